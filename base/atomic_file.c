@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * The data goes to a nameless file (O_TMPFILE), so that not even SIGKILL leaves half of it
+ * behind. Where the file system has none, a hidden name exists for as long as the writing takes.
+ */
+#include "base/atomic_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "base/util.h"
+
+struct atomic_file {
+	const char *path;
+	int fd;	    /* -1 while a named temporary file is yet to be made */
+	int folder; /* -1 if written directly */
+	char name[NAME_MAX + 1];
+	char temporary[64]; /* "" while there is nothing to remove */
+};
+
+/* The id of the user behind sudo, or -1, which chown() takes as "leave it". */
+static uint32_t sudo_id(const char *variable)
+{
+	const char *text = getenv(variable);
+	uint64_t id;
+
+	return !geteuid() && text && !parse_number(text, 0, UINT32_MAX, &id) ? id : UINT32_MAX;
+}
+
+static bool is_trusted(uid_t owner)
+{
+	return !owner || owner == geteuid() || owner == sudo_id("SUDO_UID");
+}
+
+static void pick_temporary_name(struct atomic_file *file)
+{
+	snprintf(file->temporary, sizeof(file->temporary), ".stacktap-%d-%" PRIx64 ".tmp", getpid(),
+		 clock_ns(CLOCK_REALTIME));
+}
+
+static int create_named(struct atomic_file *file)
+{
+	pick_temporary_name(file);
+	file->fd = openat(file->folder, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			  0600);
+	if (file->fd >= 0)
+		return 0;
+	file->temporary[0] = '\0';
+	return -errno;
+}
+
+static void discard(struct atomic_file *file)
+{
+	AUTO_CLOSE int fd = take_fd(&file->fd);
+
+	if (file->temporary[0])
+		unlinkat(file->folder, file->temporary, 0);
+	file->temporary[0] = '\0';
+}
+
+static int open_replacement(struct atomic_file *file, const char *path)
+{
+	const char *name = base_name(path);
+	AUTO_FREE char *folder = name == path ? strdup(".") : strndup(path, name - path);
+	struct statvfs space;
+
+	if (!folder)
+		return -ENOMEM;
+	if (!*name)
+		return -ENOENT;
+	snprintf(file->name, sizeof(file->name), "%s", name);
+
+	file->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (file->folder < 0)
+		return -errno;
+	file->fd = openat(file->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+	if (file->fd < 0) {
+		int err = create_named(file);
+
+		discard(file);
+		if (err)
+			return err;
+	}
+	return !fstatvfs(file->folder, &space) && space.f_blocks && !space.f_bfree ? -ENOSPC : 0;
+}
+
+static int open_existing(struct atomic_file *file)
+{
+	struct statx status;
+	char resolved[PATH_MAX];
+
+	if (statx(AT_FDCWD, file->path, 0, STATX_TYPE, &status))
+		return -errno;
+	if (S_ISFIFO(status.stx_mode) || S_ISCHR(status.stx_mode)) {
+		file->fd = open(file->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+		return file->fd < 0 ? -errno : 0;
+	}
+	if (!S_ISREG(status.stx_mode))
+		return S_ISDIR(status.stx_mode) ? -EISDIR : -EINVAL;
+
+	/* These would only fail at the rename, when the capture is over. */
+	if (status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND))
+		return -EPERM;
+	if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+		return -EBUSY;
+	return realpath(file->path, resolved) ? open_replacement(file, resolved) : -errno;
+}
+
+static int open_target(struct atomic_file *file)
+{
+	struct stat status;
+	int err;
+
+	if (!strcmp(file->path, "-")) {
+		file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		err = file->fd < 0 ? -errno : 0;
+		if (!err && (fcntl(file->fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+			err = -EBADF;
+	} else if (lstat(file->path, &status)) {
+		err = errno == ENOENT ? open_replacement(file, file->path) : -errno;
+	} else if ((S_ISLNK(status.st_mode) || S_ISFIFO(status.st_mode)) &&
+		   !is_trusted(status.st_uid)) {
+		return log_error(-EPERM, "%s is another user's %s; choose another path", file->path,
+				 S_ISLNK(status.st_mode) ? "symbolic link" : "pipe");
+	} else {
+		err = open_existing(file);
+	}
+	return err ? log_error(err, "cannot write '%s': %m; choose another path", file->path) : 0;
+}
+
+int atomic_file_open(const char *path, struct atomic_file **file)
+{
+	struct atomic_file *new = malloc(sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	*new = (struct atomic_file){ .path = path, .fd = -1, .folder = -1 };
+
+	int err = open_target(new);
+
+	if (err)
+		atomic_file_close(new);
+	else
+		*file = new;
+	return err;
+}
+
+static int fill(int fd, int (*write)(FILE *stream, const void *data), const void *data)
+{
+	AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	AUTO_FCLOSE FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
+
+	if (!stream)
+		return -errno;
+	take_fd(&copy);
+
+	int err = write(stream, data);
+
+	if (!err && (fflush(stream) || ferror(stream)))
+		err = errno ? -errno : -EIO;
+	return err;
+}
+
+static int put_in_place(struct atomic_file *file)
+{
+	if (fchown(file->fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID")))
+		log_warning("cannot hand %s to the user behind sudo: %m", file->path);
+	if (fsync(file->fd))
+		return -errno;
+	if (!file->temporary[0]) {
+		char nameless[32];
+
+		snprintf(nameless, sizeof(nameless), "/proc/self/fd/%d", file->fd);
+		pick_temporary_name(file);
+		if (linkat(AT_FDCWD, nameless, file->folder, file->temporary, AT_SYMLINK_FOLLOW))
+			return -errno;
+	}
+	if (renameat(file->folder, file->temporary, file->folder, file->name))
+		return -errno;
+	file->temporary[0] = '\0';
+
+	/* Best effort: a folder need not be readable, and the file is whole either way. */
+	AUTO_CLOSE int folder = openat(file->folder, ".", O_RDONLY | O_CLOEXEC);
+
+	if (folder >= 0)
+		fsync(folder);
+	return 0;
+}
+
+int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, const void *data),
+		       const void *data)
+{
+	int err = file->fd < 0 ? create_named(file) : 0;
+
+	if (!err)
+		err = fill(file->fd, write, data);
+	if (!err && file->folder >= 0)
+		err = put_in_place(file);
+	discard(file);
+	if (!err)
+		return 0;
+	return log_error(err, "cannot write '%s': %m%s", file->path,
+			 file->folder >= 0 ? "; whatever was there is unchanged" : "");
+}
+
+void atomic_file_close(struct atomic_file *file)
+{
+	if (!file)
+		return;
+	discard(file);
+	cleanup_close(&file->folder);
+	free(file);
+}
+
+bool atomic_file_is_terminal(const struct atomic_file *file)
+{
+	return isatty(file->fd);
+}
+
+bool atomic_file_same_target(const struct atomic_file *a, const struct atomic_file *b)
+{
+	struct stat in_a, in_b;
+
+	if (a->folder < 0 || b->folder < 0)
+		return !strcmp(a->path, "-") && !strcmp(b->path, "-");
+	return !strcmp(a->name, b->name) && !fstat(a->folder, &in_a) && !fstat(b->folder, &in_b) &&
+	       in_a.st_dev == in_b.st_dev && in_a.st_ino == in_b.st_ino;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * An output file that appears whole or not at all.
+ *
+ * Opening checks that the path can be written, and touches nothing that is there. Committing
+ * syncs the data and renames it into place, with mode 0600, owned by the user behind sudo.
+ * "-", a pipe and a character device cannot be replaced, so they are written directly.
+ * All failures are reported.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct atomic_file;
+
+/* @path must outlive the file. */
+int atomic_file_open(const char *path, struct atomic_file **file);
+
+/* Has @write fill the file, and puts it in place if that returns 0. At most once per file. */
+int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, const void *data),
+		       const void *data);
+
+/* Drops a file that was not committed. Takes NULL. */
+void atomic_file_close(struct atomic_file *file);
+
+bool atomic_file_is_terminal(const struct atomic_file *file);
+bool atomic_file_same_target(const struct atomic_file *a, const struct atomic_file *b);

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Messages on stderr, one line each, escaped for a terminal.
+ *
+ * An error is reported once, where its context is known, and then travels up as a negative errno.
+ * The exception is -ENOMEM, which has no context: the command reports it through log_failure().
+ */
+#pragma once
+
+#include <errno.h>
+
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum log_level {
+	LOG_PLAIN,
+	LOG_WARNING,
+	LOG_ERROR,
+};
+
+PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
+
+#define log_plain(...)	 log_line(LOG_PLAIN, __VA_ARGS__)
+#define log_warning(...) log_line(LOG_WARNING, __VA_ARGS__)
+
+/* Yields @error, a negative errno. %m in the format stands for its description. */
+#define log_error(error, ...)                     \
+	({                                        \
+		int logged_ = (error);            \
+		errno = -logged_;                 \
+		log_line(LOG_ERROR, __VA_ARGS__); \
+		logged_ < 0 ? logged_ : -EIO;     \
+	})
+
+/* Reports @error unless some error has been reported already. */
+void log_failure(int error);
+
+/* Shows a line that the next message replaces. Does nothing unless stderr is a terminal. */
+PRINTF_LIKE(1) void log_progress(const char *format, ...);
+void log_progress_end(void);

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/text.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Returns the length of the character at @text, or 0 if it is not valid UTF-8 (RFC 3629). */
+static size_t decode_utf8(const uint8_t *text, uint32_t *code)
+{
+	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+
+	*code = text[0];
+	if (text[0] < 0x80)
+		return 1;
+	if (text[0] < 0xc0 || text[0] >= 0xf8)
+		return 0;
+
+	size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+
+	*code &= 0x7f >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (text[i] & 0x3f);
+	}
+
+	bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+
+	return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool is_fit(uint32_t code, enum text_use use)
+{
+	bool control = code < 0x20 || (code >= 0x7f && code <= 0x9f);
+	bool separator_or_direction =
+		(code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+
+	if (use == TEXT_DATA)
+		return true;
+	return !control && !separator_or_direction && !(use == TEXT_FOLDED && code == ';');
+}
+
+size_t text_escape(char *out, size_t size, const char *text, enum text_use use)
+{
+	size_t used = 0;
+
+	while (*text) {
+		uint32_t code;
+		size_t length = decode_utf8((const uint8_t *)text, &code);
+		bool fit = length && is_fit(code, use);
+
+		if (used + (fit ? length : strlen("\\xNN")) >= size)
+			break;
+		if (fit) {
+			memcpy(out + used, text, length);
+			used += length;
+			text += length;
+		} else {
+			used += snprintf(out + used, size - used, "\\x%02x", (uint8_t)*text++);
+		}
+	}
+	out[used] = '\0';
+	return used;
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), tail = strlen(suffix);
+
+	return length >= tail && !strcmp(text + length - tail, suffix);
+}
+
+const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

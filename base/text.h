@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Text from outside: names of threads, files, cgroups and symbols can hold any bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The most that text_escape() can write for @length bytes, with the NUL. */
+#define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
+
+enum text_use {
+	TEXT_DATA,     /* valid UTF-8 */
+	TEXT_TERMINAL, /* and no control characters */
+	TEXT_FOLDED,   /* and no semicolons */
+};
+
+/*
+ * Copies @text to @out, writing each byte that is unfit for @use as \xNN. Stops between two
+ * characters if @size is too small. Returns the length of the copy.
+ */
+size_t text_escape(char *out, size_t size, const char *text, enum text_use use);
+
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
+
+/* What follows the last slash. */
+const char *base_name(const char *path);

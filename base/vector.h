@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A growable array. A zeroed vector is empty. Growing moves the items, so pointers into a vector
+ * last until the next call that adds to it. Those calls return 0 or -ENOMEM, and leave the vector
+ * as it was when they fail.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define VECTOR(type)                    \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+#define vector_for_each(item, vector)                                                              \
+	for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; \
+	     item++)
+
+#define vector_item_size(vector) sizeof(typeof((vector)->items[0]))
+
+/* Makes room for @extra more items. */
+#define vector_reserve(vector, extra)                                                 \
+	vector_grow(&(vector)->items, &(vector)->capacity, (vector)->count + (extra), \
+		    vector_item_size(vector))
+
+#define vector_push(vector, ...)                                            \
+	({                                                                  \
+		int push_error_ = vector_reserve(vector, 1);                \
+		if (!push_error_)                                           \
+			(vector)->items[(vector)->count++] = (__VA_ARGS__); \
+		push_error_;                                                \
+	})
+
+/* Replaces @removed items at @index with the @added ones at @source. */
+#define vector_splice(vector, index, removed, source, added)                                     \
+	({                                                                                       \
+		int splice_error_ = vector_reserve(vector, added);                               \
+		if (!splice_error_)                                                              \
+			vector_move((vector)->items, &(vector)->count, vector_item_size(vector), \
+				    index, removed, source, added);                              \
+		splice_error_;                                                                   \
+	})
+
+#define vector_append(vector, source, added) \
+	vector_splice(vector, (vector)->count, 0, source, added)
+
+#define vector_sort(vector, compare)                                                      \
+	({                                                                                \
+		if ((vector)->count)                                                      \
+			qsort((vector)->items, (vector)->count, vector_item_size(vector), \
+			      compare);                                                   \
+	})
+
+#define vector_deinit(vector) (free((vector)->items), *(vector) = (typeof(*(vector))){})
+
+/* The first index in [0, @count) at which @condition, an expression in @index, turns true. */
+#define bisect(index, count, condition)                           \
+	({                                                        \
+		size_t low_ = 0, high_ = (count);                 \
+		while (low_ < high_) {                            \
+			size_t index = low_ + (high_ - low_) / 2; \
+			if (condition)                            \
+				high_ = index;                    \
+			else                                      \
+				low_ = index + 1;                 \
+		}                                                 \
+		low_;                                             \
+	})
+
+/* A scope guard for any vector. */
+#define AUTO_VECTOR __attribute__((cleanup(vector_cleanup)))
+
+/* For the macros above. */
+int vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
+void vector_move(void *items, size_t *count, size_t item_size, size_t index, size_t removed,
+		 const void *source, size_t added);
+void vector_cleanup(void *vector);
