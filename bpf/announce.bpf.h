@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Ids, and telling user space once what each one stands for. */
+#pragma once
+
+#include "bpf/maps.bpf.h"
+
+enum id_kind {
+	ID_TASK = 1,
+	ID_USER_STACK,
+	ID_KERNEL_STACK,
+};
+
+/* For a given @hash, no two words give the same result. */
+static inline uint64_t hash_word(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
+static inline uint64_t hash_start(const struct sample *sample, enum id_kind kind)
+{
+	return hash_word(hash_word(0, sample->generation), kind);
+}
+
+static inline uint64_t ring_used(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+static inline uint64_t *announced_slot(uint64_t id)
+{
+	uint32_t slot = id % ANNOUNCED_SLOTS;
+
+	return bpf_map_lookup_elem(&announced, &slot);
+}
+
+static inline bool is_announced(uint64_t id)
+{
+	uint64_t *slot = announced_slot(id);
+
+	return !id || (slot && *slot == id);
+}
+
+/* Sends @size bytes that start with @header. Only a record that went out marks its id. */
+static __always_inline bool announce(const struct sample *sample, struct record_header *header,
+				     enum record_type type, uint64_t id, uint64_t size)
+{
+	uint64_t *slot = announced_slot(id);
+
+	/* Nothing waits for these records, so let them pile up. */
+	uint64_t wake = ring_used() > config.ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+
+	*header = (struct record_header){ type, sample->generation, id };
+	if (!slot || bpf_ringbuf_output(&ring, header, size, wake))
+		return false;
+	*slot = id;
+	return true;
+}
+
+/* The stack in sample->stack. */
+static inline bool announce_stack(struct sample *sample, uint64_t id, uint32_t depth)
+{
+	return is_announced(id) ||
+	       announce(sample, &sample->stack.header, RECORD_STACK, id,
+			sizeof(struct record_header) +
+				sizeof(uint64_t) * BOUNDED(depth, MAX_USER_FRAMES));
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The BPF program's state. The loader sets the size of every map that gives none here. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/records.h"
+#ifdef __TARGET_ARCH_x86
+#include "vmlinux/x86_64.h"
+#else
+#include "vmlinux/arm64.h"
+#endif
+
+/*
+ * The verifier checks a global function once, on its own, however many paths lead to it. In
+ * exchange the function must test its pointer arguments for NULL.
+ */
+#define GLOBAL __attribute__((noinline))
+
+/* Bounds an index in a way that the compiler cannot drop as redundant. */
+#define BOUNDED(index, limit)                            \
+	({                                               \
+		uint64_t bounded_ = (index);             \
+		asm volatile("" : "+r"(bounded_));       \
+		bounded_ < (limit) ? bounded_ : (limit); \
+	})
+
+#define DEFINE_MAP(name, kind, key_type, value_type, entries, flags) \
+	struct {                                                     \
+		__uint(type, BPF_MAP_TYPE_##kind);                   \
+		__type(key, key_type);                               \
+		__type(value, value_type);                           \
+		__uint(max_entries, entries);                        \
+		__uint(map_flags, flags);                            \
+	} name SEC(".maps")
+
+#define SIZED_BY_LOADER 1
+
+const volatile struct sampler_config config;
+
+/* Picks the counts map, and salts the ids. The loader starts it at random and adds 1 per drain. */
+volatile uint64_t generation;
+
+/* A run of addresses that hold code. */
+struct region {
+	uint64_t start, end;
+	uint64_t first_frame;
+};
+
+/* A stack seldom returns to a library after passing through this many others. */
+#define CACHED_REGIONS 4
+#define CACHED_RULES   256
+
+struct cached_rule {
+	uint64_t frame;
+	struct unwind_rule rule;
+};
+
+/* Everything about the sample in hand. It is too large for the BPF stack. */
+struct sample {
+	uint64_t generation;
+	struct sample_key key;
+
+	struct cpu_regs user_regs;
+	struct unwind_state state;
+	struct unwind_rule rule;
+	bool is_32_bit;
+	uint32_t depth;
+	uint64_t hash;
+	uint64_t chain[MAX_KERNEL_FRAMES + 1];
+	struct region regions[CACHED_REGIONS];
+	uint32_t regions_found;
+	uint64_t unfinished_frame; /* where the walk stopped, if it is known */
+	struct file_key unknown_file;
+
+	uint32_t names_size;
+	struct task_record task;
+	struct stack_record stack;
+
+	/* These outlast the sample. File ids are never reused, so no cached rule goes stale. */
+	uint64_t snapshots_paid_until;
+	struct cached_rule rules[CACHED_RULES];
+};
+
+DEFINE_MAP(scratch, PERCPU_ARRAY, uint32_t, struct sample, 1, 0);
+DEFINE_MAP(counters, PERCPU_ARRAY, uint32_t, struct sampler_counters, 1, 0);
+
+/* The program fills one while the loader empties the other. */
+DEFINE_MAP(even_counts, HASH, struct sample_key, uint64_t, SIZED_BY_LOADER, 0);
+DEFINE_MAP(odd_counts, HASH, struct sample_key, uint64_t, SIZED_BY_LOADER, 0);
+
+/* Ids that user space has been told about. One that gets overwritten is just sent again. */
+#define ANNOUNCED_SLOTS 16384
+DEFINE_MAP(announced, ARRAY, uint32_t, uint64_t, ANNOUNCED_SLOTS, 0);
+
+/* A file that drops out of this costs one snapshot to bring back. */
+#define MAX_FILE_IDS 8192
+DEFINE_MAP(file_ids, LRU_HASH, struct file_key, uint32_t, MAX_FILE_IDS, 0);
+DEFINE_MAP(tables, HASH, uint64_t, struct unwind_table, SIZED_BY_LOADER, 0);
+DEFINE_MAP(cells, ARRAY, uint32_t, union unwind_cell, SIZED_BY_LOADER, BPF_F_MMAPABLE);
+
+struct comm {
+	char name[COMM_SIZE];
+};
+
+DEFINE_MAP(chosen_ids, HASH, uint32_t, uint32_t, SIZED_BY_LOADER, 0);
+DEFINE_MAP(chosen_comms, HASH, struct comm, uint32_t, SIZED_BY_LOADER, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(uint32_t));
+	__uint(max_entries, MAX_CGROUPS);
+} chosen_cgroups SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the BPF program and its loader tell each other. */
+#pragma once
+
+#include "bpf/unwind_state.h"
+#include "bpf/unwind_table.h"
+
+/* The default of kernel.perf_event_max_stack, which caps the kernel's own walks. */
+#define MAX_KERNEL_FRAMES 127
+
+/* Every sample is checked against each of these in turn. */
+#define MAX_CGROUPS 64
+
+/* In the order of their map. A task must be under one of each group that is not empty... */
+enum cgroup_group {
+	CGROUPS_BY_PATH,
+	CGROUPS_BY_UNIT,
+	CGROUPS_BY_CONTAINER,
+	CGROUPS_EXCLUDED, /* ...and under none of these */
+	CGROUP_GROUPS,
+};
+
+#define COMM_SIZE 16
+
+/* Fixed before loading, so that the verifier drops the code for whatever is not in use. */
+struct sampler_config {
+	uint64_t started; /* CLOCK_MONOTONIC */
+	uint64_t max_samples;
+	uint64_t snapshot_interval; /* ns per snapshot and CPU in the long run; 0 for no limit */
+	uint32_t ring_size;
+	uint32_t page_shift;
+	uint32_t max_chain;	/* frames that the kernel's own walks return */
+	uint32_t pid_namespace; /* its inode, or 0 for the initial one */
+	uint32_t ancestor;	/* only its descendants, if not 0 */
+	uint32_t cgroups[CGROUP_GROUPS];
+	bool by_pid, by_tid, by_comm, exclude_comms;
+	bool keep_idle, keep_cpu;
+	bool kernel_stacks, user_stacks;
+	bool walk_in_kernel; /* else every user stack is a snapshot */
+	bool frame_pointers_only;
+};
+
+/* Values in the maps of chosen ids and names. */
+enum match {
+	MATCH_PID = 1,
+	MATCH_TID = 2,
+	MATCH_COMM = 4,
+	MATCH_EXCLUDED_COMM = 8,
+};
+
+/* One set for each CPU. They only ever grow. */
+struct sampler_counters {
+	uint64_t taken;
+	uint64_t counted[STACK_STATUSES];
+	uint64_t keys; /* added to the counts maps */
+	uint64_t lost_ring_full, lost_map_full;
+	uint64_t snapshots_refused; /* counted too, as incomplete */
+};
+
+/* The ids are hashes, and hold for one generation of counts. An empty stack has id 0. */
+struct sample_key {
+	uint64_t task, user_stack, kernel_stack;
+	uint64_t status;
+};
+
+/* A file as the kernel sees it. With overlayfs or btrfs, stat() can give other numbers. */
+struct file_key {
+	uint64_t inode, size;
+	uint64_t change_time; /* ns */
+	uint64_t device;
+};
+
+enum record_type {
+	RECORD_TASK,
+	RECORD_STACK,
+	RECORD_SNAPSHOT,
+};
+
+struct record_header {
+	uint32_t type;
+	uint32_t generation;
+	uint64_t id;
+};
+
+/* Leaf first: frames for a user stack, addresses for a kernel stack. Only the used part is sent. */
+struct stack_record {
+	struct record_header header;
+	uint64_t frames[MAX_USER_FRAMES];
+};
+
+/* A task gets a new id when any of this changes. */
+struct task_identity {
+	uint32_t pid, tid; /* in the loader's pid namespace */
+	uint64_t start_time, exec_count, cgroup_id, exe_file, cpu;
+	char process[COMM_SIZE], thread[COMM_SIZE];
+};
+
+#define MAX_PATH_PARTS	48
+#define TASK_NAMES_SIZE 4096
+#define MAX_NAME_SIZE	256
+
+struct task_path {
+	uint16_t parts;
+	bool reaches_root;
+};
+
+/* The parts of the cgroup's path and then the program's, each last part first and ending in NUL. */
+struct task_record {
+	struct record_header header;
+	struct task_identity identity;
+	struct task_path cgroup, exe;
+	char names[TASK_NAMES_SIZE + MAX_NAME_SIZE];
+};
+
+/* The stack is copied in blocks, since parts of a large frame may never have been touched. */
+#define SNAPSHOT_BLOCK_SIZE UINT64_C(4096)
+#define SNAPSHOT_MAX_BLOCKS 32
+
+/* A sample whose walk the kernel could not finish. It is not in the counts maps. */
+struct snapshot_record {
+	struct record_header header;
+	struct sample_key key; /* with the frames so far */
+	uint64_t time;
+	uint32_t pid, tid;
+	struct file_key unknown_file; /* the one at state.pc, if that is what stopped the walk */
+	struct unwind_state state;
+	bool is_32_bit;
+	bool unreadable[SNAPSHOT_MAX_BLOCKS];
+	uint64_t address, size;
+	uint8_t stack[];
+};

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Who the current task is. Its names are read here, at the moment of the sample, because by the
+ * time user space could look, the task and even its cgroup may be gone.
+ */
+#pragma once
+
+#include "bpf/announce.bpf.h"
+
+#define MAX_PID_NS_LEVEL 32
+
+/* @pid as the loader sees it, or 0 if it is outside the loader's namespace. */
+static inline uint32_t visible_pid(struct pid *pid)
+{
+	void *numbers = (void *)pid + bpf_core_field_offset(struct pid, numbers);
+	uint32_t deepest = BPF_CORE_READ(pid, level);
+
+	for (uint64_t level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+		struct upid *number = numbers + level * bpf_core_type_size(struct upid);
+
+		if (BPF_CORE_READ(number, ns, ns.inum) == config.pid_namespace)
+			return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
+/* Returns 0 for a task outside the loader's namespace. @address is that of a task_struct. */
+GLOBAL uint32_t task_tid(uint64_t address)
+{
+	struct task_struct *task = (void *)address;
+
+	return config.pid_namespace ? visible_pid(BPF_CORE_READ(task, thread_pid)) :
+				      (uint32_t)BPF_CORE_READ(task, pid);
+}
+
+static inline uint32_t task_pid(struct task_struct *task)
+{
+	return task_tid((uint64_t)BPF_CORE_READ(task, group_leader));
+}
+
+static inline void identify_task(struct sample *sample, struct task_struct *task)
+{
+	struct task_identity *identity = &sample->task.identity;
+
+	*identity = (struct task_identity){
+		.pid = config.pid_namespace ? task_pid(task) : (uint32_t)task->tgid,
+		.tid = config.pid_namespace ? task_tid(bpf_get_current_task()) :
+					      (uint32_t)task->pid,
+		.start_time = task->start_time,
+		.exec_count = task->self_exec_id,
+		.cgroup_id = bpf_get_current_cgroup_id(),
+		.exe_file = (uint64_t)BPF_CORE_READ(task, mm, exe_file),
+		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
+	};
+	BPF_CORE_READ_STR_INTO(&identity->process, task, group_leader, comm);
+	bpf_get_current_comm(identity->thread, sizeof(identity->thread));
+}
+
+static inline uint64_t task_id(const struct sample *sample)
+{
+	typedef uint64_t __attribute__((may_alias)) word;
+	const word *words = (const word *)&sample->task.identity;
+	uint64_t hash = hash_start(sample, ID_TASK);
+
+	for (uint32_t i = 0; i < sizeof(struct task_identity) / sizeof(word); i++)
+		hash = hash_word(hash, words[i]);
+	return hash;
+}
+
+static __always_inline bool add_path_part(struct sample *sample, struct task_path *path,
+					  const void *name)
+{
+	uint64_t used = BOUNDED(sample->names_size, TASK_NAMES_SIZE);
+
+	if (used == TASK_NAMES_SIZE)
+		return false;
+
+	long size = bpf_probe_read_kernel_str(&sample->task.names[used], MAX_NAME_SIZE, name);
+
+	if (size <= 0)
+		return false;
+	sample->names_size += size;
+	path->parts++;
+	return true;
+}
+
+/* Adds the name of the cgroup at @address, and returns its parent, or 0 when the path is done. */
+GLOBAL uint64_t name_cgroup(struct sample *sample, uint64_t address)
+{
+	struct cgroup *cgroup = (void *)address;
+	struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
+
+	if (!sample)
+		return 0;
+	sample->task.cgroup.reaches_root = !parent;
+	return parent && add_path_part(sample, &sample->task.cgroup,
+				       BPF_CORE_READ(cgroup, kn, name)) ?
+		       (uint64_t)parent :
+		       0;
+}
+
+struct path_walk {
+	uint64_t dentry, vfsmount;
+	uint64_t root_dentry, root_vfsmount;
+};
+
+/* Moves one name or one mount toward the root, as d_path() does. Returns 0 when the path is done.
+ */
+GLOBAL int name_dentry(struct sample *sample, struct path_walk *walk)
+{
+	if (!sample || !walk)
+		return 0;
+
+	struct dentry *dentry = (void *)walk->dentry;
+	struct vfsmount *vfsmount = (void *)walk->vfsmount;
+	uint64_t mnt_offset = bpf_core_field_offset(struct mount, mnt);
+	struct mount *mount = (void *)vfsmount - mnt_offset;
+	struct task_path *path = &sample->task.exe;
+
+	if (walk->dentry == walk->root_dentry && walk->vfsmount == walk->root_vfsmount) {
+		path->reaches_root = true;
+	} else if (dentry == BPF_CORE_READ(vfsmount, mnt_root)) {
+		walk->dentry = (uint64_t)BPF_CORE_READ(mount, mnt_mountpoint);
+		walk->vfsmount = (uint64_t)BPF_CORE_READ(mount, mnt_parent) + mnt_offset;
+		path->reaches_root = walk->vfsmount == (uint64_t)vfsmount;
+	} else if (add_path_part(sample, path, BPF_CORE_READ(dentry, d_name.name))) {
+		walk->dentry = (uint64_t)BPF_CORE_READ(dentry, d_parent);
+		path->reaches_root = walk->dentry == (uint64_t)dentry;
+	} else {
+		return 0;
+	}
+	return !path->reaches_root;
+}
+
+static inline void name_exe(struct sample *sample, struct task_struct *task)
+{
+	struct file *exe = (void *)sample->task.identity.exe_file;
+	struct path_walk walk = {
+		.dentry = (uint64_t)BPF_CORE_READ(exe, f_path.dentry),
+		.vfsmount = (uint64_t)BPF_CORE_READ(exe, f_path.mnt),
+		.root_dentry = (uint64_t)BPF_CORE_READ(task, fs, root.dentry),
+		.root_vfsmount = (uint64_t)BPF_CORE_READ(task, fs, root.mnt),
+	};
+
+	for (int i = 0; exe && i < MAX_PATH_PARTS; i++)
+		if (!name_dentry(sample, &walk))
+			break;
+}
+
+GLOBAL int announce_task(struct sample *sample)
+{
+	if (!sample)
+		return false;
+	if (is_announced(sample->key.task))
+		return true;
+
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_record *record = &sample->task;
+	uint64_t cgroup = (uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	sample->names_size = 0;
+	record->cgroup = record->exe = (struct task_path){};
+	for (int i = 0; cgroup && i < MAX_PATH_PARTS; i++)
+		cgroup = name_cgroup(sample, cgroup);
+	name_exe(sample, task);
+
+	return announce(sample, &record->header, RECORD_TASK, sample->key.task,
+			__builtin_offsetof(struct task_record, names) +
+				BOUNDED(sample->names_size, sizeof(record->names)));
+}

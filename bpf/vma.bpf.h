@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * From an address to the code that is mapped there, straight from the kernel's own tree.
+ *
+ * A copy of each process's mappings, kept by user space, would be missing for a new process and
+ * wrong just after an exec or a dlclose(). The tree is neither. bpf_find_vma() cannot serve: from
+ * an interrupt it works once per tick, and a stack crosses several mappings.
+ *
+ * We hold no lock, so another thread can change the tree under us, and a later kernel can change
+ * its layout. Every read is a probe that cannot fault, and the result is believed only if it is a
+ * VMA of this mm that contains the address. Otherwise the walk goes on in user space.
+ */
+#pragma once
+
+#include "bpf/maps.bpf.h"
+
+/* A pointer to a node carries the node's type in its low byte. */
+#define MAPLE_NODE_MASK	  UINT64_C(0xff)
+#define MAPLE_TYPE(entry) ((entry) >> 3 & 0xf)
+#define MAPLE_MAX_PIVOTS  15
+
+/* Enough for millions of mappings. */
+#define MAPLE_MAX_HEIGHT 10
+
+/* The top bit of i_ctime_nsec is a flag since 6.13. */
+#define CTIME_NSEC_MASK 0x7fffffff
+
+enum lookup {
+	LOOKUP_FOUND,
+	LOOKUP_NOT_CODE,
+	LOOKUP_UNKNOWN, /* user space may know */
+};
+
+/* The entry of one node whose range holds @address. */
+GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address)
+{
+	if (!bpf_core_type_exists(struct maple_range_64))
+		return 0;
+
+	uint64_t node = entry & ~MAPLE_NODE_MASK;
+	uint64_t pivots_at = bpf_core_field_offset(struct maple_range_64, pivot);
+	uint64_t slots_at = bpf_core_field_offset(struct maple_range_64, slot);
+
+	if (MAPLE_TYPE(entry) == bpf_core_enum_value(enum maple_type, maple_arange_64)) {
+		pivots_at = bpf_core_field_offset(struct maple_arange_64, pivot);
+		slots_at = bpf_core_field_offset(struct maple_arange_64, slot);
+	}
+
+	uint64_t pivots[MAPLE_MAX_PIVOTS], count = (slots_at - pivots_at) / sizeof(pivots[0]);
+	uint64_t slot = 0, child;
+
+	/* A pivot is the last address of its slot. The last slot in use may have none. */
+	bpf_probe_read_kernel(pivots, sizeof(pivots), (void *)(node + pivots_at));
+	while (slot < MAPLE_MAX_PIVOTS && slot < count && pivots[slot] && pivots[slot] < address)
+		slot++;
+	bpf_probe_read_kernel(&child, sizeof(child),
+			      (void *)(node + slots_at + slot * sizeof(child)));
+	return child;
+}
+
+/* Sets *@found to the VMA at @address. LOOKUP_NOT_CODE means that nothing is mapped there. */
+GLOBAL int find_vma(uint64_t address, uint64_t *found)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+	if (!found || !bpf_core_field_exists(mm->mm_mt))
+		return LOOKUP_UNKNOWN;
+
+	uint64_t entry = (uint64_t)BPF_CORE_READ(mm, mm_mt.ma_root);
+
+	for (int level = 0; level < MAPLE_MAX_HEIGHT; level++) {
+		bool is_leaf =
+			MAPLE_TYPE(entry) == bpf_core_enum_value(enum maple_type, maple_leaf_64);
+
+		entry = maple_child(entry, address);
+		if (!entry)
+			return is_leaf ? LOOKUP_NOT_CODE : LOOKUP_UNKNOWN;
+		if (is_leaf)
+			break;
+	}
+
+	struct vm_area_struct *vma = (void *)entry;
+
+	if (BPF_CORE_READ(vma, vm_mm) != mm || address < BPF_CORE_READ(vma, vm_start) ||
+	    address >= BPF_CORE_READ(vma, vm_end))
+		return LOOKUP_UNKNOWN;
+	*found = entry;
+	return LOOKUP_FOUND;
+}
+
+static inline uint64_t change_time(struct inode *inode)
+{
+	struct inode___since_6_6 *newer = (void *)inode;
+	struct inode___before_6_6 *older = (void *)inode;
+	uint64_t second = 1000000000;
+
+	if (bpf_core_field_exists(inode->i_ctime_sec))
+		return BPF_CORE_READ(inode, i_ctime_sec) * second +
+		       (BPF_CORE_READ(inode, i_ctime_nsec) & CTIME_NSEC_MASK);
+	if (bpf_core_field_exists(newer->__i_ctime))
+		return BPF_CORE_READ(newer, __i_ctime.tv_sec) * second +
+		       BPF_CORE_READ(newer, __i_ctime.tv_nsec);
+	return BPF_CORE_READ(older, i_ctime.tv_sec) * second +
+	       BPF_CORE_READ(older, i_ctime.tv_nsec);
+}
+
+/* Returns 0 and sets sample->unknown_file if user space has not given the file an id. */
+static inline uint32_t file_id(struct sample *sample, struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct file_key key = {
+		.inode = BPF_CORE_READ(inode, i_ino),
+		.size = BPF_CORE_READ(inode, i_size),
+		.change_time = change_time(inode),
+		.device = BPF_CORE_READ(inode, i_sb, s_dev),
+	};
+	uint32_t *id = bpf_map_lookup_elem(&file_ids, &key);
+
+	if (id)
+		return *id;
+	sample->unknown_file = key;
+	return 0;
+}
+
+GLOBAL int find_region(struct sample *sample, uint64_t address, struct region *region)
+{
+	if (!sample || !region)
+		return LOOKUP_UNKNOWN;
+
+	uint64_t found = 0;
+	enum lookup result = find_vma(address, &found);
+	struct vm_area_struct *vma = (void *)found;
+
+	if (result != LOOKUP_FOUND)
+		return result;
+	if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+		return LOOKUP_NOT_CODE;
+
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+	uint64_t start = BPF_CORE_READ(vma, vm_start);
+
+	if (file) {
+		uint32_t id = file_id(sample, file);
+
+		if (!id)
+			return LOOKUP_UNKNOWN;
+		region->first_frame =
+			frame_in_file(id, BPF_CORE_READ(vma, vm_pgoff) << config.page_shift);
+	} else if (start == (uint64_t)BPF_CORE_READ(vma, vm_mm, context.vdso)) {
+		region->first_frame = frame_in_file(sample->is_32_bit ? FILE_VDSO32 : FILE_VDSO, 0);
+	} else {
+		region->first_frame = FRAME_ANONYMOUS | start;
+	}
+	region->start = start;
+	region->end = BPF_CORE_READ(vma, vm_end);
+	return LOOKUP_FOUND;
+}

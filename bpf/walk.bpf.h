@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Walking the user stack of the current task. */
+#pragma once
+
+#include "bpf/announce.bpf.h"
+#include "bpf/unwind_search.h"
+#include "bpf/unwind_step.h"
+#include "bpf/vma.bpf.h"
+
+static inline const union unwind_cell *unwind_arena_cell(const void *map, uint32_t index)
+{
+	return bpf_map_lookup_elem((void *)map, &index);
+}
+
+static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value)
+{
+	const struct sample *sample = memory;
+
+	if (!config.frame_pointers_only && !sample->state.in_chain)
+		return !bpf_probe_read_user(value, sizeof(*value), (void *)address);
+	*value = sample->chain[BOUNDED(address / sizeof(*value), MAX_KERNEL_FRAMES)];
+	return true;
+}
+
+/* Sets sample->unfinished_frame to the frame at the current pc. */
+GLOBAL int locate_frame(struct sample *sample)
+{
+	if (!sample)
+		return LOOKUP_UNKNOWN;
+
+	uint64_t address = unwind_address(&sample->state);
+	struct region *region;
+
+	for (int i = 0; i < CACHED_REGIONS; i++) {
+		region = &sample->regions[i];
+		if (address >= region->start && address < region->end)
+			goto found;
+	}
+
+	region = &sample->regions[sample->regions_found++ % CACHED_REGIONS];
+
+	enum lookup result = find_region(sample, address, region);
+
+	/* The leaf is running, so it is code, whatever we made of the tree. */
+	if (result != LOOKUP_FOUND)
+		return sample->depth ? result : LOOKUP_UNKNOWN;
+found:
+	sample->unfinished_frame = region->first_frame + (address - region->start);
+	return LOOKUP_FOUND;
+}
+
+/* Sets sample->rule. Returns false if the frame's chunk has no table yet. */
+GLOBAL int find_rule(struct sample *sample, uint64_t frame)
+{
+	if (!sample)
+		return false;
+	if (frame & FRAME_ANONYMOUS) {
+		sample->rule.kind = RULE_FRAME_POINTER;
+		return true;
+	}
+
+	struct cached_rule *cached = &sample->rules[hash_word(0, frame) % CACHED_RULES];
+
+	if (cached->frame != frame) {
+		uint64_t chunk = frame_chunk(frame);
+		struct unwind_table *table = bpf_map_lookup_elem(&tables, &chunk);
+		const struct unwind_rule *rule =
+			table ? unwind_table_find(&cells, table, frame) : NULL;
+
+		if (!rule)
+			return false;
+		cached->frame = frame;
+		cached->rule = *rule;
+	}
+	sample->rule = cached->rule;
+	return true;
+}
+
+GLOBAL __attribute__((flatten)) int step_to_caller(struct sample *sample)
+{
+	return sample ? unwind_step(&sample->state, &sample->rule, sample) : STACK_INCOMPLETE;
+}
+
+static inline void push_frame(struct sample *sample, uint64_t frame)
+{
+	sample->stack.frames[sample->depth++ % MAX_USER_FRAMES] = frame;
+	sample->hash = hash_word(sample->hash, frame);
+	sample->key.user_stack = sample->hash;
+	sample->unfinished_frame = 0;
+}
+
+/* A bpf_loop() callback: returns 1 to stop. Leaves the status unfinished if user space can help. */
+static long walk_frame(uint32_t index, struct sample **context)
+{
+	struct sample *sample = *context;
+	enum lookup result = locate_frame(sample);
+	uint64_t frame = sample->unfinished_frame;
+
+	if (result == LOOKUP_NOT_CODE)
+		sample->key.status = STACK_INCOMPLETE;
+	if (result != LOOKUP_FOUND || !find_rule(sample, frame))
+		return 1;
+	push_frame(sample, unwind_reported_frame(&sample->state, &sample->rule, frame, index));
+	sample->key.status = step_to_caller(sample);
+	return sample->key.status != STACK_UNFINISHED;
+}
+
+GLOBAL int walk_frames(struct sample *sample)
+{
+	if (!sample || !config.walk_in_kernel)
+		return 0;
+
+	struct sample *context = sample;
+
+	__builtin_memset(sample->regions, 0, sizeof(sample->regions));
+	bpf_loop(MAX_USER_FRAMES, walk_frame, &context, 0);
+	if (sample->key.status == STACK_UNFINISHED && sample->depth == MAX_USER_FRAMES)
+		sample->key.status = STACK_TRUNCATED;
+	return 0;
+}
+
+/* The kernel's frame-pointer walk. It knows 32-bit frames, and reads user memory its own way. */
+static inline bool start_from_chain(struct sample *sample, void *context)
+{
+	long size = bpf_get_stack(context, sample->chain, MAX_KERNEL_FRAMES * sizeof(uint64_t),
+				  BPF_F_USER_STACK);
+	struct unwind_state *state = &sample->state;
+
+	state->pc = sample->chain[0];
+	state->regs[ABI_SP] = sizeof(uint64_t);
+	state->stack_top = size;
+	state->chain_is_cut = size / sizeof(uint64_t) >= config.max_chain;
+	return size > 0;
+}
+
+static inline bool start_walk(struct sample *sample, void *context, struct task_struct *task)
+{
+	struct unwind_state *state = &sample->state;
+
+	/* Late in exit there is no address space. In exec there is, for a while, an empty one. */
+	if (!task->mm || !task->mm->start_code ||
+	    bpf_probe_read_kernel(&sample->user_regs, sizeof(sample->user_regs),
+				  (void *)bpf_task_pt_regs(task)))
+		return false;
+
+	arch_load_registers(state, &sample->user_regs);
+	state->known = UINT32_MAX;
+	state->spilled = 0;
+	state->stack_top = task->mm->start_stack;
+	state->environment_end = task->mm->env_end;
+	sample->is_32_bit = arch_is_32_bit(&sample->user_regs);
+	state->in_chain = config.frame_pointers_only || sample->is_32_bit;
+	return !state->in_chain || start_from_chain(sample, context);
+}
+
+/* Sets the key's user stack and status, with the frames in sample->stack. */
+static inline void walk_user_stack(struct sample *sample, void *context, struct task_struct *task)
+{
+	sample->depth = 0;
+	sample->key.user_stack = 0;
+	sample->key.status = STACK_WHOLE;
+	if (!config.user_stacks || task->flags & (PF_KTHREAD | PF_IO_WORKER))
+		return;
+
+	sample->key.status = STACK_INCOMPLETE;
+	if (!start_walk(sample, context, task))
+		return;
+
+	sample->key.status = STACK_UNFINISHED;
+	sample->hash = hash_start(sample, ID_USER_STACK);
+	sample->unfinished_frame = 0;
+	sample->unknown_file = (struct file_key){};
+	walk_frames(sample);
+
+	/* These may be the old program's registers in the new one's memory. */
+	if (sample->key.status != STACK_WHOLE && BPF_CORE_READ_BITFIELD(task, in_execve)) {
+		sample->depth = 0;
+		sample->key.user_stack = 0;
+		sample->key.status = STACK_INCOMPLETE;
+	}
+}

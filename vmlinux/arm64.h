@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the BPF program needs to know about the arm64 kernel. */
+#pragma once
+
+#include "bpf/unwind_state.h"
+#include "vmlinux/vmlinux.h"
+
+#define PSR_LEVEL_MASK 0x0c
+#define PSR_MODE32_BIT 0x10
+#define SOFTIRQ_OFFSET 0x100
+
+/* struct user_pt_regs, whose layout is part of the ABI, and with which struct pt_regs starts. */
+struct cpu_regs {
+	uint64_t x_and_sp[32];
+	uint64_t pc, pstate;
+};
+
+static inline bool arch_is_32_bit(const struct cpu_regs *regs)
+{
+	return regs->pstate & PSR_MODE32_BIT;
+}
+
+static inline bool arch_in_user_mode(const struct cpu_regs *regs)
+{
+	return !(regs->pstate & PSR_LEVEL_MASK);
+}
+
+static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_struct *task)
+{
+	(void)regs;
+	return task->thread_info.preempt.count & SOFTIRQ_OFFSET;
+}
+
+static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)
+{
+	__builtin_memcpy(state->regs, user->x_and_sp, sizeof(state->regs));
+	state->pc = user->pc;
+	state->pc_is_exact = true;
+}

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The kernel types that the BPF program reads, cut down to the fields it reads. CO-RE finds each
+ * field by name when the program loads, so order and gaps mean nothing here. A name that ends in
+ * ___something is the same type as it looked in other kernels.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PF_IO_WORKER 0x00000010
+#define PF_KTHREAD   0x00200000
+#define VM_EXEC	     0x00000004
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct thread_info {
+	struct {
+		uint32_t count;
+	} preempt; /* arm64 */
+};
+
+struct task_struct {
+	struct thread_info thread_info;
+	void *stack;
+	unsigned int flags;
+	unsigned int in_execve : 1;
+	int pid, tgid;
+	char comm[16];
+	uint64_t start_time, self_exec_id;
+	struct task_struct *real_parent, *group_leader;
+	struct pid *thread_pid;
+	struct mm_struct *mm;
+	struct fs_struct *fs;
+	struct css_set *cgroups;
+};
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct kernfs_node {
+	const char *name;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct maple_tree {
+	void *ma_root;
+};
+
+struct maple_range_64 {
+	unsigned long pivot[15];
+	void *slot[16];
+};
+
+struct maple_arange_64 {
+	unsigned long pivot[9];
+	void *slot[10];
+};
+
+enum maple_type {
+	maple_leaf_64 = 1,
+	maple_range_64,
+	maple_arange_64,
+};
+
+struct mm_struct {
+	struct maple_tree mm_mt; /* since 6.1 */
+	unsigned long start_code, start_stack, env_end;
+	struct file *exe_file;
+	struct {
+		void *vdso;
+	} context;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct mm_struct *vm_mm;
+	struct file *vm_file;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
+struct super_block {
+	uint32_t s_dev;
+};
+
+struct timespec64 {
+	int64_t tv_sec;
+	long tv_nsec;
+};
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	int64_t i_size;
+	int64_t i_ctime_sec; /* since 6.11 */
+	uint32_t i_ctime_nsec;
+};
+
+struct inode___since_6_6 {
+	struct timespec64 __i_ctime;
+};
+
+struct inode___before_6_6 {
+	struct timespec64 i_ctime;
+};
+
+#pragma clang attribute pop

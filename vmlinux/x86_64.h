@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the BPF program needs to know about the x86-64 kernel. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/unwind_state.h"
+#include "vmlinux/vmlinux.h"
+
+#define USER32_CS 0x23
+
+/* struct pt_regs, whose layout is part of the ABI. */
+struct cpu_regs {
+	uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	uint64_t orig_ax, ip, cs, flags, sp, ss;
+};
+
+static inline bool arch_in_user_mode(const struct cpu_regs *regs)
+{
+	return regs->cs & 3;
+}
+
+static inline bool arch_is_32_bit(const struct cpu_regs *user)
+{
+	return (uint16_t)user->cs == USER32_CS;
+}
+
+/*
+ * The preempt count is a per-CPU variable, which BPF can find only with CONFIG_KALLSYMS_ALL. But
+ * softirqs run on the interrupt stack, and a task's own stack ends at its saved user registers.
+ */
+static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_struct *task)
+{
+	uint64_t sp = regs->sp;
+
+	return sp < (uint64_t)task->stack || sp > (uint64_t)bpf_task_pt_regs(task);
+}
+
+static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)
+{
+	uint64_t *dwarf = state->regs;
+
+	dwarf[0] = user->ax;
+	dwarf[1] = user->dx;
+	dwarf[2] = user->cx;
+	dwarf[3] = user->bx;
+	dwarf[4] = user->si;
+	dwarf[5] = user->di;
+	dwarf[6] = user->bp;
+	dwarf[7] = user->sp;
+	dwarf[8] = user->r8;
+	dwarf[9] = user->r9;
+	dwarf[10] = user->r10;
+	dwarf[11] = user->r11;
+	dwarf[12] = user->r12;
+	dwarf[13] = user->r13;
+	dwarf[14] = user->r14;
+	dwarf[15] = user->r15;
+	state->pc = user->ip;
+
+	/*
+	 * SYSCALL leaves its return address in both rip and rcx. It can be a function's last
+	 * instruction, as it is in the signal trampoline.
+	 */
+	state->pc_is_exact = (int64_t)user->orig_ax < 0 || user->cx != user->ip;
+}
