@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Of over 100,000 symbols, a profile needs a few hundred. So there is no table: each symbol is
+ * offered to the first address at or above it, which keeps the nearest.
+ */
+#include "symbolize/kallsyms.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "base/vector.h"
+
+/* Padding before a function, where an interrupt at its first byte seems to return to. */
+#define PADDING_PREFIX "__pfx_"
+
+struct candidate {
+	uint64_t start;
+	char *line; /* "t name" or "t name\t[module]" */
+};
+
+struct code_range {
+	char module[64];
+	uint64_t start, end;
+};
+
+struct resolver {
+	struct candidate *nearest;
+	struct code_range core;
+	VECTOR(struct code_range) modules;
+};
+
+static int read_symbols(struct resolver *resolver, FILE *kallsyms, const uint64_t *addresses,
+			size_t count)
+{
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	while (kallsyms && getline(&line, &size, kallsyms) > 0) {
+		char *rest;
+		uint64_t start = strtoull(line, &rest, 16);
+
+		rest[strcspn(rest, "\n")] = '\0';
+		if (!start || strlen(rest++) < strlen(" t x"))
+			continue;
+		if (!strcmp(rest + 2, "_stext"))
+			resolver->core.start = start;
+		if (!strcmp(rest + 2, "_etext") || !strcmp(rest + 2, "_einittext"))
+			resolver->core.end = MAX(resolver->core.end, start);
+
+		/* Of aliases, the kernel lists the best first. */
+		size_t i = bisect(a, count, addresses[a] >= start);
+
+		if (i == count || start <= resolver->nearest[i].start)
+			continue;
+		free(resolver->nearest[i].line);
+		resolver->nearest[i] = (struct candidate){ start, strdup(rest) };
+		if (!resolver->nearest[i].line)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* "name size users used-by state 0xaddress" */
+static int read_modules(struct resolver *resolver, FILE *modules)
+{
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	while (modules && getline(&line, &size, modules) > 0) {
+		const char *address = strstr(line, " 0x");
+		size_t name_length = strcspn(line, " ");
+		struct code_range range;
+
+		if (!address)
+			continue;
+		snprintf(range.module, sizeof(range.module), "[%.*s]", (int)name_length, line);
+		range.start = strtoull(address, NULL, 16);
+		range.end = range.start + strtoull(line + name_length, NULL, 10);
+		if (vector_push(&resolver->modules, range))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static const struct code_range *find_range(const struct resolver *resolver, const char *module)
+{
+	if (!module)
+		return &resolver->core;
+	vector_for_each(range, &resolver->modules)
+		if (!strcmp(range->module, module))
+			return range;
+	return NULL;
+}
+
+/* Symbols have no sizes here, so one is believed only within the code that it belongs to. */
+static struct kernel_symbol interpret(const struct resolver *resolver, const char *line,
+				      const char *module, uint64_t address)
+{
+	const struct code_range *range = line ? find_range(resolver, module) : NULL;
+
+	if (!range || !strchr("tTwW", line[0]) || address < range->start || address >= range->end)
+		return (struct kernel_symbol){};
+	return (struct kernel_symbol){
+		.name = line + 2 +
+			(starts_with(line + 2, PADDING_PREFIX) ? strlen(PADDING_PREFIX) : 0),
+		.module = module,
+		.offset = address - range->start,
+		.code_size = range->end - range->start,
+	};
+}
+
+int kallsyms_resolve(FILE *kallsyms, FILE *modules, const uint64_t *addresses, size_t count,
+		     kernel_symbol_fn *found, void *context)
+{
+	struct resolver resolver = { .nearest = calloc(count + 1, sizeof(*resolver.nearest)) };
+
+	if (!resolver.nearest)
+		return -ENOMEM;
+
+	int err = read_symbols(&resolver, kallsyms, addresses, count);
+	char *line = NULL, *module = NULL;
+
+	err = err ?: read_modules(&resolver, modules);
+	for (size_t i = 0; !err && i < count; i++) {
+		if (resolver.nearest[i].line) {
+			module = resolver.nearest[i].line;
+			line = strsep(&module, "\t");
+		}
+
+		struct kernel_symbol symbol = interpret(&resolver, line, module, addresses[i]);
+
+		err = found(context, i, &symbol);
+	}
+	for (size_t i = 0; i < count; i++)
+		free(resolver.nearest[i].line);
+	free(resolver.nearest);
+	vector_deinit(&resolver.modules);
+	return err;
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbolize/symtab.h"
+
+#include "base/util.h"
+
+#define MAX_TABLE_SIZE (512 * MIB)
+
+/* A real address has a handful of aliases. A forged table could give every symbol to every one. */
+#define MAX_CANDIDATES_PER_QUERY 256
+
+/* Longer names tie, for the same reason. */
+#define COMPARED_LENGTH 256
+
+static size_t plain_length(const char *name)
+{
+	size_t length = 0;
+
+	while (length < COMPARED_LENGTH && name[length] && name[length] != '@')
+		length++;
+	return length;
+}
+
+static size_t underscores(const char *name)
+{
+	size_t count = 0;
+
+	while (count < 4 && name[count] == '_')
+		count++;
+	return count;
+}
+
+/* The innermost symbol; of aliases, the one a programmer would call: malloc, not __libc_malloc. */
+static bool is_better(const struct symtab_query *new, const struct symtab_query *old)
+{
+	if (!old->name)
+		return true;
+	if (!new->size != !old->size)
+		return new->size;
+	if (new->start != old->start)
+		return new->start > old->start;
+	if (new->is_local != old->is_local)
+		return old->is_local;
+
+	int order = COMPARE(underscores(new->name), underscores(old->name));
+
+	order = order ?: COMPARE(plain_length(new->name), plain_length(old->name));
+	return (order ?: strncmp(new->name, old->name, COMPARED_LENGTH)) < 0;
+}
+
+static bool covers(const struct symtab_query *symbol, const struct symtab_query *query)
+{
+	return symbol->size ? query->address - symbol->start < symbol->size :
+			      query->function_start <= symbol->start;
+}
+
+static bool is_code(const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	/* Assembly often leaves out the type. With no size either, it is only a label. */
+	return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+	       (type == STT_FUNC || type == STT_GNU_IFUNC ||
+		(type == STT_NOTYPE && symbol->st_size));
+}
+
+static void search_table(const struct elf_file *elf, Elf_Data *symbols, const Elf_Data *names,
+			 struct symtab_query *queries, size_t count)
+{
+	/* On 32-bit Arm, the low bit says that a function is Thumb code. */
+	uint64_t address_mask = elf->header.e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
+	const char *text = names->d_buf;
+	size_t budget = (count + 16) * MAX_CANDIDATES_PER_QUERY;
+	GElf_Sym symbol;
+
+	if (!names->d_size || text[names->d_size - 1])
+		return;
+	for (int index = 0; gelf_getsym(symbols, index, &symbol); index++) {
+		if (!is_code(&symbol) || symbol.st_name >= names->d_size || !text[symbol.st_name])
+			continue;
+
+		struct symtab_query found = {
+			.name = text + symbol.st_name,
+			.start = symbol.st_value & address_mask,
+			.size = symbol.st_size,
+			.is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
+		};
+
+		for (size_t i = bisect(q, count, queries[q].address >= found.start);
+		     i < count && covers(&found, &queries[i]); i++) {
+			if (!budget--)
+				return;
+			found.address = queries[i].address;
+			found.function_start = queries[i].function_start;
+			if (is_better(&found, &queries[i]))
+				queries[i] = found;
+		}
+	}
+}
+
+void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
+		   size_t count)
+{
+	vector_for_each(section, &elf->sections) {
+		/* The list leaves out section 0. */
+		size_t strings = section->header.sh_link - 1;
+
+		if (section->header.sh_type != type || strings >= elf->sections.count)
+			continue;
+
+		Elf_Data *symbols = elf_file_section_data(section, MAX_TABLE_SIZE);
+		const Elf_Data *names =
+			elf_file_section_data(&elf->sections.items[strings], MAX_TABLE_SIZE);
+
+		if (symbols && names)
+			search_table(elf, symbols, names, queries, count);
+		return;
+	}
+}

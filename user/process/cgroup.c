@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/process/cgroup.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <string.h>
+#include <sys/statfs.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "user/process/cgroup_path.h"
+
+bool cgroup_mount_point(char path[PATH_MAX])
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+	struct statfs system;
+
+	path[0] = '\0';
+	if (!mounts)
+		return false;
+
+	/* The list includes mounts that others have since covered. */
+	while (!path[0] && (mount = getmntent(mounts)))
+		if (!strcmp(mount->mnt_type, "cgroup2") && !statfs(mount->mnt_dir, &system) &&
+		    system.f_type == CGROUP2_SUPER_MAGIC)
+			snprintf(path, PATH_MAX, "%s", mount->mnt_dir);
+	endmntent(mounts);
+	return path[0];
+}
+
+static int require_mount_point(char path[PATH_MAX])
+{
+	if (cgroup_mount_point(path))
+		return 0;
+	return log_error(-ENOENT,
+			 "cgroup v2 is not mounted; mount it, or choose processes with --pid");
+}
+
+/* Returns -EXDEV for a cgroup of a v1 hierarchy. */
+static int open_v2(int folder, const char *path)
+{
+	AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs system;
+
+	if (fd < 0 || fstatfs(fd, &system))
+		return -errno;
+	if (system.f_type == CGROUP2_SUPER_MAGIC)
+		return take_fd(&fd);
+	return system.f_type == CGROUP_SUPER_MAGIC ? -EXDEV : -ENOENT;
+}
+
+int cgroup_open(const char *path)
+{
+	int fd = path[0] == '/' ? open_v2(AT_FDCWD, path) : -ENOENT;
+	char root[PATH_MAX];
+
+	if (fd >= 0)
+		return fd;
+	if (require_mount_point(root))
+		return -ENOENT;
+	if (fd != -EXDEV) {
+		AUTO_CLOSE int root_fd = open(root, O_PATH | O_CLOEXEC);
+		const char *relative = path + strspn(path, "/");
+
+		fd = open_v2(root_fd, *relative ? relative : ".");
+	}
+	if (fd == -EXDEV)
+		return log_error(fd, "%s is a cgroup v1 path; give one from the v2 hierarchy at %s",
+				 path, root);
+	if (fd < 0)
+		return log_error(fd, "cannot open cgroup %s: %m; give a full path, or one from %s",
+				 path, root);
+	return fd;
+}
+
+struct search {
+	const char *what, *wanted;
+
+	/* Whether the cgroup called @name fits. Two that both fit and get equal @identity are one.
+	 */
+	bool (*fits)(const char *name, const char *wanted, char identity[NAME_MAX + 1]);
+
+	char path[PATH_MAX], identity[NAME_MAX + 1];
+	int level; /* of the match that is nearest the root */
+	bool tied, differing;
+};
+
+static void consider(struct search *search, const FTSENT *entry)
+{
+	char identity[NAME_MAX + 1];
+
+	if (entry->fts_info != FTS_D || !search->fits(entry->fts_name, search->wanted, identity))
+		return;
+	search->differing |= search->path[0] && strcmp(identity, search->identity) != 0;
+	if (search->path[0] && entry->fts_level >= search->level) {
+		search->tied |= entry->fts_level == search->level;
+		return;
+	}
+	snprintf(search->path, sizeof(search->path), "%s", entry->fts_path);
+	memcpy(search->identity, identity, sizeof(identity));
+	search->level = entry->fts_level;
+	search->tied = false;
+}
+
+static int open_match(struct search *search)
+{
+	char root[PATH_MAX];
+
+	if (require_mount_point(root))
+		return -ENOENT;
+
+	FTS *tree = fts_open((char *[]){ root, NULL },
+			     FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
+
+	if (!tree)
+		return -ENOMEM;
+	for (const FTSENT *entry; (entry = fts_read(tree));)
+		consider(search, entry);
+	fts_close(tree);
+
+	if (!search->path[0])
+		return log_error(-ENOENT,
+				 "no running %s %s under %s; check the name, or use --cgroup",
+				 search->what, search->wanted, root);
+	if (search->tied || search->differing)
+		return log_error(-EINVAL,
+				 "more than one %s fits %s (%s is one); choose with --cgroup",
+				 search->what, search->wanted, search->path);
+	return cgroup_open(search->path);
+}
+
+static bool fits_unit(const char *name, const char *wanted, char identity[NAME_MAX + 1])
+{
+	bool has_type = is_unit_name(wanted) || ends_with(wanted, ".slice");
+
+	snprintf(identity, NAME_MAX + 1, "%s%s", wanted, has_type ? "" : ".service");
+	return !strcmp(name, identity);
+}
+
+static bool fits_container(const char *name, const char *wanted, char identity[NAME_MAX + 1])
+{
+	struct cgroup_owner owner;
+
+	cgroup_path_owner(name, &owner);
+	snprintf(identity, NAME_MAX + 1, "%s", owner.container_id);
+	return identity[0] && starts_with(identity, wanted);
+}
+
+int cgroup_open_unit(const char *name)
+{
+	return open_match(
+		&(struct search){ .what = "systemd unit", .wanted = name, .fits = fits_unit });
+}
+
+int cgroup_open_container(const char *id)
+{
+	return open_match(
+		&(struct search){ .what = "container", .wanted = id, .fits = fits_container });
+}

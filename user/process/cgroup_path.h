@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the path of a cgroup says about the processes in it. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#define CONTAINER_ID_LENGTH 64
+#define POD_UID_LENGTH	    36
+
+/* Each is "" where it does not apply. The innermost wins. */
+struct cgroup_owner {
+	char systemd_unit[NAME_MAX + 1];
+	char container_id[CONTAINER_ID_LENGTH + 1];
+	char pod_uid[POD_UID_LENGTH + 1];
+};
+
+/* Takes a whole path, or a single name. */
+void cgroup_path_owner(const char *path, struct cgroup_owner *owner);
+
+/* Whether @name ends like a systemd unit that holds processes. A slice only holds other units. */
+bool is_unit_name(const char *name);

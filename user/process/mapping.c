@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/process/mapping.h"
+
+#include <errno.h>
+#include <sys/sysmacros.h>
+
+#include "base/util.h"
+
+struct backing *backing_create(const char *path, dev_t device, uint64_t inode, uint64_t time)
+{
+	size_t size = strlen(path) + 1;
+	struct backing *backing = malloc(sizeof(*backing) + size);
+
+	if (!backing)
+		return NULL;
+	*backing =
+		(struct backing){ .references = 1, .device = device, .inode = inode, .time = time };
+	memcpy(backing->path, path, size);
+	return backing;
+}
+
+void backing_release(struct backing *backing)
+{
+	if (backing && !--backing->references)
+		free(backing);
+}
+
+void mapping_set_deinit(mapping_set *set)
+{
+	vector_for_each(mapping, set)
+		backing_release(mapping->backing);
+	vector_deinit(set);
+}
+
+static size_t first_ending_after(const mapping_set *set, uint64_t address)
+{
+	return bisect(i, set->count, set->items[i].end > address);
+}
+
+const struct mapping *mapping_set_find(const mapping_set *set, uint64_t address)
+{
+	size_t i = first_ending_after(set, address);
+
+	return i < set->count && set->items[i].start <= address ? &set->items[i] : NULL;
+}
+
+/* Puts @new, or nothing, in the place of [@start, @end). */
+static int replace(mapping_set *set, uint64_t start, uint64_t end, const struct mapping *new)
+{
+	size_t first = first_ending_after(set, start), last = first, count = 0;
+	struct mapping pieces[3];
+
+	if (vector_reserve(set, ARRAY_SIZE(pieces)))
+		return -ENOMEM;
+	while (last < set->count && set->items[last].start < end)
+		last++;
+
+	if (first < last && set->items[first].start < start) {
+		pieces[count] = set->items[first];
+		pieces[count++].end = start;
+	}
+	if (new)
+		pieces[count++] = *new;
+	if (first < last && set->items[last - 1].end > end) {
+		pieces[count] = set->items[last - 1];
+		pieces[count].offset += end - pieces[count].start;
+		pieces[count++].start = end;
+	}
+
+	for (size_t i = 0; i < count; i++)
+		pieces[i].backing->references++;
+	for (size_t i = first; i < last; i++)
+		backing_release(set->items[i].backing);
+	return vector_splice(set, first, last - first, pieces, count);
+}
+
+int mapping_set_add(mapping_set *set, const struct mapping *mapping)
+{
+	return replace(set, mapping->start, mapping->end, mapping);
+}
+
+int mapping_set_remove(mapping_set *set, uint64_t start, uint64_t end)
+{
+	return replace(set, start, end, NULL);
+}
+
+/* Reads a number and steps over the character that ends it. */
+static uint64_t next_number(char **text, int base)
+{
+	uint64_t number = strtoull(*text, text, base);
+
+	*text += **text != '\0';
+	return number;
+}
+
+/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
+static int add_maps_line(mapping_set *set, char *line)
+{
+	struct mapping mapping;
+
+	line[strcspn(line, "\n")] = '\0';
+	mapping.start = next_number(&line, 16);
+	mapping.end = next_number(&line, 16);
+	if (strlen(line) < strlen("r-xp ") || line[2] != 'x' || mapping.start >= mapping.end)
+		return 0;
+	line += strlen("r-xp ");
+	mapping.offset = next_number(&line, 16);
+
+	unsigned int major_number = next_number(&line, 16);
+	unsigned int minor_number = next_number(&line, 16);
+	uint64_t inode = next_number(&line, 10);
+
+	mapping.backing = backing_create(line + strspn(line, " "),
+					 makedev(major_number, minor_number), inode, 0);
+
+	int err = mapping.backing ? mapping_set_add(set, &mapping) : -ENOMEM;
+
+	backing_release(mapping.backing);
+	return err;
+}
+
+int mapping_set_read(mapping_set *set, uint32_t tid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/maps", tid);
+
+	AUTO_FCLOSE FILE *maps = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+	int err = maps ? 0 : -errno;
+
+	while (maps && !err && getline(&line, &size, maps) > 0)
+		err = add_maps_line(set, line);
+	return err;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Runs of addresses that hold code, and the set of them that makes an address space. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+/* What was mapped, as the kernel reported it. Counted, since forks and splits share it. */
+struct backing {
+	unsigned int references;
+	dev_t device;
+	uint64_t inode;	     /* 0 if it is no file */
+	uint64_t time;	     /* CLOCK_MONOTONIC; 0 if it was already there when we looked */
+	uint32_t file;	     /* its id in the file table, once it has been looked for */
+	uint32_t failed_pid; /* the process through which it could not be opened */
+	char path[];
+};
+
+struct mapping {
+	uint64_t start, end, offset;
+	struct backing *backing;
+};
+
+/* Sorted, without overlaps. Holds one reference for each mapping. */
+typedef VECTOR(struct mapping) mapping_set;
+
+/* Returns NULL if out of memory. */
+struct backing *backing_create(const char *path, dev_t device, uint64_t inode, uint64_t time);
+void backing_release(struct backing *backing);
+
+void mapping_set_deinit(mapping_set *set);
+const struct mapping *mapping_set_find(const mapping_set *set, uint64_t address);
+
+/* Replaces whatever overlaps @mapping, as mmap() does. These return 0 or -ENOMEM. */
+int mapping_set_add(mapping_set *set, const struct mapping *mapping);
+int mapping_set_remove(mapping_set *set, uint64_t start, uint64_t end);
+
+/* Adds the executable mappings in /proc/@tid/maps. Returns 0 or a negative errno. */
+int mapping_set_read(mapping_set *set, uint32_t tid);

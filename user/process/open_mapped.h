@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding the very file that a process has, or had, mapped. */
+#pragma once
+
+#include "bpf/records.h"
+#include "user/process/mapping.h"
+
+#define MAX_RELATIVES 4
+
+struct mapped_file {
+	struct mapping mapping;
+	uint32_t tid;
+	uint32_t relatives[MAX_RELATIVES]; /* that may share its root and outlive it; 0 for none */
+	const struct file_key *key;	   /* what the kernel saw there, or NULL */
+};
+
+/* Returns a descriptor, -EACCES if the process lives but we may not, or else -ENOENT. */
+int open_mapped(const struct mapped_file *file);
+
+/* Overlayfs can put a layer's number in the high bits of what it reports. */
+static inline bool same_inode(uint64_t a, uint64_t b)
+{
+	return (uint32_t)a == (uint32_t)b;
+}

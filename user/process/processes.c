@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/process/processes.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/hashmap.h"
+#include "base/util.h"
+
+/*
+ * Nothing reports munmap(), and the exit of a process that outlives its main thread goes unseen,
+ * so both tables can gather dead entries. Past these sizes we start again from /proc.
+ */
+#define MAX_PROCESSES 65536
+#define MAX_MAPPINGS  (1 << 17)
+
+struct process {
+	uint32_t parent;
+	uint64_t forked; /* when, or 0 */
+	uint64_t doubted;
+	bool complete; /* else it may have mappings from before the capture */
+	mapping_set mappings;
+};
+
+struct processes {
+	struct hashmap by_pid;
+	VECTOR(struct process_event) queue;
+	bool queue_is_sorted;
+	uint64_t now, latest_event;
+	poll_events_fn *poll;
+	void *context;
+};
+
+struct processes *processes_create(poll_events_fn *poll, void *context)
+{
+	struct processes *processes = malloc(sizeof(*processes));
+
+	if (processes)
+		*processes = (struct processes){ .poll = poll, .context = context };
+	return processes;
+}
+
+static void free_process(struct process *process)
+{
+	if (process)
+		mapping_set_deinit(&process->mappings);
+	free(process);
+}
+
+static void forget_all(struct processes *processes)
+{
+	hashmap_for_each(entry, &processes->by_pid)
+		free_process(entry->pointer);
+	hashmap_deinit(&processes->by_pid);
+}
+
+void processes_destroy(struct processes *processes)
+{
+	if (!processes)
+		return;
+	forget_all(processes);
+	vector_for_each(event, &processes->queue)
+		backing_release(event->mapping.backing);
+	vector_deinit(&processes->queue);
+	free(processes);
+}
+
+static struct process *find_process(const struct processes *processes, uint32_t pid)
+{
+	return hashmap_get_pointer(&processes->by_pid, pid);
+}
+
+static void forget(struct processes *processes, uint32_t pid)
+{
+	free_process(find_process(processes, pid));
+	hashmap_remove(&processes->by_pid, pid);
+}
+
+static struct process *find_or_add(struct processes *processes, uint32_t pid)
+{
+	struct process *process = find_process(processes, pid);
+
+	if (process)
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (process && !hashmap_put_pointer(&processes->by_pid, pid, process))
+		return process;
+	free(process);
+	return NULL;
+}
+
+static void clear_mappings(struct process *process, bool complete)
+{
+	mapping_set_deinit(&process->mappings);
+	process->complete = complete;
+}
+
+/* Adds those of @from that were there at @time. */
+static int copy_mappings(mapping_set *to, const mapping_set *from, uint64_t time)
+{
+	vector_for_each(mapping, from)
+		if (mapping->backing->time <= time && mapping_set_add(to, mapping))
+			return -ENOMEM;
+	return 0;
+}
+
+static int apply(struct processes *processes, const struct process_event *event)
+{
+	if (event->kind == EVENT_LOST || processes->by_pid.count >= MAX_PROCESSES)
+		forget_all(processes);
+	if (event->kind == EVENT_FORK || event->kind == EVENT_EXIT)
+		forget(processes, event->pid);
+	if (event->kind == EVENT_LOST || event->kind == EVENT_EXIT)
+		return 0;
+
+	struct process *process = find_or_add(processes, event->pid);
+
+	if (!process)
+		return -ENOMEM;
+	if (event->kind == EVENT_EXEC) {
+		clear_mappings(process, true);
+		return 0;
+	}
+	if (event->kind == EVENT_MAP) {
+		if (process->mappings.count >= MAX_MAPPINGS)
+			clear_mappings(process, false);
+		return mapping_set_add(&process->mappings, &event->mapping);
+	}
+
+	const struct process *parent = find_process(processes, event->parent);
+
+	process->parent = event->parent;
+	process->forked = event->time;
+	if (!parent || parent == process)
+		return 0;
+	process->complete = parent->complete;
+	return copy_mappings(&process->mappings, &parent->mappings, event->time);
+}
+
+int processes_queue(struct processes *processes, const struct process_event *event)
+{
+	if (event->kind == EVENT_NONE)
+		return 0;
+	if (vector_push(&processes->queue, *event)) {
+		backing_release(event->mapping.backing);
+		return -ENOMEM;
+	}
+	processes->queue_is_sorted &= event->time > processes->latest_event;
+	processes->latest_event = MAX(processes->latest_event, event->time);
+	return 0;
+}
+
+uint64_t processes_latest_event(const struct processes *processes)
+{
+	return processes->latest_event;
+}
+
+/* On a coarse clock, events of one process can tie. The kinds are listed in their natural order. */
+static int compare_events(const void *left, const void *right)
+{
+	const struct process_event *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->kind, b->kind);
+}
+
+int processes_advance(struct processes *processes, uint64_t time)
+{
+	int err = processes->poll(processes->context);
+	size_t done = 0;
+
+	if (!processes->queue_is_sorted)
+		vector_sort(&processes->queue, compare_events);
+	processes->queue_is_sorted = true;
+	processes->now = MAX(processes->now, time);
+
+	for (; !err && done < processes->queue.count && processes->queue.items[done].time <= time;
+	     done++) {
+		err = apply(processes, &processes->queue.items[done]);
+		backing_release(processes->queue.items[done].mapping.backing);
+	}
+	return (done ? vector_splice(&processes->queue, 0, done, NULL, 0) : 0) ?: err;
+}
+
+/* /proc shows the present, which is later than our time. Take out whatever has changed between. */
+static int read_proc(struct processes *processes, uint32_t pid, uint32_t tid, mapping_set *mappings)
+{
+	if (mapping_set_read(mappings, tid) == -ENOMEM || processes->poll(processes->context))
+		return -ENOMEM;
+	vector_for_each(event, &processes->queue) {
+		if (event->pid != pid)
+			continue;
+		if (event->kind == EVENT_EXEC || event->kind == EVENT_FORK)
+			mapping_set_deinit(mappings);
+		if (event->kind == EVENT_MAP &&
+		    mapping_set_remove(mappings, event->mapping.start, event->mapping.end))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Lays what events have told us over @older, and keeps the result. */
+static int complete_with(struct process *process, mapping_set *older)
+{
+	if (copy_mappings(older, &process->mappings, UINT64_MAX))
+		return -ENOMEM;
+	clear_mappings(process, true);
+	process->mappings = *older;
+	*older = (mapping_set){};
+	return 0;
+}
+
+static int complete_from_proc(struct processes *processes, struct process *process, uint32_t pid,
+			      uint32_t tid)
+{
+	CLEANUP(mapping_set_deinit) mapping_set older = {};
+	int err = process->complete ? 0 : read_proc(processes, pid, tid, &older);
+
+	return err || !older.count ? err : complete_with(process, &older);
+}
+
+/* For a child that is already gone, of a parent that is older than the capture. */
+static int complete_from_parent(struct processes *processes, struct process *process)
+{
+	if (process->complete || !process->parent)
+		return 0;
+
+	CLEANUP(mapping_set_deinit) mapping_set older = {};
+	struct process *parent = find_or_add(processes, process->parent);
+
+	if (!parent || complete_from_proc(processes, parent, process->parent, process->parent) ||
+	    copy_mappings(&older, &parent->mappings, process->forked))
+		return -ENOMEM;
+	return complete_with(process, &older);
+}
+
+int processes_find(struct processes *processes, uint32_t pid, uint32_t tid, uint64_t address,
+		   const struct mapping **mapping)
+{
+	struct process *process = find_or_add(processes, pid);
+
+	if (!process)
+		return -ENOMEM;
+	if (!mapping_set_find(&process->mappings, address) &&
+	    (complete_from_proc(processes, process, pid, tid) ||
+	     complete_from_parent(processes, process)))
+		return -ENOMEM;
+	*mapping = mapping_set_find(&process->mappings, address);
+	return 0;
+}
+
+void processes_doubt(struct processes *processes, uint32_t pid)
+{
+	struct process *process = find_process(processes, pid);
+
+	if (!process || (process->doubted && processes->now - process->doubted < NSEC_PER_SEC))
+		return;
+	clear_mappings(process, false);
+	process->doubted = processes->now;
+	process->forked = process->parent = 0;
+}
+
+uint32_t processes_parent(const struct processes *processes, uint32_t pid)
+{
+	const struct process *process = find_process(processes, pid);
+
+	return process ? process->parent : 0;
+}

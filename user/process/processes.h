@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What every process had mapped, as of a point in time that follows the samples.
+ *
+ * Events are queued as they arrive and applied only when the samples have caught up with them, so
+ * a process that has already exited or called exec is still seen as it was when it was sampled.
+ * One that is older than the capture is read from /proc, if and when it is asked about.
+ *
+ * Functions that return int give 0 or -ENOMEM.
+ */
+#pragma once
+
+#include "user/process/side_band.h"
+
+struct processes;
+
+/* Called to have every event up to the present queued. */
+typedef int poll_events_fn(void *context);
+
+struct processes *processes_create(poll_events_fn *poll, void *context);
+void processes_destroy(struct processes *processes);
+
+/* Takes over the event's backing, even on failure. Events may come in any order. */
+int processes_queue(struct processes *processes, const struct process_event *event);
+uint64_t processes_latest_event(const struct processes *processes);
+
+/* Polls, and applies the events up to @time. */
+int processes_advance(struct processes *processes, uint64_t time);
+
+/* Sets *@mapping to the one at @address, or to NULL. It lasts until the next call of any kind. */
+int processes_find(struct processes *processes, uint32_t pid, uint32_t tid, uint64_t address,
+		   const struct mapping **mapping);
+
+/* Says that what we have on @pid is wrong. It will be read again, at most once a second. */
+void processes_doubt(struct processes *processes, uint32_t pid);
+
+/* The process that forked @pid, or 0 if that was before our time. */
+uint32_t processes_parent(const struct processes *processes, uint32_t pid);

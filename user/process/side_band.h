@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The records in which perf reports what processes do (perf_event_open(2), "MMAP layout"). */
+#pragma once
+
+#include "user/process/mapping.h"
+
+struct process_event {
+	enum {
+		EVENT_NONE,
+		EVENT_FORK,
+		EVENT_EXEC,
+		EVENT_MAP,
+		EVENT_EXIT,
+		EVENT_LOST, /* the ring overflowed */
+	} kind;
+	uint64_t time;
+	uint32_t pid, parent;
+	struct mapping mapping; /* the event holds a reference to its backing */
+};
+
+/*
+ * Parses a record of an event with sample_id_all and only PERF_SAMPLE_TIME. One that is of no
+ * interest or malformed gives EVENT_NONE. Returns 0 or -ENOMEM.
+ */
+int side_band_parse(const void *record, size_t size, struct process_event *event);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Gzip compression onto a stream. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <zlib.h>
+
+struct gzip_writer {
+	FILE *stream;
+	z_stream zlib;
+	int error; /* the first; later writes do nothing */
+	size_t waiting;
+	uint8_t input[16384];
+};
+
+/* Whatever happens in between, end every writer that was begun. */
+void gzip_begin(struct gzip_writer *writer, FILE *stream);
+void gzip_write(struct gzip_writer *writer, const void *data, size_t size);
+
+/* Returns 0 or a negative errno. */
+int gzip_end(struct gzip_writer *writer);

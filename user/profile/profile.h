@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The one model of a profile, which every source fills and every output reads. It follows pprof's,
+ * with indexes from 0 in place of ids. String 0 is "", and every string is valid UTF-8.
+ *
+ * Functions that add something return its index, which for anything but a mapping or a location
+ * is that of its equal if there is one. They fail with -ENOMEM, or -ENOENT if ->sealed.
+ */
+#pragma once
+
+#include "base/interner.h"
+
+#define PROFILE_NO_MAPPING UINT32_MAX
+
+struct profile_value_type {
+	uint32_t type, unit;
+};
+
+struct profile_mapping {
+	uint64_t start, limit, offset;
+	uint32_t file, build_id;
+};
+
+struct profile_function {
+	uint32_t name, system_name, file, start_line;
+};
+
+struct profile_line {
+	uint32_t function, line;
+};
+
+struct profile_location {
+	uint64_t address;
+	uint32_t mapping;
+	uint32_t first_line, line_count; /* innermost first */
+};
+
+/* Text if ->text is not 0, else a number. */
+struct profile_label {
+	uint32_t key, text;
+	int64_t number;
+};
+
+struct profile {
+	VECTOR(struct profile_value_type) sample_types;
+	struct profile_value_type period_type;
+	int64_t period, time, duration;
+	VECTOR(uint32_t) comments;
+
+	VECTOR(struct profile_mapping) mappings;
+	VECTOR(struct profile_location) locations;
+	VECTOR(struct profile_line) lines;
+	struct interner strings, functions, stacks, label_sets, samples;
+	VECTOR(int64_t) values;
+
+	/* While set, samples that are there can grow, but nothing new is taken in. */
+	bool sealed;
+};
+
+/* A view, which lasts until the next add. */
+struct profile_sample {
+	const uint32_t *locations; /* leaf first */
+	size_t depth;
+	const struct profile_label *labels;
+	size_t label_count;
+	const int64_t *values; /* one for each sample type */
+};
+
+/* Returns NULL if out of memory. */
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+
+/* Bytes that are not UTF-8 are stored as \xNN. */
+int profile_add_string(struct profile *profile, const char *text);
+
+int profile_value_type(struct profile *profile, const char *type, const char *unit,
+		       struct profile_value_type *value_type);
+int profile_add_comment(struct profile *profile, const char *text);
+int profile_add_mapping(struct profile *profile, struct profile_mapping range, const char *file,
+			const char *build_id);
+
+/* A location starts out blank, so that samples can refer to it before it has been looked up. */
+int profile_add_location(struct profile *profile);
+
+/* Gives @location its next line, in a function of these names. One location at a time. */
+int profile_add_line(struct profile *profile, uint32_t location, const char *name,
+		     const char *system_name);
+
+/* Adds @sample's values to those of the sample with the same stack and labels. */
+int profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+
+/* Moves a mapping to the front, where pprof expects the main program. */
+void profile_set_main_mapping(struct profile *profile, uint32_t mapping);
+
+struct profile_sample profile_sample(const struct profile *profile, size_t index);
+
+static inline size_t profile_sample_count(const struct profile *profile)
+{
+	return interner_count(&profile->samples);
+}
+
+static inline const char *profile_string(const struct profile *profile, uint32_t index)
+{
+	return interner_data(&profile->strings, index);
+}
+
+static inline const struct profile_function *profile_function(const struct profile *profile,
+							      uint32_t index)
+{
+	return interner_data(&profile->functions, index);
+}
+
+/* The name, as a string index, of the function of a location's @nth line. */
+static inline uint32_t profile_frame_name(const struct profile *profile,
+					  const struct profile_location *location, size_t nth)
+{
+	return profile_function(profile, profile->lines.items[location->first_line + nth].function)
+		->name;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What table building needs to know about the machine code. There is one arch_*.c for each. */
+#pragma once
+
+#include "base/cursor.h"
+#include "bpf/unwind_table.h"
+
+extern const uint16_t arch_elf_machine;
+
+/* The DWARF number of the program counter, which an expression may read. */
+extern const unsigned int arch_pc_register;
+
+/* The instructions of a signal trampoline, which every libc and the vDSO spell alike. */
+extern const uint8_t arch_sigreturn_code[];
+extern const size_t arch_sigreturn_size;
+
+/* The rule at a function's first instruction. */
+struct unwind_rule arch_leaf_rule(void);
+
+enum flow {
+	FLOW_PLAIN,
+	FLOW_PADDING,
+	FLOW_CALL,
+	FLOW_BRANCH, /* to the target, or on */
+	FLOW_JUMP,   /* to the target */
+	FLOW_INDIRECT_JUMP,
+	FLOW_RETURN,
+};
+
+struct instruction {
+	enum flow flow;
+	int64_t target; /* from the end of the instruction */
+};
+
+/*
+ * Steps @code over one instruction and applies what it does to the stack to @rule. Knows only the
+ * instructions of which linker and C runtime stubs are made, and returns false for any other.
+ */
+bool arch_decode(struct cursor *code, struct unwind_rule *rule, struct instruction *instruction);

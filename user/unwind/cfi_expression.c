@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/unwind/cfi_expression.h"
+
+#include <dwarf.h>
+
+#include "user/unwind/arch.h"
+
+/* The longest in common use, a PLT's, has 11 bytes and 3 values on its stack. */
+#define MAX_EXPRESSION_SIZE 64
+#define MAX_DEPTH	    8
+
+struct machine {
+	struct symbolic_value stack[MAX_DEPTH];
+	size_t depth;
+	uint64_t pc;
+	bool read_pc;
+};
+
+static bool push(struct machine *machine, int reg, uint64_t offset)
+{
+	if (machine->depth == MAX_DEPTH)
+		return false;
+	machine->stack[machine->depth++] = (struct symbolic_value){ .reg = reg, .offset = offset };
+	return true;
+}
+
+/* The pc as an ELF address will do: loading moves it by whole pages, and a PLT masks those off. */
+static bool push_register(struct machine *machine, unsigned int reg, uint64_t offset)
+{
+	if (reg != arch_pc_register)
+		return reg < ABI_REGS && push(machine, (int)reg, offset);
+	machine->read_pc = true;
+	return push(machine, NO_REGISTER, machine->pc + offset);
+}
+
+static bool dereference(struct machine *machine)
+{
+	if (!machine->depth)
+		return false;
+
+	struct symbolic_value *top = &machine->stack[machine->depth - 1];
+
+	if (top->indirect || top->reg == NO_REGISTER)
+		return false;
+	top->indirect = true;
+	return true;
+}
+
+static bool fold_constants(uint8_t operation, uint64_t *left, uint64_t right)
+{
+	switch (operation) {
+	case DW_OP_and:
+		*left &= right;
+		return true;
+	case DW_OP_mul:
+		*left *= right;
+		return true;
+	case DW_OP_shl:
+		*left = right < 64 ? *left << right : 0;
+		return true;
+	case DW_OP_ge:
+		*left = (int64_t)*left >= (int64_t)right;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool combine(struct machine *machine, uint8_t operation)
+{
+	if (machine->depth < 2)
+		return false;
+
+	struct symbolic_value right = machine->stack[--machine->depth];
+	struct symbolic_value *left = &machine->stack[machine->depth - 1];
+
+	if (right.reg != NO_REGISTER)
+		return false;
+	if (operation != DW_OP_plus && operation != DW_OP_minus)
+		return left->reg == NO_REGISTER &&
+		       fold_constants(operation, &left->offset, right.offset);
+	*(left->indirect ? &left->addend : &left->offset) +=
+		operation == DW_OP_plus ? right.offset : -right.offset;
+	return true;
+}
+
+static bool execute(struct machine *machine, struct cursor *code)
+{
+	uint8_t operation = cursor_u8(code);
+
+	switch (operation) {
+	case DW_OP_lit0 ... DW_OP_lit31:
+		return push(machine, NO_REGISTER, operation - DW_OP_lit0);
+	case DW_OP_const1u ... DW_OP_const8s: {
+		size_t size = (size_t)1 << (operation - DW_OP_const1u) / 2;
+		bool is_signed = (operation - DW_OP_const1u) % 2;
+
+		return push(machine, NO_REGISTER,
+			    is_signed ? (uint64_t)cursor_signed(code, size) :
+					cursor_unsigned(code, size));
+	}
+	case DW_OP_constu:
+	case DW_OP_consts:
+		return push(machine, NO_REGISTER, cursor_leb128(code, operation == DW_OP_consts));
+	case DW_OP_breg0 ... DW_OP_breg31:
+		return push_register(machine, operation - DW_OP_breg0, cursor_sleb(code));
+	case DW_OP_deref:
+		return dereference(machine);
+	case DW_OP_plus_uconst:
+		return push(machine, NO_REGISTER, cursor_uleb(code)) &&
+		       combine(machine, DW_OP_plus);
+	default:
+		return combine(machine, operation);
+	}
+}
+
+bool cfi_evaluate(struct cursor expression, uint64_t pc, struct symbolic_value *result)
+{
+	struct machine machine = { .pc = pc };
+
+	if (expression.left > MAX_EXPRESSION_SIZE)
+		return false;
+	while (expression.left)
+		if (!execute(&machine, &expression))
+			return false;
+	if (expression.failed || !machine.depth)
+		return false;
+	*result = machine.stack[machine.depth - 1];
+	result->depends_on_pc = machine.read_pc;
+	return result->reg != NO_REGISTER;
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/unwind/describe.h"
+
+#include <errno.h>
+
+#include "base/util.h"
+#include "user/unwind/arch.h"
+#include "user/unwind/cfi_program.h"
+#include "user/unwind/stubs.h"
+
+/* Real chunks have a few kilobytes of instructions. A forged one must not stall the capture. */
+#define MAX_INSTRUCTION_BYTES (4 * MIB)
+
+/* A linker may give one chunk two segments of code, but not many. */
+#define MAX_SEGMENTS 8
+
+static int describe_function(const struct elf_file *elf, const struct fde *fde, struct rows *rows)
+{
+	if (fde->cie->is_signal_frame && stubs_is_trampoline(elf, fde->start, fde->end))
+		return rows_add_kind(rows, fde->start, RULE_SIGNAL);
+	return cfi_program_describe(fde, rows);
+}
+
+static int describe_segment(const struct elf_file *elf, struct fde_index *index,
+			    const GElf_Phdr *segment, struct rows *rows)
+{
+	uint64_t done = segment->p_vaddr, segment_end = segment->p_vaddr + segment->p_filesz;
+	size_t count = fde_index_count(index), work = 0;
+
+	for (size_t i = fde_index_search(index, rows->start); i < count && done < rows->end; i++) {
+		uint64_t start = fde_index_start(index, i);
+		struct fde fde;
+
+		if (start >= segment_end)
+			break;
+		if (done < start && stubs_describe(elf, done, start, rows))
+			return -ENOMEM;
+		done = MAX(done, start);
+		if (!fde_index_read(index, i, &fde))
+			continue;
+		work += fde.instructions.cursor.left + fde.cie->instructions.cursor.left;
+		if (work > MAX_INSTRUCTION_BYTES)
+			return rows_add_kind(rows, start, RULE_UNSUPPORTED);
+		if (i + 1 < count)
+			fde.end = MIN(fde.end, fde_index_start(index, i + 1));
+		if (describe_function(elf, &fde, rows))
+			return -ENOMEM;
+		done = MAX(done, fde.end);
+	}
+	return done < MIN(segment_end, rows->end) ? stubs_describe(elf, done, segment_end, rows) :
+						    0;
+}
+
+/* Adds the part of @segment at file offsets [@from, @to) to the rows of their chunk. */
+static int add_segment(const struct elf_file *elf, struct fde_index *index,
+		       const GElf_Phdr *segment, uint64_t from, uint64_t to, struct rows *chunk)
+{
+	uint64_t bias = segment->p_vaddr - segment->p_offset;
+	struct rows rows = { .start = from + bias, .end = to + bias };
+	int err = describe_segment(elf, index, segment, &rows);
+
+	for (size_t i = 0; !err && i < rows.list.count; i++)
+		err = rows_add(chunk, (rows.list.items[i].address - bias) % CHUNK_SIZE,
+			       &rows.list.items[i].rule);
+	vector_deinit(&rows.list);
+	return err;
+}
+
+int describe_chunk(const struct elf_file *elf, struct fde_index *index, uint64_t offset,
+		   struct rows *rows)
+{
+	int segments = 0;
+
+	rows->start = 0;
+	rows->end = CHUNK_SIZE;
+	if (rows_add_kind(rows, 0, RULE_FRAME_POINTER))
+		return -ENOMEM;
+	if (!elf || elf->header.e_machine != arch_elf_machine)
+		return 0;
+
+	vector_for_each(segment, &elf->segments) {
+		uint64_t from = MAX(offset, segment->p_offset);
+		uint64_t to = MIN(offset + CHUNK_SIZE, segment->p_offset + segment->p_filesz);
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && from < to &&
+		    segments++ < MAX_SEGMENTS && add_segment(elf, index, segment, from, to, rows))
+			return -ENOMEM;
+	}
+	return 0;
+}

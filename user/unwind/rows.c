@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/unwind/rows.h"
+
+#include "base/util.h"
+
+int rows_add(struct rows *rows, uint64_t address, const struct unwind_rule *rule)
+{
+	if (address >= rows->end)
+		return 0;
+	address = MAX(address, rows->start);
+	while (rows->list.count && rows->list.items[rows->list.count - 1].address >= address)
+		rows->list.count--;
+	if (rows->list.count && rules_equal(&rows->list.items[rows->list.count - 1].rule, rule))
+		return 0;
+	return vector_push(&rows->list, (struct row){ address, *rule });
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Finishes the walks that the kernel could not, from a copy of the stack. It builds the tables
+ * that it lacks on the way, and so teaches the kernel to finish such walks itself.
+ */
+#pragma once
+
+#include "bpf/records.h"
+#include "user/unwind/arena.h"
+
+/* What the unwinder needs to know about the sampled process. */
+struct unwind_process {
+	void *context;
+
+	/* The frame at @address, or 0 if there is no code there. */
+	uint64_t (*locate)(void *context, uint64_t address);
+
+	/* A descriptor of the file, which stays the callee's, or a negative errno. */
+	int (*file_fd)(void *context, uint32_t file);
+};
+
+struct user_stack {
+	uint64_t frames[MAX_USER_FRAMES];
+	uint32_t depth;
+	enum stack_status status;
+};
+
+struct unwinder;
+
+/* @arena must outlive the unwinder. Returns NULL if out of memory. */
+struct unwinder *unwinder_create(struct arena *arena);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Adds the rest of the frames to @stack and sets its status. Returns 0 or -ENOMEM. */
+int unwinder_finish(struct unwinder *unwinder, const struct snapshot_record *snapshot,
+		    const struct unwind_process *process, struct user_stack *stack);
