@@ -1,0 +1,127 @@
+# `make help` lists the targets. Nothing here installs anything or needs root, except `bench`.
+
+VERSION := 0.1.0
+BUILD ?= build
+
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+PROTOC ?= protoc-c
+PYTHON ?= /usr/bin/python3
+RUFF ?= $(or $(wildcard build/tools/bin/ruff),ruff)
+
+# The target's architecture, so that CC=aarch64-linux-gnu-gcc is all that a cross build needs.
+ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86_64)
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wvla $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
+	$(WARNINGS) -Wmissing-prototypes $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+LDLIBS := -lbpf -lelf -lz -lprotobuf-c -liberty -ljansson
+
+# asm/types.h is the same on both architectures, so the build machine's serves.
+BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -I. $(WARNINGS) \
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+bpf_arch = -D__TARGET_ARCH_$(subst x86_64,x86,$1)
+
+SOURCES := $(filter-out user/unwind/arch_%,$(wildcard base/*.c symbolize/*.c user/*/*.c)) \
+	user/unwind/arch_$(ARCH).c
+MAIN := $(BUILD)/user/cmd/main.o
+OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(BUILD)/gen/pprof.pb-c.o
+GENERATED := $(BUILD)/gen/sampler.skel.h $(BUILD)/gen/user/profile/pprof.pb-c.h
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+
+ifeq ($(V),1)
+say = @mkdir -p $(@D)
+else
+Q := @
+say = @mkdir -p $(@D) && printf '  %-6s %s\n' $1 $@
+endif
+
+.PHONY: all unit-tests bench format lint clean help
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/stacktap ## build build/stacktap (the default)
+
+unit-tests: $(UNIT_TESTS) ## build the unit tests; scripts/test.sh runs all tests
+
+bench: $(BUILD)/stacktap ## compare our cost with perf's (as root)
+	$(PYTHON) -B tests/bench/cost.py $<
+
+$(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
+	$(call say,LINK)
+	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/internal.a
+	$(call say,LINK)
+	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+$(BUILD)/internal.a: $(OBJECTS)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c Makefile | $(GENERATED)
+	$(call say,CC)
+	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/gen/pprof.pb-c.o: $(BUILD)/gen/user/profile/pprof.pb-c.h
+	$(call say,CC)
+	$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $(<:.h=.c)
+
+$(BUILD)/gen/%.pb-c.h: %.proto
+	$(call say,PROTO)
+	$(Q)$(PROTOC) --c_out=$(BUILD)/gen $<
+
+# Linking drops the DWARF and keeps the BTF.
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c Makefile
+	$(call say,BPF)
+	$(Q)$(CLANG) $(BPF_FLAGS) $(call bpf_arch,$(ARCH)) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(Q)$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	$(call say,SKEL)
+	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]')
+NATIVE_FILES := $(SOURCES) $(wildcard tests/*/*.c)
+SCRIPTS := $(wildcard scripts/*.sh) .ci/run
+
+compile_commands.json: Makefile $(NATIVE_FILES) | $(GENERATED) ## for editors
+	$(call say,GEN)
+	$(Q)$(PYTHON) -c 'import json, os, sys; cut = sys.argv.index("--"); print(json.dumps([{ \
+		"directory": os.getcwd(), "file": f, "arguments": sys.argv[cut + 1:] + ["-c", f]} \
+		for f in sys.argv[1:cut]], indent=1))' $(NATIVE_FILES) -- $(CC) $(ALL_CFLAGS) > $@
+
+format: ## format all code
+	clang-format -i $(C_FILES)
+	$(RUFF) format --quiet tests
+
+TIDY := $(addprefix tidy/,$(filter-out user/unwind/arch_%,$(NATIVE_FILES)))
+TIDY_ARCH := tidy-arch/x86_64 tidy-arch/arm64
+
+lint: $(TIDY) $(TIDY_ARCH) ## check formatting and layering, and run the linters
+	clang-format --dry-run -Werror $(C_FILES)
+	shellcheck $(SCRIPTS)
+	$(RUFF) check --quiet tests
+	$(RUFF) format --quiet --diff tests
+	scripts/check-layers.sh
+
+tidy/%: | $(GENERATED)
+	$(Q)scripts/tidy.sh $* -- $(ALL_CFLAGS)
+
+# Both architectures are checked on either.
+tidy-arch/%:
+	$(Q)scripts/tidy.sh bpf/sampler.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
+	$(Q)scripts/tidy.sh user/unwind/arch_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)
+
+clean: ## remove all that was built
+	rm -rf $(BUILD) compile_commands.json
+
+help: ## show this
+	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
+	@printf '\nV=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=1 adds ASan and UBSan,\n'
+	@printf 'BUILD=DIR builds elsewhere.\n'
+
+-include $(shell find $(BUILD)/base $(BUILD)/bpf $(BUILD)/symbolize $(BUILD)/user $(BUILD)/tests \
+	-name '*.d' 2>/dev/null)

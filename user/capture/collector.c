@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/collector.h"
+
+#include <errno.h>
+
+static const char *const marker_names[] = {
+	[MARKER_TRUNCATED] = "[truncated]", [MARKER_INCOMPLETE] = "[incomplete]",
+	[MARKER_LOST] = "[lost]",	    [MARKER_JIT] = "[jit]",
+	[MARKER_USER] = "[user]",	    [MARKER_KERNEL] = "[kernel]",
+};
+
+struct stack {
+	uint32_t locations[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + 1];
+	size_t depth;
+};
+
+int collector_init(struct collector *collector, const struct capture_options *options,
+		   size_t max_kernel_depth)
+{
+	struct profile *profile = profile_create();
+	struct profile_value_type samples;
+
+	*collector = (struct collector){ .options = options,
+					 .max_kernel_depth = max_kernel_depth,
+					 .profile = profile };
+	if (!profile)
+		return -ENOMEM;
+	profile->period = (int64_t)capture_period(options);
+
+	int err = profile_value_type(profile, "samples", "count", &samples);
+
+	err = err ?: profile_value_type(profile, "cpu", "nanoseconds", &profile->period_type);
+	err = err ?: vector_push(&profile->sample_types, samples);
+	err = err ?: vector_push(&profile->sample_types, profile->period_type);
+	return err ?: labels_add_user(profile, &options->labels, &collector->user_labels);
+}
+
+void collector_deinit(struct collector *collector)
+{
+	profile_destroy(TAKE(collector->profile));
+	hashmap_deinit(&collector->user_frames);
+	hashmap_deinit(&collector->kernel_addresses);
+	hashmap_deinit(&collector->markers);
+}
+
+/* Returns 1 if the location is new. */
+static int push(struct collector *collector, struct hashmap *known, uint64_t key,
+		struct stack *stack)
+{
+	const struct hashmap_entry *entry = hashmap_find(known, key);
+	int location = entry ? (int)entry->number : profile_add_location(collector->profile);
+
+	if (location < 0)
+		return location;
+	stack->locations[stack->depth++] = location;
+	return entry ? 0 : hashmap_put(known, key, location) ?: 1;
+}
+
+static int push_marker(struct collector *collector, enum marker marker, struct stack *stack)
+{
+	int result = push(collector, &collector->markers, marker, stack);
+
+	if (result <= 0)
+		return result;
+	return profile_add_line(collector->profile, stack->locations[stack->depth - 1],
+				marker_names[marker], marker_names[marker]);
+}
+
+static int build_stack(struct collector *collector, const struct raw_sample *sample,
+		       enum stack_status status, struct stack *stack)
+{
+	int result = 0;
+
+	/* All but the first are return addresses. The step back also keeps clear of HASHMAP_NO_KEY.
+	 */
+	for (size_t i = 0; result >= 0 && i < sample->kernel_depth; i++)
+		result =
+			push(collector, &collector->kernel_addresses,
+			     MIN(sample->kernel_addresses[i] - (i > 0), HASHMAP_NO_KEY - 1), stack);
+	for (size_t i = 0; result >= 0 && i < sample->user_depth; i++)
+		result = sample->user_frames[i] & FRAME_ANONYMOUS ?
+				 push_marker(collector, MARKER_JIT, stack) :
+				 push(collector, &collector->user_frames, sample->user_frames[i],
+				      stack);
+	if (result < 0)
+		return result;
+	if (status != STACK_WHOLE)
+		return push_marker(collector,
+				   status == STACK_TRUNCATED ? MARKER_TRUNCATED : MARKER_INCOMPLETE,
+				   stack);
+	if (!stack->depth)
+		return push_marker(collector,
+				   collector->options->kernel_only ? MARKER_USER : MARKER_KERNEL,
+				   stack);
+	return 0;
+}
+
+static int add_sample(struct profile *profile, const struct stack *stack,
+		      const struct label_set *labels, uint64_t count)
+{
+	const int64_t values[] = { (int64_t)count, (int64_t)count * profile->period };
+	int index = profile_add_sample(
+		profile, &(struct profile_sample){ stack->locations, stack->depth, labels->labels,
+						   labels->count, values });
+
+	return MIN(index, 0);
+}
+
+int collector_add(struct collector *collector, const struct raw_sample *sample, uint64_t count,
+		  bool from_snapshot)
+{
+	struct profile *profile = collector->profile;
+	bool kernel_is_cut =
+		sample->kernel_depth && sample->kernel_depth >= collector->max_kernel_depth;
+	enum stack_status status =
+		sample->status == STACK_WHOLE && kernel_is_cut ? STACK_TRUNCATED : sample->status;
+	struct label_set labels = collector->user_labels;
+	struct stack stack;
+
+	stack.depth = 0;
+	profile->sealed = profile_sample_count(profile) >= collector->options->max_stacks;
+
+	int err = build_stack(collector, sample, status, &stack);
+
+	if (!err)
+		err = labels_add_task(profile, sample->task, collector->options->task_labels,
+				      &labels);
+	err = err ?: add_sample(profile, &stack, &labels, count);
+
+	if (err == -ENOENT) {
+		collector->stats.lost[LOST_MAX_STACKS] += count;
+		return 0;
+	}
+	collector->stats.stacks[status] += count;
+	*(from_snapshot ? &collector->stats.from_snapshot : &collector->stats.in_kernel) += count;
+	return err;
+}
+
+int collector_finish(struct collector *collector)
+{
+	uint64_t lost = total_lost(&collector->stats);
+	struct stack stack = {};
+
+	collector->profile->sealed = false;
+	if (!lost)
+		return 0;
+
+	int err = push_marker(collector, MARKER_LOST, &stack);
+
+	return err ?: add_sample(collector->profile, &stack, &collector->user_labels, lost);
+}

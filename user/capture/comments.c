@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/comments.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/log.h"
+
+PRINTF_LIKE(2) static int comment(struct profile *profile, const char *format, ...)
+{
+	char text[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	return profile_add_comment(profile, text);
+}
+
+int comments_add(struct profile *profile, const struct capture_stats *stats)
+{
+	struct utsname host = {};
+
+	uname(&host);
+
+	int err = comment(profile, "host: %s", host.nodename);
+
+	err = err ?: comment(profile, "kernel: %s %s", host.release, host.machine);
+	if (!err)
+		err = comment(profile, "lost: %" PRIu64 " of %" PRIu64 " samples",
+			      total_lost(stats), stats->samples);
+
+	for (int loss = 0; !err && loss < LOSSES; loss++)
+		if (stats->lost[loss])
+			err = comment(profile, "lost to %s: %" PRIu64, loss_name(loss),
+				      stats->lost[loss]);
+	if (!err && stats->throttles)
+		err = comment(profile, "throttled: %" PRIu64 " times, so CPU time is too low",
+			      stats->throttles);
+	return err;
+}

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/cpu_events.h"
+
+#include <linux/capability.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/log.h"
+#include "user/capture/host.h"
+
+/* Some 2,000 records, or 300 short processes. We are woken when a quarter is used. */
+#define SIDE_BAND_SIZE (256 * KIB)
+
+struct cpu {
+	int clock, side_band; /* -1 if not open */
+	struct perf_ring ring;
+};
+
+struct cpu_events {
+	const struct capture_options *options;
+	int program, epoll;
+	bool running;
+	VECTOR(struct cpu) cpus; /* by number */
+};
+
+static int open_event(struct perf_event_attr attr, uint32_t cpu)
+{
+	attr.size = sizeof(attr);
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_id_all = true;
+	attr.use_clockid = true;
+	attr.clockid = CLOCK_MONOTONIC; /* the clock of bpf_ktime_get_ns() */
+
+	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int open_side_band(struct cpu_events *events, struct cpu *cpu, uint32_t number)
+{
+	cpu->side_band = open_event(
+		(struct perf_event_attr){
+			.config = PERF_COUNT_SW_DUMMY,
+			.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+			.mmap = true,
+			.mmap2 = true,
+			.comm = true,
+			.comm_exec = true,
+			.task = true,
+			.watermark = true,
+			.wakeup_watermark = SIDE_BAND_SIZE / 4,
+		},
+		number);
+	if (cpu->side_band < 0)
+		return cpu->side_band;
+
+	int err = perf_ring_map(&cpu->ring, cpu->side_band, SIDE_BAND_SIZE);
+
+	if (err)
+		return err == -EPERM ? -ENOBUFS : err;
+	return epoll_ctl(events->epoll, EPOLL_CTL_ADD, cpu->side_band,
+			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) ?
+		       -errno :
+		       0;
+}
+
+static int open_clock(struct cpu_events *events, struct cpu *cpu, uint32_t number)
+{
+	const id_list *chosen = &events->options->target.cpus;
+
+	if (chosen->count && !id_list_has(chosen, number))
+		return 0;
+	cpu->clock = open_event(
+		(struct perf_event_attr){
+			.config = PERF_COUNT_SW_CPU_CLOCK,
+			.sample_period = capture_period(events->options),
+			.disabled = true,
+		},
+		number);
+	if (cpu->clock < 0)
+		return cpu->clock;
+
+	/* The clock writes no samples, but it needs a ring in which to say that it was throttled.
+	 */
+	if (ioctl(cpu->clock, PERF_EVENT_IOC_SET_OUTPUT, cpu->side_band) ||
+	    ioctl(cpu->clock, PERF_EVENT_IOC_SET_BPF, events->program) ||
+	    (events->running && ioctl(cpu->clock, PERF_EVENT_IOC_ENABLE, 0)))
+		return -errno;
+	return 0;
+}
+
+static void close_cpu(struct cpu *cpu)
+{
+	cleanup_close(&cpu->clock);
+	perf_ring_unmap(&cpu->ring);
+	cleanup_close(&cpu->side_band);
+	*cpu = (struct cpu){ .clock = -1, .side_band = -1 };
+}
+
+static const char *open_remedy(int err)
+{
+	switch (-err) {
+	case EACCES:
+	case EPERM:
+		/* Debian's level 3 does not accept CAP_PERFMON. */
+		return host_has_capability(CAP_SYS_ADMIN) ?
+			       "a seccomp filter or a security module forbids them here" :
+			       "grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2";
+	case ENOBUFS:
+		return "raise ulimit -l, or grant CAP_IPC_LOCK";
+	case EMFILE:
+		return "raise ulimit -n";
+	default:
+		return "the kernel needs CONFIG_PERF_EVENTS and CONFIG_BPF_EVENTS";
+	}
+}
+
+static int open_cpu(struct cpu_events *events, uint32_t number)
+{
+	struct cpu *cpu = &events->cpus.items[number];
+
+	close_cpu(cpu);
+
+	int err = open_side_band(events, cpu, number) ?: open_clock(events, cpu, number);
+
+	if (err)
+		close_cpu(cpu);
+
+	/* ENODEV: it has gone offline again. */
+	if (!err || err == -ENODEV)
+		return 0;
+	return log_error(err, "cannot open perf events on CPU %u: %m; %s", number,
+			 open_remedy(err));
+}
+
+/* Going offline stops a CPU's events for good, even if it comes straight back. */
+static bool is_alive(const struct cpu *cpu)
+{
+	struct {
+		uint64_t count, time_enabled;
+	} first, second;
+
+	return cpu->side_band >= 0 && read(cpu->side_band, &first, sizeof(first)) > 0 &&
+	       read(cpu->side_band, &second, sizeof(second)) > 0 &&
+	       second.time_enabled != first.time_enabled;
+}
+
+int cpu_events_follow_hotplug(struct cpu_events *events)
+{
+	AUTO_VECTOR id_list online = {};
+	int err = host_online_cpus(&online), opened = 0;
+
+	if (err)
+		return log_error(err, "cannot list the online CPUs: %m; is /sys mounted?");
+	vector_for_each(number, &online) {
+		while (events->cpus.count <= *number)
+			if (vector_push(&events->cpus,
+					(struct cpu){ .clock = -1, .side_band = -1 }))
+				return -ENOMEM;
+		if (is_alive(&events->cpus.items[*number]))
+			continue;
+		err = open_cpu(events, *number);
+		if (err)
+			return err;
+		opened++;
+	}
+	return opened;
+}
+
+int cpu_events_create(const struct capture_options *options, int program, int epoll,
+		      struct cpu_events **events)
+{
+	struct cpu_events *new = malloc(sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	*new = (struct cpu_events){ .options = options, .program = program, .epoll = epoll };
+
+	int opened = cpu_events_follow_hotplug(new);
+
+	if (opened < 0) {
+		cpu_events_destroy(new);
+		return opened;
+	}
+	*events = new;
+	return 0;
+}
+
+void cpu_events_destroy(struct cpu_events *events)
+{
+	if (!events)
+		return;
+	vector_for_each(cpu, &events->cpus)
+		close_cpu(cpu);
+	vector_deinit(&events->cpus);
+	free(events);
+}
+
+int cpu_events_run_clocks(struct cpu_events *events, bool running)
+{
+	events->running = running;
+	vector_for_each(cpu, &events->cpus)
+		if (cpu->clock >= 0 &&
+		    ioctl(cpu->clock, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
+			return log_error(-errno, "cannot %s sampling: %m",
+					 running ? "start" : "stop");
+	return 0;
+}
+
+/*
+ * Reading a running event is a call to its CPU, which has to wait for interrupts to be enabled
+ * there, and the program runs with them off. That takes microseconds, where RCU would take tens
+ * of milliseconds, and costs the program nothing.
+ */
+void cpu_events_wait(struct cpu_events *events)
+{
+	uint64_t count;
+
+	vector_for_each(cpu, &events->cpus)
+		if (events->running && cpu->clock >= 0)
+			(void)!read(cpu->clock, &count, sizeof(count));
+}
+
+int cpu_events_read(struct cpu_events *events, perf_record_fn *on_record, void *context)
+{
+	int err = 0;
+
+	vector_for_each(cpu, &events->cpus)
+		err = err ?: perf_ring_read(&cpu->ring, on_record, context);
+	return err;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the ids of one generation of counts stand for. A zeroed dictionary is empty. */
+#pragma once
+
+#include "base/hashmap.h"
+#include "base/vector.h"
+#include "bpf/records.h"
+
+struct dictionary {
+	struct hashmap places;	/* id -> index in ->words */
+	VECTOR(uint64_t) words; /* each record's size, then the record */
+};
+
+/* A sample, spelled out. */
+struct raw_sample {
+	const struct task_record *task;			/* only as long as its names */
+	const uint64_t *user_frames, *kernel_addresses; /* leaf first */
+	size_t user_depth, kernel_depth;
+	enum stack_status status;
+};
+
+void dictionary_deinit(struct dictionary *dictionary);
+
+/* Keeps a copy of a task or stack record, unless it has one. Returns 0 or -ENOMEM. */
+int dictionary_add(struct dictionary *dictionary, const struct record_header *record, size_t size);
+
+/* Returns false if an id is unknown. @sample points into the dictionary, until the next add. */
+bool dictionary_spell(const struct dictionary *dictionary, const struct sample_key *key,
+		      struct raw_sample *sample);
+
+static inline size_t dictionary_bytes(const struct dictionary *dictionary)
+{
+	return dictionary->words.count * sizeof(uint64_t);
+}

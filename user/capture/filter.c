@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/filter.h"
+
+#include <bpf/bpf.h>
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "base/fs.h"
+#include "user/capture/host.h"
+#include "user/process/cgroup.h"
+
+static int open_cgroups(struct filter *filter, enum cgroup_group group, const string_list *names,
+			int (*open_one)(const char *name))
+{
+	vector_for_each(name, names) {
+		if (filter->cgroup_count == MAX_CGROUPS)
+			return log_error(-E2BIG, "more than %d cgroups; choose a common parent",
+					 MAX_CGROUPS);
+
+		int fd = open_one(*name);
+
+		if (fd < 0)
+			return fd;
+		filter->cgroup_fds[filter->cgroup_count++] = fd;
+		filter->cgroups[group]++;
+	}
+	return 0;
+}
+
+/* The process that thread @tid belongs to, or 0. */
+static uint32_t process_of(uint32_t tid)
+{
+	char path[32];
+	long long pid;
+
+	snprintf(path, sizeof(path), "/proc/%u/status", tid);
+	return read_field(path, "Tgid:", 10, &pid) ? 0 : pid;
+}
+
+static int check_tasks(const struct target *target)
+{
+	vector_for_each(pid, &target->pids) {
+		uint32_t process = process_of(*pid);
+
+		if (!process)
+			return log_error(-ESRCH, "there is no process %u; check the number with ps",
+					 *pid);
+		if (process != *pid)
+			return log_error(-ESRCH, "%u is a thread of process %u; use --tid", *pid,
+					 process);
+	}
+	vector_for_each(tid, &target->tids)
+		if (!process_of(*tid))
+			return log_error(
+				-ESRCH, "there is no thread %u; check the number with ps -L", *tid);
+	return 0;
+}
+
+static int check_cpus(const struct target *target)
+{
+	AUTO_VECTOR id_list online = {};
+	int err = host_online_cpus(&online);
+
+	if (err)
+		return log_error(err, "cannot list the online CPUs: %m; is /sys mounted?");
+	vector_for_each(cpu, &target->cpus)
+		if (!id_list_has(&online, *cpu))
+			return log_error(-ENODEV,
+					 "CPU %u is not online; see lscpu for those that are",
+					 *cpu);
+	return 0;
+}
+
+int filter_init(struct filter *filter, const struct target *target)
+{
+	*filter = (struct filter){ .target = target };
+
+	int err = check_tasks(target);
+
+	err = err ?: check_cpus(target);
+	err = err ?: open_cgroups(filter, CGROUPS_BY_PATH, &target->cgroups, cgroup_open);
+	if (!err)
+		err = open_cgroups(filter, CGROUPS_BY_UNIT, &target->systemd_units,
+				   cgroup_open_unit);
+	if (!err)
+		err = open_cgroups(filter, CGROUPS_BY_CONTAINER, &target->containers,
+				   cgroup_open_container);
+	if (err)
+		return err;
+	return open_cgroups(filter, CGROUPS_EXCLUDED, &target->excluded_cgroups, cgroup_open);
+}
+
+void filter_deinit(struct filter *filter)
+{
+	while (filter->cgroup_count)
+		close(filter->cgroup_fds[--filter->cgroup_count]);
+}
+
+void filter_configure(const struct filter *filter, struct sampler_config *config)
+{
+	const struct target *target = filter->target;
+
+	memcpy(config->cgroups, filter->cgroups, sizeof(config->cgroups));
+	config->pid_namespace = host_pid_namespace();
+	config->ancestor = target->descendants ? getpid() : 0;
+	config->by_pid = target->pids.count;
+	config->by_tid = target->tids.count;
+	config->by_comm = target->comms.count;
+	config->exclude_comms = target->excluded_comms.count;
+	config->keep_idle = target->idle;
+}
+
+static int add_match(int map, const void *key, enum match match)
+{
+	uint32_t value = 0;
+
+	bpf_map_lookup_elem(map, key, &value);
+	value |= match;
+	return bpf_map_update_elem(map, key, &value, BPF_ANY);
+}
+
+static int add_ids(int map, const id_list *ids, enum match match)
+{
+	int err = 0;
+
+	vector_for_each(id, ids)
+		err = err ?: add_match(map, id, match);
+	return err;
+}
+
+static int add_comms(int map, const string_list *names, enum match match)
+{
+	int err = 0;
+
+	vector_for_each(name, names) {
+		char comm[COMM_SIZE] = {};
+
+		/* Cut as the kernel cuts it, so that a program's full name matches. */
+		memcpy(comm, *name, strnlen(*name, COMM_SIZE - 1));
+		err = err ?: add_match(map, comm, match);
+	}
+	return err;
+}
+
+int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroups)
+{
+	const struct target *target = filter->target;
+	int err = add_ids(ids, &target->pids, MATCH_PID);
+
+	err = err ?: add_ids(ids, &target->tids, MATCH_TID);
+	err = err ?: add_comms(comms, &target->comms, MATCH_COMM);
+	err = err ?: add_comms(comms, &target->excluded_comms, MATCH_EXCLUDED_COMM);
+
+	for (uint32_t i = 0; !err && i < filter->cgroup_count; i++)
+		err = bpf_map_update_elem(cgroups, &i, &filter->cgroup_fds[i], BPF_ANY);
+	return err ? log_error(err, "cannot give the target to the kernel: %m") : 0;
+}
+
+/* Unlike /proc, this sees a zombie as ended, and a process without its main thread as alive. */
+static bool process_has_ended(uint32_t pid)
+{
+	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return fd < 0 ? errno == ESRCH :
+			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
+}
+
+bool filter_is_spent(struct filter *filter)
+{
+	const id_list *pids = &filter->target->pids, *tids = &filter->target->tids;
+
+	while (filter->pids_gone < pids->count && process_has_ended(pids->items[filter->pids_gone]))
+		filter->pids_gone++;
+	while (filter->tids_gone < tids->count && !process_of(tids->items[filter->tids_gone]))
+		filter->tids_gone++;
+	return (pids->count && filter->pids_gone == pids->count) ||
+	       (tids->count && filter->tids_gone == tids->count);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A target, checked and resolved into what the BPF program filters by. */
+#pragma once
+
+#include "bpf/records.h"
+#include "user/capture/options.h"
+
+struct filter {
+	const struct target *target;
+	int cgroup_fds[MAX_CGROUPS]; /* by enum cgroup_group */
+	uint32_t cgroups[CGROUP_GROUPS];
+	size_t cgroup_count;
+	size_t pids_gone, tids_gone;
+};
+
+/* Reports whatever cannot be resolved. Deinit the filter in either case. */
+int filter_init(struct filter *filter, const struct target *target);
+void filter_deinit(struct filter *filter);
+
+void filter_configure(const struct filter *filter, struct sampler_config *config);
+
+/* Takes the descriptors of chosen_ids, chosen_comms and chosen_cgroups. */
+int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroups);
+
+/* Whether all the processes, or all the threads, that were chosen by number have ended. */
+bool filter_is_spent(struct filter *filter);

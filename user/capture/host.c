@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/host.h"
+
+#include <bpf/btf.h>
+#include <linux/capability.h>
+#include <linux/version.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/fs.h"
+#include "base/util.h"
+#include "bpf/records.h"
+
+/* Fixed by the kernel. */
+#define INITIAL_PID_NAMESPACE  0xeffffffcU
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+
+bool host_has_capability(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, data) &&
+	       data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+/* 0 for the @initial one, and on a kernel without that kind of namespace. */
+static uint32_t other_namespace(const char *path, uint32_t initial)
+{
+	struct stat status;
+
+	return stat(path, &status) || status.st_ino == initial ? 0 : status.st_ino;
+}
+
+uint32_t host_pid_namespace(void)
+{
+	return other_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
+}
+
+const char *host_privilege_problem(void)
+{
+	bool bpf = host_has_capability(CAP_BPF), perfmon = host_has_capability(CAP_PERFMON);
+
+	if (other_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
+		return "CAP_BPF and CAP_PERFMON do not count inside a user namespace; run on the host";
+	if ((bpf && perfmon) || host_has_capability(CAP_SYS_ADMIN))
+		return NULL;
+	if (bpf)
+		return "sampling needs CAP_PERFMON; run with sudo, or grant it";
+	if (perfmon)
+		return "sampling needs CAP_BPF; run with sudo, or grant it";
+	return "sampling needs CAP_BPF and CAP_PERFMON; run with sudo, or grant them";
+}
+
+const char *host_btf_problem(void)
+{
+	if (!access(KERNEL_BTF, R_OK))
+		return NULL;
+	return "the kernel's BTF is missing from " KERNEL_BTF
+	       "; mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF";
+}
+
+const char *host_proc_problem(void)
+{
+	char link[16] = "";
+	uint64_t pid;
+
+	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	    !parse_number(link, 1, UINT32_MAX, &pid) && pid == (uint64_t)getpid())
+		return NULL;
+	return "/proc does not show this pid namespace; mount one that does, as unshare --mount-proc would";
+}
+
+const char *host_file_access_problem(void)
+{
+	if (!host_has_capability(CAP_SYS_PTRACE))
+		return "without CAP_SYS_PTRACE, processes that are already running may lack stacks and names";
+	if (!host_has_capability(CAP_DAC_READ_SEARCH) && !host_has_capability(CAP_DAC_OVERRIDE))
+		return "without CAP_DAC_READ_SEARCH, code in other users' private files lacks stacks and names";
+	if (!host_has_capability(CAP_CHECKPOINT_RESTORE) && !host_has_capability(CAP_SYS_ADMIN))
+		return "without CAP_CHECKPOINT_RESTORE, code in deleted files lacks stacks and names";
+	return NULL;
+}
+
+bool host_can_walk_in_kernel(void)
+{
+	struct btf *btf = btf__parse_raw(KERNEL_BTF);
+	bool able = btf && btf__find_by_name_kind(btf, "bpf_loop", BTF_KIND_FUNC) > 0 &&
+		    btf__find_by_name_kind(btf, "maple_range_64", BTF_KIND_STRUCT) > 0;
+
+	btf__free(btf);
+	return able;
+}
+
+static uint64_t parse_version(const char *text)
+{
+	uint64_t parts[3] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		char *end;
+
+		parts[i] = strtoul(text, &end, 10);
+		if (*end != '.')
+			break;
+		text = end + 1;
+	}
+	return KERNEL_VERSION(parts[0], parts[1], parts[2]);
+}
+
+/*
+ * From 5.19, copy_from_user_nofault() could take the vmalloc lock, and so wait for the very code
+ * that it had interrupted. No probe can tell without risking that, so this goes by version.
+ */
+bool kernel_may_freeze(const char *release, const char *version)
+{
+	/* Debian's release stays at x.y.0, and has the real one in its version. */
+	const char *debian = strstr(version, "Debian ");
+	uint64_t number = parse_version(debian ? debian + strlen("Debian ") : release);
+
+	return (number >= KERNEL_VERSION(5, 19, 0) && number < KERNEL_VERSION(6, 1, 36)) ||
+	       (number >= KERNEL_VERSION(6, 2, 0) && number < KERNEL_VERSION(6, 3, 10));
+}
+
+bool host_may_freeze(void)
+{
+	struct utsname name;
+
+	return !uname(&name) && kernel_may_freeze(name.release, name.version);
+}
+
+static uint64_t read_setting(const char *path, uint64_t fallback)
+{
+	long long value;
+
+	return read_field(path, "", 10, &value) || value < 0 ? fallback : (uint64_t)value;
+}
+
+uint64_t host_max_frequency(void)
+{
+	return read_setting("/proc/sys/kernel/perf_event_max_sample_rate", UINT64_MAX);
+}
+
+uint32_t host_max_chain(void)
+{
+	uint64_t limit = read_setting("/proc/sys/kernel/perf_event_max_stack", MAX_KERNEL_FRAMES);
+
+	return MIN(limit, MAX_KERNEL_FRAMES);
+}
+
+int host_online_cpus(id_list *cpus)
+{
+	char text[32 * KIB];
+
+	int err = read_text(text, sizeof(text), "/sys/devices/system/cpu/online");
+
+	return err ?: parse_id_list(text, 0, MAX_CPU_NUMBER, cpus);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The labels of a sample: those that describe its task, and those that the user gave. */
+#pragma once
+
+#include "bpf/records.h"
+#include "user/capture/options.h"
+#include "user/profile/profile.h"
+
+enum task_label {
+	LABEL_PID,
+	LABEL_TID,
+	LABEL_CPU,
+	LABEL_PROCESS,
+	LABEL_THREAD,
+	LABEL_EXE,
+	LABEL_CGROUP,
+	LABEL_SYSTEMD_UNIT,
+	LABEL_CONTAINER_ID,
+	LABEL_POD_UID,
+	TASK_LABELS,
+};
+
+#define DEFAULT_TASK_LABELS (((1U << TASK_LABELS) - 1) & ~(1U << LABEL_CPU))
+
+/* Pyroscope takes 100 labels on a sample, and 30 on a series. */
+#define MAX_USER_LABELS 64
+
+struct label_set {
+	struct profile_label labels[MAX_USER_LABELS + TASK_LABELS];
+	size_t count;
+};
+
+/* The label whose key is the @length bytes at @key, or -1. */
+int task_label_find(const char *key, size_t length);
+const char *task_label_key(enum task_label label);
+
+/* These add to @set, and fail as profile_add_string() does. */
+int labels_add_user(struct profile *profile, const string_list *pairs, struct label_set *set);
+int labels_add_task(struct profile *profile, const struct task_record *task, unsigned int wanted,
+		    struct label_set *set);

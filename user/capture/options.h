@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What to capture, and how. The lists hold pointers to strings that the caller owns. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/util.h"
+
+typedef VECTOR(const char *) string_list;
+
+enum unwind_method {
+	UNWIND_AUTO,
+	UNWIND_FP,	 /* the kernel's own frame-pointer walk */
+	UNWIND_TABLES,	 /* as auto, even on a kernel that this can freeze */
+	UNWIND_SNAPSHOT, /* all in user space, as on kernels before 6.1 */
+};
+
+/* The values in one list are alternatives, and every list that is not empty must hold. */
+struct target {
+	string_list cgroups, systemd_units, containers, excluded_cgroups;
+	string_list comms, excluded_comms;
+	id_list pids, tids, cpus;
+	bool descendants; /* of this process, which must be a subreaper, from now on */
+	bool idle;
+};
+
+struct capture_options {
+	struct target target;
+	uint64_t frequency;
+	uint64_t max_samples; /* 0 for no limit */
+	uint64_t max_stacks;
+	bool user_only, kernel_only;
+	int unwind;		  /* enum unwind_method */
+	string_list labels;	  /* KEY=VALUE */
+	unsigned int task_labels; /* a bit for each enum task_label */
+
+	/* 0 picks a size that suits the CPUs and the frequency. */
+	uint64_t map_entries, ring_size;
+	uint64_t table_memory;
+};
+
+#define DEFAULT_FREQUENCY    99
+#define DEFAULT_MAX_STACKS   250000
+#define DEFAULT_TABLE_MEMORY (16 * MIB)
+
+static inline uint64_t capture_period(const struct capture_options *options)
+{
+	return NSEC_PER_SEC / options->frequency;
+}

@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+#include "base/fs.h"
+#include "sampler.skel.h"
+#include "user/capture/host.h"
+#include "user/capture/labels.h"
+#include "user/unwind/arena.h"
+
+#define SNAPSHOTS_PER_SECOND 250
+
+/* Without being told a size, allow for a second of samples that are all different. */
+#define MIN_MAP_ENTRIES	  8192
+#define MAX_MAP_ENTRIES	  (1 << 20)
+#define RING_SIZE_PER_CPU (256 * KIB)
+#define MIN_RING_SIZE	  (4 * MIB)
+#define MAX_RING_SIZE	  (32 * MIB)
+
+/* The kernel skips ticks that land in a map operation, so keep each one short. */
+#define DRAIN_BATCH 256
+
+/* What the ring's callback returns to end a reading that would otherwise go on for ever. */
+#define READ_ENOUGH (-EAGAIN)
+
+struct sampler {
+	struct sampler_bpf *bpf;
+	struct ring_buffer *ring;
+	size_t ring_size, bytes_read;
+	record_fn *on_record;
+	void *context;
+	void *arena;
+	size_t arena_size;
+	size_t possible_cpus;
+	struct sampler_counters *per_cpu;
+};
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	(void)level;
+	return getenv("STACKTAP_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static void configure_unwinding(enum unwind_method method, struct sampler_config *config)
+{
+	if (config->user_stacks && method == UNWIND_AUTO && host_may_freeze()) {
+		log_warning(
+			"reading user stacks can freeze this kernel, so only frame pointers are followed; upgrade it, or take the risk with --unwind tables");
+		method = UNWIND_FP;
+	}
+	config->frame_pointers_only = method == UNWIND_FP;
+	config->walk_in_kernel = method != UNWIND_SNAPSHOT && host_can_walk_in_kernel();
+	config->snapshot_interval =
+		config->walk_in_kernel ? NSEC_PER_SEC / SNAPSHOTS_PER_SECOND : 0;
+}
+
+static void configure(struct sampler *sampler, const struct capture_options *options,
+		      const struct filter *filter)
+{
+	struct sampler_config *config = &sampler->bpf->rodata->config;
+	uint64_t *generation = (uint64_t *)&sampler->bpf->bss->generation;
+
+	filter_configure(filter, config);
+	config->started = clock_ns(CLOCK_MONOTONIC);
+	config->max_samples = options->max_samples;
+	config->ring_size = sampler->ring_size;
+	config->page_shift = __builtin_ctz(getpagesize());
+	config->max_chain = host_max_chain();
+	config->keep_cpu = options->task_labels & 1U << LABEL_CPU;
+	config->kernel_stacks = !options->user_only;
+	config->user_stacks = !options->kernel_only;
+	configure_unwinding(options->unwind, config);
+
+	/* A secret salt, so that no program can aim its stacks at another's ids. */
+	if (getrandom(generation, sizeof(*generation), GRND_NONBLOCK) < 0)
+		*generation = config->started;
+}
+
+static void size_maps(struct sampler *sampler, const struct capture_options *options)
+{
+	const struct target *target = &options->target;
+	size_t cpus = target->cpus.count ?: (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	size_t entries = MIN(MAX(cpus * options->frequency, MIN_MAP_ENTRIES), MAX_MAP_ENTRIES);
+	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, MIN_RING_SIZE), MAX_RING_SIZE);
+	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
+
+	entries = options->map_entries ?: entries;
+	ring_size = options->ring_size ?: ring_size;
+	for (sampler->ring_size = getpagesize(); sampler->ring_size < ring_size;)
+		sampler->ring_size *= 2;
+	sampler->arena_size = options->table_memory;
+
+	bpf_map__set_max_entries(maps->even_counts, entries);
+	bpf_map__set_max_entries(maps->odd_counts, entries);
+	bpf_map__set_max_entries(maps->ring, sampler->ring_size);
+	bpf_map__set_max_entries(maps->cells, sampler->arena_size / sizeof(union unwind_cell));
+	bpf_map__set_max_entries(maps->tables, arena_max_tables(sampler->arena_size));
+	bpf_map__set_max_entries(maps->chosen_ids, 1 + target->pids.count + target->tids.count);
+	bpf_map__set_max_entries(maps->chosen_comms,
+				 1 + target->comms.count + target->excluded_comms.count);
+}
+
+static int pass_record(void *context, void *record, size_t size)
+{
+	struct sampler *sampler = context;
+	int err = sampler->on_record(sampler->context, record, size);
+
+	sampler->bytes_read += size;
+	return !err && sampler->bytes_read > sampler->ring_size ? READ_ENOUGH : err;
+}
+
+static int map_memory(struct sampler *sampler)
+{
+	void *arena = mmap(NULL, sampler->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(sampler->bpf->maps.cells), 0);
+
+	if (arena == MAP_FAILED)
+		return -errno;
+	sampler->arena = arena;
+	sampler->ring = ring_buffer__new(sampler_ring_fd(sampler), pass_record, sampler, NULL);
+	if (!sampler->ring)
+		return -errno;
+
+	int cpus = libbpf_num_possible_cpus();
+
+	if (cpus <= 0)
+		return -ENODEV;
+	sampler->possible_cpus = cpus;
+	sampler->per_cpu = calloc(cpus, sizeof(*sampler->per_cpu));
+	return sampler->per_cpu ? 0 : -ENOMEM;
+}
+
+static const char *load_remedy(int err)
+{
+	switch (-err) {
+	case EPERM:
+		return "kernel lockdown, a seccomp filter or a security module forbids BPF here";
+	case ENOMEM:
+		return "free some memory, or lower --table-memory, --ring-size or --map-entries";
+	case EMFILE:
+		return "raise ulimit -n";
+	default:
+		return "stacktap needs Linux 5.15 or later; STACKTAP_DEBUG=1 shows the details";
+	}
+}
+
+static int load(struct sampler *sampler, const struct capture_options *options,
+		const struct filter *filter)
+{
+	libbpf_set_print(print_libbpf);
+	sampler->bpf = sampler_bpf__open();
+	if (!sampler->bpf)
+		return -ENOMEM;
+	size_maps(sampler, options);
+	configure(sampler, options, filter);
+
+	int err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
+
+	if (err)
+		return log_error(err, "cannot load the BPF program: %m; %s", load_remedy(err));
+	return filter_fill_maps(filter, bpf_map__fd(sampler->bpf->maps.chosen_ids),
+				bpf_map__fd(sampler->bpf->maps.chosen_comms),
+				bpf_map__fd(sampler->bpf->maps.chosen_cgroups));
+}
+
+int sampler_create(const struct capture_options *options, const struct filter *filter,
+		   record_fn *on_record, void *context, struct sampler **sampler)
+{
+	struct sampler *new = malloc(sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	*new = (struct sampler){ .on_record = on_record, .context = context };
+
+	int err = load(new, options, filter);
+
+	if (err)
+		sampler_destroy(new);
+	else
+		*sampler = new;
+	return err;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	ring_buffer__free(sampler->ring);
+	if (sampler->arena)
+		munmap(sampler->arena, sampler->arena_size);
+	sampler_bpf__destroy(sampler->bpf);
+	free(sampler->per_cpu);
+	free(sampler);
+}
+
+int sampler_program_fd(const struct sampler *sampler)
+{
+	return bpf_program__fd(sampler->bpf->progs.stacktap_tick);
+}
+
+int sampler_ring_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.ring);
+}
+
+int sampler_read_ring(struct sampler *sampler)
+{
+	sampler->bytes_read = 0;
+
+	int result = ring_buffer__consume(sampler->ring);
+
+	return result == READ_ENOUGH ? 0 : MIN(result, 0);
+}
+
+uint32_t sampler_flip(struct sampler *sampler)
+{
+	return __atomic_fetch_add(&sampler->bpf->bss->generation, 1, __ATOMIC_SEQ_CST);
+}
+
+int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_count, void *context)
+{
+	int map = bpf_map__fd(generation % 2 ? sampler->bpf->maps.odd_counts :
+					       sampler->bpf->maps.even_counts);
+	struct sample_key keys[DRAIN_BATCH];
+	uint64_t counts[DRAIN_BATCH];
+	uint32_t position = 0;
+
+	for (int status = 0; status != -ENOENT;) {
+		uint32_t found = DRAIN_BATCH;
+
+		status = bpf_map_lookup_and_delete_batch(map, &position, &position, keys, counts,
+							 &found, NULL);
+		if (status && status != -ENOENT)
+			return log_error(status, "cannot read the counts: %m");
+		for (uint32_t i = 0; i < found; i++) {
+			int err = on_count(context, generation, &keys[i], counts[i]);
+
+			if (err)
+				return err;
+		}
+	}
+	return 0;
+}
+
+int sampler_counters(struct sampler *sampler, struct sampler_counters *counters)
+{
+	int err = bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &(uint32_t){ 0 },
+				      sampler->per_cpu);
+
+	*counters = (struct sampler_counters){};
+	if (err)
+		return log_error(err, "cannot read the counters: %m");
+	for (const struct sampler_counters *cpu = sampler->per_cpu;
+	     cpu < sampler->per_cpu + sampler->possible_cpus; cpu++) {
+		counters->taken += cpu->taken;
+		for (int status = 0; status < STACK_STATUSES; status++)
+			counters->counted[status] += cpu->counted[status];
+		counters->keys += cpu->keys;
+		counters->lost_ring_full += cpu->lost_ring_full;
+		counters->lost_map_full += cpu->lost_map_full;
+		counters->snapshots_refused += cpu->snapshots_refused;
+	}
+	return 0;
+}
+
+size_t sampler_map_entries(const struct sampler *sampler)
+{
+	return bpf_map__max_entries(sampler->bpf->maps.even_counts);
+}
+
+static uint64_t fd_info(int fd, const char *key)
+{
+	char path[48];
+	long long value;
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+	return read_field(path, key, 10, &value) ? 0 : value;
+}
+
+void sampler_cost(const struct sampler *sampler, struct capture_stats *stats)
+{
+	const struct bpf_map *map;
+
+	stats->bpf_time = fd_info(sampler_program_fd(sampler), "run_time_ns:");
+	stats->bpf_memory = 0;
+
+	/* Kernels before 6.4 report nothing for a ring. */
+	bpf_object__for_each_map(map, sampler->bpf->obj) stats->bpf_memory +=
+		map == sampler->bpf->maps.ring ? sampler->ring_size :
+						 fd_info(bpf_map__fd(map), "memlock:");
+}
+
+void *sampler_arena(const struct sampler *sampler)
+{
+	return sampler->arena;
+}
+
+void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.file_ids), key, &id, BPF_NOEXIST);
+}
+
+void sampler_set_table(struct sampler *sampler, uint64_t chunk, const struct unwind_table *table)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.tables), &chunk, table, BPF_ANY);
+}
+
+void sampler_remove_table(struct sampler *sampler, uint64_t chunk)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.tables), &chunk);
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The BPF program and its maps, from user space. Nothing is pinned, so all of it leaves the kernel
+ * with the last descriptor, however this process ends.
+ */
+#pragma once
+
+#include "user/capture/filter.h"
+#include "user/capture/stats.h"
+
+struct sampler;
+
+/* Each returns 0, or a negative errno that stops the reading and is returned from it. */
+typedef int record_fn(void *context, const struct record_header *record, size_t size);
+typedef int count_fn(void *context, uint32_t generation, const struct sample_key *key,
+		     uint64_t count);
+
+/* Loads the program, unattached. Failures are reported. */
+int sampler_create(const struct capture_options *options, const struct filter *filter,
+		   record_fn *on_record, void *context, struct sampler **sampler);
+void sampler_destroy(struct sampler *sampler);
+
+int sampler_program_fd(const struct sampler *sampler);
+
+/* Readable when a snapshot is waiting, or many other records are. */
+int sampler_ring_fd(const struct sampler *sampler);
+
+/* Hands on at least the records that are in the ring now. */
+int sampler_read_ring(struct sampler *sampler);
+
+/*
+ * Starts a new generation, and returns the one that ended. Once no program can still be counting
+ * in it, and the ring has been read, drain it.
+ */
+uint32_t sampler_flip(struct sampler *sampler);
+int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_count, void *context);
+
+/* Totals over all CPUs. */
+int sampler_counters(struct sampler *sampler, struct sampler_counters *counters);
+size_t sampler_map_entries(const struct sampler *sampler);
+void sampler_cost(const struct sampler *sampler, struct capture_stats *stats);
+
+/* Teaching the program. A failure only means that it sends another snapshot. */
+void *sampler_arena(const struct sampler *sampler);
+void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id);
+void sampler_set_table(struct sampler *sampler, uint64_t chunk, const struct unwind_table *table);
+void sampler_remove_table(struct sampler *sampler, uint64_t chunk);

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/capture_flags.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "user/capture/host.h"
+#include "user/capture/labels.h"
+#include "user/unwind/arena.h"
+
+#define MAX_PID (1 << 22)
+
+/* The kernel's timer does not run faster. */
+#define MAX_FREQUENCY 100000
+
+#define OPTION(field) offsetof(struct capture_flags, options.field)
+#define TARGET(field) OPTION(target.field)
+
+/* clang-format off */
+static const struct flag table[] = {
+	{ .help = "What to profile (values of one flag are alternatives; all flags must hold)" },
+	{ FLAG_STRINGS, 0, "cgroup", "PATH", TARGET(cgroups),
+	  .help = "a v2 cgroup and all below it; repeatable" },
+	{ FLAG_STRINGS, 0, "systemd-unit", "NAME", TARGET(systemd_units),
+	  .help = "the cgroup of a unit; repeatable" },
+	{ FLAG_STRINGS, 0, "container", "ID", TARGET(containers),
+	  .help = "the cgroup of a container; repeatable" },
+	{ FLAG_IDS, 'p', "pid", "LIST", TARGET(pids), 1, MAX_PID, "these processes" },
+	{ FLAG_IDS, 0, "tid", "LIST", TARGET(tids), 1, MAX_PID, "these threads" },
+	{ FLAG_STRINGS, 0, "comm", "NAME", TARGET(comms),
+	  .help = "processes of this name; repeatable" },
+	{ FLAG_IDS, 0, "cpu", "LIST", TARGET(cpus), 0, MAX_CPU_NUMBER,
+	  "these CPUs, such as 0,4-7" },
+	{ FLAG_STRINGS, 0, "exclude-cgroup", "PATH", TARGET(excluded_cgroups),
+	  .help = "leave out a cgroup; repeatable" },
+	{ FLAG_STRINGS, 0, "exclude-comm", "NAME", TARGET(excluded_comms),
+	  .help = "leave out processes of this name; repeatable" },
+	{ FLAG_SWITCH, 0, "idle", NULL, TARGET(idle), .help = "keep the idle loop" },
+
+	{ .help = "How to sample" },
+	{ FLAG_NUMBER, 'F', "frequency", "HZ", OPTION(frequency), 1, MAX_FREQUENCY,
+	  "samples a second on each CPU (99)" },
+	{ FLAG_CHOICE, 0, "mode", "cpu", offsetof(struct capture_flags, mode),
+	  .help = "what is measured" },
+	{ FLAG_SWITCH, 0, "user-only", NULL, OPTION(user_only), .help = "leave out kernel frames" },
+	{ FLAG_SWITCH, 0, "kernel-only", NULL, OPTION(kernel_only),
+	  .help = "leave out user frames" },
+	{ FLAG_CHOICE, 0, "unwind", "auto|fp|tables|snapshot", OPTION(unwind),
+	  .help = "how user stacks are walked (auto)" },
+
+	{ .help = "Labels" },
+	{ FLAG_STRINGS, 0, "label", "KEY=VALUE", OPTION(labels),
+	  .help = "put on every sample; repeatable" },
+	{ FLAG_STRINGS, 0, "keep-label", "KEYS", offsetof(struct capture_flags, keep_labels),
+	  .help = "add labels that are off by default: cpu" },
+	{ FLAG_STRINGS, 0, "drop-label", "KEYS", offsetof(struct capture_flags, drop_labels),
+	  .help = "leave out labels, such as pid,tid" },
+
+	{ .help = "Memory" },
+	{ FLAG_NUMBER, 0, "max-stacks", "N", OPTION(max_stacks), 1, 1 << 30,
+	  "distinct stacks kept; more are [lost] (250000)" },
+	{ FLAG_NUMBER, 0, "map-entries", "N", OPTION(map_entries), 1, 1 << 24,
+	  "stacks counted in the kernel between drains" },
+	{ FLAG_SIZE, 0, "ring-size", "SIZE", OPTION(ring_size), 4 * KIB, 1024 * MIB,
+	  "the buffer for new stacks and snapshots" },
+	{ FLAG_SIZE, 0, "table-memory", "SIZE", OPTION(table_memory), ARENA_MIN_SIZE, 1024 * MIB,
+	  "the budget for unwind tables (16M)" },
+	{},
+};
+/* clang-format on */
+
+struct flag_group capture_flags_init(struct capture_flags *flags)
+{
+	*flags = (struct capture_flags){ .options = {
+						 .frequency = DEFAULT_FREQUENCY,
+						 .max_stacks = DEFAULT_MAX_STACKS,
+						 .task_labels = DEFAULT_TASK_LABELS,
+						 .table_memory = DEFAULT_TABLE_MEMORY,
+					 } };
+	return (struct flag_group){ table, flags };
+}
+
+static int unknown_label(const char *flag, const char *key, size_t length)
+{
+	char known[256], *end = known;
+
+	for (int label = 0; label < TASK_LABELS; label++)
+		end = stpcpy(stpcpy(end, label ? ", " : ""), task_label_key(label));
+	return log_error(-EINVAL, "%s: there is no label '%.*s'; choose from %s", flag, (int)length,
+			 key, known);
+}
+
+static int parse_label_keys(const char *flag, const string_list *lists, unsigned int *labels)
+{
+	vector_for_each(list, lists) {
+		const char *key = *list;
+
+		do {
+			size_t length = strcspn(key, ",");
+			int label = task_label_find(key, length);
+
+			if (label < 0)
+				return unknown_label(flag, key, length);
+			*labels |= 1U << label;
+			key += length;
+		} while (*key++);
+	}
+	return 0;
+}
+
+static int check_user_labels(const string_list *pairs)
+{
+	if (pairs->count > MAX_USER_LABELS)
+		return log_error(-E2BIG, "--label can be given at most %d times", MAX_USER_LABELS);
+	vector_for_each(pair, pairs) {
+		int length = (int)strcspn(*pair, "=");
+
+		if (!length || !(*pair)[length] || !(*pair)[length + 1])
+			return log_error(-EINVAL, "--label takes KEY=VALUE, not '%s'", *pair);
+		if (task_label_find(*pair, length) >= 0 || starts_with(*pair, "pprof::"))
+			return log_error(-EINVAL,
+					 "--label: the key '%.*s' is reserved; choose another",
+					 length, *pair);
+		for (const char **earlier = pairs->items; earlier < pair; earlier++)
+			if (!strncmp(*earlier, *pair, length + 1))
+				return log_error(-EINVAL, "--label: the key '%.*s' is given twice",
+						 length, *pair);
+	}
+	return 0;
+}
+
+int capture_flags_check(struct capture_flags *flags)
+{
+	struct capture_options *options = &flags->options;
+	unsigned int keep = 0, drop = 0;
+	int err = parse_label_keys("--keep-label", &flags->keep_labels, &keep);
+
+	err = err ?: parse_label_keys("--drop-label", &flags->drop_labels, &drop);
+	err = err ?: check_user_labels(&options->labels);
+
+	if (err)
+		return err;
+	if (keep & drop)
+		return log_error(-EINVAL, "the label %s is both kept and dropped",
+				 task_label_key(__builtin_ctz(keep & drop)));
+	if (options->user_only && options->kernel_only)
+		return log_error(-EINVAL, "--user-only and --kernel-only exclude each other");
+	options->task_labels = (options->task_labels | keep) & ~drop;
+	options->table_memory = roundup(options->table_memory, MIB);
+	return 0;
+}
+
+bool capture_flags_have_target(const struct capture_flags *flags)
+{
+	const struct target *target = &flags->options.target;
+
+	return target->cgroups.count || target->systemd_units.count || target->containers.count ||
+	       target->pids.count || target->tids.count || target->comms.count ||
+	       target->cpus.count;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The flags that choose what to profile and how, for any subcommand that samples. */
+#pragma once
+
+#include "user/capture/options.h"
+#include "user/cmd/flags.h"
+
+struct capture_flags {
+	struct capture_options options;
+	string_list keep_labels, drop_labels;
+	int mode;
+};
+
+/* Sets the defaults, and returns the group to parse with. */
+struct flag_group capture_flags_init(struct capture_flags *flags);
+
+/* Completes ->options after parsing. Reports wrong usage, and returns a negative errno for it. */
+int capture_flags_check(struct capture_flags *flags);
+
+/* Whether any flag picks out processes, as opposed to leaving some out. */
+bool capture_flags_have_target(const struct capture_flags *flags);

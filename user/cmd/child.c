@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/child.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "base/parse.h"
+#include "base/util.h"
+#include "user/capture/host.h"
+
+struct failure {
+	int error;
+	bool in_exec;
+};
+
+static int find_groups(struct child *child)
+{
+	for (int count = 16;;) {
+		if (vector_reserve(&child->groups, (size_t)count))
+			return -ENOMEM;
+		if (getgrouplist(child->user, child->gid, child->groups.items, &count) >= 0) {
+			child->groups.count = count;
+			return 0;
+		}
+	}
+}
+
+static int find_user(struct child *child, const char *name)
+{
+	const struct passwd *account = getpwnam(name);
+	uint64_t uid;
+
+	if (!account && !parse_number(name, 0, UINT32_MAX, &uid))
+		account = getpwuid(uid);
+	if (!account)
+		return log_error(-ENOENT, "there is no user '%s'; check the name with id", name);
+	if (!host_has_capability(CAP_SETUID) || !host_has_capability(CAP_SETGID))
+		return log_error(-EPERM, "--user needs CAP_SETUID and CAP_SETGID; run with sudo");
+	child->uid = account->pw_uid;
+	child->gid = account->pw_gid;
+	child->user = strdup(account->pw_name);
+	child->home = strdup(account->pw_dir);
+	return child->user && child->home ? find_groups(child) : -ENOMEM;
+}
+
+int child_init(struct child *child, char **argv, const char *user)
+{
+	*child = (struct child){ .argv = argv, .exit_status = EXIT_OWN_FAILURE };
+	sigprocmask(SIG_SETMASK, NULL, &child->signal_mask);
+	getrlimit(RLIMIT_NOFILE, &child->file_limit);
+
+	/* If this came to us ignored, the kernel would throw the exit status away. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &child->child_action);
+	return user ? find_user(child, user) : 0;
+}
+
+void child_deinit(struct child *child)
+{
+	free(child->user);
+	free(child->home);
+	vector_deinit(&child->groups);
+}
+
+static bool become_user(const struct child *child)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+
+	/* Leaving root drops the capabilities by itself, but we may have had them without root. */
+	return !setgroups(child->groups.count, child->groups.items) && !setgid(child->gid) &&
+	       !setuid(child->uid) && !syscall(SYS_capset, &header, none) &&
+	       !setenv("HOME", child->home, 1) && !setenv("USER", child->user, 1) &&
+	       !setenv("LOGNAME", child->user, 1);
+}
+
+static _Noreturn void run(const struct child *child, int report)
+{
+	struct failure failure = {};
+
+	if ((!child->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
+	    !setrlimit(RLIMIT_NOFILE, &child->file_limit) && (!child->user || become_user(child))) {
+		sigaction(SIGCHLD, &child->child_action, NULL);
+		sigprocmask(SIG_SETMASK, &child->signal_mask, NULL);
+		execvp(child->argv[0], child->argv);
+		failure.in_exec = true;
+	}
+	failure.error = errno;
+	(void)!write(report, &failure, sizeof(failure));
+	_exit(EXIT_OWN_FAILURE);
+}
+
+int child_start(struct child *child)
+{
+	struct failure failure;
+	int report[2];
+
+	/* Adopting the orphans keeps all of the command's processes among our descendants. */
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) || pipe2(report, O_CLOEXEC))
+		return log_error(-errno, "cannot start %s: %m", child->argv[0]);
+
+	pid_t pid = fork();
+
+	if (!pid)
+		run(child, report[1]);
+	failure = (struct failure){ .error = errno };
+	close(report[1]);
+
+	AUTO_CLOSE int result = report[0];
+
+	/* A successful exec closes the pipe. */
+	if (pid > 0 && read(result, &failure, sizeof(failure)) != sizeof(failure)) {
+		child->pid = pid;
+		child->started = true;
+		return 0;
+	}
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
+	if (failure.in_exec)
+		child->exit_status = failure.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return log_error(-failure.error, "cannot run %s: %m", child->argv[0]);
+}
+
+void child_reap(struct child *child, bool wait)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, wait && child->pid ? 0 : WNOHANG)) > 0;) {
+		if (pid != child->pid)
+			continue;
+		child->pid = 0;
+		child->exit_status =
+			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	}
+}

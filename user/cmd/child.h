@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The command that a subcommand runs and profiles. Failures are reported. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+/* As timeout(1) has them. */
+#define EXIT_OWN_FAILURE 125
+#define EXIT_CANNOT_RUN	 126
+#define EXIT_NOT_FOUND	 127
+
+struct child {
+	char **argv;
+	bool stdout_to_stderr;
+
+	/* What this process started with, and the command is to start with too. */
+	sigset_t signal_mask;
+	struct sigaction child_action;
+	struct rlimit file_limit;
+
+	char *user, *home; /* NULL to stay who we are */
+	uid_t uid;
+	gid_t gid;
+	VECTOR(gid_t) groups;
+
+	pid_t pid; /* 0 unless it is running */
+	bool started;
+	int exit_status; /* as a shell would give it */
+};
+
+/* Call this before changing the signal mask or the limits. @user, a name or number, may be NULL. */
+int child_init(struct child *child, char **argv, const char *user);
+void child_deinit(struct child *child);
+
+/* Returns once it runs. If it cannot, returns a negative errno and sets ->exit_status. */
+int child_start(struct child *child);
+
+/* Collects it if it has ended, and any orphans of its that have. */
+void child_reap(struct child *child, bool wait);

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The subcommands. Each takes its own name as argv[0] and returns the exit status. */
+#pragma once
+
+#define EXIT_USAGE 2
+
+int record_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/util.h"
+#include "user/cmd/commands.h"
+
+static const struct command {
+	const char *name, *summary;
+	int (*main)(int argc, char **argv);
+} commands[] = {
+	{ "record", "profile the machine, a cgroup, some processes or a command", record_main },
+	{ "doctor", "say what this machine offers, and what is missing", doctor_main },
+};
+
+static void print_help(void)
+{
+	puts("Usage: stacktap COMMAND [OPTIONS]\n\nA system-wide stack profiler.\n\nCommands:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		printf("  %-8s %s\n", commands[i].name, commands[i].summary);
+	puts("\nEach has a --help, with examples. To start: sudo stacktap record -d 10s");
+}
+
+/* Or the first file that we open would receive our messages. Writes to these still fail. */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY);
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+
+	occupy_standard_descriptors();
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(name, commands[i].name))
+			return commands[i].main(argc - 1, argv + 1);
+
+	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
+		print_help();
+	} else if (!strcmp(name, "--version")) {
+		puts("stacktap " STACKTAP_VERSION);
+	} else {
+		if (argc > 1)
+			log_line(LOG_ERROR, "unknown command '%s'; see stacktap --help", name);
+		else
+			log_line(LOG_ERROR, "no command given; see stacktap --help");
+		return EXIT_USAGE;
+	}
+	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <fcntl.h>
+
+#include "base/log.h"
+#include "user/cmd/capture_flags.h"
+#include "user/cmd/commands.h"
+#include "user/cmd/session.h"
+#include "user/cmd/summary.h"
+
+#define DEFAULT_OUTPUT "stacktap.pb.gz"
+#define NO_FD	       UINT64_MAX
+
+struct record {
+	struct capture_flags capture;
+	bool all;
+	uint64_t delay, duration, ready_fd;
+	string_list paths;
+	int format;
+	const char *stats_path, *user;
+	char **command;
+	output_list outputs;
+};
+
+#define FIELD(field) offsetof(struct record, field)
+
+/* clang-format off */
+static const struct flag flags[] = {
+	{ .help = "When to stop (also at SIGINT or SIGTERM, or when COMMAND ends)" },
+	{ FLAG_DURATION, 'd', "duration", "TIME", FIELD(duration), 1, 0,
+	  "after this long: 500ms, 10s, 5m, 1h30m" },
+	{ FLAG_NUMBER, 0, "max-samples", "N", FIELD(capture.options.max_samples), 1, INT64_MAX,
+	  "after this many samples" },
+	{ FLAG_DURATION, 0, "delay", "TIME", FIELD(delay), .help = "wait before sampling" },
+
+	{ .help = "Output" },
+	{ FLAG_STRINGS, 'o', "output", "PATH", FIELD(paths),
+	  .help = "repeatable; - is stdout (" DEFAULT_OUTPUT ")" },
+	{ FLAG_CHOICE, 0, "format", PROFILE_FORMATS, FIELD(format),
+	  .help = "(folded if PATH ends in .folded, else pprof)" },
+	{ FLAG_STRING, 0, "stats", "FILE", FIELD(stats_path),
+	  .help = "write counts and our own cost as JSON" },
+	{ FLAG_NUMBER, 0, "ready-fd", "N", FIELD(ready_fd), 1, INT32_MAX,
+	  "write a newline there once sampling is on" },
+
+	{ .help = "With a COMMAND" },
+	{ FLAG_SWITCH, 'a', "all", NULL, FIELD(all),
+	  .help = "profile the whole machine while it runs" },
+	{ FLAG_STRING, 0, "user", "NAME", FIELD(user), .help = "run it as this user" },
+	{},
+};
+
+static const char usage[] =
+	"Usage: stacktap record [OPTIONS] [-- COMMAND...]\n"
+	"\n"
+	"Samples kernel and user stacks, and writes a profile. The target is the whole\n"
+	"machine, or COMMAND and its descendants, unless the options choose another.\n";
+
+static const char examples[] =
+	"  stacktap record -d 10s\n"
+	"  stacktap record --systemd-unit nginx -d 1m -o nginx.pb.gz\n"
+	"  stacktap record -F 999 --user nobody -- make -j8\n"
+	"  stacktap record -p 1234 -d 30 --format folded -o - | flamegraph.pl > out.svg\n";
+/* clang-format on */
+
+static int check_usage(struct record *record)
+{
+	bool has_target = capture_flags_have_target(&record->capture);
+
+	if (record->command && !record->command[0])
+		return log_error(-EINVAL, "no command after --");
+	if (record->user && !record->command)
+		return log_error(-EINVAL, "--user says who runs a command; give one after --");
+	record->capture.options.target.descendants = record->command && !record->all && !has_target;
+
+	int err = capture_flags_check(&record->capture);
+
+	if (!err && !record->paths.count)
+		err = vector_push(&record->paths, record->format == FORMAT_FOLDED ?
+							  "stacktap.folded" :
+							  DEFAULT_OUTPUT);
+	vector_for_each(path, &record->paths)
+		err = err ?: outputs_add(&record->outputs, *path, record->format);
+	if (!err && record->stats_path)
+		err = outputs_add(&record->outputs, record->stats_path, FORMAT_STATS);
+	return err;
+}
+
+/* This has to come before we open anything, or the number could be one of ours. */
+static int claim_ready_fd(const struct record *record, struct session *session)
+{
+	if (record->ready_fd == NO_FD)
+		return 0;
+
+	int fd = (int)record->ready_fd, mode = fcntl(fd, F_GETFL);
+
+	if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY)
+		return log_error(
+			-EBADF,
+			"--ready-fd: descriptor %d is not open for writing; note that sudo closes those above 2",
+			fd);
+	if (fd == STDOUT_FILENO && outputs_use_stdout(&record->outputs))
+		return log_error(
+			-EINVAL,
+			"--ready-fd: stdout is taken by an output; choose another descriptor");
+	if (fd > STDERR_FILENO)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	session->ready_fd = fd;
+	return 0;
+}
+
+/* Every file with sampled code in it is kept open if it can be. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static int capture_and_write(struct record *record, struct session *session)
+{
+	CLEANUP(capture_result_deinit) struct capture_result result = {};
+
+	raise_file_limit();
+
+	int err = capture_create(&record->capture.options, &session->capture);
+
+	err = err ?: session_run(session);
+	err = err ?: capture_finish(session->capture, &result);
+
+	capture_destroy(TAKE(session->capture));
+	if (err)
+		return err;
+	err = outputs_write(&record->outputs, &result);
+	summary_print(&result, &record->outputs);
+	return err;
+}
+
+static int run(struct record *record)
+{
+	CLEANUP(child_deinit) struct child child = {};
+	struct session session = {
+		.child = record->command ? &child : NULL,
+		.delay = record->delay,
+		.duration = record->duration,
+		.max_samples = record->capture.options.max_samples,
+		.ready_fd = -1,
+		.signals = -1,
+	};
+	int err = claim_ready_fd(record, &session);
+
+	err = err ?: child_init(&child, record->command, record->user);
+	err = err ?: outputs_open(&record->outputs);
+
+	child.stdout_to_stderr = outputs_use_stdout(&record->outputs);
+	if (!err) {
+		session.signals = session_catch_signals();
+		err = session.signals < 0 ? session.signals : capture_and_write(record, &session);
+	}
+	if (err)
+		log_failure(err);
+	if (child.started)
+		session_wait_for_child(&session);
+	cleanup_close(&session.signals);
+
+	if (!record->command)
+		return err ? EXIT_FAILURE : EXIT_SUCCESS;
+	return err && (child.started || !child.exit_status) ? EXIT_OWN_FAILURE : child.exit_status;
+}
+
+int record_main(int argc, char **argv)
+{
+	struct record record = { .format = FORMAT_BY_NAME, .ready_fd = NO_FD };
+	const struct flag_group groups[] = { { flags, &record },
+					     capture_flags_init(&record.capture) };
+	struct command_line line = { usage, examples, groups, ARRAY_SIZE(groups), NULL };
+	int result = flags_parse(&line, argc, argv);
+
+	record.command = line.command;
+	result = result ?: check_usage(&record);
+	if (result < 0)
+		log_failure(result);
+
+	int status = result < 0			? EXIT_USAGE :
+		     result == FLAGS_HELP_SHOWN ? EXIT_SUCCESS :
+						  run(&record);
+
+	outputs_deinit(&record.outputs);
+	flags_deinit(&groups[0]);
+	flags_deinit(&groups[1]);
+	return status;
+}

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/stats_json.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <sys/resource.h>
+
+#include "base/fs.h"
+
+/* Consumes @object, and returns NULL for it if that or the number is out of memory. */
+static json_t *with_count(json_t *object, const char *key, uint64_t count)
+{
+	if (!json_object_set_new(object, key, json_integer((json_int_t)count)))
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
+static double timeval_seconds(struct timeval time)
+{
+	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static json_t *own_cost(const struct capture_stats *stats)
+{
+	struct rusage usage = {};
+	long long peak_kib = 0;
+
+	/* Not ru_maxrss, which carries over from whoever called exec. */
+	read_field("/proc/self/status", "VmHWM:", 10, &peak_kib);
+	getrusage(RUSAGE_SELF, &usage);
+	return json_pack(
+		"{s:f, s:f, s:o?, s:I, s:I}", "user_seconds", timeval_seconds(usage.ru_utime),
+		"system_seconds", timeval_seconds(usage.ru_stime), "bpf_seconds",
+		stats->bpf_time ? json_real(to_seconds(stats->bpf_time)) : NULL, "peak_rss_bytes",
+		(json_int_t)(peak_kib * KIB), "bpf_memory_bytes", (json_int_t)stats->bpf_memory);
+}
+
+int stats_json_write(FILE *stream, const struct capture_result *result)
+{
+	const struct capture_stats *stats = &result->stats;
+	json_t *lost = json_object(), *stacks = json_object(), *unnamed = json_object();
+	json_t *unwound = with_count(with_count(json_object(), "kernel", stats->in_kernel),
+				     "snapshot", stats->from_snapshot);
+
+	for (int loss = 0; loss < LOSSES; loss++)
+		lost = with_count(lost, loss_name(loss), stats->lost[loss]);
+	for (int status = 0; status < STACK_STATUSES; status++)
+		stacks = with_count(stacks, stack_status_name(status), stats->stacks[status]);
+	vector_for_each(file, &result->unnamed)
+		unnamed = with_count(unnamed, profile_string(result->profile, file->path),
+				     file->samples);
+
+	json_auto_t *all = json_pack(
+		"{s:I, s:o, s:o, s:o, s:I, s:I, s:f, s:I, s:o, s:o}", "samples",
+		(json_int_t)stats->samples, "lost", lost, "stacks", stacks, "unwound", unwound,
+		"snapshots_refused", (json_int_t)stats->snapshots_refused, "throttled",
+		(json_int_t)stats->throttles, "duration_seconds",
+		to_seconds(result->profile->duration), "period_ns",
+		(json_int_t)result->profile->period, "unnamed", unnamed, "self", own_cost(stats));
+
+	if (!all)
+		return -ENOMEM;
+	if (json_dumpf(all, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) ||
+	    fputc('\n', stream) < 0)
+		return errno ? -errno : -EIO;
+	return 0;
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/summary.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "user/view/hottest.h"
+
+#define BAR_WIDTH	  20
+#define HOTTEST_FUNCTIONS 10
+
+/* Files are listed if this share of the samples has a frame in them without a name. */
+#define UNNAMED_WORTH_MENTION 1.0
+#define UNNAMED_FILES	      3
+
+static uint64_t recorded(const struct capture_stats *stats)
+{
+	return stats->in_kernel + stats->from_snapshot;
+}
+
+/* Rounded down, so that 100.0% means all. */
+static double share_whole(const struct capture_stats *stats)
+{
+	return (double)(uint64_t)(10 * percent(stats->stacks[STACK_WHOLE], recorded(stats))) / 10;
+}
+
+void summary_progress(const struct capture_stats *stats, uint64_t elapsed, double done)
+{
+	char bar[BAR_WIDTH + 1] = "";
+
+	for (int i = 0; i < BAR_WIDTH; i++)
+		bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '.';
+	log_progress("%s %.1fs  %" PRIu64 " samples  %.1f%% whole  %" PRIu64 " lost  Ctrl-C stops",
+		     done < 0 ? "Sampling" : bar, to_seconds(elapsed), stats->samples,
+		     share_whole(stats), total_lost(stats));
+}
+
+static void print_warnings(const struct capture_stats *stats)
+{
+	static const char *const causes[LOSSES] = {
+		[LOST_MAP_FULL] = "the counts map was full; raise --map-entries",
+		[LOST_RING_FULL] = "the ring was full; raise --ring-size",
+		[LOST_MAX_STACKS] =
+			"there were too many stacks; raise --max-stacks, or use --drop-label pid,tid",
+	};
+
+	if (!stats->samples)
+		log_warning(
+			"no samples were taken; the target did not run, or too briefly for this frequency");
+	for (int loss = 0; loss < LOSSES; loss++)
+		if (stats->lost[loss])
+			log_warning("%" PRIu64 " samples are [lost] because %s", stats->lost[loss],
+				    causes[loss]);
+	if (stats->throttles)
+		log_warning("the kernel throttled sampling %" PRIu64
+			    " times, so CPU times are too low; lower -F",
+			    stats->throttles);
+}
+
+static void print_unnamed(const struct capture_result *result)
+{
+	int shown = 0;
+
+	vector_for_each(file, &result->unnamed) {
+		double share = percent(file->samples, result->stats.samples);
+
+		if (file->is_stripped && share >= UNNAMED_WORTH_MENTION && shown++ < UNNAMED_FILES)
+			log_plain("Symbols are missing for %s (in %.0f%% of samples).",
+				  profile_string(result->profile, file->path), share);
+	}
+}
+
+/* @path as a shell needs it, so that the hint can be pasted. */
+static const char *quoted(const char *path, char *out, size_t size)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+,:=@-";
+	const char *quote = path[strspn(path, plain)] ? "'" : "";
+	char *end = stpcpy(stpcpy(out, quote), path[0] == '-' ? "./" : "");
+
+	for (; *path && end + sizeof("'\\'''") < out + size; path++)
+		end = *path == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, path, 1);
+	stpcpy(end, quote);
+	return out;
+}
+
+static void print_output(const struct output *output)
+{
+	char buffer[PATH_MAX];
+
+	if (!output->written || !strcmp(output->path, "-"))
+		return;
+
+	const char *path = quoted(output->path, buffer, sizeof(buffer));
+
+	if (output->format == FORMAT_PPROF)
+		log_plain("Wrote %s. Open it with: go tool pprof -http=: %s", path, path);
+	else if (output->format == FORMAT_FOLDED)
+		log_plain("Wrote %s. Open it with speedscope or flamegraph.pl.", path);
+	else
+		log_plain("Wrote %s.", path);
+}
+
+void summary_print(const struct capture_result *result, const output_list *outputs)
+{
+	const struct capture_stats *stats = &result->stats;
+
+	log_progress_end();
+	if (stats->samples && !hottest_print(stderr, result->profile, HOTTEST_FUNCTIONS))
+		fputc('\n', stderr);
+	print_warnings(stats);
+	log_plain("%" PRIu64 " samples in %.1fs: %.1f%% whole stacks, %" PRIu64
+		  " truncated, %" PRIu64 " incomplete, %" PRIu64 " lost.",
+		  stats->samples, to_seconds(result->profile->duration), share_whole(stats),
+		  stats->stacks[STACK_TRUNCATED], stats->stacks[STACK_INCOMPLETE],
+		  total_lost(stats));
+	print_unnamed(result);
+	vector_for_each(output, outputs)
+		print_output(output);
+}
