@@ -1,4 +1,4 @@
-# `make help` lists the targets. Nothing here installs anything or needs root, except `bench`.
+# `make help` lists the targets. Nothing here installs anything, and only `bench` needs root.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -46,7 +46,7 @@ all: $(BUILD)/stacktap ## build build/stacktap (the default)
 
 unit-tests: $(UNIT_TESTS) ## build the unit tests; scripts/test.sh runs all tests
 
-bench: $(BUILD)/stacktap ## compare our cost with perf's (as root)
+bench: $(BUILD)/stacktap ## compare our cost with perf's (as root, after install-deps.sh bench)
 	$(PYTHON) -B tests/bench/cost.py $<
 
 $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
@@ -94,14 +94,14 @@ compile_commands.json: Makefile $(NATIVE_FILES) | $(GENERATED) ## for editors
 		for f in sys.argv[1:cut]], indent=1))' $(NATIVE_FILES) -- $(CC) $(ALL_CFLAGS) > $@
 
 format: ## format all code
-	clang-format -i $(C_FILES)
+	$(Q)clang-format -i $(C_FILES)
 	$(RUFF) format --quiet tests
 
 TIDY := $(addprefix tidy/,$(filter-out user/unwind/arch_%,$(NATIVE_FILES)))
 TIDY_ARCH := tidy-arch/x86_64 tidy-arch/arm64
 
 lint: $(TIDY) $(TIDY_ARCH) ## check formatting and layering, and run the linters
-	clang-format --dry-run -Werror $(C_FILES)
+	$(Q)clang-format --dry-run -Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
 	$(RUFF) check --quiet tests
 	$(RUFF) format --quiet --diff tests

@@ -60,8 +60,8 @@ static int create_named(struct atomic_file *file)
 
 static void discard(struct atomic_file *file)
 {
-	AUTO_CLOSE int fd = take_fd(&file->fd);
-
+	cleanup_close(&file->fd);
+	file->fd = -1;
 	if (file->temporary[0])
 		unlinkat(file->folder, file->temporary, 0);
 	file->temporary[0] = '\0';

@@ -45,9 +45,6 @@
 		splice_error_;                                                                   \
 	})
 
-#define vector_append(vector, source, added) \
-	vector_splice(vector, (vector)->count, 0, source, added)
-
 #define vector_sort(vector, compare)                                                      \
 	({                                                                                \
 		if ((vector)->count)                                                      \

@@ -59,7 +59,7 @@ GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address)
 }
 
 /* Sets *@found to the VMA at @address. LOOKUP_NOT_CODE means that nothing is mapped there. */
-GLOBAL int find_vma(uint64_t address, uint64_t *found)
+GLOBAL enum lookup find_vma(uint64_t address, uint64_t *found)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -123,7 +123,7 @@ static inline uint32_t file_id(struct sample *sample, struct file *file)
 	return 0;
 }
 
-GLOBAL int find_region(struct sample *sample, uint64_t address, struct region *region)
+GLOBAL enum lookup find_region(struct sample *sample, uint64_t address, struct region *region)
 {
 	if (!sample || !region)
 		return LOOKUP_UNKNOWN;

@@ -23,7 +23,7 @@ static inline bool unwind_memory_read(const void *memory, uint64_t address, uint
 }
 
 /* Sets sample->unfinished_frame to the frame at the current pc. */
-GLOBAL int locate_frame(struct sample *sample)
+GLOBAL enum lookup locate_frame(struct sample *sample)
 {
 	if (!sample)
 		return LOOKUP_UNKNOWN;
@@ -76,7 +76,7 @@ GLOBAL int find_rule(struct sample *sample, uint64_t frame)
 	return true;
 }
 
-GLOBAL __attribute__((flatten)) int step_to_caller(struct sample *sample)
+GLOBAL __attribute__((flatten)) enum stack_status step_to_caller(struct sample *sample)
 {
 	return sample ? unwind_step(&sample->state, &sample->rule, sample) : STACK_INCOMPLETE;
 }
@@ -133,6 +133,11 @@ static inline bool start_from_chain(struct sample *sample, void *context)
 	return size > 0;
 }
 
+static inline bool in_execve(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD(task, in_execve); /* NOLINT(clang-analyzer-core.*) */
+}
+
 static inline bool start_walk(struct sample *sample, void *context, struct task_struct *task)
 {
 	struct unwind_state *state = &sample->state;
@@ -173,7 +178,7 @@ static inline void walk_user_stack(struct sample *sample, void *context, struct 
 	walk_frames(sample);
 
 	/* These may be the old program's registers in the new one's memory. */
-	if (sample->key.status != STACK_WHOLE && BPF_CORE_READ_BITFIELD(task, in_execve)) {
+	if (sample->key.status != STACK_WHOLE && in_execve(task)) {
 		sample->depth = 0;
 		sample->key.user_stack = 0;
 		sample->key.status = STACK_INCOMPLETE;

@@ -22,6 +22,7 @@ struct file {
 };
 
 struct files {
+	int vdso;
 	struct interner keys; /* of struct file_key; the numbers are the ids */
 	VECTOR(struct file) list;
 	size_t open, max_open, next_to_close;
@@ -75,6 +76,7 @@ struct files *files_create(size_t max_open)
 
 	if (!files)
 		return NULL;
+	files->vdso = copy_vdso();
 	files->max_open = MAX(max_open, 1);
 	for (size_t id = 0; id < ARRAY_SIZE(fixed); id++) {
 		if (intern_file(files, &(struct file_key){ .size = id }, fixed[id]) < 0) {
@@ -82,7 +84,6 @@ struct files *files_create(size_t max_open)
 			return NULL;
 		}
 	}
-	files->list.items[FILE_VDSO].fd = copy_vdso();
 	return files;
 }
 
@@ -94,6 +95,7 @@ void files_destroy(struct files *files)
 		free(file->path);
 		cleanup_close(&file->fd);
 	}
+	cleanup_close(&files->vdso);
 	vector_deinit(&files->list);
 	interner_deinit(&files->keys);
 	free(files);
@@ -104,7 +106,7 @@ static void hold(struct files *files, struct file *file, int fd)
 	while (files->open >= files->max_open) {
 		size_t id = files->next_to_close++ % files->list.count;
 
-		if (id != FILE_VDSO && files->list.items[id].fd >= 0) {
+		if (files->list.items[id].fd >= 0) {
 			close(take_fd(&files->list.items[id].fd));
 			files->open--;
 		}
@@ -140,8 +142,10 @@ int files_fd(struct files *files, uint32_t id)
 	struct file *file = &files->list.items[id];
 	struct stat status;
 
-	if (!key->change_time)
-		return file->fd >= 0 ? file->fd : -ENOENT;
+	if (id == FILE_VDSO && files->vdso >= 0)
+		return files->vdso;
+	if (!key->change_time && file->fd < 0)
+		return -ENOENT;
 	if (file->fd >= 0) {
 		bool intact = !fstat(file->fd, &status) && (uint64_t)status.st_size == key->size &&
 			      timespec_ns(status.st_mtim) == file->modified;

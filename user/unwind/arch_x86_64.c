@@ -146,6 +146,8 @@ static bool decode_opcode(struct cursor *code, uint8_t opcode, uint8_t rex,
 	case 0xc1:
 	case 0xc6: /* arithmetic, shift, mov, each with a byte */
 		return !read_modrm(code, rex).rm_is_rsp && cursor_skip(code, 1);
+	case 0xc7: /* mov of a constant */
+		return !read_modrm(code, rex).rm_is_rsp && cursor_skip(code, 4);
 	case 0x3d: /* cmp, with eax */
 		return cursor_skip(code, 4);
 	case 0xb8 ... 0xbf: /* mov of a constant */

@@ -1,0 +1,67 @@
+#!/bin/sh
+# Installs whatever is missing, on Debian 12 or later.
+# Usage: install-deps.sh [run] [test] [lint] [bench]    What the build needs always comes too.
+set -eu
+cd "$(dirname "$0")/.."
+
+RUFF_VERSION=0.17.8
+
+packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
+	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev'
+needs_ruff=
+
+for purpose; do
+	case $purpose in
+	run)
+		packages="$packages libc6-dbg"
+		;;
+	test)
+		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
+			util-linux mount"
+		command -v go >/dev/null || packages="$packages golang-go"
+		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"
+		;;
+	lint)
+		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv"
+		needs_ruff=yes
+		;;
+	bench)
+		packages="$packages libc6-dbg linux-perf python3 sqlite3 time"
+		;;
+	*)
+		echo "usage: $0 [run] [test] [lint] [bench]" >&2
+		exit 2
+		;;
+	esac
+done
+
+if ! command -v dpkg-query >/dev/null; then
+	# shellcheck disable=SC2086 # the list is meant to be split
+	echo "This is not Debian, so nothing is installed. You need the likes of:" $packages >&2
+	exit 0
+fi
+
+missing=
+for package in $packages; do
+	dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+		missing="$missing $package"
+done
+
+if [ -n "$missing" ]; then
+	if [ "$(id -u)" != 0 ]; then
+		echo "Run this with sudo, to install:$missing" >&2
+		exit 1
+	fi
+	echo "Installing:$missing" >&2
+	apt-get -qq update
+	# shellcheck disable=SC2086 # the list is meant to be split
+	DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
+		--no-install-recommends $missing >/dev/null
+fi
+
+# Debian 12 has no ruff.
+if [ -n "$needs_ruff" ] &&
+	[ "$(build/tools/bin/ruff --version 2>/dev/null)" != "ruff $RUFF_VERSION" ]; then
+	/usr/bin/python3 -m venv build/tools
+	build/tools/bin/pip install --quiet "ruff==$RUFF_VERSION"
+fi

@@ -1,0 +1,83 @@
+"""Live tests load the real BPF program, and aim it at workloads in a cgroup of their own."""
+
+import ctypes
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.harness import Cgroup, Recording, cgroup2_root, compile_workload
+
+CLONE_NEWNS = 0x20000
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_mounts():
+    """Whatever the tests mount is seen by nobody else, and ends with them."""
+    if os.geteuid():
+        pytest.skip("live tests need root")
+    assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+
+
+def public_folder():
+    """Unlike pytest's own folders, one that other users can reach."""
+    path = Path(tempfile.mkdtemp(prefix="stacktap-test-")).resolve()
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+folder = pytest.fixture(name="folder")(public_folder)
+
+
+@pytest.fixture(scope="session")
+def workload():
+    """workload("shapes", "-static") compiles a program once, and returns its path."""
+    built = {}
+
+    for top in public_folder():
+
+        def build(source, *flags, name=None, compiler="gcc", top=top):
+            key = (source, flags, name, compiler)
+            if key not in built:
+                output = Path(tempfile.mkdtemp(dir=top)) / (name or source)
+                output.parent.chmod(0o755)
+                built[key] = compile_workload(source, output, *flags, compiler=compiler)
+            return built[key]
+
+        yield build
+
+
+@pytest.fixture
+def twins(workload):
+    """Two programs with their code at the same addresses, in alpha_work() and gamma_work()."""
+    return [workload("twin", "-no-pie", f"-DNAME={n}_work", name=n) for n in ("alpha", "gamma")]
+
+
+@pytest.fixture
+def cgroup(folder):
+    group = Cgroup(cgroup2_root() / folder.name)
+    yield group
+    group.remove()
+
+
+@pytest.fixture
+def start(cgroup, folder):
+    """Starts a capture, in `cgroup` itself, and waits until it is sampling."""
+    numbers = itertools.count()
+
+    def begin(*arguments, **options):
+        return Recording(cgroup, folder / f"capture{next(numbers)}", *arguments, **options)
+
+    return begin
+
+
+@pytest.fixture
+def record(start):
+    """Runs a capture to its end."""
+    return lambda *arguments, **options: start(*arguments, **options).finish()

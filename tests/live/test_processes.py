@@ -1,0 +1,128 @@
+"""Processes that are short, or that take over another's pid or addresses."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support.harness import in_exec_or_exit, reaches_entry
+from support.pprof import share, total
+
+BOTH_UNWINDERS = pytest.mark.parametrize("unwind", ["auto", "snapshot"])
+
+
+def assert_each_under_its_own(result, names, at_least, key="process"):
+    for name in names:
+        samples = result.having(f"{name}_work")
+        assert total(samples) >= at_least
+        assert {s.labels[key] for s in samples} == {name}
+        assert all(map(reaches_entry, samples))
+
+
+@BOTH_UNWINDERS
+@pytest.mark.parametrize(("count", "seconds"), [(200, 0.005), (20, 0.05)])
+def test_short_processes_are_whole_and_named(record, twins, count, seconds, unwind):
+    loop = f"for i in $(seq {count}); do {twins[0]} {seconds}; {twins[1]} {seconds}; done"
+    result = record("--unwind", unwind, "--", "sh", "-c", loop)
+
+    assert_each_under_its_own(result, ["alpha", "gamma"], 0.8 * count * seconds * 999)
+    for program in twins:
+        samples = result.labelled("process", program.name)
+        assert share([s for s in samples if not in_exec_or_exit(s)], reaches_entry) >= 99
+        working = result.having(f"{program.name}_work")
+        assert {s.labels["exe"] for s in working} == {str(program)}
+        assert len({s.labels["pid"] for s in working}) >= 0.95 * count
+
+
+def test_programs_that_run_once_for_5_ms_are_whole_and_named(record, twins, folder):
+    """No tables from an earlier run can help here."""
+    for number in range(100):
+        shutil.copy(twins[0], folder / f"once{number}")
+    result = record("--", "sh", "-c", f"for program in {folder}/once*; do $program 0.005; done")
+    samples = result.having("alpha_work")
+
+    assert total(samples) >= 400 and all(map(reaches_entry, samples))
+    assert all(s.frames[0].file == s.labels["exe"] for s in samples)
+
+
+@BOTH_UNWINDERS
+def test_children_of_an_older_process_that_never_exec(start, workload, cgroup, unwind):
+    target = cgroup.child("target")
+    parent = target.start(workload("spawn"), "fork", 300, 0.005, stdin=subprocess.PIPE)
+    capture = start("--unwind", unwind, "--cgroup", target.path)
+    parent.communicate(b"\n")
+    assert_each_under_its_own(capture.stop(), ["even", "odd"], 600)
+
+
+@BOTH_UNWINDERS
+def test_exec_at_the_same_addresses(record, twins, unwind):
+    chain = [word for _ in range(100) for program in twins for word in (program, 0.005)]
+    result = record("--unwind", unwind, "--", *chain)
+
+    assert len(result.values("pid")) == 1
+    assert_each_under_its_own(result, ["alpha", "gamma"], 400)
+
+
+@BOTH_UNWINDERS
+def test_pid_reuse(record, workload, twins, unwind):
+    result = record("--unwind", unwind, "--", workload("spawn"), "reuse", 200, 0.005, *twins)
+
+    assert len(set(result.stdout.split())) == 1
+    assert_each_under_its_own(result, ["alpha", "gamma"], 400)
+
+
+@BOTH_UNWINDERS
+def test_another_library_at_the_same_address(record, workload, unwind):
+    names = ["alpha", "gamma"]
+    libraries = [workload("twin", "-shared", "-fPIC", f"-DNAME={n}_work", name=n) for n in names]
+    result = record("--unwind", unwind, "--", workload("spawn"), "reload", 200, 0.005, *libraries)
+
+    assert len(set(result.stdout.split())) == 1
+    assert_each_under_its_own(result, names, 400, key="thread")
+
+
+def test_programs_that_the_samples_outlive_on_disk(record, twins, folder):
+    """The same path holds one build and then another, and in the end nothing."""
+    path = folder / "program"
+    script = "; ".join(f"cp {twin} {path}; {path} 0.5; rm {path}" for twin in twins)
+    result = record("--", "sh", "-c", script)
+
+    pids = [{s.labels["pid"] for s in result.having(f"{t.name}_work")} for t in twins]
+    assert len(pids[0]) == len(pids[1]) == 1 and pids[0] != pids[1]
+    assert min(total(result.having(f"{t.name}_work")) for t in twins) >= 400
+
+
+def test_program_deleted_before_the_capture(record, twins, folder, cgroup):
+    path = shutil.copy(twins[0], folder / "a program")
+    process = cgroup.start(path, 1000)
+    path.unlink()
+    result = record("-p", process.pid, "--max-samples", 300)
+
+    assert share(result.samples, lambda s: "alpha_work" in s.names and not s.marker) >= 99
+    assert result.profile.mappings[0].file == str(path)
+
+
+def test_program_overwritten_in_place_gets_no_name_from_the_new_build(record, twins, folder):
+    path = folder / "program"
+    result = record("--", "sh", "-c", f"cp {twins[0]} {path}; {path} 0.5; cp {twins[1]} {path}")
+
+    assert total(result.labelled("process", "program")) >= 400
+    assert not result.having("gamma_work") and "overwritten" in result.stderr
+
+
+def test_another_file_at_the_same_path_in_another_mount_namespace(record, twins):
+    alpha, gamma = twins
+    inside = f"unshare -m sh -c 'mount --bind {gamma} {alpha} && exec {alpha} 0.5'"
+    result = record("--", "sh", "-c", f"{alpha} 0.5; {inside}")
+
+    pids = [{s.labels["pid"] for s in result.having(f"{t.name}_work")} for t in twins]
+    assert len(pids[0]) == len(pids[1]) == 1 and pids[0] != pids[1]
+
+
+def test_more_programs_than_descriptors(record, twins, folder):
+    for number in range(300):
+        shutil.copy(twins[0], folder / f"once{number}")
+    loop = f"for program in {folder}/once*; do $program 0.005; done"
+    result = record("--", "sh", "-c", loop, prefix=["prlimit", "--nofile=256"])
+
+    assert len({s.labels["exe"] for s in result.having("alpha_work")}) >= 285

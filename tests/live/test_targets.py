@@ -1,0 +1,197 @@
+"""Choosing what to profile."""
+
+import os
+import secrets
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.harness import STACKTAP, assert_one_line, wait_until
+from support.pprof import share, total
+
+ENOUGH = ["--max-samples", 400]
+
+
+@pytest.fixture
+def running(twins, cgroup):
+    """alpha in cgroup a, and gamma in cgroup g."""
+    return [cgroup.child(twin.name[0]).start(twin, 1000) for twin in twins]
+
+
+def test_whole_machine_has_our_workloads(record, running):
+    result = record("-d", "2s")
+
+    for process, name in zip(running, ("alpha_work", "gamma_work"), strict=True):
+        samples = result.labelled("pid", process.pid)
+        assert total(samples) >= 100 and share(samples, lambda s, n=name: n in s.names) >= 99
+
+
+def test_cgroup_takes_all_below_it_and_no_sibling(start, twins, cgroup):
+    target, sibling = cgroup.child("t"), cgroup.child("t2")
+    early = target.child("a")
+    sibling.start(twins[1], 1000)
+    capture = start("--cgroup", target.path)
+    early.run(twins[0], 0.3)
+    late = target.child("b")
+    late.run(twins[0], 0.3)
+    late.remove()
+    result = capture.stop()
+
+    assert result.values("cgroup") == {early.name, late.name}
+    assert min(total(result.labelled("cgroup", c.name)) for c in (early, late)) >= 200
+
+
+def test_cgroup_from_the_root_of_the_hierarchy(record, running, cgroup):
+    for path in (f"{cgroup.name}/a", f"{cgroup.name[1:]}/a/"):
+        assert record("--cgroup", path, *ENOUGH).values("process") == {"alpha"}
+
+
+def test_values_of_one_flag_are_alternatives(record, running, cgroup):
+    a, g = (cgroup.path / name for name in "ag")
+    pids = ",".join(str(process.pid) for process in running)
+    for flags in (["--cgroup", a, "--cgroup", g], ["-p", pids], ["--tid", pids]):
+        assert record(*flags, *ENOUGH).values("process") == {"alpha", "gamma"}
+
+
+def test_different_flags_must_all_hold(record, running, cgroup):
+    assert record("--cgroup", cgroup.path, "--comm", "gamma", *ENOUGH).values("pid") == {
+        running[1].pid
+    }
+    assert not record("--cgroup", cgroup.path / "a", "-p", running[1].pid, "-d", 0.3).samples
+
+
+def test_exclusions(record, running, cgroup):
+    ours = ["--cgroup", cgroup.path, "--exclude-comm", STACKTAP.name, *ENOUGH]
+    assert record(*ours, "--exclude-comm", "alpha").values("process") == {"gamma"}
+    assert record(*ours, "--exclude-cgroup", cgroup.path / "g").values("process") == {"alpha"}
+
+
+def test_no_samples_gives_a_warning_and_a_valid_profile(record, cgroup):
+    result = record("--cgroup", cgroup.child("empty").path, "-d", "200ms")
+    assert not result.samples and "warning: no samples" in result.stderr
+
+
+def test_systemd_unit(record, twins, cgroup):
+    name = f"{cgroup.path.name}-web"
+    unit = cgroup.child("system.slice").child(f"{name}.service")
+    unit.child("worker").start(twins[0], 1000)
+    cgroup.child(f"{name}2.service").start(twins[1], 1000)
+
+    for spelling in (name, f"{name}.service"):
+        result = record("--systemd-unit", spelling, *ENOUGH)
+        assert result.values("process") == {"alpha"}
+        assert result.values("systemd_unit") == {f"{name}.service"}
+    assert not record(
+        "--systemd-unit", name, "--cgroup", cgroup.child("other").path, "-d", 0.3
+    ).samples
+
+
+@pytest.mark.parametrize("form", ["{}", "docker-{}.scope", "libpod-{}.scope"])
+def test_container(record, twins, cgroup, form):
+    common = secrets.token_hex(6)
+    wanted, other = (common + digit + secrets.token_hex(26)[1:] for digit in "01")
+    cgroup.child(form.format(wanted)).start(twins[0], 1000)
+    cgroup.child(form.format(other)).start(twins[1], 1000)
+    cgroup.child(f"libpod-conmon-{wanted}.scope").start(twins[1], 1000)
+
+    result = record("--container", wanted[:13], *ENOUGH)
+    assert result.values("process") == {"alpha"} and result.values("container_id") == {wanted}
+    assert_one_line(cgroup.run(STACKTAP, "record", "--container", common), 1, "more than one")
+
+
+def thread_named(pid, name):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return next((int(t.name) for t in tasks if (t / "comm").read_text() == f"{name}\n"), None)
+
+
+def test_pid_takes_all_threads_and_tid_one(record, workload, cgroup):
+    process = cgroup.start(workload("threads"), 1000)
+    left = wait_until(lambda: thread_named(process.pid, "left"))
+    wait_until(lambda: thread_named(process.pid, "right"))
+
+    assert record("-p", process.pid, *ENOUGH).values("thread") == {"left", "right"}
+    result = record("--tid", left, *ENOUGH)
+    assert (result.values("tid"), result.values("pid")) == ({left}, {process.pid})
+    assert (result.values("thread"), result.values("process")) == ({"left"}, {"threads"})
+    assert_one_line(cgroup.run(STACKTAP, "record", "-p", left), 1, "thread", "--tid")
+
+
+@pytest.mark.parametrize("flag", ["-p", "--tid"])
+def test_capture_ends_with_its_process(start, running, flag):
+    capture = start(flag, running[0].pid)
+    running[0].kill()
+    running[0].wait()
+    assert capture.finish().values("pid") <= {running[0].pid}
+
+
+def test_comm_matches_a_long_name_and_a_later_process(start, workload, cgroup):
+    name = f"{secrets.token_hex(6)}-is-a-long-name"
+    program = workload("twin", name=name)
+    capture = start("--comm", name)
+    cgroup.run(program, 0.3)
+    assert capture.stop().values("process") == {name[:15]}
+
+
+def test_cpu(record, running, cgroup):
+    cpus = sorted(os.sched_getaffinity(0))
+    for process, cpu in zip(running, (cpus[0], cpus[-1]), strict=True):
+        os.sched_setaffinity(process.pid, {cpu})
+    result = record("--cgroup", cgroup.path, "--cpu", cpus[-1], "--keep-label", "cpu", *ENOUGH)
+
+    assert result.values("cpu") == {cpus[-1]} and "gamma" in result.values("process")
+
+
+def test_command_takes_its_descendants_even_orphans(record, twins, running, folder):
+    orphan = f"(setsid sh -c '{twins[0]} 0.3; echo > {folder}/done' &)"
+    os.mkfifo(folder / "done")
+    result = record("--", "sh", "-c", f"{orphan}; cat {folder}/done")
+
+    assert total(result.having("alpha_work")) >= 200
+    assert not result.values("pid") & {process.pid for process in running}
+
+
+def test_command_leaves_out_children_from_before_the_exec(record, twins):
+    result = record("--", twins[0], 0.3, prefix=["sh", "-c", f'{twins[1]} 1000 & exec "$@"', "-"])
+    assert result.having("alpha_work") and "gamma" not in result.values("process")
+
+
+def test_command_is_only_a_timer_under_another_target(record, running, twins):
+    assert record("-p", running[1].pid, "--", twins[0], 0.3).values("process") == {"gamma"}
+    assert record("-a", "--", "sleep", 0.5).labelled("pid", running[1].pid)
+
+
+def test_several_captures_at_once(start, running, cgroup):
+    captures = [start("--cgroup", cgroup.path / "ag"[i % 2], "-F", 500 + i) for i in range(4)]
+    subprocess.run(["sleep", "1"], check=True)
+    for i, capture in enumerate(captures):
+        result = capture.stop(signal.SIGTERM)
+        name = ("alpha", "gamma")[i % 2]
+        assert result.values("process") == {name} and result.profile.period == 10**9 // (500 + i)
+        assert (
+            share(result.samples, lambda s, n=name: f"{n}_work" in s.names and not s.marker) >= 99
+        )
+
+
+def test_kernel_thread_is_kept_without_a_user_stack(record, workload):
+    samples = record("-a", "--", workload("kernel_work"), "threads", 0.5).having("cleanup_net")
+
+    assert total(samples) >= 10
+    assert all(not s.user and "exe" not in s.labels for s in samples)
+
+
+def test_idle_loop_is_left_out_and_its_softirq_work_kept(record, workload):
+    sender, receiver = sorted(os.sched_getaffinity(0))[:2]
+    idle_task = ["--cpu", receiver, "--comm", f"swapper/{receiver}"]
+    flood = ["taskset", "-c", sender, workload("kernel_work"), "softirq", 2, f"{1 << receiver:x}"]
+
+    def in_softirq(sample):
+        return any("softirq" in name for name in sample.kernel)
+
+    result = record(*idle_task, "--", *flood)
+    assert total(result.having("net_rx_action")) >= 20
+    assert share(result.samples, in_softirq) >= 99
+
+    with_idle = record(*idle_task, "--idle", "-d", 1)
+    assert share(with_idle.samples, lambda s: "do_idle" in s.names and not in_softirq(s)) >= 50

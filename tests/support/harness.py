@@ -1,0 +1,179 @@
+"""Building workloads, and running stacktap on them."""
+
+import functools
+import json
+import os
+import select
+import signal
+import struct
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.pprof import Profile, total
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+STACKTAP = Path(os.environ.get("STACKTAP", BUILD / "stacktap"))
+WORKLOADS = ROOT / "tests" / "workloads"
+
+# Only a hang should ever reach this.
+PATIENCE = 600
+
+
+def compile_workload(source, output, *flags, compiler="gcc"):
+    command = [compiler, "-D_GNU_SOURCE", "-O2", "-fomit-frame-pointer", "-pthread", *flags]
+    subprocess.run([*command, "-o", output, WORKLOADS / f"{source}.c"], check=True)
+    return output
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return result
+
+
+def cgroup2_root():
+    mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
+    return next(Path(mount[1]) for mount in mounts if mount[2] == "cgroup2")
+
+
+class Cgroup:
+    """A cgroup of our own. Removing it ends the processes that were started in it."""
+
+    def __init__(self, path):
+        path.mkdir()
+        self.path = path
+        self.name = "/" + str(path.relative_to(cgroup2_root()))
+        self._children, self.started = [], []
+
+    def child(self, name):
+        self._children.append(Cgroup(self.path / name))
+        return self._children[-1]
+
+    def start(self, *command, **options):
+        def join():
+            (self.path / "cgroup.procs").write_text("0")
+
+        options.setdefault("stdin", subprocess.DEVNULL)
+        words = [word if isinstance(word, bytes) else str(word) for word in command]
+        self.started.append(subprocess.Popen(words, preexec_fn=join, **options))
+        return self.started[-1]
+
+    def run(self, *command, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        process = self.start(*command, **options)
+        output = process.communicate(timeout=PATIENCE)
+        return subprocess.CompletedProcess(command, process.returncode, *output)
+
+    def remove(self):
+        (self.path / "cgroup.kill").write_text("1")
+        for process in self.started:
+            with process:
+                process.kill()
+        for child in self._children:
+            if child.path.exists():
+                child.remove()
+        wait_until(lambda: "populated 0" in (self.path / "cgroup.events").read_text())
+        self.path.rmdir()
+
+
+@dataclass
+class Result:
+    profile: Profile
+    stats: dict
+    stdout: str
+    stderr: str
+
+    @property
+    def samples(self):
+        return self.profile.samples
+
+    @property
+    def lost(self):
+        return sum(self.stats["lost"].values())
+
+    def having(self, name):
+        return [sample for sample in self.samples if name in sample.names]
+
+    def labelled(self, key, value):
+        return [sample for sample in self.samples if sample.labels.get(key) == value]
+
+    def values(self, key):
+        return {sample.labels.get(key) for sample in self.samples}
+
+    def check_accounts(self):
+        """Every sample that the kernel took is in the profile, under the marker that fits it."""
+        stats = self.stats
+        assert total(self.samples) == stats["samples"]
+        assert sum(stats["stacks"].values()) == sum(stats["unwound"].values())
+        for marker, count in (
+            (None, stats["stacks"]["whole"]),
+            ("[truncated]", stats["stacks"]["truncated"]),
+            ("[incomplete]", stats["stacks"]["incomplete"]),
+            ("[lost]", self.lost),
+        ):
+            assert total(s for s in self.samples if s.marker == marker) == count, marker
+
+
+class Recording:
+    """A `stacktap record` at 999 Hz. It is sampling by the time that this has been made."""
+
+    def __init__(self, cgroup, folder, *arguments, prefix=(), wait=True, **options):
+        folder.mkdir()
+        self.folder = folder
+        self.ready, write_end = os.pipe()
+        outputs = ["-o", folder / "profile", "--stats", folder / "stats", "--ready-fd", write_end]
+        with open(folder / "stdout", "w") as stdout, open(folder / "stderr", "w") as stderr:
+            self.process = cgroup.start(
+                *prefix,
+                *[STACKTAP, "record", "-F", 999, *outputs, *arguments],
+                **{"stdout": stdout, "stderr": stderr, "pass_fds": [write_end]} | options,
+            )
+        os.close(write_end)
+        if wait:
+            assert select.select([self.ready], [], [], PATIENCE)[0]
+            assert os.read(self.ready, 8) == b"\n", self._read("stderr")
+
+    def _read(self, name):
+        return (self.folder / name).read_text(errors="backslashreplace")
+
+    def finish(self, status=0):
+        assert self.process.wait(PATIENCE) == status, self._read("stderr")
+        os.close(self.ready)
+        path = self.folder / "profile"
+        profile, stats = Profile(path.read_bytes()), json.loads(self._read("stats"))
+        path.unlink()
+        result = Result(profile, stats, self._read("stdout"), self._read("stderr"))
+        result.check_accounts()
+        return result
+
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
+        return self.finish()
+
+
+@functools.cache
+def entry_point(path):
+    with open(path, "rb") as file:
+        return struct.unpack_from("<Q", file.read(32), 24)[0]
+
+
+def reaches_entry(sample):
+    """Whether the outermost frame is at the entry point in its file's own ELF header."""
+    root = sample.frames[0]
+    return root.file.startswith("/") and 0 <= root.address - entry_point(root.file) < 128
+
+
+def in_exec_or_exit(sample):
+    return any("execve" in name or name == "do_exit" for name in sample.kernel)
+
+
+def assert_one_line(outcome, status, *words):
+    assert outcome.returncode == status, outcome.stderr
+    (line,) = outcome.stderr.splitlines()
+    assert line.startswith("stacktap: ") and all(word in line for word in words), line
+    assert not outcome.stdout

@@ -1,0 +1,166 @@
+"""A pprof reader that shares nothing with the code under test, and is stricter than pprof."""
+
+import gzip
+from collections import defaultdict
+from dataclasses import dataclass
+
+MARKERS = {"[truncated]", "[incomplete]", "[lost]"}
+
+
+def varint(data, at):
+    value = shift = 0
+    while True:
+        byte = data[at]
+        at += 1
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            return value, at
+
+
+def fields(data):
+    """Field number -> list of ints and byte strings."""
+    found, at = defaultdict(list), 0
+    while at < len(data):
+        tag, at = varint(data, at)
+        value, at = varint(data, at)
+        if tag & 7 == 2:
+            assert at + value <= len(data), "a field runs past its message"
+            value, at = data[at : at + value], at + value
+        else:
+            assert tag & 7 == 0, "pprof has only varints and byte strings"
+        found[tag >> 3].append(value)
+    return found
+
+
+def scalar(message, number):
+    assert len(message[number]) <= 1, f"field {number} is repeated"
+    return message[number][0] if message[number] else 0
+
+
+def numbers(message, number):
+    result = []
+    for item in message[number]:
+        if isinstance(item, int):
+            result.append(item)
+            continue
+        at = 0
+        while at < len(item):
+            value, at = varint(item, at)
+            result.append(value)
+    return result
+
+
+@dataclass(eq=False)
+class Mapping:
+    start: int
+    limit: int
+    offset: int
+    file: str
+    build_id: str
+
+
+@dataclass(eq=False)
+class Frame:
+    name: str
+    system_name: str
+    address: int
+    mapping: Mapping | None
+
+    @property
+    def file(self):
+        return self.mapping.file if self.mapping else ""
+
+    @property
+    def in_kernel(self):
+        return self.file.startswith("[") and not self.file.startswith("[vdso")
+
+
+@dataclass
+class Sample:
+    frames: list[Frame]  # outermost first
+    count: int
+    nanoseconds: int
+    labels: dict
+
+    @property
+    def names(self):
+        return [frame.name for frame in self.frames]
+
+    @property
+    def user(self):
+        return [frame.name for frame in self.frames if not frame.in_kernel]
+
+    @property
+    def kernel(self):
+        return [frame.name for frame in self.frames if frame.in_kernel]
+
+    @property
+    def marker(self):
+        return self.frames[0].name if self.frames[0].name in MARKERS else None
+
+
+class Profile:
+    def __init__(self, data):
+        top = fields(gzip.decompress(data))
+        self.strings = [text.decode("utf-8") for text in top[6]]
+        assert self.strings[0] == ""
+        self.sample_types = [self._value_type(item) for item in top[1]]
+        self.period_type = self._value_type(scalar(top, 11))
+        self.time, self.duration, self.period = (scalar(top, n) for n in (9, 10, 12))
+        assert self.time and self.duration and self.period
+        self.comments = [self.strings[index] for index in numbers(top, 13)]
+        self.mappings = [self._mapping(item) for item in self._table(top[3])]
+        self._functions = self._table(top[5])
+        self.locations = [self._location(item) for item in self._table(top[4])]
+        self.samples = [self._sample(fields(item)) for item in top[2]]
+
+    @staticmethod
+    def _table(items):
+        table = [fields(item) for item in items]
+        assert [scalar(item, 1) for item in table] == list(range(1, len(table) + 1))
+        return table
+
+    def _text(self, message, number):
+        return self.strings[scalar(message, number)]
+
+    def _value_type(self, data):
+        return f"{self._text(fields(data), 1)}/{self._text(fields(data), 2)}"
+
+    def _mapping(self, item):
+        assert scalar(item, 7), "has_functions keeps pprof away from the viewer's files"
+        return Mapping(
+            *(scalar(item, n) for n in (2, 3, 4)), *(self._text(item, n) for n in (5, 6))
+        )
+
+    def _location(self, item):
+        (line,) = item[4]
+        function_id, mapping_id = scalar(fields(line), 1), scalar(item, 2)
+        assert function_id
+        function = self._functions[function_id - 1]
+        mapping = self.mappings[mapping_id - 1] if mapping_id else None
+        frame = Frame(self._text(function, 2), self._text(function, 3), scalar(item, 3), mapping)
+        assert frame.name and frame.system_name
+        assert mapping.start <= frame.address < mapping.limit if mapping else frame.name[0] == "["
+        return frame
+
+    def _sample(self, item):
+        labels = {}
+        for label in map(fields, item[3]):
+            key, text, number = self._text(label, 1), self._text(label, 2), scalar(label, 3)
+            assert key not in labels and not (text and number)
+            assert text or number or scalar(label, 4), "pprof would drop this label"
+            labels[key] = text or number
+        ids = numbers(item, 1)
+        count, nanoseconds = numbers(item, 2)
+        assert ids and min(ids) > 0 and count > 0 and nanoseconds == count * self.period
+        return Sample([self.locations[i - 1] for i in reversed(ids)], count, nanoseconds, labels)
+
+
+def total(samples):
+    return sum(sample.count for sample in samples)
+
+
+def share(samples, holds):
+    """The percentage of the samples for which `holds` is true."""
+    return 100 * total(filter(holds, samples)) / total(samples)

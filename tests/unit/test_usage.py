@@ -1,0 +1,103 @@
+"""Wrong usage gets one line and no file, with or without privileges."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.harness import ROOT, STACKTAP, assert_one_line
+
+
+@pytest.fixture
+def stacktap(tmp_path):
+    def run(*arguments):
+        command = [STACKTAP, *arguments]
+        outcome = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
+        assert not os.listdir(tmp_path)
+        return outcome
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("", ["no command"]),
+        ("recrod", ["recrod"]),
+        ("doctor now", ["now"]),
+        ("record --bogus", ["--bogus"]),
+        ("record -x", ["-x"]),
+        ("record --dur 1", ["--dur"]),
+        ("record --idle=yes", ["--idle"]),
+        ("record -d", ["-d", "needs a value"]),
+        ("record -d 0", ["--duration", "above zero"]),
+        ("record -d -1", ["'-1'"]),
+        ("record -d 5x", ["'5x'", "500ms"]),
+        ("record -d 1m30", ["'1m30'"]),
+        ("record --delay 99999999999d", ["--delay"]),
+        ("record -F 0", ["--frequency", "1 to 100000"]),
+        ("record -F 9.5", ["'9.5'"]),
+        ("record -F 18446744073709551715", ["--frequency"]),
+        ("record -p 1,,2", ["--pid"]),
+        ("record -p 0", ["--pid"]),
+        ("record -p 1-4000000", ["65536"]),
+        ("record --cpu 3-1", ["--cpu"]),
+        ("record --max-samples 0", ["--max-samples"]),
+        ("record --max-stacks many", ["--max-stacks"]),
+        ("record --ring-size 1T", ["--ring-size"]),
+        ("record --cgroup=", ["--cgroup"]),
+        ("record --unwind magic", ["auto|fp"]),
+        ("record --mode heap", ["cpu"]),
+        ("record --format xml", ["pprof|folded"]),
+        ("record --label novalue", ["KEY=VALUE"]),
+        ("record --label key=", ["KEY=VALUE"]),
+        ("record --label pid=1", ["reserved"]),
+        ("record --label a=1 --label a=2", ["twice"]),
+        ("record --drop-label pid,colour", ["'colour'", "process"]),
+        ("record --keep-label cpu --drop-label cpu", ["both"]),
+        ("record --user-only --kernel-only", ["exclude each other"]),
+        ("record --user nobody", ["command"]),
+        ("record --", ["no command"]),
+        ("record out.pb.gz", ["out.pb.gz"]),
+        ("record -o -- stray", ["stray"]),
+        ("record -d \x1b[2J", [r"\x1b[2J"]),
+    ],
+    ids=lambda value: ascii(value) if isinstance(value, str) else "",
+)
+def test_wrong_usage(stacktap, arguments, words):
+    assert_one_line(stacktap(*arguments.split()), 2, *words)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("-o no/such/folder", ["no/such/folder", "No such file"]),
+        ("-o .", ["Is a directory"]),
+        ("-o new/", ["new/"]),
+        ("-o /proc/profile", ["/proc/profile"]),
+        (f"-o {'n' * 300}", ["too long"]),
+        ("-o same -o ./same", ["twice"]),
+        ("-o - --stats -", ["twice"]),
+        ("--stats no/such/folder", ["no/such/folder"]),
+        ("--ready-fd 99", ["99", "not open"]),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_output_is_checked_before_anything_else(stacktap, arguments, words):
+    assert_one_line(stacktap("record", "--comm", "nothing", *arguments.split()), 1, *words)
+
+
+@pytest.mark.parametrize("command", ["record", "doctor"])
+def test_help_has_examples(stacktap, command):
+    outcome = stacktap(command, "--help")
+    assert outcome.returncode == 0 and re.search(
+        rf"Examples:\n.*stacktap {command}", outcome.stdout
+    )
+    assert command in stacktap("--help").stdout
+
+
+def test_the_manual_has_every_flag(stacktap):
+    flags = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", stacktap("record", "-h").stdout, re.M))
+    documented = set(re.findall(r"--[\w-]+", (ROOT / "docs" / "record.md").read_text()))
+    assert len(flags) > 20 and flags <= documented
