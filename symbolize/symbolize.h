@@ -3,11 +3,7 @@
 #pragma once
 
 #include "base/elf_file.h"
-
-struct code_address {
-	uint64_t address;
-	uint64_t function_start; /* from unwind data, else equal to address */
-};
+#include "symbolize/source_frame.h"
 
 struct symbol {
 	const char *name; /* demangled and without a version; NULL if unknown */

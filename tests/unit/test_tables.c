@@ -21,7 +21,7 @@
 
 struct subject {
 	struct elf_file *elf;
-	struct fde_index *index;
+	struct unwind_data *data;
 	struct test_arena tables;
 };
 
@@ -29,7 +29,7 @@ static bool open_subject(struct subject *subject, int fd)
 {
 	if (elf_file_open(fd, &subject->elf))
 		return false;
-	require(!fde_index_create(subject->elf, &subject->index));
+	require(!unwind_data_open(subject->elf, &subject->data));
 	test_arena_init(&subject->tables);
 	return true;
 }
@@ -37,7 +37,7 @@ static bool open_subject(struct subject *subject, int fd)
 static void close_subject(struct subject *subject)
 {
 	test_arena_deinit(&subject->tables);
-	fde_index_destroy(subject->index);
+	unwind_data_close(subject->data);
 	elf_file_close(subject->elf);
 }
 
@@ -47,7 +47,7 @@ static const struct unwind_rule *rule_at_offset(struct subject *subject, uint64_
 	struct rows rows = {};
 
 	if (!arena_find(subject->tables.arena, frame)) {
-		require(!describe_chunk(subject->elf, subject->index, offset & -CHUNK_SIZE, &rows));
+		require(!describe_chunk(subject->data, offset & -CHUNK_SIZE, &rows));
 		require(!arena_add(subject->tables.arena, frame_chunk(frame), &rows));
 		vector_deinit(&rows.list);
 	}

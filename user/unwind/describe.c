@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "user/unwind/arch.h"
 #include "user/unwind/cfi_program.h"
+#include "user/unwind/fde_index.h"
 #include "user/unwind/stubs.h"
 
 /* Real chunks have a few kilobytes of instructions. A forged one must not stall the capture. */
@@ -13,6 +14,38 @@
 
 /* A linker may give one chunk two segments of code, but not many. */
 #define MAX_SEGMENTS 8
+
+struct unwind_data {
+	const struct elf_file *elf;
+	struct fde_index *index;
+};
+
+int unwind_data_open(const struct elf_file *elf, struct unwind_data **data)
+{
+	struct unwind_data *new = calloc(1, sizeof(*new));
+
+	if (!new || fde_index_create(elf, &new->index)) {
+		free(new);
+		return -ENOMEM;
+	}
+	new->elf = elf;
+	*data = new;
+	return 0;
+}
+
+void unwind_data_close(struct unwind_data *data)
+{
+	if (data)
+		fde_index_destroy(data->index);
+	free(data);
+}
+
+uint64_t unwind_data_function(struct unwind_data *data, uint64_t address)
+{
+	uint64_t start;
+
+	return fde_index_function(data->index, address, &start) ? start : address;
+}
 
 static int describe_function(const struct elf_file *elf, const struct fde *fde, struct rows *rows)
 {
@@ -66,8 +99,7 @@ static int add_segment(const struct elf_file *elf, struct fde_index *index,
 	return err;
 }
 
-int describe_chunk(const struct elf_file *elf, struct fde_index *index, uint64_t offset,
-		   struct rows *rows)
+int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows)
 {
 	int segments = 0;
 
@@ -75,15 +107,16 @@ int describe_chunk(const struct elf_file *elf, struct fde_index *index, uint64_t
 	rows->end = CHUNK_SIZE;
 	if (rows_add_kind(rows, 0, RULE_FRAME_POINTER))
 		return -ENOMEM;
-	if (!elf || elf->header.e_machine != arch_elf_machine)
+	if (!data || data->elf->header.e_machine != arch_elf_machine)
 		return 0;
 
-	vector_for_each(segment, &elf->segments) {
+	vector_for_each(segment, &data->elf->segments) {
 		uint64_t from = MAX(offset, segment->p_offset);
 		uint64_t to = MIN(offset + CHUNK_SIZE, segment->p_offset + segment->p_filesz);
 
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && from < to &&
-		    segments++ < MAX_SEGMENTS && add_segment(elf, index, segment, from, to, rows))
+		    segments++ < MAX_SEGMENTS &&
+		    add_segment(data->elf, data->index, segment, from, to, rows))
 			return -ENOMEM;
 	}
 	return 0;

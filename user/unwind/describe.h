@@ -1,14 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* All that can be said about unwinding a stretch of an ELF file's code. */
+/* All that can be said about unwinding an ELF file's code. */
 #pragma once
 
-#include "user/unwind/fde_index.h"
+#include "base/elf_file.h"
 #include "user/unwind/rows.h"
+
+struct unwind_data;
+
+/* @elf must outlive the result. Missing or damaged data is no error. Returns 0 or -ENOMEM. */
+int unwind_data_open(const struct elf_file *elf, struct unwind_data **data);
+void unwind_data_close(struct unwind_data *data);
 
 /*
  * Fills @rows for the chunk that starts at file offset @offset. Their addresses are offsets in the
- * chunk. Code without usable unwind data gets RULE_FRAME_POINTER, as does all of it if @elf is
+ * chunk. Code without usable unwind data gets RULE_FRAME_POINTER, as does all of it if @data is
  * NULL. Returns 0 or -ENOMEM.
  */
-int describe_chunk(const struct elf_file *elf, struct fde_index *index, uint64_t offset,
-		   struct rows *rows);
+int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows);
+
+/* The start of the function that holds @address, or @address itself if that is not known. */
+uint64_t unwind_data_function(struct unwind_data *data, uint64_t address);

@@ -14,7 +14,7 @@ struct source {
 	uint32_t file;
 	uint64_t last_use;
 	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
-	struct fde_index *index;
+	struct unwind_data *data;
 };
 
 struct unwinder {
@@ -47,7 +47,7 @@ struct unwinder *unwinder_create(struct arena *arena)
 
 static void close_source(struct source *source)
 {
-	fde_index_destroy(source->index);
+	unwind_data_close(source->data);
 	elf_file_close(source->elf);
 	*source = (struct source){};
 }
@@ -76,7 +76,7 @@ static struct source *open_source(struct unwinder *unwinder, const struct unwind
 		int fd = process->file_fd(process->context, file);
 		int err = fd < 0 ? fd : elf_file_open(fd, &source->elf);
 
-		if ((err ?: fde_index_create(source->elf, &source->index)) == -ENOMEM)
+		if ((err ?: unwind_data_open(source->elf, &source->data)) == -ENOMEM)
 			return NULL;
 	}
 	source->file = file;
@@ -98,8 +98,7 @@ static const struct unwind_rule *find_rule(struct unwinder *unwinder,
 	struct source *source = open_source(unwinder, process, frame_file(frame));
 	struct rows rows = {};
 
-	if (source &&
-	    !describe_chunk(source->elf, source->index, frame_offset(frame) & -CHUNK_SIZE, &rows) &&
+	if (source && !describe_chunk(source->data, frame_offset(frame) & -CHUNK_SIZE, &rows) &&
 	    !arena_add(unwinder->arena, frame_chunk(frame), &rows))
 		rule = arena_find(unwinder->arena, frame);
 	vector_deinit(&rows.list);

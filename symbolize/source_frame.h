@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What debug data says about one address. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Longer chains of inlined calls lose their innermost end. */
+#define MAX_INLINE_DEPTH 128
+
+struct code_address {
+	uint64_t address;
+	uint64_t function_start; /* from unwind data, else equal to address */
+};
+
+struct source_frame {
+	const char *name; /* as the linker knows it, if it does; NULL if unknown */
+	const char *file; /* NULL if unknown */
+	uint32_t line,
+		start_line; /* of the address or the call, and of the function; 0 if unknown */
+};
+
+/*
+ * Takes the frames at the batch's @index'th address: those that were inlined, innermost first, and
+ * then the function that holds the code. They last until it returns. Anything but 0 stops the
+ * batch, and is returned from it.
+ */
+typedef int source_frames_fn(void *context, size_t index, const struct source_frame *frames,
+			     size_t count);
