@@ -7,6 +7,7 @@
 #include "user/unwind/arch.h"
 #include "user/unwind/cfi_program.h"
 #include "user/unwind/fde_index.h"
+#include "user/unwind/go_rows.h"
 #include "user/unwind/stubs.h"
 
 /* Real chunks have a few kilobytes of instructions. A forged one must not stall the capture. */
@@ -18,14 +19,21 @@
 struct unwind_data {
 	const struct elf_file *elf;
 	struct fde_index *index;
+	struct go_table *go; /* NULL if the file has no Go code */
+};
+
+/* Addresses in one segment that one kind of unwind data is responsible for. */
+struct region {
+	uint64_t start, end;
+	bool is_go;
 };
 
 int unwind_data_open(const struct elf_file *elf, struct unwind_data **data)
 {
 	struct unwind_data *new = calloc(1, sizeof(*new));
 
-	if (!new || fde_index_create(elf, &new->index)) {
-		free(new);
+	if (!new || fde_index_create(elf, &new->index) || go_table_open(elf, &new->go)) {
+		unwind_data_close(new);
 		return -ENOMEM;
 	}
 	new->elf = elf;
@@ -35,15 +43,20 @@ int unwind_data_open(const struct elf_file *elf, struct unwind_data **data)
 
 void unwind_data_close(struct unwind_data *data)
 {
-	if (data)
-		fde_index_destroy(data->index);
+	if (!data)
+		return;
+	fde_index_destroy(data->index);
+	go_table_close(data->go);
 	free(data);
 }
 
 uint64_t unwind_data_function(struct unwind_data *data, uint64_t address)
 {
 	uint64_t start;
+	size_t index;
 
+	if (data->go && go_table_search(data->go, address, &index))
+		return go_table_start(data->go, index);
 	return fde_index_function(data->index, address, &start) ? start : address;
 }
 
@@ -54,17 +67,17 @@ static int describe_function(const struct elf_file *elf, const struct fde *fde, 
 	return cfi_program_describe(fde, rows);
 }
 
-static int describe_segment(const struct elf_file *elf, struct fde_index *index,
-			    const GElf_Phdr *segment, struct rows *rows)
+static int describe_by_cfi(const struct elf_file *elf, struct fde_index *index,
+			   const struct region *region, struct rows *rows)
 {
-	uint64_t done = segment->p_vaddr, segment_end = segment->p_vaddr + segment->p_filesz;
+	uint64_t done = region->start;
 	size_t count = fde_index_count(index), work = 0;
 
 	for (size_t i = fde_index_search(index, rows->start); i < count && done < rows->end; i++) {
 		uint64_t start = fde_index_start(index, i);
 		struct fde fde;
 
-		if (start >= segment_end)
+		if (start >= region->end)
 			break;
 		if (done < start && stubs_describe(elf, done, start, rows))
 			return -ENOMEM;
@@ -80,22 +93,48 @@ static int describe_segment(const struct elf_file *elf, struct fde_index *index,
 			return -ENOMEM;
 		done = MAX(done, fde.end);
 	}
-	return done < MIN(segment_end, rows->end) ? stubs_describe(elf, done, segment_end, rows) :
-						    0;
+	if (done >= MIN(region->end, rows->end))
+		return 0;
+	return stubs_describe(elf, done, region->end, rows);
 }
 
-/* Adds the part of @segment at file offsets [@from, @to) to the rows of their chunk. */
-static int add_segment(const struct elf_file *elf, struct fde_index *index,
-		       const GElf_Phdr *segment, uint64_t from, uint64_t to, struct rows *chunk)
+/* Adds the part of @region at file offsets [@from, @to) to the rows of their chunk. */
+static int add_region(struct unwind_data *data, const struct region *region, uint64_t bias,
+		      uint64_t from, uint64_t to, struct rows *chunk)
 {
-	uint64_t bias = segment->p_vaddr - segment->p_offset;
-	struct rows rows = { .start = from + bias, .end = to + bias };
-	int err = describe_segment(elf, index, segment, &rows);
+	struct rows rows = { .start = MAX(from + bias, region->start),
+			     .end = MIN(to + bias, region->end) };
+
+	if (rows.start >= rows.end)
+		return 0;
+
+	int err = region->is_go ? go_rows_describe(data->elf, data->go, &rows) :
+				  describe_by_cfi(data->elf, data->index, region, &rows);
 
 	for (size_t i = 0; !err && i < rows.list.count; i++)
 		err = rows_add(chunk, (rows.list.items[i].address - bias) % CHUNK_SIZE,
 			       &rows.list.items[i].rule);
 	vector_deinit(&rows.list);
+	return err;
+}
+
+/* Go's code is in one piece, and may have C code on both sides. */
+static int add_segment(struct unwind_data *data, const GElf_Phdr *segment, uint64_t from,
+		       uint64_t to, struct rows *chunk)
+{
+	uint64_t start = segment->p_vaddr, end = start + segment->p_filesz;
+	struct region go = { end, end, true };
+
+	if (data->go && go_table_start(data->go, 0) - start < segment->p_filesz) {
+		go.start = go_table_start(data->go, 0);
+		go.end = go_table_start(data->go, go_table_count(data->go));
+	}
+
+	const struct region regions[] = { { start, go.start, false }, go, { go.end, end, false } };
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(regions); i++)
+		err = add_region(data, &regions[i], start - segment->p_offset, from, to, chunk);
 	return err;
 }
 
@@ -115,8 +154,7 @@ int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows)
 		uint64_t to = MIN(offset + CHUNK_SIZE, segment->p_offset + segment->p_filesz);
 
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && from < to &&
-		    segments++ < MAX_SEGMENTS &&
-		    add_segment(data->elf, data->index, segment, from, to, rows))
+		    segments++ < MAX_SEGMENTS && add_segment(data, segment, from, to, rows))
 			return -ENOMEM;
 	}
 	return 0;

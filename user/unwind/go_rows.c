@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/unwind/go_rows.h"
+
+#include <errno.h>
+
+#include "base/util.h"
+#include "user/unwind/go_frame.h"
+
+/* The functions that switch stacks are a few hundred bytes of assembly. */
+#define MAX_SWITCH_SIZE (2 * KIB)
+
+/* Real chunks have some hundreds, but a forged one could have any number of empty ones. */
+#define MAX_FUNCTIONS_PER_CHUNK 16384
+
+/* Padding gets no row of its own, since it never runs. */
+#define MAX_PADDING 64
+
+enum role {
+	ROLE_ORDINARY,
+	ROLE_ENTRY,
+	ROLE_SWITCH, /* moves sp, but its caller waits and the frame pointer still leads there */
+	ROLE_SIGNAL_RETURN,
+	ROLE_DEAD_END,
+};
+
+/*
+ * The flags tell these from the wrappers of the same name, which adapt the calling convention. Any
+ * other function that writes sp is a dead end. Among those are mcall, whose goroutine may already
+ * run elsewhere, and morestack and cgocallback, under which the goroutine's stack may move.
+ */
+static const struct {
+	const char *name;
+	uint8_t flags;
+	enum role role;
+} special_functions[] = {
+	{ "runtime.goexit", GO_TOP_FRAME, ROLE_ENTRY },
+	{ "runtime.mstart", GO_TOP_FRAME, ROLE_ENTRY },
+	{ "runtime.rt0_go", GO_TOP_FRAME, ROLE_ENTRY },
+
+	{ "runtime.systemstack", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.asmcgocall", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.nanotime1", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.walltime", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.vgetrandom1", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.callCgoMmap", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.callCgoMunmap", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.callCgoSigaction", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.sigfwd", GO_WRITES_SP, ROLE_SWITCH },
+	{ "time.now", GO_WRITES_SP, ROLE_SWITCH },
+
+	{ "runtime.sigreturn", 0, ROLE_SIGNAL_RETURN },
+	{ "runtime.sigreturn__sigaction", 0, ROLE_SIGNAL_RETURN },
+
+	/*
+	 * A signal handler fakes the calls to these. What they return to follows no call, so the
+	 * byte before it may have another stack delta, and a rule has no way to say so.
+	 */
+	{ "runtime.asyncPreempt", 0, ROLE_DEAD_END },
+	{ "runtime.sigpanic", 0, ROLE_DEAD_END },
+	{ "runtime.sigpanic0", 0, ROLE_DEAD_END },
+	{ "runtime.debugCallV2", 0, ROLE_DEAD_END },
+};
+
+static enum role find_role(const struct go_table *table, const struct go_function *function)
+{
+	char name[GO_STRING_SIZE];
+
+	if (!go_table_name(table, function->name, name))
+		return ROLE_DEAD_END;
+	for (size_t i = 0; i < ARRAY_SIZE(special_functions); i++)
+		if (!(special_functions[i].flags & ~function->flags) &&
+		    !strcmp(name, special_functions[i].name))
+			return special_functions[i].role;
+	return function->flags & GO_WRITES_SP ? ROLE_DEAD_END : ROLE_ORDINARY;
+}
+
+static int describe_ordinary(const struct elf_file *elf, const struct go_function *function,
+			     const go_runs *deltas, struct rows *rows)
+{
+	struct go_frame frame = go_frame_read(elf, function, deltas);
+
+	vector_for_each(run, deltas) {
+		struct unwind_rule rule = go_frame_rule_by_sp(&frame, run->start, run->value);
+
+		if (rows_add(rows, function->start + run->start, &rule))
+			return -ENOMEM;
+		if (frame.fp_saved <= run->start || frame.fp_saved >= run->end)
+			continue;
+		rule = go_frame_rule_by_sp(&frame, frame.fp_saved, run->value);
+		if (rows_add(rows, function->start + frame.fp_saved, &rule))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/*
+ * Goes by sp in the prologue and the epilogues, and by the frame pointer in between. Before Go 1.21
+ * two of these have no frame on x86-64. The frame pointer is then their caller's, which is skipped.
+ */
+static struct unwind_rule switch_rule(const struct go_frame *frame, const go_runs *deltas,
+				      uint32_t offset)
+{
+	const struct go_run *run = go_runs_find(deltas, offset);
+	const struct go_run *soon = go_runs_find(deltas, offset + frame->fp_early);
+	bool is_leaving = !run->value || (soon && !soon->value);
+
+	if (frame->is_standard && (offset < frame->fp_set || is_leaving))
+		return go_frame_rule_by_sp(frame, offset, run->value);
+	return go_frame_rule_by_fp(frame);
+}
+
+static int describe_switch(const struct elf_file *elf, const struct go_function *function,
+			   const go_runs *deltas, struct rows *rows)
+{
+	struct go_frame frame = go_frame_read(elf, function, deltas);
+	uint32_t size = deltas->items[deltas->count - 1].end;
+	uint8_t code[MAX_SWITCH_SIZE];
+
+	if (size > sizeof(code) || elf_file_read(elf, function->start, code, size) ||
+	    go_code_switches_fp(code, size))
+		return rows_add_kind(rows, function->start, RULE_UNSUPPORTED);
+
+	for (uint32_t offset = 0; offset < size; offset += go_code_alignment()) {
+		struct unwind_rule rule = switch_rule(&frame, deltas, offset);
+
+		if (go_code_is_tail_call(code + offset, size - offset))
+			rule = go_frame_rule_by_sp(&frame, offset, 0);
+		if (rows_add(rows, function->start + offset, &rule))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int describe_code(const struct elf_file *elf, const struct go_function *function,
+			 enum role role, const go_runs *deltas, struct rows *rows)
+{
+	switch (role) {
+	case ROLE_ORDINARY:
+		return describe_ordinary(elf, function, deltas, rows);
+	case ROLE_SWITCH:
+		return describe_switch(elf, function, deltas, rows);
+	case ROLE_ENTRY:
+		return rows_add_kind(rows, function->start, RULE_ENTRY);
+	case ROLE_SIGNAL_RETURN:
+		/* A handler returns to its first byte, and that is looked up one byte early. */
+		return rows_add_kind(rows, function->start - 1, RULE_SIGNAL);
+	default:
+		return rows_add_kind(rows, function->start, RULE_UNSUPPORTED);
+	}
+}
+
+static int describe_function(const struct elf_file *elf, const struct go_table *table, size_t index,
+			     struct rows *rows)
+{
+	AUTO_VECTOR go_runs deltas = {};
+	struct go_function function;
+
+	if (!go_table_function(table, index, &function))
+		return rows_add_kind(rows, go_table_start(table, index), RULE_FRAME_POINTER);
+	if (go_table_runs(table, &function, GO_STACK_DELTA, &deltas))
+		return -ENOMEM;
+	if (!deltas.count || deltas.items[0].value)
+		return rows_add_kind(rows, function.start, RULE_UNSUPPORTED);
+	if (describe_code(elf, &function, find_role(table, &function), &deltas, rows))
+		return -ENOMEM;
+
+	/* Go's own linker can put C code that it has no name for after the padding. */
+	uint64_t end = function.start + deltas.items[deltas.count - 1].end;
+
+	return function.end - end > MAX_PADDING ? rows_add_kind(rows, end, RULE_FRAME_POINTER) : 0;
+}
+
+int go_rows_describe(const struct elf_file *elf, const struct go_table *table, struct rows *rows)
+{
+	size_t first;
+
+	if (!go_table_search(table, rows->start, &first))
+		return 0;
+
+	/* A function that starts right at the end may claim the byte before it. */
+	for (size_t i = first; i < go_table_count(table); i++) {
+		uint64_t start = go_table_start(table, i);
+
+		if (start > rows->end)
+			break;
+		if (i - first == MAX_FUNCTIONS_PER_CHUNK)
+			return rows_add_kind(rows, start, RULE_UNSUPPORTED);
+		if (describe_function(elf, table, i, rows))
+			return -ENOMEM;
+	}
+	return 0;
+}
