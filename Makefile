@@ -17,7 +17,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
 	$(WARNINGS) -Wmissing-prototypes $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
-LDLIBS := -lbpf -lelf -lz -lprotobuf-c -liberty -ljansson
+LDLIBS := -lbpf -ldw -lelf -lz -lprotobuf-c -liberty -ljansson
 
 # asm/types.h is the same on both architectures, so the build machine's serves.
 BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -I. $(WARNINGS) \
@@ -30,6 +30,7 @@ MAIN := $(BUILD)/user/cmd/main.o
 OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(BUILD)/gen/pprof.pb-c.o
 GENERATED := $(BUILD)/gen/sampler.skel.h $(BUILD)/gen/user/profile/pprof.pb-c.h
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
 ifeq ($(V),1)
 say = @mkdir -p $(@D)
@@ -44,10 +45,11 @@ endif
 
 all: $(BUILD)/stacktap ## build build/stacktap (the default)
 
-unit-tests: $(UNIT_TESTS) ## build the unit tests; scripts/test.sh runs all tests
+unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh runs all tests
 
-bench: $(BUILD)/stacktap ## compare our cost with perf's (as root, after install-deps.sh bench)
+bench: $(BUILD)/stacktap $(TEST_TOOLS) ## compare with perf and LLVM (as root, after install-deps.sh bench)
 	$(PYTHON) -B tests/bench/cost.py $<
+	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 
 $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
 	$(call say,LINK)
@@ -56,6 +58,10 @@ $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/internal.a
 	$(call say,LINK)
 	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+$(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/internal.a
+	$(call say,LINK)
+	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/internal.a: $(OBJECTS)
 	$(call say,AR)
@@ -83,7 +89,7 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(call say,SKEL)
 	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]')
+C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
 NATIVE_FILES := $(SOURCES) $(wildcard tests/*/*.c)
 SCRIPTS := $(wildcard scripts/*.sh) .ci/run
 
@@ -97,7 +103,7 @@ format: ## format all code
 	$(Q)clang-format -i $(C_FILES)
 	$(RUFF) format --quiet tests
 
-TIDY := $(addprefix tidy/,$(filter-out user/unwind/arch_%,$(NATIVE_FILES)))
+TIDY := $(addprefix tidy/,$(filter-out user/unwind/arch_%,$(NATIVE_FILES)) $(wildcard tests/*/*.cc))
 TIDY_ARCH := tidy-arch/x86_64 tidy-arch/arm64
 
 lint: $(TIDY) $(TIDY_ARCH) ## check formatting and layering, and run the linters
@@ -106,6 +112,9 @@ lint: $(TIDY) $(TIDY_ARCH) ## check formatting and layering, and run the linters
 	$(RUFF) check --quiet tests
 	$(RUFF) format --quiet --diff tests
 	scripts/check-layers.sh
+
+tidy/%.cc:
+	$(Q)scripts/tidy.sh $*.cc -- -std=c++17 $(WARNINGS)
 
 tidy/%: | $(GENERATED)
 	$(Q)scripts/tidy.sh $* -- $(ALL_CFLAGS)
