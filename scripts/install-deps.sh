@@ -17,7 +17,8 @@ for purpose; do
 		;;
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
-			util-linux mount"
+			util-linux mount llvm g++ dwz"
+		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
 		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"
 		;;
@@ -26,7 +27,8 @@ for purpose; do
 		needs_ruff=yes
 		;;
 	bench)
-		packages="$packages libc6-dbg linux-perf python3 sqlite3 time"
+		packages="$packages libc6-dbg linux-perf python3 sqlite3 time binutils llvm g++"
+		command -v rustc >/dev/null || packages="$packages rustc"
 		;;
 	*)
 		echo "usage: $0 [run] [test] [lint] [bench]" >&2

@@ -1,0 +1,120 @@
+"""Comparing the frames from tests/tools/symbolize.c with llvm-symbolizer's."""
+
+import json
+import platform
+import random
+import re
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from support.harness import PATIENCE, WORKLOADS
+
+LIBC = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libc.so.6")
+
+
+class Frame(NamedTuple):
+    name: str
+    file: str
+    line: int
+    start_line: int
+
+
+def output_of(*command, **options):
+    options = {"stdout": subprocess.PIPE, "text": True, "timeout": PATIENCE} | options
+    return subprocess.run(command, check=True, **options).stdout
+
+
+def build_cxx(folder):
+    program = folder / "templates"
+    output_of("g++", "-std=c++17", "-O2", "-g", "-o", program, WORKLOADS / "templates.cc")
+    return program
+
+
+def build_rust(folder):
+    program = folder / "iterators"
+    output_of("rustc", "--edition=2021", "-O", "-g", "-o", program, WORKLOADS / "iterators.rs")
+    return program
+
+
+# Each takes a folder, and returns the path of a program or a library.
+SUBJECTS = {"libc": lambda _: LIBC, "c++": build_cxx, "rust": build_rust}
+
+
+def with_symbols(path):
+    """The separate debug file, if one is installed."""
+    found = re.search(r"Build ID: (\w\w)(\w+)", output_of("readelf", "-n", path))
+    debug = found and Path(f"/usr/lib/debug/.build-id/{found[1]}/{found[2]}.debug")
+    return debug if debug and debug.exists() else path
+
+
+class Code:
+    """The functions in a file's symbol table."""
+
+    def __init__(self, path):
+        self._starts = defaultdict(set)
+        spans = set()
+        table = output_of("readelf", "-sW", with_symbols(path), stderr=subprocess.DEVNULL)
+        pattern = r": (\w+) +(\w+) (?:FUNC|IFUNC) .* \d+ ([^@\s]+)"
+        for start, size, name in re.findall(pattern, table):
+            self._starts[name].add(int(start, 16))
+            spans.add((int(start, 16), int(size, 0)))
+        self.addresses = sorted({a for start, size in spans for a in range(start, start + size)})
+
+    def sample(self, count=10_000, seed=1):
+        return sorted(random.Random(seed).sample(self.addresses, count))
+
+    def are_aliases(self, *names):
+        first, second = (self._starts[name.partition("@")[0]] for name in names)
+        return bool(first & second)
+
+    def agree(self, ours, theirs):
+        if ours == theirs:
+            return True
+        return (
+            len(ours) == len(theirs)
+            and ours[:-1] == theirs[:-1]
+            and ours[-1][1:] == theirs[-1][1:]
+            and self.are_aliases(ours[-1].name, theirs[-1].name)
+        )
+
+    def differences(self, ours, theirs):
+        """Takes two sets of frames by address, of which the second has every address."""
+        pairs = ((hex(a), ours.get(a, []), frames) for a, frames in theirs.items())
+        return [pair for pair in pairs if not self.agree(*pair[1:])]
+
+
+def as_input(addresses):
+    return "".join(f"{address:#x}\n" for address in addresses)
+
+
+def llvm_command(path):
+    return ["llvm-symbolizer", "--inlines", "--no-demangle", f"--obj={path}"]
+
+
+def llvm_frame(entry):
+    frame = Frame(entry["FunctionName"], entry["FileName"], entry["Line"], entry["StartLine"])
+    # Without a line, LLVM falls back on the bare file name in the symbol table.
+    return frame if frame.line or "/" in frame.file else frame._replace(file="")
+
+
+def llvm_frames(path, addresses):
+    text = output_of(*llvm_command(path), "--output-style=JSON", input=as_input(addresses))
+    answers = map(json.loads, text.splitlines())
+    return {int(a["Address"], 16): [llvm_frame(entry) for entry in a["Symbol"]] for a in answers}
+
+
+def our_frames(tool, path, addresses, shared=None):
+    """Returns the tool's exit status, and the frames by address."""
+    command = [tool, path, *([shared] if shared else [])]
+    text = as_input(addresses).encode()
+    run = subprocess.run(command, input=text, capture_output=True, timeout=PATIENCE)
+    assert b"Sanitizer" not in run.stderr and b"runtime error" not in run.stderr, run.stderr
+    frames = defaultdict(list)
+    output = run.stdout.decode(errors="replace")
+    # Damaged data can put any byte in a name.
+    rows = re.findall(r"(?ms)^([0-9a-f]+)\t(.*?)\t(.*?)\t(\d+)\t(\d+)$", output)
+    for address, name, file, line, start_line in rows:
+        frames[int(address, 16)].append(Frame(name, file, int(line), int(start_line)))
+    return run.returncode, dict(frames)
