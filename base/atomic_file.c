@@ -115,13 +115,27 @@ static int open_existing(struct atomic_file *file)
 	return realpath(file->path, resolved) ? open_replacement(file, resolved) : -errno;
 }
 
+/* Replacing the file behind one of these would undo the shell's redirection. */
+static int own_descriptor(const char *path)
+{
+	uint64_t fd;
+
+	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+		return STDOUT_FILENO;
+	if (!strcmp(path, "/dev/stderr"))
+		return STDERR_FILENO;
+	if (!starts_with(path, "/dev/fd/") && !starts_with(path, "/proc/self/fd/"))
+		return -1;
+	return parse_number(base_name(path), 0, INT_MAX, &fd) ? -1 : (int)fd;
+}
+
 static int open_target(struct atomic_file *file)
 {
 	struct stat status;
 	int err;
 
-	if (!strcmp(file->path, "-")) {
-		file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (own_descriptor(file->path) >= 0) {
+		file->fd = fcntl(own_descriptor(file->path), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 		err = file->fd < 0 ? -errno : 0;
 		if (!err && (fcntl(file->fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
 			err = -EBADF;
@@ -196,11 +210,27 @@ static int put_in_place(struct atomic_file *file)
 	return 0;
 }
 
+/* A build that is being profiled may well remove its folder, and make it again. */
+static int reopen_if_removed(struct atomic_file *file)
+{
+	struct stat status;
+
+	if (file->folder < 0 || fstat(file->folder, &status) || status.st_nlink)
+		return 0;
+	discard(file);
+	close(take_fd(&file->folder));
+	return open_target(file);
+}
+
 int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, const void *data),
 		       const void *data)
 {
-	int err = file->fd < 0 ? create_named(file) : 0;
+	int err = reopen_if_removed(file);
 
+	if (err)
+		return err;
+	if (file->fd < 0)
+		err = create_named(file);
 	if (!err)
 		err = fill(file->fd, write, data);
 	if (!err && file->folder >= 0)
@@ -226,12 +256,17 @@ bool atomic_file_is_terminal(const struct atomic_file *file)
 	return isatty(file->fd);
 }
 
+bool atomic_file_is_stdout(const struct atomic_file *file)
+{
+	return own_descriptor(file->path) == STDOUT_FILENO;
+}
+
 bool atomic_file_same_target(const struct atomic_file *a, const struct atomic_file *b)
 {
 	struct stat in_a, in_b;
 
 	if (a->folder < 0 || b->folder < 0)
-		return !strcmp(a->path, "-") && !strcmp(b->path, "-");
+		return atomic_file_is_stdout(a) && atomic_file_is_stdout(b);
 	return !strcmp(a->name, b->name) && !fstat(a->folder, &in_a) && !fstat(b->folder, &in_b) &&
 	       in_a.st_dev == in_b.st_dev && in_a.st_ino == in_b.st_ino;
 }

@@ -4,7 +4,7 @@
  *
  * Opening checks that the path can be written, and touches nothing that is there. Committing
  * syncs the data and renames it into place, with mode 0600, owned by the user behind sudo.
- * "-", a pipe and a character device cannot be replaced, so they are written directly.
+ * "-", /dev/fd/N and its aliases, a pipe and a character device are written directly.
  * All failures are reported.
  */
 #pragma once
@@ -25,4 +25,5 @@ int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, cons
 void atomic_file_close(struct atomic_file *file);
 
 bool atomic_file_is_terminal(const struct atomic_file *file);
+bool atomic_file_is_stdout(const struct atomic_file *file);
 bool atomic_file_same_target(const struct atomic_file *a, const struct atomic_file *b);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define NSEC_PER_MSEC UINT64_C(1000000)
@@ -12,13 +13,21 @@ static inline uint64_t timespec_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
 }
 
+static inline uint64_t timeval_ns(struct timeval time)
+{
+	return timespec_ns((struct timespec){ time.tv_sec, time.tv_usec * 1000 });
+}
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
-	struct timespec now;
+	struct timespec now = {};
 
 	clock_gettime(clock, &now);
 	return timespec_ns(now);
 }
+
+/* CLOCK_MONOTONIC as BPF and perf have it, which is without our time namespace's offset. */
+uint64_t kernel_clock_ns(void);
 
 static inline double to_seconds(uint64_t ns)
 {

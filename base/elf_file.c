@@ -136,13 +136,29 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 	return NULL;
 }
 
+const struct elf_section *elf_file_linked(const struct elf_file *file,
+					  const struct elf_section *section)
+{
+	/* The list leaves out section 0. */
+	size_t index = section ? section->header.sh_link - 1 : SIZE_MAX;
+
+	return index < file->sections.count ? &file->sections.items[index] : NULL;
+}
+
+const Elf_Data *elf_file_strings(const struct elf_section *section, size_t max_size)
+{
+	const Elf_Data *data = elf_file_section_data(section, max_size);
+
+	return data && data->d_size && !((const char *)data->d_buf)[data->d_size - 1] ? data : NULL;
+}
+
 Elf_Data *elf_file_section_data(const struct elf_section *section, size_t max_size)
 {
 	GElf_Shdr header;
 	GElf_Chdr packed;
 
 	/* Not section->header: inflating changes it. */
-	if (!gelf_getshdr(section->handle, &header) || header.sh_size > max_size)
+	if (!section || !gelf_getshdr(section->handle, &header) || header.sh_size > max_size)
 		return NULL;
 	if (header.sh_flags & SHF_COMPRESSED &&
 	    (!gelf_getchdr(section->handle, &packed) || packed.ch_size > max_size ||
@@ -163,6 +179,13 @@ int elf_file_read(const struct elf_file *file, uint64_t address, void *data, siz
 	return read_at(file->fd, data, size, address - segment->p_vaddr + segment->p_offset);
 }
 
+void build_id_text(const uint8_t *bytes, size_t size, char id[BUILD_ID_TEXT_SIZE])
+{
+	id[0] = '\0';
+	for (size_t i = 0; 2 * size < BUILD_ID_TEXT_SIZE && i < size; i++)
+		snprintf(id + 2 * i, 3, "%02x", bytes[i]);
+}
+
 void build_id_from_notes(const void *notes, size_t size, char id[BUILD_ID_TEXT_SIZE])
 {
 	struct cursor cursor = cursor_over(notes, size);
@@ -176,9 +199,8 @@ void build_id_from_notes(const void *notes, size_t size, char id[BUILD_ID_TEXT_S
 		const uint8_t *bytes = cursor_skip(&cursor, id_size);
 
 		if (name && bytes && type == NT_GNU_BUILD_ID && name_size == sizeof("GNU") &&
-		    !memcmp(name, "GNU", sizeof("GNU")) && 2 * id_size < BUILD_ID_TEXT_SIZE) {
-			for (size_t i = 0; i < id_size; i++)
-				snprintf(id + 2 * i, 3, "%02x", bytes[i]);
+		    !memcmp(name, "GNU", sizeof("GNU"))) {
+			build_id_text(bytes, id_size, id);
 			return;
 		}
 		cursor_skip(&cursor, -id_size % 4);

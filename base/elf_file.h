@@ -35,14 +35,20 @@ void elf_file_close(struct elf_file *file);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
 const GElf_Phdr *elf_file_code_at_offset(const struct elf_file *file, uint64_t offset);
+const struct elf_section *elf_file_linked(const struct elf_file *file,
+					  const struct elf_section *section);
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
 
 /* The content, inflated if need be and owned by @file. NULL if damaged or past @max_size. */
 Elf_Data *elf_file_section_data(const struct elf_section *section, size_t max_size);
+
+/* The same for a string table, which is sure to end in NUL. Both take NULL for @section. */
+const Elf_Data *elf_file_strings(const struct elf_section *section, size_t max_size);
 
 /* Reads the bytes that are loaded at @address. */
 int elf_file_read(const struct elf_file *file, uint64_t address, void *data, size_t size);
 
 /* The GNU build id in hexadecimal, or "". */
 void elf_file_build_id(const struct elf_file *file, char id[BUILD_ID_TEXT_SIZE]);
+void build_id_text(const uint8_t *bytes, size_t size, char id[BUILD_ID_TEXT_SIZE]);
 void build_id_from_notes(const void *notes, size_t size, char id[BUILD_ID_TEXT_SIZE]);

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "base/util.h"
@@ -76,9 +78,23 @@ int reopen_regular(int path_fd)
 	return fd < 0 ? -errno : fd;
 }
 
+int open_path_in(int root, const char *path, uint64_t resolve_flags)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = resolve_flags | (root < 0 ? 0 : RESOLVE_IN_ROOT) };
+	int fd = (int)syscall(SYS_openat2, root < 0 ? AT_FDCWD : root, path, &how, sizeof(how));
+
+	return fd < 0 ? -errno : fd;
+}
+
+int open_regular_in(int root, const char *path)
+{
+	AUTO_CLOSE int path_fd = open_path_in(root, path, RESOLVE_NO_MAGICLINKS);
+
+	return path_fd < 0 ? path_fd : reopen_regular(path_fd);
+}
+
 int open_regular(const char *path)
 {
-	AUTO_CLOSE int path_fd = open(path, O_PATH | O_CLOEXEC);
-
-	return path_fd < 0 ? -errno : reopen_regular(path_fd);
+	return open_regular_in(-1, path);
 }

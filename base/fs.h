@@ -22,3 +22,7 @@ int read_at(int fd, void *data, size_t size, uint64_t offset);
  */
 int reopen_regular(int path_fd);
 int open_regular(const char *path);
+
+/* These take @path as a process with that @root would, so no link leads out. -1 is our own root. */
+int open_regular_in(int root, const char *path);
+int open_path_in(int root, const char *path, uint64_t resolve_flags);

@@ -20,6 +20,9 @@ enum text_use {
  */
 size_t text_escape(char *out, size_t size, const char *text, enum text_use use);
 
+/* The caller frees it. NULL if out of memory. */
+__attribute__((format(printf, 1, 2))) char *format_text(const char *format, ...);
+
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 

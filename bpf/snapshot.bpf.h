@@ -117,5 +117,7 @@ GLOBAL int send_snapshot(struct sample *sample)
 		return send_blocks(sample, address, size, 2);
 	if (size <= 8 * SNAPSHOT_BLOCK_SIZE)
 		return send_blocks(sample, address, size, 8);
+	if (size <= 16 * SNAPSHOT_BLOCK_SIZE)
+		return send_blocks(sample, address, size, 16);
 	return send_blocks(sample, address, size, SNAPSHOT_MAX_BLOCKS);
 }

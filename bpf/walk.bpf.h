@@ -138,7 +138,8 @@ static inline bool in_execve(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD(task, in_execve); /* NOLINT(clang-analyzer-core.*) */
 }
 
-static inline bool start_walk(struct sample *sample, void *context, struct task_struct *task)
+static inline enum stack_status start_walk(struct sample *sample, void *context,
+					   struct task_struct *task)
 {
 	struct unwind_state *state = &sample->state;
 
@@ -146,16 +147,23 @@ static inline bool start_walk(struct sample *sample, void *context, struct task_
 	if (!task->mm || !task->mm->start_code ||
 	    bpf_probe_read_kernel(&sample->user_regs, sizeof(sample->user_regs),
 				  (void *)bpf_task_pt_regs(task)))
-		return false;
+		return STACK_INCOMPLETE;
 
 	arch_load_registers(state, &sample->user_regs);
+
+	/* The workers of io_uring and vhost share a process's memory, but never run in it. */
+	if (!state->pc && !state->regs[ABI_SP])
+		return STACK_WHOLE;
+
 	state->known = UINT32_MAX;
 	state->spilled = 0;
 	state->stack_top = task->mm->start_stack;
 	state->environment_end = task->mm->env_end;
 	sample->is_32_bit = arch_is_32_bit(&sample->user_regs);
 	state->in_chain = config.frame_pointers_only || sample->is_32_bit;
-	return !state->in_chain || start_from_chain(sample, context);
+	if (state->in_chain && !start_from_chain(sample, context))
+		return STACK_INCOMPLETE;
+	return STACK_UNFINISHED;
 }
 
 /* Sets the key's user stack and status, with the frames in sample->stack. */
@@ -164,14 +172,13 @@ static inline void walk_user_stack(struct sample *sample, void *context, struct 
 	sample->depth = 0;
 	sample->key.user_stack = 0;
 	sample->key.status = STACK_WHOLE;
-	if (!config.user_stacks || task->flags & (PF_KTHREAD | PF_IO_WORKER))
+	if (!config.user_stacks || task->flags & PF_KTHREAD)
 		return;
 
-	sample->key.status = STACK_INCOMPLETE;
-	if (!start_walk(sample, context, task))
+	sample->key.status = start_walk(sample, context, task);
+	if (sample->key.status != STACK_UNFINISHED)
 		return;
 
-	sample->key.status = STACK_UNFINISHED;
 	sample->hash = hash_start(sample, ID_USER_STACK);
 	sample->unfinished_frame = 0;
 	sample->unknown_file = (struct file_key){};

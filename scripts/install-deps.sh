@@ -7,7 +7,8 @@ cd "$(dirname "$0")/.."
 RUFF_VERSION=0.17.8
 
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
-	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev'
+	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
+	liblzma-dev libdebuginfod-dev'
 needs_ruff=
 
 for purpose; do
@@ -17,7 +18,7 @@ for purpose; do
 		;;
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
-			util-linux mount llvm g++ dwz"
+			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
 		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"

@@ -1,28 +1,179 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbolize/debug_file.h"
 
-#include <limits.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+#include <zlib.h>
 
+#include "base/cursor.h"
 #include "base/fs.h"
+#include "base/text.h"
 #include "base/util.h"
 
-struct elf_file *debug_file_open(const struct elf_file *elf, const char *folder)
+#define MAX_LINK_SIZE (PATH_MAX + 64)
+
+/* Opens a regular file under @root, and notes where. No link can lead out of that root. */
+PRINTF_LIKE(3) static int open_at(struct debug_place *place, int root, const char *format, ...)
 {
-	char wanted[BUILD_ID_TEXT_SIZE], found[BUILD_ID_TEXT_SIZE], path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	int length = vsnprintf(place->path, sizeof(place->path), format, arguments);
+
+	va_end(arguments);
+	place->root = root;
+	return length < PATH_MAX ? open_regular_in(root, place->path) : -ENAMETOOLONG;
+}
+
+static int folder_length(const char *path)
+{
+	return (int)(base_name(path) - path);
+}
+
+/* Our own folders in turn, and then the system's in the process's root. NULL past the last. */
+static const char *nth_folder(const struct debug_search *search, size_t index, int *root)
+{
+	*root = index > search->folder_count ? search->root : -1;
+	if (index < search->folder_count)
+		return search->folders[index];
+	return index <= search->folder_count + (search->root >= 0) ? SYSTEM_DEBUG_FOLDER : NULL;
+}
+
+struct elf_file *debug_file_if_id(int fd, const char *build_id)
+{
+	AUTO_CLOSE int owned = fd;
+	char found[BUILD_ID_TEXT_SIZE];
 	struct elf_file *debug;
 
-	elf_file_build_id(elf, wanted);
-	if (!wanted[0])
-		return NULL;
-	snprintf(path, sizeof(path), "%s/.build-id/%.2s/%s.debug", folder, wanted, wanted + 2);
-
-	AUTO_CLOSE int fd = open_regular(path);
-
-	if (fd < 0 || elf_file_open(fd, &debug))
+	if (owned < 0 || elf_file_open(owned, &debug))
 		return NULL;
 	elf_file_build_id(debug, found);
-	if (!strcmp(found, wanted))
+	if (!strcmp(found, build_id))
 		return debug;
 	elf_file_close(debug);
 	return NULL;
+}
+
+static struct elf_file *open_by_id(const char *id, const struct debug_search *search,
+				   struct debug_place *place)
+{
+	struct elf_file *debug = NULL;
+	const char *folder;
+	int root;
+
+	for (size_t i = 0; id[0] && !debug && (folder = nth_folder(search, i, &root)); i++)
+		debug = debug_file_if_id(
+			open_at(place, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2), id);
+	return debug;
+}
+
+static struct cursor section_cursor(const struct elf_file *elf, const char *name)
+{
+	const Elf_Data *data = elf_file_section_data(elf_file_section(elf, name), MAX_LINK_SIZE);
+
+	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ .failed = true };
+}
+
+static bool has_checksum(int fd, uint32_t wanted)
+{
+	uint8_t block[64 * KIB];
+	uLong checksum = crc32(0, NULL, 0);
+
+	for (ssize_t size; (size = read(fd, block, sizeof(block))) > 0;)
+		checksum = crc32(checksum, block, size);
+	return checksum == wanted;
+}
+
+struct debuglink {
+	uint32_t checksum;
+	uid_t owner;
+	char build_id[BUILD_ID_TEXT_SIZE];
+};
+
+/* Anyone can forge a checksum, so the file must also be root's or that of the program's owner. */
+static struct elf_file *accept_link(int fd, const struct debuglink *link)
+{
+	AUTO_CLOSE int owned = fd;
+	struct stat status;
+
+	if (owned < 0 || fstat(owned, &status) || (status.st_uid && status.st_uid != link->owner))
+		return NULL;
+
+	struct elf_file *debug = debug_file_if_id(dup(owned), link->build_id);
+
+	if (!debug || has_checksum(owned, link->checksum))
+		return debug;
+	elf_file_close(debug);
+	return NULL;
+}
+
+/* The places are those that GDB's manual gives, under "Debugging Information in Separate Files". */
+static struct elf_file *open_by_link(const struct elf_file *elf, struct debuglink *link,
+				     const struct debug_search *search, struct debug_place *place)
+{
+	struct cursor cursor = section_cursor(elf, ".gnu_debuglink");
+	const char *name = cursor_string(&cursor), *path = search->path, *folder;
+	int length = folder_length(path), root;
+	struct stat status;
+
+	cursor_skip(&cursor, -(strlen(name) + 1) % 4);
+	link->checksum = cursor_u32(&cursor);
+	if (cursor.failed || strchr(name, '/') || fstat(elf->fd, &status))
+		return NULL;
+	link->owner = status.st_uid;
+
+	struct elf_file *debug =
+		accept_link(open_at(place, search->root, "%.*s%s", length, path, name), link);
+
+	if (!debug)
+		debug = accept_link(
+			open_at(place, search->root, "%.*s.debug/%s", length, path, name), link);
+	for (size_t i = 0; !debug && (folder = nth_folder(search, i, &root)); i++) {
+		debug = accept_link(open_at(place, root, "%s%.*s%s", folder, length, path, name),
+				    link);
+		if (!debug && i < search->folder_count)
+			debug = accept_link(open_at(place, root, "%s/%s", folder, name), link);
+	}
+	return debug;
+}
+
+struct elf_file *debug_file_open(const struct elf_file *elf, const struct debug_search *search,
+				 struct debug_place *place)
+{
+	struct debuglink link;
+
+	elf_file_build_id(elf, link.build_id);
+	return open_by_id(link.build_id, search, place) ?: open_by_link(elf, &link, search, place);
+}
+
+/* The section holds a path, and then the build id. */
+static const char *read_shared_link(const struct elf_file *debug, char id[BUILD_ID_TEXT_SIZE])
+{
+	struct cursor cursor = section_cursor(debug, ".gnu_debugaltlink");
+	const char *path = cursor_string(&cursor);
+
+	build_id_text(cursor.at, cursor.left, id);
+	return path;
+}
+
+void debug_file_shared_id(const struct elf_file *debug, char id[BUILD_ID_TEXT_SIZE])
+{
+	read_shared_link(debug, id);
+}
+
+struct elf_file *debug_file_open_shared(const struct elf_file *debug,
+					const struct debug_search *search,
+					const struct debug_place *place)
+{
+	char id[BUILD_ID_TEXT_SIZE];
+	const char *path = read_shared_link(debug, id);
+	int length = path[0] == '/' ? 0 : folder_length(place->path);
+	struct debug_place found;
+	struct elf_file *shared = open_by_id(id, search, &found);
+
+	if (shared || !id[0])
+		return shared;
+	return debug_file_if_id(open_at(&found, place->root, "%.*s%s", length, place->path, path),
+				id);
 }

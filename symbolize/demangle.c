@@ -7,6 +7,12 @@
 
 #include "base/text.h"
 
+/* libiberty's stack grows by some 100 bytes for each byte of the symbol. */
+#define MAX_MANGLED_LENGTH 16384
+
+/* Templates can make a short symbol expand without limit. */
+#define MAX_DEMANGLED_SIZE 65536
+
 struct output {
 	char *text;
 	size_t length;
@@ -22,26 +28,29 @@ static void append(const char *piece, size_t length, void *context)
 		longjmp(output->full, 1);
 	memcpy(output->text + output->length, piece, length);
 	output->length += length;
-	output->text[output->length] = '\0';
 }
 
-static bool try(int (*demangler)(const char *, int, demangle_callbackref, void *),
-		const char *symbol, char *name)
+static char *attempt(int (*demangler)(const char *, int, demangle_callbackref, void *),
+		     const char *symbol, int options)
 {
-	struct output output = { .text = name };
+	char text[MAX_DEMANGLED_SIZE];
+	struct output output = { .text = text };
 
-	name[0] = '\0';
 	if (setjmp(output.full))
-		return false;
-	return demangler(symbol, DMGL_NO_OPTS, append, &output) && output.length;
+		return NULL;
+	return demangler(symbol, options, append, &output) && output.length ?
+		       strndup(text, output.length) :
+		       NULL;
 }
 
-bool demangle(const char *symbol, char name[MAX_DEMANGLED_SIZE])
+char *demangle(const char *symbol)
 {
-	if (!starts_with(symbol, "_Z") && !starts_with(symbol, "_R"))
-		return false;
+	if ((!starts_with(symbol, "_Z") && !starts_with(symbol, "_R")) ||
+	    strlen(symbol) > MAX_MANGLED_LENGTH)
+		return NULL;
 
-	/* Rust first: its legacy names are valid C++ too. */
-	return try(rust_demangle_callback, symbol, name) ||
-	       try(cplus_demangle_v3_callback, symbol, name);
+	/* Rust first: its legacy names are valid C++ too. C++'s own limit would be 1,024 bytes. */
+	char *name = attempt(rust_demangle_callback, symbol, DMGL_NO_OPTS);
+
+	return name ?: attempt(cplus_demangle_v3_callback, symbol, DMGL_NO_RECURSE_LIMIT);
 }

@@ -14,6 +14,9 @@
 /* Padding before a function, where an interrupt at its first byte seems to return to. */
 #define PADDING_PREFIX "__pfx_"
 
+/* All programs share one mapping, and the kernel gives a size 32 bits. */
+#define MAX_PROGRAM_SIZE (UINT64_C(1) << 32)
+
 struct candidate {
 	uint64_t start;
 	char *line; /* "t name" or "t name\t[module]" */
@@ -110,7 +113,27 @@ static struct kernel_symbol interpret(const struct resolver *resolver, const cha
 	};
 }
 
-int kallsyms_resolve(FILE *kallsyms, FILE *modules, const uint64_t *addresses, size_t count,
+/* A module's range can span programs, so they come first. @line is the symbol at @start. */
+static void find_program(const kernel_code_list *programs, const char *line, uint64_t start,
+			 uint64_t address, struct kernel_symbol *symbol)
+{
+	size_t matches = 0;
+
+	vector_for_each(program, programs) {
+		if (address - program->start >= program->size)
+			continue;
+
+		const char *listed = line && start == program->start ? line + 2 : "";
+		const char *name = program->name ?: listed;
+
+		*symbol = (struct kernel_symbol){};
+		if (!matches++ && *name)
+			*symbol = (struct kernel_symbol){ name, "[bpf]", address - program->start,
+							  MAX_PROGRAM_SIZE };
+	}
+}
+
+int kallsyms_resolve(const struct kernel_sources *sources, const uint64_t *addresses, size_t count,
 		     kernel_symbol_fn *found, void *context)
 {
 	struct resolver resolver = { .nearest = calloc(count + 1, sizeof(*resolver.nearest)) };
@@ -118,18 +141,22 @@ int kallsyms_resolve(FILE *kallsyms, FILE *modules, const uint64_t *addresses, s
 	if (!resolver.nearest)
 		return -ENOMEM;
 
-	int err = read_symbols(&resolver, kallsyms, addresses, count);
+	int err = read_symbols(&resolver, sources->kallsyms, addresses, count);
 	char *line = NULL, *module = NULL;
+	uint64_t start = 0;
 
-	err = err ?: read_modules(&resolver, modules);
+	err = err ?: read_modules(&resolver, sources->modules);
 	for (size_t i = 0; !err && i < count; i++) {
 		if (resolver.nearest[i].line) {
+			start = resolver.nearest[i].start;
 			module = resolver.nearest[i].line;
 			line = strsep(&module, "\t");
 		}
 
 		struct kernel_symbol symbol = interpret(&resolver, line, module, addresses[i]);
 
+		if (!symbol.name || symbol.module)
+			find_program(sources->programs, line, start, addresses[i], &symbol);
 		err = found(context, i, &symbol);
 	}
 	for (size_t i = 0; i < count; i++)

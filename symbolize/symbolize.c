@@ -3,57 +3,267 @@
 
 #include <errno.h>
 
+#include "base/interner.h"
+#include "base/text.h"
 #include "base/util.h"
-#include "symbolize/debug_file.h"
 #include "symbolize/demangle.h"
-#include "symbolize/symtab.h"
+#include "symbolize/dwarf_frames.h"
+#include "symbolize/go_frames.h"
+#include "symbolize/mini_debug.h"
+#include "symbolize/plt.h"
 
 /* Longer symbols are cut. */
 #define MAX_SYMBOL_LENGTH 65535
 
-static int report(const struct symtab_query *queries, size_t count, bool is_stripped,
-		  symbol_fn *found, void *context)
+struct symbolizer {
+	const struct elf_file *elf;
+	enum symbol_detail detail;
+	struct elf_file *debug, *shared, *mini;
+	bool fell_back;
+
+	/* Each name is demangled once. */
+	struct interner raw_names;
+	VECTOR(struct symbol_frame) names;
+};
+
+struct batch {
+	struct symbolizer *symbolizer;
+	struct symtab_query *symbols;
+	bool *is_done;
+	bool in_go;
+	symbol_fn *found;
+	void *context;
+};
+
+static bool has_dwarf(const struct elf_file *elf)
 {
-	char demangled[MAX_DEMANGLED_SIZE];
+	return elf &&
+	       (elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info"));
+}
+
+static bool has_symtab(const struct elf_file *elf)
+{
+	return elf && elf_file_section(elf, ".symtab");
+}
+
+static const struct elf_file *symtab_file(const struct symbolizer *symbolizer)
+{
+	return has_symtab(symbolizer->debug) ? symbolizer->debug :
+	       symbolizer->mini		     ?:
+					       symbolizer->elf;
+}
+
+static const struct elf_file *dwarf_file(const struct symbolizer *symbolizer)
+{
+	if (has_dwarf(symbolizer->elf))
+		return symbolizer->elf;
+	return has_dwarf(symbolizer->debug) ? symbolizer->debug : NULL;
+}
+
+static void find_debug_files(struct symbolizer *symbolizer,
+			     const struct symbolizer_options *options)
+{
+	const struct elf_file *elf = symbolizer->elf;
+	struct debug_place place = { .root = options->search.root };
+	bool full = options->detail == SYMBOLS_FULL;
+	char id[BUILD_ID_TEXT_SIZE];
+
+	elf_file_build_id(elf, id);
+	if (!has_symtab(elf) || (full && !has_dwarf(elf))) {
+		symbolizer->debug = debug_file_open(elf, &options->search, &place);
+		symbolizer->debug =
+			symbolizer->debug ?: download_debug_file(&options->download, id);
+	}
+	if (!has_symtab(elf) && !has_symtab(symbolizer->debug))
+		symbolizer->mini = mini_debug_open(elf);
+
+	const struct elf_file *dwarf = full ? dwarf_file(symbolizer) : NULL;
+
+	if (!dwarf)
+		return;
+	if (dwarf == elf) {
+		place.root = options->search.root;
+		snprintf(place.path, sizeof(place.path), "%s", options->search.path);
+	}
+	debug_file_shared_id(dwarf, id);
+	symbolizer->shared = debug_file_open_shared(dwarf, &options->search, &place);
+	symbolizer->shared = symbolizer->shared ?: download_debug_file(&options->download, id);
+}
+
+int symbolizer_open(const struct elf_file *elf, const struct symbolizer_options *options,
+		    struct symbolizer **symbolizer)
+{
+	struct symbolizer *new = malloc(sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	*new = (struct symbolizer){ .elf = elf, .detail = options->detail };
+	if (options->detail != SYMBOLS_NONE)
+		find_debug_files(new, options);
+	*symbolizer = new;
+	return 0;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	vector_for_each(name, &symbolizer->names) {
+		free((void *)name->name);
+		free((void *)name->source.name);
+	}
+	vector_deinit(&symbolizer->names);
+	interner_deinit(&symbolizer->raw_names);
+	elf_file_close(symbolizer->debug);
+	elf_file_close(symbolizer->shared);
+	elf_file_close(symbolizer->mini);
+	free(symbolizer);
+}
+
+bool symbolizer_is_stripped(const struct symbolizer *symbolizer)
+{
+	return symbolizer->detail != SYMBOLS_NONE && !has_symtab(symtab_file(symbolizer));
+}
+
+bool symbolizer_fell_back(const struct symbolizer *symbolizer)
+{
+	return symbolizer->fell_back;
+}
+
+/* Go's names are readable as they are, and an @ in one is part of a module's path. */
+static char *readable_name(const char *raw, bool in_go)
+{
+	char *plain = strndup(raw, in_go ? strlen(raw) : 1 + strcspn(raw + 1, "@"));
+	char *demangled = plain && !in_go ? demangle(plain) : NULL;
+
+	if (!demangled)
+		return plain;
+	free(plain);
+	return demangled;
+}
+
+/* Sets both of @frame's names from @raw. */
+static int set_name(const struct batch *batch, const char *raw, struct symbol_frame *frame)
+{
+	struct symbolizer *symbolizer = batch->symbolizer;
+	size_t length = strnlen(raw, MAX_SYMBOL_LENGTH);
+	int id = vector_reserve(&symbolizer->names, 1) ?:
+			 interner_add(&symbolizer->raw_names, raw, length);
+
+	if (id < 0)
+		return id;
+
+	struct symbol_frame *known = &symbolizer->names.items[id];
+
+	if ((size_t)id == symbolizer->names.count) {
+		symbolizer->names.count++;
+		known->source.name = strndup(raw, length);
+		known->name =
+			known->source.name ? readable_name(known->source.name, batch->in_go) : NULL;
+	}
+	frame->name = known->name;
+	frame->source.name = known->source.name;
+	return frame->name ? 0 : -ENOMEM;
+}
+
+static int on_frames(void *context, size_t index, const struct source_frame *sources, size_t count)
+{
+	const struct batch *batch = context;
+	struct symbol_frame frames[MAX_INLINE_DEPTH];
+	size_t kept = 0;
+
+	if (batch->is_done[index] || !count)
+		return 0;
+	batch->is_done[index] = true;
+	for (size_t i = count - MIN(count, MAX_INLINE_DEPTH); i < count; i++) {
+		bool is_last = i + 1 == count;
+
+		/* The symbol table tells apart the clones and parts that DWARF gives one name. */
+		const char *symbol = is_last && !batch->in_go ? batch->symbols[index].name : NULL;
+		const char *raw = symbol ?: sources[i].name;
+
+		frames[kept] = (struct symbol_frame){ .source = sources[i] };
+		if (raw && *raw && set_name(batch, raw, &frames[kept]))
+			return -ENOMEM;
+		kept += frames[kept].name || is_last;
+	}
+	return batch->found(batch->context, index, frames, kept);
+}
+
+static int report_stub(const struct batch *batch, size_t index, const char *target)
+{
+	struct symbol_frame frame = {};
+	AUTO_FREE char *name = NULL;
+	AUTO_FREE char *raw = NULL;
+
+	if (set_name(batch, target, &frame))
+		return -ENOMEM;
+	name = format_text("%s@plt", frame.name);
+	raw = format_text("%s@plt", frame.source.name);
+	if (!name || !raw)
+		return -ENOMEM;
+	batch->is_done[index] = true;
+	return batch->found(batch->context, index, &(struct symbol_frame){ name, { .name = raw } },
+			    1);
+}
+
+static int report_stubs(const struct batch *batch, size_t count)
+{
+	CLEANUP(plt_deinit)
+	struct plt plt = { .elf = batch->symbolizer->elf,
+			   .symbols = symtab_file(batch->symbolizer) };
 	int err = 0;
 
-	/* A run of addresses in one function shares the work. */
-	for (size_t i = 0; !err && i < count;) {
-		const char *name = queries[i].name;
-		AUTO_FREE char *raw = name ? strndup(name, MAX_SYMBOL_LENGTH) : NULL;
-		AUTO_FREE char *plain = raw ? strndup(raw, 1 + strcspn(raw + 1, "@")) : NULL;
-		struct symbol symbol = { plain && demangle(plain, demangled) ? demangled : plain,
-					 raw, is_stripped };
+	for (size_t i = 0; !err && i < count; i++) {
+		const char *target = plt_target(&plt, batch->symbols[i].address);
 
-		if (name && !plain)
-			return -ENOMEM;
-		for (; !err && i < count && queries[i].name == name; i++)
-			err = found(context, i, &symbol);
+		err = target ? report_stub(batch, i, target) : 0;
 	}
 	return err;
 }
 
-int symbolize(const struct elf_file *elf, const char *debug_folder,
-	      const struct code_address *addresses, size_t count, symbol_fn *found, void *context)
+/* Each source names what those before it have left. */
+static int consult_sources(struct batch *batch, const struct code_address *addresses, size_t count)
 {
-	AUTO_FREE struct symtab_query *queries = calloc(count + 1, sizeof(*queries));
+	struct symbolizer *symbolizer = batch->symbolizer;
+	bool full = symbolizer->detail == SYMBOLS_FULL;
 
-	if (!queries)
+	batch->in_go = true;
+
+	int err = go_frames(symbolizer->elf, full, addresses, count, on_frames, batch);
+
+	batch->in_go = false;
+	err = err ?: report_stubs(batch, count);
+	if (err || !memchr(batch->is_done, false, count))
+		return err;
+
+	symtab_search(symbolizer->elf, SHT_DYNSYM, batch->symbols, count);
+	symtab_search(symtab_file(symbolizer), SHT_SYMTAB, batch->symbols, count);
+	if (full && dwarf_file(symbolizer))
+		err = dwarf_frames(dwarf_file(symbolizer), symbolizer->shared, addresses, count,
+				   on_frames, batch);
+	symbolizer->fell_back |= err == -EBADMSG;
+	return err == -EBADMSG ? 0 : err;
+}
+
+int symbolize(struct symbolizer *symbolizer, const struct code_address *addresses, size_t count,
+	      symbol_fn *found, void *context)
+{
+	AUTO_FREE struct symtab_query *symbols = calloc(count + 1, sizeof(*symbols));
+	AUTO_FREE bool *is_done = calloc(count + 1, sizeof(*is_done));
+	struct batch batch = { symbolizer, symbols, is_done, false, found, context };
+
+	if (!symbols || !is_done)
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
-		queries[i].address = addresses[i].address;
-		queries[i].function_start = addresses[i].function_start;
+		symbols[i].address = addresses[i].address;
+		symbols[i].function_start = addresses[i].function_start;
 	}
 
-	struct elf_file *debug =
-		elf_file_section(elf, ".symtab") ? NULL : debug_file_open(elf, debug_folder);
-
-	symtab_search(elf, SHT_DYNSYM, queries, count);
-	symtab_search(debug ?: elf, SHT_SYMTAB, queries, count);
-
 	int err =
-		report(queries, count, !elf_file_section(debug ?: elf, ".symtab"), found, context);
+		symbolizer->detail == SYMBOLS_NONE ? 0 : consult_sources(&batch, addresses, count);
 
-	elf_file_close(debug);
+	for (size_t i = 0; !err && i < count; i++)
+		err = on_frames(&batch, i, &(struct source_frame){}, 1);
 	return err;
 }

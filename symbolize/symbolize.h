@@ -1,22 +1,50 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Names for addresses in an ELF file. An address without a name is a result, not an error. */
+/*
+ * Frames for addresses in an ELF file. An address without a name is a result, not an error.
+ * The files are untrusted, and libdw is not made for that: use this in a worker (base/worker.h).
+ */
 #pragma once
 
-#include "base/elf_file.h"
+#include "symbolize/debug_file.h"
+#include "symbolize/download.h"
 #include "symbolize/source_frame.h"
 
-struct symbol {
-	const char *name; /* demangled and without a version; NULL if unknown */
-	const char *raw_name;
-	bool is_stripped; /* the file has no full symbol table, and neither has a debug file */
+enum symbol_detail {
+	SYMBOLS_FULL, /* with lines and inlined calls */
+	SYMBOLS_NAMES,
+	SYMBOLS_NONE,
 };
 
-/* The strings last until it returns. Anything but 0 stops the batch, and is returned from it. */
-typedef int symbol_fn(void *context, size_t index, const struct symbol *symbol);
+struct symbolizer_options {
+	enum symbol_detail detail;
+	struct debug_search search;
+	struct download_source download;
+};
+
+struct symbol_frame {
+	const char *name;	    /* demangled, and without a version */
+	struct source_frame source; /* whose name is the raw one */
+};
 
 /*
- * Calls @found for each of @addresses, which are sorted. A stripped file's symbols are looked for
- * under @debug_folder. Returns 0 or a negative errno.
+ * Takes the frames at the batch's @index'th address, innermost first. There is at least one. Only
+ * the last can lack a name. They last until it returns. Anything but 0 stops the batch.
  */
-int symbolize(const struct elf_file *elf, const char *debug_folder,
-	      const struct code_address *addresses, size_t count, symbol_fn *found, void *context);
+typedef int symbol_fn(void *context, size_t index, const struct symbol_frame *frames, size_t count);
+
+struct symbolizer;
+
+/* Finds and opens the debug files, so that privileges can go before they are parsed. */
+int symbolizer_open(const struct elf_file *elf, const struct symbolizer_options *options,
+		    struct symbolizer **symbolizer);
+void symbolizer_close(struct symbolizer *symbolizer);
+
+/* Calls @found once, in any order, for each of the sorted @addresses. Returns 0 or -errno. */
+int symbolize(struct symbolizer *symbolizer, const struct code_address *addresses, size_t count,
+	      symbol_fn *found, void *context);
+
+/* Whether there is no full symbol table, so that a debug package would give more names. */
+bool symbolizer_is_stripped(const struct symbolizer *symbolizer);
+
+/* Whether some debug data could not be read, so that symbols had to stand in for it. */
+bool symbolizer_fell_back(const struct symbolizer *symbolizer);

@@ -72,8 +72,6 @@ static void search_table(const struct elf_file *elf, Elf_Data *symbols, const El
 	size_t budget = (count + 16) * MAX_CANDIDATES_PER_QUERY;
 	GElf_Sym symbol;
 
-	if (!names->d_size || text[names->d_size - 1])
-		return;
 	for (int index = 0; gelf_getsym(symbols, index, &symbol); index++) {
 		if (!is_code(&symbol) || symbol.st_name >= names->d_size || !text[symbol.st_name])
 			continue;
@@ -101,15 +99,12 @@ void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_quer
 		   size_t count)
 {
 	vector_for_each(section, &elf->sections) {
-		/* The list leaves out section 0. */
-		size_t strings = section->header.sh_link - 1;
-
-		if (section->header.sh_type != type || strings >= elf->sections.count)
+		if (section->header.sh_type != type)
 			continue;
 
 		Elf_Data *symbols = elf_file_section_data(section, MAX_TABLE_SIZE);
 		const Elf_Data *names =
-			elf_file_section_data(&elf->sections.items[strings], MAX_TABLE_SIZE);
+			elf_file_strings(elf_file_linked(elf, section), MAX_TABLE_SIZE);
 
 		if (symbols && names)
 			search_table(elf, symbols, names, queries, count);

@@ -9,9 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define PF_IO_WORKER 0x00000010
-#define PF_KTHREAD   0x00200000
-#define VM_EXEC	     0x00000004
+#define PF_KTHREAD 0x00200000
+#define VM_EXEC	   0x00000004
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

@@ -92,6 +92,7 @@ def test_tiny_maps_add_up_through_lost(record, mazes, flags, reason):
         assert f"lost: {result.lost} of 2000 samples" in result.profile.comments
     else:
         assert result.stats["snapshots_refused"] == result.stats["stacks"]["incomplete"] > 500
+        assert "--ring-size" in result.stderr
 
 
 def test_a_stalled_reader_loses_nothing_silently(start, workload, cgroup):

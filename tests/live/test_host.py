@@ -199,6 +199,10 @@ def test_in_its_own_pid_namespace(record, attempt, twins, cgroup, ours):
     assert_one_line(attempt(*ours, prefix=["unshare", "-pf"]), 1, "/proc", "pid namespace")
 
 
+def test_in_its_own_time_namespace(record, twins):
+    assert_works(record("--", twins[0], 0.3, prefix=["unshare", "-Tf", "--monotonic", "100000"]))
+
+
 def test_target_in_another_pid_namespace_has_our_pids(record, twins):
     result = record("--", "unshare", "-pf", "--mount-proc", twins[0], 0.3)
     assert_works(result)

@@ -131,7 +131,7 @@ def test_folded_has_the_same_counts_as_pprof(record_in, workload, folder):
     record_in("-o", "a.folded", "-o", "a.pb.gz", "--", workload("shapes"), "syscall", 0.3)
     expected = Counter()
     for sample in Profile((folder / "a.pb.gz").read_bytes()).samples:
-        expected[";".join([sample.labels["process"], *sample.names])] += sample.count
+        expected[";".join([sample.labels["process"], *sample.with_inlined])] += sample.count
 
     lines = (folder / "a.folded").read_text().splitlines()
     assert sorted(lines) == sorted(f"{stack} {count}" for stack, count in expected.items())
@@ -277,3 +277,17 @@ def test_kill_at_any_moment_leaves_only_whole_files(cgroup, folder, workload):
         for text in set(texts) - {"old"}:
             assert sum(int(line.split()[-1]) for line in text.splitlines()) == 500
     assert partly_done
+
+
+def test_redirected_descriptor_is_written_not_replaced(record_in, folder):
+    (folder / "log").write_text("earlier\n")
+    with open(folder / "log", "a") as log:
+        record_in("-o", "/dev/null", "--stats", "/dev/stdout", "--", "true", stdout=log)
+    earlier, stats = (folder / "log").read_text().split("\n", 1)
+    assert earlier == "earlier" and "samples" in json.loads(stats)
+
+
+def test_command_may_remove_the_output_folder_and_make_it_again(record_in, folder):
+    (folder / "out").mkdir()
+    assert record_in("-o", "out/p", "--", "sh", "-c", "rm -r out; mkdir out").returncode == 0
+    assert Profile((folder / "out" / "p").read_bytes())

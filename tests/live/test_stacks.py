@@ -21,6 +21,12 @@ CALLS = {
 }
 
 
+@pytest.fixture
+def record(record):
+    """With a ring that holds the first snapshots even if a busy machine keeps the reader waiting."""
+    return lambda *arguments: record("--ring-size", "128M", *arguments)
+
+
 def below_main(sample, length):
     names = sample.user
     return names[names.index("main") + 1 :][:length] if "main" in names else None

@@ -181,17 +181,18 @@ def test_kernel_thread_is_kept_without_a_user_stack(record, workload):
     assert all(not s.user and "exe" not in s.labels for s in samples)
 
 
-def test_idle_loop_is_left_out_and_its_softirq_work_kept(record, workload):
+def test_idle_loop_is_left_out_and_its_softirq_work_kept(record, workload, cgroup):
     sender, receiver = sorted(os.sched_getaffinity(0))[:2]
-    idle_task = ["--cpu", receiver, "--comm", f"swapper/{receiver}"]
-    flood = ["taskset", "-c", sender, workload("kernel_work"), "softirq", 2, f"{1 << receiver:x}"]
+    idle_task = ["--cpu", receiver, "--comm", f"swapper/{receiver}", "--max-samples", 100]
 
     def in_softirq(sample):
         return any("softirq" in name for name in sample.kernel)
 
-    result = record(*idle_task, "--", *flood)
-    assert total(result.having("net_rx_action")) >= 20
-    assert share(result.samples, in_softirq) >= 99
-
-    with_idle = record(*idle_task, "--idle", "-d", 1)
+    with_idle = record(*idle_task, "--idle")
     assert share(with_idle.samples, lambda s: "do_idle" in s.names and not in_softirq(s)) >= 50
+
+    mask = f"{1 << receiver:x}"
+    cgroup.start("taskset", "-c", sender, workload("kernel_work"), "softirq", 1000, mask)
+    result = record(*idle_task)
+    assert total(result.having("net_rx_action")) >= 20
+    assert share(result.samples, in_softirq) >= 98

@@ -66,6 +66,7 @@ class Frame:
     system_name: str
     address: int
     mapping: Mapping | None
+    chain: list[tuple[str, str, int]]  # function, source file and line, innermost first
 
     @property
     def file(self):
@@ -86,6 +87,10 @@ class Sample:
     @property
     def names(self):
         return [frame.name for frame in self.frames]
+
+    @property
+    def with_inlined(self):
+        return [name for frame in self.frames for name, _, _ in reversed(frame.chain)]
 
     @property
     def user(self):
@@ -134,12 +139,14 @@ class Profile:
         )
 
     def _location(self, item):
-        (line,) = item[4]
-        function_id, mapping_id = scalar(fields(line), 1), scalar(item, 2)
-        assert function_id
-        function = self._functions[function_id - 1]
+        chain, mapping_id = [], scalar(item, 2)
+        for line in map(fields, item[4]):
+            assert scalar(line, 1)
+            function = self._functions[scalar(line, 1) - 1]
+            chain.append((self._text(function, 2), self._text(function, 4), scalar(line, 2)))
+        assert chain and all(name for name, _, _ in chain)
         mapping = self.mappings[mapping_id - 1] if mapping_id else None
-        frame = Frame(self._text(function, 2), self._text(function, 3), scalar(item, 3), mapping)
+        frame = Frame(chain[-1][0], self._text(function, 3), scalar(item, 3), mapping, chain)
         assert frame.name and frame.system_name
         assert mapping.start <= frame.address < mapping.limit if mapping else frame.name[0] == "["
         return frame

@@ -18,9 +18,13 @@ static void check(char *symbols, char *modules, const uint64_t *addresses, size_
 	AUTO_FCLOSE FILE *symbol_stream = fmemopen(symbols, strlen(symbols), "r");
 	AUTO_FCLOSE FILE *module_stream = fmemopen(modules, strlen(modules), "r");
 	AUTO_FCLOSE FILE *out = fmemopen(found, sizeof(found), "w");
+	struct kernel_code code[] = { { 0x7000, 0x10, NULL },
+				      { 0x7100, 0x20, "gone" },
+				      { 0x7110, 0x20, "later" } };
+	struct kernel_sources sources = { symbol_stream, module_stream,
+					  &(kernel_code_list){ code, 3, 3 } };
 
-	assert_int_equal(
-		kallsyms_resolve(symbol_stream, module_stream, addresses, count, describe, out), 0);
+	assert_int_equal(kallsyms_resolve(&sources, addresses, count, describe, out), 0);
 	fflush(out);
 	assert_string_equal(found, expected);
 }
@@ -42,4 +46,12 @@ TEST(hidden_addresses_name_nothing)
 	      "?@0");
 }
 
-RUN_TESTS(T(unsorted_symbols_name_only_their_own_code), T(hidden_addresses_name_nothing))
+TEST(bpf_programs_are_named_only_within_their_bounds)
+{
+	check("7000 t loaded\t[bpf]\n", "\n",
+	      (uint64_t[]){ 0x700f, 0x7010, 0x7100, 0x7110, 0x7120 }, 5,
+	      "loaded[bpf]@f ?@0 gone[bpf]@0 ?@0 later[bpf]@10");
+}
+
+RUN_TESTS(T(bpf_programs_are_named_only_within_their_bounds),
+	  T(unsorted_symbols_name_only_their_own_code), T(hidden_addresses_name_nothing))

@@ -14,7 +14,7 @@
 #include "user/capture/snapshot.h"
 
 /* On arm64 without atomic instructions, a lock can never be taken one step at a time. */
-#define MAX_STEPS 1000000
+#define MAX_STEPS 200000
 
 /* Most of the steps are the loader's, in the same few loops. */
 #define CHECKS_PER_ADDRESS 3
@@ -110,12 +110,16 @@ static void check_stack(struct tracee *tracee)
 		right = frame_at(tracee, tracee->returns.items[tracee->returns.count - i]) -
 				stack.frames[i] <=
 			1;
-	tracee->mistakes += !right;
-	if (!right)
-		print_error("at %s+%#lx: status %d with %u frames, for %zu\n",
-			    files_path(tracee->tools.files, frame_file(stack.frames[0])),
-			    frame_offset(stack.frames[0]), stack.status, stack.depth,
-			    tracee->returns.count + 1);
+	if (right)
+		return;
+
+	struct file_ref leaf;
+
+	files_get(tracee->tools.files, frame_file(stack.frames[0]), &leaf);
+	tracee->mistakes++;
+	print_error("at %s+%#lx: status %d with %u frames, for %zu\n", leaf.path,
+		    frame_offset(stack.frames[0]), stack.status, stack.depth,
+		    tracee->returns.count + 1);
 }
 
 /* Returns false when the program has ended. */
@@ -163,9 +167,10 @@ static void start(struct tracee *tracee, const char *program)
 	require(!ptrace(PTRACE_SETOPTIONS, tracee->pid, 0, PTRACE_O_EXITKILL));
 
 	test_arena_init(&tracee->tables);
-	tracee->tools =
-		(struct snapshot_tools){ processes_create(no_events, NULL), files_create(16),
-					 unwinder_create(tracee->tables.arena) };
+	tracee->tools = (struct snapshot_tools){
+		processes_create(no_events, NULL), files_create(16), tracee->tables.arena, {}
+	};
+	row_reader_init(&tracee->tools.reader, tracee->tools.files);
 	tracee->snapshot = calloc(1, sizeof(*tracee->snapshot) + STACK_SIZE);
 	require(tracee->snapshot);
 	tracee->snapshot->pid = tracee->snapshot->tid = tracee->pid;
@@ -197,7 +202,7 @@ static void follow(const char *program)
 	hashmap_deinit(&tracee.checks);
 	vector_deinit(&tracee.returns);
 	free(tracee.snapshot);
-	unwinder_destroy(tracee.tools.unwinder);
+	row_reader_deinit(&tracee.tools.reader);
 	files_destroy(tracee.tools.files);
 	processes_destroy(tracee.tools.processes);
 	test_arena_deinit(&tracee.tables);

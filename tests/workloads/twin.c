@@ -12,14 +12,26 @@
 #define NAME alpha_work
 #endif
 
+#ifndef PLACE
+#define PLACE
+#endif
+
 void work(double seconds);
 
-FRAME void NAME(double seconds)
+/* Only an exported function is left with a name when the file is stripped. */
+void exported_neighbour(void);
+
+void exported_neighbour(void)
+{
+	spin(1);
+}
+
+PLACE FRAME void NAME(double seconds)
 {
 	burn(seconds);
 }
 
-void work(double seconds)
+__attribute__((noinline)) void work(double seconds)
 {
 	NAME(seconds);
 	NO_TAIL_CALL();

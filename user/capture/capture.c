@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/capture.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
 #include "base/log.h"
+#include "symbolize/download.h"
 #include "user/capture/comments.h"
 #include "user/capture/cpu_events.h"
 #include "user/capture/host.h"
@@ -23,10 +25,10 @@ struct capture {
 	struct cpu_events *events;
 	int epoll;
 
-	struct arena *arena;
 	struct snapshot_tools tools;
 	struct dictionary dictionaries[2]; /* by the parity of the generation */
 	struct collector collector;
+	struct bpf_code bpf_code;
 
 	uint64_t keys_drained, throttles;
 	uint64_t hotplug_checked;
@@ -41,6 +43,8 @@ static int on_perf_record(void *context, const struct perf_event_header *record)
 	struct process_event event;
 
 	capture->throttles += record->type == PERF_RECORD_THROTTLE;
+	if (record->type == PERF_RECORD_KSYMBOL)
+		return bpf_code_note(&capture->bpf_code, record);
 
 	int err = side_band_parse(record, record->size, &event);
 
@@ -93,6 +97,8 @@ static int on_record(void *context, const struct record_header *record, size_t s
 
 	if (record->type == RECORD_SNAPSHOT)
 		return on_snapshot(capture, (const struct snapshot_record *)record);
+	if (record->type == RECORD_TASK)
+		labels_prepare(&capture->collector.pods, (const struct task_record *)record);
 	return dictionary_add(&capture->dictionaries[record->generation % 2], record, size);
 }
 
@@ -144,7 +150,7 @@ static int drain_if_filling(struct capture *capture)
 
 static int follow_hotplug(struct capture *capture)
 {
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	uint64_t now = kernel_clock_ns();
 
 	if (now - capture->hotplug_checked < HOTPLUG_INTERVAL)
 		return 0;
@@ -201,19 +207,25 @@ static size_t file_budget(void)
 		       (limit.rlim_cur - reserved) / 2;
 }
 
-static int create_tools(struct capture *capture, const struct capture_options *options)
+/* This comes before the sampler, so that the reader is not taken for a command that we run. */
+static int create_tools(struct capture *capture)
 {
-	struct arena_reader kernel = { capture, publish_table, retract_table, wait_for_programs };
 	struct snapshot_tools *tools = &capture->tools;
 
-	capture->arena =
-		arena_create(sampler_arena(capture->sampler), options->table_memory, &kernel);
-	tools->unwinder = unwinder_create(capture->arena);
 	tools->processes = processes_create(read_side_band, capture);
 	tools->files = files_create(file_budget());
-	if (!capture->arena || !tools->unwinder || !tools->processes || !tools->files)
+	if (!tools->processes || !tools->files)
 		return -ENOMEM;
-	return collector_init(&capture->collector, options, host_max_chain());
+	row_reader_init(&tools->reader, tools->files);
+	return 0;
+}
+
+static int create_arena(struct capture *capture, size_t size)
+{
+	struct arena_reader kernel = { capture, publish_table, retract_table, wait_for_programs };
+
+	capture->tools.arena = arena_create(sampler_arena(capture->sampler), size, &kernel);
+	return capture->tools.arena ? 0 : -ENOMEM;
 }
 
 static int attach(struct capture *capture, const struct capture_options *options)
@@ -223,7 +235,7 @@ static int attach(struct capture *capture, const struct capture_options *options
 	    epoll_ctl(capture->epoll, EPOLL_CTL_ADD, sampler_ring_fd(capture->sampler),
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return log_error(-errno, "cannot wait for samples: %m");
-	capture->hotplug_checked = clock_ns(CLOCK_MONOTONIC);
+	capture->hotplug_checked = kernel_clock_ns();
 	return cpu_events_create(options, sampler_program_fd(capture->sampler), capture->epoll,
 				 &capture->events);
 }
@@ -240,6 +252,24 @@ static int check_host(const struct capture_options *options)
 				 " Hz is above kernel.perf_event_max_sample_rate; use -F %" PRIu64
 				 " or less",
 				 options->frequency, host_max_frequency());
+	return 0;
+}
+
+static int check_symbol_sources(const struct capture_options *options)
+{
+	vector_for_each(folder, &options->debug_folders) {
+		AUTO_CLOSE int fd = open(*folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+		if (fd < 0)
+			return log_error(-errno, "--debug-dir %s: %m; give a folder of debug files",
+					 *folder);
+	}
+	if (options->debuginfod && !strstr(options->debuginfod, "://"))
+		return log_error(-EINVAL, "--debuginfod takes a URL such as https://host, not '%s'",
+				 options->debuginfod);
+	if (options->debuginfod && !download_is_possible())
+		return log_error(-ENOENT,
+				 "--debuginfod needs libdebuginfod; install libdebuginfod1");
 	return 0;
 }
 
@@ -263,11 +293,13 @@ int capture_create(const struct capture_options *options, struct capture **captu
 		return -ENOMEM;
 	new->epoll = -1;
 
-	int err = check_host(options);
+	int err = check_host(options) ?: check_symbol_sources(options);
 
 	err = err ?: filter_init(&new->filter, &options->target);
+	err = err ?: create_tools(new);
 	err = err ?: sampler_create(options, &new->filter, on_record, new, &new->sampler);
-	err = err ?: create_tools(new, options);
+	err = err ?: create_arena(new, options->table_memory);
+	err = err ?: collector_init(&new->collector, options, host_max_chain());
 	err = err ?: attach(new, options);
 
 	if (err) {
@@ -290,8 +322,9 @@ void capture_destroy(struct capture *capture)
 	dictionary_deinit(&capture->dictionaries[1]);
 	files_destroy(capture->tools.files);
 	processes_destroy(capture->tools.processes);
-	unwinder_destroy(capture->tools.unwinder);
-	arena_destroy(capture->arena);
+	row_reader_deinit(&capture->tools.reader);
+	bpf_code_deinit(&capture->bpf_code);
+	arena_destroy(capture->tools.arena);
 	sampler_destroy(capture->sampler);
 	filter_deinit(&capture->filter);
 	free(capture);
@@ -302,7 +335,7 @@ int capture_resume(struct capture *capture)
 	if (capture->resumed)
 		return 0;
 	capture->start_time = capture->start_time ?: clock_ns(CLOCK_REALTIME);
-	capture->resumed = clock_ns(CLOCK_MONOTONIC);
+	capture->resumed = kernel_clock_ns();
 	return cpu_events_run_clocks(capture->events, true);
 }
 
@@ -313,7 +346,7 @@ int capture_pause(struct capture *capture)
 
 	int err = cpu_events_run_clocks(capture->events, false);
 
-	capture->duration += clock_ns(CLOCK_MONOTONIC) - capture->resumed;
+	capture->duration += kernel_clock_ns() - capture->resumed;
 	capture->resumed = 0;
 	return err;
 }
@@ -365,13 +398,16 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	/* Naming takes a while, and needs nothing more from the kernel. */
 	cpu_events_destroy(TAKE(capture->events));
 	sampler_destroy(TAKE(capture->sampler));
+	row_reader_deinit(&capture->tools.reader);
 
 	/* Some servers take a profile with no duration for a different kind. */
 	collector->profile->time = (int64_t)(capture->start_time ?: clock_ns(CLOCK_REALTIME));
 	collector->profile->duration = (int64_t)(capture->duration ?: 1);
 	collector->stats = result->stats;
 	err = collector_finish(collector);
-	err = err ?: name_locations(collector, capture->tools.files, &result->unnamed);
+	err = err   ?:
+		      name_locations(collector, capture->tools.files, &capture->bpf_code,
+				     &result->unnamed);
 	err = err ?: comments_add(collector->profile, &result->stats);
 	result->profile = TAKE(collector->profile);
 	return err;

@@ -41,6 +41,7 @@ void collector_deinit(struct collector *collector)
 	hashmap_deinit(&collector->user_frames);
 	hashmap_deinit(&collector->kernel_addresses);
 	hashmap_deinit(&collector->markers);
+	pods_deinit(&collector->pods);
 }
 
 /* Returns 1 if the location is new. */
@@ -62,8 +63,11 @@ static int push_marker(struct collector *collector, enum marker marker, struct s
 
 	if (result <= 0)
 		return result;
-	return profile_add_line(collector->profile, stack->locations[stack->depth - 1],
-				marker_names[marker], marker_names[marker]);
+
+	struct profile_source source = { .name = marker_names[marker],
+					 .system_name = marker_names[marker] };
+
+	return profile_add_line(collector->profile, stack->locations[stack->depth - 1], &source);
 }
 
 static int build_stack(struct collector *collector, const struct raw_sample *sample,
@@ -123,8 +127,8 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 	int err = build_stack(collector, sample, status, &stack);
 
 	if (!err)
-		err = labels_add_task(profile, sample->task, collector->options->task_labels,
-				      &labels);
+		err = labels_add_task(profile, &collector->pods, sample->task,
+				      collector->options->task_labels, &labels);
 	err = err ?: add_sample(profile, &stack, &labels, count);
 
 	if (err == -ENOENT) {

@@ -24,6 +24,7 @@ struct collector {
 	size_t max_kernel_depth;
 	struct profile *profile;
 	struct label_set user_labels;
+	struct pods pods;
 	struct hashmap user_frames, kernel_addresses, markers; /* -> location */
 	struct capture_stats stats; /* lost, stacks and where they were unwound */
 };

@@ -49,6 +49,7 @@ static int open_side_band(struct cpu_events *events, struct cpu *cpu, uint32_t n
 			.comm = true,
 			.comm_exec = true,
 			.task = true,
+			.ksymbol = true,
 			.watermark = true,
 			.wakeup_watermark = SIDE_BAND_SIZE / 4,
 		},

@@ -20,6 +20,8 @@ static const char *const keys[TASK_LABELS] = {
 	[LABEL_SYSTEMD_UNIT] = "systemd_unit",
 	[LABEL_CONTAINER_ID] = "container_id",
 	[LABEL_POD_UID] = "pod_uid",
+	[LABEL_POD] = "pod",
+	[LABEL_NAMESPACE] = "namespace",
 };
 
 int task_label_find(const char *key, size_t length)
@@ -81,8 +83,26 @@ static void join_path(const char **names, const struct task_path *path, char out
 		out = stpcpy(stpcpy(out, "/"), parts[count]);
 }
 
-int labels_add_task(struct profile *profile, const struct task_record *task, unsigned int wanted,
-		    struct label_set *set)
+static struct pod find_pod(struct pods *pods, const char *uid)
+{
+	const struct pod *pod = uid[0] ? pods_find(pods, uid) : NULL;
+
+	return pod && pod->namespace ? *pod : (struct pod){ "", "" };
+}
+
+void labels_prepare(struct pods *pods, const struct task_record *task)
+{
+	const char *names = task->names;
+	char cgroup[PATH_SIZE];
+	struct cgroup_owner owner;
+
+	join_path(&names, &task->cgroup, cgroup);
+	cgroup_path_owner(cgroup, &owner);
+	find_pod(pods, owner.pod_uid);
+}
+
+int labels_add_task(struct profile *profile, struct pods *pods, const struct task_record *task,
+		    unsigned int wanted, struct label_set *set)
 {
 	const struct task_identity *identity = &task->identity;
 	const char *names = task->names;
@@ -93,6 +113,7 @@ int labels_add_task(struct profile *profile, const struct task_record *task, uns
 	join_path(&names, &task->exe, exe);
 	cgroup_path_owner(cgroup, &owner);
 
+	struct pod pod = find_pod(pods, owner.pod_uid);
 	const int64_t numbers[TASK_LABELS] = {
 		[LABEL_PID] = identity->pid,
 		[LABEL_TID] = identity->tid,
@@ -106,6 +127,8 @@ int labels_add_task(struct profile *profile, const struct task_record *task, uns
 		[LABEL_SYSTEMD_UNIT] = owner.systemd_unit,
 		[LABEL_CONTAINER_ID] = owner.container_id,
 		[LABEL_POD_UID] = owner.pod_uid,
+		[LABEL_POD] = pod.name,
+		[LABEL_NAMESPACE] = pod.namespace,
 	};
 	int err = 0;
 

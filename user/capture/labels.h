@@ -4,6 +4,7 @@
 
 #include "bpf/records.h"
 #include "user/capture/options.h"
+#include "user/process/pods.h"
 #include "user/profile/profile.h"
 
 enum task_label {
@@ -17,6 +18,8 @@ enum task_label {
 	LABEL_SYSTEMD_UNIT,
 	LABEL_CONTAINER_ID,
 	LABEL_POD_UID,
+	LABEL_POD,
+	LABEL_NAMESPACE,
 	TASK_LABELS,
 };
 
@@ -34,7 +37,10 @@ struct label_set {
 int task_label_find(const char *key, size_t length);
 const char *task_label_key(enum task_label label);
 
+/* Looks up the task's pod now, while the kubelet still has its folder. */
+void labels_prepare(struct pods *pods, const struct task_record *task);
+
 /* These add to @set, and fail as profile_add_string() does. */
 int labels_add_user(struct profile *profile, const string_list *pairs, struct label_set *set);
-int labels_add_task(struct profile *profile, const struct task_record *task, unsigned int wanted,
-		    struct label_set *set);
+int labels_add_task(struct profile *profile, struct pods *pods, const struct task_record *task,
+		    unsigned int wanted, struct label_set *set);

@@ -46,6 +46,8 @@ static int on_symbol(void *context, size_t index, const struct kernel_symbol *sy
 	struct kernel *kernel = context;
 	bool is_core = symbol->name && !symbol->module;
 	uint64_t start = is_core ? KERNEL_BASE : 0;
+	const char *name = symbol->name ?: "[kernel]";
+	struct profile_source source = { .name = name, .system_name = name };
 	const char *file = symbol->module ?: "[kernel]";
 	int mapping = find_mapping(kernel, is_core ? KERNEL_FILE : file, start,
 				   symbol->code_size ?: 1, is_core ? kernel->build_id : "");
@@ -55,8 +57,8 @@ static int on_symbol(void *context, size_t index, const struct kernel_symbol *sy
 	kernel->any_named |= is_core;
 	name_batch_place(&kernel->batch, index, mapping, start + symbol->offset);
 	if (!symbol->name)
-		return name_batch_give_up(&kernel->batch, index, "[kernel]", UNNAMED);
-	return name_batch_name(&kernel->batch, index, symbol->name, symbol->name);
+		return name_batch_give_up(&kernel->batch, index, &source, UNNAMED);
+	return name_batch_name(&kernel->batch, index, &source);
 }
 
 static void read_build_id(char id[BUILD_ID_TEXT_SIZE])
@@ -68,7 +70,7 @@ static void read_build_id(char id[BUILD_ID_TEXT_SIZE])
 	build_id_from_notes(notes, MAX(size, 0), id);
 }
 
-int name_kernel_frames(struct name_batch batch)
+int name_kernel_frames(struct name_batch batch, const struct bpf_code *programs)
 {
 	if (!batch.count)
 		return 0;
@@ -76,15 +78,17 @@ int name_kernel_frames(struct name_batch batch)
 	AUTO_FREE uint64_t *addresses = calloc(batch.count, sizeof(*addresses));
 	AUTO_FCLOSE FILE *kallsyms = fopen("/proc/kallsyms", "re");
 	AUTO_FCLOSE FILE *modules = fopen("/proc/modules", "re");
+	AUTO_VECTOR kernel_code_list generated = {};
 	struct kernel kernel = { .batch = batch };
 
-	if (!addresses)
+	if (!addresses || bpf_code_list(programs, &generated))
 		return -ENOMEM;
 	for (size_t i = 0; i < batch.count; i++)
 		addresses[i] = batch.frames[i].key;
 	read_build_id(kernel.build_id);
 
-	int err = kallsyms_resolve(kallsyms, modules, addresses, batch.count, on_symbol, &kernel);
+	struct kernel_sources sources = { kallsyms, modules, &generated };
+	int err = kallsyms_resolve(&sources, addresses, batch.count, on_symbol, &kernel);
 
 	if (!err && !kernel.any_named)
 		log_warning(

@@ -100,22 +100,20 @@ static int choose_main_mapping(struct profile *profile)
 	return 0;
 }
 
-int name_locations(struct collector *collector, struct files *files, unnamed_list *unnamed)
+int name_locations(struct collector *collector, struct files *files,
+		   const struct bpf_code *programs, unnamed_list *unnamed)
 {
 	struct profile *profile = collector->profile;
 	AUTO_FREE struct hashmap_entry *user = sorted_entries(&collector->user_frames);
 	AUTO_FREE struct hashmap_entry *kernel = sorted_entries(&collector->kernel_addresses);
 	AUTO_FREE uint8_t *naming = calloc(profile->locations.count + 1, sizeof(*naming));
+	struct name_batch user_batch = { profile, user, collector->user_frames.count, naming };
+	struct name_batch kernel_batch = { profile, kernel, collector->kernel_addresses.count,
+					   naming };
+	int err = user && kernel && naming ? 0 : -ENOMEM;
 
-	if (!user || !kernel || !naming)
-		return -ENOMEM;
-
-	int err = name_user_frames(
-		(struct name_batch){ profile, user, collector->user_frames.count, naming }, files);
-
-	if (!err)
-		err = name_kernel_frames((struct name_batch){
-			profile, kernel, collector->kernel_addresses.count, naming });
+	err = err ?: name_user_frames(user_batch, files, collector->options);
+	err = err ?: name_kernel_frames(kernel_batch, programs);
 	err = err ?: count_unnamed(profile, naming, unnamed);
 	return err ?: choose_main_mapping(profile);
 }

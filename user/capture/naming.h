@@ -2,6 +2,7 @@
 /* Gives the locations of a collected profile their addresses, mappings and names. */
 #pragma once
 
+#include "user/capture/bpf_code.h"
 #include "user/capture/collector.h"
 #include "user/process/files.h"
 
@@ -14,4 +15,5 @@ struct unnamed_file {
 typedef VECTOR(struct unnamed_file) unnamed_list;
 
 /* Also fills @unnamed, most samples first. Returns 0 or -ENOMEM. */
-int name_locations(struct collector *collector, struct files *files, unnamed_list *unnamed);
+int name_locations(struct collector *collector, struct files *files,
+		   const struct bpf_code *programs, unnamed_list *unnamed);

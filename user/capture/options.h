@@ -34,14 +34,20 @@ struct capture_options {
 	string_list labels;	  /* KEY=VALUE */
 	unsigned int task_labels; /* a bit for each enum task_label */
 
+	int symbols; /* enum symbol_detail */
+	string_list debug_folders;
+	const char *debuginfod; /* URLs, or NULL */
+	uint64_t debuginfod_timeout;
+
 	/* 0 picks a size that suits the CPUs and the frequency. */
 	uint64_t map_entries, ring_size;
 	uint64_t table_memory;
 };
 
-#define DEFAULT_FREQUENCY    99
-#define DEFAULT_MAX_STACKS   250000
-#define DEFAULT_TABLE_MEMORY (16 * MIB)
+#define DEFAULT_FREQUENCY	   99
+#define DEFAULT_MAX_STACKS	   250000
+#define DEFAULT_DEBUGINFOD_TIMEOUT (30 * NSEC_PER_SEC)
+#define DEFAULT_TABLE_MEMORY	   (16 * MIB)
 
 static inline uint64_t capture_period(const struct capture_options *options)
 {

@@ -18,7 +18,7 @@
 #define MIN_MAP_ENTRIES	  8192
 #define MAX_MAP_ENTRIES	  (1 << 20)
 #define RING_SIZE_PER_CPU (256 * KIB)
-#define MIN_RING_SIZE	  (4 * MIB)
+#define MIN_RING_SIZE	  (8 * MIB)
 #define MAX_RING_SIZE	  (32 * MIB)
 
 /* The kernel skips ticks that land in a map operation, so keep each one short. */
@@ -65,9 +65,8 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	uint64_t *generation = (uint64_t *)&sampler->bpf->bss->generation;
 
 	filter_configure(filter, config);
-	config->started = clock_ns(CLOCK_MONOTONIC);
+	config->started = kernel_clock_ns();
 	config->max_samples = options->max_samples;
-	config->ring_size = sampler->ring_size;
 	config->page_shift = __builtin_ctz(getpagesize());
 	config->max_chain = host_max_chain();
 	config->keep_cpu = options->task_labels & 1U << LABEL_CPU;
@@ -89,9 +88,11 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
 
 	entries = options->map_entries ?: entries;
+	ring_size = sampler->bpf->rodata->config.walk_in_kernel ? ring_size : MAX_RING_SIZE;
 	ring_size = options->ring_size ?: ring_size;
 	for (sampler->ring_size = getpagesize(); sampler->ring_size < ring_size;)
 		sampler->ring_size *= 2;
+	sampler->bpf->rodata->config.ring_size = sampler->ring_size;
 	sampler->arena_size = options->table_memory;
 
 	bpf_map__set_max_entries(maps->even_counts, entries);
@@ -155,8 +156,8 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 	sampler->bpf = sampler_bpf__open();
 	if (!sampler->bpf)
 		return -ENOMEM;
-	size_maps(sampler, options);
 	configure(sampler, options, filter);
+	size_maps(sampler, options);
 
 	int err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
 

@@ -3,10 +3,8 @@
 
 #include <errno.h>
 
-#include "user/process/open_mapped.h"
-
 struct walk {
-	const struct snapshot_tools *tools;
+	struct snapshot_tools *tools;
 	const struct snapshot_record *snapshot;
 	int error;
 };
@@ -31,14 +29,14 @@ static int open_backing(struct walk *walk, const struct mapping *mapping,
 	for (size_t i = 0; i < MAX_RELATIVES; i++)
 		relative = wanted.relatives[i] = processes_parent(walk->tools->processes, relative);
 
-	int fd = open_mapped(&wanted);
-	int id = files_add(walk->tools->files, mapping->backing, fd);
+	struct found_file found = open_mapped(&wanted);
+	int id = files_add(walk->tools->files, mapping->backing, found);
 
 	if (id < 0)
 		return walk->error = id;
 	mapping->backing->file = id;
-	mapping->backing->failed_pid = fd < 0 ? walk->snapshot->pid : 0;
-	return fd < 0 ? fd : 0;
+	mapping->backing->failed_pid = found.fd < 0 ? walk->snapshot->pid : 0;
+	return found.fd < 0 ? found.fd : 0;
 }
 
 static uint64_t locate(void *context, uint64_t address)
@@ -58,16 +56,16 @@ static uint64_t locate(void *context, uint64_t address)
 		return FRAME_ANONYMOUS | address;
 	if (!backing->file || (backing->failed_pid && backing->failed_pid != walk->snapshot->pid))
 		open_backing(walk, mapping, NULL);
-	return walk->error ?
-		       0 :
-		       frame_in_file(backing->file, address - mapping->start + mapping->offset);
+	if (walk->error)
+		return 0;
+	return frame_in_file(backing->file, address - mapping->start + mapping->offset);
 }
 
-static int file_fd(void *context, uint32_t file)
+static int describe(void *context, uint32_t file, uint64_t offset, struct rows *rows)
 {
-	const struct walk *walk = context;
+	struct walk *walk = context;
 
-	return files_fd(walk->tools->files, file);
+	return row_reader_describe(&walk->tools->reader, file, offset, rows);
 }
 
 /*
@@ -90,13 +88,12 @@ static uint32_t identify(struct walk *walk)
 
 	int err = open_backing(walk, mapping, key);
 
-	/* Naming a file that we may not read ends the snapshots. One that is gone may turn up yet.
-	 */
+	/* An id for a file that we may not read ends the snapshots. One that is gone may return. */
 	if (err && err != -EACCES)
 		return 0;
-	return is_same_inode || files_match(walk->tools->files, backing->file, key) ?
-		       backing->file :
-		       0;
+	if (is_same_inode || files_match(walk->tools->files, backing->file, key))
+		return backing->file;
+	return 0;
 }
 
 /* Whether the kernel saw another file at the pc than we know of, because we missed an event. */
@@ -107,7 +104,7 @@ static bool is_out_of_date(struct walk *walk)
 	return !mapping || !same_inode(mapping->backing->inode, walk->snapshot->unknown_file.inode);
 }
 
-int snapshot_finish(const struct snapshot_tools *tools, const struct snapshot_record *snapshot,
+int snapshot_finish(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		    struct user_stack *stack, uint32_t *file)
 {
 	struct walk walk = { tools, snapshot, processes_advance(tools->processes, snapshot->time) };
@@ -122,8 +119,8 @@ int snapshot_finish(const struct snapshot_tools *tools, const struct snapshot_re
 		}
 	}
 
-	int err = unwinder_finish(tools->unwinder, snapshot,
-				  &(struct unwind_process){ &walk, locate, file_fd }, stack);
+	int err = unwinder_finish(tools->arena, snapshot,
+				  &(struct unwind_process){ &walk, locate, describe }, stack);
 
 	return err ?: walk.error;
 }

@@ -47,6 +47,16 @@ static const struct flag table[] = {
 	{ FLAG_CHOICE, 0, "unwind", "auto|fp|tables|snapshot", OPTION(unwind),
 	  .help = "how user stacks are walked (auto)" },
 
+	{ .help = "Names" },
+	{ FLAG_CHOICE, 0, "symbols", "full|names|none", OPTION(symbols),
+	  .help = "full adds lines and inlined calls (full)" },
+	{ FLAG_STRINGS, 0, "debug-dir", "DIR", OPTION(debug_folders),
+	  .help = "look for debug files there too; repeatable" },
+	{ FLAG_STRING, 0, "debuginfod", "URL", OPTION(debuginfod),
+	  .help = "download missing debug files from there" },
+	{ FLAG_DURATION, 0, "debuginfod-timeout", "TIME", OPTION(debuginfod_timeout), 1, 0,
+	  "for all downloads together (30s)" },
+
 	{ .help = "Labels" },
 	{ FLAG_STRINGS, 0, "label", "KEY=VALUE", OPTION(labels),
 	  .help = "put on every sample; repeatable" },
@@ -74,6 +84,7 @@ struct flag_group capture_flags_init(struct capture_flags *flags)
 						 .frequency = DEFAULT_FREQUENCY,
 						 .max_stacks = DEFAULT_MAX_STACKS,
 						 .task_labels = DEFAULT_TASK_LABELS,
+						 .debuginfod_timeout = DEFAULT_DEBUGINFOD_TIMEOUT,
 						 .table_memory = DEFAULT_TABLE_MEMORY,
 					 } };
 	return (struct flag_group){ table, flags };

@@ -106,7 +106,8 @@ static bool has_all_symbols(const char *path)
 	if (fd < 0 || elf_file_open(fd, &elf))
 		return false;
 
-	struct elf_file *debug = debug_file_open(elf, SYSTEM_DEBUG_FOLDER);
+	struct debug_search search = { .path = path, .root = -1 };
+	struct elf_file *debug = debug_file_open(elf, &search, &(struct debug_place){});
 	bool found = debug || elf_file_section(elf, ".symtab");
 
 	elf_file_close(debug);

@@ -43,7 +43,7 @@ int outputs_open(output_list *outputs)
 bool outputs_use_stdout(const output_list *outputs)
 {
 	vector_for_each(output, outputs)
-		if (!strcmp(output->path, "-") || !strcmp(output->path, "/dev/stdout"))
+		if (output->file && atomic_file_is_stdout(output->file))
 			return true;
 	return false;
 }

@@ -29,6 +29,8 @@ typedef VECTOR(struct output) output_list;
 int outputs_add(output_list *outputs, const char *path, enum format format);
 
 int outputs_open(output_list *outputs);
+
+/* Of outputs that are open. */
 bool outputs_use_stdout(const output_list *outputs);
 
 /* Writes all that can be written, and returns the first error. */

@@ -98,10 +98,6 @@ static int claim_ready_fd(const struct record *record, struct session *session)
 			-EBADF,
 			"--ready-fd: descriptor %d is not open for writing; note that sudo closes those above 2",
 			fd);
-	if (fd == STDOUT_FILENO && outputs_use_stdout(&record->outputs))
-		return log_error(
-			-EINVAL,
-			"--ready-fd: stdout is taken by an output; choose another descriptor");
 	if (fd > STDERR_FILENO)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	session->ready_fd = fd;
@@ -153,6 +149,10 @@ static int run(struct record *record)
 	err = err ?: outputs_open(&record->outputs);
 
 	child.stdout_to_stderr = outputs_use_stdout(&record->outputs);
+	if (!err && child.stdout_to_stderr && session.ready_fd == STDOUT_FILENO)
+		err = log_error(
+			-EINVAL,
+			"--ready-fd: stdout is taken by an output; choose another descriptor");
 	if (!err) {
 		session.signals = session_catch_signals();
 		err = session.signals < 0 ? session.signals : capture_and_write(record, &session);

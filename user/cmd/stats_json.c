@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/fs.h"
+#include "base/worker.h"
 
 /* Consumes @object, and returns NULL for it if that or the number is out of memory. */
 static json_t *with_count(json_t *object, const char *key, uint64_t count)
@@ -16,13 +17,9 @@ static json_t *with_count(json_t *object, const char *key, uint64_t count)
 	return NULL;
 }
 
-static double timeval_seconds(struct timeval time)
-{
-	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
 static json_t *own_cost(const struct capture_stats *stats)
 {
+	struct worker_usage workers = worker_usage();
 	struct rusage usage = {};
 	long long peak_kib = 0;
 
@@ -30,10 +27,12 @@ static json_t *own_cost(const struct capture_stats *stats)
 	read_field("/proc/self/status", "VmHWM:", 10, &peak_kib);
 	getrusage(RUSAGE_SELF, &usage);
 	return json_pack(
-		"{s:f, s:f, s:o?, s:I, s:I}", "user_seconds", timeval_seconds(usage.ru_utime),
-		"system_seconds", timeval_seconds(usage.ru_stime), "bpf_seconds",
+		"{s:f, s:f, s:o?, s:I, s:I, s:I}", "user_seconds",
+		to_seconds(timeval_ns(usage.ru_utime) + workers.user_time), "system_seconds",
+		to_seconds(timeval_ns(usage.ru_stime) + workers.system_time), "bpf_seconds",
 		stats->bpf_time ? json_real(to_seconds(stats->bpf_time)) : NULL, "peak_rss_bytes",
-		(json_int_t)(peak_kib * KIB), "bpf_memory_bytes", (json_int_t)stats->bpf_memory);
+		(json_int_t)(peak_kib * KIB), "worker_peak_rss_bytes", (json_int_t)workers.peak_rss,
+		"bpf_memory_bytes", (json_int_t)stats->bpf_memory);
 }
 
 int stats_json_write(FILE *stream, const struct capture_result *result)

@@ -9,9 +9,9 @@
 #define BAR_WIDTH	  20
 #define HOTTEST_FUNCTIONS 10
 
-/* Files are listed if this share of the samples has a frame in them without a name. */
-#define UNNAMED_WORTH_MENTION 1.0
-#define UNNAMED_FILES	      3
+/* The percentage of the samples that a shortcoming must affect. */
+#define WORTH_MENTION 1.0
+#define UNNAMED_FILES 3
 
 static uint64_t recorded(const struct capture_stats *stats)
 {
@@ -51,6 +51,11 @@ static void print_warnings(const struct capture_stats *stats)
 		if (stats->lost[loss])
 			log_warning("%" PRIu64 " samples are [lost] because %s", stats->lost[loss],
 				    causes[loss]);
+	if (percent(stats->snapshots_refused, stats->samples) >= WORTH_MENTION)
+		log_warning(
+			"%" PRIu64
+			" samples are [incomplete] because new code came too fast; raise --ring-size or --table-memory",
+			stats->snapshots_refused);
 	if (stats->throttles)
 		log_warning("the kernel throttled sampling %" PRIu64
 			    " times, so CPU times are too low; lower -F",
@@ -64,7 +69,7 @@ static void print_unnamed(const struct capture_result *result)
 	vector_for_each(file, &result->unnamed) {
 		double share = percent(file->samples, result->stats.samples);
 
-		if (file->is_stripped && share >= UNNAMED_WORTH_MENTION && shown++ < UNNAMED_FILES)
+		if (file->is_stripped && share >= WORTH_MENTION && shown++ < UNNAMED_FILES)
 			log_plain("Symbols are missing for %s (in %.0f%% of samples).",
 				  profile_string(result->profile, file->path), share);
 	}
@@ -88,7 +93,7 @@ static void print_output(const struct output *output)
 {
 	char buffer[PATH_MAX];
 
-	if (!output->written || !strcmp(output->path, "-"))
+	if (!output->written || atomic_file_is_stdout(output->file))
 		return;
 
 	const char *path = quoted(output->path, buffer, sizeof(buffer));

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 
 struct backing *backing_create(const char *path, dev_t device, uint64_t inode, uint64_t time)
@@ -13,8 +14,11 @@ struct backing *backing_create(const char *path, dev_t device, uint64_t inode, u
 
 	if (!backing)
 		return NULL;
-	*backing =
-		(struct backing){ .references = 1, .device = device, .inode = inode, .time = time };
+	*backing = (struct backing){ .references = 1,
+				     .device = device,
+				     .inode = inode,
+				     .time = time,
+				     .seen = time ?: kernel_clock_ns() };
 	memcpy(backing->path, path, size);
 	return backing;
 }

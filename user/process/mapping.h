@@ -13,7 +13,8 @@ struct backing {
 	unsigned int references;
 	dev_t device;
 	uint64_t inode;	     /* 0 if it is no file */
-	uint64_t time;	     /* CLOCK_MONOTONIC; 0 if it was already there when we looked */
+	uint64_t time;	     /* by kernel_clock_ns(); 0 if it was already there when we looked */
+	uint64_t seen;	     /* when it is known to have been there: ->time, or when we looked */
 	uint32_t file;	     /* its id in the file table, once it has been looked for */
 	uint32_t failed_pid; /* the process through which it could not be opened */
 	char path[];

@@ -6,99 +6,116 @@
 #include <inttypes.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/util.h"
+#include "user/process/file_ref.h"
 
-static bool is_what_kernel_saw(const struct mapped_file *file, const struct stat *status)
+/* A lookup in the cache alone also fails if it races with a mount or a rename anywhere. */
+#define LOOKUP_TRIES 8
+
+static bool is_what_kernel_saw(const struct mapped_file *file, const struct file_key *key)
 {
-	return file->key && file->key->size == (uint64_t)status->st_size &&
-	       file->key->change_time == timespec_ns(status->st_ctim);
+	return file->key && file->key->size == key->size &&
+	       file->key->change_time == key->change_time;
 }
 
-/* A file that changed after it was mapped may be another build in the same inode. */
-static bool changed_since_mapped(const struct backing *backing, const struct stat *status)
+/* @time is one of a file's. One in the future says nothing, since servers' clocks differ. */
+static bool is_since_mapped(const struct backing *backing, uint64_t time)
 {
-	uint64_t age = clock_ns(CLOCK_REALTIME) - timespec_ns(status->st_ctim);
+	return clock_ns(CLOCK_REALTIME) - time < kernel_clock_ns() - backing->seen;
+}
 
-	return backing->time && age < clock_ns(CLOCK_MONOTONIC) - backing->time;
+/* An inode that has changed since it was mapped may hold another build, unless it was deleted. */
+static bool is_unchanged(const struct backing *backing, const struct file_status *status)
+{
+	if (!same_inode(status->key.inode, backing->inode))
+		return false;
+	if (!is_since_mapped(backing, status->key.change_time))
+		return true;
+	return !status->links && !is_since_mapped(backing, status->born) &&
+	       !is_since_mapped(backing, status->modified);
+}
+
+static int open_root(uint32_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/root", pid);
+	return open(path, O_PATH | O_CLOEXEC);
 }
 
 /* Works for any file, even a deleted one, while the process lives. */
 static int open_by_address(const struct mapped_file *file, const struct mapping *mapping)
 {
+	struct file_status status;
 	char path[80];
-	struct stat status;
 
 	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->tid,
 		 mapping->start, mapping->end);
 
-	AUTO_CLOSE int path_fd = open(path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
 
-	if (path_fd < 0 || fstat(path_fd, &status))
-		return -errno;
-	if (!same_inode(status.st_ino, file->mapping.backing->inode) &&
-	    !is_what_kernel_saw(file, &status))
+	if (fd < 0 || file_status(fd, &status))
+		return errno == EPERM || errno == EACCES ? -EACCES : -ENOENT;
+	if (!is_unchanged(file->mapping.backing, &status) && !is_what_kernel_saw(file, &status.key))
 		return -ENOENT;
-	return reopen_regular(path_fd);
+	return S_ISREG(status.mode) ? take_fd(&fd) : -EACCES;
 }
 
 /* The kernel splits and merges mappings without telling us, and map_files wants exact bounds. */
 static int open_by_current_address(const struct mapped_file *file)
 {
 	CLEANUP(mapping_set_deinit) mapping_set current = {};
-	const struct backing *wanted = file->mapping.backing;
+	const struct mapping *wanted = &file->mapping;
 
 	mapping_set_read(&current, file->tid);
 	vector_for_each(mapping, &current)
-		if (mapping->backing->inode == wanted->inode &&
-		    mapping->start < file->mapping.end && mapping->end > file->mapping.start)
+		if (mapping->backing->inode == wanted->backing->inode &&
+		    mapping->start < wanted->end && mapping->end > wanted->start)
 			return open_by_address(file, mapping);
 	return -ENOENT;
 }
 
-/* Looks up the path as process @pid would. */
-static int open_by_path(const struct mapped_file *file, uint32_t pid)
+/* Looks up the path as process @pid would. What has just been mapped is in the cache. */
+static struct found_file open_by_path(const struct mapped_file *file, uint32_t pid)
 {
+	const struct found_file none = { -ENOENT, -1 };
 	const struct backing *backing = file->mapping.backing;
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
-	struct stat status;
-	char path[32];
+	AUTO_CLOSE int root = open_root(pid);
+	AUTO_CLOSE int fd = root < 0 ? -ENOENT : -EAGAIN;
+	struct file_status status;
 
-	snprintf(path, sizeof(path), "/proc/%u/root", pid);
+	for (int i = 0; fd == -EAGAIN && i < LOOKUP_TRIES; i++)
+		fd = open_path_in(root, backing->path, RESOLVE_NO_SYMLINKS | RESOLVE_CACHED);
+	if (fd < 0 || file_status(fd, &status) || !S_ISREG(status.mode) ||
+	    !same_inode(status.key.inode, backing->inode))
+		return none;
 
-	AUTO_CLOSE int root = open(path, O_PATH | O_CLOEXEC);
-	AUTO_CLOSE int path_fd =
-		root < 0 ? -1 : (int)syscall(SYS_openat2, root, backing->path, &how, sizeof(how));
+	/* On btrfs, stat() and perf differ on devices, so in its own root the inode has to do. */
+	bool is_in_place = pid == file->tid || status.key.device == backing->device;
 
-	if (path_fd < 0 || fstat(path_fd, &status) || !same_inode(status.st_ino, backing->inode))
-		return -ENOENT;
-
-	/* Devices differ between stat() and perf on btrfs, so in its own root the inode has to do.
-	 */
-	bool is_in_place = pid == file->tid || status.st_dev == backing->device;
-
-	if (!is_what_kernel_saw(file, &status) &&
-	    (!is_in_place || changed_since_mapped(backing, &status)))
-		return -ENOENT;
-	return reopen_regular(path_fd);
+	if (!is_what_kernel_saw(file, &status.key) &&
+	    (!is_in_place || !is_unchanged(backing, &status)))
+		return none;
+	return (struct found_file){ take_fd(&fd), take_fd(&root) };
 }
 
-int open_mapped(const struct mapped_file *file)
+struct found_file open_mapped(const struct mapped_file *file)
 {
 	int fd = open_by_address(file, &file->mapping);
-	bool refused = fd == -EPERM || fd == -EACCES || fd == -EINVAL;
+	struct found_file found =
+		fd < 0 ? open_by_path(file, file->tid) : (struct found_file){ -ENOENT, -1 };
 
-	if (fd < 0)
-		fd = open_by_path(file, file->tid);
-	if (fd < 0 && !refused)
+	if (fd == -ENOENT && found.fd < 0)
 		fd = open_by_current_address(file);
-	for (size_t i = 0; fd < 0 && i < MAX_RELATIVES && file->relatives[i]; i++)
-		fd = open_by_path(file, file->relatives[i]);
-	if (fd < 0)
-		fd = open_by_path(file, getpid());
-	return fd >= 0 ? fd : refused ? -EACCES : -ENOENT;
+	if (fd >= 0)
+		return (struct found_file){ fd, open_root(file->tid) };
+
+	for (size_t i = 0; found.fd < 0 && i < MAX_RELATIVES && file->relatives[i]; i++)
+		found = open_by_path(file, file->relatives[i]);
+	if (found.fd < 0)
+		found = open_by_path(file, getpid());
+	return found.fd < 0 ? (struct found_file){ fd, -1 } : found;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finding the very file that a process has, or had, mapped. */
+/* Finding the very file that a process has, or had, mapped. Nothing here waits on a file system. */
 #pragma once
 
 #include "bpf/records.h"
@@ -14,8 +14,13 @@ struct mapped_file {
 	const struct file_key *key;	   /* what the kernel saw there, or NULL */
 };
 
-/* Returns a descriptor, -EACCES if the process lives but we may not, or else -ENOENT. */
-int open_mapped(const struct mapped_file *file);
+/* O_PATH descriptors, which the caller owns. */
+struct found_file {
+	int fd;	  /* or -EACCES if the process lives but we may not, or else -ENOENT */
+	int root; /* the folder that its path counts from, or negative */
+};
+
+struct found_file open_mapped(const struct mapped_file *file);
 
 /* Overlayfs can put a layer's number in the high bits of what it reports. */
 static inline bool same_inode(uint64_t a, uint64_t b)

@@ -94,10 +94,12 @@ static int write_mapping(struct writer *writer, size_t index)
 	const struct profile_mapping *mapping = &writer->profile->mappings.items[index];
 
 	/* Without has_functions, pprof would look for the file on the viewer's machine. */
-	Pprof__Mapping message = MESSAGE(mapping, .id = index + 1, .memory_start = mapping->start,
-					 .memory_limit = mapping->limit,
-					 .file_offset = mapping->offset, .filename = mapping->file,
-					 .build_id = mapping->build_id, .has_functions = true);
+	Pprof__Mapping message = MESSAGE(
+		mapping, .id = index + 1, .memory_start = mapping->start,
+		.memory_limit = mapping->limit, .file_offset = mapping->offset,
+		.filename = mapping->file, .build_id = mapping->build_id, .has_functions = true,
+		.has_filenames = mapping->has_lines, .has_line_numbers = mapping->has_lines,
+		.has_inline_frames = mapping->has_lines);
 
 	return EMIT_ONE(writer, mapping, &message);
 }

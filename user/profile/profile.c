@@ -109,20 +109,28 @@ int profile_add_location(struct profile *profile)
 	return err ?: (int)profile->locations.count - 1;
 }
 
-int profile_add_line(struct profile *profile, uint32_t location, const char *name,
-		     const char *system_name)
+int profile_add_line(struct profile *profile, uint32_t location,
+		     const struct profile_source *source)
 {
 	struct profile_location *place = &profile->locations.items[location];
-	struct profile_function function = {};
-	int err = add_pair(profile, name, &function.name, system_name, &function.system_name);
+	int file = profile_add_string(profile, source->file ?: "");
+	struct profile_function function = { .file = file, .start_line = source->start_line };
+
+	if (file < 0)
+		return file;
+
+	int err = add_pair(profile, source->name, &function.name, source->system_name,
+			   &function.system_name);
 	int index = err ?: intern(profile, &profile->functions, &function, sizeof(function));
 
 	if (index < 0)
 		return index;
-	if (vector_push(&profile->lines, (struct profile_line){ .function = index }))
+	if (vector_push(&profile->lines, (struct profile_line){ index, source->line }))
 		return -ENOMEM;
 	if (!place->line_count++)
 		place->first_line = profile->lines.count - 1;
+	if (source->line && place->mapping != PROFILE_NO_MAPPING)
+		profile->mappings.items[place->mapping].has_lines = true;
 	return 0;
 }
 

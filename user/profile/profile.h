@@ -19,6 +19,7 @@ struct profile_value_type {
 struct profile_mapping {
 	uint64_t start, limit, offset;
 	uint32_t file, build_id;
+	bool has_lines; /* and so source files and inlined calls */
 };
 
 struct profile_function {
@@ -66,6 +67,12 @@ struct profile_sample {
 	const int64_t *values; /* one for each sample type */
 };
 
+/* A line before it is added. Only the names are needed. */
+struct profile_source {
+	const char *name, *system_name, *file;
+	uint32_t line, start_line;
+};
+
 /* Returns NULL if out of memory. */
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
@@ -82,9 +89,9 @@ int profile_add_mapping(struct profile *profile, struct profile_mapping range, c
 /* A location starts out blank, so that samples can refer to it before it has been looked up. */
 int profile_add_location(struct profile *profile);
 
-/* Gives @location its next line, in a function of these names. One location at a time. */
-int profile_add_line(struct profile *profile, uint32_t location, const char *name,
-		     const char *system_name);
+/* Gives @location its next line outward. A location's lines must be added in one go. */
+int profile_add_line(struct profile *profile, uint32_t location,
+		     const struct profile_source *source);
 
 /* Adds @sample's values to those of the sample with the same stack and labels. */
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample);

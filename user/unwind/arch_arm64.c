@@ -18,6 +18,7 @@ enum effect {
 	NO_EFFECT,
 	WRITES_RD,	 /* the register in the low five bits, where 31 is the zero register */
 	WRITES_RD_OR_SP, /* where 31 is sp */
+	WRITES_PAIR,	 /* and the one in bits 10 to 14 */
 	PUSHES_LINK,
 	POPS_LINK,
 };
@@ -43,10 +44,18 @@ static const struct form {
 	{ 0x7e000000, 0x36000000, FLOW_BRANCH, NO_EFFECT, 5, 14 },	 /* tbz, tbnz */
 	{ 0xffe07fe0, 0xa9a07be0, FLOW_PLAIN, PUSHES_LINK, 0, 0 }, /* stp xN, x30, [sp, #-n]! */
 	{ 0xffe07fff, 0xa8c07bfd, FLOW_PLAIN, POPS_LINK, 0, 0 },   /* ldp x29, x30, [sp], #n */
+	{ 0xfffff000, 0xd5033000, FLOW_PLAIN, NO_EFFECT, 0, 0 },   /* dmb, isb */
+	{ 0xfff00000, 0xd5300000, FLOW_PLAIN, WRITES_RD, 0, 0 },   /* mrs */
 	{ 0x3f800000, 0x31000000, FLOW_PLAIN, WRITES_RD, 0, 0 },   /* cmp, cmn with a constant */
+	{ 0x7f800000, 0x72000000, FLOW_PLAIN, WRITES_RD, 0, 0 },   /* tst with a constant */
 	{ 0x1c000000, 0x10000000, FLOW_PLAIN, WRITES_RD_OR_SP, 0, 0 }, /* adrp, add, mov... */
-	{ 0x1e200000, 0x0a000000, FLOW_PLAIN, WRITES_RD, 0, 0 }, /* add, mov... of registers */
-	{ 0x3f000000, 0x39000000, FLOW_PLAIN, WRITES_RD, 0, 0 }, /* ldr, str with an offset */
+	{ 0x3f200000, 0x0b200000, FLOW_PLAIN, WRITES_RD_OR_SP, 0, 0 }, /* add, sub, extended */
+	{ 0x0e000000, 0x0a000000, FLOW_PLAIN, WRITES_RD, 0, 0 },       /* all else on registers */
+	{ 0x3f000000, 0x39000000, FLOW_PLAIN, WRITES_RD, 0, 0 },       /* ldr, str with an offset */
+	{ 0x3f200c00, 0x38000000, FLOW_PLAIN, WRITES_RD, 0, 0 },       /* ldur, stur */
+	{ 0x3f200c00, 0x38200800, FLOW_PLAIN, WRITES_RD, 0, 0 },       /* ldr, str with an index */
+	{ 0x3fbffc00, 0x089ffc00, FLOW_PLAIN, WRITES_RD, 0, 0 },       /* ldar, stlr */
+	{ 0x3f800000, 0x29000000, FLOW_PLAIN, WRITES_PAIR, 0, 0 },     /* ldp, stp with an offset */
 };
 
 struct unwind_rule arch_leaf_rule(void)
@@ -58,6 +67,12 @@ struct unwind_rule arch_leaf_rule(void)
 
 	memset(rule.saved, SAVED_UNCHANGED, ABI_SAVED_REGS);
 	return rule;
+}
+
+/* Here 31 is the zero register. */
+static bool is_scratch(unsigned int reg)
+{
+	return reg < FIRST_CALLEE_SAVED || reg == ABI_SP;
 }
 
 static bool apply(enum effect effect, uint32_t word, struct unwind_rule *rule)
@@ -80,9 +95,11 @@ static bool apply(enum effect effect, uint32_t word, struct unwind_rule *rule)
 			return false;
 		*rule = arch_leaf_rule();
 		return true;
+	case WRITES_PAIR:
+		return is_scratch(reg) && is_scratch(word >> 10 & 31);
 	case WRITES_RD:
 	case WRITES_RD_OR_SP:
-		return reg < FIRST_CALLEE_SAVED || (reg == ABI_SP && effect == WRITES_RD) ||
+		return (is_scratch(reg) && (reg != ABI_SP || effect == WRITES_RD)) ||
 		       (reg == ABI_FP && rule->saved[0] != SAVED_UNCHANGED);
 	default:
 		return true;

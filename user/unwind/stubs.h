@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Rows for code that comes without call frame information even in a stock binary: _init and _fini,
- * the C runtime's constructor stubs, some linkers' PLTs, the tail of clone(), signal trampolines.
+ * the C runtime's constructor stubs, some linkers' PLTs, the tail of clone(), signal trampolines,
+ * and arm64's vDSO.
  * A short process spends a good part of its life taking page faults in these.
  */
 #pragma once

@@ -15,8 +15,8 @@ struct unwind_process {
 	/* The frame at @address, or 0 if there is no code there. */
 	uint64_t (*locate)(void *context, uint64_t address);
 
-	/* A descriptor of the file, which stays the callee's, or a negative errno. */
-	int (*file_fd)(void *context, uint32_t file);
+	/* As describe_chunk(), for the chunk at @offset in @file. */
+	int (*describe)(void *context, uint32_t file, uint64_t offset, struct rows *rows);
 };
 
 struct user_stack {
@@ -25,12 +25,6 @@ struct user_stack {
 	enum stack_status status;
 };
 
-struct unwinder;
-
-/* @arena must outlive the unwinder. Returns NULL if out of memory. */
-struct unwinder *unwinder_create(struct arena *arena);
-void unwinder_destroy(struct unwinder *unwinder);
-
 /* Adds the rest of the frames to @stack and sets its status. Returns 0 or -ENOMEM. */
-int unwinder_finish(struct unwinder *unwinder, const struct snapshot_record *snapshot,
+int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 		    const struct unwind_process *process, struct user_stack *stack);

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/util.h"
+
+#define CHECK_INTERVAL_MS 100
+#define EXIT_WAIT_MS	  500
+
+static struct worker_usage total;
+
+union one_descriptor {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(sizeof(int))];
+};
+
+static int compare_ints(const void *a, const void *b)
+{
+	return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+/* A stuck worker must not keep a pipe open, or a BPF program loaded. */
+static void close_all_but(int *keep, size_t count)
+{
+	AUTO_CLOSE int null = open("/dev/null", O_RDWR);
+	unsigned int next = STDERR_FILENO + 1;
+
+	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	take_fd(&null);
+	qsort(keep, count, sizeof(*keep), compare_ints);
+	for (size_t i = 0; i < count; i++) {
+		if (keep[i] < (int)next)
+			continue;
+		syscall(SYS_close_range, next, keep[i] - 1, 0);
+		next = keep[i] + 1;
+	}
+	syscall(SYS_close_range, next, UINT32_MAX, 0);
+}
+
+static void lower_limit(int resource, rlim_t value)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(resource, &limit) && value < limit.rlim_cur)
+		setrlimit(resource, &(struct rlimit){ value, value });
+}
+
+static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent)
+{
+	int keep[] = { socket, job->keep[0], job->keep[1] };
+	long long data_kib;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		_exit(EXIT_FAILURE);
+	close_all_but(keep, ARRAY_SIZE(keep));
+	lower_limit(RLIMIT_CORE, 0);
+	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
+		lower_limit(RLIMIT_DATA, data_kib * KIB + job->max_memory);
+	_exit(job->main(job->context, socket));
+}
+
+int worker_start(struct worker *worker, const struct worker_job *job)
+{
+	pid_t parent = getpid();
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+
+	AUTO_CLOSE int ours = ends[0];
+	AUTO_CLOSE int theirs = ends[1];
+	pid_t pid = fork();
+
+	if (!pid)
+		run(job, theirs, parent);
+	if (pid < 0)
+		return -errno;
+
+	/* Someone else may reap it, and then only a pidfd is sure not to name a stranger. */
+	worker->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (worker->pidfd < 0) {
+		int err = -errno;
+
+		kill(pid, SIGKILL);
+		return err;
+	}
+	worker->pid = pid;
+	worker->socket = take_fd(&ours);
+	return 0;
+}
+
+/* Tells a worker that is blocked from one that is only slow, or that a busy machine starves. */
+static bool is_working(const struct worker *worker, uint64_t *cpu_time)
+{
+	char status[512];
+	clockid_t clock;
+	uint64_t before = *cpu_time;
+
+	if (clock_getcpuclockid(worker->pid, &clock) ||
+	    read_text(status, sizeof(status), "/proc/%d/stat", worker->pid))
+		return false;
+	*cpu_time = clock_ns(clock);
+	return *cpu_time != before || strstr(status, ") R ");
+}
+
+static int wait_for_data(const struct worker *worker)
+{
+	uint64_t cpu_time = 0, last_worked = 0;
+
+	while (poll(&(struct pollfd){ .fd = worker->socket, .events = POLLIN }, 1,
+		    CHECK_INTERVAL_MS) <= 0) {
+		uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+		if (is_working(worker, &cpu_time) || !last_worked)
+			last_worked = now;
+		if (now > worker->deadline || now - last_worked > worker->patience)
+			return -ETIMEDOUT;
+	}
+	return 0;
+}
+
+int worker_receive(struct worker *worker, void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		int err = wait_for_data(worker);
+		ssize_t length = err ? 0 : read(worker->socket, (char *)data + done, size - done);
+
+		if (length <= 0)
+			return err ?: -EPIPE;
+		done += length;
+	}
+	return 0;
+}
+
+int socket_send(int socket, const void *data, size_t size, int fd)
+{
+	union one_descriptor control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
+						     .cmsg_level = SOL_SOCKET,
+						     .cmsg_type = SCM_RIGHTS } };
+	struct iovec rest = { (void *)data, size };
+	struct msghdr message = { .msg_iov = &rest,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = fd < 0 ? 0 : sizeof(control) };
+
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	while (rest.iov_len) {
+		ssize_t length = sendmsg(socket, &message, MSG_NOSIGNAL);
+
+		if (length < 0)
+			return -errno;
+		rest = (struct iovec){ (char *)rest.iov_base + length, rest.iov_len - length };
+		message.msg_controllen = 0;
+	}
+	return 0;
+}
+
+int socket_receive(int socket, void *data, size_t size, int *fd)
+{
+	union one_descriptor control = {};
+	struct iovec all = { data, size };
+	struct msghdr message = { .msg_iov = &all,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+	ssize_t length = recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC);
+
+	*fd = -1;
+	if (length > 0 && control.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
+		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+	return length == (ssize_t)size ? 0 : -EPIPE;
+}
+
+void worker_stop(struct worker *worker)
+{
+	struct rusage usage = {};
+
+	if (!worker->pid)
+		return;
+	close(worker->socket);
+	syscall(SYS_pidfd_send_signal, worker->pidfd, SIGKILL, NULL, 0);
+	poll(&(struct pollfd){ .fd = worker->pidfd, .events = POLLIN }, 1, EXIT_WAIT_MS);
+	syscall(SYS_waitid, P_PIDFD, worker->pidfd, &(siginfo_t){}, WEXITED | WNOHANG, &usage);
+	close(worker->pidfd);
+	worker->pid = 0;
+
+	total.user_time += timeval_ns(usage.ru_utime);
+	total.system_time += timeval_ns(usage.ru_stime);
+	total.peak_rss = MAX(total.peak_rss, usage.ru_maxrss * KIB);
+}
+
+struct worker_usage worker_usage(void)
+{
+	return total;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A forked process for work on untrusted files, which can crash, swell, or wait for ever on a
+ * stalled mount. It sees our memory as it was, but none of our descriptors, and ends when we do.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A zeroed worker is not running. */
+struct worker {
+	pid_t pid;
+	int pidfd, socket;
+	uint64_t deadline; /* CLOCK_MONOTONIC; the owner sets it before receiving */
+	uint64_t patience; /* how long the worker may go without using any CPU time */
+};
+
+struct worker_job {
+	/* Its result is the exit status. */
+	int (*main)(void *context, int socket);
+	void *context;
+	int keep[2];	   /* descriptors that it needs, or -1 */
+	size_t max_memory; /* on top of what we have */
+};
+
+/* What all workers that have been stopped have cost. */
+struct worker_usage {
+	uint64_t user_time, system_time; /* ns */
+	uint64_t peak_rss;		 /* bytes, of the largest */
+};
+
+/* These return 0 or a negative errno, and report nothing. */
+int worker_start(struct worker *worker, const struct worker_job *job);
+
+/* Reads exactly @size bytes. -EPIPE: it has ended. -ETIMEDOUT: it is stalled or out of time. */
+int worker_receive(struct worker *worker, void *data, size_t size);
+
+/* For both ends. @fd, unless it is negative, travels with the data. */
+int socket_send(int socket, const void *data, size_t size, int fd);
+
+/* For the worker's end. Sets *@fd to the descriptor that came along, or to -1. */
+int socket_receive(int socket, void *data, size_t size, int *fd);
+
+/* Kills it. Does not wait long, since not even SIGKILL ends every wait on a FUSE server. */
+void worker_stop(struct worker *worker);
+
+struct worker_usage worker_usage(void);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Where the machine's BPF programs are. kallsyms names those that are loaded, but gives no sizes,
+ * and between them lies code that it does not list at all, such as seccomp filters.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/hashmap.h"
+#include "symbolize/kallsyms.h"
+
+/* A zeroed one is empty. */
+struct bpf_code {
+	/* By address: what was loaded or unloaded there during the capture. */
+	struct hashmap changes;
+	bool overflowed;
+};
+
+void bpf_code_deinit(struct bpf_code *code);
+
+/* Takes note of a PERF_RECORD_KSYMBOL. Returns 0 or -ENOMEM. */
+int bpf_code_note(struct bpf_code *code, const struct perf_event_header *record);
+
+/* Adds every program that is loaded now, or has come or gone. Names last as long as @code. */
+int bpf_code_list(const struct bpf_code *code, kernel_code_list *list);

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/name_report.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/util.h"
+#include "base/worker.h"
+#include "user/unwind/describe.h"
+
+struct report {
+	const struct name_job *job;
+	VECTOR(char) bytes;
+	char build_id[BUILD_ID_TEXT_SIZE];
+
+	struct elf_file *elf;
+	struct unwind_data *functions;
+	struct symbolizer *symbolizer;
+
+	/* The frames in hand, which lie in one segment. */
+	size_t first;
+	const struct code_address *addresses;
+};
+
+static int put(struct report *report, const void *data, size_t size)
+{
+	return vector_splice(&report->bytes, report->bytes.count, 0, data, size);
+}
+
+static int put_string(struct report *report, const char *text)
+{
+	return put(report, text ?: "", strlen(text ?: "") + 1);
+}
+
+static int on_frames(void *context, size_t index, const struct symbol_frame *frames, size_t count)
+{
+	struct report *report = context;
+
+	for (const struct symbol_frame *frame = frames; frame < frames + count; frame++) {
+		const struct source_frame *source = &frame->source;
+		struct name_entry entry = {
+			ENTRY_FRAME, .frame = { report->first + index, report->addresses[index],
+						source->line, source->start_line }
+		};
+
+		if (put(report, &entry, sizeof(entry)) || put_string(report, frame->name) ||
+		    put_string(report, source->name) || put_string(report, source->file))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int report_segment(struct report *report, const GElf_Phdr *segment, size_t first,
+			  size_t count)
+{
+	AUTO_FREE struct code_address *addresses = calloc(count, sizeof(*addresses));
+	struct name_entry entry = {
+		ENTRY_MAPPING, .mapping = { segment->p_vaddr, segment->p_vaddr + segment->p_filesz,
+					    segment->p_offset }
+	};
+
+	if (!addresses || put(report, &entry, sizeof(entry)) ||
+	    put_string(report, report->build_id))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t offset = frame_offset(report->job->frames[first + i].key);
+		uint64_t address = offset - segment->p_offset + segment->p_vaddr;
+
+		addresses[i] =
+			(struct code_address){ address,
+					       unwind_data_function(report->functions, address) };
+	}
+	report->first = first;
+	report->addresses = addresses;
+	return symbolize(report->symbolizer, addresses, count, on_frames, report);
+}
+
+static const GElf_Phdr *segment_of(const struct report *report, size_t index)
+{
+	return elf_file_code_at_offset(report->elf, frame_offset(report->job->frames[index].key));
+}
+
+static int report_segments(struct report *report)
+{
+	int err = 0;
+
+	for (size_t first = 0, last = 0; !err && first < report->job->count; first = last) {
+		const GElf_Phdr *segment = segment_of(report, first);
+
+		while (last < report->job->count && segment_of(report, last) == segment)
+			last++;
+		if (segment && segment->p_vaddr + segment->p_filesz > segment->p_vaddr)
+			err = report_segment(report, segment, first, last - first);
+	}
+	return err;
+}
+
+/*
+ * libdw opens the split units that a file names. Let it see only what the file's owner could, in
+ * the file's own root. Where we lack the capabilities for that, we also have less to lose.
+ */
+static void confine(int fd, int root)
+{
+	struct file_status status;
+
+	if (root >= 0 && !fchdir(root))
+		(void)!chroot(".");
+	if (file_status(fd, &status) || !status.owner || setgroups(0, NULL) ||
+	    setgid(status.group) || setuid(status.owner))
+		return;
+
+	/* Changing user has cleared it. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static int report_file(struct report *report)
+{
+	const struct file_ref *file = &report->job->file;
+	AUTO_CLOSE int fd = file_ref_open(file);
+	int err = fd < 0 ? fd : elf_file_open(fd, &report->elf);
+
+	err = err ?: symbolizer_open(report->elf, &report->job->options, &report->symbolizer);
+	if (err)
+		return err;
+	confine(fd, file->root);
+	elf_file_build_id(report->elf, report->build_id);
+	err = unwind_data_open(report->elf, &report->functions) ?: report_segments(report);
+	return file_ref_is_intact(file, fd) ? err : -ESTALE;
+}
+
+/* Nothing is freed, since the process ends here. */
+int name_job_run(void *job, int socket)
+{
+	struct report report = { .job = job };
+	struct name_entry done = { ENTRY_DONE, .done.error = report_file(&report) };
+
+	if (done.done.error) {
+		report.bytes.count = 0;
+	} else {
+		done.done.is_stripped = symbolizer_is_stripped(report.symbolizer);
+		done.done.fell_back = symbolizer_fell_back(report.symbolizer);
+	}
+	return put(&report, &done, sizeof(done)) ||
+	       socket_send(socket, &report.bytes.count, sizeof(size_t), -1) ||
+	       socket_send(socket, report.bytes.items, report.bytes.count, -1);
+}

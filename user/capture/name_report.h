@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the worker that names one file's frames sends back: a series of entries, each a struct
+ * name_entry and then its strings. Its own fate it cannot report, so the last entry says "done".
+ */
+#pragma once
+
+#include "base/hashmap.h"
+#include "symbolize/symbolize.h"
+#include "user/process/file_ref.h"
+
+enum name_entry_kind {
+	ENTRY_MAPPING, /* for the frames that follow; one string, the build id */
+	ENTRY_FRAME,   /* three strings: the name, which may be "", the raw name and the source file
+			*/
+	ENTRY_DONE,
+};
+
+struct name_entry {
+	enum name_entry_kind kind;
+	union {
+		struct {
+			uint64_t start, limit, offset;
+		} mapping;
+		struct {
+			uint64_t index; /* in the job's frames; a run of entries shares one,
+					   innermost first */
+			struct code_address code;
+			uint32_t line, start_line;
+		} frame;
+		struct {
+			int error; /* why the file could not be read, or 0 */
+			bool is_stripped, fell_back;
+		} done;
+	};
+};
+
+struct name_job {
+	struct file_ref file;
+	const struct hashmap_entry *frames; /* sorted, with the frame as the key */
+	size_t count;
+	struct symbolizer_options options;
+};
+
+/* The worker's main. It sends the size of the report, as a size_t, and then the report. */
+int name_job_run(void *job, int socket);

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/process/file_ref.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/elf_file.h"
+#include "base/fs.h"
+#include "base/util.h"
+
+/* Of a file without a build id. A larger one is known by this much and its time of writing. */
+#define MAX_HASHED_SIZE (4 * MIB)
+
+static uint64_t timestamp_ns(struct statx_timestamp time)
+{
+	return timespec_ns((struct timespec){ time.tv_sec, time.tv_nsec });
+}
+
+int file_status(int fd, struct file_status *status)
+{
+	struct statx raw;
+
+	*status = (struct file_status){};
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		  STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, &raw))
+		return -errno;
+
+	status->key = (struct file_key){ raw.stx_ino, raw.stx_size, timestamp_ns(raw.stx_ctime),
+					 makedev(raw.stx_dev_major, raw.stx_dev_minor) };
+	status->modified = timestamp_ns(raw.stx_mtime);
+	status->born = raw.stx_mask & STATX_BTIME ? timestamp_ns(raw.stx_btime) : 0;
+	status->links = raw.stx_nlink;
+	status->mount = raw.stx_mnt_id;
+	status->mode = raw.stx_mode;
+	status->owner = raw.stx_uid;
+	status->group = raw.stx_gid;
+	return 0;
+}
+
+uint64_t file_fingerprint(int fd)
+{
+	char id[BUILD_ID_TEXT_SIZE] = "", block[16 * KIB];
+	struct file_status status;
+	struct elf_file *elf;
+
+	if (!elf_file_open(fd, &elf)) {
+		elf_file_build_id(elf, id);
+		elf_file_close(elf);
+	}
+	if (id[0] || file_status(fd, &status))
+		return XXH3_64bits(id, strlen(id)) | 1;
+
+	uint64_t hash = status.key.size > MAX_HASHED_SIZE ? status.modified : 0;
+
+	for (size_t done = 0, size; done < MIN(status.key.size, MAX_HASHED_SIZE); done += size) {
+		size = MIN(sizeof(block), status.key.size - done);
+		if (read_at(fd, block, size, done))
+			break;
+		hash = XXH3_64bits_withSeed(block, size, hash);
+	}
+	return hash | 1;
+}
+
+/* The change time also moves when a file is deleted or renamed, and cp -p restores the other. */
+bool file_ref_is_intact(const struct file_ref *ref, int fd)
+{
+	struct file_status status;
+
+	if (file_status(fd, &status) || status.key.size != ref->key.size)
+		return false;
+	if (status.key.change_time == ref->key.change_time)
+		return true;
+	if (ref->fingerprint)
+		return file_fingerprint(fd) == ref->fingerprint;
+	return !status.links && status.modified == ref->modified;
+}
+
+int file_ref_open(const struct file_ref *ref)
+{
+	if (!ref->key.size)
+		return -ENOENT;
+
+	AUTO_CLOSE int fd = ref->path_fd >= 0 ? reopen_regular(ref->path_fd) :
+						open_regular_in(ref->root, ref->path);
+	struct file_status status;
+
+	if (fd < 0)
+		return fd;
+	if (ref->path_fd < 0 &&
+	    (file_status(fd, &status) || memcmp(&status.key, &ref->key, sizeof(ref->key)) != 0))
+		return -ENOENT;
+	return file_ref_is_intact(ref, fd) ? take_fd(&fd) : -ESTALE;
+}
