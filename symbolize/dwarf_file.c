@@ -116,10 +116,19 @@ static bool can_map(int fd)
 	return trial != MAP_FAILED && !munmap(trial, status.st_size);
 }
 
+/* libdw cannot go on after this. Its own handler would flush the buffers of a parent process. */
+static __attribute__((noreturn)) void out_of_memory(void)
+{
+	_exit(EXIT_FAILURE);
+}
+
 static void begin(struct dwarf_file *file)
 {
 	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (file->dwarf && file->shared && file->shared->dwarf)
+	if (!file->dwarf)
+		return;
+	dwarf_new_oom_handler(file->dwarf, out_of_memory);
+	if (file->shared && file->shared->dwarf)
 		dwarf_setalt(file->dwarf, file->shared->dwarf);
 }
 
@@ -194,4 +203,20 @@ Dwarf_Die *dwarf_file_reference(Dwarf_Attribute attribute, Dwarf_Die *target)
 	if (!shared || dwarf_formudata(&attribute, &offset))
 		return NULL;
 	return dwarf_offdie(shared, offset, target);
+}
+
+int dwarf_file_next_range(const struct dwarf_file *file, Dwarf_Die *die, struct code_range *range)
+{
+	do {
+		ptrdiff_t next =
+			dwarf_ranges(die, range->next, &range->base, &range->start, &range->end);
+
+		/* libdw takes a single range that it cannot read for no range. */
+		if (next < 0 || (!next && !range->next && dwarf_hasattr(die, DW_AT_high_pc)))
+			return -EBADMSG;
+		if (!next)
+			return 0;
+		range->next = next;
+	} while (is_discarded(file, range->start));
+	return 1;
 }

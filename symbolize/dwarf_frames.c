@@ -69,15 +69,15 @@ static int take_range(struct batch *batch, uint64_t start, uint64_t end)
 
 static int take_queries(struct batch *batch, Dwarf_Die *unit)
 {
-	Dwarf_Addr base, start, end;
-	ptrdiff_t next = 0;
+	struct code_range range = {};
+	int more;
 
 	batch->queries.count = 0;
-	while ((next = dwarf_ranges(unit, next, &base, &start, &end)) > 0)
-		if (!is_discarded(&batch->file, start) && take_range(batch, start, end))
+	while ((more = dwarf_file_next_range(&batch->file, unit, &range)) > 0)
+		if (take_range(batch, range.start, range.end))
 			return -ENOMEM;
 	vector_sort(&batch->queries, compare_queries);
-	return next < 0 ? -EBADMSG : 0;
+	return more;
 }
 
 static int find_scopes(struct batch *batch, Dwarf_Die *unit, uint8_t type)
@@ -154,9 +154,9 @@ static int answer_queries(struct batch *batch)
 
 static int find_lines(struct batch *batch, Dwarf_Die *unit)
 {
-	int err = line_table_init(&batch->lines, &batch->file, unit) ?:
-			  line_table_search(&batch->lines, &batch->queries);
+	int err = line_table_init(&batch->lines, &batch->file, unit);
 
+	err = err ?: line_table_search(&batch->lines, &batch->queries);
 	return !err && !batch->lines.compile_folder ? -EBADMSG : err;
 }
 

@@ -157,11 +157,12 @@ static int read_header(struct line_table *table, uint64_t offset)
 	table->operand_counts = cursor_skip(&header, table->opcode_base - 1);
 	if (header.failed || table->version < 2 || table->version > 5 || !table->line_range)
 		return -EBADMSG;
-	if (table->version < 5)
+	if (table->version < 5) {
 		err = read_old_lists(table, &header);
-	else
-		err = read_list(table, &header, &table->folders) ?:
-			      read_list(table, &header, &table->files);
+	} else {
+		err = read_list(table, &header, &table->folders);
+		err = err ?: read_list(table, &header, &table->files);
+	}
 	return header.failed ? -EBADMSG : err;
 }
 

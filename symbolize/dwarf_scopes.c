@@ -70,20 +70,18 @@ static bool name_scope(const struct dwarf_file *file, struct scope *scope)
 static int claim(struct walk *walk, Dwarf_Die *die, uint32_t scope)
 {
 	dwarf_queries *queries = walk->queries;
-	Dwarf_Addr base, start, end;
-	ptrdiff_t next = 0;
+	struct code_range range = {};
 	bool any = false;
+	int more;
 
-	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
-		if (is_discarded(walk->file, start))
-			continue;
-		for (size_t i = first_query_from(queries, start);
-		     i < queries->count && queries->items[i].address < end; i++) {
+	while ((more = dwarf_file_next_range(walk->file, die, &range)) > 0) {
+		for (size_t i = first_query_from(queries, range.start);
+		     i < queries->count && queries->items[i].address < range.end; i++) {
 			queries->items[i].scope = scope;
 			any = true;
 		}
 	}
-	return next < 0 ? -EBADMSG : any;
+	return more ?: any;
 }
 
 static int add_scope(struct walk *walk, Dwarf_Die *die, uint32_t caller)

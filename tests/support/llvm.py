@@ -5,7 +5,9 @@ import platform
 import random
 import re
 import subprocess
+from bisect import bisect
 from collections import defaultdict
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,16 +56,26 @@ class Code:
 
     def __init__(self, path):
         self._starts = defaultdict(set)
-        spans = set()
+        self._sizes = {}
         table = output_of("readelf", "-sW", with_symbols(path), stderr=subprocess.DEVNULL)
         pattern = r": (\w+) +(\w+) (?:FUNC|IFUNC) .* \d+ ([^@\s]+)"
         for start, size, name in re.findall(pattern, table):
             self._starts[name].add(int(start, 16))
-            spans.add((int(start, 16), int(size, 0)))
-        self.addresses = sorted({a for start, size in spans for a in range(start, start + size)})
+            self._sizes[int(start, 16)] = int(size, 0) or self._sizes.get(int(start, 16), 0)
+
+    @property
+    def addresses(self):
+        return sorted(
+            {a for start, size in self._sizes.items() for a in range(start, start + size)}
+        )
 
     def sample(self, count=10_000, seed=1):
-        return sorted(random.Random(seed).sample(self.addresses, count))
+        """Distinct addresses, with the same chance for each byte of each function."""
+        starts = list(self._sizes)
+        before = [0, *accumulate(self._sizes.values())]
+        picks = random.Random(seed).sample(range(before[-1]), count)
+        places = ((bisect(before, pick) - 1, pick) for pick in picks)
+        return sorted({starts[i] + pick - before[i] for i, pick in places})
 
     def are_aliases(self, *names):
         first, second = (self._starts[name.partition("@")[0]] for name in names)
@@ -100,7 +112,9 @@ def llvm_frame(entry):
 
 
 def llvm_frames(path, addresses):
-    text = output_of(*llvm_command(path), "--output-style=JSON", input=as_input(addresses))
+    # Given a stripped file, LLVM finds its DWARF but not its symbols, such as "fclose.cold".
+    command = llvm_command(with_symbols(path))
+    text = output_of(*command, "--output-style=JSON", input=as_input(addresses))
     answers = map(json.loads, text.splitlines())
     return {int(a["Address"], 16): [llvm_frame(entry) for entry in a["Symbol"]] for a in answers}
 

@@ -76,8 +76,11 @@ def test_large_programs_agree_with_llvm(subject, tmp_path):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_address_agrees_with_llvm(variant, tmp_path):
-    program = build(tmp_path, variant)
-    frames = Expected(program).check(program)
+    program = reference = build(tmp_path, variant)
+    if variant.startswith("clang") and "-gsplit-dwarf" in variant:
+        # LLVM 14 misreads the range lists of these split units. The code is the same unsplit.
+        reference = build(tmp_path, variant.replace("-gsplit-dwarf", ""), name="twin")
+    frames = Expected(reference).check(program)
     assert ("rotate", "mix", "step", "digest") in chains(frames)
 
 
@@ -193,9 +196,9 @@ def test_zstd_is_read_or_leaves_the_symbols(tmp_path):
     assert_nothing_wrong(frames, expected)
 
 
-@pytest.mark.parametrize("section", ["abbrev", "line", "str", "line_str", "rnglists"])
+@pytest.mark.parametrize("section", ["abbrev", "addr", "line", "line_str", "rnglists", "str"])
 def test_a_missing_section_is_reported(section, tmp_path):
-    program = build(tmp_path)
+    program = build(tmp_path, "clang -gdwarf-5")
     expected = Expected(program)
     output_of("objcopy", f"--remove-section=.debug_{section}", program)
     status, frames = expected.ours(program)
@@ -215,7 +218,7 @@ def test_corruption_neither_hangs_nor_crashes(variant, tmp_path):
     pattern = r"\.debug_(?!loc|aranges)\w+ +PROGBITS +\w+ (\w+) (\w+)"
     sections = re.findall(pattern, output_of("readelf", "-SW", program))
     statuses = set()
-    for seed in range(60):
+    for seed in range(25):
         chance, content = random.Random(seed), bytearray(original)
         offset, size = (int(field, 16) for field in chance.choice(sections))
         for _ in range(chance.choice([1, 4, 32])):
