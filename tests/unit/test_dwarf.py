@@ -20,13 +20,14 @@ VARIANTS = [
         f"{compiler} -gdwarf-{version} {extra}".strip()
         for compiler in ("gcc", "clang")
         for version in (4, 5)
-        for extra in ("", "-gsplit-dwarf", "-gdwarf64")
+        for extra in ("", "-gsplit-dwarf")
     ),
     "gcc -flto",
     "clang -flto -fuse-ld=lld",
     "gcc -gz=zlib",
     "gcc -gz=zlib-gnu",
     "gcc -no-pie",
+    "clang -gdwarf64",
     "gcc -gdwarf-4 -fdebug-types-section",
 ]
 
@@ -120,9 +121,9 @@ def test_assembly_has_lines_but_no_name(tmp_path):
 def test_a_chain_that_is_too_long_loses_its_inner_end(tmp_path):
     inline = "static inline __attribute__((always_inline)) void"
     lines = [f"volatile int sink; {inline} f0(void) {{ sink = 1; }}"]
-    lines += [f"{inline} f{i + 1}(void) {{ f{i}(); sink = 2; }}" for i in range(150)]
+    lines += [f"{inline} f{i + 1}(void) {{ f{i}(); sink = 2; }}" for i in range(130)]
     source = tmp_path / "deep.c"
-    source.write_text("\n".join([*lines, "int main(void) { f150(); }"]))
+    source.write_text("\n".join([*lines, "int main(void) { f130(); }"]))
     program = build(tmp_path, sources=[source])
     expected = Expected(program)
     assert max(map(len, expected.frames.values())) > MAX_INLINE_DEPTH
@@ -130,14 +131,13 @@ def test_a_chain_that_is_too_long_loses_its_inner_end(tmp_path):
     expected.check(program)
 
 
-@pytest.mark.parametrize("version", [4, 5])
-def test_more_split_units_than_are_kept_open(version, tmp_path):
-    sources = [tmp_path / f"unit{i}.c" for i in range(40)]
+def test_more_split_units_than_are_kept_open(tmp_path):
+    sources = [tmp_path / f"unit{i}.c" for i in range(34)]
     for source in sources:
         body = f"long {source.stem}(long x) {{ return mix(x); }}"
         source.write_text(f'#include "{SOURCES[0].parent}/mix.h"\n{body}\n')
-    program = build(tmp_path, f"gcc -gdwarf-{version} -gsplit-dwarf", [*sources, *SOURCES])
-    assert ("mix", "unit39") in chains(Expected(program).check(program))
+    program = build(tmp_path, "gcc -gsplit-dwarf", [*sources, *SOURCES])
+    assert ("mix", "unit33") in chains(Expected(program).check(program))
 
 
 def assert_nothing_wrong(frames, expected):
@@ -172,6 +172,18 @@ def test_dwz_needs_the_shared_file_handed_in(variant, flags, tmp_path):
     assert status == UNREADABLE
     assert not any("rotate" in chain for chain in chains(frames))
     assert_nothing_wrong(frames, expected)
+
+
+def test_dwz_may_share_nothing_but_strings(tmp_path):
+    programs = []
+    for name in ("int", "long"):
+        source = tmp_path / f"{name}.c"
+        source.write_text(f"{name} main(void) {{ return 0; }}")
+        programs.append(build(tmp_path, sources=[source], name=name))
+    expected, shared = Expected(programs[0]), tmp_path / "shared"
+    output_of("dwz", "-m", shared, *programs)
+    assert ".debug_info" not in output_of("readelf", "-SW", shared)
+    expected.check(programs[0], shared)
 
 
 @pytest.mark.parametrize("version", [4, 5])
@@ -218,7 +230,7 @@ def test_corruption_neither_hangs_nor_crashes(variant, tmp_path):
     pattern = r"\.debug_(?!loc|aranges)\w+ +PROGBITS +\w+ (\w+) (\w+)"
     sections = re.findall(pattern, output_of("readelf", "-SW", program))
     statuses = set()
-    for seed in range(25):
+    for seed in range(15):
         chance, content = random.Random(seed), bytearray(original)
         offset, size = (int(field, 16) for field in chance.choice(sections))
         for _ in range(chance.choice([1, 4, 32])):

@@ -4,10 +4,11 @@
 #include <algorithm>
 #include <deque>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <numeric>
-#include <regex>
+#include <sstream>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -70,16 +71,16 @@ FRAME std::string invent(uint64_t seed)
 
 FRAME std::vector<Token> split(const std::string &page)
 {
-	static const std::regex pattern("([0-9]+)|[a-z]+");
+	using Words = std::istream_iterator<std::string>;
+	const auto classify = [](const std::string &word) -> Token {
+		if (std::all_of(word.begin(), word.end(), [](char c) { return c <= '9'; }))
+			return std::stol(word);
+		return word;
+	};
+	std::istringstream stream(page);
 	std::vector<Token> tokens;
 
-	std::transform(std::sregex_iterator(page.begin(), page.end(), pattern),
-		       std::sregex_iterator(), std::back_inserter(tokens),
-		       [](const std::smatch &match) -> Token {
-			       if (match[1].matched)
-				       return std::stol(match.str());
-			       return match.str();
-		       });
+	std::transform(Words(stream), Words(), std::back_inserter(tokens), classify);
 	return tokens;
 }
 
