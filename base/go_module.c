@@ -95,7 +95,7 @@ static uint64_t find_function_data(const struct elf_file *elf, const uint64_t *w
 	for (size_t i = TYPES_START; i <= FUNCTION_DATA; i++)
 		if (!elf_file_segment_at(elf, words[i] - (i == TYPES_END)))
 			return 0;
-	if (words[TYPES_START] > words[TYPES_END] || words[TYPES_START] > words[FUNCTION_DATA])
+	if (words[TYPES_START] > words[TYPES_END] || words[READ_ONLY_DATA] > words[FUNCTION_DATA])
 		return 0;
 	return words[FUNCTION_DATA];
 }
