@@ -10,6 +10,7 @@ packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
 	liblzma-dev libdebuginfod-dev'
 needs_ruff=
+wants_old_go=
 
 for purpose; do
 	case $purpose in
@@ -21,6 +22,8 @@ for purpose; do
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
+		packages="$packages llvm"
+		wants_old_go=yes
 		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"
 		;;
 	lint)
@@ -42,6 +45,12 @@ if ! command -v dpkg-query >/dev/null; then
 	# shellcheck disable=SC2086 # the list is meant to be split
 	echo "This is not Debian, so nothing is installed. You need the likes of:" $packages >&2
 	exit 0
+fi
+
+# Go's tables changed in 1.20, and only Debian 12 has a Go from before that.
+if [ -n "$wants_old_go" ] && { grep -qx VERSION_CODENAME=bookworm /etc/os-release ||
+	apt-cache show golang-1.19-go >/dev/null 2>&1; }; then
+	packages="$packages golang-1.19-go"
 fi
 
 missing=

@@ -1,0 +1,52 @@
+"""Building the Go workload, in every way that moves its tables, with each format of them."""
+
+import functools
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.harness import WORKLOADS
+
+VERSIONS = {"newest": "go", "1.19": "/usr/lib/go-1.19/bin/go"}
+
+# Name: (has C code, build mode, linker flags, architecture).
+VARIANTS = {
+    "plain": (False, "exe", "", ""),
+    "pie": (False, "pie", "", ""),
+    "cgo-internal": (True, "exe", "-linkmode=internal", ""),
+    "external": (True, "exe", "-linkmode=external", ""),
+    "external-pie": (True, "pie", "-linkmode=external", ""),
+    "lld-pie": (True, "pie", "-linkmode=external -extldflags=-fuse-ld=lld", ""),
+    "arm64": (False, "exe", "", "arm64"),
+}
+
+NATIVE_VARIANTS = [name for name, (*_, architecture) in VARIANTS.items() if not architecture]
+
+
+@functools.cache
+def _folder():
+    return tempfile.TemporaryDirectory(prefix="stacktap-go-")
+
+
+@functools.cache
+def build_go(version, variant, stripped=True):
+    go = VERSIONS[version]
+    if go.startswith("/") and not Path(go).exists():
+        pytest.skip(f"{go} is not installed")
+    has_c, mode, flags, architecture = VARIANTS[variant]
+    output = Path(tempfile.mkdtemp(dir=_folder().name)) / "chain"
+    environment = os.environ | {
+        "GOTOOLCHAIN": "local",
+        "GOFLAGS": "-buildvcs=false",
+        "GOPROXY": "off",
+        "GOROOT": "",
+        "GOARCH": architecture,
+    }
+    flags += " -s -w" if stripped else " -compressdwarf=false"
+    sources = ["chain.go", "chain_cgo.go"] if has_c else ["chain.go"]
+    command = [go, "build", f"-buildmode={mode}", f"-ldflags={flags}", "-o", output, *sources]
+    subprocess.run(command, cwd=WORKLOADS, env=environment, check=True)
+    return output

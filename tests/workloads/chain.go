@@ -1,0 +1,102 @@
+// Burns argv[1] seconds of CPU under main.main > main.outer > main.inlined > main.middle, in the
+// way that argv[2] names. chain_cgo.go adds ways that go through C.
+package main
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+var sink uint64
+
+var ways = map[string]func(uint64) uint64{
+	"leaf":   leaf,
+	"clock":  readClock,
+	"switch": switchStacks,
+	"signal": signalSelf,
+	"yield":  yield,
+}
+
+// It calls nothing and has no locals, so it gets no frame.
+//
+//go:noinline
+func leaf(x uint64) uint64 {
+	for i := 0; i < 1000000; i++ {
+		x = x*6364136223846793005 + 1
+	}
+	return x
+}
+
+// The runtime calls the vDSO on the thread's own stack.
+func readClock(x uint64) uint64 {
+	for i := 0; i < 10000; i++ {
+		x += uint64(time.Now().UnixNano())
+	}
+	return x
+}
+
+var trace [4096]byte
+
+// runtime.Stack does its work under runtime.systemstack.
+func switchStacks(x uint64) uint64 {
+	for i := 0; i < 200; i++ {
+		x += uint64(runtime.Stack(trace[:], false))
+	}
+	return x
+}
+
+// The runtime handles this signal on a stack of its own, and does nothing about it.
+func signalSelf(x uint64) uint64 {
+	process := os.Getpid()
+
+	runtime.LockOSThread()
+	for i, thread := 0, syscall.Gettid(); i < 1000; i++ {
+		if err := syscall.Tgkill(process, thread, syscall.SIGWINCH); err != nil {
+			panic(err)
+		}
+	}
+	return x
+}
+
+func yield(x uint64) uint64 {
+	for i := 0; i < 1000; i++ {
+		runtime.Gosched()
+	}
+	return x
+}
+
+//go:noinline
+func middle(work func(uint64) uint64) uint64 {
+	return work(sink) + 1
+}
+
+func inlined(work func(uint64) uint64) {
+	sink = middle(work)
+}
+
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		panic(err)
+	}
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
+//go:noinline
+func outer(seconds float64, work func(uint64) uint64) {
+	for cpuSeconds() < seconds {
+		inlined(work)
+	}
+}
+
+func main() {
+	seconds, err := strconv.ParseFloat(os.Args[1], 64)
+	if err != nil {
+		panic(err)
+	}
+	outer(seconds, ways[os.Args[2]])
+}
