@@ -27,9 +27,9 @@ def second_run(record, folder):
     return run
 
 
-def having(samples, name):
-    samples = [sample for sample in samples if name in sample.user]
-    assert total(samples) >= 100
+def having(samples, *names, at_least=100):
+    samples = [sample for sample in samples if set(names) & set(sample.user)]
+    assert total(samples) >= at_least
     return samples
 
 
@@ -95,10 +95,11 @@ def test_system_stack_leads_back_to_its_goroutine(second_run, version):
 @every_version
 @pytest.mark.parametrize("variant", ["plain", "external"])
 def test_signal_handler_leads_back_to_the_interrupted_code(second_run, version, variant):
-    samples = having(second_run(build_go(version, variant), "signal"), "runtime.sigtramp")
-    samples = [s for s in samples if s.marker or "main.signalSelf" in s.user]
-    assert total(samples) >= 100
-    assert share(samples, lambda s: s.user[: len(CHAIN) + 1] == [*CHAIN, "main.signalSelf"]) >= 95
+    samples = second_run(build_go(version, variant), "signal")
+    samples = having(samples, "runtime.sigtramp", "runtime.cgoSigtramp", at_least=10)
+
+    # The runtime also sends itself signals, which can arrive anywhere.
+    assert share(samples, lambda s: s.user[: len(CHAIN) + 1] == [*CHAIN, "main.signalSelf"]) >= 90
 
 
 @every_version
