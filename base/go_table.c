@@ -76,7 +76,7 @@ int go_table_open(const struct elf_file *elf, struct go_table **table)
 		return err == -ENOMEM ? err : 0;
 
 	size_t size = (module.function_count + 1) * sizeof(struct index_entry);
-	AUTO_FREE struct go_table *new = malloc(sizeof(*new) + size);
+	AUTO_FREE struct go_table *new = calloc(1, sizeof(*new) + size);
 
 	if (!new)
 		return -ENOMEM;
