@@ -17,7 +17,7 @@ every_version = pytest.mark.parametrize("version", VERSIONS)
 
 @pytest.fixture
 def second_run(record, folder):
-    """The samples of a run whose tables are known. A snapshot holds one stack, and these use two."""
+    """The samples of a run whose tables are known. A snapshot holds only one of its stacks."""
 
     def run(program, way):
         (folder / "first").symlink_to(program)
@@ -77,9 +77,13 @@ def test_c_code_leads_back_to_its_goroutine(second_run, version, variant):
 def test_vdso_leads_back_to_its_goroutine(second_run, version):
     samples = second_run(build_go(version, "plain"), "clock")
     samples = [s for s in samples if any(frame.file == "[vdso]" for frame in s.frames)]
-    samples = [s for s in samples if {"time.now", "time.Now", "runtime.walltime"} & set(s.user)]
     assert total(samples) >= 100
-    assert_whole(samples, [*CHAIN, "main.readClock", "time.Now"])
+    calls = [*CHAIN, "main.readClock", "time.Now"]
+    if IS_X86:
+        assert_whole(having(samples, "time.now"), calls)
+
+    # On arm64 the walk may end in the vDSO. The runtime reads the clock for itself too.
+    assert share(samples, lambda s: s.marker or s.user[: len(calls)] == calls) >= 90
 
 
 @every_version
