@@ -22,7 +22,6 @@ for purpose; do
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
-		packages="$packages llvm"
 		wants_old_go=yes
 		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"
 		;;

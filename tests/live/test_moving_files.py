@@ -207,7 +207,10 @@ def container_config(arguments):
         "ociVersion": "1.0.0",
         "root": {"path": "root", "readonly": True},
         "process": {"args": arguments, "cwd": "/", "user": {"uid": 0, "gid": 0}},
-        "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"}],
+        "mounts": [
+            {"destination": "/proc", "type": "proc", "source": "proc"},
+            {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+        ],
         "linux": {"namespaces": [{"type": t} for t in ("pid", "mount", "network", "ipc", "uts")]},
     }
 

@@ -119,9 +119,9 @@ def llvm_frames(path, addresses):
     return {int(a["Address"], 16): [llvm_frame(entry) for entry in a["Symbol"]] for a in answers}
 
 
-def our_frames(tool, path, addresses, shared=None):
+def our_frames(tool, path, addresses):
     """Returns the tool's exit status, and the frames by address."""
-    command = [tool, path, *([shared] if shared else [])]
+    command = [tool, path]
     text = as_input(addresses).encode()
     run = subprocess.run(command, input=text, capture_output=True, timeout=PATIENCE)
     assert b"Sanitizer" not in run.stderr and b"runtime error" not in run.stderr, run.stderr

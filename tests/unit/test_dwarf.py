@@ -49,11 +49,11 @@ class Expected:
         self.code = Code(program)
         self.frames = llvm_frames(program, self.code.addresses)
 
-    def ours(self, program, shared=None):
-        return our_frames(TOOL, program, self.frames, shared)
+    def ours(self, program):
+        return our_frames(TOOL, program, self.frames)
 
-    def check(self, program, shared=None):
-        status, frames = self.ours(program, shared)
+    def check(self, program):
+        status, frames = self.ours(program)
         assert self.code.differences(frames, self.frames)[:3] == []
         assert status == 0
         return frames
@@ -162,12 +162,13 @@ def share_with_dwz(program, *flags):
     ("variant", "flags"),
     [("gcc -gdwarf-4", []), ("gcc -gdwarf-5", []), ("gcc -gdwarf-5", ["--dwarf-5"])],
 )
-def test_dwz_needs_the_shared_file_handed_in(variant, flags, tmp_path):
+def test_dwz_needs_its_shared_file(variant, flags, tmp_path):
     program = build(tmp_path, variant)
     expected = Expected(program)
-    expected.check(program, share_with_dwz(program, *flags))
+    shared = share_with_dwz(program, *flags)
+    expected.check(program)
 
-    # The file is still where the program says that it is.
+    shared.unlink()
     status, frames = expected.ours(program)
     assert status == UNREADABLE
     assert not any("rotate" in chain for chain in chains(frames))
@@ -183,7 +184,7 @@ def test_dwz_may_share_nothing_but_strings(tmp_path):
     expected, shared = Expected(programs[0]), tmp_path / "shared"
     output_of("dwz", "-m", shared, *programs)
     assert ".debug_info" not in output_of("readelf", "-SW", shared)
-    expected.check(programs[0], shared)
+    expected.check(programs[0])
 
 
 @pytest.mark.parametrize("version", [4, 5])

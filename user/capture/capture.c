@@ -42,7 +42,7 @@ static int on_perf_record(void *context, const struct perf_event_header *record)
 	struct capture *capture = context;
 	struct process_event event;
 
-	capture->throttles += record->type == PERF_RECORD_THROTTLE;
+	capture->throttles += side_band_is_throttle(record, record->size);
 	if (record->type == PERF_RECORD_KSYMBOL)
 		return bpf_code_note(&capture->bpf_code, record);
 

@@ -28,7 +28,7 @@ static int open_event(struct perf_event_attr attr, uint32_t cpu)
 {
 	attr.size = sizeof(attr);
 	attr.type = PERF_TYPE_SOFTWARE;
-	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr.sample_id_all = true;
 	attr.use_clockid = true;
 	attr.clockid = CLOCK_MONOTONIC; /* the clock of bpf_ktime_get_ns() */

@@ -71,7 +71,8 @@ static int name_by_address(const struct name_batch *batch, size_t index, const c
 {
 	char name[NAME_MAX + 32];
 
-	snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX, base_name(path), address);
+	snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX,
+		 *base_name(path) ? base_name(path) : "unnamed", address);
 	source.name = source.system_name = name;
 	return name_batch_give_up(batch, index, &source,
 				  is_stripped ? UNNAMED_IN_STRIPPED_FILE : UNNAMED);

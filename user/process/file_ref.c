@@ -13,7 +13,7 @@
 #include "base/fs.h"
 #include "base/util.h"
 
-/* Of a file without a build id. A larger one is known by this much and its time of writing. */
+/* Past this, the build id has to stand for the rest, or failing that the time of writing. */
 #define MAX_HASHED_SIZE (4 * MIB)
 
 static uint64_t timestamp_ns(struct statx_timestamp time)
@@ -52,10 +52,11 @@ uint64_t file_fingerprint(int fd)
 		elf_file_build_id(elf, id);
 		elf_file_close(elf);
 	}
-	if (id[0] || file_status(fd, &status))
-		return XXH3_64bits(id, strlen(id)) | 1;
+	file_status(fd, &status);
 
-	uint64_t hash = status.key.size > MAX_HASHED_SIZE ? status.modified : 0;
+	/* Not the build id alone: two builds that differ only in their symbols can share one. */
+	bool is_known = id[0] || status.key.size <= MAX_HASHED_SIZE;
+	uint64_t hash = is_known ? XXH3_64bits(id, strlen(id)) : status.modified;
 
 	for (size_t done = 0, size; done < MIN(status.key.size, MAX_HASHED_SIZE); done += size) {
 		size = MIN(sizeof(block), status.key.size - done);

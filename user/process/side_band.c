@@ -76,3 +76,12 @@ int side_band_parse(const void *record, size_t size, struct process_event *event
 		return 0;
 	}
 }
+
+bool side_band_is_throttle(const void *record, size_t size)
+{
+	struct cursor cursor = cursor_over(record, size);
+	uint32_t type = cursor_u32(&cursor);
+
+	cursor_skip(&cursor, 4 + 3 * sizeof(uint64_t)); /* the header's rest, a time and two ids */
+	return type == PERF_RECORD_THROTTLE && cursor_u32(&cursor);
+}

@@ -19,7 +19,13 @@ struct process_event {
 };
 
 /*
- * Parses a record of an event with sample_id_all and only PERF_SAMPLE_TIME. One that is of no
+ * Parses a record of an event with sample_id_all, PERF_SAMPLE_TID and _TIME. One that is of no
  * interest or malformed gives EVENT_NONE. Returns 0 or -ENOMEM.
  */
 int side_band_parse(const void *record, size_t size, struct process_event *event);
+
+/*
+ * Whether the record says that the clock was throttled while a task ran. The kernel also throttles
+ * a CPU that has been idle for a few hundred ticks, which takes next to nothing from the profile.
+ */
+bool side_band_is_throttle(const void *record, size_t size);
