@@ -2,8 +2,8 @@
 
 Usage: cost.py STACKTAP [SECONDS [ROUNDS]]
 
-The work is short gcc runs beside sqlite3, in a cgroup of its own, sampled at 999 Hz. The two tools
-take turns, and the medians are printed. docs/performance.md explains each figure.
+The work is short gcc runs beside sqlite3, in a cgroup of its own, sampled at 999 Hz. Neither tool
+resolves inlined calls. They take turns, and the medians are printed. docs/performance.md explains each figure.
 """
 
 import ctypes
@@ -28,6 +28,9 @@ from support.stock import COMPILE, SQLITE
 FREQUENCY = 999
 MIB = 1 << 20
 BPF_ENABLE_STATS = 32
+
+# The sum is an upper bound: the peaks come at different times, and the processes share pages.
+MEMORY = ["peak_rss_bytes", "worker_peak_rss_bytes", "bpf_memory_bytes"]
 
 
 def enable_bpf_statistics():
@@ -61,13 +64,14 @@ def since_stop(folder):
 
 def with_stacktap(program, work, seconds, folder):
     flags = ["-F", FREQUENCY, "--cgroup", work.path, "-o", folder / "out", "--stats", folder / "s"]
-    cpu, memory = measure([program, "record", *flags, *sleeper(seconds, folder)])
+    flags += ["--symbols", "names"]
+    cpu, _ = measure([program, "record", *flags, *sleeper(seconds, folder)])
     wait = since_stop(folder)
     stats = json.loads((folder / "s").read_text())
     samples = Profile((folder / "out").read_bytes()).samples
     return {
         "CPU (s)": cpu + stats["self"]["bpf_seconds"],
-        "memory (MiB)": (memory + stats["self"]["bpf_memory_bytes"]) / MIB,
+        "memory (MiB)": sum(stats["self"][part] for part in MEMORY) / MIB,
         "stop to result (s)": wait,
         "file (MiB)": (folder / "out").stat().st_size / MIB,
         "samples": stats["samples"],

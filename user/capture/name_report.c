@@ -55,7 +55,7 @@ static int on_frames(void *context, size_t index, const struct symbol_frame *fra
 static int report_segment(struct report *report, const GElf_Phdr *segment, size_t first,
 			  size_t count)
 {
-	AUTO_FREE struct code_address *addresses = calloc(count, sizeof(*addresses));
+	AUTO_FREE struct code_address *addresses = calloc(count + 1, sizeof(*addresses));
 	struct name_entry entry = {
 		ENTRY_MAPPING, .mapping = { segment->p_vaddr, segment->p_vaddr + segment->p_filesz,
 					    segment->p_offset }

@@ -59,7 +59,7 @@ static struct name_entry ask(struct name_job *job, byte_list *report)
 {
 	struct name_entry last = { ENTRY_DONE, .done.error = run_job(job, report) };
 
-	if (!last.done.error) {
+	if (report->items && report->count >= sizeof(last)) {
 		report->count -= sizeof(last);
 		memcpy(&last, report->items + report->count, sizeof(last));
 	}

@@ -68,7 +68,7 @@ static int intern_root(struct files *files, int fd)
 	struct root_identity identity = { status.mount, status.key.inode };
 	int index = interner_find(&files->root_identities, &identity, sizeof(identity));
 
-	if (index >= 0)
+	if (index >= 0 && (size_t)index < files->roots.count)
 		return files->roots.items[index];
 
 	/* Without its root, a file only misses the debug data that is inside its container. */

@@ -2,8 +2,8 @@
 /*
  * Stubs are simple enough to read. We go through the instructions in order, tracking the stack's
  * height, and take whatever follows a jump or a return for the start of a function. That guess is
- * then checked: every branch must arrive at the height that its target was given, every return
- * must find the stack empty, and nothing may run off the end. One doubt rejects the whole stretch.
+ * then checked: every branch must arrive at the height that its target was given, and every
+ * return must find the stack empty. One doubt rejects the whole stretch.
  */
 #include "user/unwind/stubs.h"
 
@@ -31,7 +31,7 @@ static int decode(const uint8_t *code, size_t size, struct unwind_rule rule, ste
 {
 	const struct unwind_rule leaf = arch_leaf_rule();
 	struct cursor cursor = cursor_over(code, size);
-	bool in_function = false;
+	size_t finished = 0; /* the steps up to the end of the last function, and its padding */
 
 	steps->count = 0;
 	while (cursor.left) {
@@ -50,12 +50,17 @@ static int decode(const uint8_t *code, size_t size, struct unwind_rule rule, ste
 		if (step.flow == FLOW_JUMP || step.flow == FLOW_INDIRECT_JUMP ||
 		    step.flow == FLOW_RETURN) {
 			rule = leaf;
-			in_function = false;
-		} else if (step.flow != FLOW_PADDING) {
-			in_function = true;
+			finished = steps->count;
+		} else if (step.flow == FLOW_PADDING && finished + 1 == steps->count) {
+			finished++;
 		}
 	}
-	return in_function ? -EINVAL : 0;
+
+	/* What runs off the end is no function. In a vDSO, it is the kernel's spare instructions.
+	 */
+	for (size_t i = finished; i < steps->count; i++)
+		steps->items[i].rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+	return 0;
 }
 
 /* A branch that disagrees with its target, or NULL. One that leaves must be a tail call. */
@@ -173,7 +178,7 @@ int stubs_describe(const struct elf_file *elf, uint64_t start, uint64_t end, str
 	 */
 	uint64_t from = MAX(start, trampoline - 1), to = trampoline + arch_sigreturn_size;
 
-	int err = describe_sections(elf, start, from, rows);
+	int err = describe_sections(elf, start, trampoline, rows);
 
 	err = err ?: rows_add_kind(rows, from, RULE_SIGNAL);
 	return err ?: describe_sections(elf, to, end, rows);
