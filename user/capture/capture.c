@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/capture.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
 #include "base/log.h"
-#include "symbolize/download.h"
 #include "user/capture/comments.h"
 #include "user/capture/cpu_events.h"
 #include "user/capture/host.h"
+#include "user/capture/preflight.h"
 #include "user/capture/sampler.h"
 #include "user/capture/snapshot.h"
 
@@ -240,51 +238,6 @@ static int attach(struct capture *capture, const struct capture_options *options
 				 &capture->events);
 }
 
-static int check_host(const struct capture_options *options)
-{
-	const char *problem = host_proc_problem() ?: host_privilege_problem() ?: host_btf_problem();
-
-	if (problem)
-		return log_error(-EPERM, "%s", problem);
-	if (options->frequency > host_max_frequency())
-		return log_error(-ERANGE,
-				 "%" PRIu64
-				 " Hz is above kernel.perf_event_max_sample_rate; use -F %" PRIu64
-				 " or less",
-				 options->frequency, host_max_frequency());
-	return 0;
-}
-
-static int check_symbol_sources(const struct capture_options *options)
-{
-	vector_for_each(folder, &options->debug_folders) {
-		AUTO_CLOSE int fd = open(*folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-		if (fd < 0)
-			return log_error(-errno, "--debug-dir %s: %m; give a folder of debug files",
-					 *folder);
-	}
-	if (options->debuginfod && !strstr(options->debuginfod, "://"))
-		return log_error(-EINVAL, "--debuginfod takes a URL such as https://host, not '%s'",
-				 options->debuginfod);
-	if (options->debuginfod && !download_is_possible())
-		return log_error(-ENOENT,
-				 "--debuginfod needs libdebuginfod; install libdebuginfod1");
-	return 0;
-}
-
-static void warn_of_limits(const struct capture_options *options)
-{
-	const struct target *target = &options->target;
-
-	if (!options->kernel_only && host_file_access_problem())
-		log_warning("%s", host_file_access_problem());
-	if (host_pid_namespace() && !target->descendants && !target->pids.count &&
-	    !target->tids.count)
-		log_warning(
-			"only the processes of this pid namespace are sampled; run in the host's to see all");
-}
-
 int capture_create(const struct capture_options *options, struct capture **capture)
 {
 	struct capture *new = calloc(1, sizeof(*new));
@@ -293,7 +246,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 		return -ENOMEM;
 	new->epoll = -1;
 
-	int err = check_host(options) ?: check_symbol_sources(options);
+	int err = preflight_check(options);
 
 	err = err ?: filter_init(&new->filter, &options->target);
 	err = err ?: create_tools(new);
@@ -301,12 +254,11 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	err = err ?: create_arena(new, options->table_memory);
 	err = err ?: collector_init(&new->collector, options, host_max_chain());
 	err = err ?: attach(new, options);
-
 	if (err) {
 		capture_destroy(new);
 		return err;
 	}
-	warn_of_limits(options);
+	preflight_warn(options);
 	*capture = new;
 	return 0;
 }

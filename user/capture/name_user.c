@@ -15,6 +15,9 @@
 #define MAX_MEMORY	(4096 * MIB)
 #define MAX_REPORT_SIZE (1024 * MIB)
 
+/* A build machine can run thousands of programs that are gone at once. */
+#define MAX_WARNINGS 10
+
 typedef VECTOR(char) byte_list;
 
 struct namer {
@@ -124,26 +127,26 @@ static int apply_report(const struct name_batch *batch, const byte_list *report,
 static int name_the_rest(const struct name_batch *batch, const char *path)
 {
 	static const struct profile_source jit = { .name = "[jit]", .system_name = "[jit]" };
-	int mapping = -ENOENT;
+	static const struct profile_source no_source;
+	static const struct profile_mapping whole_file = { .limit = FRAME_MAX_OFFSET + 1 };
+	int mapping = -ENOENT, err = 0;
 
-	for (size_t i = 0; i < batch->count; i++) {
+	for (size_t i = 0; !err && i < batch->count; i++) {
 		uint64_t offset = frame_offset(batch->frames[i].key);
 
 		if (batch->profile->locations.items[batch->frames[i].number].line_count)
 			continue;
 		if (mapping < 0)
-			mapping = profile_add_mapping(
-				batch->profile,
-				(struct profile_mapping){ .limit = FRAME_MAX_OFFSET + 1 }, path,
-				"");
-		if (mapping < 0 ||
-		    (is_in_memory(path) ? name_batch_name(batch, i, &jit) :
-					  name_by_address(batch, i, path, offset,
-							  (struct profile_source){}, false)))
-			return -ENOMEM;
+			mapping = profile_add_mapping(batch->profile, whole_file, path, "");
+		if (mapping < 0)
+			return mapping;
 		name_batch_place(batch, i, mapping, offset);
+		if (is_in_memory(path))
+			err = name_batch_name(batch, i, &jit);
+		else
+			err = name_by_address(batch, i, path, offset, no_source, false);
 	}
-	return 0;
+	return err;
 }
 
 static const char *explain(int err)
@@ -185,7 +188,7 @@ static void warn_once(struct namer *namer, const char *path, const struct name_e
 
 	if ((!last->done.error && !last->done.fell_back) || path[0] != '/' ||
 	    (last->done.error && is_in_memory(path)) ||
-	    interner_add(&namer->warned, path, strlen(path)) != (int)known)
+	    interner_add(&namer->warned, path, strlen(path)) != (int)known || known >= MAX_WARNINGS)
 		return;
 	if (last->done.error)
 		log_warning("no names for %s: %s", path, explain(last->done.error));
@@ -240,6 +243,9 @@ int name_user_frames(struct name_batch batch, struct files *files,
 		batch.frames += one_file.count;
 		batch.count -= one_file.count;
 	}
+	if (interner_count(&namer.warned) > MAX_WARNINGS)
+		log_warning("%zu more files could not be read in full",
+			    interner_count(&namer.warned) - MAX_WARNINGS);
 	interner_deinit(&namer.warned);
 	if (symbols.download.urls && clock_ns(CLOCK_MONOTONIC) > symbols.download.deadline)
 		log_warning(
