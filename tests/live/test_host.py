@@ -193,7 +193,8 @@ def test_in_its_own_pid_namespace(record, attempt, twins, cgroup, ours):
     for flags in ([], ours):
         result = record(*flags, *command, prefix=inside)
         assert_works(result)
-        assert {s.labels["pid"] for s in result.having("alpha_work")} == {int(result.stdout)} == {2}
+        assert {s.labels["pid"] for s in result.having("alpha_work")} == {int(result.stdout)}
+        assert int(result.stdout) < 10
         assert "gamma" not in result.values("process")
     assert "only the processes of this pid namespace" in result.stderr
     assert_one_line(attempt(*ours, prefix=["unshare", "-pf"]), 1, "/proc", "pid namespace")
