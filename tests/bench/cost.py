@@ -3,7 +3,8 @@
 Usage: cost.py STACKTAP [SECONDS [ROUNDS]]
 
 The work is short gcc runs beside sqlite3, in a cgroup of its own, sampled at 999 Hz. Neither tool
-resolves inlined calls. They take turns, and the medians are printed. docs/performance.md explains each figure.
+resolves inlined calls. They take turns, and the medians are printed.
+docs/performance.md explains each figure.
 """
 
 import ctypes

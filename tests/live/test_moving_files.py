@@ -80,7 +80,8 @@ def test_reader_that_is_late_does_not_take_a_new_library_for_the_old(
 import _ctypes, ctypes, os, shutil, time
 shutil.copy('{alpha}', 'p.so')
 print(flush=True); input()
-library = ctypes.CDLL('./p.so'); library.work(ctypes.c_double(0.05)); _ctypes.dlclose(library._handle)
+library = ctypes.CDLL('./p.so'); library.work(ctypes.c_double(0.05))
+_ctypes.dlclose(library._handle)
 os.unlink('p.so'); time.sleep(0.05); shutil.copy('{gamma}', 'p.so'); ctypes.CDLL('./p.so')
 print(flush=True); input()
 """

@@ -23,7 +23,7 @@ CALLS = {
 
 @pytest.fixture
 def record(record):
-    """With a ring that holds the first snapshots even if a busy machine keeps the reader waiting."""
+    """With a ring that holds the first snapshots even if the reader is kept waiting."""
     return lambda *arguments: record("--ring-size", "128M", *arguments)
 
 
