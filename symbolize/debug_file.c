@@ -40,6 +40,29 @@ static const char *nth_folder(const struct debug_search *search, size_t index, i
 	return index <= search->folder_count + (search->root >= 0) ? SYSTEM_DEBUG_FOLDER : NULL;
 }
 
+static struct cursor section_cursor(const struct elf_file *elf, const char *name)
+{
+	const Elf_Data *data = elf_file_section_data(elf_file_section(elf, name), MAX_LINK_SIZE);
+
+	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ .failed = true };
+}
+
+/* DWARF 5's .debug_sup, which both files have: a path, and a checksum that serves as an id. */
+static const char *read_debug_sup(const struct elf_file *elf, bool in_shared_file,
+				  char id[BUILD_ID_TEXT_SIZE])
+{
+	struct cursor cursor = section_cursor(elf, ".debug_sup");
+
+	cursor_skip(&cursor, 2); /* the version */
+
+	bool is_wanted_side = cursor_u8(&cursor) == in_shared_file;
+	const char *path = cursor_string(&cursor);
+	struct cursor checksum = cursor_split(&cursor, cursor_uleb(&cursor));
+
+	build_id_text(checksum.at, is_wanted_side ? checksum.left : 0, id);
+	return path;
+}
+
 struct elf_file *debug_file_if_id(int fd, const char *build_id)
 {
 	AUTO_CLOSE int owned = fd;
@@ -49,6 +72,8 @@ struct elf_file *debug_file_if_id(int fd, const char *build_id)
 	if (owned < 0 || elf_file_open(owned, &debug))
 		return NULL;
 	elf_file_build_id(debug, found);
+	if (!found[0])
+		read_debug_sup(debug, true, found);
 	if (!strcmp(found, build_id))
 		return debug;
 	elf_file_close(debug);
@@ -66,13 +91,6 @@ static struct elf_file *open_by_id(const char *id, const struct debug_search *se
 		debug = debug_file_if_id(
 			open_at(place, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2), id);
 	return debug;
-}
-
-static struct cursor section_cursor(const struct elf_file *elf, const char *name)
-{
-	const Elf_Data *data = elf_file_section_data(elf_file_section(elf, name), MAX_LINK_SIZE);
-
-	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ .failed = true };
 }
 
 static bool has_checksum(int fd, uint32_t wanted)
@@ -154,7 +172,7 @@ static const char *read_shared_link(const struct elf_file *debug, char id[BUILD_
 	const char *path = cursor_string(&cursor);
 
 	build_id_text(cursor.at, cursor.left, id);
-	return path;
+	return id[0] ? path : read_debug_sup(debug, false, id);
 }
 
 void debug_file_shared_id(const struct elf_file *debug, char id[BUILD_ID_TEXT_SIZE])

@@ -29,7 +29,7 @@ struct debug_place {
 struct elf_file *debug_file_open(const struct elf_file *elf, const struct debug_search *search,
 				 struct debug_place *place);
 
-/* The file that dwz has moved part of @debug to, by .gnu_debugaltlink. */
+/* The file that dwz has moved part of @debug to, by .gnu_debugaltlink or .debug_sup. */
 struct elf_file *debug_file_open_shared(const struct elf_file *debug,
 					const struct debug_search *search,
 					const struct debug_place *place);

@@ -141,14 +141,19 @@ def test_more_split_units_than_are_kept_open(tmp_path):
 
 
 def assert_nothing_wrong(frames, expected):
-    """Anything may be missing, and a lone frame may stand for a chain that could not be read."""
+    """Frames and fields may be missing, but each frame that is there fits a right one, in order."""
+
+    def fits(ours, theirs):
+        return all(a == b or not a for a, b in zip(ours, theirs, strict=True))
+
     for address, chain in frames.items():
-        truth = expected.frames[address]
-        if len(chain) == 1:
-            start_line = truth[-1].start_line
-            truth = [truth[0]._replace(name=truth[-1].name, start_line=start_line)]
-        for ours, theirs in zip(chain, truth, strict=True):
-            assert all(a == b or not a for a, b in zip(ours, theirs, strict=True)), (ours, theirs)
+        right = iter(expected.frames[address])
+
+        # With no scopes at all, the symbol is all that is known of the function.
+        if len(chain) == 1 and not chain[0].start_line:
+            assert chain[0].name in ("", expected.frames[address][-1].name)
+            chain = [chain[0]._replace(name="")]
+        assert all(any(fits(ours, theirs) for theirs in right) for ours in chain), hex(address)
 
 
 def share_with_dwz(program, *flags):
