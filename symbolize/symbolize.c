@@ -48,9 +48,9 @@ static bool has_symtab(const struct elf_file *elf)
 
 static const struct elf_file *symtab_file(const struct symbolizer *symbolizer)
 {
-	return has_symtab(symbolizer->debug) ? symbolizer->debug :
-	       symbolizer->mini		     ?:
-					       symbolizer->elf;
+	if (has_symtab(symbolizer->debug))
+		return symbolizer->debug;
+	return symbolizer->mini ?: symbolizer->elf;
 }
 
 static const struct elf_file *dwarf_file(const struct symbolizer *symbolizer)
@@ -147,8 +147,8 @@ static int set_name(const struct batch *batch, const char *raw, struct symbol_fr
 {
 	struct symbolizer *symbolizer = batch->symbolizer;
 	size_t length = strnlen(raw, MAX_SYMBOL_LENGTH);
-	int id = vector_reserve(&symbolizer->names, 1) ?:
-			 interner_add(&symbolizer->raw_names, raw, length);
+	int err = vector_reserve(&symbolizer->names, 1);
+	int id = err ?: interner_add(&symbolizer->raw_names, raw, length);
 
 	if (id < 0)
 		return id;

@@ -91,9 +91,9 @@ int bpf_code_list(const struct bpf_code *code, kernel_code_list *list)
 	hashmap_for_each(entry, &code->changes) {
 		const struct change *change = entry->pointer;
 
-		err = err   ?:
-			      vector_push(list, (struct kernel_code){ entry->key, change->size,
-								      change->name });
+		if (vector_push(list,
+				(struct kernel_code){ entry->key, change->size, change->name }))
+			return -ENOMEM;
 	}
 	for (uint32_t id = 0; !err && !bpf_prog_get_next_id(id, &id);)
 		err = list_functions(code, id, list);

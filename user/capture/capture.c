@@ -357,8 +357,8 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	collector->profile->duration = (int64_t)(capture->duration ?: 1);
 	collector->stats = result->stats;
 	err = collector_finish(collector);
-	err = err   ?:
-		      name_locations(collector, capture->tools.files, &capture->bpf_code,
+	if (!err)
+		err = name_locations(collector, capture->tools.files, &capture->bpf_code,
 				     &result->unnamed);
 	err = err ?: comments_add(collector->profile, &result->stats);
 	result->profile = TAKE(collector->profile);
