@@ -28,7 +28,7 @@ SOURCES := $(filter-out user/unwind/arch_%,$(wildcard base/*.c symbolize/*.c use
 	user/unwind/arch_$(ARCH).c
 MAIN := $(BUILD)/user/cmd/main.o
 OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(BUILD)/gen/pprof.pb-c.o
-GENERATED := $(BUILD)/gen/sampler.skel.h $(BUILD)/gen/user/profile/pprof.pb-c.h
+GENERATED := $(BUILD)/gen/sampler.skel.h $(BUILD)/gen/user/profile/pprof.pb-c.h $(BUILD)/gen/page.inc
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
@@ -78,6 +78,10 @@ $(BUILD)/gen/pprof.pb-c.o: $(BUILD)/gen/user/profile/pprof.pb-c.h
 $(BUILD)/gen/%.pb-c.h: %.proto
 	$(call say,PROTO)
 	$(Q)$(PROTOC) --c_out=$(BUILD)/gen $<
+
+$(BUILD)/gen/page.inc: scripts/build-page.sh $(wildcard user/view/page/*)
+	$(call say,PAGE)
+	$(Q)$< > $@
 
 # Linking drops the DWARF and keeps the BTF.
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c Makefile

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Two data blocks follow the page, and page/profile.js reads them.
+ *
+ * "samples" is a run of numbers, in base 32 with the lowest digit first. A number's last digit
+ * counts from '?' and the others from '_', so that none is a '<'. Each sample has its label set,
+ * a sign and a size for each value, how many frames it shares with the one before, how many more
+ * it has, and those. The samples are sorted by stack, so most frames are shared.
+ *
+ * "profile" is JSON with everything else. It holds only what the samples refer to, so that a name
+ * that a filter took out does not travel with the file.
+ */
+#include "user/view/html.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "user/view/html_frames.h"
+
+#define DIGIT_BASE 32
+
+static const unsigned char page[] = {
+#include <page.inc>
+};
+
+struct writer {
+	FILE *stream;
+	const struct profile *profile;
+	struct html_frames frames;
+	struct interner label_sets; /* of the profile's own, by their address */
+	struct interner strings;    /* by their index in the profile */
+	json_t *json_label_sets, *json_strings;
+	html_stack stack, previous;
+	size_t total_depth;
+};
+
+static void put_number(struct writer *writer, uint64_t number)
+{
+	for (; number >= DIGIT_BASE; number /= DIGIT_BASE)
+		putc_unlocked('_' + (int)(number % DIGIT_BASE), writer->stream);
+	putc_unlocked('?' + (int)number, writer->stream);
+}
+
+static json_t *profile_text(const struct writer *writer, uint32_t string)
+{
+	return json_string(profile_string(writer->profile, string));
+}
+
+/* Unlike a profile's strings, @text may hold any bytes. */
+static json_t *outside_text(const char *text)
+{
+	size_t size = TEXT_ESCAPED_SIZE(strlen(text ?: ""));
+	AUTO_FREE char *valid = malloc(size);
+
+	return valid ? json_stringn(valid, text_escape(valid, size, text ?: "", TEXT_DATA)) : NULL;
+}
+
+/* The place of one of the profile's strings among the page's. NULL if out of memory. */
+static json_t *string_index(struct writer *writer, uint32_t string)
+{
+	int index = interner_add(&writer->strings, &string, sizeof(string));
+
+	if (index < 0 ||
+	    ((size_t)index == json_array_size(writer->json_strings) &&
+	     json_array_append_new(writer->json_strings, profile_text(writer, string))))
+		return NULL;
+	return json_integer(index);
+}
+
+/* Appends @item, and releases both if that fails, so that a loop needs no check. */
+static json_t *append(json_t *array, json_t *item)
+{
+	if (!json_array_append_new(array, item))
+		return array;
+	json_decref(array);
+	return NULL;
+}
+
+/* A number goes as text, since JavaScript would round a large one. */
+static json_t *describe_label(struct writer *writer, const struct profile_label *label)
+{
+	if (label->text)
+		return json_pack("[oo]", string_index(writer, label->key),
+				 string_index(writer, label->text));
+	return json_pack("[ooo]", string_index(writer, label->key), string_index(writer, 0),
+			 json_sprintf("%" PRId64, label->number));
+}
+
+static int find_label_set(struct writer *writer, const struct profile_sample *sample)
+{
+	int index = interner_add(&writer->label_sets, &sample->labels, sizeof(void *));
+
+	if (index < 0 || (size_t)index < json_array_size(writer->json_label_sets))
+		return index;
+
+	json_t *labels = json_array();
+
+	for (size_t i = 0; i < sample->label_count; i++)
+		labels = append(labels, describe_label(writer, &sample->labels[i]));
+	return json_array_append_new(writer->json_label_sets, labels) ? -ENOMEM : index;
+}
+
+static void put_stack(struct writer *writer)
+{
+	html_stack stack = writer->stack, previous = writer->previous;
+	size_t shared = 0;
+
+	while (shared < MIN(stack.count, previous.count) &&
+	       stack.items[shared] == previous.items[shared])
+		shared++;
+	put_number(writer, shared);
+	put_number(writer, stack.count - shared);
+	for (size_t i = shared; i < stack.count; i++)
+		put_number(writer, stack.items[i]);
+
+	writer->total_depth += stack.count;
+	writer->previous = stack;
+	writer->stack = previous;
+}
+
+static int put_sample(struct writer *writer, size_t index)
+{
+	struct profile_sample sample = profile_sample(writer->profile, index);
+	int label_set = find_label_set(writer, &sample);
+
+	if (label_set < 0 || html_frames_of(&writer->frames, &sample, &writer->stack))
+		return -ENOMEM;
+	put_number(writer, label_set);
+	for (size_t i = 0; i < writer->profile->sample_types.count; i++) {
+		int64_t value = sample.values[i];
+
+		put_number(writer, value < 0);
+		put_number(writer, value < 0 ? -(uint64_t)value : (uint64_t)value);
+	}
+	put_stack(writer);
+	return 0;
+}
+
+static int compare_stacks(const void *left, const void *right, void *context)
+{
+	const struct writer *writer = context;
+	struct profile_sample a = profile_sample(writer->profile, *(const uint32_t *)left);
+	struct profile_sample b = profile_sample(writer->profile, *(const uint32_t *)right);
+
+	for (size_t i = 1; i <= MIN(a.depth, b.depth); i++)
+		if (a.locations[a.depth - i] != b.locations[b.depth - i])
+			return COMPARE(a.locations[a.depth - i], b.locations[b.depth - i]);
+	return COMPARE(a.depth, b.depth) ?: COMPARE(a.values, b.values);
+}
+
+static int put_samples(struct writer *writer)
+{
+	size_t count = profile_sample_count(writer->profile);
+	AUTO_FREE uint32_t *order = calloc(count + 1, sizeof(*order));
+	int err = 0;
+
+	if (!order)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order, count, sizeof(*order), compare_stacks, writer);
+
+	fputs("<script id=\"samples\" type=\"text/plain\">", writer->stream);
+	for (size_t i = 0; !err && i < count; i++)
+		err = put_sample(writer, order[i]);
+	fputs("</script>\n", writer->stream);
+	return err;
+}
+
+static json_t *describe_frames(struct writer *writer)
+{
+	json_t *frames = json_array();
+
+	for (size_t i = 0; i < interner_count(&writer->frames.frames); i++) {
+		const struct html_frame *frame = interner_data(&writer->frames.frames, i);
+
+		frames = append(frames, json_pack("[oooIii]", string_index(writer, frame->name),
+						  string_index(writer, frame->file),
+						  string_index(writer, frame->module),
+						  (json_int_t)frame->line, (int)frame->kind,
+						  (int)frame->inlined));
+	}
+	return frames;
+}
+
+static json_t *describe_type(const struct writer *writer, const struct profile_value_type *type)
+{
+	return json_pack("{so so}", "name", profile_text(writer, type->type), "unit",
+			 profile_text(writer, type->unit));
+}
+
+static json_t *describe_facts(const struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	json_t *types = json_array(), *comments = json_array();
+
+	vector_for_each(type, &profile->sample_types)
+		types = append(types, describe_type(writer, type));
+	vector_for_each(comment, &profile->comments)
+		comments = append(comments, profile_text(writer, *comment));
+	return json_pack("{so so sI sI sI so}", "types", types, "comments", comments, "time",
+			 (json_int_t)profile->time, "duration", (json_int_t)profile->duration,
+			 "period", (json_int_t)profile->period, "periodType",
+			 describe_type(writer, &profile->period_type));
+}
+
+static json_t *describe_options(const struct html_options *options)
+{
+	return json_pack("{so sI so so}", "title", outside_text(options->title), "type",
+			 (json_int_t)options->sample_type, "group", outside_text(options->group_by),
+			 "unit", outside_text(options->unit));
+}
+
+/* Only a '<' can end a script element, or change how the rest of it is read. */
+static int put_json_text(const char *text, size_t size, void *stream)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (text[i] == '<')
+			fputs("\\u003c", stream);
+		else
+			putc_unlocked(text[i], stream);
+	}
+	return 0;
+}
+
+static int put_description(struct writer *writer, const struct html_options *options)
+{
+	json_t *all =
+		json_pack("{so so sI sI so sO sO}", "options", describe_options(options), "facts",
+			  describe_facts(writer), "sampleCount",
+			  (json_int_t)profile_sample_count(writer->profile), "totalDepth",
+			  (json_int_t)writer->total_depth, "frames", describe_frames(writer),
+			  "labelSets", writer->json_label_sets, "strings", writer->json_strings);
+
+	fputs("<script id=\"profile\" type=\"application/json\">", writer->stream);
+
+	int failed = json_dump_callback(all, put_json_text, writer->stream, JSON_COMPACT);
+
+	fputs("</script>\n</body>\n</html>\n", writer->stream);
+	json_decref(all);
+	return failed ? -ENOMEM : 0;
+}
+
+int html_write(FILE *stream, const struct profile *profile, const struct html_options *options)
+{
+	struct writer writer = { .stream = stream,
+				 .profile = profile,
+				 .frames.profile = profile,
+				 .json_label_sets = json_array(),
+				 .json_strings = json_array() };
+
+	fwrite(page, 1, sizeof(page), stream);
+
+	int err = put_samples(&writer) ?: put_description(&writer, options);
+
+	if (!err && (fflush(stream) || ferror(stream)))
+		err = errno ? -errno : -EIO;
+
+	html_frames_deinit(&writer.frames);
+	interner_deinit(&writer.label_sets);
+	interner_deinit(&writer.strings);
+	json_decref(writer.json_label_sets);
+	json_decref(writer.json_strings);
+	vector_deinit(&writer.stack);
+	vector_deinit(&writer.previous);
+	return err;
+}

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/view/html_frames.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "base/util.h"
+
+static bool is_marker(const char *name)
+{
+	return !strcmp(name, "[truncated]") || !strcmp(name, "[incomplete]") ||
+	       !strcmp(name, "[lost]");
+}
+
+/* The kernel and its modules are named in brackets, but so are a few parts of a process. */
+static bool is_kernel_module(const char *file)
+{
+	static const char *const of_processes[] = {
+		"[vdso", "[vsyscall]", "[heap]",    "[stack",
+		"[anon", "[jit]",      "[unknown]", "[uprobes]"
+	};
+
+	if (file[0] != '[')
+		return ends_with(file, ".ko") || starts_with(base_name(file), "vmlinux");
+	for (size_t i = 0; i < ARRAY_SIZE(of_processes); i++)
+		if (starts_with(file, of_processes[i]))
+			return false;
+	return true;
+}
+
+static enum html_kind classify(const struct profile *profile,
+			       const struct profile_location *location,
+			       const struct html_frame *frame)
+{
+	const char *name = profile_string(profile, frame->name);
+	const char *module = profile_string(profile, frame->module);
+	bool is_native = location->mapping != PROFILE_NO_MAPPING || location->address;
+
+	if (!strcmp(module, "[labels]"))
+		return HTML_LABEL;
+	if (is_marker(name))
+		return HTML_MARKER;
+	if (!strcmp(name, "[jit]") || (frame->file && !is_native))
+		return HTML_INTERPRETER;
+	if (is_kernel_module(module) || !strcmp(name, "[kernel]") || ends_with(name, "_[k]"))
+		return HTML_KERNEL;
+	return HTML_USER;
+}
+
+static int find_frame(struct html_frames *table, const struct profile_location *location,
+		      size_t nth)
+{
+	const struct profile *profile = table->profile;
+	uint32_t *known = &table->of_line[location->first_line + nth];
+
+	if (*known)
+		return (int)*known - 1;
+
+	const struct profile_line *line = &profile->lines.items[location->first_line + nth];
+	const struct profile_function *function = profile_function(profile, line->function);
+	struct html_frame frame = { .name = function->name,
+				    .file = function->file,
+				    .line = line->line,
+				    .inlined = nth + 1 < location->line_count };
+
+	if (location->mapping != PROFILE_NO_MAPPING)
+		frame.module = profile->mappings.items[location->mapping].file;
+	frame.kind = classify(profile, location, &frame);
+
+	int id = interner_add(&table->frames, &frame, sizeof(frame));
+
+	if (id >= 0)
+		*known = id + 1;
+	return id;
+}
+
+int html_frames_of(struct html_frames *table, const struct profile_sample *sample,
+		   html_stack *stack)
+{
+	const struct profile *profile = table->profile;
+
+	if (!table->of_line)
+		table->of_line = calloc(profile->lines.count + 1, sizeof(*table->of_line));
+	if (!table->of_line)
+		return -ENOMEM;
+
+	stack->count = 0;
+	for (size_t i = sample->depth; i--;) {
+		const struct profile_location *location =
+			&profile->locations.items[sample->locations[i]];
+
+		for (size_t nth = location->line_count; nth--;) {
+			int frame = find_frame(table, location, nth);
+
+			if (frame < 0 || vector_push(stack, frame))
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+void html_frames_deinit(struct html_frames *table)
+{
+	interner_deinit(&table->frames);
+	free(TAKE(table->of_line));
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Stacks as the page sees them: a frame for each line of a location, with no address, and with
+ * the kind that picks its colour. A zeroed table with ->profile set is empty.
+ */
+#pragma once
+
+#include "user/profile/profile.h"
+
+/* Also in page/profile.js. */
+enum html_kind {
+	HTML_USER,
+	HTML_KERNEL,
+	HTML_INTERPRETER,
+	HTML_MARKER,
+	HTML_LABEL,
+};
+
+struct html_frame {
+	uint32_t name, file, module; /* strings of the profile */
+	uint32_t line, kind, inlined;
+};
+
+typedef VECTOR(uint32_t) html_stack;
+
+struct html_frames {
+	const struct profile *profile;
+	struct interner frames;
+	uint32_t *
+		of_line; /* for each of the profile's lines, 1 + its frame, or 0 until it is used */
+};
+
+void html_frames_deinit(struct html_frames *table);
+
+/* Sets @stack to @sample's frames, root first, as ids in ->frames. Returns 0 or -ENOMEM. */
+int html_frames_of(struct html_frames *table, const struct profile_sample *sample,
+		   html_stack *stack);
