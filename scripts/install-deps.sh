@@ -19,7 +19,7 @@ for purpose; do
 		;;
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
-			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz"
+			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz python3-pytest-xdist"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
 		wants_old_go=yes

@@ -9,4 +9,24 @@ scripts/install-deps.sh test
 scripts/build.sh all unit-tests >/dev/null
 scripts/build.sh BUILD=build/sanitize SANITIZE=1 unit-tests >/dev/null
 cd tests
-exec /usr/bin/python3 -B -m pytest --quiet "$@"
+
+tally=$(mktemp)
+trap 'rm -f "$tally"' EXIT
+NO_TESTS=5
+status=$NO_TESTS
+
+# One pass may find no tests, but not both.
+pass() {
+	result=0
+	/usr/bin/python3 -B -m pytest --quiet --tally="$tally" "$@" || result=$?
+	case $status in
+	"$NO_TESTS") status=$result ;;
+	0) [ "$result" = "$NO_TESTS" ] || status=$result ;;
+	esac
+}
+
+pass -n 2 -m 'not alone' "$@"
+pass "$@" -n 0 -m alone
+awk '{ passed += $1; failed += $2; skipped += $3 } END {
+	printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : "" }' "$tally"
+exit "$status"

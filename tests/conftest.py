@@ -1,10 +1,14 @@
-"""The closing line of a run, and the rule that CI may skip nothing."""
+"""The counts for a run's closing line, and the rule that CI may skip nothing."""
 
 import os
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tally", help="append the passed, failed and skipped counts to this file")
 
 
 def tally(config):
@@ -23,7 +27,7 @@ def pytest_runtest_makereport():
         report.longrepr = f"CI may skip nothing: {report.longrepr}"
 
 
-def pytest_unconfigure(config):
-    if config.pluginmanager.has_plugin("terminalreporter"):
-        passed, failed, skipped = tally(config)
-        print(f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else ""))
+def pytest_terminal_summary(config):
+    if config.option.tally and not hasattr(config, "workerinput"):
+        with open(config.option.tally, "a") as file:
+            print(*tally(config), file=file)

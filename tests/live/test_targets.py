@@ -175,24 +175,40 @@ def test_several_captures_at_once(start, running, cgroup):
 
 
 def test_kernel_thread_is_kept_without_a_user_stack(record, workload):
-    samples = record("-a", "--", workload("kernel_work"), "threads", 0.5).having("cleanup_net")
+    samples = []
 
-    assert total(samples) >= 10
+    def seen_enough():
+        result = record("-a", "--", workload("kernel_work"), "threads", 0.1)
+        samples.extend(result.having("cleanup_net"))
+        return total(samples) >= 10
+
+    wait_until(seen_enough)
     assert all(not s.user and "exe" not in s.labels for s in samples)
 
 
-def test_idle_loop_is_left_out_and_its_softirq_work_kept(record, workload, cgroup):
+def in_softirq(sample):
+    """A frame-pointer walk from a prologue misses the caller, so the caller's caller counts too."""
+    return any("softirq" in name or "irq_exit" in name for name in sample.kernel)
+
+
+@pytest.mark.alone
+def test_idle_loop_is_left_out_and_its_softirq_work_kept(start, record, workload, cgroup):
+    """How an idle CPU divides its time is up to the machine, so this looks until it has seen both.
+
+    The capture with --idle lies within the other, which must therefore have met the loop too.
+    """
     sender, receiver = sorted(os.sched_getaffinity(0))[:2]
-    idle_task = ["--cpu", receiver, "--comm", f"swapper/{receiver}", "--max-samples", 100]
-
-    def in_softirq(sample):
-        return any("softirq" in name for name in sample.kernel)
-
-    with_idle = record(*idle_task, "--idle")
-    assert share(with_idle.samples, lambda s: "do_idle" in s.names and not in_softirq(s)) >= 50
-
+    idle_task = ["--cpu", receiver, "--comm", f"swapper/{receiver}"]
     mask = f"{1 << receiver:x}"
     cgroup.start("taskset", "-c", sender, workload("kernel_work"), "softirq", 1000, mask)
-    result = record(*idle_task)
-    assert total(result.having("net_rx_action")) >= 20
-    assert share(result.samples, in_softirq) >= 98
+    kept, loop = [], []
+
+    def seen_both():
+        capture = start(*idle_task)
+        with_idle = record(*idle_task, "--idle", "-d", 0.5)
+        kept.extend(capture.stop().samples)
+        loop.extend(s for s in with_idle.having("do_idle") if not in_softirq(s))
+        return total(loop) >= 50 and total(s for s in kept if "net_rx_action" in s.names) >= 20
+
+    wait_until(seen_both)
+    assert [s.names for s in kept if not in_softirq(s)] == []

@@ -38,8 +38,13 @@ static int send_packets(double seconds)
 	if (ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }) ||
 	    bind(fd, (const struct sockaddr *)&self, sizeof(self)))
 		return 1;
-	FOR_SECONDS(seconds)
-		sendto(fd, "x", 1, 0, (const struct sockaddr *)&self, sizeof(self));
+
+	/* In bursts, so that the receiver gets to idle even where it is the slower of the two. */
+	FOR_SECONDS(seconds) {
+		for (int i = 0; i < 1000; i++)
+			sendto(fd, "x", 1, 0, (const struct sockaddr *)&self, sizeof(self));
+		usleep(1000);
+	}
 	return 0;
 }
 
