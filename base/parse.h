@@ -11,6 +11,7 @@
 #include "base/vector.h"
 
 typedef VECTOR(uint32_t) id_list;
+typedef VECTOR(const char *) string_list;
 
 int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
 

@@ -6,8 +6,6 @@
 #include "base/parse.h"
 #include "base/util.h"
 
-typedef VECTOR(const char *) string_list;
-
 enum unwind_method {
 	UNWIND_AUTO,
 	UNWIND_FP,	 /* the kernel's own frame-pointer walk */

@@ -6,13 +6,16 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "user/capture/options.h"
+#include "base/util.h"
 
 #define MAX_FLAGS   64
 #define HELP_COLUMN 30
 
 /* What getopt_long() returns for the flag at an index, clear of any letter. */
 #define LONG_FLAG 256
+
+/* What it returns for a word that is no flag, if the letters start with a dash. */
+#define OPERAND 1
 
 struct parser {
 	struct option options[MAX_FLAGS + 2];
@@ -24,7 +27,7 @@ struct parser {
 
 static void prepare(struct parser *parser, const struct command_line *line)
 {
-	char *letter = stpcpy(parser->letters, "+:h");
+	char *letter = stpcpy(parser->letters, line->operands ? "-:h" : "+:h");
 
 	for (const struct flag_group *group = line->groups;
 	     group < line->groups + line->group_count; group++) {
@@ -104,12 +107,12 @@ static int parse_value(const struct flag *flag, const char *text, void *field)
 	case FLAG_IDS:
 		return parse_id_list(text, flag->min, flag->max, field);
 	default:
-		*(bool *)field = true;
-		return 0;
+		*(bool *)field = !text || !strcmp(text, "true");
+		return *(bool *)field || !strcmp(text, "false") ? 0 : -EINVAL;
 	}
 }
 
-static int explain(const struct flag *flag, const char *text)
+static int explain(const struct flag *flag, const char *text, const char *context)
 {
 	char wanted[128];
 
@@ -132,11 +135,42 @@ static int explain(const struct flag *flag, const char *text)
 			 "a list like 1,4-6 of up to 65536 numbers from %" PRIu64 " to %" PRIu64,
 			 flag->min, flag->max);
 		break;
+	case FLAG_SWITCH:
+		snprintf(wanted, sizeof(wanted), "true or false");
+		break;
 	default:
 		snprintf(wanted, sizeof(wanted), "%s%s", flag->kind == FLAG_CHOICE ? "" : "a ",
 			 flag->value);
 	}
-	return log_error(-EINVAL, "--%s takes %s, not '%s'", flag->name, wanted, text);
+	return log_error(-EINVAL, "%s%s takes %s, not '%s'", context, flag->name, wanted, text);
+}
+
+static int set_flag(const struct parser *parser, int index, const char *text, const char *context)
+{
+	int err = parse_value(parser->flags[index], text, parser->fields[index]);
+
+	return !err || err == -ENOMEM ? err : explain(parser->flags[index], text, context);
+}
+
+int flags_find(const struct command_line *line, const char *name, const struct flag **flag)
+{
+	struct parser parser = {};
+
+	prepare(&parser, line);
+	for (size_t i = 0; i < parser.count; i++) {
+		*flag = parser.flags[i];
+		if (!strcmp((*flag)->name, name))
+			return (int)i;
+	}
+	return -1;
+}
+
+int flags_set(const struct command_line *line, int index, const char *text, const char *context)
+{
+	struct parser parser = {};
+
+	prepare(&parser, line);
+	return (size_t)index < parser.count ? set_flag(&parser, index, text, context) : -EINVAL;
 }
 
 /* The index of the flag that getopt_long() found in @word, or -1. */
@@ -162,6 +196,12 @@ int flags_parse(struct command_line *line, int argc, char **argv)
 	for (int found;
 	     (found = getopt_long(argc, argv, parser.letters, parser.options, NULL)) != -1;
 	     next = optind) {
+		if (found == OPERAND && line->operands) {
+			if (vector_push(line->operands, optarg))
+				return -ENOMEM;
+			continue;
+		}
+
 		int index = identify(&parser, found, argv[next]);
 
 		if (found == 'h')
@@ -173,11 +213,15 @@ int flags_parse(struct command_line *line, int argc, char **argv)
 			return log_error(-EINVAL, "unknown option %s; see stacktap %s --help",
 					 argv[next], argv[0]);
 
-		int err = parse_value(parser.flags[index], optarg, parser.fields[index]);
+		int err = set_flag(&parser, index, optarg, "--");
 
 		if (err)
-			return err == -ENOMEM ? err : explain(parser.flags[index], optarg);
+			return err;
+		line->given |= UINT64_C(1) << index;
 	}
+	if (line->operands)
+		return vector_splice(line->operands, line->operands->count, 0, argv + optind,
+				     argc - optind);
 
 	/* getopt_long() steps over a "--", and stops at any other word. */
 	line->command = optind > next ? argv + optind : NULL;

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/parse.h"
+
 /* What the value is parsed as, and the type of the field that it goes to. */
 enum flag_kind {
 	FLAG_HEADING,  /* no flag: starts a section of the help */
@@ -38,12 +40,25 @@ struct command_line {
 	const struct flag_group *groups;
 	size_t group_count;
 	char **command; /* set to what follows "--", or NULL */
+
+	/* If not NULL, this takes the words that are no flags, wherever they stand, instead. */
+	string_list *operands;
+	uint64_t given; /* set to a bit for each flag that was there, by its flags_find() index */
 };
 
 #define FLAGS_HELP_SHOWN 1
 
 /* Returns 0, FLAGS_HELP_SHOWN, or a negative errno for wrong usage, which has been reported. */
 int flags_parse(struct command_line *line, int argc, char **argv);
+
+/* For settings that come from a file. Returns the index of the flag with that long name, or -1. */
+int flags_find(const struct command_line *line, const char *name, const struct flag **flag);
+
+/*
+ * Parses @text, which must outlive the field, as the value of the flag at @index. A switch takes
+ * true or false. A failure is reported after @context, and leaves the field unspecified.
+ */
+int flags_set(const struct command_line *line, int index, const char *text, const char *context);
 
 /* Frees the lists. */
 void flags_deinit(const struct flag_group *group);

@@ -173,7 +173,7 @@ int record_main(int argc, char **argv)
 	struct record record = { .format = FORMAT_BY_NAME, .ready_fd = NO_FD };
 	const struct flag_group groups[] = { { flags, &record },
 					     capture_flags_init(&record.capture) };
-	struct command_line line = { usage, examples, groups, ARRAY_SIZE(groups), NULL };
+	struct command_line line = { usage, examples, groups, .group_count = ARRAY_SIZE(groups) };
 	int result = flags_parse(&line, argc, argv);
 
 	record.command = line.command;
