@@ -8,6 +8,8 @@
 /* The most that text_escape() can write for @length bytes, with the NUL. */
 #define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum text_use {
 	TEXT_DATA,     /* valid UTF-8 */
 	TEXT_TERMINAL, /* and no control characters */

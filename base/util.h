@@ -56,6 +56,11 @@ static inline void cleanup_fclose(FILE **file)
 		fclose(*file);
 }
 
+static inline uint64_t magnitude(int64_t value)
+{
+	return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
 static inline double percent(uint64_t part, uint64_t total)
 {
 	return total ? 100.0 * (double)part / (double)total : 0;

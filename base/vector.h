@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,8 @@
 		type *items;            \
 		size_t count, capacity; \
 	}
+
+typedef VECTOR(uint8_t) byte_vector;
 
 #define vector_for_each(item, vector)                                                              \
 	for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; \
@@ -44,6 +47,10 @@
 				    index, removed, source, added);                              \
 		splice_error_;                                                                   \
 	})
+
+/* Replaces all items with the @added ones at @source. */
+#define vector_assign(vector, source, added) \
+	((vector)->count = 0, vector_splice(vector, 0, 0, source, added))
 
 #define vector_sort(vector, compare)                                                      \
 	({                                                                                \

@@ -49,7 +49,8 @@ static int add(struct profile *profile, const char *key, const char *text, int64
 
 	if (text_index < 0)
 		return text_index;
-	set->labels[set->count++] = (struct profile_label){ key_index, text_index, number };
+	set->labels[set->count++] =
+		(struct profile_label){ .key = key_index, .text = text_index, .number = number };
 	return 0;
 }
 

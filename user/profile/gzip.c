@@ -55,3 +55,47 @@ int gzip_end(struct gzip_writer *writer)
 	deflateEnd(&writer->zlib);
 	return writer->error;
 }
+
+static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struct read_error *error)
+{
+	while (unpacked->count <= MAX_PROFILE_SIZE) {
+		if (vector_reserve(unpacked, 64 * KIB))
+			return -ENOMEM;
+		zlib->next_out = unpacked->items + unpacked->count;
+		zlib->avail_out = MIN(unpacked->capacity, MAX_PROFILE_SIZE + 1) - unpacked->count;
+
+		int status = inflate(zlib, Z_NO_FLUSH);
+		size_t offset = size - zlib->avail_in;
+
+		unpacked->count = zlib->next_out - unpacked->items;
+		if (status == Z_STREAM_END && !zlib->avail_in)
+			return 0;
+
+		/* Files that were joined make one. */
+		if (status == Z_STREAM_END)
+			status = inflateReset(zlib);
+		if (status == Z_MEM_ERROR)
+			return -ENOMEM;
+		if (status == Z_BUF_ERROR)
+			return read_failure(error, "offset %zu: the gzip data is cut short",
+					    offset);
+		if (status != Z_OK)
+			return read_failure(error, "offset %zu: the gzip data is corrupt: %s",
+					    offset, zlib->msg ?: "unknown cause");
+	}
+	return read_failure(error, "it unpacks to more than the limit of %zu MiB",
+			    MAX_PROFILE_SIZE / MIB);
+}
+
+int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error)
+{
+	z_stream zlib = { .next_in = (uint8_t *)data, .avail_in = size };
+
+	if (inflateInit2(&zlib, GZIP_WINDOW) != Z_OK)
+		return -ENOMEM;
+
+	int err = inflate_all(&zlib, size, unpacked, error);
+
+	inflateEnd(&zlib);
+	return err;
+}

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Gzip compression onto a stream. */
+/* Gzip: packing onto a stream, and unpacking in memory. */
 #pragma once
 
 #include <stdint.h>
 #include <stdio.h>
 #include <zlib.h>
+
+#include "user/profile/reading.h"
 
 struct gzip_writer {
 	FILE *stream;
@@ -20,3 +22,6 @@ void gzip_write(struct gzip_writer *writer, const void *data, size_t size);
 
 /* Returns 0 or a negative errno. */
 int gzip_end(struct gzip_writer *writer);
+
+/* Unpacks up to MAX_PROFILE_SIZE. Returns 0, -ENOMEM, or -EBADMSG with @error filled in. */
+int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error);

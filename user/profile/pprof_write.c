@@ -46,9 +46,14 @@ static int write_header(struct writer *writer)
 	Pprof__ValueType type = MESSAGE(value_type, .type = profile->period_type.type,
 					.unit = profile->period_type.unit);
 	int err = emit(writer,
-		       &(Pprof__Profile)MESSAGE(profile, .time_nanos = profile->time,
-						.duration_nanos = profile->duration,
-						.period_type = &type, .period = profile->period));
+		       &(Pprof__Profile)MESSAGE(
+			       profile, .time_nanos = profile->time,
+			       .duration_nanos = profile->duration,
+			       .period_type = type.type || type.unit ? &type : NULL,
+			       .period = profile->period,
+			       .default_sample_type = profile->default_sample_type,
+			       .drop_frames = profile->drop_frames,
+			       .keep_frames = profile->keep_frames, .doc_url = profile->doc_url));
 
 	vector_for_each(sample_type, &profile->sample_types) {
 		type.type = sample_type->type;
@@ -73,11 +78,14 @@ static int write_sample(struct writer *writer, size_t index)
 	for (size_t i = 0; i < sample.label_count; i++) {
 		const struct profile_label *label = &sample.labels[i];
 
-		/* pprof drops a zero that has no unit. The key is what it assumes for the others.
-		 */
-		writer->labels.items[i] = (Pprof__Label)MESSAGE(
-			label, .key = label->key, .str = label->text, .num = label->number,
-			.num_unit = label->text || label->number ? 0 : label->key);
+		/* pprof drops a zero that has no unit. It takes the key for a missing unit. */
+		uint32_t unit = label->text || label->number ? label->unit :
+				label->unit		     ?:
+							       label->key;
+
+		writer->labels.items[i] =
+			(Pprof__Label)MESSAGE(label, .key = label->key, .str = label->text,
+					      .num = label->number, .num_unit = unit);
 		writer->label_pointers.items[i] = &writer->labels.items[i];
 	}
 
@@ -93,13 +101,12 @@ static int write_mapping(struct writer *writer, size_t index)
 {
 	const struct profile_mapping *mapping = &writer->profile->mappings.items[index];
 
-	/* Without has_functions, pprof would look for the file on the viewer's machine. */
 	Pprof__Mapping message = MESSAGE(
 		mapping, .id = index + 1, .memory_start = mapping->start,
 		.memory_limit = mapping->limit, .file_offset = mapping->offset,
-		.filename = mapping->file, .build_id = mapping->build_id, .has_functions = true,
-		.has_filenames = mapping->has_lines, .has_line_numbers = mapping->has_lines,
-		.has_inline_frames = mapping->has_lines);
+		.filename = mapping->file, .build_id = mapping->build_id,
+		.has_functions = !mapping->is_bare, .has_filenames = mapping->has_files,
+		.has_line_numbers = mapping->has_lines, .has_inline_frames = mapping->has_inlines);
 
 	return EMIT_ONE(writer, mapping, &message);
 }
@@ -112,11 +119,11 @@ static int write_location(struct writer *writer, size_t index)
 	    vector_reserve(&writer->line_pointers, location->line_count))
 		return -ENOMEM;
 	for (size_t i = 0; i < location->line_count; i++) {
-		const struct profile_line *line =
-			&writer->profile->lines.items[location->first_line + i];
+		const struct profile_line *line = profile_line(writer->profile, location, i);
 
-		writer->lines.items[i] = (Pprof__Line)MESSAGE(
-			line, .function_id = line->function + 1, .line = line->line);
+		writer->lines.items[i] =
+			(Pprof__Line)MESSAGE(line, .function_id = line->function + 1,
+					     .line = line->line, .column = line->column);
 		writer->line_pointers.items[i] = &writer->lines.items[i];
 	}
 
@@ -124,7 +131,7 @@ static int write_location(struct writer *writer, size_t index)
 		location, .id = index + 1,
 		.mapping_id = location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1,
 		.address = location->address, .n_line = location->line_count,
-		.line = writer->line_pointers.items);
+		.line = writer->line_pointers.items, .is_folded = location->is_folded);
 
 	return EMIT_ONE(writer, location, &message);
 }

@@ -46,6 +46,11 @@ static int intern(const struct profile *profile, struct interner *table, const v
 	return profile->sealed ? interner_find(table, data, size) : interner_add(table, data, size);
 }
 
+int profile_find_string(const struct profile *profile, const char *text)
+{
+	return interner_find(&profile->strings, text, strlen(text));
+}
+
 int profile_add_string(struct profile *profile, const char *text)
 {
 	size_t length = strlen(text);
@@ -109,10 +114,26 @@ int profile_add_location(struct profile *profile)
 	return err ?: (int)profile->locations.count - 1;
 }
 
+int profile_add_function(struct profile *profile, struct profile_function function)
+{
+	return intern(profile, &profile->functions, &function, sizeof(function));
+}
+
+int profile_append_line(struct profile *profile, uint32_t location, struct profile_line line)
+{
+	struct profile_location *place = &profile->locations.items[location];
+
+	if (vector_push(&profile->lines, line))
+		return -ENOMEM;
+	if (!place->line_count++)
+		place->first_line = profile->lines.count - 1;
+	return 0;
+}
+
 int profile_add_line(struct profile *profile, uint32_t location,
 		     const struct profile_source *source)
 {
-	struct profile_location *place = &profile->locations.items[location];
+	uint32_t mapping_index = profile->locations.items[location].mapping;
 	int file = profile_add_string(profile, source->file ?: "");
 	struct profile_function function = { .file = file, .start_line = source->start_line };
 
@@ -121,22 +142,30 @@ int profile_add_line(struct profile *profile, uint32_t location,
 
 	int err = add_pair(profile, source->name, &function.name, source->system_name,
 			   &function.system_name);
-	int index = err ?: intern(profile, &profile->functions, &function, sizeof(function));
+	int index = err ?: profile_add_function(profile, function);
 
 	if (index < 0)
 		return index;
-	if (vector_push(&profile->lines, (struct profile_line){ index, source->line }))
-		return -ENOMEM;
-	if (!place->line_count++)
-		place->first_line = profile->lines.count - 1;
-	if (source->line && place->mapping != PROFILE_NO_MAPPING)
-		profile->mappings.items[place->mapping].has_lines = true;
-	return 0;
+	if (source->line && mapping_index != PROFILE_NO_MAPPING) {
+		struct profile_mapping *mapping = &profile->mappings.items[mapping_index];
+
+		mapping->has_files = mapping->has_lines = mapping->has_inlines = true;
+	}
+	return profile_append_line(
+		profile, location,
+		(struct profile_line){ .function = index, .line = source->line });
 }
 
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample)
 {
 	size_t width = profile->sample_types.count;
+	uint64_t weight = 0;
+
+	for (size_t i = 0; i < width; i++)
+		weight = MAX(weight, magnitude(sample->values[i]));
+	if (weight > INT64_MAX - profile->weight)
+		return -EOVERFLOW;
+
 	int stack = intern(profile, &profile->stacks, sample->locations,
 			   sample->depth * sizeof(*sample->locations));
 	int labels = stack < 0 ? stack :
@@ -162,6 +191,7 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 	}
 	for (size_t i = 0; i < width; i++)
 		values[i] += sample->values[i];
+	profile->weight += weight;
 	return index;
 }
 
@@ -188,4 +218,54 @@ struct profile_sample profile_sample(const struct profile *profile, size_t index
 			       sizeof(struct profile_label),
 		.values = profile->values.items + index * profile->sample_types.count,
 	};
+}
+
+/* An insertion sort, since the values of a repeated key must keep their order. */
+void profile_sort_labels(struct profile_label *labels, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct profile_label label = labels[i];
+		size_t place = i;
+
+		for (; place && labels[place - 1].key > label.key; place--)
+			labels[place] = labels[place - 1];
+		labels[place] = label;
+	}
+}
+
+const struct profile_label *sample_label(const struct profile_sample *sample, int key)
+{
+	for (size_t i = 0; key >= 0 && i < sample->label_count; i++)
+		if (sample->labels[i].key == (uint32_t)key)
+			return &sample->labels[i];
+	return NULL;
+}
+
+bool profile_has_label(const struct profile *profile, const char *key)
+{
+	int index = profile_find_string(profile, key);
+
+	for (size_t i = 0; index >= 0 && i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+
+		if (sample_label(&sample, index))
+			return true;
+	}
+	return false;
+}
+
+int profile_find_sample_type(const struct profile *profile, const char *name)
+{
+	vector_for_each(type, &profile->sample_types)
+		if (!strcmp(profile_string(profile, type->type), name))
+			return (int)(type - profile->sample_types.items);
+	return -ENOENT;
+}
+
+size_t profile_default_sample_type(const struct profile *profile)
+{
+	const char *name = profile_string(profile, profile->default_sample_type);
+	int index = *name ? profile_find_sample_type(profile, name) : -ENOENT;
+
+	return index >= 0 ? (size_t)index : profile->sample_types.count - 1;
 }

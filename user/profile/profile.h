@@ -5,12 +5,19 @@
  *
  * Functions that add something return its index, which for anything but a mapping or a location
  * is that of its equal if there is one. They fail with -ENOMEM, or -ENOENT if ->sealed.
+ * No sum of one sample type's values can overflow: a sample that would allow it gets -EOVERFLOW.
  */
 #pragma once
 
 #include "base/interner.h"
 
 #define PROFILE_NO_MAPPING UINT32_MAX
+
+/* In a comparison, the base's samples are negated and have this label, with the text "true". */
+#define PROFILE_BASE_LABEL "pprof::base"
+
+/* What a view is rooted at, unless the user chooses. */
+#define PROFILE_ROOT_LABEL "process"
 
 struct profile_value_type {
 	uint32_t type, unit;
@@ -19,27 +26,34 @@ struct profile_value_type {
 struct profile_mapping {
 	uint64_t start, limit, offset;
 	uint32_t file, build_id;
-	bool has_lines; /* and so source files and inlined calls */
+	bool is_bare; /* its producer has not looked for names */
+	bool has_files, has_lines, has_inlines;
 };
 
 struct profile_function {
-	uint32_t name, system_name, file, start_line;
+	uint32_t name, system_name, file;
+	uint32_t zero; /* in place of padding, which cannot be hashed */
+	int64_t start_line;
 };
 
 struct profile_line {
-	uint32_t function, line;
+	uint32_t function, column;
+	int64_t line;
 };
 
 struct profile_location {
 	uint64_t address;
 	uint32_t mapping;
-	uint32_t first_line, line_count; /* innermost first */
+	uint32_t first_line, line_count; /* innermost first; another producer's may have none */
+	bool is_folded;			 /* the linker gave several functions this address */
+	bool is_label;			 /* made from a label; this alone is not kept in a file */
 };
 
 /* Text if ->text is not 0, else a number. */
 struct profile_label {
 	uint32_t key, text;
 	int64_t number;
+	uint32_t unit, zero;
 };
 
 struct profile {
@@ -47,12 +61,14 @@ struct profile {
 	struct profile_value_type period_type;
 	int64_t period, time, duration;
 	VECTOR(uint32_t) comments;
+	uint32_t default_sample_type, drop_frames, keep_frames, doc_url; /* strings */
 
 	VECTOR(struct profile_mapping) mappings;
 	VECTOR(struct profile_location) locations;
 	VECTOR(struct profile_line) lines;
 	struct interner strings, functions, stacks, label_sets, samples;
 	VECTOR(int64_t) values;
+	uint64_t weight; /* no less than the sum of any one type's magnitudes */
 
 	/* While set, samples that are there can grow, but nothing new is taken in. */
 	bool sealed;
@@ -70,15 +86,25 @@ struct profile_sample {
 /* A line before it is added. Only the names are needed. */
 struct profile_source {
 	const char *name, *system_name, *file;
-	uint32_t line, start_line;
+	int64_t line, start_line;
 };
 
 /* Returns NULL if out of memory. */
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 
+static inline void profile_cleanup(struct profile **profile)
+{
+	profile_destroy(*profile);
+}
+
+#define AUTO_PROFILE __attribute__((cleanup(profile_cleanup)))
+
 /* Bytes that are not UTF-8 are stored as \xNN. */
 int profile_add_string(struct profile *profile, const char *text);
+
+/* Returns -ENOENT if the profile has no such string. */
+int profile_find_string(const struct profile *profile, const char *text);
 
 int profile_value_type(struct profile *profile, const char *type, const char *unit,
 		       struct profile_value_type *value_type);
@@ -93,6 +119,10 @@ int profile_add_location(struct profile *profile);
 int profile_add_line(struct profile *profile, uint32_t location,
 		     const struct profile_source *source);
 
+/* The same in two steps, for a line whose strings are in the profile already. */
+int profile_add_function(struct profile *profile, struct profile_function function);
+int profile_append_line(struct profile *profile, uint32_t location, struct profile_line line);
+
 /* Adds @sample's values to those of the sample with the same stack and labels. */
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
@@ -100,6 +130,18 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 void profile_set_main_mapping(struct profile *profile, uint32_t mapping);
 
 struct profile_sample profile_sample(const struct profile *profile, size_t index);
+
+/* Puts labels in the order of their keys, so that equal sets make equal samples. */
+void profile_sort_labels(struct profile_label *labels, size_t count);
+
+/* The first label whose key is the string @key, or NULL. A negative @key matches none. */
+const struct profile_label *sample_label(const struct profile_sample *sample, int key);
+
+bool profile_has_label(const struct profile *profile, const char *key);
+
+/* The index of the sample type called @name, or -ENOENT. */
+int profile_find_sample_type(const struct profile *profile, const char *name);
+size_t profile_default_sample_type(const struct profile *profile);
 
 static inline size_t profile_sample_count(const struct profile *profile)
 {
@@ -117,10 +159,15 @@ static inline const struct profile_function *profile_function(const struct profi
 	return interner_data(&profile->functions, index);
 }
 
+static inline const struct profile_line *
+profile_line(const struct profile *profile, const struct profile_location *location, size_t nth)
+{
+	return &profile->lines.items[location->first_line + nth];
+}
+
 /* The name, as a string index, of the function of a location's @nth line. */
 static inline uint32_t profile_frame_name(const struct profile *profile,
 					  const struct profile_location *location, size_t nth)
 {
-	return profile_function(profile, profile->lines.items[location->first_line + nth].function)
-		->name;
+	return profile_function(profile, profile_line(profile, location, nth)->function)->name;
 }

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/profile/input.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <sys/stat.h>
+
+#include "user/profile/folded_read.h"
+#include "user/profile/gzip.h"
+#include "user/profile/pprof_read.h"
+
+/* pprof has a tag or a length below a tab's code in its first few bytes. Text has none. */
+#define SNIFF_SIZE 512
+
+#define MAGIC(bytes) bytes, sizeof(bytes) - 1
+
+/* Other things that people have at hand when they look for a profile. */
+static const struct stranger {
+	const char *magic;
+	size_t length;
+	const char *what;
+} strangers[] = {
+	{ MAGIC("PERFILE2"), "perf.data; fold the output of perf script, or convert it to pprof" },
+	{ MAGIC("\177ELF"), "a program or a core dump; give only the profile" },
+	{ MAGIC("FLR\0"), "a Java Flight Recorder file; convert it to pprof or folded text" },
+	{ MAGIC("PK\3\4"), "a zip archive; unpack it" },
+	{ MAGIC("\xfd"
+		"7zXZ"),
+	  "compressed with xz; unpack it" },
+	{ MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd; unpack it" },
+	{ MAGIC("BZh91AY"), "compressed with bzip2; unpack it" },
+	{ MAGIC("\x1f\x8b"), "gzipped twice; unpack it" },
+	{ MAGIC("<!"), "a web page; give the profile that it was made from" },
+	{ MAGIC("<?xml"), "SVG or XML; give the profile that it was made from" },
+	{ MAGIC("{\""), "JSON; convert it to pprof or folded text" },
+	{ MAGIC("{\n"), "JSON; convert it to pprof or folded text" },
+	{ MAGIC("heap profile: "), "one of pprof's old formats; convert it with pprof -proto" },
+	{ MAGIC("\0\0\0\0\0\0\0\0\3\0"),
+	  "one of pprof's old formats; convert it with pprof -proto" },
+};
+
+static bool has_magic(const void *data, size_t size, const char *magic, size_t length)
+{
+	return size >= length && !memcmp(data, magic, length);
+}
+
+static bool is_text(const uint8_t *data, size_t size)
+{
+	for (size_t i = 0; i < MIN(size, SNIFF_SIZE); i++)
+		if (data[i] < '\t')
+			return false;
+	return true;
+}
+
+/* What a redirection in PowerShell leaves. */
+static int read_utf16(const void *data, size_t size, struct profile **profile,
+		      struct read_error *error)
+{
+	size_t room = 2 * size, left = size;
+	AUTO_FREE char *text = malloc(room);
+	char *in = (char *)data, *out = text;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)converter == -1)
+		return read_failure(error, "this is UTF-16; save it as UTF-8");
+	if (text)
+		iconv(converter, &in, &left, &out, &room);
+	iconv_close(converter);
+	if (!text)
+		return -ENOMEM;
+	if (left)
+		return read_failure(error, "offset %zu: the UTF-16 is cut short or corrupt",
+				    size - left);
+	return folded_read(text, out - text, profile, error);
+}
+
+static int parse_unpacked(const void *data, size_t size, struct profile **profile,
+			  struct read_error *error)
+{
+	if (!size)
+		return read_failure(error, "offset 0: the file is empty");
+	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
+		if (has_magic(data, size, strangers[i].magic, strangers[i].length))
+			return read_failure(error, "offset 0: this is %s", strangers[i].what);
+	if (has_magic(data, size, MAGIC("\xff\xfe")) || has_magic(data, size, MAGIC("\xfe\xff")))
+		return read_utf16(data, size, profile, error);
+	if (is_text(data, size))
+		return folded_read(data, size, profile, error);
+	return pprof_read(data, size, profile, error);
+}
+
+int profile_parse(const void *data, size_t size, struct profile **profile, struct read_error *error)
+{
+	AUTO_VECTOR byte_vector unpacked = {};
+
+	if (!has_magic(data, size, MAGIC("\x1f\x8b")))
+		return parse_unpacked(data, size, profile, error);
+
+	int err = gzip_unpack(data, size, &unpacked, error);
+
+	if (err)
+		return err;
+	err = parse_unpacked(unpacked.items, unpacked.count, profile, error);
+	if (err != -EBADMSG)
+		return err;
+
+	struct read_error inner = *error;
+
+	return read_failure(error, "unpacked, %.240s", inner.text);
+}
+
+static int read_all(int fd, byte_vector *bytes)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return -errno;
+	for (size_t expected = status.st_size; MAX(expected, bytes->count) <= MAX_PROFILE_SIZE;
+	     expected = 0) {
+		if (vector_reserve(bytes, expected + 64 * KIB))
+			return -ENOMEM;
+
+		ssize_t length =
+			read(fd, bytes->items + bytes->count, bytes->capacity - bytes->count);
+
+		if (length <= 0)
+			return length ? -errno : 0;
+		bytes->count += length;
+	}
+	return -EFBIG;
+}
+
+int profile_load(const char *path, struct profile **profile, struct read_error *error)
+{
+	AUTO_CLOSE int fd =
+		strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : dup(STDIN_FILENO);
+	AUTO_VECTOR byte_vector bytes = {};
+	int err = fd < 0 ? -errno : read_all(fd, &bytes);
+
+	if (err == -EFBIG)
+		return read_failure(error, "it is larger than the limit of %zu MiB",
+				    MAX_PROFILE_SIZE / MIB);
+	if (err) {
+		snprintf(error->text, sizeof(error->text), "%s", strerror(-err));
+		return err;
+	}
+
+	/* A capture without samples leaves just that. Any other empty file has been cut short. */
+	if (!bytes.count && ends_with(path, ".folded"))
+		return folded_read("", 0, profile, error);
+	return profile_parse(bytes.items, bytes.count, profile, error);
+}

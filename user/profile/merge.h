@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Copies samples from any number of profiles into one, with only the tables that they need. With
+ * an edit function, this is also how a profile is filtered, split or rewritten.
+ *
+ * As in pprof, the time is the earliest, durations add up, the period is the longest, and each
+ * comment is kept once. Only the sample types that all profiles have remain, each in its finest
+ * unit. A sample whose values are all zero is left out.
+ */
+#pragma once
+
+#include "user/profile/profile.h"
+
+/* A zeroed merge is empty. */
+struct merge {
+	struct profile *profile; /* NULL before the first add, and an add may replace it */
+	struct interner mappings, locations; /* their identities, in the profile's order */
+
+	size_t max_stacks; /* unless 0, samples that would make more than this are refused */
+	int64_t refused;   /* the sum of their first values */
+};
+
+/* A copy of a sample on its way in, with the indexes of the profile that it comes from. */
+struct sample_draft {
+	size_t index;
+	VECTOR(uint32_t) locations;
+	VECTOR(struct profile_label) labels;
+	int64_t *values;
+};
+
+/*
+ * Returns 1 to take the draft, as it has left it, 0 to drop it, or a negative errno. It may add
+ * strings and locations to the profile, for the draft's sake, but no samples.
+ */
+typedef int merge_edit_fn(void *context, const struct profile *from, struct sample_draft *draft);
+
+/*
+ * @edit may be NULL. Returns 0, an error of @edit's, -ENOMEM, -EOVERFLOW, or -EDOM if the profiles
+ * measure different things. None is reported, and all but the last leave part of @from added.
+ */
+int merge_add(struct merge *merge, const struct profile *from, merge_edit_fn *edit, void *context);
+
+/* Hands over the profile, and leaves the merge zeroed. */
+struct profile *merge_take(struct merge *merge);
+void merge_deinit(struct merge *merge);
+
+/* Replaces *@profile with its edited copy, unless that fails. */
+int profile_rewrite(struct profile **profile, merge_edit_fn *edit, void *context);
+
+/* Multiplies and rounds. Returns 0 or -EOVERFLOW. */
+int scale_value(int64_t *value, double ratio);

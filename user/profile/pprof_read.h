@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#pragma once
+
+#include "user/profile/reading.h"
+
+/*
+ * Reads any producer's pprof, unpacked; profile_parse() in input.h also takes it gzipped. Returns
+ * 0, -ENOMEM, or -EBADMSG with @error filled in. The profile has at least one sample type.
+ */
+int pprof_read(const void *data, size_t size, struct profile **profile, struct read_error *error);
