@@ -15,11 +15,21 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/util.h"
+#include "base/vector.h"
 
 #define CHECK_INTERVAL_MS 100
-#define EXIT_WAIT_MS	  500
+
+/* Freeing gigabytes takes this long. */
+#define EXIT_WAIT_MS 500
+#define EXIT_STEP_MS 2
+
+/* Each takes a descriptor. Any more stay zombies until we exit. */
+#define MAX_UNREAPED 16
 
 static struct worker_usage total;
+
+/* The pidfds of workers that have been killed and have yet to end. */
+static VECTOR(int) unreaped;
 
 union one_descriptor {
 	struct cmsghdr header;
@@ -66,6 +76,7 @@ static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		_exit(EXIT_FAILURE);
 	close_all_but(keep, ARRAY_SIZE(keep));
+	unreaped.count = 0;
 	lower_limit(RLIMIT_CORE, 0);
 	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
 		lower_limit(RLIMIT_DATA, data_kib * KIB + job->max_memory);
@@ -99,37 +110,60 @@ int worker_start(struct worker *worker, const struct worker_job *job)
 	}
 	worker->pid = pid;
 	worker->socket = take_fd(&ours);
+	worker->checked = worker->last_worked = worker->cpu_time = 0;
 	return 0;
+}
+
+static bool is_readable(int fd, int wait_ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, wait_ms) > 0;
 }
 
 /* Tells a worker that is blocked from one that is only slow, or that a busy machine starves. */
-static bool is_working(const struct worker *worker, uint64_t *cpu_time)
+static bool is_working(struct worker *worker)
 {
 	char status[512];
 	clockid_t clock;
-	uint64_t before = *cpu_time;
+	uint64_t before = worker->cpu_time;
 
-	if (clock_getcpuclockid(worker->pid, &clock) ||
-	    read_text(status, sizeof(status), "/proc/%d/stat", worker->pid))
+	/* In this order, one that runs and then blocks between the two is not missed. */
+	if (read_text(status, sizeof(status), "/proc/%d/stat", worker->pid) ||
+	    clock_getcpuclockid(worker->pid, &clock))
 		return false;
-	*cpu_time = clock_ns(clock);
-	return *cpu_time != before || strstr(status, ") R ");
+	worker->cpu_time = clock_ns(clock);
+	return worker->cpu_time != before || strstr(status, ") R ");
 }
 
-static int wait_for_data(const struct worker *worker)
+bool worker_is_stalled(const struct worker *worker)
 {
-	uint64_t cpu_time = 0, last_worked = 0;
+	return worker->checked - worker->last_worked > worker->patience;
+}
 
-	while (poll(&(struct pollfd){ .fd = worker->socket, .events = POLLIN }, 1,
-		    CHECK_INTERVAL_MS) <= 0) {
-		uint64_t now = clock_ns(CLOCK_MONOTONIC);
+int worker_poll(struct worker *worker)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-		if (is_working(worker, &cpu_time) || !last_worked)
-			last_worked = now;
-		if (now > worker->deadline || now - last_worked > worker->patience)
-			return -ETIMEDOUT;
+	if (is_readable(worker->socket, 0)) {
+		worker->checked = worker->last_worked = 0;
+		return 0;
 	}
-	return 0;
+	if (!worker->checked)
+		worker->checked = worker->last_worked = now;
+	if (now - worker->checked < CHECK_INTERVAL_MS * NSEC_PER_MSEC / 2)
+		return -EAGAIN;
+	worker->checked = now;
+	if (is_working(worker))
+		worker->last_worked = now;
+	return now > worker->deadline || worker_is_stalled(worker) ? -ETIMEDOUT : -EAGAIN;
+}
+
+static int wait_for_data(struct worker *worker)
+{
+	int err;
+
+	while ((err = worker_poll(worker)) == -EAGAIN)
+		is_readable(worker->socket, CHECK_INTERVAL_MS);
+	return err;
 }
 
 int worker_receive(struct worker *worker, void *data, size_t size)
@@ -184,25 +218,49 @@ int socket_receive(int socket, void *data, size_t size, int *fd)
 	return length == (ssize_t)size ? 0 : -EPIPE;
 }
 
-void worker_stop(struct worker *worker)
+/* Returns false, and keeps @pidfd open, if its process is still there. */
+static bool reap(int pidfd)
 {
 	struct rusage usage = {};
 
+	if (!is_readable(pidfd, 0))
+		return false;
+	syscall(SYS_waitid, P_PIDFD, pidfd, &(siginfo_t){}, WEXITED | WNOHANG, &usage);
+	close(pidfd);
+	total.user_time += timeval_ns(usage.ru_utime);
+	total.system_time += timeval_ns(usage.ru_stime);
+	total.peak_rss = MAX(total.peak_rss, usage.ru_maxrss * KIB);
+	return true;
+}
+
+static void reap_earlier(void)
+{
+	size_t kept = 0;
+
+	vector_for_each(pidfd, &unreaped)
+		if (!reap(*pidfd))
+			unreaped.items[kept++] = *pidfd;
+	unreaped.count = kept;
+}
+
+void worker_stop(struct worker *worker)
+{
 	if (!worker->pid)
 		return;
 	close(worker->socket);
 	syscall(SYS_pidfd_send_signal, worker->pidfd, SIGKILL, NULL, 0);
-	poll(&(struct pollfd){ .fd = worker->pidfd, .events = POLLIN }, 1, EXIT_WAIT_MS);
-	syscall(SYS_waitid, P_PIDFD, worker->pidfd, &(siginfo_t){}, WEXITED | WNOHANG, &usage);
-	close(worker->pidfd);
+	for (int waited = 0; waited < EXIT_WAIT_MS; waited += EXIT_STEP_MS)
+		if (is_readable(worker->pidfd, EXIT_STEP_MS) || !is_working(worker))
+			break;
+	reap_earlier();
+	if (!reap(worker->pidfd) &&
+	    (unreaped.count >= MAX_UNREAPED || vector_push(&unreaped, worker->pidfd)))
+		close(worker->pidfd);
 	worker->pid = 0;
-
-	total.user_time += timeval_ns(usage.ru_utime);
-	total.system_time += timeval_ns(usage.ru_stime);
-	total.peak_rss = MAX(total.peak_rss, usage.ru_maxrss * KIB);
 }
 
 struct worker_usage worker_usage(void)
 {
+	reap_earlier();
 	return total;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -15,6 +16,8 @@ struct worker {
 	int pidfd, socket;
 	uint64_t deadline; /* CLOCK_MONOTONIC; the owner sets it before receiving */
 	uint64_t patience; /* how long the worker may go without using any CPU time */
+
+	uint64_t checked, last_worked, cpu_time; /* for worker_poll() */
 };
 
 struct worker_job {
@@ -34,6 +37,15 @@ struct worker_usage {
 /* These return 0 or a negative errno, and report nothing. */
 int worker_start(struct worker *worker, const struct worker_job *job);
 
+/*
+ * Never waits. 0: there is something to receive. -EAGAIN: not yet. -ETIMEDOUT: it is stalled or
+ * out of time. Time in which it was ready to run, or nobody asked, cannot make it look stalled.
+ */
+int worker_poll(struct worker *worker);
+
+/* After -ETIMEDOUT: whether it was the patience that ran out, rather than the deadline. */
+bool worker_is_stalled(const struct worker *worker);
+
 /* Reads exactly @size bytes. -EPIPE: it has ended. -ETIMEDOUT: it is stalled or out of time. */
 int worker_receive(struct worker *worker, void *data, size_t size);
 
@@ -43,7 +55,10 @@ int socket_send(int socket, const void *data, size_t size, int fd);
 /* For the worker's end. Sets *@fd to the descriptor that came along, or to -1. */
 int socket_receive(int socket, void *data, size_t size, int *fd);
 
-/* Kills it. Does not wait long, since not even SIGKILL ends every wait on a FUSE server. */
+/*
+ * Kills it, and waits only while it is busy exiting. Not even SIGKILL ends every wait on a FUSE
+ * server, so one that is blocked is left for a later call to reap.
+ */
 void worker_stop(struct worker *worker);
 
 struct worker_usage worker_usage(void);

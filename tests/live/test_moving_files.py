@@ -1,4 +1,4 @@
-"""Files that change, vanish or stall, or that only some processes can see."""
+"""Files that change or vanish, or that only some processes can see."""
 
 import json
 import random
@@ -7,12 +7,10 @@ import shutil
 import signal
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 
 from support.debug_data import assert_inlined, assert_named, install_by_id, sh, split
-from support.harness import ROOT, wait_until
 from support.pprof import share, total
 
 
@@ -168,39 +166,6 @@ def test_impossible_section_headers_cost_only_that_files_frames(record, twins, f
     assert_named(result, "gamma_work")
     assert len({s.labels["process"] for s in damaged}) == 40
     assert share(damaged, lambda s: "__libc_start_main" in s.names) >= 90
-
-
-@pytest.mark.parametrize("when", ["before", "during"])
-def test_stalled_fuse_mount_does_not_hold_up_the_capture(start, twins, folder, cgroup, when):
-    mount, target = folder / "mount", cgroup.child("target")
-    mount.mkdir()
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    server = cgroup.start(
-        "/usr/bin/python3", ROOT / "tests/support/fuse.py", mount, twins[0], **pipes
-    )
-    assert server.stdout.readline() == b"mounted\n"
-
-    def stall():
-        server.stdin.write(b"\n")
-        assert server.stdout.readline() == b"stalled\n"
-
-    try:
-        process = target.start(mount / "program", 1000)
-        wait_until(lambda: int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) >= 5)
-        if when == "before":
-            stall()
-        capture = start("--cgroup", target.path, "--ring-size", "128M")
-        target.run(twins[1], 0.5)
-        if when == "during":
-            stall()
-        result = capture.stop()
-    finally:
-        server.kill()
-        subprocess.run(["umount", "-lc", mount], check=True)
-
-    assert_named(result, "gamma_work")
-    assert total(result.labelled("pid", process.pid)) >= 100 and not result.having("alpha_work")
-    assert result.stderr.count("reading it stalled") == 1
 
 
 def container_config(arguments):

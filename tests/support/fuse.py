@@ -1,7 +1,8 @@
-"""A FUSE server for one file, which can stop answering. Usage: fuse.py MOUNT_POINT FILE
+"""A FUSE server that can stop answering. Usage: fuse.py MOUNT_POINT FILE
 
-It prints a line once mounted. After a byte on stdin it prints another, and from then on takes
-requests without answering them, which leaves their senders beyond the reach of SIGKILL.
+Every number is the name of a copy of FILE. It prints a line once mounted, and then echoes each line
+on stdin. After "slow", opening a file takes a while. After "stalled", it takes requests without
+answering them, which leaves their senders beyond the reach of SIGKILL.
 """
 
 import ctypes
@@ -10,12 +11,13 @@ import os
 import select
 import struct
 import sys
+import time
 from pathlib import Path
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, RELEASE, FLUSH, INIT, BATCH_FORGET = (
     1, 2, 3, 14, 15, 18, 25, 26, 42,
 )  # fmt: skip
-ROOT, FILE = 1, 2
+ROOT, FIRST_FILE = 1, 2
 
 
 def attributes(node, size):
@@ -27,8 +29,9 @@ def answer(opcode, node, body, content):
     """The reply, or None for a request that is not supported. Nothing may be cached."""
     if opcode == INIT:
         return struct.pack("<4I2H2I", 7, 31, 0, 0, 0, 0, 4096, 1).ljust(64, b"\0")
-    if opcode == LOOKUP and body == b"program\0":
-        return struct.pack("<4Q2I", FILE, 0, 0, 0, 0, 0) + attributes(FILE, len(content))
+    if opcode == LOOKUP and body[:-1].isdigit():
+        node = FIRST_FILE + int(body[:-1])
+        return struct.pack("<4Q2I", node, 0, 0, 0, 0, 0) + attributes(node, len(content))
     if opcode == GETATTR:
         return struct.pack("<Q2I", 0, 0, 0) + attributes(node, len(content))
     if opcode == OPEN:
@@ -41,21 +44,23 @@ def answer(opcode, node, body, content):
 
 
 def main(mount_point, file):
-    content, stalled = Path(file).read_bytes(), False
+    content, state = Path(file).read_bytes(), ""
     device = os.open("/dev/fuse", os.O_RDWR)
     options = f"fd={device},rootmode=40000,user_id=0,group_id=0".encode()
     assert ctypes.CDLL(None).mount(b"test", mount_point.encode(), b"fuse", 0, options) == 0
     print("mounted", flush=True)
 
     while True:
-        if 0 in select.select([device] if stalled else [device, 0], [], [])[0]:
-            stalled = True
-            print("stalled", flush=True)
+        if 0 in select.select([device, 0], [], [])[0]:
+            state = input()
+            print(state, flush=True)
             continue
         request = os.read(device, 1 << 20)
         _, opcode, unique, node = struct.unpack_from("<2I2Q", request)
-        if stalled or opcode in (FORGET, BATCH_FORGET):
+        if state == "stalled" or opcode in (FORGET, BATCH_FORGET):
             continue
+        if state == "slow" and opcode == OPEN:
+            time.sleep(0.4)
         reply = answer(opcode, node, request[40:], content)
         error = -errno.ENOENT if opcode == LOOKUP else -errno.ENOSYS
         header = struct.pack("<IiQ", 16 + len(reply or b""), error if reply is None else 0, unique)

@@ -17,6 +17,9 @@
 /* Deep stacks can fill a dictionary long before they fill the counts. */
 #define MAX_DICTIONARY_BYTES (4 * MIB)
 
+/* At the end, for the tables of the last snapshots. A stalled file is given up long before. */
+#define MAX_FLUSH_TIME (10 * NSEC_PER_SEC)
+
 struct capture {
 	struct filter filter;
 	struct sampler *sampler;
@@ -66,27 +69,24 @@ static bool spell(struct capture *capture, uint32_t generation, const struct sam
 	return false;
 }
 
+static int on_unwound(void *context, const struct raw_sample *sample)
+{
+	return collector_add(&((struct capture *)context)->collector, sample, 1, true);
+}
+
 static int on_snapshot(struct capture *capture, const struct snapshot_record *snapshot)
 {
 	struct raw_sample sample;
-	struct user_stack stack;
 	uint32_t file;
 
 	if (!spell(capture, snapshot->header.generation, &snapshot->key, 1, &sample))
 		return 0;
-	for (stack.depth = 0; stack.depth < sample.user_depth; stack.depth++)
-		stack.frames[stack.depth] = sample.user_frames[stack.depth];
 
-	int err = snapshot_finish(&capture->tools, snapshot, &stack, &file);
+	int err = snapshots_add(&capture->tools, snapshot, &sample, &file);
 
-	if (err)
-		return err;
-	if (file)
+	if (!err && file)
 		sampler_set_file(capture->sampler, &snapshot->unknown_file, file);
-	sample.user_frames = stack.frames;
-	sample.user_depth = stack.depth;
-	sample.status = stack.status;
-	return collector_add(&capture->collector, &sample, 1, true);
+	return err;
 }
 
 static int on_record(void *context, const struct record_header *record, size_t size)
@@ -174,6 +174,7 @@ int capture_poll(struct capture *capture)
 
 	int err = sampler_read_ring(capture->sampler);
 
+	err = err ?: snapshots_poll(&capture->tools);
 	err = err ?: processes_advance(capture->tools.processes, settled);
 	err = err ?: drain_if_filling(capture);
 	return err ?: follow_hotplug(capture);
@@ -206,7 +207,7 @@ static size_t file_budget(void)
 }
 
 /* This comes before the sampler, so that the reader is not taken for a command that we run. */
-static int create_tools(struct capture *capture)
+static int create_tools(struct capture *capture, const struct capture_options *options)
 {
 	struct snapshot_tools *tools = &capture->tools;
 
@@ -214,8 +215,11 @@ static int create_tools(struct capture *capture)
 	tools->files = files_create(file_budget());
 	if (!tools->processes || !tools->files)
 		return -ENOMEM;
-	row_reader_init(&tools->reader, tools->files);
-	return 0;
+	tools->on_sample = on_unwound;
+	tools->context = capture;
+	tools->ring_size = options->ring_size;
+	tools->reader = row_reader_create(tools->files);
+	return tools->reader ? 0 : -ENOMEM;
 }
 
 static int create_arena(struct capture *capture, size_t size)
@@ -231,6 +235,8 @@ static int attach(struct capture *capture, const struct capture_options *options
 	capture->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (capture->epoll < 0 ||
 	    epoll_ctl(capture->epoll, EPOLL_CTL_ADD, sampler_ring_fd(capture->sampler),
+		      &(struct epoll_event){ .events = EPOLLIN }) ||
+	    epoll_ctl(capture->epoll, EPOLL_CTL_ADD, row_reader_fd(capture->tools.reader),
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return log_error(-errno, "cannot wait for samples: %m");
 	capture->hotplug_checked = kernel_clock_ns();
@@ -249,7 +255,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	int err = preflight_check(options);
 
 	err = err ?: filter_init(&new->filter, &options->target);
-	err = err ?: create_tools(new);
+	err = err ?: create_tools(new, options);
 	err = err ?: sampler_create(options, &new->filter, on_record, new, &new->sampler);
 	err = err ?: create_arena(new, options->table_memory);
 	err = err ?: collector_init(&new->collector, options, host_max_chain());
@@ -274,7 +280,8 @@ void capture_destroy(struct capture *capture)
 	dictionary_deinit(&capture->dictionaries[1]);
 	files_destroy(capture->tools.files);
 	processes_destroy(capture->tools.processes);
-	row_reader_deinit(&capture->tools.reader);
+	snapshots_deinit(&capture->tools);
+	row_reader_destroy(capture->tools.reader);
 	bpf_code_deinit(&capture->bpf_code);
 	arena_destroy(capture->tools.arena);
 	sampler_destroy(capture->sampler);
@@ -340,6 +347,7 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	int err = capture_pause(capture);
 
 	err = err ?: drain(capture);
+	err = err ?: snapshots_flush(&capture->tools, MAX_FLUSH_TIME);
 	err = err ?: read_side_band(capture);
 	err = err ?: capture_progress(capture, &result->stats);
 
@@ -350,7 +358,7 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	/* Naming takes a while, and needs nothing more from the kernel. */
 	cpu_events_destroy(TAKE(capture->events));
 	sampler_destroy(TAKE(capture->sampler));
-	row_reader_deinit(&capture->tools.reader);
+	row_reader_destroy(TAKE(capture->tools.reader));
 
 	/* Some servers take a profile with no duration for a different kind. */
 	collector->profile->time = (int64_t)(capture->start_time ?: clock_ns(CLOCK_REALTIME));

@@ -2,141 +2,246 @@
 #include "user/capture/row_reader.h"
 
 #include <errno.h>
+#include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/hashmap.h"
 #include "base/util.h"
+#include "base/worker.h"
+#include "user/capture/row_worker.h"
 #include "user/unwind/describe.h"
 
-/* Nothing is drained meanwhile. A cold disk answers well within the first. */
+/* For one table. A cold disk answers well within the first. */
 #define PATIENCE   (2 * NSEC_PER_SEC)
 #define MAX_TIME   (10 * NSEC_PER_SEC)
 #define MAX_MEMORY (1024 * MIB)
 
-/* The files whose indexes are kept. Each holds a descriptor, and 16 bytes a function. */
-#define MAX_SOURCES 16
+/* One worker does all the work, unless a table has had to queue for this long. */
+#define MAX_QUEUE_TIME (200 * NSEC_PER_MSEC)
 
-struct request {
-	uint32_t file;
-	uint64_t offset;
+/* Two are enough to find out that a device is stalled, and leave the rest to other devices. */
+#define LANES_PER_DEVICE 2
+#define MAX_LANES	 16
+
+/* A large program meets some hundreds of new chunks in its first second. */
+#define MAX_QUEUED 4096
+
+struct order {
+	uint64_t frame; /* the first of its chunk; 0 for no order */
+	uint64_t device, time;
+};
+
+struct lane {
+	struct worker worker;
+	struct order order;
+};
+
+struct row_reader {
+	struct files *files;
+	int epoll;		    /* the sockets of the lanes that have an order */
+	struct hashmap asked;	    /* the chunks in the queue and in the lanes */
+	VECTOR(struct order) queue; /* oldest first */
+	struct lane lanes[MAX_LANES];
+};
+
+static int start(struct lane *lane)
+{
+	struct worker_job job = { .main = row_worker_run,
+				  .keep = { -1, -1 },
+				  .max_memory = MAX_MEMORY };
+
+	lane->worker.patience = PATIENCE;
+	return lane->worker.pid ? 0 : worker_start(&lane->worker, &job);
+}
+
+struct row_reader *row_reader_create(struct files *files)
+{
+	AUTO_FREE struct row_reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader)
+		return NULL;
+	reader->files = files;
+	reader->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (reader->epoll < 0)
+		return NULL;
+	start(&reader->lanes[0]);
+	return TAKE(reader);
+}
+
+void row_reader_destroy(struct row_reader *reader)
+{
+	if (!reader)
+		return;
+	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++)
+		worker_stop(&lane->worker);
+	close(reader->epoll);
+	hashmap_deinit(&reader->asked);
+	vector_deinit(&reader->queue);
+	free(reader);
+}
+
+int row_reader_fd(const struct row_reader *reader)
+{
+	return reader->epoll;
+}
+
+bool row_reader_is_asked(const struct row_reader *reader, uint64_t frame)
+{
+	return hashmap_find(&reader->asked, frame_chunk(frame));
+}
+
+bool row_reader_ask(struct row_reader *reader, uint64_t frame)
+{
 	struct file_ref ref;
-};
 
-/* That many rows follow. */
-struct answer {
-	size_t count;
-	uint64_t fingerprint;
-};
-
-struct source {
-	uint32_t file;
-	uint64_t last_use, fingerprint;
-	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
-	struct unwind_data *data;
-};
-
-/* The source of the requested file, in place of the least recently used one if need be. */
-static struct source *open_source(struct source *sources, const struct request *request)
-{
-	struct source *source = sources;
-
-	for (size_t i = 1; i < MAX_SOURCES && source->file != request->file; i++)
-		if (sources[i].file == request->file || sources[i].last_use < source->last_use)
-			source = &sources[i];
-	if (source->file == request->file)
-		return source;
-
-	AUTO_CLOSE int fd = file_ref_open(&request->ref);
-
-	unwind_data_close(source->data);
-	elf_file_close(source->elf);
-	*source = (struct source){ .file = request->file };
-	if (fd >= 0)
-		source->fingerprint = file_fingerprint(fd);
-	if (fd >= 0 && !elf_file_open(fd, &source->elf))
-		unwind_data_open(source->elf, &source->data);
-	return source;
+	if (row_reader_is_asked(reader, frame))
+		return true;
+	if (reader->queue.count >= MAX_QUEUED || vector_reserve(&reader->queue, 1) ||
+	    hashmap_put(&reader->asked, frame_chunk(frame), 0))
+		return false;
+	files_get(reader->files, frame_file(frame), &ref);
+	reader->queue.items[reader->queue.count++] =
+		(struct order){ frame & -CHUNK_SIZE, ref.key.device, clock_ns(CLOCK_MONOTONIC) };
+	return true;
 }
 
-static int serve(void *context, int socket)
+/* With no @rows, the chunk is left to frame pointers. */
+static int deliver(struct row_reader *reader, struct arena *arena, uint64_t frame,
+		   const struct rows *rows)
 {
-	struct source sources[MAX_SOURCES] = {};
-	struct request request;
-	struct rows rows = {};
-	int fd;
+	struct rows none = {};
+	int err = rows ? 0 : describe_chunk(NULL, frame_offset(frame), &none);
 
-	(void)context;
-	for (uint64_t use = 1; !socket_receive(socket, &request, sizeof(request), &fd); use++) {
-		AUTO_CLOSE int received = fd;
-
-		/* A file that we no longer hold comes with its root instead. */
-		*(request.ref.path_fd >= 0 ? &request.ref.path_fd : &request.ref.root) = received;
-
-		struct source *source = open_source(sources, &request);
-		bool usable = source->data && file_ref_is_intact(&request.ref, source->elf->fd);
-
-		source->last_use = use;
-		rows.list.count = 0;
-		if (describe_chunk(usable ? source->data : NULL, request.offset, &rows) ||
-		    socket_send(socket, &(struct answer){ rows.list.count, source->fingerprint },
-				sizeof(struct answer), -1) ||
-		    socket_send(socket, rows.list.items, rows.list.count * sizeof(struct row), -1))
-			return EXIT_FAILURE;
-	}
-	return EXIT_SUCCESS;
-}
-
-static int start(struct row_reader *reader)
-{
-	struct worker_job job = { .main = serve, .keep = { -1, -1 }, .max_memory = MAX_MEMORY };
-
-	return reader->worker.pid ? 0 : worker_start(&reader->worker, &job);
-}
-
-void row_reader_init(struct row_reader *reader, struct files *files)
-{
-	*reader = (struct row_reader){ .files = files, .worker.patience = PATIENCE };
-	start(reader);
-}
-
-void row_reader_deinit(struct row_reader *reader)
-{
-	worker_stop(&reader->worker);
-}
-
-static int ask(struct row_reader *reader, uint32_t file, uint64_t offset, struct rows *rows)
-{
-	struct request request = { .file = file, .offset = offset };
-	struct worker *worker = &reader->worker;
-	struct answer answer = {};
-
-	files_get(reader->files, file, &request.ref);
-	worker->deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
-
-	int fd = request.ref.path_fd >= 0 ? request.ref.path_fd : request.ref.root;
-	int err = start(reader) ?: socket_send(worker->socket, &request, sizeof(request), fd);
-
-	err = err ?: worker_receive(worker, &answer, sizeof(answer));
-	if (err || !answer.count || answer.count > CHUNK_SIZE)
-		return err ?: -EBADMSG;
-	files_set_fingerprint(reader->files, file, answer.fingerprint);
-	err = vector_reserve(&rows->list, answer.count);
-	err = err ?: worker_receive(worker, rows->list.items, answer.count * sizeof(struct row));
-	rows->list.count = err ? 0 : answer.count;
+	err = err ?: arena_add(arena, frame_chunk(frame), rows ?: &none);
+	vector_deinit(&none.list);
+	hashmap_remove(&reader->asked, frame_chunk(frame));
 	return err;
 }
 
-int row_reader_describe(struct row_reader *reader, uint32_t file, uint64_t offset,
-			struct rows *rows)
+/* By now the worker has only to copy the rows, so no file can keep us waiting. */
+static int receive(struct row_reader *reader, struct lane *lane, struct rows *rows)
 {
-	if (files_is_stalled(reader->files, file))
-		return describe_chunk(NULL, offset, rows);
+	struct row_answer answer = {};
+	int err = worker_receive(&lane->worker, &answer, sizeof(answer));
 
-	int err = ask(reader, file, offset, rows);
+	if (err || !answer.count || answer.count > CHUNK_SIZE)
+		return err ?: -EBADMSG;
+	files_set_fingerprint(reader->files, frame_file(lane->order.frame), answer.fingerprint);
+	err = vector_reserve(&rows->list, answer.count);
+	rows->list.count = err ? 0 : answer.count;
+	return err   ?:
+		       worker_receive(&lane->worker, rows->list.items,
+				      answer.count * sizeof(struct row));
+}
 
-	if (!err)
+static int collect(struct row_reader *reader, struct arena *arena, struct lane *lane)
+{
+	uint64_t frame = lane->order.frame;
+	int failure = frame ? worker_poll(&lane->worker) : -EAGAIN;
+	struct rows rows = {};
+
+	if (failure == -EAGAIN)
 		return 0;
-	worker_stop(&reader->worker);
-	if (err == -ETIMEDOUT)
-		files_set_stalled(reader->files, file);
-	return describe_chunk(NULL, offset, rows);
+	failure = failure ?: receive(reader, lane, &rows);
+	epoll_ctl(reader->epoll, EPOLL_CTL_DEL, lane->worker.socket, NULL);
+	lane->order.frame = 0;
+	if (failure == -ETIMEDOUT && worker_is_stalled(&lane->worker))
+		files_set_stalled(reader->files, frame_file(frame));
+	else if (failure == -ETIMEDOUT)
+		files_give_up(reader->files, frame_file(frame));
+	if (failure)
+		worker_stop(&lane->worker);
+
+	int err = deliver(reader, arena, frame, failure ? NULL : &rows);
+
+	vector_deinit(&rows.list);
+	return err;
+}
+
+/* NULL if the order has to go on waiting. */
+static struct lane *choose_lane(struct row_reader *reader, const struct order *order, uint64_t now)
+{
+	struct lane *idle = NULL, *unused = NULL;
+	int busy = 0, on_device = 0;
+
+	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
+		if (!lane->worker.pid) {
+			unused = unused ?: lane;
+		} else if (!lane->order.frame) {
+			idle = idle ?: lane;
+		} else {
+			busy++;
+			on_device += lane->order.device == order->device;
+			if (on_device == LANES_PER_DEVICE ||
+			    frame_file(lane->order.frame) == frame_file(order->frame))
+				return NULL;
+		}
+	}
+	if (idle)
+		return idle;
+	return !busy || now - order->time > MAX_QUEUE_TIME ? unused : NULL;
+}
+
+static int send_order(struct row_reader *reader, struct lane *lane, const struct order *order)
+{
+	struct row_request request = { .file = frame_file(order->frame),
+				       .offset = frame_offset(order->frame) };
+	struct worker *worker = &lane->worker;
+
+	files_get(reader->files, request.file, &request.ref);
+	worker->deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
+
+	int fd = request.ref.path_fd >= 0 ? request.ref.path_fd : request.ref.root;
+	int err = start(lane) ?: socket_send(worker->socket, &request, sizeof(request), fd);
+
+	if (!err && epoll_ctl(reader->epoll, EPOLL_CTL_ADD, worker->socket,
+			      &(struct epoll_event){ .events = EPOLLIN }))
+		err = -errno;
+	if (err)
+		worker_stop(worker);
+	else
+		lane->order = *order;
+	return err;
+}
+
+static int dispatch(struct row_reader *reader, struct arena *arena)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	size_t kept = 0;
+	int err = 0;
+
+	vector_for_each(order, &reader->queue) {
+		bool is_stalled = files_is_stalled(reader->files, frame_file(order->frame));
+		struct lane *lane = choose_lane(reader, order, now);
+
+		if (err || (!is_stalled && !lane))
+			reader->queue.items[kept++] = *order;
+		else if (is_stalled || send_order(reader, lane, order))
+			err = deliver(reader, arena, order->frame, NULL);
+	}
+	reader->queue.count = kept;
+	return err;
+}
+
+static void stop_spare_workers(struct row_reader *reader)
+{
+	int idle = 0;
+
+	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++)
+		if (lane->worker.pid && !lane->order.frame && idle++)
+			worker_stop(&lane->worker);
+}
+
+int row_reader_poll(struct row_reader *reader, struct arena *arena)
+{
+	size_t asked = reader->asked.count;
+	int err = 0;
+
+	if (!asked)
+		return 0;
+	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++)
+		err = err ?: collect(reader, arena, lane);
+	err = err ?: dispatch(reader, arena);
+	stop_spare_workers(reader);
+	return err ?: (int)(asked - reader->asked.count);
 }

@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Gets unwind rows out of profiled files, through a worker process. A file that is corrupt or
- * stalled therefore holds the capture up only briefly, and is then left to frame pointers.
+ * Gets unwind tables out of profiled files, through worker processes, and never waits for one. A
+ * file that is corrupt or stalled holds up only its own tables, and is then left to frame pointers.
  */
 #pragma once
 
-#include "base/worker.h"
 #include "user/process/files.h"
-#include "user/unwind/rows.h"
+#include "user/unwind/arena.h"
 
-struct row_reader {
-	struct files *files;
-	struct worker worker;
-};
+struct row_reader;
 
-/* Starts the worker now, so that the first snapshot need not wait for that. */
-void row_reader_init(struct row_reader *reader, struct files *files);
-void row_reader_deinit(struct row_reader *reader);
+/* Starts a worker now, so that the first snapshot need not wait for that. NULL on failure. */
+struct row_reader *row_reader_create(struct files *files);
+void row_reader_destroy(struct row_reader *reader);
 
-/* As describe_chunk(), for the chunk at @offset in @file. Returns 0 or -ENOMEM. */
-int row_reader_describe(struct row_reader *reader, uint32_t file, uint64_t offset,
-			struct rows *rows);
+/* Readable when an answer has come. To notice a stall, it takes regular polls as well. */
+int row_reader_fd(const struct row_reader *reader);
+
+/* Asks for the table that covers @frame, once. Returns false if there is no room for that. */
+bool row_reader_ask(struct row_reader *reader, uint64_t frame);
+bool row_reader_is_asked(const struct row_reader *reader, uint64_t frame);
+
+/* Moves the work along, and adds finished tables to @arena. Returns how many, or -ENOMEM. */
+int row_reader_poll(struct row_reader *reader, struct arena *arena);

@@ -1,21 +1,43 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finishing a snapshot: where the unwinder meets the tables of processes and files. */
+/*
+ * Finishing snapshots: where the unwinder meets the tables of processes and files. One that needs
+ * a new unwind table is parked until that has been built, so that no file can hold up the others.
+ * Functions that return int give 0, -ENOMEM, or an error of ->on_sample().
+ */
 #pragma once
 
+#include "user/capture/parked.h"
 #include "user/capture/row_reader.h"
 #include "user/process/processes.h"
-#include "user/unwind/unwinder.h"
 
+/* The owner fills in all but the last two. */
 struct snapshot_tools {
 	struct processes *processes;
 	struct files *files;
 	struct arena *arena;
-	struct row_reader reader;
+	struct row_reader *reader;
+
+	/* Called once for each snapshot, not always in their order. */
+	int (*on_sample)(void *context, const struct raw_sample *sample);
+	void *context;
+	size_t ring_size; /* if the user chose one: as much may be parked */
+
+	VECTOR(struct parked *) parked; /* oldest first */
+	size_t parked_bytes;
 };
 
 /*
- * Adds the rest of the frames to @stack. Sets *@file to the id of @snapshot->unknown_file, or to 0
- * if there is none or that is not certain. Returns 0 or -ENOMEM.
+ * Finishes or parks @snapshot, whose frames so far are in @sample. Sets *@file to the id of
+ * @snapshot->unknown_file, or to 0 if there is none or that is not certain.
  */
-int snapshot_finish(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
-		    struct user_stack *stack, uint32_t *file);
+int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
+		  const struct raw_sample *sample, uint32_t *file);
+
+/* Finishes those whose tables have come. Call it regularly, and when the reader's fd is ready. */
+int snapshots_poll(struct snapshot_tools *tools);
+
+/* Polls until none is parked, for at most @max_wait ns. Any that are left end as incomplete. */
+int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait);
+
+/* Drops the parked ones. */
+void snapshots_deinit(struct snapshot_tools *tools);

@@ -211,6 +211,11 @@ void files_set_stalled(struct files *files, uint32_t id)
 	hashmap_put(&files->stalls, key_of(files, id)->device, stalls_on_device(files, id) + 1);
 }
 
+void files_give_up(struct files *files, uint32_t id)
+{
+	files->list.items[id].stalled = true;
+}
+
 bool files_is_stalled(const struct files *files, uint32_t id)
 {
 	return files->list.items[id].stalled || stalls_on_device(files, id) >= STALLS_PER_DEVICE;

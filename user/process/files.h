@@ -32,4 +32,7 @@ bool files_match(const struct files *files, uint32_t id, const struct file_key *
 
 /* Notes that reading it has stalled. After a few such files, their whole device is given up. */
 void files_set_stalled(struct files *files, uint32_t id);
+
+/* The same for a file that is too slow by its own fault, which says nothing about its device. */
+void files_give_up(struct files *files, uint32_t id);
 bool files_is_stalled(const struct files *files, uint32_t id);

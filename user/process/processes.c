@@ -248,6 +248,16 @@ int processes_find(struct processes *processes, uint32_t pid, uint32_t tid, uint
 	return 0;
 }
 
+int processes_copy(struct processes *processes, uint32_t pid, uint32_t tid, mapping_set *copy)
+{
+	struct process *process = find_or_add(processes, pid);
+
+	if (!process || complete_from_proc(processes, process, pid, tid) ||
+	    complete_from_parent(processes, process))
+		return -ENOMEM;
+	return copy_mappings(copy, &process->mappings, UINT64_MAX);
+}
+
 void processes_doubt(struct processes *processes, uint32_t pid)
 {
 	struct process *process = find_process(processes, pid);

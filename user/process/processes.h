@@ -31,6 +31,9 @@ int processes_advance(struct processes *processes, uint64_t time);
 int processes_find(struct processes *processes, uint32_t pid, uint32_t tid, uint64_t address,
 		   const struct mapping **mapping);
 
+/* Adds all of @pid's mappings to @copy, which then stays as it is while time goes on. */
+int processes_copy(struct processes *processes, uint32_t pid, uint32_t tid, mapping_set *copy);
+
 /* Says that what we have on @pid is wrong. It will be read again, at most once a second. */
 void processes_doubt(struct processes *processes, uint32_t pid);
 

@@ -1,0 +1,108 @@
+"""Files that keep their reader waiting."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.debug_data import assert_named
+from support.harness import ROOT, reaches_entry, wait_until
+from support.pprof import total
+
+
+class FuseMount:
+    """Copies of one file, under the names 0, 1, 2 and so on."""
+
+    def __init__(self, cgroup, path, file):
+        path.mkdir()
+        self.path = path
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        self.server = cgroup.start(
+            sys.executable, ROOT / "tests/support/fuse.py", path, file, **pipes
+        )
+        assert self.server.stdout.readline() == b"mounted\n"
+
+    def become(self, state):
+        self.server.stdin.write(state + b"\n")
+        assert self.server.stdout.readline() == state + b"\n"
+
+    def remove(self):
+        self.server.kill()
+        subprocess.run(["umount", "-lc", self.path], check=True)
+
+
+@pytest.fixture
+def fuse(cgroup, folder):
+    mounts = []
+
+    def mount(file):
+        mounts.append(FuseMount(cgroup, folder / f"mount{len(mounts)}", file))
+        return mounts[-1]
+
+    yield mount
+    for each in mounts:
+        each.remove()
+
+
+def has_worked(process):
+    """For long enough to have all of its code in memory."""
+    return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15])) >= 3
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_stalled_fuse_mount_does_not_hold_up_the_capture(
+    start, fuse, workload, twins, cgroup, when
+):
+    """Taken in turn, these files would keep a reader waiting for 12 s or more."""
+    target = cgroup.child("target")
+    mounts = [fuse(workload("threads")) for _ in range(3)]
+    slow = [target.start(m.path / str(n), 1000, 0.03) for m in mounts for n in range(3)]
+    wait_until(lambda: all(map(has_worked, slow)))
+
+    def stall(moment):
+        for mount in mounts if moment == when else []:
+            mount.become(b"stalled")
+
+    stall("before")
+    capture = start("--cgroup", target.path)
+    timed = start("--cgroup", target.path, "-d", 1)
+    target.run(twins[1], 0.5)
+    stall("during")
+    result = capture.stop()
+    stalled = [s for s in result.samples if s.labels.get("pid") in {p.pid for p in slow}]
+
+    assert timed.finish().profile.duration < 6e9
+    assert_named(result, "gamma_work")
+    assert stalled and not result.having("worker") and result.lost == 0
+    warned = re.findall(r"warning: no names for (.*)/\d.*stalled", result.stderr)
+    assert set(warned) == {str(Path(s.labels["exe"]).parent) for s in stalled}
+
+
+def test_file_that_is_slow_is_waited_for(start, fuse, twins, cgroup):
+    """Sampling is over before the first table comes, and still the stacks are whole."""
+    target, mount = cgroup.child("target"), fuse(twins[0])
+    process = target.start(mount.path / "0", 1000)
+    wait_until(lambda: has_worked(process))
+    mount.become(b"slow")
+    result = start("--cgroup", target.path, "--max-samples", 200).finish()
+
+    assert_named(result)
+    assert "warning" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "plant", ["mkfifo $map", "ln -s $PWD/names $map", "cp names $map; chown 4321 $map"]
+)
+def test_bad_jit_map_gives_no_names(record, workload, folder, plant):
+    shutil.copy(workload("shapes"), folder)
+    (folder / "names").write_text("0 ffffffffffff planted\n")
+    script = f"mount -t tmpfs tmpfs /tmp; map=/tmp/perf-$$.map; {plant}; exec ./shapes jit 0.3"
+    result = record("--", "unshare", "-m", "sh", "-ec", script, cwd=folder)
+    samples = result.having("leaf")
+
+    assert total(samples) >= 150 and all(map(reaches_entry, samples))
+    assert {s.names[s.names.index("leaf") - 1] for s in samples} == {"[jit]"}
+    assert not any("planted" in text for text in result.profile.strings)

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The worker that reads unwind rows for row_reader.c, and what the two tell each other. */
+#pragma once
+
+#include <stddef.h>
+
+#include "user/process/file_ref.h"
+
+/* It comes with ref.path_fd, or with ref.root if that has been closed. */
+struct row_request {
+	uint32_t file;
+	uint64_t offset;
+	struct file_ref ref;
+};
+
+/* That many rows follow. */
+struct row_answer {
+	size_t count;
+	uint64_t fingerprint;
+};
+
+/* The worker's main. It answers one request after another, until the socket is closed. */
+int row_worker_run(void *context, int socket);
