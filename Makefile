@@ -24,11 +24,12 @@ BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -I. $(WARNING
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 bpf_arch = -D__TARGET_ARCH_$(subst x86_64,x86,$1)
 
-SOURCES := $(filter-out user/unwind/arch_%,$(wildcard base/*.c symbolize/*.c user/*/*.c)) \
+SOURCES := $(filter-out user/unwind/arch_%,$(wildcard base/*.c symbolize/*.c user/*/*.c user/*/*/*.c)) \
 	user/unwind/arch_$(ARCH).c
+PROTOS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(wildcard user/*/*.proto user/*/*/*.proto))
 MAIN := $(BUILD)/user/cmd/main.o
-OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(BUILD)/gen/pprof.pb-c.o
-GENERATED := $(BUILD)/gen/sampler.skel.h $(BUILD)/gen/user/profile/pprof.pb-c.h $(BUILD)/gen/page.inc
+OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(PROTOS:=.o)
+GENERATED := $(BUILD)/gen/sampler.skel.h $(PROTOS:=.h) $(BUILD)/gen/page.inc
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
@@ -71,7 +72,7 @@ $(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
-$(BUILD)/gen/pprof.pb-c.o: $(BUILD)/gen/user/profile/pprof.pb-c.h
+$(PROTOS:=.o): %.o: %.h
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $(<:.h=.c)
 

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the agent, one server's packers and its sender have in common, in shared memory. */
+#pragma once
+
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "base/log.h"
+#include "user/agent/push/push.h"
+
+/* A packer takes milliseconds, so this many at once means that the disk has stalled. */
+#define MAX_PACKERS 8
+
+enum topic {
+	/* Each enum push_drop is one too. */
+	TOPIC_RETRY = PUSH_DROPS,
+	TOPIC_ADVICE,
+	TOPIC_LABELS,
+	TOPIC_SENDER,
+	TOPICS,
+};
+
+struct ledger {
+	enum push_protocol protocol;
+	sem_t news; /* for the sender: there are new entries, or ->finishing is set */
+	atomic_bool finishing;
+
+	_Atomic uint64_t sent, dropped[PUSH_DROPS], requests, failed_requests;
+	_Atomic uint64_t unpacked[MAX_PACKERS]; /* samples that a packer has yet to spool */
+	_Atomic uint64_t quiet_until[TOPICS];
+};
+
+/* Returns NULL if out of memory. */
+struct ledger *ledger_create(enum push_protocol protocol);
+void ledger_destroy(struct ledger *ledger);
+
+/* Warns, unless there has been a recent warning on @topic. Returns whether it did. */
+PRINTF_LIKE(3) bool ledger_warn(struct ledger *ledger, int topic, const char *format, ...);
+
+/* Counts, and warns in the same way. */
+void ledger_drop(struct ledger *ledger, enum push_drop drop, uint64_t samples, const char *cause);

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/agent/push/packer.h"
+
+struct packer {
+	const struct protocol *protocol;
+	struct ledger *ledger;
+	struct spool_writer writer;
+	_Atomic uint64_t *unpacked;
+};
+
+uint64_t count_samples(const struct profile *profile)
+{
+	uint64_t samples = 0;
+
+	for (size_t i = 0; i < profile_sample_count(profile); i++)
+		samples += profile_sample(profile, i).values[0];
+	return samples;
+}
+
+static void drop(struct packer *packer, uint64_t samples, int error)
+{
+	struct problem problem;
+
+	problem_set(&problem, error, "cannot write to the spool: %m");
+	ledger_drop(packer->ledger, PUSH_DROP_UNWRITTEN, samples, problem.text);
+}
+
+static int spool_part(struct packer *packer, const struct part *part, uint64_t samples)
+{
+	AUTO_FREE char *body = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&body, &size);
+
+	if (!stream)
+		return -ENOMEM;
+
+	int err = packer->protocol->encode(part, stream);
+
+	if (fclose(stream) || err)
+		return err ?: -ENOMEM;
+	return spool_add(&packer->writer, &(byte_vector){ (uint8_t *)body, size, size }, samples);
+}
+
+/* A disk that has no room for this part may have room for the next. */
+static int take_part(void *context, const struct part *part)
+{
+	struct packer *packer = context;
+	uint64_t samples = count_samples(part->profile);
+	int err = spool_part(packer, part, samples);
+
+	if (err)
+		drop(packer, samples, err);
+	*packer->unpacked -= samples;
+	return 0;
+}
+
+void packer_run(struct profile *window, const struct protocol *protocol, const struct spool *spool,
+		_Atomic uint64_t *unpacked)
+{
+	struct packer packer = { protocol, spool->ledger, .unpacked = unpacked };
+	AUTO_PROFILE struct profile *relabelled = NULL;
+	bool has_lost_labels = false;
+	int err = spool_begin(&packer.writer, spool);
+
+	err = err ?: series_relabel(window, &protocol->labels, &relabelled, &has_lost_labels);
+	if (has_lost_labels)
+		ledger_warn(packer.ledger, TOPIC_LABELS,
+			    "some labels are left out, for being more than %d on a sample or for "
+			    "having the same name; see --label and --drop-label",
+			    MAX_SERIES_LABELS);
+	err = err ?: split_profile(relabelled, take_part, &packer);
+	if (err) {
+		drop(&packer, *unpacked, err);
+		*unpacked = 0;
+	}
+	spool_end(&packer.writer);
+	sem_post(&packer.ledger->news);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* All that differs from one kind of server to another. */
+#pragma once
+
+#include "user/agent/push/client.h"
+#include "user/agent/push/split.h"
+
+enum verdict {
+	VERDICT_ACCEPTED,
+	VERDICT_REJECTED,
+	VERDICT_RETRY,
+};
+
+struct protocol {
+	const char *name, *flag;
+	struct endpoint endpoint;
+	struct label_style labels;
+
+	/* Writes the body of a request. Returns 0 or a negative errno. */
+	int (*encode)(const struct part *part, FILE *stream);
+
+	/* May replace the answer's body with the message that is in it. */
+	enum verdict (*judge)(struct answer *answer);
+};
+
+extern const struct protocol pyroscope_protocol, otlp_protocol;
+
+/* A protobuf-c message of the @type that the generated code spells in lower case. */
+#define PROTO(type, ...)                                                          \
+	{                                                                         \
+		.base = PROTOBUF_C_MESSAGE_INIT(&type##__descriptor), __VA_ARGS__ \
+	}

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Each server has a spool, a sender that lives as long as we do, and for each window a packer. The
+ * caller only forks, so neither a large window, a stalled disk nor the network holds it up.
+ */
+#include "user/agent/push/push.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/worker.h"
+#include "user/agent/push/packer.h"
+#include "user/agent/push/sender.h"
+
+/* These only stop a runaway. A packer needs a second copy of the window. */
+#define MAX_SENDER_MEMORY (512 * MIB)
+#define MAX_PACKER_MEMORY (4096 * MIB)
+
+/* How long a starting sender, or the last packer, may wait on a disk without using the CPU. */
+#define PATIENCE (30 * NSEC_PER_SEC)
+
+static const struct protocol *const protocols[PUSH_PROTOCOLS] = {
+	[PUSH_PYROSCOPE] = &pyroscope_protocol,
+	[PUSH_OTLP] = &otlp_protocol,
+};
+
+/* In use if it has a ledger. */
+struct outlet {
+	const struct push_options *options;
+	const struct protocol *protocol;
+	struct ledger *ledger;
+	struct spool spool;
+	struct worker sender, packers[MAX_PACKERS];
+};
+
+struct push {
+	struct push_options options;
+	struct outlet outlets[PUSH_PROTOCOLS];
+	bool is_finished;
+};
+
+#define for_each_outlet(outlet, push)                                                            \
+	for (struct outlet *outlet = (push)->outlets; outlet < (push)->outlets + PUSH_PROTOCOLS; \
+	     outlet++)                                                                           \
+		if (outlet->ledger)
+
+struct errand {
+	const struct outlet *outlet;
+	const struct profile *window; /* NULL for the sender */
+	size_t slot;
+	int log_fd;
+};
+
+const char *push_protocol_name(enum push_protocol protocol)
+{
+	return protocols[protocol]->name;
+}
+
+const char *push_protocol_flag(enum push_protocol protocol)
+{
+	return protocols[protocol]->flag;
+}
+
+bool push_is_wanted(const struct push_options *options)
+{
+	return options->servers[PUSH_PYROSCOPE].url || options->servers[PUSH_OTLP].url;
+}
+
+/* What parses a server's answers needs to read its files, and nothing of what profiling needs. */
+static void drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct had[2] = {}, kept[2] = {};
+
+	syscall(SYS_capget, &header, had);
+	kept[0].permitted = kept[0].effective =
+		had[0].effective &
+		(CAP_TO_MASK(CAP_DAC_READ_SEARCH) | CAP_TO_MASK(CAP_DAC_OVERRIDE));
+	syscall(SYS_capset, &header, kept);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+static int run_errand(void *context, int socket)
+{
+	/* A terminal or systemd stops the whole group, while the last window is still to come. */
+	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ };
+	const struct errand *errand = context;
+	const struct outlet *outlet = errand->outlet;
+
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	dup2(errand->log_fd, STDERR_FILENO);
+	drop_capabilities();
+	prctl(PR_SET_NAME, errand->window ? "stacktap-pack" : "stacktap-send");
+	if (!errand->window) {
+		sender_run(outlet->options, outlet->protocol, &outlet->spool, socket);
+		return EXIT_SUCCESS;
+	}
+
+	/* After the fork, the window is this process's own. */
+	packer_run((struct profile *)errand->window, outlet->protocol, &outlet->spool,
+		   &outlet->ledger->unpacked[errand->slot]);
+	return EXIT_SUCCESS;
+}
+
+static int start(struct worker *worker, struct errand errand)
+{
+	AUTO_CLOSE int log_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	struct worker_job job = { .main = run_errand,
+				  .context = &errand,
+				  .keep = { errand.outlet->spool.folder, log_fd },
+				  .max_memory =
+					  errand.window ? MAX_PACKER_MEMORY : MAX_SENDER_MEMORY };
+
+	errand.log_fd = log_fd;
+	worker->deadline = UINT64_MAX;
+	worker->patience = PATIENCE;
+	return worker_start(worker, &job);
+}
+
+static bool has_ended_by(const struct worker *worker, uint64_t deadline)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	int wait = deadline > now ? (int)howmany(deadline - now, NSEC_PER_MSEC) : 0;
+
+	return !worker->pid || poll(&(struct pollfd){ worker->pidfd, POLLIN, 0 }, 1, wait) > 0;
+}
+
+static int start_first_sender(struct outlet *outlet)
+{
+	const char *flag = outlet->protocol->flag;
+	struct problem problem;
+	int err = start(&outlet->sender, (struct errand){ .outlet = outlet });
+
+	err = err ?: worker_receive(&outlet->sender, &problem, sizeof(problem));
+	if (err)
+		return log_error(err, "%s: cannot start the sender: %m", flag);
+	return problem.text[0] ? log_error(-EINVAL, "%s: %s", flag, problem.text) : 0;
+}
+
+static int open_outlet(struct outlet *outlet, const struct push_options *options,
+		       enum push_protocol protocol)
+{
+	outlet->options = options;
+	outlet->protocol = protocols[protocol];
+	outlet->ledger = ledger_create(protocol);
+	if (!outlet->ledger)
+		return -ENOMEM;
+	return spool_open(&outlet->spool, options, outlet->ledger) ?: start_first_sender(outlet);
+}
+
+int push_create(const struct push_options *options, struct push **push)
+{
+	*push = NULL;
+	if (!push_is_wanted(options))
+		return 0;
+
+	struct push *new = calloc(1, sizeof(*new));
+	int err = 0;
+
+	if (!new)
+		return -ENOMEM;
+	new->options = *options;
+	for (int protocol = 0; !err && protocol < PUSH_PROTOCOLS; protocol++)
+		if (options->servers[protocol].url)
+			err = open_outlet(&new->outlets[protocol], &new->options, protocol);
+	if (err) {
+		new->is_finished = true;
+		push_destroy(new);
+		return err;
+	}
+	*push = new;
+	return 0;
+}
+
+/* If that fails, the next window tries again. */
+static void revive_sender(struct outlet *outlet)
+{
+	if (!has_ended_by(&outlet->sender, 0))
+		return;
+	ledger_warn(outlet->ledger, TOPIC_SENDER, "the sender has died; starting another");
+	worker_stop(&outlet->sender);
+	start(&outlet->sender, (struct errand){ .outlet = outlet });
+}
+
+static void stop_packer(struct outlet *outlet, size_t slot, const char *cause)
+{
+	worker_stop(&outlet->packers[slot]);
+
+	uint64_t left = atomic_exchange(&outlet->ledger->unpacked[slot], 0);
+
+	if (left) {
+		ledger_drop(outlet->ledger, PUSH_DROP_UNWRITTEN, left, cause);
+		sem_post(&outlet->ledger->news);
+	}
+}
+
+/* Returns a free slot, or -1. */
+static int reap_packers(struct outlet *outlet)
+{
+	int vacant = -1;
+
+	for (int slot = 0; slot < MAX_PACKERS; slot++) {
+		if (has_ended_by(&outlet->packers[slot], 0)) {
+			stop_packer(outlet, slot, "the process that writes to the spool has died");
+			vacant = slot;
+		}
+	}
+	return vacant;
+}
+
+static void submit(struct outlet *outlet, const struct profile *window, uint64_t samples)
+{
+	int slot = reap_packers(outlet);
+
+	revive_sender(outlet);
+	if (!samples)
+		return;
+	if (slot < 0) {
+		ledger_drop(outlet->ledger, PUSH_DROP_UNWRITTEN, samples,
+			    "the spool's disk does not keep up");
+		return;
+	}
+	outlet->ledger->unpacked[slot] = samples;
+	if (start(&outlet->packers[slot],
+		  (struct errand){ .outlet = outlet, .window = window, .slot = slot }))
+		stop_packer(outlet, slot, "cannot start a process; see the limits on their number");
+}
+
+void push_submit(struct push *push, const struct profile *profile)
+{
+	uint64_t samples = push ? count_samples(profile) : 0;
+
+	if (push)
+		for_each_outlet(outlet, push)
+			submit(outlet, profile, samples);
+}
+
+bool push_counters(const struct push *push, enum push_protocol protocol,
+		   struct push_counters *counters)
+{
+	const struct ledger *ledger = push ? push->outlets[protocol].ledger : NULL;
+	AUTO_VECTOR spool_entries entries = {};
+
+	*counters = (struct push_counters){};
+	if (!ledger)
+		return false;
+
+	/* In the order that samples move, so that one on its way is less likely to be missed. */
+	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
+		counters->waiting_samples += ledger->unpacked[slot];
+	spool_list(&push->outlets[protocol].spool, &entries);
+	vector_for_each(entry, &entries) {
+		counters->waiting_samples += entry->samples;
+		counters->waiting_bytes += entry->size;
+	}
+	counters->sent_samples = ledger->sent;
+	for (size_t drop = 0; drop < PUSH_DROPS; drop++)
+		counters->dropped_samples[drop] = ledger->dropped[drop];
+	counters->requests = ledger->requests;
+	counters->failed_requests = ledger->failed_requests;
+	return true;
+}
+
+/* A packer sends nothing, so this returns when it has ended or stalled. */
+static void wait_for_packers(struct outlet *outlet)
+{
+	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
+		if (outlet->packers[slot].pid &&
+		    worker_receive(&outlet->packers[slot], &(char){ 0 }, 1) == -ETIMEDOUT)
+			break;
+	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
+		stop_packer(outlet, slot, "they had not reached the spool at the end");
+}
+
+static void report_leftovers(const struct push *push, const struct outlet *outlet)
+{
+	struct push_counters counters;
+	uint64_t dropped = 0;
+
+	push_counters(push, outlet->ledger->protocol, &counters);
+	for (size_t drop = 0; drop < PUSH_DROPS; drop++)
+		dropped += counters.dropped_samples[drop];
+	if (dropped || counters.waiting_samples)
+		log_warning("%s: %" PRIu64 " samples were sent, %" PRIu64
+			    " were dropped, and %" PRIu64 " wait in %s for the next start",
+			    outlet->protocol->flag, counters.sent_samples, dropped,
+			    counters.waiting_samples, push->options.spool);
+}
+
+void push_finish(struct push *push)
+{
+	if (!push || push->is_finished)
+		return;
+	push->is_finished = true;
+	for_each_outlet(outlet, push) {
+		wait_for_packers(outlet);
+		revive_sender(outlet);
+		outlet->ledger->finishing = true;
+		sem_post(&outlet->ledger->news);
+	}
+
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + push->options.grace;
+
+	for_each_outlet(outlet, push) {
+		has_ended_by(&outlet->sender, deadline);
+		worker_stop(&outlet->sender);
+		report_leftovers(push, outlet);
+	}
+}
+
+void push_destroy(struct push *push)
+{
+	if (!push)
+		return;
+	push_finish(push);
+	for_each_outlet(outlet, push) {
+		worker_stop(&outlet->sender);
+		spool_close(&outlet->spool);
+		ledger_destroy(outlet->ledger);
+	}
+	free(push);
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Pyroscope's push API. Its /ingest is simpler, but answers 422 to a bad profile and to an outage
+ * alike. A request holds one profile, since a failure could otherwise follow a partial success.
+ */
+#include <ctype.h>
+
+#include "user/agent/push/protocol.h"
+#include "user/agent/push/pyroscope.pb-c.h"
+#include "user/profile/pprof_write.h"
+
+/* Only [a-zA-Z_][a-zA-Z0-9_]* can be queried on every server, and "__" starts the server's own. */
+static const char *spell_key(char *key)
+{
+	if (!*key || isdigit((unsigned char)*key)) {
+		memmove(key + 1, key, strlen(key) + 1);
+		*key = '_';
+	}
+	for (char *at = key; *at; at++)
+		if (!isalnum((unsigned char)*at))
+			*at = '_';
+	while (key[0] == '_' && key[1] == '_')
+		key++;
+	return key;
+}
+
+static int write_request(const struct part *part, ProtobufCBinaryData pprof, FILE *stream)
+{
+	const char *measure = profile_string(part->profile, part->profile->period_type.type);
+	const char *name = strcmp(measure, "cpu") ? measure : "process_cpu";
+	Pyroscope__Label labels[] = {
+		PROTO(pyroscope__label, .name = "__name__", .value = (char *)name),
+		PROTO(pyroscope__label, .name = HOST_LABEL, .value = (char *)part->host),
+		PROTO(pyroscope__label, .name = SERVICE_LABEL, .value = (char *)part->service),
+	};
+	Pyroscope__Label *label_list[] = { &labels[0], &labels[1], &labels[2] };
+	Pyroscope__Upload *upload = &(Pyroscope__Upload)PROTO(pyroscope__upload, .pprof = pprof);
+	Pyroscope__Series *series =
+		&(Pyroscope__Series)PROTO(pyroscope__series, .n_label = ARRAY_SIZE(label_list),
+					  .label = label_list, .n_upload = 1, .upload = &upload);
+	Pyroscope__Request request = PROTO(pyroscope__request, .n_series = 1, .series = &series);
+	AUTO_FREE uint8_t *packed = malloc(pyroscope__request__get_packed_size(&request));
+
+	if (!packed)
+		return -ENOMEM;
+	return fwrite(packed, pyroscope__request__pack(&request, packed), 1, stream) ? 0 : -ENOMEM;
+}
+
+static int encode(const struct part *part, FILE *stream)
+{
+	AUTO_FREE char *pprof = NULL;
+	size_t size = 0;
+	FILE *memory = open_memstream(&pprof, &size);
+
+	if (!memory)
+		return -ENOMEM;
+
+	int err = pprof_write(memory, part->profile);
+
+	if (fclose(memory) || err)
+		return err ?: -ENOMEM;
+	return write_request(part, (ProtobufCBinaryData){ size, (uint8_t *)pprof }, stream);
+}
+
+/* The rule of Grafana's own client. */
+static enum verdict judge(struct answer *answer)
+{
+	if (answer->status / 100 == 2) {
+		answer->body[0] = '\0';
+		return VERDICT_ACCEPTED;
+	}
+	if (answer->status == 408 || answer->status == 429 || answer->status / 100 == 5)
+		return VERDICT_RETRY;
+	return VERDICT_REJECTED;
+}
+
+const struct protocol pyroscope_protocol = {
+	.name = "pyroscope",
+	.flag = "--push",
+	.endpoint = { "/push.v1.PusherService/Push",
+		      { "Content-Type: application/proto", "Connect-Protocol-Version: 1" } },
+	.labels = { .spell_key = spell_key },
+	.encode = encode,
+	.judge = judge,
+};

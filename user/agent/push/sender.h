@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The life of the process that empties one spool, one request at a time. */
+#pragma once
+
+#include "user/agent/push/protocol.h"
+#include "user/agent/push/spool.h"
+
+/*
+ * First writes a struct problem to @socket, which is empty if all is well. Then sends until the
+ * ledger says to finish, and either the spool is empty or the server has failed once more.
+ */
+void sender_run(const struct push_options *options, const struct protocol *protocol,
+		const struct spool *spool, int socket);

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/agent/push/series.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "user/profile/merge.h"
+
+/* What both Pyroscope and OpenTelemetry call it. */
+#define NO_SERVICE "unknown_service"
+
+struct relabeller {
+	struct profile *window;
+	const struct label_style *style;
+	bool has_lost_labels;
+
+	/* Strings of the window. */
+	uint32_t service_key, host_key, pod_key, unit_key, process_key, no_service, our_host;
+	struct hashmap keys; /* to their spellings */
+};
+
+static int add_strings(struct relabeller *relabeller)
+{
+	struct utsname system = {};
+
+	uname(&system);
+
+	const struct {
+		uint32_t *index;
+		const char *text;
+	} strings[] = {
+		{ &relabeller->service_key, SERVICE_LABEL },
+		{ &relabeller->host_key, HOST_LABEL },
+		{ &relabeller->pod_key, "pod" },
+		{ &relabeller->unit_key, "systemd_unit" },
+		{ &relabeller->process_key, "process" },
+		{ &relabeller->no_service, NO_SERVICE },
+		{ &relabeller->our_host, system.nodename[0] ? system.nodename : "localhost" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
+		int index = profile_add_string(relabeller->window, strings[i].text);
+
+		if (index < 0)
+			return index;
+		*strings[i].index = index;
+	}
+	return 0;
+}
+
+/* 0 if the sample has no such label. */
+static uint32_t text_of(const struct profile_sample *sample, uint32_t key)
+{
+	const struct profile_label *label = sample_label(sample, (int)key);
+
+	return label ? label->text : 0;
+}
+
+static uint32_t service_of(const struct relabeller *relabeller, const struct profile_sample *sample)
+{
+	uint32_t unit = text_of(sample, relabeller->unit_key);
+	uint32_t service = text_of(sample, relabeller->service_key);
+
+	service = service ?: text_of(sample, relabeller->pod_key);
+
+	/* A scope stands for one login or one run, not for a program. */
+	if (!service && ends_with(profile_string(relabeller->window, unit), ".service"))
+		service = unit;
+	service = service ?: text_of(sample, relabeller->process_key);
+	return service ?: relabeller->no_service;
+}
+
+/* These two return the index of a string. */
+static int spell_key(struct relabeller *relabeller, uint32_t key)
+{
+	const struct hashmap_entry *known = hashmap_find(&relabeller->keys, key);
+	char text[MAX_LABEL_KEY];
+
+	if (known)
+		return (int)known->number;
+
+	/* That leaves a byte to spare, for a style that puts one in front. */
+	text_escape(text, sizeof(text) - 1, profile_string(relabeller->window, key), TEXT_DATA);
+
+	int index = profile_add_string(relabeller->window, relabeller->style->spell_key(text));
+
+	return index < 0 ? index : hashmap_put(&relabeller->keys, key, index) ?: index;
+}
+
+static int spell_value(struct relabeller *relabeller, const struct profile_label *label)
+{
+	struct profile *window = relabeller->window;
+	char text[MAX_LABEL_VALUE + 1];
+
+	if (!label->text && !relabeller->style->has_numbers)
+		snprintf(text, sizeof(text), "%" PRId64, label->number);
+	else if (interner_size(&window->strings, label->text) > MAX_LABEL_VALUE)
+		text_escape(text, sizeof(text), profile_string(window, label->text), TEXT_DATA);
+	else
+		return (int)label->text;
+	return profile_add_string(window, text);
+}
+
+static int add_label(struct relabeller *relabeller, struct sample_draft *draft, int key,
+		     const struct profile_label *label)
+{
+	struct profile_sample so_far = { .labels = draft->labels.items,
+					 .label_count = draft->labels.count };
+	int text = key < 0 ? key : spell_value(relabeller, label);
+
+	if (text < 0)
+		return text;
+	if (so_far.label_count == MAX_SERIES_LABELS + 2 || sample_label(&so_far, key)) {
+		relabeller->has_lost_labels = true;
+		return 0;
+	}
+	return vector_push(&draft->labels,
+			   (struct profile_label){
+				   .key = key, .text = text, .number = text ? 0 : label->number });
+}
+
+static int relabel(void *context, const struct profile *window, struct sample_draft *draft)
+{
+	struct relabeller *relabeller = context;
+	struct profile_sample sample = profile_sample(window, draft->index);
+	struct profile_label service = { .text = service_of(relabeller, &sample) };
+	struct profile_label host = { .text = text_of(&sample, relabeller->host_key) };
+
+	host.text = host.text ?: relabeller->our_host;
+	draft->labels.count = 0;
+
+	int err = add_label(relabeller, draft, (int)relabeller->service_key, &service);
+
+	err = err ?: add_label(relabeller, draft, (int)relabeller->host_key, &host);
+	for (size_t i = 0; !err && i < sample.label_count; i++) {
+		const struct profile_label *label = &sample.labels[i];
+
+		if (label->key != relabeller->service_key && label->key != relabeller->host_key)
+			err = add_label(relabeller, draft, spell_key(relabeller, label->key),
+					label);
+	}
+	return err ?: 1;
+}
+
+int series_relabel(struct profile *window, const struct label_style *style, struct profile **copy,
+		   bool *has_lost_labels)
+{
+	struct relabeller relabeller = { .window = window, .style = style };
+	CLEANUP(merge_deinit) struct merge merge = {};
+
+	window->sealed = false;
+
+	int err = add_strings(&relabeller) ?: merge_add(&merge, window, relabel, &relabeller);
+
+	hashmap_deinit(&relabeller.keys);
+	*has_lost_labels = relabeller.has_lost_labels;
+	if (!err)
+		*copy = merge_take(&merge);
+	return err;
+}

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/agent/push/split.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "user/profile/merge.h"
+
+#define CUT_MARKER "[truncated]"
+
+/* The most bytes that each thing takes in either protocol, where no index needs more than three. */
+enum {
+	SAMPLE_SIZE = 24,
+	VALUE_SIZE = 10,
+	FRAME_SIZE = 3,
+	TEXT_LABEL_SIZE = 10,
+	NUMBER_LABEL_SIZE = 32,
+	ATTRIBUTE_SIZE = 20,
+	LOCATION_SIZE = 28,
+	LINE_SIZE = 24,
+	FUNCTION_SIZE = 32,
+	MAPPING_SIZE = 96,
+	STRING_SIZE = 4,
+};
+
+/* What is paid for once in a part. Each label's key is a table of its own, from LABELS on. */
+enum table {
+	STRINGS,
+	FUNCTIONS,
+	MAPPINGS,
+	LOCATIONS,
+	LABELS,
+};
+
+struct place {
+	uint32_t service, host;
+	uint32_t sample;
+	uint32_t depth; /* how many frames stay, from the leaf */
+};
+
+struct splitter {
+	const struct profile *profile;
+	int service_key, host_key;
+	uint32_t cut_marker; /* a location */
+	VECTOR(struct place) places;
+
+	/* The part that is being filled. */
+	size_t first, count, size;
+	struct hashmap paid;
+	int64_t number; /* among its service's */
+};
+
+/* If memory runs out, something is paid for twice, which does no harm. */
+static bool is_new(struct splitter *splitter, uint64_t table, uint32_t index)
+{
+	uint64_t key = table << 32 | index;
+
+	if (hashmap_find(&splitter->paid, key))
+		return false;
+	hashmap_put(&splitter->paid, key, 0);
+	return true;
+}
+
+static size_t length_of(const struct splitter *splitter, uint32_t string)
+{
+	return interner_size(&splitter->profile->strings, string);
+}
+
+static size_t string_cost(struct splitter *splitter, uint32_t string)
+{
+	return is_new(splitter, STRINGS, string) ? STRING_SIZE + length_of(splitter, string) : 0;
+}
+
+static size_t function_cost(struct splitter *splitter, uint32_t index)
+{
+	const struct profile_function *function = profile_function(splitter->profile, index);
+
+	if (!is_new(splitter, FUNCTIONS, index))
+		return 0;
+	return FUNCTION_SIZE + string_cost(splitter, function->name) +
+	       string_cost(splitter, function->system_name) + string_cost(splitter, function->file);
+}
+
+static size_t mapping_cost(struct splitter *splitter, uint32_t index)
+{
+	if (index == PROFILE_NO_MAPPING || !is_new(splitter, MAPPINGS, index))
+		return 0;
+
+	const struct profile_mapping *mapping = &splitter->profile->mappings.items[index];
+
+	return MAPPING_SIZE + string_cost(splitter, mapping->file) +
+	       length_of(splitter, mapping->build_id);
+}
+
+static size_t location_cost(struct splitter *splitter, uint32_t index)
+{
+	if (!is_new(splitter, LOCATIONS, index))
+		return 0;
+
+	const struct profile_location *location = &splitter->profile->locations.items[index];
+	size_t cost = LOCATION_SIZE + mapping_cost(splitter, location->mapping);
+
+	for (size_t i = 0; i < location->line_count; i++) {
+		const struct profile_line *line = profile_line(splitter->profile, location, i);
+
+		cost += LINE_SIZE + function_cost(splitter, line->function);
+	}
+	return cost;
+}
+
+static size_t label_cost(struct splitter *splitter, const struct profile_label *label)
+{
+	size_t cost = label->text ? TEXT_LABEL_SIZE : NUMBER_LABEL_SIZE;
+
+	if (is_new(splitter, LABELS + (uint64_t)label->key, label->text))
+		cost += ATTRIBUTE_SIZE + string_cost(splitter, label->key) +
+			length_of(splitter, label->text);
+	return cost;
+}
+
+/* Pays for as many of a sample's frames as fit, and returns whether that was all that may stay. */
+static bool pay_for(struct splitter *splitter, struct place *place)
+{
+	const struct profile *profile = splitter->profile;
+	struct profile_sample sample = profile_sample(profile, place->sample);
+	size_t wanted = sample.depth > MAX_PART_DEPTH ? MAX_PART_DEPTH - 1 : sample.depth;
+
+	splitter->size += SAMPLE_SIZE + VALUE_SIZE * profile->sample_types.count;
+	for (size_t i = 0; i < sample.label_count; i++)
+		splitter->size += label_cost(splitter, &sample.labels[i]);
+	for (place->depth = 0; place->depth < wanted; place->depth++) {
+		splitter->size +=
+			FRAME_SIZE + location_cost(splitter, sample.locations[place->depth]);
+		if (splitter->size > MAX_PART_SIZE)
+			break;
+	}
+	return splitter->size <= MAX_PART_SIZE;
+}
+
+static bool same_series(const struct place *a, const struct place *b)
+{
+	return a->service == b->service && a->host == b->host;
+}
+
+/* Sets ->count. A sample that is too large even by itself goes alone, with fewer frames. */
+static void fill_part(struct splitter *splitter)
+{
+	struct place *places = &splitter->places.items[splitter->first];
+	size_t most = MIN(splitter->places.count - splitter->first, MAX_PART_STACKS);
+
+	hashmap_deinit(&splitter->paid);
+	splitter->paid = (struct hashmap){};
+	splitter->size = splitter->count = 0;
+	while (splitter->count < most && same_series(places, &places[splitter->count]) &&
+	       pay_for(splitter, &places[splitter->count]))
+		splitter->count++;
+	splitter->count = MAX(splitter->count, 1);
+}
+
+static int edit_sample(void *context, const struct profile *view, struct sample_draft *draft)
+{
+	const struct splitter *splitter = context;
+	const struct place *place = &splitter->places.items[splitter->first + draft->index];
+	size_t kept = 0;
+
+	(void)view;
+	vector_for_each(label, &draft->labels)
+		if ((int)label->key != splitter->service_key &&
+		    (int)label->key != splitter->host_key)
+			draft->labels.items[kept++] = *label;
+	draft->labels.count = kept;
+	if (place->depth < draft->locations.count) {
+		draft->locations.items[place->depth] = splitter->cut_marker;
+		draft->locations.count = place->depth + 1;
+	}
+	return 1;
+}
+
+/* The view borrows the profile's tables. Having only the part's samples keeps the split linear. */
+static int copy_part(struct splitter *splitter, struct merge *merge)
+{
+	const struct profile *profile = splitter->profile;
+	struct profile view = *profile;
+	int err = 0;
+
+	view.samples = (struct interner){};
+	view.values = (typeof(view.values)){};
+	view.comments.count = 0;
+	for (size_t i = 0; err >= 0 && i < splitter->count; i++) {
+		uint32_t sample = splitter->places.items[splitter->first + i].sample;
+
+		err = vector_splice(&view.values, view.values.count, 0,
+				    profile_sample(profile, sample).values,
+				    profile->sample_types.count);
+		if (!err)
+			err = interner_add(&view.samples, interner_data(&profile->samples, sample),
+					   interner_size(&profile->samples, sample));
+	}
+	if (err >= 0)
+		err = merge_add(merge, &view, edit_sample, splitter);
+	interner_deinit(&view.samples);
+	vector_deinit(&view.values);
+	return err;
+}
+
+static int make_part(struct splitter *splitter, part_fn *take, void *context)
+{
+	const struct place *place = &splitter->places.items[splitter->first];
+	CLEANUP(merge_deinit) struct merge merge = {};
+
+	fill_part(splitter);
+
+	int err = copy_part(splitter, &merge);
+
+	if (err)
+		return err;
+
+	/* Pyroscope takes profiles of one series and one millisecond for replicas, and keeps one.
+	 */
+	splitter->number =
+		splitter->first && same_series(place - 1, place) ? splitter->number + 1 : 0;
+	merge.profile->time += splitter->number * (int64_t)NSEC_PER_MSEC;
+	return take(context, &(struct part){ profile_string(splitter->profile, place->service),
+					     profile_string(splitter->profile, place->host),
+					     merge.profile });
+}
+
+static int compare_places(const void *a, const void *b)
+{
+	const struct place *first = a, *second = b;
+	int order = COMPARE(first->service, second->service) ?: COMPARE(first->host, second->host);
+
+	return order ?: COMPARE(first->sample, second->sample);
+}
+
+static int sort_samples(struct splitter *splitter)
+{
+	for (size_t i = 0; i < profile_sample_count(splitter->profile); i++) {
+		struct profile_sample sample = profile_sample(splitter->profile, i);
+		struct place place = { .service =
+					       sample_label(&sample, splitter->service_key)->text,
+				       .host = sample_label(&sample, splitter->host_key)->text,
+				       .sample = i };
+
+		if (vector_push(&splitter->places, place))
+			return -ENOMEM;
+	}
+	vector_sort(&splitter->places, compare_places);
+	return 0;
+}
+
+int split_profile(struct profile *profile, part_fn *take, void *context)
+{
+	const struct profile_source marker = { .name = CUT_MARKER, .system_name = CUT_MARKER };
+	int location = profile_add_location(profile);
+	struct splitter splitter = { .profile = profile,
+				     .service_key = profile_find_string(profile, SERVICE_LABEL),
+				     .host_key = profile_find_string(profile, HOST_LABEL),
+				     .cut_marker = location };
+	int err = location < 0 ? location : profile_add_line(profile, location, &marker);
+
+	err = err ?: sort_samples(&splitter);
+	for (; !err && splitter.first < splitter.places.count; splitter.first += splitter.count)
+		err = make_part(&splitter, take, context);
+	vector_deinit(&splitter.places);
+	hashmap_deinit(&splitter.paid);
+	return err;
+}
