@@ -42,8 +42,10 @@ static bool is_fit(uint32_t code, enum text_use use)
 	return !control && !separator_or_direction && !(use == TEXT_FOLDED && code == ';');
 }
 
-size_t text_escape(char *out, size_t size, const char *text, enum text_use use)
+/* Escapes as much as fits, and moves *@rest past that. */
+static size_t escape_some(char *out, size_t size, const char **rest, enum text_use use)
 {
+	const char *text = *rest;
 	size_t used = 0;
 
 	while (*text) {
@@ -62,7 +64,21 @@ size_t text_escape(char *out, size_t size, const char *text, enum text_use use)
 		}
 	}
 	out[used] = '\0';
+	*rest = text;
 	return used;
+}
+
+size_t text_escape(char *out, size_t size, const char *text, enum text_use use)
+{
+	return escape_some(out, size, &text, use);
+}
+
+void text_print(FILE *stream, const char *text)
+{
+	char piece[256];
+
+	while (*text)
+		fwrite(piece, 1, escape_some(piece, sizeof(piece), &text, TEXT_TERMINAL), stream);
 }
 
 char *format_text(const char *format, ...)

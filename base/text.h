@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* The most that text_escape() can write for @length bytes, with the NUL. */
 #define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
@@ -21,6 +22,9 @@ enum text_use {
  * characters if @size is too small. Returns the length of the copy.
  */
 size_t text_escape(char *out, size_t size, const char *text, enum text_use use);
+
+/* Writes all of @text, escaped for a terminal. */
+void text_print(FILE *stream, const char *text);
 
 /* The caller frees it. NULL if out of memory. */
 __attribute__((format(printf, 1, 2))) char *format_text(const char *format, ...);

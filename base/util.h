@@ -2,6 +2,7 @@
 /* Small macros, and scope guards that release a variable when it goes out of scope. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -54,6 +55,12 @@ static inline void cleanup_fclose(FILE **file)
 {
 	if (*file)
 		fclose(*file);
+}
+
+/* For a stream that has just been written to: 0, or the negative errno with which that failed. */
+static inline int stream_error(FILE *stream)
+{
+	return ferror(stream) ? -(errno ?: EIO) : 0;
 }
 
 static inline uint64_t magnitude(int64_t value)

@@ -34,6 +34,19 @@ void vector_move(void *items, size_t *count, size_t item_size, size_t index, siz
 	*count = *count - removed + added;
 }
 
+int vector_fill(void *items_pointer, size_t *count, size_t *capacity, size_t wanted,
+		size_t item_size)
+{
+	char *items;
+
+	if (vector_grow(items_pointer, capacity, wanted, item_size))
+		return -ENOMEM;
+	memcpy(&items, items_pointer, sizeof(items));
+	memset(items + *count * item_size, 0, (wanted - *count) * item_size);
+	*count = wanted;
+	return 0;
+}
+
 void vector_cleanup(void *vector)
 {
 	void *items;

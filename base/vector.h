@@ -48,6 +48,13 @@ typedef VECTOR(uint8_t) byte_vector;
 		splice_error_;                                                                   \
 	})
 
+/* Adds zeroed items until there are at least @wanted. */
+#define vector_extend(vector, wanted)                                                         \
+	((vector)->count >= (wanted) ?                                                        \
+		 0 :                                                                          \
+		 vector_fill(&(vector)->items, &(vector)->count, &(vector)->capacity, wanted, \
+			     vector_item_size(vector)))
+
 /* Replaces all items with the @added ones at @source. */
 #define vector_assign(vector, source, added) \
 	((vector)->count = 0, vector_splice(vector, 0, 0, source, added))
@@ -57,6 +64,13 @@ typedef VECTOR(uint8_t) byte_vector;
 		if ((vector)->count)                                                      \
 			qsort((vector)->items, (vector)->count, vector_item_size(vector), \
 			      compare);                                                   \
+	})
+
+#define vector_sort_with(vector, compare, context)                                          \
+	({                                                                                  \
+		if ((vector)->count)                                                        \
+			qsort_r((vector)->items, (vector)->count, vector_item_size(vector), \
+				compare, context);                                          \
 	})
 
 #define vector_deinit(vector) (free((vector)->items), *(vector) = (typeof(*(vector))){})
@@ -82,4 +96,6 @@ typedef VECTOR(uint8_t) byte_vector;
 int vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
 void vector_move(void *items, size_t *count, size_t item_size, size_t index, size_t removed,
 		 const void *source, size_t added);
+int vector_fill(void *items_pointer, size_t *count, size_t *capacity, size_t wanted,
+		size_t item_size);
 void vector_cleanup(void *vector);

@@ -21,6 +21,7 @@ check user/profile base
 check user/process base bpf
 check user/unwind base bpf
 check user/capture base bpf symbolize user/process user/profile user/unwind
+check user/report base symbolize user/profile
 check user/view base user/profile
 check user/agent base bpf user/capture user/process user/profile user/view
 check user/cmd base bpf symbolize 'user/[a-z]+'

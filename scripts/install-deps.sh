@@ -8,7 +8,7 @@ RUFF_VERSION=0.17.8
 
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
-	liblzma-dev libdebuginfod-dev libcurl4-gnutls-dev'
+	liblzma-dev libdebuginfod-dev libpcre2-dev libncurses-dev libcurl4-gnutls-dev'
 needs_ruff=
 wants_old_go=
 

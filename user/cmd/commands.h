@@ -5,4 +5,5 @@
 #define EXIT_USAGE 2
 
 int record_main(int argc, char **argv);
+int report_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

@@ -11,6 +11,7 @@ static const struct command {
 	int (*main)(int argc, char **argv);
 } commands[] = {
 	{ "record", "profile the machine, a cgroup, some processes or a command", record_main },
+	{ "report", "show, merge, compare or convert profiles", report_main },
 	{ "doctor", "say what this machine offers, and what is missing", doctor_main },
 };
 

@@ -5,17 +5,30 @@
 #include "base/text.h"
 #include "user/cmd/stats_json.h"
 #include "user/profile/folded_write.h"
+#include "user/profile/placeholders.h"
 #include "user/profile/pprof_write.h"
+#include "user/view/html.h"
+#include "user/view/table.h"
+#include "user/view/tree.h"
+
+const char *outputs_default_path(enum format format)
+{
+	if (format == FORMAT_HTML)
+		return "stacktap.html";
+	return format == FORMAT_FOLDED ? "stacktap.folded" : "stacktap.pb.gz";
+}
+
+static enum format format_by_name(const char *path)
+{
+	if (ends_with(path, ".html"))
+		return FORMAT_HTML;
+	return ends_with(path, ".folded") ? FORMAT_FOLDED : FORMAT_PPROF;
+}
 
 int outputs_add(output_list *outputs, const char *path, enum format format)
 {
-	if (format == FORMAT_BY_NAME && ends_with(path, ".html"))
-		return log_error(
-			-EINVAL,
-			"cannot write %s: the formats are pprof and folded; go tool pprof -http shows a flame graph",
-			path);
 	if (format == FORMAT_BY_NAME)
-		format = ends_with(path, ".folded") ? FORMAT_FOLDED : FORMAT_PPROF;
+		format = format_by_name(path);
 	return vector_push(outputs, (struct output){ .path = path, .format = format });
 }
 
@@ -50,8 +63,30 @@ bool outputs_use_stdout(const output_list *outputs)
 
 struct job {
 	enum format format;
+	const struct view *view;
 	const struct capture_result *result;
 };
+
+static int write_view(FILE *stream, enum format format, struct view view)
+{
+	struct html_options page = { view.title, view.sample_type, view.root, view.unit };
+	AUTO_PROFILE struct profile *named = NULL;
+	int err = profile_with_placeholders(view.profile, &named);
+
+	if (err)
+		return err;
+	view.profile = named ?: view.profile;
+	switch (format) {
+	case FORMAT_HTML:
+		return html_write(stream, view.profile, &page);
+	case FORMAT_TOP:
+		return table_write(stream, &view);
+	case FORMAT_TREE:
+		return tree_write(stream, &view);
+	default:
+		return folded_write(stream, &view);
+	}
+}
 
 static int write_job(FILE *stream, const void *data)
 {
@@ -59,22 +94,36 @@ static int write_job(FILE *stream, const void *data)
 
 	if (job->format == FORMAT_STATS)
 		return stats_json_write(stream, job->result);
-	return (job->format == FORMAT_FOLDED ? folded_write : pprof_write)(stream,
-									   job->result->profile);
+	if (job->format == FORMAT_PPROF)
+		return pprof_write(stream, job->view->profile);
+	return write_view(stream, job->format, *job->view);
 }
 
-int outputs_write(output_list *outputs, const struct capture_result *result)
+static int write_all(output_list *outputs, struct job job)
 {
 	int first_error = 0;
 
 	vector_for_each(output, outputs) {
-		int err = atomic_file_commit(output->file, write_job,
-					     &(struct job){ output->format, result });
+		job.format = output->format;
+
+		int err = atomic_file_commit(output->file, write_job, &job);
 
 		output->written = !err;
 		first_error = first_error ?: err;
 	}
 	return first_error;
+}
+
+int outputs_write(output_list *outputs, const struct capture_result *result)
+{
+	struct view view = view_of(result->profile);
+
+	return write_all(outputs, (struct job){ .view = &view, .result = result });
+}
+
+int outputs_write_view(output_list *outputs, const struct view *view)
+{
+	return write_all(outputs, (struct job){ .view = view });
 }
 
 void outputs_deinit(output_list *outputs)

@@ -1,20 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The files that a run writes: opened before it starts, filled when it ends. Failures are reported.
- */
+/* A run's output files: opened before it starts, filled when it ends. Failures are reported. */
 #pragma once
 
 #include "base/atomic_file.h"
 #include "user/capture/capture.h"
+#include "user/profile/view.h"
 
 enum format {
 	FORMAT_BY_NAME = -1,
 	FORMAT_PPROF,
 	FORMAT_FOLDED,
+	FORMAT_HTML,
+	FORMAT_TOP,
+	FORMAT_TREE,
 	FORMAT_STATS,
 };
 
 /* For FLAG_CHOICE. */
-#define PROFILE_FORMATS "pprof|folded"
+#define PROFILE_FORMATS "pprof|folded|html"
+#define REPORT_FORMATS	PROFILE_FORMATS "|top|tree"
 
 struct output {
 	const char *path;
@@ -25,7 +29,10 @@ struct output {
 
 typedef VECTOR(struct output) output_list;
 
-/* Touches no file yet, so a failure is wrong usage. */
+/* Where a profile goes if only its format is given. */
+const char *outputs_default_path(enum format format);
+
+/* Touches no file yet. Returns 0 or -ENOMEM. */
 int outputs_add(output_list *outputs, const char *path, enum format format);
 
 int outputs_open(output_list *outputs);
@@ -33,7 +40,8 @@ int outputs_open(output_list *outputs);
 /* Of outputs that are open. */
 bool outputs_use_stdout(const output_list *outputs);
 
-/* Writes all that can be written, and returns the first error. */
+/* These write all that can be written, and return the first error. Stats need the first. */
 int outputs_write(output_list *outputs, const struct capture_result *result);
+int outputs_write_view(output_list *outputs, const struct view *view);
 
 void outputs_deinit(output_list *outputs);

@@ -7,8 +7,7 @@
 #include "user/cmd/session.h"
 #include "user/cmd/summary.h"
 
-#define DEFAULT_OUTPUT "stacktap.pb.gz"
-#define NO_FD	       UINT64_MAX
+#define NO_FD UINT64_MAX
 
 struct record {
 	struct capture_flags capture;
@@ -34,9 +33,9 @@ static const struct flag flags[] = {
 
 	{ .help = "Output" },
 	{ FLAG_STRINGS, 'o', "output", "PATH", FIELD(paths),
-	  .help = "repeatable; - is stdout (" DEFAULT_OUTPUT ")" },
+	  .help = "repeatable; - is stdout (stacktap.pb.gz)" },
 	{ FLAG_CHOICE, 0, "format", PROFILE_FORMATS, FIELD(format),
-	  .help = "(folded if PATH ends in .folded, else pprof)" },
+	  .help = "(by PATH's ending: .folded, .html, else pprof)" },
 	{ FLAG_STRING, 0, "stats", "FILE", FIELD(stats_path),
 	  .help = "write counts and our own cost as JSON" },
 	{ FLAG_NUMBER, 0, "ready-fd", "N", FIELD(ready_fd), 1, INT32_MAX,
@@ -58,6 +57,7 @@ static const char usage[] =
 static const char examples[] =
 	"  stacktap record -d 10s\n"
 	"  stacktap record --systemd-unit nginx -d 1m -o nginx.pb.gz\n"
+	"  stacktap record -d 30s -o flame.html\n"
 	"  stacktap record -F 999 --user nobody -- make -j8\n"
 	"  stacktap record -p 1234 -d 30 --format folded -o - | flamegraph.pl > out.svg\n";
 /* clang-format on */
@@ -75,9 +75,7 @@ static int check_usage(struct record *record)
 	int err = capture_flags_check(&record->capture);
 
 	if (!err && !record->paths.count)
-		err = vector_push(&record->paths, record->format == FORMAT_FOLDED ?
-							  "stacktap.folded" :
-							  DEFAULT_OUTPUT);
+		err = vector_push(&record->paths, outputs_default_path(record->format));
 	vector_for_each(path, &record->paths)
 		err = err ?: outputs_add(&record->outputs, *path, record->format);
 	if (!err && record->stats_path)

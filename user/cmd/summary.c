@@ -98,12 +98,14 @@ static void print_output(const struct output *output)
 
 	const char *path = quoted(output->path, buffer, sizeof(buffer));
 
-	if (output->format == FORMAT_PPROF)
-		log_plain("Wrote %s. Open it with: go tool pprof -http=: %s", path, path);
-	else if (output->format == FORMAT_FOLDED)
-		log_plain("Wrote %s. Open it with speedscope or flamegraph.pl.", path);
-	else
+	if (output->format == FORMAT_STATS)
 		log_plain("Wrote %s.", path);
+	else if (output->format == FORMAT_HTML)
+		log_plain("Wrote %s. Open it in a browser.", path);
+	else
+		log_plain("Wrote %s. Read it with: stacktap report %s", path, path);
+	if (output->format == FORMAT_PPROF)
+		log_plain("Or open it with: go tool pprof -http=: %s", path);
 }
 
 void summary_print(const struct capture_result *result, const output_list *outputs)

@@ -6,108 +6,145 @@
 
 #include "base/text.h"
 #include "base/util.h"
-
-#define ROOT_LABEL "process"
+#include "user/profile/merge.h"
+#include "user/profile/units.h"
 
 struct line {
-	uint32_t path;
+	uint32_t stack;
 	int64_t count;
 };
 
-/* Stacks that differ only in addresses or labels fold into one path of string indexes. */
+/* Samples that differ only in addresses or labels fold into one line. */
 struct folder {
-	const struct profile *profile;
-	struct interner paths;
+	struct paths paths;
+	struct interner stacks;
 	VECTOR(struct line) lines;
-	VECTOR(uint32_t) path;
+	VECTOR(uint32_t) stack;
 	VECTOR(char) text;
 };
 
-static int fold_sample(struct folder *folder, const struct profile_sample *sample)
+static int fold_sample(struct folder *folder, size_t index)
 {
-	const struct profile *profile = folder->profile;
+	struct path path;
+	int err = paths_get(&folder->paths, index, &path);
 
-	folder->path.count = 0;
-	for (size_t i = 0; i < sample->label_count; i++)
-		if (!strcmp(profile_string(profile, sample->labels[i].key), ROOT_LABEL) &&
-		    vector_push(&folder->path, sample->labels[i].text))
-			return -ENOMEM;
-	for (size_t i = sample->depth; i--;) {
-		const struct profile_location *location =
-			&profile->locations.items[sample->locations[i]];
+	err = err ?: vector_assign(&folder->stack, &path.group, path.group != NO_GROUP);
+	err = err ?: vector_splice(&folder->stack, folder->stack.count, 0, path.names, path.depth);
+	if (err)
+		return err;
 
-		for (size_t nth = location->line_count; nth--;)
-			if (vector_push(&folder->path, profile_frame_name(profile, location, nth)))
-				return -ENOMEM;
-	}
+	int stack = interner_add(&folder->stacks, folder->stack.items,
+				 folder->stack.count * sizeof(uint32_t));
 
-	int path = interner_add(&folder->paths, folder->path.items,
-				folder->path.count * sizeof(uint32_t));
-
-	if (path < 0 || ((size_t)path == folder->lines.count &&
-			 vector_push(&folder->lines, (struct line){ .path = path })))
+	if (stack < 0 || ((size_t)stack == folder->lines.count &&
+			  vector_push(&folder->lines, (struct line){ .stack = stack })))
 		return -ENOMEM;
-	folder->lines.items[path].count += sample->values[0];
+	folder->lines.items[stack].count += path.value;
 	return 0;
 }
 
-static const uint32_t *path_names(const struct folder *folder, const struct line *line,
+static const uint32_t *line_names(const struct folder *folder, const struct line *line,
 				  size_t *length)
 {
-	*length = interner_size(&folder->paths, line->path) / sizeof(uint32_t);
-	return interner_data(&folder->paths, line->path);
+	*length = interner_size(&folder->stacks, line->stack) / sizeof(uint32_t);
+	return interner_data(&folder->stacks, line->stack);
 }
 
 static int compare_lines(const void *left, const void *right, void *context)
 {
 	const struct folder *folder = context;
 	size_t a_length, b_length;
-	const uint32_t *a = path_names(folder, left, &a_length),
-		       *b = path_names(folder, right, &b_length);
+	const uint32_t *a = line_names(folder, left, &a_length),
+		       *b = line_names(folder, right, &b_length);
 
 	for (size_t i = 0; i < a_length && i < b_length; i++)
 		if (a[i] != b[i])
-			return strcmp(profile_string(folder->profile, a[i]),
-				      profile_string(folder->profile, b[i]));
+			return strcmp(paths_name(&folder->paths, a[i]),
+				      paths_name(&folder->paths, b[i]));
 	return COMPARE(a_length, b_length);
+}
+
+/* Readers trim a stack, and some take a line that starts with "#" for a comment. */
+static void write_name(FILE *stream, const char *name, size_t length, bool is_first, bool is_last)
+{
+	if (is_first && (name[0] == ' ' || name[0] == '#')) {
+		fprintf(stream, "\\x%02x", *name++);
+		length--;
+	}
+
+	bool ends_in_space = is_last && length && name[length - 1] == ' ';
+
+	fwrite(name, 1, length - ends_in_space, stream);
+	if (ends_in_space)
+		fputs("\\x20", stream);
 }
 
 static int write_line(struct folder *folder, const struct line *line, FILE *stream)
 {
-	size_t length;
-	const uint32_t *names = path_names(folder, line, &length);
+	size_t depth;
+	const uint32_t *names = line_names(folder, line, &depth);
 
-	for (size_t i = 0; i < length; i++) {
-		const char *name = profile_string(folder->profile, names[i]);
+	if (!depth || (depth == 1 && !*paths_name(&folder->paths, names[0])))
+		fputs(NAMELESS, stream);
+	for (size_t i = 0; i < depth; i++) {
+		const char *name = paths_name(&folder->paths, names[i]);
 
 		if (vector_reserve(&folder->text, TEXT_ESCAPED_SIZE(strlen(name))))
 			return -ENOMEM;
-		text_escape(folder->text.items, folder->text.capacity, name, TEXT_FOLDED);
-		if ((i && fputc(';', stream) < 0) || fputs(folder->text.items, stream) < 0)
-			return -errno;
+
+		size_t length =
+			text_escape(folder->text.items, folder->text.capacity, name, TEXT_FOLDED);
+
+		if (i)
+			fputc(';', stream);
+		write_name(stream, folder->text.items, length, !i, i + 1 == depth);
 	}
-	return fprintf(stream, " %" PRId64 "\n", line->count) < 0 ? -errno : 0;
+	fprintf(stream, " %" PRId64 "\n", line->count);
+	return stream_error(stream);
 }
 
-int folded_write(FILE *stream, const struct profile *profile)
+/* Turns a default view of CPU time into one of samples. Returns what its values must be scaled by.
+ */
+static double count_samples(struct view *view)
 {
-	struct folder folder = { .profile = profile };
+	const struct profile *profile = view->profile;
+	int samples = profile_find_sample_type(profile, "samples");
+
+	if (view->type_is_chosen ||
+	    profile_find_sample_type(profile, "cpu") != (int)view->sample_type)
+		return 1;
+	if (samples >= 0) {
+		view->sample_type = samples;
+		return 1;
+	}
+
+	double ratio =
+		unit_ratio(view_unit(view), profile_string(profile, profile->period_type.unit));
+
+	return ratio && profile->period > 0 ? ratio / (double)profile->period : 1;
+}
+
+int folded_write(FILE *stream, const struct view *given)
+{
+	struct view view = *given;
+	double ratio = count_samples(&view);
+	struct folder folder = {};
 	int err = 0;
 
-	for (size_t i = 0; !err && i < profile_sample_count(profile); i++) {
-		struct profile_sample sample = profile_sample(profile, i);
-
-		err = fold_sample(&folder, &sample);
+	paths_init(&folder.paths, &view, view.root);
+	for (size_t i = 0; !err && i < profile_sample_count(view.profile); i++)
+		err = fold_sample(&folder, i);
+	vector_sort_with(&folder.lines, compare_lines, &folder);
+	vector_for_each(line, &folder.lines) {
+		err = err ?: scale_value(&line->count, ratio);
+		if (!err && line->count)
+			err = write_line(&folder, line, stream);
 	}
-	if (folder.lines.count)
-		qsort_r(folder.lines.items, folder.lines.count, sizeof(struct line), compare_lines,
-			&folder);
-	vector_for_each(line, &folder.lines)
-		err = err ?: write_line(&folder, line, stream);
 
-	interner_deinit(&folder.paths);
+	paths_deinit(&folder.paths);
+	interner_deinit(&folder.stacks);
 	vector_deinit(&folder.lines);
-	vector_deinit(&folder.path);
+	vector_deinit(&folder.stack);
 	vector_deinit(&folder.text);
 	return err;
 }

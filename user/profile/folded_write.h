@@ -3,10 +3,11 @@
 
 #include <stdio.h>
 
-#include "user/profile/profile.h"
+#include "user/profile/view.h"
 
 /*
- * Writes "process;outermost;...;leaf COUNT" lines, sorted, one for each distinct list of names.
- * COUNT is the first sample type. Returns 0 or a negative errno.
+ * Writes "root;outermost;...;leaf COUNT" lines, sorted, one for each distinct list of names. For a
+ * CPU profile COUNT is a number of samples, unless a type was chosen. Returns 0 or a negative
+ * errno.
  */
-int folded_write(FILE *stream, const struct profile *profile);
+int folded_write(FILE *stream, const struct view *view);

@@ -47,9 +47,8 @@ typedef int copy_fn(struct copier *copier, uint32_t index);
 /* Turns *@index from one in the source into one in the merged profile. */
 static int translate(struct copier *copier, index_map *map, copy_fn *copy, uint32_t *index)
 {
-	while (map->count <= *index)
-		if (vector_push(map, 0))
-			return -ENOMEM;
+	if (vector_extend(map, (size_t)*index + 1))
+		return -ENOMEM;
 	if (!map->items[*index]) {
 		int copied = copy(copier, *index);
 

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/profile/view.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "user/profile/label_text.h"
+
+struct view view_of(const struct profile *profile)
+{
+	size_t type = profile_default_sample_type(profile);
+
+	return (struct view){
+		.profile = profile,
+		.title = "stacktap",
+		.sample_type = type,
+		.root = profile_has_label(profile, PROFILE_ROOT_LABEL) ? PROFILE_ROOT_LABEL : NULL,
+		.whole = profile_whole(profile, type),
+	};
+}
+
+int64_t profile_whole(const struct profile *profile, size_t sample_type)
+{
+	int base_key = profile_find_string(profile, PROFILE_BASE_LABEL);
+	uint64_t all = 0, base = 0;
+
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+
+		all += magnitude(sample.values[sample_type]);
+		if (sample_label(&sample, base_key))
+			base += magnitude(sample.values[sample_type]);
+	}
+	return (int64_t)(base ?: all);
+}
+
+void paths_init(struct paths *paths, const struct view *view, const char *group_by)
+{
+	*paths = (struct paths){
+		.view = view,
+		.group_key = group_by ? profile_find_string(view->profile, group_by) : -ENOENT,
+		.base_key = profile_find_string(view->profile, PROFILE_BASE_LABEL),
+	};
+}
+
+void paths_deinit(struct paths *paths)
+{
+	interner_deinit(&paths->names);
+	vector_deinit(&paths->by_line);
+	vector_deinit(&paths->path);
+}
+
+static int add_name(struct paths *paths, const char *name)
+{
+	return name ? interner_add(&paths->names, name, strlen(name)) : -ENOMEM;
+}
+
+static int name_line(struct paths *paths, const struct profile_line *line)
+{
+	const struct profile *profile = paths->view->profile;
+	const struct profile_function *function = profile_function(profile, line->function);
+	const char *name = profile_string(profile, function->name),
+		   *file = profile_string(profile, function->file);
+	const char *space = *name ? " " : "";
+
+	if (!paths->view->lines || (!line->line && !*file))
+		return add_name(paths, name);
+
+	AUTO_FREE char *text = NULL;
+
+	if (line->line)
+		text = format_text("%s%s%s:%" PRId64, name, space, file, line->line);
+	else
+		text = format_text("%s%s%s", name, space, file);
+	return add_name(paths, text);
+}
+
+static int push_location(struct paths *paths, const struct profile_location *location)
+{
+	if (vector_reserve(&paths->path, location->line_count))
+		return -ENOMEM;
+	for (size_t line = location->first_line + location->line_count;
+	     line-- > location->first_line;) {
+		uint32_t *known = &paths->by_line.items[line];
+
+		if (!*known) {
+			int name = name_line(paths, &paths->view->profile->lines.items[line]);
+
+			if (name < 0)
+				return name;
+			*known = name + 1;
+		}
+		paths->path.items[paths->path.count++] = *known - 1;
+	}
+	return 0;
+}
+
+static int find_group(struct paths *paths, const struct profile_sample *sample, uint32_t *group)
+{
+	*group = NO_GROUP;
+	if (!sample_label(sample, paths->group_key))
+		return 0;
+
+	AUTO_FREE char *text =
+		label_text(paths->view->profile, sample, paths->group_key, paths->view->unit);
+	int name = add_name(paths, text);
+
+	*group = name;
+	return MIN(name, 0);
+}
+
+int paths_get(struct paths *paths, size_t index, struct path *path)
+{
+	const struct profile *profile = paths->view->profile;
+	struct profile_sample sample = profile_sample(profile, index);
+	int err = vector_extend(&paths->by_line, profile->lines.count);
+
+	paths->path.count = 0;
+	for (size_t i = sample.depth; !err && i--;)
+		err = push_location(paths, &profile->locations.items[sample.locations[i]]);
+	*path = (struct path){ .names = paths->path.items,
+			       .depth = paths->path.count,
+			       .value = sample.values[paths->view->sample_type],
+			       .is_base = sample_label(&sample, paths->base_key) };
+	return err ?: find_group(paths, &sample, &path->group);
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/report/inputs.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "user/profile/input.h"
+#include "user/profile/merge.h"
+
+struct loader {
+	struct time_range range;
+	struct profile *only; /* the first, which need not be copied unless there is a second */
+	struct merge merge;
+	size_t out_of_range;
+};
+
+int merge_failure(int err, const char *what)
+{
+	if (err == -EDOM)
+		return log_error(
+			err,
+			"%s measures something else than the profiles before it; report on it separately",
+			what);
+	if (err == -EOVERFLOW)
+		return log_error(err, "with %s, the values add up to more than 63 bits", what);
+	return err;
+}
+
+static bool overlaps(const struct profile *profile, struct time_range range)
+{
+	if (range.to && profile->time > range.to)
+		return false;
+
+	/* A range that is one moment takes the window which starts then. */
+	if (profile->time == range.to && range.from != range.to)
+		return !range.to;
+	return !range.from || profile->time >= range.from ||
+	       (profile->time > 0 && range.from - profile->time < profile->duration);
+}
+
+static int add_profile(struct loader *loader, struct profile **profile, const char *path)
+{
+	if (!overlaps(*profile, loader->range)) {
+		loader->out_of_range++;
+		return 0;
+	}
+	if (!loader->only && !loader->merge.profile) {
+		loader->only = TAKE(*profile);
+		return 0;
+	}
+
+	AUTO_PROFILE struct profile *first = TAKE(loader->only);
+	int err = first ? merge_add(&loader->merge, first, NULL, NULL) : 0;
+
+	return merge_failure(err ?: merge_add(&loader->merge, *profile, NULL, NULL), path);
+}
+
+static int add_file(struct loader *loader, const char *path, bool in_folder)
+{
+	const char *name = strcmp(path, "-") ? path : "stdin";
+	AUTO_PROFILE struct profile *profile = NULL;
+	struct read_error error;
+	int err = profile_load(path, &profile, &error);
+
+	if (!err && !profile->time && (loader->range.from || loader->range.to))
+		err = read_failure(&error,
+				   "it does not say when it was taken, which --from and --to need");
+	if (!err || err == -ENOMEM)
+		return err ?: add_profile(loader, &profile, name);
+	if (!in_folder)
+		return log_error(err, "%s: %s", name, error.text);
+
+	/* An agent may have pruned it just now. */
+	if (err != -ENOENT)
+		log_warning("leaving out %s: %s", name, error.text);
+	return 0;
+}
+
+/* Files that are still being written are hidden. */
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static int add_entry(struct loader *loader, const char *folder, const char *name)
+{
+	AUTO_FREE char *path =
+		format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
+	struct stat status;
+
+	if (!path)
+		return -ENOMEM;
+	return !stat(path, &status) && !S_ISREG(status.st_mode) ? 0 : add_file(loader, path, true);
+}
+
+static int add_folder(struct loader *loader, const char *folder)
+{
+	struct dirent **entries;
+	int count = scandir(folder, &entries, is_visible, versionsort), err = 0;
+
+	if (count < 0)
+		return log_error(-errno, "%s: %m", folder);
+	for (int i = 0; i < count; i++) {
+		err = err ?: add_entry(loader, folder, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return err;
+}
+
+static int add_path(struct loader *loader, const char *path)
+{
+	struct stat status;
+
+	if (strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode))
+		return add_folder(loader, path);
+	return add_file(loader, path, false);
+}
+
+int inputs_load(const string_list *paths, struct time_range range, struct profile **profile)
+{
+	struct loader loader = { .range = range };
+	int err = 0;
+
+	vector_for_each(path, paths)
+		err = err ?: add_path(&loader, *path);
+
+	AUTO_PROFILE struct profile *result = loader.only ?: merge_take(&loader.merge);
+
+	if (err)
+		return err;
+	if (!result && loader.out_of_range)
+		return log_error(
+			-ENOENT,
+			"none of the %zu profiles is from that time; widen --from and --to",
+			loader.out_of_range);
+	if (!result)
+		return log_error(-ENOENT, "there are no profiles in %s", paths->items[0]);
+	*profile = TAKE(result);
+	return 0;
+}

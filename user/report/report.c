@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/report/report.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "user/profile/compare.h"
+#include "user/profile/prune.h"
+#include "user/report/rename.h"
+
+static int load(const struct report_options *options, struct profile **profile)
+{
+	AUTO_PROFILE struct profile *base = NULL;
+	int err = inputs_load(&options->inputs, options->range, profile);
+
+	if (err || !options->bases.count)
+		return err;
+	err = inputs_load(&options->bases, (struct time_range){}, &base);
+	return err   ?:
+		       merge_failure(profile_compare(profile, base, options->normalize),
+				     options->bases.items[0]);
+}
+
+static int unknown_type(const struct profile *profile, const char *wanted)
+{
+	char names[256] = "";
+
+	vector_for_each(type, &profile->sample_types) {
+		size_t used = strlen(names);
+
+		snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
+			 profile_string(profile, type->type));
+	}
+	return log_error(-ENOENT, "--sample-type: there is no '%s'; the profile has %s", wanted,
+			 names);
+}
+
+/* Makes it the default too, so that pprof opens our output on it. */
+static int choose_type(struct profile *profile, const char *wanted, struct view *view)
+{
+	uint64_t position;
+	int index = profile_find_sample_type(profile, wanted);
+
+	if (index < 0 && !parse_number(wanted, 0, profile->sample_types.count - 1, &position))
+		index = (int)position;
+	if (index < 0)
+		return unknown_type(profile, wanted);
+	profile->default_sample_type = profile->sample_types.items[index].type;
+	view->sample_type = index;
+	view->type_is_chosen = true;
+	view->whole = profile_whole(profile, index);
+	return 0;
+}
+
+static int set_view(const struct report_options *options, struct profile *profile,
+		    struct view *view)
+{
+	*view = view_of(profile);
+	view->title = *base_name(options->inputs.items[0]) ? base_name(options->inputs.items[0]) :
+							     options->inputs.items[0];
+	view->group_by = options->group_by;
+	view->lines = options->lines;
+	view->unit = options->unit;
+	if (options->group_by || options->label_frames.root.count)
+		view->root = options->group_by;
+	if (options->group_by && !profile_has_label(profile, options->group_by))
+		log_warning("--by: no sample has the label '%s'", options->group_by);
+	return options->sample_type ? choose_type(profile, options->sample_type, view) : 0;
+}
+
+int report_prepare(const struct report_options *options, struct sample_filter *filter,
+		   struct profile **profile, struct view *view)
+{
+	int err = load(options, profile);
+
+	if (!err && options->symbolize)
+		err = rename_unnamed(*profile, &options->debug_folders);
+	err = err ?: rename_mangled(*profile);
+	err = err ?: profile_prune(profile);
+	err = err ?: profile_add_label_frames(profile, &options->label_frames, options->unit);
+	err = err ?: set_view(options, *profile, view);
+	err = err ?: sample_filter_apply(filter, profile);
+	view->profile = *profile;
+	return err;
+}

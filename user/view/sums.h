@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the samples of a view add up to: by function, or by place in the call tree. */
+#pragma once
+
+#include "user/profile/view.h"
+
+#define NO_NODE UINT32_MAX
+
+/* In a comparison, ->value is the change, and ->base what the base had. */
+struct amount {
+	int64_t value, base;
+};
+
+struct node {
+	uint32_t name; /* in ->paths; NO_GROUP for the group of the samples that lack the label */
+	uint32_t parent, first_child, next_sibling;
+	struct amount self, total;
+	uint32_t last_sample; /* plus one, so that recursion counts once */
+	bool is_group;
+};
+
+/* Node 0 is the root, and has all samples. Children come most important first. */
+struct sums {
+	struct paths paths;
+	VECTOR(struct node) nodes;
+	struct hashmap children; /* by parent and name */
+	bool is_comparison;
+};
+
+/* These return 0 or -ENOMEM. Deinit @sums in either case. @view must outlive it. */
+
+/* Functions, under the root or, if the view is grouped, under their groups. */
+int sums_by_function(struct sums *sums, const struct view *view);
+
+/* The call tree, under the view's root label. */
+int sums_by_path(struct sums *sums, const struct view *view);
+
+void sums_deinit(struct sums *sums);
+
+/* Never empty, and not escaped. */
+const char *sums_name(const struct sums *sums, const struct node *node);
+
+static inline bool node_is_blank(const struct node *node)
+{
+	return !node->self.value && !node->total.value;
+}
+
+#define for_each_child(child, sums, parent)                                            \
+	for (const struct node *child = sums_node(sums, (parent)->first_child); child; \
+	     child = sums_node(sums, child->next_sibling))
+
+static inline const struct node *sums_node(const struct sums *sums, uint32_t index)
+{
+	return index == NO_NODE ? NULL : &sums->nodes.items[index];
+}

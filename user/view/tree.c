@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/view/tree.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "user/view/columns.h"
+
+/* Deeper calls show their depth as a number, or the output would grow with its square. */
+#define MAX_INDENT 100
+
+struct rank {
+	uint64_t weight;
+	uint32_t node;
+};
+
+/* A parent is older than its children, and weighs no less, so it always comes before them. */
+static int compare_ranks(const void *left, const void *right)
+{
+	const struct rank *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->node, b->node);
+}
+
+/* Sets @shown for each node that gets a row, and *@left_out. */
+static int choose(const struct sums *sums, bool *shown, size_t *left_out)
+{
+	size_t count = sums->nodes.count, limit = sums->paths.view->limit ?: count;
+	AUTO_FREE struct rank *ranks = calloc(count, sizeof(*ranks));
+
+	if (!ranks)
+		return -ENOMEM;
+
+	/* In a comparison, changes below a call can cancel out. They still have to be reached. */
+	for (size_t i = count; --i;) {
+		const struct node *node = &sums->nodes.items[i];
+
+		ranks[i] = (struct rank){ ranks[i].weight + magnitude(node->self.value), i };
+		ranks[node->parent].weight += ranks[i].weight;
+	}
+	if (limit < count)
+		qsort(ranks + 1, count - 1, sizeof(*ranks), compare_ranks);
+	for (size_t i = 1; i < count; i++) {
+		shown[ranks[i].node] = ranks[i].weight && i <= limit;
+		*left_out += ranks[i].weight && i > limit;
+	}
+	return 0;
+}
+
+static void print_row(FILE *stream, const struct sums *sums, const struct node *node, size_t depth)
+{
+	columns_print(stream, sums, node);
+	fprintf(stream, "%*s", 2 * (int)MIN(depth, MAX_INDENT), "");
+	if (depth > MAX_INDENT)
+		fprintf(stream, "(%zu) ", depth);
+	text_print(stream, sums_name(sums, node));
+	fputc('\n', stream);
+}
+
+static void print_rows(FILE *stream, const struct sums *sums, const bool *shown)
+{
+	const struct node *nodes = sums->nodes.items;
+	size_t depth = 0;
+
+	for (uint32_t at = nodes[0].first_child; at != NO_NODE && !ferror(stream);) {
+		if (shown[at])
+			print_row(stream, sums, &nodes[at], depth);
+		if (shown[at] && nodes[at].first_child != NO_NODE) {
+			at = nodes[at].first_child;
+			depth++;
+			continue;
+		}
+		for (; depth && nodes[at].next_sibling == NO_NODE; depth--)
+			at = nodes[at].parent;
+		at = nodes[at].next_sibling;
+	}
+}
+
+int tree_write(FILE *stream, const struct view *view)
+{
+	CLEANUP(sums_deinit) struct sums sums;
+	int err = sums_by_path(&sums, view);
+	AUTO_FREE bool *shown = calloc(sums.nodes.count + 1, sizeof(*shown));
+	size_t left_out = 0;
+
+	err = err ?: shown ? choose(&sums, shown, &left_out) : -ENOMEM;
+	if (err)
+		return err;
+	columns_print_heading(stream, &sums, "calls");
+	print_rows(stream, &sums, shown);
+	columns_print_left_out(stream, left_out);
+	return stream_error(stream);
+}
