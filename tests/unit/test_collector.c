@@ -21,19 +21,21 @@ static uint64_t profile_total(const struct profile *profile)
 TEST(a_million_stacks_add_up_and_stop_taking_memory)
 {
 	struct capture_options options = options_for(1000);
+	struct collecting shared = { .options = &options, .max_kernel_depth = MAX_KERNEL_FRAMES };
 	CLEANUP(collector_deinit) struct collector collector;
 	struct task_record task = {};
 	uint64_t added = 0;
 
-	require(!collector_init(&collector, &options, MAX_KERNEL_FRAMES));
+	require(!collector_init(&collector, &shared, &options.labels));
 	for (uint32_t i = 0; i < 1000000; i++) {
 		uint64_t frames[] = { frame_in_file(3, i), frame_in_file(3, 0) },
 			 count = 1 + random_below(5);
 
 		snprintf(task.identity.thread, COMM_SIZE, "%u", i);
 		require(!collector_add(
-			&collector, &(struct raw_sample){ &task, frames, NULL, 2, 0, STACK_WHOLE },
-			count, false));
+			&collector,
+			&(struct raw_sample){ &task, frames, NULL, 2, 0, STACK_WHOLE, 0 }, count,
+			false));
 		added += count;
 	}
 	require(!collector_finish(&collector));
@@ -65,10 +67,11 @@ TEST(whatever_the_kernel_had_to_cut_is_marked)
 				    .exe = { 2, false },
 				    .names = "b\0a\0sh\0bin" };
 	const uint64_t kernel[] = { 3, 2, 1 };
+	struct collecting shared = { .options = &options, .max_kernel_depth = ARRAY_SIZE(kernel) };
 
-	require(!collector_init(&collector, &options, ARRAY_SIZE(kernel)));
+	require(!collector_init(&collector, &shared, &options.labels));
 	require(!collector_add(&collector,
-			       &(struct raw_sample){ &task, NULL, kernel, 0, 3, STACK_WHOLE }, 1,
+			       &(struct raw_sample){ &task, NULL, kernel, 0, 3, STACK_WHOLE, 0 }, 1,
 			       false));
 
 	assert_string_equal(label(collector.profile, "cgroup"), "/a/b");

@@ -14,7 +14,7 @@
 #define MAX_FUNCTIONS 256
 
 struct change {
-	uint64_t size;
+	uint64_t size, last_note;
 	char name[]; /* "" once two programs have had this address */
 };
 
@@ -27,6 +27,10 @@ void bpf_code_deinit(struct bpf_code *code)
 
 int bpf_code_note(struct bpf_code *code, const struct perf_event_header *record)
 {
+	code->notes += record->type == PERF_RECORD_KSYMBOL || record->type == PERF_RECORD_LOST;
+	if (record->type != PERF_RECORD_KSYMBOL)
+		return 0;
+
 	struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record));
 	uint64_t address = cursor_u64(&cursor), size = cursor_u32(&cursor);
 	bool is_bpf = cursor_unsigned(&cursor, 2) == PERF_RECORD_KSYMBOL_TYPE_BPF;
@@ -42,10 +46,11 @@ int bpf_code_note(struct bpf_code *code, const struct perf_event_header *record)
 		if (strcmp(change->name, name) != 0)
 			change->name[0] = '\0';
 		change->size = MAX(change->size, size);
+		change->last_note = code->notes;
 		return 0;
 	}
 	if (code->changes.count == MAX_CHANGES) {
-		code->overflowed = true;
+		code->overflowed = code->notes;
 		return 0;
 	}
 
@@ -54,9 +59,29 @@ int bpf_code_note(struct bpf_code *code, const struct perf_event_header *record)
 		free(change);
 		return -ENOMEM;
 	}
-	change->size = size;
+	*change = (struct change){ size, code->notes };
 	memcpy(change->name, name, strlen(name) + 1);
 	return 0;
+}
+
+void bpf_code_forget(struct bpf_code *code, uint64_t notes)
+{
+	struct hashmap kept = {};
+
+	if (code->overflowed <= notes)
+		code->overflowed = 0;
+	hashmap_for_each(entry, &code->changes) {
+		struct change *change = entry->pointer;
+
+		if (change->last_note <= notes) {
+			free(change);
+		} else if (hashmap_put_pointer(&kept, entry->key, change)) {
+			code->overflowed = code->notes;
+			free(change);
+		}
+	}
+	hashmap_deinit(&code->changes);
+	code->changes = kept;
 }
 
 static int list_functions(const struct bpf_code *code, uint32_t id, kernel_code_list *list)

@@ -12,15 +12,19 @@
 
 /* A zeroed one is empty. */
 struct bpf_code {
-	/* By address: what was loaded or unloaded there during the capture. */
+	/* By address: what was loaded or unloaded there lately. */
 	struct hashmap changes;
-	bool overflowed;
+	uint64_t notes;	     /* how many changes there have been */
+	uint64_t overflowed; /* the last of them that there was no room for, or 0 */
 };
 
 void bpf_code_deinit(struct bpf_code *code);
 
-/* Takes note of a PERF_RECORD_KSYMBOL. Returns 0 or -ENOMEM. */
+/* Takes note of a PERF_RECORD_KSYMBOL or _LOST, and ignores others. Returns 0 or -ENOMEM. */
 int bpf_code_note(struct bpf_code *code, const struct perf_event_header *record);
 
-/* Adds every program that is loaded now, or has come or gone. Names last as long as @code. */
+/* Drops the first @notes changes, once every sample from before them has been named. */
+void bpf_code_forget(struct bpf_code *code, uint64_t notes);
+
+/* Adds every program that is loaded now, or has come or gone. Names last until it forgets. */
 int bpf_code_list(const struct bpf_code *code, kernel_code_list *list);

@@ -26,9 +26,6 @@
  */
 #define CAPTURE_POLL_INTERVAL (100 * NSEC_PER_MSEC)
 
-/* Slices that are cut and not yet taken. When half as many wait for names, the oldest gives up. */
-#define CAPTURE_MAX_BACKLOG 32
-
 struct capture;
 
 /* Checks the host and the target, and gets ready. @options must outlive the capture. */
@@ -59,8 +56,8 @@ int capture_set_labels(struct capture *capture, const string_list *pairs);
 
 /*
  * Ends the current slice and starts the next, paused or not, and waits for no file. Returns the
- * number of the slice that ended, from 0. With a full backlog, it returns -EBUSY, which is not
- * reported, and the slice goes on.
+ * number of the slice that ended, from 0. With CAPTURE_MAX_BACKLOG untaken, it returns -EBUSY,
+ * which is not reported, and the slice goes on.
  */
 int capture_cut(struct capture *capture);
 

@@ -14,25 +14,34 @@ struct stack {
 	size_t depth;
 };
 
-int collector_init(struct collector *collector, const struct capture_options *options,
-		   size_t max_kernel_depth)
+const char *marker_name(enum marker marker)
+{
+	return marker_names[marker];
+}
+
+struct profile *collector_new_profile(int64_t period)
 {
 	struct profile *profile = profile_create();
 	struct profile_value_type samples;
 
-	*collector = (struct collector){ .options = options,
-					 .max_kernel_depth = max_kernel_depth,
-					 .profile = profile };
-	if (!profile)
-		return -ENOMEM;
-	profile->period = (int64_t)capture_period(options);
+	if (!profile || profile_value_type(profile, "samples", "count", &samples) ||
+	    profile_value_type(profile, "cpu", "nanoseconds", &profile->period_type) ||
+	    vector_push(&profile->sample_types, samples) ||
+	    vector_push(&profile->sample_types, profile->period_type)) {
+		profile_destroy(profile);
+		return NULL;
+	}
+	profile->period = period;
+	return profile;
+}
 
-	int err = profile_value_type(profile, "samples", "count", &samples);
+int collector_init(struct collector *collector, struct collecting *shared,
+		   const string_list *labels)
+{
+	struct profile *profile = collector_new_profile((int64_t)capture_period(shared->options));
 
-	err = err ?: profile_value_type(profile, "cpu", "nanoseconds", &profile->period_type);
-	err = err ?: vector_push(&profile->sample_types, samples);
-	err = err ?: vector_push(&profile->sample_types, profile->period_type);
-	return err ?: labels_add_user(profile, &options->labels, &collector->user_labels);
+	*collector = (struct collector){ .shared = shared, .profile = profile };
+	return profile ? labels_add_user(profile, labels, &collector->user_labels) : -ENOMEM;
 }
 
 void collector_deinit(struct collector *collector)
@@ -41,7 +50,6 @@ void collector_deinit(struct collector *collector)
 	hashmap_deinit(&collector->user_frames);
 	hashmap_deinit(&collector->kernel_addresses);
 	hashmap_deinit(&collector->markers);
-	pods_deinit(&collector->pods);
 }
 
 /* Returns 1 if the location is new. */
@@ -57,17 +65,21 @@ static int push(struct collector *collector, struct hashmap *known, uint64_t key
 	return entry ? 0 : hashmap_put(known, key, location) ?: 1;
 }
 
+static int name_marker(struct profile *profile, uint32_t location, enum marker marker)
+{
+	struct profile_source source = { .name = marker_names[marker],
+					 .system_name = marker_names[marker] };
+
+	return profile_add_line(profile, location, &source);
+}
+
 static int push_marker(struct collector *collector, enum marker marker, struct stack *stack)
 {
 	int result = push(collector, &collector->markers, marker, stack);
 
 	if (result <= 0)
 		return result;
-
-	struct profile_source source = { .name = marker_names[marker],
-					 .system_name = marker_names[marker] };
-
-	return profile_add_line(collector->profile, stack->locations[stack->depth - 1], &source);
+	return name_marker(collector->profile, stack->locations[stack->depth - 1], marker);
 }
 
 static int build_stack(struct collector *collector, const struct raw_sample *sample,
@@ -94,7 +106,8 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 				   stack);
 	if (!stack->depth)
 		return push_marker(collector,
-				   collector->options->kernel_only ? MARKER_USER : MARKER_KERNEL,
+				   collector->shared->options->kernel_only ? MARKER_USER :
+									     MARKER_KERNEL,
 				   stack);
 	return 0;
 }
@@ -110,46 +123,66 @@ static int add_sample(struct profile *profile, const struct stack *stack,
 	return MIN(index, 0);
 }
 
+static void count_stacks(struct capture_stats *stats, enum stack_status status, uint64_t count,
+			 bool from_snapshot)
+{
+	stats->stacks[status] += count;
+	*(from_snapshot ? &stats->from_snapshot : &stats->in_kernel) += count;
+}
+
 int collector_add(struct collector *collector, const struct raw_sample *sample, uint64_t count,
 		  bool from_snapshot)
 {
 	struct profile *profile = collector->profile;
 	bool kernel_is_cut =
-		sample->kernel_depth && sample->kernel_depth >= collector->max_kernel_depth;
+		sample->kernel_depth && sample->kernel_depth >= collector->shared->max_kernel_depth;
 	enum stack_status status =
 		sample->status == STACK_WHOLE && kernel_is_cut ? STACK_TRUNCATED : sample->status;
 	struct label_set labels = collector->user_labels;
 	struct stack stack;
 
 	stack.depth = 0;
-	profile->sealed = profile_sample_count(profile) >= collector->options->max_stacks;
+	profile->sealed = profile_sample_count(profile) >= collector->shared->options->max_stacks;
 
 	int err = build_stack(collector, sample, status, &stack);
 
 	if (!err)
-		err = labels_add_task(profile, &collector->pods, sample->task,
-				      collector->options->task_labels, &labels);
+		err = labels_add_task(profile, &collector->shared->pods, sample->task,
+				      collector->shared->options->task_labels, &labels);
 	err = err ?: add_sample(profile, &stack, &labels, count);
 
 	if (err == -ENOENT) {
-		collector->stats.lost[LOST_MAX_STACKS] += count;
+		collector_lose(collector, LOST_MAX_STACKS, count);
 		return 0;
 	}
-	collector->stats.stacks[status] += count;
-	*(from_snapshot ? &collector->stats.from_snapshot : &collector->stats.in_kernel) += count;
+	count_stacks(&collector->stats, status, count, from_snapshot);
+	count_stacks(&collector->shared->stats, status, count, from_snapshot);
 	return err;
+}
+
+void collector_lose(struct collector *collector, enum loss loss, uint64_t count)
+{
+	collector->stats.lost[loss] += count;
+	collector->shared->stats.lost[loss] += count;
+}
+
+int collector_add_lost(struct profile *profile, const struct label_set *labels, uint64_t count)
+{
+	if (!count)
+		return 0;
+
+	int location = profile_add_location(profile);
+	struct stack stack = { { location }, 1 };
+	int err = location < 0 ? location : name_marker(profile, location, MARKER_LOST);
+
+	return err ?: add_sample(profile, &stack, labels, count);
 }
 
 int collector_finish(struct collector *collector)
 {
-	uint64_t lost = total_lost(&collector->stats);
-	struct stack stack = {};
+	struct capture_stats *stats = &collector->stats;
 
+	stats->samples = stats->samples ?: total_accounted(stats);
 	collector->profile->sealed = false;
-	if (!lost)
-		return 0;
-
-	int err = push_marker(collector, MARKER_LOST, &stack);
-
-	return err ?: add_sample(collector->profile, &stack, &collector->user_labels, lost);
+	return collector_add_lost(collector->profile, &collector->user_labels, total_lost(stats));
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Gathers samples into a profile. Their frames get locations at once, and names only at the end,
- * once for each distinct frame. Functions that return int give 0 or -ENOMEM.
+ * Gathers a slice's samples into a profile. Frames get locations at once, and names only at the
+ * end, once for each distinct frame. Functions that return int give 0 or -ENOMEM.
  */
 #pragma once
 
@@ -19,23 +19,42 @@ enum marker {
 	MARKER_KERNEL, /* under --user-only, a kernel thread */
 };
 
-struct collector {
+const char *marker_name(enum marker marker);
+
+/* What all the collectors of a capture have in common. */
+struct collecting {
 	const struct capture_options *options;
-	size_t max_kernel_depth;
+	size_t max_kernel_depth; /* a kernel stack this deep counts as truncated */
+	struct pods pods;
+	struct capture_stats stats; /* of all that has been added to them */
+};
+
+/* A zeroed one can be deinited. */
+struct collector {
+	struct collecting *shared;
 	struct profile *profile;
 	struct label_set user_labels;
-	struct pods pods;
 	struct hashmap user_frames, kernel_addresses, markers; /* -> location */
 	struct capture_stats stats; /* lost, stacks and where they were unwound */
 };
 
-/* A kernel stack of @max_kernel_depth counts as truncated. Deinit the collector in either case. */
-int collector_init(struct collector *collector, const struct capture_options *options,
-		   size_t max_kernel_depth);
+/* Deinit the collector in either case. */
+int collector_init(struct collector *collector, struct collecting *shared,
+		   const string_list *labels);
 void collector_deinit(struct collector *collector);
 
 int collector_add(struct collector *collector, const struct raw_sample *sample, uint64_t count,
 		  bool from_snapshot);
+void collector_lose(struct collector *collector, enum loss loss, uint64_t count);
 
-/* Adds the [lost] sample, from ->stats.lost. Nothing can be added afterwards. */
+/*
+ * Adds the [lost] sample, from ->stats.lost, and sets ->stats.samples if the owner has not. Nothing
+ * can be added afterwards.
+ */
 int collector_finish(struct collector *collector);
+
+/* An empty profile of CPU time, or NULL if out of memory. */
+struct profile *collector_new_profile(int64_t period);
+
+/* Adds a [lost] sample to such a profile, unless @count is 0. */
+int collector_add_lost(struct profile *profile, const struct label_set *labels, uint64_t count);

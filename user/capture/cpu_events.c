@@ -14,6 +14,7 @@
 
 struct cpu {
 	int clock, side_band; /* -1 if not open */
+	bool is_sampled;      /* else its clock never ticks */
 	struct perf_ring ring;
 };
 
@@ -44,11 +45,6 @@ static int open_side_band(struct cpu_events *events, struct cpu *cpu, uint32_t n
 		(struct perf_event_attr){
 			.config = PERF_COUNT_SW_DUMMY,
 			.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-			.mmap = true,
-			.mmap2 = true,
-			.comm = true,
-			.comm_exec = true,
-			.task = true,
 			.ksymbol = true,
 			.watermark = true,
 			.wakeup_watermark = SIDE_BAND_SIZE / 4,
@@ -71,22 +67,24 @@ static int open_clock(struct cpu_events *events, struct cpu *cpu, uint32_t numbe
 {
 	const id_list *chosen = &events->options->target.cpus;
 
-	if (chosen->count && !id_list_has(chosen, number))
-		return 0;
+	cpu->is_sampled = !chosen->count || id_list_has(chosen, number);
 	cpu->clock = open_event(
 		(struct perf_event_attr){
-			.config = PERF_COUNT_SW_CPU_CLOCK,
+			.config = cpu->is_sampled ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
 			.sample_period = capture_period(events->options),
 			.disabled = true,
+			.mmap = true,
+			.mmap2 = true,
+			.comm = true,
+			.comm_exec = true,
+			.task = true,
 		},
 		number);
 	if (cpu->clock < 0)
 		return cpu->clock;
 
-	/* The clock writes no samples, but it needs a ring in which to say that it was throttled.
-	 */
 	if (ioctl(cpu->clock, PERF_EVENT_IOC_SET_OUTPUT, cpu->side_band) ||
-	    ioctl(cpu->clock, PERF_EVENT_IOC_SET_BPF, events->program) ||
+	    (cpu->is_sampled && ioctl(cpu->clock, PERF_EVENT_IOC_SET_BPF, events->program)) ||
 	    (events->running && ioctl(cpu->clock, PERF_EVENT_IOC_ENABLE, 0)))
 		return -errno;
 	return 0;
@@ -220,7 +218,7 @@ void cpu_events_wait(struct cpu_events *events)
 	uint64_t count;
 
 	vector_for_each(cpu, &events->cpus)
-		if (events->running && cpu->clock >= 0)
+		if (events->running && cpu->is_sampled)
 			(void)!read(cpu->clock, &count, sizeof(count));
 }
 

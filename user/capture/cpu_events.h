@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Two perf events on each online CPU: the clock that runs the BPF program, and one that reports
- * what processes do. The second stays on while the clocks are stopped. Failures are reported.
+ * Two perf events on each online CPU. The clock runs the BPF program and reports what processes do,
+ * so stopping it stops both. The other owns their ring, and reports BPF programs all the time.
+ * Failures are reported.
  */
 #pragma once
 

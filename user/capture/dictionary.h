@@ -17,6 +17,7 @@ struct raw_sample {
 	const uint64_t *user_frames, *kernel_addresses; /* leaf first */
 	size_t user_depth, kernel_depth;
 	enum stack_status status;
+	int slice; /* that it belongs to; the dictionary leaves this alone */
 };
 
 void dictionary_deinit(struct dictionary *dictionary);

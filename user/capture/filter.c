@@ -2,12 +2,24 @@
 #include "user/capture/filter.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/fs.h"
 #include "user/capture/host.h"
 #include "user/process/cgroup.h"
+
+static struct chosen_cgroup describe_cgroup(int fd)
+{
+	struct stat status = {};
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	fstat(fd, &status);
+	return (struct chosen_cgroup){ fd, status.st_ino, realpath(link, NULL) };
+}
 
 static int open_cgroups(struct filter *filter, enum cgroup_group group, const string_list *names,
 			int (*open_one)(const char *name))
@@ -21,7 +33,7 @@ static int open_cgroups(struct filter *filter, enum cgroup_group group, const st
 
 		if (fd < 0)
 			return fd;
-		filter->cgroup_fds[filter->cgroup_count++] = fd;
+		filter->chosen[filter->cgroup_count++] = describe_cgroup(fd);
 		filter->cgroups[group]++;
 	}
 	return 0;
@@ -92,8 +104,12 @@ int filter_init(struct filter *filter, const struct target *target)
 
 void filter_deinit(struct filter *filter)
 {
-	while (filter->cgroup_count)
-		close(filter->cgroup_fds[--filter->cgroup_count]);
+	while (filter->cgroup_count) {
+		struct chosen_cgroup *cgroup = &filter->chosen[--filter->cgroup_count];
+
+		close(cgroup->fd);
+		free(cgroup->path);
+	}
 }
 
 void filter_configure(const struct filter *filter, struct sampler_config *config)
@@ -152,8 +168,27 @@ int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroup
 	err = err ?: add_comms(comms, &target->excluded_comms, MATCH_EXCLUDED_COMM);
 
 	for (uint32_t i = 0; !err && i < filter->cgroup_count; i++)
-		err = bpf_map_update_elem(cgroups, &i, &filter->cgroup_fds[i], BPF_ANY);
+		err = bpf_map_update_elem(cgroups, &i, &filter->chosen[i].fd, BPF_ANY);
 	return err ? log_error(err, "cannot give the target to the kernel: %m") : 0;
+}
+
+void filter_follow_cgroups(struct filter *filter, int cgroups)
+{
+	for (uint32_t i = 0; i < filter->cgroup_count; i++) {
+		struct chosen_cgroup *cgroup = &filter->chosen[i];
+		struct stat status;
+
+		if (!cgroup->path || stat(cgroup->path, &status) || status.st_ino == cgroup->inode)
+			continue;
+
+		AUTO_CLOSE int fd = open(cgroup->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		if (fd < 0 || fstat(fd, &status) || bpf_map_update_elem(cgroups, &i, &fd, BPF_ANY))
+			continue;
+		close(cgroup->fd);
+		cgroup->fd = take_fd(&fd);
+		cgroup->inode = status.st_ino;
+	}
 }
 
 /* Unlike /proc, this sees a zombie as ended, and a process without its main thread as alive. */

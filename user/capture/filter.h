@@ -5,9 +5,15 @@
 #include "bpf/records.h"
 #include "user/capture/options.h"
 
+struct chosen_cgroup {
+	int fd;
+	ino_t inode;
+	char *path; /* NULL if it cannot be followed */
+};
+
 struct filter {
 	const struct target *target;
-	int cgroup_fds[MAX_CGROUPS]; /* by enum cgroup_group */
+	struct chosen_cgroup chosen[MAX_CGROUPS]; /* by enum cgroup_group */
 	uint32_t cgroups[CGROUP_GROUPS];
 	size_t cgroup_count;
 	size_t pids_gone, tids_gone;
@@ -21,6 +27,9 @@ void filter_configure(const struct filter *filter, struct sampler_config *config
 
 /* Takes the descriptors of chosen_ids, chosen_comms and chosen_cgroups. */
 int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroups);
+
+/* Puts a cgroup that has been made again, at the same path, in the old one's place in the map. */
+void filter_follow_cgroups(struct filter *filter, int cgroups);
 
 /* Whether all the processes, or all the threads, that were chosen by number have ended. */
 bool filter_is_spent(struct filter *filter);

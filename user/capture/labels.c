@@ -37,8 +37,7 @@ const char *task_label_key(enum task_label label)
 	return keys[label];
 }
 
-/* A number if @text is NULL. Nothing if it is "", which pprof would drop. */
-static int add(struct profile *profile, const char *key, const char *text, int64_t number,
+int labels_add(struct profile *profile, const char *key, const char *text, int64_t number,
 	       struct label_set *set)
 {
 	if (text && !*text)
@@ -62,7 +61,8 @@ int labels_add_user(struct profile *profile, const string_list *pairs, struct la
 		size_t length = strcspn(pairs->items[i], "=");
 		AUTO_FREE char *key = strndup(pairs->items[i], length);
 
-		err = key ? add(profile, key, pairs->items[i] + length + 1, 0, set) : -ENOMEM;
+		err = key ? labels_add(profile, key, pairs->items[i] + length + 1, 0, set) :
+			    -ENOMEM;
 	}
 	return err;
 }
@@ -135,6 +135,6 @@ int labels_add_task(struct profile *profile, struct pods *pods, const struct tas
 
 	for (int label = 0; !err && label < TASK_LABELS; label++)
 		if (wanted & 1U << label)
-			err = add(profile, keys[label], texts[label], numbers[label], set);
+			err = labels_add(profile, keys[label], texts[label], numbers[label], set);
 	return err;
 }

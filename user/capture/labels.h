@@ -40,7 +40,12 @@ const char *task_label_key(enum task_label label);
 /* Looks up the task's pod now, while the kubelet still has its folder. */
 void labels_prepare(struct pods *pods, const struct task_record *task);
 
-/* These add to @set, and fail as profile_add_string() does. */
+/*
+ * These add to @set, and fail as profile_add_string() does. A label is a number if @text is NULL,
+ * and is left out if it is "", which pprof would drop.
+ */
+int labels_add(struct profile *profile, const char *key, const char *text, int64_t number,
+	       struct label_set *set);
 int labels_add_user(struct profile *profile, const string_list *pairs, struct label_set *set);
 int labels_add_task(struct profile *profile, struct pods *pods, const struct task_record *task,
 		    unsigned int wanted, struct label_set *set);

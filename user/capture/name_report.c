@@ -7,12 +7,12 @@
 #include <sys/prctl.h>
 
 #include "base/util.h"
-#include "base/worker.h"
+#include "user/capture/errand.h"
 #include "user/unwind/describe.h"
 
 struct report {
 	const struct name_job *job;
-	VECTOR(char) bytes;
+	byte_list bytes;
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	struct elf_file *elf;
@@ -65,7 +65,7 @@ static int report_segment(struct report *report, const GElf_Phdr *segment, size_
 	    put_string(report, report->build_id))
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t offset = frame_offset(report->job->frames[first + i].key);
+		uint64_t offset = frame_offset(report->job->frames[first + i]);
 		uint64_t address = offset - segment->p_offset + segment->p_vaddr;
 
 		addresses[i] =
@@ -79,7 +79,7 @@ static int report_segment(struct report *report, const GElf_Phdr *segment, size_
 
 static const GElf_Phdr *segment_of(const struct report *report, size_t index)
 {
-	return elf_file_code_at_offset(report->elf, frame_offset(report->job->frames[index].key));
+	return elf_file_code_at_offset(report->elf, frame_offset(report->job->frames[index]));
 }
 
 static int report_segments(struct report *report)
@@ -142,7 +142,5 @@ int name_job_run(void *job, int socket)
 		done.done.is_stripped = symbolizer_is_stripped(report.symbolizer);
 		done.done.fell_back = symbolizer_fell_back(report.symbolizer);
 	}
-	return put(&report, &done, sizeof(done)) ||
-	       socket_send(socket, &report.bytes.count, sizeof(size_t), -1) ||
-	       socket_send(socket, report.bytes.items, report.bytes.count, -1);
+	return put(&report, &done, sizeof(done)) || errand_reply(socket, &report.bytes);
 }

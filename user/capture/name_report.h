@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "base/hashmap.h"
 #include "symbolize/symbolize.h"
 #include "user/process/file_ref.h"
 
@@ -37,10 +36,10 @@ struct name_entry {
 
 struct name_job {
 	struct file_ref file;
-	const struct hashmap_entry *frames; /* sorted, with the frame as the key */
+	const uint64_t *frames; /* sorted */
 	size_t count;
 	struct symbolizer_options options;
 };
 
-/* The worker's main. It sends the size of the report, as a size_t, and then the report. */
+/* The main of an errand, whose reply is the report. */
 int name_job_run(void *job, int socket);

@@ -1,10 +1,114 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/naming.h"
 
-#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
 
-#include "base/text.h"
-#include "user/capture/name_batch.h"
+#include "base/log.h"
+#include "user/capture/name_kernel.h"
+#include "user/capture/name_user.h"
+
+/* From its cut. Whoever wants slices wants them fresh, and later ones get the names. */
+#define MAX_WAIT (30 * NSEC_PER_SEC)
+
+/* A stalled worker says nothing, so it has to be looked at. */
+#define CHECK_INTERVAL (100 * NSEC_PER_MSEC)
+
+struct slice {
+	struct collector collector; /* until the slice is closed, which moves its profile on */
+	struct capture_result result;
+	struct hashmap_entry *user_frames, *kernel_frames;
+	struct name_batch user, kernel;
+	struct name_batch user_left; /* that have not been asked about */
+	bool begun;
+	uint64_t deadline, bpf_notes;
+};
+
+enum errand_kind {
+	NO_ERRAND,
+	KERNEL_ERRAND,
+	USER_ERRAND,
+};
+
+struct naming {
+	struct naming_tools tools;
+	struct user_namer user;
+	struct kernel_namer kernel;
+	struct errand errand; /* one at a time, which may outlast the slice that it was for */
+	enum errand_kind errand_kind;
+	int timer;
+	bool timer_is_set, warned;
+
+	struct slice slices[CAPTURE_MAX_BACKLOG]; /* a ring, by number */
+	int taken, named, added, first_open;
+};
+
+int naming_create(const struct naming_tools *tools, struct naming **naming)
+{
+	struct naming *new = calloc(1, sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	*naming = new;
+	new->tools = *tools;
+	new->kernel.programs = tools->programs;
+	new->errand.epoll = tools->epoll;
+	user_namer_init(&new->user, tools->files, tools->options);
+	new->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (new->timer < 0 || epoll_ctl(tools->epoll, EPOLL_CTL_ADD, new->timer,
+					&(struct epoll_event){ .events = EPOLLIN }))
+		return log_error(-errno, "cannot make a timer: %m");
+	return 0;
+}
+
+static struct slice *slice_at(struct naming *naming, int number)
+{
+	return &naming->slices[number % CAPTURE_MAX_BACKLOG];
+}
+
+static void free_frames(struct slice *slice)
+{
+	free(TAKE(slice->user_frames));
+	free(TAKE(slice->kernel_frames));
+}
+
+void naming_destroy(struct naming *naming)
+{
+	if (!naming)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(naming->slices); i++) {
+		collector_deinit(&naming->slices[i].collector);
+		free_frames(&naming->slices[i]);
+		capture_result_deinit(&naming->slices[i].result);
+	}
+	errand_stop(&naming->errand);
+	vector_deinit(&naming->errand.reply);
+	user_namer_deinit(&naming->user);
+	kernel_namer_deinit(&naming->kernel);
+	cleanup_close(&naming->timer);
+	free(naming);
+}
+
+int naming_backlog(const struct naming *naming)
+{
+	return naming->added - naming->taken;
+}
+
+/* The timer is never read, so once it has gone off it keeps the epoll readable until set again. */
+static void set_timer(struct naming *naming)
+{
+	struct itimerspec when = {};
+	bool can_go_on =
+		naming->named < MIN(naming->added, naming->first_open) && !naming->errand_kind;
+
+	if (naming->taken < naming->named || can_go_on)
+		when.it_value.tv_nsec = 1;
+	else if (naming->named < naming->added || naming->errand_kind)
+		when.it_value.tv_nsec = CHECK_INTERVAL;
+	if (when.it_value.tv_nsec || naming->timer_is_set)
+		timerfd_settime(naming->timer, 0, &when, NULL);
+	naming->timer_is_set = when.it_value.tv_nsec;
+}
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -25,95 +129,154 @@ static struct hashmap_entry *sorted_entries(const struct hashmap *map)
 	return entries;
 }
 
-static int compare_unnamed(const void *left, const void *right)
+void naming_add(struct naming *naming, struct collector *collector, bool may_give_up)
 {
-	const struct unnamed_file *a = left, *b = right;
+	const struct capture_options *options = naming->tools.options;
+	uint64_t wait = MAX_WAIT + (options->debuginfod ? options->debuginfod_timeout : 0);
 
-	return COMPARE(b->samples, a->samples) ?: COMPARE(a->path, b->path);
+	*slice_at(naming, naming->added) = (struct slice){
+		.collector = *collector,
+		.result.slice = naming->added,
+		.deadline = may_give_up ? clock_ns(CLOCK_MONOTONIC) + wait : UINT64_MAX,
+		.bpf_notes = naming->tools.programs->notes,
+	};
+	*collector = (struct collector){};
+	naming->first_open = ++naming->added; /* until the poll, for which this asks */
+	set_timer(naming);
 }
 
-static int count_unnamed(const struct profile *profile, const uint8_t *naming,
-			 unnamed_list *unnamed)
+struct collector *naming_collector(struct naming *naming, int slice)
 {
-	size_t paths = interner_count(&profile->strings);
-	AUTO_FREE struct unnamed_file *by_path = calloc(paths, sizeof(*by_path));
-	AUTO_FREE size_t *counted_up_to = calloc(paths, sizeof(*counted_up_to));
+	if (slice < naming->named || slice >= naming->added)
+		return NULL;
 
-	if (!by_path || !counted_up_to)
-		return -ENOMEM;
-	for (size_t index = 0; index < profile_sample_count(profile); index++) {
-		struct profile_sample sample = profile_sample(profile, index);
+	struct collector *collector = &slice_at(naming, slice)->collector;
 
-		for (size_t i = 0; i < sample.depth; i++) {
-			uint32_t location = sample.locations[i];
-
-			if (naming[location] == NAMED)
-				continue;
-
-			uint32_t mapping = profile->locations.items[location].mapping;
-			uint32_t path = profile->mappings.items[mapping].file;
-
-			by_path[path].path = path;
-			by_path[path].is_stripped |= naming[location] == UNNAMED_IN_STRIPPED_FILE;
-			by_path[path].samples += counted_up_to[path] > index ? 0 : sample.values[0];
-			counted_up_to[path] = index + 1;
-		}
-	}
-	for (size_t path = 0; path < paths; path++)
-		if (by_path[path].samples && vector_push(unnamed, by_path[path]))
-			return -ENOMEM;
-	vector_sort(unnamed, compare_unnamed);
-	return 0;
+	return collector->profile ? collector : NULL;
 }
 
-static bool is_program(const struct profile *profile, uint32_t mapping)
+static int close_slice(struct slice *slice)
 {
-	const char *name =
-		base_name(profile_string(profile, profile->mappings.items[mapping].file));
-
-	return name[0] != '[' && !ends_with(name, ".so") && !strstr(name, ".so.");
-}
-
-/* Of a whole machine, the main program is the one with the most samples. */
-static int choose_main_mapping(struct profile *profile)
-{
-	AUTO_FREE uint64_t *samples = calloc(profile->mappings.count + 1, sizeof(*samples));
-	uint32_t best = 0;
-
-	if (!samples)
-		return -ENOMEM;
-	for (size_t index = 0; index < profile_sample_count(profile); index++) {
-		struct profile_sample sample = profile_sample(profile, index);
-
-		for (size_t i = sample.depth; i--;) {
-			uint32_t mapping = profile->locations.items[sample.locations[i]].mapping;
-
-			if (mapping == PROFILE_NO_MAPPING || !is_program(profile, mapping))
-				continue;
-			samples[mapping] += sample.values[0];
-			best = samples[mapping] > samples[best] ? mapping : best;
-			break;
-		}
-	}
-	if (best)
-		profile_set_main_mapping(profile, best);
-	return 0;
-}
-
-int name_locations(struct collector *collector, struct files *files,
-		   const struct bpf_code *programs, unnamed_list *unnamed)
-{
+	struct collector *collector = &slice->collector;
 	struct profile *profile = collector->profile;
-	AUTO_FREE struct hashmap_entry *user = sorted_entries(&collector->user_frames);
-	AUTO_FREE struct hashmap_entry *kernel = sorted_entries(&collector->kernel_addresses);
-	AUTO_FREE uint8_t *naming = calloc(profile->locations.count + 1, sizeof(*naming));
-	struct name_batch user_batch = { profile, user, collector->user_frames.count, naming };
-	struct name_batch kernel_batch = { profile, kernel, collector->kernel_addresses.count,
-					   naming };
-	int err = user && kernel && naming ? 0 : -ENOMEM;
 
-	err = err ?: name_user_frames(user_batch, files, collector->options);
-	err = err ?: name_kernel_frames(kernel_batch, programs);
-	err = err ?: count_unnamed(profile, naming, unnamed);
-	return err ?: choose_main_mapping(profile);
+	if (!profile)
+		return 0;
+	slice->user_frames = sorted_entries(&collector->user_frames);
+	slice->kernel_frames = sorted_entries(&collector->kernel_addresses);
+	if (!slice->user_frames || !slice->kernel_frames || collector_finish(collector))
+		return -ENOMEM;
+	slice->user =
+		(struct name_batch){ profile, slice->user_frames, collector->user_frames.count };
+	slice->kernel = (struct name_batch){ profile, slice->kernel_frames,
+					     collector->kernel_addresses.count };
+	slice->user_left = slice->user;
+	slice->result.stats = collector->stats;
+	slice->result.profile = TAKE(collector->profile);
+	collector_deinit(collector);
+	return 0;
+}
+
+static int poll_errand(struct naming *naming)
+{
+	int outcome = naming->errand_kind ? errand_poll(&naming->errand) : -EAGAIN, again = 0;
+
+	if (outcome == -EAGAIN)
+		return 0;
+	if (naming->errand_kind == KERNEL_ERRAND)
+		kernel_namer_conclude(&naming->kernel, &naming->errand);
+	else
+		again = user_namer_conclude(&naming->user, &naming->errand, outcome);
+	if (again > 0)
+		return 0;
+	vector_deinit(&naming->errand.reply);
+	naming->errand_kind = NO_ERRAND;
+	return again;
+}
+
+/* Starts the next errand that @slice needs, if there is one. */
+static int ask(struct naming *naming, struct slice *slice)
+{
+	if (!slice->begun) {
+		slice->begun = true;
+		user_namer_begin(&naming->user);
+		if (kernel_namer_ask(&naming->kernel, &slice->kernel, &naming->errand)) {
+			naming->errand_kind = KERNEL_ERRAND;
+			return 0;
+		}
+	}
+
+	int started = user_namer_ask(&naming->user, &slice->user_left, &naming->errand);
+
+	naming->errand_kind = started > 0 ? USER_ERRAND : NO_ERRAND;
+	return MIN(started, 0);
+}
+
+static bool gives_up(struct naming *naming, const struct slice *slice)
+{
+	if (naming->added - naming->named < CAPTURE_MAX_BACKLOG / 2 &&
+	    clock_ns(CLOCK_MONOTONIC) < slice->deadline)
+		return false;
+	if (!naming->warned)
+		log_warning("naming has fallen behind, so some frames are left as FILE+0xOFFSET");
+	naming->warned = true;
+	return true;
+}
+
+static int finish(struct naming *naming, struct slice *slice)
+{
+	bool kernel_is_current = slice->begun && naming->errand_kind != KERNEL_ERRAND;
+	int err = close_slice(slice);
+
+	err = err ?: user_namer_apply(&naming->user, slice->user, &slice->result.unnamed);
+	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel, kernel_is_current);
+	err = err ?: result_complete(&slice->result);
+	if (err < 0)
+		return err;
+	free_frames(slice);
+	bpf_code_forget(naming->tools.programs, slice->bpf_notes);
+	naming->tools.on_named(naming->tools.context, naming->named++);
+	if (naming->errand_kind == USER_ERRAND &&
+	    !files_is_held(naming->tools.files, naming->user.file)) {
+		errand_stop(&naming->errand);
+		naming->errand_kind = NO_ERRAND;
+	}
+	return 0;
+}
+
+static int advance(struct naming *naming, struct slice *slice)
+{
+	if (naming->named < naming->first_open && !naming->errand_kind) {
+		int err = close_slice(slice) ?: ask(naming, slice);
+
+		if (err || !naming->errand_kind)
+			return err ?: finish(naming, slice);
+	}
+	return gives_up(naming, slice) ? finish(naming, slice) : 0;
+}
+
+/* One step at a time, so that the draining goes on in between. */
+int naming_poll(struct naming *naming, int first_open)
+{
+	int err = poll_errand(naming);
+
+	naming->first_open = first_open;
+	if (!err && naming->named < naming->added)
+		err = advance(naming, slice_at(naming, naming->named));
+	set_timer(naming);
+	return err;
+}
+
+bool naming_take(struct naming *naming, struct capture_result *result)
+{
+	struct slice *slice = slice_at(naming, naming->taken);
+
+	*result = (struct capture_result){};
+	if (naming->taken == naming->named)
+		return false;
+	*result = slice->result;
+	*slice = (struct slice){};
+	naming->taken++;
+	set_timer(naming);
+	return true;
 }

@@ -2,6 +2,8 @@
 /* A named profile with its accounts: one slice of a capture, or a sum of slices. */
 #pragma once
 
+#include <limits.h>
+
 #include "user/capture/stats.h"
 #include "user/profile/profile.h"
 
@@ -13,13 +15,16 @@ struct unnamed_file {
 
 typedef VECTOR(struct unnamed_file) unnamed_list;
 
+/* Some servers take a profile whose duration is 0 for a different kind. */
+#define NO_DURATION 1
+
 /* A zeroed result is empty. */
 struct capture_result {
 	int slice; /* its number; of a sum, the last one's */
 
 	/*
 	 * Its time is when sampling began in it, or else when it was cut. Its duration is the time
-	 * spent sampling, and 1 ns if there was none.
+	 * spent sampling, and NO_DURATION if there was none.
 	 */
 	struct profile *profile;
 	struct capture_stats stats; /* of this profile alone */
@@ -27,3 +32,15 @@ struct capture_result {
 };
 
 void capture_result_deinit(struct capture_result *result);
+
+/* The names of frames that have no symbol: this one, and FILE+0xADDRESS. */
+#define UNNAMED_KERNEL_FRAME "[kernel]"
+#define PLACEHOLDER_SIZE     (NAME_MAX + 32)
+void result_placeholder(char name[PLACEHOLDER_SIZE], const char *path, uint64_t address);
+
+/*
+ * Works out what follows from the samples and the stats: the comments, the main mapping and
+ * ->unnamed, which until then need only list the files that are stripped. It can be done again
+ * when more has been added. Returns the mapping that it swapped to the front, or -ENOMEM.
+ */
+int result_complete(struct capture_result *result);

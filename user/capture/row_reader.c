@@ -34,6 +34,7 @@ struct order {
 struct lane {
 	struct worker worker;
 	struct order order;
+	struct hashmap files; /* that the worker has been given */
 };
 
 struct row_reader {
@@ -51,7 +52,10 @@ static int start(struct lane *lane)
 				  .max_memory = MAX_MEMORY };
 
 	lane->worker.patience = PATIENCE;
-	return lane->worker.pid ? 0 : worker_start(&lane->worker, &job);
+	if (lane->worker.pid)
+		return 0;
+	hashmap_deinit(&lane->files);
+	return worker_start(&lane->worker, &job);
 }
 
 struct row_reader *row_reader_create(struct files *files)
@@ -72,8 +76,10 @@ void row_reader_destroy(struct row_reader *reader)
 {
 	if (!reader)
 		return;
-	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++)
+	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
 		worker_stop(&lane->worker);
+		hashmap_deinit(&lane->files);
+	}
 	close(reader->epoll);
 	hashmap_deinit(&reader->asked);
 	vector_deinit(&reader->queue);
@@ -192,8 +198,9 @@ static int send_order(struct row_reader *reader, struct lane *lane, const struct
 	worker->deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
 
 	int fd = request.ref.path_fd >= 0 ? request.ref.path_fd : request.ref.root;
-	int err = start(lane) ?: socket_send(worker->socket, &request, sizeof(request), fd);
+	int err = start(lane) ?: hashmap_put(&lane->files, request.file, true);
 
+	err = err ?: socket_send(worker->socket, &request, sizeof(request), fd);
 	if (!err && epoll_ctl(reader->epoll, EPOLL_CTL_ADD, worker->socket,
 			      &(struct epoll_event){ .events = EPOLLIN }))
 		err = -errno;
@@ -244,4 +251,24 @@ int row_reader_poll(struct row_reader *reader, struct arena *arena)
 	err = err ?: dispatch(reader, arena);
 	stop_spare_workers(reader);
 	return err ?: (int)(asked - reader->asked.count);
+}
+
+static bool has_released_file(const struct row_reader *reader, const struct lane *lane)
+{
+	hashmap_for_each(file, &lane->files)
+		if (!files_is_held(reader->files, file->key))
+			return true;
+	return false;
+}
+
+void row_reader_let_go(struct row_reader *reader)
+{
+	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
+		if (!lane->worker.pid || !has_released_file(reader, lane) ||
+		    (lane->order.frame && vector_splice(&reader->queue, 0, 0, &lane->order, 1)))
+			continue;
+		epoll_ctl(reader->epoll, EPOLL_CTL_DEL, lane->worker.socket, NULL);
+		lane->order.frame = 0;
+		worker_stop(&lane->worker);
+	}
 }

@@ -23,3 +23,6 @@ bool row_reader_is_asked(const struct row_reader *reader, uint64_t frame);
 
 /* Moves the work along, and adds finished tables to @arena. Returns how many, or -ENOMEM. */
 int row_reader_poll(struct row_reader *reader, struct arena *arena);
+
+/* Ends the workers that may have a released file open. Their orders go to others. */
+void row_reader_let_go(struct row_reader *reader);

@@ -36,6 +36,7 @@ struct sampler {
 	void *arena;
 	size_t arena_size;
 	size_t possible_cpus;
+	uint64_t memory; /* once known: the maps are allocated up front */
 	struct sampler_counters *per_cpu;
 };
 
@@ -165,7 +166,7 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 		return log_error(err, "cannot load the BPF program: %m; %s", load_remedy(err));
 	return filter_fill_maps(filter, bpf_map__fd(sampler->bpf->maps.chosen_ids),
 				bpf_map__fd(sampler->bpf->maps.chosen_comms),
-				bpf_map__fd(sampler->bpf->maps.chosen_cgroups));
+				sampler_cgroups_fd(sampler));
 }
 
 int sampler_create(const struct capture_options *options, const struct filter *filter,
@@ -201,6 +202,11 @@ void sampler_destroy(struct sampler *sampler)
 int sampler_program_fd(const struct sampler *sampler)
 {
 	return bpf_program__fd(sampler->bpf->progs.stacktap_tick);
+}
+
+int sampler_cgroups_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.chosen_cgroups);
 }
 
 int sampler_ring_fd(const struct sampler *sampler)
@@ -282,17 +288,23 @@ static uint64_t fd_info(int fd, const char *key)
 	return read_field(path, key, 10, &value) ? 0 : value;
 }
 
-void sampler_cost(const struct sampler *sampler, struct capture_stats *stats)
+uint64_t sampler_time(const struct sampler *sampler)
+{
+	return fd_info(sampler_program_fd(sampler), "run_time_ns:");
+}
+
+uint64_t sampler_memory(struct sampler *sampler)
 {
 	const struct bpf_map *map;
 
-	stats->bpf_time = fd_info(sampler_program_fd(sampler), "run_time_ns:");
-	stats->bpf_memory = 0;
+	if (sampler->memory)
+		return sampler->memory;
 
 	/* Kernels before 6.4 report nothing for a ring. */
-	bpf_object__for_each_map(map, sampler->bpf->obj) stats->bpf_memory +=
+	bpf_object__for_each_map(map, sampler->bpf->obj) sampler->memory +=
 		map == sampler->bpf->maps.ring ? sampler->ring_size :
 						 fd_info(bpf_map__fd(map), "memlock:");
+	return sampler->memory;
 }
 
 void *sampler_arena(const struct sampler *sampler)
@@ -303,6 +315,23 @@ void *sampler_arena(const struct sampler *sampler)
 void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id)
 {
 	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.file_ids), key, &id, BPF_NOEXIST);
+}
+
+void sampler_filter_files(struct sampler *sampler, bool (*keep)(void *context, uint32_t id),
+			  void *context)
+{
+	int map = bpf_map__fd(sampler->bpf->maps.file_ids);
+	struct file_key keys[DRAIN_BATCH];
+	uint32_t ids[DRAIN_BATCH], position = 0;
+
+	for (int status = 0; !status;) {
+		uint32_t found = DRAIN_BATCH;
+
+		status = bpf_map_lookup_batch(map, &position, &position, keys, ids, &found, NULL);
+		for (uint32_t i = 0; (!status || status == -ENOENT) && i < found; i++)
+			if (!keep(context, ids[i]))
+				bpf_map_delete_elem(map, &keys[i]);
+	}
 }
 
 void sampler_set_table(struct sampler *sampler, uint64_t chunk, const struct unwind_table *table)

@@ -21,6 +21,7 @@ int sampler_create(const struct capture_options *options, const struct filter *f
 void sampler_destroy(struct sampler *sampler);
 
 int sampler_program_fd(const struct sampler *sampler);
+int sampler_cgroups_fd(const struct sampler *sampler);
 
 /* Readable when a snapshot is waiting, or many other records are. */
 int sampler_ring_fd(const struct sampler *sampler);
@@ -38,10 +39,15 @@ int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_cou
 /* Totals over all CPUs. */
 int sampler_counters(struct sampler *sampler, struct sampler_counters *counters);
 size_t sampler_map_entries(const struct sampler *sampler);
-void sampler_cost(const struct sampler *sampler, struct capture_stats *stats);
+
+/* The program's run time, in ns since it was loaded, and the size of its maps. */
+uint64_t sampler_time(const struct sampler *sampler);
+uint64_t sampler_memory(struct sampler *sampler);
 
 /* Teaching the program. A failure only means that it sends another snapshot. */
 void *sampler_arena(const struct sampler *sampler);
 void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id);
+void sampler_filter_files(struct sampler *sampler, bool (*keep)(void *context, uint32_t id),
+			  void *context);
 void sampler_set_table(struct sampler *sampler, uint64_t chunk, const struct unwind_table *table);
 void sampler_remove_table(struct sampler *sampler, uint64_t chunk);

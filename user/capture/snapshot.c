@@ -76,7 +76,8 @@ static uint64_t frame_at(struct walk *walk, uint64_t address)
 				     address - mapping->start);
 	if (!backing->inode)
 		return FRAME_ANONYMOUS | address;
-	if (!backing->file || (backing->failed_pid && backing->failed_pid != walk->snapshot->pid))
+	if (!files_has(walk->tools->files, backing) ||
+	    (backing->failed_pid && backing->failed_pid != walk->snapshot->pid))
 		open_backing(walk, mapping, NULL);
 	if (walk->error)
 		return 0;
@@ -119,7 +120,8 @@ static uint32_t identify(struct walk *walk)
 	const struct backing *backing = mapping->backing;
 	bool is_same_inode = same_inode(backing->inode, key->inode);
 
-	if (is_same_inode && backing->file && files_match(walk->tools->files, backing->file, key))
+	if (is_same_inode && files_has(walk->tools->files, backing) &&
+	    files_match(walk->tools->files, backing->file, key))
 		return backing->file;
 
 	int err = open_backing(walk, mapping, key);

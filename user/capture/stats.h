@@ -23,7 +23,7 @@ static inline const char *stack_status_name(enum stack_status status)
 
 /* samples = the sum of lost + the sum of stacks, and the latter = in_kernel + from_snapshot. */
 struct capture_stats {
-	uint64_t samples; /* the kernel's own count */
+	uint64_t samples; /* of a whole capture, the kernel's own count */
 	uint64_t lost[LOSSES];
 	uint64_t stacks[STACK_STATUSES];
 	uint64_t in_kernel, from_snapshot;
@@ -41,4 +41,9 @@ static inline uint64_t total_lost(const struct capture_stats *stats)
 	for (int loss = 0; loss < LOSSES; loss++)
 		total += stats->lost[loss];
 	return total;
+}
+
+static inline uint64_t total_accounted(const struct capture_stats *stats)
+{
+	return total_lost(stats) + stats->in_kernel + stats->from_snapshot;
 }

@@ -8,6 +8,7 @@
 
 #include "user/capture/labels.h"
 #include "user/capture/result.h"
+#include "user/profile/merge.h"
 
 /*
  * Samples must meet both. It goes by their labels, so the capture has to keep those, though the
@@ -23,6 +24,10 @@ struct tally {
 	unsigned int dropped_labels;
 	size_t slices;		   /* added since the last clear */
 	struct capture_result sum; /* ->stats is always current; tally_result() gives the rest */
+
+	struct merge merge;
+	int64_t period, time, duration;
+	uint32_t main_mapping; /* where the one now in front belongs */
 };
 
 /*

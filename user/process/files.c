@@ -6,8 +6,11 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
-#include "base/interner.h"
+#include "base/clock.h"
+#include "base/hashmap.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -16,67 +19,149 @@
 /* One may be a single slow file. */
 #define STALLS_PER_DEVICE 2
 
-struct file {
-	char *path;
-	int fd, root;
-	uint64_t modified, fingerprint;
-	bool stalled;
+/* Released files that keep their ids, and with them their tables and names, in case they return. */
+#define MAX_RELEASED 1024
+
+/* Nothing reports that a library has been unloaded, so one that is not sampled is let go. */
+#define MAX_IDLE_TIME (30 * NSEC_PER_SEC)
+
+#define FIRST_FREE_ID (FILE_VDSO32 + 1)
+
+/* The root folder of some processes, other than ours. */
+struct root {
+	uint64_t mount, inode;
+	int fd;
+	size_t files;
 };
 
-struct root_identity {
-	uint64_t mount, inode;
+struct file {
+	struct file_key key;
+	uint32_t id;
+	int fd;
+	struct root *root;
+	uint64_t mapped_inode; /* as perf reports it */
+	uint64_t modified, fingerprint;
+	bool stalled, blames_device;
+
+	bool held, pinned;
+	struct file_user user;
+	int needed_until; /* a slice */
+	uint64_t sampled; /* ->last_cut when it was last needed */
+	char path[];
 };
+
+typedef VECTOR(struct file *) file_list;
 
 struct files {
-	struct interner keys; /* of struct file_key; the numbers are the ids */
-	VECTOR(struct file) list;
+	struct hashmap by_id, by_key; /* the latter by a hash */
+	file_list held, released;     /* oldest first; the fixed ids are in neither */
+	uint32_t next_id;
 	size_t open, max_open, next_to_close;
+	uint64_t last_cut;
 
-	struct interner root_identities; /* ours is the first */
-	VECTOR(int) roots;
+	struct file_status own_root;
+	VECTOR(struct root *) roots;
 	struct hashmap stalls; /* by device */
 };
 
-static int intern_file(struct files *files, const struct file_key *key, const char *path)
+/* @item must be in the list. */
+#define remove_from(list, item)                                                              \
+	({                                                                                   \
+		size_t at_ = 0;                                                              \
+		while ((list)->items[at_] != (item))                                         \
+			at_++;                                                               \
+		vector_move((list)->items, &(list)->count, sizeof(void *), at_, 1, NULL, 0); \
+	})
+
+static uint64_t hash_key(const struct file_key *key)
 {
-	int id = interner_find(&files->keys, key, sizeof(*key));
-
-	if (id >= 0)
-		return id;
-
-	size_t length = strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
-	AUTO_FREE char *copy = strndup(path, length);
-
-	if (!copy || files->list.count > FRAME_MAX_FILE || vector_reserve(&files->list, 1))
-		return -ENOMEM;
-	id = interner_add(&files->keys, key, sizeof(*key));
-	if (id >= 0)
-		files->list.items[files->list.count++] =
-			(struct file){ .path = TAKE(copy), .fd = -1, .root = -1 };
-	return id;
+	return XXH3_64bits(key, sizeof(*key)) >> 1;
 }
 
-/* Takes over @fd, and returns our one descriptor of that folder, or -1 for our own root. */
-static int intern_root(struct files *files, int fd)
+/* Id 0 is a file that was never found, and serves for all that have been forgotten. */
+static struct file *find(const struct files *files, uint32_t id)
+{
+	return hashmap_get_pointer(&files->by_id, id) ?: hashmap_get_pointer(&files->by_id, 0);
+}
+
+static struct file *create_file(struct files *files, const struct file_key *key, const char *path)
+{
+	size_t length = strlen(path) - (ends_with(path, DELETED) ? strlen(DELETED) : 0);
+	AUTO_FREE struct file *file = calloc(1, sizeof(*file) + length + 1);
+
+	if (!file || files->by_id.count > FRAME_MAX_FILE)
+		return NULL;
+	while (hashmap_find(&files->by_id, files->next_id))
+		files->next_id = (files->next_id + 1) & FRAME_MAX_FILE;
+	*file = (struct file){ .key = *key, .id = files->next_id, .fd = -1 };
+	memcpy(file->path, path, length);
+	if (hashmap_put_pointer(&files->by_id, file->id, file))
+		return NULL;
+	files->next_id = (files->next_id + 1) & FRAME_MAX_FILE;
+
+	/* Without this entry, it would only get a second id. */
+	hashmap_put_pointer(&files->by_key, hash_key(key), file);
+	return TAKE(file);
+}
+
+static struct file *hold(struct files *files, const struct file_key *key, const char *path)
+{
+	struct file *file = hashmap_get_pointer(&files->by_key, hash_key(key));
+
+	if (vector_reserve(&files->held, 1))
+		return NULL;
+	if (!file || memcmp(&file->key, key, sizeof(*key)) != 0)
+		file = create_file(files, key, path);
+	else if (!file->held)
+		remove_from(&files->released, file);
+	if (!file || file->held)
+		return file;
+	file->held = true;
+	if (file->id >= FIRST_FREE_ID)
+		files->held.items[files->held.count++] = file;
+	return file;
+}
+
+/* Takes over @fd. Returns NULL for our own root. */
+static struct root *get_root(struct files *files, int fd)
 {
 	AUTO_CLOSE int owned = fd;
 	struct file_status status;
 
-	if (owned < 0 || file_status(owned, &status))
-		return -1;
-
-	struct root_identity identity = { status.mount, status.key.inode };
-	int index = interner_find(&files->root_identities, &identity, sizeof(identity));
-
-	if (index >= 0 && (size_t)index < files->roots.count)
-		return files->roots.items[index];
+	if (owned < 0 || file_status(owned, &status) ||
+	    (status.mount == files->own_root.mount &&
+	     status.key.inode == files->own_root.key.inode))
+		return NULL;
+	vector_for_each(root, &files->roots)
+		if ((*root)->mount == status.mount && (*root)->inode == status.key.inode) {
+			(*root)->files++;
+			return *root;
+		}
 
 	/* Without its root, a file only misses the debug data that is inside its container. */
-	if (files->roots.count > files->max_open / 2 || vector_reserve(&files->roots, 1) ||
-	    interner_add(&files->root_identities, &identity, sizeof(identity)) < 0)
-		return -1;
-	files->roots.items[files->roots.count] = files->roots.count ? take_fd(&owned) : -1;
-	return files->roots.items[files->roots.count++];
+	AUTO_FREE struct root *root = malloc(sizeof(*root));
+
+	if (!root || files->roots.count >= files->max_open / 2 || vector_push(&files->roots, root))
+		return NULL;
+	*root = (struct root){ status.mount, status.key.inode, take_fd(&owned), 1 };
+	return TAKE(root);
+}
+
+static void put_root(struct files *files, struct root *root)
+{
+	if (!root || --root->files)
+		return;
+	remove_from(&files->roots, root);
+	close(root->fd);
+	free(root);
+}
+
+static void close_file(struct files *files, struct file *file)
+{
+	if (file->fd < 0)
+		return;
+	close(take_fd(&file->fd));
+	files->open--;
 }
 
 /* Every 64-bit process has the same vDSO as we do. */
@@ -94,57 +179,58 @@ static int copy_vdso(void)
 }
 
 /* Takes over the descriptors. @unfound is the key to use if there are none. */
-static int add(struct files *files, const char *path, struct file_key unfound,
-	       struct found_file found)
+static struct file *add(struct files *files, const char *path, struct file_key unfound,
+			struct found_file found)
 {
 	AUTO_CLOSE int fd = found.fd;
-	int root = intern_root(files, found.root);
+	AUTO_CLOSE int root_fd = found.root;
 	struct file_status status;
 
 	if (fd < 0 || file_status(fd, &status))
-		return intern_file(files, &unfound, path);
+		return hold(files, &unfound, path);
 
-	int id = intern_file(files, &status.key, path);
+	struct file *file = hold(files, &status.key, path);
 
-	if (id < 0 || files->list.items[id].fd >= 0)
-		return id;
-	while (files->open >= files->max_open) {
-		size_t old = files->next_to_close++ % files->list.count;
-
-		if (old != FILE_VDSO && files->list.items[old].fd >= 0) {
-			close(take_fd(&files->list.items[old].fd));
-			files->open--;
-		}
-	}
-	files->list.items[id].fd = take_fd(&fd);
-	files->list.items[id].root = root;
-	files->list.items[id].modified = status.modified;
-	files->open += id != FILE_VDSO;
-	return id;
+	if (!file || file->fd >= 0)
+		return file;
+	while (files->open >= files->max_open)
+		close_file(files, files->held.items[files->next_to_close++ % files->held.count]);
+	put_root(files, TAKE(file->root));
+	file->root = get_root(files, take_fd(&root_fd));
+	file->fd = take_fd(&fd);
+	file->modified = status.modified;
+	files->open += file->id != FILE_VDSO;
+	return file;
 }
 
 int files_add(struct files *files, const struct backing *backing, struct found_file found)
 {
-	return add(files, backing->path,
-		   (struct file_key){ .inode = backing->inode, .device = backing->device }, found);
+	struct file_key unfound = { .inode = backing->inode, .device = backing->device };
+	struct file *file = add(files, backing->path, unfound, found);
+
+	if (!file)
+		return -ENOMEM;
+	file->mapped_inode = backing->inode;
+	return (int)file->id;
 }
 
 struct files *files_create(size_t max_open)
 {
-	static const char *const fixed[] = {
+	static const char *const fixed[FIRST_FREE_ID] = {
 		"", [FILE_VDSO] = "[vdso]", [FILE_VDSO32] = "[vdso32]"
 	};
 	struct files *files = calloc(1, sizeof(*files));
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 
 	if (!files)
 		return NULL;
 	files->max_open = MAX(max_open, 1);
-	intern_root(files, open("/", O_PATH | O_CLOEXEC));
+	files->last_cut = clock_ns(CLOCK_MONOTONIC);
+	file_status(root, &files->own_root);
 	for (uint32_t id = 0; id < ARRAY_SIZE(fixed); id++) {
 		struct found_file found = { id == FILE_VDSO ? copy_vdso() : -1, -1 };
 
-		if (add(files, fixed[id], (struct file_key){ .change_time = id }, found) < 0 ||
-		    !files->roots.count) {
+		if (!add(files, fixed[id], (struct file_key){ .change_time = id }, found)) {
 			files_destroy(files);
 			return NULL;
 		}
@@ -156,67 +242,176 @@ void files_destroy(struct files *files)
 {
 	if (!files)
 		return;
-	vector_for_each(file, &files->list) {
-		free(file->path);
-		cleanup_close(&file->fd);
+	hashmap_for_each(entry, &files->by_id) {
+		struct file *file = entry->pointer;
+
+		close_file(files, file);
+		put_root(files, file->root);
+		free(file);
 	}
-	vector_for_each(root, &files->roots)
-		cleanup_close(root);
-	vector_deinit(&files->list);
+	hashmap_deinit(&files->by_id);
+	hashmap_deinit(&files->by_key);
+	vector_deinit(&files->held);
+	vector_deinit(&files->released);
 	vector_deinit(&files->roots);
-	interner_deinit(&files->keys);
-	interner_deinit(&files->root_identities);
 	hashmap_deinit(&files->stalls);
 	free(files);
 }
 
-static const struct file_key *key_of(const struct files *files, uint32_t id)
+bool files_has(const struct files *files, const struct backing *backing)
 {
-	return interner_data(&files->keys, id);
+	const struct file *file = find(files, backing->file);
+
+	return file->id && file->held && file->mapped_inode == backing->inode;
 }
 
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref)
 {
-	const struct file *file = &files->list.items[id];
+	const struct file *file = find(files, id);
+	int root = file->root ? file->root->fd : -1;
 
-	*ref = (struct file_ref){ file->fd,	  file->root,	     *key_of(files, id),
-				  file->modified, file->fingerprint, "" };
+	*ref = (struct file_ref){
+		file->fd, root, file->key, file->modified, file->fingerprint, ""
+	};
 	snprintf(ref->path, sizeof(ref->path), "%s", file->path);
 }
 
 void files_set_fingerprint(struct files *files, uint32_t id, uint64_t fingerprint)
 {
-	if (!files->list.items[id].fingerprint)
-		files->list.items[id].fingerprint = fingerprint;
+	struct file *file = find(files, id);
+
+	file->fingerprint = file->fingerprint ?: fingerprint;
 }
 
 bool files_match(const struct files *files, uint32_t id, const struct file_key *key)
 {
-	return key_of(files, id)->size == key->size &&
-	       key_of(files, id)->change_time == key->change_time;
+	const struct file *file = find(files, id);
+
+	return file->key.size == key->size && file->key.change_time == key->change_time;
 }
 
-static uint64_t stalls_on_device(const struct files *files, uint32_t id)
+static uint64_t stalls_on_device(const struct files *files, const struct file *file)
 {
-	const struct hashmap_entry *entry = hashmap_find(&files->stalls, key_of(files, id)->device);
+	const struct hashmap_entry *entry = hashmap_find(&files->stalls, file->key.device);
 
 	return entry ? entry->number : 0;
 }
 
 void files_set_stalled(struct files *files, uint32_t id)
 {
-	if (files->list.items[id].stalled)
-		return;
-	files->list.items[id].stalled = true;
-	hashmap_put(&files->stalls, key_of(files, id)->device, stalls_on_device(files, id) + 1);
+	struct file *file = find(files, id);
+
+	if (!file->stalled)
+		file->blames_device = !hashmap_put(&files->stalls, file->key.device,
+						   stalls_on_device(files, file) + 1);
+	file->stalled = true;
 }
 
 void files_give_up(struct files *files, uint32_t id)
 {
-	files->list.items[id].stalled = true;
+	find(files, id)->stalled = true;
 }
 
 bool files_is_stalled(const struct files *files, uint32_t id)
 {
-	return files->list.items[id].stalled || stalls_on_device(files, id) >= STALLS_PER_DEVICE;
+	const struct file *file = find(files, id);
+
+	return file->stalled || stalls_on_device(files, file) >= STALLS_PER_DEVICE;
+}
+
+void files_pin(struct files *files, uint32_t id, struct file_user user)
+{
+	struct file *file = find(files, id);
+
+	/* The first user stays, so that in time the file has one that lives long. */
+	if (file->pinned)
+		return;
+	file->pinned = true;
+	file->user = user;
+	file->sampled = files->last_cut;
+}
+
+bool files_is_pinned(const struct files *files, uint32_t id)
+{
+	return find(files, id)->pinned;
+}
+
+size_t files_unpin(struct files *files, int slice, file_user_fn *still_uses, void *context)
+{
+	size_t unpinned = 0;
+
+	vector_for_each(held, &files->held) {
+		struct file *file = *held;
+
+		if (!file->pinned)
+			continue;
+		file->needed_until = slice;
+		file->pinned = files->last_cut - file->sampled < MAX_IDLE_TIME &&
+			       still_uses(context, file->id, &file->user);
+		unpinned += !file->pinned;
+	}
+	files->last_cut = clock_ns(CLOCK_MONOTONIC);
+	return unpinned;
+}
+
+void files_need(struct files *files, uint32_t id, int slice)
+{
+	struct file *file = find(files, id);
+
+	file->needed_until = MAX(file->needed_until, slice);
+	file->sampled = files->last_cut;
+}
+
+static void forget(struct files *files, struct file *file)
+{
+	uint64_t stalls = stalls_on_device(files, file) - file->blames_device;
+
+	if (stalls)
+		hashmap_put(&files->stalls, file->key.device, stalls);
+	else
+		hashmap_remove(&files->stalls, file->key.device);
+	if (hashmap_get_pointer(&files->by_key, hash_key(&file->key)) == file)
+		hashmap_remove(&files->by_key, hash_key(&file->key));
+	hashmap_remove(&files->by_id, file->id);
+	free(file);
+}
+
+/* A stalled file starts afresh, as its server may recover. An unfound one has no sure identity. */
+static void release(struct files *files, struct file *file)
+{
+	close_file(files, file);
+	put_root(files, TAKE(file->root));
+	file->held = false;
+	if (!file->key.size || files_is_stalled(files, file->id) ||
+	    vector_push(&files->released, file))
+		forget(files, file);
+}
+
+size_t files_release(struct files *files, int slice)
+{
+	file_list *released = &files->released;
+	size_t before = files->held.count, kept = 0;
+
+	vector_for_each(held, &files->held)
+		if ((*held)->pinned || (*held)->needed_until > slice)
+			files->held.items[kept++] = *held;
+		else
+			release(files, *held);
+	files->held.count = kept;
+
+	size_t excess = released->count - MIN(released->count, MAX_RELEASED);
+
+	for (size_t i = 0; i < excess; i++)
+		forget(files, released->items[i]);
+	if (excess)
+		vector_move(released->items, &released->count, vector_item_size(released), 0,
+			    excess, NULL, 0);
+	return before - kept;
+}
+
+bool files_is_held(const struct files *files, uint32_t id)
+{
+	const struct file *file = find(files, id);
+
+	return file->id && file->held;
 }

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The files that sampled code lies in, each with an id that is never reused. A file is known by
- * device, inode, size and change time, never by its path. It is held, so that it can be read after
- * it has been deleted or its processes are gone. FILE_VDSO and FILE_VDSO32 always exist.
+ * The files that sampled code lies in, each with an id. A file is known by device, inode, size and
+ * change time, never by its path. It is held, so that it can be read after it has been deleted or
+ * its processes are gone. FILE_VDSO and FILE_VDSO32 always exist.
+ *
+ * Holding a file keeps its mount busy, so a capture with slices releases those that it is done
+ * with. One that is added again soon keeps its id. An id that has been forgotten stands for a file
+ * that was never found, and is not given out again until all 8 million others have been.
  */
 #pragma once
 
@@ -21,7 +25,10 @@ void files_destroy(struct files *files);
  */
 int files_add(struct files *files, const struct backing *backing, struct found_file found);
 
-/* The descriptors in @ref stay the table's, and last until the next add. */
+/* Whether @backing's id can be used as it is. If not, the file has to be added. */
+bool files_has(const struct files *files, const struct backing *backing);
+
+/* The descriptors in @ref stay the table's, and last until the next add or release. */
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref);
 
 /* The first one stays. */
@@ -36,3 +43,28 @@ void files_set_stalled(struct files *files, uint32_t id);
 /* The same for a file that is too slow by its own fault, which says nothing about its device. */
 void files_give_up(struct files *files, uint32_t id);
 bool files_is_stalled(const struct files *files, uint32_t id);
+
+/* A process that was seen to have a file mapped. */
+struct file_user {
+	uint32_t pid;
+	uint64_t address;
+};
+
+typedef bool file_user_fn(void *context, uint32_t id, const struct file_user *user);
+
+/* The kernel is given the id of a pinned file, and may then use it without our hearing of that. */
+void files_pin(struct files *files, uint32_t id, struct file_user user);
+bool files_is_pinned(const struct files *files, uint32_t id);
+
+/*
+ * Ends @slice for the pinned files. It unpins those that have had no samples for a while, and those
+ * whose user fails @still_uses, and returns how many.
+ */
+size_t files_unpin(struct files *files, int slice, file_user_fn *still_uses, void *context);
+
+/* Notes that the file has frames in @slice. */
+void files_need(struct files *files, uint32_t id, int slice);
+
+/* Lets go of the files that are not pinned, nor needed after @slice. Returns how many. */
+size_t files_release(struct files *files, int slice);
+bool files_is_held(const struct files *files, uint32_t id);

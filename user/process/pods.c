@@ -8,7 +8,8 @@
 #define POD_LOGS "/var/log/pods"
 
 /* A node runs about a hundred at a time. */
-#define MAX_PODS 65536
+#define MAX_PODS      65536
+#define MAX_KEPT_PODS 1024
 
 void pods_deinit(struct pods *pods)
 {
@@ -16,6 +17,12 @@ void pods_deinit(struct pods *pods)
 		free(pod->namespace);
 	vector_deinit(&pods->list);
 	interner_deinit(&pods->uids);
+}
+
+void pods_trim(struct pods *pods)
+{
+	if (pods->list.count > MAX_KEPT_PODS)
+		pods_deinit(pods);
 }
 
 /* Neither kind of name can have an underscore in it. */

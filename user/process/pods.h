@@ -17,5 +17,8 @@ struct pods {
 
 void pods_deinit(struct pods *pods);
 
+/* Forgets them all if there are many, since most will have ended. */
+void pods_trim(struct pods *pods);
+
 /* Looks for the folder the first time, and remembers. Returns NULL if out of memory or room. */
 const struct pod *pods_find(struct pods *pods, const char *uid);

@@ -269,6 +269,33 @@ void processes_doubt(struct processes *processes, uint32_t pid)
 	process->forked = process->parent = 0;
 }
 
+uint32_t processes_file_at(const struct processes *processes, uint32_t pid, uint64_t address)
+{
+	const struct process *process = find_process(processes, pid);
+	const struct mapping *mapping =
+		process ? mapping_set_find(&process->mappings, address) : NULL;
+
+	return mapping ? mapping->backing->file : 0;
+}
+
+static bool is_gone(uint32_t pid)
+{
+	return getpgid((pid_t)pid) < 0 && errno == ESRCH;
+}
+
+/* Whoever was seen to start is forgotten when it is seen to end. */
+void processes_sweep(struct processes *processes)
+{
+	AUTO_VECTOR VECTOR(uint32_t) gone = {};
+
+	hashmap_for_each(entry, &processes->by_pid)
+		if (!((struct process *)entry->pointer)->forked && is_gone(entry->key) &&
+		    vector_push(&gone, entry->key))
+			break;
+	vector_for_each(pid, &gone)
+		forget(processes, *pid);
+}
+
 uint32_t processes_parent(const struct processes *processes, uint32_t pid)
 {
 	const struct process *process = find_process(processes, pid);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A copy of /proc/kallsyms, which the kernel takes tens of milliseconds to print. The copy is still
+ * text: the lines that bound the kernel's own code, an empty line, and then, sorted, only those
+ * that can decide a name. That is about a third of them, and it can be searched as it is.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "user/capture/errand.h"
+
+/* Makes the copy. @kallsyms may be NULL. Returns 0 or -ENOMEM. */
+int kernel_symbols_condense(FILE *kallsyms, byte_list *copy);
+
+/* Whether @address is in the kernel's own code, whose symbols never change. */
+bool kernel_symbols_in_core(const byte_list *copy, uint64_t address);
+
+/*
+ * Adds to @excerpt the lines that give the sorted @addresses the same names as the whole file
+ * would. Returns 0 or -ENOMEM.
+ */
+int kernel_symbols_excerpt(const byte_list *copy, const uint64_t *addresses, size_t count,
+			   byte_list *excerpt);
