@@ -67,12 +67,22 @@ def cgroup(folder):
 
 
 @pytest.fixture
-def start(cgroup, folder):
+def one_cpu():
+    """Puts a capture and its workload on one CPU, where neither can run far ahead."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
+@pytest.fixture
+def start(cgroup, folder, request):
     """Starts a capture, in `cgroup` itself, and waits until it is sampling."""
     numbers = itertools.count()
+    detail = ["--symbols", "names"] if request.node.get_closest_marker("names_only") else []
 
     def begin(*arguments, **options):
-        return Recording(cgroup, folder / f"capture{next(numbers)}", *arguments, **options)
+        return Recording(cgroup, folder / f"capture{next(numbers)}", *detail, *arguments, **options)
 
     return begin
 

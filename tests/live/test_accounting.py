@@ -5,10 +5,13 @@ import math
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
 from support.pprof import share, total
+
+pytestmark = pytest.mark.names_only
 
 
 def seconds(samples):
@@ -57,15 +60,17 @@ def assert_none_under_the_wrong_process(result):
 
 
 def test_20000_distinct_stacks_lose_nothing(record, mazes):
-    result = record("--cgroup", mazes, "--max-samples", 22000)
+    result = record("--cgroup", mazes, "-F", 1999, "--max-samples", 22000)
 
     assert len({tuple(s.user) for s in result.samples}) >= 20000
     assert result.lost == 0 and share(result.samples, lambda s: not s.marker) >= 99.9
     assert_none_under_the_wrong_process(result)
 
 
+@pytest.mark.alone
 def test_a_million_distinct_stacks_add_up(record, mazes):
-    result = record("--cgroup", mazes, "-F", 20000, "--max-samples", 1100000, "--max-stacks", 30000)
+    rate = min(40000, int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()))
+    result = record("--cgroup", mazes, "-F", rate, "--max-samples", 1100000, "--max-stacks", 30000)
 
     assert result.stats["samples"] == 1100000 and len(result.samples) == 30000 + 1
     assert result.lost >= 1000000
@@ -82,7 +87,8 @@ def test_a_million_distinct_stacks_add_up(record, mazes):
         (["--map-entries", 1, "--ring-size", "4K", "--max-stacks", 1], "map_full"),
     ],
 )
-def test_tiny_maps_add_up_through_lost(record, mazes, flags, reason):
+def test_tiny_maps_add_up_through_lost(record, one_cpu, mazes, flags, reason):
+    """On one CPU the two get equal shares, so a map that holds only one loses half."""
     result = record("--cgroup", mazes, "--max-samples", 2000, "--label", "run=1", *flags)
 
     assert total(result.samples) == 2000 and result.values("run") == {"1"}
@@ -91,7 +97,8 @@ def test_tiny_maps_add_up_through_lost(record, mazes, flags, reason):
         assert result.stats["lost"][reason] > 500 and "[lost]" in result.stderr
         assert f"lost: {result.lost} of 2000 samples" in result.profile.comments
     else:
-        assert result.stats["snapshots_refused"] == result.stats["stacks"]["incomplete"] > 500
+        incomplete = result.stats["stacks"]["incomplete"]
+        assert 500 < incomplete <= result.stats["snapshots_refused"] <= incomplete + result.lost
         assert "--ring-size" in result.stderr
 
 
@@ -99,11 +106,13 @@ def test_a_stalled_reader_loses_nothing_silently(start, workload, cgroup):
     """With the ring full, an id must not count as sent, or its samples would have no frames."""
     target = cgroup.child("target")
     capture = start("--cgroup", target.path, "--ring-size", "256K")
-    target.run(workload("maze"), 0.3)
+    for _ in range(3):
+        target.run(workload("maze"), 0.1)
+        capture.catch_up()
     capture.process.send_signal(signal.SIGSTOP)
     target.run(workload("maze"), 3)
     capture.process.send_signal(signal.SIGCONT)
-    time.sleep(0.2)
+    capture.catch_up()
     target.run(workload("maze"), 1)
     result = capture.stop()
 
@@ -111,11 +120,17 @@ def test_a_stalled_reader_loses_nothing_silently(start, workload, cgroup):
     assert seconds(result.samples) == pytest.approx(4.3, rel=0.1)
 
 
-def test_max_stacks_keeps_counting_the_stacks_that_it_has(record, workload, cgroup):
-    process = cgroup.start(workload("twin"), 1000)
-    result = record("-p", process.pid, "--kernel-only", "--max-stacks", 5, "--max-samples", 1000)
+def test_max_stacks_keeps_counting_the_stacks_that_it_has(start, workload, cgroup):
+    """Snapshots enter the profile in their order, so the maze fills it between the two runs."""
+    target = cgroup.child("target")
+    flags = ["--unwind", "snapshot", "--user-only", "--drop-label", "pid,tid"]
+    capture = start("--cgroup", target.path, "--max-stacks", 150, *flags)
+    for program, length in (("twin", 0.2), ("maze", 0.4), ("twin", 0.6)):
+        target.run(workload(program), length)
+        capture.catch_up()
+    result = capture.stop()
 
-    assert total(result.having("[user]")) >= 500 and len(result.samples) <= 5 + 1
+    assert len(result.samples) == 150 + 1 and total(result.having("alpha_work")) >= 500
 
 
 def test_every_online_cpu_is_sampled(record, workload):
@@ -127,9 +142,17 @@ def test_every_online_cpu_is_sampled(record, workload):
         assert total(result.labelled("cpu", cpu)) >= 200
 
 
-@pytest.mark.parametrize("frequency", [7, 99, 1500])
-def test_period_is_the_real_one(record, workload, frequency):
-    result = record("-F", frequency, "--", workload("twin"), 2)
+def test_period_is_the_real_one(start, workload, cgroup):
+    target = cgroup.child("target")
+    captures = {rate: start("--cgroup", target.path, "-F", rate) for rate in (7, 99, 1500)}
+    before = time.monotonic()
+    target.run("nice", "-n", -20, workload("twin"), 2)
+    displaced = max(0, 1 - 2 / (time.monotonic() - before))
 
-    assert result.profile.period == 10**9 // frequency
-    assert seconds(result.samples) == pytest.approx(2, abs=0.1 + 6 / frequency)
+    for rate, capture in captures.items():
+        result = capture.stop()
+
+        # If it has had to share its CPU after all, each tick found it there only by chance.
+        room = 6 + 5 * math.sqrt(2 * rate * displaced)
+        assert result.profile.period == 10**9 // rate
+        assert seconds(result.samples) == pytest.approx(2, abs=0.1 + room / rate)

@@ -115,7 +115,7 @@ def test_debuglink_of_the_programs_own_user_is_used(record, linked, folder):
 
 
 @pytest.mark.parametrize("target", ["{folder}/program.debug", "../program.debug", "inside.debug"])
-def test_debuglink_cannot_lead_out_of_the_processs_root(record, workload, folder, target):
+def test_debuglink_cannot_lead_out_of_the_processs_root(record, one_cpu, workload, folder, target):
     split(workload("twin", "-g", "-static"), folder)
     sh("objcopy --add-gnu-debuglink=program.debug program; mkdir root; mv program root", folder)
     shutil.copy(folder / "program.debug", folder / "root" / "inside.debug")

@@ -11,6 +11,8 @@ import pytest
 from support.harness import STACKTAP, assert_one_line, cgroup2_root, reaches_entry
 from support.pprof import total
 
+pytestmark = pytest.mark.names_only
+
 # Debian's own level 3 shuts out everything short of CAP_SYS_ADMIN.
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
 
@@ -109,7 +111,9 @@ def test_no_tracefs(record, twins):
 
 
 def test_low_memlock_limit(record, twins):
-    prefix = ["prlimit", "--memlock=0", *without("ipc_lock", "sys_resource")]
+    """Perf's own allowance is shared by all of a user's captures, so this one has its own user."""
+    own_user = ["--ruid", 1_000_000 + os.getpid()]
+    prefix = ["prlimit", "--memlock=0", *without("ipc_lock", "sys_resource"), *own_user]
     assert_works(record("--", twins[0], 0.3, prefix=prefix))
 
 

@@ -13,6 +13,9 @@ import pytest
 from support.debug_data import assert_inlined, assert_named, install_by_id, sh, split
 from support.pprof import share, total
 
+# Files here have to be opened before they go, which a reader on a CPU that is held up could miss.
+pytestmark = pytest.mark.usefixtures("one_cpu")
+
 
 def assert_each_its_own(result):
     pids = [{s.labels["pid"] for s in result.having(f"{n}_work")} for n in ("alpha", "gamma")]

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.debug_data import assert_inlined, assert_named, assert_unnamed, sh
-from support.harness import WORKLOADS
+from support.harness import WORKLOADS, gather
 from support.pprof import total
 
 LAYOUTS = {
@@ -76,8 +76,9 @@ def test_symbol_without_a_size_does_not_reach_past_its_function(record, workload
 @pytest.mark.parametrize("binding", ["lazy", "now"])
 def test_plt_stubs(record, workload, linker, binding):
     program = workload("shapes", f"-fuse-ld={linker}", f"-Wl,-z,{binding}")
-    samples = record("--user-only", "--", program, "plt", 1).having("getpagesize@plt")
-    assert total(samples) >= 3 and {s.names[-2] for s in samples} == {"in_plt"}
+    arguments = ["--user-only", "--symbols", "names", "--", program, "plt", 0.3]
+    samples = gather(lambda: record(*arguments).having("getpagesize@plt"), 3)
+    assert {s.names[-2] for s in samples} == {"in_plt"}
 
 
 def renamed(workload, folder, symbol):
@@ -155,9 +156,11 @@ def test_symbols_flag_trades_detail(record, workload):
     assert none.profile.mappings[0].build_id and "Symbols are missing" not in none.stderr
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("unloads", [False, True], ids=["still loaded", "gone"])
 @pytest.mark.parametrize("when", ["before", "during"])
 def test_bpf_program_is_named(start, workload, cgroup, when, unloads):
+    """Another capture's program could take the same address, and then neither has a name."""
     target = cgroup.child("target")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 

@@ -6,6 +6,7 @@ import platform
 import pty
 import random
 import re
+import select
 import shutil
 import stat
 import subprocess
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import STACKTAP, assert_one_line
+from support.harness import STACKTAP, assert_one_line, wait_until
 from support.pprof import Profile, total
 
 
@@ -83,7 +84,7 @@ def test_profile_contents(record, workload, cgroup):
     assert profile.mappings[0].file == str(program)
     assert profile.mappings[0].build_id == re.search(r"Build ID: (\w+)", notes)[1]
     frames = [frame for frame in profile.locations if frame.file == str(program)]
-    frames = [frame for frame in frames if "+0x" not in frame.name]
+    frames = [frame for frame in frames if not re.search(r"\+0x|@plt", frame.name)]
     addresses = [hex(frame.address) for frame in frames]
     lines = subprocess.check_output(["addr2line", "-fe", program, *addresses], text=True)
     assert [frame.name for frame in frames] == lines.splitlines()[::2]
@@ -183,15 +184,24 @@ def test_summary_off_a_terminal_is_plain(record_in, workload, folder):
 def test_progress_on_a_terminal(cgroup, folder, twins):
     target = cgroup.start(twins[0], 1000)
     ours, theirs = pty.openpty()
-    command = [STACKTAP, "record", "-p", target.pid, "-d", 1]
+    command = [STACKTAP, "record", "-p", target.pid, "-d", "1h"]
     environment = os.environ | {"TERM": "xterm"}
-    assert cgroup.run(*command, cwd=folder, stderr=theirs, env=environment).returncode == 0
-    refused = cgroup.run(*command, "-o", "-", stdout=theirs)
-    os.set_blocking(ours, False)
-    shown = os.read(ours, 1 << 16).decode()
+    process = cgroup.start(*command, cwd=folder, stderr=theirs, env=environment)
+    chunks = []
 
-    assert len(re.findall(r"\r\x1b\[K[#.]{20} [\d.]+s +\d+ samples", shown)) >= 2
-    assert re.search(r"\r\x1b\[K +self +total", shown)
+    def shown():
+        while select.select([ours], [], [], 0)[0]:
+            chunks.append(os.read(ours, 1 << 16))
+        return b"".join(chunks).decode(errors="replace")
+
+    progress = r"\r\x1b\[K[#.]{20} [\d.]+s +[1-9]\d* samples"
+    wait_until(lambda: len(re.findall(progress, shown())) >= 2 or process.poll() is not None)
+    process.terminate()
+    assert process.wait() == 0
+    refused = cgroup.run(*command, "-o", "-", stdout=theirs)
+
+    assert len(re.findall(progress, shown())) >= 2
+    assert re.search(r"\r\x1b\[K +self +total", shown())
     assert_one_line(refused, 1, "terminal")
 
 
@@ -261,10 +271,14 @@ def test_kill_at_any_moment_leaves_only_whole_files(cgroup, folder, workload):
     outputs = [word for name in names for word in ("-o", name)]
     chance, partly_done = random.Random(1), 0
 
-    for _ in range(8):
+    # Whether a kill lands between the first file and the last is up to the scheduler.
+    for attempt in range(200):
+        if attempt >= 8 and partly_done:
+            break
         for name in names:
             (folder / name).write_text("old")
         command = [STACKTAP, "record", "-F", 999, "-p", target.pid, "--max-samples", 500]
+        command += ["--symbols", "names"]
         process = cgroup.start(*command, *outputs, cwd=folder, stderr=subprocess.DEVNULL)
         while (folder / names[0]).stat().st_size == len("old") and process.poll() is None:
             time.sleep(0.0005)

@@ -8,6 +8,8 @@ import pytest
 from support.harness import in_exec_or_exit, reaches_entry
 from support.pprof import share, total
 
+pytestmark = pytest.mark.names_only
+
 BOTH_UNWINDERS = pytest.mark.parametrize("unwind", ["auto", "snapshot"])
 
 

@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 
-from support.harness import reaches_entry
+from support.harness import gather, reaches_entry
 from support.pprof import share, total
+
+pytestmark = pytest.mark.names_only
 
 IS_X86 = platform.machine() == "x86_64"
 
@@ -43,10 +45,26 @@ def assert_all_whole(samples, calls):
         assert reaches_entry(sample) and below_main(sample, len(calls)) == calls, sample.names
 
 
-def assert_whole_once_known(samples, calls):
-    """For stacks that a snapshot cannot hold: the first few may fall short, and must say so."""
-    assert share(samples, lambda s: not s.marker) >= 97
-    assert_all_whole([s for s in samples if s.marker != "[incomplete]"], calls)
+@pytest.fixture
+def check_whole_once_known(start, workload, cgroup):
+    """For stacks that a snapshot cannot hold: they fall short at first, and must say so."""
+
+    def check(shape, calls):
+        target = cgroup.child("target")
+        capture = start("--cgroup", target.path)
+
+        # Each run teaches the kernel at least one more of the stack's files or chunks.
+        for _ in range(8):
+            target.run(workload("shapes"), shape, 0.03)
+            capture.catch_up()
+        last = target.start(workload("shapes"), shape, 1)
+        last.wait()
+        samples = working(capture.stop(), "leaf")
+
+        assert share([s for s in samples if s.labels["pid"] == last.pid], reaches_entry) >= 97
+        assert_all_whole([s for s in samples if s.marker != "[incomplete]"], calls)
+
+    return check
 
 
 @pytest.mark.parametrize("shape", CALLS)
@@ -85,9 +103,8 @@ def test_static_binary_without_eh_frame_hdr_is_whole(record, workload):
     assert_all_whole(working(record("--", program, "qsort", 0.5), "compare"), ["in_qsort"])
 
 
-def test_frame_larger_than_a_snapshot_is_whole(record, workload):
-    result = record("--", workload("shapes"), "huge", 5)
-    assert_whole_once_known(working(result, "leaf"), ["in_huge", "touch", "leaf"])
+def test_frame_larger_than_a_snapshot_is_whole(check_whole_once_known):
+    check_whole_once_known("huge", ["in_huge", "touch", "leaf"])
 
 
 def test_callback_from_qsort_is_whole_through_libc(record, workload):
@@ -99,7 +116,8 @@ def test_callback_from_qsort_is_whole_through_libc(record, workload):
 
 
 def test_samples_in_prologues_are_whole(record, workload):
-    samples = working(record("--", workload("shapes"), "prologue", 1), "saves_registers")
+    command = [workload("shapes"), "prologue", 0.5]
+    samples = gather(lambda: record("--", *command).having("saves_registers"), 200)
     assert_all_whole(samples, ["in_prologue", "saves_registers"])
     assert len({s.frames[s.names.index("saves_registers")].address for s in samples}) > 1
 
@@ -115,18 +133,23 @@ def section_range(program, name):
 def test_samples_in_plt_stubs_are_whole(record, workload, flags):
     program = workload("shapes", *flags)
     plt = section_range(program, ".plt")
-    samples = record("--user-only", "--", program, "plt", 2).samples
-    in_stub = [s for s in samples if s.frames[-1].file == str(program)]
-    in_stub = [s for s in in_stub if s.frames[-1].address in plt]
-    assert total(s for s in in_stub if "in_plt" in s.names) >= 5
-    assert all(map(reaches_entry, in_stub))
+
+    def in_stubs():
+        samples = record("--user-only", "--", program, "plt", 0.5).samples
+        samples = [s for s in samples if s.frames[-1].file == str(program)]
+        samples = [s for s in samples if s.frames[-1].address in plt]
+        assert all(map(reaches_entry, samples))
+        return [s for s in samples if "in_plt" in s.names]
+
+    gather(in_stubs, 5)
 
 
 def test_samples_in_the_vdso_are_whole(record, workload):
-    result = record("--", workload("shapes"), "vdso", 1.5)
-    samples = [s for s in result.samples if any(f.file == "[vdso]" for f in s.frames)]
-    assert total(samples) >= 100
-    assert_all_whole(samples, ["in_vdso"])
+    def in_vdso():
+        samples = record("--", workload("shapes"), "vdso", 0.5).samples
+        return [s for s in samples if any(f.file == "[vdso]" for f in s.frames)]
+
+    assert_all_whole(gather(in_vdso, 100), ["in_vdso"])
 
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
@@ -136,9 +159,8 @@ def test_signal_handler_is_whole_through_the_interrupted_code(record, workload, 
     assert all(below_main(s, 5)[3:] == ["handler", "leaf"] for s in samples)
 
 
-def test_signal_handler_on_another_stack_is_whole(record, workload):
-    samples = working(record("--", workload("shapes"), "altstack", 5), "leaf")
-    assert_whole_once_known(samples, ["in_altstack", "interrupted"])
+def test_signal_handler_on_another_stack_is_whole(check_whole_once_known):
+    check_whole_once_known("altstack", ["in_altstack", "interrupted"])
 
 
 def test_thread_reaches_its_own_entry(record, workload):

@@ -9,11 +9,14 @@ from support.harness import in_exec_or_exit, reaches_entry
 from support.pprof import share, total
 from support.stock import COMPILE, PYTHON, SQLITE
 
+pytestmark = pytest.mark.names_only
+
 ENDLESS = {"sqlite3": SQLITE, "python3": PYTHON}
 
 
 @pytest.mark.parametrize("name", ENDLESS)
-def test_stacks_reach_the_entry_and_are_unwound_in_the_kernel(start, cgroup, name):
+def test_stacks_reach_the_entry_and_are_unwound_in_the_kernel(start, one_cpu, cgroup, name):
+    """The reader takes the CPU when it has work, so that its speed does not decide the share."""
     program = ENDLESS[name][0]
     assert ".symtab" not in subprocess.check_output(["readelf", "-SW", program], text=True)
 
@@ -23,7 +26,9 @@ def test_stacks_reach_the_entry_and_are_unwound_in_the_kernel(start, cgroup, nam
         Path(path).read_bytes()
 
     target = cgroup.child("target")
-    capture = start("--cgroup", target.path, "--max-samples", 12000)
+    capture = start(
+        "--cgroup", target.path, "--max-samples", 12000, "-F", 2999, prefix=["nice", "-n", -20]
+    )
     target.start(*ENDLESS[name])
     result = capture.finish()
 

@@ -14,6 +14,8 @@ import pytest
 from support.harness import STACKTAP, assert_one_line, wait_until
 from support.pprof import Profile, total
 
+pytestmark = pytest.mark.names_only
+
 
 @pytest.fixture
 def busy(twins, cgroup):

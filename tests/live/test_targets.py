@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import STACKTAP, assert_one_line, wait_until
+from support.harness import STACKTAP, assert_one_line, gather, let_work, wait_until
 from support.pprof import share, total
+
+pytestmark = pytest.mark.names_only
 
 ENOUGH = ["--max-samples", 400]
 
@@ -20,8 +22,21 @@ def running(twins, cgroup):
     return [cgroup.child(twin.name[0]).start(twin, 1000) for twin in twins]
 
 
-def test_whole_machine_has_our_workloads(record, running):
-    result = record("-d", "2s")
+@pytest.fixture
+def record_work(start):
+    """Records until each of some threads has worked for a while, whoever else gets the CPUs."""
+
+    def run(tids, *arguments):
+        capture = start(*arguments)
+        let_work(tids, 0.2)
+        return capture.stop()
+
+    return run
+
+
+@pytest.mark.alone
+def test_whole_machine_has_our_workloads(record_work, running):
+    result = record_work([process.pid for process in running])
 
     for process, name in zip(running, ("alpha_work", "gamma_work"), strict=True):
         samples = result.labelled("pid", process.pid)
@@ -48,11 +63,12 @@ def test_cgroup_from_the_root_of_the_hierarchy(record, running, cgroup):
         assert record("--cgroup", path, *ENOUGH).values("process") == {"alpha"}
 
 
-def test_values_of_one_flag_are_alternatives(record, running, cgroup):
+def test_values_of_one_flag_are_alternatives(record_work, running, cgroup):
     a, g = (cgroup.path / name for name in "ag")
-    pids = ",".join(str(process.pid) for process in running)
-    for flags in (["--cgroup", a, "--cgroup", g], ["-p", pids], ["--tid", pids]):
-        assert record(*flags, *ENOUGH).values("process") == {"alpha", "gamma"}
+    pids = [process.pid for process in running]
+    listed = ",".join(map(str, pids))
+    for flags in (["--cgroup", a, "--cgroup", g], ["-p", listed], ["--tid", listed]):
+        assert record_work(pids, *flags).values("process") == {"alpha", "gamma"}
 
 
 def test_different_flags_must_all_hold(record, running, cgroup):
@@ -106,12 +122,12 @@ def thread_named(pid, name):
     return next((int(t.name) for t in tasks if (t / "comm").read_text() == f"{name}\n"), None)
 
 
-def test_pid_takes_all_threads_and_tid_one(record, workload, cgroup):
+def test_pid_takes_all_threads_and_tid_one(record, record_work, workload, cgroup):
     process = cgroup.start(workload("threads"), 1000)
     left = wait_until(lambda: thread_named(process.pid, "left"))
-    wait_until(lambda: thread_named(process.pid, "right"))
+    right = wait_until(lambda: thread_named(process.pid, "right"))
 
-    assert record("-p", process.pid, *ENOUGH).values("thread") == {"left", "right"}
+    assert record_work([left, right], "-p", process.pid).values("thread") == {"left", "right"}
     result = record("--tid", left, *ENOUGH)
     assert (result.values("tid"), result.values("pid")) == ({left}, {process.pid})
     assert (result.values("thread"), result.values("process")) == ({"left"}, {"threads"})
@@ -157,14 +173,23 @@ def test_command_leaves_out_children_from_before_the_exec(record, twins):
     assert result.having("alpha_work") and "gamma" not in result.values("process")
 
 
-def test_command_is_only_a_timer_under_another_target(record, running, twins):
-    assert record("-p", running[1].pid, "--", twins[0], 0.3).values("process") == {"gamma"}
-    assert record("-a", "--", "sleep", 0.5).labelled("pid", running[1].pid)
+@pytest.mark.alone
+def test_command_is_only_a_timer_under_another_target(start, running, twins):
+    gamma = running[1].pid
+
+    def timed(*target):
+        capture = start(*target, "--", "sh", "-c", f"{twins[0]} 0.1; cat", stdin=subprocess.PIPE)
+        let_work([gamma], 0.1)
+        capture.process.stdin.close()
+        return capture.finish()
+
+    assert timed("-p", gamma).values("process") == {"gamma"}
+    assert timed("-a").labelled("pid", gamma)
 
 
 def test_several_captures_at_once(start, running, cgroup):
     captures = [start("--cgroup", cgroup.path / "ag"[i % 2], "-F", 500 + i) for i in range(4)]
-    subprocess.run(["sleep", "1"], check=True)
+    let_work([process.pid for process in running], 0.5)
     for i, capture in enumerate(captures):
         result = capture.stop(signal.SIGTERM)
         name = ("alpha", "gamma")[i % 2]
@@ -174,15 +199,11 @@ def test_several_captures_at_once(start, running, cgroup):
         )
 
 
+@pytest.mark.alone
 def test_kernel_thread_is_kept_without_a_user_stack(record, workload):
-    samples = []
+    command = [workload("kernel_work"), "threads", 0.1]
+    samples = gather(lambda: record("-a", "--", *command).having("cleanup_net"), 10)
 
-    def seen_enough():
-        result = record("-a", "--", workload("kernel_work"), "threads", 0.1)
-        samples.extend(result.having("cleanup_net"))
-        return total(samples) >= 10
-
-    wait_until(seen_enough)
     assert all(not s.user and "exe" not in s.labels for s in samples)
 
 

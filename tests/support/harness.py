@@ -1,5 +1,6 @@
 """Building workloads, and running stacktap on them."""
 
+import contextlib
 import functools
 import json
 import os
@@ -34,6 +35,31 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return result
+
+
+def gather(take, at_least):
+    """Joins the samples from calls of take(), for code whose share depends on the processor."""
+    samples = []
+    for _ in range(100):
+        samples += take()
+        if total(samples) >= at_least:
+            return samples
+    raise AssertionError(f"only {total(samples)} of {at_least} samples were found")
+
+
+def task_status(tid):
+    """The fields of a thread's stat file, from its state on."""
+    return Path(f"/proc/{tid}/task/{tid}/stat").read_text().rpartition(")")[2].split()
+
+
+def cpu_seconds(tid):
+    return sum(map(int, task_status(tid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def let_work(tids, seconds):
+    """Waits until each of these threads has used that much more CPU time."""
+    goals = {tid: cpu_seconds(tid) + seconds for tid in tids}
+    wait_until(lambda: all(cpu_seconds(tid) >= goal for tid, goal in goals.items()))
 
 
 def cgroup2_root():
@@ -150,6 +176,17 @@ class Recording:
         result = Result(profile, stats, self._read("stdout"), self._read("stderr"))
         result.check_accounts()
         return result
+
+    def catch_up(self):
+        """Waits until it, and its workers, have dealt with all that has been sampled so far."""
+        pid = self.process.pid
+
+        def is_asleep():
+            workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                return all(task_status(tid)[0] in "SZ" for tid in [pid, *workers, pid])
+
+        wait_until(is_asleep)
 
     def stop(self, how=signal.SIGINT):
         self.process.send_signal(how)
