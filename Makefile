@@ -8,6 +8,7 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PROTOC ?= protoc-c
 PYTHON ?= /usr/bin/python3
 RUFF ?= $(or $(wildcard build/tools/bin/ruff),ruff)
+NODE_TOOLS ?= build/node/node_modules
 
 # The target's architecture, so that CC=aarch64-linux-gnu-gcc is all that a cross build needs.
 ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86_64)
@@ -40,7 +41,7 @@ Q := @
 say = @mkdir -p $(@D) && printf '  %-6s %s\n' $1 $@
 endif
 
-.PHONY: all unit-tests bench format lint clean help
+.PHONY: all unit-tests bench format lint lint-page clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -97,6 +98,8 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
 NATIVE_FILES := $(SOURCES) $(wildcard tests/*/*.c)
 SCRIPTS := $(wildcard scripts/*.sh) .ci/run
+PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
+PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
 
 compile_commands.json: Makefile $(NATIVE_FILES) | $(GENERATED) ## for editors
 	$(call say,GEN)
@@ -107,16 +110,22 @@ compile_commands.json: Makefile $(NATIVE_FILES) | $(GENERATED) ## for editors
 format: ## format all code
 	$(Q)clang-format -i $(C_FILES)
 	$(RUFF) format --quiet tests
+	$(Q)$(PRETTIER) --write $(PAGE_FILES)
 
 TIDY := $(addprefix tidy/,$(filter-out user/unwind/arch_%,$(NATIVE_FILES)) $(wildcard tests/*/*.cc))
 TIDY_ARCH := tidy-arch/x86_64 tidy-arch/arm64
 
-lint: $(TIDY) $(TIDY_ARCH) ## check formatting and layering, and run the linters
+lint: $(TIDY) $(TIDY_ARCH) lint-page ## check formatting and layering, and run the linters
 	$(Q)clang-format --dry-run -Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
 	$(RUFF) check --quiet tests
 	$(RUFF) format --quiet --diff tests
 	scripts/check-layers.sh
+
+lint-page:
+	$(Q)$(PRETTIER) --check $(PAGE_FILES)
+	NODE_PATH=$(NODE_TOOLS) $(NODE_TOOLS)/.bin/eslint -c scripts/eslint.config.cjs user/view/page
+	$(NODE_TOOLS)/.bin/tsc --project user/view/page
 
 tidy/%.cc:
 	$(Q)scripts/tidy.sh $*.cc -- -std=c++17 $(WARNINGS)

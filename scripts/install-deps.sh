@@ -5,11 +5,12 @@ set -eu
 cd "$(dirname "$0")/.."
 
 RUFF_VERSION=0.17.8
+PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
 	liblzma-dev libdebuginfod-dev libpcre2-dev libncurses-dev libcurl4-gnutls-dev'
-needs_ruff=
+needs_linters=
 wants_old_go=
 
 for purpose; do
@@ -20,6 +21,7 @@ for purpose; do
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz python3-pytest-xdist"
+		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
 		wants_old_go=yes
@@ -27,10 +29,12 @@ for purpose; do
 		;;
 	lint)
 		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv"
-		needs_ruff=yes
+		command -v npm >/dev/null || packages="$packages nodejs npm"
+		needs_linters=yes
 		;;
 	bench)
 		packages="$packages libc6-dbg linux-perf python3 sqlite3 time binutils llvm g++"
+		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		;;
 	*)
@@ -71,8 +75,17 @@ if [ -n "$missing" ]; then
 fi
 
 # Debian 12 has no ruff.
-if [ -n "$needs_ruff" ] &&
+if [ -n "$needs_linters" ] &&
 	[ "$(build/tools/bin/ruff --version 2>/dev/null)" != "ruff $RUFF_VERSION" ]; then
 	/usr/bin/python3 -m venv build/tools
 	build/tools/bin/pip install --quiet "ruff==$RUFF_VERSION"
+fi
+
+# Its eslint and TypeScript are too old for the flame graph's page.
+if [ -n "$needs_linters" ] && [ "$(cat build/node/installed 2>/dev/null)" != "$PAGE_TOOLS" ]; then
+	mkdir -p build/node
+	# shellcheck disable=SC2086 # the list is meant to be split
+	npm install --prefix build/node --save-exact --ignore-scripts --no-audit --no-fund \
+		--no-update-notifier --loglevel error $PAGE_TOOLS >/dev/null
+	echo "$PAGE_TOOLS" >build/node/installed
 fi

@@ -56,7 +56,7 @@ static int find_frame(struct html_frames *table, const struct profile_location *
 	if (*known)
 		return (int)*known - 1;
 
-	const struct profile_line *line = &profile->lines.items[location->first_line + nth];
+	const struct profile_line *line = profile_line(profile, location, nth);
 	const struct profile_function *function = profile_function(profile, line->function);
 	struct html_frame frame = { .name = function->name,
 				    .file = function->file,

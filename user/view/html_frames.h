@@ -18,7 +18,8 @@ enum html_kind {
 
 struct html_frame {
 	uint32_t name, file, module; /* strings of the profile */
-	uint32_t line, kind, inlined;
+	uint16_t kind, inlined;
+	int64_t line;
 };
 
 typedef VECTOR(uint32_t) html_stack;

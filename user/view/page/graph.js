@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// One flame graph, and what the pointer and the keys do in it.
+import { NARROWEST_BOX } from "./layout.js";
+import { CallNode } from "./tree.js";
+import { Viewport } from "./viewport.js";
+/** @import { Crowd } from "./layout.js" */
+/** @import { Look } from "./painter.js" */
+/** @import { CallTree } from "./tree.js" */
+
+/**
+ * The graph asks for a zoom, and is given it through show(), because the zoom is in the address.
+ * @typedef {object} GraphListener
+ * @property {(path: number[]) => void} zoom
+ * @property {(box: CallNode | Crowd | null, event: MouseEvent) => void} hover
+ * @property {() => void} select
+ */
+
+export class Graph {
+  /** @type {CallNode | null} */
+  #hovered = null;
+  /** @type {CallNode | null} */
+  selected = null;
+
+  /** @param {HTMLElement} element @param {() => Look} look @param {GraphListener} listener */
+  constructor(element, look, listener) {
+    this.listener = listener;
+    this.viewport = new Viewport(element, () => ({
+      look: look(),
+      hovered: this.#hovered,
+      selected: this.selected,
+    }));
+
+    const { scroller } = this.viewport;
+    scroller.addEventListener("mousemove", (event) =>
+      this.#hover(this.viewport.boxAt(event), event),
+    );
+    scroller.addEventListener("mouseleave", (event) => this.#hover(null, event));
+    scroller.addEventListener("wheel", (event) => this.#hover(null, event), { passive: true });
+    scroller.addEventListener("click", (event) => this.#click(event));
+  }
+
+  get layout() {
+    if (!this.viewport.layout) throw new Error("the graph shows nothing yet");
+    return this.viewport.layout;
+  }
+
+  /** What the status line describes, and what keys act on. */
+  get current() {
+    return this.selected ?? this.layout.zoom;
+  }
+
+  /** @param {CallTree} tree @param {number[]} path to the zoom */
+  show(tree, path) {
+    const [old, zoom] = [this.viewport.layout, tree.follow(path)];
+    if (old?.tree === tree && old.zoom === zoom) return;
+    this.#hovered = null;
+    this.viewport.show(tree, zoom);
+    if (old?.tree !== tree) this.viewport.scroll = 0;
+    if (old?.tree !== tree || (this.selected && !this.#isDrawn(this.selected)))
+      this.selected = null;
+    this.viewport.scrollToRow(this.current.depth);
+  }
+
+  focus() {
+    this.viewport.scroller.focus();
+  }
+
+  /** @param {CallNode} node */
+  zoomTo(node) {
+    this.listener.zoom(
+      node
+        .lineage()
+        .slice(1)
+        .map(({ func }) => func.id),
+    );
+  }
+
+  /** Zooms out to the nearest box that is wider, since the ones between look the same. */
+  zoomOut() {
+    const { zoom, tree } = this.layout;
+    const wider = zoom.lineage().findLast(({ total }) => total.weight > zoom.total.weight);
+    this.zoomTo(wider ?? tree.root);
+  }
+
+  /** Moves the zoom as little as it takes to show the node. @param {CallNode | null} [node] */
+  select(node) {
+    if (!node) return;
+    this.selected = node;
+    if (!this.#isDrawn(node)) {
+      const most = (node.total.weight * this.viewport.width) / (4 * NARROWEST_BOX);
+      this.zoomTo(node.lineage().find(({ total }) => total.weight <= most) ?? node);
+    }
+    this.viewport.scrollToRow(node.depth);
+    this.viewport.repaint();
+    this.listener.select();
+  }
+
+  /** Returns whether the key is one that moves or zooms. @param {string} key */
+  press(key) {
+    const down = this.viewport.upward ? -1 : 1;
+    /** @type {Record<string, (() => void) | undefined>} */
+    const actions = {
+      ArrowDown: () => this.#moveRows(down),
+      ArrowUp: () => this.#moveRows(-down),
+      PageDown: () => this.#moveRows(down * this.viewport.rowCount),
+      PageUp: () => this.#moveRows(-down * this.viewport.rowCount),
+      Home: () => this.#moveRows(-Infinity),
+      End: () => this.#moveRows(Infinity),
+      ArrowLeft: () => this.#moveAcross(-1),
+      ArrowRight: () => this.#moveAcross(1),
+      Enter: () => this.zoomTo(this.current),
+      Backspace: () => this.zoomOut(),
+    };
+    actions[key]?.();
+    return key in actions;
+  }
+
+  /** @param {CallNode} node */
+  #isDrawn(node) {
+    const { zoom, leastWeight } = this.layout;
+    return node.contains(zoom) || (zoom.contains(node) && node.total.weight >= leastWeight);
+  }
+
+  /** Away from the root, it takes the widest box that is drawn. @param {number} count */
+  #moveRows(count) {
+    let node = this.current;
+    for (let moved = 0; moved < Math.abs(count); moved++) {
+      const children = count > 0 ? this.layout.tree.childrenOf(node) : [];
+      const drawn = children.find((child) => this.#isDrawn(child));
+      const next = count < 0 ? node.parent : (drawn ?? (moved ? null : children[0]));
+      if (!next) break;
+      node = next;
+    }
+    this.select(node);
+  }
+
+  /** Past the end of the row, it goes on to siblings that are out of sight. @param {number} step */
+  #moveAcross(step) {
+    const node = this.current;
+    const row = this.layout.row(node.depth)?.nodes ?? [];
+    this.select(
+      row[row.indexOf(node) + step] ?? node.parent?.children?.[node.index + step] ?? node,
+    );
+  }
+
+  /** @param {CallNode | Crowd | null} box @param {MouseEvent} event */
+  #hover(box, event) {
+    const node = box instanceof CallNode ? box : null;
+    if (node !== this.#hovered) this.viewport.repaint();
+    this.#hovered = node;
+    this.viewport.scroller.classList.toggle("pointing", Boolean(box));
+    this.listener.hover(box, event);
+  }
+
+  /** @param {MouseEvent} event */
+  #click(event) {
+    const box = this.viewport.boxAt(event);
+    if (!box) return;
+    const node = box instanceof CallNode ? box : this.#wayInto(box);
+    this.selected = node;
+    this.zoomTo(node);
+    this.select(node);
+    this.#hover(null, event);
+  }
+
+  /** Its parent, unless zooming to that makes nothing wider. @param {Crowd} crowd */
+  #wayInto({ first }) {
+    const { parent } = first;
+    return parent && parent.total.weight < this.layout.zoom.total.weight ? parent : first;
+  }
+}

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// Draws the visible rows of a layout on a canvas.
+import { Captions } from "./captions.js";
+/** @import { Crowd, Layout } from "./layout.js" */
+/** @import { Palette } from "./palette.js" */
+/** @import { Func } from "./profile.js" */
+/** @import { Search } from "./search.js" */
+/** @import { CallNode } from "./tree.js" */
+
+export const ROW_HEIGHT = 20;
+const CAPTION_SIZE = 11.5;
+const CAPTION_MARGIN = 5;
+const CORNER_RADIUS = 3;
+
+/** A box that is narrower has no caption, and no rounded corners. */
+const NARROWEST_CAPTIONED = 28;
+
+/** For the boxes above the zoom, and those that a search or a highlight leaves out. */
+const FADED_OPACITY = 0.3;
+
+/**
+ * @typedef {{x: number, weight: number}} Span
+ * @typedef {{left: number, top: number, width: number, height: number}} Rect
+ *
+ * @typedef {object} Look
+ * @property {Palette} palette
+ * @property {Search | null} search
+ * @property {Func | null} highlight
+ *
+ * @typedef {object} Scene
+ * @property {Layout} layout
+ * @property {Span} span what fills the width
+ * @property {number} scroll CSS pixels, away from the root
+ * @property {Look} look
+ * @property {CallNode | null} hovered
+ * @property {CallNode | null} selected
+ */
+
+/** Works in the device's pixels, so that edges are sharp at any scale. */
+export class Painter {
+  /** @param {HTMLCanvasElement} canvas @param {boolean} upward with the root at the bottom */
+  constructor(canvas, upward) {
+    const context = canvas.getContext("2d");
+    if (!context) throw new Error("this browser gives no canvas");
+    this.canvas = canvas;
+    this.context = context;
+    this.upward = upward;
+    this.scale = 1;
+    this.captions = new Captions(context);
+  }
+
+  /** @param {number} width @param {number} height in CSS pixels */
+  resize(width, height) {
+    if (this.scale !== devicePixelRatio) this.captions = new Captions(this.context);
+    this.scale = devicePixelRatio;
+    this.canvas.width = Math.round(width * this.scale);
+    this.canvas.height = Math.round(height * this.scale);
+    this.canvas.style.width = `${this.canvas.width / this.scale}px`;
+    this.canvas.style.height = `${this.canvas.height / this.scale}px`;
+  }
+
+  /** @param {Scene} scene */
+  paint(scene) {
+    const { canvas, context, scale } = this;
+    context.clearRect(0, 0, canvas.width, canvas.height);
+    context.font = `${CAPTION_SIZE * scale}px ${scene.look.palette.font}`;
+    context.textBaseline = "middle";
+
+    const end = (scene.scroll + canvas.height / scale) / ROW_HEIGHT;
+    for (let depth = Math.floor(scene.scroll / ROW_HEIGHT); depth < end; depth++) {
+      const row = scene.layout.row(depth);
+      for (const crowd of row?.crowds ?? []) this.#paintCrowd(scene, crowd);
+      for (const node of row?.nodes ?? []) this.#paintNode(scene, node);
+    }
+    context.globalAlpha = 1;
+    if (scene.hovered) this.#outline(scene, scene.hovered, 1);
+    if (scene.selected) this.#outline(scene, scene.selected, 2);
+  }
+
+  /**
+   * Where a box goes, cut to the canvas. Null if it is outside.
+   * @param {Scene} scene @param {CallNode} first @param {number} weight @returns {Rect | null}
+   */
+  #place({ span, scroll }, { x, depth }, weight) {
+    const { canvas, scale } = this;
+    const pixels = canvas.width / span.weight;
+    const left = Math.max(0, Math.round((x - span.x) * pixels));
+    const right = Math.min(canvas.width, Math.round((x + weight - span.x) * pixels));
+    if (right < left || left >= canvas.width || (!right && x < span.x)) return null;
+
+    const gap = Math.max(1, Math.floor(scale));
+    const near = Math.round((depth * ROW_HEIGHT - scroll) * scale);
+    const height = Math.round(((depth + 1) * ROW_HEIGHT - scroll) * scale) - near - gap;
+    const width = right - left > 2 * gap ? right - left - gap : Math.max(1, right - left);
+    return { left, top: this.upward ? canvas.height - near - height : near, width, height };
+  }
+
+  /** @param {Rect} rect @param {string} colour */
+  #fill({ left, top, width, height }, colour) {
+    const { context, scale } = this;
+    context.fillStyle = colour;
+    if (width < 2 * CORNER_RADIUS * scale) {
+      context.fillRect(left, top, width, height);
+      return;
+    }
+    context.beginPath();
+    context.roundRect(left, top, width, height, CORNER_RADIUS * scale);
+    context.fill();
+  }
+
+  /** @param {Scene} scene @param {Crowd} crowd */
+  #paintCrowd(scene, crowd) {
+    const { palette, search } = scene.look;
+    const rect = this.#place(scene, crowd.first, crowd.weight);
+    if (!rect) return;
+    this.context.globalAlpha = 1;
+    this.#fill(rect, palette.crowd);
+
+    const matched = search?.weightWithin(scene.layout.tree, crowd);
+    if (!matched) return;
+    this.#fill({ ...rect, width: Math.ceil((rect.width * matched) / crowd.weight) }, palette.match);
+  }
+
+  /** @param {Scene} scene @param {CallNode} node */
+  #paintNode(scene, node) {
+    const { context, scale } = this;
+    const { palette, search, highlight } = scene.look;
+    const rect = this.#place(scene, node, node.total.weight);
+    if (!rect) return;
+
+    const { signed } = scene.layout.tree.measure;
+    const marked = highlight ? highlight === node.func : search?.matches(node.func);
+    const faded = highlight || search ? !marked : node.depth < scene.layout.zoom.depth;
+    // In a comparison the colour is the answer, so a match stands out only by not fading.
+    const recoloured = marked && !signed;
+    const colour = signed ? palette.byChange(node) : palette.byKind(node);
+    context.globalAlpha = faded ? FADED_OPACITY : 1;
+    this.#fill(rect, recoloured ? palette.match : colour);
+    if (marked && signed) this.#stroke(rect, palette.match, 2);
+    if (rect.width < NARROWEST_CAPTIONED * scale) return;
+
+    const room = rect.width - 2 * CAPTION_MARGIN * scale;
+    const middle = rect.top + Math.round(rect.height / 2 + scale / 2);
+    const plainText = faded ? palette.fadedText : palette.text;
+    context.globalAlpha = 1;
+    context.fillStyle = recoloured ? palette.matchText : plainText;
+    context.fillText(
+      this.captions.fit(node.func, room),
+      rect.left + CAPTION_MARGIN * scale,
+      middle,
+      room,
+    );
+  }
+
+  /** @param {Scene} scene @param {CallNode} node @param {number} thickness */
+  #outline(scene, node, thickness) {
+    const rect = this.#place(scene, node, node.total.weight);
+    if (rect) this.#stroke(rect, scene.look.palette.outline, thickness);
+  }
+
+  /** @param {Rect} rect @param {string} colour @param {number} thickness */
+  #stroke({ left, top, width, height }, colour, thickness) {
+    const { context, scale } = this;
+    const line = Math.min(width, Math.round(thickness * scale));
+    context.strokeStyle = colour;
+    context.lineWidth = line;
+    context.beginPath();
+    context.roundRect(left + line / 2, top + line / 2, width - line, height - line, 2 * scale);
+    context.stroke();
+  }
+}

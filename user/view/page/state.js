@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// All that the reader has chosen. It lives in the address after "#", so that a link shows the same
+// view and Back undoes a step. Anything there that does not fit this profile is ignored.
+import { printable } from "./format.js";
+/** @import { Label, Profile } from "./profile.js" */
+
+export const VIEWS = ["flame", "inverted", "calls"];
+
+/**
+ * @typedef {object} State
+ * @property {string} view one of VIEWS
+ * @property {number} type the sample type
+ * @property {string} group a label key, or ""
+ * @property {Label[]} filters
+ * @property {string} search
+ * @property {number} func the id of the function in the calls view, or -1
+ * @property {number[]} zoom function ids, from the root
+ * @property {number[]} callersZoom
+ * @property {string} sort
+ * @property {string} table "shown" or "hidden"
+ * @property {string} theme "system", "light" or "dark"
+ */
+
+/** @param {number[]} path */
+function formatPath(path) {
+  return path.map((id) => id.toString(36)).join(".");
+}
+
+/** @param {string | null} text */
+function parsePath(text) {
+  return text ? text.split(".").map((id) => parseInt(id, 36)) : [];
+}
+
+/** @param {State} state */
+function stateFields({ filters, zoom, callersZoom, ...plain }) {
+  return [
+    ...Object.entries(plain).map(([name, value]) => [name, String(value)]),
+    ...filters.flatMap(({ key, value }) => [
+      ["key", key],
+      ["value", value],
+    ]),
+    ["zoom", formatPath(zoom)],
+    ["callersZoom", formatPath(callersZoom)],
+  ];
+}
+
+export class Address {
+  /** @param {Profile} profile @param {string[]} keys of its labels */
+  constructor(profile, keys) {
+    this.profile = profile;
+    this.keys = keys;
+  }
+
+  /** @param {string} fragment @returns {State} */
+  read(fragment = location.hash.slice(1)) {
+    const { options, facts, functions } = this.profile;
+    const fields = new URLSearchParams(fragment);
+    /** @param {string} name @param {string[]} choices the default first */
+    const choice = (name, choices) => choices.find((c) => c === fields.get(name)) ?? choices[0];
+    /** @param {string} name @param {unknown[]} list @param {number} fallback */
+    const index = (name, list, fallback) => {
+      const number = parseInt(fields.get(name) ?? "", 10);
+      return number in list ? number : fallback;
+    };
+    const group = this.keys.find((key) => key === printable(options.group)) ?? "";
+    const values = fields.getAll("value");
+    const filters = fields.getAll("key").map((key, nth) => ({ key, value: values[nth] ?? "" }));
+    return {
+      view: choice("view", VIEWS),
+      type: index("type", facts.types, options.type),
+      group: choice("group", [group, "", ...this.keys]),
+      filters: filters.filter(({ key }) => this.keys.includes(key)),
+      search: fields.get("search") ?? "",
+      func: index("func", functions, -1),
+      zoom: parsePath(fields.get("zoom")),
+      callersZoom: parsePath(fields.get("callersZoom")),
+      sort: fields.get("sort") ?? "self",
+      table: choice("table", ["shown", "hidden"]),
+      theme: choice("theme", ["system", "light", "dark"]),
+    };
+  }
+
+  /** @param {State} state @param {boolean} isStep whether Back should return to the last one */
+  write(state, isStep) {
+    const defaults = new Map(stateFields(this.read("")).map(([name, value]) => [name, value]));
+    const changed = stateFields(state).filter(([name, value]) => defaults.get(name) !== value);
+    const fragment = new URLSearchParams(changed).toString();
+    if (fragment === location.hash.slice(1)) return;
+    try {
+      history[isStep ? "pushState" : "replaceState"](null, "", `#${fragment}`);
+    } catch {
+      // A sandboxed frame has no history, and the page works without one.
+    }
+  }
+}
