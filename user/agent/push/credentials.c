@@ -54,8 +54,8 @@ static int read_line(const char *path, char *line, size_t max_length, struct pro
 
 	if (length < 0)
 		return problem_set(problem, -errno, "cannot read %s: %m", path);
-	while (length && (text[length - 1] == '\n' || text[length - 1] == '\r'))
-		length--;
+	length -= length && text[length - 1] == '\n';
+	length -= length && text[length - 1] == '\r';
 	if (!length || (size_t)length > max_length)
 		return problem_set(problem, -EINVAL, "%s must hold one line of 1 to %zu bytes",
 				   path, max_length);
