@@ -39,6 +39,34 @@ TEST(mapping_set_agrees_with_a_table_of_pages)
 	}
 }
 
+static void add_at_random(mapping_set *set, mapping_set *also, uint64_t inode)
+{
+	uint64_t start = random_below(170);
+	struct mapping new = { start, start + 1 + random_below(30), random_below(1000),
+			       backing_create("", 0, inode, 0) };
+
+	require(!mapping_set_add(set, &new) && !mapping_set_add(also, &new));
+	backing_release(new.backing);
+}
+
+TEST(overlay_is_the_same_as_adding_one_by_one)
+{
+	for (int round = 0; round < 2000; round++) {
+		CLEANUP(mapping_set_deinit) mapping_set below = {};
+		CLEANUP(mapping_set_deinit) mapping_set top = {};
+		CLEANUP(mapping_set_deinit) mapping_set all = {};
+
+		for (uint64_t i = random_below(12); i; i--)
+			add_at_random(&below, &all, i);
+		for (uint64_t i = random_below(12); i; i--)
+			add_at_random(&top, &all, 100 + i);
+		require(!mapping_set_overlay(&below, &top));
+		assert_int_equal(below.count, all.count);
+		if (all.count)
+			assert_memory_equal(below.items, all.items, all.count * sizeof(*all.items));
+	}
+}
+
 static int no_events(void *context)
 {
 	(void)context;
@@ -149,7 +177,7 @@ TEST(side_band_records_are_parsed_or_ignored)
 		assert_true(!side_band_parse(&record, size, &event) && event.kind == EVENT_NONE);
 }
 
-RUN_TESTS(T(mapping_set_agrees_with_a_table_of_pages),
+RUN_TESTS(T(overlay_is_the_same_as_adding_one_by_one), T(mapping_set_agrees_with_a_table_of_pages),
 	  T(a_process_is_seen_as_it_was_when_it_was_sampled),
 	  T(proc_is_believed_only_where_nothing_has_changed_since),
 	  T(side_band_records_are_parsed_or_ignored))

@@ -88,6 +88,43 @@ int mapping_set_remove(mapping_set *set, uint64_t start, uint64_t end)
 	return replace(set, start, end, NULL);
 }
 
+/* @set must have room. */
+static void append_clipped(mapping_set *set, struct mapping mapping, uint64_t start, uint64_t end)
+{
+	mapping.offset += MAX(mapping.start, start) - mapping.start;
+	mapping.start = MAX(mapping.start, start);
+	mapping.end = MIN(mapping.end, end);
+	if (mapping.start >= mapping.end)
+		return;
+	mapping.backing->references++;
+	set->items[set->count++] = mapping;
+}
+
+int mapping_set_overlay(mapping_set *set, const mapping_set *top)
+{
+	mapping_set both = {};
+
+	if (!top->count)
+		return 0;
+
+	/* Each of @top can split one in two. */
+	if (vector_reserve(&both, set->count + (set->count ? 2 : 1) * top->count))
+		return -ENOMEM;
+	for (size_t gap = 0; gap <= top->count; gap++) {
+		uint64_t start = gap ? top->items[gap - 1].end : 0;
+		uint64_t end = gap < top->count ? top->items[gap].start : UINT64_MAX;
+
+		for (size_t i = first_ending_after(set, start);
+		     i < set->count && set->items[i].start < end; i++)
+			append_clipped(&both, set->items[i], start, end);
+		if (gap < top->count)
+			append_clipped(&both, top->items[gap], 0, UINT64_MAX);
+	}
+	mapping_set_deinit(set);
+	*set = both;
+	return 0;
+}
+
 /* Reads a number and steps over the character that ends it. */
 static uint64_t next_number(char **text, int base)
 {

@@ -39,5 +39,8 @@ const struct mapping *mapping_set_find(const mapping_set *set, uint64_t address)
 int mapping_set_add(mapping_set *set, const struct mapping *mapping);
 int mapping_set_remove(mapping_set *set, uint64_t start, uint64_t end);
 
+/* As adding each of @top in turn, but in one pass. */
+int mapping_set_overlay(mapping_set *set, const mapping_set *top);
+
 /* Adds the executable mappings in /proc/@tid/maps. Returns 0 or a negative errno. */
 int mapping_set_read(mapping_set *set, uint32_t tid);

@@ -14,12 +14,16 @@
 #define MAX_PROCESSES 65536
 #define MAX_MAPPINGS  (1 << 17)
 
+/* Adding to a sorted set moves half of it, so a large one takes new mappings this many at once. */
+#define MAX_RECENT 1024
+
 struct process {
 	uint32_t parent;
 	uint64_t forked; /* when, or 0 */
 	uint64_t doubted;
 	bool complete; /* else it may have mappings from before the capture */
 	mapping_set mappings;
+	mapping_set recent; /* that lie over ->mappings */
 };
 
 struct processes {
@@ -40,10 +44,17 @@ struct processes *processes_create(poll_events_fn *poll, void *context)
 	return processes;
 }
 
+static void clear_mappings(struct process *process, bool complete)
+{
+	mapping_set_deinit(&process->mappings);
+	mapping_set_deinit(&process->recent);
+	process->complete = complete;
+}
+
 static void free_process(struct process *process)
 {
 	if (process)
-		mapping_set_deinit(&process->mappings);
+		clear_mappings(process, false);
 	free(process);
 }
 
@@ -89,19 +100,46 @@ static struct process *find_or_add(struct processes *processes, uint32_t pid)
 	return NULL;
 }
 
-static void clear_mappings(struct process *process, bool complete)
+static const struct mapping *find_mapping(const struct process *process, uint64_t address)
 {
-	mapping_set_deinit(&process->mappings);
-	process->complete = complete;
+	return mapping_set_find(&process->recent, address) ?:
+		       mapping_set_find(&process->mappings, address);
 }
 
-/* Adds those of @from that were there at @time. */
-static int copy_mappings(mapping_set *to, const mapping_set *from, uint64_t time)
+static int add_mapping(struct process *process, const struct mapping *mapping)
 {
-	vector_for_each(mapping, from)
-		if (mapping->backing->time <= time && mapping_set_add(to, mapping))
+	if (process->mappings.count >= MAX_MAPPINGS)
+		clear_mappings(process, false);
+	if (process->mappings.count < MAX_RECENT && !process->recent.count)
+		return mapping_set_add(&process->mappings, mapping);
+	if (process->recent.count >= MAX_RECENT) {
+		if (mapping_set_overlay(&process->mappings, &process->recent))
 			return -ENOMEM;
-	return 0;
+		mapping_set_deinit(&process->recent);
+	}
+	return mapping_set_add(&process->recent, mapping);
+}
+
+/* Lays all of the process's mappings over @set. */
+static int overlay_all(mapping_set *set, const struct process *process)
+{
+	return mapping_set_overlay(set, &process->mappings) ?:
+		       mapping_set_overlay(set, &process->recent);
+}
+
+/* Fills the empty set @to with the mappings that @from had at @time. */
+static int copy_mappings(mapping_set *to, const struct process *from, uint64_t time)
+{
+	int err = overlay_all(to, from);
+	size_t kept = 0;
+
+	vector_for_each(mapping, to)
+		if (mapping->backing->time <= time)
+			to->items[kept++] = *mapping;
+		else
+			backing_release(mapping->backing);
+	to->count = kept;
+	return err;
 }
 
 static int apply(struct processes *processes, const struct process_event *event)
@@ -121,20 +159,20 @@ static int apply(struct processes *processes, const struct process_event *event)
 		clear_mappings(process, true);
 		return 0;
 	}
-	if (event->kind == EVENT_MAP) {
-		if (process->mappings.count >= MAX_MAPPINGS)
-			clear_mappings(process, false);
-		return mapping_set_add(&process->mappings, &event->mapping);
-	}
+	if (event->kind == EVENT_MAP)
+		return add_mapping(process, &event->mapping);
 
 	const struct process *parent = find_process(processes, event->parent);
 
 	process->parent = event->parent;
 	process->forked = event->time;
-	if (!parent || parent == process)
+
+	/* Most children are never asked about, so a large parent is copied only for those that are.
+	 */
+	if (!parent || parent == process || parent->mappings.count >= MAX_RECENT)
 		return 0;
 	process->complete = parent->complete;
-	return copy_mappings(&process->mappings, &parent->mappings, event->time);
+	return copy_mappings(&process->mappings, parent, event->time);
 }
 
 int processes_queue(struct processes *processes, const struct process_event *event)
@@ -201,7 +239,7 @@ static int read_proc(struct processes *processes, uint32_t pid, uint32_t tid, ma
 /* Lays what events have told us over @older, and keeps the result. */
 static int complete_with(struct process *process, mapping_set *older)
 {
-	if (copy_mappings(older, &process->mappings, UINT64_MAX))
+	if (overlay_all(older, process))
 		return -ENOMEM;
 	clear_mappings(process, true);
 	process->mappings = *older;
@@ -218,7 +256,7 @@ static int complete_from_proc(struct processes *processes, struct process *proce
 	return err || !older.count ? err : complete_with(process, &older);
 }
 
-/* For a child that is already gone, of a parent that is older than the capture. */
+/* For a child that is already gone, and that did not get all of its parent's mappings. */
 static int complete_from_parent(struct processes *processes, struct process *process)
 {
 	if (process->complete || !process->parent)
@@ -228,7 +266,7 @@ static int complete_from_parent(struct processes *processes, struct process *pro
 	struct process *parent = find_or_add(processes, process->parent);
 
 	if (!parent || complete_from_proc(processes, parent, process->parent, process->parent) ||
-	    copy_mappings(&older, &parent->mappings, process->forked))
+	    copy_mappings(&older, parent, process->forked))
 		return -ENOMEM;
 	return complete_with(process, &older);
 }
@@ -240,11 +278,10 @@ int processes_find(struct processes *processes, uint32_t pid, uint32_t tid, uint
 
 	if (!process)
 		return -ENOMEM;
-	if (!mapping_set_find(&process->mappings, address) &&
-	    (complete_from_proc(processes, process, pid, tid) ||
-	     complete_from_parent(processes, process)))
+	if (!find_mapping(process, address) && (complete_from_proc(processes, process, pid, tid) ||
+						complete_from_parent(processes, process)))
 		return -ENOMEM;
-	*mapping = mapping_set_find(&process->mappings, address);
+	*mapping = find_mapping(process, address);
 	return 0;
 }
 
@@ -255,7 +292,7 @@ int processes_copy(struct processes *processes, uint32_t pid, uint32_t tid, mapp
 	if (!process || complete_from_proc(processes, process, pid, tid) ||
 	    complete_from_parent(processes, process))
 		return -ENOMEM;
-	return copy_mappings(copy, &process->mappings, UINT64_MAX);
+	return overlay_all(copy, process);
 }
 
 void processes_doubt(struct processes *processes, uint32_t pid)
@@ -272,8 +309,7 @@ void processes_doubt(struct processes *processes, uint32_t pid)
 uint32_t processes_file_at(const struct processes *processes, uint32_t pid, uint64_t address)
 {
 	const struct process *process = find_process(processes, pid);
-	const struct mapping *mapping =
-		process ? mapping_set_find(&process->mappings, address) : NULL;
+	const struct mapping *mapping = process ? find_mapping(process, address) : NULL;
 
 	return mapping ? mapping->backing->file : 0;
 }
