@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/host.h"
 
-#include <bpf/btf.h>
+#include <fcntl.h>
+#include <linux/btf.h>
 #include <linux/capability.h>
 #include <linux/version.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -83,14 +85,21 @@ const char *host_file_access_problem(void)
 	return NULL;
 }
 
+/* Only the names in the kernel's BTF are read. Parsing all of it is left to libbpf, to do once. */
 bool host_can_walk_in_kernel(void)
 {
-	struct btf *btf = btf__parse_raw(KERNEL_BTF);
-	bool able = btf && btf__find_by_name_kind(btf, "bpf_loop", BTF_KIND_FUNC) > 0 &&
-		    btf__find_by_name_kind(btf, "maple_range_64", BTF_KIND_STRUCT) > 0;
+	static const char loop[] = "\0bpf_loop", tree[] = "\0maple_range_64";
+	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	struct btf_header header;
 
-	btf__free(btf);
-	return able;
+	if (fd < 0 || read_at(fd, &header, sizeof(header), 0) || header.magic != BTF_MAGIC)
+		return false;
+
+	AUTO_FREE char *names = malloc(header.str_len);
+
+	return names && !read_at(fd, names, header.str_len, header.hdr_len + header.str_off) &&
+	       memmem(names, header.str_len, loop, sizeof(loop)) &&
+	       memmem(names, header.str_len, tree, sizeof(tree));
 }
 
 static uint64_t parse_version(const char *text)
