@@ -36,7 +36,8 @@ static inline bool in_chosen_cgroups(void)
 
 /*
  * The loader adopts its command's orphans, so every descendant has it among its ancestors, and
- * there is no list of processes to keep up to date. Children that it had before do not count.
+ * there is no list of processes to keep up to date. Children that it had before do not count,
+ * nor do its workers, which never call exec.
  */
 GLOBAL int descends_from_command(void)
 {
@@ -45,9 +46,12 @@ GLOBAL int descends_from_command(void)
 	for (int i = 0; config.ancestor && i < MAX_ANCESTORS; i++) {
 		if (BPF_CORE_READ(task, group_leader, start_time) < config.started)
 			return false;
+
+		uint64_t execs = BPF_CORE_READ(task, self_exec_id);
+
 		task = BPF_CORE_READ(task, real_parent);
 		if (task_pid(task) == config.ancestor)
-			return true;
+			return execs != BPF_CORE_READ(task, self_exec_id);
 	}
 	return false;
 }
