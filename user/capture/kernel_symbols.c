@@ -83,8 +83,13 @@ int kernel_symbols_condense(FILE *kallsyms, byte_list *copy)
 			err = err ?: append(copy, text + line->start, text + line->end);
 	err = err ?: vector_push(copy, '\n');
 	vector_for_each(line, &lines) {
-		if (kept && (line->address == line[-1].address ||
-			     !changes_the_name(text + kept->name, text + line->name)))
+		/* A bound that is an alias would take the place of a line that was left out. */
+		bool has_alias =
+			line + 1 < lines.items + lines.count && line[1].address == line->address;
+
+		if (kept && line[-1].address == line->address)
+			continue;
+		if (kept && !has_alias && !changes_the_name(text + kept->name, text + line->name))
 			continue;
 		err = err ?: append(copy, text + line->start, text + line->end);
 		kept = line;

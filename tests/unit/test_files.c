@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <dirent.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include "tests/unit/unit.h"
+#include "user/process/files.h"
+
+static int count_descriptors(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	int count = 0;
+
+	require(folder);
+	while (readdir(folder))
+		count++;
+	closedir(folder);
+	return count;
+}
+
+static int new_file(void)
+{
+	int fd = memfd_create("code", 0);
+
+	require(fd >= 0 && write(fd, "x", 1) == 1);
+	return fd;
+}
+
+/* As the file of a process that has /proc for its root. */
+static uint32_t add(struct files *files, int fd)
+{
+	struct backing *backing = backing_create("/code", 0, 1, 0);
+	int id = files_add(files, backing, (struct found_file){ dup(fd), open("/proc", O_PATH) });
+
+	require(id >= 0);
+	backing_release(backing);
+	return id;
+}
+
+static bool is_listed(void *pid, uint32_t id, const struct file_user *user)
+{
+	(void)id;
+	return user->pid == *(uint32_t *)pid;
+}
+
+TEST(file_is_held_until_its_user_is_gone_and_its_last_slice_named)
+{
+	struct files *files = files_create(16);
+	AUTO_CLOSE int fd = new_file();
+	int before = count_descriptors();
+	uint32_t id = add(files, fd), alive = 7;
+
+	files_pin(files, id, (struct file_user){ .pid = alive });
+	assert_int_equal(files_unpin(files, 0, is_listed, &alive), 0);
+	assert_int_equal(files_release(files, 0), 0);
+	assert_int_equal(files_unpin(files, 1, is_listed, &alive), 0);
+	alive++;
+	assert_int_equal(files_unpin(files, 2, is_listed, &alive), 1);
+	assert_int_equal(files_release(files, 1), 0);
+	files_need(files, id, 3);
+	assert_int_equal(files_release(files, 2), 0);
+	assert_int_equal(count_descriptors(), before + 2);
+
+	assert_int_equal(files_release(files, 3), 1);
+	assert_int_equal(count_descriptors(), before);
+	assert_true(!files_is_held(files, id) && files_is_held(files, FILE_VDSO));
+	assert_int_equal(add(files, fd), id);
+	files_destroy(files);
+}
+
+TEST(endless_files_stop_taking_memory_and_get_ids_of_their_own)
+{
+	struct files *files = files_create(16);
+	int before = count_descriptors();
+	uint32_t first = 0, last = 0;
+	size_t warm = 0;
+
+	for (int slice = 0; slice < 200; slice++) {
+		for (int i = 0; i < 50; i++) {
+			AUTO_CLOSE int fd = new_file();
+			uint32_t id = add(files, fd);
+
+			assert_true(id > last);
+			first = first ?: id;
+			last = id;
+			files_need(files, id, slice);
+		}
+		assert_true(count_descriptors() <= before + 16 + 1);
+		assert_int_equal(files_release(files, slice), 50);
+		warm = slice == 50 ? mallinfo2().uordblks : warm;
+	}
+	assert_int_equal(count_descriptors(), before);
+	assert_true(mallinfo2().uordblks <= warm + 16 * KIB);
+
+	struct file_ref forgotten;
+
+	files_get(files, first, &forgotten);
+	assert_true(forgotten.path_fd < 0 && !forgotten.key.size && !forgotten.path[0]);
+	files_destroy(files);
+}
+
+TEST(stalled_device_gets_another_chance_once_its_files_are_released)
+{
+	struct files *files = files_create(16);
+	AUTO_CLOSE int one = new_file();
+	AUTO_CLOSE int other = new_file();
+	AUTO_CLOSE int third = new_file();
+
+	files_set_stalled(files, add(files, one));
+	files_set_stalled(files, add(files, other));
+	assert_true(files_is_stalled(files, add(files, third)));
+	files_release(files, 0);
+	assert_false(files_is_stalled(files, add(files, one)));
+	files_destroy(files);
+}
+
+RUN_TESTS(T(file_is_held_until_its_user_is_gone_and_its_last_slice_named),
+	  T(endless_files_stop_taking_memory_and_get_ids_of_their_own),
+	  T(stalled_device_gets_another_chance_once_its_files_are_released))

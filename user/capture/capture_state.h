@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What capture.c, intake.c and slices.c share. Nobody else needs it. */
+#pragma once
+
+#include "user/capture/capture.h"
+#include "user/capture/cpu_events.h"
+#include "user/capture/release.h"
+
+struct capture {
+	struct filter filter;
+	struct sampler *sampler;
+	struct cpu_events *events;
+	int epoll;
+
+	struct snapshot_tools tools;
+	struct dictionary dictionaries[2]; /* by the parity of the generation */
+	struct collecting collecting;
+	struct bpf_code bpf_code;
+	struct naming *naming;
+
+	uint64_t keys_drained, throttles;
+	uint64_t hotplug_checked, cgroups_checked;
+	uint64_t resumed;		  /* when, or 0 while paused */
+	uint64_t drained[STACK_STATUSES]; /* of the kernel's counted[] */
+
+	/* The slice that is open. */
+	int slice;
+	struct collector collector;
+	uint64_t start_time, duration;
+	struct capture_stats before; /* the totals of what no collector counts, at its start */
+
+	string_list labels;	/* our copies, for the next one */
+	uint64_t samples_taken; /* in those that have been handed over */
+};
+
+/* Callbacks for the sampler, the table of processes and the snapshots. They take the capture. */
+record_fn intake_record;
+poll_events_fn intake_side_band;
+int intake_unwound(void *context, const struct raw_sample *sample);
+
+/* Reads the rings, and finishes what snapshots it can. */
+int intake_catch_up(struct capture *capture);
+
+/* Ends a generation of counts, and adds them to the open slice. */
+int intake_drain(struct capture *capture);
+int intake_drain_if_filling(struct capture *capture);

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* From the kernel's rings and counts into the slices. */
+#include "user/capture/capture_state.h"
+
+/* Deep stacks can fill a dictionary long before they fill the counts. */
+#define MAX_DICTIONARY_BYTES (4 * MIB)
+
+static int on_perf_record(void *context, const struct perf_event_header *record)
+{
+	struct capture *capture = context;
+	struct process_event event;
+
+	capture->throttles += side_band_is_throttle(record, record->size);
+
+	int err = bpf_code_note(&capture->bpf_code, record);
+
+	err = err ?: side_band_parse(record, record->size, &event);
+	return err ?: processes_queue(capture->tools.processes, &event);
+}
+
+int intake_side_band(void *context)
+{
+	struct capture *capture = context;
+
+	return cpu_events_read(capture->events, on_perf_record, capture);
+}
+
+/* An id is only ever used after its record has been sent, so this has no known way to fail. */
+static bool spell(struct capture *capture, uint32_t generation, const struct sample_key *key,
+		  uint64_t count, struct raw_sample *sample)
+{
+	sample->slice = capture->slice;
+	if (dictionary_spell(&capture->dictionaries[generation % 2], key, sample))
+		return true;
+	collector_lose(&capture->collector, LOST_RING_FULL, count);
+	return false;
+}
+
+/* A slice waits for its parked snapshots. If it has had to give up on them, the open one gets them.
+ */
+int intake_unwound(void *context, const struct raw_sample *sample)
+{
+	struct capture *capture = context;
+	struct collector *own = naming_collector(capture->naming, sample->slice);
+	struct raw_sample placed = *sample;
+
+	placed.slice = own ? sample->slice : capture->slice;
+	release_keep_sample(capture->tools.files, &placed);
+	return collector_add(own ?: &capture->collector, &placed, 1, true);
+}
+
+static int on_snapshot(struct capture *capture, const struct snapshot_record *snapshot)
+{
+	struct raw_sample sample;
+	uint32_t file;
+
+	if (!spell(capture, snapshot->header.generation, &snapshot->key, 1, &sample))
+		return 0;
+
+	int err = snapshots_add(&capture->tools, snapshot, &sample, &file);
+
+	if (err || !file)
+		return err;
+	files_pin(capture->tools.files, file,
+		  (struct file_user){ snapshot->pid, unwind_address(&snapshot->state) });
+	sampler_set_file(capture->sampler, &snapshot->unknown_file, file);
+	return 0;
+}
+
+int intake_record(void *context, const struct record_header *record, size_t size)
+{
+	struct capture *capture = context;
+
+	if (record->type == RECORD_SNAPSHOT)
+		return on_snapshot(capture, (const struct snapshot_record *)record);
+	if (record->type == RECORD_TASK)
+		labels_prepare(&capture->collecting.pods, (const struct task_record *)record);
+	return dictionary_add(&capture->dictionaries[record->generation % 2], record, size);
+}
+
+static int on_count(void *context, uint32_t generation, const struct sample_key *key,
+		    uint64_t count)
+{
+	struct capture *capture = context;
+	struct raw_sample sample;
+
+	capture->drained[key->status] += count;
+	return spell(capture, generation, key, count, &sample) ?
+		       collector_add(&capture->collector, &sample, count, false) :
+		       0;
+}
+
+int intake_drain(struct capture *capture)
+{
+	uint32_t generation = sampler_flip(capture->sampler);
+
+	/*
+	 * The first wait ends the old generation. Its last records can still be stuck behind one
+	 * that another CPU has reserved and not yet filled: the second wait is for that.
+	 */
+	cpu_events_wait(capture->events);
+	cpu_events_wait(capture->events);
+
+	int err = sampler_read_ring(capture->sampler);
+
+	if (!err)
+		err = sampler_drain(capture->sampler, generation, on_count, capture);
+	dictionary_deinit(&capture->dictionaries[generation % 2]);
+	return err;
+}
+
+int intake_drain_if_filling(struct capture *capture)
+{
+	struct sampler_counters counters;
+	int err = sampler_counters(capture->sampler, &counters);
+
+	if (err ||
+	    (counters.keys - capture->keys_drained <= sampler_map_entries(capture->sampler) / 2 &&
+	     dictionary_bytes(&capture->dictionaries[0]) +
+			     dictionary_bytes(&capture->dictionaries[1]) <
+		     MAX_DICTIONARY_BYTES))
+		return err;
+	capture->keys_drained = counters.keys;
+	return intake_drain(capture);
+}
+
+int intake_catch_up(struct capture *capture)
+{
+	/* Any snapshot from before these events is in the ring by now. */
+	uint64_t settled = processes_latest_event(capture->tools.processes);
+	int err = sampler_read_ring(capture->sampler);
+
+	err = err ?: snapshots_poll(&capture->tools);
+	return err ?: processes_advance(capture->tools.processes, settled);
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Cutting a capture into slices, and handing them over. */
+#include <poll.h>
+
+#include "base/log.h"
+#include "user/capture/capture_state.h"
+
+/* At the end, for the tables of the last snapshots. A stalled file is given up long before. */
+#define MAX_FLUSH_TIME (10 * NSEC_PER_SEC)
+
+static void free_labels(string_list *labels)
+{
+	vector_for_each(pair, labels)
+		free((char *)*pair);
+	vector_deinit(labels);
+}
+
+int capture_set_labels(struct capture *capture, const string_list *pairs)
+{
+	string_list copies = {};
+
+	vector_for_each(pair, pairs) {
+		AUTO_FREE char *copy = strdup(*pair);
+
+		if (!copy || vector_push(&copies, TAKE(copy))) {
+			free_labels(&copies);
+			return -ENOMEM;
+		}
+	}
+	free_labels(&capture->labels);
+	capture->labels = copies;
+	return 0;
+}
+
+/* Gives the open slice its share of the counts that the kernel and we keep for the whole capture.
+ */
+static void settle_counts(struct capture *capture, const struct sampler_counters *counters)
+{
+	struct capture_stats *stats = &capture->collector.stats, *before = &capture->before;
+	struct capture_stats now = {
+		.lost = { [LOST_MAP_FULL] = counters->lost_map_full,
+			  [LOST_RING_FULL] = counters->lost_ring_full },
+		.snapshots_refused = counters->snapshots_refused,
+		.throttles = capture->throttles,
+		.bpf_time = sampler_time(capture->sampler),
+	};
+
+	for (int loss = 0; loss < LOSSES; loss++)
+		stats->lost[loss] += now.lost[loss] - before->lost[loss];
+	stats->snapshots_refused = now.snapshots_refused - before->snapshots_refused;
+	stats->throttles = now.throttles - before->throttles;
+	stats->bpf_time = now.bpf_time - MIN(before->bpf_time, now.bpf_time);
+	stats->bpf_memory = sampler_memory(capture->sampler);
+	*before = now;
+}
+
+static void settle_time(struct capture *capture)
+{
+	struct profile *profile = capture->collector.profile;
+	uint64_t now = kernel_clock_ns(), date = clock_ns(CLOCK_REALTIME);
+	uint64_t duration = capture->duration + (capture->resumed ? now - capture->resumed : 0);
+
+	profile->time = (int64_t)(capture->start_time ?: date);
+	profile->duration = (int64_t)(duration ?: NO_DURATION);
+	capture->start_time = capture->resumed ? date : 0;
+	capture->resumed = capture->resumed ? now : 0;
+	capture->duration = 0;
+}
+
+/* Moves all that the kernel has into the open slice, which then lacks only parked snapshots. */
+static int end_slice(struct capture *capture)
+{
+	struct sampler_counters counters;
+
+	/* The first read is for intake_catch_up() to see the processes that have just ended. */
+	int err = intake_side_band(capture) ?: intake_catch_up(capture);
+
+	if (err)
+		return err;
+	release_unpin(&capture->tools, capture->sampler, capture->slice, !capture->resumed);
+	settle_time(capture);
+	err = intake_drain(capture) ?: intake_side_band(capture);
+	err = err ?: sampler_counters(capture->sampler, &counters);
+	if (err)
+		return err;
+	capture->keys_drained = counters.keys;
+	settle_counts(capture, &counters);
+	release_keep_slice(capture->tools.files, &capture->collector, capture->slice);
+	return 0;
+}
+
+int capture_cut(struct capture *capture)
+{
+	CLEANUP(collector_deinit) struct collector next = {};
+
+	if (naming_backlog(capture->naming) == CAPTURE_MAX_BACKLOG)
+		return -EBUSY;
+
+	int err = collector_init(&next, &capture->collecting, &capture->labels);
+
+	err = err ?: end_slice(capture);
+	if (err)
+		return err;
+	naming_add(capture->naming, &capture->collector, true);
+	capture->collector = next;
+	next = (struct collector){};
+	pods_trim(&capture->collecting.pods);
+	return capture->slice++;
+}
+
+int capture_take(struct capture *capture, struct capture_result *result)
+{
+	bool is_taken = naming_take(capture->naming, result);
+
+	capture->samples_taken += result->stats.samples;
+	return is_taken;
+}
+
+int capture_wait(struct capture *capture, struct capture_result *result)
+{
+	while (!capture_take(capture, result)) {
+		if (!naming_backlog(capture->naming))
+			return 0;
+		poll(&(struct pollfd){ .fd = capture->epoll, .events = POLLIN }, 1,
+		     CAPTURE_POLL_INTERVAL / NSEC_PER_MSEC);
+
+		int err = capture_poll(capture);
+
+		if (err)
+			return err;
+	}
+	return 1;
+}
+
+int capture_finish(struct capture *capture, struct capture_result *result)
+{
+	struct capture_stats all;
+
+	*result = (struct capture_result){};
+	if (naming_backlog(capture->naming))
+		return log_error(-EBUSY, "the capture has slices that were never taken");
+
+	int err = capture_pause(capture);
+
+	err = err ?: end_slice(capture);
+	err = err ?: snapshots_flush(&capture->tools, MAX_FLUSH_TIME);
+	err = err ?: capture_progress(capture, &all);
+	if (err)
+		return err;
+
+	/* With nothing on its way, the kernel's own count can stand, as a check on ours. */
+	capture->collector.stats.samples = all.samples - capture->samples_taken;
+
+	/* Naming takes a while, and needs nothing more from the kernel. */
+	cpu_events_destroy(TAKE(capture->events));
+	sampler_destroy(TAKE(capture->sampler));
+	row_reader_destroy(TAKE(capture->tools.reader));
+	naming_add(capture->naming, &capture->collector, false);
+	capture->slice++;
+	return MIN(capture_wait(capture, result), 0);
+}
