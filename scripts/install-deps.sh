@@ -16,7 +16,7 @@ wants_old_go=
 for purpose; do
 	case $purpose in
 	run)
-		packages="$packages libc6-dbg"
+		packages="$packages libc6-dbg ca-certificates"
 		;;
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
