@@ -17,7 +17,9 @@
 #include "base/util.h"
 #include "base/vector.h"
 
-#define CHECK_INTERVAL_MS 100
+/* How often we look at a worker that says nothing: at most, and when waiting for it. */
+#define MIN_CHECK_INTERVAL (10 * NSEC_PER_MSEC)
+#define CHECK_INTERVAL_MS  100
 
 /* Freeing gigabytes takes this long. */
 #define EXIT_WAIT_MS 500
@@ -134,11 +136,6 @@ static bool is_working(struct worker *worker)
 	return worker->cpu_time != before || strstr(status, ") R ");
 }
 
-bool worker_is_stalled(const struct worker *worker)
-{
-	return worker->checked - worker->last_worked > worker->patience;
-}
-
 int worker_poll(struct worker *worker)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -149,7 +146,7 @@ int worker_poll(struct worker *worker)
 	}
 	if (!worker->checked)
 		worker->checked = worker->last_worked = now;
-	if (now - worker->checked < CHECK_INTERVAL_MS * NSEC_PER_MSEC / 2)
+	if (now - worker->checked < MIN_CHECK_INTERVAL)
 		return -EAGAIN;
 	worker->checked = now;
 	if (is_working(worker))

@@ -43,8 +43,17 @@ int worker_start(struct worker *worker, const struct worker_job *job);
  */
 int worker_poll(struct worker *worker);
 
+/* How long it had been blocked when it was last polled. */
+static inline uint64_t worker_blocked_for(const struct worker *worker)
+{
+	return worker->checked - worker->last_worked;
+}
+
 /* After -ETIMEDOUT: whether it was the patience that ran out, rather than the deadline. */
-bool worker_is_stalled(const struct worker *worker);
+static inline bool worker_is_stalled(const struct worker *worker)
+{
+	return worker_blocked_for(worker) > worker->patience;
+}
 
 /* Reads exactly @size bytes. -EPIPE: it has ended. -ETIMEDOUT: it is stalled or out of time. */
 int worker_receive(struct worker *worker, void *data, size_t size);

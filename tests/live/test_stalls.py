@@ -1,5 +1,6 @@
 """Files that keep their reader waiting."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.debug_data import assert_named
-from support.harness import ROOT, reaches_entry, wait_until
+from support.debug_data import assert_named, sh, split
+from support.harness import ROOT, let_work, reaches_entry, wait_until
 from support.pprof import total
 
 
@@ -47,11 +48,7 @@ def fuse(cgroup, folder):
         each.remove()
 
 
-def has_worked(process):
-    """For long enough to have all of its code in memory."""
-    return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15])) >= 3
-
-
+@pytest.mark.names_only
 @pytest.mark.parametrize("when", ["before", "during"])
 def test_stalled_fuse_mount_does_not_hold_up_the_capture(
     start, fuse, workload, twins, cgroup, when
@@ -60,7 +57,7 @@ def test_stalled_fuse_mount_does_not_hold_up_the_capture(
     target = cgroup.child("target")
     mounts = [fuse(workload("threads")) for _ in range(3)]
     slow = [target.start(m.path / str(n), 1000, 0.03) for m in mounts for n in range(3)]
-    wait_until(lambda: all(map(has_worked, slow)))
+    wait_until(lambda: all(len(os.listdir(f"/proc/{p.pid}/task")) == 3 for p in slow))
 
     def stall(moment):
         for mount in mounts if moment == when else []:
@@ -78,14 +75,41 @@ def test_stalled_fuse_mount_does_not_hold_up_the_capture(
     assert_named(result, "gamma_work")
     assert stalled and not result.having("worker") and result.lost == 0
     warned = re.findall(r"warning: no names for (.*)/\d.*stalled", result.stderr)
-    assert set(warned) == {str(Path(s.labels["exe"]).parent) for s in stalled}
+    assert sorted(warned) == sorted({str(Path(s.labels["exe"]).parent) for s in stalled})
 
 
+def test_stalled_mount_does_not_get_another_file_system_given_up(
+    start, fuse, twins, folder, cgroup
+):
+    """Closing its file stalls, when 16 others have come since. So do debuglinks that lead to it."""
+    target, mount = cgroup.child("target"), fuse(twins[0])
+    split(twins[0], folder)
+    sh("objcopy --add-gnu-debuglink=program.debug program", folder)
+    sh(f"ln -sf {mount.path}/1 program.debug", folder)
+    linked = [shutil.copy(folder / "program", folder / f"linked{n}") for n in range(3)]
+    healthy = [shutil.copy(twins[1], folder / f"healthy{n}") for n in range(16)]
+
+    capture = start("--cgroup", target.path)
+    process = target.start(mount.path / "0", 1000)
+    let_work([process.pid], 0.1)
+    capture.catch_up()
+    process.kill()
+    process.wait()
+    mount.become(b"stalled")
+    for program in linked + healthy:
+        target.run(program, 0.03)
+    result = capture.stop()
+
+    assert_named(result, "gamma_work")
+    assert {s.labels["exe"] for s in result.having("gamma_work")} == set(map(str, healthy))
+
+
+@pytest.mark.names_only
 def test_file_that_is_slow_is_waited_for(start, fuse, twins, cgroup):
     """Sampling is over before the first table comes, and still the stacks are whole."""
     target, mount = cgroup.child("target"), fuse(twins[0])
     process = target.start(mount.path / "0", 1000)
-    wait_until(lambda: has_worked(process))
+    let_work([process.pid], 0.05)
     mount.become(b"slow")
     result = start("--cgroup", target.path, "--max-samples", 200).finish()
 
@@ -93,6 +117,7 @@ def test_file_that_is_slow_is_waited_for(start, fuse, twins, cgroup):
     assert "warning" not in result.stderr
 
 
+@pytest.mark.names_only
 @pytest.mark.parametrize(
     "plant", ["mkfifo $map", "ln -s $PWD/names $map", "cp names $map; chown 4321 $map"]
 )

@@ -121,6 +121,7 @@ static int report_file(struct report *report)
 	AUTO_CLOSE int fd = file_ref_open(file);
 	int err = fd < 0 ? fd : elf_file_open(fd, &report->elf);
 
+	*report->job->was_opened = true;
 	err = err ?: symbolizer_open(report->elf, &report->job->options, &report->symbolizer);
 	if (err)
 		return err;

@@ -39,6 +39,7 @@ struct name_job {
 	const uint64_t *frames; /* sorted */
 	size_t count;
 	struct symbolizer_options options;
+	bool *was_opened; /* in shared memory: set once the file itself has answered */
 };
 
 /* The main of an errand, whose reply is the report. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/name_user.h"
 
+#include <sys/mman.h>
+
 #include "base/log.h"
 #include "base/text.h"
 
@@ -9,33 +11,57 @@
 #define MAX_TIME   (120 * NSEC_PER_SEC)
 #define MAX_MEMORY (4096 * MIB)
 
+/* A worker that is blocked for longer than a disk takes is left to wait, and the next file begun.
+ */
+#define MAX_HOLD_UP (50 * NSEC_PER_MSEC)
+
 /* A build machine can run thousands of programs that are gone at once. */
 #define MAX_WARNINGS 10
 
 /* Some 50,000 frames, where a minute of a busy machine has a few thousand. */
 #define MAX_CACHE_SIZE (4 * MIB)
 
-void user_namer_init(struct user_namer *namer, struct files *files,
-		     const struct capture_options *options)
+int user_namer_init(struct user_namer *namer, struct files *files,
+		    const struct capture_options *options, int epoll)
 {
+	bool *flags = mmap(NULL, MAX_NAME_TASKS, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			   -1, 0);
+
 	*namer = (struct user_namer){ .files = files, .options = options };
-	namer->job.options.search.folders = options->debug_folders.items;
-	namer->job.options.search.folder_count = options->debug_folders.count;
-	namer->job.options.download.urls = options->debuginfod;
+	if (flags == MAP_FAILED)
+		return -ENOMEM;
+	namer->were_opened = flags;
+	namer->download.urls = options->debuginfod;
+	for (size_t i = 0; i < MAX_NAME_TASKS; i++) {
+		namer->tasks[i].errand.epoll = epoll;
+		namer->tasks[i].job.was_opened = &flags[i];
+	}
+	return 0;
+}
+
+static void end_task(struct name_task *task)
+{
+	errand_stop(&task->errand);
+	vector_deinit(&task->errand.reply);
+	vector_deinit(&task->wanted);
+	task->file = 0;
 }
 
 void user_namer_deinit(struct user_namer *namer)
 {
+	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
+		end_task(&namer->tasks[i]);
+	if (namer->were_opened)
+		munmap(namer->were_opened, MAX_NAME_TASKS);
 	name_cache_deinit(&namer->cache);
 	hashmap_deinit(&namer->reduced);
-	vector_deinit(&namer->wanted);
+	hashmap_deinit(&namer->warned_devices);
 	interner_deinit(&namer->warned);
 }
 
 void user_namer_begin(struct user_namer *namer)
 {
-	namer->job.options.download.deadline =
-		clock_ns(CLOCK_MONOTONIC) + namer->options->debuginfod_timeout;
+	namer->download.deadline = clock_ns(CLOCK_MONOTONIC) + namer->options->debuginfod_timeout;
 }
 
 static const char *explain(int err)
@@ -44,7 +70,7 @@ static const char *explain(int err)
 	case ESTALE:
 		return "it was overwritten during the capture";
 	case ETIMEDOUT:
-		return "reading it stalled";
+		return "reading it stalled (said once for each file system)";
 	case ENOENT:
 		return "it was gone, or out of reach, before it could be opened";
 	case ENOEXEC:
@@ -58,11 +84,14 @@ static const char *explain(int err)
 	}
 }
 
-static void warn_once(struct user_namer *namer, int err)
+static void warn_once(struct user_namer *namer, const struct file_ref *file, int err)
 {
-	const char *path = namer->job.file.path;
+	const char *path = file->path;
 	size_t known = interner_count(&namer->warned);
 
+	if (err == -ETIMEDOUT && (hashmap_find(&namer->warned_devices, file->key.device) ||
+				  hashmap_put(&namer->warned_devices, file->key.device, true)))
+		return;
 	if (namer->is_silent || path[0] != '/' || (err && is_in_memory(path)) ||
 	    interner_add(&namer->warned, path, strlen(path)) != (int)known || known >= MAX_WARNINGS)
 		return;
@@ -86,47 +115,70 @@ static struct name_batch split_file(struct name_batch *batch)
 	return first;
 }
 
-static bool start_job(struct user_namer *namer, struct errand *errand)
+/* Ends the task instead if its file is beyond reach. */
+static void start_task(struct user_namer *namer, struct name_task *task)
 {
-	struct name_job *job = &namer->job;
-	const struct download_source *download = &job->options.download;
+	const struct capture_options *options = namer->options;
+	const struct download_source *download = &namer->download;
+	struct name_job *job = &task->job;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t download_time =
 		download->urls && download->deadline > now ? download->deadline - now : 0;
-	bool is_reduced = hashmap_find(&namer->reduced, namer->file);
 
-	files_get(namer->files, namer->file, &job->file);
-	if (!job->file.key.size || files_is_stalled(namer->files, namer->file)) {
-		warn_once(namer, job->file.key.size ? -ETIMEDOUT : -ENOENT);
-		return false;
+	files_get(namer->files, task->file, &job->file);
+	if (!job->file.key.size || files_is_stalled(namer->files, task->file)) {
+		warn_once(namer, &job->file, job->file.key.size ? -ETIMEDOUT : -ENOENT);
+		end_task(task);
+		return;
 	}
-	job->frames = namer->wanted.items;
-	job->count = namer->wanted.count;
-	job->options.detail = is_reduced ? SYMBOLS_NAMES : namer->options->symbols;
-	job->options.search.path = job->file.path;
-	job->options.search.root = job->file.root;
-	errand->worker.deadline = now + download_time + MAX_TIME;
-	errand->worker.patience = download_time + PATIENCE;
-	errand_start(errand, &(struct worker_job){ .main = name_job_run,
-						   .context = job,
-						   .keep = { job->file.path_fd, job->file.root },
-						   .max_memory = MAX_MEMORY });
-	return true;
+	job->frames = task->wanted.items;
+	job->count = task->wanted.count;
+	job->options = (struct symbolizer_options){
+		.detail = hashmap_find(&namer->reduced, task->file) ? SYMBOLS_NAMES :
+								      options->symbols,
+		.search = { .path = job->file.path,
+			    .root = job->file.root,
+			    .folders = options->debug_folders.items,
+			    .folder_count = options->debug_folders.count },
+		.download = *download,
+	};
+	*job->was_opened = false;
+	task->errand.worker.deadline = now + download_time + MAX_TIME;
+	task->errand.worker.patience = download_time + PATIENCE;
+	errand_start(&task->errand,
+		     &(struct worker_job){ .main = name_job_run,
+					   .context = job,
+					   .keep = { job->file.path_fd, job->file.root },
+					   .max_memory = MAX_MEMORY });
 }
 
-int user_namer_ask(struct user_namer *namer, struct name_batch *rest, struct errand *errand)
+/* NULL while a worker is getting on with its file, or all tasks are taken. */
+static struct name_task *next_task(struct user_namer *namer)
 {
-	while (rest->count) {
+	struct name_task *unused = NULL;
+
+	for (struct name_task *task = namer->tasks; task < namer->tasks + MAX_NAME_TASKS; task++) {
+		if (!task->file)
+			unused = unused ?: task;
+		else if (worker_blocked_for(&task->errand.worker) < MAX_HOLD_UP)
+			return NULL;
+	}
+	return unused;
+}
+
+int user_namer_ask(struct user_namer *namer, struct name_batch *rest)
+{
+	for (struct name_task *task; rest->count && (task = next_task(namer));) {
 		struct name_batch one = split_file(rest);
 
-		namer->file = frame_file(one.frames[0].key);
-		namer->wanted.count = 0;
 		for (size_t i = 0; i < one.count; i++)
 			if (!name_cache_has(&namer->cache, one.frames[i].key) &&
-			    vector_push(&namer->wanted, one.frames[i].key))
+			    vector_push(&task->wanted, one.frames[i].key))
 				return -ENOMEM;
-		if (namer->wanted.count && start_job(namer, errand))
-			return 1;
+		if (task->wanted.count) {
+			task->file = frame_file(one.frames[0].key);
+			start_task(namer, task);
+		}
 	}
 	return 0;
 }
@@ -144,33 +196,80 @@ static struct name_entry take_last_entry(byte_list *report, int err)
 
 static bool may_have_asked_too_much(const struct name_job *job, int err)
 {
-	return job->options.detail == SYMBOLS_FULL &&
-	       (err == -EPIPE || err == -ETIMEDOUT || err == -ENOMEM || err == -EMSGSIZE);
+	if (job->options.detail != SYMBOLS_FULL)
+		return false;
+	if (err == -ETIMEDOUT)
+		return *job->was_opened;
+	return err == -EPIPE || err == -ENOMEM || err == -EMSGSIZE;
 }
 
-int user_namer_conclude(struct user_namer *namer, struct errand *errand, int outcome)
+/* Once the file has answered, a wait may be for a side file anywhere, so its device is not blamed.
+ */
+static void note_timeout(struct user_namer *namer, const struct name_task *task)
 {
-	struct name_entry last = take_last_entry(&errand->reply, outcome);
-	int err = last.done.error;
+	if (worker_is_stalled(&task->errand.worker) && !*task->job.was_opened)
+		files_set_stalled(namer->files, task->file);
+	else
+		files_give_up(namer->files, task->file);
+}
 
-	if (may_have_asked_too_much(&namer->job, err))
-		return hashmap_put(&namer->reduced, namer->file, true) ?: start_job(namer, errand);
-	if (err == -ETIMEDOUT && worker_is_stalled(&errand->worker))
-		files_set_stalled(namer->files, namer->file);
-	else if (err == -ETIMEDOUT)
-		files_give_up(namer->files, namer->file);
-	if (err || last.done.fell_back || hashmap_find(&namer->reduced, namer->file))
-		warn_once(namer, err);
+static int conclude(struct user_namer *namer, struct name_task *task, int outcome)
+{
+	struct name_entry last = take_last_entry(&task->errand.reply, outcome);
+	int failure = last.done.error, err = 0;
+
+	if (may_have_asked_too_much(&task->job, failure)) {
+		err = hashmap_put(&namer->reduced, task->file, true);
+		start_task(namer, task);
+		return err;
+	}
+	if (failure == -ETIMEDOUT)
+		note_timeout(namer, task);
+	if (failure || last.done.fell_back || hashmap_find(&namer->reduced, task->file))
+		warn_once(namer, &task->job.file, failure);
 
 	/* Other failures can pass, so a later slice gets to try again. */
-	if (err && err != -ENOEXEC)
-		return 0;
-	return name_cache_add(&namer->cache, &namer->job, &errand->reply, last.done.is_stripped);
+	if (!failure || failure == -ENOEXEC)
+		err = name_cache_add(&namer->cache, &task->job, &task->errand.reply,
+				     last.done.is_stripped);
+	end_task(task);
+	return err;
+}
+
+static int poll_task(struct user_namer *namer, struct name_task *task)
+{
+	int outcome = errand_poll(&task->errand);
+
+	if (outcome != -EAGAIN)
+		return conclude(namer, task, outcome);
+	if (files_is_stalled(namer->files, task->file))
+		warn_once(namer, &task->job.file, -ETIMEDOUT);
+	if (files_is_stalled(namer->files, task->file) || !files_is_held(namer->files, task->file))
+		end_task(task);
+	return 0;
+}
+
+int user_namer_poll(struct user_namer *namer)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < MAX_NAME_TASKS; i++)
+		if (namer->tasks[i].file)
+			err = poll_task(namer, &namer->tasks[i]);
+	return err;
+}
+
+bool user_namer_is_busy(const struct user_namer *namer)
+{
+	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
+		if (namer->tasks[i].file)
+			return true;
+	return false;
 }
 
 static void sum_up_warnings(struct user_namer *namer)
 {
-	const struct download_source *download = &namer->job.options.download;
+	const struct download_source *download = &namer->download;
 
 	if (interner_count(&namer->warned) > MAX_WARNINGS) {
 		log_warning("%zu more files could not be read in full",

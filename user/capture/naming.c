@@ -12,7 +12,7 @@
 #define MAX_WAIT (30 * NSEC_PER_SEC)
 
 /* A stalled worker says nothing, so it has to be looked at. */
-#define CHECK_INTERVAL (100 * NSEC_PER_MSEC)
+#define CHECK_INTERVAL (25 * NSEC_PER_MSEC)
 
 struct slice {
 	struct collector collector; /* until the slice is closed, which moves its profile on */
@@ -24,18 +24,12 @@ struct slice {
 	uint64_t deadline, bpf_notes;
 };
 
-enum errand_kind {
-	NO_ERRAND,
-	KERNEL_ERRAND,
-	USER_ERRAND,
-};
-
 struct naming {
 	struct naming_tools tools;
 	struct user_namer user;
 	struct kernel_namer kernel;
-	struct errand errand; /* one at a time, which may outlast the slice that it was for */
-	enum errand_kind errand_kind;
+	struct errand errand; /* for the kernel's symbols */
+	bool kernel_is_asked;
 	int timer;
 	bool timer_is_set, warned;
 
@@ -53,12 +47,11 @@ int naming_create(const struct naming_tools *tools, struct naming **naming)
 	new->tools = *tools;
 	new->kernel.programs = tools->programs;
 	new->errand.epoll = tools->epoll;
-	user_namer_init(&new->user, tools->files, tools->options);
 	new->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (new->timer < 0 || epoll_ctl(tools->epoll, EPOLL_CTL_ADD, new->timer,
 					&(struct epoll_event){ .events = EPOLLIN }))
 		return log_error(-errno, "cannot make a timer: %m");
-	return 0;
+	return user_namer_init(&new->user, tools->files, tools->options, tools->epoll);
 }
 
 static struct slice *slice_at(struct naming *naming, int number)
@@ -94,16 +87,21 @@ int naming_backlog(const struct naming *naming)
 	return naming->added - naming->taken;
 }
 
+/* Errands may outlast the slice that they were for. */
+static bool is_busy(const struct naming *naming)
+{
+	return naming->kernel_is_asked || user_namer_is_busy(&naming->user);
+}
+
 /* The timer is never read, so once it has gone off it keeps the epoll readable until set again. */
 static void set_timer(struct naming *naming)
 {
 	struct itimerspec when = {};
-	bool can_go_on =
-		naming->named < MIN(naming->added, naming->first_open) && !naming->errand_kind;
+	bool can_go_on = naming->named < MIN(naming->added, naming->first_open) && !is_busy(naming);
 
 	if (naming->taken < naming->named || can_go_on)
 		when.it_value.tv_nsec = 1;
-	else if (naming->named < naming->added || naming->errand_kind)
+	else if (naming->named < naming->added || is_busy(naming))
 		when.it_value.tv_nsec = CHECK_INTERVAL;
 	if (when.it_value.tv_nsec || naming->timer_is_set)
 		timerfd_settime(naming->timer, 0, &when, NULL);
@@ -177,39 +175,26 @@ static int close_slice(struct slice *slice)
 	return 0;
 }
 
-static int poll_errand(struct naming *naming)
+static int poll_errands(struct naming *naming)
 {
-	int outcome = naming->errand_kind ? errand_poll(&naming->errand) : -EAGAIN, again = 0;
-
-	if (outcome == -EAGAIN)
-		return 0;
-	if (naming->errand_kind == KERNEL_ERRAND)
+	if (naming->kernel_is_asked && errand_poll(&naming->errand) != -EAGAIN) {
 		kernel_namer_conclude(&naming->kernel, &naming->errand);
-	else
-		again = user_namer_conclude(&naming->user, &naming->errand, outcome);
-	if (again > 0)
-		return 0;
-	vector_deinit(&naming->errand.reply);
-	naming->errand_kind = NO_ERRAND;
-	return again;
+		vector_deinit(&naming->errand.reply);
+		naming->kernel_is_asked = false;
+	}
+	return user_namer_poll(&naming->user);
 }
 
-/* Starts the next errand that @slice needs, if there is one. */
+/* Starts the next errand that @slice needs, if there is one and it is time for it. */
 static int ask(struct naming *naming, struct slice *slice)
 {
 	if (!slice->begun) {
 		slice->begun = true;
 		user_namer_begin(&naming->user);
-		if (kernel_namer_ask(&naming->kernel, &slice->kernel, &naming->errand)) {
-			naming->errand_kind = KERNEL_ERRAND;
-			return 0;
-		}
+		naming->kernel_is_asked =
+			kernel_namer_ask(&naming->kernel, &slice->kernel, &naming->errand);
 	}
-
-	int started = user_namer_ask(&naming->user, &slice->user_left, &naming->errand);
-
-	naming->errand_kind = started > 0 ? USER_ERRAND : NO_ERRAND;
-	return MIN(started, 0);
+	return naming->kernel_is_asked ? 0 : user_namer_ask(&naming->user, &slice->user_left);
 }
 
 static bool gives_up(struct naming *naming, const struct slice *slice)
@@ -225,7 +210,7 @@ static bool gives_up(struct naming *naming, const struct slice *slice)
 
 static int finish(struct naming *naming, struct slice *slice)
 {
-	bool kernel_is_current = slice->begun && naming->errand_kind != KERNEL_ERRAND;
+	bool kernel_is_current = slice->begun && !naming->kernel_is_asked;
 	int err = close_slice(slice);
 
 	err = err ?: user_namer_apply(&naming->user, slice->user, &slice->result.unnamed);
@@ -236,20 +221,17 @@ static int finish(struct naming *naming, struct slice *slice)
 	free_frames(slice);
 	bpf_code_forget(naming->tools.programs, slice->bpf_notes);
 	naming->tools.on_named(naming->tools.context, naming->named++);
-	if (naming->errand_kind == USER_ERRAND &&
-	    !files_is_held(naming->tools.files, naming->user.file)) {
-		errand_stop(&naming->errand);
-		naming->errand_kind = NO_ERRAND;
-	}
-	return 0;
+
+	/* A worker must not keep the mount of a file that has just been released busy. */
+	return user_namer_poll(&naming->user);
 }
 
 static int advance(struct naming *naming, struct slice *slice)
 {
-	if (naming->named < naming->first_open && !naming->errand_kind) {
+	if (naming->named < naming->first_open && (slice->begun || !is_busy(naming))) {
 		int err = close_slice(slice) ?: ask(naming, slice);
 
-		if (err || !naming->errand_kind)
+		if (err || !is_busy(naming))
 			return err ?: finish(naming, slice);
 	}
 	return gives_up(naming, slice) ? finish(naming, slice) : 0;
@@ -258,7 +240,7 @@ static int advance(struct naming *naming, struct slice *slice)
 /* One step at a time, so that the draining goes on in between. */
 int naming_poll(struct naming *naming, int first_open)
 {
-	int err = poll_errand(naming);
+	int err = poll_errands(naming);
 
 	naming->first_open = first_open;
 	if (!err && naming->named < naming->added)

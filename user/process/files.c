@@ -301,7 +301,8 @@ void files_set_stalled(struct files *files, uint32_t id)
 {
 	struct file *file = find(files, id);
 
-	if (!file->stalled)
+	/* One that is not held is found by its path, which can lead through any other mount. */
+	if (!file->stalled && file->fd >= 0)
 		file->blames_device = !hashmap_put(&files->stalls, file->key.device,
 						   stalls_on_device(files, file) + 1);
 	file->stalled = true;
