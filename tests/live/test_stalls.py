@@ -56,7 +56,8 @@ def test_stalled_fuse_mount_does_not_hold_up_the_capture(
     """Taken in turn, these files would keep a reader waiting for 12 s or more."""
     target = cgroup.child("target")
     mounts = [fuse(workload("threads")) for _ in range(3)]
-    slow = [target.start(m.path / str(n), 1000, 0.03) for m in mounts for n in range(3)]
+    programs = [mount.path / str(number) for mount in mounts for number in range(3)]
+    slow = [target.start("nice", "-n", 12, program, 1000, 0.01) for program in programs]
     wait_until(lambda: all(len(os.listdir(f"/proc/{p.pid}/task")) == 3 for p in slow))
 
     def stall(moment):
