@@ -24,6 +24,7 @@ struct atomic_file {
 	int fd;	    /* -1 while a named temporary file is yet to be made */
 	int folder; /* -1 if written directly */
 	char name[NAME_MAX + 1];
+	bool is_new;	    /* it must not replace anything */
 	char temporary[64]; /* "" while there is nothing to remove */
 };
 
@@ -184,23 +185,51 @@ static int fill(int fd, int (*write)(FILE *stream, const void *data), const void
 	return err;
 }
 
+static int link_nameless(const struct atomic_file *file, const char *name)
+{
+	char nameless[32];
+
+	snprintf(nameless, sizeof(nameless), "/proc/self/fd/%d", file->fd);
+	return linkat(AT_FDCWD, nameless, file->folder, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
+}
+
+static int replace_name(struct atomic_file *file)
+{
+	if (!file->temporary[0]) {
+		pick_temporary_name(file);
+
+		int err = link_nameless(file, file->temporary);
+
+		if (err)
+			return err;
+	}
+	if (renameat(file->folder, file->temporary, file->folder, file->name))
+		return -errno;
+	file->temporary[0] = '\0';
+	return 0;
+}
+
+/* NFS cannot rename without replacing, and FAT has no links. */
+static int take_free_name(const struct atomic_file *file)
+{
+	if (!file->temporary[0])
+		return link_nameless(file, file->name);
+	if (!renameat2(file->folder, file->temporary, file->folder, file->name, RENAME_NOREPLACE))
+		return 0;
+	return linkat(file->folder, file->temporary, file->folder, file->name, 0) ? -errno : 0;
+}
+
 static int put_in_place(struct atomic_file *file)
 {
 	if (fchown(file->fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID")))
 		log_warning("cannot hand %s to the user behind sudo: %m", file->path);
 	if (fsync(file->fd))
 		return -errno;
-	if (!file->temporary[0]) {
-		char nameless[32];
 
-		snprintf(nameless, sizeof(nameless), "/proc/self/fd/%d", file->fd);
-		pick_temporary_name(file);
-		if (linkat(AT_FDCWD, nameless, file->folder, file->temporary, AT_SYMLINK_FOLLOW))
-			return -errno;
-	}
-	if (renameat(file->folder, file->temporary, file->folder, file->name))
-		return -errno;
-	file->temporary[0] = '\0';
+	int err = file->is_new ? take_free_name(file) : replace_name(file);
+
+	if (err)
+		return err;
 
 	/* Best effort: a folder need not be readable, and the file is whole either way. */
 	AUTO_CLOSE int folder = openat(file->folder, ".", O_RDONLY | O_CLOEXEC);
@@ -222,6 +251,18 @@ static int reopen_if_removed(struct atomic_file *file)
 	return open_target(file);
 }
 
+static int write_and_place(struct atomic_file *file, int (*write)(FILE *stream, const void *data),
+			   const void *data)
+{
+	int err = file->fd < 0 ? create_named(file) : 0;
+
+	err = err ?: fill(file->fd, write, data);
+	if (!err && file->folder >= 0)
+		err = put_in_place(file);
+	discard(file);
+	return err;
+}
+
 int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, const void *data),
 		       const void *data)
 {
@@ -229,17 +270,28 @@ int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, cons
 
 	if (err)
 		return err;
-	if (file->fd < 0)
-		err = create_named(file);
-	if (!err)
-		err = fill(file->fd, write, data);
-	if (!err && file->folder >= 0)
-		err = put_in_place(file);
-	discard(file);
+	err = write_and_place(file, write, data);
 	if (!err)
 		return 0;
 	return log_error(err, "cannot write '%s': %m%s", file->path,
 			 file->folder >= 0 ? "; whatever was there is unchanged" : "");
+}
+
+int atomic_file_create(const char *path, int (*write)(FILE *stream, const void *data),
+		       const void *data)
+{
+	struct atomic_file file = { .path = path, .fd = -1, .folder = -1, .is_new = true };
+	struct stat status;
+
+	if (!lstat(path, &status))
+		return -EEXIST;
+
+	int err = errno == ENOENT ? open_replacement(&file, path) : -errno;
+
+	err = err ?: write_and_place(&file, write, data);
+	discard(&file);
+	cleanup_close(&file.folder);
+	return err;
 }
 
 void atomic_file_close(struct atomic_file *file)

@@ -21,6 +21,10 @@ int atomic_file_open(const char *path, struct atomic_file **file);
 int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, const void *data),
 		       const void *data);
 
+/* All in one step, for a path at which there must be nothing, or -EEXIST. Reports no failure. */
+int atomic_file_create(const char *path, int (*write)(FILE *stream, const void *data),
+		       const void *data);
+
 /* Drops a file that was not committed. Takes NULL. */
 void atomic_file_close(struct atomic_file *file);
 

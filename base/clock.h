@@ -13,6 +13,11 @@ static inline uint64_t timespec_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
 }
 
+static inline struct timespec ns_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NSEC_PER_SEC), (long)(ns % NSEC_PER_SEC) };
+}
+
 static inline uint64_t timeval_ns(struct timeval time)
 {
 	return timespec_ns((struct timespec){ time.tv_sec, time.tv_usec * 1000 });

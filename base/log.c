@@ -13,6 +13,8 @@
 #define ERASE_LINE  "\r\033[K"
 
 static bool progress_shown, error_reported;
+static log_locator *locator;
+static void *locator_context;
 
 static bool on_terminal(void)
 {
@@ -29,6 +31,20 @@ static void format_safely(char *out, size_t size, const char *format, va_list ar
 	text_escape(out, size, raw, TEXT_TERMINAL);
 }
 
+void log_set_locator(log_locator *locate, void *context)
+{
+	locator = locate;
+	locator_context = context;
+}
+
+static void find_place(char *out, size_t size, const char *message)
+{
+	char raw[MAX_MESSAGE] = "";
+
+	locator(locator_context, message, raw, sizeof(raw));
+	text_escape(out, size, raw, TEXT_TERMINAL);
+}
+
 void log_line(enum log_level level, const char *format, ...)
 {
 	static const char *const prefixes[][2] = {
@@ -36,15 +52,18 @@ void log_line(enum log_level level, const char *format, ...)
 		[LOG_WARNING] = { "stacktap: warning: ", "stacktap: \033[33mwarning:\033[m " },
 		[LOG_ERROR] = { "stacktap: ", "\033[31mstacktap:\033[m " },
 	};
-	char message[MAX_MESSAGE];
+	char message[MAX_MESSAGE], place[MAX_MESSAGE] = "";
 	va_list arguments;
 
 	va_start(arguments, format);
 	format_safely(message, sizeof(message), format, arguments);
 	va_end(arguments);
+	if (locator && level == LOG_ERROR)
+		find_place(place, sizeof(place), message);
 
 	log_progress_end();
-	fprintf(stderr, "%s%s\n", prefixes[level][on_terminal() && !getenv("NO_COLOR")], message);
+	fprintf(stderr, "%s%s%s\n", prefixes[level][on_terminal() && !getenv("NO_COLOR")], place,
+		message);
 	error_reported |= level == LOG_ERROR;
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stddef.h>
 
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
@@ -30,6 +31,13 @@ PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
 		log_line(LOG_ERROR, __VA_ARGS__); \
 		logged_ < 0 ? logged_ : -EIO;     \
 	})
+
+/*
+ * For errors whose cause is in a file that those who report them know nothing of: @locate may write
+ * a place, such as "FILE:LINE: ", to go before each @message. NULL ends that.
+ */
+typedef void log_locator(void *context, const char *message, char *place, size_t size);
+void log_set_locator(log_locator *locate, void *context);
 
 /* Reports @error unless some error has been reported already. */
 void log_failure(int error);
