@@ -45,8 +45,8 @@ static int wait_for_sources(struct loop *loop)
 		deadline = MIN(deadline, (*slot)->deadline);
 	}
 
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), left = MAX(deadline, now) - now;
-	struct timespec timeout = { (time_t)(left / NSEC_PER_SEC), (long)(left % NSEC_PER_SEC) };
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	struct timespec timeout = ns_timespec(MAX(deadline, now) - now);
 
 	if (ppoll(loop->watched.items, loop->watched.count, &timeout, NULL) < 0 && errno != EINTR)
 		return log_error(-errno, "cannot wait for events: %m");

@@ -26,7 +26,8 @@ typedef void listener_done(void *context, int error, const struct capture_result
 struct listener_options {
 	struct tally_filter filter; /* copied; it needs a recorder that can filter */
 	unsigned int drop_labels;   /* enum task_label bits, beyond those that the options drop */
-	bool is_window; /* recorder_recent() may show it, and recorder_clear() empties it */
+	bool is_window;	  /* recorder_recent() may show it, and recorder_clear() empties it */
+	bool takes_empty; /* if it ends with recorder_finish(), it never gets -ENODATA */
 	listener_done *done;
 	void *context;
 };
@@ -91,10 +92,14 @@ int recorder_settle(struct recorder *recorder);
 int recorder_pause(struct recorder *recorder, bool paused);
 int recorder_clear(struct recorder *recorder);
 
-/* Labels the samples from now on with a valid "KEY=VALUE". "KEY=" takes the label off again. */
+/* Changes a label for the samples from now on. It takes and refuses what label_list_set() does. */
 int recorder_label(struct recorder *recorder, const char *pair);
 
 int recorder_status(struct recorder *recorder, struct recorder_status *status);
 
 /* Whether every process or thread that was chosen by number has ended. */
 bool recorder_target_ended(struct recorder *recorder);
+
+/* Outside the loop: closes all listeners, and waits to call each done(). Only destroying is left.
+ */
+int recorder_finish(struct recorder *recorder);

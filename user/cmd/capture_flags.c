@@ -2,7 +2,7 @@
 #include "user/cmd/capture_flags.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "user/agent/label_list.h"
 #include "user/capture/host.h"
 #include "user/capture/labels.h"
 #include "user/unwind/arena.h"
@@ -38,7 +38,7 @@ static const struct flag table[] = {
 
 	{ .help = "How to sample" },
 	{ FLAG_NUMBER, 'F', "frequency", "HZ", OPTION(frequency), 1, MAX_FREQUENCY,
-	  "samples a second on each CPU (99)" },
+	  "samples a second on each CPU (99; agent: 19)" },
 	{ FLAG_CHOICE, 0, "mode", "cpu", offsetof(struct capture_flags, mode),
 	  .help = "what is measured" },
 	{ FLAG_SWITCH, 0, "user-only", NULL, OPTION(user_only), .help = "leave out kernel frames" },
@@ -49,7 +49,7 @@ static const struct flag table[] = {
 
 	{ .help = "Names" },
 	{ FLAG_CHOICE, 0, "symbols", "full|names|none", OPTION(symbols),
-	  .help = "full adds lines and inlined calls (full)" },
+	  .help = "full adds lines and inlined calls (full; agent: names)" },
 	{ FLAG_STRINGS, 0, "debug-dir", "DIR", OPTION(debug_folders),
 	  .help = "look for debug files there too; repeatable" },
 	{ FLAG_STRING, 0, "debuginfod", "URL", OPTION(debuginfod),
@@ -61,7 +61,7 @@ static const struct flag table[] = {
 	{ FLAG_STRINGS, 0, "label", "KEY=VALUE", OPTION(labels),
 	  .help = "put on every sample; repeatable" },
 	{ FLAG_STRINGS, 0, "keep-label", "KEYS", offsetof(struct capture_flags, keep_labels),
-	  .help = "add labels that are off by default: cpu" },
+	  .help = "add labels that are off by default, such as cpu" },
 	{ FLAG_STRINGS, 0, "drop-label", "KEYS", offsetof(struct capture_flags, drop_labels),
 	  .help = "leave out labels, such as pid,tid" },
 
@@ -127,7 +127,7 @@ static int check_user_labels(const string_list *pairs)
 
 		if (!length || !(*pair)[length] || !(*pair)[length + 1])
 			return log_error(-EINVAL, "--label takes KEY=VALUE, not '%s'", *pair);
-		if (task_label_find(*pair, length) >= 0 || starts_with(*pair, "pprof::"))
+		if (label_is_reserved(*pair))
 			return log_error(-EINVAL,
 					 "--label: the key '%.*s' is reserved; choose another",
 					 length, *pair);

@@ -12,6 +12,8 @@ static const struct command {
 } commands[] = {
 	{ "record", "profile the machine, a cgroup, some processes or a command", record_main },
 	{ "report", "show, merge, compare or convert profiles", report_main },
+	{ "agent", "profile continuously or on a schedule", agent_main },
+	{ "ctl", "steer a running agent or record", ctl_main },
 	{ "doctor", "say what this machine offers, and what is missing", doctor_main },
 };
 

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include <fcntl.h>
-
 #include "base/log.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/session.h"
+#include "user/cmd/startup.h"
 #include "user/cmd/summary.h"
-
-#define NO_FD UINT64_MAX
 
 struct record {
 	struct capture_flags capture;
@@ -15,7 +12,7 @@ struct record {
 	uint64_t delay, duration, ready_fd;
 	string_list paths;
 	int format;
-	const char *stats_path, *user;
+	const char *stats_path, *control_path, *user;
 	char **command;
 	output_list outputs;
 };
@@ -30,6 +27,8 @@ static const struct flag flags[] = {
 	{ FLAG_NUMBER, 0, "max-samples", "N", FIELD(capture.options.max_samples), 1, INT64_MAX,
 	  "after this many samples" },
 	{ FLAG_DURATION, 0, "delay", "TIME", FIELD(delay), .help = "wait before sampling" },
+	{ FLAG_STRING, 0, "control", "SOCKET", FIELD(control_path),
+	  .help = "accept stacktap ctl there" },
 
 	{ .help = "Output" },
 	{ FLAG_STRINGS, 'o', "output", "PATH", FIELD(paths),
@@ -83,50 +82,15 @@ static int check_usage(struct record *record)
 	return err;
 }
 
-/* This has to come before we open anything, or the number could be one of ours. */
-static int claim_ready_fd(const struct record *record, struct session *session)
-{
-	if (record->ready_fd == NO_FD)
-		return 0;
-
-	int fd = (int)record->ready_fd, mode = fcntl(fd, F_GETFL);
-
-	if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY)
-		return log_error(
-			-EBADF,
-			"--ready-fd: descriptor %d is not open for writing; note that sudo closes those above 2",
-			fd);
-	if (fd > STDERR_FILENO)
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	session->ready_fd = fd;
-	return 0;
-}
-
-/* Every file with sampled code in it is kept open if it can be. */
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 static int capture_and_write(struct record *record, struct session *session)
 {
-	CLEANUP(capture_result_deinit) struct capture_result result = {};
+	int err = session_run(session, &record->capture.options);
 
-	raise_file_limit();
-
-	int err = capture_create(&record->capture.options, &session->capture);
-
-	err = err ?: session_run(session);
-	err = err ?: capture_finish(session->capture, &result);
-
-	capture_destroy(TAKE(session->capture));
-	if (err)
-		return err;
-	err = outputs_write(&record->outputs, &result);
-	summary_print(&result, &record->outputs);
+	if (!err) {
+		err = outputs_write(&record->outputs, session->result);
+		summary_print(session->result, &record->outputs);
+	}
+	session_end(session, err);
 	return err;
 }
 
@@ -137,11 +101,10 @@ static int run(struct record *record)
 		.child = record->command ? &child : NULL,
 		.delay = record->delay,
 		.duration = record->duration,
-		.max_samples = record->capture.options.max_samples,
-		.ready_fd = -1,
+		.control_path = record->control_path,
 		.signals = -1,
 	};
-	int err = claim_ready_fd(record, &session);
+	int err = claim_ready_fd(record->ready_fd, &session.ready_fd);
 
 	err = err ?: child_init(&child, record->command, record->user);
 	err = err ?: outputs_open(&record->outputs);
@@ -152,7 +115,7 @@ static int run(struct record *record)
 			-EINVAL,
 			"--ready-fd: stdout is taken by an output; choose another descriptor");
 	if (!err) {
-		session.signals = session_catch_signals();
+		session.signals = catch_signals();
 		err = session.signals < 0 ? session.signals : capture_and_write(record, &session);
 	}
 	if (err)
@@ -168,7 +131,7 @@ static int run(struct record *record)
 
 int record_main(int argc, char **argv)
 {
-	struct record record = { .format = FORMAT_BY_NAME, .ready_fd = NO_FD };
+	struct record record = { .format = FORMAT_BY_NAME, .ready_fd = NO_READY_FD };
 	const struct flag_group groups[] = { { flags, &record },
 					     capture_flags_init(&record.capture) };
 	struct command_line line = { usage, examples, groups, .group_count = ARRAY_SIZE(groups) };

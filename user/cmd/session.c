@@ -1,60 +1,30 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/cmd/session.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/signalfd.h>
-
 #include "base/log.h"
+#include "user/cmd/startup.h"
 #include "user/cmd/summary.h"
 
-#define NEVER UINT64_MAX
+/* What a source returns when the delay, or the duration, is over. */
+#define TIME_IS_UP 1
 
-static sigset_t stop_signals(void)
+static void stop(void *context)
 {
-	struct sigaction hangup;
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-
-	/* A dropped connection saves the profile, unless nohup has asked that we go on. */
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaddset(&set, SIGHUP);
-	return set;
+	((struct session *)context)->stopped = true;
 }
 
-int session_catch_signals(void)
+static int on_signal(void *context, short revents)
 {
-	sigset_t heard = stop_signals();
+	struct session *session = context;
+	struct child *child = session->child;
 
-	sigaddset(&heard, SIGCHLD);
-
-	sigset_t blocked = heard;
-
-	sigaddset(&blocked, SIGPIPE);
-	sigaddset(&blocked, SIGXFSZ);
-	sigprocmask(SIG_BLOCK, &blocked, NULL);
-
-	int fd = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
-
-	return fd < 0 ? log_error(-errno, "cannot listen for signals: %m") : fd;
-}
-
-/* Returns whether a signal, or the end of the child, says to stop. */
-static bool read_signals(struct session *session)
-{
-	struct signalfd_siginfo signal;
-	bool stop = false;
-
-	while (read(session->signals, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (signal.ssi_signo != SIGCHLD)
-			stop = true;
-		else if (session->child)
-			child_reap(session->child, false);
+	(void)revents;
+	session->stopped |= read_stop_signal(session->signals);
+	if (child && child->started) {
+		child_reap(child, false);
+		session->stopped |= !child->pid;
 	}
-	return stop || (session->child && session->child->started && !session->child->pid);
+	return 0;
 }
 
 static double share_done(const struct session *session, uint64_t elapsed, uint64_t samples)
@@ -65,65 +35,62 @@ static double share_done(const struct session *session, uint64_t elapsed, uint64
 	       100;
 }
 
-/* The regular look at how things stand. Returns 1 to stop. */
-static int check(struct session *session, bool sampling, uint64_t elapsed)
+/* The regular look at how things stand. */
+static int on_clock(void *context, short revents)
 {
-	struct capture_stats stats;
-	int err = capture_progress(session->capture, &stats);
+	struct session *session = context;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), elapsed = now - session->start;
+	struct recorder_status status;
+
+	(void)revents;
+	if (elapsed >= session->length)
+		return TIME_IS_UP;
+	session->clock_source.deadline =
+		now + MIN(CAPTURE_POLL_INTERVAL, session->length - elapsed);
+
+	int err = recorder_status(session->recorder, &status);
+	uint64_t samples = status.stats.samples;
 
 	if (err)
 		return err;
-	if (sampling)
-		summary_progress(&stats, elapsed, share_done(session, elapsed, stats.samples));
+	if (session->sampling)
+		summary_progress(&status.stats, elapsed, share_done(session, elapsed, samples));
 	else
 		log_progress("Starting in %.1fs", to_seconds(session->delay - elapsed));
-	return (session->max_samples && stats.samples >= session->max_samples) ||
-	       (!session->child && capture_target_ended(session->capture));
-}
-
-/* Serves the capture for @length, from @start. Returns 1 if something stopped it sooner. */
-static int serve(struct session *session, bool sampling, uint64_t start, uint64_t length)
-{
-	struct pollfd watched[] = { { .fd = session->signals, .events = POLLIN },
-				    { .fd = capture_fd(session->capture), .events = POLLIN } };
-	uint64_t next_check = 0;
-
-	for (uint64_t elapsed; (elapsed = clock_ns(CLOCK_MONOTONIC) - start) < length;) {
-		int result = 0;
-
-		if (elapsed >= next_check) {
-			next_check = elapsed + CAPTURE_POLL_INTERVAL;
-			result = check(session, sampling, elapsed);
-		}
-		if (result)
-			return result;
-		poll(watched, ARRAY_SIZE(watched),
-		     (int)howmany(MIN(next_check, length) - elapsed, NSEC_PER_MSEC));
-		if (watched[0].revents && read_signals(session))
-			return 1;
-		result = capture_poll(session->capture);
-		if (result)
-			return result;
-	}
+	if ((session->max_samples && samples >= session->max_samples) ||
+	    (!session->child && recorder_target_ended(session->recorder)))
+		stop(session);
 	return 0;
 }
 
-static int start_sampling(struct session *session)
+/* Runs the loop for @length from ->start, or until something says to stop. */
+static int serve(struct session *session, uint64_t length)
 {
-	int err = capture_resume(session->capture);
-	AUTO_CLOSE int ready = take_fd(&session->ready_fd);
+	int result = 0;
 
-	/* Whoever asked may have stopped listening, which is no reason to stop. */
-	if (!err && ready >= 0)
-		(void)!write(ready, "\n", 1);
+	session->length = length;
+	session->clock_source.deadline = 0;
+	while (!result && !session->stopped)
+		result = loop_turn(&session->loop);
+	log_progress_end();
+	return MIN(result, 0);
+}
 
-	/* Keep a standard descriptor's number taken. */
-	if (ready >= 0 && ready <= STDERR_FILENO) {
-		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+static void on_result(void *context, int error, const struct capture_result *result)
+{
+	struct session *session = context;
 
-		dup2(null, take_fd(&ready));
-	}
-	return err;
+	session->error = error;
+	session->result = result ? recorder_hold(result) : NULL;
+}
+
+static int open_window(struct session *session)
+{
+	struct listener_options options = {
+		.is_window = true, .takes_empty = true, .done = on_result, .context = session
+	};
+
+	return recorder_open(session->recorder, &options, &(struct listener *){ NULL });
 }
 
 static int start_child(struct session *session)
@@ -131,37 +98,83 @@ static int start_child(struct session *session)
 	return session->child ? child_start(session->child) : 0;
 }
 
-int session_run(struct session *session)
+static int wait_out_delay(struct session *session)
 {
-	int result = 0;
+	int err = start_child(session);
+
+	session->start = clock_ns(CLOCK_MONOTONIC);
+	return err ?: serve(session, session->delay);
+}
+
+static int sample(struct session *session)
+{
+	int err = recorder_settle(session->recorder);
+
+	if (err)
+		return err;
+	announce_ready(&session->ready_fd);
+	session->sampling = true;
+	session->start = clock_ns(CLOCK_MONOTONIC);
 
 	/* Without a delay, sampling comes first, so that it sees the command's first instruction.
 	 */
-	if (session->delay)
-		result = start_child(session);
-	if (!result)
-		result = serve(session, false, clock_ns(CLOCK_MONOTONIC), session->delay);
-	if (!result)
-		result = start_sampling(session);
+	if (!session->delay)
+		err = start_child(session);
+	return err ?: serve(session, session->duration ?: LOOP_NEVER);
+}
 
-	uint64_t start = clock_ns(CLOCK_MONOTONIC);
+static int prepare(struct session *session, const struct capture_options *options)
+{
+	struct loop *loop = &session->loop;
 
-	if (!result && !session->delay)
-		result = start_child(session);
-	if (!result)
-		result = serve(session, true, start, session->duration ?: NEVER);
-	log_progress_end();
-	return MIN(result, 0);
+	session->max_samples = options->max_samples;
+	session->signal_source =
+		(struct loop_source){ session->signals, POLLIN, LOOP_NEVER, on_signal, session };
+	session->clock_source = (struct loop_source){ -1, 0, LOOP_NEVER, on_clock, session };
+	raise_file_limit();
+
+	int err = loop_add(loop, &session->signal_source);
+
+	err = err ?: loop_add(loop, &session->clock_source);
+	err = err ?: recorder_create(options, false, loop, &session->recorder);
+	if (err || !session->control_path)
+		return err;
+	return control_create(&(struct control_options){ .path = session->control_path,
+							 .recorder = session->recorder,
+							 .stop = stop,
+							 .context = session },
+			      loop, &session->control);
+}
+
+int session_run(struct session *session, const struct capture_options *options)
+{
+	int err = prepare(session, options);
+
+	if (!err && session->delay)
+		err = wait_out_delay(session);
+	err = err ?: open_window(session);
+	if (!err && !session->stopped)
+		err = sample(session);
+	err = err ?: recorder_finish(session->recorder);
+	return err ?: session->error;
+}
+
+void session_end(struct session *session, int error)
+{
+	control_destroy(TAKE(session->control), error);
+	recorder_release(TAKE(session->result));
+	recorder_destroy(TAKE(session->recorder));
+	loop_deinit(&session->loop);
 }
 
 void session_wait_for_child(struct session *session)
 {
-	sigset_t stop = stop_signals();
+	sigset_t signals = stop_signals();
 
-	read_signals(session);
+	on_signal(session, POLLIN);
 	if (!session->child->pid)
 		return;
 	log_plain("Waiting for %s to end.", session->child->argv[0]);
-	sigprocmask(SIG_UNBLOCK, &stop, NULL);
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
 	child_reap(session->child, true);
 }

@@ -2,25 +2,34 @@
 /* Runs a capture in the foreground until something says to stop. Failures are reported. */
 #pragma once
 
-#include "user/capture/capture.h"
+#include "user/agent/control.h"
 #include "user/cmd/child.h"
 
+/* The caller fills in the first part, and zeroes the rest. */
 struct session {
-	struct capture *capture;
-	struct child *child;		       /* or NULL */
-	uint64_t delay, duration, max_samples; /* 0 for none */
-	int ready_fd;			       /* or -1; closed once used */
-	int signals;			       /* from session_catch_signals() */
+	struct child *child;	  /* or NULL */
+	uint64_t delay, duration; /* 0 for none */
+	const char *control_path; /* or NULL */
+	int ready_fd;		  /* or -1; closed once used */
+	int signals;		  /* from catch_signals() */
+
+	const struct capture_result *result; /* from session_run(), until session_end() */
+
+	struct loop loop;
+	struct recorder *recorder;
+	struct control *control;
+	uint64_t max_samples;
+	uint64_t start, length; /* of the delay, and then of sampling */
+	bool sampling, stopped;
+	int error; /* of the result */
+	struct loop_source signal_source, clock_source;
 };
 
-/*
- * From here on, signals that ask us to stop wait in the descriptor that this returns, and a closed
- * pipe or a file size limit gives an error in place of a signal.
- */
-int session_catch_signals(void);
+/* Starts the child, samples, and names the frames. The child may still be running afterwards. */
+int session_run(struct session *session, const struct capture_options *options);
 
-/* Starts the child, and samples. Leaves the capture running, and perhaps the child. */
-int session_run(struct session *session);
+/* Follows a run, whatever came of it. A `ctl stop` returns now, and fails if there is an @error. */
+void session_end(struct session *session, int error);
 
 /* Waits for the child if it still runs. One more signal ends us, and leaves it alone. */
 void session_wait_for_child(struct session *session);

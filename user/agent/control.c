@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/agent/control.h"
+
+#include <inttypes.h>
+#include <sys/socket.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "user/agent/control_socket.h"
+#include "user/agent/job.h"
+#include "user/profile/pprof_write.h"
+
+/* Past this, the client that has been silent for longest makes room. */
+#define MAX_CLIENTS 16
+
+/* Each holds a profile, and then a process. */
+#define MAX_SNAPSHOTS 4
+
+#define REQUEST_TIMEOUT (30 * NSEC_PER_SEC)
+#define SEND_TIMEOUT	(60 * NSEC_PER_SEC)
+
+/* With no descriptor to spare, the socket stays readable. */
+#define ACCEPT_PAUSE (100 * NSEC_PER_MSEC)
+
+enum client_state {
+	CLIENT_NONE,
+	CLIENT_ASKING,
+	CLIENT_SNAPSHOT, /* with a listener, and then with a job */
+	CLIENT_STOPPING,
+};
+
+struct client {
+	struct control *control;
+	enum client_state state;
+	struct loop_source source;
+	char request[CONTROL_MAX_REQUEST];
+	size_t length;
+
+	struct listener *listener;
+	struct job job;
+	const struct profile *profile; /* for the job to send */
+};
+
+struct control {
+	struct control_options options;
+	struct loop *loop;
+	struct control_socket socket;
+	struct loop_source source;
+	struct client clients[MAX_CLIENTS];
+};
+
+static void hang_up(struct client *client)
+{
+	recorder_cancel(TAKE(client->listener));
+	job_cancel(&client->job);
+	loop_remove(client->control->loop, &client->source);
+	close(client->source.fd);
+	client->state = CLIENT_NONE;
+}
+
+/* These answers are far smaller than a socket's buffer. */
+static void send_answer(int fd, const char *verdict, const char *text)
+{
+	struct iovec parts[] = { { (char *)verdict, strlen(verdict) },
+				 { (char *)text, strlen(text) } };
+
+	sendmsg(fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) },
+		MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void answer(struct client *client, const char *body)
+{
+	send_answer(client->source.fd, CONTROL_OK, body);
+	hang_up(client);
+}
+
+static void refuse(struct client *client, const char *message)
+{
+	send_answer(client->source.fd, CONTROL_ERROR, message);
+	hang_up(client);
+}
+
+/* Returns the @error of a capture, which ends the loop. */
+static int conclude(struct client *client, int error)
+{
+	if (error)
+		refuse(client, "the capture has failed; see its messages");
+	else
+		answer(client, "");
+	return error;
+}
+
+static const char *yes_no(bool value)
+{
+	return value ? "yes" : "no";
+}
+
+static void print_status(FILE *out, const struct recorder_status *status)
+{
+	fprintf(out, "pid: %d\n", getpid());
+	fprintf(out, "collecting: %s\n", yes_no(status->collecting));
+	fprintf(out, "paused: %s\n", yes_no(status->paused));
+	fprintf(out, "has_data: %s\n", yes_no(status->has_data));
+	fprintf(out, "sampled_seconds: %.3f\n", to_seconds(status->sampled_time));
+	fprintf(out, "samples: %" PRIu64 "\n", status->stats.samples);
+	for (int kind = 0; kind < STACK_STATUSES; kind++)
+		fprintf(out, "samples_%s: %" PRIu64 "\n", stack_status_name(kind),
+			status->stats.stacks[kind]);
+	fprintf(out, "samples_lost: %" PRIu64 "\n", total_lost(&status->stats));
+}
+
+static int do_status(struct client *client)
+{
+	const struct control_options *options = &client->control->options;
+	struct recorder_status status;
+	char text[4 * KIB] = "";
+	int err = recorder_status(options->recorder, &status);
+	FILE *out = err ? NULL : fmemopen(text, sizeof(text) - 1, "w");
+
+	if (!out)
+		return conclude(client, err ?: -ENOMEM);
+	print_status(out, &status);
+	if (options->describe)
+		options->describe(options->context, out);
+	fclose(out);
+	answer(client, text);
+	return 0;
+}
+
+static int do_label(struct client *client, const char *pair)
+{
+	int err = recorder_label(client->control->options.recorder, pair);
+
+	if (err == -EINVAL)
+		refuse(client, "label takes KEY=VALUE, or KEY= to remove one");
+	else if (err == -EPERM)
+		refuse(client, "that label's key is reserved; choose another");
+	else if (err == -E2BIG)
+		refuse(client, "there are too many labels; remove one with label KEY=");
+	else
+		return conclude(client, err);
+	return 0;
+}
+
+/* In the job's process, where it does no harm to wait for a slow reader. */
+static int send_profile(void *context, int fd)
+{
+	AUTO_FCLOSE FILE *stream = fdopen(fd, "w");
+
+	if (!stream || fputs(CONTROL_OK, stream) < 0)
+		return -errno;
+	return pprof_write(stream, ((struct client *)context)->profile);
+}
+
+/* The client can tell from the gzip stream whether it has it all. */
+static void on_profile_sent(void *context, int error)
+{
+	(void)error;
+	hang_up(context);
+}
+
+static void refuse_snapshot(struct client *client, int error)
+{
+	refuse(client, error == -ENODATA ?
+			       "there is nothing to take a snapshot of yet; see ctl status" :
+			       "there is no memory for a snapshot; try again later");
+}
+
+static void on_snapshot(void *context, int error, const struct capture_result *result)
+{
+	struct client *client = context;
+
+	client->listener = NULL;
+	client->profile = result ? result->profile : NULL;
+	client->job =
+		(struct job){ .work = send_profile, .done = on_profile_sent, .context = client };
+	client->source.deadline = clock_ns(CLOCK_MONOTONIC) + SEND_TIMEOUT;
+	error = error ?: job_start(&client->job, client->control->loop, client->source.fd);
+	if (error)
+		refuse_snapshot(client, error);
+}
+
+/* From here on, the client is watched only for hanging up. */
+static void keep_waiting(struct client *client, enum client_state state)
+{
+	client->state = state;
+	client->source.events = 0;
+	client->source.deadline = LOOP_NEVER;
+}
+
+static void do_snapshot(struct client *client)
+{
+	struct control *control = client->control;
+	struct recorder *recorder = control->options.recorder;
+	int snapshots = 0;
+
+	for (int i = 0; i < MAX_CLIENTS; i++)
+		snapshots += control->clients[i].state == CLIENT_SNAPSHOT;
+	if (snapshots == MAX_SNAPSHOTS) {
+		refuse(client, "too many snapshots are under way; try again later");
+		return;
+	}
+	keep_waiting(client, CLIENT_SNAPSHOT);
+
+	int err = recorder_peek(recorder, on_snapshot, client, &client->listener);
+
+	if (err == -ENODATA)
+		err = recorder_recent(recorder, on_snapshot, client, &client->listener);
+	if (err)
+		refuse_snapshot(client, err);
+}
+
+static int obey(struct client *client, const char *request)
+{
+	const struct control_options *options = &client->control->options;
+
+	if (!strcmp(request, "status"))
+		return do_status(client);
+	if (!strcmp(request, "pause"))
+		return conclude(client, recorder_pause(options->recorder, true));
+	if (!strcmp(request, "resume"))
+		return conclude(client, recorder_pause(options->recorder, false));
+	if (!strcmp(request, "clear"))
+		return conclude(client, recorder_clear(options->recorder));
+	if (starts_with(request, "label "))
+		return do_label(client, request + strlen("label "));
+
+	if (!strcmp(request, "snapshot")) {
+		do_snapshot(client);
+	} else if (!strcmp(request, "stop")) {
+		keep_waiting(client, CLIENT_STOPPING);
+		options->stop(options->context);
+	} else {
+		refuse(client,
+		       "the running stacktap does not know that request; check its version");
+	}
+	return 0;
+}
+
+static int on_client(void *context, short revents)
+{
+	struct client *client = context;
+	char *rest = client->request + client->length;
+	ssize_t length = 0;
+
+	if (revents && client->state == CLIENT_ASKING)
+		length = recv(client->source.fd, rest, sizeof(client->request) - client->length,
+			      MSG_DONTWAIT);
+	if (length <= 0) {
+		hang_up(client);
+		return 0;
+	}
+	client->length += length;
+
+	char *newline = memchr(rest, '\n', length);
+
+	if (newline) {
+		*newline = '\0';
+		return obey(client, client->request);
+	}
+	if (client->length == sizeof(client->request))
+		refuse(client, "the request is too long");
+	return 0;
+}
+
+/* The socket's mode says the same, but someone may have changed that. */
+static bool is_trusted(int fd)
+{
+	struct ucred peer;
+
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
+	       (!peer.uid || peer.uid == geteuid());
+}
+
+static struct client *make_room(struct control *control)
+{
+	struct client *slowest = NULL;
+
+	for (struct client *client = control->clients; client < control->clients + MAX_CLIENTS;
+	     client++) {
+		if (client->state == CLIENT_NONE)
+			return client;
+		if (client->state == CLIENT_ASKING &&
+		    (!slowest || client->source.deadline < slowest->source.deadline))
+			slowest = client;
+	}
+	if (slowest)
+		refuse(slowest, "there are too many clients; try again");
+	return slowest;
+}
+
+static void admit(struct control *control, struct client *client, int fd)
+{
+	*client = (struct client){
+		.control = control,
+		.state = CLIENT_ASKING,
+		.source = { fd, POLLIN, clock_ns(CLOCK_MONOTONIC) + REQUEST_TIMEOUT, on_client,
+			    client },
+	};
+	if (loop_add(control->loop, &client->source))
+		hang_up(client);
+}
+
+/* One at a time, so that a flood of connections takes turns with everything else. */
+static int on_connection(void *context, short revents)
+{
+	struct control *control = context;
+	AUTO_CLOSE int fd = accept4(control->socket.fd, NULL, NULL, SOCK_CLOEXEC);
+	bool must_pause = fd < 0 && errno != EAGAIN;
+
+	(void)revents;
+	control->source.events = must_pause ? 0 : POLLIN;
+	control->source.deadline =
+		must_pause ? clock_ns(CLOCK_MONOTONIC) + ACCEPT_PAUSE : LOOP_NEVER;
+	if (fd < 0)
+		return 0;
+	if (!is_trusted(fd)) {
+		send_answer(fd, CONTROL_ERROR, "only root may steer stacktap; run with sudo");
+		return 0;
+	}
+
+	struct client *client = make_room(control);
+
+	if (client)
+		admit(control, client, take_fd(&fd));
+	else
+		send_answer(fd, CONTROL_ERROR, "there are too many clients; try again");
+	return 0;
+}
+
+int control_create(const struct control_options *options, struct loop *loop,
+		   struct control **control)
+{
+	struct control *new = calloc(1, sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	new->options = *options;
+	new->loop = loop;
+
+	int err = control_socket_open(&new->socket, options->path);
+
+	new->source =
+		(struct loop_source){ new->socket.fd, POLLIN, LOOP_NEVER, on_connection, new };
+	err = err ?: loop_add(loop, &new->source);
+	if (err)
+		control_destroy(new, err);
+	else
+		*control = new;
+	return err;
+}
+
+void control_destroy(struct control *control, int error)
+{
+	if (!control)
+		return;
+	loop_remove(control->loop, &control->source);
+	control_socket_close(&control->socket);
+	for (struct client *client = control->clients; client < control->clients + MAX_CLIENTS;
+	     client++) {
+		if (client->state == CLIENT_STOPPING && error)
+			refuse(client, "it has stopped, but with a failure; see its messages");
+		else if (client->state == CLIENT_STOPPING)
+			answer(client, "");
+		else if (client->state != CLIENT_NONE)
+			hang_up(client);
+	}
+	free(control);
+}

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/agent/store.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "user/agent/job.h"
+#include "user/profile/pprof_write.h"
+
+/* Each is a whole profile in memory. */
+#define MAX_WAITING 16
+
+/* A busy disk can take minutes to sync. A mount that is dead may be replaced meanwhile. */
+#define WRITE_TIMEOUT (300 * NSEC_PER_SEC)
+
+/* Within the time that a service manager waits before it kills. */
+#define HURRIED_TIMEOUT (20 * NSEC_PER_SEC)
+
+struct task {
+	const struct capture_result *window; /* or NULL, to prune only */
+	uint64_t skip;			     /* numbers to leave out first, for windows dropped */
+};
+
+struct outcome {
+	struct window_name name;
+	uint64_t bytes, pruned;
+	int prune_error;
+};
+
+struct store {
+	const struct store_options *options;
+	struct loop *loop;
+	struct window_counters *counters;
+
+	struct task tasks[MAX_WAITING]; /* the first is the job's */
+	size_t task_count;
+	uint64_t dropped; /* since the last task was queued */
+
+	struct job job;
+	struct outcome outcome;
+	struct loop_source timeout;
+	bool in_a_hurry;
+
+	struct window_name last; /* that was given out */
+	uint64_t lost_in_a_row;
+	int error, prune_error; /* the latest */
+};
+
+static const char *folder_name(const struct store *store)
+{
+	return store->options->pattern.folder[0] ? store->options->pattern.folder : "./";
+}
+
+static bool is_out_of_space(int error)
+{
+	return error == -ENOSPC || error == -EDQUOT;
+}
+
+static int write_profile(FILE *stream, const void *profile)
+{
+	return pprof_write(stream, profile);
+}
+
+static int add_window(struct store *store)
+{
+	const struct pattern *pattern = &store->options->pattern;
+	char path[PATTERN_PATH_SIZE];
+	struct stat status;
+	int err = archive_add(pattern, &store->outcome.name, write_profile,
+			      store->tasks[0].window->profile);
+
+	pattern_expand(pattern, store->outcome.name, path);
+	if (!err && !stat(path, &status))
+		store->outcome.bytes = status.st_size;
+	return err;
+}
+
+static void prune(struct store *store)
+{
+	uint64_t removed;
+
+	store->outcome.prune_error =
+		archive_prune(&store->options->pattern, &store->options->retention,
+			      clock_ns(CLOCK_REALTIME), store->outcome.name, &removed);
+	store->outcome.pruned += removed;
+}
+
+/* In the job's process. */
+static int do_task(void *context, int fd)
+{
+	struct store *store = context;
+	int err = store->tasks[0].window ? add_window(store) : 0;
+
+	(void)fd;
+	prune(store);
+	if (is_out_of_space(err) && store->outcome.pruned) {
+		err = add_window(store);
+		prune(store);
+	}
+	return err;
+}
+
+static const char *explain(int error)
+{
+	if (error == -ETIMEDOUT)
+		return "the disk does not keep up, or does not answer";
+	return error == -ECHILD ? "the process that wrote it was killed" : strerror(-error);
+}
+
+/* One line for each run of losses with one cause, since the log may be on the same disk. */
+static void count_loss(struct store *store, int error)
+{
+	if (error != store->error)
+		log_line(LOG_ERROR, "cannot write to %s: %s; windows are lost until %s",
+			 folder_name(store), explain(error),
+			 is_out_of_space(error) ? "there is room" : "that is mended");
+	store->error = error;
+	store->lost_in_a_row++;
+	store->counters->lost++;
+}
+
+static void count_written(struct store *store)
+{
+	if (store->lost_in_a_row)
+		log_plain("Writing to %s again. Windows lost meanwhile: %" PRIu64 ".",
+			  folder_name(store), store->lost_in_a_row);
+	store->error = 0;
+	store->lost_in_a_row = 0;
+	store->counters->written++;
+	store->counters->bytes_written += store->outcome.bytes;
+	store->counters->last_written = clock_ns(CLOCK_REALTIME);
+}
+
+static void finish_task(struct store *store, int error)
+{
+	const struct capture_result *window = store->tasks[0].window;
+
+	if (window && error)
+		count_loss(store, error);
+	else if (window)
+		count_written(store);
+	recorder_release(window);
+	store->task_count--;
+	memmove(store->tasks, store->tasks + 1, store->task_count * sizeof(*store->tasks));
+}
+
+static void start_next(struct store *store)
+{
+	store->timeout.deadline = LOOP_NEVER;
+	while (store->task_count) {
+		const struct task *task = &store->tasks[0];
+
+		store->last.sequence += task->skip;
+		if (task->window) {
+			store->last.sequence++;
+			store->last.time = (time_t)(task->window->profile->time / NSEC_PER_SEC);
+		}
+		store->outcome = (struct outcome){ .name = store->last };
+
+		int err = job_start(&store->job, store->loop, -1);
+
+		if (!err) {
+			store->timeout.deadline = clock_ns(CLOCK_MONOTONIC);
+			store->timeout.deadline +=
+				store->in_a_hurry ? HURRIED_TIMEOUT : WRITE_TIMEOUT;
+			return;
+		}
+		finish_task(store, err);
+	}
+}
+
+static void on_task_done(void *context, int error)
+{
+	struct store *store = context;
+	int prune_error = store->outcome.prune_error;
+
+	if (prune_error && !error && prune_error != store->prune_error)
+		log_warning("cannot remove old windows from %s: %s", folder_name(store),
+			    strerror(-prune_error));
+	store->prune_error = prune_error;
+	store->counters->pruned += store->outcome.pruned;
+	store->last = store->outcome.name;
+	finish_task(store, error);
+	start_next(store);
+}
+
+static int on_timeout(void *context, short revents)
+{
+	struct store *store = context;
+
+	(void)revents;
+	job_cancel(&store->job);
+	do
+		finish_task(store, -ETIMEDOUT);
+	while (store->in_a_hurry && store->task_count);
+	start_next(store);
+	return 0;
+}
+
+int store_create(const struct store_options *options, struct loop *loop,
+		 struct window_counters *counters, struct store **store)
+{
+	AUTO_FREE struct store *new = malloc(sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	*new = (struct store){
+		.options = options,
+		.loop = loop,
+		.counters = counters,
+		.job = { do_task, on_task_done, new, &new->outcome, sizeof(new->outcome) },
+		.timeout = { -1, 0, LOOP_NEVER, on_timeout, new },
+	};
+
+	int err = archive_inspect(&options->pattern, &new->last.sequence);
+
+	/* A restart is no reason to give up on a disk that is full for now. */
+	if (err && !is_out_of_space(err))
+		return log_error(err, "cannot write to %s: %m; %s", folder_name(new),
+				 err == -ENOENT ? "make that folder, or change --output" :
+						  "choose another --output");
+	err = loop_add(loop, &new->timeout);
+	if (!err)
+		*store = TAKE(new);
+	return err;
+}
+
+void store_destroy(struct store *store)
+{
+	if (!store)
+		return;
+	job_cancel(&store->job);
+	loop_remove(store->loop, &store->timeout);
+	for (size_t i = 0; i < store->task_count; i++)
+		recorder_release(store->tasks[i].window);
+	free(store);
+}
+
+void store_submit(struct store *store, const struct capture_result *window)
+{
+	/* Every task prunes. */
+	if (!window && store->task_count)
+		return;
+	if (store->task_count == MAX_WAITING) {
+		store->dropped++;
+		count_loss(store, -ETIMEDOUT);
+		return;
+	}
+	store->tasks[store->task_count++] =
+		(struct task){ window ? recorder_hold(window) : NULL, store->dropped };
+	store->dropped = 0;
+	if (store->task_count == 1)
+		start_next(store);
+}
+
+void store_hurry(struct store *store)
+{
+	store->in_a_hurry = true;
+	if (store->task_count)
+		store->timeout.deadline =
+			MIN(store->timeout.deadline, clock_ns(CLOCK_MONOTONIC) + HURRIED_TIMEOUT);
+}
+
+bool store_is_idle(const struct store *store)
+{
+	return !store->task_count;
+}
+
+int store_error(const struct store *store)
+{
+	return store->error;
+}

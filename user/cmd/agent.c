@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "user/agent/control.h"
+#include "user/cmd/agent_flags.h"
+#include "user/cmd/commands.h"
+#include "user/cmd/startup.h"
+
+struct agent {
+	const struct agent_flags *flags;
+	int ready_fd;
+	struct loop loop;
+	struct loop_source signals;
+	struct push *push;
+	struct windows *windows;
+	struct recorder *recorder;
+	struct control *control;
+};
+
+static void stop(void *context)
+{
+	windows_stop(((struct agent *)context)->windows);
+}
+
+static int on_signal(void *context, short revents)
+{
+	struct agent *agent = context;
+
+	(void)revents;
+	if (read_stop_signal(agent->signals.fd))
+		stop(agent);
+	return 0;
+}
+
+static void push_window(void *push, const struct capture_result *window)
+{
+	push_submit(push, window->profile);
+}
+
+static void describe_push(const struct push *push, enum push_protocol protocol, FILE *status)
+{
+	const char *name = push_protocol_name(protocol);
+	struct push_counters counters;
+	uint64_t dropped = 0;
+
+	if (!push_counters(push, protocol, &counters))
+		return;
+	for (int drop = 0; drop < PUSH_DROPS; drop++)
+		dropped += counters.dropped_samples[drop];
+	fprintf(status, "%s_samples_sent: %" PRIu64 "\n", name, counters.sent_samples);
+	fprintf(status, "%s_samples_waiting: %" PRIu64 "\n", name, counters.waiting_samples);
+	fprintf(status, "%s_samples_dropped: %" PRIu64 "\n", name, dropped);
+}
+
+static void describe(void *context, FILE *status)
+{
+	const struct agent *agent = context;
+
+	windows_describe(agent->windows, status);
+	for (int protocol = 0; protocol < PUSH_PROTOCOLS; protocol++)
+		describe_push(agent->push, protocol, status);
+}
+
+static int set_up_process(struct agent *agent)
+{
+	int err = claim_ready_fd(agent->flags->ready_fd, &agent->ready_fd);
+
+	if (err)
+		return err;
+	raise_file_limit();
+	agent->signals =
+		(struct loop_source){ catch_signals(), POLLIN, LOOP_NEVER, on_signal, agent };
+	return agent->signals.fd < 0 ? agent->signals.fd : loop_add(&agent->loop, &agent->signals);
+}
+
+static int open_outputs(struct agent *agent)
+{
+	struct windows_options options = agent->flags->windows;
+	int err = push_create(&agent->flags->push, &agent->push);
+
+	options.finished = push_window;
+	options.context = agent->push;
+	return err ?: windows_create(&options, &agent->loop, &agent->windows);
+}
+
+static int open_control(struct agent *agent)
+{
+	struct control_options options = { agent->flags->control_path, agent->recorder, stop,
+					   describe, agent };
+
+	return control_create(&options, &agent->loop, &agent->control);
+}
+
+/* Whatever can be wrong is found before any sampling. */
+static int start(struct agent *agent)
+{
+	const struct agent_flags *flags = agent->flags;
+	int err = set_up_process(agent);
+
+	err = err ?: open_outputs(agent);
+	err = err   ?:
+		      recorder_create(&flags->capture.options, false, &agent->loop,
+				      &agent->recorder);
+	err = err ?: open_control(agent);
+	if (!err && agent_flags_want_windows(flags))
+		err = windows_start(agent->windows, agent->recorder);
+	err = err ?: recorder_settle(agent->recorder);
+	if (!err)
+		announce_ready(&agent->ready_fd);
+	return err;
+}
+
+static int run(const struct agent_flags *flags)
+{
+	struct agent agent = { .flags = flags, .signals.fd = -1 };
+	int err = start(&agent);
+
+	while (!err && !windows_are_over(agent.windows))
+		err = loop_turn(&agent.loop);
+	err = err ?: windows_error(agent.windows);
+	if (err)
+		log_failure(err);
+
+	push_destroy(agent.push);
+	control_destroy(agent.control, err);
+	recorder_destroy(agent.recorder);
+	windows_destroy(agent.windows);
+	cleanup_close(&agent.signals.fd);
+	loop_deinit(&agent.loop);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int agent_main(int argc, char **argv)
+{
+	CLEANUP(agent_flags_deinit) struct agent_flags flags;
+	int result = agent_flags_parse(&flags, argc, argv);
+
+	if (result < 0) {
+		log_failure(result);
+		return EXIT_USAGE;
+	}
+	return result == FLAGS_HELP_SHOWN ? EXIT_SUCCESS : run(&flags);
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/agent_flags.h"
+
+#include <sys/utsname.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "symbolize/symbolize.h"
+#include "user/agent/control_socket.h"
+#include "user/cmd/startup.h"
+
+#define AGENT_FREQUENCY	 19
+#define DEFAULT_INTERVAL (60 * NSEC_PER_SEC)
+
+#define FIELD(field) offsetof(struct agent_flags, field)
+
+/* clang-format off */
+static const struct flag table[] = {
+	{ .help = "Windows" },
+	{ FLAG_DURATION, 0, "interval", "TIME", FIELD(windows.interval), 1, 0,
+	  "from the start of one to the next (60s)" },
+	{ FLAG_DURATION, 'd', "duration", "TIME", FIELD(windows.duration), 1, 0,
+	  "sample only this part of each interval" },
+	{ FLAG_NUMBER, 0, "count", "N", FIELD(windows.count), 1, INT64_MAX, "stop after this many" },
+
+	{ .help = "Files" },
+	{ FLAG_STRING, 'o', "output", "PATTERN", FIELD(output),
+	  .help = "a path with {time}, %d or %05d, and perhaps {host}" },
+	{ FLAG_NUMBER, 0, "keep", "N", FIELD(store.retention.files), 1, INT64_MAX,
+	  "remove all but the newest N" },
+	{ FLAG_DURATION, 0, "keep-for", "TIME", FIELD(store.retention.age), 1, 0,
+	  "remove those that are older" },
+	{ FLAG_SIZE, 0, "max-size", "SIZE", FIELD(store.retention.bytes), KIB, MIB * MIB * KIB,
+	  "remove the oldest while all take more" },
+
+	{ .help = "Running" },
+	{ FLAG_STRING, 0, "config", "FILE", FIELD(config_path),
+	  .help = "lines of long-option = value; flags win" },
+	{ FLAG_STRING, 0, "control", "SOCKET", FIELD(control_path),
+	  .help = "for stacktap ctl (" CONTROL_DEFAULT_PATH ")" },
+	{ FLAG_NUMBER, 0, "ready-fd", "N", FIELD(ready_fd), 1, INT32_MAX,
+	  "write a newline there once it has started" },
+	{},
+};
+
+static const char usage[] =
+	"Usage: stacktap agent [OPTIONS]\n"
+	"\n"
+	"Profiles until it is stopped, and makes a pprof profile of each window of time.\n"
+	"The labels pid and tid are dropped, unless --keep-label names them.\n";
+
+static const char examples[] =
+	"  stacktap agent -o '/var/lib/stacktap/{time}.pb.gz' --keep-for 7d --max-size 1G\n"
+	"  stacktap agent --interval 5m -d 30s -F 99 -o 'cpu-%05d.pb.gz' --keep 288\n"
+	"  stacktap agent --interval 15s --push http://localhost:4040 --label env=test\n"
+	"  stacktap agent --config /etc/stacktap/agent.conf\n";
+/* clang-format on */
+
+static void add_group(struct agent_flags *flags, struct flag_group group)
+{
+	flags->groups[flags->line.group_count++] = group;
+}
+
+static void init(struct agent_flags *flags)
+{
+	struct capture_options *options = &flags->capture.options;
+
+	*flags = (struct agent_flags){
+		.windows.interval = DEFAULT_INTERVAL,
+		.control_path = CONTROL_DEFAULT_PATH,
+		.ready_fd = NO_READY_FD,
+		.line = { .usage = usage, .examples = examples, .groups = flags->groups },
+	};
+	add_group(flags, (struct flag_group){ table, flags });
+	add_group(flags, push_flags_init(&flags->push));
+	add_group(flags, capture_flags_init(&flags->capture));
+
+	options->frequency = AGENT_FREQUENCY;
+	options->symbols = SYMBOLS_NAMES;
+	options->task_labels &= ~(1U << LABEL_PID | 1U << LABEL_TID);
+}
+
+static void free_lists(struct agent_flags *flags)
+{
+	for (size_t i = 0; i < flags->line.group_count; i++)
+		flags_deinit(&flags->groups[i]);
+}
+
+static int check_labels(void *flags)
+{
+	return capture_flags_check(flags);
+}
+
+/* The file has to be sound by itself, also where flags overrule it today. */
+static int read_config(struct agent_flags *flags)
+{
+	CLEANUP(free_lists) struct agent_flags alone;
+
+	init(&alone);
+
+	int err = config_load(&flags->config, flags->config_path);
+
+	err = err ?: config_apply(&flags->config, &alone.line, check_labels, &alone.capture);
+	return err ?: config_apply(&flags->config, &flags->line, NULL, NULL);
+}
+
+static int check_schedule(struct windows_options *windows)
+{
+	if (windows->interval < MIN_WINDOW || (windows->duration && windows->duration < MIN_WINDOW))
+		return log_error(-EINVAL, "--%s must be at least %gs",
+				 windows->interval < MIN_WINDOW ? "interval" : "duration",
+				 to_seconds(MIN_WINDOW));
+	if (windows->duration > windows->interval)
+		return log_error(
+			-EINVAL,
+			"--duration is the part of each --interval (%gs) to sample, and cannot be longer",
+			to_seconds(windows->interval));
+	windows->duration = windows->duration ?: windows->interval;
+	return 0;
+}
+
+static int check_output(struct agent_flags *flags)
+{
+	const struct retention *limits = &flags->store.retention;
+	struct utsname host = {};
+
+	if (!flags->output && (limits->files || limits->age || limits->bytes))
+		return log_error(-EINVAL, "--keep, --keep-for and --max-size need -o PATTERN");
+	if (!flags->output)
+		return 0;
+	if (ends_with(flags->output, ".folded") || ends_with(flags->output, ".html"))
+		return log_error(
+			-EINVAL,
+			"--output: windows are pprof, so end it in .pb.gz; stacktap report converts them");
+	uname(&host);
+	flags->windows.store = &flags->store;
+
+	int err = pattern_parse(&flags->store.pattern, flags->output, host.nodename);
+
+	if (!err && !flags->store.pattern.has_sequence && flags->windows.interval < NSEC_PER_SEC)
+		return log_error(
+			-EINVAL,
+			"--output: {time} counts seconds, and the --interval is shorter; add %%d");
+	return err;
+}
+
+bool agent_flags_want_windows(const struct agent_flags *flags)
+{
+	return flags->output || push_is_wanted(&flags->push);
+}
+
+static int check_purpose(const struct agent_flags *flags)
+{
+	if (agent_flags_want_windows(flags))
+		return 0;
+	return log_error(
+		-EINVAL,
+		"the profiles have nowhere to go; give -o PATTERN, --push URL or --otlp URL");
+}
+
+int agent_flags_parse(struct agent_flags *flags, int argc, char **argv)
+{
+	init(flags);
+
+	int result = flags_parse(&flags->line, argc, argv);
+
+	if (!result && flags->line.command)
+		return log_error(-EINVAL, "agent runs no command; use stacktap record for that");
+	if (!result && flags->config_path)
+		result = read_config(flags);
+	result = result ?: capture_flags_check(&flags->capture);
+	result = result ?: check_schedule(&flags->windows);
+	result = result ?: check_output(flags);
+	result = result ?: push_flags_check(&flags->push);
+	return result ?: check_purpose(flags);
+}
+
+void agent_flags_deinit(struct agent_flags *flags)
+{
+	free_lists(flags);
+	config_deinit(&flags->config);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* All that `stacktap agent` is told, on its command line and in its config file. */
+#pragma once
+
+#include "user/agent/windows.h"
+#include "user/cmd/capture_flags.h"
+#include "user/cmd/config.h"
+#include "user/cmd/push_flags.h"
+
+#define MAX_AGENT_GROUPS 4
+
+struct agent_flags {
+	struct capture_flags capture;
+	struct windows_options windows;
+	struct store_options store;
+	struct push_options push;
+	const char *output, *control_path, *config_path;
+	uint64_t ready_fd;
+
+	struct flag_group groups[MAX_AGENT_GROUPS];
+	struct command_line line;
+	struct config config;
+};
+
+/* Returns what flags_parse() does. Keep @flags in place, and deinit them in any case. */
+int agent_flags_parse(struct agent_flags *flags, int argc, char **argv);
+void agent_flags_deinit(struct agent_flags *flags);
+
+/* Whether windows have somewhere to go. If not, sampling waits for requests. */
+bool agent_flags_want_windows(const struct agent_flags *flags);

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/config.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/util.h"
+
+/* Far more than every flag with its longest list. */
+#define MAX_CONFIG_SIZE (64 * KIB)
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE	"\xc2\xa0"
+#define BLANKS		" \t\f\v"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+static const struct setting *find(const struct config *config, const char *name, size_t length)
+{
+	vector_for_each(setting, &config->settings)
+		if (strlen(setting->name) == length && !memcmp(setting->name, name, length))
+			return setting;
+	return NULL;
+}
+
+/* The line of the first "--flag" in @message that has its value from the file, or 0. */
+static int line_to_blame(const struct config *config, const char *message)
+{
+	for (const char *flag = message; (flag = strstr(flag, "--"));) {
+		flag += strlen("--");
+
+		const struct setting *setting = find(config, flag, strspn(flag, NAME_CHARACTERS));
+
+		if (setting && setting->in_effect)
+			return setting->line;
+	}
+	return 0;
+}
+
+static void locate(void *context, const char *message, char *place, size_t size)
+{
+	const struct config *config = context;
+	int line = config->line ?: line_to_blame(config, message);
+
+	if (line)
+		snprintf(place, size, "%s:%d: ", config->path, line);
+}
+
+static char *trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && strchr(BLANKS, text[length - 1]))
+		text[--length] = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+/* A # within a word is part of it, as in a shell. */
+static char *without_comment(char *text)
+{
+	for (char *at = text; *at; at++)
+		if (*at == '#' && (at == text || strchr(BLANKS, at[-1])))
+			*at = '\0';
+	return trim(text);
+}
+
+static int parse_value(char *text, const char **value)
+{
+	char *start = text + strspn(text, BLANKS);
+
+	if (*start != '"' && *start != '\'') {
+		*value = without_comment(start);
+		return 0;
+	}
+
+	char *end = strchr(start + 1, *start);
+
+	if (!end || *without_comment(end + 1))
+		return log_error(-EINVAL, "the value starts with %c, so it has to end with one",
+				 *start);
+	*end = '\0';
+	*value = start + 1;
+	return 0;
+}
+
+static int parse_line(struct config *config, char *text)
+{
+	struct setting setting = { .line = config->line };
+	char *equals = text + strcspn(text, "=#");
+	int err = *equals == '=' ? parse_value(equals + 1, &setting.value) : 0;
+
+	*equals = '\0';
+	setting.name = trim(text);
+	if (err || (!*setting.name && !setting.value))
+		return err;
+	if (!*setting.name || strpbrk(setting.name, BLANKS))
+		return log_error(-EINVAL, "'%.100s' is no option; write OPTION = VALUE",
+				 setting.name);
+	if (starts_with(setting.name, "--"))
+		setting.name += strlen("--");
+	return vector_push(&config->settings, setting);
+}
+
+/* Text that is pasted from a web page has these, and nobody can see them. */
+static void replace_no_break_spaces(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in; in++) {
+		bool is_space = starts_with(in, NO_BREAK_SPACE);
+
+		*out++ = (char)(is_space ? ' ' : *in);
+		in += is_space;
+	}
+	*out = '\0';
+}
+
+static int parse_text(struct config *config, size_t size)
+{
+	char *text = config->text;
+	const char *text_end = text + size;
+	int err = 0;
+
+	if (starts_with(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	for (config->line = 1; !err && text < text_end; config->line++) {
+		char *end = text + strcspn(text, "\r\n");
+		char *next = end + 1 + starts_with(end, "\r\n");
+
+		if (!*end && end < text_end)
+			return log_error(-EINVAL, "this is UTF-16, or not text; save it as UTF-8");
+		*end = '\0';
+		replace_no_break_spaces(text);
+		err = parse_line(config, text);
+		text = next;
+	}
+	config->line = 0;
+	return err;
+}
+
+int config_load(struct config *config, const char *path)
+{
+	*config = (struct config){ .path = path, .text = calloc(1, MAX_CONFIG_SIZE + 2) };
+	if (!config->text)
+		return -ENOMEM;
+
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	size_t size = file ? fread(config->text, 1, MAX_CONFIG_SIZE + 1, file) : 0;
+
+	if (!file || ferror(file))
+		return log_error(-errno, "cannot read %s: %m; check --config", path);
+	if (size > MAX_CONFIG_SIZE)
+		return log_error(-EFBIG,
+				 "%s is over %zu KiB, so it is no config file; check --config",
+				 path, MAX_CONFIG_SIZE / KIB);
+	log_set_locator(locate, config);
+	return parse_text(config, size);
+}
+
+void config_deinit(struct config *config)
+{
+	log_set_locator(NULL, NULL);
+	vector_deinit(&config->settings);
+	free(TAKE(config->text));
+}
+
+/* The ways in which other programs' config files say it. */
+static const char *switch_value(const char *value)
+{
+	static const char *const words[][2] = {
+		{ "true", "false" }, { "yes", "no" }, { "on", "off" }, { "1", "0" }
+	};
+
+	for (size_t pair = 0; value && pair < ARRAY_SIZE(words); pair++)
+		for (int side = 0; side < 2; side++)
+			if (!strcasecmp(value, words[pair][side]))
+				return words[0][side];
+	return value ?: "true";
+}
+
+static int apply(const struct config *config, struct setting *setting,
+		 const struct command_line *line)
+{
+	const struct setting *first = find(config, setting->name, strlen(setting->name));
+	const char *name = setting->name, *value = setting->value;
+	const struct flag *flag;
+	int index = flags_find(line, name, &flag);
+
+	if (index < 0)
+		return log_error(-EINVAL, "unknown option '%.100s'; --help lists the long options",
+				 name);
+	if (!strcmp(name, "config"))
+		return log_error(-EINVAL, "one config file cannot name another; join them");
+	if (first && first != setting && flag->kind != FLAG_STRINGS && flag->kind != FLAG_IDS)
+		return log_error(-EINVAL, "%s is also set on line %d; keep one", name, first->line);
+	if (flag->kind == FLAG_SWITCH)
+		value = switch_value(value);
+	if (!value || !*value)
+		return log_error(-EINVAL, "%s has no value; write %s = %s", name, name,
+				 flag->value);
+
+	setting->in_effect = !(line->given & UINT64_C(1) << index);
+	return setting->in_effect ? flags_set(line, index, value, "") : 0;
+}
+
+int config_apply(struct config *config, const struct command_line *line,
+		 int (*check)(void *context), void *context)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < config->settings.count; i++) {
+		config->line = config->settings.items[i].line;
+		err = apply(config, &config->settings.items[i], line);
+		if (!err && check)
+			err = check(context);
+	}
+	config->line = 0;
+	return err;
+}

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/log.h"
+#include "base/text.h"
+#include "user/agent/control_socket.h"
+#include "user/agent/label_list.h"
+#include "user/cmd/commands.h"
+#include "user/cmd/flags.h"
+#include "user/cmd/outputs.h"
+#include "user/profile/input.h"
+
+#define PROMPT (30 * NSEC_PER_SEC)
+
+/* Frames have to be named first, which can take minutes for each large file. */
+#define PATIENT (900 * NSEC_PER_SEC)
+
+static const struct request {
+	const char *name, *operand;
+	uint64_t timeout;
+} requests[] = {
+	{ "status", NULL, PROMPT }, { "pause", NULL, PROMPT },	   { "resume", NULL, PROMPT },
+	{ "clear", NULL, PROMPT },  { "snapshot", NULL, PATIENT }, { "label", "KEY=VALUE", PROMPT },
+	{ "stop", NULL, PATIENT },
+};
+
+struct ctl {
+	const char *control_path;
+	string_list paths, operands;
+	int format;
+
+	const struct request *request;
+	char line[CONTROL_MAX_REQUEST];
+	output_list outputs;
+};
+
+#define FIELD(field) offsetof(struct ctl, field)
+
+/* clang-format off */
+static const struct flag flags[] = {
+	{ .help = "Options" },
+	{ FLAG_STRING, 0, "control", "SOCKET", FIELD(control_path),
+	  .help = "whom to steer (" CONTROL_DEFAULT_PATH ")" },
+	{ FLAG_STRINGS, 'o', "output", "PATH", FIELD(paths),
+	  .help = "for a snapshot; repeatable; - is stdout" },
+	{ FLAG_CHOICE, 0, "format", PROFILE_FORMATS, FIELD(format),
+	  .help = "(by the ending of PATH, as in record)" },
+	{},
+};
+
+static const char usage[] =
+	"Usage: stacktap ctl [OPTIONS] REQUEST\n"
+	"\n"
+	"Steers an agent, or a record that was started with --control. Each request has\n"
+	"taken effect when ctl returns.\n"
+	"\n"
+	"Requests:\n"
+	"  status            whether it is collecting and has data, and its counters\n"
+	"  pause, resume     stop and start sampling; the data is kept\n"
+	"  clear             drop the data of the open window\n"
+	"  snapshot -o PATH  write the data so far, and go on\n"
+	"  label KEY=VALUE   label the samples from now on; KEY= removes a label\n"
+	"  stop              write the open window, and end\n";
+
+static const char examples[] =
+	"  stacktap ctl status\n"
+	"  stacktap ctl label release=2.4.1\n"
+	"  stacktap ctl --control /run/bench.sock snapshot -o warm-up.pb.gz\n";
+/* clang-format on */
+
+static int find_request(struct ctl *ctl)
+{
+	const string_list *words = &ctl->operands;
+
+	if (!words->count)
+		return log_error(-EINVAL, "no request given; see stacktap ctl --help");
+	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
+		if (!strcmp(words->items[0], requests[i].name))
+			ctl->request = &requests[i];
+	if (!ctl->request)
+		return log_error(-EINVAL, "unknown request '%s'; see stacktap ctl --help",
+				 words->items[0]);
+	if (words->count != (ctl->request->operand ? 2 : 1))
+		return log_error(-EINVAL, "%s takes %s%s; see stacktap ctl --help",
+				 ctl->request->name, ctl->request->operand ? "one " : "no argument",
+				 ctl->request->operand ?: "");
+	return 0;
+}
+
+static int check_label(const char *pair)
+{
+	if (*pair == '=' || !strchr(pair, '=') || strchr(pair, '\n'))
+		return log_error(-EINVAL, "label takes KEY=VALUE on one line, not '%s'", pair);
+	if (label_is_reserved(pair))
+		return log_error(-EINVAL, "the key '%.*s' is reserved; choose another",
+				 (int)strcspn(pair, "="), pair);
+	return 0;
+}
+
+static int check_usage(struct ctl *ctl)
+{
+	int err = find_request(ctl);
+
+	if (err)
+		return err;
+
+	const char *name = ctl->request->name;
+	const char *operand = ctl->request->operand ? ctl->operands.items[1] : "";
+	bool is_snapshot = !strcmp(name, "snapshot");
+
+	if (is_snapshot && !ctl->paths.count)
+		return log_error(-EINVAL, "snapshot needs -o PATH");
+	if (!is_snapshot && (ctl->paths.count || ctl->format != FORMAT_BY_NAME))
+		return log_error(-EINVAL, "-o and --format are for snapshot alone");
+	if (snprintf(ctl->line, sizeof(ctl->line), "%s%s%s", name, *operand ? " " : "", operand) >=
+	    CONTROL_MAX_REQUEST)
+		return log_error(-E2BIG, "a request must be under %d bytes; shorten it",
+				 CONTROL_MAX_REQUEST);
+	if (!strcmp(name, "label"))
+		err = check_label(operand);
+	vector_for_each(path, &ctl->paths)
+		err = err ?: outputs_add(&ctl->outputs, *path, ctl->format);
+	return err;
+}
+
+static int write_snapshot(struct ctl *ctl, const control_body *body)
+{
+	CLEANUP(capture_result_deinit) struct capture_result result = {};
+	struct read_error error;
+	int err = profile_parse(body->items, body->count, &result.profile, &error);
+
+	if (err && err != -ENOMEM)
+		return log_error(err, "the snapshot from %s was cut short; try again",
+				 ctl->control_path);
+	return err ?: outputs_write(&ctl->outputs, &result);
+}
+
+static int print_lines(char *text)
+{
+	for (const char *line; (line = strsep(&text, "\n")) && *line;) {
+		char escaped[CONTROL_MAX_REQUEST];
+
+		text_escape(escaped, sizeof(escaped), line, TEXT_TERMINAL);
+		puts(escaped);
+	}
+	return fflush(stdout) ? log_error(-errno, "cannot write to stdout: %m") : 0;
+}
+
+static int run(struct ctl *ctl)
+{
+	AUTO_VECTOR control_body body = {};
+	int err = outputs_open(&ctl->outputs);
+
+	err = err ?: control_ask(ctl->control_path, ctl->line, ctl->request->timeout, &body);
+	if (!err)
+		err = ctl->outputs.count ? write_snapshot(ctl, &body) : print_lines(body.items);
+	if (err)
+		log_failure(err);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int ctl_main(int argc, char **argv)
+{
+	struct ctl ctl = { .control_path = CONTROL_DEFAULT_PATH, .format = FORMAT_BY_NAME };
+	const struct flag_group group = { flags, &ctl };
+	struct command_line line = { usage, examples, &group, 1, .operands = &ctl.operands };
+	int result = flags_parse(&line, argc, argv) ?: check_usage(&ctl);
+	int status = EXIT_SUCCESS;
+
+	if (result < 0) {
+		log_failure(result);
+		status = EXIT_USAGE;
+	} else if (result != FLAGS_HELP_SHOWN) {
+		status = run(&ctl);
+	}
+	outputs_deinit(&ctl.outputs);
+	vector_deinit(&ctl.operands);
+	flags_deinit(&group);
+	return status;
+}

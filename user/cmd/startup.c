@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/startup.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/log.h"
+#include "base/util.h"
+
+int claim_ready_fd(uint64_t number, int *fd)
+{
+	*fd = -1;
+	if (number == NO_READY_FD)
+		return 0;
+
+	int mode = fcntl((int)number, F_GETFL);
+
+	if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY)
+		return log_error(-EBADF,
+				 "--ready-fd: descriptor %" PRIu64
+				 " is not open for writing; note that sudo closes those above 2",
+				 number);
+	*fd = (int)number;
+	if (*fd > STDERR_FILENO)
+		fcntl(*fd, F_SETFD, FD_CLOEXEC);
+	return 0;
+}
+
+void announce_ready(int *fd)
+{
+	AUTO_CLOSE int ready = take_fd(fd);
+
+	if (ready < 0)
+		return;
+
+	/* Whoever asked may have stopped listening, which is no reason to stop. */
+	(void)!write(ready, "\n", 1);
+
+	/* Keep a standard descriptor's number taken. */
+	if (ready <= STDERR_FILENO) {
+		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+		dup2(null, take_fd(&ready));
+	}
+}
+
+void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+sigset_t stop_signals(void)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+
+	/* A dropped connection saves the profile, unless nohup has asked that we go on. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	return set;
+}
+
+int catch_signals(void)
+{
+	sigset_t heard = stop_signals();
+
+	sigaddset(&heard, SIGCHLD);
+
+	sigset_t blocked = heard;
+
+	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+
+	int fd = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
+
+	return fd < 0 ? log_error(-errno, "cannot listen for signals: %m") : fd;
+}
+
+bool read_stop_signal(int signals)
+{
+	struct signalfd_siginfo signal;
+	bool stop = false;
+
+	while (read(signals, &signal, sizeof(signal)) == sizeof(signal))
+		stop |= signal.ssi_signo != SIGCHLD;
+	return stop;
+}

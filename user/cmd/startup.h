@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What every subcommand that samples does to its own process. Failures are reported. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The value of --ready-fd when it is not given. */
+#define NO_READY_FD UINT64_MAX
+
+/* Sets *@fd, to -1 for NO_READY_FD. Call it before opening anything that could take the number. */
+int claim_ready_fd(uint64_t number, int *fd);
+
+/* Writes the newline, closes *@fd and sets it to -1. Does nothing if it is -1 already. */
+void announce_ready(int *fd);
+
+/* Every file with sampled code in it is kept open if it can be. */
+void raise_file_limit(void);
+
+/* The signals that ask us to stop. */
+sigset_t stop_signals(void);
+
+/*
+ * From here on, those and SIGCHLD wait in the descriptor that this returns, and a closed pipe or a
+ * file size limit gives an error in place of a signal.
+ */
+int catch_signals(void);
+
+/* Empties that descriptor, and returns whether it held a signal to stop. */
+bool read_stop_signal(int signals);
