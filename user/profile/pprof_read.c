@@ -59,13 +59,19 @@ enum {
 	FUNCTION_START_LINE
 };
 
+/* From ids to indexes. Nearly every producer counts 1, 2, 3..., which needs no hashing. */
+struct id_table {
+	VECTOR(uint32_t) in_order;
+	struct hashmap others; /* by id - 1 */
+};
+
 struct reader {
 	struct profile *profile;
 	struct read_error *error;
 	size_t offset; /* of the Profile's field that is being read */
 
 	VECTOR(uint32_t) strings;
-	struct hashmap mappings, functions, locations; /* id - 1 -> index */
+	struct id_table mappings, functions, locations;
 
 	VECTOR(char) text;
 	VECTOR(uint32_t) stack;
@@ -108,27 +114,46 @@ static int get_string(struct reader *reader, uint64_t number, uint32_t *index)
 	return 0;
 }
 
-static int define(struct reader *reader, struct hashmap *table, const char *what, uint64_t id,
+static bool find_id(const struct id_table *table, uint64_t id, uint32_t *index)
+{
+	if (id - 1 < table->in_order.count) {
+		*index = table->in_order.items[id - 1];
+		return true;
+	}
+
+	const struct hashmap_entry *entry = id ? hashmap_find(&table->others, id - 1) : NULL;
+
+	if (entry)
+		*index = entry->number;
+	return entry;
+}
+
+static void id_table_deinit(struct id_table *table)
+{
+	vector_deinit(&table->in_order);
+	hashmap_deinit(&table->others);
+}
+
+static int define(struct reader *reader, struct id_table *table, const char *what, uint64_t id,
 		  int index)
 {
 	if (index < 0)
 		return index;
-	if (!id || hashmap_find(table, id - 1))
+	if (!id || find_id(table, id, &(uint32_t){ 0 }))
 		return fail(reader, "a %s has the id %" PRIu64 ", which is %s", what, id,
 			    id ? "taken" : "reserved");
-	return hashmap_put(table, id - 1, index);
+	if (id - 1 == table->in_order.count)
+		return vector_push(&table->in_order, index);
+	return hashmap_put(&table->others, id - 1, index);
 }
 
-static int look_up(struct reader *reader, const struct hashmap *table, const char *what,
+static int look_up(struct reader *reader, const struct id_table *table, const char *what,
 		   uint64_t id, uint32_t *index)
 {
-	const struct hashmap_entry *entry = id ? hashmap_find(table, id - 1) : NULL;
-
-	if (!entry)
-		return fail(reader, "there is no %s %" PRIu64 "; the file is cut short or corrupt",
-			    what, id);
-	*index = entry->number;
-	return 0;
+	if (find_id(table, id, index))
+		return 0;
+	return fail(reader, "there is no %s %" PRIu64 "; the file is cut short or corrupt", what,
+		    id);
 }
 
 static int read_string(struct reader *reader, const struct wire_field *field)
@@ -241,12 +266,10 @@ static int read_location(struct reader *reader, const struct wire_field *field)
 
 	/* Like pprof, take an unknown mapping for none. */
 	struct profile_location *location = &reader->profile->locations.items[index];
-	uint64_t mapping_id = numbers[LOCATION_MAPPING];
-	const struct hashmap_entry *mapping =
-		mapping_id ? hashmap_find(&reader->mappings, mapping_id - 1) : NULL;
+
 	struct cursor cursor = field->bytes;
 
-	location->mapping = mapping ? mapping->number : PROFILE_NO_MAPPING;
+	find_id(&reader->mappings, numbers[LOCATION_MAPPING], &location->mapping);
 	location->address = numbers[LOCATION_ADDRESS];
 	location->is_folded = numbers[LOCATION_IS_FOLDED];
 	for (struct wire_field line; !err && wire_next(&cursor, &line);)
@@ -476,9 +499,9 @@ int pprof_read(const void *data, size_t size, struct profile **profile, struct r
 		*profile = TAKE(new);
 
 	vector_deinit(&reader.strings);
-	hashmap_deinit(&reader.mappings);
-	hashmap_deinit(&reader.functions);
-	hashmap_deinit(&reader.locations);
+	id_table_deinit(&reader.mappings);
+	id_table_deinit(&reader.functions);
+	id_table_deinit(&reader.locations);
 	vector_deinit(&reader.text);
 	vector_deinit(&reader.stack);
 	vector_deinit(&reader.values);

@@ -52,7 +52,7 @@ void paths_deinit(struct paths *paths)
 	vector_deinit(&paths->path);
 }
 
-static int add_name(struct paths *paths, const char *name)
+int paths_add_name(struct paths *paths, const char *name)
 {
 	return name ? interner_add(&paths->names, name, strlen(name)) : -ENOMEM;
 }
@@ -66,7 +66,7 @@ static int name_line(struct paths *paths, const struct profile_line *line)
 	const char *space = *name ? " " : "";
 
 	if (!paths->view->lines || (!line->line && !*file))
-		return add_name(paths, name);
+		return paths_add_name(paths, name);
 
 	AUTO_FREE char *text = NULL;
 
@@ -74,7 +74,7 @@ static int name_line(struct paths *paths, const struct profile_line *line)
 		text = format_text("%s%s%s:%" PRId64, name, space, file, line->line);
 	else
 		text = format_text("%s%s%s", name, space, file);
-	return add_name(paths, text);
+	return paths_add_name(paths, text);
 }
 
 static int push_location(struct paths *paths, const struct profile_location *location)
@@ -105,7 +105,7 @@ static int find_group(struct paths *paths, const struct profile_sample *sample, 
 
 	AUTO_FREE char *text =
 		label_text(paths->view->profile, sample, paths->group_key, paths->view->unit);
-	int name = add_name(paths, text);
+	int name = paths_add_name(paths, text);
 
 	*group = name;
 	return MIN(name, 0);
@@ -125,4 +125,11 @@ int paths_get(struct paths *paths, size_t index, struct path *path)
 			       .value = sample.values[paths->view->sample_type],
 			       .is_base = sample_label(&sample, paths->base_key) };
 	return err ?: find_group(paths, &sample, &path->group);
+}
+
+const char *paths_shown_name(const struct paths *paths, uint32_t name)
+{
+	const char *text = name == NO_GROUP ? "<none>" : paths_name(paths, name);
+
+	return *text ? text : NAMELESS;
 }

@@ -59,6 +59,12 @@ void paths_deinit(struct paths *paths);
 /* Returns 0 or -ENOMEM. */
 int paths_get(struct paths *paths, size_t sample, struct path *path);
 
+/* Returns the number that @name has, or will have when it is met. Or -ENOMEM, also for NULL. */
+int paths_add_name(struct paths *paths, const char *name);
+
+/* Never empty, and it takes NO_GROUP. */
+const char *paths_shown_name(const struct paths *paths, uint32_t name);
+
 static inline const char *paths_name(const struct paths *paths, uint32_t name)
 {
 	return interner_data(&paths->names, name);

@@ -11,16 +11,6 @@
 #define AMOUNT_WIDTH 10
 #define SHARE_WIDTH  8
 
-/* A unit that was asked for may be a fine one, so make room for the whole in it. */
-static int amount_width(const struct view *view)
-{
-	char text[QUANTITY_SIZE];
-
-	return MAX(AMOUNT_WIDTH,
-		   (int)strlen(format_quantity(text, view->whole, view_unit(view), view->unit)) +
-			   2);
-}
-
 static const char *quantity(char text[QUANTITY_SIZE + 1], const struct view *view, int64_t value,
 			    bool is_change)
 {
@@ -34,33 +24,44 @@ static double share(const struct view *view, int64_t value)
 	return view->whole ? 100 * (double)value / (double)view->whole : 0;
 }
 
-static void print_amount(FILE *stream, const struct view *view, int64_t value, bool is_change)
+static char *put_amount(char *at, const struct columns *columns, int64_t value, bool is_change)
 {
 	char text[QUANTITY_SIZE + 1];
 
-	fprintf(stream, "%*s ", amount_width(view), quantity(text, view, value, is_change));
+	return at + sprintf(at, "%*s ", columns->width,
+			    quantity(text, columns->sums->paths.view, value, is_change));
 }
 
-static void print_with_share(FILE *stream, const struct sums *sums, int64_t value)
+static char *put_with_share(char *at, const struct columns *columns, int64_t value)
 {
-	const struct view *view = sums->paths.view;
+	bool is_change = columns->sums->is_comparison && value;
 
-	print_amount(stream, view, value, sums->is_comparison);
-	fprintf(stream, sums->is_comparison && value ? "%+*.2f%% " : "%*.2f%% ", SHARE_WIDTH - 1,
-		share(view, value));
+	at = put_amount(at, columns, value, is_change);
+	return at + sprintf(at, is_change ? "%+*.2f%% " : "%*.2f%% ", SHARE_WIDTH - 1,
+			    share(columns->sums->paths.view, value));
 }
 
-void columns_print(FILE *stream, const struct sums *sums, const struct node *node)
+static void fill(struct columns *columns, struct amount self, struct amount total)
 {
-	struct amount first = node->is_group ? node->total : node->self;
+	char *at = columns->text;
 
-	if (sums->is_comparison) {
-		print_amount(stream, sums->paths.view, first.base, false);
-		print_amount(stream, sums->paths.view, first.base + first.value, false);
+	columns->self = self;
+	columns->total = total;
+	if (columns->sums->is_comparison) {
+		at = put_amount(at, columns, total.base, false);
+		at = put_amount(at, columns, total.base + total.value, false);
 	}
-	print_with_share(stream, sums, node->self.value);
-	print_with_share(stream, sums, node->total.value);
-	fputc(' ', stream);
+	at = put_with_share(at, columns, self.value);
+	at = put_with_share(at, columns, total.value);
+	stpcpy(at, " ");
+}
+
+void columns_print(struct columns *columns, const struct node *node)
+{
+	if (!columns->text[0] || node->self.value != columns->self.value ||
+	    node->total.value != columns->total.value || node->total.base != columns->total.base)
+		fill(columns, node->self, node->total);
+	fputs(columns->text, columns->stream);
 }
 
 static void print_time(FILE *stream, const struct profile *profile)
@@ -100,13 +101,21 @@ static void print_totals(FILE *stream, const struct sums *sums)
 	fputs("\n\n", stream);
 }
 
-void columns_print_heading(FILE *stream, const struct sums *sums, const char *last_title)
+void columns_begin(struct columns *columns, FILE *stream, const struct sums *sums,
+		   const char *last_title)
 {
-	int width = amount_width(sums->paths.view);
+	const struct view *view = sums->paths.view;
+	char whole[QUANTITY_SIZE];
 
+	/* A unit that was asked for may be a fine one, so make room for the whole in it. */
+	int width = MAX(
+		AMOUNT_WIDTH,
+		(int)strlen(format_quantity(whole, view->whole, view_unit(view), view->unit)) + 2);
+
+	*columns = (struct columns){ stream, sums, .width = width };
 	print_totals(stream, sums);
 	if (sums->is_comparison)
-		fprintf(stream, "%*s %*s ", width, "self base", width, "self now");
+		fprintf(stream, "%*s %*s ", width, "base total", width, "new total");
 	fprintf(stream, "%*s %*s %*s %*s  %s\n", width, "self", SHARE_WIDTH, "self%", width,
 		"total", SHARE_WIDTH, "total%", last_title);
 }

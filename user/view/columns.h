@@ -6,10 +6,21 @@
 
 #include "user/view/sums.h"
 
-/* What is measured, and how much of it there is. Then the titles of the columns. */
-void columns_print_heading(FILE *stream, const struct sums *sums, const char *last_title);
+struct columns {
+	FILE *stream;
+	const struct sums *sums;
+	int width; /* of an amount */
+
+	/* The last row's, since most rows of a large profile repeat the numbers above them. */
+	struct amount self, total;
+	char text[384];
+};
+
+/* Prints what is measured, how much of it there is, and the titles of the columns. */
+void columns_begin(struct columns *columns, FILE *stream, const struct sums *sums,
+		   const char *last_title);
 
 /* The start of a row, up to where its name goes. */
-void columns_print(FILE *stream, const struct sums *sums, const struct node *node);
+void columns_print(struct columns *columns, const struct node *node);
 
 void columns_print_left_out(FILE *stream, size_t rows);

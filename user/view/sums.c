@@ -45,22 +45,39 @@ static int visit(struct sums *sums, uint32_t parent, uint32_t name, bool is_grou
 	return index;
 }
 
-static int add_sample(struct sums *sums, size_t sample, bool as_tree)
+struct method {
+	bool as_tree, by_self;
+	path_edit_fn *edit;
+	void *context;
+};
+
+static bool needs_group(const struct sums *sums, const struct method *method,
+			const struct path *path)
+{
+	return method->as_tree ? path->group != NO_GROUP :
+				 sums->paths.view->group_by && !method->edit;
+}
+
+static int add_sample(struct sums *sums, const struct method *method, size_t sample)
 {
 	struct path path;
-	int node = paths_get(&sums->paths, sample, &path);
+	int result = paths_get(&sums->paths, sample, &path) ?: path.value != 0;
 
-	if (node < 0 || !path.value)
-		return node;
+	if (result > 0 && method->edit)
+		result = method->edit(method->context, &sums->paths, &path);
+	if (result <= 0)
+		return result;
 	sums->is_comparison |= path.is_base;
 	add_amount(&sums->nodes.items[ROOT].total, &path);
-	if (as_tree ? path.group != NO_GROUP : !!sums->paths.view->group_by)
-		node = visit(sums, ROOT, path.group, true, sample, &path);
 
-	int group = node;
+	int group = needs_group(sums, method, &path) ?
+			    visit(sums, ROOT, path.group, true, sample, &path) :
+			    ROOT;
+	int node = group;
 
 	for (size_t i = 0; node >= 0 && i < path.depth; i++)
-		node = visit(sums, as_tree ? node : group, path.names[i], false, sample, &path);
+		node = visit(sums, method->as_tree ? node : group, path.names[i], false, sample,
+			     &path);
 	if (node >= 0)
 		add_amount(&sums->nodes.items[node].self, &path);
 	return MIN(node, 0);
@@ -102,38 +119,38 @@ static int link_children(struct sums *sums, bool by_self)
 	return 0;
 }
 
-static int add_up(struct sums *sums, const struct view *view, bool as_tree)
+static int add_up(struct sums *sums, const struct view *view, struct method method)
 {
 	*sums = (struct sums){};
-	paths_init(&sums->paths, view, as_tree ? view->root : view->group_by);
+	paths_init(&sums->paths, view, method.as_tree ? view->root : view->group_by);
 
 	int err = add_node(sums, NO_NODE, NO_GROUP, true);
 
 	for (size_t i = 0; !err && i < profile_sample_count(view->profile); i++)
-		err = add_sample(sums, i, as_tree);
+		err = add_sample(sums, &method, i);
 	hashmap_deinit(&sums->children);
-	return err ?: link_children(sums, !as_tree);
+	return err ?: link_children(sums, method.by_self);
 }
 
 int sums_by_function(struct sums *sums, const struct view *view)
 {
-	return add_up(sums, view, false);
+	return add_up(sums, view, (struct method){ .by_self = true });
 }
 
 int sums_by_path(struct sums *sums, const struct view *view)
 {
-	return add_up(sums, view, true);
+	return add_up(sums, view, (struct method){ .as_tree = true });
+}
+
+int sums_by_edited(struct sums *sums, const struct view *view, path_edit_fn *edit, void *context,
+		   bool by_self)
+{
+	return add_up(sums, view,
+		      (struct method){ .by_self = by_self, .edit = edit, .context = context });
 }
 
 void sums_deinit(struct sums *sums)
 {
 	paths_deinit(&sums->paths);
 	vector_deinit(&sums->nodes);
-}
-
-const char *sums_name(const struct sums *sums, const struct node *node)
-{
-	const char *name = node->name == NO_GROUP ? "<none>" : paths_name(&sums->paths, node->name);
-
-	return *name ? name : NAMELESS;
 }

@@ -35,10 +35,20 @@ int sums_by_function(struct sums *sums, const struct view *view);
 /* The call tree, under the view's root label. */
 int sums_by_path(struct sums *sums, const struct view *view);
 
+/* Returns 1 to count @path as it has left it, 0 to leave it out, or -ENOMEM. */
+typedef int path_edit_fn(void *context, struct paths *paths, struct path *path);
+
+/* Whatever names @edit leaves, under the root. The paths that it gets have the view's groups. */
+int sums_by_edited(struct sums *sums, const struct view *view, path_edit_fn *edit, void *context,
+		   bool by_self);
+
 void sums_deinit(struct sums *sums);
 
 /* Never empty, and not escaped. */
-const char *sums_name(const struct sums *sums, const struct node *node);
+static inline const char *sums_name(const struct sums *sums, const struct node *node)
+{
+	return paths_shown_name(&sums->paths, node->name);
+}
 
 static inline bool node_is_blank(const struct node *node)
 {

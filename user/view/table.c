@@ -17,16 +17,17 @@ static size_t count_rows(const struct sums *sums)
 	return rows;
 }
 
-static size_t print_functions(FILE *stream, const struct sums *sums, const struct node *parent,
-			      size_t limit)
+static size_t print_functions(struct columns *columns, const struct node *parent, size_t limit)
 {
+	const struct sums *sums = columns->sums;
+	FILE *stream = columns->stream;
 	size_t rows = 0;
 
 	for_each_child(node, sums, parent)
 	{
 		if (rows == limit || node_is_blank(node))
 			break;
-		columns_print(stream, sums, node);
+		columns_print(columns, node);
 		fputs(parent->parent == NO_NODE ? "" : "  ", stream);
 		text_print(stream, sums_name(sums, node));
 		fputc('\n', stream);
@@ -35,8 +36,10 @@ static size_t print_functions(FILE *stream, const struct sums *sums, const struc
 	return rows;
 }
 
-static size_t print_groups(FILE *stream, const struct sums *sums, size_t limit)
+static size_t print_groups(struct columns *columns, size_t limit)
 {
+	const struct sums *sums = columns->sums;
+	FILE *stream = columns->stream;
 	size_t groups = 0, rows = 0;
 
 	for_each_child(group, sums, sums->nodes.items) groups++;
@@ -45,12 +48,12 @@ static size_t print_groups(FILE *stream, const struct sums *sums, size_t limit)
 		if (rows == limit)
 			break;
 		fputs(rows++ ? "\n" : "", stream);
-		columns_print(stream, sums, group);
+		columns_print(columns, group);
 		text_print(stream, sums->paths.view->group_by);
 		fputc('=', stream);
 		text_print(stream, sums_name(sums, group));
 		fputc('\n', stream);
-		rows += print_functions(stream, sums, group,
+		rows += print_functions(columns, group,
 					MIN(MAX(limit / groups, GROUP_ROWS), limit - rows));
 	}
 	return rows;
@@ -59,16 +62,17 @@ static size_t print_groups(FILE *stream, const struct sums *sums, size_t limit)
 int table_write(FILE *stream, const struct view *view)
 {
 	CLEANUP(sums_deinit) struct sums sums;
+	struct columns columns;
 	size_t limit = view->limit ?: SIZE_MAX, rows;
 	int err = sums_by_function(&sums, view);
 
 	if (err)
 		return err;
-	columns_print_heading(stream, &sums, "function");
+	columns_begin(&columns, stream, &sums, "function");
 	if (view->group_by)
-		rows = print_groups(stream, &sums, limit);
+		rows = print_groups(&columns, limit);
 	else
-		rows = print_functions(stream, &sums, sums.nodes.items, limit);
+		rows = print_functions(&columns, sums.nodes.items, limit);
 	columns_print_left_out(stream, count_rows(&sums) - rows);
 	return stream_error(stream);
 }

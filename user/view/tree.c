@@ -48,24 +48,26 @@ static int choose(const struct sums *sums, bool *shown, size_t *left_out)
 	return 0;
 }
 
-static void print_row(FILE *stream, const struct sums *sums, const struct node *node, size_t depth)
+static void print_row(struct columns *columns, const struct node *node, size_t depth)
 {
-	columns_print(stream, sums, node);
+	FILE *stream = columns->stream;
+
+	columns_print(columns, node);
 	fprintf(stream, "%*s", 2 * (int)MIN(depth, MAX_INDENT), "");
 	if (depth > MAX_INDENT)
 		fprintf(stream, "(%zu) ", depth);
-	text_print(stream, sums_name(sums, node));
+	text_print(stream, sums_name(columns->sums, node));
 	fputc('\n', stream);
 }
 
-static void print_rows(FILE *stream, const struct sums *sums, const bool *shown)
+static void print_rows(struct columns *columns, const bool *shown)
 {
-	const struct node *nodes = sums->nodes.items;
+	const struct node *nodes = columns->sums->nodes.items;
 	size_t depth = 0;
 
-	for (uint32_t at = nodes[0].first_child; at != NO_NODE && !ferror(stream);) {
+	for (uint32_t at = nodes[0].first_child; at != NO_NODE && !ferror(columns->stream);) {
 		if (shown[at])
-			print_row(stream, sums, &nodes[at], depth);
+			print_row(columns, &nodes[at], depth);
 		if (shown[at] && nodes[at].first_child != NO_NODE) {
 			at = nodes[at].first_child;
 			depth++;
@@ -82,13 +84,14 @@ int tree_write(FILE *stream, const struct view *view)
 	CLEANUP(sums_deinit) struct sums sums;
 	int err = sums_by_path(&sums, view);
 	AUTO_FREE bool *shown = calloc(sums.nodes.count + 1, sizeof(*shown));
+	struct columns columns;
 	size_t left_out = 0;
 
 	err = err ?: shown ? choose(&sums, shown, &left_out) : -ENOMEM;
 	if (err)
 		return err;
-	columns_print_heading(stream, &sums, "calls");
-	print_rows(stream, &sums, shown);
+	columns_begin(&columns, stream, &sums, "calls");
+	print_rows(&columns, shown);
 	columns_print_left_out(stream, left_out);
 	return stream_error(stream);
 }
