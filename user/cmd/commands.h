@@ -8,4 +8,5 @@ int record_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int agent_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

@@ -11,6 +11,7 @@ static const struct command {
 	int (*main)(int argc, char **argv);
 } commands[] = {
 	{ "record", "profile the machine, a cgroup, some processes or a command", record_main },
+	{ "top", "show live what uses the CPU", top_main },
 	{ "report", "show, merge, compare or convert profiles", report_main },
 	{ "agent", "profile continuously or on a schedule", agent_main },
 	{ "ctl", "steer a running agent or record", ctl_main },

@@ -86,13 +86,16 @@ static void print_totals(FILE *stream, const struct sums *sums)
 
 	text_print(stream,
 		   profile_string(profile, profile->sample_types.items[view->sample_type].type));
+	fprintf(stream, ": %s", quantity(text, view, view->whole, false));
 	if (sums->is_comparison) {
-		fprintf(stream, ": %s in the base", quantity(text, view, all.base, false));
+		fputs(" in the base", stream);
+		if (all.base != view->whole)
+			fprintf(stream, "; showing %s of it",
+				quantity(text, view, all.base, false));
 		fprintf(stream, ", %s now", quantity(text, view, all.base + all.value, false));
 		fprintf(stream, ", %s (%+.2f%%)", quantity(text, view, all.value, true),
 			share(view, all.value));
 	} else {
-		fprintf(stream, ": %s", quantity(text, view, view->whole, false));
 		print_time(stream, profile);
 		if (all.value != view->whole)
 			fprintf(stream, "; showing %s (%.2f%%)",

@@ -34,6 +34,7 @@ struct screen {
 	FILE *keys;
 	struct held_messages messages;
 	size_t first_row;
+	bool is_stale;
 };
 
 static void choose_colours(void)
@@ -145,10 +146,16 @@ int screen_read_keys(struct screen *screen, struct browser *browser)
 {
 	int result = SCREEN_NOTHING;
 
-	set_term(screen->curses);
-	for (int key; !result && (key = getch()) != ERR;)
+	for (int key; !result && (key = getch()) != ERR;) {
+		screen->is_stale = true;
 		result = act(browser, key);
+	}
 	return result;
+}
+
+bool screen_is_stale(const struct screen *screen)
+{
+	return screen->is_stale;
 }
 
 /* Adds as much of @text as fits, as text. The last column stays empty, or the line would wrap. */
@@ -299,6 +306,7 @@ static void draw_keys(void)
 
 void screen_draw(struct screen *screen, const struct browser *browser, const char *status)
 {
+	screen->is_stale = false;
 	erase();
 	put(A_BOLD, "stacktap top  ");
 	put(A_NORMAL, status);

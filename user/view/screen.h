@@ -22,10 +22,13 @@ struct screen;
 struct screen *screen_open(void);
 void screen_close(struct screen *screen);
 
-/* Readable when there are keys, or -1. A change of size interrupts poll() instead. */
+/* Readable when there are keys, or -1. Only reading keys notices a change of size. */
 int screen_fd(const struct screen *screen);
 
 /* Acts on waiting keys, up to the first that makes a request. Returns that, or -ENOMEM. */
 int screen_read_keys(struct screen *screen, struct browser *browser);
+
+/* Whether a key or a change of size has come since it was drawn. */
+bool screen_is_stale(const struct screen *screen);
 
 void screen_draw(struct screen *screen, const struct browser *browser, const char *status);
