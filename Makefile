@@ -49,9 +49,10 @@ all: $(BUILD)/stacktap ## build build/stacktap (the default)
 
 unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh runs all tests
 
-bench: $(BUILD)/stacktap $(TEST_TOOLS) ## compare with perf and LLVM (as root, after install-deps.sh bench)
+bench: $(BUILD)/stacktap $(TEST_TOOLS) ## compare with perf, LLVM and pprof (as root, after install-deps.sh bench)
 	$(PYTHON) -B tests/bench/cost.py $<
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
+	$(PYTHON) -B tests/bench/report.py $<
 
 $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
 	$(call say,LINK)

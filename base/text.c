@@ -105,6 +105,31 @@ bool ends_with(const char *text, const char *suffix)
 	return length >= tail && !strcmp(text + length - tail, suffix);
 }
 
+char *tidy_path(char *path)
+{
+	char *start = path + (*path == '/'), *end = start;
+	size_t names = 0; /* kept so far, which a ".." can take back */
+
+	for (const char *at = start; *(at += strspn(at, "/"));) {
+		size_t length = strcspn(at, "/");
+		bool is_dot = length == 1 && *at == '.',
+		     is_up = length == 2 && starts_with(at, "..");
+
+		if (is_up && names) {
+			end = memrchr(start, '/', end - start) ?: start;
+			names--;
+		} else if (!is_dot && !(is_up && start > path)) {
+			if (end > start)
+				*end++ = '/';
+			end = (char *)memmove(end, at, length) + length;
+			names += !is_up;
+		}
+		at += length;
+	}
+	*end = '\0';
+	return path;
+}
+
 const char *base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

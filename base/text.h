@@ -32,5 +32,8 @@ __attribute__((format(printf, 1, 2))) char *format_text(const char *format, ...)
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 
+/* Removes "." and "NAME/.." from a path in place, by its spelling alone. Returns @path. */
+char *tidy_path(char *path);
+
 /* What follows the last slash. */
 const char *base_name(const char *path);

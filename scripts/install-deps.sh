@@ -20,7 +20,7 @@ for purpose; do
 		;;
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
-			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz python3-pytest-xdist
+			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
 			openssl"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
@@ -35,6 +35,7 @@ for purpose; do
 		;;
 	bench)
 		packages="$packages libc6-dbg linux-perf python3 sqlite3 time binutils llvm g++"
+		command -v go >/dev/null || packages="$packages golang-go"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		;;

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin:/sbin
 scripts/install-deps.sh test
 scripts/build.sh all unit-tests >/dev/null
-scripts/build.sh BUILD=build/sanitize SANITIZE=1 unit-tests >/dev/null
+scripts/build.sh BUILD=build/sanitize SANITIZE=1 all unit-tests >/dev/null
 cd tests
 
 tally=$(mktemp)

@@ -61,6 +61,20 @@ def stacktap(tmp_path):
         ("record --", ["no command"]),
         ("record out.pb.gz", ["out.pb.gz"]),
         ("record -o -- stray", ["stray"]),
+        ("report", ["no file"]),
+        ("report x --format svg", ["pprof|folded|html|top|tree"]),
+        ("report x --focus (", ["--focus", "parenthesis"]),
+        ("report x --tag value", ["--tag", "KEY="]),
+        ("report x --tag k=a,[", ["--tag", "character class"]),
+        ("report x --normalize", ["--base"]),
+        ("report x --debug-dir .", ["--symbolize"]),
+        ("report x --unit furlongs", ["--unit", "ms"]),
+        ("report x --from yesterday", ["--from", "2h"]),
+        ("report x --from 2025-02-30", ["--from"]),
+        ("report x --to 25:00", ["--to"]),
+        ("report x --from 1h --to 2h", ["later"]),
+        ("top --interval 1ms", ["100ms"]),
+        ("top -- make", ["record"]),
         ("record -d \x1b[2J", [r"\x1b[2J"]),
     ],
     ids=lambda value: ascii(value) if isinstance(value, str) else "",
@@ -88,7 +102,7 @@ def test_output_is_checked_before_anything_else(stacktap, arguments, words):
     assert_one_line(stacktap("record", "--comm", "nothing", *arguments.split()), 1, *words)
 
 
-@pytest.mark.parametrize("command", ["record", "doctor"])
+@pytest.mark.parametrize("command", ["record", "report", "top", "doctor"])
 def test_help_has_examples(stacktap, command):
     outcome = stacktap(command, "--help")
     assert outcome.returncode == 0 and re.search(
@@ -97,7 +111,9 @@ def test_help_has_examples(stacktap, command):
     assert command in stacktap("--help").stdout
 
 
-def test_the_manual_has_every_flag(stacktap):
-    flags = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", stacktap("record", "-h").stdout, re.M))
-    documented = set(re.findall(r"--[\w-]+", (ROOT / "docs" / "record.md").read_text()))
-    assert len(flags) > 20 and flags <= documented
+@pytest.mark.parametrize("pages", ["record", "report", "top record"])
+def test_the_manual_has_every_flag(stacktap, pages):
+    help_text = stacktap(pages.split()[0], "-h").stdout
+    flags = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", help_text, re.M))
+    manual = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages.split())
+    assert len(flags) > 15 and flags <= set(re.findall(r"--[\w-]+", manual))

@@ -13,6 +13,9 @@
 /* Past this level, stacks compress much more slowly and hardly any better. */
 #define LEVEL 3
 
+/* Nearly all profiles are smaller. The rest are measured before memory is spent on them. */
+#define UNPACKED_ON_TRUST (32 * MIB)
+
 void gzip_begin(struct gzip_writer *writer, FILE *stream)
 {
 	*writer = (struct gzip_writer){ .stream = stream };
@@ -56,35 +59,60 @@ int gzip_end(struct gzip_writer *writer)
 	return writer->error;
 }
 
+/* Goes on to the next member, since files that were joined make one. */
+static int inflate_more(z_stream *zlib)
+{
+	int status = inflate(zlib, Z_NO_FLUSH);
+
+	return status == Z_STREAM_END && zlib->avail_in ? inflateReset(zlib) : status;
+}
+
+/* Unpacks the rest into no memory, which is many times faster, to see if there is too much. */
+static bool rest_is_too_large(z_stream *zlib, size_t size)
+{
+	uint8_t scratch[256 * KIB];
+	z_stream copy;
+	int status = inflateCopy(&copy, zlib);
+
+	if (status != Z_OK)
+		return true;
+	inflateValidate(&copy, false);
+	while (status == Z_OK && size <= MAX_PROFILE_SIZE) {
+		copy.next_out = scratch;
+		copy.avail_out = sizeof(scratch);
+		status = inflate_more(&copy);
+		size += sizeof(scratch) - copy.avail_out;
+	}
+	inflateEnd(&copy);
+	return size > MAX_PROFILE_SIZE;
+}
+
 static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struct read_error *error)
 {
-	while (unpacked->count <= MAX_PROFILE_SIZE) {
-		if (vector_reserve(unpacked, 64 * KIB))
+	bool is_measured = false;
+	int status = Z_OK;
+
+	while (status == Z_OK) {
+		if (unpacked->count > UNPACKED_ON_TRUST && !is_measured) {
+			if (rest_is_too_large(zlib, unpacked->count))
+				return read_failure(error,
+						    "it unpacks to more than the limit of %zu MiB",
+						    MAX_PROFILE_SIZE / MIB);
+			is_measured = true;
+		}
+		if (vector_reserve(unpacked, MIB))
 			return -ENOMEM;
 		zlib->next_out = unpacked->items + unpacked->count;
-		zlib->avail_out = MIN(unpacked->capacity, MAX_PROFILE_SIZE + 1) - unpacked->count;
-
-		int status = inflate(zlib, Z_NO_FLUSH);
-		size_t offset = size - zlib->avail_in;
-
+		zlib->avail_out = MIB;
+		status = inflate_more(zlib);
 		unpacked->count = zlib->next_out - unpacked->items;
-		if (status == Z_STREAM_END && !zlib->avail_in)
-			return 0;
-
-		/* Files that were joined make one. */
-		if (status == Z_STREAM_END)
-			status = inflateReset(zlib);
-		if (status == Z_MEM_ERROR)
-			return -ENOMEM;
-		if (status == Z_BUF_ERROR)
-			return read_failure(error, "offset %zu: the gzip data is cut short",
-					    offset);
-		if (status != Z_OK)
-			return read_failure(error, "offset %zu: the gzip data is corrupt: %s",
-					    offset, zlib->msg ?: "unknown cause");
 	}
-	return read_failure(error, "it unpacks to more than the limit of %zu MiB",
-			    MAX_PROFILE_SIZE / MIB);
+	if (status == Z_STREAM_END || status == Z_MEM_ERROR)
+		return status == Z_MEM_ERROR ? -ENOMEM : 0;
+	if (status == Z_BUF_ERROR)
+		return read_failure(error, "offset %zu: the gzip data is cut short", size);
+	return read_failure(error, "offset %zu: the gzip data is corrupt: %s",
+			    size - zlib->avail_in, zlib->msg ?: "unknown cause");
 }
 
 int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error)

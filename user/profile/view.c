@@ -68,12 +68,13 @@ static int name_line(struct paths *paths, const struct profile_line *line)
 	if (!paths->view->lines || (!line->line && !*file))
 		return paths_add_name(paths, name);
 
+	AUTO_FREE char *path = strdup(file);
 	AUTO_FREE char *text = NULL;
 
-	if (line->line)
-		text = format_text("%s%s%s:%" PRId64, name, space, file, line->line);
-	else
-		text = format_text("%s%s%s", name, space, file);
+	if (path && line->line)
+		text = format_text("%s%s%s:%" PRId64, name, space, tidy_path(path), line->line);
+	else if (path)
+		text = format_text("%s%s%s", name, space, tidy_path(path));
 	return paths_add_name(paths, text);
 }
 
