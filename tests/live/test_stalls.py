@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -76,7 +75,8 @@ def test_stalled_fuse_mount_does_not_hold_up_the_capture(
     assert_named(result, "gamma_work")
     assert stalled and not result.having("worker") and result.lost == 0
     warned = re.findall(r"warning: no names for (.*)/\d.*stalled", result.stderr)
-    assert sorted(warned) == sorted({str(Path(s.labels["exe"]).parent) for s in stalled})
+    folders = {os.path.dirname(frame.file) for sample in stalled for frame in sample.frames}
+    assert warned and sorted(warned) == [str(m.path) for m in mounts if str(m.path) in folders]
 
 
 def test_stalled_mount_does_not_get_another_file_system_given_up(
