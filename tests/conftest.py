@@ -6,6 +6,9 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+# Tests profile the compiler, and check the paths that it records.
+os.environ["CCACHE_DISABLE"] = "1"
+
 
 def pytest_addoption(parser):
     parser.addoption("--tally", help="append the passed, failed and skipped counts to this file")

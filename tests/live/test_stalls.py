@@ -106,6 +106,19 @@ def test_stalled_mount_does_not_get_another_file_system_given_up(
 
 
 @pytest.mark.names_only
+def test_snapshots_that_wait_for_a_stalled_file_take_bounded_memory(record, fuse, workload, cgroup):
+    """Together they come to 100 MiB."""
+    mount = fuse(workload("shapes"))
+    process = cgroup.start(mount.path / "0", "large", 1000)
+    let_work([process.pid], 0.05)
+    mount.become(b"stalled")
+    result = record("-p", process.pid, "-F", 1999, "--max-samples", 1000)
+
+    assert total(s for s in result.samples if s.marker != "[lost]") == 1000
+    assert result.stats["self"]["peak_rss_bytes"] < 96 << 20
+
+
+@pytest.mark.names_only
 def test_file_that_is_slow_is_waited_for(start, fuse, twins, cgroup):
     """Sampling is over before the first table comes, and still the stacks are whole."""
     target, mount = cgroup.child("target"), fuse(twins[0])

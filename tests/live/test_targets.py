@@ -36,7 +36,8 @@ def record_work(start):
 
 @pytest.mark.alone
 def test_whole_machine_has_our_workloads(record_work, running):
-    result = record_work([process.pid for process in running])
+    """The ring is large, for the first snapshots of whatever else the machine is running."""
+    result = record_work([process.pid for process in running], "--ring-size", "128M")
 
     for process, name in zip(running, ("alpha_work", "gamma_work"), strict=True):
         samples = result.labelled("pid", process.pid)

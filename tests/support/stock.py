@@ -22,4 +22,4 @@ while True:
 
 SQLITE = ["/usr/bin/sqlite3", ":memory:", QUERY]
 PYTHON = ["/usr/bin/python3", "-I", "-c", SCRIPT]
-COMPILE = f"/usr/bin/gcc -D_GNU_SOURCE -O2 -c '{WORKLOADS}/shapes.c' -o shapes.o"
+COMPILE = f"gcc -D_GNU_SOURCE -O2 -c '{WORKLOADS}/shapes.c' -o shapes.o"

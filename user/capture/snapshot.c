@@ -176,10 +176,9 @@ static int report(struct snapshot_tools *tools, struct raw_sample sample,
 	return tools->on_sample(tools->context, &sample);
 }
 
-/* Walks it again. Frees it and clears *@slot, unless it may and must wait for one more table. */
-static int resume(struct snapshot_tools *tools, struct parked **slot, bool may_wait)
+/* Walks it again. Returns 1 if it may and must wait for one more table, and else frees it. */
+static int resume(struct snapshot_tools *tools, struct parked *parked, bool may_wait)
 {
-	struct parked *parked = *slot;
 	struct walk walk = { .tools = tools, .snapshot = parked->snapshot, .parked = parked };
 	struct user_stack stack;
 	int err = unwind(&walk, &parked->sample, &stack);
@@ -189,35 +188,34 @@ static int resume(struct snapshot_tools *tools, struct parked **slot, bool may_w
 	    row_reader_ask(tools->reader, walk.awaited)) {
 		parked->awaited = walk.awaited;
 		parked->depth = stack.depth;
-		return 0;
+		return 1;
 	}
 	err = err ?: report(tools, parked->sample, &stack);
 	tools->parked_bytes -= parked_bytes(parked);
-	parked_destroy(TAKE(*slot));
+	parked_destroy(parked);
 	return err;
 }
 
-static void close_gaps(struct snapshot_tools *tools)
+/*
+ * Resumes those whose tables have come, and gives up on more until @max_bytes are left. The oldest
+ * go first, as the likeliest to be waiting for a stalled file.
+ */
+static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 {
 	size_t kept = 0;
-
-	vector_for_each(slot, &tools->parked)
-		if (*slot)
-			tools->parked.items[kept++] = *slot;
-	tools->parked.count = kept;
-}
-
-/* The oldest go first, as the likeliest to be waiting for a stalled file. */
-static int give_up_beyond(struct snapshot_tools *tools, size_t bytes)
-{
 	int err = 0;
 
-	if (tools->parked_bytes <= bytes)
-		return 0;
-	for (struct parked **slot = tools->parked.items; !err && tools->parked_bytes > bytes;
-	     slot++)
-		err = resume(tools, slot, false);
-	close_gaps(tools);
+	vector_for_each(parked, &tools->parked) {
+		bool may_wait = tools->parked_bytes <= max_bytes;
+		bool waits = may_wait && row_reader_is_asked(tools->reader, (*parked)->awaited);
+		int result = err || waits ? 1 : resume(tools, *parked, may_wait);
+
+		if (result > 0)
+			tools->parked.items[kept++] = *parked;
+		else
+			err = result;
+	}
+	tools->parked.count = kept;
 	return err;
 }
 
@@ -237,7 +235,10 @@ static int park(struct walk *walk, const struct raw_sample *sample, uint32_t dep
 	parked->awaited = walk->awaited;
 	parked->depth = depth;
 	tools->parked_bytes += parked_bytes(parked);
-	return give_up_beyond(tools, MAX(tools->ring_size, MAX_PARKED_BYTES));
+
+	size_t budget = MAX(tools->ring_size, MAX_PARKED_BYTES);
+
+	return tools->parked_bytes > budget ? resume_all(tools, budget) : 0;
 }
 
 int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
@@ -268,12 +269,8 @@ int snapshots_poll(struct snapshot_tools *tools)
 	int tables, err = 0;
 
 	/* The next round hands out what this one has asked for. */
-	while (!err && (tables = row_reader_poll(tools->reader, tools->arena)) > 0) {
-		vector_for_each(slot, &tools->parked)
-			if (!err && !row_reader_is_asked(tools->reader, (*slot)->awaited))
-				err = resume(tools, slot, true);
-		close_gaps(tools);
-	}
+	while (!err && (tables = row_reader_poll(tools->reader, tools->arena)) > 0)
+		err = resume_all(tools, SIZE_MAX);
 	return err ?: tables;
 }
 
@@ -288,7 +285,7 @@ int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
 		     (int)howmany(MIN(max_wait - waited, FLUSH_STEP), NSEC_PER_MSEC));
 		err = snapshots_poll(tools);
 	}
-	return err ?: give_up_beyond(tools, 0);
+	return err ?: resume_all(tools, 0);
 }
 
 void snapshots_deinit(struct snapshot_tools *tools)
