@@ -181,7 +181,7 @@ def test_kill_9_leaves_only_whole_files(agent, target, workload, out):
     target.start(workload("maze", "-DNAME=alpha", name="alpha"), 1000)
     moments, seen = random.Random(5), {}
     for _ in range(10):
-        running = agent(*QUICK, "-F", 9999)
+        running = agent(*QUICK, "-F", 4999)
         wait_until((out / f"{len(seen) + 1:05}").exists)
         time.sleep(moments.uniform(0, 0.15))
         running.process.kill()
@@ -207,7 +207,7 @@ def small_disk(out):
 
 
 def test_a_full_disk_loses_only_its_own_windows(agent, busy, small_disk):
-    running = agent(*QUICK)
+    running = agent("--interval", "200ms")
     running.ctl.wait_for_more("windows_written", 1)
     fill(small_disk)
     running.ctl.wait_for_more("windows_lost", 3)
@@ -256,8 +256,13 @@ def test_a_stuck_disk_does_not_stall_sampling(agent, busy, cgroup, out):
         server.kill()
         subprocess.run(["umount", "--lazy", "--no-canonicalize", out], check=True)
 
-    running.ctl.wait_for_more("windows_written", 2)
-    status = running.ctl.status()
+    def caught_up():
+        now = running.ctl.status()
+        return now["windows_finished"] == now["windows_written"] + now["windows_lost"] and now
+
+    running.ctl("pause")
+    status = wait_until(caught_up)
+    running.ctl("resume")
     running.stop()
     assert status["windows_lost"] and not status["samples_lost"]
     assert int(names(out)[-1]) == len(read_windows(out)) + status["windows_lost"]

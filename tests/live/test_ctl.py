@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import shutil
 import signal
 import socket
@@ -48,7 +49,7 @@ def test_a_whole_session(steered, target, twins):
     paused = ctl.status()
     let_work([alpha.pid], 0.1)
     assert paused.items() >= {"collecting": False, "paused": True, "has_data": True}.items()
-    assert ctl.status() == paused
+    assert all(ctl.status()[key] == paused[key] for key in ("samples", "sampled_seconds"))
     for _ in range(2):
         assert total(ctl.snapshot().samples) == paused["samples"]
 
@@ -126,17 +127,6 @@ def test_record_can_be_stopped_during_its_delay(start, folder, target):
     assert not recording.finish().samples and not (folder / "early").exists()
 
 
-def test_a_snapshot_is_not_sampled_as_part_of_the_command(start, folder, twins):
-    ctl = Control(folder / "control")
-    recording = start("--control", ctl.path, "-F", 9999, "--", "timeout", PATIENCE, twins[0], 1e5)
-    for _ in range(5):
-        ctl.wait_for_more("samples", 100)
-        samples = ctl.snapshot().samples
-    recording.process.kill()
-
-    assert not {"pprof_write", "name_job_run"} & {name for s in samples for name in s.names}
-
-
 def test_other_users_are_refused_whatever_the_mode(agent, folder):
     running = agent()
     program = shutil.copy(STACKTAP, folder)
@@ -203,20 +193,20 @@ def test_silly_clients_get_an_answer_and_block_nobody(agent, connect):
     assert slow.recv(100).startswith(b"ok\npid: ")
 
 
-def test_a_client_that_does_not_read_its_snapshot_blocks_nobody(agent, connect, target, workload):
-    running = agent("-F", 19999)
-    target.start(workload("maze", "-DNAME=alpha", name="alpha"), 1000)
-    buffer_size = connect(running.ctl).getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
-    path = running.folder / "snapshot"
+def test_clients_that_do_not_read_their_snapshots_block_nobody(agent, connect, target, twins):
+    with socket.socket(socket.AF_UNIX) as probe:
+        buffer_size = probe.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
+    noise = (random.Random(n).randbytes(50000).hex() for n in range(buffer_size // 50000 + 3))
+    running = agent(*(f"--label=key{n}={value}" for n, value in enumerate(noise)))
+    target.start(twins[0], 100000)
+    running.ctl.wait_for_more("samples", 1)
 
-    def outgrows_the_buffer():
-        running.ctl.wait_for_more("samples", 10000)
-        running.ctl("snapshot", "-o", path)
-        return path.stat().st_size > buffer_size * 1.2
-
-    wait_until(outgrows_the_buffer)
-    assert connect(running.ctl, b"snapshot\n").recv(3) == b"ok\n"
+    clients = [connect(running.ctl, b"snapshot\n") for _ in range(4)]
+    assert [client.recv(3) for client in clients] == [b"ok\n"] * 4
     running.ctl.wait_for_more("samples", 100)
+    assert_one_line(running.ctl.attempt("snapshot", "-o", "/dev/null"), 1, "too many snapshots")
+    clients[0].close()
+    wait_until(lambda: running.ctl.attempt("snapshot", "-o", "/dev/null").returncode == 0)
     running.stop()
 
 

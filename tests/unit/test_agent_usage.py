@@ -123,8 +123,10 @@ def test_a_bad_line_is_named(with_config, line, words):
     assert_one_line(with_config(content, "-F", "5"), 2, "agent.conf:3: ", *words)
 
 
-def test_utf_16_is_named(with_config):
-    assert_one_line(with_config("keep = 3\n".encode("utf-16")), 2, "agent.conf:1: ", "UTF-16")
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 2)])
+def test_other_encodings_are_refused(with_config, encoding, line):
+    content = "# Zürich\nlabel = site=Zürich\n".encode(encoding)
+    assert_one_line(with_config(content), 2, f"agent.conf:{line}: ", "as UTF-8")
 
 
 @pytest.mark.parametrize(

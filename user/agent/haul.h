@@ -19,6 +19,7 @@ struct haul {
 /* Moves @slice into a counted result, or deinits it and returns NULL. */
 const struct capture_result *result_share(struct capture_result *slice);
 
+/* Keeps a counted result until one more release. */
 const struct capture_result *result_hold(const struct capture_result *result);
 
 /* Takes NULL. */

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "base/util.h"
 
@@ -62,6 +64,11 @@ int job_start(struct job *job, struct loop *loop, int fd)
 	if (err)
 		job_cancel(job);
 	return err;
+}
+
+void job_kill(struct job *job)
+{
+	syscall(SYS_pidfd_send_signal, job->worker.pidfd, SIGKILL, NULL, 0);
 }
 
 void job_cancel(struct job *job)

@@ -35,7 +35,10 @@ struct job {
 /* The work gets a copy of @fd, which may be -1. Returns 0 or a negative errno, unreported. */
 int job_start(struct job *job, struct loop *loop, int fd);
 
-/* Kills it, if it is running. done() is not called. */
+/* Kills a running job. done() follows when it has ended, which a stalled mount can put off. */
+void job_kill(struct job *job);
+
+/* Kills it if it is running, and forgets it. done() is not called. */
 void job_cancel(struct job *job);
 
 static inline bool job_is_running(const struct job *job)

@@ -24,27 +24,32 @@ void loop_remove(struct loop *loop, const struct loop_source *source)
 			*slot = NULL;
 }
 
-static void close_holes(struct loop *loop)
+/* Closes the holes, and fills ->watched to match. Returns the first deadline. */
+static uint64_t line_up(struct loop *loop)
 {
-	size_t kept = 0;
+	uint64_t deadline = LOOP_NEVER;
 
-	vector_for_each(slot, &loop->sources)
-		if (*slot)
-			loop->sources.items[kept++] = *slot;
-	loop->sources.count = kept;
+	vector_for_each(slot, &loop->sources) {
+		struct loop_source *source = *slot;
+
+		if (!source)
+			continue;
+		deadline = MIN(deadline, source->deadline);
+		loop->sources.items[loop->watched.count] = source;
+		loop->watched.items[loop->watched.count++] =
+			(struct pollfd){ source->fd, source->events, 0 };
+	}
+	loop->sources.count = loop->watched.count;
+	return deadline;
 }
 
 static int wait_for_sources(struct loop *loop)
 {
-	uint64_t deadline = LOOP_NEVER;
-
 	loop->watched.count = 0;
-	vector_for_each(slot, &loop->sources) {
-		if (vector_push(&loop->watched, (struct pollfd){ (*slot)->fd, (*slot)->events, 0 }))
-			return -ENOMEM;
-		deadline = MIN(deadline, (*slot)->deadline);
-	}
+	if (vector_reserve(&loop->watched, loop->sources.count))
+		return -ENOMEM;
 
+	uint64_t deadline = line_up(loop);
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	struct timespec timeout = ns_timespec(MAX(deadline, now) - now);
 
@@ -55,8 +60,6 @@ static int wait_for_sources(struct loop *loop)
 
 int loop_turn(struct loop *loop)
 {
-	close_holes(loop);
-
 	int result = wait_for_sources(loop);
 
 	for (size_t i = 0; !result && i < loop->watched.count; i++) {

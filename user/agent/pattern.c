@@ -149,7 +149,7 @@ bool pattern_match(const struct pattern *pattern, const char *name, struct windo
 	if (digits > (pattern->has_sequence ? MAX_SEQUENCE_DIGITS : 0))
 		return false;
 	if (pattern->has_sequence) {
-		memcpy(number, locate(pattern, SEQUENCE_MARK, name, digits), digits);
+		snprintf(number, digits + 1, "%s", locate(pattern, SEQUENCE_MARK, name, digits));
 		if (parse_number(number, 0, MAX_SEQUENCE, &window->sequence))
 			return false;
 	}

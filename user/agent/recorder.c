@@ -7,7 +7,6 @@
 
 #include <errno.h>
 
-#include "user/agent/haul.h"
 #include "user/agent/label_list.h"
 
 /* An end of a range that the next cut will decide. */
@@ -342,16 +341,6 @@ int recorder_recent(struct recorder *recorder, listener_done *done, void *contex
 	(*listener)->is_closed = true;
 	(*listener)->error = haul_add(&(*listener)->haul, recorder->recent);
 	return 0;
-}
-
-const struct capture_result *recorder_hold(const struct capture_result *result)
-{
-	return result_hold(result);
-}
-
-void recorder_release(const struct capture_result *result)
-{
-	result_release(result);
 }
 
 int recorder_pause(struct recorder *recorder, bool paused)

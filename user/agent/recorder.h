@@ -9,16 +9,16 @@
  */
 #pragma once
 
+#include "user/agent/haul.h"
 #include "user/agent/loop.h"
 #include "user/capture/capture.h"
-#include "user/capture/tally.h"
 
 struct recorder;
 struct listener;
 
 /*
  * Called once, from the loop, and the listener is gone after it. @result is NULL if there is an
- * @error, and otherwise lasts for the call; see recorder_hold(). Its duration is the time sampled.
+ * @error, and otherwise lasts for the call; see result_hold(). Its duration is the time sampled.
  * -ENODATA means that the clocks never ticked for this listener, as during a pause.
  */
 typedef void listener_done(void *context, int error, const struct capture_result *result);
@@ -80,10 +80,6 @@ int recorder_peek(struct recorder *recorder, listener_done *done, void *context,
 		  struct listener **listener);
 int recorder_recent(struct recorder *recorder, listener_done *done, void *context,
 		    struct listener **listener);
-
-/* Keeps a result that was passed to done(), until as many releases. Releasing takes NULL. */
-const struct capture_result *recorder_hold(const struct capture_result *result);
-void recorder_release(const struct capture_result *result);
 
 /* Makes the opens and closes so far take effect now. */
 int recorder_settle(struct recorder *recorder);

@@ -11,7 +11,7 @@
 /* Each is a whole profile in memory. */
 #define MAX_WAITING 16
 
-/* A busy disk can take minutes to sync. A mount that is dead may be replaced meanwhile. */
+/* A busy disk can take minutes to sync. A dead mount may have been replaced by then. */
 #define WRITE_TIMEOUT (300 * NSEC_PER_SEC)
 
 /* Within the time that a service manager waits before it kills. */
@@ -105,7 +105,7 @@ static const char *explain(int error)
 {
 	if (error == -ETIMEDOUT)
 		return "the disk does not keep up, or does not answer";
-	return error == -ECHILD ? "the process that wrote it was killed" : strerror(-error);
+	return error == -ECHILD ? "the writer hung or was killed" : strerror(-error);
 }
 
 /* One line for each run of losses with one cause, since the log may be on the same disk. */
@@ -140,7 +140,7 @@ static void finish_task(struct store *store, int error)
 		count_loss(store, error);
 	else if (window)
 		count_written(store);
-	recorder_release(window);
+	result_release(window);
 	store->task_count--;
 	memmove(store->tasks, store->tasks + 1, store->task_count * sizeof(*store->tasks));
 }
@@ -190,11 +190,16 @@ static int on_timeout(void *context, short revents)
 	struct store *store = context;
 
 	(void)revents;
+	store->timeout.deadline = LOOP_NEVER;
+
+	/* No other starts until it has ended, or those that cannot be killed would pile up. */
+	if (!store->in_a_hurry) {
+		job_kill(&store->job);
+		return 0;
+	}
 	job_cancel(&store->job);
-	do
+	while (store->task_count)
 		finish_task(store, -ETIMEDOUT);
-	while (store->in_a_hurry && store->task_count);
-	start_next(store);
 	return 0;
 }
 
@@ -209,7 +214,11 @@ int store_create(const struct store_options *options, struct loop *loop,
 		.options = options,
 		.loop = loop,
 		.counters = counters,
-		.job = { do_task, on_task_done, new, &new->outcome, sizeof(new->outcome) },
+		.job = { .work = do_task,
+			 .done = on_task_done,
+			 .context = new,
+			 .answer = &new->outcome,
+			 .answer_size = sizeof(new->outcome) },
 		.timeout = { -1, 0, LOOP_NEVER, on_timeout, new },
 	};
 
@@ -233,7 +242,7 @@ void store_destroy(struct store *store)
 	job_cancel(&store->job);
 	loop_remove(store->loop, &store->timeout);
 	for (size_t i = 0; i < store->task_count; i++)
-		recorder_release(store->tasks[i].window);
+		result_release(store->tasks[i].window);
 	free(store);
 }
 
@@ -248,7 +257,7 @@ void store_submit(struct store *store, const struct capture_result *window)
 		return;
 	}
 	store->tasks[store->task_count++] =
-		(struct task){ window ? recorder_hold(window) : NULL, store->dropped };
+		(struct task){ window ? result_hold(window) : NULL, store->dropped };
 	store->dropped = 0;
 	if (store->task_count == 1)
 		start_next(store);

@@ -62,13 +62,8 @@ static void describe(void *context, FILE *status)
 		describe_push(agent->push, protocol, status);
 }
 
-static int set_up_process(struct agent *agent)
+static int watch_signals(struct agent *agent)
 {
-	int err = claim_ready_fd(agent->flags->ready_fd, &agent->ready_fd);
-
-	if (err)
-		return err;
-	raise_file_limit();
 	agent->signals =
 		(struct loop_source){ catch_signals(), POLLIN, LOOP_NEVER, on_signal, agent };
 	return agent->signals.fd < 0 ? agent->signals.fd : loop_add(&agent->loop, &agent->signals);
@@ -96,9 +91,11 @@ static int open_control(struct agent *agent)
 static int start(struct agent *agent)
 {
 	const struct agent_flags *flags = agent->flags;
-	int err = set_up_process(agent);
+	int err = claim_ready_fd(flags->ready_fd, &agent->ready_fd);
 
+	raise_file_limit();
 	err = err ?: open_outputs(agent);
+	err = err ?: watch_signals(agent);
 	err = err   ?:
 		      recorder_create(&flags->capture.options, false, &agent->loop,
 				      &agent->recorder);

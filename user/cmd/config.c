@@ -81,6 +81,17 @@ static int parse_value(char *text, const char **value)
 	return 0;
 }
 
+static int check_encoding(const char *value)
+{
+	AUTO_FREE char *copy = malloc(TEXT_ESCAPED_SIZE(strlen(value)));
+
+	if (!copy)
+		return -ENOMEM;
+	if (text_escape(copy, TEXT_ESCAPED_SIZE(strlen(value)), value, TEXT_DATA) == strlen(value))
+		return 0;
+	return log_error(-EILSEQ, "'%.100s' is not UTF-8; save the file as UTF-8", value);
+}
+
 static int parse_line(struct config *config, char *text)
 {
 	struct setting setting = { .line = config->line };
@@ -96,7 +107,7 @@ static int parse_line(struct config *config, char *text)
 				 setting.name);
 	if (starts_with(setting.name, "--"))
 		setting.name += strlen("--");
-	return vector_push(&config->settings, setting);
+	return check_encoding(setting.value ?: "") ?: vector_push(&config->settings, setting);
 }
 
 /* Text that is pasted from a web page has these, and nobody can see them. */

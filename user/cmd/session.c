@@ -81,7 +81,7 @@ static void on_result(void *context, int error, const struct capture_result *res
 	struct session *session = context;
 
 	session->error = error;
-	session->result = result ? recorder_hold(result) : NULL;
+	session->result = result ? result_hold(result) : NULL;
 }
 
 static int open_window(struct session *session)
@@ -162,7 +162,7 @@ int session_run(struct session *session, const struct capture_options *options)
 void session_end(struct session *session, int error)
 {
 	control_destroy(TAKE(session->control), error);
-	recorder_release(TAKE(session->result));
+	result_release(TAKE(session->result));
 	recorder_destroy(TAKE(session->recorder));
 	loop_deinit(&session->loop);
 }
