@@ -43,7 +43,8 @@ def test_stdin_and_a_file_named_like_a_flag(tmp_path):
 
 def test_a_capture_without_samples_is_an_empty_folded_file(tmp_path):
     (tmp_path / "empty.folded").touch()
-    assert report(tmp_path / "empty.folded").startswith("samples: 0\n")
+    outcome = run_report(tmp_path / "empty.folded")
+    assert outcome.stdout.startswith("samples: 0\n") and "no samples" in outcome.stderr
 
 
 def good():

@@ -137,6 +137,8 @@ int inputs_load(const string_list *paths, struct time_range range, struct profil
 			loader.out_of_range);
 	if (!result)
 		return log_error(-ENOENT, "there are no profiles in %s", paths->items[0]);
+	if (!profile_sample_count(result))
+		log_warning("there are no samples in %s", paths->items[0]);
 	*profile = TAKE(result);
 	return 0;
 }

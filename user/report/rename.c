@@ -151,7 +151,7 @@ static int rename_mapping(struct profile *profile, const struct unnamed *frames,
 			  const string_list *folders)
 {
 	struct profile_mapping *mapping = &profile->mappings.items[frames[0].mapping];
-	AUTO_FREE struct code_address *addresses = calloc(count, sizeof(*addresses));
+	AUTO_FREE struct code_address *addresses = calloc(count + 1, sizeof(*addresses));
 	struct lookup_job job = { mapping,
 				  profile_string(profile, mapping->file),
 				  profile_string(profile, mapping->build_id),
