@@ -98,7 +98,7 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 
 C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
 NATIVE_FILES := $(SOURCES) $(wildcard tests/*/*.c)
-SCRIPTS := $(wildcard scripts/*.sh) .ci/run
+SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
 PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
 
