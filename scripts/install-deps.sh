@@ -9,8 +9,10 @@ PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
-	liblzma-dev libdebuginfod-dev libpcre2-dev libncurses-dev libcurl4-gnutls-dev'
+	liblzma-dev libdebuginfod-dev libpcre2-dev libncurses-dev libcurl4-gnutls-dev
+	libmicrohttpd-dev'
 needs_linters=
+needs_promtool=
 wants_old_go=
 
 for purpose; do
@@ -21,11 +23,13 @@ for purpose; do
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
-			openssl"
+			openssl procps strace"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
+		command -v systemd-analyze >/dev/null || packages="$packages systemd"
 		wants_old_go=yes
+		needs_promtool=yes
 		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"
 		;;
 	lint)
@@ -90,4 +94,25 @@ if [ -n "$needs_linters" ] && [ "$(cat build/node/installed 2>/dev/null)" != "$P
 	npm install --prefix build/node --save-exact --ignore-scripts --no-audit --no-fund \
 		--no-update-notifier --loglevel error $PAGE_TOOLS >/dev/null
 	echo "$PAGE_TOOLS" >build/node/installed
+fi
+
+# unpack PACKAGE PROGRAM: takes one program out of a package, into build/unpacked/.
+unpack() (
+	mkdir -p build/unpacked
+	cd build/unpacked
+	fetch="apt-get -qq -o APT::Sandbox::User=root download $1"
+	$fetch 2>/dev/null || { apt-get -qq update && $fetch; }
+	dpkg-deb --fsys-tarfile "$1"_*.deb | tar -xO "./usr/bin/$2" >partial
+	chmod +x partial
+	mv partial "$2"
+	rm "$1"_*.deb
+)
+
+# Debian 12 has promtool only in the package of the server, which installing would start.
+if [ -n "$needs_promtool" ] && [ ! -x build/unpacked/promtool ]; then
+	if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+		unpack prometheus promtool
+	else
+		unpack promtool promtool
+	fi
 fi
