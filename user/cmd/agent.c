@@ -16,6 +16,7 @@ struct agent {
 	struct windows *windows;
 	struct recorder *recorder;
 	struct control *control;
+	struct http_server *http;
 };
 
 static void stop(void *context)
@@ -87,19 +88,32 @@ static int open_control(struct agent *agent)
 	return control_create(&options, &agent->loop, &agent->control);
 }
 
+static int open_http(struct agent *agent)
+{
+	const struct http_flags *flags = &agent->flags->http;
+	struct metrics_sources sources = { agent->recorder, windows_counters(agent->windows),
+					   agent->push };
+
+	if (!flags->listen)
+		return 0;
+	return http_server_create(&flags->options, &sources, &agent->loop, &agent->http);
+}
+
 /* Whatever can be wrong is found before any sampling. */
 static int start(struct agent *agent)
 {
 	const struct agent_flags *flags = agent->flags;
+	bool can_filter = flags->http.listen;
 	int err = claim_ready_fd(flags->ready_fd, &agent->ready_fd);
 
 	raise_file_limit();
 	err = err ?: open_outputs(agent);
 	err = err ?: watch_signals(agent);
-	err = err   ?:
-		      recorder_create(&flags->capture.options, false, &agent->loop,
+	if (!err)
+		err = recorder_create(&flags->capture.options, can_filter, &agent->loop,
 				      &agent->recorder);
 	err = err ?: open_control(agent);
+	err = err ?: open_http(agent);
 	if (!err && agent_flags_want_windows(flags))
 		err = windows_start(agent->windows, agent->recorder);
 	err = err ?: recorder_settle(agent->recorder);
@@ -119,6 +133,7 @@ static int run(const struct agent_flags *flags)
 	if (err)
 		log_failure(err);
 
+	http_server_destroy(agent.http);
 	push_destroy(agent.push);
 	control_destroy(agent.control, err);
 	recorder_destroy(agent.recorder);

@@ -53,6 +53,7 @@ static const char examples[] =
 	"  stacktap agent -o '/var/lib/stacktap/{time}.pb.gz' --keep-for 7d --max-size 1G\n"
 	"  stacktap agent --interval 5m -d 30s -F 99 -o 'cpu-%05d.pb.gz' --keep 288\n"
 	"  stacktap agent --interval 15s --push http://localhost:4040 --label env=test\n"
+	"  stacktap agent --listen 6060\n"
 	"  stacktap agent --config /etc/stacktap/agent.conf\n";
 /* clang-format on */
 
@@ -72,6 +73,7 @@ static void init(struct agent_flags *flags)
 		.line = { .usage = usage, .examples = examples, .groups = flags->groups },
 	};
 	add_group(flags, (struct flag_group){ table, flags });
+	add_group(flags, http_flags_group(&flags->http));
 	add_group(flags, push_flags_init(&flags->push));
 	add_group(flags, capture_flags_init(&flags->capture));
 
@@ -153,9 +155,15 @@ static int check_purpose(const struct agent_flags *flags)
 {
 	if (agent_flags_want_windows(flags))
 		return 0;
-	return log_error(
-		-EINVAL,
-		"the profiles have nowhere to go; give -o PATTERN, --push URL or --otlp URL");
+	if (!flags->http.listen)
+		return log_error(
+			-EINVAL,
+			"the profiles have nowhere to go; give -o PATTERN, --push URL, --otlp URL or --listen PORT");
+	if (flags->windows.count || flags->windows.duration < flags->windows.interval)
+		return log_error(
+			-EINVAL,
+			"--count and --duration are about windows, which need -o PATTERN, --push URL or --otlp URL");
+	return 0;
 }
 
 int agent_flags_parse(struct agent_flags *flags, int argc, char **argv)
@@ -172,6 +180,7 @@ int agent_flags_parse(struct agent_flags *flags, int argc, char **argv)
 	result = result ?: check_schedule(&flags->windows);
 	result = result ?: check_output(flags);
 	result = result ?: push_flags_check(&flags->push);
+	result = result ?: http_flags_check(&flags->http);
 	return result ?: check_purpose(flags);
 }
 

@@ -5,6 +5,7 @@
 #include "user/agent/windows.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/config.h"
+#include "user/cmd/http_flags.h"
 #include "user/cmd/push_flags.h"
 
 #define MAX_AGENT_GROUPS 4
@@ -14,6 +15,7 @@ struct agent_flags {
 	struct windows_options windows;
 	struct store_options store;
 	struct push_options push;
+	struct http_flags http;
 	const char *output, *control_path, *config_path;
 	uint64_t ready_fd;
 
