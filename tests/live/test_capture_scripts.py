@@ -85,7 +85,9 @@ class Trigger:
         self.log = out.with_name(out.name + ".log")
         command = [TRIGGER, "--every", 1, "--verbose", *options, out, *QUICK, *record]
         with open(self.log, "w") as log:
-            self.process = cgroup.start(*command, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=log)
+            self.process = cgroup.start(
+                *command, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=log
+            )
 
     def count(self, pattern):
         return len(re.findall(pattern, self.log.read_text(), re.MULTILINE))

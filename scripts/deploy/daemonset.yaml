@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# UNTRIED: this has never been applied to a cluster. Take it as a starting point.
+#
+# It needs an image of yours with stacktap in it, a namespace that admits privileged pods, and:
+#   head -c 24 /dev/urandom | base32 > token
+#   kubectl -n stacktap create secret generic stacktap --from-file=token
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: stacktap
+  namespace: stacktap
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: stacktap
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: stacktap
+    spec:
+      # Otherwise only this pod is sampled.
+      hostPID: true
+      automountServiceAccountToken: false
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: agent
+          image: registry.example/stacktap:0.1.0
+          command:
+            - stacktap
+            - agent
+            - --output=/var/lib/stacktap/{time}.pb.gz
+            - --keep-for=1d
+            - --max-size=1G
+            - --label=node=$(NODE)
+            - --listen=0.0.0.0:6060
+            - --listen-token-file=/etc/stacktap/token
+          env:
+            - name: NODE
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - name: http
+              containerPort: 6060
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            initialDelaySeconds: 30
+            timeoutSeconds: 10
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+            limits:
+              memory: 1Gi
+          securityContext:
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            # The runtimes' default profiles keep a container from other containers' /proc entries.
+            appArmorProfile:
+              type: Unconfined
+            seccompProfile:
+              type: Unconfined
+            capabilities:
+              drop: [ALL]
+              # Add SYS_ADMIN where kernel.perf_event_paranoid is above 2.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+          volumeMounts:
+            - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
+            - { name: pod-names, mountPath: /var/log/pods, readOnly: true }
+            - { name: token, mountPath: /etc/stacktap, readOnly: true }
+            - { name: profiles, mountPath: /var/lib/stacktap }
+            - { name: control, mountPath: /run/stacktap }
+      volumes:
+        - { name: cgroups, hostPath: { path: /sys/fs/cgroup, type: Directory } }
+        - { name: pod-names, hostPath: { path: /var/log/pods, type: Directory } }
+        - { name: token, secret: { secretName: stacktap, defaultMode: 0400 } }
+        - { name: profiles, hostPath: { path: /var/lib/stacktap, type: DirectoryOrCreate } }
+        - { name: control, emptyDir: {} }
