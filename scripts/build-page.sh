@@ -13,7 +13,8 @@ script() {
 
 # How the content security policy names what it allows: an element's text, from its first newline.
 digest() {
-	{ echo && cat; } | sha256sum | cut -c 1-64 | tr a-f A-F | basenc --base16 -d | base64
+	escapes=$({ echo && cat; } | sha256sum | sed -e 's/ .*//' -e 's/../\\x&/g')
+	env printf "$escapes" | base64
 }
 
 script_digest=$(script | digest)

@@ -85,7 +85,8 @@ static json_t *describe_label(struct writer *writer, const struct profile_label 
 	if (label->text)
 		return json_pack("[oo]", string_index(writer, label->key),
 				 string_index(writer, label->text));
-	return json_pack("[ooo]", string_index(writer, label->key), string_index(writer, label->unit),
+	return json_pack("[ooo]", string_index(writer, label->key),
+			 string_index(writer, label->unit),
 			 json_sprintf("%" PRId64, label->number));
 }
 

@@ -36,7 +36,7 @@ static enum html_kind classify(const struct profile *profile,
 	const char *module = profile_string(profile, frame->module);
 	bool is_native = location->mapping != PROFILE_NO_MAPPING || location->address;
 
-	if (!strcmp(module, "[labels]"))
+	if (location->is_label)
 		return HTML_LABEL;
 	if (is_marker(name))
 		return HTML_MARKER;

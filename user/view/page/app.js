@@ -68,7 +68,8 @@ export class App {
   }
 
   resetZoom() {
-    this.main.selected = this.callers.selected = null;
+    this.main.deselect();
+    this.callers.deselect();
     this.step(UNZOOMED);
   }
 
@@ -150,6 +151,7 @@ export class App {
     });
     const activate = () => {
       this.graph = graph;
+      this.#tooltip.hide();
       showStatus(graph.layout.tree, graph.current);
     };
     /** @type {Graph} */

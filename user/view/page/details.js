@@ -32,7 +32,8 @@ function clipped(name) {
 function describeKind({ func, inlinedWeight, total }) {
   if (func.kind === "label") return func.file ? `label · ${func.file}` : "";
   const inlined = inlinedWeight < total.weight ? "partly inlined" : "inlined";
-  return [func.kind, inlinedWeight ? inlined : "", func.module].filter(Boolean).join(" · ");
+  const module = func.module.startsWith("[kernel") ? "" : func.module;
+  return [func.kind, inlinedWeight ? inlined : "", module].filter(Boolean).join(" · ");
 }
 
 /** @param {CallNode} node */
@@ -55,14 +56,14 @@ function amountFigure(measure, title, { value }) {
 function nodeFigures(tree, node) {
   const { measure } = tree;
   const { before, after } = node.total;
-  const figures = [amountFigure(measure, "Total", node.total)];
+  const change = measure.signed ? " change" : "";
+  const figures = measure.profile.hasBase
+    ? [figure("Before", measure.text(before), ""), figure("After", measure.text(after), "")]
+    : [];
+  figures.push(amountFigure(measure, `Total${change}`, node.total));
   // Walking toward the root, samples end at the outermost frame, which says nothing about it.
-  if (tree.direction === TO_LEAF) figures.push(amountFigure(measure, "Self", tree.selfOf(node)));
-  if (measure.profile.hasBase)
-    figures.push(
-      figure("Before", measure.text(before), ""),
-      figure("After", measure.text(after), ""),
-    );
+  if (tree.direction === TO_LEAF)
+    figures.push(amountFigure(measure, `Self${change}`, tree.selfOf(node)));
   return figures;
 }
 
@@ -98,8 +99,8 @@ function nodeTooltip({ tree, zoom }, node, totals) {
 function crowdTooltip(tree, crowd) {
   const total = tree.measure.sum(tree.samplesOf(crowd));
   return [
-    make("div", "name", plural(crowd.count, "frame")),
-    make("div", "kind", "Too narrow to draw. Click to zoom in."),
+    make("div", "name", plural(crowd.count, "narrow frame")),
+    make("div", "kind", "Each is under a pixel wide. Click to zoom in."),
     make("div", "figures", amountFigure(tree.measure, "Total", total)),
   ];
 }

@@ -31,7 +31,8 @@ export function showHeading(measure) {
   const title = printable(options.title) || "Profile";
   const parts = [
     `${printable(measure.type.name)} ${describeTotal(measure)}`,
-    facts.duration ? `over ${formatValue(facts.duration, "ns")}` : "",
+    // That of a comparison is the sum of both sides.
+    facts.duration && !measure.profile.hasBase ? `over ${formatValue(facts.duration, "ns")}` : "",
     describeHosts(measure.profile),
     facts.time ? formatTime(facts.time) : "",
   ];

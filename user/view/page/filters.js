@@ -55,6 +55,7 @@ export class Filters {
     this.#text.value = "";
     this.#listValues();
     this.#dialog.showModal();
+    this.#text.focus();
   }
 
   /** @param {Label[]} filters @param {number} type */

@@ -24,11 +24,7 @@ export class Graph {
   /** @param {HTMLElement} element @param {() => Look} look @param {GraphListener} listener */
   constructor(element, look, listener) {
     this.listener = listener;
-    this.viewport = new Viewport(element, () => ({
-      look: look(),
-      hovered: this.#hovered,
-      selected: this.selected,
-    }));
+    this.viewport = new Viewport(element, look);
 
     const { scroller } = this.viewport;
     scroller.addEventListener("mousemove", (event) =>
@@ -59,6 +55,12 @@ export class Graph {
     if (old?.tree !== tree || (this.selected && !this.#isDrawn(this.selected)))
       this.selected = null;
     this.viewport.scrollToRow(this.current.depth);
+    this.#outline();
+  }
+
+  deselect() {
+    this.selected = null;
+    this.#outline();
   }
 
   focus() {
@@ -91,7 +93,7 @@ export class Graph {
       this.zoomTo(node.lineage().find(({ total }) => total.weight <= most) ?? node);
     }
     this.viewport.scrollToRow(node.depth);
-    this.viewport.repaint();
+    this.#outline();
     this.listener.select();
   }
 
@@ -113,6 +115,10 @@ export class Graph {
     };
     actions[key]?.();
     return key in actions;
+  }
+
+  #outline() {
+    this.viewport.outline(this.#hovered, this.selected);
   }
 
   /** @param {CallNode} node */
@@ -145,9 +151,8 @@ export class Graph {
 
   /** @param {CallNode | Crowd | null} box @param {MouseEvent} event */
   #hover(box, event) {
-    const node = box instanceof CallNode ? box : null;
-    if (node !== this.#hovered) this.viewport.repaint();
-    this.#hovered = node;
+    this.#hovered = box instanceof CallNode ? box : null;
+    this.#outline();
     this.viewport.scroller.classList.toggle("pointing", Boolean(box));
     this.listener.hover(box, event);
   }

@@ -6,7 +6,7 @@
 export const NARROWEST_BOX = 1;
 
 /**
- * Siblings that are too narrow to tell apart, drawn as one box with nothing under it.
+ * Siblings that are too narrow to tell apart, drawn as one box.
  * @typedef {object} Crowd
  * @property {CallNode} first
  * @property {number} count
@@ -15,7 +15,10 @@ export const NARROWEST_BOX = 1;
  * @property {number} to
  * @property {number} steps
  *
- * @typedef {{nodes: CallNode[], crowds: Crowd[]}} Row
+ * The outline of what lies under a crowd: in each row, the weight of its stacks that get so far.
+ * @typedef {{crowd: Crowd, weight: number, reach: number[]}} Shadow
+ *
+ * @typedef {{nodes: CallNode[], crowds: Crowd[], shadows: Shadow[]}} Row
  */
 
 /** @param {CallNode} first @param {CallNode[]} siblings @returns {Crowd} */
@@ -33,7 +36,9 @@ export class Layout {
     this.zoom = zoom;
     this.leastWeight = (zoom.total.weight * NARROWEST_BOX) / Math.max(width, 1);
     /** @type {Row[]} */
-    this.rows = zoom.total.weight ? zoom.lineage().map((n) => ({ nodes: [n], crowds: [] })) : [];
+    this.rows = zoom.total.weight
+      ? zoom.lineage().map((n) => ({ nodes: [n], crowds: [], shadows: [] }))
+      : [];
     this.complete = !this.rows.length;
   }
 
@@ -45,7 +50,7 @@ export class Layout {
 
   #addRow() {
     /** @type {Row} */
-    const row = { nodes: [], crowds: [] };
+    const row = { nodes: [], crowds: [], shadows: this.#nextShadows() };
     for (const parent of this.rows[this.rows.length - 1].nodes) {
       const children = this.tree.childrenOf(parent);
       for (const child of children) {
@@ -56,8 +61,20 @@ export class Layout {
         row.nodes.push(child);
       }
     }
-    if (row.nodes.length || row.crowds.length) this.rows.push(row);
-    this.complete = !row.nodes.length;
+    this.complete = !row.nodes.length && !row.crowds.length && !row.shadows.length;
+    if (!this.complete) this.rows.push(row);
+  }
+
+  /** @returns {Shadow[]} */
+  #nextShadows() {
+    const depth = this.rows.length;
+    const { crowds, shadows } = this.rows[depth - 1];
+    const started = crowds
+      .filter(({ weight }) => weight >= this.leastWeight)
+      .map((crowd) => ({ crowd, reach: this.tree.reachOf(crowd) }));
+    return [...shadows, ...started]
+      .map(({ crowd, reach }) => ({ crowd, reach, weight: reach[depth - crowd.first.depth] ?? 0 }))
+      .filter(({ weight }) => weight >= this.leastWeight);
   }
 
   /** @param {number} depth @param {number} x in weight @returns {CallNode | Crowd | null} */
@@ -68,6 +85,7 @@ export class Layout {
     return (
       row?.nodes.find((node) => covers(node.x, node.total.weight)) ??
       row?.crowds.find((crowd) => covers(crowd.first.x, crowd.weight)) ??
+      row?.shadows.find(({ crowd, weight }) => covers(crowd.first.x, weight))?.crowd ??
       null
     );
   }

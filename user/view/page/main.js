@@ -16,5 +16,9 @@ try {
 } catch (error) {
   find("#empty").hidden = false;
   find("#empty h2").textContent = "This profile cannot be shown";
-  find("#empty-cause").textContent = `The file may be cut short; write it again. (${error})`;
+  const remedy =
+    error instanceof RangeError
+      ? "It is too large for this browser; write less of it, with --focus or --tag."
+      : "The file may be cut short; write it again.";
+  find("#empty-cause").textContent = `${remedy} (${error})`;
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 // Draws the visible rows of a layout on a canvas.
 import { Captions } from "./captions.js";
-/** @import { Crowd, Layout } from "./layout.js" */
+import { plural } from "./format.js";
+/** @import { Crowd, Layout, Shadow } from "./layout.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Func } from "./profile.js" */
 /** @import { Search } from "./search.js" */
@@ -12,11 +13,13 @@ const CAPTION_SIZE = 11.5;
 const CAPTION_MARGIN = 5;
 const CORNER_RADIUS = 3;
 
-/** A box that is narrower has no caption, and no rounded corners. */
+/** In CSS pixels. */
 const NARROWEST_CAPTIONED = 28;
+const NARROWEST_CAPTIONED_CROWD = 140;
 
 /** For the boxes above the zoom, and those that a search or a highlight leaves out. */
 const FADED_OPACITY = 0.3;
+const SHADOW_OPACITY = 0.5;
 
 /**
  * @typedef {{x: number, weight: number}} Span
@@ -32,8 +35,6 @@ const FADED_OPACITY = 0.3;
  * @property {Span} span what fills the width
  * @property {number} scroll CSS pixels, away from the root
  * @property {Look} look
- * @property {CallNode | null} hovered
- * @property {CallNode | null} selected
  */
 
 /** Works in the device's pixels, so that edges are sharp at any scale. */
@@ -69,17 +70,27 @@ export class Painter {
     const end = (scene.scroll + canvas.height / scale) / ROW_HEIGHT;
     for (let depth = Math.floor(scene.scroll / ROW_HEIGHT); depth < end; depth++) {
       const row = scene.layout.row(depth);
+      for (const shadow of row?.shadows ?? []) this.#paintShadow(scene, shadow, depth);
       for (const crowd of row?.crowds ?? []) this.#paintCrowd(scene, crowd);
       for (const node of row?.nodes ?? []) this.#paintNode(scene, node);
     }
-    context.globalAlpha = 1;
-    if (scene.hovered) this.#outline(scene, scene.hovered, 1);
-    if (scene.selected) this.#outline(scene, scene.selected, 2);
+  }
+
+  /**
+   * Lays an element over a node's box, or hides it. Outlines are elements, so that moving one
+   * paints nothing again.
+   * @param {Scene} scene @param {HTMLElement} element @param {CallNode | null} node
+   */
+  cover(scene, element, node) {
+    const rect = node && this.#place(scene, node, node.total.weight);
+    element.hidden = !rect;
+    for (const [side, pixels] of Object.entries(rect ?? {}))
+      element.style.setProperty(side, `${pixels / this.scale}px`);
   }
 
   /**
    * Where a box goes, cut to the canvas. Null if it is outside.
-   * @param {Scene} scene @param {CallNode} first @param {number} weight @returns {Rect | null}
+   * @param {Scene} scene @param {{x: number, depth: number}} corner @param {number} weight @returns {Rect | null}
    */
   #place({ span, scroll }, { x, depth }, weight) {
     const { canvas, scale } = this;
@@ -117,8 +128,19 @@ export class Painter {
     this.#fill(rect, palette.crowd);
 
     const matched = search?.weightWithin(scene.layout.tree, crowd);
-    if (!matched) return;
-    this.#fill({ ...rect, width: Math.ceil((rect.width * matched) / crowd.weight) }, palette.match);
+    if (matched) {
+      const width = Math.ceil((rect.width * matched) / crowd.weight);
+      this.#fill({ ...rect, width }, palette.match);
+    } else if (rect.width >= NARROWEST_CAPTIONED_CROWD * this.scale) {
+      this.#write(rect, palette.fadedText, () => plural(crowd.count, "narrow frame"));
+    }
+  }
+
+  /** @param {Scene} scene @param {Shadow} shadow @param {number} depth */
+  #paintShadow(scene, { crowd, weight }, depth) {
+    const rect = this.#place(scene, { x: crowd.first.x, depth }, weight);
+    this.context.globalAlpha = SHADOW_OPACITY;
+    if (rect) this.#fill(rect, scene.look.palette.crowd);
   }
 
   /** @param {Scene} scene @param {CallNode} node */
@@ -136,32 +158,29 @@ export class Painter {
     const colour = signed ? palette.byChange(node) : palette.byKind(node);
     context.globalAlpha = faded ? FADED_OPACITY : 1;
     this.#fill(rect, recoloured ? palette.match : colour);
-    if (marked && signed) this.#stroke(rect, palette.match, 2);
+    if (marked && signed) this.#stroke(rect, palette.match);
     if (rect.width < NARROWEST_CAPTIONED * scale) return;
 
-    const room = rect.width - 2 * CAPTION_MARGIN * scale;
-    const middle = rect.top + Math.round(rect.height / 2 + scale / 2);
     const plainText = faded ? palette.fadedText : palette.text;
-    context.globalAlpha = 1;
-    context.fillStyle = recoloured ? palette.matchText : plainText;
-    context.fillText(
+    this.#write(rect, recoloured ? palette.matchText : plainText, (room) =>
       this.captions.fit(node.func, room),
-      rect.left + CAPTION_MARGIN * scale,
-      middle,
-      room,
     );
   }
 
-  /** @param {Scene} scene @param {CallNode} node @param {number} thickness */
-  #outline(scene, node, thickness) {
-    const rect = this.#place(scene, node, node.total.weight);
-    if (rect) this.#stroke(rect, scene.look.palette.outline, thickness);
+  /** @param {Rect} rect @param {string} colour @param {(room: number) => string} caption */
+  #write({ left, top, width, height }, colour, caption) {
+    const { context, scale } = this;
+    const room = width - 2 * CAPTION_MARGIN * scale;
+    const middle = top + Math.round((height + scale) / 2);
+    context.globalAlpha = 1;
+    context.fillStyle = colour;
+    context.fillText(caption(room), left + CAPTION_MARGIN * scale, middle, room);
   }
 
-  /** @param {Rect} rect @param {string} colour @param {number} thickness */
-  #stroke({ left, top, width, height }, colour, thickness) {
+  /** @param {Rect} rect @param {string} colour */
+  #stroke({ left, top, width, height }, colour) {
     const { context, scale } = this;
-    const line = Math.min(width, Math.round(thickness * scale));
+    const line = Math.min(width, Math.round(2 * scale));
     context.strokeStyle = colour;
     context.lineWidth = line;
     context.beginPath();

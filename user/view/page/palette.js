@@ -23,7 +23,7 @@ export class Palette {
 
   font = this.#variable("sans");
   text = this.#variable("box-text");
-  outline = this.#variable("text");
+
   fadedText = this.#variable("faded-text");
   crowd = this.#variable("crowd");
   match = this.#variable("match");
@@ -54,11 +54,11 @@ export class Palette {
     return ramp[func.kind === "label" ? 0 : shadeOf(func.name)];
   }
 
-  /** The root makes the small changes visible, which are the usual ones. @param {CallNode} node */
+  /** The square root brings out small changes, which are the usual ones. @param {CallNode} node */
   byChange({ total }) {
     const name = total.value > 0 ? "grew" : "shrank";
     let ramp = this.#ramps.get(name);
     if (!ramp) this.#ramps.set(name, (ramp = this.#ramp("same", name, CHANGE_LEVELS + 1)));
-    return ramp[Math.round(CHANGE_LEVELS * Math.sqrt(Math.abs(total.value) / total.weight))];
+    return ramp[Math.floor(CHANGE_LEVELS * Math.sqrt(Math.abs(total.value) / total.weight))];
   }
 }

@@ -155,6 +155,24 @@ export class CallTree {
     return this.order.subarray(from, to);
   }
 
+  /**
+   * For each n, the weight of the samples in a range that go on for n more frames or further.
+   * @param {{from: number, to: number, steps: number}} range
+   */
+  reachOf(range) {
+    const { starts } = this.profile;
+    /** @type {number[]} */
+    const reach = [];
+    for (const sample of this.samplesOf(range)) {
+      const end = this.direction === TO_LEAF ? starts[sample + 1] - 1 : starts[sample];
+      const further = (end - this.origins[sample]) * this.direction - range.steps;
+      while (reach.length <= further) reach.push(0);
+      reach[further] += Math.abs(this.measure.values[sample]);
+    }
+    for (let n = reach.length - 1; n > 0; n--) reach[n - 1] += reach[n];
+    return reach;
+  }
+
   /** The samples that end at a node. @param {CallNode} node */
   selfOf(node) {
     const from = this.childrenOf(node).at(-1)?.to ?? node.from;

@@ -3,7 +3,7 @@
 import { find, findAs } from "./dom.js";
 import { Layout } from "./layout.js";
 import { Painter, ROW_HEIGHT } from "./painter.js";
-/** @import { Scene, Span } from "./painter.js" */
+/** @import { Look, Scene, Span } from "./painter.js" */
 /** @import { CallNode, CallTree } from "./tree.js" */
 
 const GLIDE_MILLISECONDS = 180;
@@ -21,19 +21,21 @@ export class Viewport {
   layout = null;
   /** @type {{from: Layout, start: number} | null} */
   #glide = null;
+  /** What is on the canvas. @type {Scene | null} */
+  #scene = null;
+  /** @type {{hovered: CallNode | null, selected: CallNode | null}} */
+  #outlined = { hovered: null, selected: null };
   #frameRequested = false;
   #size = "";
 
-  /**
-   * @param {HTMLElement} element
-   * @param {() => Pick<Scene, "look" | "hovered" | "selected">} marks
-   */
-  constructor(element, marks) {
+  /** @param {HTMLElement} element @param {() => Look} look */
+  constructor(element, look) {
     this.upward = element.classList.contains("upward");
     this.scroller = find(".scroller", element);
     this.spacer = find(".spacer", element);
     this.painter = new Painter(findAs("canvas", HTMLCanvasElement, element), this.upward);
-    this.marks = marks;
+    this.look = look;
+    this.outlines = { hovered: find(".hovered", element), selected: find(".selected", element) };
 
     this.scroller.addEventListener("scroll", () => this.repaint());
     new ResizeObserver(() => this.#paint()).observe(element);
@@ -86,6 +88,14 @@ export class Viewport {
     return this.layout.boxAt(Math.floor((y + this.scroll) / ROW_HEIGHT), x + across * weight);
   }
 
+  /** @param {CallNode | null} hovered @param {CallNode | null} selected */
+  outline(hovered, selected) {
+    this.#outlined = { hovered, selected };
+    if (!this.#scene) return;
+    this.painter.cover(this.#scene, this.outlines.hovered, hovered);
+    this.painter.cover(this.#scene, this.outlines.selected, selected);
+  }
+
   repaint() {
     if (this.#frameRequested) return;
     this.#frameRequested = true;
@@ -111,7 +121,9 @@ export class Viewport {
       this.layout = new Layout(this.layout.tree, this.layout.zoom, this.width);
     }
     this.#makeRoom(this.scroll);
-    this.painter.paint({ ...this.#moment(this.layout), scroll: this.scroll, ...this.marks() });
+    this.#scene = { ...this.#moment(this.layout), scroll: this.scroll, look: this.look() };
+    this.painter.paint(this.#scene);
+    this.outline(this.#outlined.hovered, this.#outlined.selected);
   }
 
   /** During a glide, the wider of the two layouts is stretched. @param {Layout} layout */
