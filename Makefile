@@ -53,6 +53,7 @@ bench: $(BUILD)/stacktap $(TEST_TOOLS) ## compare with perf, LLVM and pprof (as 
 	$(PYTHON) -B tests/bench/cost.py $<
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 	$(PYTHON) -B tests/bench/report.py $<
+	$(PYTHON) -B tests/bench/flame.py $<
 
 $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
 	$(call say,LINK)

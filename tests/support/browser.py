@@ -88,6 +88,7 @@ class Tab:
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
         self._loads = itertools.count()
 
     def call(self, method, **params):
@@ -110,13 +111,16 @@ class Tab:
         """The query makes it a fresh load, even of the same file."""
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=0, y=0)
         self._browser.events.clear()
-        self.call("Page.navigate", url=f"{path.as_uri()}?{next(self._loads)}#{fragment}")
-        while not self.events("Page.loadEventFired"):
+        started = self.call("Page.navigate", url=f"{path.as_uri()}?{next(self._loads)}#{fragment}")
+        end = {"name": "load", "loaderId": started["loaderId"]}.items()
+        while not any(end <= event.items() for event in self.events("Page.lifecycleEvent")):
             self._browser.receive()
         self.settle()
 
     def evaluate(self, code):
-        reply = self.call("Runtime.evaluate", expression=code, returnByValue=True, awaitPromise=True)
+        reply = self.call(
+            "Runtime.evaluate", expression=code, returnByValue=True, awaitPromise=True
+        )
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
