@@ -22,6 +22,9 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 /* The caller's stack starts right above a frame record. */
 #define ABI_FRAME_RECORD_IS_TOP true
 
+/* Whether rules may lead through the records of Go's runtime. */
+#define ABI_FOLLOWS_GO true
+
 /* Where the kernel's signal frame holds each register, in words above the trampoline's sp. */
 #define ABI_SIGNAL_PC_SLOT 21
 
@@ -56,8 +59,10 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 /* A frame record can be anywhere in its frame. */
 #define ABI_FRAME_RECORD_IS_TOP false
 
+#define ABI_FOLLOWS_GO	   false
+
 /* A siginfo of 16 words, 22 words of ucontext and the fault address come before x0. */
-#define ABI_SIGNAL_PC_SLOT	(39 + 32)
+#define ABI_SIGNAL_PC_SLOT (39 + 32)
 
 static inline unsigned int abi_signal_slot(unsigned int reg)
 {

@@ -12,6 +12,11 @@
 /* Entry code aligns sp and pushes a few words before its first call. */
 #define ENTRY_FRAME_SIZE 64
 
+/* In Go's record of a goroutine: the top of its stack, its thread, and the sp that it left. */
+#define GO_STACK_TOP 0x08
+#define GO_THREAD    0x30
+#define GO_SAVED_SP  0x38
+
 /* The includer supplies this. */
 static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value);
 
@@ -52,6 +57,31 @@ static inline enum stack_status unwind_return(struct unwind_state *state, uint64
 	return state->pc ? STACK_UNFINISHED : STACK_INCOMPLETE;
 }
 
+/* The goroutine is stored at @slot, and below it how much of its stack is in use. */
+static inline bool unwind_go_sp_by_depth(const struct unwind_state *state, const void *memory,
+					 uint64_t slot, uint64_t *sp)
+{
+	uint64_t goroutine, depth;
+
+	if (!unwind_read(state, memory, slot, &goroutine) ||
+	    !unwind_read(state, memory, slot - 8, &depth) ||
+	    !unwind_read(state, memory, goroutine + GO_STACK_TOP, sp))
+		return false;
+	*sp -= depth;
+	return true;
+}
+
+/* @scheduler leads to its thread, which has the goroutine that it works for at @offset. */
+static inline bool unwind_go_sp_by_thread(const struct unwind_state *state, const void *memory,
+					  uint64_t scheduler, int32_t offset, uint64_t *sp)
+{
+	uint64_t thread, goroutine;
+
+	return unwind_read(state, memory, scheduler + GO_THREAD, &thread) &&
+	       unwind_read(state, memory, thread + offset, &goroutine) &&
+	       unwind_read(state, memory, goroutine + GO_SAVED_SP, sp);
+}
+
 static inline bool unwind_find_cfa(const struct unwind_state *state, const struct unwind_rule *rule,
 				   const void *memory, uint64_t *cfa)
 {
@@ -65,8 +95,18 @@ static inline bool unwind_find_cfa(const struct unwind_state *state, const struc
 	}
 	if (!unwind_register(state, memory, rule->cfa_reg, cfa))
 		return false;
+
+	uint64_t base = *cfa;
+	bool found = true;
+
 	*cfa += rule->cfa_offset;
-	if (rule->flags & RULE_CFA_INDIRECT && !unwind_read(state, memory, *cfa, cfa))
+	if (rule->flags & RULE_CFA_INDIRECT)
+		found = unwind_read(state, memory, *cfa, cfa);
+	else if (ABI_FOLLOWS_GO && rule->flags & RULE_CFA_BY_GO_DEPTH)
+		found = unwind_go_sp_by_depth(state, memory, *cfa, cfa);
+	else if (ABI_FOLLOWS_GO && rule->flags & RULE_CFA_BY_GO_THREAD)
+		found = unwind_go_sp_by_thread(state, memory, base, rule->cfa_offset, cfa);
+	if (!found)
 		return false;
 	*cfa += rule->cfa_addend;
 	return true;
@@ -114,7 +154,11 @@ static inline enum stack_status unwind_step_cfa(struct unwind_state *state,
 	if (rule->flags & RULE_SAVED_FROM_FP && !unwind_register(state, memory, ABI_FP, &base))
 		return STACK_INCOMPLETE;
 	unwind_note_saved(state, rule, base);
-	return unwind_return(state, to, cfa);
+
+	enum stack_status status = unwind_return(state, to, cfa);
+
+	state->pc_is_exact = ABI_FOLLOWS_GO && rule->flags & RULE_RA_IS_EXACT;
+	return status;
 }
 
 static inline enum stack_status unwind_step_frame_pointer(struct unwind_state *state,

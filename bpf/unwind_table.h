@@ -59,6 +59,11 @@ enum rule_flag {
 	RULE_CFA_INDIRECT = 1, /* CFA = *(register + cfa_offset) + cfa_addend */
 	RULE_RA_IN_REGISTER = 2,
 	RULE_SAVED_FROM_FP = 4, /* save_offset counts from the frame pointer, not the CFA */
+
+	/* For Go, where ABI_FOLLOWS_GO. unwind_step.h has the details. */
+	RULE_CFA_BY_GO_DEPTH = 8,
+	RULE_CFA_BY_GO_THREAD = 16,
+	RULE_RA_IS_EXACT = 32, /* a signal handler faked the call */
 };
 
 /* In place of a slot number. */

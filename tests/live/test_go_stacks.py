@@ -1,28 +1,37 @@
 """Whole, named stacks in stripped Go programs, also across the runtime's switches of stack."""
 
+import functools
 import platform
+import re
+from collections import Counter
 
 import pytest
 
-from support.golang import NATIVE_VARIANTS, VERSIONS, build_go
+from support.golang import NATIVE_VARIANTS, VERSIONS, build_go, release
 from support.pprof import share, total
 
 IS_X86 = platform.machine() == "x86_64"
 
 CHAIN = ["runtime.goexit", "runtime.main", "main.main", "main.outer", "main.middle"]
-THREAD_ENTRIES = {"runtime.mstart", "runtime.rt0_go"}
+INTO_C = ["main._Cfunc_c_outer", "runtime.cgocall", "runtime.asmcgocall"]
 
 every_version = pytest.mark.parametrize("version", VERSIONS)
+
+
+@pytest.fixture
+def record(record):
+    """A goroutine's snapshot is of the largest size, so a reader that is late needs the room."""
+    return functools.partial(record, "--ring-size", "64M")
 
 
 @pytest.fixture
 def second_run(record, folder):
     """The samples of a run whose tables are known. A snapshot holds only one of its stacks."""
 
-    def run(program, way):
+    def run(program, way, *flags):
         (folder / "first").symlink_to(program)
         script = f"{folder}/first 0.3 {way}; exec {program} 0.6 {way}"
-        return record("--", "sh", "-c", script).labelled("process", program.name)
+        return record(*flags, "--", "sh", "-c", script).labelled("process", program.name)
 
     return run
 
@@ -57,20 +66,48 @@ def test_snapshots_alone_give_the_same_stacks(record, version):
     assert_whole(having(result.samples, "main.leaf"), [*CHAIN, "main.leaf"])
 
 
+def in_c_leaf(samples):
+    """It has lost its name, but is where most of the time goes."""
+    leaves = Counter()
+    for sample in having(samples, "runtime.asmcgocall"):
+        leaves[sample.user[-1]] += sample.count
+    ((leaf, count),) = leaves.most_common(1)
+    assert count >= 0.9 * leaves.total()
+    return [sample for sample in samples if sample.user[-1:] == [leaf]]
+
+
+def assert_whole_through_cgo(samples, callers):
+    if IS_X86:
+        assert_whole(samples, [*callers, *INTO_C])
+    else:
+        assert {tuple(s.user[:2]) for s in samples} == {("[incomplete]", "runtime.asmcgocall")}
+
+
 @every_version
 @pytest.mark.parametrize("variant", ["external", "external-pie"])
 def test_c_code_leads_back_to_its_goroutine(second_run, version, variant):
-    samples = having(second_run(build_go(version, variant), "c"), "runtime.asmcgocall")
+    samples = in_c_leaf(second_run(build_go(version, variant), "c"))
+    assert_whole_through_cgo(samples, [*CHAIN, "main.callC"])
 
-    # The C functions are stripped of their names: cgo's wrapper, c_outer() and c_leaf().
-    in_c_leaf = [s for s in samples if s.user[-4:-3] == ["runtime.asmcgocall"]]
-    assert total(in_c_leaf) >= 0.9 * total(samples)
-    if not IS_X86:
-        assert {tuple(s.user[:2]) for s in in_c_leaf} == {("[incomplete]", "runtime.asmcgocall")}
-        return
-    caller = [] if version == "1.19" else ["runtime.cgocall"]
-    calls = [*CHAIN, "main.callC", "main._Cfunc_c_outer", *caller, "runtime.asmcgocall"]
-    assert_whole([s for s in in_c_leaf if s.user[0] not in THREAD_ENTRIES], calls)
+    # Then come cgo's wrapper, c_outer() and c_leaf().
+    assert share(samples, lambda s: s.user[-4:-3] == ["runtime.asmcgocall"]) >= 99
+
+
+@every_version
+def test_c_code_leads_back_to_a_stack_that_has_moved(second_run, version):
+    samples = in_c_leaf(second_run(build_go(version, "external"), "move"))
+    assert_whole_through_cgo(samples, ["runtime.goexit", "main.newGoroutine", "main.callCAndMove"])
+
+
+@every_version
+def test_every_step_to_c_and_back_has_the_right_callers(second_run, version):
+    samples = second_run(build_go(version, "external"), "cross", "-F", 4999)
+
+    # The runtime calls C for itself too: before main.main, and to start threads.
+    samples = [s for s in samples if s.marker or "main.main" in s.user]
+    samples = [s for s in samples if "runtime.newm1" not in s.user]
+    samples = having(samples, "runtime.asmcgocall")
+    assert_whole_through_cgo(samples, [*CHAIN, "main.crossOften"])
 
 
 @every_version
@@ -89,11 +126,10 @@ def test_vdso_leads_back_to_its_goroutine(second_run, version):
 @every_version
 def test_system_stack_leads_back_to_its_goroutine(second_run, version):
     samples = having(second_run(build_go(version, "plain"), "switch"), "runtime.Stack.func1")
-    if version == "1.19" and not IS_X86:
+    if release(version) < 25 and not IS_X86:
         assert {s.marker for s in samples} == {"[incomplete]"}
         return
-    caller = [] if version == "1.19" else ["runtime.Stack"]
-    assert_whole(samples, [*CHAIN, "main.switchStacks", *caller, "runtime.systemstack"])
+    assert_whole(samples, [*CHAIN, "main.switchStacks", "runtime.Stack", "runtime.systemstack"])
 
 
 @every_version
@@ -110,3 +146,22 @@ def test_signal_handler_leads_back_to_the_interrupted_code(second_run, version, 
 def test_scheduler_is_marked_not_passed_off(second_run, version):
     samples = having(second_run(build_go(version, "plain"), "yield"), "runtime.mcall")
     assert {tuple(sample.user[:2]) for sample in samples} == {("[incomplete]", "runtime.mcall")}
+
+
+@every_version
+def test_preemption_leads_back_to_the_very_instruction(record, version):
+    program = build_go(version, "plain")
+    samples = record("-F", 4999, "--", program, 0.3, "preempt").samples
+    samples = having(samples, "runtime.asyncPreempt", at_least=20)
+    if not IS_X86:
+        assert {sample.marker for sample in samples} == {"[incomplete]"}
+        return
+
+    # Now and then the runtime preempts the goroutine for real, wherever it is.
+    calls = [*CHAIN, "main.preemptSelf", "runtime.asyncPreempt"]
+    assert share(samples, lambda s: s.user[: len(calls)] == calls) >= 90
+    samples = [sample for sample in samples if sample.user[: len(calls)] == calls]
+    caller = max(samples, key=lambda sample: sample.count).frames[len(CHAIN)]
+    offset = caller.address - caller.mapping.start + caller.mapping.offset
+    call_by_register = rb"\xff[\xd0-\xd7]"
+    assert re.fullmatch(call_by_register, program.read_bytes()[offset - 2 : offset])

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -29,6 +30,13 @@ NATIVE_VARIANTS = [name for name, (*_, architecture) in VARIANTS.items() if not 
 @functools.cache
 def _folder():
     return tempfile.TemporaryDirectory(prefix="stacktap-go-")
+
+
+@functools.cache
+def release(version):
+    """26 for Go 1.26. Where the only Go is Debian 12's, "newest" is 19 too."""
+    command = [VERSIONS[version], "version"]
+    return int(re.search(r"go1\.(\d+)", subprocess.check_output(command, text=True))[1])
 
 
 @functools.cache

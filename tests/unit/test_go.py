@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import pytest
 
-from support.golang import VARIANTS, VERSIONS, build_go
+from support.golang import VARIANTS, VERSIONS, build_go, release
 from support.harness import BUILD, PATIENCE, WORKLOADS
 
 DRIVER = BUILD / "sanitize" / "tests" / "tools" / "go_driver"
@@ -114,7 +114,7 @@ def test_functions_start_where_the_source_says_if_the_table_knows(version):
     starts = {frame[0]: frame[3] for frames in found for frame in frames}
     for name in ("outer", "inlined"):
         line = next(n for n, text in enumerate(source, 1) if text.startswith(f"func {name}("))
-        assert starts[f"main.{name}"] == (0 if version == "1.19" else line)
+        assert starts[f"main.{name}"] == (0 if release(version) < 20 else line)
 
 
 @every_version

@@ -84,7 +84,7 @@ TEST(no_rule_makes_it_read_the_environment)
 		do {
 			rule = (struct unwind_rule){
 				.kind = random_below(RULE_ENTRY),
-				.flags = random_below(8),
+				.flags = random_below(64),
 				.cfa_reg = random_below(2) ? ABI_SP : random_below(256),
 				.ra_reg = random_below(256),
 				.cfa_offset = (int32_t)random_below(100),

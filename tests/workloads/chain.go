@@ -8,16 +8,18 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 var sink uint64
 
 var ways = map[string]func(uint64) uint64{
-	"leaf":   leaf,
-	"clock":  readClock,
-	"switch": switchStacks,
-	"signal": signalSelf,
-	"yield":  yield,
+	"leaf":    leaf,
+	"clock":   readClock,
+	"switch":  switchStacks,
+	"signal":  signalSelf,
+	"yield":   yield,
+	"preempt": preemptSelf,
 }
 
 // It calls nothing and has no locals, so it gets no frame.
@@ -64,6 +66,29 @@ func signalSelf(x uint64) uint64 {
 func yield(x uint64) uint64 {
 	for i := 0; i < 1000; i++ {
 		runtime.Gosched()
+	}
+	return x
+}
+
+// Go offers no other way to name one of the runtime's own functions.
+func runtimeFunction(name string) func() {
+	pc, _, _, _ := runtime.Caller(0)
+	for runtime.FuncForPC(pc).Name() != name {
+		pc -= 16
+	}
+	closure := &struct{ code uintptr }{runtime.FuncForPC(pc).Entry()}
+	return *(*func())(unsafe.Pointer(&closure))
+}
+
+var asyncPreempt func()
+
+// The runtime's signal handler fakes this call, but too seldom for samples to land in it.
+func preemptSelf(x uint64) uint64 {
+	if asyncPreempt == nil {
+		asyncPreempt = runtimeFunction("runtime.asyncPreempt")
+	}
+	for i := 0; i < 1000; i++ {
+		asyncPreempt()
 	}
 	return x
 }

@@ -100,12 +100,14 @@ struct go_frame go_frame_read(const struct elf_file *elf, const struct go_functi
 	return frame;
 }
 
-/* Go has no callee-saved registers but the frame pointer. */
+/* Go has no callee-saved registers but the frame pointer. It does leave the goroutine's alone. */
 static struct unwind_rule leaf_rule(void)
 {
 	struct unwind_rule rule = arch_leaf_rule();
 
-	memset(rule.saved + 1, SAVED_NOWHERE, ABI_SAVED_REGS - 1);
+	for (unsigned int i = 1; i < ABI_SAVED_REGS; i++)
+		if (abi_saved_reg(i) != GO_X86_GOROUTINE_REG)
+			rule.saved[i] = SAVED_NOWHERE;
 	return rule;
 }
 
@@ -146,8 +148,8 @@ struct unwind_rule go_frame_rule_by_sp(const struct go_frame *frame, uint32_t of
 
 struct unwind_rule go_frame_rule_by_fp(const struct go_frame *frame)
 {
-	/* On arm64, the frame that fp belongs to must be this one, or its size is not known. */
-	if (!frame->is_standard && (frame->size || is_arm()))
+	/* Otherwise fp may belong to the caller, which would then be skipped. */
+	if (!frame->is_standard)
 		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
 
 	struct unwind_rule rule = frame_rule(frame, true);

@@ -9,6 +9,9 @@
 #include "base/go_table.h"
 #include "bpf/unwind_table.h"
 
+/* r14, which points at the running goroutine. */
+#define GO_X86_GOROUTINE_REG 14
+
 /* Offsets count from the start of the function. */
 struct go_frame {
 	int32_t size;	   /* the first stack delta that is not 0, if there is one */

@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "user/unwind/go_frame.h"
+#include "user/unwind/go_switch.h"
 
 /* The functions that switch stacks are a few hundred bytes of assembly. */
 #define MAX_SWITCH_SIZE (2 * KIB)
@@ -19,6 +20,8 @@ enum role {
 	ROLE_ORDINARY,
 	ROLE_ENTRY,
 	ROLE_SWITCH, /* moves sp, but its caller waits and the frame pointer still leads there */
+	ROLE_MOVABLE_SWITCH, /* and meanwhile the stack that it has left may be moved */
+	ROLE_PREEMPTION,
 	ROLE_SIGNAL_RETURN,
 	ROLE_DEAD_END,
 };
@@ -26,7 +29,7 @@ enum role {
 /*
  * The flags tell these from the wrappers of the same name, which adapt the calling convention. Any
  * other function that writes sp is a dead end. Among those are mcall, whose goroutine may already
- * run elsewhere, and morestack and cgocallback, under which the goroutine's stack may move.
+ * run elsewhere, morestack, and cgocallback.
  */
 static const struct {
 	const char *name;
@@ -37,8 +40,8 @@ static const struct {
 	{ "runtime.mstart", GO_TOP_FRAME, ROLE_ENTRY },
 	{ "runtime.rt0_go", GO_TOP_FRAME, ROLE_ENTRY },
 
-	{ "runtime.systemstack", GO_WRITES_SP, ROLE_SWITCH },
-	{ "runtime.asmcgocall", GO_WRITES_SP, ROLE_SWITCH },
+	{ "runtime.systemstack", GO_WRITES_SP, ROLE_MOVABLE_SWITCH },
+	{ "runtime.asmcgocall", GO_WRITES_SP, ROLE_MOVABLE_SWITCH },
 	{ "runtime.nanotime1", GO_WRITES_SP, ROLE_SWITCH },
 	{ "runtime.walltime", GO_WRITES_SP, ROLE_SWITCH },
 	{ "runtime.vgetrandom1", GO_WRITES_SP, ROLE_SWITCH },
@@ -52,10 +55,10 @@ static const struct {
 	{ "runtime.sigreturn__sigaction", 0, ROLE_SIGNAL_RETURN },
 
 	/*
-	 * A signal handler fakes the calls to these. What they return to follows no call, so the
-	 * byte before it may have another stack delta, and a rule has no way to say so.
+	 * A signal handler fakes the calls to these, so what they return to follows no call. For
+	 * all but the first it may also reuse a real call, and there is no telling which it did.
 	 */
-	{ "runtime.asyncPreempt", 0, ROLE_DEAD_END },
+	{ "runtime.asyncPreempt", 0, ABI_FOLLOWS_GO ? ROLE_PREEMPTION : ROLE_DEAD_END },
 	{ "runtime.sigpanic", 0, ROLE_DEAD_END },
 	{ "runtime.sigpanic0", 0, ROLE_DEAD_END },
 	{ "runtime.debugCallV2", 0, ROLE_DEAD_END },
@@ -75,28 +78,27 @@ static enum role find_role(const struct go_table *table, const struct go_functio
 }
 
 static int describe_ordinary(const struct elf_file *elf, const struct go_function *function,
-			     const go_runs *deltas, struct rows *rows)
+			     const go_runs *deltas, uint8_t flags, struct rows *rows)
 {
 	struct go_frame frame = go_frame_read(elf, function, deltas);
 
 	vector_for_each(run, deltas) {
 		struct unwind_rule rule = go_frame_rule_by_sp(&frame, run->start, run->value);
 
+		rule.flags |= flags;
 		if (rows_add(rows, function->start + run->start, &rule))
 			return -ENOMEM;
 		if (frame.fp_saved <= run->start || frame.fp_saved >= run->end)
 			continue;
 		rule = go_frame_rule_by_sp(&frame, frame.fp_saved, run->value);
+		rule.flags |= flags;
 		if (rows_add(rows, function->start + frame.fp_saved, &rule))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-/*
- * Goes by sp in the prologue and the epilogues, and by the frame pointer in between. Before Go 1.21
- * two of these have no frame on x86-64. The frame pointer is then their caller's, which is skipped.
- */
+/* Goes by sp in the prologue and the epilogues, and by the frame pointer in between. */
 static struct unwind_rule switch_rule(const struct go_frame *frame, const go_runs *deltas,
 				      uint32_t offset)
 {
@@ -110,21 +112,29 @@ static struct unwind_rule switch_rule(const struct go_frame *frame, const go_run
 }
 
 static int describe_switch(const struct elf_file *elf, const struct go_function *function,
-			   const go_runs *deltas, struct rows *rows)
+			   const go_runs *deltas, bool is_movable, struct rows *rows)
 {
 	struct go_frame frame = go_frame_read(elf, function, deltas);
 	uint32_t size = deltas->items[deltas->count - 1].end;
+	bool follows_runtime = ABI_FOLLOWS_GO && is_movable;
 	uint8_t code[MAX_SWITCH_SIZE];
+	struct go_switch route = {};
 
 	if (size > sizeof(code) || elf_file_read(elf, function->start, code, size) ||
-	    go_code_switches_fp(code, size))
+	    go_code_switches_fp(code, size) ||
+	    (follows_runtime && !go_switch_read(code, size, &route)))
 		return rows_add_kind(rows, function->start, RULE_UNSUPPORTED);
 
 	for (uint32_t offset = 0; offset < size; offset += go_code_alignment()) {
-		struct unwind_rule rule = switch_rule(&frame, deltas, offset);
+		int32_t delta = go_runs_find(deltas, offset)->value;
+		struct unwind_rule rule;
 
-		if (go_code_is_tail_call(code + offset, size - offset))
+		if (follows_runtime)
+			rule = go_switch_rule(&route, &frame, offset, delta);
+		else if (go_code_is_tail_call(code + offset, size - offset))
 			rule = go_frame_rule_by_sp(&frame, offset, 0);
+		else
+			rule = switch_rule(&frame, deltas, offset);
 		if (rows_add(rows, function->start + offset, &rule))
 			return -ENOMEM;
 	}
@@ -136,9 +146,12 @@ static int describe_code(const struct elf_file *elf, const struct go_function *f
 {
 	switch (role) {
 	case ROLE_ORDINARY:
-		return describe_ordinary(elf, function, deltas, rows);
+		return describe_ordinary(elf, function, deltas, 0, rows);
+	case ROLE_PREEMPTION:
+		return describe_ordinary(elf, function, deltas, RULE_RA_IS_EXACT, rows);
 	case ROLE_SWITCH:
-		return describe_switch(elf, function, deltas, rows);
+	case ROLE_MOVABLE_SWITCH:
+		return describe_switch(elf, function, deltas, role == ROLE_MOVABLE_SWITCH, rows);
 	case ROLE_ENTRY:
 		return rows_add_kind(rows, function->start, RULE_ENTRY);
 	case ROLE_SIGNAL_RETURN:

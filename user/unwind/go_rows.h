@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Rows for Go code. Frame pointers alone would lose the caller of every function without a frame.
- */
+/* Rows for Go code. Frame pointers would lose the caller of every function without a frame. */
 #pragma once
 
 #include "base/go_table.h"
