@@ -105,8 +105,8 @@ def test_every_step_to_c_and_back_has_the_right_callers(second_run, version):
 
     # The runtime calls C for itself too: before main.main, and to start threads.
     samples = [s for s in samples if s.marker or "main.main" in s.user]
-    samples = [s for s in samples if "runtime.newm1" not in s.user]
-    samples = having(samples, "runtime.asmcgocall")
+    samples = [s for s in samples if not s.kernel and "runtime.newm1" not in s.user]
+    samples = having(samples, "runtime.asmcgocall", at_least=50)
     assert_whole_through_cgo(samples, [*CHAIN, "main.crossOften"])
 
 
@@ -153,9 +153,6 @@ def test_preemption_leads_back_to_the_very_instruction(record, version):
     program = build_go(version, "plain")
     samples = record("-F", 4999, "--", program, 0.3, "preempt").samples
     samples = having(samples, "runtime.asyncPreempt", at_least=20)
-    if not IS_X86:
-        assert {sample.marker for sample in samples} == {"[incomplete]"}
-        return
 
     # Now and then the runtime preempts the goroutine for real, wherever it is.
     calls = [*CHAIN, "main.preemptSelf", "runtime.asyncPreempt"]
@@ -165,3 +162,7 @@ def test_preemption_leads_back_to_the_very_instruction(record, version):
     offset = caller.address - caller.mapping.start + caller.mapping.offset
     call_by_register = rb"\xff[\xd0-\xd7]"
     assert re.fullmatch(call_by_register, program.read_bytes()[offset - 2 : offset])
+
+
+# Elsewhere, asyncPreempt cannot be called like a function.
+test_preemption_leads_back_to_the_very_instruction.__test__ = IS_X86

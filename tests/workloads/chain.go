@@ -83,6 +83,7 @@ func runtimeFunction(name string) func() {
 var asyncPreempt func()
 
 // The runtime's signal handler fakes this call, but too seldom for samples to land in it.
+// This works on x86-64 only.
 func preemptSelf(x uint64) uint64 {
 	if asyncPreempt == nil {
 		asyncPreempt = runtimeFunction("runtime.asyncPreempt")
