@@ -94,6 +94,16 @@ def explosive_name():
     return "_Z1fI1A1BIS0_S0_E" + "".join(f"S1_IS{d}_S{d}_E" for d in digits[2:]) + "Evv"
 
 
+def endless_name():
+    """The same in a parameter pack, which is searched to its end before anything is printed."""
+    digits = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    return "_Z1fIDp1BI" + "S0_I" * 34 + "1A" + "".join(f"S{d}_E" for d in digits) + "Evv"
+
+
+# It binds 62^9 lifetimes, in a part of the name that is not printed.
+ENDLESS_RUST_NAME = "_RNvMINvC1a1bFGZZZZZZZZZ_EuEu1c"
+
+
 @pytest.mark.parametrize(
     "symbol",
     [
@@ -116,8 +126,15 @@ def test_cxx_names_are_demangled(record, workload, folder, symbol):
 
 @pytest.mark.parametrize(
     "symbol",
-    ["_Zjunk", explosive_name(), "_Z1fI" + "P" * 15000 + "iEvv", "_Z" + "1a" * 20000],
-    ids=["malformed", "explosive", "deep", "40K"],
+    [
+        "_Zjunk",
+        explosive_name(),
+        "_Z1fI" + "P" * 15000 + "iEvv",
+        "_Z" + "1a" * 20000,
+        endless_name(),
+        ENDLESS_RUST_NAME,
+    ],
+    ids=["malformed", "explosive", "deep", "40K", "endless", "endless Rust"],
 )
 def test_names_that_cannot_be_demangled_stay_raw(record, workload, folder, symbol):
     assert_named(record("--", renamed(workload, folder, symbol), 0.3), symbol)
@@ -126,15 +143,14 @@ def test_names_that_cannot_be_demangled_stay_raw(record, workload, folder, symbo
 @pytest.mark.parametrize("scheme", ["default", "v0"])
 def test_rust_names_are_demangled(record, folder, scheme):
     flags = "-C symbol-mangling-version=v0" if scheme == "v0" else ""
-    sh(f"rustc -O -g {flags} -o program {WORKLOADS}/turbine.rs", folder)
+    sh(f"rustc --edition=2021 -g {flags} -o program {WORKLOADS}/iterators.rs", folder)
     result = record("--", folder / "program", 0.3)
-    ours = result.having("turbine::spin_up")
+    ours = result.having("iterators::main")
 
-    assert total(ours) >= 150 and all(
-        "turbine::main" in s.with_inlined and not s.marker for s in ours
-    )
+    assert total(ours) >= 150 and not any(sample.marker for sample in ours)
+    assert result.having("iterators::digest")
     assert not any(n.startswith(("_ZN", "_R")) for s in ours for n in s.with_inlined)
-    raw = ours[0].frames[ours[0].names.index("turbine::spin_up")].system_name
+    raw = ours[0].frames[ours[0].names.index("iterators::main")].system_name
     assert raw.startswith("_R" if scheme == "v0" else ("_ZN", "_R"))
 
 
