@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/cursor.h"
 #include "base/fs.h"
@@ -23,7 +24,11 @@ static bool has_sane_header(int fd)
 		Elf32_Ehdr narrow;
 		Elf64_Ehdr wide;
 	} header;
+	struct stat status;
 
+	/* Files in /proc and tracefs claim to be empty, and some lose what is read from them. */
+	if (fstat(fd, &status) || status.st_size < (off_t)sizeof(header))
+		return false;
 	if (read_at(fd, &header, sizeof(header), 0) || header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
 		return false;
 	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)

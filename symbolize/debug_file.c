@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbolize/debug_file.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -11,6 +12,9 @@
 #include "base/util.h"
 
 #define MAX_LINK_SIZE (PATH_MAX + 64)
+
+/* All of it is read for its checksum, and a sparse file of any size costs its owner nothing. */
+#define MAX_LINKED_FILE_SIZE (8192 * MIB)
 
 /* Opens a regular file under @root, and notes where. No link can lead out of that root. */
 PRINTF_LIKE(3) static int open_at(struct debug_place *place, int root, const char *format, ...)
@@ -24,6 +28,22 @@ PRINTF_LIKE(3) static int open_at(struct debug_place *place, int root, const cha
 	va_end(arguments);
 	place->root = root;
 	return length < PATH_MAX ? open_regular_in(root, place->path) : -ENAMETOOLONG;
+}
+
+/*
+ * For a file at a path that someone else controls. Anyone can forge a build id or a checksum, and
+ * we can read what they cannot. So it must be that of @elf's owner, or root's and open to all.
+ */
+static int if_trusted(int fd, const struct elf_file *elf)
+{
+	AUTO_CLOSE int owned = fd;
+	struct stat side, profiled;
+
+	if (owned < 0 || fstat(owned, &side) || fstat(elf->fd, &profiled))
+		return -ENOENT;
+	if (side.st_uid != profiled.st_uid && (side.st_uid || !(side.st_mode & S_IROTH)))
+		return -EPERM;
+	return take_fd(&owned);
 }
 
 static int folder_length(const char *path)
@@ -80,16 +100,18 @@ struct elf_file *debug_file_if_id(int fd, const char *build_id)
 	return NULL;
 }
 
-static struct elf_file *open_by_id(const char *id, const struct debug_search *search,
-				   struct debug_place *place)
+static struct elf_file *open_by_id(const struct elf_file *elf, const char *id,
+				   const struct debug_search *search, struct debug_place *place)
 {
 	struct elf_file *debug = NULL;
 	const char *folder;
 	int root;
 
-	for (size_t i = 0; id[0] && !debug && (folder = nth_folder(search, i, &root)); i++)
-		debug = debug_file_if_id(
-			open_at(place, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2), id);
+	for (size_t i = 0; id[0] && !debug && (folder = nth_folder(search, i, &root)); i++) {
+		int fd = open_at(place, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
+
+		debug = debug_file_if_id(root < 0 ? fd : if_trusted(fd, elf), id);
+	}
 	return debug;
 }
 
@@ -97,49 +119,48 @@ static bool has_checksum(int fd, uint32_t wanted)
 {
 	uint8_t block[64 * KIB];
 	uLong checksum = crc32(0, NULL, 0);
+	struct stat status;
 
-	for (ssize_t size; (size = read(fd, block, sizeof(block))) > 0;)
+	if (fstat(fd, &status) || (uint64_t)status.st_size > MAX_LINKED_FILE_SIZE)
+		return false;
+	for (off_t done = 0; done < status.st_size; done += sizeof(block)) {
+		size_t size = MIN(sizeof(block), (size_t)(status.st_size - done));
+
+		if (read_at(fd, block, size, done))
+			return false;
 		checksum = crc32(checksum, block, size);
+	}
 	return checksum == wanted;
 }
 
 struct debuglink {
+	const struct elf_file *elf;
 	uint32_t checksum;
-	uid_t owner;
 	char build_id[BUILD_ID_TEXT_SIZE];
 };
 
-/* Anyone can forge a checksum, so the file must also be root's or that of the program's owner. */
 static struct elf_file *accept_link(int fd, const struct debuglink *link)
 {
-	AUTO_CLOSE int owned = fd;
-	struct stat status;
+	struct elf_file *debug = debug_file_if_id(if_trusted(fd, link->elf), link->build_id);
 
-	if (owned < 0 || fstat(owned, &status) || (status.st_uid && status.st_uid != link->owner))
-		return NULL;
-
-	struct elf_file *debug = debug_file_if_id(dup(owned), link->build_id);
-
-	if (!debug || has_checksum(owned, link->checksum))
+	if (!debug || has_checksum(debug->fd, link->checksum))
 		return debug;
 	elf_file_close(debug);
 	return NULL;
 }
 
 /* The places are those that GDB's manual gives, under "Debugging Information in Separate Files". */
-static struct elf_file *open_by_link(const struct elf_file *elf, struct debuglink *link,
-				     const struct debug_search *search, struct debug_place *place)
+static struct elf_file *open_by_link(struct debuglink *link, const struct debug_search *search,
+				     struct debug_place *place)
 {
-	struct cursor cursor = section_cursor(elf, ".gnu_debuglink");
+	struct cursor cursor = section_cursor(link->elf, ".gnu_debuglink");
 	const char *name = cursor_string(&cursor), *path = search->path, *folder;
 	int length = folder_length(path), root;
-	struct stat status;
 
 	cursor_skip(&cursor, -(strlen(name) + 1) % 4);
 	link->checksum = cursor_u32(&cursor);
-	if (cursor.failed || strchr(name, '/') || fstat(elf->fd, &status))
+	if (cursor.failed || strchr(name, '/'))
 		return NULL;
-	link->owner = status.st_uid;
 
 	struct elf_file *debug =
 		accept_link(open_at(place, search->root, "%.*s%s", length, path, name), link);
@@ -159,10 +180,10 @@ static struct elf_file *open_by_link(const struct elf_file *elf, struct debuglin
 struct elf_file *debug_file_open(const struct elf_file *elf, const struct debug_search *search,
 				 struct debug_place *place)
 {
-	struct debuglink link;
+	struct debuglink link = { .elf = elf };
 
 	elf_file_build_id(elf, link.build_id);
-	return open_by_id(link.build_id, search, place) ?: open_by_link(elf, &link, search, place);
+	return open_by_id(elf, link.build_id, search, place) ?: open_by_link(&link, search, place);
 }
 
 /* The section holds a path, and then the build id. */
@@ -188,10 +209,25 @@ struct elf_file *debug_file_open_shared(const struct elf_file *debug,
 	const char *path = read_shared_link(debug, id);
 	int length = path[0] == '/' ? 0 : folder_length(place->path);
 	struct debug_place found;
-	struct elf_file *shared = open_by_id(id, search, &found);
+	struct elf_file *shared = open_by_id(debug, id, search, &found);
 
 	if (shared || !id[0])
 		return shared;
-	return debug_file_if_id(open_at(&found, place->root, "%.*s%s", length, place->path, path),
-				id);
+
+	int fd = open_at(&found, place->root, "%.*s%s", length, place->path, path);
+
+	return debug_file_if_id(if_trusted(fd, debug), id);
+}
+
+static bool is_at(int fd, const char *path)
+{
+	struct stat held, found;
+
+	return !fstat(fd, &held) && !stat(path, &found) && held.st_dev == found.st_dev &&
+	       held.st_ino == found.st_ino;
+}
+
+bool debug_file_is_on_host(const struct elf_file *elf, const struct debug_search *search)
+{
+	return (search->root < 0 || is_at(search->root, "/")) && is_at(elf->fd, search->path);
 }

@@ -37,5 +37,8 @@ struct elf_file *debug_file_open_shared(const struct elf_file *debug,
 /* Sets @id to the build id of that file, or to "" if @debug needs none. */
 void debug_file_shared_id(const struct elf_file *debug, char id[BUILD_ID_TEXT_SIZE]);
 
+/* Whether @elf's process has our root folder, and @elf is at its path in there. */
+bool debug_file_is_on_host(const struct elf_file *elf, const struct debug_search *search);
+
 /* Takes over @fd, which may be negative. */
 struct elf_file *debug_file_if_id(int fd, const char *build_id);

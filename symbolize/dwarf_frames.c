@@ -20,6 +20,7 @@
 #define MAX_OPEN_SPLIT_UNITS 32
 
 struct batch {
+	const struct dwarf_source *source;
 	const struct code_address *addresses;
 	size_t count;
 	source_frames_fn *found;
@@ -87,7 +88,8 @@ static int find_scopes(struct batch *batch, Dwarf_Die *unit, uint8_t type)
 	batch->scopes.count = 0;
 	if (type != DW_UT_skeleton)
 		return scopes_search(&batch->file, unit, &batch->queries, &batch->scopes);
-	if (dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) || !split.addr)
+	if (!batch->source->may_open_split_units ||
+	    dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) || !split.addr)
 		return -EBADMSG;
 	batch->open_split_units++;
 	return scopes_search(&batch->file, &split, &batch->queries, &batch->scopes);
@@ -220,12 +222,13 @@ static void batch_deinit(struct batch *batch)
 	free(batch->is_taken);
 }
 
-int dwarf_frames(const struct elf_file *debug, const struct elf_file *shared,
-		 const struct code_address *addresses, size_t count, source_frames_fn *found,
-		 void *context)
+int dwarf_frames(const struct dwarf_source *source, const struct code_address *addresses,
+		 size_t count, source_frames_fn *found, void *context)
 {
+	const struct elf_file *shared = source->shared;
 	CLEANUP(batch_deinit)
 	struct batch batch = {
+		.source = source,
 		.addresses = addresses,
 		.count = count,
 		.found = found,
@@ -237,7 +240,7 @@ int dwarf_frames(const struct elf_file *debug, const struct elf_file *shared,
 		return 0;
 	batch.is_taken = calloc(count, sizeof(*batch.is_taken));
 	if (!batch.is_taken || (shared && dwarf_file_init(&batch.shared, shared, NULL)) ||
-	    dwarf_file_init(&batch.file, debug, shared ? &batch.shared : NULL))
+	    dwarf_file_init(&batch.file, source->debug, shared ? &batch.shared : NULL))
 		return -ENOMEM;
 
 	int err = batch.file.dwarf ? read_units(&batch) : 0;

@@ -224,7 +224,11 @@ int line_table_path(struct line_table *table, uint64_t number, const char **path
 	if (!file->path && file->name && file->folder < table->folders.count &&
 	    table->compile_folder) {
 		const char *folder = table->folders.items[file->folder].name;
-		const char *parts[] = { table->compile_folder, folder, file->name };
+
+		/* From version 5 on, folder 0 repeats the compiler's, which may be relative. */
+		bool repeats = table->version >= 5 && !file->folder &&
+			       !strcmp(folder, table->compile_folder);
+		const char *parts[] = { table->compile_folder, repeats ? "" : folder, file->name };
 
 		file->path = join_path(parts, ARRAY_SIZE(parts));
 		if (!file->path)

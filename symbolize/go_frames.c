@@ -156,8 +156,7 @@ static int find_frames(struct reader *reader, uint64_t address)
 	if (!go_runs_find(&reader->runs[GO_STACK_DELTA], offset))
 		return 0;
 
-	/* Without the inlined calls, a line could be that of another function than the one named.
-	 */
+	/* Without the inlined calls, a line could belong to another function than the named one. */
 	size_t count = reader->with_source ? frames_with_source(reader, offset) : 0;
 
 	return (int)(count ?: frame_with_name(reader));

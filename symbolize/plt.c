@@ -7,25 +7,41 @@
 
 #define MAX_TABLE_SIZE (256 * MIB)
 
-/* x86-64's stubs have 8 or 16 bytes, and arm64's 16 or 24. */
+/* arm64's stubs have 16 or 24 bytes. */
 #define MAX_STUB_SIZE 24
 
-/* jmp *offset(%rip), wherever it is in the stub. */
-static uint64_t x86_64_slot(const struct elf_file *elf, const GElf_Shdr *section, uint64_t address)
+#define X86_JUMP      "\xff\x25" /* jmp *offset(%rip) */
+#define X86_JUMP_SIZE 6
+
+/* Takes the stub at @address to have @size bytes, and looks for its jump in the first @reach. */
+static uint64_t x86_64_jump_slot(const struct elf_file *elf, const GElf_Shdr *section,
+				 uint64_t address, size_t size, size_t reach)
 {
-	uint64_t size = section->sh_entsize == 8 || section->sh_size % 16 ? 8 : 16;
 	uint64_t start = address - (address - section->sh_addr) % size;
 	uint8_t code[MAX_STUB_SIZE];
-	const uint8_t *jump = elf_file_read(elf, start, code, size) ?
-				      NULL :
-				      memmem(code, size - 4, "\xff\x25", 2);
+
+	if (elf_file_read(elf, start, code, size))
+		return 0;
+
+	const uint8_t *jump = memmem(code, reach, X86_JUMP, strlen(X86_JUMP));
 
 	if (!jump)
 		return 0;
 
-	struct cursor offset = cursor_over(jump + 2, 4);
+	struct cursor offset = cursor_over(jump + strlen(X86_JUMP), 4);
 
-	return start + (jump - code) + 6 + cursor_signed(&offset, 4);
+	return start + (jump - code) + X86_JUMP_SIZE + cursor_signed(&offset, 4);
+}
+
+/*
+ * A stub has 8 bytes and starts with its jump, at most after a prefix, or else it has 16. The
+ * section's header need not say which: in a static program it does not.
+ */
+static uint64_t x86_64_slot(const struct elf_file *elf, const GElf_Shdr *section, uint64_t address)
+{
+	uint64_t slot = x86_64_jump_slot(elf, section, address, 8, 3);
+
+	return slot ?: x86_64_jump_slot(elf, section, address, 16, 12);
 }
 
 /* [bti c;] adrp x16, page; ldr x17, [x16, #offset]; add; [autia1716;] br x17 */

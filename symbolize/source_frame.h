@@ -14,10 +14,10 @@ struct code_address {
 };
 
 struct source_frame {
-	const char *name; /* as the linker knows it, if it does; NULL if unknown */
-	const char *file; /* NULL if unknown */
-	uint32_t line,
-		start_line; /* of the address or the call, and of the function; 0 if unknown */
+	const char *name;    /* as the linker knows it, if it does; NULL if unknown */
+	const char *file;    /* NULL if unknown */
+	uint32_t line;	     /* of the address or the call; 0 if unknown */
+	uint32_t start_line; /* of the function; 0 if unknown */
 };
 
 /*

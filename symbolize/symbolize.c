@@ -19,7 +19,7 @@ struct symbolizer {
 	const struct elf_file *elf;
 	enum symbol_detail detail;
 	struct elf_file *debug, *shared, *mini;
-	bool fell_back;
+	bool is_on_host, fell_back;
 
 	/* Each name is demangled once. */
 	struct interner raw_names;
@@ -81,6 +81,7 @@ static void find_debug_files(struct symbolizer *symbolizer,
 
 	if (!dwarf)
 		return;
+	symbolizer->is_on_host = debug_file_is_on_host(elf, &options->search);
 	if (dwarf == elf) {
 		place.root = options->search.root;
 		snprintf(place.path, sizeof(place.path), "%s", options->search.path);
@@ -142,7 +143,7 @@ static char *readable_name(const char *raw, bool in_go)
 	return demangled;
 }
 
-/* Sets both of @frame's names from @raw. */
+/* Sets both of @frame's names from @raw, which is not empty. */
 static int set_name(const struct batch *batch, const char *raw, struct symbol_frame *frame)
 {
 	struct symbolizer *symbolizer = batch->symbolizer;
@@ -215,9 +216,10 @@ static int report_stubs(const struct batch *batch, size_t count)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < count; i++) {
-		const char *target = plt_target(&plt, batch->symbols[i].address);
+		const char *target =
+			batch->is_done[i] ? NULL : plt_target(&plt, batch->symbols[i].address);
 
-		err = target ? report_stub(batch, i, target) : 0;
+		err = target && *target ? report_stub(batch, i, target) : 0;
 	}
 	return err;
 }
@@ -239,9 +241,12 @@ static int consult_sources(struct batch *batch, const struct code_address *addre
 
 	symtab_search(symbolizer->elf, SHT_DYNSYM, batch->symbols, count);
 	symtab_search(symtab_file(symbolizer), SHT_SYMTAB, batch->symbols, count);
-	if (full && dwarf_file(symbolizer))
-		err = dwarf_frames(dwarf_file(symbolizer), symbolizer->shared, addresses, count,
-				   on_frames, batch);
+
+	struct dwarf_source dwarf = { dwarf_file(symbolizer), symbolizer->shared,
+				      symbolizer->is_on_host };
+
+	if (full && dwarf.debug)
+		err = dwarf_frames(&dwarf, addresses, count, on_frames, batch);
 	symbolizer->fell_back |= err == -EBADMSG;
 	return err == -EBADMSG ? 0 : err;
 }

@@ -5,8 +5,12 @@
 
 #define MAX_TABLE_SIZE (512 * MIB)
 
-/* A real address has a handful of aliases. A forged table could give every symbol to every one. */
-#define MAX_CANDIDATES_PER_QUERY 256
+/*
+ * A forged table could give every symbol to every address. A real one has a handful of aliases for
+ * most, and thousands for the tiny functions that a linker has folded into one.
+ */
+#define MAX_CANDIDATES_PER_QUERY  256
+#define MAX_CANDIDATES_PER_SYMBOL 16
 
 /* Longer names tie, for the same reason. */
 #define COMPARED_LENGTH 256
@@ -69,12 +73,14 @@ static void search_table(const struct elf_file *elf, Elf_Data *symbols, const El
 	/* On 32-bit Arm, the low bit says that a function is Thumb code. */
 	uint64_t address_mask = elf->header.e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
 	const char *text = names->d_buf;
-	size_t budget = (count + 16) * MAX_CANDIDATES_PER_QUERY;
+	size_t budget = count * MAX_CANDIDATES_PER_QUERY;
 	GElf_Sym symbol;
 
 	for (int index = 0; gelf_getsym(symbols, index, &symbol); index++) {
 		if (!is_code(&symbol) || symbol.st_name >= names->d_size || !text[symbol.st_name])
 			continue;
+
+		budget += MAX_CANDIDATES_PER_SYMBOL;
 
 		struct symtab_query found = {
 			.name = text + symbol.st_name,

@@ -17,7 +17,7 @@ from support.debug_data import (
     sh,
     split,
 )
-from support.harness import STACKTAP, assert_one_line, compile_workload, wait_until
+from support.harness import STACKTAP, WORKLOADS, assert_one_line, compile_workload, wait_until
 
 
 @pytest.fixture
@@ -102,11 +102,15 @@ def test_by_debuglink(record, linked, folder, place):
         "rm program.debug; mkfifo program.debug",
         "rm program.debug; ln -s /dev/zero program.debug",
         "chown 4321 program.debug",
+        "chown 4321 program; chmod 600 program.debug",
+        "truncate -s 1T program.debug",
     ],
 )
 def test_bad_debuglink_is_ignored(record, linked, folder, spoil):
     sh(spoil, folder)
-    assert_unnamed(record("--", linked[0], 0.3))
+    result = record("--", linked[0], 0.3)
+    assert_unnamed(result)
+    assert not warnings(result)
 
 
 def test_debuglink_of_the_programs_own_user_is_used(record, linked, folder):
@@ -124,6 +128,16 @@ def test_debuglink_cannot_lead_out_of_the_processs_root(record, one_cpu, workloa
     (assert_inlined if target == "inside.debug" else assert_unnamed)(result)
 
 
+@pytest.mark.parametrize(("owner", "is_used"), [(0, True), (4321, False)])
+def test_debug_file_in_the_processs_root_must_not_be_a_strangers(
+    record, workload, folder, owner, is_used
+):
+    """Whoever makes a mount namespace could otherwise rename libc's functions for all."""
+    program, debug = split(workload("twin", "-g", "-static"), folder)
+    os.chown(install_by_id(debug, program, folder / "usr/lib/debug"), owner, owner)
+    (assert_inlined if is_used else assert_unnamed)(record("--", "chroot", folder, "/program", 0.3))
+
+
 def test_mini_debug_info(record, stripped, folder):
     mini = "objcopy -S --keep-symbol alpha_work --keep-symbol work program.debug mini; xz mini"
     sh(f"{mini}; rm program.debug; objcopy --add-section .gnu_debugdata=mini.xz program", folder)
@@ -133,18 +147,23 @@ def test_mini_debug_info(record, stripped, folder):
     assert_unnamed(record("--", stripped[0], 0.3))
 
 
-@pytest.mark.parametrize("where", ["relative", "absolute", "by build id", "missing"])
+@pytest.mark.parametrize("where", ["relative", "absolute", "by build id", "missing", "private"])
 def test_dwz(record, workload, folder, where):
     for name in ("program", "other"):
         shutil.copy(workload("twin", "-g"), folder / name)
-    link = {"relative": "common", "absolute": folder / "common"}.get(where, "/nowhere")
+    link = {"relative": "common", "private": "common", "absolute": folder / "common"}.get(
+        where, "/nowhere"
+    )
     sh(f"dwz -m common -M {link} program other", folder)
     if where == "by build id":
         install_by_id(folder / "common", folder / "common", folder)
+    if where == "private":
+        sh("chown 4321 program; chmod 600 common", folder)
     result = record("--debug-dir", folder, "--", folder / "program", 0.3)
 
-    (assert_named if where == "missing" else assert_inlined)(result)
-    assert len(warnings(result)) == (where == "missing")
+    is_out_of_reach = where in ("missing", "private")
+    (assert_named if is_out_of_reach else assert_inlined)(result)
+    assert len(warnings(result)) == is_out_of_reach
 
 
 def test_zstd_sections_are_read_or_fall_back_with_a_warning(record, workload, folder):
@@ -166,6 +185,18 @@ def test_split_unit_that_is_missing_blocks_or_is_not_the_owners_to_read(record, 
 
     assert_named(result)
     assert not any("burn" in sample.with_inlined for sample in result.samples)
+    assert len(warnings(result)) == 1 and "debug data" in warnings(result)[0]
+
+
+def test_split_unit_in_another_root_is_not_opened(record, folder):
+    """It could be a device. Here it is a FIFO, which would stall the reader and cost the lines."""
+    flags = ["-c", "-g", "-gsplit-dwarf", f"-fdebug-prefix-map={folder}=/"]
+    sh(f"gcc -D_GNU_SOURCE -O2 {' '.join(flags)} {WORKLOADS}/twin.c", folder)
+    sh("gcc -static -o program twin.o; rm twin.dwo; mkfifo twin.dwo", folder)
+    result = record("--", "chroot", folder, "/program", 0.3)
+
+    assert_named(result)
+    assert all(frame.chain[0][2] for frame in result.profile.locations if frame.name == "work")
     assert len(warnings(result)) == 1 and "debug data" in warnings(result)[0]
 
 

@@ -106,7 +106,9 @@ def llvm_command(path):
 
 
 def llvm_frame(entry):
-    frame = Frame(entry["FunctionName"], entry["FileName"], entry["Line"], entry["StartLine"])
+    # LLVM 14 joins a relative build folder to DWARF 5's copy of it: ./malloc/./malloc/arena.c.
+    file = re.sub(r"^(\..*/)\1(?=[^/]+$)", r"\1", entry["FileName"])
+    frame = Frame(entry["FunctionName"], file, entry["Line"], entry["StartLine"])
     # Without a line, LLVM falls back on the bare file name in the symbol table.
     return frame if frame.line or "/" in frame.file else frame._replace(file="")
 

@@ -32,14 +32,23 @@ VARIANTS = [
 ]
 
 
-def build(folder, variant="gcc", sources=SOURCES, name="program"):
+def linker_for(folder, variant="gcc", sources=SOURCES, name="program"):
+    """Compiles once. The result links with more flags, and returns the program."""
     compiler, *flags = variant.split()
     flags = ["-O2", "-g", "-Wno-unused-command-line-argument", *flags]
     objects = [f"{name}-{source.stem}.o" for source in sources]
     for source, output in zip(sources, objects, strict=True):
         output_of(compiler, *flags, "-c", source, "-o", output, cwd=folder)
-    output_of(compiler, *flags, *objects, "-o", name, cwd=folder)
-    return folder / name
+
+    def link(*more):
+        output_of(compiler, *flags, *more, *objects, "-o", name, cwd=folder)
+        return folder / name
+
+    return link
+
+
+def build(*arguments, **options):
+    return linker_for(*arguments, **options)()
 
 
 class Expected:
@@ -94,19 +103,30 @@ def test_functions_are_named_without_a_symbol_table(tmp_path):
     assert ("mix", "main") in chains(frames)
 
 
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 @pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-5"])
-def test_discarded_functions_claim_nothing(compiler, linker, tmp_path):
+def test_discarded_functions_claim_nothing(compiler, tmp_path):
     """LLVM gets these wrong, so it is asked about a twin in which the function is short."""
-    variant = f"{compiler} -ffunction-sections -fuse-ld={linker} -Wl,--gc-sections"
-    program = build(tmp_path, f"{variant} -DWITH_FILLER")
-    Expected(build(tmp_path, variant, name="twin")).check(program)
+    variant = f"{compiler} -ffunction-sections -Wl,--gc-sections"
+    link_program = linker_for(tmp_path, f"{variant} -DWITH_FILLER")
+    link_twin = linker_for(tmp_path, variant, name="twin")
+    for linker in ("-fuse-ld=bfd", "-fuse-ld=gold", "-fuse-ld=lld"):
+        Expected(link_twin(linker)).check(link_program(linker))
 
 
 def test_a_unit_missing_from_the_address_index_is_found(tmp_path):
     output_of("clang", "-O2", "-g", "-c", SOURCES[0], cwd=tmp_path)
     output_of("gcc", "-O2", "-g", "main.o", SOURCES[1], "-o", "program", cwd=tmp_path)
     assert ("mix", "main") in chains(Expected(tmp_path / "program").check(tmp_path / "program"))
+
+
+@pytest.mark.parametrize("variant", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-5"])
+def test_a_relative_build_folder_is_in_the_path_once(variant, tmp_path):
+    """Distributions build like this."""
+    (tmp_path / "lone.c").write_text("int main(void) { return 0; }")
+    program = build(tmp_path, f"{variant} -fdebug-prefix-map={tmp_path}=./lib", [Path("lone.c")])
+    _, frames = our_frames(TOOL, program, Code(program).addresses)
+    files = {Path(chain[0].file) for chain in frames.values() if chain[0].name == "main"}
+    assert files == {Path("lib/lone.c")}
 
 
 def test_assembly_has_lines_but_no_name(tmp_path):
@@ -231,7 +251,11 @@ def test_no_debug_data_is_no_error(tmp_path):
 
 @pytest.mark.parametrize("variant", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang", "gcc -gz"])
 def test_corruption_neither_hangs_nor_crashes(variant, tmp_path):
-    program = build(tmp_path, variant)
+    """No path of this run gets into the program, so a seed does the same damage every time."""
+    shutil.copytree(SOURCES[0].parent, tmp_path, dirs_exist_ok=True)
+    sources = [Path(source.name) for source in SOURCES]
+    program = build(tmp_path, f"{variant} -fdebug-prefix-map={tmp_path}=/build", sources)
+    assert bytes(tmp_path) not in program.read_bytes()
     addresses, original = Code(program).addresses, program.read_bytes()
     pattern = r"\.debug_(?!loc|aranges)\w+ +PROGBITS +\w+ (\w+) (\w+)"
     sections = re.findall(pattern, output_of("readelf", "-SW", program))
