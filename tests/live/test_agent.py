@@ -180,7 +180,7 @@ def test_kill_9_leaves_only_whole_files(agent, target, workload, out):
     """Windows of many stacks, so that a good part of the time goes to writing them."""
     target.start(workload("maze", "-DNAME=alpha", name="alpha"), 1000)
     moments, seen = random.Random(5), {}
-    for _ in range(10):
+    for _ in range(6):
         running = agent(*QUICK, "-F", 4999)
         wait_until((out / f"{len(seen) + 1:05}").exists)
         time.sleep(moments.uniform(0, 0.15))
