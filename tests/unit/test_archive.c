@@ -84,12 +84,12 @@ TEST(any_pattern_finds_its_own_names)
 
 	for (int round = 0; round < 5000; round++) {
 		char text[128], *end = text, path[PATTERN_PATH_SIZE];
+		const char *number = round % 2 ? "%d" : "%05d";
 		uint64_t place = random_below(5);
 
 		for (uint64_t i = 0; i < 5; i++)
-			end = stpcpy(end, i != place ? parts[random_below(ARRAY_SIZE(parts))] :
-					  round % 2  ? "%d" :
-						       "%05d");
+			end = stpcpy(end,
+				     i == place ? number : parts[random_below(ARRAY_SIZE(parts))]);
 
 		struct pattern pattern = parsed(text);
 		struct window_name found, made = { random_below(UINT64_C(1) << random_below(56)),

@@ -161,9 +161,10 @@ static void on_profile_sent(void *context, int error)
 
 static void refuse_snapshot(struct client *client, int error)
 {
-	refuse(client, error == -ENODATA ?
-			       "there is nothing to take a snapshot of yet; see ctl status" :
-			       "there is no memory for a snapshot; try again later");
+	if (error == -ENODATA)
+		refuse(client, "there is nothing to take a snapshot of yet; see ctl status");
+	else
+		refuse(client, "there is no memory for a snapshot; try again later");
 }
 
 static void on_snapshot(void *context, int error, const struct capture_result *result)

@@ -75,12 +75,11 @@ int haul_add(struct haul *haul, const struct capture_result *slice)
 		return 0;
 	}
 
+	struct tally_filter filter = { haul->cgroup, haul->pid };
 	int err = haul->only ? tally_add(&haul->tally, haul->only, NULL) : 0;
 
 	result_release(TAKE(haul->only));
-	return err   ?:
-		       tally_add(&haul->tally, slice,
-				 &(struct tally_filter){ haul->cgroup, haul->pid });
+	return err ?: tally_add(&haul->tally, slice, &filter);
 }
 
 int haul_copy(struct haul *haul, struct haul *source)

@@ -107,8 +107,7 @@ int recorder_settle(struct recorder *recorder)
 {
 	bool wanted = is_wanted(recorder);
 
-	/* The clocks stop before a cut and start after it, so no sample is left without a listener.
-	 */
+	/* The clocks stop before a cut and start after it, so every sample has a listener. */
 	int err = wanted ? 0 : run_clocks(recorder, false);
 
 	if (!err && recorder->unsettled)
@@ -121,8 +120,7 @@ int recorder_settle(struct recorder *recorder)
 	return err || !wanted ? err : run_clocks(recorder, true);
 }
 
-/* Consumes @slice. A slice without sampling is only for those who would rather have it than none.
- */
+/* Consumes @slice. One without sampling is only for those who prefer it to nothing. */
 static void distribute(struct recorder *recorder, struct capture_result *slice)
 {
 	bool was_sampled = slice->stats.samples || slice->profile->duration > 1;

@@ -96,6 +96,5 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status);
 /* Whether every process or thread that was chosen by number has ended. */
 bool recorder_target_ended(struct recorder *recorder);
 
-/* Outside the loop: closes all listeners, and waits to call each done(). Only destroying is left.
- */
+/* Outside the loop, and for good: closes all listeners, and waits to call each done(). */
 int recorder_finish(struct recorder *recorder);

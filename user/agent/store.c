@@ -226,9 +226,8 @@ int store_create(const struct store_options *options, struct loop *loop,
 
 	/* A restart is no reason to give up on a disk that is full for now. */
 	if (err && !is_out_of_space(err))
-		return log_error(err, "cannot write to %s: %m; %s", folder_name(new),
-				 err == -ENOENT ? "make that folder, or change --output" :
-						  "choose another --output");
+		return log_error(err, "cannot write to %s: %m; %schange --output", folder_name(new),
+				 err == -ENOENT ? "make that folder, or " : "");
 	err = loop_add(loop, &new->timeout);
 	if (!err)
 		*store = TAKE(new);

@@ -116,8 +116,7 @@ static int sample(struct session *session)
 	session->sampling = true;
 	session->start = clock_ns(CLOCK_MONOTONIC);
 
-	/* Without a delay, sampling comes first, so that it sees the command's first instruction.
-	 */
+	/* Without a delay, sampling comes first, to see the command's first instruction. */
 	if (!session->delay)
 		err = start_child(session);
 	return err ?: serve(session, session->duration ?: LOOP_NEVER);
