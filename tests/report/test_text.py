@@ -136,6 +136,12 @@ def test_mangled_names_from_other_producers_are_made_readable(tmp_path):
     assert folded(tmp_path / "p", "--focus=Cart::add") == {"shop::Cart::add": 1}
 
 
+def test_names_that_take_for_ever_to_demangle_are_left():
+    names = [f"_RNvMINvC1a1bFGZZZZZZZZZ_EuEu5c{number:04}" for number in range(5000)]
+    outcome = run_report("-", "--format=folded", input=";".join(names) + " 1")
+    assert outcome.stdout == ";".join(names) + " 1\n" and "demangling" in outcome.stderr
+
+
 @pytest.mark.parametrize("kind", ["top", "tree", "folded"])
 def test_names_stay_text(kind, tmp_path):
     nasty = b"a\x1b]0:x\x07\n\r\xc2\x9b\xe2\x80\xae\xff\0z"

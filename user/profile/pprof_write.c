@@ -79,13 +79,11 @@ static int write_sample(struct writer *writer, size_t index)
 		const struct profile_label *label = &sample.labels[i];
 
 		/* pprof drops a zero that has no unit. It takes the key for a missing unit. */
-		uint32_t unit = label->text || label->number ? label->unit :
-				label->unit		     ?:
-							       label->key;
+		bool is_blank = !label->text && !label->number && !label->unit;
 
-		writer->labels.items[i] =
-			(Pprof__Label)MESSAGE(label, .key = label->key, .str = label->text,
-					      .num = label->number, .num_unit = unit);
+		writer->labels.items[i] = (Pprof__Label)MESSAGE(
+			label, .key = label->key, .str = label->text, .num = label->number,
+			.num_unit = is_blank ? label->key : label->unit);
 		writer->label_pointers.items[i] = &writer->labels.items[i];
 	}
 

@@ -16,9 +16,10 @@ static int load(const struct report_options *options, struct profile **profile)
 	if (err || !options->bases.count)
 		return err;
 	err = inputs_load(&options->bases, (struct time_range){}, &base);
-	return err   ?:
-		       merge_failure(profile_compare(profile, base, options->normalize),
-				     options->bases.items[0]);
+	if (err)
+		return err;
+	return merge_failure(profile_compare(profile, base, options->normalize),
+			     options->bases.items[0]);
 }
 
 static int unknown_type(const struct profile *profile, const char *wanted)
