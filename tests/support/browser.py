@@ -16,6 +16,10 @@ FLAGS = [
     *("--disable-gpu", "--disable-dev-shm-usage", "--disable-smooth-scrolling"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", "--force-color-profile=srgb"),
+    # The browser's own interface and caches would add half to the time that a page takes.
+    *("--disable-software-rasterizer", "--disable-gpu-compositing"),
+    "--disable-features=BackForwardCache,SpareRendererForSitePerProcess,"
+    "InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
 ]
 
 KEY_CODES = {
