@@ -176,7 +176,7 @@ def test_symbols_flag_trades_detail(record, workload):
 @pytest.mark.parametrize("unloads", [False, True], ids=["still loaded", "gone"])
 @pytest.mark.parametrize("when", ["before", "during"])
 def test_bpf_program_is_named(start, workload, cgroup, when, unloads):
-    """Another capture's program could take the same address, and then neither has a name."""
+    """If any other program has its address during the capture, neither is named: so try again."""
     target = cgroup.child("target")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
@@ -184,14 +184,16 @@ def test_bpf_program_is_named(start, workload, cgroup, when, unloads):
         process = target.start(workload("bpf_user"), 0.5, **pipes)
         return process, process.stdout.readline().decode().strip()
 
-    process, tag = load() if when == "before" else (None, None)
-    capture = start("--cgroup", target.path)
-    process, tag = (process, tag) if process else load()
-    process.stdin.write(b"\n")
-    process.stdin.flush()
-    assert process.stdout.readline() == b"done\n"
-    if unloads:
-        process.communicate()
+    def attempt():
+        process, tag = load() if when == "before" else (None, None)
+        capture = start("--symbols", "names", "--cgroup", target.path)
+        process, tag = (process, tag) if process else load()
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+        assert process.stdout.readline() == b"done\n"
+        if unloads:
+            process.communicate()
+        samples = capture.stop().having(f"bpf_prog_{tag}_busy_filter")
+        return samples if total(samples) >= 100 else []
 
-    samples = capture.stop().having(f"bpf_prog_{tag}_busy_filter")
-    assert total(samples) >= 100 and {f.file for s in samples for f in s.frames} >= {"[bpf]"}
+    assert {frame.file for sample in gather(attempt, 100) for frame in sample.frames} >= {"[bpf]"}
