@@ -13,7 +13,7 @@ import pytest
 
 from support.agent import Agent
 from support.harness import PATIENCE, STACKTAP, assert_one_line, wait_until
-from support.serving import PROFILE, Server
+from support.serving import PROFILE, Server, receive
 
 CLONE_NEWNET = 0x40000000
 TOKEN = "0123456789abcdefTOKEN"
@@ -186,6 +186,21 @@ def test_damaged_requests_leave_nothing_behind(serve):
     server.wait_for(http_profiles_in_progress=0, collecting=0)
     wait_until(lambda: len(list(descriptors.iterdir())) <= before)
     server.stop()
+
+
+def test_a_client_that_does_not_read_holds_up_nobody(serve):
+    # These belong to our own network namespace. They make an answer too large to send at once.
+    for name in ("tcp_rmem", "tcp_wmem"):
+        Path("/proc/sys/net/ipv4", name).write_text("4096 4096 4096")
+    server = serve()
+    patient, leaving = (server.ask("/?seconds=0.01") for _ in range(2))
+    for connection in (patient, leaving):
+        assert select.select([connection.sock], [], [], PATIENCE)[0]
+    assert server.metrics()["stacktap_http_profiles_in_progress"] == 2
+    leaving.close()
+    server.wait_for(http_profiles_in_progress=1)
+    page = receive(patient)
+    assert page.status == 200 and len(page.body) > 16 * 1024
 
 
 def test_slow_clients_are_few_and_are_dropped(serve):
