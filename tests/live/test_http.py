@@ -154,7 +154,20 @@ def test_windows_the_front_page_and_metrics(serve, target, twins, folder):
     before, metrics, after = cpu_time(server), server.metrics(), cpu_time(server)
     assert before - 0.02 <= metrics["process_cpu_seconds_total"] <= after + 0.05
     assert metrics['stacktap_http_requests_total{code="404"}'] == 1
+    assert metrics["stacktap_bpf_memory_bytes"] >= 16 * 2**20, "the unwind tables alone"
     server.stop()
+
+
+def test_counters_never_fall_when_samples_turn_out_lost(serve, target, workload):
+    server = serve("--max-stacks", 5)
+    pending = server.ask(f"{PROFILE}?seconds=600")
+    server.wait_for(collecting=1)
+    target.run(workload("maze"), 0.15)
+    before = server.metrics()
+    pending.close()
+    lost = 'stacktap_lost_samples_total{reason="max_stacks"}'
+    after = wait_until(lambda: (metrics := server.metrics())[lost] and metrics)
+    assert not [name for name in before if "_total" in name and after[name] < before[name]]
 
 
 def cpu_time(server):

@@ -59,7 +59,8 @@ static void write_sampling(struct page *page, const struct recorder_status *stat
 		series(page, stats->lost[loss], "reason=\"%s\"", loss_name(loss));
 	begin(page, "stacktap_stacks_total", "Recorded samples, by how far their stacks reach.");
 	for (int kind = 0; kind < STACK_STATUSES; kind++)
-		series(page, stats->stacks[kind], "status=\"%s\"", stack_status_name(kind));
+		series(page, status->settled.stacks[kind], "status=\"%s\"",
+		       stack_status_name(kind));
 	number(page, "stacktap_throttles_total", stats->throttles,
 	       "Times that the kernel held back a CPU's ticks.");
 }
@@ -137,7 +138,7 @@ static void write_requests(struct page *page, const struct request_counters *req
 	       "Requests for a profile or a flame graph that are under way.");
 }
 
-static void write_own_cost(struct page *page, const struct capture_stats *stats)
+static void write_own_cost(struct page *page, uint64_t bpf_memory)
 {
 	struct worker_usage workers = worker_usage();
 	long long resident_kib;
@@ -151,7 +152,8 @@ static void write_own_cost(struct page *page, const struct capture_stats *stats)
 		"CPU time of the worker processes that have ended.");
 	number(page, "stacktap_worker_peak_memory_bytes", workers.peak_rss,
 	       "Peak resident memory of the largest of them.");
-	number(page, "stacktap_bpf_memory_bytes", stats->bpf_memory, "Size of the BPF maps.");
+	if (bpf_memory)
+		number(page, "stacktap_bpf_memory_bytes", bpf_memory, "Size of the BPF maps.");
 }
 
 int metrics_format(const struct metrics_sources *sources, const struct request_counters *requests,
@@ -175,7 +177,7 @@ int metrics_format(const struct metrics_sources *sources, const struct request_c
 	if (sources->push)
 		write_push(&page, sources->push);
 	write_requests(&page, requests);
-	write_own_cost(&page, &status.stats);
+	write_own_cost(&page, status.settled.bpf_memory);
 
 	bool is_cut = ferror(page.stream);
 

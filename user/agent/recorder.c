@@ -35,6 +35,7 @@ struct recorder {
 	VECTOR(struct listener *) listeners; /* oldest first */
 	const struct capture_result *recent; /* or NULL */
 
+	struct settled_counts settled;
 	uint64_t slices_cut, slices_taken;
 	bool needs_cut; /* the current slice cannot be the start of a range */
 	bool unsettled, paused;
@@ -120,6 +121,13 @@ int recorder_settle(struct recorder *recorder)
 	return err || !wanted ? err : run_clocks(recorder, true);
 }
 
+static void count_slice(struct settled_counts *settled, const struct capture_stats *slice)
+{
+	for (int status = 0; status < STACK_STATUSES; status++)
+		settled->stacks[status] += slice->stacks[status];
+	settled->bpf_memory = slice->bpf_memory;
+}
+
 /* Consumes @slice. One without sampling is only for those who prefer it to nothing. */
 static void distribute(struct recorder *recorder, struct capture_result *slice)
 {
@@ -149,6 +157,7 @@ static int take_slices(struct recorder *recorder,
 
 		if (taken <= 0)
 			return taken;
+		count_slice(&recorder->settled, &slice.stats);
 		distribute(recorder, &slice);
 	}
 }
@@ -380,7 +389,8 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status)
 	*status = (struct recorder_status){ .paused = recorder->paused,
 					    .collecting = capture_is_running(recorder->capture),
 					    .listeners = recorder->listeners.count,
-					    .sampled_time = sampled_time(recorder) };
+					    .sampled_time = sampled_time(recorder),
+					    .settled = recorder->settled };
 
 	int err = capture_progress(recorder->capture, &status->stats);
 

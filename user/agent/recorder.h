@@ -32,6 +32,12 @@ struct listener_options {
 	void *context;
 };
 
+/* From finished slices alone. The running count of stacks can fall, as some turn out to be lost. */
+struct settled_counts {
+	uint64_t stacks[STACK_STATUSES];
+	uint64_t bpf_memory; /* 0 before the first slice */
+};
+
 struct recorder_status {
 	bool paused;
 	bool collecting; /* the clocks tick */
@@ -39,6 +45,7 @@ struct recorder_status {
 	size_t listeners;
 	uint64_t sampled_time;	    /* ns, since the start */
 	struct capture_stats stats; /* since the start */
+	struct settled_counts settled;
 };
 
 /* What has become of the agent's windows since it started. */
