@@ -77,17 +77,17 @@ read_counters() {
 
 # The shell runs a trap at once only while it is in `wait`.
 interruptible() {
+	busy=yes status=0
 	"$@" &
-	child=$! status=0
-	wait $child || status=$?
-	child=
+	wait $! || status=$?
+	busy=
 	return $status
 }
 
 # A capture that is under way is cut short, and written.
 stop() {
 	trap '' INT TERM
-	[ -z "$child" ] || kill "$child" 2>/dev/null || :
+	[ -z "$busy" ] || kill "${!-}" 2>/dev/null || :
 	wait
 	exit 0
 }
@@ -151,7 +151,7 @@ read_counters || fail 1 "the kernel does not report pressure; boot with psi=1, o
 trial=$("${STACKTAP:-stacktap}" record --duration "$duration" --duration 1ms --output /dev/null \
 	"$@" 2>&1) || fail $? "$trial"
 
-child=
+busy=
 trap stop INT TERM
 say "watching"
 while :; do
