@@ -67,6 +67,11 @@ def cgroup(folder):
 
 
 @pytest.fixture
+def target(cgroup):
+    return cgroup.child("target")
+
+
+@pytest.fixture
 def one_cpu():
     """Puts a capture and its workload on one CPU, where neither can run far ahead."""
     allowed = os.sched_getaffinity(0)

@@ -11,6 +11,11 @@
 
 #define LENGTH 4000
 
+/* Builds that differ in this have different tags, and code of the same size. */
+#ifndef FACTOR
+#define FACTOR 3
+#endif
+
 static int bpf(int command, union bpf_attr *attributes)
 {
 	return (int)syscall(SYS_bpf, command, attributes, sizeof(*attributes));
@@ -22,7 +27,7 @@ static int load(void)
 	static union bpf_attr attributes;
 
 	for (int i = 1; i < LENGTH - 1; i++)
-		code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MUL | BPF_K, .imm = 3 };
+		code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MUL | BPF_K, .imm = FACTOR };
 	code[LENGTH - 1].code = BPF_JMP | BPF_EXIT;
 	attributes.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	attributes.insn_cnt = LENGTH;

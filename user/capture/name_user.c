@@ -18,8 +18,14 @@
 /* A build machine can run thousands of programs that are gone at once. */
 #define MAX_WARNINGS 10
 
+/* Or a server that hangs would make every slice late. */
+#define DOWNLOAD_REST (600 * NSEC_PER_SEC)
+
 /* Some 50,000 frames, where a minute of a busy machine has a few thousand. */
 #define MAX_CACHE_SIZE (4 * MIB)
+
+/* The names of a file that has lost its id are of no more use. */
+#define MAX_FORGOTTEN_FILES 1024
 
 int user_namer_init(struct user_namer *namer, struct files *files,
 		    const struct capture_options *options, int epoll)
@@ -61,7 +67,24 @@ void user_namer_deinit(struct user_namer *namer)
 
 void user_namer_begin(struct user_namer *namer)
 {
-	namer->download.deadline = clock_ns(CLOCK_MONOTONIC) + namer->options->debuginfod_timeout;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (now >= namer->downloads_resume)
+		namer->download.deadline = now + namer->options->debuginfod_timeout;
+}
+
+static void check_download_time(struct user_namer *namer)
+{
+	const struct download_source *download = &namer->download;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (!download->urls || now <= download->deadline ||
+	    namer->downloads_resume > download->deadline)
+		return;
+	if (!namer->downloads_resume)
+		log_warning(
+			"the time for debuginfod ran out; raise --debuginfod-timeout if names are missing");
+	namer->downloads_resume = now + DOWNLOAD_REST;
 }
 
 static const char *explain(int err)
@@ -218,6 +241,7 @@ static int conclude(struct user_namer *namer, struct name_task *task, int outcom
 	struct name_entry last = take_last_entry(&task->errand.reply, outcome);
 	int failure = last.done.error, err = 0;
 
+	check_download_time(namer);
 	if (may_have_asked_too_much(&task->job, failure)) {
 		err = hashmap_put(&namer->reduced, task->file, true);
 		start_task(namer, task);
@@ -269,20 +293,23 @@ bool user_namer_is_busy(const struct user_namer *namer)
 
 static void sum_up_warnings(struct user_namer *namer)
 {
-	const struct download_source *download = &namer->download;
+	if (interner_count(&namer->warned) <= MAX_WARNINGS)
+		return;
+	log_warning("%zu more files could not be read in full",
+		    interner_count(&namer->warned) - MAX_WARNINGS);
+	interner_deinit(&namer->warned);
+	namer->is_silent = true;
+}
 
-	if (interner_count(&namer->warned) > MAX_WARNINGS) {
-		log_warning("%zu more files could not be read in full",
-			    interner_count(&namer->warned) - MAX_WARNINGS);
-		interner_deinit(&namer->warned);
-		namer->is_silent = true;
-	}
-	if (download->urls && !namer->download_warned &&
-	    clock_ns(CLOCK_MONOTONIC) > download->deadline) {
-		log_warning(
-			"the time for debuginfod ran out; raise --debuginfod-timeout if names are missing");
-		namer->download_warned = true;
-	}
+/* Starting again costs one slice's naming, which is little beside what it took to fill. */
+static void trim_cache(struct user_namer *namer)
+{
+	if (name_cache_size(&namer->cache) <= MAX_CACHE_SIZE &&
+	    files_forgotten(namer->files) - namer->forgotten <= MAX_FORGOTTEN_FILES)
+		return;
+	name_cache_deinit(&namer->cache);
+	hashmap_deinit(&namer->reduced);
+	namer->forgotten = files_forgotten(namer->files);
 }
 
 int user_namer_apply(struct user_namer *namer, struct name_batch batch, unnamed_list *stripped)
@@ -297,11 +324,6 @@ int user_namer_apply(struct user_namer *namer, struct name_batch batch, unnamed_
 		err = name_cache_apply(&namer->cache, &one, file.path, stripped);
 	}
 	sum_up_warnings(namer);
-
-	/* Starting again costs one slice's naming, which is little beside what it took to fill. */
-	if (name_cache_size(&namer->cache) > MAX_CACHE_SIZE) {
-		name_cache_deinit(&namer->cache);
-		hashmap_deinit(&namer->reduced);
-	}
+	trim_cache(namer);
 	return err;
 }

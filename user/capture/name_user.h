@@ -24,15 +24,17 @@ struct user_namer {
 	struct files *files;
 	const struct capture_options *options;
 	struct name_cache cache;
+	uint64_t forgotten;	/* files_forgotten() when the cache was new */
 	struct hashmap reduced; /* the files whose debug data was too much */
 
 	struct name_task tasks[MAX_NAME_TASKS];
 	bool *were_opened; /* one for each task */
 	struct download_source download;
+	uint64_t downloads_resume; /* when, if their time has ever run out */
 
 	struct interner warned;	       /* paths */
 	struct hashmap warned_devices; /* that have stalled */
-	bool is_silent, download_warned;
+	bool is_silent;
 };
 
 /* Replies wake @epoll. Deinit the namer in either case. */

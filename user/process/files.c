@@ -57,7 +57,7 @@ struct files {
 	file_list held, released;     /* oldest first; the fixed ids are in neither */
 	uint32_t next_id;
 	size_t open, max_open, next_to_close;
-	uint64_t last_cut;
+	uint64_t last_cut, forgotten;
 
 	struct file_status own_root;
 	VECTOR(struct root *) roots;
@@ -95,6 +95,7 @@ static struct file *create_file(struct files *files, const struct file_key *key,
 		files->next_id = (files->next_id + 1) & FRAME_MAX_FILE;
 	*file = (struct file){ .key = *key, .id = files->next_id, .fd = -1 };
 	memcpy(file->path, path, length);
+	file->path[length] = '\0';
 	if (hashmap_put_pointer(&files->by_id, file->id, file))
 		return NULL;
 	files->next_id = (files->next_id + 1) & FRAME_MAX_FILE;
@@ -374,6 +375,7 @@ static void forget(struct files *files, struct file *file)
 	if (hashmap_get_pointer(&files->by_key, hash_key(&file->key)) == file)
 		hashmap_remove(&files->by_key, hash_key(&file->key));
 	hashmap_remove(&files->by_id, file->id);
+	files->forgotten++;
 	free(file);
 }
 
@@ -415,4 +417,9 @@ bool files_is_held(const struct files *files, uint32_t id)
 	const struct file *file = find(files, id);
 
 	return file->id && file->held;
+}
+
+uint64_t files_forgotten(const struct files *files)
+{
+	return files->forgotten;
 }

@@ -68,3 +68,6 @@ void files_need(struct files *files, uint32_t id, int slice);
 /* Lets go of the files that are not pinned, nor needed after @slice. Returns how many. */
 size_t files_release(struct files *files, int slice);
 bool files_is_held(const struct files *files, uint32_t id);
+
+/* How many ids have been forgotten so far. */
+uint64_t files_forgotten(const struct files *files);
