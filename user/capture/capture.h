@@ -41,8 +41,7 @@ bool capture_is_running(const struct capture *capture);
 int capture_fd(const struct capture *capture);
 int capture_poll(struct capture *capture);
 
-/* The counts since the start, over all slices. Samples still on their way are in ->samples alone.
- */
+/* The counts over all slices so far. Samples still on their way are in ->samples alone. */
 int capture_progress(struct capture *capture, struct capture_stats *stats);
 
 /* Whether every process or thread that was chosen by number has ended. */

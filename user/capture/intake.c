@@ -36,8 +36,7 @@ static bool spell(struct capture *capture, uint32_t generation, const struct sam
 	return false;
 }
 
-/* A slice waits for its parked snapshots. If it has had to give up on them, the open one gets them.
- */
+/* A slice waits for its parked snapshots. If it has given up on them, the open one gets them. */
 int intake_unwound(void *context, const struct raw_sample *sample)
 {
 	struct capture *capture = context;

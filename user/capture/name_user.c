@@ -11,8 +11,7 @@
 #define MAX_TIME   (120 * NSEC_PER_SEC)
 #define MAX_MEMORY (4096 * MIB)
 
-/* A worker that is blocked for longer than a disk takes is left to wait, and the next file begun.
- */
+/* A worker blocked for longer than a disk takes is left to wait, and the next file begun. */
 #define MAX_HOLD_UP (50 * NSEC_PER_MSEC)
 
 /* A build machine can run thousands of programs that are gone at once. */
@@ -226,8 +225,7 @@ static bool may_have_asked_too_much(const struct name_job *job, int err)
 	return err == -EPIPE || err == -ENOMEM || err == -EMSGSIZE;
 }
 
-/* Once the file has answered, a wait may be for a side file anywhere, so its device is not blamed.
- */
+/* Once the file has answered, a wait may be for any side file, so its device is not blamed. */
 static void note_timeout(struct user_namer *namer, const struct name_task *task)
 {
 	if (worker_is_stalled(&task->errand.worker) && !*task->job.was_opened)

@@ -32,8 +32,7 @@ int capture_set_labels(struct capture *capture, const string_list *pairs)
 	return 0;
 }
 
-/* Gives the open slice its share of the counts that the kernel and we keep for the whole capture.
- */
+/* Gives the open slice its share of the counts that are kept for the whole capture. */
 static void settle_counts(struct capture *capture, const struct sampler_counters *counters)
 {
 	struct capture_stats *stats = &capture->collector.stats, *before = &capture->before;
