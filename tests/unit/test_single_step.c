@@ -12,6 +12,7 @@
 #include "base/hashmap.h"
 #include "tests/unit/unwind_fixture.h"
 #include "user/capture/snapshot.h"
+#include "user/unwind/unwinder.h"
 
 /* On arm64 without atomic instructions, a lock can never be taken one step at a time. */
 #define MAX_STEPS 200000
@@ -85,9 +86,20 @@ static uint64_t frame_at(struct tracee *tracee, uint64_t address)
 			     address - mapping->start + mapping->offset);
 }
 
+static int keep_stack(void *context, const struct raw_sample *sample)
+{
+	struct user_stack *stack = context;
+
+	stack->depth = sample->user_depth;
+	stack->status = sample->status;
+	memcpy(stack->frames, sample->user_frames, stack->depth * sizeof(*stack->frames));
+	return 0;
+}
+
 static void check_stack(struct tracee *tracee)
 {
 	struct snapshot_record *snapshot = tracee->snapshot;
+	static const struct task_record task;
 	struct user_stack stack = {};
 	uint32_t file;
 
@@ -101,7 +113,11 @@ static void check_stack(struct tracee *tracee)
 	/* Nothing tells us of new mappings here, so have them read again. */
 	snapshot->time = tracee->time += UINT32_MAX;
 	processes_doubt(tracee->tools.processes, tracee->pid);
-	require(!snapshot_finish(&tracee->tools, snapshot, &stack, &file));
+	tracee->tools.context = &stack;
+	require(!snapshots_add(&tracee->tools, snapshot, &(struct raw_sample){ .task = &task },
+			       &file));
+	require(!snapshots_flush(&tracee->tools, UINT64_MAX));
+	tracee->tools.context = NULL;
 
 	bool right = stack.status == STACK_WHOLE && stack.depth == tracee->returns.count + 1;
 
@@ -168,9 +184,12 @@ static void start(struct tracee *tracee, const char *program)
 
 	test_arena_init(&tracee->tables);
 	tracee->tools = (struct snapshot_tools){
-		processes_create(no_events, NULL), files_create(16), tracee->tables.arena, {}
+		.processes = processes_create(no_events, NULL),
+		.files = files_create(16),
+		.arena = tracee->tables.arena,
+		.on_sample = keep_stack,
 	};
-	row_reader_init(&tracee->tools.reader, tracee->tools.files);
+	tracee->tools.reader = row_reader_create(tracee->tools.files);
 	tracee->snapshot = calloc(1, sizeof(*tracee->snapshot) + STACK_SIZE);
 	require(tracee->snapshot);
 	tracee->snapshot->pid = tracee->snapshot->tid = tracee->pid;
@@ -202,7 +221,8 @@ static void follow(const char *program)
 	hashmap_deinit(&tracee.checks);
 	vector_deinit(&tracee.returns);
 	free(tracee.snapshot);
-	row_reader_deinit(&tracee.tools.reader);
+	snapshots_deinit(&tracee.tools);
+	row_reader_destroy(tracee.tools.reader);
 	files_destroy(tracee.tools.files);
 	processes_destroy(tracee.tools.processes);
 	test_arena_deinit(&tracee.tables);
