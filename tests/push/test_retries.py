@@ -64,6 +64,14 @@ def test_waits_double_until_the_retries_run_out(push, server, protocol):
     assert "dropped 3 samples (retries)" in pusher.log and "503: ingester is down\n" in pusher.log
 
 
+def test_requests_are_paced_by_their_size_before_compression(push, server, protocol):
+    pusher = push(server, "--rate", "1M", protocol=protocol)
+    pusher.submit(window_of(a=1, b=1).sample(["x" * 200_000], 1, process="a"))
+    pusher.finish()
+    first, second = server.requests
+    assert second.time - first.time >= first.upload.size / 2**20 > 0.19
+
+
 def test_a_server_that_is_down_uses_up_no_retries(push, closed):
     pusher = push(closed, "--backoff", "0.01ms")
     pusher.submit(window_of(a=3))

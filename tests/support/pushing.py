@@ -44,7 +44,7 @@ def window_of(**counts):
 
 def driver_command(folder, *arguments, build=BUILD / "sanitize"):
     """The times are so long, or so short, that no test depends on the machine's speed."""
-    times = ["--backoff", "1ms", "--timeout", PATIENCE, "--grace", PATIENCE]
+    times = ["--backoff", "1ms", "--timeout", PATIENCE, "--grace", PATIENCE, "--rate", "1G"]
     spool = ["--spool", folder / "spool"]
     return [str(word) for word in (build / "tests/tools/push_driver", *spool, *times, *arguments)]
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Pushes profiles from files, without root. It takes the agent's flags for that, and some for
- * times. Each line of input is a file to submit, or is empty. Each is answered with the counters as
- * JSON, and so are the start, and the end of the input once the grace time is over.
+ * Pushes profiles from files, without root. It takes the agent's flags for that, and some more.
+ * Each line of input is a file to submit, or is empty. Each is answered with the counters as JSON,
+ * and so are the start, and the end of the input once the grace time is over.
  */
 #include <jansson.h>
 
@@ -12,7 +12,13 @@
 
 #define TIME(field) FLAG_DURATION, 0, #field, "TIME", offsetof(struct push_options, field), 0, 0, ""
 
-static const struct flag times[] = { { TIME(timeout) }, { TIME(backoff) }, { TIME(grace) }, {} };
+static const struct flag tuning[] = {
+	{ TIME(timeout) },
+	{ TIME(backoff) },
+	{ TIME(grace) },
+	{ FLAG_SIZE, 0, "rate", "SIZE", offsetof(struct push_options, rate), 1, 1024 * MIB, "" },
+	{},
+};
 
 static json_t *describe(const struct push_counters *counters)
 {
@@ -74,7 +80,7 @@ static int serve(struct push *push)
 int main(int argc, char **argv)
 {
 	struct push_options options;
-	const struct flag_group groups[] = { push_flags_init(&options), { times, &options } };
+	const struct flag_group groups[] = { push_flags_init(&options), { tuning, &options } };
 	struct command_line line = { "", "", groups, .group_count = ARRAY_SIZE(groups) };
 	struct push *push = NULL;
 

@@ -16,7 +16,7 @@ struct protocol {
 	struct endpoint endpoint;
 	struct label_style labels;
 
-	/* Writes the body of a request. Returns 0 or a negative errno. */
+	/* Writes a request's body, which ends with the gzipped profile. Or a negative errno. */
 	int (*encode)(const struct part *part, FILE *stream);
 
 	/* May replace the answer's body with the message that is in it. */

@@ -27,16 +27,18 @@ struct push_options {
 	const char *spool;
 	uint64_t spool_size; /* for each server */
 	uint64_t spool_age;
+	uint64_t rate;	  /* bytes a second, before compression */
 	uint64_t timeout; /* of one request */
 	uint64_t backoff; /* the first wait after a failure */
 	uint64_t grace;	  /* for sending what is left at the end */
 };
 
-/* Pyroscope refuses what is older than an hour. */
+/* Pyroscope refuses what is older than an hour, or comes faster than 4 MiB a second. */
 #define PUSH_DEFAULTS                                               \
 	((struct push_options){ .spool = "/var/lib/stacktap/spool", \
 				.spool_size = 64 * MIB,             \
 				.spool_age = 3600 * NSEC_PER_SEC,   \
+				.rate = 3 * MIB,                    \
 				.timeout = 30 * NSEC_PER_SEC,       \
 				.backoff = 500 * NSEC_PER_MSEC,     \
 				.grace = 3 * NSEC_PER_SEC })

@@ -8,6 +8,7 @@
 
 #include <sys/random.h>
 
+#include "base/cursor.h"
 #include "base/worker.h"
 
 /* Both are those of Grafana's own client. */
@@ -18,7 +19,7 @@
 #define MAX_RETRY_AFTER 3600
 
 /* Of a server's message. */
-#define MAX_QUOTE 300
+#define MAX_QUOTE 600
 
 struct sender {
 	const struct protocol *protocol;
@@ -26,6 +27,7 @@ struct sender {
 	struct ledger *ledger;
 	struct client client;
 
+	uint64_t rate, paced_until;
 	uint64_t first_backoff, backoff;
 	uint64_t next_try;   /* CLOCK_MONOTONIC */
 	uint64_t not_before; /* by the server's own wish, which holds even when finishing */
@@ -36,19 +38,18 @@ struct sender {
 	struct hashmap refusals, new_refusals;
 };
 
-static void wait_for_news(struct sender *sender, uint64_t deadline)
+static struct timespec to_timespec(uint64_t ns)
 {
-	struct timespec until = { (time_t)(deadline / NSEC_PER_SEC),
-				  (long)(deadline % NSEC_PER_SEC) };
-
-	sem_clockwait(&sender->ledger->news, CLOCK_MONOTONIC, &until);
+	return (struct timespec){ (time_t)(ns / NSEC_PER_SEC), (long)(ns % NSEC_PER_SEC) };
 }
 
 /* Returns false if it is time to end instead. */
 static bool wait_for_turn(struct sender *sender)
 {
+	struct timespec until = to_timespec(sender->next_try);
+
 	while (!sender->ledger->finishing && clock_ns(CLOCK_MONOTONIC) < sender->next_try)
-		wait_for_news(sender, sender->next_try);
+		sem_clockwait(&sender->ledger->news, CLOCK_MONOTONIC, &until);
 	sender->is_last_chance = sender->ledger->finishing;
 	sender->has_given_up |= clock_ns(CLOCK_MONOTONIC) < sender->not_before;
 	return !sender->has_given_up;
@@ -136,6 +137,33 @@ static int settle(struct sender *sender, const struct spool_entry *entry, struct
 	return note_success(sender, entry);
 }
 
+/* A gzip stream ends with its size unpacked. */
+static uint64_t unpacked_size(const byte_vector *request)
+{
+	struct cursor end = cursor_over(request->items, request->count);
+
+	cursor_skip(&end, request->count - sizeof(uint32_t));
+	return cursor_u32(&end);
+}
+
+/* Pyroscope 2.0 answers 500 to OTLP that is past its rate limit, and a 500 must not be retried. */
+static int post_paced(struct sender *sender, const byte_vector *request, struct answer *answer,
+		      struct problem *problem)
+{
+	struct timespec until = to_timespec(sender->paced_until);
+	uint64_t size = unpacked_size(request);
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+	sender->ledger->requests++;
+
+	int err = client_post(&sender->client, request->items, request->count, answer, problem);
+
+	if (!err)
+		sender->paced_until = clock_ns(CLOCK_MONOTONIC) +
+				      MIN(size, MAX_PART_SIZE) * NSEC_PER_SEC / sender->rate;
+	return err;
+}
+
 static int send_entry(struct sender *sender, const struct spool_entry *entry, uint64_t *refusals)
 {
 	AUTO_VECTOR byte_vector request = {};
@@ -145,8 +173,7 @@ static int send_entry(struct sender *sender, const struct spool_entry *entry, ui
 
 	if (err)
 		return err;
-	sender->ledger->requests++;
-	if (!client_post(&sender->client, request.items, request.count, &answer, &problem))
+	if (!post_paced(sender, &request, &answer, &problem))
 		return settle(sender, entry, &answer, refusals);
 
 	/* That says nothing about the entry, so only its age limits how often it is tried. */
@@ -209,6 +236,7 @@ void sender_run(const struct push_options *options, const struct protocol *proto
 		.client = { .server = &options->servers[spool->ledger->protocol],
 			    .endpoint = &protocol->endpoint,
 			    .timeout = options->timeout },
+		.rate = options->rate,
 		.first_backoff = options->backoff,
 		.backoff = options->backoff,
 	};
