@@ -12,7 +12,7 @@ import zlib
 
 import pytest
 
-from support.harness import PATIENCE, assert_one_line, wait_until
+from support.harness import BUILD, PATIENCE, assert_one_line, wait_until
 from support.pushing import NO_PROXY, Window, driver_command, is_alive, window_of
 
 MIB = 2**20
@@ -103,7 +103,7 @@ def test_entries_expire_while_the_sender_is_waiting(push, closed):
 
 
 def test_a_full_spool_drops_the_oldest(push, closed):
-    pusher = push(closed, "--spool-size", "2M")
+    pusher = push(closed, "--spool-size", "2M", build=BUILD)
     for service in "abcde":
         pusher.spool_up(bulky_window(service, 600_000))
         assert sum(entry.stat().st_size for entry in pusher.entries()) <= 2 * MIB

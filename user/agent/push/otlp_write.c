@@ -5,8 +5,6 @@
  */
 #include "user/agent/push/otlp_write.h"
 
-#include <obstack.h>
-
 #include "user/agent/push/otlp.pb-c.h"
 #include "user/agent/push/protocol.h"
 #include "user/profile/gzip.h"
@@ -15,15 +13,10 @@
 
 struct builder {
 	const struct profile *profile;
-	struct obstack memory;
-	bool failed;
+	VECTOR(void *) memory;
 	Otlp__Dictionary dictionary;
 	struct interner strings, attributes, mappings; /* in the dictionary's order */
 };
-
-/* An obstack ends the process if memory runs out. That is a packer, whose loss is counted. */
-#define obstack_chunk_alloc malloc
-#define obstack_chunk_free  free
 
 #define ARRAY(builder, type, count) ((type *)allocate(builder, (count) * sizeof(type)))
 #define KEEP(builder, value)	    ((typeof(value) *)keep(builder, &(value), sizeof(value)))
@@ -34,9 +27,19 @@ struct builder {
 #define ONLY(builder, message) \
 	((typeof(message) *)keep(builder, (void *[]){ message }, sizeof(void *)))
 
+/* Ending the packer keeps checks out of every expression below. The agent counts the loss. */
+static void need_memory(bool is_there)
+{
+	if (!is_there)
+		_exit(EXIT_FAILURE);
+}
+
 static void *allocate(struct builder *builder, size_t size)
 {
-	return obstack_alloc(&builder->memory, size);
+	void *block = malloc(size ?: 1);
+
+	need_memory(block && !vector_push(&builder->memory, block));
+	return block;
 }
 
 static void *keep(struct builder *builder, const void *data, size_t size)
@@ -45,18 +48,17 @@ static void *keep(struct builder *builder, const void *data, size_t size)
 }
 
 /* Numbers from 1, in order of arrival. */
-static int32_t number(struct builder *builder, struct interner *table, const void *data,
-		      size_t size)
+static int32_t number(struct interner *table, const void *data, size_t size)
 {
 	int index = interner_add(table, data, size);
 
-	builder->failed |= index < 0;
-	return MAX(index, -1) + 1;
+	need_memory(index >= 0);
+	return index + 1;
 }
 
 static int32_t text_index(struct builder *builder, const char *text)
 {
-	return *text ? number(builder, &builder->strings, text, strlen(text)) : 0;
+	return *text ? number(&builder->strings, text, strlen(text)) : 0;
 }
 
 static int32_t string_index(struct builder *builder, uint32_t string)
@@ -67,7 +69,7 @@ static int32_t string_index(struct builder *builder, uint32_t string)
 /* The label's key is a string of the dictionary, and its text one of the profile. */
 static int32_t attribute_index(struct builder *builder, struct profile_label label)
 {
-	return number(builder, &builder->attributes, &label, sizeof(label));
+	return number(&builder->attributes, &label, sizeof(label));
 }
 
 static Otlp__Value *text_value(struct builder *builder, const char *text)
@@ -108,8 +110,8 @@ static void *make_location(struct builder *builder, size_t index)
 				       .line = line->line);
 	}
 	if (location->mapping != PROFILE_NO_MAPPING)
-		message->mapping = number(builder, &builder->mappings, &location->mapping,
-					  sizeof(location->mapping));
+		message->mapping =
+			number(&builder->mappings, &location->mapping, sizeof(location->mapping));
 	return message;
 }
 
@@ -270,16 +272,15 @@ int otlp_write(const struct part *part, FILE *stream)
 {
 	struct builder builder = { .profile = part->profile,
 				   .dictionary = PROTO(otlp__dictionary) };
-
-	obstack_init(&builder.memory);
-
 	Otlp__Source *source = make_source(&builder, part);
 
 	fill_dictionary(&builder);
 
-	int err = builder.failed ? -ENOMEM : write_request(&builder, source, stream);
+	int err = write_request(&builder, source, stream);
 
-	obstack_free(&builder.memory, NULL);
+	vector_for_each(block, &builder.memory)
+		free(*block);
+	vector_deinit(&builder.memory);
 	interner_deinit(&builder.strings);
 	interner_deinit(&builder.attributes);
 	interner_deinit(&builder.mappings);
