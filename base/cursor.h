@@ -101,11 +101,6 @@ static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
-	/* Most are a single byte. */
-	if (cursor->left && *cursor->at < 0x80) {
-		cursor->left--;
-		return *cursor->at++;
-	}
 	return cursor_leb128(cursor, false);
 }
 

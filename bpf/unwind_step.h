@@ -99,7 +99,7 @@ static inline bool unwind_find_cfa(const struct unwind_state *state, const struc
 	uint64_t base = *cfa;
 	bool found = true;
 
-	*cfa += rule->cfa_offset;
+	*cfa = base + rule->cfa_offset;
 	if (rule->flags & RULE_CFA_INDIRECT)
 		found = unwind_read(state, memory, *cfa, cfa);
 	else if (ABI_FOLLOWS_GO && rule->flags & RULE_CFA_BY_GO_DEPTH)
