@@ -57,7 +57,7 @@ def our_top(*arguments, unit="ns"):
     cells = (row.split(None, skip + 4)[skip:] for row in rows)
     table = {cell[4]: (amount(cell[0]), amount(cell[2])) for cell in cells}
     assert len(table) == len(rows)
-    return amount(re.match(r"[^:]*: ([^ ;]+)", heading)[1]), table
+    return amount(re.match(r"[^:]*: ([^ ;,]+)", heading)[1]), table
 
 
 def pprof_top(*arguments, unit="ns"):
