@@ -1,5 +1,7 @@
 """stacktap top in a real terminal, which tmux provides."""
 
+import fcntl
+import os
 import re
 import shlex
 import signal
@@ -13,10 +15,11 @@ from support.reports import report
 
 
 class Terminal:
-    def __init__(self, cgroup, folder, *arguments):
+    def __init__(self, cgroup, folder, *arguments, redirect=""):
         self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", folder / "tmux"]
         self._cgroup = cgroup
         command = shlex.join(map(str, [STACKTAP, "top", "-F", 999, "--interval=100ms", *arguments]))
+        command += redirect
         script = f"trap : INT; stty -g > before; {command}; s=$?; stty -g > after; echo ended $s"
         self.tmux(
             "new-session",
@@ -44,6 +47,11 @@ class Terminal:
         self.tmux("send-keys", *keys.split())
         return self.wait_for(pattern)
 
+    def wait_for_names(self, condition):
+        """A screen can be caught half drawn, so its rows are waited for as well."""
+        row = re.compile(r"%  [| ]+(\S+)$", re.M)
+        wait_until(lambda: condition(set(row.findall(self.tmux("capture-pane", "-p")))))
+
     def select(self, name):
         """Only while paused, when rows keep their places."""
         lines = self.wait_for(f"  {name}$").string.splitlines()[4:]
@@ -64,16 +72,16 @@ def test_from_a_cgroup_down_to_the_callers(cgroup, folder, work):
     terminal.wait_for(r"(?s)^(?=.* alpha_work$)(?=.* gamma_work$)")
     terminal.press("p", "PAUSED")
 
-    screen = terminal.press("2", r"\*total.* process$").string
-    assert sorted(re.findall(r"%  [| ]+(\w+)$", screen, re.M)) == ["alpha", "gamma"]
+    terminal.press("2", r"\*total.* process$")
+    terminal.wait_for_names(lambda names: names == {"alpha", "gamma"})
     terminal.press("Tab", r"\*total.* cgroup$")
     terminal.select(f"{work.name}/two")
-    screen = terminal.press("Enter", f"^In cgroup {work.name}/two").string
-    assert "gamma_work" in screen and "alpha_work" not in screen
+    terminal.press("Enter", f"^In cgroup {work.name}/two")
+    terminal.wait_for_names(lambda names: "gamma_work" in names and "alpha_work" not in names)
 
     terminal.select("gamma_work")
-    screen = terminal.press("Enter", "Callers of gamma_work$").string
-    assert set(re.findall(r"%  [| ]+(\S+)$", screen, re.M)) - {"[incomplete]"} == {"work"}
+    terminal.press("Enter", "Callers of gamma_work$")
+    terminal.wait_for_names(lambda names: names - {"[incomplete]"} == {"work"})
     terminal.press("Right", r"(?s)Callers of work > gamma_work$.* main$")
     terminal.press("Left BSpace t", r"self +\*total")
     terminal.press("Escape", r"\*total.* cgroup$")
@@ -86,7 +94,7 @@ def test_pause_save_and_clear(cgroup, folder, work):
     terminal = Terminal(cgroup, folder, "--cgroup", work.path)
     terminal.wait_for(r" \d{3,} samples  ")
     terminal.press("p", "PAUSED")
-    name, count = terminal.press("s", r"^Wrote (stacktap-\w+\.pb\.gz), with (\d+)").groups()
+    name, count = terminal.press("s", r"^Wrote (stacktap-\w+\.pb\.gz), with (\d+) ").groups()
     samples = Profile((folder / name).read_bytes()).samples
     assert total(samples) == int(count) >= 100
     assert {sample.labels["process"] for sample in samples} <= {"alpha", "gamma"}
@@ -96,8 +104,7 @@ def test_pause_save_and_clear(cgroup, folder, work):
     # It has run while we were paused, so a sample of it would be from then or from before.
     (work.path / "one" / "cgroup.kill").write_text("1")
     wait_until(lambda: "populated 0" in (work.path / "one" / "cgroup.events").read_text())
-    screen = terminal.press("p", r" \d{3,} samples  ").string
-    assert "gamma_work" in screen and "alpha" not in screen
+    assert "alpha" not in terminal.press("p", r"(?s) \d{3,} samples  .* gamma_work$").string
     terminal.press("C-c", "^ended 0")
 
 
@@ -125,6 +132,20 @@ def test_any_size_and_any_name(cgroup, folder, twins):
     terminal.press("s", "^Wrote out/x.html")
     assert (folder / "out" / "x.html").read_text().startswith("<!")
     assert "No such file" in terminal.press("q", "^ended 0").string
+
+
+def test_keys_work_when_stdin_is_not_the_terminal(cgroup, folder, twins):
+    target = cgroup.start(twins[0], 1000)
+    terminal = Terminal(cgroup, folder, "-p", target.pid, redirect=" < /dev/null")
+    terminal.wait_for("alpha_work$")
+    terminal.press("2", " alpha$")
+    for backspace in "BSpace", "C-h":
+        terminal.press("Enter", "^In process alpha")
+        terminal.press(backspace, r"\*total.* process$")
+    target.kill()
+    target.wait()
+    terminal.wait_for("TARGET ENDED")
+    terminal.press("q", "^ended 0")
 
 
 def test_a_pipe_gets_plain_tables(cgroup, folder, work):
@@ -157,9 +178,30 @@ def test_it_ends_when_the_reader_does(cgroup, work):
         "top",
         "--cgroup",
         work.path,
-        "--interval=100ms",
+        "--interval=1d",
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     )
     top.stdout.close()
     assert top.wait(PATIENCE) == 0 and not top.stderr.read()
+
+
+def test_a_reader_that_takes_nothing_does_not_keep_it_from_stopping(cgroup, folder, work):
+    ours, theirs = os.pipe()
+    os.write(theirs, bytes(fcntl.fcntl(theirs, fcntl.F_GETPIPE_SZ)))
+    arguments = ["--cgroup", work.path, "--interval=100ms", "--ready-fd=2", "-o", folder / "p"]
+    top = cgroup.start(STACKTAP, "top", *arguments, stdout=theirs, stderr=subprocess.PIPE)
+    while top.stderr.readline().strip():
+        pass
+    top.terminate()
+    assert top.wait(PATIENCE) == 0 and report(folder / "p").startswith("cpu: ")
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_full_stdout_does_not_cost_the_profile(cgroup, folder, work):
+    with open("/dev/full", "w") as full:
+        arguments = ["--cgroup", work.path, "--interval=100ms", "-o", folder / "p"]
+        outcome = cgroup.run(STACKTAP, "top", *arguments, stdout=full)
+    assert outcome.returncode == 1 and "stdout: No space" in outcome.stderr
+    assert report(folder / "p").startswith("cpu: ")

@@ -2,6 +2,7 @@
 #include "user/cmd/watch.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
 #include <time.h>
 
@@ -12,8 +13,8 @@
 #include "user/view/screen.h"
 #include "user/view/table.h"
 
-/* From the functions that go on with 0, and fail with a negative errno. */
-#define STOP 1
+/* In milliseconds. After a signal, a reader that takes nothing for this long is given up. */
+#define READER_PATIENCE 1000
 
 struct watch {
 	const struct watch_options *options;
@@ -21,28 +22,67 @@ struct watch {
 	struct tally tally;
 	int slices_cut, slices_taken, slices_cleared;
 	int signals;
+	bool is_stopping;
 
 	struct screen *screen; /* NULL for plain text */
 	struct browser browser;
 	bool has_changed;
+	int stdout_error; /* -EPIPE is no failure: the reader has had enough */
 };
 
+static void hear_signals(struct watch *watch)
+{
+	watch->is_stopping |= read_stop_signal(watch->signals);
+}
+
+/* Signals come through a descriptor, so a write that blocks would be deaf to them. */
+static int write_stdout(struct watch *watch, const char *text, size_t size)
+{
+	struct pollfd watched[] = {
+		{ .fd = watch->signals, .events = POLLIN },
+		{ .fd = STDOUT_FILENO, .events = POLLOUT },
+	};
+
+	while (size) {
+		if (!poll(watched, ARRAY_SIZE(watched), watch->is_stopping ? READER_PATIENCE : -1))
+			return -EPIPE;
+		hear_signals(watch);
+
+		ssize_t length =
+			watched[1].revents ? write(STDOUT_FILENO, text, MIN(size, PIPE_BUF)) : 0;
+
+		if (length < 0 && errno != EAGAIN && errno != EINTR)
+			return -errno;
+		text += MAX(length, 0);
+		size -= MAX(length, 0);
+	}
+	return 0;
+}
+
+static int format_table(const struct view *view, char **text, size_t *size)
+{
+	AUTO_FCLOSE FILE *stream = open_memstream(text, size);
+
+	if (!stream || table_write(stream, view) || fputc('\n', stream) < 0 || fflush(stream))
+		return -ENOMEM;
+	return 0;
+}
+
+/* If stdout fails, that ends the capture, but its samples are still saved. */
 static int print_table(struct watch *watch, const struct profile *profile)
 {
 	struct view view = view_of(profile);
+	AUTO_FREE char *text = NULL;
+	size_t size;
 
 	view.limit = watch->options->limit;
 	view.group_by = watch->options->group_by;
 
-	clearerr(stdout);
+	int err = format_table(&view, &text, &size);
 
-	int err = table_write(stdout, &view);
-
-	if (!err && (putchar('\n') < 0 || fflush(stdout)))
-		err = -errno;
-	if (err == -EPIPE)
-		return STOP;
-	return err ? log_error(err, "cannot write to stdout: %m") : 0;
+	if (!err && !watch->stdout_error)
+		watch->stdout_error = write_stdout(watch, text, size);
+	return err;
 }
 
 static int show(struct watch *watch)
@@ -59,7 +99,7 @@ static int show(struct watch *watch)
 static const char *state(const struct watch *watch)
 {
 	if (capture_is_running(watch->capture))
-		return "sampling";
+		return capture_target_ended(watch->capture) ? "TARGET ENDED" : "sampling";
 	return watch->slices_taken < watch->slices_cut ? "pausing" : "PAUSED";
 }
 
@@ -167,12 +207,14 @@ static int obey_keys(struct watch *watch)
 {
 	int result = 0;
 
-	while (!result) {
+	while (!result && !watch->is_stopping) {
 		int request = screen_read_keys(watch->screen, &watch->browser);
 
-		if (request <= SCREEN_NOTHING || request == SCREEN_QUIT)
-			return request == SCREEN_QUIT ? STOP : request;
-		if (request == SCREEN_PAUSE)
+		if (request <= SCREEN_NOTHING)
+			return request;
+		if (request == SCREEN_QUIT)
+			watch->is_stopping = true;
+		else if (request == SCREEN_PAUSE)
 			result = toggle_pause(watch);
 		else if (request == SCREEN_CLEAR)
 			result = clear(watch);
@@ -182,18 +224,26 @@ static int obey_keys(struct watch *watch)
 	return result;
 }
 
+static bool is_over(const struct watch *watch)
+{
+	return watch->is_stopping || watch->stdout_error;
+}
+
 static int take_turn(struct watch *watch, uint64_t timeout)
 {
 	struct pollfd watched[] = {
 		{ .fd = watch->signals, .events = POLLIN },
 		{ .fd = watch->screen ? screen_fd(watch->screen) : -1, .events = POLLIN },
+		{ .fd = STDOUT_FILENO },
 		{ .fd = capture_fd(watch->capture), .events = POLLIN },
 	};
 
 	poll(watched, ARRAY_SIZE(watched), (int)howmany(timeout, NSEC_PER_MSEC));
-	if ((watched[0].revents && read_stop_signal(watch->signals)) ||
-	    watched[1].revents & ~POLLIN)
-		return STOP;
+	hear_signals(watch);
+	if (watched[1].revents & ~POLLIN || watched[2].revents)
+		watch->stdout_error = -EPIPE;
+	if (is_over(watch))
+		return 0;
 
 	int result = capture_poll(watch->capture) ?: take_slices(watch, capture_take);
 
@@ -211,18 +261,22 @@ static int serve(struct watch *watch)
 	uint64_t end = watch->options->duration ?: UINT64_MAX, next = interval;
 	int result = 0;
 
-	for (uint64_t elapsed; !result && (elapsed = clock_ns(CLOCK_MONOTONIC) - start) < end;) {
+	while (!result && !is_over(watch)) {
+		uint64_t elapsed = clock_ns(CLOCK_MONOTONIC) - start;
+
+		if (elapsed >= end)
+			return 0;
 		if (elapsed >= next) {
 			next = (elapsed / interval + 1) * interval;
 			if (!watch->screen && capture_target_ended(watch->capture))
 				return 0;
 			result = capture_is_running(watch->capture) ? cut(watch) : 0;
 		}
-		if (!result)
+		if (!result && !is_over(watch))
 			result = take_turn(watch,
 					   MIN(MIN(next, end) - elapsed, CAPTURE_POLL_INTERVAL));
 	}
-	return MIN(result, 0);
+	return result;
 }
 
 /* Plain text ends with a table of all samples. */
@@ -231,7 +285,11 @@ static int finish(struct watch *watch)
 	int result = capture_pause(watch->capture) ?: cut(watch);
 
 	result = result ?: take_slices(watch, capture_wait);
-	return result >= 0 && watch->options->path ? save(watch) : MIN(result, 0);
+	if (!result && watch->options->path)
+		result = save(watch);
+	if (result || !watch->stdout_error || watch->stdout_error == -EPIPE)
+		return result;
+	return log_error(watch->stdout_error, "cannot write to stdout: %m");
 }
 
 static int check_path(const char *path)

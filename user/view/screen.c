@@ -17,6 +17,8 @@
 #define BOTTOM_LINES 2
 
 #define ESCAPE	     27
+#define DELETE	     127
+#define CONTROL_L    12
 #define ESCAPE_DELAY 25 /* ms */
 
 /* Narrower terminals get only the shares and the name. */
@@ -47,6 +49,14 @@ static void choose_colours(void)
 	init_pair(PAIR_HOT, COLOR_RED, -1);
 }
 
+/* Under xargs or in a loop that reads a list, stdin is not the terminal, but the user still is. */
+static FILE *open_keys(void)
+{
+	if (isatty(STDIN_FILENO))
+		return stdin;
+	return fopen("/dev/tty", "re") ?: fopen("/dev/null", "re");
+}
+
 struct screen *screen_open(void)
 {
 	struct screen *screen = isatty(STDOUT_FILENO) ? calloc(1, sizeof(*screen)) : NULL;
@@ -54,7 +64,7 @@ struct screen *screen_open(void)
 	if (!screen)
 		return NULL;
 	setlocale(LC_CTYPE, "");
-	screen->keys = isatty(STDIN_FILENO) ? stdin : fopen("/dev/null", "re");
+	screen->keys = open_keys();
 	screen->curses = screen->keys ? newterm(NULL, stdout, screen->keys) : NULL;
 	if (!screen->curses || !tigetstr("cup")) {
 		screen_close(screen);
@@ -87,7 +97,7 @@ void screen_close(struct screen *screen)
 
 int screen_fd(const struct screen *screen)
 {
-	return screen->keys == stdin ? STDIN_FILENO : -1;
+	return isatty(fileno(screen->keys)) ? fileno(screen->keys) : -1;
 }
 
 static int page_rows(void)
@@ -123,9 +133,14 @@ static int act(struct browser *browser, int key)
 		return browser_open(browser);
 	case ESCAPE:
 	case KEY_BACKSPACE:
+	case DELETE: /* terminfo names one of these two, and often the wrong one */
+	case '\b':
 	case KEY_LEFT:
 	case 'h':
 		return browser_back(browser);
+	case CONTROL_L:
+		clearok(curscr, true);
+		return SCREEN_NOTHING;
 	case 't':
 		return browser_toggle_order(browser);
 	case ' ':
