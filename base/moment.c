@@ -72,7 +72,7 @@ static int to_moment(const struct reading *reading, int64_t *moment)
 
 	if (seconds < 0 || seconds >= INT64_MAX / SECOND)
 		return -ERANGE;
-	*moment = seconds * SECOND + reading->fraction;
+	*moment = MAX(seconds * SECOND + reading->fraction, 1);
 	return 0;
 }
 

@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from support.harness import assert_one_line
-from support.pprof_build import Builder, field, message
+from support.pprof_build import Builder, Line, Place, field, message
 from support.reports import folded, report, run_report
 
 TEXT = "main;do work;é 12\nmain 3\n"
@@ -55,6 +55,11 @@ def deep(depth):
     return good() + field(2, field(1, b"\5" * depth) + field(2, b"\1\1"))
 
 
+def inlined_often():
+    builder = Builder().add([Place((Line("f"),) * 1000)], 1, 1)
+    return builder.encode() + field(2, field(1, b"\5" * 60) + field(2, b"\1\1")) * 1000
+
+
 BAD = {
     "empty": (b"", ["empty"]),
     "no count": (b"main 1\n\nmain;work\n", ["line 3", "'main;work'"]),
@@ -86,6 +91,8 @@ BAD = {
     "wrong type": (good() + field(4, field(3, b"x")), ["location", "malformed"]),
     "two profiles": (Builder(time=5).encode() * 2, ["second profile"]),
     "deep": (deep(65537), ["offset", "65536"]),
+    "frames": (inlined_often(), ["offset", "more frames than the limit"]),
+    "go text": (b"goroutine profile: total 5\n3 @ 0x484be1\n", ["pprof -proto"]),
     "labels": (Builder().add([], 1, 1, key=["x"] * 257).encode(), ["labels", "256"]),
     "overflow": (Builder().add([], 1, 2**62).add(["a"], 1, -(2**62)).encode(), ["63 bits"]),
 }
@@ -164,7 +171,17 @@ def test_ages_and_times_of_day_count_back_from_now(tmp_path):
     assert set(folded(tmp_path, "--to=1d")) == {"h30"}
     in_two_hours = time.strftime("%H:%MZ", time.gmtime(now + 7200))
     assert set(folded(tmp_path, "--from", in_two_hours)) == {"h20", "h3", "h1"}
-    assert_one_line(run_report(tmp_path, "--from=5m"), 1, "none of the 4 profiles")
+    for option in "--from=5m", "--to=1970-01-01T00:00Z":
+        assert_one_line(run_report(tmp_path, option), 1, "none of the 4 profiles")
+
+
+def test_our_windows_from_another_time_are_not_read(tmp_path):
+    write_windows(tmp_path, START)
+    ours = report(tmp_path / "w0.pb.gz", "--format=pprof", text=False, errors=None)
+    (tmp_path / "w0.pb.gz").write_bytes(ours[:-4])
+    outcome = run_report("--format=folded", "--from", START + 240, tmp_path)
+    assert (outcome.stdout, outcome.stderr) == ("m4 1\n", "")
+    assert "cut short" in run_report("--from", START, tmp_path).stderr
 
 
 def test_a_bad_file_in_a_folder_costs_only_itself(tmp_path):

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.harness import STACKTAP, assert_one_line
-from support.pprof_build import Builder, Line, Place
+from support.pprof_build import Builder, File, Line, Place
 from support.reports import folded, report, run_report
 
 MS = 10**6
@@ -108,6 +108,13 @@ def test_largest_changes_come_first(tmp_path):
     ]
 
 
+def test_a_function_that_the_base_lacks_is_still_shown_as_a_change(tmp_path):
+    (tmp_path / "old").write_text("main;same 10\n")
+    text = report("--base", tmp_path / "old", "--focus=new", "-", input="main;same 10\nnew 5\n")
+    assert text.startswith("samples: 10 in the base; showing 0 of it, 5 now, +5 (+50.00%)\n")
+    assert rows(text) == ["0 5 +5 +50.00% +5 +50.00%  new"]
+
+
 @pytest.mark.parametrize(
     ("tags", "count"),
     [
@@ -165,6 +172,24 @@ def test_endless_backtracking_is_stopped(tmp_path):
     outcome = run_report(tmp_path / "p", "--format=folded")
     assert "backtracks" in outcome.stderr and outcome.stdout == f"main;{'a' * 60} 1\n"
     assert_one_line(run_report("-", "--focus=^(a+)+$", input="a" * 60 + "b 1"), 1, "backtracks")
+
+
+def test_a_pattern_that_is_slow_on_each_of_many_names_is_given_up(tmp_path):
+    stack = [f"{'a' * 16}b{number}" for number in range(20000)]
+    Builder(drop_frames="(a+)+$").add(stack, 1, 1).write(tmp_path / "p")
+    outcome = run_report(tmp_path / "p", "--format=folded")
+    assert "backtracks" in outcome.stderr and outcome.stdout == ";".join(stack) + " 1\n"
+
+
+def test_names_made_from_long_texts_are_cut(tmp_path):
+    """Or each line, label set and address would cost a megabyte."""
+    long, cut = "x" * 2**20, "x" * 4096
+    stack = [Line(long, long, 7), Place((), File(long), 0x2000)]
+    path = Builder().add(stack, 1, 1, process=[long, "more"]).write(tmp_path / "p")
+    assert folded(path) == {f"{cut};{long};[{cut}]": 1}
+    assert folded(path, "--lines", "--tagroot=process") == {
+        f"{cut} process;{cut} {cut}:7;[{cut}]": 1
+    }
 
 
 def test_a_terminal_gets_a_screenful_and_no_binary(tmp_path):

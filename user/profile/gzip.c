@@ -127,3 +127,16 @@ int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct rea
 	inflateEnd(&zlib);
 	return err;
 }
+
+size_t gzip_peek(const void *data, size_t size, void *start, size_t room)
+{
+	z_stream zlib = {
+		.next_in = (uint8_t *)data, .avail_in = size, .next_out = start, .avail_out = room
+	};
+
+	if (inflateInit2(&zlib, GZIP_WINDOW) != Z_OK)
+		return 0;
+	inflate(&zlib, Z_SYNC_FLUSH);
+	inflateEnd(&zlib);
+	return room - zlib.avail_out;
+}

@@ -94,20 +94,22 @@ bool header_can_hold(const struct profile *to, const struct profile *from)
 	       ratio(spell(from, from->period_type), spell(to, to->period_type)) >= 1;
 }
 
+/* This goes over all comments so far for each of thousands of windows, too often to hash them. */
 static int add_comments(struct profile *to, const struct profile *from)
 {
-	CLEANUP(hashmap_deinit) struct hashmap known = {};
+	AUTO_FREE bool *is_listed =
+		calloc(interner_count(&to->strings) + from->comments.count, sizeof(*is_listed));
 
+	if (!is_listed)
+		return -ENOMEM;
 	vector_for_each(comment, &to->comments)
-		if (hashmap_put(&known, *comment, 0))
-			return -ENOMEM;
+		is_listed[*comment] = true;
 	vector_for_each(comment, &from->comments) {
 		int index = profile_add_string(to, profile_string(from, *comment));
 
-		if (index >= 0 && hashmap_find(&known, index))
-			continue;
-		if (index < 0 || hashmap_put(&known, index, 0) || vector_push(&to->comments, index))
+		if (index < 0 || (!is_listed[index] && vector_push(&to->comments, index)))
 			return -ENOMEM;
+		is_listed[index] = true;
 	}
 	return 0;
 }

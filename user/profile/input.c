@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <sys/stat.h>
 
+#include "base/fs.h"
 #include "user/profile/folded_read.h"
 #include "user/profile/gzip.h"
 #include "user/profile/pprof_read.h"
@@ -13,6 +14,8 @@
 #define SNIFF_SIZE 512
 
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
+
+#define OLD_FORMAT "one of pprof's old formats; convert it with pprof -proto"
 
 /* Other things that people have at hand when they look for a profile. */
 static const struct stranger {
@@ -34,9 +37,12 @@ static const struct stranger {
 	{ MAGIC("<?xml"), "SVG or XML; give the profile that it was made from" },
 	{ MAGIC("{\""), "JSON; convert it to pprof or folded text" },
 	{ MAGIC("{\n"), "JSON; convert it to pprof or folded text" },
-	{ MAGIC("heap profile: "), "one of pprof's old formats; convert it with pprof -proto" },
-	{ MAGIC("\0\0\0\0\0\0\0\0\3\0"),
-	  "one of pprof's old formats; convert it with pprof -proto" },
+	{ MAGIC("heap profile: "), OLD_FORMAT },
+	{ MAGIC("goroutine profile: "), OLD_FORMAT },
+	{ MAGIC("threadcreate profile: "), OLD_FORMAT },
+	{ MAGIC("--- mutex:"), OLD_FORMAT },
+	{ MAGIC("--- contention:"), OLD_FORMAT },
+	{ MAGIC("\0\0\0\0\0\0\0\0\3\0"), OLD_FORMAT },
 };
 
 static bool has_magic(const void *data, size_t size, const char *magic, size_t length)
@@ -149,4 +155,14 @@ int profile_load(const char *path, struct profile **profile, struct read_error *
 	if (!bytes.count && ends_with(path, ".folded"))
 		return folded_read("", 0, profile, error);
 	return profile_parse(bytes.items, bytes.count, profile, error);
+}
+
+bool profile_peek_time(const char *path, int64_t *time, int64_t *duration)
+{
+	AUTO_CLOSE int fd = strcmp(path, "-") ? open_regular(path) : -1;
+	uint8_t packed[4 * KIB], start[SNIFF_SIZE];
+	ssize_t length = fd < 0 ? 0 : pread(fd, packed, sizeof(packed), 0);
+	size_t size = gzip_peek(packed, MAX(length, 0), start, sizeof(start));
+
+	return !is_text(start, size) && pprof_peek_time(start, size, time, duration);
 }

@@ -9,7 +9,12 @@ typedef VECTOR(char) text_buffer;
 /* Leaves a comma at the end. */
 static int append(text_buffer *text, const char *value)
 {
-	return vector_splice(text, text->count, 0, value, strlen(value)) ?: vector_push(text, ',');
+	if (text->count > MAX_NAME_PART)
+		return 0;
+
+	size_t length = strnlen(value, MAX_NAME_PART - text->count);
+
+	return vector_splice(text, text->count, 0, value, length) ?: vector_push(text, ',');
 }
 
 char *label_text(const struct profile *profile, const struct profile_sample *sample, int key,

@@ -20,7 +20,8 @@ static int add_placeholder(struct profile *profile, size_t location)
 {
 	uint32_t mapping = profile->locations.items[location].mapping;
 	uint32_t file = mapping == PROFILE_NO_MAPPING ? 0 : profile->mappings.items[mapping].file;
-	AUTO_FREE char *name = format_text("[%s]", base_name(profile_string(profile, file)));
+	AUTO_FREE char *path = strndup(profile_string(profile, file), MAX_NAME_PART);
+	AUTO_FREE char *name = path ? format_text("[%s]", base_name(path)) : NULL;
 	struct profile_source source = { .name = file ? name : NAMELESS, .system_name = "" };
 
 	return name ? profile_add_line(profile, location, &source) : -ENOMEM;

@@ -68,7 +68,8 @@ struct id_table {
 struct reader {
 	struct profile *profile;
 	struct read_error *error;
-	size_t offset; /* of the Profile's field that is being read */
+	size_t offset;		     /* of the Profile's field that is being read */
+	uint64_t frames, max_frames; /* in all stacks */
 
 	VECTOR(uint32_t) strings;
 	struct id_table mappings, functions, locations;
@@ -367,6 +368,12 @@ static int read_sample(struct reader *reader, const struct wire_field *message)
 		else if (field.number == SAMPLE_LABEL)
 			err = read_label(reader, &field);
 	}
+	reader->frames += depth;
+	if (!err && reader->frames > reader->max_frames)
+		return fail(reader,
+			    "the stacks have more frames than the limit of %" PRIu64
+			    " for a file of this size",
+			    reader->max_frames);
 	return err ?: cursor.failed ? malformed(reader, "sample") : add_sample(reader);
 }
 
@@ -487,10 +494,27 @@ static int read_pass(struct reader *reader, struct cursor cursor, enum pass pass
 	return 0;
 }
 
+bool pprof_peek_time(const void *data, size_t size, int64_t *time, int64_t *duration)
+{
+	struct cursor cursor = cursor_over(data, size);
+
+	*time = *duration = 0;
+	for (struct wire_field field; wire_next(&cursor, &field);) {
+		if (field.number == PROFILE_TIME)
+			*time = (int64_t)field.value;
+		if (field.number == PROFILE_DURATION)
+			*duration = (int64_t)field.value;
+	}
+	return *time && *duration;
+}
+
 int pprof_read(const void *data, size_t size, struct profile **profile, struct read_error *error)
 {
 	AUTO_PROFILE struct profile *new = profile_create();
-	struct reader reader = { .profile = new, .error = error };
+	struct reader reader = { .profile = new,
+				 .error = error,
+				 .max_frames =
+					 FRAMES_ON_TRUST + MAX_FRAMES_PER_BYTE *(uint64_t)size };
 	int err = new ? 0 : -ENOMEM;
 
 	for (int pass = 0; !err && pass < PASSES; pass++)

@@ -8,3 +8,6 @@
  * 0, -ENOMEM, or -EBADMSG with @error filled in. The profile has at least one sample type.
  */
 int pprof_read(const void *data, size_t size, struct profile **profile, struct read_error *error);
+
+/* Whether the first @size bytes of a profile hold its time and its duration, as ours do. */
+bool pprof_peek_time(const void *data, size_t size, int64_t *time, int64_t *duration);

@@ -19,6 +19,9 @@
 /* What a view is rooted at, unless the user chooses. */
 #define PROFILE_ROOT_LABEL "process"
 
+/* A name that is made from other texts takes this much of each, as it may be made very often. */
+#define MAX_NAME_PART 4096
+
 struct profile_value_type {
 	uint32_t type, unit;
 };

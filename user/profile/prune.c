@@ -1,15 +1,27 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/profile/prune.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "user/profile/merge.h"
 #include "user/profile/pattern.h"
 
+/* CPU time. The patterns come with the file, and can be made to take 10 ms on each name. */
+#define MAX_MATCHING_TIME NSEC_PER_SEC
+
+enum verdict {
+	UNSEEN,
+	KEPT,
+	DROPPED
+};
+
 struct pruner {
 	struct pattern *drop, *keep;
-	VECTOR(uint32_t) kept; /* by location: how many of its lines come before a dropped one */
+	uint64_t deadline;
+	VECTOR(uint8_t) verdicts; /* by string */
+	VECTOR(uint32_t) kept;	  /* by location: how many of its lines come before a dropped one */
 };
 
 /* The patterns are written for names without their parameters. */
@@ -27,7 +39,7 @@ static size_t length_to_parameters(const char *name)
 	return at - name;
 }
 
-static int is_dropped(struct pruner *pruner, const char *name)
+static int matches(struct pruner *pruner, const char *name)
 {
 	name += *name == '.';
 
@@ -40,13 +52,30 @@ static int is_dropped(struct pruner *pruner, const char *name)
 	return result < 0 ? result : !result;
 }
 
+static int is_dropped(struct pruner *pruner, const struct profile *profile, uint32_t name)
+{
+	if (vector_extend(&pruner->verdicts, (size_t)name + 1))
+		return -ENOMEM;
+	if (pruner->verdicts.items[name] == UNSEEN) {
+		if (clock_ns(CLOCK_THREAD_CPUTIME_ID) > pruner->deadline)
+			return -E2BIG;
+
+		int result = matches(pruner, profile_string(profile, name));
+
+		if (result < 0)
+			return result;
+		pruner->verdicts.items[name] = result ? DROPPED : KEPT;
+	}
+	return pruner->verdicts.items[name] == DROPPED;
+}
+
 static int measure_location(struct pruner *pruner, const struct profile *profile,
 			    const struct profile_location *location)
 {
 	for (uint32_t kept = 0; kept < location->line_count; kept++) {
 		uint32_t name =
 			profile_frame_name(profile, location, location->line_count - 1 - kept);
-		int result = is_dropped(pruner, profile_string(profile, name));
+		int result = is_dropped(pruner, profile, name);
 
 		if (result)
 			return result < 0 ? result : vector_push(&pruner->kept, kept);
@@ -101,7 +130,8 @@ static void cut_inlined_calls(const struct pruner *pruner, struct profile *profi
 int profile_prune(struct profile **profile)
 {
 	char error[PATTERN_ERROR_SIZE] = "it backtracks too much";
-	struct pruner pruner = {};
+	struct pruner pruner = { .deadline =
+					 clock_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_MATCHING_TIME };
 
 	if (!(*profile)->drop_frames)
 		return 0;
@@ -117,6 +147,7 @@ int profile_prune(struct profile **profile)
 	}
 	pattern_destroy(pruner.drop);
 	pattern_destroy(pruner.keep);
+	vector_deinit(&pruner.verdicts);
 	vector_deinit(&pruner.kept);
 	return err;
 }

@@ -15,6 +15,10 @@
 #define MAX_SAMPLE_LABELS 256
 #define MAX_SAMPLE_TYPES  256
 
+/* Stacks can share a location with many inlined calls, so a tiny file could have billions. */
+#define FRAMES_ON_TRUST	    (1 << 22)
+#define MAX_FRAMES_PER_BYTE 32
+
 /* Where and why, to follow the file's name. A reader reports nothing itself. */
 struct read_error {
 	char text[256];

@@ -10,30 +10,31 @@
 
 struct view view_of(const struct profile *profile)
 {
-	size_t type = profile_default_sample_type(profile);
-
-	return (struct view){
+	struct view view = {
 		.profile = profile,
 		.title = "stacktap",
-		.sample_type = type,
 		.root = profile_has_label(profile, PROFILE_ROOT_LABEL) ? PROFILE_ROOT_LABEL : NULL,
-		.whole = profile_whole(profile, type),
 	};
+
+	view_set_type(&view, profile_default_sample_type(profile));
+	return view;
 }
 
-int64_t profile_whole(const struct profile *profile, size_t sample_type)
+void view_set_type(struct view *view, size_t sample_type)
 {
-	int base_key = profile_find_string(profile, PROFILE_BASE_LABEL);
+	int base_key = profile_find_string(view->profile, PROFILE_BASE_LABEL);
 	uint64_t all = 0, base = 0;
 
-	for (size_t i = 0; i < profile_sample_count(profile); i++) {
-		struct profile_sample sample = profile_sample(profile, i);
+	for (size_t i = 0; i < profile_sample_count(view->profile); i++) {
+		struct profile_sample sample = profile_sample(view->profile, i);
 
 		all += magnitude(sample.values[sample_type]);
 		if (sample_label(&sample, base_key))
 			base += magnitude(sample.values[sample_type]);
 	}
-	return (int64_t)(base ?: all);
+	view->sample_type = sample_type;
+	view->whole = (int64_t)(base ?: all);
+	view->is_comparison = base;
 }
 
 void paths_init(struct paths *paths, const struct view *view, const char *group_by)
@@ -48,6 +49,7 @@ void paths_init(struct paths *paths, const struct view *view, const char *group_
 void paths_deinit(struct paths *paths)
 {
 	interner_deinit(&paths->names);
+	vector_deinit(&paths->by_string);
 	vector_deinit(&paths->by_line);
 	vector_deinit(&paths->path);
 }
@@ -57,24 +59,41 @@ int paths_add_name(struct paths *paths, const char *name)
 	return name ? interner_add(&paths->names, name, strlen(name)) : -ENOMEM;
 }
 
+/* Any number of lines can share one long name. */
+static int name_string(struct paths *paths, uint32_t string)
+{
+	if (vector_extend(&paths->by_string, (size_t)string + 1))
+		return -ENOMEM;
+	if (!paths->by_string.items[string]) {
+		int name = paths_add_name(paths, profile_string(paths->view->profile, string));
+
+		if (name < 0)
+			return name;
+		paths->by_string.items[string] = name + 1;
+	}
+	return (int)paths->by_string.items[string] - 1;
+}
+
 static int name_line(struct paths *paths, const struct profile_line *line)
 {
 	const struct profile *profile = paths->view->profile;
 	const struct profile_function *function = profile_function(profile, line->function);
-	const char *name = profile_string(profile, function->name),
-		   *file = profile_string(profile, function->file);
-	const char *space = *name ? " " : "";
 
-	if (!paths->view->lines || (!line->line && !*file))
-		return paths_add_name(paths, name);
+	if (!paths->view->lines || (!line->line && !function->file))
+		return name_string(paths, function->name);
 
-	AUTO_FREE char *path = strdup(file);
-	AUTO_FREE char *text = NULL;
+	AUTO_FREE char *file = strndup(profile_string(profile, function->file), MAX_NAME_PART);
+	char number[sizeof(":-9223372036854775808")] = "";
 
-	if (path && line->line)
-		text = format_text("%s%s%s:%" PRId64, name, space, tidy_path(path), line->line);
-	else if (path)
-		text = format_text("%s%s%s", name, space, tidy_path(path));
+	if (!file)
+		return -ENOMEM;
+	if (line->line)
+		sprintf(number, ":%" PRId64, line->line);
+
+	AUTO_FREE char *text =
+		format_text("%.*s%s%s%s", MAX_NAME_PART, profile_string(profile, function->name),
+			    function->name ? " " : "", tidy_path(file), number);
+
 	return paths_add_name(paths, text);
 }
 

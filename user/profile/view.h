@@ -19,14 +19,17 @@ struct view {
 	bool lines;	      /* a function is split by source line */
 	const char *unit;     /* or NULL, for the one that suits each number */
 	size_t limit;	      /* rows of text, or 0 for all */
-	int64_t whole;	      /* what shares are of; a filter leaves this as it was */
+
+	/* A filter leaves these as they were, even if it takes out all of the base. */
+	int64_t whole; /* what shares are of: the magnitudes, or those of the base, as in pprof */
+	bool is_comparison;
 };
 
 /* Everything as it is by default. */
 struct view view_of(const struct profile *profile);
 
-/* The sum of the magnitudes. For a comparison it is that of the base, as in pprof. */
-int64_t profile_whole(const struct profile *profile, size_t sample_type);
+/* Also sets what depends on it. */
+void view_set_type(struct view *view, size_t sample_type);
 
 static inline const char *view_unit(const struct view *view)
 {
@@ -39,7 +42,7 @@ struct paths {
 	const struct view *view;
 	int group_key, base_key;
 	struct interner names;
-	VECTOR(uint32_t) by_line; /* the name's number plus one, once it is known */
+	VECTOR(uint32_t) by_string, by_line; /* the name's number plus one, once it is known */
 	VECTOR(uint32_t) path;
 };
 

@@ -27,21 +27,26 @@ int merge_failure(int err, const char *what)
 	return err;
 }
 
-static bool overlaps(const struct profile *profile, struct time_range range)
+static bool overlaps(int64_t time, int64_t duration, struct time_range range)
 {
-	if (range.to && profile->time > range.to)
-		return false;
+	/* A window that starts at the end is left out, unless the range is only that moment. */
+	if (range.to && time >= range.to)
+		return time == range.from;
+	return !range.from || time >= range.from || (time > 0 && range.from - time < duration);
+}
 
-	/* A range that is one moment takes the window which starts then. */
-	if (profile->time == range.to && range.from != range.to)
-		return !range.to;
-	return !range.from || profile->time >= range.from ||
-	       (profile->time > 0 && range.from - profile->time < profile->duration);
+/* An agent's folder holds thousands of windows, which need not be read to find a few. */
+static bool is_plainly_outside(const char *path, struct time_range range)
+{
+	int64_t time, duration;
+
+	return (range.from || range.to) && profile_peek_time(path, &time, &duration) &&
+	       !overlaps(time, duration, range);
 }
 
 static int add_profile(struct loader *loader, struct profile **profile, const char *path)
 {
-	if (!overlaps(*profile, loader->range)) {
+	if (!overlaps((*profile)->time, (*profile)->duration, loader->range)) {
 		loader->out_of_range++;
 		return 0;
 	}
@@ -58,6 +63,11 @@ static int add_profile(struct loader *loader, struct profile **profile, const ch
 
 static int add_file(struct loader *loader, const char *path, bool in_folder)
 {
+	if (is_plainly_outside(path, loader->range)) {
+		loader->out_of_range++;
+		return 0;
+	}
+
 	const char *name = strcmp(path, "-") ? path : "stdin";
 	AUTO_PROFILE struct profile *profile = NULL;
 	struct read_error error;

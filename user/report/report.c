@@ -47,9 +47,8 @@ static int choose_type(struct profile *profile, const char *wanted, struct view 
 	if (index < 0)
 		return unknown_type(profile, wanted);
 	profile->default_sample_type = profile->sample_types.items[index].type;
-	view->sample_type = index;
+	view_set_type(view, index);
 	view->type_is_chosen = true;
-	view->whole = profile_whole(profile, index);
 	return 0;
 }
 

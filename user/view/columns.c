@@ -34,7 +34,7 @@ static char *put_amount(char *at, const struct columns *columns, int64_t value, 
 
 static char *put_with_share(char *at, const struct columns *columns, int64_t value)
 {
-	bool is_change = columns->sums->is_comparison && value;
+	bool is_change = columns->sums->paths.view->is_comparison && value;
 
 	at = put_amount(at, columns, value, is_change);
 	return at + sprintf(at, is_change ? "%+*.2f%% " : "%*.2f%% ", SHARE_WIDTH - 1,
@@ -47,7 +47,7 @@ static void fill(struct columns *columns, struct amount self, struct amount tota
 
 	columns->self = self;
 	columns->total = total;
-	if (columns->sums->is_comparison) {
+	if (columns->sums->paths.view->is_comparison) {
 		at = put_amount(at, columns, total.base, false);
 		at = put_amount(at, columns, total.base + total.value, false);
 	}
@@ -87,7 +87,7 @@ static void print_totals(FILE *stream, const struct sums *sums)
 	text_print(stream,
 		   profile_string(profile, profile->sample_types.items[view->sample_type].type));
 	fprintf(stream, ": %s", quantity(text, view, view->whole, false));
-	if (sums->is_comparison) {
+	if (view->is_comparison) {
 		fputs(" in the base", stream);
 		if (all.base != view->whole)
 			fprintf(stream, "; showing %s of it",
@@ -117,7 +117,7 @@ void columns_begin(struct columns *columns, FILE *stream, const struct sums *sum
 
 	*columns = (struct columns){ stream, sums, .width = width };
 	print_totals(stream, sums);
-	if (sums->is_comparison)
+	if (view->is_comparison)
 		fprintf(stream, "%*s %*s ", width, "base total", width, "new total");
 	fprintf(stream, "%*s %*s %*s %*s  %s\n", width, "self", SHARE_WIDTH, "self%", width,
 		"total", SHARE_WIDTH, "total%", last_title);

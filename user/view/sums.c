@@ -67,7 +67,6 @@ static int add_sample(struct sums *sums, const struct method *method, size_t sam
 		result = method->edit(method->context, &sums->paths, &path);
 	if (result <= 0)
 		return result;
-	sums->is_comparison |= path.is_base;
 	add_amount(&sums->nodes.items[ROOT].total, &path);
 
 	int group = needs_group(sums, method, &path) ?

@@ -24,7 +24,6 @@ struct sums {
 	struct paths paths;
 	VECTOR(struct node) nodes;
 	struct hashmap children; /* by parent and name */
-	bool is_comparison;
 };
 
 /* These return 0 or -ENOMEM. Deinit @sums in either case. @view must outlive it. */
