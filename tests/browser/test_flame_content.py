@@ -118,6 +118,11 @@ def test_a_comparison_shows_what_grew_and_what_vanished(page, show):
     assert page.texts(".badge") == ["gone", "new"]
 
 
+def test_it_stays_a_comparison_when_a_filter_leaves_no_base(page, show):
+    show([(("main", "new"), 5)], "--focus=new", base=[(("main", "old"), 7)])
+    assert page.texts(".badge") == ["new", "new"]
+
+
 def test_negative_values_without_a_base_are_changes(page, show):
     stacks = [(("main", "freed"), -30), (("main", "kept"), 10)]
     builder = Builder("objects/count")

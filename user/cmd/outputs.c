@@ -69,7 +69,8 @@ struct job {
 
 static int write_view(FILE *stream, enum format format, struct view view)
 {
-	struct html_options page = { view.title, view.sample_type, view.root, view.unit };
+	struct html_options page = { view.title, view.sample_type, view.root, view.unit,
+				     view.is_comparison };
 	AUTO_PROFILE struct profile *named = NULL;
 	int err = profile_with_placeholders(view.profile, &named);
 

@@ -210,9 +210,9 @@ static json_t *describe_facts(const struct writer *writer)
 
 static json_t *describe_options(const struct html_options *options)
 {
-	return json_pack("{so sI so so}", "title", outside_text(options->title), "type",
+	return json_pack("{so sI so so sb}", "title", outside_text(options->title), "type",
 			 (json_int_t)options->sample_type, "group", outside_text(options->group_by),
-			 "unit", outside_text(options->unit));
+			 "unit", outside_text(options->unit), "comparison", options->is_comparison);
 }
 
 /* Only a '<' can end a script element, or change how the rest of it is read. */

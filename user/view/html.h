@@ -15,6 +15,7 @@ struct html_options {
 	size_t sample_type;
 	const char *group_by; /* label key to root at first, or NULL */
 	const char *unit;     /* --unit, or NULL for automatic */
+	bool is_comparison;   /* even if a filter has left nothing of the base */
 };
 
 /* Every location in use must have a line. Returns 0 or a negative errno. */

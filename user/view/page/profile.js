@@ -16,7 +16,8 @@ export const BASE_LABEL = "pprof::base";
  * @typedef {{key: string, value: string}} Label
  *
  * @typedef {object} Description
- * @property {{title: string, type: number, group: string, unit: string}} options
+ * @property {{title: string, type: number, group: string, unit: string,
+ *   comparison: boolean}} options
  * @property {{types: ValueType[], comments: string[], time: number, duration: number,
  *   period: number, periodType: ValueType}} facts
  * @property {number} sampleCount
@@ -81,7 +82,7 @@ export class Profile {
       set.some(({ key, value }) => key === BASE_LABEL && value === "true"),
     );
     this.isBase = Uint8Array.from(this.labelSetOf, (set) => Number(baseSets[set]));
-    this.hasBase = this.isBase.includes(1);
+    this.hasBase = this.options.comparison || this.isBase.includes(1);
   }
 
   /**
