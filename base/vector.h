@@ -18,6 +18,7 @@
 	}
 
 typedef VECTOR(uint8_t) byte_vector;
+typedef VECTOR(char) char_vector;
 
 #define vector_for_each(item, vector)                                                              \
 	for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; \

@@ -14,8 +14,7 @@
 #define BLIND_COPY_SIZE (8 * SNAPSHOT_BLOCK_SIZE)
 #define MAX_COPY_SIZE	(SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE)
 
-/* Keeps snapshots to their rate, and a quarter of the ring free for the records that counts need.
- */
+/* Keeps snapshots to their rate, and a quarter of the ring free for what the counts need. */
 static inline bool may_snapshot(struct sample *sample)
 {
 	uint64_t now = bpf_ktime_get_ns();

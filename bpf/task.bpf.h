@@ -104,8 +104,7 @@ struct path_walk {
 	uint64_t root_dentry, root_vfsmount;
 };
 
-/* Moves one name or one mount toward the root, as d_path() does. Returns 0 when the path is done.
- */
+/* Moves one name or one mount toward the root, as d_path() does. Returns 0 at the path's end. */
 GLOBAL int name_dentry(struct sample *sample, struct path_walk *walk)
 {
 	if (!sample || !walk)

@@ -20,11 +20,6 @@ QUICK = ["--interval", "100ms"]
 
 
 @pytest.fixture
-def target(cgroup):
-    return cgroup.child("target")
-
-
-@pytest.fixture
 def busy(target, workload):
     return target.start(workload("twin", "-g", "-DNAME=alpha_work"), 100000)
 

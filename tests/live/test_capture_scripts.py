@@ -25,11 +25,6 @@ def work_in(path):
 
 
 @pytest.fixture
-def target(cgroup):
-    return cgroup.child("target")
-
-
-@pytest.fixture
 def out(folder):
     return folder / "a b*"
 

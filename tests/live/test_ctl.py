@@ -16,11 +16,6 @@ from support.pprof import Profile, total
 
 
 @pytest.fixture
-def target(cgroup):
-    return cgroup.child("target")
-
-
-@pytest.fixture
 def agent(cgroup, folder, target):
     (folder / "out").mkdir()
     arguments = ["--cgroup", target.path, "-o", "out/%05d", "--interval", "1h", "-F", 999]

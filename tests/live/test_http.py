@@ -16,11 +16,6 @@ from support.serving import PROFILE, Server, receive
 
 
 @pytest.fixture
-def target(cgroup):
-    return cgroup.child("target")
-
-
-@pytest.fixture
 def serve(cgroup, target, folder):
     return lambda *arguments: Server(cgroup, folder, "--cgroup", target.path, *arguments)
 

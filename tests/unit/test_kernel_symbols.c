@@ -58,8 +58,8 @@ static void invent_addresses(uint64_t *addresses)
 TEST(excerpt_gives_the_same_names_as_the_whole_file)
 {
 	for (int round = 0; round < 500; round++) {
-		AUTO_VECTOR byte_list copy = {};
-		AUTO_VECTOR byte_list excerpt = {};
+		AUTO_VECTOR char_vector copy = {};
+		AUTO_VECTOR char_vector excerpt = {};
 		AUTO_FREE char *text = NULL;
 		uint64_t addresses[QUESTIONS];
 		size_t size;
@@ -89,8 +89,8 @@ TEST(hidden_addresses_give_an_empty_copy)
 {
 	char hidden[] = "0000000000000000 T _stext\n0000000000000000 t work\n";
 	AUTO_FCLOSE FILE *kallsyms = fmemopen(hidden, strlen(hidden), "r");
-	AUTO_VECTOR byte_list copy = {};
-	AUTO_VECTOR byte_list excerpt = {};
+	AUTO_VECTOR char_vector copy = {};
+	AUTO_VECTOR char_vector excerpt = {};
 
 	require(!kernel_symbols_condense(kallsyms, &copy));
 	require(!kernel_symbols_excerpt(&copy, &(uint64_t){ CORE }, 1, &excerpt));

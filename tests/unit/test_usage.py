@@ -111,6 +111,14 @@ def test_help_has_examples(stacktap, command):
     assert command in stacktap("--help").stdout
 
 
+@pytest.mark.parametrize("arguments", ["--version", "report --help"])
+def test_help_that_cannot_be_written_is_a_failure(arguments):
+    with open("/dev/full", "w") as full:
+        command = [STACKTAP, *arguments.split()]
+        outcome = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert_one_line(outcome, 1, "No space")
+
+
 @pytest.mark.parametrize("pages", ["record", "report", "top record"])
 def test_the_manual_has_every_flag(stacktap, pages):
     help_text = stacktap(pages.split()[0], "-h").stdout

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the workloads share. They measure by their own CPU clock, so a busy machine only slows them.
- */
+/* What the workloads share. They go by their own CPU clock, so a busy machine only slows them. */
 #pragma once
 
 #include <stdint.h>

@@ -129,7 +129,7 @@ static int explain_failure(const char *path, int error)
 }
 
 /* A server that refuses us hangs up on a request that it has not read, which is a reset. */
-static int read_to_end(int fd, control_body *body)
+static int read_to_end(int fd, char_vector *body)
 {
 	for (;;) {
 		if (vector_reserve(body, READ_SIZE + 1))
@@ -147,7 +147,7 @@ static int read_to_end(int fd, control_body *body)
 }
 
 static int exchange(const struct sockaddr_un *address, const char *line, uint64_t timeout,
-		    control_body *body)
+		    char_vector *body)
 {
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct timeval limit = { .tv_sec = (time_t)(timeout / NSEC_PER_SEC) };
@@ -162,7 +162,7 @@ static int exchange(const struct sockaddr_un *address, const char *line, uint64_
 	return read_to_end(fd, body);
 }
 
-int control_ask(const char *path, const char *request, uint64_t timeout, control_body *body)
+int control_ask(const char *path, const char *request, uint64_t timeout, char_vector *body)
 {
 	AUTO_FREE char *line = format_text("%s\n", request);
 	struct sockaddr_un address;

@@ -25,8 +25,6 @@ struct control_socket {
 	struct stat file;
 };
 
-typedef VECTOR(char) control_body;
-
 /*
  * Makes the socket with mode 0600, and its folder if that is missing. It replaces a socket that
  * nobody listens on, and nothing else. @path must outlive it.
@@ -37,4 +35,4 @@ int control_socket_open(struct control_socket *socket, const char *path);
 void control_socket_close(struct control_socket *socket);
 
 /* Sends @request, which lacks its newline, and waits. The caller deinits @body in either case. */
-int control_ask(const char *path, const char *request, uint64_t timeout, control_body *body);
+int control_ask(const char *path, const char *request, uint64_t timeout, char_vector *body);

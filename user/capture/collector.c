@@ -87,8 +87,7 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 {
 	int result = 0;
 
-	/* All but the first are return addresses. The step back also keeps clear of HASHMAP_NO_KEY.
-	 */
+	/* All but the first are return addresses. Each key also has to avoid HASHMAP_NO_KEY. */
 	for (size_t i = 0; result >= 0 && i < sample->kernel_depth; i++)
 		result =
 			push(collector, &collector->kernel_addresses,

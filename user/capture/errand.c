@@ -41,7 +41,7 @@ static int receive(struct errand *errand, void *data, size_t size, size_t *done)
 
 static int receive_reply(struct errand *errand)
 {
-	byte_list *reply = &errand->reply;
+	char_vector *reply = &errand->reply;
 	int err = receive(errand, &errand->size, sizeof(errand->size), &errand->size_received);
 
 	if (!err && errand->size > MAX_REPLY_SIZE)
@@ -62,7 +62,7 @@ int errand_poll(struct errand *errand)
 	return err;
 }
 
-int errand_reply(int socket, const byte_list *reply)
+int errand_reply(int socket, const char_vector *reply)
 {
 	return socket_send(socket, &reply->count, sizeof(reply->count), -1) ||
 	       socket_send(socket, reply->items, reply->count, -1);

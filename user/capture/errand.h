@@ -5,14 +5,12 @@
 #include "base/vector.h"
 #include "base/worker.h"
 
-typedef VECTOR(char) byte_list;
-
 /* Set ->epoll, which the reply then wakes, and the worker's deadline and patience. */
 struct errand {
 	int epoll;
 	struct worker worker;
 	size_t size, size_received;
-	byte_list reply; /* whole or empty once it is over, and then the owner's to free */
+	char_vector reply; /* whole or empty once it is over, and then the owner's to free */
 };
 
 /* A failure to start comes out of errand_poll(), as any other does. */
@@ -23,4 +21,4 @@ void errand_stop(struct errand *errand);
 int errand_poll(struct errand *errand);
 
 /* For the worker's end. Returns its exit status. */
-int errand_reply(int socket, const byte_list *reply);
+int errand_reply(int socket, const char_vector *reply);

@@ -17,12 +17,12 @@ struct line {
 
 typedef VECTOR(struct line) line_list;
 
-static int append(byte_list *bytes, const char *start, const char *end)
+static int append(char_vector *bytes, const char *start, const char *end)
 {
 	return vector_splice(bytes, bytes->count, 0, start, end - start);
 }
 
-static int read_lines(FILE *kallsyms, byte_list *text, line_list *lines)
+static int read_lines(FILE *kallsyms, char_vector *text, line_list *lines)
 {
 	AUTO_FREE char *line = NULL;
 	size_t size = 0;
@@ -69,9 +69,9 @@ static bool changes_the_name(const char *previous, const char *name)
 	       strcmp(previous + strlen(PADDING_PREFIX), name) != 0;
 }
 
-int kernel_symbols_condense(FILE *kallsyms, byte_list *copy)
+int kernel_symbols_condense(FILE *kallsyms, char_vector *copy)
 {
-	AUTO_VECTOR byte_list all = {};
+	AUTO_VECTOR char_vector all = {};
 	AUTO_VECTOR line_list lines = {};
 	const struct line *kept = NULL;
 	int err = read_lines(kallsyms, &all, &lines);
@@ -102,7 +102,7 @@ static const char *next_line(const char *line)
 	return (const char *)rawmemchr(line, '\n') + 1;
 }
 
-static const char *end_of_bounds(const byte_list *copy)
+static const char *end_of_bounds(const char_vector *copy)
 {
 	const char *line = copy->items;
 
@@ -111,7 +111,7 @@ static const char *end_of_bounds(const byte_list *copy)
 	return line;
 }
 
-bool kernel_symbols_in_core(const byte_list *copy, uint64_t address)
+bool kernel_symbols_in_core(const char_vector *copy, uint64_t address)
 {
 	if (!copy->count || *copy->items == '\n' || address < strtoull(copy->items, NULL, 16))
 		return false;
@@ -129,8 +129,8 @@ static const char *line_at(const char *byte)
 	return byte;
 }
 
-int kernel_symbols_excerpt(const byte_list *copy, const uint64_t *addresses, size_t count,
-			   byte_list *excerpt)
+int kernel_symbols_excerpt(const char_vector *copy, const uint64_t *addresses, size_t count,
+			   char_vector *excerpt)
 {
 	if (!copy->count)
 		return 0;

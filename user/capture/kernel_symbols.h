@@ -13,14 +13,14 @@
 #include "user/capture/errand.h"
 
 /* Makes the copy. @kallsyms may be NULL. Returns 0 or -ENOMEM. */
-int kernel_symbols_condense(FILE *kallsyms, byte_list *copy);
+int kernel_symbols_condense(FILE *kallsyms, char_vector *copy);
 
 /* Whether @address is in the kernel's own code, whose symbols never change. */
-bool kernel_symbols_in_core(const byte_list *copy, uint64_t address);
+bool kernel_symbols_in_core(const char_vector *copy, uint64_t address);
 
 /*
  * Adds to @excerpt the lines that give the sorted @addresses the same names as the whole file
  * would. Returns 0 or -ENOMEM.
  */
-int kernel_symbols_excerpt(const byte_list *copy, const uint64_t *addresses, size_t count,
-			   byte_list *excerpt);
+int kernel_symbols_excerpt(const char_vector *copy, const uint64_t *addresses, size_t count,
+			   char_vector *excerpt);

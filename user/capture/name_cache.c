@@ -67,7 +67,7 @@ static int add_line(struct name_cache *cache, struct cached_frame *frame,
 	return 0;
 }
 
-int name_cache_add(struct name_cache *cache, const struct name_job *job, const byte_list *report,
+int name_cache_add(struct name_cache *cache, const struct name_job *job, const char_vector *report,
 		   bool is_stripped)
 {
 	struct cursor cursor = cursor_over(report->items, report->count);

@@ -36,7 +36,7 @@ static inline bool name_cache_has(const struct name_cache *cache, uint64_t frame
 }
 
 /* Adds all of @job's frames, with whatever @report, less its last entry, says of them. */
-int name_cache_add(struct name_cache *cache, const struct name_job *job, const byte_list *report,
+int name_cache_add(struct name_cache *cache, const struct name_job *job, const char_vector *report,
 		   bool is_stripped);
 
 /*

@@ -84,7 +84,7 @@ void kernel_namer_deinit(struct kernel_namer *namer)
 static int copy_symbols(void *context, int socket)
 {
 	AUTO_FCLOSE FILE *kallsyms = fopen("/proc/kallsyms", "re");
-	AUTO_VECTOR byte_list copy = {};
+	AUTO_VECTOR char_vector copy = {};
 
 	(void)context;
 	return kernel_symbols_condense(kallsyms, &copy) || errand_reply(socket, &copy);
@@ -135,7 +135,7 @@ void kernel_namer_conclude(struct kernel_namer *namer, struct errand *errand)
 	/* The old copy could give a new module the names of the one that it replaced. */
 	vector_deinit(&namer->symbols);
 	namer->symbols = errand->reply;
-	errand->reply = (byte_list){};
+	errand->reply = (char_vector){};
 	namer->state = namer->asked_state;
 	read_build_id(namer->build_id);
 	if (namer->symbols.count > 1 || namer->warned)
@@ -155,7 +155,7 @@ int kernel_namer_apply(struct kernel_namer *namer, const struct name_batch *batc
 
 	AUTO_FREE uint64_t *addresses = calloc(batch->count, sizeof(*addresses));
 	AUTO_VECTOR kernel_code_list generated = {};
-	AUTO_VECTOR byte_list excerpt = {};
+	AUTO_VECTOR char_vector excerpt = {};
 	bool core_only = !is_current || is_all_core(namer, batch);
 
 	if (!addresses || (!core_only && bpf_code_list(namer->programs, &generated)))

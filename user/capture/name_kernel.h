@@ -13,7 +13,7 @@
 /* Set ->programs, and zero the rest. */
 struct kernel_namer {
 	const struct bpf_code *programs;
-	byte_list symbols;
+	char_vector symbols;
 	uint64_t state, asked_state; /* hashes of what was loaded when the copy was made */
 	char build_id[BUILD_ID_TEXT_SIZE];
 	bool warned;

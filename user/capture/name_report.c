@@ -12,7 +12,7 @@
 
 struct report {
 	const struct name_job *job;
-	byte_list bytes;
+	char_vector bytes;
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	struct elf_file *elf;

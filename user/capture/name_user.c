@@ -205,7 +205,7 @@ int user_namer_ask(struct user_namer *namer, struct name_batch *rest)
 	return 0;
 }
 
-static struct name_entry take_last_entry(byte_list *report, int err)
+static struct name_entry take_last_entry(char_vector *report, int err)
 {
 	struct name_entry last = { ENTRY_DONE, .done.error = err ?: -EMSGSIZE };
 

@@ -135,9 +135,9 @@ static int receive(struct row_reader *reader, struct lane *lane, struct rows *ro
 	files_set_fingerprint(reader->files, frame_file(lane->order.frame), answer.fingerprint);
 	err = vector_reserve(&rows->list, answer.count);
 	rows->list.count = err ? 0 : answer.count;
-	return err   ?:
-		       worker_receive(&lane->worker, rows->list.items,
-				      answer.count * sizeof(struct row));
+	if (err)
+		return err;
+	return worker_receive(&lane->worker, rows->list.items, answer.count * sizeof(struct row));
 }
 
 static int collect(struct row_reader *reader, struct arena *arena, struct lane *lane)

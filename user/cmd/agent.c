@@ -148,9 +148,5 @@ int agent_main(int argc, char **argv)
 	CLEANUP(agent_flags_deinit) struct agent_flags flags;
 	int result = agent_flags_parse(&flags, argc, argv);
 
-	if (result < 0) {
-		log_failure(result);
-		return EXIT_USAGE;
-	}
-	return result == FLAGS_HELP_SHOWN ? EXIT_SUCCESS : run(&flags);
+	return result ? flags_exit_status(result) : run(&flags);
 }

@@ -121,7 +121,7 @@ static int check_usage(struct ctl *ctl)
 	return err;
 }
 
-static int write_snapshot(struct ctl *ctl, const control_body *body)
+static int write_snapshot(struct ctl *ctl, const char_vector *body)
 {
 	CLEANUP(capture_result_deinit) struct capture_result result = {};
 	struct read_error error;
@@ -146,7 +146,7 @@ static int print_lines(char *text)
 
 static int run(struct ctl *ctl)
 {
-	AUTO_VECTOR control_body body = {};
+	AUTO_VECTOR char_vector body = {};
 	int err = outputs_open(&ctl->outputs);
 
 	err = err ?: control_ask(ctl->control_path, ctl->line, ctl->request->timeout, &body);
@@ -163,14 +163,8 @@ int ctl_main(int argc, char **argv)
 	const struct flag_group group = { flags, &ctl };
 	struct command_line line = { usage, examples, &group, 1, .operands = &ctl.operands };
 	int result = flags_parse(&line, argc, argv) ?: check_usage(&ctl);
-	int status = EXIT_SUCCESS;
+	int status = result ? flags_exit_status(result) : run(&ctl);
 
-	if (result < 0) {
-		log_failure(result);
-		status = EXIT_USAGE;
-	} else if (result != FLAGS_HELP_SHOWN) {
-		status = run(&ctl);
-	}
 	outputs_deinit(&ctl.outputs);
 	vector_deinit(&ctl.operands);
 	flags_deinit(&group);

@@ -160,7 +160,7 @@ int doctor_main(int argc, char **argv)
 	if (!result && line.command)
 		result = log_error(-EINVAL, "doctor takes no command");
 	if (result)
-		return result < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+		return flags_exit_status(result);
 
 	check_kernel();
 

@@ -231,6 +231,19 @@ int flags_parse(struct command_line *line, int argc, char **argv)
 	return 0;
 }
 
+int flags_exit_status(int result)
+{
+	if (result < 0) {
+		log_failure(result);
+		return EXIT_USAGE;
+	}
+	if (fflush(stdout) || ferror(stdout)) {
+		log_line(LOG_ERROR, "cannot write to stdout: %m");
+		return EXIT_FAILURE;
+	}
+	return EXIT_SUCCESS;
+}
+
 void flags_deinit(const struct flag_group *group)
 {
 	for (const struct flag *flag = group->flags; flag->help; flag++)

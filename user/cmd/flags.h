@@ -51,6 +51,11 @@ struct command_line {
 /* Returns 0, FLAGS_HELP_SHOWN, or a negative errno for wrong usage, which has been reported. */
 int flags_parse(struct command_line *line, int argc, char **argv);
 
+#define EXIT_USAGE 2
+
+/* The exit status for a @result other than 0, of flags_parse() or of the checks that follow it. */
+int flags_exit_status(int result);
+
 /* For settings that come from a file. Returns the index of the flag with that long name, or -1. */
 int flags_find(const struct command_line *line, const char *name, const struct flag **flag);
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "user/cmd/commands.h"
+#include "user/cmd/flags.h"
 
 static const struct command {
 	const char *name, *summary;
@@ -54,5 +55,5 @@ int main(int argc, char **argv)
 			log_line(LOG_ERROR, "no command given; see stacktap --help");
 		return EXIT_USAGE;
 	}
-	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return flags_exit_status(FLAGS_HELP_SHOWN);
 }

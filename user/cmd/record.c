@@ -139,12 +139,8 @@ int record_main(int argc, char **argv)
 
 	record.command = line.command;
 	result = result ?: check_usage(&record);
-	if (result < 0)
-		log_failure(result);
 
-	int status = result < 0			? EXIT_USAGE :
-		     result == FLAGS_HELP_SHOWN ? EXIT_SUCCESS :
-						  run(&record);
+	int status = result ? flags_exit_status(result) : run(&record);
 
 	outputs_deinit(&record.outputs);
 	flags_deinit(&groups[0]);

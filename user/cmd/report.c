@@ -194,16 +194,13 @@ int report_main(int argc, char **argv)
 	struct command_line line = { usage, examples, &group, 1,
 				     .operands = &report.options.inputs };
 	CLEANUP(sample_filter_deinit) struct sample_filter filter = {};
-	int result = flags_parse(&line, argc, argv), status = EXIT_SUCCESS;
+	int result = flags_parse(&line, argc, argv);
 
 	result = result ?: check_usage(&report);
 	result = result ?: sample_filter_init(&filter, &report.filter);
-	if (result < 0) {
-		log_failure(result);
-		status = EXIT_USAGE;
-	} else if (!result) {
-		status = run(&report, &filter);
-	}
+
+	int status = result ? flags_exit_status(result) : run(&report, &filter);
+
 	outputs_deinit(&report.outputs);
 	vector_deinit(&report.options.inputs);
 	flags_deinit(&group);

@@ -78,15 +78,9 @@ int top_main(int argc, char **argv)
 
 	top.capture.options.symbols = SYMBOLS_NAMES;
 
-	int result = flags_parse(&line, argc, argv), status = EXIT_SUCCESS;
+	int result = flags_parse(&line, argc, argv) ?: check_usage(&top, &line);
+	int status = result ? flags_exit_status(result) : run(&top);
 
-	result = result ?: check_usage(&top, &line);
-	if (result < 0) {
-		log_failure(result);
-		status = EXIT_USAGE;
-	} else if (!result) {
-		status = run(&top);
-	}
 	flags_deinit(&groups[0]);
 	flags_deinit(&groups[1]);
 	return status;

@@ -80,8 +80,7 @@ int cgroup_open(const char *path)
 struct search {
 	const char *what, *wanted;
 
-	/* Whether the cgroup called @name fits. Two that both fit and get equal @identity are one.
-	 */
+	/* Whether the cgroup called @name fits. Two that fit with equal @identity are one. */
 	bool (*fits)(const char *name, const char *wanted, char identity[NAME_MAX + 1]);
 
 	char path[PATH_MAX], identity[NAME_MAX + 1];

@@ -167,8 +167,7 @@ static int apply(struct processes *processes, const struct process_event *event)
 	process->parent = event->parent;
 	process->forked = event->time;
 
-	/* Most children are never asked about, so a large parent is copied only for those that are.
-	 */
+	/* Most children are never asked about, so a large parent is copied only on demand. */
 	if (!parent || parent == process || parent->mappings.count >= MAX_RECENT)
 		return 0;
 	process->complete = parent->complete;

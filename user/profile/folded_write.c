@@ -103,8 +103,7 @@ static int write_line(struct folder *folder, const struct line *line, FILE *stre
 	return stream_error(stream);
 }
 
-/* Turns a default view of CPU time into one of samples. Returns what its values must be scaled by.
- */
+/* Turns a default view of CPU time into one of samples. Returns the factor for its values. */
 static double count_samples(struct view *view)
 {
 	const struct profile *profile = view->profile;

@@ -26,6 +26,5 @@ int gzip_end(struct gzip_writer *writer);
 /* Unpacks up to MAX_PROFILE_SIZE. Returns 0, -ENOMEM, or -EBADMSG with @error filled in. */
 int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error);
 
-/* Unpacks as much as there is and as fits, and returns how much. That is 0 for anything but gzip.
- */
+/* Unpacks as much as there is and as fits, and returns how much. That is 0 unless it is gzip. */
 size_t gzip_peek(const void *data, size_t size, void *start, size_t room);

@@ -4,10 +4,8 @@
 #include "base/util.h"
 #include "user/profile/units.h"
 
-typedef VECTOR(char) text_buffer;
-
 /* Leaves a comma at the end. */
-static int append(text_buffer *text, const char *value)
+static int append(char_vector *text, const char *value)
 {
 	if (text->count > MAX_NAME_PART)
 		return 0;
@@ -21,7 +19,7 @@ char *label_text(const struct profile *profile, const struct profile_sample *sam
 		 const char *unit)
 {
 	const struct profile_label *end = sample->labels + sample->label_count;
-	AUTO_VECTOR text_buffer text = {};
+	AUTO_VECTOR char_vector text = {};
 	char number[QUANTITY_SIZE];
 	int err = 0;
 

@@ -56,8 +56,7 @@ static int decode(const uint8_t *code, size_t size, struct unwind_rule rule, ste
 		}
 	}
 
-	/* What runs off the end is no function. In a vDSO, it is the kernel's spare instructions.
-	 */
+	/* What runs off the end is no function. In a vDSO, it is the kernel's spare code. */
 	for (size_t i = finished; i < steps->count; i++)
 		steps->items[i].rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 	return 0;
@@ -174,8 +173,7 @@ int stubs_describe(const struct elf_file *elf, uint64_t start, uint64_t end, str
 	if (!trampoline)
 		return describe_sections(elf, start, end, rows);
 
-	/* A return address is looked up one byte early, and a system call leaves the pc behind it.
-	 */
+	/* A return address is looked up one byte early, and a syscall leaves the pc behind. */
 	uint64_t from = MAX(start, trampoline - 1), to = trampoline + arch_sigreturn_size;
 
 	int err = describe_sections(elf, start, trampoline, rows);

@@ -33,20 +33,14 @@ struct sender {
 	uint64_t not_before; /* by the server's own wish, which holds even when finishing */
 	bool is_last_chance, has_given_up, has_warned;
 
-	/* How often the server has said "later" to an entry, by its time: before, and in this pass.
-	 */
+	/* How often the server has said "later" to an entry, by its time: before, and now. */
 	struct hashmap refusals, new_refusals;
 };
-
-static struct timespec to_timespec(uint64_t ns)
-{
-	return (struct timespec){ (time_t)(ns / NSEC_PER_SEC), (long)(ns % NSEC_PER_SEC) };
-}
 
 /* Returns false if it is time to end instead. */
 static bool wait_for_turn(struct sender *sender)
 {
-	struct timespec until = to_timespec(sender->next_try);
+	struct timespec until = ns_timespec(sender->next_try);
 
 	while (!sender->ledger->finishing && clock_ns(CLOCK_MONOTONIC) < sender->next_try)
 		sem_clockwait(&sender->ledger->news, CLOCK_MONOTONIC, &until);
@@ -150,7 +144,7 @@ static uint64_t unpacked_size(const byte_vector *request)
 static int post_paced(struct sender *sender, const byte_vector *request, struct answer *answer,
 		      struct problem *problem)
 {
-	struct timespec until = to_timespec(sender->paced_until);
+	struct timespec until = ns_timespec(sender->paced_until);
 	uint64_t size = unpacked_size(request);
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);

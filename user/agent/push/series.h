@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Labels as a server wants them. It makes a series of each set, and refuses all for one bad label.
- */
+/* Labels as a server wants them. It makes a series of each set, and refuses all for a bad one. */
 #pragma once
 
 #include "base/util.h"

@@ -215,8 +215,7 @@ static int make_part(struct splitter *splitter, part_fn *take, void *context)
 	if (err)
 		return err;
 
-	/* Pyroscope takes profiles of one series and one millisecond for replicas, and keeps one.
-	 */
+	/* Pyroscope takes profiles of one series and millisecond for replicas, and keeps one. */
 	splitter->number =
 		splitter->first && same_series(place - 1, place) ? splitter->number + 1 : 0;
 	merge.profile->time += splitter->number * (int64_t)NSEC_PER_MSEC;

@@ -72,8 +72,7 @@ static int take_lock(struct spool *spool, const char *path)
 	spool->lock =
 		openat(spool->folder, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-	/* Unlike flock()'s, this lock is not inherited, so it ends the moment that the agent does.
-	 */
+	/* Unlike flock()'s, this lock is not inherited, so it ends when the agent does. */
 	if (spool->lock >= 0 && !lockf(spool->lock, F_TLOCK, 0))
 		return 0;
 	if (spool->lock >= 0 && (errno == EAGAIN || errno == EACCES))
