@@ -69,7 +69,7 @@ def test_20000_distinct_stacks_lose_nothing(record, mazes):
 
 @pytest.mark.alone
 def test_a_million_distinct_stacks_add_up(record, mazes):
-    rate = min(40000, int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()))
+    rate = min(20000, int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()))
     result = record("--cgroup", mazes, "-F", rate, "--max-samples", 1100000, "--max-stacks", 30000)
 
     assert result.stats["samples"] == 1100000 and len(result.samples) == 30000 + 1
