@@ -510,11 +510,9 @@ bool pprof_peek_time(const void *data, size_t size, int64_t *time, int64_t *dura
 
 int pprof_read(const void *data, size_t size, struct profile **profile, struct read_error *error)
 {
+	uint64_t max_frames = FRAMES_ON_TRUST + (uint64_t)size * MAX_FRAMES_PER_BYTE;
 	AUTO_PROFILE struct profile *new = profile_create();
-	struct reader reader = { .profile = new,
-				 .error = error,
-				 .max_frames =
-					 FRAMES_ON_TRUST + MAX_FRAMES_PER_BYTE *(uint64_t)size };
+	struct reader reader = { .profile = new, .error = error, .max_frames = max_frames };
 	int err = new ? 0 : -ENOMEM;
 
 	for (int pass = 0; !err && pass < PASSES; pass++)

@@ -134,7 +134,7 @@ static int put_sample(struct writer *writer, size_t index)
 		int64_t value = sample.values[i];
 
 		put_number(writer, value < 0);
-		put_number(writer, value < 0 ? -(uint64_t)value : (uint64_t)value);
+		put_number(writer, magnitude(value));
 	}
 	put_stack(writer);
 	return 0;
@@ -257,8 +257,8 @@ int html_write(FILE *stream, const struct profile *profile, const struct html_op
 
 	int err = put_samples(&writer) ?: put_description(&writer, options);
 
-	if (!err && (fflush(stream) || ferror(stream)))
-		err = errno ? -errno : -EIO;
+	fflush(stream);
+	err = err ?: stream_error(stream);
 
 	html_frames_deinit(&writer.frames);
 	interner_deinit(&writer.label_sets);
