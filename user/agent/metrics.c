@@ -97,30 +97,40 @@ static const struct push_metric {
 	{ "stacktap_push_waiting_bytes", PUSH_FIELD(waiting_bytes), "Size of the spool." },
 };
 
-static void write_push_metric(struct page *page, const struct push *push,
+/* Taken once for a page, since each reading lists a spool. */
+struct push_readings {
+	bool in_use[PUSH_PROTOCOLS];
+	struct push_counters counters[PUSH_PROTOCOLS];
+};
+
+static void write_push_metric(struct page *page, const struct push_readings *readings,
 			      const struct push_metric *metric)
 {
-	struct push_counters counters;
-
 	begin(page, metric->name, metric->help);
-	for (int protocol = 0; protocol < PUSH_PROTOCOLS; protocol++)
-		if (push_counters(push, protocol, &counters))
-			series(page, *(const uint64_t *)((const char *)&counters + metric->offset),
+	for (int protocol = 0; protocol < PUSH_PROTOCOLS; protocol++) {
+		const char *counters = (const char *)&readings->counters[protocol];
+
+		if (readings->in_use[protocol])
+			series(page, *(const uint64_t *)(counters + metric->offset),
 			       "protocol=\"%s\"", push_protocol_name(protocol));
+	}
 }
 
 static void write_push(struct page *page, const struct push *push)
 {
-	struct push_counters counters;
+	struct push_readings readings;
 
+	for (int protocol = 0; protocol < PUSH_PROTOCOLS; protocol++)
+		readings.in_use[protocol] =
+			push_counters(push, protocol, &readings.counters[protocol]);
 	for (size_t i = 0; i < ARRAY_SIZE(push_metrics); i++)
-		write_push_metric(page, push, &push_metrics[i]);
+		write_push_metric(page, &readings, &push_metrics[i]);
 	begin(page, "stacktap_push_dropped_samples_total", "Samples that will never be sent.");
 	for (int protocol = 0; protocol < PUSH_PROTOCOLS; protocol++) {
-		if (!push_counters(push, protocol, &counters))
+		if (!readings.in_use[protocol])
 			continue;
 		for (int drop = 0; drop < PUSH_DROPS; drop++)
-			series(page, counters.dropped_samples[drop],
+			series(page, readings.counters[protocol].dropped_samples[drop],
 			       "protocol=\"%s\",reason=\"%s\"", push_protocol_name(protocol),
 			       push_drop_name(drop));
 	}

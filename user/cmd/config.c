@@ -8,7 +8,6 @@
 /* Far more than every flag with its longest list. */
 #define MAX_CONFIG_SIZE (64 * KIB)
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE	"\xc2\xa0"
 #define BLANKS		" \t\f\v"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
