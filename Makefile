@@ -1,7 +1,8 @@
-# `make help` lists the targets. Nothing here installs anything, and only `bench` needs root.
+# `make help` lists the targets. Only `install-library` installs anything, and only `bench` needs root.
 
 VERSION := 0.1.0
 BUILD ?= build
+PREFIX ?= /usr/local
 
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
@@ -18,6 +19,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
 	$(WARNINGS) -Wmissing-prototypes $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+TLS_DIALECT = $(shell $(CC) -mtls-dialect=gnu2 -E -xc /dev/null >/dev/null 2>&1 && echo -mtls-dialect=gnu2)
 LDLIBS := -lbpf -ldw -lelf -lz -llzma -lprotobuf-c -liberty -ljansson -lpcre2-8 -lncursesw -lm
 
 # asm/types.h is the same on both architectures, so the build machine's serves.
@@ -25,8 +27,13 @@ BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -I. $(WARNING
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 bpf_arch = -D__TARGET_ARCH_$(subst x86_64,x86,$1)
 
-SOURCES := $(filter-out user/unwind/arch_%,$(wildcard base/*.c symbolize/*.c user/*/*.c user/*/*/*.c)) \
-	user/unwind/arch_$(ARCH).c
+CLIENT_SOURCES := $(wildcard user/client/*.c)
+CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/%.o)
+SONAME := libstacktap.so.1
+LIBRARY := $(addprefix $(BUILD)/,libstacktap.so libstacktap.a stacktap.pc)
+
+SOURCES := $(filter-out user/unwind/arch_% $(CLIENT_SOURCES), \
+	$(wildcard base/*.c symbolize/*.c user/*/*.c user/*/*/*.c)) user/unwind/arch_$(ARCH).c
 PROTOS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(wildcard user/*/*.proto user/*/*/*.proto))
 MAIN := $(BUILD)/user/cmd/main.o
 OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(PROTOS:=.o)
@@ -41,11 +48,20 @@ Q := @
 say = @mkdir -p $(@D) && printf '  %-6s %s\n' $1 $@
 endif
 
-.PHONY: all unit-tests bench format lint lint-page clean help
+.PHONY: all library install-library unit-tests bench format lint lint-page clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/stacktap ## build build/stacktap (the default)
+all: $(BUILD)/stacktap library ## build build/stacktap and libstacktap (the default)
+
+library: $(LIBRARY) ## build libstacktap alone, which needs only a C compiler
+
+install-library: $(LIBRARY) ## install it under PREFIX (/usr/local), within DESTDIR
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include user/client/stacktap.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(BUILD)/$(SONAME) $(BUILD)/libstacktap.a
+	ln -sf $(SONAME) $(DESTDIR)$(PREFIX)/lib/libstacktap.so
+	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
+	$(call describe_library,$(PREFIX)/lib,$(PREFIX)/include) > $(DESTDIR)$(PREFIX)/lib/pkgconfig/stacktap.pc
 
 unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh runs all tests
 
@@ -70,6 +86,30 @@ $(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/internal.a
 $(BUILD)/internal.a: $(OBJECTS)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+# It stays loaded after dlclose(), since threads still point at what it published.
+$(BUILD)/$(SONAME): $(CLIENT_OBJECTS)
+	$(call say,LINK)
+	$(Q)$(CC) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete,-z,now -o $@ $^
+
+$(BUILD)/libstacktap.so: $(BUILD)/$(SONAME)
+	$(Q)ln -sf $(SONAME) $@
+
+$(BUILD)/libstacktap.a: $(CLIENT_OBJECTS)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+describe_library = sed 's|@LIBDIR@|$1|; s|@INCLUDEDIR@|$2|; s|@VERSION@|$(VERSION)|' user/client/stacktap.pc.in
+
+$(BUILD)/stacktap.pc: user/client/stacktap.pc.in Makefile
+	$(call say,GEN)
+	$(Q)$(call describe_library,$(abspath $(BUILD)),$(abspath user/client)) > $@
+
+# Without sanitizers, which would bring in more than libc. TLS descriptors are arm64's default.
+$(CLIENT_OBJECTS): $(BUILD)/%.o: %.c Makefile
+	$(call say,CC)
+	$(Q)$(CC) $(filter-out $(SANITIZERS),$(ALL_CFLAGS)) -fPIC -fvisibility=hidden $(TLS_DIALECT) \
+		-MD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC)
@@ -98,7 +138,7 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
-NATIVE_FILES := $(SOURCES) $(wildcard tests/*/*.c)
+NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(wildcard tests/*/*.c)
 SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
 PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
