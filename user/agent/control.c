@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/agent/control.h"
 
-#include <inttypes.h>
 #include <sys/socket.h>
 
 #include "base/log.h"
@@ -51,7 +50,8 @@ struct control {
 
 static void hang_up(struct client *client)
 {
-	recorder_cancel(TAKE(client->listener));
+	if (client->listener)
+		client->control->options.ops->cancel(TAKE(client->listener));
 	job_cancel(&client->job);
 	loop_remove(client->control->loop, &client->source);
 	close(client->source.fd);
@@ -90,46 +90,31 @@ static int conclude(struct client *client, int error)
 	return error;
 }
 
-static const char *yes_no(bool value)
-{
-	return value ? "yes" : "no";
-}
-
-static void print_status(FILE *out, const struct recorder_status *status)
-{
-	fprintf(out, "pid: %d\n", getpid());
-	fprintf(out, "collecting: %s\n", yes_no(status->collecting));
-	fprintf(out, "paused: %s\n", yes_no(status->paused));
-	fprintf(out, "has_data: %s\n", yes_no(status->has_data));
-	fprintf(out, "sampled_seconds: %.3f\n", to_seconds(status->sampled_time));
-	fprintf(out, "samples: %" PRIu64 "\n", status->stats.samples);
-	for (int kind = 0; kind < STACK_STATUSES; kind++)
-		fprintf(out, "samples_%s: %" PRIu64 "\n", stack_status_name(kind),
-			status->stats.stacks[kind]);
-	fprintf(out, "samples_lost: %" PRIu64 "\n", total_lost(&status->stats));
-}
-
 static int do_status(struct client *client)
 {
 	const struct control_options *options = &client->control->options;
-	struct recorder_status status;
 	char text[4 * KIB] = "";
-	int err = recorder_status(options->recorder, &status);
-	FILE *out = err ? NULL : fmemopen(text, sizeof(text) - 1, "w");
+	FILE *out = fmemopen(text, sizeof(text) - 1, "w");
 
 	if (!out)
-		return conclude(client, err ?: -ENOMEM);
-	print_status(out, &status);
+		return conclude(client, -ENOMEM);
+	fprintf(out, "pid: %d\n", getpid());
+
+	int err = options->ops->status(options->subject, out);
+
 	if (options->describe)
 		options->describe(options->context, out);
 	fclose(out);
+	if (err)
+		return conclude(client, err);
 	answer(client, text);
 	return 0;
 }
 
 static int do_label(struct client *client, const char *pair)
 {
-	int err = recorder_label(client->control->options.recorder, pair);
+	const struct control_options *options = &client->control->options;
+	int err = options->ops->label(options->subject, pair);
 
 	if (err == -EINVAL)
 		refuse(client, "label takes KEY=VALUE, or KEY= to remove one");
@@ -139,6 +124,16 @@ static int do_label(struct client *client, const char *pair)
 		refuse(client, "there are too many labels; remove one with label KEY=");
 	else
 		return conclude(client, err);
+	return 0;
+}
+
+static int do_timing(struct client *client, bool on)
+{
+	const struct control_options *options = &client->control->options;
+
+	if (options->ops->timing)
+		return conclude(client, options->ops->timing(options->subject, on));
+	refuse(client, "timing is for stacktap trace; this one takes samples");
 	return 0;
 }
 
@@ -192,7 +187,7 @@ static void keep_waiting(struct client *client, enum client_state state)
 static void do_snapshot(struct client *client)
 {
 	struct control *control = client->control;
-	struct recorder *recorder = control->options.recorder;
+	const struct control_options *options = &control->options;
 	int snapshots = 0;
 
 	for (int i = 0; i < MAX_CLIENTS; i++)
@@ -203,10 +198,8 @@ static void do_snapshot(struct client *client)
 	}
 	keep_waiting(client, CLIENT_SNAPSHOT);
 
-	int err = recorder_peek(recorder, on_snapshot, client, &client->listener);
+	int err = options->ops->snapshot(options->subject, on_snapshot, client, &client->listener);
 
-	if (err == -ENODATA)
-		err = recorder_recent(recorder, on_snapshot, client, &client->listener);
 	if (err)
 		refuse_snapshot(client, err);
 }
@@ -218,13 +211,15 @@ static int obey(struct client *client, const char *request)
 	if (!strcmp(request, "status"))
 		return do_status(client);
 	if (!strcmp(request, "pause"))
-		return conclude(client, recorder_pause(options->recorder, true));
+		return conclude(client, options->ops->pause(options->subject, true));
 	if (!strcmp(request, "resume"))
-		return conclude(client, recorder_pause(options->recorder, false));
+		return conclude(client, options->ops->pause(options->subject, false));
 	if (!strcmp(request, "clear"))
-		return conclude(client, recorder_clear(options->recorder));
+		return conclude(client, options->ops->clear(options->subject));
 	if (starts_with(request, "label "))
 		return do_label(client, request + strlen("label "));
+	if (!strcmp(request, "timing on") || !strcmp(request, "timing off"))
+		return do_timing(client, ends_with(request, "on"));
 
 	if (!strcmp(request, "snapshot")) {
 		do_snapshot(client);

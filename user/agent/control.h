@@ -6,13 +6,39 @@
 
 struct control;
 
+/*
+ * What the requests do to the subject, which is a recorder or a tracer. An error ends the loop's
+ * turn, except for those with which label_list_set() refuses a label, and those of snapshot().
+ */
+struct control_ops {
+	int (*status)(void *subject, FILE *status); /* adds "key: value" lines */
+	int (*pause)(void *subject, bool paused);
+	int (*clear)(void *subject);
+	int (*label)(void *subject, const char *pair);
+	int (*timing)(void *subject, bool on); /* may be NULL */
+
+	/* Fails, or calls @done now, or sets *@listener for cancel() and calls @done later. */
+	int (*snapshot)(void *subject, listener_done *done, void *context,
+			struct listener **listener);
+	void (*cancel)(struct listener *listener);
+};
+
+extern const struct control_ops recorder_control_ops;
+
 struct control_options {
 	const char *path;
-	struct recorder *recorder;
+	const struct control_ops *ops;
+	void *subject;
 	void (*stop)(void *context);
 	void (*describe)(void *context, FILE *status); /* adds "key: value" lines; may be NULL */
 	void *context;
 };
+
+/* How a status gives a truth value. */
+static inline const char *yes_no(bool value)
+{
+	return value ? "yes" : "no";
+}
 
 /* Reports a failure. @options is copied, and what it points to must outlive the server. */
 int control_create(const struct control_options *options, struct loop *loop,

@@ -82,8 +82,14 @@ static int open_outputs(struct agent *agent)
 
 static int open_control(struct agent *agent)
 {
-	struct control_options options = { agent->flags->control_path, agent->recorder, stop,
-					   describe, agent };
+	struct control_options options = {
+		.path = agent->flags->control_path,
+		.ops = &recorder_control_ops,
+		.subject = agent->recorder,
+		.stop = stop,
+		.describe = describe,
+		.context = agent,
+	};
 
 	return control_create(&options, &agent->loop, &agent->control);
 }

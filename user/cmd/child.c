@@ -13,6 +13,7 @@
 #include "base/parse.h"
 #include "base/util.h"
 #include "user/capture/host.h"
+#include "user/cmd/startup.h"
 
 struct failure {
 	int error;
@@ -126,7 +127,8 @@ int child_start(struct child *child)
 	return log_error(-failure.error, "cannot run %s: %m", child->argv[0]);
 }
 
-void child_reap(struct child *child, bool wait)
+/* Collects it if it has ended, and any orphans of its that have. */
+static void reap(struct child *child, bool wait)
 {
 	int status;
 
@@ -137,4 +139,38 @@ void child_reap(struct child *child, bool wait)
 		child->exit_status =
 			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	}
+}
+
+bool child_read_signals(struct child *child, int signals)
+{
+	bool stop = read_stop_signal(signals);
+
+	if (!child || !child->started)
+		return stop;
+	reap(child, false);
+	return stop || !child->pid;
+}
+
+static void wait_for(struct child *child, int signals)
+{
+	sigset_t stops = stop_signals();
+
+	child_read_signals(child, signals);
+	if (!child->pid)
+		return;
+	log_plain("Waiting for %s to end.", child->argv[0]);
+	sigprocmask(SIG_UNBLOCK, &stops, NULL);
+	reap(child, true);
+}
+
+int child_finish(struct child *child, int signals, int error)
+{
+	if (error)
+		log_failure(error);
+	if (!child)
+		return error ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (child->started)
+		wait_for(child, signals);
+	return error && (child->started || !child->exit_status) ? EXIT_OWN_FAILURE :
+								  child->exit_status;
 }

@@ -40,5 +40,13 @@ void child_deinit(struct child *child);
 /* Returns once it runs. If it cannot, returns a negative errno and sets ->exit_status. */
 int child_start(struct child *child);
 
-/* Collects it if it has ended, and any orphans of its that have. */
-void child_reap(struct child *child, bool wait);
+/* These two take NULL if there is no command, and the descriptor from catch_signals(). */
+
+/* Returns whether it is time to stop: a signal has said so, or the command has ended. */
+bool child_read_signals(struct child *child, int signals);
+
+/*
+ * Ends a run, which may have had an @error, and returns our exit status. It waits for the command
+ * if that still runs. One more signal ends us, and leaves it alone.
+ */
+int child_finish(struct child *child, int signals, int error);

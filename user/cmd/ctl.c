@@ -17,9 +17,10 @@ static const struct request {
 	const char *name, *operand;
 	uint64_t timeout;
 } requests[] = {
-	{ "status", NULL, PROMPT }, { "pause", NULL, PROMPT },	   { "resume", NULL, PROMPT },
-	{ "clear", NULL, PROMPT },  { "snapshot", NULL, PATIENT }, { "label", "KEY=VALUE", PROMPT },
-	{ "stop", NULL, PATIENT },
+	{ "status", NULL, PROMPT },    { "pause", NULL, PROMPT },
+	{ "resume", NULL, PROMPT },    { "clear", NULL, PROMPT },
+	{ "snapshot", NULL, PATIENT }, { "label", "KEY=VALUE", PROMPT },
+	{ "stop", NULL, PATIENT },     { "timing", "of on and off", PROMPT },
 };
 
 struct ctl {
@@ -49,8 +50,8 @@ static const struct flag flags[] = {
 static const char usage[] =
 	"Usage: stacktap ctl [OPTIONS] REQUEST\n"
 	"\n"
-	"Steers an agent, or a record that was started with --control. Each request has\n"
-	"taken effect when ctl returns.\n"
+	"Steers an agent, or a record or trace that was started with --control. Each\n"
+	"request has taken effect when ctl returns.\n"
 	"\n"
 	"Requests:\n"
 	"  status            whether it is collecting and has data, and its counters\n"
@@ -58,6 +59,7 @@ static const char usage[] =
 	"  clear             drop the data of the open window\n"
 	"  snapshot -o PATH  write the data so far, and go on\n"
 	"  label KEY=VALUE   label the samples from now on; KEY= removes a label\n"
+	"  timing on|off     start and stop taking times, in a trace\n"
 	"  stop              write the open window, and end\n";
 
 static const char examples[] =
@@ -116,6 +118,8 @@ static int check_usage(struct ctl *ctl)
 				 CONTROL_MAX_REQUEST);
 	if (!strcmp(name, "label"))
 		err = check_label(operand);
+	if (!strcmp(name, "timing") && strcmp(operand, "on") != 0 && strcmp(operand, "off") != 0)
+		return log_error(-EINVAL, "timing takes on or off, not '%s'", operand);
 	vector_for_each(path, &ctl->paths)
 		err = err ?: outputs_add(&ctl->outputs, *path, ctl->format);
 	return err;

@@ -219,7 +219,7 @@ int flags_parse(struct command_line *line, int argc, char **argv)
 			return err;
 		line->given |= UINT64_C(1) << index;
 	}
-	if (line->operands)
+	if (line->operands && !line->takes_command)
 		return vector_splice(line->operands, line->operands->count, 0, argv + optind,
 				     argc - optind);
 

@@ -43,6 +43,7 @@ struct command_line {
 
 	/* If not NULL, this takes the words that are no flags, wherever they stand, instead. */
 	string_list *operands;
+	bool takes_command; /* as well as operands, which then end at "--" */
 	uint64_t given; /* set to a bit for each flag that was there, by its flags_find() index */
 };
 

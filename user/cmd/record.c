@@ -118,15 +118,11 @@ static int run(struct record *record)
 		session.signals = catch_signals();
 		err = session.signals < 0 ? session.signals : capture_and_write(record, &session);
 	}
-	if (err)
-		log_failure(err);
-	if (child.started)
-		session_wait_for_child(&session);
-	cleanup_close(&session.signals);
 
-	if (!record->command)
-		return err ? EXIT_FAILURE : EXIT_SUCCESS;
-	return err && (child.started || !child.exit_status) ? EXIT_OWN_FAILURE : child.exit_status;
+	int status = child_finish(session.child, session.signals, err);
+
+	cleanup_close(&session.signals);
+	return status;
 }
 
 int record_main(int argc, char **argv)

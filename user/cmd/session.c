@@ -16,14 +16,9 @@ static void stop(void *context)
 static int on_signal(void *context, short revents)
 {
 	struct session *session = context;
-	struct child *child = session->child;
 
 	(void)revents;
-	session->stopped |= read_stop_signal(session->signals);
-	if (child && child->started) {
-		child_reap(child, false);
-		session->stopped |= !child->pid;
-	}
+	session->stopped |= child_read_signals(session->child, session->signals);
 	return 0;
 }
 
@@ -139,7 +134,8 @@ static int prepare(struct session *session, const struct capture_options *option
 	if (err || !session->control_path)
 		return err;
 	return control_create(&(struct control_options){ .path = session->control_path,
-							 .recorder = session->recorder,
+							 .ops = &recorder_control_ops,
+							 .subject = session->recorder,
 							 .stop = stop,
 							 .context = session },
 			      loop, &session->control);
@@ -164,16 +160,4 @@ void session_end(struct session *session, int error)
 	result_release(TAKE(session->result));
 	recorder_destroy(TAKE(session->recorder));
 	loop_deinit(&session->loop);
-}
-
-void session_wait_for_child(struct session *session)
-{
-	sigset_t signals = stop_signals();
-
-	on_signal(session, POLLIN);
-	if (!session->child->pid)
-		return;
-	log_plain("Waiting for %s to end.", session->child->argv[0]);
-	sigprocmask(SIG_UNBLOCK, &signals, NULL);
-	child_reap(session->child, true);
 }

@@ -30,6 +30,3 @@ int session_run(struct session *session, const struct capture_options *options);
 
 /* Follows a run, whatever came of it. A `ctl stop` returns now, and fails if there is an @error. */
 void session_end(struct session *session, int error);
-
-/* Waits for the child if it still runs. One more signal ends us, and leaves it alone. */
-void session_wait_for_child(struct session *session);

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What `stacktap ctl` does to a recorder. */
+#include <inttypes.h>
+
+#include "user/agent/control.h"
+
+static void print_status(FILE *out, const struct recorder_status *status)
+{
+	fprintf(out, "collecting: %s\n", yes_no(status->collecting));
+	fprintf(out, "paused: %s\n", yes_no(status->paused));
+	fprintf(out, "has_data: %s\n", yes_no(status->has_data));
+	fprintf(out, "sampled_seconds: %.3f\n", to_seconds(status->sampled_time));
+	fprintf(out, "samples: %" PRIu64 "\n", status->stats.samples);
+	for (int kind = 0; kind < STACK_STATUSES; kind++)
+		fprintf(out, "samples_%s: %" PRIu64 "\n", stack_status_name(kind),
+			status->stats.stacks[kind]);
+	fprintf(out, "samples_lost: %" PRIu64 "\n", total_lost(&status->stats));
+}
+
+static int do_status(void *recorder, FILE *out)
+{
+	struct recorder_status status;
+	int err = recorder_status(recorder, &status);
+
+	if (!err)
+		print_status(out, &status);
+	return err;
+}
+
+static int do_pause(void *recorder, bool paused)
+{
+	return recorder_pause(recorder, paused);
+}
+
+static int do_clear(void *recorder)
+{
+	return recorder_clear(recorder);
+}
+
+static int do_label(void *recorder, const char *pair)
+{
+	return recorder_label(recorder, pair);
+}
+
+static int do_snapshot(void *recorder, listener_done *done, void *context,
+		       struct listener **listener)
+{
+	int err = recorder_peek(recorder, done, context, listener);
+
+	return err == -ENODATA ? recorder_recent(recorder, done, context, listener) : err;
+}
+
+const struct control_ops recorder_control_ops = {
+	.status = do_status,
+	.pause = do_pause,
+	.clear = do_clear,
+	.label = do_label,
+	.snapshot = do_snapshot,
+	.cancel = recorder_cancel,
+};
