@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The two kinds of file in which JITs list their code. Both are logs: an entry replaces whatever
+ * it overlaps. They are read while they are written, so a last entry that is cut short is left
+ * for the next time. Damage is no error: what cannot be read is absent.
+ */
+#pragma once
+
+#include "symbolize/file_window.h"
+#include "symbolize/jit_symbol.h"
+
+struct jit_entry {
+	uint64_t start, size;
+	uint64_t time;		/* CLOCK_MONOTONIC; 0 if the format has none */
+	uint64_t record, lines; /* offsets in the file: of its name, and of its lines or 0 */
+
+	/* Code that has moved has only the id of the earlier entry that holds those two. */
+	uint64_t id, has_moved;
+};
+
+typedef void jit_entry_fn(void *context, const struct jit_entry *entry);
+
+struct jit_format {
+	/* Reports the entries from @offset on, and returns the offset at which to go on later. */
+	uint64_t (*scan)(struct file_window *file, uint64_t offset, jit_entry_fn *on_entry,
+			 void *context);
+
+	/* Fills a zeroed @symbol, all but ->name. False if the file no longer has @entry. */
+	bool (*describe)(struct file_window *file, const struct jit_entry *entry, uint64_t address,
+			 struct jit_symbol *symbol);
+};
+
+extern const struct jit_format perf_map_format, jitdump_format;
