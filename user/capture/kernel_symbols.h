@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "user/capture/errand.h"
+#include "base/errand.h"
 
 /* Makes the copy. @kallsyms may be NULL. Returns 0 or -ENOMEM. */
 int kernel_symbols_condense(FILE *kallsyms, char_vector *copy);

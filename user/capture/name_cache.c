@@ -163,7 +163,7 @@ static int copy_frame(struct transfer *transfer, size_t index, const struct cach
 /* For code that no ELF header accounts for, the offset in the file has to serve as the address. */
 static int name_by_offset(struct transfer *transfer, size_t index)
 {
-	static const struct profile_source jit = { .name = "[jit]", .system_name = "[jit]" };
+	static const struct profile_source jit = { PROFILE_JIT, .system_name = PROFILE_JIT };
 	static const struct profile_mapping range = { .limit = FRAME_MAX_OFFSET + 1 };
 	const struct name_batch *batch = transfer->batch;
 	uint64_t offset = frame_offset(batch->frames[index].key);

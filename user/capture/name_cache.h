@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "user/capture/errand.h"
+#include "base/errand.h"
 #include "user/capture/name_batch.h"
 #include "user/capture/name_report.h"
 #include "user/capture/result.h"

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/elf_file.h"
+#include "base/errand.h"
 #include "user/capture/bpf_code.h"
-#include "user/capture/errand.h"
 #include "user/capture/name_batch.h"
 
 /* Set ->programs, and zero the rest. */

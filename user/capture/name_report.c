@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/errand.h"
 #include "base/util.h"
-#include "user/capture/errand.h"
 #include "user/unwind/describe.h"
 
 struct report {

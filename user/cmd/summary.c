@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "user/cmd/jit_hints.h"
 #include "user/view/hottest.h"
 
 #define BAR_WIDTH	  20
@@ -122,6 +123,7 @@ void summary_print(const struct capture_result *result, const output_list *outpu
 		  stats->stacks[STACK_TRUNCATED], stats->stacks[STACK_INCOMPLETE],
 		  total_lost(stats));
 	print_unnamed(result);
+	jit_hints_print(result, WORTH_MENTION);
 	vector_for_each(output, outputs)
 		print_output(output);
 }

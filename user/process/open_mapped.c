@@ -28,22 +28,33 @@ static bool is_since_mapped(const struct backing *backing, uint64_t time)
 }
 
 /* An inode that has changed since it was mapped may hold another build, unless it was deleted. */
-static bool is_unchanged(const struct backing *backing, const struct file_status *status)
+static bool is_unchanged(const struct mapped_file *file, const struct file_status *status)
 {
+	const struct backing *backing = file->mapping.backing;
+
 	if (!same_inode(status->key.inode, backing->inode))
 		return false;
-	if (!is_since_mapped(backing, status->key.change_time))
+	if (file->may_have_grown || !is_since_mapped(backing, status->key.change_time))
 		return true;
 	return !status->links && !is_since_mapped(backing, status->born) &&
 	       !is_since_mapped(backing, status->modified);
 }
 
-static int open_root(uint32_t pid)
+int open_root(uint32_t pid)
 {
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u/root", pid);
 	return open(path, O_PATH | O_CLOEXEC);
+}
+
+int open_cached(int root, const char *path)
+{
+	int fd = -EAGAIN;
+
+	for (int i = 0; fd == -EAGAIN && i < LOOKUP_TRIES; i++)
+		fd = open_path_in(root, path, RESOLVE_NO_SYMLINKS | RESOLVE_CACHED);
+	return fd;
 }
 
 /* Works for any file, even a deleted one, while the process lives. */
@@ -59,7 +70,7 @@ static int open_by_address(const struct mapped_file *file, const struct mapping 
 
 	if (fd < 0 || file_status(fd, &status))
 		return errno == EPERM || errno == EACCES ? -EACCES : -ENOENT;
-	if (!is_unchanged(file->mapping.backing, &status) && !is_what_kernel_saw(file, &status.key))
+	if (!is_unchanged(file, &status) && !is_what_kernel_saw(file, &status.key))
 		return -ENOENT;
 	return S_ISREG(status.mode) ? take_fd(&fd) : -EACCES;
 }
@@ -84,11 +95,9 @@ static struct found_file open_by_path(const struct mapped_file *file, uint32_t p
 	const struct found_file none = { -ENOENT, -1 };
 	const struct backing *backing = file->mapping.backing;
 	AUTO_CLOSE int root = open_root(pid);
-	AUTO_CLOSE int fd = root < 0 ? -ENOENT : -EAGAIN;
+	AUTO_CLOSE int fd = root < 0 ? -ENOENT : open_cached(root, backing->path);
 	struct file_status status;
 
-	for (int i = 0; fd == -EAGAIN && i < LOOKUP_TRIES; i++)
-		fd = open_path_in(root, backing->path, RESOLVE_NO_SYMLINKS | RESOLVE_CACHED);
 	if (fd < 0 || file_status(fd, &status) || !S_ISREG(status.mode) ||
 	    !same_inode(status.key.inode, backing->inode))
 		return none;
@@ -97,7 +106,7 @@ static struct found_file open_by_path(const struct mapped_file *file, uint32_t p
 	bool is_in_place = pid == file->tid || status.key.device == backing->device;
 
 	if (!is_what_kernel_saw(file, &status.key) &&
-	    (!is_in_place || !is_unchanged(backing, &status)))
+	    (!is_in_place || !is_unchanged(file, &status)))
 		return none;
 	return (struct found_file){ take_fd(&fd), take_fd(&root) };
 }

@@ -12,6 +12,8 @@ struct mapped_file {
 	uint32_t tid;
 	uint32_t relatives[MAX_RELATIVES]; /* that may share its root and outlive it; 0 for none */
 	const struct file_key *key;	   /* what the kernel saw there, or NULL */
+	bool may_have_grown; /* it is a log, so a change since it was mapped is no sign of another
+			      */
 };
 
 /* O_PATH descriptors, which the caller owns. */
@@ -21,6 +23,10 @@ struct found_file {
 };
 
 struct found_file open_mapped(const struct mapped_file *file);
+
+/* These return an O_PATH descriptor or a negative number. The second follows no links. */
+int open_root(uint32_t pid);
+int open_cached(int root, const char *path);
 
 /* Overlayfs can put a layer's number in the high bits of what it reports. */
 static inline bool same_inode(uint64_t a, uint64_t b)

@@ -313,7 +313,7 @@ uint32_t processes_file_at(const struct processes *processes, uint32_t pid, uint
 	return mapping ? mapping->backing->file : 0;
 }
 
-static bool is_gone(uint32_t pid)
+bool process_is_gone(uint32_t pid)
 {
 	return getpgid((pid_t)pid) < 0 && errno == ESRCH;
 }
@@ -324,7 +324,7 @@ void processes_sweep(struct processes *processes)
 	AUTO_VECTOR VECTOR(uint32_t) gone = {};
 
 	hashmap_for_each(entry, &processes->by_pid)
-		if (!((struct process *)entry->pointer)->forked && is_gone(entry->key) &&
+		if (!((struct process *)entry->pointer)->forked && process_is_gone(entry->key) &&
 		    vector_push(&gone, entry->key))
 			break;
 	vector_for_each(pid, &gone)

@@ -43,5 +43,8 @@ uint32_t processes_file_at(const struct processes *processes, uint32_t pid, uint
 /* Forgets processes that have ended, and that a late sample or event had brought back. */
 void processes_sweep(struct processes *processes);
 
+/* Whether no process has @pid at present, not even a zombie. */
+bool process_is_gone(uint32_t pid);
+
 /* The process that forked @pid, or 0 if that was before our time. */
 uint32_t processes_parent(const struct processes *processes, uint32_t pid);

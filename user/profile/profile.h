@@ -13,6 +13,9 @@
 
 #define PROFILE_NO_MAPPING UINT32_MAX
 
+/* The file of the mapping of JIT frames, and the name of those that have no other. */
+#define PROFILE_JIT "[jit]"
+
 /* In a comparison, the base's samples are negated and have this label, with the text "true". */
 #define PROFILE_BASE_LABEL "pprof::base"
 

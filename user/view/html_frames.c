@@ -40,7 +40,8 @@ static enum html_kind classify(const struct profile *profile,
 		return HTML_LABEL;
 	if (is_marker(name))
 		return HTML_MARKER;
-	if (!strcmp(name, "[jit]") || (frame->file && !is_native))
+	if (!strcmp(name, PROFILE_JIT) || !strcmp(module, PROFILE_JIT) ||
+	    (frame->file && !is_native))
 		return HTML_INTERPRETER;
 	if (is_kernel_module(module) || !strcmp(name, "[kernel]") || ends_with(name, "_[k]"))
 		return HTML_KERNEL;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "user/capture/errand.h"
+#include "base/errand.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
