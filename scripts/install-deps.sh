@@ -27,6 +27,8 @@ for purpose; do
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
+		command -v node >/dev/null || packages="$packages nodejs"
+		command -v jcmd >/dev/null || packages="$packages default-jdk-headless"
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
 		wants_old_go=yes
 		needs_promtool=yes

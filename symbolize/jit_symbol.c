@@ -66,13 +66,13 @@ static const char *before_script(const char *text, const char *end)
 	return last;
 }
 
-/* TIER NAME SCRIPT:LINE:COLUMN, where the tier is a sign or two, and the name may be empty. */
+/* A sign or two for the tier, then NAME SCRIPT:LINE, and since Node.js 20 also :COLUMN. */
 static bool tidy_javascript(struct jit_symbol *symbol, const char *text)
 {
 	text += strspn(text, "~^+*'");
 
-	const char *column = before_number(text, strchr(text, '\0'), ':');
-	const char *line = column ? before_number(text, column, ':') : NULL;
+	const char *last = before_number(text, strchr(text, '\0'), ':');
+	const char *line = last ? before_number(text, last, ':') ?: last : NULL;
 	const char *space = line ? before_script(text, line) : NULL;
 
 	if (!space)
@@ -88,8 +88,7 @@ static bool tidy_javascript(struct jit_symbol *symbol, const char *text)
 	return true;
 }
 
-/* A class that the JVM makes, as for a lambda, has an address in its name that no two runs share.
- */
+/* The class that the JVM makes for a lambda has an address in its name, new in each run. */
 static void drop_class_address(char *name)
 {
 	char *slash = strstr(name, "/0x");

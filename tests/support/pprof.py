@@ -74,7 +74,7 @@ class Frame:
 
     @property
     def in_kernel(self):
-        return self.file.startswith("[") and not self.file.startswith("[vdso")
+        return self.file.startswith("[") and not self.file.startswith(("[vdso", "[jit]"))
 
 
 @dataclass

@@ -322,7 +322,7 @@ TEST(names_are_those_of_the_source)
 	} cases[] = {
 		{ "JS:*half /app/a.js:12:14", "half", "/app/a.js", 12 },
 		{ "JS:+'half node:internal/url:3:1", "half", "node:internal/url", 3 },
-		{ "LazyCompile:~get size /my app/a.js:1:2", "get size", "/my app/a.js", 1 },
+		{ "LazyCompile:~get size /my app/a.js:1", "get size", "/my app/a.js", 1 },
 		{ "Function:^get x file:///my app/a.mjs:5:2", "get x", "file:///my app/a.mjs", 5 },
 		{ "JS:^ /app/a.js:4:42", "(anonymous a.js:4)", "/app/a.js", 4 },
 		{ "JS:*run :1:20", "run", "", 1 },
