@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Shows thread labels to any reader of OpenTelemetry's contexts, unless an SDK in the process has
+ * need of those. Only stacktap_otel_show() may be called without the library's lock.
+ */
+#pragma once
+
+#include "bpf/label_layout.h"
+
+/* At the start, and in the child of a fork. */
+void stacktap_otel_publish(void);
+
+/* Keys get their indexes in this order. */
+void stacktap_otel_add_key(const char *key, uint8_t length);
+
+/* Makes the current one of the calling thread's @labels its context. */
+void stacktap_otel_show(struct thread_labels *labels);

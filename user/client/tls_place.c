@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/client/tls_place.h"
+
+#include <link.h>
+
+struct module {
+	size_t id;
+	char *block; /* of this thread's variables, or NULL if the loader has not noted one */
+};
+
+static int take_if_ours(struct dl_phdr_info *info, size_t size, void *result)
+{
+	(void)size;
+	for (size_t i = 0; i < info->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+		uintptr_t offset = (uintptr_t)take_if_ours - info->dlpi_addr - segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD && offset < segment->p_memsz) {
+			*(struct module *)result =
+				(struct module){ info->dlpi_tls_modid, info->dlpi_tls_data };
+			return 1;
+		}
+	}
+	return 0;
+}
+
+static struct module own_module(void)
+{
+	struct module module = {};
+
+	dl_iterate_phdr(take_if_ours, &module);
+	return module;
+}
+
+/* After dlopen(), each thread may get its block from the heap, on first use. Only watching tells.
+ */
+struct tls_place stacktap_tls_place(void *(*locate)(void))
+{
+	struct module before = own_module();
+	char *variable = locate();
+	struct module after = own_module();
+
+	if (!before.block && after.block)
+		return (struct tls_place){ after.id, variable - after.block };
+	return (struct tls_place){ 0, variable - (char *)__builtin_thread_pointer() };
+}

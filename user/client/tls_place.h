@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#pragma once
+
+#include "bpf/label_layout.h"
+
+/*
+ * Where a reader finds, in any thread, the variable whose address @locate returns in this one. It
+ * must be called before this thread has used any of the library's thread-local variables.
+ */
+struct tls_place stacktap_tls_place(void *(*locate)(void));
