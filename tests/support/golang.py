@@ -40,12 +40,12 @@ def release(version):
 
 
 @functools.cache
-def build_go(version, variant, stripped=True):
+def build_go(version, variant, stripped=True, source="chain"):
     go = VERSIONS[version]
     if go.startswith("/") and not Path(go).exists():
         pytest.skip(f"{go} is not installed")
     has_c, mode, flags, architecture = VARIANTS[variant]
-    output = Path(tempfile.mkdtemp(dir=_folder().name)) / "chain"
+    output = Path(tempfile.mkdtemp(dir=_folder().name)) / source
     environment = os.environ | {
         "GOTOOLCHAIN": "local",
         "GOFLAGS": "-buildvcs=false",
@@ -54,7 +54,7 @@ def build_go(version, variant, stripped=True):
         "GOARCH": architecture,
     }
     flags += " -s -w" if stripped else " -compressdwarf=false"
-    sources = ["chain.go", "chain_cgo.go"] if has_c else ["chain.go"]
+    sources = [f"{source}.go", *[f"{source}_cgo.go"] * has_c]
     command = [go, "build", f"-buildmode={mode}", f"-ldflags={flags}", "-o", output, *sources]
     subprocess.run(command, cwd=WORKLOADS, env=environment, check=True)
     return output
