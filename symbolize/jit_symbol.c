@@ -14,8 +14,8 @@ static void set_text(char out[JIT_NAME_SIZE], const char *start, const char *end
 	snprintf(out, JIT_NAME_SIZE, "%.*s", (int)(end - start), start);
 }
 
-/* What follows the kind of code with which V8 begins a function's name, or NULL. */
-static const char *after_v8_kind(const char *raw)
+/* The length of the kind of code with which V8 begins a function's name, or 0. */
+static size_t v8_kind_length(const char *raw)
 {
 	static const char *const kinds[] = {
 		"JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:",
@@ -23,8 +23,8 @@ static const char *after_v8_kind(const char *raw)
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (starts_with(raw, kinds[i]))
-			return raw + strlen(kinds[i]);
-	return NULL;
+			return strlen(kinds[i]);
+	return 0;
 }
 
 /* The @separator before the number with which [@start, @end) ends, or NULL. */
@@ -113,14 +113,17 @@ static bool tidy_java(struct jit_symbol *symbol, const char *text)
 
 void jit_symbol_tidy(struct jit_symbol *symbol)
 {
-	const char *raw = symbol->raw_name, *v8 = after_v8_kind(raw);
+	const char *raw = symbol->raw_name;
+	size_t v8 = v8_kind_length(raw);
 
 	/* V8's own line tables are no use: their addresses are shifted, and some paths garbled. */
-	if (v8)
-		symbol->file[0] = symbol->line = 0;
+	if (v8) {
+		symbol->file[0] = '\0';
+		symbol->line = 0;
+	}
 
-	bool is_known =
-		v8 ? tidy_wasm(symbol, v8) || tidy_javascript(symbol, v8) : tidy_java(symbol, raw);
+	bool is_known = v8 ? tidy_wasm(symbol, raw + v8) || tidy_javascript(symbol, raw + v8) :
+			     tidy_java(symbol, raw);
 
 	if (!is_known || !symbol->name[0])
 		set_text(symbol->name, raw, strchr(raw, '\0'));
