@@ -207,7 +207,7 @@ static int apply(const struct config *config, struct setting *setting,
 		return log_error(-EINVAL, "%s has no value; write %s = %s", name, name,
 				 flag->value);
 
-	setting->in_effect = !(line->given & UINT64_C(1) << index);
+	setting->in_effect = !line->given[index];
 	return setting->in_effect ? flags_set(line, index, value, "") : 0;
 }
 

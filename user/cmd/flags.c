@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/cmd/flags.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <inttypes.h>
 
@@ -8,7 +9,6 @@
 #include "base/text.h"
 #include "base/util.h"
 
-#define MAX_FLAGS   64
 #define HELP_COLUMN 30
 
 /* What getopt_long() returns for the flag at an index, clear of any letter. */
@@ -31,10 +31,10 @@ static void prepare(struct parser *parser, const struct command_line *line)
 
 	for (const struct flag_group *group = line->groups;
 	     group < line->groups + line->group_count; group++) {
-		for (const struct flag *flag = group->flags;
-		     flag->help && parser->count < MAX_FLAGS; flag++) {
+		for (const struct flag *flag = group->flags; flag->help; flag++) {
 			if (flag->kind == FLAG_HEADING)
 				continue;
+			assert(parser->count < MAX_FLAGS);
 			if (flag->letter)
 				letter += sprintf(letter, "%c%s", flag->letter,
 						  flag->value ? ":" : "");
@@ -217,7 +217,7 @@ int flags_parse(struct command_line *line, int argc, char **argv)
 
 		if (err)
 			return err;
-		line->given |= UINT64_C(1) << index;
+		line->given[index] = true;
 	}
 	if (line->operands && !line->takes_command)
 		return vector_splice(line->operands, line->operands->count, 0, argv + optind,

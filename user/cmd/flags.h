@@ -2,6 +2,7 @@
 /* Command lines, parsed and explained from one table. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,6 +36,9 @@ struct flag_group {
 	void *fields;
 };
 
+/* Of one command. One that has more aborts whenever it is run, so no test can miss that. */
+#define MAX_FLAGS 128
+
 struct command_line {
 	const char *usage, *examples;
 	const struct flag_group *groups;
@@ -44,7 +48,7 @@ struct command_line {
 	/* If not NULL, this takes the words that are no flags, wherever they stand, instead. */
 	string_list *operands;
 	bool takes_command; /* as well as operands, which then end at "--" */
-	uint64_t given; /* set to a bit for each flag that was there, by its flags_find() index */
+	bool given[MAX_FLAGS]; /* set for each flag that was there, by its flags_find() index */
 };
 
 #define FLAGS_HELP_SHOWN 1
