@@ -32,12 +32,13 @@ CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/%.o)
 SONAME := libstacktap.so.1
 LIBRARY := $(addprefix $(BUILD)/,libstacktap.so libstacktap.a stacktap.pc)
 
-SOURCES := $(filter-out user/unwind/arch_% $(CLIENT_SOURCES), \
-	$(wildcard base/*.c symbolize/*.c user/*/*.c user/*/*/*.c)) user/unwind/arch_$(ARCH).c
+ARCH_FILES := user/unwind/arch_% user/trace/arch_%
+SOURCES := $(filter-out $(ARCH_FILES) $(CLIENT_SOURCES), \
+	$(wildcard base/*.c symbolize/*.c user/*/*.c user/*/*/*.c)) $(subst %,$(ARCH).c,$(ARCH_FILES))
 PROTOS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(wildcard user/*/*.proto user/*/*/*.proto))
 MAIN := $(BUILD)/user/cmd/main.o
 OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(PROTOS:=.o)
-GENERATED := $(BUILD)/gen/sampler.skel.h $(PROTOS:=.h) $(BUILD)/gen/page.inc
+GENERATED := $(BUILD)/gen/sampler.skel.h $(BUILD)/gen/trace.skel.h $(PROTOS:=.h) $(BUILD)/gen/page.inc
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
@@ -70,6 +71,7 @@ bench: $(BUILD)/stacktap $(TEST_TOOLS) ## compare with perf, LLVM and pprof (as 
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 	$(PYTHON) -B tests/bench/report.py $<
 	$(PYTHON) -B tests/bench/flame.py $<
+	$(PYTHON) -B tests/bench/trace.py $<
 
 $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
 	$(call say,LINK)
@@ -154,7 +156,7 @@ format: ## format all code
 	$(RUFF) format --quiet tests
 	$(Q)$(PRETTIER) --write $(PAGE_FILES)
 
-TIDY := $(addprefix tidy/,$(filter-out user/unwind/arch_%,$(NATIVE_FILES)) $(wildcard tests/*/*.cc))
+TIDY := $(addprefix tidy/,$(filter-out $(ARCH_FILES),$(NATIVE_FILES)) $(wildcard tests/*/*.cc))
 TIDY_ARCH := tidy-arch/x86_64 tidy-arch/arm64
 
 lint: $(TIDY) $(TIDY_ARCH) lint-page ## check formatting and layering, and run the linters
@@ -178,6 +180,8 @@ tidy/%: | $(GENERATED)
 # Both architectures are checked on either.
 tidy-arch/%:
 	$(Q)scripts/tidy.sh bpf/sampler.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
+	$(Q)scripts/tidy.sh bpf/trace.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
+	$(Q)scripts/tidy.sh user/trace/arch_$*.c -- $(ALL_CFLAGS)
 	$(Q)scripts/tidy.sh user/unwind/arch_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)
 
 clean: ## remove all that was built

@@ -10,7 +10,7 @@ PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
 	liblzma-dev libdebuginfod-dev libpcre2-dev libncurses-dev libcurl4-gnutls-dev
-	libmicrohttpd-dev'
+	libmicrohttpd-dev libzydis-dev'
 needs_linters=
 needs_promtool=
 wants_old_go=
@@ -40,7 +40,7 @@ for purpose; do
 		needs_linters=yes
 		;;
 	bench)
-		packages="$packages libc6-dbg linux-perf python3 sqlite3 time binutils llvm g++"
+		packages="$packages libc6-dbg linux-perf bpftrace python3 sqlite3 time binutils llvm g++"
 		command -v go >/dev/null || packages="$packages golang-go"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"

@@ -121,6 +121,15 @@ void symbolizer_close(struct symbolizer *symbolizer)
 	free(symbolizer);
 }
 
+int symbolizer_list(const struct symbolizer *symbolizer, symbol_list *list)
+{
+	int err = symtab_list(symbolizer->elf, SHT_DYNSYM, list);
+
+	err = err ?: symtab_list(symtab_file(symbolizer), SHT_SYMTAB, list);
+	symtab_sort(list);
+	return err;
+}
+
 bool symbolizer_is_stripped(const struct symbolizer *symbolizer)
 {
 	return symbolizer->detail != SYMBOLS_NONE && !has_symtab(symtab_file(symbolizer));

@@ -8,6 +8,7 @@
 #include "symbolize/debug_file.h"
 #include "symbolize/download.h"
 #include "symbolize/source_frame.h"
+#include "symbolize/symtab.h"
 
 enum symbol_detail {
 	SYMBOLS_FULL, /* with lines and inlined calls */
@@ -42,6 +43,9 @@ void symbolizer_close(struct symbolizer *symbolizer);
 /* Calls @found once, in any order, for each of the sorted @addresses. Returns 0 or -errno. */
 int symbolize(struct symbolizer *symbolizer, const struct code_address *addresses, size_t count,
 	      symbol_fn *found, void *context);
+
+/* Fills @list with all functions, sorted. Some come twice. Returns 0 or -ENOMEM. */
+int symbolizer_list(const struct symbolizer *symbolizer, symbol_list *list);
 
 /* Whether there is no full symbol table, so that a debug package would give more names. */
 bool symbolizer_is_stripped(const struct symbolizer *symbolizer);

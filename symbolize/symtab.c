@@ -33,7 +33,16 @@ static size_t underscores(const char *name)
 	return count;
 }
 
-/* The innermost symbol; of aliases, the one a programmer would call: malloc, not __libc_malloc. */
+/* First the one that a programmer would call: malloc, not __libc_malloc. */
+static int compare_aliases(const char *a, const char *b)
+{
+	int order = COMPARE(underscores(a), underscores(b));
+
+	order = order ?: COMPARE(plain_length(a), plain_length(b));
+	return order ?: strncmp(a, b, COMPARED_LENGTH);
+}
+
+/* The innermost symbol, and of aliases the first. */
 static bool is_better(const struct symtab_query *new, const struct symtab_query *old)
 {
 	if (!old->name)
@@ -44,11 +53,7 @@ static bool is_better(const struct symtab_query *new, const struct symtab_query 
 		return new->start > old->start;
 	if (new->is_local != old->is_local)
 		return old->is_local;
-
-	int order = COMPARE(underscores(new->name), underscores(old->name));
-
-	order = order ?: COMPARE(plain_length(new->name), plain_length(old->name));
-	return (order ?: strncmp(new->name, old->name, COMPARED_LENGTH)) < 0;
+	return compare_aliases(new->name, old->name) < 0;
 }
 
 static bool covers(const struct symtab_query *symbol, const struct symtab_query *query)
@@ -101,19 +106,61 @@ static void search_table(const struct elf_file *elf, Elf_Data *symbols, const El
 	}
 }
 
-void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
-		   size_t count)
+/* Returns NULL if there is no readable table of @type. */
+static Elf_Data *find_table(const struct elf_file *elf, uint32_t type, const Elf_Data **names)
 {
 	vector_for_each(section, &elf->sections) {
 		if (section->header.sh_type != type)
 			continue;
-
-		Elf_Data *symbols = elf_file_section_data(section, MAX_TABLE_SIZE);
-		const Elf_Data *names =
-			elf_file_strings(elf_file_linked(elf, section), MAX_TABLE_SIZE);
-
-		if (symbols && names)
-			search_table(elf, symbols, names, queries, count);
-		return;
+		*names = elf_file_strings(elf_file_linked(elf, section), MAX_TABLE_SIZE);
+		return *names ? elf_file_section_data(section, MAX_TABLE_SIZE) : NULL;
 	}
+	return NULL;
+}
+
+void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
+		   size_t count)
+{
+	const Elf_Data *names;
+	Elf_Data *symbols = find_table(elf, type, &names);
+
+	if (symbols)
+		search_table(elf, symbols, names, queries, count);
+}
+
+int symtab_list(const struct elf_file *elf, uint32_t type, symbol_list *list)
+{
+	const Elf_Data *names;
+	Elf_Data *symbols = find_table(elf, type, &names);
+	GElf_Sym symbol;
+
+	for (int index = 0; symbols && gelf_getsym(symbols, index, &symbol); index++) {
+		int kind = GELF_ST_TYPE(symbol.st_info);
+
+		if (!is_code(&symbol) || kind == STT_NOTYPE || symbol.st_name >= names->d_size)
+			continue;
+
+		struct code_symbol found = { (const char *)names->d_buf + symbol.st_name,
+					     symbol.st_value, symbol.st_size,
+					     GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
+					     kind == STT_GNU_IFUNC };
+
+		if (*found.name && vector_push(list, found))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct code_symbol *a = left, *b = right;
+	int order = COMPARE(a->address, b->address) ?: COMPARE(a->is_ifunc, b->is_ifunc);
+
+	order = order ?: COMPARE(a->is_local, b->is_local);
+	return order ?: compare_aliases(a->name, b->name);
+}
+
+void symtab_sort(symbol_list *list)
+{
+	vector_sort(list, compare_symbols);
 }

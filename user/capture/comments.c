@@ -19,7 +19,7 @@ PRINTF_LIKE(2) static int comment(struct profile *profile, const char *format, .
 	return profile_add_comment(profile, text);
 }
 
-int comments_add(struct profile *profile, const struct capture_stats *stats)
+int comments_add_host(struct profile *profile)
 {
 	struct utsname host = {};
 
@@ -27,7 +27,13 @@ int comments_add(struct profile *profile, const struct capture_stats *stats)
 
 	int err = comment(profile, "host: %s", host.nodename);
 
-	err = err ?: comment(profile, "kernel: %s %s", host.release, host.machine);
+	return err ?: comment(profile, "kernel: %s %s", host.release, host.machine);
+}
+
+int comments_add(struct profile *profile, const struct capture_stats *stats)
+{
+	int err = comments_add_host(profile);
+
 	if (!err)
 		err = comment(profile, "lost: %" PRIu64 " of %" PRIu64 " samples",
 			      total_lost(stats), stats->samples);

@@ -118,7 +118,7 @@ static int parse_label_keys(const char *flag, const string_list *lists, unsigned
 	return 0;
 }
 
-static int check_user_labels(const string_list *pairs)
+int capture_flags_check_labels(const string_list *pairs)
 {
 	if (pairs->count > MAX_USER_LABELS)
 		return log_error(-E2BIG, "--label can be given at most %d times", MAX_USER_LABELS);
@@ -146,7 +146,7 @@ int capture_flags_check(struct capture_flags *flags)
 	int err = parse_label_keys("--keep-label", &flags->keep_labels, &keep);
 
 	err = err ?: parse_label_keys("--drop-label", &flags->drop_labels, &drop);
-	err = err ?: check_user_labels(&options->labels);
+	err = err ?: capture_flags_check_labels(&options->labels);
 
 	if (err)
 		return err;

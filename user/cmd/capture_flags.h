@@ -19,3 +19,6 @@ int capture_flags_check(struct capture_flags *flags);
 
 /* Whether any flag picks out processes, as opposed to leaving some out. */
 bool capture_flags_have_target(const struct capture_flags *flags);
+
+/* The part of the check that is about the values of --label. */
+int capture_flags_check_labels(const string_list *pairs);

@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <pwd.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -48,6 +49,15 @@ static int find_user(struct child *child, const char *name)
 	child->user = strdup(account->pw_name);
 	child->home = strdup(account->pw_dir);
 	return child->user && child->home ? find_groups(child) : -ENOMEM;
+}
+
+int child_check_usage(char **argv, const char *user)
+{
+	if (argv && !argv[0])
+		return log_error(-EINVAL, "no command after --");
+	if (user && !argv)
+		return log_error(-EINVAL, "--user says who runs a command; give one after --");
+	return 0;
 }
 
 int child_init(struct child *child, char **argv, const char *user)
@@ -96,6 +106,13 @@ static _Noreturn void run(const struct child *child, int report)
 	_exit(EXIT_OWN_FAILURE);
 }
 
+static int report_failure(struct child *child, struct failure failure)
+{
+	if (failure.in_exec)
+		child->exit_status = failure.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return log_error(-failure.error, "cannot run %s: %m", child->argv[0]);
+}
+
 int child_start(struct child *child)
 {
 	struct failure failure;
@@ -122,9 +139,46 @@ int child_start(struct child *child)
 	}
 	if (pid > 0)
 		waitpid(pid, NULL, 0);
-	if (failure.in_exec)
-		child->exit_status = failure.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-	return log_error(-failure.error, "cannot run %s: %m", child->argv[0]);
+	return report_failure(child, failure);
+}
+
+/* Returns 0 or an errno, as exec would. */
+static int check_program(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) || access(path, X_OK))
+		return errno;
+	return S_ISREG(status.st_mode) ? 0 : EACCES;
+}
+
+static int search_path(const char *name, char path[PATH_MAX])
+{
+	int error = ENOENT;
+
+	for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin";; folder++) {
+		int length = (int)strcspn(folder, ":");
+
+		snprintf(path, PATH_MAX, "%.*s/%s", length ?: 1, length ? folder : ".", name);
+
+		int found = check_program(path);
+
+		error = !found || found == EACCES ? found : error;
+		folder += length;
+		if (!error || !*folder)
+			return error;
+	}
+}
+
+int child_find_program(struct child *child, char path[PATH_MAX])
+{
+	const char *name = child->argv[0];
+
+	snprintf(path, PATH_MAX, "%s", name);
+
+	int error = !*name || strchr(name, '/') ? check_program(name) : search_path(name, path);
+
+	return error ? report_failure(child, (struct failure){ error, .in_exec = true }) : 0;
 }
 
 /* Collects it if it has ended, and any orphans of its that have. */

@@ -2,6 +2,7 @@
 /* The command that a subcommand runs and profiles. Failures are reported. */
 #pragma once
 
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/resource.h>
@@ -33,12 +34,18 @@ struct child {
 	int exit_status; /* as a shell would give it */
 };
 
+/* Of what follows "--" and of --user, either of which may be NULL. */
+int child_check_usage(char **argv, const char *user);
+
 /* Call this before changing the signal mask or the limits. @user, a name or number, may be NULL. */
 int child_init(struct child *child, char **argv, const char *user);
 void child_deinit(struct child *child);
 
 /* Returns once it runs. If it cannot, returns a negative errno and sets ->exit_status. */
 int child_start(struct child *child);
+
+/* Finds the file that child_start() would run, or fails as that would. */
+int child_find_program(struct child *child, char path[PATH_MAX]);
 
 /* These two take NULL if there is no command, and the descriptor from catch_signals(). */
 

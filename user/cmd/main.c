@@ -13,9 +13,10 @@ static const struct command {
 } commands[] = {
 	{ "record", "profile the machine, a cgroup, some processes or a command", record_main },
 	{ "top", "show live what uses the CPU", top_main },
+	{ "trace", "count and time every call of some functions", trace_main },
 	{ "report", "show, merge, compare or convert profiles", report_main },
 	{ "agent", "profile continuously or on a schedule", agent_main },
-	{ "ctl", "steer a running agent or record", ctl_main },
+	{ "ctl", "steer a running agent, record or trace", ctl_main },
 	{ "doctor", "say what this machine offers, and what is missing", doctor_main },
 };
 

@@ -61,6 +61,17 @@ bool outputs_use_stdout(const output_list *outputs)
 	return false;
 }
 
+int outputs_open_beside(output_list *outputs, int ready_fd)
+{
+	int err = outputs_open(outputs);
+
+	if (!err && ready_fd == STDOUT_FILENO && outputs_use_stdout(outputs))
+		return log_error(
+			-EINVAL,
+			"--ready-fd: stdout is taken by an output; choose another descriptor");
+	return err;
+}
+
 struct job {
 	enum format format;
 	const struct view *view;

@@ -37,6 +37,9 @@ int outputs_add(output_list *outputs, const char *path, enum format format);
 
 int outputs_open(output_list *outputs);
 
+/* The same, and checks that none of them is the descriptor of --ready-fd. */
+int outputs_open_beside(output_list *outputs, int ready_fd);
+
 /* Of outputs that are open. */
 bool outputs_use_stdout(const output_list *outputs);
 

@@ -65,13 +65,11 @@ static int check_usage(struct record *record)
 {
 	bool has_target = capture_flags_have_target(&record->capture);
 
-	if (record->command && !record->command[0])
-		return log_error(-EINVAL, "no command after --");
-	if (record->user && !record->command)
-		return log_error(-EINVAL, "--user says who runs a command; give one after --");
 	record->capture.options.target.descendants = record->command && !record->all && !has_target;
 
-	int err = capture_flags_check(&record->capture);
+	int err = child_check_usage(record->command, record->user);
+
+	err = err ?: capture_flags_check(&record->capture);
 
 	if (!err && !record->paths.count)
 		err = vector_push(&record->paths, outputs_default_path(record->format));
@@ -107,13 +105,9 @@ static int run(struct record *record)
 	int err = claim_ready_fd(record->ready_fd, &session.ready_fd);
 
 	err = err ?: child_init(&child, record->command, record->user);
-	err = err ?: outputs_open(&record->outputs);
+	err = err ?: outputs_open_beside(&record->outputs, session.ready_fd);
 
 	child.stdout_to_stderr = outputs_use_stdout(&record->outputs);
-	if (!err && child.stdout_to_stderr && session.ready_fd == STDOUT_FILENO)
-		err = log_error(
-			-EINVAL,
-			"--ready-fd: stdout is taken by an output; choose another descriptor");
 	if (!err) {
 		session.signals = catch_signals();
 		err = session.signals < 0 ? session.signals : capture_and_write(record, &session);

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The tracer's maps, and booking calls and time in them. What finds no room is booked as lost. */
+#pragma once
+
+#include "bpf/common.bpf.h"
+#include "bpf/trace.h"
+
+const volatile struct trace_config config;
+volatile struct trace_switches switches;
+
+DEFINE_MAP(probes, ARRAY, uint32_t, struct trace_probe, SIZED_BY_LOADER, 0);
+DEFINE_MAP(functions, ARRAY, uint32_t, struct function_counters, SIZED_BY_LOADER, 0);
+DEFINE_MAP(chains, HASH, uint64_t, struct chain_link, SIZED_BY_LOADER, 0);
+DEFINE_MAP(counts, HASH, struct trace_key, struct trace_count, SIZED_BY_LOADER, 0);
+
+/* By the address of the task, which unlike its number stays the same through exec. */
+DEFINE_MAP(threads, HASH, uint64_t, struct trace_thread, TRACE_MAX_THREADS, 0);
+
+struct moment {
+	uint64_t time;
+	bool clock_runs;
+};
+
+static inline struct moment read_clock(void)
+{
+	uint64_t clock = switches.clock;
+
+	if (clock & TRACE_CLOCK_RUNS)
+		return (struct moment){ bpf_ktime_get_ns() - (clock >> 1), true };
+	return (struct moment){ clock >> 1, false };
+}
+
+/* The chain that is @caller's with @function at its end, or CHAIN_LOST. */
+GLOBAL uint64_t extend_chain(uint64_t caller, uint32_t function)
+{
+	struct chain_link link = { caller, function };
+	uint64_t id = hash_word(hash_word(config.started, caller), function) | 1ULL << 63;
+
+	if (caller == CHAIN_LOST)
+		return CHAIN_LOST;
+	if (bpf_map_lookup_elem(&chains, &id))
+		return id;
+
+	/* This also fails if another thread has just done the same. */
+	bpf_map_update_elem(&chains, &id, &link, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&chains, &id) ? id : CHAIN_LOST;
+}
+
+static inline void book_lost(uint32_t function, uint64_t calls, uint64_t time)
+{
+	struct function_counters *counters = bpf_map_lookup_elem(&functions, &function);
+
+	if (!counters)
+		return;
+	__sync_fetch_and_add(&counters->lost.calls, calls);
+	__sync_fetch_and_add(&counters->lost.self_time, time);
+}
+
+/* A key is one thread's, so nobody else writes to its count. */
+GLOBAL int book(struct trace_task *task, uint64_t chain, uint32_t function, uint64_t calls,
+		uint64_t time)
+{
+	if (!task)
+		return 0;
+
+	struct trace_key key = { *task, chain, switches.era };
+	struct trace_count *count = bpf_map_lookup_elem(&counts, &key);
+	struct trace_count first = { calls, time };
+
+	if (count) {
+		count->calls += calls;
+		count->self_time += time;
+	} else if (chain == CHAIN_LOST || bpf_map_update_elem(&counts, &key, &first, BPF_NOEXIST)) {
+		book_lost(function, calls, time);
+	}
+	return 0;
+}
+
+GLOBAL int book_length(uint32_t function, uint64_t length)
+{
+	struct function_counters *counters = bpf_map_lookup_elem(&functions, &function);
+	uint64_t bucket = 0;
+
+	if (!counters)
+		return 0;
+	for (uint64_t step = 32; step; step /= 2)
+		if (length >> (bucket + step))
+			bucket += step;
+	__sync_fetch_and_add(&counters->elapsed, length);
+	__sync_fetch_and_add(&counters->buckets[BOUNDED(bucket, TRACE_BUCKETS - 1)], 1);
+	return 0;
+}
+
+static inline void book_cut_short(uint32_t function)
+{
+	struct function_counters *counters = bpf_map_lookup_elem(&functions, &function);
+
+	if (counters && switches.counting)
+		__sync_fetch_and_add(&counters->cut_short, 1);
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What loading any of our BPF programs has in common. */
+#pragma once
+
+/* Keeps libbpf quiet, unless STACKTAP_DEBUG is set. */
+void loading_prepare(void);
+
+/* Reports @error with its remedy, and returns it. @size_flags are those that size the maps. */
+int loading_failed(int error, const char *size_flags);

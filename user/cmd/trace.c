@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <inttypes.h>
+#include <sys/syscall.h>
+
+#include "base/log.h"
+#include "user/agent/label_list.h"
+#include "user/cmd/capture_flags.h"
+#include "user/cmd/child.h"
+#include "user/cmd/commands.h"
+#include "user/cmd/outputs.h"
+#include "user/cmd/startup.h"
+#include "user/cmd/trace_control.h"
+#include "user/trace/names.h"
+#include "user/trace/table.h"
+
+struct trace {
+	struct tracer_options options;
+	uint64_t pid, duration, ready_fd;
+	string_list paths;
+	int format;
+	const char *control_path, *user;
+	char **command;
+	output_list outputs;
+};
+
+struct run {
+	struct child *child; /* or NULL */
+	char program[PATH_MAX];
+	int ready_fd;
+	struct loop loop;
+	struct loop_source signals;
+	struct loop_source end; /* of the process, or of the duration */
+	struct steered_tracer steered;
+	struct control *control;
+	bool stopped;
+};
+
+#define FIELD(field) offsetof(struct trace, field)
+
+/* clang-format off */
+static const struct flag flags[] = {
+	{ .help = "What to count" },
+	{ FLAG_NUMBER, 'p', "pid", "PID", FIELD(pid), 1, INT32_MAX,
+	  "the calls of this process, in place of a COMMAND's" },
+	{ FLAG_SWITCH, 0, "timing", NULL, FIELD(options.timing),
+	  .help = "take times too: self, total, mean and a histogram" },
+	{ FLAG_STRING, 0, "user", "NAME", FIELD(user), .help = "run COMMAND as this user" },
+	{ FLAG_NUMBER, 0, "max-stacks", "N", FIELD(options.max_stacks), 1, MAX_TRACE_STACKS,
+	  "chains kept over all threads; more are [lost] (100000)" },
+
+	{ .help = "When to stop (also at SIGINT or SIGTERM, or when the target ends)" },
+	{ FLAG_DURATION, 'd', "duration", "TIME", FIELD(duration), 1, 0,
+	  "after this long: 500ms, 10s, 5m, 1h30m" },
+	{ FLAG_STRING, 0, "control", "SOCKET", FIELD(control_path),
+	  .help = "accept stacktap ctl there" },
+
+	{ .help = "Output, beside the table" },
+	{ FLAG_STRINGS, 'o', "output", "PATH", FIELD(paths),
+	  .help = "write the chains as a profile; repeatable; - is stdout" },
+	{ FLAG_CHOICE, 0, "format", PROFILE_FORMATS, FIELD(format),
+	  .help = "(by the ending of PATH, as in record)" },
+	{ FLAG_STRINGS, 0, "label", "KEY=VALUE", FIELD(options.labels),
+	  .help = "put on every sample; repeatable" },
+	{ FLAG_NUMBER, 0, "ready-fd", "N", FIELD(ready_fd), 1, INT32_MAX,
+	  "write a newline there once counting is on" },
+	{},
+};
+
+static const char usage[] =
+	"Usage: stacktap trace [OPTIONS] PATTERN... (-p PID | -- COMMAND...)\n"
+	"\n"
+	"Counts every call of the functions that match, by chain of traced callers, in\n"
+	"one process or in COMMAND and its descendants. A PATTERN is a glob for the\n"
+	"program's functions, or LIBRARY:GLOB with a library's name or any file's path.\n"
+	"Each call costs the target some microseconds.\n";
+
+static const char examples[] =
+	"  stacktap trace 'parse_*' -- ./compiler input.c\n"
+	"  stacktap trace --timing 'db::Table::*' -p 1234 -d 10s -o calls.html\n"
+	"  stacktap trace 'libssl:SSL_read*' 'libssl:SSL_write*' -p 1234\n";
+/* clang-format on */
+
+static int check_patterns(const string_list *patterns)
+{
+	if (!patterns->count)
+		return log_error(-EINVAL, "no pattern given; see stacktap trace --help");
+	vector_for_each(pattern, patterns) {
+		const char *colon = names_separator(*pattern);
+
+		if (!**pattern || colon == *pattern || (colon && !colon[1]))
+			return log_error(-EINVAL, "a pattern is GLOB or LIBRARY:GLOB, not '%s'",
+					 *pattern);
+	}
+	return 0;
+}
+
+static int check_usage(struct trace *trace)
+{
+	int err = check_patterns(&trace->options.patterns);
+
+	err = err ?: capture_flags_check_labels(&trace->options.labels);
+	err = err ?: child_check_usage(trace->command, trace->user);
+	if (!err && !trace->pid == !trace->command)
+		return log_error(-EINVAL, "give either -p PID or a command after --");
+	trace->options.pid = trace->pid;
+	if (!err && !trace->paths.count && trace->format != FORMAT_BY_NAME)
+		err = vector_push(&trace->paths, outputs_default_path(trace->format));
+	vector_for_each(path, &trace->paths)
+		err = err ?: outputs_add(&trace->outputs, *path, trace->format);
+	return err;
+}
+
+static void stop(void *context)
+{
+	((struct run *)context)->stopped = true;
+}
+
+static int on_signal(void *context, short revents)
+{
+	struct run *run = context;
+
+	(void)revents;
+	run->stopped |= child_read_signals(run->child, run->signals.fd);
+	return 0;
+}
+
+static int on_end(void *context, short revents)
+{
+	(void)revents;
+	stop(context);
+	return 0;
+}
+
+static int find_target(struct trace *trace, struct run *run)
+{
+	if (run->child) {
+		trace->options.program = run->program;
+		return child_find_program(run->child, run->program);
+	}
+	run->end.fd = (int)syscall(SYS_pidfd_open, (pid_t)trace->pid, 0);
+	if (run->end.fd < 0)
+		return log_error(-errno,
+				 "there is no process %" PRIu64 "; check the number with ps",
+				 trace->pid);
+	return 0;
+}
+
+static int open_control(const struct trace *trace, struct run *run)
+{
+	struct control_options options = {
+		.path = trace->control_path,
+		.ops = &trace_control_ops,
+		.subject = &run->steered,
+		.stop = stop,
+		.context = run,
+	};
+	int err = 0;
+
+	vector_for_each(pair, &trace->options.labels)
+		err = err ?: label_list_set(&run->steered.labels, *pair);
+	return err ?: control_create(&options, &run->loop, &run->control);
+}
+
+/* Whatever can be wrong is found before any probe is set. */
+static int prepare(struct trace *trace, struct run *run)
+{
+	int err = outputs_open_beside(&trace->outputs, run->ready_fd);
+
+	if (err)
+		return err;
+	if (run->child)
+		run->child->stdout_to_stderr = outputs_use_stdout(&trace->outputs);
+	raise_file_limit();
+	run->signals.fd = catch_signals();
+	err = MIN(run->signals.fd, 0) ?: find_target(trace, run);
+	err = err ?: loop_add(&run->loop, &run->signals) ?: loop_add(&run->loop, &run->end);
+	if (!err && trace->control_path)
+		err = open_control(trace, run);
+	return err ?: tracer_create(&trace->options, &run->steered.tracer);
+}
+
+static int count(const struct trace *trace, struct run *run)
+{
+	announce_ready(&run->ready_fd);
+	if (trace->duration)
+		run->end.deadline = clock_ns(CLOCK_MONOTONIC) + trace->duration;
+
+	int err = run->child ? child_start(run->child) : 0;
+
+	if (!run->child)
+		log_progress("Counting calls; Ctrl-C stops");
+	while (!err && !run->stopped)
+		err = loop_turn(&run->loop);
+	log_progress_end();
+	tracer_stop(run->steered.tracer);
+	return err;
+}
+
+static void print_summary(const struct trace_result *result, const output_list *outputs)
+{
+	log_plain("%" PRIu64 " calls of %zu traced function%s in %.1fs.", result->calls,
+		  result->functions.count, result->functions.count == 1 ? "" : "s",
+		  to_seconds(result->profile->duration));
+	if (result->truncated)
+		log_warning("%" PRIu64 " calls were more than %d deep, and are under [truncated]",
+			    result->truncated, TRACE_MAX_DEPTH);
+	if (result->lost)
+		log_warning(
+			"%" PRIu64
+			" calls are under [lost]; raise --max-stacks, unless more than %d threads ran",
+			result->lost, TRACE_MAX_THREADS);
+	if (result->cut_short && result->has_times)
+		log_warning("%" PRIu64
+			    " calls were timed only up to a tail call that cannot be followed",
+			    result->cut_short);
+	vector_for_each(output, outputs)
+		if (output->written && !atomic_file_is_stdout(output->file))
+			log_plain("Wrote %s", output->path);
+}
+
+static int report(struct trace *trace, struct tracer *tracer)
+{
+	CLEANUP(trace_result_deinit) struct trace_result result;
+	int err = tracer_read(tracer, &result);
+
+	if (err)
+		return err;
+	err = outputs_write(&trace->outputs, &(struct capture_result){ .profile = result.profile });
+
+	int table =
+		trace_table_write(outputs_use_stdout(&trace->outputs) ? stderr : stdout, &result);
+
+	print_summary(&result, &trace->outputs);
+	return err || !table ? err : log_error(table, "cannot write the table: %m");
+}
+
+static int run_trace(struct trace *trace)
+{
+	CLEANUP(child_deinit) struct child child = {};
+	struct run run = {
+		.child = trace->command ? &child : NULL,
+		.signals = { -1, POLLIN, LOOP_NEVER, on_signal, &run },
+		.end = { -1, POLLIN, LOOP_NEVER, on_end, &run },
+	};
+	int err = claim_ready_fd(trace->ready_fd, &run.ready_fd);
+
+	err = err ?: child_init(&child, trace->command, trace->user);
+	err = err ?: prepare(trace, &run);
+	err = err ?: count(trace, &run);
+	err = err ?: report(trace, run.steered.tracer);
+	control_destroy(run.control, err);
+	tracer_destroy(run.steered.tracer);
+	label_list_deinit(&run.steered.labels);
+	loop_deinit(&run.loop);
+	cleanup_close(&run.end.fd);
+
+	int status = child_finish(run.child, run.signals.fd, err);
+
+	cleanup_close(&run.signals.fd);
+	return status;
+}
+
+int trace_main(int argc, char **argv)
+{
+	struct trace trace = { .options.max_stacks = DEFAULT_TRACE_STACKS,
+			       .format = FORMAT_BY_NAME,
+			       .ready_fd = NO_READY_FD };
+	const struct flag_group group = { flags, &trace };
+	struct command_line line = { usage,
+				     examples,
+				     &group,
+				     1,
+				     .operands = &trace.options.patterns,
+				     .takes_command = true };
+	int result = flags_parse(&line, argc, argv);
+
+	trace.command = line.command;
+	result = result ?: check_usage(&trace);
+
+	int status = result ? flags_exit_status(result) : run_trace(&trace);
+
+	outputs_deinit(&trace.outputs);
+	vector_deinit(&trace.options.patterns);
+	flags_deinit(&group);
+	return status;
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <Zydis/Zydis.h>
+#include <dlfcn.h>
+#include <elf.h>
+
+#include "base/cursor.h"
+#include "base/util.h"
+#include "user/trace/instruction.h"
+
+#define CALL_OPCODE 0xe8
+#define CALL_SIZE   5
+
+const int instruction_machine = EM_X86_64;
+const int instruction_entry_cfa = 8;
+
+/* Loaded on demand, so that only those who trace need to have it. */
+static typeof(ZydisDecoderDecodeFull) *decode;
+static ZydisDecoder decoder;
+
+const char *instruction_prepare(void)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "libZydis.so.%d.%d", (int)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+		 (int)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+
+	void *library = dlopen(name, RTLD_LAZY);
+	typeof(ZydisDecoderInit) *init = library ? dlsym(library, "ZydisDecoderInit") : NULL;
+
+	decode = init ? dlsym(library, "ZydisDecoderDecodeFull") : NULL;
+	if (!decode ||
+	    ZYAN_FAILED(init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)))
+		return "trace needs libZydis to read instructions; install libzydis-dev";
+	return NULL;
+}
+
+static uint8_t register_slot(ZydisRegister wanted)
+{
+	/* As in struct cpu_regs. */
+	static const ZydisRegister slots[] = {
+		ZYDIS_REGISTER_R15, ZYDIS_REGISTER_R14,	 ZYDIS_REGISTER_R13,  ZYDIS_REGISTER_R12,
+		ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX,	 ZYDIS_REGISTER_R11,  ZYDIS_REGISTER_R10,
+		ZYDIS_REGISTER_R9,  ZYDIS_REGISTER_R8,	 ZYDIS_REGISTER_RAX,  ZYDIS_REGISTER_RCX,
+		ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RSI,	 ZYDIS_REGISTER_RDI,  ZYDIS_REGISTER_NONE,
+		ZYDIS_REGISTER_RIP, ZYDIS_REGISTER_NONE, ZYDIS_REGISTER_NONE, ZYDIS_REGISTER_RSP,
+	};
+
+	for (size_t slot = 0; wanted != ZYDIS_REGISTER_NONE && slot < ARRAY_SIZE(slots); slot++)
+		if (slots[slot] == wanted)
+			return slot;
+	return NO_REGISTER;
+}
+
+static struct jump_operand operand_of(const ZydisDecodedOperand *operand, uint8_t size)
+{
+	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		return (struct jump_operand){ .base = register_slot(operand->reg.value),
+					      .index = NO_REGISTER };
+
+	/* At a probe, rip has yet to pass the instruction. */
+	int64_t to_next = operand->mem.base == ZYDIS_REGISTER_RIP ? size : 0;
+
+	return (struct jump_operand){ .displacement = (int32_t)(operand->mem.disp.value + to_next),
+				      .base = register_slot(operand->mem.base),
+				      .index = register_slot(operand->mem.index),
+				      .scale = operand->mem.scale,
+				      .in_memory = true };
+}
+
+static bool has_bad_prefix(const ZydisDecodedInstruction *decoded)
+{
+	/* lock, and the segments es, cs, ss and ds, which also serve as hints and padding. */
+	for (int i = 0; i < decoded->raw.prefix_count; i++)
+		if (memchr("\xf0\x26\x2e\x36\x3e", decoded->raw.prefixes[i].value, 5))
+			return true;
+	return false;
+}
+
+/* Whether it leaves the program, or would see that it is being stepped through. */
+static bool is_special(const ZydisDecodedInstruction *decoded)
+{
+	switch (decoded->meta.category) {
+	case ZYDIS_CATEGORY_INTERRUPT:
+	case ZYDIS_CATEGORY_IO:
+	case ZYDIS_CATEGORY_IOSTRINGOP:
+	case ZYDIS_CATEGORY_SYSCALL:
+	case ZYDIS_CATEGORY_SYSTEM:
+		return true;
+	default:
+		return decoded->mnemonic == ZYDIS_MNEMONIC_PUSHFQ ||
+		       decoded->mnemonic == ZYDIS_MNEMONIC_POPFQ ||
+		       decoded->mnemonic == ZYDIS_MNEMONIC_XBEGIN ||
+		       decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+	}
+}
+
+static bool takes_probe(const ZydisDecodedInstruction *decoded)
+{
+	/* Newer kernels turn a probe on these into a call, which writes below the stack pointer. */
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_NOP && !(decoded->length % CALL_SIZE))
+		return false;
+
+	/* Some kernels take an AVX instruction for the plain one with the same opcode. */
+	return decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && !has_bad_prefix(decoded) &&
+	       !is_special(decoded) && decoded->meta.category != ZYDIS_CATEGORY_STRINGOP;
+}
+
+static bool moves_sp_or_pc(const ZydisDecodedInstruction *decoded,
+			   const ZydisDecodedOperand *operands)
+{
+	for (const ZydisDecodedOperand *one = operands; one < operands + decoded->operand_count;
+	     one++)
+		if (one->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    one->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+		    (one->reg.value == ZYDIS_REGISTER_RSP || one->reg.value == ZYDIS_REGISTER_RIP))
+			return true;
+	return false;
+}
+
+static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded,
+				     const ZydisDecodedOperand *operands)
+{
+	bool is_direct = decoded->raw.imm[0].is_relative;
+
+	if (is_special(decoded))
+		return INSTRUCTION_OTHER;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_RET)
+		return INSTRUCTION_RETURN;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_JMP)
+		return is_direct ? INSTRUCTION_JUMP : INSTRUCTION_INDIRECT;
+	if (is_direct)
+		return decoded->mnemonic == ZYDIS_MNEMONIC_CALL ? INSTRUCTION_CALL :
+								  INSTRUCTION_BRANCH;
+	return moves_sp_or_pc(decoded, operands) ? INSTRUCTION_OTHER : INSTRUCTION_PLAIN;
+}
+
+bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
+			struct instruction *instruction)
+{
+	ZydisDecodedInstruction decoded;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+
+	if (ZYAN_FAILED(decode(&decoder, code, size, &decoded, operands)))
+		return false;
+	*instruction = (struct instruction){ .address = address,
+					     .size = decoded.length,
+					     .kind = kind_of(&decoded, operands),
+					     .takes_probe = takes_probe(&decoded) };
+	if (decoded.raw.imm[0].is_relative)
+		instruction->target = address + decoded.length + decoded.raw.imm[0].value.s;
+	if (instruction->kind == INSTRUCTION_INDIRECT)
+		instruction->operand = operand_of(&operands[0], decoded.length);
+	return true;
+}
+
+uint64_t instruction_may_call(const uint8_t *code, size_t size, uint64_t address)
+{
+	struct cursor cursor = cursor_over(code, size);
+
+	if (size < CALL_SIZE || cursor_u8(&cursor) != CALL_OPCODE)
+		return 0;
+	return address + CALL_SIZE + cursor_signed(&cursor, 4);
+}

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/trace/exits.h"
+
+#include "base/text.h"
+#include "base/util.h"
+#include "user/trace/names.h"
+#include "user/unwind/cfi_program.h"
+
+#define NO_PIECE UINT64_MAX
+
+/* A function, or a part of one, that some traced call can end in. */
+struct piece {
+	struct code_range range;
+	bool is_open;
+};
+
+struct edge {
+	size_t from, to;
+};
+
+struct survey {
+	struct object *object;
+	VECTOR(struct piece) pieces;
+	struct hashmap piece_at; /* start -> index, or NO_PIECE for code that takes no probes */
+	VECTOR(struct edge) edges;
+};
+
+static bool is_direct_jump(const struct instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_BRANCH;
+}
+
+static bool can_see_returns(const struct code *code)
+{
+	vector_for_each(instruction, &code->instructions)
+		if (instruction->kind == INSTRUCTION_RETURN && !instruction->takes_probe)
+			return false;
+	return true;
+}
+
+/* Every other way to the entry's probe must be told from a call. */
+static bool can_see_entry(const struct code *code)
+{
+	const struct instruction *entry = code_place_for_probe(code, 0);
+
+	vector_for_each(jump, &code->instructions) {
+		if (!entry || !is_direct_jump(jump) || jump->target < code->range.start)
+			continue;
+		if (jump->target <= entry->address && !jump->takes_probe)
+			return false;
+	}
+	return entry;
+}
+
+int exits_check(struct object *object, uint64_t address, const char **obstacle)
+{
+	CLEANUP(code_deinit) struct code code = {};
+	struct code_range range;
+
+	*obstacle = "neither its symbol nor unwind data says where it ends";
+	if (!object_function_at(object, address, &range) || range.start != address)
+		return 0;
+
+	int err = object_decode(object, range, &code);
+
+	if (err)
+		*obstacle = "its code cannot be told from data";
+	else if (!can_see_entry(&code))
+		*obstacle = "the kernel cannot probe its first instruction";
+	else
+		*obstacle = can_see_returns(&code) ? NULL : "the kernel cannot probe its returns";
+	return err == -EILSEQ ? 0 : err;
+}
+
+/* Sets *@index to the piece that holds @address, which is queued if it is new, or to NO_PIECE. */
+static int find_piece(struct survey *survey, uint64_t address, uint64_t *index)
+{
+	CLEANUP(code_deinit) struct code code = {};
+	struct code_range range;
+
+	/* Probes in a stub would be hit by all who call it, and it never returns. */
+	*index = NO_PIECE;
+	if (plt_target(&survey->object->plt, address) ||
+	    !object_function_at(survey->object, address, &range))
+		return 0;
+
+	const struct hashmap_entry *known = hashmap_find(&survey->piece_at, range.start);
+
+	if (known) {
+		*index = known->number;
+		return 0;
+	}
+
+	int err = object_decode(survey->object, range, &code);
+
+	if (!err && can_see_returns(&code)) {
+		*index = survey->pieces.count;
+		err = vector_push(&survey->pieces, (struct piece){ .range = range });
+	}
+	return err == -ENOMEM ? err : hashmap_put(&survey->piece_at, range.start, *index);
+}
+
+/* Notes that piece @from can go on at @address. Sets *@is_followed, or else makes it open. */
+static int follow(struct survey *survey, size_t from, uint64_t address, bool *is_followed)
+{
+	uint64_t to;
+	int err = find_piece(survey, address, &to);
+
+	*is_followed = to != NO_PIECE;
+	survey->pieces.items[from].is_open |= !*is_followed;
+	return err || !*is_followed ? err : vector_push(&survey->edges, (struct edge){ from, to });
+}
+
+static int add_probe(struct object *object, const struct instruction *at, enum probe_role role)
+{
+	return !at || !at->takes_probe || object_add_probe(object, at->address, role) ? 0 : -ENOMEM;
+}
+
+/* The probe is hit whether or not the jump is taken, so another one says when it was not. */
+static int add_jump_probes(struct object *object, const struct code *code,
+			   const struct instruction *jump, enum probe_role role)
+{
+	size_t next = jump - code->instructions.items + 1;
+	int err = add_probe(object, jump, role);
+
+	if (err || jump->kind != INSTRUCTION_BRANCH)
+		return err;
+	return add_probe(object, code_place_for_probe(code, next), PROBE_STAY);
+}
+
+static int on_direct_jump(struct survey *survey, size_t piece, const struct code *code,
+			  const struct instruction *jump)
+{
+	struct object *object = survey->object;
+	bool is_followed;
+
+	if (jump->target >= code->range.start && jump->target < code->range.end) {
+		bool passes_entry = hashmap_find(&object->traced, code->range.start) &&
+				    jump->target <= code_place_for_probe(code, 0)->address;
+
+		return passes_entry ? add_jump_probes(object, code, jump, PROBE_LOOP) : 0;
+	}
+
+	int err = follow(survey, piece, jump->target, &is_followed);
+
+	if (!err && hashmap_find(&object->traced, jump->target))
+		return add_jump_probes(object, code, jump, PROBE_TAIL);
+	if (!err && !is_followed && jump->kind == INSTRUCTION_JUMP)
+		return add_probe(object, jump, PROBE_LEAVE);
+	return err;
+}
+
+/* Whether unwind data says that the function has a frame at @address, which no tail call has. */
+static bool has_frame(struct object *object, uint64_t address)
+{
+	struct rows rows = { .start = address, .end = address + 1 };
+	struct fde fde;
+	bool found = false;
+
+	if (fde_index_count(object->fdes) &&
+	    fde_index_read(object->fdes, fde_index_search(object->fdes, address), &fde) &&
+	    fde.start <= address && address < fde.end && !cfi_program_describe(&fde, &rows)) {
+		vector_for_each(row, &rows.list)
+			if (row->address <= address)
+				found = row->rule.kind == RULE_CFA &&
+					(row->rule.cfa_reg != ABI_SP ||
+					 row->rule.cfa_offset != instruction_entry_cfa);
+	}
+	vector_deinit(&rows.list);
+	return found;
+}
+
+/* A switch may lead to NAME.cold, to which no direct jump does. */
+static struct code_range find_cold_part(const struct object *object, uint64_t start)
+{
+	const symbol_list *symbols = &object->symbols;
+
+	for (size_t i = bisect(s, symbols->count, symbols->items[s].address >= start);
+	     i < symbols->count && symbols->items[i].address == start; i++)
+		vector_for_each(part, symbols)
+			if (names_is_cold_part_of(part->name, symbols->items[i].name))
+				return (struct code_range){ part->address,
+							    part->address + part->size };
+	return (struct code_range){};
+}
+
+static struct code_span span_from(uint64_t address, struct code_range range)
+{
+	return (struct code_span){ (int32_t)(range.start - address), range.end - range.start };
+}
+
+static int on_indirect_jump(struct survey *survey, size_t piece, const struct code *code,
+			    const struct instruction *jump)
+{
+	struct code_range cold = find_cold_part(survey->object, code->range.start);
+	int err = cold.end ? follow(survey, piece, cold.start, &(bool){ false }) : 0;
+
+	/* On x86-64, one that takes no probe is marked as a switch. */
+	if (err || !jump->takes_probe || has_frame(survey->object, jump->address))
+		return err;
+
+	struct trace_probe *probe = object_add_probe(survey->object, jump->address, PROBE_INDIRECT);
+
+	if (!probe)
+		return -ENOMEM;
+	probe->operand = jump->operand;
+	probe->hot = span_from(jump->address, code->range);
+	probe->cold = span_from(jump->address, cold);
+	survey->pieces.items[piece].is_open = true;
+	return 0;
+}
+
+static int add_entry_probe(struct object *object, const struct code *code)
+{
+	const struct hashmap_entry *traced = hashmap_find(&object->traced, code->range.start);
+
+	if (!traced)
+		return 0;
+
+	struct trace_probe *probe =
+		object_add_probe(object, code_place_for_probe(code, 0)->address, PROBE_ENTRY);
+
+	if (!probe)
+		return -ENOMEM;
+	probe->function = traced->number;
+	return 0;
+}
+
+static int survey_piece(struct survey *survey, size_t piece)
+{
+	CLEANUP(code_deinit) struct code code = {};
+	int err = object_decode(survey->object, survey->pieces.items[piece].range, &code);
+
+	err = err ?: add_entry_probe(survey->object, &code);
+	vector_for_each(instruction, &code.instructions) {
+		if (err)
+			break;
+		if (instruction->kind == INSTRUCTION_RETURN)
+			err = add_probe(survey->object, instruction, PROBE_RETURN);
+		else if (instruction->kind == INSTRUCTION_INDIRECT)
+			err = on_indirect_jump(survey, piece, &code, instruction);
+		else if (is_direct_jump(instruction))
+			err = on_direct_jump(survey, piece, &code, instruction);
+	}
+	return err;
+}
+
+/* Whatever leads to an open piece is open. */
+static int list_open_functions(struct survey *survey)
+{
+	struct piece *pieces = survey->pieces.items;
+
+	for (bool has_spread = true; has_spread;) {
+		has_spread = false;
+		vector_for_each(edge, &survey->edges)
+			if (pieces[edge->to].is_open && !pieces[edge->from].is_open)
+				pieces[edge->from].is_open = has_spread = true;
+	}
+	vector_for_each(piece, &survey->pieces)
+		if (piece->is_open && hashmap_find(&survey->object->traced, piece->range.start) &&
+		    hashmap_put(&survey->object->open, piece->range.start, true))
+			return -ENOMEM;
+	return 0;
+}
+
+int exits_add_probes(struct object *object, size_t max_probes)
+{
+	struct survey survey = { .object = object };
+	int err = 0;
+
+	hashmap_for_each(function, &object->traced)
+		err = err ?: find_piece(&survey, function->key, &(uint64_t){ 0 });
+	for (size_t piece = 0; !err && piece < survey.pieces.count; piece++)
+		err = survey_piece(&survey, piece)		?:
+			      object->probes.count > max_probes ? -E2BIG :
+								  0;
+	err = err ?: list_open_functions(&survey);
+	vector_deinit(&survey.pieces);
+	hashmap_deinit(&survey.piece_at);
+	vector_deinit(&survey.edges);
+	return err;
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/trace/names.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "symbolize/demangle.h"
+
+const char *names_separator(const char *pattern)
+{
+	const char *colon = pattern + strcspn(pattern, ":[");
+
+	return colon[0] == ':' && colon[1] != ':' ? colon : NULL;
+}
+
+static bool is_versioned(const char *file, const char *stem)
+{
+	if (!starts_with(file, stem))
+		return false;
+
+	const char *rest = file + strlen(stem);
+
+	return !*rest || *rest == '.' || !strcmp(rest, " (deleted)") ||
+	       (*rest == '-' && isdigit((unsigned char)rest[1]));
+}
+
+bool names_is_library(const char *path, const char *library)
+{
+	const char *file = base_name(path);
+
+	if (strchr(library, '/'))
+		return !strcmp(path, library);
+	return is_versioned(file, library) ||
+	       (starts_with(file, "lib") && is_versioned(file + strlen("lib"), library));
+}
+
+/* Finds ".WORD" at the end or before another dot. Rust has dots in names, but in pairs. */
+static const char *find_suffix(const char *symbol, const char *word)
+{
+	for (const char *at = symbol; (at = strstr(at, word)); at++)
+		if (at > symbol && at[-1] != '.' && strchr(".", at[strlen(word)]))
+			return at;
+	return NULL;
+}
+
+bool names_is_cold_part_of(const char *symbol, const char *whole)
+{
+	return symbol[0] == whole[0] && starts_with(symbol, whole) &&
+	       find_suffix(symbol, ".cold") == symbol + strlen(whole);
+}
+
+/* The length of the name from which a compiler has derived @symbol. */
+static size_t stem_length(const char *symbol)
+{
+	static const char *const words[] = { ".constprop", ".isra",	  ".part",
+					     ".lto_priv",  ".localalias", ".llvm" };
+	size_t length = strlen(symbol);
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		const char *suffix = find_suffix(symbol, words[i]);
+
+		if (suffix)
+			length = MIN(length, (size_t)(suffix - symbol));
+	}
+	return length;
+}
+
+/* A name may have characters that mean something in a glob, as operator[] has. */
+static bool matches(const char *glob, const char *name)
+{
+	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
+}
+
+int names_match(const char *glob, const char *symbol, char **name)
+{
+	AUTO_FREE char *raw = strndup(symbol, strcspn(symbol, "@"));
+	AUTO_FREE char *stem = raw ? strndup(raw, stem_length(raw)) : NULL;
+
+	if (!stem)
+		return -ENOMEM;
+
+	/* It is jumped to, never called. */
+	if (find_suffix(raw, ".cold"))
+		return false;
+
+	AUTO_FREE char *demangled = demangle(stem);
+	const char *suffix = raw + strlen(stem);
+	AUTO_FREE char *whole = format_text("%s%s", demangled ?: stem, suffix);
+
+	if (!whole)
+		return -ENOMEM;
+
+	/* A clone is called in place of its function, but a part may be called by it. */
+	bool stands_in = !find_suffix(raw, ".part");
+
+	if (!matches(glob, whole) && !(stands_in && matches(glob, demangled ?: stem)) &&
+	    !(starts_with(glob, "_") && matches(glob, raw)))
+		return false;
+	*name = TAKE(whole);
+	return true;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a pattern says, and which symbols and files it means. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The colon of LIBRARY:GLOB, or NULL. Those in a C++ name or in brackets do not count. */
+const char *names_separator(const char *pattern);
+
+/* Whether the file at @path is @library: libm.so.6 is that, and libm.so, libm and m. */
+bool names_is_library(const char *path, const char *library);
+
+/* Whether @symbol is where a compiler has put the unlikely code of the function @whole. */
+bool names_is_cold_part_of(const char *symbol, const char *whole);
+
+/*
+ * Returns whether @glob means @symbol, or -ENOMEM. If it does, the caller frees *@name, which is
+ * the readable one. It uses demangle(), with what that implies.
+ */
+int names_match(const char *glob, const char *symbol, char **name);

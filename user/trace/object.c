@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/trace/object.h"
+
+#include <fcntl.h>
+
+#include "base/fs.h"
+#include "base/go_module.h"
+#include "base/util.h"
+
+/* The largest that compilers make are interpreters' loops, of a few hundred KiB. */
+#define MAX_FUNCTION_SIZE (16 * MIB)
+
+bool object_is_native(const struct elf_file *elf)
+{
+	return elf->header.e_machine == instruction_machine &&
+	       elf->header.e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+static bool is_go(const struct elf_file *elf)
+{
+	return elf_file_section(elf, ".go.buildinfo") || elf_file_section(elf, ".gopclntab") ||
+	       !go_module_find(elf, &(struct go_module){});
+}
+
+static int read_object(struct object *object, int root)
+{
+	struct symbolizer_options options = { .detail = SYMBOLS_NAMES,
+					      .search = { .path = object->path, .root = root } };
+	AUTO_CLOSE int fd = reopen_regular(object->path_fd);
+	int err = fd < 0 ? fd : elf_file_open(fd, &object->elf);
+
+	if (err)
+		return err;
+	if (fstat(fd, &object->status))
+		return -errno;
+	if (!object_is_native(object->elf))
+		return -ENOEXEC;
+	if (is_go(object->elf))
+		return -ENOTSUP;
+	object->plt = (struct plt){ .elf = object->elf, .symbols = object->elf };
+	err = fde_index_create(object->elf, &object->fdes);
+	err = err ?: symbolizer_open(object->elf, &options, &object->symbolizer);
+	return err ?: symbolizer_list(object->symbolizer, &object->symbols);
+}
+
+int object_open(int path_fd, const char *path, int root, struct object **object)
+{
+	struct object *new = calloc(1, sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	snprintf(new->path, sizeof(new->path), "%s", path);
+	new->path_fd = fcntl(path_fd, F_DUPFD_CLOEXEC, 0);
+
+	int err = new->path_fd < 0 ? -errno : read_object(new, root);
+
+	if (err)
+		object_close(new);
+	else
+		*object = new;
+	return err;
+}
+
+void object_close(struct object *object)
+{
+	if (!object)
+		return;
+	hashmap_deinit(&object->probe_at);
+	vector_deinit(&object->probes);
+	hashmap_deinit(&object->open);
+	hashmap_deinit(&object->traced);
+	vector_deinit(&object->symbols);
+	plt_deinit(&object->plt);
+	symbolizer_close(object->symbolizer);
+	fde_index_destroy(object->fdes);
+	elf_file_close(object->elf);
+	cleanup_close(&object->path_fd);
+	free(object);
+}
+
+bool object_function_at(struct object *object, uint64_t address, struct code_range *range)
+{
+	const struct code_symbol *symbols = object->symbols.items;
+	size_t after = bisect(i, object->symbols.count, symbols[i].address > address);
+	struct fde fde;
+
+	for (size_t i = after; i-- && symbols[i].address == symbols[after - 1].address;) {
+		*range = (struct code_range){ symbols[i].address,
+					      symbols[i].address + symbols[i].size };
+		if (address < range->end)
+			return true;
+	}
+	if (!fde_index_count(object->fdes) ||
+	    !fde_index_read(object->fdes, fde_index_search(object->fdes, address), &fde))
+		return false;
+
+	/* A signal trampoline's unwind data starts a byte early. */
+	*range = (struct code_range){ fde.start, fde.end };
+	return fde.start <= address && address < fde.end && !fde.cie->is_signal_frame;
+}
+
+static bool leads_astray(const struct code *code, const struct instruction *jump)
+{
+	const struct instruction *all = code->instructions.items;
+	size_t found = bisect(i, code->instructions.count, all[i].address >= jump->target);
+
+	if (jump->target <= code->range.start || jump->target >= code->range.end)
+		return false;
+	return found == code->instructions.count || all[found].address != jump->target;
+}
+
+int object_decode(const struct object *object, struct code_range range, struct code *code)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(object->elf, range.start);
+	uint64_t size = range.end - range.start;
+
+	if (!segment || !(segment->p_flags & PF_X) || !size || size > MAX_FUNCTION_SIZE)
+		return -EILSEQ;
+
+	AUTO_FREE uint8_t *bytes = malloc(size);
+	struct instruction one;
+
+	if (!bytes)
+		return -ENOMEM;
+	if (elf_file_read(object->elf, range.start, bytes, size))
+		return -EILSEQ;
+	code->range = range;
+	code->instructions.count = 0;
+	for (size_t at = 0; at < size; at += one.size) {
+		if (!instruction_decode(bytes + at, size - at, range.start + at, &one))
+			return -EILSEQ;
+		if (vector_push(&code->instructions, one))
+			return -ENOMEM;
+	}
+	vector_for_each(instruction, &code->instructions)
+		if (instruction->target && leads_astray(code, instruction))
+			return -EILSEQ;
+	return 0;
+}
+
+const struct instruction *code_place_for_probe(const struct code *code, size_t index)
+{
+	for (; index < code->instructions.count; index++) {
+		const struct instruction *instruction = &code->instructions.items[index];
+
+		if (instruction->takes_probe)
+			return instruction;
+		if (instruction->kind != INSTRUCTION_PLAIN)
+			break;
+	}
+	return NULL;
+}
+
+struct trace_probe *object_add_probe(struct object *object, uint64_t address, enum probe_role role)
+{
+	const struct hashmap_entry *known = hashmap_find(&object->probe_at, address);
+	size_t index = known ? known->number : object->probes.count;
+
+	if (!known && (vector_push(&object->probes, (struct object_probe){ .address = address }) ||
+		       hashmap_put(&object->probe_at, address, index)))
+		return NULL;
+	object->probes.items[index].probe.roles |= role;
+	return &object->probes.items[index].probe;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What to trace: the functions that some patterns match, and the probes that they take. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/elf_file.h"
+#include "base/parse.h"
+#include "bpf/trace.h"
+
+/* Each takes a file descriptor, and a wait for the kernel at the end. */
+#define MAX_TRACED_FILES 64
+
+/* More than this is a mistake, which would slow the target to a crawl. */
+#define MAX_TRACED_FUNCTIONS 10000
+
+#define PLAN_MESSAGE_SIZE 1024
+
+struct plan_request {
+	string_list patterns;
+	uint32_t pid;	     /* of the target, or 0... */
+	const char *program; /* ...and the path of the command */
+	size_t max_probes;
+};
+
+struct plan_file {
+	int fd; /* O_PATH */
+	char path[PATH_MAX];
+	char build_id[BUILD_ID_TEXT_SIZE];
+	uint64_t start, limit, offset; /* of its code */
+	uint32_t first_probe, probe_count;
+};
+
+struct plan_function {
+	uint64_t address;
+	uint32_t file;
+	uint32_t name, system_name; /* offsets in the plan's text */
+};
+
+/* A zeroed plan is empty. */
+struct plan {
+	VECTOR(struct plan_file) files;
+	VECTOR(struct plan_function) functions;
+	char_vector text;
+	VECTOR(struct trace_probe) probes;
+	VECTOR(uint64_t) offsets; /* of each probe, in its file */
+};
+
+/* Has a worker read the files. Reports failures, and whatever it has had to leave out. */
+int plan_make(const struct plan_request *request, struct plan *plan);
+void plan_deinit(struct plan *plan);
+
+static inline const char *plan_name(const struct plan *plan, size_t function)
+{
+	return plan->text.items + plan->functions.items[function].name;
+}

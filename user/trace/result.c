@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/trace/result.h"
+
+#include <inttypes.h>
+
+#include "user/capture/comments.h"
+#include "user/capture/labels.h"
+
+/* The location of a function has its number, and those of the markers follow. */
+enum marker {
+	MARKER_TRUNCATED,
+	MARKER_LOST,
+};
+
+struct builder {
+	struct trace_result *result;
+	const struct books *books;
+	const struct trace_setting *setting;
+};
+
+struct chain {
+	uint32_t locations[TRACE_MAX_DEPTH + 1]; /* leaf first */
+	size_t functions, depth;		 /* without and with the marker */
+};
+
+static int add_sample_type(struct profile *profile, const char *name, const char *unit)
+{
+	struct profile_value_type type;
+
+	return profile_value_type(profile, name, unit, &type) ?:
+		       vector_push(&profile->sample_types, type);
+}
+
+static int add_header(struct profile *profile, const struct trace_setting *setting)
+{
+	int err = profile_value_type(profile, "calls", "count", &profile->period_type);
+
+	profile->period = 1;
+	profile->time = (int64_t)setting->time;
+	profile->duration = (int64_t)MAX(setting->duration, 1);
+	err = err ?: add_sample_type(profile, "calls", "count");
+	return err || !setting->has_times ? err : add_sample_type(profile, "self", "nanoseconds");
+}
+
+static int add_location(struct profile *profile, const char *name, const char *system_name,
+			uint32_t mapping, uint64_t address)
+{
+	int index = profile_add_location(profile);
+
+	if (index < 0)
+		return index;
+	profile->locations.items[index].mapping = mapping;
+	profile->locations.items[index].address = address;
+	return MIN(profile_add_line(profile, index,
+				    &(struct profile_source){ name, .system_name = system_name }),
+		   0);
+}
+
+static int add_locations(struct profile *profile, const struct plan *plan)
+{
+	static const char *const markers[] = { "[truncated]", "[lost]" };
+	int err = 0;
+
+	vector_for_each(file, &plan->files) {
+		struct profile_mapping range = { file->start, file->limit, .offset = file->offset };
+
+		if (profile_add_mapping(profile, range, file->path, file->build_id) < 0)
+			return -ENOMEM;
+	}
+	vector_for_each(function, &plan->functions)
+		if (!err)
+			err = add_location(profile, plan->text.items + function->name,
+					   plan->text.items + function->system_name, function->file,
+					   function->address);
+	for (size_t i = 0; !err && i < ARRAY_SIZE(markers); i++)
+		err = add_location(profile, markers[i], markers[i], PROFILE_NO_MAPPING, 0);
+	return err;
+}
+
+static void add_marker(const struct builder *builder, struct chain *chain, enum marker marker)
+{
+	chain->locations[chain->depth++] = builder->result->functions.count + marker;
+}
+
+static void read_chain(const struct builder *builder, uint64_t id, struct chain *chain)
+{
+	for (const struct chain_link *link;
+	     chain->depth < TRACE_MAX_DEPTH && (link = books_link(builder->books, id));
+	     id = link->caller)
+		chain->locations[chain->depth++] = link->function;
+	chain->functions = chain->depth;
+	if (id != CHAIN_TOP)
+		add_marker(builder, chain, MARKER_TRUNCATED);
+}
+
+/* A function that is in the chain more than once has the time once. */
+static void add_to_totals(struct trace_result *result, const struct chain *chain,
+			  struct trace_count count)
+{
+	result->calls += count.calls;
+	for (size_t i = 0; i < chain->functions; i++) {
+		struct function_total *total = &result->functions.items[chain->locations[i]];
+		size_t first = 0;
+
+		while (chain->locations[first] != chain->locations[i])
+			first++;
+		total->total_time += first == i ? count.self_time : 0;
+		total->calls += i ? 0 : count.calls;
+		total->self_time += i ? 0 : count.self_time;
+	}
+}
+
+static int add_sample(const struct builder *builder, const struct chain *chain,
+		      struct label_set *set, struct trace_count count)
+{
+	const int64_t values[] = { (int64_t)count.calls, (int64_t)count.self_time };
+	struct profile_sample sample = { chain->locations, chain->depth, set->labels, set->count,
+					 values };
+
+	if (!count.calls && !(count.self_time && builder->setting->has_times))
+		return 0;
+	add_to_totals(builder->result, chain, count);
+	profile_sort_labels(set->labels, set->count);
+	return MIN(profile_add_sample(builder->result->profile, &sample), 0);
+}
+
+static int add_task_labels(struct profile *profile, const struct trace_task *task,
+			   struct label_set *set)
+{
+	int err = labels_add(profile, task_label_key(LABEL_PID), NULL, task->pid, set);
+
+	err = err ?: labels_add(profile, task_label_key(LABEL_TID), NULL, task->tid, set);
+	err = err ?: labels_add(profile, task_label_key(LABEL_PROCESS), task->process, 0, set);
+	return err ?: labels_add(profile, task_label_key(LABEL_THREAD), task->thread, 0, set);
+}
+
+static int add_booking(const struct builder *builder, const struct booking *booking)
+{
+	const struct trace_setting *setting = builder->setting;
+	struct profile *profile = builder->result->profile;
+	struct label_set set = {};
+	struct chain chain = {};
+
+	if (booking->key.era < setting->first_era)
+		return 0;
+	read_chain(builder, booking->key.chain, &chain);
+	if (chain.depth > chain.functions)
+		builder->result->truncated += booking->count.calls;
+
+	int err = labels_add_user(profile, &setting->labels[booking->key.era - setting->first_era],
+				  &set);
+
+	err = err ?: add_task_labels(profile, &booking->key.task, &set);
+	return err ?: add_sample(builder, &chain, &set, booking->count);
+}
+
+/* Of these calls, only the function is known. */
+static int add_lost(const struct builder *builder, uint32_t function)
+{
+	struct trace_result *result = builder->result;
+	const struct function_counters *counters = &result->functions.items[function].counters;
+	struct chain chain = { { function }, 1, 1 };
+
+	result->lost += counters->lost.calls;
+	result->cut_short += counters->cut_short;
+	add_marker(builder, &chain, MARKER_LOST);
+	return add_sample(builder, &chain, &(struct label_set){}, counters->lost);
+}
+
+static int add_comments(const struct trace_result *result)
+{
+	char lost[64];
+
+	snprintf(lost, sizeof(lost), "lost: %" PRIu64 " of %" PRIu64 " calls", result->lost,
+		 result->calls);
+	return comments_add_host(result->profile) ?: profile_add_comment(result->profile, lost);
+}
+
+int trace_result_init(struct trace_result *result, const struct books *books,
+		      const struct trace_setting *setting)
+{
+	struct builder builder = { result, books, setting };
+	size_t functions = setting->plan->functions.count;
+
+	*result = (struct trace_result){ profile_create(), .has_times = setting->has_times };
+	if (!result->profile || vector_extend(&result->functions, functions))
+		return -ENOMEM;
+	for (size_t i = 0; i < functions; i++) {
+		result->functions.items[i].name = plan_name(setting->plan, i);
+		result->functions.items[i].counters = books->functions.items[i];
+	}
+
+	int err = add_header(result->profile, setting);
+
+	err = err ?: add_locations(result->profile, setting->plan);
+	vector_for_each(booking, &books->bookings)
+		err = err ?: add_booking(&builder, booking);
+	for (size_t i = 0; !err && i < functions; i++)
+		err = add_lost(&builder, i);
+	return err ?: add_comments(result);
+}
+
+void trace_result_deinit(struct trace_result *result)
+{
+	profile_destroy(TAKE(result->profile));
+	vector_deinit(&result->functions);
+}

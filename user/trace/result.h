@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A trace's books as a profile, and summed up by function. */
+#pragma once
+
+#include "user/profile/profile.h"
+#include "user/trace/books.h"
+
+struct function_total {
+	const char *name; /* belongs to the plan */
+	uint64_t calls, self_time;
+	uint64_t total_time; /* in which it was anywhere in the chain */
+	struct function_counters counters;
+};
+
+/* A zeroed one is empty. */
+struct trace_result {
+	struct profile *profile;
+	VECTOR(struct function_total) functions; /* as in the plan */
+	bool has_times;
+	uint64_t calls, truncated, lost, cut_short;
+};
+
+/* What the books do not say. */
+struct trace_setting {
+	const struct plan *plan;
+	uint64_t time, duration; /* as in a profile */
+	bool has_times;
+
+	/* The user's labels in each era from ->first_era on. Earlier bookings are left out. */
+	const string_list *labels;
+	uint64_t first_era;
+};
+
+/* Fails as profile_add_sample() does. @result needs its deinit in either case. */
+int trace_result_init(struct trace_result *result, const struct books *books,
+		      const struct trace_setting *setting);
+void trace_result_deinit(struct trace_result *result);

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/trace/tracer.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/util.h"
+#include "trace.skel.h"
+#include "user/capture/host.h"
+#include "user/capture/loading.h"
+#include "user/trace/uprobes.h"
+
+/* Adds up the times in which it runs. */
+struct stopwatch {
+	bool runs;
+	uint64_t value; /* how far it is behind the kernel's clock, or where it has stopped */
+};
+
+struct tracer {
+	struct plan plan;
+	struct uprobes uprobes;
+	struct trace_bpf *bpf;
+	struct book_maps maps;
+
+	bool is_timing, has_times;
+	struct stopwatch counting, timing;
+	struct trace_switches switches; /* what the kernel has been told */
+
+	/* Since the last clearing. */
+	uint64_t began; /* CLOCK_REALTIME */
+	VECTOR(string_list) eras;
+	function_counter_list cleared;
+};
+
+static uint64_t stopwatch_read(struct stopwatch watch)
+{
+	return watch.runs ? kernel_clock_ns() - watch.value : watch.value;
+}
+
+static void stopwatch_run(struct stopwatch *watch, bool runs)
+{
+	if (runs != watch->runs)
+		*watch = (struct stopwatch){ runs, kernel_clock_ns() - watch->value };
+}
+
+/* The probes read each of these on its own, and the clock's limits must be there before it. */
+static void publish(struct tracer *tracer)
+{
+	volatile struct trace_switches *shared = (void *)&tracer->bpf->bss->switches;
+
+	shared->cleared_at = tracer->switches.cleared_at;
+	shared->unbroken_since = tracer->switches.unbroken_since;
+	shared->era = tracer->switches.era;
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	shared->clock = tracer->timing.value << 1 | (tracer->timing.runs ? TRACE_CLOCK_RUNS : 0);
+	shared->counting = tracer->counting.runs;
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+static void set_clocks(struct tracer *tracer, bool counts)
+{
+	bool times = counts && tracer->is_timing;
+
+	if (times && !tracer->timing.runs)
+		tracer->switches.unbroken_since = tracer->timing.value + 1;
+	stopwatch_run(&tracer->counting, counts);
+	stopwatch_run(&tracer->timing, times);
+	tracer->has_times |= tracer->is_timing;
+	publish(tracer);
+}
+
+void tracer_pause(struct tracer *tracer, bool paused)
+{
+	set_clocks(tracer, !paused);
+}
+
+void tracer_set_timing(struct tracer *tracer, bool on)
+{
+	tracer->is_timing = on;
+	set_clocks(tracer, tracer->counting.runs);
+}
+
+bool tracer_is_paused(const struct tracer *tracer)
+{
+	return !tracer->counting.runs;
+}
+
+bool tracer_is_timing(const struct tracer *tracer)
+{
+	return tracer->is_timing;
+}
+
+static void labels_deinit(string_list *labels)
+{
+	vector_for_each(pair, labels)
+		free((char *)*pair);
+	vector_deinit(labels);
+}
+
+int tracer_set_labels(struct tracer *tracer, const string_list *labels)
+{
+	CLEANUP(labels_deinit) string_list copy = {};
+
+	if (vector_extend(&copy, labels->count))
+		return -ENOMEM;
+	for (size_t i = 0; i < labels->count; i++) {
+		copy.items[i] = strdup(labels->items[i]);
+		if (!copy.items[i])
+			return -ENOMEM;
+	}
+	if (vector_push(&tracer->eras, copy))
+		return -ENOMEM;
+	copy = (string_list){};
+	tracer->switches.era++;
+	publish(tracer);
+	return 0;
+}
+
+static int read_books(struct tracer *tracer, struct books *books, uint64_t now)
+{
+	int err = books_read(books, &tracer->maps, &tracer->switches, now);
+
+	return !err || err == -ENOMEM ? err : log_error(err, "cannot read the counts: %m");
+}
+
+int tracer_clear(struct tracer *tracer)
+{
+	CLEANUP(books_deinit) struct books books = {};
+	struct trace_switches *switches = &tracer->switches;
+
+	/* The last era's labels go on in the next. */
+	for (size_t i = 0; i + 1 < tracer->eras.count; i++)
+		labels_deinit(&tracer->eras.items[i]);
+	tracer->eras.items[0] = tracer->eras.items[tracer->eras.count - 1];
+	tracer->eras.count = 1;
+	switches->era++;
+	switches->cleared_at = stopwatch_read(tracer->timing);
+	switches->unbroken_since = switches->cleared_at + 1;
+	publish(tracer);
+
+	tracer->began = clock_ns(CLOCK_REALTIME);
+	tracer->counting.value = tracer->counting.runs ? kernel_clock_ns() : 0;
+	tracer->has_times = tracer->is_timing;
+
+	int err = read_books(tracer, &books, 0);
+
+	books_erase(&books, &tracer->maps, switches->era);
+	return err ?: vector_assign(&tracer->cleared, books.functions.items, books.functions.count);
+}
+
+int tracer_read(struct tracer *tracer, struct trace_result *result)
+{
+	CLEANUP(books_deinit) struct books books = {};
+	struct trace_setting setting = {
+		.plan = &tracer->plan,
+		.time = tracer->began,
+		.duration = stopwatch_read(tracer->counting),
+		.has_times = tracer->has_times,
+		.labels = tracer->eras.items,
+		.first_era = tracer->switches.era + 1 - tracer->eras.count,
+	};
+	int err = read_books(tracer, &books, stopwatch_read(tracer->timing));
+
+	*result = (struct trace_result){};
+	books_subtract(&books, &tracer->cleared);
+	return err ?: trace_result_init(result, &books, &setting);
+}
+
+static void configure(struct tracer *tracer, const struct tracer_options *options)
+{
+	struct trace_bpf *bpf = tracer->bpf;
+
+	bpf->rodata->config = (struct trace_config){ .started = kernel_clock_ns(),
+						     .pid_namespace = host_pid_namespace(),
+						     .ancestor = options->pid ? 0 : getpid(),
+						     .pid = options->pid };
+	bpf_map__set_max_entries(bpf->maps.probes, tracer->plan.probes.count);
+	bpf_map__set_max_entries(bpf->maps.functions, tracer->plan.functions.count);
+	bpf_map__set_max_entries(bpf->maps.chains, options->max_stacks);
+	bpf_map__set_max_entries(bpf->maps.counts, options->max_stacks);
+	bpf_program__set_autoload(bpf->progs.stacktap_fork, !options->pid);
+	uprobes_prepare(&tracer->uprobes, bpf->progs.stacktap_probe);
+}
+
+static int fill_probes(struct tracer *tracer)
+{
+	int map = bpf_map__fd(tracer->bpf->maps.probes), err = 0;
+
+	for (uint32_t i = 0; !err && i < tracer->plan.probes.count; i++)
+		err = bpf_map_update_elem(map, &i, &tracer->plan.probes.items[i], BPF_ANY);
+	return err;
+}
+
+static int load(struct tracer *tracer, const struct tracer_options *options)
+{
+	struct trace_bpf *bpf = tracer->bpf = trace_bpf__open();
+
+	if (!bpf)
+		return -ENOMEM;
+	configure(tracer, options);
+
+	/* The skeleton attaches the tracepoints alone. */
+	int err = trace_bpf__load(bpf) ?: fill_probes(tracer) ?: trace_bpf__attach(bpf);
+
+	if (err)
+		return loading_failed(err, "--max-stacks");
+	tracer->maps = (struct book_maps){ .functions = bpf_map__fd(bpf->maps.functions),
+					   .chains = bpf_map__fd(bpf->maps.chains),
+					   .counts = bpf_map__fd(bpf->maps.counts),
+					   .threads = bpf_map__fd(bpf->maps.threads) };
+	return 0;
+}
+
+static int start(struct tracer *tracer, const struct tracer_options *options)
+{
+	const char *problem = host_proc_problem() ?: host_privilege_problem() ?: host_btf_problem();
+
+	if (problem)
+		return log_error(-EPERM, "%s", problem);
+	loading_prepare();
+	tracer->uprobes.in_bulk = uprobes_can_be_bulk();
+
+	struct plan_request request = { options->patterns, options->pid, options->program,
+					tracer->uprobes.in_bulk ? MAX_PROBES : MAX_SINGLE_PROBES };
+	int err = plan_make(&request, &tracer->plan);
+
+	err = err ?: load(tracer, options);
+	err = err ?: tracer_set_labels(tracer, &options->labels);
+	if (!err)
+		err = uprobes_attach(&tracer->uprobes, tracer->bpf->progs.stacktap_probe,
+				     &tracer->plan, options->pid);
+	if (err)
+		return err;
+	tracer->began = clock_ns(CLOCK_REALTIME);
+	tracer->is_timing = options->timing;
+	set_clocks(tracer, true);
+	return 0;
+}
+
+int tracer_create(const struct tracer_options *options, struct tracer **tracer)
+{
+	struct tracer *new = calloc(1, sizeof(*new));
+	int err = new ? start(new, options) : -ENOMEM;
+
+	if (err)
+		tracer_destroy(new);
+	else
+		*tracer = new;
+	return err;
+}
+
+void tracer_stop(struct tracer *tracer)
+{
+	set_clocks(tracer, false);
+	uprobes_detach(&tracer->uprobes);
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	uprobes_detach(&tracer->uprobes);
+	trace_bpf__destroy(tracer->bpf);
+	plan_deinit(&tracer->plan);
+	vector_for_each(labels, &tracer->eras)
+		labels_deinit(labels);
+	vector_deinit(&tracer->eras);
+	vector_deinit(&tracer->cleared);
+	free(tracer);
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/trace/uprobes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/syscall.h>
+
+#include "base/log.h"
+#include "base/util.h"
+
+#define FD_PATH_SIZE 32
+
+/* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr came in 6.6, after our headers. */
+#define ATTACH_IN_BULK ((enum bpf_attach_type)48)
+
+struct bulk_link {
+	uint32_t program_fd, target_fd, attach_type, flags;
+	uint64_t path, offsets, semaphores, cookies;
+	uint32_t count, uprobe_flags, pid, padding;
+};
+
+static int link_in_bulk(int program_fd, const char *path, const uint64_t *offsets,
+			const uint64_t *cookies, uint32_t count, uint32_t pid)
+{
+	struct bulk_link link = {
+		.program_fd = program_fd,
+		.attach_type = ATTACH_IN_BULK,
+		.path = (uintptr_t)path,
+		.offsets = (uintptr_t)offsets,
+		.cookies = (uintptr_t)cookies,
+		.count = count,
+		.pid = pid,
+	};
+	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link));
+
+	return fd < 0 ? -errno : fd;
+}
+
+bool uprobes_can_be_bulk(void)
+{
+	static const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						    { .code = BPF_JMP | BPF_EXIT } };
+	struct bpf_prog_load_opts options = { .sz = sizeof(options),
+					      .expected_attach_type = ATTACH_IN_BULK };
+	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL", return_0,
+					       ARRAY_SIZE(return_0), &options);
+	const uint64_t offset = 0;
+
+	/* So that the tests can take the other way on any kernel. */
+	if (program < 0 || getenv("STACKTAP_SINGLE_UPROBES"))
+		return false;
+
+	/*
+	 * A kernel that knows them objects to the folder. At first they took a pid for one thread,
+	 * and the change that mended that also began to refuse a negative one.
+	 */
+	return link_in_bulk(program, "/", &offset, NULL, 1, 0) == -EBADF &&
+	       link_in_bulk(program, "/", &offset, NULL, 1, UINT32_MAX) == -EINVAL;
+}
+
+void uprobes_prepare(const struct uprobes *uprobes, struct bpf_program *program)
+{
+	if (uprobes->in_bulk)
+		bpf_program__set_expected_attach_type(program, ATTACH_IN_BULK);
+}
+
+struct attachment {
+	const struct bpf_program *program;
+	char path[FD_PATH_SIZE];
+	const uint64_t *offsets;
+	uint32_t first, count, pid;
+};
+
+static int attach_in_bulk(struct uprobes *uprobes, const struct attachment *file)
+{
+	AUTO_FREE uint64_t *cookies = calloc(file->count, sizeof(*cookies));
+
+	if (!cookies || vector_reserve(&uprobes->bulk_links, 1))
+		return -ENOMEM;
+	for (uint32_t i = 0; i < file->count; i++)
+		cookies[i] = file->first + i;
+
+	int link = link_in_bulk(bpf_program__fd(file->program), file->path, file->offsets, cookies,
+				file->count, file->pid);
+
+	return link < 0 ? link : vector_push(&uprobes->bulk_links, link);
+}
+
+static int attach_singly(struct uprobes *uprobes, const struct attachment *file)
+{
+	int err = vector_reserve(&uprobes->single_links, file->count);
+
+	for (uint32_t i = 0; !err && i < file->count; i++) {
+		struct bpf_uprobe_opts options = { .sz = sizeof(options),
+						   .bpf_cookie = file->first + i };
+		struct bpf_link *link =
+			bpf_program__attach_uprobe_opts(file->program, (pid_t)file->pid ?: -1,
+							file->path, file->offsets[i], &options);
+
+		err = link ? vector_push(&uprobes->single_links, link) : -errno;
+	}
+	return err;
+}
+
+static const char *remedy(int err)
+{
+	switch (-err) {
+	case EACCES:
+	case EPERM:
+		return "this kernel wants CAP_SYS_ADMIN for uprobes, so run with sudo";
+	case ESRCH:
+		return "the process has ended";
+	case EMFILE:
+		return "raise ulimit -n";
+	default:
+		return "it takes CONFIG_UPROBE_EVENTS, and a file that is in the page cache";
+	}
+}
+
+int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
+		   const struct plan *plan, uint32_t pid)
+{
+	vector_for_each(file, &plan->files) {
+		struct attachment attachment = { .program = program,
+						 .offsets = plan->offsets.items + file->first_probe,
+						 .first = file->first_probe,
+						 .count = file->probe_count,
+						 .pid = pid };
+
+		if (!file->probe_count)
+			continue;
+
+		/* The very file that was read, whatever has its name by now. */
+		snprintf(attachment.path, sizeof(attachment.path), "/proc/self/fd/%d", file->fd);
+
+		int err = (uprobes->in_bulk ? attach_in_bulk : attach_singly)(uprobes, &attachment);
+
+		if (err)
+			return log_error(err, "cannot set probes in %s: %m; %s", file->path,
+					 remedy(err));
+	}
+	return 0;
+}
+
+void uprobes_detach(struct uprobes *uprobes)
+{
+	vector_for_each(link, &uprobes->bulk_links)
+		close(*link);
+	vector_for_each(link, &uprobes->single_links)
+		bpf_link__destroy(*link);
+	vector_deinit(&uprobes->bulk_links);
+	vector_deinit(&uprobes->single_links);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Setting a plan's probes. Where the kernel can, all of a file's are one link. Elsewhere each is a
+ * perf event, which takes tens of milliseconds to remove, so far fewer are allowed.
+ */
+#pragma once
+
+#include "user/trace/plan.h"
+
+#define MAX_PROBES	  50000
+#define MAX_SINGLE_PROBES 256
+
+struct bpf_link;
+struct bpf_program;
+
+/* Starts out zeroed, but for the first field. */
+struct uprobes {
+	bool in_bulk; /* from uprobes_can_be_bulk() */
+	VECTOR(int) bulk_links;
+	VECTOR(struct bpf_link *) single_links;
+};
+
+bool uprobes_can_be_bulk(void);
+
+/* Before @program is loaded. */
+void uprobes_prepare(const struct uprobes *uprobes, struct bpf_program *program);
+
+/*
+ * In process @pid alone, or with 0 in all that map the files. A probe's cookie is its index in
+ * @plan. Reports a failure.
+ */
+int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
+		   const struct plan *plan, uint32_t pid);
+
+/* When this returns, no probe is running. */
+void uprobes_detach(struct uprobes *uprobes);
