@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import Cgroup, Recording, cgroup2_root, compile_workload
+from support.tracing import Tracing
 
 CLONE_NEWNS = 0x20000
 
@@ -96,3 +97,15 @@ def start(cgroup, folder, request):
 def record(start):
     """Runs a capture to its end."""
     return lambda *arguments, **options: start(*arguments, **options).finish()
+
+
+@pytest.fixture
+def calls(workload):
+    """Like every workload, it is this test process's own copy, and so is safe to put probes in."""
+    return workload("calls")
+
+
+@pytest.fixture
+def trace(cgroup, folder):
+    """Starts a trace, and waits until it is counting."""
+    return lambda *arguments, **options: Tracing(cgroup, folder / "trace", *arguments, **options)
