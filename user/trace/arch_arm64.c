@@ -44,6 +44,15 @@ const char *instruction_prepare(void)
 	return NULL;
 }
 
+static uint64_t data_address(uint32_t word, uint64_t address)
+{
+	uint64_t near = address + INSTRUCTION_SIZE * sign_extend(word >> 5, 19);
+
+	if ((word & 0x9f000000) == 0x10000000) /* adr */
+		return near + (word >> 29 & 3);
+	return (word & 0x3b000000) == 0x18000000 ? near : 0; /* ldr of a literal */
+}
+
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 			struct instruction *instruction)
 {
@@ -63,6 +72,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 		instruction->target =
 			address + INSTRUCTION_SIZE * sign_extend(word >> form->target_shift,
 								 form->target_bits);
+	instruction->data = data_address(word, address);
 	if (form->kind == INSTRUCTION_INDIRECT)
 		instruction->operand =
 			(struct jump_operand){ .base = word >> 5 & 31, .index = NO_REGISTER };

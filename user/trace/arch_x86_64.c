@@ -148,6 +148,10 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 					     .takes_probe = takes_probe(&decoded) };
 	if (decoded.raw.imm[0].is_relative)
 		instruction->target = address + decoded.length + decoded.raw.imm[0].value.s;
+	for (int i = 0; i < decoded.operand_count_visible; i++)
+		if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    operands[i].mem.base == ZYDIS_REGISTER_RIP)
+			instruction->data = address + decoded.length + operands[i].mem.disp.value;
 	if (instruction->kind == INSTRUCTION_INDIRECT)
 		instruction->operand = operand_of(&operands[0], decoded.length);
 	return true;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/trace/exits.h"
 
-#include "base/text.h"
 #include "base/util.h"
 #include "user/trace/names.h"
 #include "user/unwind/cfi_program.h"
@@ -23,6 +22,9 @@ struct survey {
 	VECTOR(struct piece) pieces;
 	struct hashmap piece_at; /* start -> index, or NO_PIECE for code that takes no probes */
 	VECTOR(struct edge) edges;
+
+	struct interner cold_names; /* of the functions that have a cold part */
+	VECTOR(struct code_range) cold_parts;
 };
 
 static bool is_direct_jump(const struct instruction *instruction)
@@ -170,17 +172,37 @@ static bool has_frame(struct object *object, uint64_t address)
 	return found;
 }
 
-/* A switch may lead to NAME.cold, to which no direct jump does. */
-static struct code_range find_cold_part(const struct object *object, uint64_t start)
+static int list_cold_parts(struct survey *survey)
 {
-	const symbol_list *symbols = &object->symbols;
+	vector_for_each(symbol, &survey->object->symbols) {
+		size_t length = names_cold_stem(symbol->name);
+
+		if (!length)
+			continue;
+
+		int id = interner_add(&survey->cold_names, symbol->name, length);
+
+		if (id < 0 || vector_extend(&survey->cold_parts, (size_t)id + 1))
+			return -ENOMEM;
+		survey->cold_parts.items[id] =
+			(struct code_range){ symbol->address, symbol->address + symbol->size };
+	}
+	return 0;
+}
+
+/* A switch may lead to NAME.cold, to which no direct jump does. */
+static struct code_range find_cold_part(const struct survey *survey, uint64_t start)
+{
+	const symbol_list *symbols = &survey->object->symbols;
 
 	for (size_t i = bisect(s, symbols->count, symbols->items[s].address >= start);
-	     i < symbols->count && symbols->items[i].address == start; i++)
-		vector_for_each(part, symbols)
-			if (names_is_cold_part_of(part->name, symbols->items[i].name))
-				return (struct code_range){ part->address,
-							    part->address + part->size };
+	     i < symbols->count && symbols->items[i].address == start; i++) {
+		const char *name = symbols->items[i].name;
+		int id = interner_find(&survey->cold_names, name, strlen(name));
+
+		if (id >= 0 && (size_t)id < survey->cold_parts.count)
+			return survey->cold_parts.items[id];
+	}
 	return (struct code_range){};
 }
 
@@ -192,7 +214,7 @@ static struct code_span span_from(uint64_t address, struct code_range range)
 static int on_indirect_jump(struct survey *survey, size_t piece, const struct code *code,
 			    const struct instruction *jump)
 {
-	struct code_range cold = find_cold_part(survey->object, code->range.start);
+	struct code_range cold = find_cold_part(survey, code->range.start);
 	int err = cold.end ? follow(survey, piece, cold.start, &(bool){ false }) : 0;
 
 	/* On x86-64, one that takes no probe is marked as a switch. */
@@ -266,7 +288,7 @@ static int list_open_functions(struct survey *survey)
 int exits_add_probes(struct object *object, size_t max_probes)
 {
 	struct survey survey = { .object = object };
-	int err = 0;
+	int err = list_cold_parts(&survey);
 
 	hashmap_for_each(function, &object->traced)
 		err = err ?: find_piece(&survey, function->key, &(uint64_t){ 0 });
@@ -278,5 +300,7 @@ int exits_add_probes(struct object *object, size_t max_probes)
 	vector_deinit(&survey.pieces);
 	hashmap_deinit(&survey.piece_at);
 	vector_deinit(&survey.edges);
+	interner_deinit(&survey.cold_names);
+	vector_deinit(&survey.cold_parts);
 	return err;
 }

@@ -18,6 +18,7 @@ enum instruction_kind {
 
 struct instruction {
 	uint64_t address, target;
+	uint64_t data; /* an address that it reads or takes, counted from its own; or 0 */
 	struct jump_operand operand;
 	uint8_t size, kind;
 	bool takes_probe; /* every kernel can carry it out in a probe's place */

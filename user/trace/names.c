@@ -46,10 +46,11 @@ static const char *find_suffix(const char *symbol, const char *word)
 	return NULL;
 }
 
-bool names_is_cold_part_of(const char *symbol, const char *whole)
+size_t names_cold_stem(const char *symbol)
 {
-	return symbol[0] == whole[0] && starts_with(symbol, whole) &&
-	       find_suffix(symbol, ".cold") == symbol + strlen(whole);
+	const char *suffix = find_suffix(symbol, ".cold");
+
+	return suffix ? suffix - symbol : 0;
 }
 
 /* The length of the name from which a compiler has derived @symbol. */
@@ -83,7 +84,7 @@ int names_match(const char *glob, const char *symbol, char **name)
 		return -ENOMEM;
 
 	/* It is jumped to, never called. */
-	if (find_suffix(raw, ".cold"))
+	if (names_cold_stem(raw))
 		return false;
 
 	AUTO_FREE char *demangled = demangle(stem);

@@ -109,6 +109,23 @@ static bool leads_astray(const struct code *code, const struct instruction *jump
 	return found == code->instructions.count || all[found].address != jump->target;
 }
 
+/* Assembly can keep a table among its instructions. With an indirect jump, it is a label. */
+static bool holds_data(const struct code *code)
+{
+	bool is_referred_to = false;
+
+	vector_for_each(instruction, &code->instructions) {
+		if (instruction->kind == INSTRUCTION_INDIRECT)
+			return false;
+
+		/* The code that takes its own address or the next one's does not read there. */
+		is_referred_to |= instruction->data > code->range.start &&
+				  instruction->data < code->range.end &&
+				  instruction->data - instruction->address > instruction->size;
+	}
+	return is_referred_to;
+}
+
 int object_decode(const struct object *object, struct code_range range, struct code *code)
 {
 	const GElf_Phdr *segment = elf_file_segment_at(object->elf, range.start);
@@ -135,7 +152,7 @@ int object_decode(const struct object *object, struct code_range range, struct c
 	vector_for_each(instruction, &code->instructions)
 		if (instruction->target && leads_astray(code, instruction))
 			return -EILSEQ;
-	return 0;
+	return holds_data(code) ? -EILSEQ : 0;
 }
 
 const struct instruction *code_place_for_probe(const struct code *code, size_t index)
