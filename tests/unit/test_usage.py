@@ -113,7 +113,7 @@ def test_output_is_checked_before_anything_else(stacktap, arguments, words):
     assert_one_line(stacktap("record", "--comm", "nothing", *arguments.split()), 1, *words)
 
 
-@pytest.mark.parametrize("command", ["record", "report", "top", "doctor"])
+@pytest.mark.parametrize("command", ["record", "report", "top", "trace", "doctor"])
 def test_help_has_examples(stacktap, command):
     outcome = stacktap(command, "--help")
     assert outcome.returncode == 0 and re.search(
