@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The events that libstacktap passes to its USDT probe. Programs carry their own copy of the
+ * library, so this can only be added to. The probe's arguments are the event's address and size,
+ * in the first two argument registers.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define EVENT_PROVIDER "stacktap"
+#define EVENT_PROBE    "event"
+
+enum event_type {
+	EVENT_MARK = 1,
+	EVENT_NOTE,
+	EVENT_THREAD_PAST,
+	EVENT_PROCESS_PAST,
+};
+
+/* A prefix, a name and metadata at their longest. */
+#define EVENT_TEXT_SIZE 1536
+
+/* Only the used part is passed. */
+struct published_event {
+	uint32_t type;
+	uint32_t zero;
+	uint64_t serial; /* differs from that of the thread's last event */
+	union {
+		struct {
+			uint64_t from, to; /* by the program's CLOCK_MONOTONIC */
+		};
+		struct {
+			uint64_t vm_kb, rss_kb;
+		};
+	};
+	char text[EVENT_TEXT_SIZE]; /* a name and metadata, or a key and a value; each ends in NUL */
+};
+
+/* What the BPF program makes of one. Its times are by the kernel's clock. */
+struct heard_event {
+	uint64_t time;
+	uint32_t pid, tid;
+	uint64_t size; /* of ->event */
+	struct published_event event;
+};
