@@ -59,7 +59,8 @@ struct profile_location {
 struct profile_label {
 	uint32_t key, text;
 	int64_t number;
-	uint32_t unit, zero;
+	uint32_t unit;
+	uint32_t is_published; /* by the profiled program; this is not kept in a file */
 };
 
 struct profile {

@@ -65,9 +65,9 @@ void packer_run(struct profile *window, const struct protocol *protocol, const s
 	err = err ?: series_relabel(window, &protocol->labels, &relabelled, &has_lost_labels);
 	if (has_lost_labels)
 		ledger_warn(packer.ledger, TOPIC_LABELS,
-			    "some labels are left out, for being more than %d on a sample or for "
-			    "having the same name; see --label and --drop-label",
-			    MAX_SERIES_LABELS);
+			    "some labels are left out, for being more than %d on a sample, having "
+			    "over %d values or having the same name; see --label and --drop-label",
+			    MAX_SERIES_LABELS, MAX_SERIES_VALUES);
 	err = err ?: split_profile(relabelled, take_part, &packer);
 	if (err) {
 		drop(&packer, *unpacked, err);

@@ -79,7 +79,7 @@ const struct protocol pyroscope_protocol = {
 	.flag = "--push",
 	.endpoint = { "/push.v1.PusherService/Push",
 		      { "Content-Type: application/proto", "Connect-Protocol-Version: 1" } },
-	.labels = { .spell_key = spell_key },
+	.labels = { .spell_key = spell_key, .makes_series = true },
 	.encode = encode,
 	.judge = judge,
 };

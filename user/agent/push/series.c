@@ -6,6 +6,8 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
+#include "user/capture/labels.h"
+#include "user/profile/label_budget.h"
 #include "user/profile/merge.h"
 
 /* What both Pyroscope and OpenTelemetry call it. */
@@ -19,6 +21,10 @@ struct relabeller {
 	/* Strings of the window. */
 	uint32_t service_key, host_key, pod_key, unit_key, process_key, no_service, our_host;
 	struct hashmap keys; /* to their spellings */
+
+	/* For the labels that programs have published. */
+	int task_keys[TASK_LABELS]; /* as they are spelled */
+	struct label_budget budget;
 };
 
 static int add_strings(struct relabeller *relabeller)
@@ -50,12 +56,12 @@ static int add_strings(struct relabeller *relabeller)
 	return 0;
 }
 
-/* 0 if the sample has no such label. */
+/* 0 if the sample has no such label, or only a published one. */
 static uint32_t text_of(const struct profile_sample *sample, uint32_t key)
 {
 	const struct profile_label *label = sample_label(sample, (int)key);
 
-	return label ? label->text : 0;
+	return label && !label->is_published ? label->text : 0;
 }
 
 static uint32_t service_of(const struct relabeller *relabeller, const struct profile_sample *sample)
@@ -121,6 +127,52 @@ static int add_label(struct relabeller *relabeller, struct sample_draft *draft, 
 				   .key = key, .text = text, .number = text ? 0 : label->number });
 }
 
+static int spell_task_keys(struct relabeller *relabeller)
+{
+	for (int label = 0; label < TASK_LABELS; label++) {
+		int key = profile_add_string(relabeller->window, task_label_key(label));
+
+		relabeller->task_keys[label] = key < 0 ? key : spell_key(relabeller, key);
+		if (relabeller->task_keys[label] < 0)
+			return relabeller->task_keys[label];
+	}
+	return 0;
+}
+
+static bool is_task_key(const struct relabeller *relabeller, int key)
+{
+	for (int label = 0; label < TASK_LABELS; label++)
+		if (relabeller->task_keys[label] == key)
+			return true;
+	return false;
+}
+
+/* They come last, so that they push out no other label, however they are spelled. */
+static int add_published(struct relabeller *relabeller, const struct profile_sample *sample,
+			 struct sample_draft *draft)
+{
+	struct profile_label labels[MAX_PUBLISHED_LABELS];
+	size_t count = 0;
+	int result = 0;
+
+	for (size_t i = 0; i < sample->label_count && count < MAX_PUBLISHED_LABELS; i++)
+		if (sample->labels[i].is_published)
+			labels[count++] = sample->labels[i];
+	if (relabeller->style->makes_series)
+		result = label_budget_filter(&relabeller->budget, relabeller->window, labels,
+					     &count);
+	relabeller->has_lost_labels |= result > 0;
+	for (size_t i = 0; result >= 0 && i < count; i++) {
+		int key = spell_key(relabeller, labels[i].key);
+
+		if (is_task_key(relabeller, key))
+			relabeller->has_lost_labels = true;
+		else
+			result = add_label(relabeller, draft, key, &labels[i]);
+	}
+	return MIN(result, 0);
+}
+
 static int relabel(void *context, const struct profile *window, struct sample_draft *draft)
 {
 	struct relabeller *relabeller = context;
@@ -137,23 +189,31 @@ static int relabel(void *context, const struct profile *window, struct sample_dr
 	for (size_t i = 0; !err && i < sample.label_count; i++) {
 		const struct profile_label *label = &sample.labels[i];
 
-		if (label->key != relabeller->service_key && label->key != relabeller->host_key)
+		if (!label->is_published && label->key != relabeller->service_key &&
+		    label->key != relabeller->host_key)
 			err = add_label(relabeller, draft, spell_key(relabeller, label->key),
 					label);
 	}
+	err = err ?: add_published(relabeller, &sample, draft);
 	return err ?: 1;
 }
 
 int series_relabel(struct profile *window, const struct label_style *style, struct profile **copy,
 		   bool *has_lost_labels)
 {
-	struct relabeller relabeller = { .window = window, .style = style };
+	struct relabeller relabeller = {
+		.window = window,
+		.style = style,
+		.budget = { MAX_SERIES_VALUES, MAX_SERIES_SETS, .spares_ids = true },
+	};
 	CLEANUP(merge_deinit) struct merge merge = {};
 
 	window->sealed = false;
 
-	int err = add_strings(&relabeller) ?: merge_add(&merge, window, relabel, &relabeller);
+	int err = add_strings(&relabeller) ?: spell_task_keys(&relabeller);
 
+	err = err ?: merge_add(&merge, window, relabel, &relabeller);
+	label_budget_deinit(&relabeller.budget);
 	hashmap_deinit(&relabeller.keys);
 	*has_lost_labels = relabeller.has_lost_labels;
 	if (!err)
