@@ -54,12 +54,12 @@ static uint64_t hash_ends(struct file_window *file, uint64_t size)
 }
 
 static bool is_continued(struct file_window *file, const struct jit_bookmark *old,
-			 const struct jit_bookmark *new)
+			 const struct jit_bookmark *now)
 {
-	bool has_grown = new->size > old->size;
-	bool is_untouched = new->size == old->size &&new->modified == old->modified;
+	bool has_grown = now->size > old->size;
+	bool is_untouched = now->size == old->size && now->modified == old->modified;
 
-	return new->inode == old->inode && (has_grown || is_untouched) &&
+	return now->inode == old->inode && (has_grown || is_untouched) &&
 	       hash_ends(file, old->offset) == old->hash;
 }
 
