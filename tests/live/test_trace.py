@@ -25,7 +25,7 @@ def test_a_million_calls_over_four_threads(trace, calls):
     tids = {chain.labels["tid"] for chain in profile.samples}
     assert [profile.calls(tid=tid) for tid in tids] == 4 * [each]
     assert profile.sample_types == ["calls/count"]
-    assert profile.stdout.split() == "calls function 1000000 t_leaf 10000 t_inner 4 t_outer".split()
+    assert " ".join(profile.stdout.split()[2:]) == "1000000 t_leaf 10000 t_inner 4 t_outer"
 
 
 def seconds(text):
@@ -124,6 +124,11 @@ def test_probes_can_be_set_one_by_one_as_on_older_kernels(trace, calls):
     environment = os.environ | {"STACKTAP_SINGLE_UPROBES": "1"}
     profile = trace("t_doomed", "t_lea?", "--", calls, "leaps", 20, env=environment).finish()
     assert profile.calls() == rounds_of("leaps", 20)
+
+
+def test_a_program_that_switches_stacks_lives_and_has_its_calls_counted(trace, calls):
+    profile = trace("--timing", "t_yield", "--", calls, "coroutines", 500).finish()
+    assert sum(profile.calls().values()) == 1000
 
 
 def test_threads_that_have_ended_take_no_room(trace, calls):

@@ -151,7 +151,9 @@ def test_a_pattern_that_gives_nothing_to_trace_is_an_error(attempt, oddities, pa
 
 
 def test_a_pattern_that_matches_too_much_is_an_error(attempt, folder):
-    source = "".join(f".type f{i}, %function; f{i}: ret; .size f{i}, .-f{i}\n" for i in range(10001))
+    source = "".join(
+        f".type f{i}, %function; f{i}: ret; .size f{i}, .-f{i}\n" for i in range(10001)
+    )
     program = folder / "many"
     command = ["gcc", "-nostdlib", "-static", "-Wl,-e0", "-xassembler", "-", "-o", program]
     subprocess.run(command, input=source, text=True, check=True)

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -105,6 +106,7 @@ static void times(void)
 	printf("%f %f %f\n", spent[0], spent[1], spent[2]);
 }
 
+/* NOLINTBEGIN(misc-no-recursion) */
 FRAME void t_recurse(long depth)
 {
 	if (depth > 1)
@@ -139,6 +141,8 @@ FRAME void t_right(long depth)
 {
 	branch_out(depth);
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 static void tree(void)
 {
@@ -276,6 +280,32 @@ static void leaps(void)
 	}
 }
 
+static ucontext_t contexts[2];
+
+FRAME void t_yield(int from)
+{
+	swapcontext(&contexts[from], &contexts[!from]);
+	NO_TAIL_CALL();
+}
+
+static void partner(void)
+{
+	for (;;)
+		t_yield(1);
+}
+
+/* Calls return in another order than they were made in, which return probes do not survive. */
+static void coroutines(void)
+{
+	static char stack[STACK_SIZE];
+
+	getcontext(&contexts[1]);
+	contexts[1].uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	makecontext(&contexts[1], partner, 0);
+	for (long i = 0; i < number; i++)
+		t_yield(0);
+}
+
 FRAME void *t_quit(void *unused)
 {
 	t_leaf();
@@ -345,7 +375,7 @@ int main(int argc, char **argv)
 		{ "loops", loops }, { "times", times }, { "recursion", recursion },
 		{ "tree", tree },   { "jumps", jumps }, { "signals", signals },
 		{ "leaps", leaps }, { "exits", exits }, { "forks", forks },
-		{ "serve", serve }, { "cost", cost },
+		{ "serve", serve }, { "cost", cost },	{ "coroutines", coroutines },
 	};
 
 	arguments = argv;

@@ -42,9 +42,9 @@ int picked(void) __attribute__((ifunc("resolve")));
 
 #else
 
-#define FUNCTION(name, body)                                                                  \
-	__asm__(".pushsection .text; .balign 4; .type \"" name "\", %function; \"" name "\": " \
-		body "; .size \"" name "\", . - \"" name "\"; .popsection")
+#define FUNCTION(name, body)                                                            \
+	__asm__(".pushsection .text; .balign 4; .type \"" name "\", %function; \"" name \
+		"\": " body "; .size \"" name "\", . - \"" name "\"; .popsection")
 
 /* The table's bytes are those of return instructions. */
 #ifdef __x86_64__

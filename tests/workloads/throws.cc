@@ -2,11 +2,16 @@
 /* Exceptions that pass through traced functions. It fails unless each one is caught. */
 #include <cstdlib>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noipa))
+#endif
 
 static volatile long cleaned;
 
-namespace shop {
+namespace shop
+{
 
 struct Basket {
 	FRAME ~Basket()

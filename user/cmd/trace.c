@@ -20,12 +20,12 @@ struct trace {
 	int format;
 	const char *control_path, *user;
 	char **command;
+	char program[PATH_MAX]; /* of the command */
 	output_list outputs;
 };
 
 struct run {
 	struct child *child; /* or NULL */
-	char program[PATH_MAX];
 	int ready_fd;
 	struct loop loop;
 	struct loop_source signals;
@@ -134,8 +134,8 @@ static int on_end(void *context, short revents)
 static int find_target(struct trace *trace, struct run *run)
 {
 	if (run->child) {
-		trace->options.program = run->program;
-		return child_find_program(run->child, run->program);
+		trace->options.program = trace->program;
+		return child_find_program(run->child, trace->program);
 	}
 	run->end.fd = (int)syscall(SYS_pidfd_open, (pid_t)trace->pid, 0);
 	if (run->end.fd < 0)

@@ -70,8 +70,10 @@ static struct jump_operand operand_of(const ZydisDecodedOperand *operand, uint8_
 static bool has_bad_prefix(const ZydisDecodedInstruction *decoded)
 {
 	/* lock, and the segments es, cs, ss and ds, which also serve as hints and padding. */
+	static const uint8_t refused[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e };
+
 	for (int i = 0; i < decoded->raw.prefix_count; i++)
-		if (memchr("\xf0\x26\x2e\x36\x3e", decoded->raw.prefixes[i].value, 5))
+		if (memchr(refused, decoded->raw.prefixes[i].value, sizeof(refused)))
 			return true;
 	return false;
 }

@@ -152,24 +152,31 @@ static int on_direct_jump(struct survey *survey, size_t piece, const struct code
 	return err;
 }
 
-/* Whether unwind data says that the function has a frame at @address, which no tail call has. */
+/*
+ * Whether unwind data says that the function has a frame at @address, which no tail call has.
+ * Some compilers describe no epilogues, so that data counts only if it shows a frame going away.
+ */
 static bool has_frame(struct object *object, uint64_t address)
 {
-	struct rows rows = { .start = address, .end = address + 1 };
+	struct rows rows = { .end = UINT64_MAX };
 	struct fde fde;
-	bool found = false;
+	bool found = false, was_framed = false, has_epilogue = false;
 
 	if (fde_index_count(object->fdes) &&
 	    fde_index_read(object->fdes, fde_index_search(object->fdes, address), &fde) &&
-	    fde.start <= address && address < fde.end && !cfi_program_describe(&fde, &rows)) {
-		vector_for_each(row, &rows.list)
-			if (row->address <= address)
-				found = row->rule.kind == RULE_CFA &&
-					(row->rule.cfa_reg != ABI_SP ||
-					 row->rule.cfa_offset != instruction_entry_cfa);
+	    fde.start <= address && address < fde.end)
+		cfi_program_describe(&fde, &rows);
+	vector_for_each(row, &rows.list) {
+		bool is_known = row->rule.kind == RULE_CFA;
+		bool is_bare = row->rule.cfa_reg == ABI_SP &&
+			       row->rule.cfa_offset == instruction_entry_cfa;
+
+		has_epilogue |= was_framed && is_known && is_bare;
+		was_framed = is_known && !is_bare;
+		found = row->address <= address ? was_framed : found;
 	}
 	vector_deinit(&rows.list);
-	return found;
+	return found && has_epilogue;
 }
 
 static int list_cold_parts(struct survey *survey)

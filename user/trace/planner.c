@@ -140,7 +140,8 @@ static int take_match(struct planner *planner, uint32_t file, const struct code_
 		snprintf(outcome->obstacle, sizeof(outcome->obstacle), SHOWN ": %s", name,
 			 obstacle);
 	if (!planner->remarks->left_out++)
-		strcpy(planner->remarks->first_left_out, outcome->obstacle);
+		snprintf(planner->remarks->first_left_out, PLAN_MESSAGE_SIZE, "%s",
+			 outcome->obstacle);
 	return 0;
 }
 
@@ -242,7 +243,7 @@ static int add_file(struct plan *plan, struct object *object)
 	struct plan_file file = { .first_probe = plan->probes.count,
 				  .probe_count = object->probes.count };
 
-	strcpy(file.path, object->path);
+	memcpy(file.path, object->path, sizeof(file.path));
 	elf_file_build_id(object->elf, file.build_id);
 	vector_for_each(segment, &object->elf->segments) {
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
