@@ -108,11 +108,12 @@ $(BUILD)/stacktap.pc: user/client/stacktap.pc.in Makefile
 	$(Q)$(call describe_library,$(abspath $(BUILD)),$(abspath user/client)) > $@
 
 # Without sanitizers, which would bring in more than libc. TLS descriptors are arm64's default.
-# Before glibc 2.40, resolving one could overwrite vector registers.
+# Before glibc 2.40, resolving one could overwrite vector registers. An inlined copy would be a
+# string instruction, which is slow for a few bytes.
 $(CLIENT_OBJECTS): $(BUILD)/%.o: %.c Makefile
 	$(call say,CC)
 	$(Q)$(CC) $(filter-out $(SANITIZERS),$(ALL_CFLAGS)) -fPIC -fvisibility=hidden $(TLS_DIALECT) \
-		-mgeneral-regs-only -MD -MP -c -o $@ $<
+		-mgeneral-regs-only -fno-builtin-memcpy -MD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC)
