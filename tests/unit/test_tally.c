@@ -64,7 +64,7 @@ static void add_slices(struct tally *tally, const struct tally_filter *filter,
 {
 	for (int number = 0; number < 20; number++) {
 		CLEANUP(capture_result_deinit)
-		struct capture_result slice = { number, collector_new_profile(PERIOD), {}, {} };
+		struct capture_result slice = { number, .profile = collector_new_profile(PERIOD) };
 		struct label_set labels = {};
 
 		require(slice.profile);

@@ -12,6 +12,7 @@ void capture_result_deinit(struct capture_result *result)
 {
 	profile_destroy(TAKE(result->profile));
 	vector_deinit(&result->unnamed);
+	vector_deinit(&result->timeline);
 }
 
 static const char *short_name(const char *path)

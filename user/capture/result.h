@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "user/capture/stats.h"
+#include "user/capture/timeline.h"
 #include "user/profile/profile.h"
 
 struct unnamed_file {
@@ -29,6 +30,7 @@ struct capture_result {
 	struct profile *profile;
 	struct capture_stats stats; /* of this profile alone */
 	unnamed_list unnamed;	    /* most samples first */
+	tick_list timeline;	    /* until annotate() has put it into the profile */
 };
 
 void capture_result_deinit(struct capture_result *result);

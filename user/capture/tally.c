@@ -12,6 +12,7 @@ struct addition {
 	const struct tally_filter *filter;
 	uint64_t kept[STACK_STATUSES];
 	size_t last_lost; /* a sample whose user labels the lost ones can have */
+	uint32_t *places; /* of its samples in the sum, if it has a timeline */
 
 	/* Only afterwards does the merge show whether it took a sample. */
 	struct {
@@ -30,6 +31,7 @@ void tally_deinit(struct tally *tally)
 {
 	merge_deinit(&tally->merge);
 	vector_deinit(&tally->sum.unnamed);
+	vector_deinit(&tally->sum.timeline);
 }
 
 void tally_clear(struct tally *tally)
@@ -106,6 +108,10 @@ static void settle_offer(struct addition *addition)
 {
 	int64_t refused = addition->tally->merge.refused;
 
+	if (addition->places && addition->offered.count &&
+	    refused == addition->offered.refused_before)
+		addition->places[addition->offered.index] =
+			addition->tally->merge.profile->latest_sample;
 	if (refused == addition->offered.refused_before)
 		addition->kept[addition->offered.status] += addition->offered.count;
 	else
@@ -216,8 +222,14 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 	      const struct tally_filter *filter)
 {
 	const struct profile *from = slice->profile;
-	struct addition addition = { .tally = tally, .filter = filter };
+	size_t size = slice->timeline.count ? profile_sample_count(from) * sizeof(uint32_t) : 0;
+	AUTO_FREE uint32_t *places = size ? malloc(size) : NULL;
+	struct addition addition = { .tally = tally, .filter = filter, .places = places };
 
+	if (size && !places)
+		return -ENOMEM;
+	for (size_t i = 0; i < size / sizeof(*places); i++)
+		places[i] = SAMPLE_LEFT_OUT;
 	reopen(tally);
 	tally->period = from->period;
 	tally->merge.max_stacks = tally->max_stacks;
@@ -226,6 +238,9 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 	int err = merge_add(&tally->merge, from, offer, &addition);
 
 	settle_offer(&addition);
+	err = err   ?:
+		      timeline_merge(&tally->sum.timeline, &slice->timeline, places,
+				     tally->max_stacks);
 	add_stats(&tally->sum.stats, &slice->stats, addition.kept, tally->merge.refused);
 	if (!err)
 		err = add_lost(tally, total_lost(&slice->stats) + tally->merge.refused, from,

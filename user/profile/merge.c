@@ -235,15 +235,11 @@ static int start_draft(struct copier *copier, size_t index)
 	return err ?: vector_assign(&draft->labels, sample.labels, sample.label_count);
 }
 
-static int copy_sample(struct copier *copier, size_t index, merge_edit_fn *edit, void *context)
+static int take_draft(struct copier *copier)
 {
 	struct merge *merge = copier->merge;
-	int result = start_draft(copier, index);
+	int result = convert_values(copier);
 
-	if (!result)
-		result = edit ? edit(context, copier->from, &copier->draft) : 1;
-	if (result > 0)
-		result = convert_values(copier);
 	if (result <= 0)
 		return result;
 
@@ -255,6 +251,19 @@ static int copy_sample(struct copier *copier, size_t index, merge_edit_fn *edit,
 		return MIN(result, 0);
 	merge->refused += copier->values.items[0];
 	return 0;
+}
+
+static int copy_sample(struct copier *copier, size_t index, merge_edit_fn *edit, void *context)
+{
+	int verdict, err;
+
+	do {
+		verdict = start_draft(copier, index);
+		if (!verdict)
+			verdict = edit ? edit(context, copier->from, &copier->draft) : 1;
+		err = verdict > 0 ? take_draft(copier) : verdict;
+	} while (!err && verdict == MERGE_AGAIN);
+	return err;
 }
 
 static int match_columns(struct copier *copier)

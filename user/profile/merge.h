@@ -34,6 +34,9 @@ struct sample_draft {
  */
 typedef int merge_edit_fn(void *context, const struct profile *from, struct sample_draft *draft);
 
+/* In place of 1, to be given a new draft of the same sample next. */
+#define MERGE_AGAIN 2
+
 /*
  * @edit may be NULL. Returns 0, an error of @edit's, -ENOMEM, -EOVERFLOW, or -EDOM if the profiles
  * measure different things. None is reported, and all but the last leave part of @from added.

@@ -28,6 +28,7 @@ void profile_destroy(struct profile *profile)
 		return;
 	vector_deinit(&profile->sample_types);
 	vector_deinit(&profile->comments);
+	marks_deinit(&profile->marks);
 	vector_deinit(&profile->mappings);
 	vector_deinit(&profile->locations);
 	vector_deinit(&profile->lines);
@@ -192,6 +193,7 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 	for (size_t i = 0; i < width; i++)
 		values[i] += sample->values[i];
 	profile->weight += weight;
+	profile->latest_sample = index;
 	return index;
 }
 

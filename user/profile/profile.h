@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/interner.h"
+#include "user/profile/marks.h"
 
 #define PROFILE_NO_MAPPING UINT32_MAX
 
@@ -18,6 +19,9 @@
 
 /* In a comparison, the base's samples are negated and have this label, with the text "true". */
 #define PROFILE_BASE_LABEL "pprof::base"
+
+/* Under --timeline, a number on each sample: when it was taken, in nanoseconds of Unix time. */
+#define PROFILE_TIME_LABEL "timestamp"
 
 /* What a view is rooted at, unless the user chooses. */
 #define PROFILE_ROOT_LABEL "process"
@@ -69,13 +73,15 @@ struct profile {
 	int64_t period, time, duration;
 	VECTOR(uint32_t) comments;
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url; /* strings */
+	mark_list marks; /* no format of a profile holds them, and a merge leaves them out */
 
 	VECTOR(struct profile_mapping) mappings;
 	VECTOR(struct profile_location) locations;
 	VECTOR(struct profile_line) lines;
 	struct interner strings, functions, stacks, label_sets, samples;
 	VECTOR(int64_t) values;
-	uint64_t weight; /* no less than the sum of any one type's magnitudes */
+	uint64_t weight;	/* no less than the sum of any one type's magnitudes */
+	uint32_t latest_sample; /* the one that was last added to */
 
 	/* While set, samples that are there can grow, but nothing new is taken in. */
 	bool sealed;
