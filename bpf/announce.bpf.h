@@ -8,6 +8,9 @@ enum id_kind {
 	ID_TASK = 1,
 	ID_USER_STACK,
 	ID_KERNEL_STACK,
+	ID_INTERPRETED,
+	ID_CODE,
+	ID_LABELS,
 };
 
 /* For a given @hash, no two words give the same result. */
@@ -41,17 +44,20 @@ static inline bool is_announced(uint64_t id)
 	return !id || (slot && *slot == id);
 }
 
+/* Nothing waits for these records, so let them pile up. */
+static inline uint64_t wake_if_filling(void)
+{
+	return ring_used() > config.ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
 /* Sends @size bytes that start with @header. Only a record that went out marks its id. */
 static __always_inline bool announce(const struct sample *sample, struct record_header *header,
 				     enum record_type type, uint64_t id, uint64_t size)
 {
 	uint64_t *slot = announced_slot(id);
 
-	/* Nothing waits for these records, so let them pile up. */
-	uint64_t wake = ring_used() > config.ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-
 	*header = (struct record_header){ type, sample->generation, id };
-	if (!slot || bpf_ringbuf_output(&ring, header, size, wake))
+	if (!slot || bpf_ringbuf_output(&ring, header, size, wake_if_filling()))
 		return false;
 	*slot = id;
 	return true;

@@ -57,10 +57,11 @@ struct sampler_counters {
 	uint64_t snapshots_refused; /* counted too, as incomplete */
 };
 
-/* The ids are hashes, and hold for one generation of counts. An empty stack has id 0. */
+/* The ids are hashes, and hold for one generation of counts. What is empty has id 0. */
 struct sample_key {
-	uint64_t task, user_stack, kernel_stack;
-	uint64_t status;
+	uint64_t task, user_stack, kernel_stack, interpreted, labels;
+	uint64_t time; /* CLOCK_MONOTONIC, or 0 where it does not matter */
+	uint32_t status, state;
 };
 
 /* A file as the kernel sees it. With overlayfs or btrfs, stat() can give other numbers. */
@@ -74,6 +75,9 @@ enum record_type {
 	RECORD_TASK,
 	RECORD_STACK,
 	RECORD_SNAPSHOT,
+	RECORD_INTERPRETED,
+	RECORD_CODE,
+	RECORD_LABELS,
 };
 
 struct record_header {
@@ -86,6 +90,36 @@ struct record_header {
 struct stack_record {
 	struct record_header header;
 	uint64_t frames[MAX_USER_FRAMES];
+};
+
+#define MAX_INTERPRETED_FRAMES 1024
+
+struct interpreted_frame {
+	uint64_t code;	   /* the id of its record; 0 for a frame that runs none */
+	int32_t position;  /* in the bytecode */
+	uint32_t is_entry; /* the outermost that one call of the interpreter's loop has run */
+};
+
+/* An interpreter's own stack, leaf first. Only the used part is sent. */
+struct interpreted_stack {
+	struct record_header header;
+	uint32_t file; /* the interpreter's */
+	uint16_t status, depth;
+	struct interpreted_frame frames[MAX_INTERPRETED_FRAMES];
+};
+
+/* A string that could not be read is empty. */
+struct code_text {
+	uint16_t size, character_size; /* both in bytes */
+};
+
+/* One function: its name, its file's name and its table of lines, one after the other. */
+struct code_record {
+	struct record_header header;
+	struct code_text name, file;
+	uint32_t table_size;
+	int32_t first_line;
+	uint8_t bytes[];
 };
 
 /* A task gets a new id when any of this changes. */

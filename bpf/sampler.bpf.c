@@ -108,7 +108,7 @@ int stacktap_tick(struct cpu_regs *context)
 
 	tally->taken++;
 	sample->generation = generation;
-	sample->key.task = task_id(sample);
+	sample->key = (struct sample_key){ .task = task_id(sample) };
 	if (!take_kernel_stack(sample, context)) {
 		tally->lost_ring_full++;
 		return 0;

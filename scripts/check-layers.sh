@@ -20,7 +20,8 @@ check symbolize base
 check user/profile base
 check user/process base bpf
 check user/unwind base bpf
-check user/capture base bpf symbolize user/process user/profile user/unwind
+check user/runtime base bpf symbolize user/process user/profile user/unwind
+check user/capture base bpf symbolize user/process user/profile user/runtime user/unwind
 check user/report base symbolize user/profile
 check user/view base user/profile
 check user/agent base bpf user/capture user/process user/profile user/view

@@ -2,6 +2,11 @@
 /* What the BPF program needs to know about the arm64 kernel. */
 #pragma once
 
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
 #include "bpf/unwind_state.h"
 #include "vmlinux/vmlinux.h"
 
@@ -29,6 +34,12 @@ static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_stru
 {
 	(void)regs;
 	return task->thread_info.preempt.count & SOFTIRQ_OFFSET;
+}
+
+/* The kernel learns of a new one at a context switch, so a program's first is 0 until then. */
+static inline uint64_t arch_thread_pointer(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.uw.tp_value);
 }
 
 static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)

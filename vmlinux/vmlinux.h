@@ -20,8 +20,16 @@ struct thread_info {
 	} preempt; /* arm64 */
 };
 
+struct thread_struct {
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
+};
+
 struct task_struct {
 	struct thread_info thread_info;
+	struct thread_struct thread;
 	void *stack;
 	unsigned int flags;
 	unsigned int in_execve : 1;

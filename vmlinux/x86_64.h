@@ -4,6 +4,7 @@
 
 #include <linux/bpf.h>
 
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/unwind_state.h"
@@ -36,6 +37,11 @@ static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_stru
 	uint64_t sp = regs->sp;
 
 	return sp < (uint64_t)task->stack || sp > (uint64_t)bpf_task_pt_regs(task);
+}
+
+static inline uint64_t arch_thread_pointer(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.fsbase);
 }
 
 static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)

@@ -32,10 +32,9 @@ TEST(a_million_stacks_add_up_and_stop_taking_memory)
 			 count = 1 + random_below(5);
 
 		snprintf(task.identity.thread, COMM_SIZE, "%u", i);
-		require(!collector_add(
-			&collector,
-			&(struct raw_sample){ &task, frames, NULL, 2, 0, STACK_WHOLE, 0 }, count,
-			false));
+		require(!collector_add(&collector,
+				       &(struct raw_sample){ &task, frames, .user_depth = 2 },
+				       count, false));
 		added += count;
 	}
 	require(!collector_finish(&collector));
@@ -70,9 +69,10 @@ TEST(whatever_the_kernel_had_to_cut_is_marked)
 	struct collecting shared = { .options = &options, .max_kernel_depth = ARRAY_SIZE(kernel) };
 
 	require(!collector_init(&collector, &shared, &options.labels));
-	require(!collector_add(&collector,
-			       &(struct raw_sample){ &task, NULL, kernel, 0, 3, STACK_WHOLE, 0 }, 1,
-			       false));
+	require(!collector_add(
+		&collector,
+		&(struct raw_sample){ &task, .kernel_addresses = kernel, .kernel_depth = 3 }, 1,
+		false));
 
 	assert_string_equal(label(collector.profile, "cgroup"), "/a/b");
 	assert_string_equal(label(collector.profile, "exe"), ".../bin/sh");

@@ -105,7 +105,7 @@ static int create_tools(struct capture *capture, const struct capture_options *o
 	tools->on_sample = intake_unwound;
 	tools->context = capture;
 	tools->ring_size = options->ring_size;
-	tools->reader = row_reader_create(tools->files);
+	tools->reader = row_reader_create(tools->files, &capture->collecting.runtimes);
 	return tools->reader ? 0 : -ENOMEM;
 }
 
@@ -131,10 +131,29 @@ static int attach(struct capture *capture, const struct capture_options *options
 				 &capture->events);
 }
 
+static void teach(void *context, const char *map, const void *key, const void *value)
+{
+	struct capture *capture = context;
+
+	if (capture->sampler)
+		sampler_teach(capture->sampler, map, key, value);
+}
+
+static int create_runtimes(struct capture *capture)
+{
+	struct runtime_tools tools = { .epoll = capture->epoll,
+				       .can_read_memory = sampler_can_read_memory(capture->sampler),
+				       .teach = teach,
+				       .context = capture };
+
+	return runtimes_init(&capture->collecting.runtimes, &tools);
+}
+
 static int create_naming(struct capture *capture, const struct capture_options *options)
 {
 	struct naming_tools tools = { .options = options,
 				      .files = capture->tools.files,
+				      .runtimes = &capture->collecting.runtimes,
 				      .programs = &capture->bpf_code,
 				      .epoll = capture->epoll,
 				      .on_named = on_named,
@@ -162,6 +181,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	err = err ?: capture_set_labels(new, &options->labels);
 	err = err ?: collector_init(&new->collector, &new->collecting, &new->labels);
 	err = err ?: attach(new, options);
+	err = err ?: create_runtimes(new);
 	err = err ?: create_naming(new, options);
 	if (err) {
 		capture_destroy(new);
@@ -177,6 +197,7 @@ void capture_destroy(struct capture *capture)
 	if (!capture)
 		return;
 	naming_destroy(capture->naming);
+	runtimes_deinit(&capture->collecting.runtimes);
 	cpu_events_destroy(capture->events);
 	cleanup_close(&capture->epoll);
 	collector_deinit(&capture->collector);
@@ -238,7 +259,7 @@ int capture_progress(struct capture *capture, struct capture_stats *stats)
 	int err = sampler_counters(capture->sampler, &counters);
 
 	*stats = capture->collecting.stats;
-	stats->samples = counters.taken;
+	stats->samples = counters.taken - stats->other_languages;
 	stats->lost[LOST_MAP_FULL] += counters.lost_map_full;
 	stats->lost[LOST_RING_FULL] += counters.lost_ring_full;
 	stats->snapshots_refused = counters.snapshots_refused;

@@ -5,12 +5,12 @@
 
 static const char *const marker_names[] = {
 	[MARKER_TRUNCATED] = "[truncated]", [MARKER_INCOMPLETE] = "[incomplete]",
-	[MARKER_LOST] = "[lost]",	    [MARKER_JIT] = "[jit]",
-	[MARKER_USER] = "[user]",	    [MARKER_KERNEL] = "[kernel]",
+	[MARKER_LOST] = "[lost]",	    [MARKER_USER] = "[user]",
+	[MARKER_KERNEL] = "[kernel]",
 };
 
 struct stack {
-	uint32_t locations[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + 1];
+	uint32_t locations[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES + 1];
 	size_t depth;
 };
 
@@ -50,6 +50,7 @@ void collector_deinit(struct collector *collector)
 	hashmap_deinit(&collector->user_frames);
 	hashmap_deinit(&collector->kernel_addresses);
 	hashmap_deinit(&collector->markers);
+	runtime_slice_deinit(&collector->runtime_frames);
 }
 
 /* Returns 1 if the location is new. */
@@ -83,8 +84,9 @@ static int push_marker(struct collector *collector, enum marker marker, struct s
 }
 
 static int build_stack(struct collector *collector, const struct raw_sample *sample,
-		       enum stack_status status, struct stack *stack)
+		       const struct woven_stack *user, struct stack *stack)
 {
+	enum stack_status status = user->status;
 	int result = 0;
 
 	/* All but the first are return addresses. Each key also has to avoid HASHMAP_NO_KEY. */
@@ -92,11 +94,13 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 		result =
 			push(collector, &collector->kernel_addresses,
 			     MIN(sample->kernel_addresses[i] - (i > 0), HASHMAP_NO_KEY - 1), stack);
-	for (size_t i = 0; result >= 0 && i < sample->user_depth; i++)
-		result = sample->user_frames[i] & FRAME_ANONYMOUS ?
-				 push_marker(collector, MARKER_JIT, stack) :
-				 push(collector, &collector->user_frames, sample->user_frames[i],
+	for (size_t i = 0; result >= 0 && i < user->depth; i++) {
+		if (user->frames[i].frame)
+			result = push(collector, &collector->user_frames, user->frames[i].frame,
 				      stack);
+		else
+			stack->locations[stack->depth++] = user->frames[i].location;
+	}
 	if (result < 0)
 		return result;
 	if (status != STACK_WHOLE)
@@ -129,22 +133,56 @@ static void count_stacks(struct capture_stats *stats, enum stack_status status, 
 	*(from_snapshot ? &stats->from_snapshot : &stats->in_kernel) += count;
 }
 
+static struct runtime_sample for_runtimes(const struct raw_sample *sample)
+{
+	return (struct runtime_sample){ .task = sample->task,
+					.time = sample->time,
+					.frames = sample->user_frames,
+					.depth = sample->user_depth,
+					.interpreted = sample->interpreted,
+					.find_code = dictionary_code,
+					.codes = sample->dictionary };
+}
+
+/* Returns 1 if the sample is of no language that is wanted. */
+static int weave(struct collector *collector, const struct raw_sample *sample,
+		 struct woven_stack *user)
+{
+	struct collecting *shared = collector->shared;
+	struct runtime_sample given = for_runtimes(sample);
+	unsigned int languages = runtimes_languages(&shared->runtimes, &given);
+
+	if (shared->options->languages && !(shared->options->languages & languages))
+		return 1;
+	user->status = sample->status;
+
+	int err = runtimes_weave(&shared->runtimes, &given, languages, user,
+				 &collector->runtime_frames, collector->profile);
+
+	if (user->status == STACK_WHOLE && sample->kernel_depth &&
+	    sample->kernel_depth >= shared->max_kernel_depth)
+		user->status = STACK_TRUNCATED;
+	return err;
+}
+
 int collector_add(struct collector *collector, const struct raw_sample *sample, uint64_t count,
 		  bool from_snapshot)
 {
 	struct profile *profile = collector->profile;
-	bool kernel_is_cut =
-		sample->kernel_depth && sample->kernel_depth >= collector->shared->max_kernel_depth;
-	enum stack_status status =
-		sample->status == STACK_WHOLE && kernel_is_cut ? STACK_TRUNCATED : sample->status;
+	struct woven_stack user;
 	struct label_set labels = collector->user_labels;
 	struct stack stack;
 
 	stack.depth = 0;
 	profile->sealed = profile_sample_count(profile) >= collector->shared->options->max_stacks;
 
-	int err = build_stack(collector, sample, status, &stack);
+	int err = weave(collector, sample, &user);
 
+	if (err > 0) {
+		collector->shared->stats.other_languages += count;
+		return 0;
+	}
+	err = err ?: build_stack(collector, sample, &user, &stack);
 	if (!err)
 		err = labels_add_task(profile, &collector->shared->pods, sample->task,
 				      collector->shared->options->task_labels, &labels);
@@ -154,8 +192,8 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 		collector_lose(collector, LOST_MAX_STACKS, count);
 		return 0;
 	}
-	count_stacks(&collector->stats, status, count, from_snapshot);
-	count_stacks(&collector->shared->stats, status, count, from_snapshot);
+	count_stacks(&collector->stats, user.status, count, from_snapshot);
+	count_stacks(&collector->shared->stats, user.status, count, from_snapshot);
 	return err;
 }
 

@@ -8,13 +8,13 @@
 #include "user/capture/dictionary.h"
 #include "user/capture/labels.h"
 #include "user/capture/stats.h"
+#include "user/runtime/runtimes.h"
 
 /* Frames that stand for no code. */
 enum marker {
 	MARKER_TRUNCATED,
 	MARKER_INCOMPLETE,
 	MARKER_LOST,
-	MARKER_JIT,
 	MARKER_USER,   /* under --kernel-only, a sample in user mode */
 	MARKER_KERNEL, /* under --user-only, a kernel thread */
 };
@@ -26,6 +26,7 @@ struct collecting {
 	const struct capture_options *options;
 	size_t max_kernel_depth; /* a kernel stack this deep counts as truncated */
 	struct pods pods;
+	struct runtimes runtimes;
 	struct capture_stats stats; /* of all that has been added to them */
 };
 
@@ -35,6 +36,7 @@ struct collector {
 	struct profile *profile;
 	struct label_set user_labels;
 	struct hashmap user_frames, kernel_addresses, markers; /* -> location */
+	struct runtime_slice runtime_frames;
 	struct capture_stats stats; /* lost, stacks and where they were unwound */
 };
 

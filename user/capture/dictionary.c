@@ -11,8 +11,17 @@ void dictionary_deinit(struct dictionary *dictionary)
 	vector_deinit(&dictionary->words);
 }
 
+/* It comes with room to spare. */
+static size_t code_size(const struct code_record *code)
+{
+	return sizeof(*code) + code->name.size + code->file.size + code->table_size;
+}
+
 int dictionary_add(struct dictionary *dictionary, const struct record_header *record, size_t size)
 {
+	if (record->type == RECORD_CODE)
+		size = MIN(size, code_size((const struct code_record *)record));
+
 	size_t words = 1 + howmany(size, sizeof(uint64_t));
 
 	if (record->id == HASHMAP_NO_KEY || hashmap_find(&dictionary->places, record->id))
@@ -55,14 +64,66 @@ static bool find_stack(const struct dictionary *dictionary, uint64_t id, const u
 	return record || !id;
 }
 
+const struct code_record *dictionary_code(const void *dictionary, uint64_t id)
+{
+	size_t size;
+
+	return find(dictionary, id, RECORD_CODE, &size);
+}
+
+static void find_extras(const struct dictionary *dictionary, const struct sample_key *key,
+			struct raw_sample *sample)
+{
+	size_t size;
+
+	sample->dictionary = dictionary;
+	sample->interpreted = find(dictionary, key->interpreted, RECORD_INTERPRETED, &size);
+	sample->labels_size = 0;
+	sample->labels = find(dictionary, key->labels, RECORD_LABELS, &sample->labels_size);
+}
+
+static int adopt_interpreted(struct dictionary *dictionary, const struct raw_sample *sample)
+{
+	const struct interpreted_stack *stack = sample->interpreted;
+	int err = dictionary_add(dictionary, &stack->header,
+				 offsetof(struct interpreted_stack, frames[stack->depth]));
+
+	for (size_t i = 0; !err && i < stack->depth; i++) {
+		const struct code_record *code =
+			dictionary_code(sample->dictionary, stack->frames[i].code);
+
+		if (code)
+			err = dictionary_add(dictionary, &code->header, code_size(code));
+	}
+	return err;
+}
+
+int dictionary_adopt(struct dictionary *dictionary, struct raw_sample *sample)
+{
+	struct sample_key key = {
+		.interpreted = sample->interpreted ? sample->interpreted->header.id : 0,
+		.labels = sample->labels ? sample->labels->id : 0,
+	};
+	int err = sample->interpreted ? adopt_interpreted(dictionary, sample) : 0;
+
+	if (!err && sample->labels)
+		err = dictionary_add(dictionary, sample->labels, sample->labels_size);
+	find_extras(dictionary, &key, sample);
+	return err;
+}
+
 bool dictionary_spell(const struct dictionary *dictionary, const struct sample_key *key,
 		      struct raw_sample *sample)
 {
 	size_t size;
 
 	sample->status = key->status;
+	sample->time = key->time;
+	sample->state = key->state;
 	sample->task = find(dictionary, key->task, RECORD_TASK, &size);
-	return sample->task &&
+	find_extras(dictionary, key, sample);
+	return sample->task && (sample->interpreted || !key->interpreted) &&
+	       (sample->labels || !key->labels) &&
 	       find_stack(dictionary, key->user_stack, &sample->user_frames, &sample->user_depth) &&
 	       find_stack(dictionary, key->kernel_stack, &sample->kernel_addresses,
 			  &sample->kernel_depth);

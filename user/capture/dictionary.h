@@ -18,16 +18,29 @@ struct raw_sample {
 	size_t user_depth, kernel_depth;
 	enum stack_status status;
 	int slice; /* that it belongs to; the dictionary leaves this alone */
+
+	uint64_t time;			    /* by kernel_clock_ns(), or 0 if it was not kept */
+	uint32_t state;			    /* of its thread */
+	const struct record_header *labels; /* that the program published, or NULL */
+	size_t labels_size;		    /* with the header */
+	const struct interpreted_stack *interpreted; /* or NULL */
+	const struct dictionary *dictionary;	     /* has the code of those frames */
 };
 
 void dictionary_deinit(struct dictionary *dictionary);
 
-/* Keeps a copy of a task or stack record, unless it has one. Returns 0 or -ENOMEM. */
+/* Keeps a copy of a record, unless it has one. Returns 0 or -ENOMEM. */
 int dictionary_add(struct dictionary *dictionary, const struct record_header *record, size_t size);
 
 /* Returns false if an id is unknown. @sample points into the dictionary, until the next add. */
 bool dictionary_spell(const struct dictionary *dictionary, const struct sample_key *key,
 		      struct raw_sample *sample);
+
+/* NULL if @id is unknown. This too lasts until the next add. */
+const struct code_record *dictionary_code(const void *dictionary, uint64_t id);
+
+/* Copies @sample's labels and interpreted stack to an empty @dictionary, and points it there. */
+int dictionary_adopt(struct dictionary *dictionary, struct raw_sample *sample);
 
 static inline size_t dictionary_bytes(const struct dictionary *dictionary)
 {

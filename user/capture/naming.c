@@ -20,6 +20,7 @@ struct slice {
 	struct hashmap_entry *user_frames, *kernel_frames;
 	struct name_batch user, kernel;
 	struct name_batch user_left; /* that have not been asked about */
+	struct runtime_slice runtime_frames;
 	bool begun;
 	uint64_t deadline, bpf_notes;
 };
@@ -63,6 +64,7 @@ static void free_frames(struct slice *slice)
 {
 	free(TAKE(slice->user_frames));
 	free(TAKE(slice->kernel_frames));
+	runtime_slice_deinit(&slice->runtime_frames);
 }
 
 void naming_destroy(struct naming *naming)
@@ -90,7 +92,8 @@ int naming_backlog(const struct naming *naming)
 /* Errands may outlast the slice that they were for. */
 static bool is_busy(const struct naming *naming)
 {
-	return naming->kernel_is_asked || user_namer_is_busy(&naming->user);
+	return naming->kernel_is_asked || user_namer_is_busy(&naming->user) ||
+	       runtimes_are_busy(naming->tools.runtimes);
 }
 
 /* The timer is never read, so once it has gone off it keeps the epoll readable until set again. */
@@ -169,6 +172,8 @@ static int close_slice(struct slice *slice)
 	slice->kernel = (struct name_batch){ profile, slice->kernel_frames,
 					     collector->kernel_addresses.count };
 	slice->user_left = slice->user;
+	slice->runtime_frames = collector->runtime_frames;
+	collector->runtime_frames = (struct runtime_slice){};
 	slice->result.stats = collector->stats;
 	slice->result.profile = TAKE(collector->profile);
 	collector_deinit(collector);
@@ -182,7 +187,7 @@ static int poll_errands(struct naming *naming)
 		vector_deinit(&naming->errand.reply);
 		naming->kernel_is_asked = false;
 	}
-	return user_namer_poll(&naming->user);
+	return user_namer_poll(&naming->user) ?: runtimes_poll(naming->tools.runtimes);
 }
 
 /* Starts the next errand that @slice needs, if there is one and it is time for it. */
@@ -193,6 +198,8 @@ static int ask(struct naming *naming, struct slice *slice)
 		user_namer_begin(&naming->user);
 		naming->kernel_is_asked =
 			kernel_namer_ask(&naming->kernel, &slice->kernel, &naming->errand);
+		if (runtimes_ask(naming->tools.runtimes, &slice->runtime_frames))
+			return -ENOMEM;
 	}
 	return naming->kernel_is_asked ? 0 : user_namer_ask(&naming->user, &slice->user_left);
 }
@@ -215,6 +222,7 @@ static int finish(struct naming *naming, struct slice *slice)
 
 	err = err ?: user_namer_apply(&naming->user, slice->user, &slice->result.unnamed);
 	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel, kernel_is_current);
+	err = err ?: runtimes_name(naming->tools.runtimes, &slice->runtime_frames);
 	err = err ?: result_complete(&slice->result);
 	if (err < 0)
 		return err;

@@ -20,6 +20,7 @@ struct naming;
 struct naming_tools {
 	const struct capture_options *options;
 	struct files *files;
+	struct runtimes *runtimes;
 	struct bpf_code *programs;
 	int epoll; /* made readable when naming_poll() has work, and while a slice is ready */
 

@@ -46,12 +46,16 @@ struct parked *parked_create(const struct snapshot_record *snapshot,
 	parked->sample.user_frames = keep(&space, sample->user_frames, sample->user_depth * WORD);
 	parked->sample.kernel_addresses =
 		keep(&space, sample->kernel_addresses, sample->kernel_depth * WORD);
+	if (dictionary_adopt(&parked->dictionary, &parked->sample))
+		parked_destroy(TAKE(parked));
 	return parked;
 }
 
 void parked_destroy(struct parked *parked)
 {
-	if (parked)
-		mapping_set_deinit(&parked->mappings);
+	if (!parked)
+		return;
+	mapping_set_deinit(&parked->mappings);
+	dictionary_deinit(&parked->dictionary);
 	free(parked);
 }

@@ -10,8 +10,9 @@
 
 struct parked {
 	const struct snapshot_record *snapshot;
-	struct raw_sample sample; /* with the frames that the kernel found */
-	size_t size;		  /* of the allocation */
+	struct raw_sample sample;     /* with the frames that the kernel found */
+	struct dictionary dictionary; /* for the rest of it */
+	size_t size;		      /* of the allocation */
 
 	/* These start out empty. */
 	mapping_set mappings;
@@ -29,5 +30,6 @@ void parked_destroy(struct parked *parked);
 
 static inline size_t parked_bytes(const struct parked *parked)
 {
-	return parked->size + parked->mappings.capacity * sizeof(struct mapping);
+	return parked->size + dictionary_bytes(&parked->dictionary) +
+	       parked->mappings.capacity * sizeof(struct mapping);
 }

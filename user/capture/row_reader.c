@@ -39,6 +39,7 @@ struct lane {
 
 struct row_reader {
 	struct files *files;
+	struct runtimes *runtimes;
 	int epoll;		    /* the sockets of the lanes that have an order */
 	struct hashmap asked;	    /* the chunks in the queue and in the lanes */
 	VECTOR(struct order) queue; /* oldest first */
@@ -58,13 +59,14 @@ static int start(struct lane *lane)
 	return worker_start(&lane->worker, &job);
 }
 
-struct row_reader *row_reader_create(struct files *files)
+struct row_reader *row_reader_create(struct files *files, struct runtimes *runtimes)
 {
 	AUTO_FREE struct row_reader *reader = calloc(1, sizeof(*reader));
 
 	if (!reader)
 		return NULL;
 	reader->files = files;
+	reader->runtimes = runtimes;
 	reader->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (reader->epoll < 0)
 		return NULL;
@@ -124,6 +126,15 @@ static int deliver(struct row_reader *reader, struct arena *arena, uint64_t fram
 	return err;
 }
 
+static int take_note(struct row_reader *reader, uint32_t file, const struct row_answer *answer)
+{
+	struct file_ref ref;
+
+	files_set_fingerprint(reader->files, file, answer->fingerprint);
+	files_get(reader->files, file, &ref);
+	return runtimes_learn(reader->runtimes, file, ref.path, &answer->findings);
+}
+
 /* By now the worker has only to copy the rows, so no file can keep us waiting. */
 static int receive(struct row_reader *reader, struct lane *lane, struct rows *rows)
 {
@@ -132,8 +143,8 @@ static int receive(struct row_reader *reader, struct lane *lane, struct rows *ro
 
 	if (err || !answer.count || answer.count > CHUNK_SIZE)
 		return err ?: -EBADMSG;
-	files_set_fingerprint(reader->files, frame_file(lane->order.frame), answer.fingerprint);
-	err = vector_reserve(&rows->list, answer.count);
+	err = take_note(reader, frame_file(lane->order.frame), &answer);
+	err = err ?: vector_reserve(&rows->list, answer.count);
 	rows->list.count = err ? 0 : answer.count;
 	if (err)
 		return err;

@@ -2,16 +2,18 @@
 /*
  * Gets unwind tables out of profiled files, through worker processes, and never waits for one. A
  * file that is corrupt or stalled holds up only its own tables, and is then left to frame pointers.
+ * The runtimes get their look at each file on the way, before its first table is used.
  */
 #pragma once
 
 #include "user/process/files.h"
+#include "user/runtime/runtimes.h"
 #include "user/unwind/arena.h"
 
 struct row_reader;
 
 /* Starts a worker now, so that the first snapshot need not wait for that. NULL on failure. */
-struct row_reader *row_reader_create(struct files *files);
+struct row_reader *row_reader_create(struct files *files, struct runtimes *runtimes);
 void row_reader_destroy(struct row_reader *reader);
 
 /* Readable when an answer has come. To notice a stall, it takes regular polls as well. */

@@ -71,13 +71,16 @@ int row_worker_run(void *context, int socket)
 
 		struct source *source = open_source(sources, &request);
 		bool usable = source->data && file_ref_is_intact(&request.ref, source->elf->fd);
+		struct row_answer answer = { .fingerprint = source->fingerprint };
 
+		if (usable && !source->last_use)
+			runtimes_inspect(source->elf, source->data, &answer.findings);
 		source->last_use = use;
 		rows.list.count = 0;
-		if (describe_chunk(usable ? source->data : NULL, request.offset, &rows) ||
-		    socket_send(socket,
-				&(struct row_answer){ rows.list.count, source->fingerprint },
-				sizeof(struct row_answer), -1) ||
+		if (describe_chunk(usable ? source->data : NULL, request.offset, &rows))
+			return EXIT_FAILURE;
+		answer.count = rows.list.count;
+		if (socket_send(socket, &answer, sizeof(answer), -1) ||
 		    socket_send(socket, rows.list.items, rows.list.count * sizeof(struct row), -1))
 			return EXIT_FAILURE;
 	}

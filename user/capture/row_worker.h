@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "user/process/file_ref.h"
+#include "user/runtime/runtimes.h"
 
 /* It comes with ref.path_fd, or with ref.root if that has been closed. */
 struct row_request {
@@ -17,6 +18,7 @@ struct row_request {
 struct row_answer {
 	size_t count;
 	uint64_t fingerprint;
+	struct findings findings; /* in the first answer about a file */
 };
 
 /* The worker's main. It answers one request after another, until the socket is closed. */

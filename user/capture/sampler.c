@@ -307,6 +307,23 @@ uint64_t sampler_memory(struct sampler *sampler)
 	return sampler->memory;
 }
 
+bool sampler_can_read_memory(const struct sampler *sampler)
+{
+	const struct sampler_config *config = &sampler->bpf->rodata->config;
+
+	return config->walk_in_kernel && !config->frame_pointers_only;
+}
+
+void sampler_teach(struct sampler *sampler, const char *map, const void *key, const void *value)
+{
+	int fd = bpf_object__find_map_fd_by_name(sampler->bpf->obj, map);
+
+	if (value)
+		bpf_map_update_elem(fd, key, value, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, key);
+}
+
 void *sampler_arena(const struct sampler *sampler)
 {
 	return sampler->arena;

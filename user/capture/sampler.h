@@ -44,6 +44,12 @@ size_t sampler_map_entries(const struct sampler *sampler);
 uint64_t sampler_time(const struct sampler *sampler);
 uint64_t sampler_memory(struct sampler *sampler);
 
+/* Whether the program walks stacks itself, and may follow other pointers in a process too. */
+bool sampler_can_read_memory(const struct sampler *sampler);
+
+/* Sets an entry in the map of that name, or with no @value removes it. */
+void sampler_teach(struct sampler *sampler, const char *map, const void *key, const void *value);
+
 /* Teaching the program. A failure only means that it sends another snapshot. */
 void *sampler_arena(const struct sampler *sampler);
 void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id);
