@@ -13,13 +13,6 @@ enum id_kind {
 	ID_LABELS,
 };
 
-/* For a given @hash, no two words give the same result. */
-static inline uint64_t hash_word(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 32;
-}
-
 static inline uint64_t hash_start(const struct sample *sample, enum id_kind kind)
 {
 	return hash_word(hash_word(0, sample->generation), kind);

@@ -4,9 +4,6 @@
 
 #include "bpf/task.bpf.h"
 
-/* How many generations below the command a process can be. */
-#define MAX_ANCESTORS 256
-
 static inline uint32_t matches(void *map, const void *key)
 {
 	uint32_t *found = bpf_map_lookup_elem(map, key);
@@ -32,28 +29,6 @@ static inline bool in_chosen_cgroups(void)
 		first += config.cgroups[group];
 	}
 	return !in_any_cgroup(first, config.cgroups[CGROUPS_EXCLUDED]);
-}
-
-/*
- * The loader adopts its command's orphans, so every descendant has it among its ancestors, and
- * there is no list of processes to keep up to date. Children that it had before do not count,
- * nor do its workers, which never call exec.
- */
-GLOBAL int descends_from_command(void)
-{
-	struct task_struct *task = (void *)bpf_get_current_task();
-
-	for (int i = 0; config.ancestor && i < MAX_ANCESTORS; i++) {
-		if (BPF_CORE_READ(task, group_leader, start_time) < config.started)
-			return false;
-
-		uint64_t execs = BPF_CORE_READ(task, self_exec_id);
-
-		task = BPF_CORE_READ(task, real_parent);
-		if (task_pid(task) == config.ancestor)
-			return execs != BPF_CORE_READ(task, self_exec_id);
-	}
-	return false;
 }
 
 /* The checks that need no identity, and so come first. */

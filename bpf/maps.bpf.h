@@ -2,42 +2,8 @@
 /* The BPF program's state. The loader sets the size of every map that gives none here. */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
+#include "bpf/common.bpf.h"
 #include "bpf/records.h"
-#ifdef __TARGET_ARCH_x86
-#include "vmlinux/x86_64.h"
-#else
-#include "vmlinux/arm64.h"
-#endif
-
-/*
- * The verifier checks a global function once, on its own, however many paths lead to it. In
- * exchange the function must test its pointer arguments for NULL.
- */
-#define GLOBAL __attribute__((noinline))
-
-/* Bounds an index in a way that the compiler cannot drop as redundant. */
-#define BOUNDED(index, limit)                            \
-	({                                               \
-		uint64_t bounded_ = (index);             \
-		asm volatile("" : "+r"(bounded_));       \
-		bounded_ < (limit) ? bounded_ : (limit); \
-	})
-
-#define DEFINE_MAP(name, kind, key_type, value_type, entries, flags) \
-	struct {                                                     \
-		__uint(type, BPF_MAP_TYPE_##kind);                   \
-		__type(key, key_type);                               \
-		__type(value, value_type);                           \
-		__uint(max_entries, entries);                        \
-		__uint(map_flags, flags);                            \
-	} name SEC(".maps")
-
-#define SIZED_BY_LOADER 1
 
 const volatile struct sampler_config config;
 

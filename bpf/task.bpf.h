@@ -6,37 +6,7 @@
 #pragma once
 
 #include "bpf/announce.bpf.h"
-
-#define MAX_PID_NS_LEVEL 32
-
-/* @pid as the loader sees it, or 0 if it is outside the loader's namespace. */
-static inline uint32_t visible_pid(struct pid *pid)
-{
-	void *numbers = (void *)pid + bpf_core_field_offset(struct pid, numbers);
-	uint32_t deepest = BPF_CORE_READ(pid, level);
-
-	for (uint64_t level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
-		struct upid *number = numbers + level * bpf_core_type_size(struct upid);
-
-		if (BPF_CORE_READ(number, ns, ns.inum) == config.pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
-}
-
-/* Returns 0 for a task outside the loader's namespace. @address is that of a task_struct. */
-GLOBAL uint32_t task_tid(uint64_t address)
-{
-	struct task_struct *task = (void *)address;
-
-	return config.pid_namespace ? visible_pid(BPF_CORE_READ(task, thread_pid)) :
-				      (uint32_t)BPF_CORE_READ(task, pid);
-}
-
-static inline uint32_t task_pid(struct task_struct *task)
-{
-	return task_tid((uint64_t)BPF_CORE_READ(task, group_leader));
-}
+#include "bpf/lineage.bpf.h"
 
 static inline void identify_task(struct sample *sample, struct task_struct *task)
 {

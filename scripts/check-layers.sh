@@ -24,6 +24,7 @@ check user/runtime base bpf symbolize user/process user/profile user/unwind
 check user/capture base bpf symbolize user/process user/profile user/runtime user/unwind
 check user/report base symbolize user/profile
 check user/view base user/profile
+check user/trace base bpf symbolize user/capture user/process user/profile user/unwind
 check user/agent base bpf user/capture user/process user/profile user/view
 check user/cmd base bpf symbolize 'user/[a-z]+'
 exit $status

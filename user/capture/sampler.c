@@ -10,6 +10,7 @@
 #include "sampler.skel.h"
 #include "user/capture/host.h"
 #include "user/capture/labels.h"
+#include "user/capture/loading.h"
 #include "user/unwind/arena.h"
 
 #define SNAPSHOTS_PER_SECOND 250
@@ -39,12 +40,6 @@ struct sampler {
 	uint64_t memory; /* once known: the maps are allocated up front */
 	struct sampler_counters *per_cpu;
 };
-
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	(void)level;
-	return getenv("STACKTAP_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
-}
 
 static void configure_unwinding(enum unwind_method method, struct sampler_config *config)
 {
@@ -136,24 +131,10 @@ static int map_memory(struct sampler *sampler)
 	return sampler->per_cpu ? 0 : -ENOMEM;
 }
 
-static const char *load_remedy(int err)
-{
-	switch (-err) {
-	case EPERM:
-		return "kernel lockdown, a seccomp filter or a security module forbids BPF here";
-	case ENOMEM:
-		return "free some memory, or lower --table-memory, --ring-size or --map-entries";
-	case EMFILE:
-		return "raise ulimit -n";
-	default:
-		return "stacktap needs Linux 5.15 or later; STACKTAP_DEBUG=1 shows the details";
-	}
-}
-
 static int load(struct sampler *sampler, const struct capture_options *options,
 		const struct filter *filter)
 {
-	libbpf_set_print(print_libbpf);
+	loading_prepare();
 	sampler->bpf = sampler_bpf__open();
 	if (!sampler->bpf)
 		return -ENOMEM;
@@ -163,7 +144,7 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 	int err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
 
 	if (err)
-		return log_error(err, "cannot load the BPF program: %m; %s", load_remedy(err));
+		return loading_failed(err, "--table-memory, --ring-size or --map-entries");
 	return filter_fill_maps(filter, bpf_map__fd(sampler->bpf->maps.chosen_ids),
 				bpf_map__fd(sampler->bpf->maps.chosen_comms),
 				sampler_cgroups_fd(sampler));
