@@ -10,6 +10,7 @@ enum id_kind {
 	ID_KERNEL_STACK,
 	ID_INTERPRETED,
 	ID_CODE,
+	ID_JIT,
 	ID_LABELS,
 };
 

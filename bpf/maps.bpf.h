@@ -33,7 +33,7 @@ struct sample {
 	struct cpu_regs user_regs;
 	struct unwind_state state;
 	struct unwind_rule rule;
-	bool is_32_bit;
+	bool is_32_bit, has_jit_frames;
 	uint32_t depth;
 	uint64_t hash;
 	uint64_t chain[MAX_KERNEL_FRAMES + 1];

@@ -77,6 +77,7 @@ enum record_type {
 	RECORD_SNAPSHOT,
 	RECORD_INTERPRETED,
 	RECORD_CODE,
+	RECORD_JIT,
 	RECORD_LABELS,
 };
 
@@ -129,6 +130,23 @@ struct task_identity {
 	char process[COMM_SIZE], thread[COMM_SIZE];
 };
 
+/* What it takes to find, and to trust, the files that a process writes for profilers. */
+struct process_facts {
+	uint32_t pid, tid;  /* as in the task's identity */
+	uint32_t inner_pid; /* in its own pid namespace */
+	uint32_t uid;	    /* that its files get */
+	uint64_t start_time, exec_count;
+	uint64_t suspended; /* how long the machine has been since then */
+	uint64_t root_mount, root_inode;
+};
+
+/* A process has its first sample with JIT frames in this generation. */
+struct process_record {
+	struct record_header header;
+	uint64_t time;
+	struct process_facts process;
+};
+
 #define MAX_PATH_PARTS	48
 #define TASK_NAMES_SIZE 4096
 #define MAX_NAME_SIZE	256
@@ -142,6 +160,7 @@ struct task_path {
 struct task_record {
 	struct record_header header;
 	struct task_identity identity;
+	struct process_facts process;
 	struct task_path cgroup, exe;
 	char names[TASK_NAMES_SIZE + MAX_NAME_SIZE];
 };

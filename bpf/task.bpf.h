@@ -116,6 +116,36 @@ static inline void name_exe(struct sample *sample, struct task_struct *task)
 			break;
 }
 
+static inline uint32_t innermost_pid(struct pid *pid)
+{
+	void *numbers = (void *)pid + bpf_core_field_offset(struct pid, numbers);
+	struct upid *number =
+		numbers + (uint64_t)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ(number, nr);
+}
+
+static __always_inline void describe_process(struct process_facts *facts,
+					     const struct task_identity *identity,
+					     struct task_struct *task)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct mount *root = (void *)BPF_CORE_READ(task, fs, root.mnt) -
+			     bpf_core_field_offset(struct mount, mnt);
+	uint64_t awake = bpf_ktime_get_ns() - BPF_CORE_READ(leader, start_time);
+	uint64_t age = bpf_ktime_get_boot_ns() - BPF_CORE_READ(leader, start_boottime);
+
+	facts->pid = identity->pid;
+	facts->tid = identity->tid;
+	facts->inner_pid = innermost_pid(BPF_CORE_READ(leader, thread_pid));
+	facts->uid = BPF_CORE_READ(task, cred, fsuid.val);
+	facts->start_time = BPF_CORE_READ(leader, start_time);
+	facts->exec_count = identity->exec_count;
+	facts->suspended = age - awake;
+	facts->root_mount = BPF_CORE_READ(root, mnt_id);
+	facts->root_inode = BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino);
+}
+
 GLOBAL int announce_task(struct sample *sample)
 {
 	if (!sample)
@@ -132,6 +162,7 @@ GLOBAL int announce_task(struct sample *sample)
 	for (int i = 0; cgroup && i < MAX_PATH_PARTS; i++)
 		cgroup = name_cgroup(sample, cgroup);
 	name_exe(sample, task);
+	describe_process(&record->process, &record->identity, task);
 
 	return announce(sample, &record->header, RECORD_TASK, sample->key.task,
 			__builtin_offsetof(struct task_record, names) +

@@ -123,6 +123,12 @@ static inline uint32_t file_id(struct sample *sample, struct file *file)
 	return 0;
 }
 
+/* As backing_note_shared() has it. */
+static inline bool is_shared_memory(struct vm_area_struct *vma, struct file *file)
+{
+	return BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE && !BPF_CORE_READ(file, f_inode, i_nlink);
+}
+
 GLOBAL enum lookup find_region(struct sample *sample, uint64_t address, struct region *region)
 {
 	if (!sample || !region)
@@ -140,7 +146,7 @@ GLOBAL enum lookup find_region(struct sample *sample, uint64_t address, struct r
 	struct file *file = BPF_CORE_READ(vma, vm_file);
 	uint64_t start = BPF_CORE_READ(vma, vm_start);
 
-	if (file) {
+	if (file && !is_shared_memory(vma, file)) {
 		uint32_t id = file_id(sample, file);
 
 		if (!id)

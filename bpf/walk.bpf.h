@@ -2,7 +2,7 @@
 /* Walking the user stack of the current task. */
 #pragma once
 
-#include "bpf/announce.bpf.h"
+#include "bpf/jit.bpf.h"
 #include "bpf/unwind_search.h"
 #include "bpf/unwind_step.h"
 #include "bpf/vma.bpf.h"
@@ -86,6 +86,7 @@ static inline void push_frame(struct sample *sample, uint64_t frame)
 	sample->stack.frames[sample->depth++ % MAX_USER_FRAMES] = frame;
 	sample->hash = hash_word(sample->hash, frame);
 	sample->key.user_stack = sample->hash;
+	sample->has_jit_frames |= frame >= FRAME_ANONYMOUS;
 	sample->unfinished_frame = 0;
 }
 
@@ -170,6 +171,7 @@ static inline enum stack_status start_walk(struct sample *sample, void *context,
 static inline void walk_user_stack(struct sample *sample, void *context, struct task_struct *task)
 {
 	sample->depth = 0;
+	sample->has_jit_frames = false;
 	sample->key.user_stack = 0;
 	sample->key.status = STACK_WHOLE;
 	if (!config.user_stacks || task->flags & PF_KTHREAD)
@@ -189,5 +191,7 @@ static inline void walk_user_stack(struct sample *sample, void *context, struct 
 		sample->depth = 0;
 		sample->key.user_stack = 0;
 		sample->key.status = STACK_INCOMPLETE;
+	} else if (sample->has_jit_frames) {
+		note_jit(sample);
 	}
 }

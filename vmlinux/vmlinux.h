@@ -9,8 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define PF_KTHREAD 0x00200000
-#define VM_EXEC	   0x00000004
+#define PF_KTHREAD  0x00200000
+#define VM_EXEC	    0x00000004
+#define VM_MAYSHARE 0x00000080
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -35,12 +36,19 @@ struct task_struct {
 	unsigned int in_execve : 1;
 	int pid, tgid;
 	char comm[16];
-	uint64_t start_time, self_exec_id;
+	uint64_t start_time, start_boottime, self_exec_id;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct fs_struct *fs;
+	const struct cred *cred;
 	struct css_set *cgroups;
+};
+
+struct cred {
+	struct {
+		uint32_t val;
+	} fsuid;
 };
 
 struct ns_common {
@@ -121,6 +129,7 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
 };
 
 struct vfsmount {
@@ -131,6 +140,7 @@ struct mount {
 	struct mount *mnt_parent;
 	struct dentry *mnt_mountpoint;
 	struct vfsmount mnt;
+	int mnt_id;
 };
 
 struct path {
@@ -159,6 +169,7 @@ struct timespec64 {
 struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	unsigned int i_nlink;
 	int64_t i_size;
 	int64_t i_ctime_sec; /* since 6.11 */
 	uint32_t i_ctime_nsec;

@@ -10,6 +10,7 @@ import pytest
 
 from support.debug_data import assert_named, sh, split
 from support.harness import ROOT, let_work, reaches_entry, wait_until
+from support.jit import Jit, line, names
 from support.pprof import total
 
 
@@ -145,3 +146,21 @@ def test_bad_jit_map_gives_no_names(record, workload, folder, plant):
     assert total(samples) >= 150 and all(map(reaches_entry, samples))
     assert {s.names[s.names.index("leaf") - 1] for s in samples} == {"[jit]"}
     assert not any("planted" in text for text in result.profile.strings)
+
+
+@pytest.mark.names_only
+def test_jit_maps_on_a_stalled_mount_spare_the_others(start, fuse, workload, target):
+    program = workload("tiny_jit")
+    mount = fuse(program)
+    stalled = [Jit(target, program, tmp=mount.path) for _ in range(3)]
+    healthy = Jit(target, program)
+    healthy.map.write_text(line(0, "named"))
+    mount.become(b"stalled")
+    capture = start("--cgroup", target.path)
+    for process in stalled:
+        process.run(0, 0, 0.05)
+    healthy.run(0, 1)
+    result = capture.stop()
+
+    assert names(result.samples, 0) == {"[jit]"} and names(result.samples, 1) == {"named"}
+    assert result.stderr.count("reading it stalled") == 1

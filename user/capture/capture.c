@@ -141,7 +141,8 @@ static void teach(void *context, const char *map, const void *key, const void *v
 
 static int create_runtimes(struct capture *capture)
 {
-	struct runtime_tools tools = { .epoll = capture->epoll,
+	struct runtime_tools tools = { .processes = capture->tools.processes,
+				       .epoll = capture->epoll,
 				       .can_read_memory = sampler_can_read_memory(capture->sampler),
 				       .teach = teach,
 				       .context = capture };

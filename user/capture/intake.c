@@ -55,6 +55,7 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 
 	if (!spell(capture, snapshot->header.generation, &snapshot->key, 1, &sample))
 		return 0;
+	sample.time = sample.time ?: snapshot->time;
 
 	int err = snapshots_add(&capture->tools, snapshot, &sample, &file);
 
@@ -66,12 +67,21 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 	return 0;
 }
 
+static int on_process(struct capture *capture, const struct process_record *record)
+{
+	int err = processes_advance(capture->tools.processes, record->time);
+
+	return err ?: runtimes_sighted(&capture->collecting.runtimes, record);
+}
+
 int intake_record(void *context, const struct record_header *record, size_t size)
 {
 	struct capture *capture = context;
 
 	if (record->type == RECORD_SNAPSHOT)
 		return on_snapshot(capture, (const struct snapshot_record *)record);
+	if (record->type == RECORD_JIT)
+		return on_process(capture, (const struct process_record *)record);
 	if (record->type == RECORD_TASK)
 		labels_prepare(&capture->collecting.pods, (const struct task_record *)record);
 	return dictionary_add(&capture->dictionaries[record->generation % 2], record, size);
@@ -105,6 +115,7 @@ int intake_drain(struct capture *capture)
 	if (!err)
 		err = sampler_drain(capture->sampler, generation, on_count, capture);
 	dictionary_deinit(&capture->dictionaries[generation % 2]);
+	runtimes_drained(&capture->collecting.runtimes, generation);
 	return err;
 }
 

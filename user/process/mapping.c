@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/util.h"
 
 struct backing *backing_create(const char *path, dev_t device, uint64_t inode, uint64_t time)
@@ -27,6 +28,12 @@ void backing_release(struct backing *backing)
 {
 	if (backing && !--backing->references)
 		free(backing);
+}
+
+void backing_note_shared(struct backing *backing)
+{
+	if (backing && ends_with(backing->path, " (deleted)"))
+		backing->inode = 0;
 }
 
 void mapping_set_deinit(mapping_set *set)
@@ -144,6 +151,9 @@ static int add_maps_line(mapping_set *set, char *line)
 	mapping.end = next_number(&line, 16);
 	if (strlen(line) < strlen("r-xp ") || line[2] != 'x' || mapping.start >= mapping.end)
 		return 0;
+
+	bool is_shared = line[3] == 's';
+
 	line += strlen("r-xp ");
 	mapping.offset = next_number(&line, 16);
 
@@ -153,6 +163,8 @@ static int add_maps_line(mapping_set *set, char *line)
 
 	mapping.backing = backing_create(line + strspn(line, " "),
 					 makedev(major_number, minor_number), inode, 0);
+	if (is_shared)
+		backing_note_shared(mapping.backing);
 
 	int err = mapping.backing ? mapping_set_add(set, &mapping) : -ENOMEM;
 

@@ -32,6 +32,12 @@ typedef VECTOR(struct mapping) mapping_set;
 struct backing *backing_create(const char *path, dev_t device, uint64_t inode, uint64_t time);
 void backing_release(struct backing *backing);
 
+/*
+ * For a shared mapping. No loader makes one, so if its file has no name it is taken for no file:
+ * it is the memory of a JIT that writes its code through a second mapping. Takes NULL.
+ */
+void backing_note_shared(struct backing *backing);
+
 void mapping_set_deinit(mapping_set *set);
 const struct mapping *mapping_set_find(const mapping_set *set, uint64_t address);
 

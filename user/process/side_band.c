@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
@@ -21,8 +22,9 @@ static int parse_map(struct cursor *body, struct process_event *event)
 	uint32_t minor_number = cursor_u32(body);
 	uint64_t inode = cursor_u64(body);
 
-	cursor_skip(body, 16); /* inode generation, protection, flags */
+	cursor_skip(body, 12); /* inode generation, protection */
 
+	uint32_t flags = cursor_u32(body);
 	const char *path = cursor_string(body);
 
 	if (body->failed || !event->pid || mapping->start >= mapping->end)
@@ -31,6 +33,8 @@ static int parse_map(struct cursor *body, struct process_event *event)
 		backing_create(path, makedev(major_number, minor_number), inode, event->time);
 	if (!mapping->backing)
 		return -ENOMEM;
+	if (flags & MAP_SHARED)
+		backing_note_shared(mapping->backing);
 	event->kind = EVENT_MAP;
 	return 0;
 }

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "user/process/processes.h"
 #include "user/profile/profile.h"
 #include "user/unwind/describe.h"
 
@@ -27,6 +28,7 @@ enum language {
 
 /* All of these outlive the runtime. */
 struct runtime_tools {
+	struct processes *processes;
 	int epoll;	      /* for the replies of workers */
 	bool can_read_memory; /* whether the BPF program follows pointers in a process */
 
@@ -88,6 +90,10 @@ struct runtime {
 	void (*inspect)(const struct elf_file *elf, struct unwind_data *functions,
 			struct finding *finding);
 	int (*learn)(void *self, uint32_t file, const char *path, const struct finding *finding);
+
+	/* A process has samples in the counts of a generation, and later those have been woven. */
+	int (*sighted)(void *self, const struct process_record *record);
+	void (*drained)(void *self, uint32_t generation);
 
 	/* weave() gets the samples that claims() is true of. It also fails as the profile does. */
 	bool (*claims)(void *self, const struct runtime_sample *sample);

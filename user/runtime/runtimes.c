@@ -71,6 +71,23 @@ int runtimes_learn(struct runtimes *runtimes, uint32_t file, const char *path,
 	return err;
 }
 
+int runtimes_sighted(struct runtimes *runtimes, const struct process_record *record)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < RUNTIMES; i++)
+		if (all[i]->sighted)
+			err = all[i]->sighted(runtimes->selves[i], record);
+	return err;
+}
+
+void runtimes_drained(struct runtimes *runtimes, uint32_t generation)
+{
+	for (size_t i = 0; i < RUNTIMES; i++)
+		if (all[i]->drained)
+			all[i]->drained(runtimes->selves[i], generation);
+}
+
 unsigned int runtimes_languages(struct runtimes *runtimes, const struct runtime_sample *sample)
 {
 	unsigned int languages = 0;

@@ -32,6 +32,9 @@ void runtimes_inspect(const struct elf_file *elf, struct unwind_data *functions,
 int runtimes_learn(struct runtimes *runtimes, uint32_t file, const char *path,
 		   const struct findings *findings);
 
+int runtimes_sighted(struct runtimes *runtimes, const struct process_record *record);
+void runtimes_drained(struct runtimes *runtimes, uint32_t generation);
+
 /* A bit for each enum language that @sample is of. */
 unsigned int runtimes_languages(struct runtimes *runtimes, const struct runtime_sample *sample);
 
