@@ -25,6 +25,7 @@
 struct tracee {
 	pid_t pid;
 	struct snapshot_tools tools;
+	struct runtimes runtimes; /* which find nothing in these programs */
 	struct test_arena tables;
 	struct snapshot_record *snapshot;
 	VECTOR(uint64_t) returns; /* the addresses that calls will return to, outermost first */
@@ -189,7 +190,7 @@ static void start(struct tracee *tracee, const char *program)
 		.arena = tracee->tables.arena,
 		.on_sample = keep_stack,
 	};
-	tracee->tools.reader = row_reader_create(tracee->tools.files);
+	tracee->tools.reader = row_reader_create(tracee->tools.files, &tracee->runtimes);
 	tracee->snapshot = calloc(1, sizeof(*tracee->snapshot) + STACK_SIZE);
 	require(tracee->snapshot);
 	tracee->snapshot->pid = tracee->snapshot->tid = tracee->pid;
