@@ -8,6 +8,7 @@
 #include "user/profile/placeholders.h"
 #include "user/profile/pprof_write.h"
 #include "user/view/html.h"
+#include "user/view/marks_table.h"
 #include "user/view/table.h"
 #include "user/view/tree.h"
 
@@ -78,10 +79,18 @@ struct job {
 	const struct capture_result *result;
 };
 
+static int append_marks(FILE *stream, const mark_list *marks)
+{
+	if (!marks->count)
+		return 0;
+	putc('\n', stream);
+	return marks_table_write(stream, marks);
+}
+
 static int write_view(FILE *stream, enum format format, struct view view)
 {
-	struct html_options page = { view.title, view.sample_type, view.root, view.unit,
-				     view.is_comparison };
+	struct html_options page = { view.title, view.sample_type,   view.root,
+				     view.unit,	 view.is_comparison, &view.profile->marks };
 	AUTO_PROFILE struct profile *named = NULL;
 	int err = profile_with_placeholders(view.profile, &named);
 
@@ -92,9 +101,9 @@ static int write_view(FILE *stream, enum format format, struct view view)
 	case FORMAT_HTML:
 		return html_write(stream, view.profile, &page);
 	case FORMAT_TOP:
-		return table_write(stream, &view);
+		return table_write(stream, &view) ?: append_marks(stream, page.marks);
 	case FORMAT_TREE:
-		return tree_write(stream, &view);
+		return tree_write(stream, &view) ?: append_marks(stream, page.marks);
 	default:
 		return folded_write(stream, &view);
 	}
@@ -106,6 +115,8 @@ static int write_job(FILE *stream, const void *data)
 
 	if (job->format == FORMAT_STATS)
 		return stats_json_write(stream, job->result);
+	if (job->format == FORMAT_MARKS_TABLE)
+		return marks_table_write(stream, &job->view->profile->marks);
 	if (job->format == FORMAT_PPROF)
 		return pprof_write(stream, job->view->profile);
 	return write_view(stream, job->format, *job->view);

@@ -14,6 +14,7 @@ enum format {
 	FORMAT_TOP,
 	FORMAT_TREE,
 	FORMAT_STATS,
+	FORMAT_MARKS_TABLE,
 };
 
 /* For FLAG_CHOICE. */

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/moment.h"
 #include "base/text.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/flags.h"
@@ -19,7 +18,7 @@
 struct report {
 	struct report_options options;
 	struct filter_options filter;
-	const char *from, *to;
+	const char *marks_path;
 	string_list paths;
 	int format;
 	uint64_t limit;
@@ -54,8 +53,11 @@ static const struct flag flags[] = {
 	{ FLAG_STRINGS, 0, "ignore", "RE", FIELD(filter.ignore), .help = "those without one" },
 	{ FLAG_STRINGS, 0, "tag", "KEY=RE", FIELD(filter.tags),
 	  .help = "those with such a label; numbers take N or N:M" },
-	{ FLAG_STRING, 0, "from", "TIME", FIELD(from), .help = "profiles since 03:12, 2h ago, a date..." },
-	{ FLAG_STRING, 0, "to", "TIME", FIELD(to), .help = "profiles until then" },
+	{ FLAG_STRING, 0, "from", "TIME", FIELD(options.span.from.text),
+	  .help = "since 03:12, 2h ago, a date, +2s or a mark" },
+	{ FLAG_STRING, 0, "to", "TIME", FIELD(options.span.to.text), .help = "until then" },
+	{ FLAG_STRING, 0, "marks", "FILE", FIELD(marks_path),
+	  .help = "list or draw these marks; needs no profile" },
 
 	{ .help = "Comparing" },
 	{ FLAG_STRINGS, 0, "base", "FILE", FIELD(options.bases),
@@ -82,28 +84,9 @@ static const char examples[] =
 	"  stacktap report stacktap.pb.gz -o flame.html\n"
 	"  stacktap report --format tree --tag process=nginx --focus ssl stacktap.pb.gz\n"
 	"  stacktap report --base before.pb.gz --normalize after.pb.gz\n"
-	"  stacktap report --by cgroup --from 03:10 --to 03:15 /var/lib/stacktap\n";
+	"  stacktap report --by cgroup --from 03:10 --to 03:15 /var/lib/stacktap\n"
+	"  stacktap report --marks marks.csv --from load --to serve timeline.pb.gz\n";
 /* clang-format on */
-
-static int read_moment(const char *flag, const char *text, int64_t after, int64_t *moment)
-{
-	if (text && parse_moment(text, (int64_t)clock_ns(CLOCK_REALTIME), after, moment))
-		return log_error(-EINVAL, "%s takes a time like " MOMENT_EXAMPLES ", not '%s'",
-				 flag, text);
-	return 0;
-}
-
-static int check_range(struct report *report)
-{
-	struct time_range *range = &report->options.range;
-	int err = read_moment("--from", report->from, 0, &range->from);
-
-	err = err ?: read_moment("--to", report->to, range->from, &range->to);
-	if (!err && report->to && range->to < range->from)
-		return log_error(-EINVAL, "--from '%s' is later than --to '%s'", report->from,
-				 report->to);
-	return err;
-}
 
 /* These are pprof's words for leaving the choice to it. */
 static int check_unit(const char **unit)
@@ -122,24 +105,29 @@ static int check_unit(const char **unit)
 static int add_output(struct report *report, const char *path)
 {
 	bool is_text = !strcmp(path, "-") || ends_with(path, ".txt");
+	int format = report->format == FORMAT_BY_NAME && is_text ? FORMAT_TOP : report->format;
 
-	return outputs_add(&report->outputs, path,
-			   report->format == FORMAT_BY_NAME && is_text ? FORMAT_TOP :
-									 report->format);
+	if (report->options.inputs.count)
+		return outputs_add(&report->outputs, path, format);
+	if (format != FORMAT_TOP)
+		return log_error(
+			-EINVAL,
+			"--marks alone gives a table, for stdout or a .txt file; give a profile too");
+	return outputs_add(&report->outputs, path, FORMAT_MARKS_TABLE);
 }
 
 static int check_usage(struct report *report)
 {
 	struct report_options *options = &report->options;
 
-	if (!options->inputs.count)
+	if (!options->inputs.count && !report->marks_path)
 		return log_error(-EINVAL, "no file given; see stacktap report --help");
 	if (options->normalize && !options->bases.count)
 		return log_error(-EINVAL, "--normalize scales to a base; give one with --base");
 	if (options->debug_folders.count && !options->symbolize)
 		return log_error(-EINVAL, "--debug-dir has no effect without --symbolize");
 
-	int err = check_range(report) ?: check_unit(&options->unit);
+	int err = check_unit(&options->unit);
 
 	if (!err && !report->paths.count)
 		err = add_output(report, "-");
@@ -172,7 +160,11 @@ static int run(struct report *report, struct sample_filter *filter)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
 	struct view view;
-	int err = check_folders(&report->options.debug_folders);
+	int err = report->marks_path ? marks_load(report->marks_path, &report->options.marks) : 0;
+
+	if (!err && span_parse(&report->options.span, &report->options.marks))
+		return flags_exit_status(-EINVAL);
+	err = err ?: check_folders(&report->options.debug_folders);
 
 	/* A file that grows past its limit should give an error, and leave nothing behind. */
 	signal(SIGXFSZ, SIG_IGN);
@@ -201,6 +193,7 @@ int report_main(int argc, char **argv)
 
 	int status = result ? flags_exit_status(result) : run(&report, &filter);
 
+	marks_deinit(&report.options.marks);
 	outputs_deinit(&report.outputs);
 	vector_deinit(&report.options.inputs);
 	flags_deinit(&group);

@@ -58,26 +58,39 @@ static bool is_text(const uint8_t *data, size_t size)
 	return true;
 }
 
-/* What a redirection in PowerShell leaves. */
-static int read_utf16(const void *data, size_t size, struct profile **profile,
-		      struct read_error *error)
+/* What a redirection in PowerShell leaves, or a spreadsheet's "Unicode text". */
+static bool is_utf16(const void *data, size_t size)
 {
+	return has_magic(data, size, MAGIC("\xff\xfe")) || has_magic(data, size, MAGIC("\xfe\xff"));
+}
+
+static int decode_utf16(const void *data, size_t size, byte_vector *text, struct read_error *error)
+{
+	if (vector_reserve(text, 2 * size))
+		return -ENOMEM;
+
 	size_t room = 2 * size, left = size;
-	AUTO_FREE char *text = malloc(room);
-	char *in = (char *)data, *out = text;
+	char *in = (char *)data, *out = (char *)text->items;
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 
 	if ((intptr_t)converter == -1)
 		return read_failure(error, "this is UTF-16; save it as UTF-8");
-	if (text)
-		iconv(converter, &in, &left, &out, &room);
+	iconv(converter, &in, &left, &out, &room);
 	iconv_close(converter);
-	if (!text)
-		return -ENOMEM;
+	text->count = 2 * size - room;
 	if (left)
 		return read_failure(error, "offset %zu: the UTF-16 is cut short or corrupt",
 				    size - left);
-	return folded_read(text, out - text, profile, error);
+	return 0;
+}
+
+static int read_utf16(const void *data, size_t size, struct profile **profile,
+		      struct read_error *error)
+{
+	AUTO_VECTOR byte_vector text = {};
+	int err = decode_utf16(data, size, &text, error);
+
+	return err ?: folded_read((const char *)text.items, text.count, profile, error);
 }
 
 static int parse_unpacked(const void *data, size_t size, struct profile **profile,
@@ -88,7 +101,7 @@ static int parse_unpacked(const void *data, size_t size, struct profile **profil
 	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
 		if (has_magic(data, size, strangers[i].magic, strangers[i].length))
 			return read_failure(error, "offset 0: this is %s", strangers[i].what);
-	if (has_magic(data, size, MAGIC("\xff\xfe")) || has_magic(data, size, MAGIC("\xfe\xff")))
+	if (is_utf16(data, size))
 		return read_utf16(data, size, profile, error);
 	if (is_text(data, size))
 		return folded_read(data, size, profile, error);
@@ -136,20 +149,40 @@ static int read_all(int fd, byte_vector *bytes)
 	return -EFBIG;
 }
 
-int profile_load(const char *path, struct profile **profile, struct read_error *error)
+static int load_bytes(const char *path, byte_vector *bytes, struct read_error *error)
 {
 	AUTO_CLOSE int fd =
 		strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : dup(STDIN_FILENO);
-	AUTO_VECTOR byte_vector bytes = {};
-	int err = fd < 0 ? -errno : read_all(fd, &bytes);
+	int err = fd < 0 ? -errno : read_all(fd, bytes);
 
 	if (err == -EFBIG)
 		return read_failure(error, "it is larger than the limit of %zu MiB",
 				    MAX_PROFILE_SIZE / MIB);
-	if (err) {
+	if (err)
 		snprintf(error->text, sizeof(error->text), "%s", strerror(-err));
+	return err;
+}
+
+int input_load_text(const char *path, byte_vector *text, struct read_error *error)
+{
+	int err = load_bytes(path, text, error);
+
+	if (err || !is_utf16(text->items, text->count))
 		return err;
-	}
+
+	AUTO_VECTOR byte_vector wide = *text;
+
+	*text = (byte_vector){};
+	return decode_utf16(wide.items, wide.count, text, error);
+}
+
+int profile_load(const char *path, struct profile **profile, struct read_error *error)
+{
+	AUTO_VECTOR byte_vector bytes = {};
+	int err = load_bytes(path, &bytes, error);
+
+	if (err)
+		return err;
 
 	/* A capture without samples leaves just that. Any other empty file has been cut short. */
 	if (!bytes.count && ends_with(path, ".folded"))

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "base/parse.h"
+#include "user/profile/sheet_number.h"
 
 #define HEADER "name,wall_time_us,steady_time_ns,vm_kb,rss_kb,metadata,pid,tid"
 
@@ -57,9 +57,11 @@ struct reader {
 	FILE *stream;
 	struct read_error *error;
 	size_t line, row_line; /* where it is, and where the row began */
+	int separator;	       /* 0 until the header has shown it */
 
 	char_vector text; /* the row's cells, each with a NUL */
 	size_t starts[COLUMNS], cells;
+	size_t used; /* the cells up to the last that is not empty */
 };
 
 #define bad_row(reader, format, ...) \
@@ -72,7 +74,15 @@ static bool skip(struct reader *reader, int wanted)
 	return byte == wanted || (ungetc(byte, reader->stream), false);
 }
 
-/* Sets *@end to the byte after it: a comma, a line's end or EOF. */
+/* Spreadsheets save with any of these, by language and by format. */
+static bool is_separator(const struct reader *reader, int byte)
+{
+	if (reader->separator)
+		return byte == reader->separator;
+	return byte == ',' || byte == ';' || byte == '\t';
+}
+
+/* Sets *@end to the byte after it: a separator, a line's end or EOF. */
 static int read_cell(struct reader *reader, int *end)
 {
 	bool is_quoted = skip(reader, '"'), is_open = is_quoted;
@@ -83,7 +93,7 @@ static int read_cell(struct reader *reader, int *end)
 			continue;
 		}
 		reader->line += *end == '\n';
-		if (!is_open && (*end == ',' || *end == '\r' || *end == '\n'))
+		if (!is_open && (is_separator(reader, *end) || *end == '\r' || *end == '\n'))
 			break;
 		if (!is_open && (is_quoted || *end == '"'))
 			return bad_row(reader, "a quote is out of place");
@@ -95,29 +105,33 @@ static int read_cell(struct reader *reader, int *end)
 	return is_open ? bad_row(reader, "a quote is never closed") : vector_push(&reader->text, 0);
 }
 
-/* Leaves ->cells 0 for an empty line. */
 static int read_row(struct reader *reader)
 {
 	reader->row_line = reader->line;
-	reader->text.count = reader->cells = 0;
+	reader->text.count = reader->cells = reader->used = 0;
 
-	int end = ',';
+	int end;
 
-	while (end == ',') {
-		if (reader->cells == COLUMNS)
-			return bad_row(reader, "there are more than %d columns", COLUMNS);
-		reader->starts[reader->cells++] = reader->text.count;
-
+	do {
+		size_t start = reader->text.count;
 		int err = read_cell(reader, &end);
 
 		if (err)
 			return err;
-	}
+		if (start >= MAX_ROW_SIZE)
+			return bad_row(reader, "the row is too long");
+		if (reader->cells < COLUMNS)
+			reader->starts[reader->cells] = start;
+		reader->cells++;
+		if (reader->text.items[start])
+			reader->used = reader->cells;
+		if (reader->used && is_separator(reader, end))
+			reader->separator = end;
+	} while (is_separator(reader, end));
 	if (end == '\r') {
 		skip(reader, '\n');
 		reader->line++;
 	}
-	reader->cells = reader->text.count > 1 ? reader->cells : 0;
 	return 0;
 }
 
@@ -133,27 +147,51 @@ static const char *text_cell(const struct reader *reader, enum column column)
 	return text + (*text == '\'' && needs_guard(text + 1));
 }
 
-static int check_header(struct reader *reader)
+static int read_header(struct reader *reader)
 {
+	int err;
+
+	do
+		err = read_row(reader);
+	while (!err && !reader->used && !feof(reader->stream) && !ferror(reader->stream));
+	if (err)
+		return err;
+
 	char *text = reader->text.items;
 
-	for (size_t i = 1; i < reader->cells; i++)
+	for (size_t i = 1; i < MIN(reader->used, COLUMNS); i++)
 		text[reader->starts[i] - 1] = ',';
-	return strcmp(text, HEADER) != 0 ? bad_row(reader, "the header is not " HEADER) : 0;
+	if (reader->used != COLUMNS || strcasecmp(text, HEADER) != 0)
+		return bad_row(reader, "the header is not " HEADER);
+	return 0;
+}
+
+static int read_number(const struct reader *reader, enum column column, uint64_t *number)
+{
+	const char *text = cell(reader, column);
+	int err = parse_sheet_number(text, column >= PID ? UINT32_MAX : UINT64_MAX, number);
+
+	if (err == -EDOM)
+		return bad_row(
+			reader,
+			"column %d has '%.40s', which has lost digits; format the column as a number, and save it again",
+			column + 1, text);
+	if (err)
+		return bad_row(reader, "column %d has '%.40s', %s", column + 1, text,
+			       err == -ERANGE ? "which is too large" : "not a whole number");
+	return 0;
 }
 
 static int take_row(const struct reader *reader, mark_list *marks)
 {
 	uint64_t numbers[COLUMNS] = {};
 
-	if (reader->cells != COLUMNS)
+	if (reader->cells < COLUMNS || reader->used > COLUMNS)
 		return bad_row(reader, "there are %zu columns, not %d", reader->cells, COLUMNS);
 	for (int column = 0; column < COLUMNS; column++)
 		if (column != NAME && column != METADATA &&
-		    parse_number(cell(reader, column), 0, column >= PID ? UINT32_MAX : UINT64_MAX,
-				 &numbers[column]))
-			return bad_row(reader, "column %d has '%.40s', not a whole number",
-				       column + 1, cell(reader, column));
+		    read_number(reader, column, &numbers[column]))
+			return -EBADMSG;
 	return marks_add(marks,
 			 &(struct mark){ text_cell(reader, NAME), text_cell(reader, METADATA),
 					 numbers[WALL_TIME], numbers[STEADY_TIME], numbers[VM],
@@ -167,10 +205,10 @@ int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
 	for (const char *mark = BYTE_ORDER_MARK; *mark && skip(&reader, (uint8_t)*mark); mark++)
 		continue;
 
-	int err = read_row(&reader) ?: check_header(&reader);
+	int err = read_header(&reader);
 
 	while (!err && !feof(stream) && !ferror(stream))
-		err = read_row(&reader) ?: reader.cells ? take_row(&reader, marks) : 0;
+		err = read_row(&reader) ?: reader.used ? take_row(&reader, marks) : 0;
 	vector_deinit(&reader.text);
 	return ferror(stream) ? bad_row(&reader, "%m") : err;
 }

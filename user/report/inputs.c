@@ -10,6 +10,8 @@
 
 struct loader {
 	struct time_range range;
+	bool needs_times;
+	int64_t start;	      /* of the earliest, before any cut */
 	struct profile *only; /* the first, which need not be copied unless there is a second */
 	struct merge merge;
 	size_t out_of_range;
@@ -44,12 +46,33 @@ static bool is_plainly_outside(const char *path, struct time_range range)
 	       !overlaps(time, duration, range);
 }
 
+static int cut(struct profile **profile, struct time_range range, const char *path)
+{
+	if (!(range.from || range.to) || !profile_sampled_range(*profile).to)
+		return 0;
+
+	int untimed = profile_cut(profile, range);
+
+	if (untimed > 0)
+		log_warning("%s: leaving out the stacks that have no time (%d)", path, untimed);
+	return MIN(untimed, 0);
+}
+
 static int add_profile(struct loader *loader, struct profile **profile, const char *path)
 {
 	if (!overlaps((*profile)->time, (*profile)->duration, loader->range)) {
 		loader->out_of_range++;
 		return 0;
 	}
+	if (loader->needs_times && profile_sample_count(*profile) &&
+	    !profile_sampled_range(*profile).to)
+		return log_error(
+			-EINVAL,
+			"%s: its samples have no times, which a mark or an offset in --from and --to needs; record with --timeline",
+			path);
+	loader->start = MIN(loader->start, (*profile)->time);
+	if (cut(profile, loader->range, path))
+		return -ENOMEM;
 	if (!loader->only && !loader->merge.profile) {
 		loader->only = TAKE(*profile);
 		return 0;
@@ -73,7 +96,8 @@ static int add_file(struct loader *loader, const char *path, bool in_folder)
 	struct read_error error;
 	int err = profile_load(path, &profile, &error);
 
-	if (!err && !profile->time && (loader->range.from || loader->range.to))
+	if (!err && !profile->time &&
+	    (loader->range.from || loader->range.to || loader->needs_times))
 		err = read_failure(&error,
 				   "it does not say when it was taken, which --from and --to need");
 	if (!err || err == -ENOMEM)
@@ -128,9 +152,11 @@ static int add_path(struct loader *loader, const char *path)
 	return add_file(loader, path, false);
 }
 
-int inputs_load(const string_list *paths, struct time_range range, struct profile **profile)
+int inputs_load(const string_list *paths, struct span *span, struct profile **profile)
 {
-	struct loader loader = { .range = range };
+	struct loader loader = { .range = span_range(span),
+				 .needs_times = span_needs_times(span),
+				 .start = INT64_MAX };
 	int err = 0;
 
 	vector_for_each(path, paths)
@@ -143,12 +169,18 @@ int inputs_load(const string_list *paths, struct time_range range, struct profil
 	if (!result && loader.out_of_range)
 		return log_error(
 			-ENOENT,
-			"none of the %zu profiles is from that time; widen --from and --to",
+			"none of the %zu profiles is from that time; widen --from and --to (2s is that long ago, +2s is from the start)",
 			loader.out_of_range);
 	if (!result)
 		return log_error(-ENOENT, "there are no profiles in %s", paths->items[0]);
+	if (span_has_offset(span))
+		err = span_place(span, loader.start) ?:
+			      cut(&result, span_range(span), paths->items[0]);
+	if (err)
+		return err;
 	if (!profile_sample_count(result))
-		log_warning("there are no samples in %s", paths->items[0]);
+		log_warning("there are no samples in %s%s", paths->items[0],
+			    span->from.text || span->to.text ? " from that time" : "");
 	*profile = TAKE(result);
 	return 0;
 }

@@ -3,18 +3,14 @@
 #pragma once
 
 #include "base/parse.h"
-#include "user/profile/profile.h"
-
-/* In ns since 1970. An end that is 0 is open. */
-struct time_range {
-	int64_t from, to;
-};
+#include "user/report/span.h"
 
 /*
- * Takes those profiles that overlap @range, whole. A file in a folder that cannot be read is left
- * out with a warning; any other is an error, and so is ending up with none.
+ * Takes those profiles that overlap @span, whose offsets it places: cut to it if their samples have
+ * times, and else whole. A file in a folder that cannot be read is left out with a warning; any
+ * other is an error, and so is ending up with none.
  */
-int inputs_load(const string_list *paths, struct time_range range, struct profile **profile);
+int inputs_load(const string_list *paths, struct span *span, struct profile **profile);
 
 /* Reports a failure of merge_add(), where @what could not be added. Returns @err. */
 int merge_failure(int err, const char *what);

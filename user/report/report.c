@@ -8,14 +8,18 @@
 #include "user/profile/prune.h"
 #include "user/report/rename.h"
 
-static int load(const struct report_options *options, struct profile **profile)
+static int load(const struct report_options *options, struct span *span, struct profile **profile)
 {
 	AUTO_PROFILE struct profile *base = NULL;
-	int err = inputs_load(&options->inputs, options->range, profile);
+	int err = inputs_load(&options->inputs, span, profile);
 
 	if (err || !options->bases.count)
 		return err;
-	err = inputs_load(&options->bases, (struct time_range){}, &base);
+	err = inputs_load(&options->bases, &(struct span){}, &base);
+
+	/* Two runs share no moment, and single samples would not survive being scaled. */
+	err = err ?: profile_drop_times(profile);
+	err = err ?: profile_drop_times(&base);
 	if (err)
 		return err;
 	return merge_failure(profile_compare(profile, base, options->normalize),
@@ -68,10 +72,11 @@ static int set_view(const struct report_options *options, struct profile *profil
 	return options->sample_type ? choose_type(profile, options->sample_type, view) : 0;
 }
 
-int report_prepare(const struct report_options *options, struct sample_filter *filter,
-		   struct profile **profile, struct view *view)
+static int prepare_samples(const struct report_options *options, struct span *span,
+			   struct sample_filter *filter, struct profile **profile,
+			   struct view *view)
 {
-	int err = load(options, profile);
+	int err = load(options, span, profile);
 
 	if (!err && options->symbolize)
 		err = rename_unnamed(*profile, &options->debug_folders);
@@ -79,7 +84,27 @@ int report_prepare(const struct report_options *options, struct sample_filter *f
 	err = err ?: profile_prune(profile);
 	err = err ?: profile_add_label_frames(profile, &options->label_frames, options->unit);
 	err = err ?: set_view(options, *profile, view);
-	err = err ?: sample_filter_apply(filter, profile);
+	return err ?: sample_filter_apply(filter, profile);
+}
+
+/* Offsets then count from the first mark. */
+static int prepare_marks_alone(const mark_list *marks, struct span *span, struct profile **profile)
+{
+	*profile = profile_create();
+	return *profile ? span_place(span, marks->count ? mark_time(marks->items) : 0) : -ENOMEM;
+}
+
+int report_prepare(const struct report_options *options, struct sample_filter *filter,
+		   struct profile **profile, struct view *view)
+{
+	struct span span = options->span;
+	int err;
+
+	*view = (struct view){};
+	if (options->inputs.count)
+		err = prepare_samples(options, &span, filter, profile, view);
+	else
+		err = prepare_marks_alone(&options->marks, &span, profile);
 	view->profile = *profile;
-	return err;
+	return err ?: span_copy_marks(&span, &options->marks, &(*profile)->marks);
 }

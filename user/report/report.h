@@ -9,7 +9,8 @@
 
 struct report_options {
 	string_list inputs, bases;
-	struct time_range range; /* of the inputs alone */
+	struct span span; /* of the inputs alone */
+	mark_list marks;
 	bool normalize;
 
 	bool symbolize;
@@ -20,6 +21,9 @@ struct report_options {
 	bool lines;
 };
 
-/* The caller destroys *@profile, whatever is returned. Failures are reported. */
+/*
+ * With no inputs, the profile holds only marks. The caller destroys *@profile, whatever is
+ * returned. Failures are reported.
+ */
 int report_prepare(const struct report_options *options, struct sample_filter *filter,
 		   struct profile **profile, struct view *view);

@@ -7,6 +7,10 @@
  * a sign and a size for each value, how many frames it shares with the one before, how many more
  * it has, and those. The samples are sorted by stack, so most frames are shared.
  *
+ * In a timeline, a number comes before each: four times the change of time since the sample before,
+ * plus 2 if that is negative, plus 1 if all else is the same and so left out. A time is in
+ * microseconds from the start, or -1 for none.
+ *
  * "profile" is JSON with everything else. It holds only what the samples refer to, so that a name
  * that a filter took out does not travel with the file.
  */
@@ -18,6 +22,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "user/profile/sample_times.h"
 #include "user/view/html_frames.h"
 
 #define DIGIT_BASE 32
@@ -30,11 +35,18 @@ struct writer {
 	FILE *stream;
 	const struct profile *profile;
 	struct html_frames frames;
-	struct interner label_sets; /* of the profile's own, by their address */
+	struct interner label_sets; /* without the time */
 	struct interner strings;    /* by their index in the profile */
 	json_t *json_label_sets, *json_strings;
 	html_stack stack, previous;
 	size_t total_depth;
+	VECTOR(struct profile_label) labels;
+
+	struct time_key time_key;
+	struct time_range timeline; /* zero if no sample has a time */
+	struct profile_sample last;
+	int last_label_set;
+	int64_t last_time;
 };
 
 static void put_number(struct writer *writer, uint64_t number)
@@ -92,15 +104,23 @@ static json_t *describe_label(struct writer *writer, const struct profile_label 
 
 static int find_label_set(struct writer *writer, const struct profile_sample *sample)
 {
-	int index = interner_add(&writer->label_sets, &sample->labels, sizeof(void *));
+	writer->labels.count = 0;
+	if (vector_reserve(&writer->labels, sample->label_count + 1))
+		return -ENOMEM;
+	for (size_t i = 0; i < sample->label_count; i++)
+		if (!label_is_time(&sample->labels[i], writer->time_key))
+			writer->labels.items[writer->labels.count++] = sample->labels[i];
+
+	int index = interner_add(&writer->label_sets, writer->labels.items,
+				 writer->labels.count * sizeof(struct profile_label));
 
 	if (index < 0 || (size_t)index < json_array_size(writer->json_label_sets))
 		return index;
 
 	json_t *labels = json_array();
 
-	for (size_t i = 0; i < sample->label_count; i++)
-		labels = append(labels, describe_label(writer, &sample->labels[i]));
+	vector_for_each(label, &writer->labels)
+		labels = append(labels, describe_label(writer, label));
 	return json_array_append_new(writer->json_label_sets, labels) ? -ENOMEM : index;
 }
 
@@ -122,11 +142,34 @@ static void put_stack(struct writer *writer)
 	writer->stack = previous;
 }
 
+/* Returns whether that says it all. */
+static bool put_time(struct writer *writer, const struct profile_sample *sample, int label_set)
+{
+	const struct profile_sample *last = &writer->last;
+	int64_t taken = sample_time(sample, writer->time_key);
+	int64_t time = taken ? (taken - writer->timeline.from) / 1000 : -1;
+	int64_t change = time - writer->last_time;
+	bool is_repeat = last->values && label_set == writer->last_label_set &&
+			 sample->locations == last->locations && sample->depth == last->depth &&
+			 !memcmp(sample->values, last->values,
+				 writer->profile->sample_types.count * sizeof(*sample->values));
+
+	put_number(writer, 4 * magnitude(change) + (change < 0 ? 2 : 0) + is_repeat);
+	writer->last = *sample;
+	writer->last_label_set = label_set;
+	writer->last_time = time;
+	return is_repeat;
+}
+
 static int put_sample(struct writer *writer, size_t index)
 {
 	struct profile_sample sample = profile_sample(writer->profile, index);
 	int label_set = find_label_set(writer, &sample);
 
+	if (label_set >= 0 && writer->timeline.to && put_time(writer, &sample, label_set)) {
+		writer->total_depth += writer->previous.count;
+		return 0;
+	}
 	if (label_set < 0 || html_frames_of(&writer->frames, &sample, &writer->stack))
 		return -ENOMEM;
 	put_number(writer, label_set);
@@ -208,6 +251,40 @@ static json_t *describe_facts(const struct writer *writer)
 			 describe_type(writer, &profile->period_type));
 }
 
+/* The profile's own time, widened to hold every sample. */
+static struct time_range timeline_of(const struct profile *profile)
+{
+	struct time_range range = profile_sampled_range(profile);
+	int64_t end;
+
+	if (!range.to || profile->time <= 0 ||
+	    __builtin_add_overflow(profile->time, profile->duration, &end))
+		return range;
+	return (struct time_range){ MIN(range.from, profile->time), MAX(range.to, end) };
+}
+
+static json_t *describe_timeline(const struct writer *writer, const mark_list *marks)
+{
+	if (!writer->timeline.to)
+		return json_null();
+
+	uint64_t start = writer->timeline.from / 1000;
+	uint64_t span = (writer->timeline.to - writer->timeline.from - 1) / 1000 + 1;
+	json_t *drawn = json_array();
+
+	for (size_t i = 0; marks && i < marks->count; i++) {
+		const struct mark *mark = &marks->items[i];
+
+		if (mark->wall_time_us >= start && mark->wall_time_us - start <= span)
+			drawn = append(drawn, json_pack("{ss ss sI sI sI}", "name", mark->name,
+							"metadata", mark->metadata, "time",
+							(json_int_t)(mark->wall_time_us - start),
+							"pid", (json_int_t)mark->pid, "rss",
+							(json_int_t)mark->rss_kb));
+	}
+	return json_pack("{sI so}", "span", (json_int_t)span, "marks", drawn);
+}
+
 static json_t *describe_options(const struct html_options *options)
 {
 	return json_pack("{so sI so so sb}", "title", outside_text(options->title), "type",
@@ -230,11 +307,12 @@ static int put_json_text(const char *text, size_t size, void *stream)
 static int put_description(struct writer *writer, const struct html_options *options)
 {
 	json_t *all =
-		json_pack("{so so sI sI so sO sO}", "options", describe_options(options), "facts",
-			  describe_facts(writer), "sampleCount",
+		json_pack("{so so sI sI so sO sO so}", "options", describe_options(options),
+			  "facts", describe_facts(writer), "sampleCount",
 			  (json_int_t)profile_sample_count(writer->profile), "totalDepth",
 			  (json_int_t)writer->total_depth, "frames", describe_frames(writer),
-			  "labelSets", writer->json_label_sets, "strings", writer->json_strings);
+			  "labelSets", writer->json_label_sets, "strings", writer->json_strings,
+			  "timeline", describe_timeline(writer, options->marks));
 
 	fputs("<script id=\"profile\" type=\"application/json\">", writer->stream);
 
@@ -250,6 +328,8 @@ int html_write(FILE *stream, const struct profile *profile, const struct html_op
 	struct writer writer = { .stream = stream,
 				 .profile = profile,
 				 .frames.profile = profile,
+				 .time_key = time_key_of(profile),
+				 .timeline = timeline_of(profile),
 				 .json_label_sets = json_array(),
 				 .json_strings = json_array() };
 
@@ -265,6 +345,7 @@ int html_write(FILE *stream, const struct profile *profile, const struct html_op
 	interner_deinit(&writer.strings);
 	json_decref(writer.json_label_sets);
 	json_decref(writer.json_strings);
+	vector_deinit(&writer.labels);
 	vector_deinit(&writer.stack);
 	vector_deinit(&writer.previous);
 	return err;

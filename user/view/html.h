@@ -13,9 +13,10 @@
 struct html_options {
 	const char *title;
 	size_t sample_type;
-	const char *group_by; /* label key to root at first, or NULL */
-	const char *unit;     /* --unit, or NULL for automatic */
-	bool is_comparison;   /* even if a filter has left nothing of the base */
+	const char *group_by;	/* label key to root at first, or NULL */
+	const char *unit;	/* --unit, or NULL for automatic */
+	bool is_comparison;	/* even if a filter has left nothing of the base */
+	const mark_list *marks; /* to draw if the samples have times, or NULL */
 };
 
 /* Every location in use must have a line. Returns 0 or a negative errno. */

@@ -33,11 +33,11 @@ function hottest(totals) {
 
 /** @param {Profile} profile @param {State} state @param {Memo} memo */
 export function analyse(profile, state, memo) {
-  const { view, type, group, filters } = state;
+  const { view, type, group, filters, range } = state;
   const measure = memo.get(
     "measure",
-    [type, JSON.stringify(filters)],
-    () => new Measure(profile, type, filters),
+    [type, range, JSON.stringify(filters)],
+    () => new Measure(profile, type, filters, range),
   );
   const totals = memo.get("totals", [measure], () => functionTotals(measure));
   const search = memo.get("search", [measure, state.search], () =>

@@ -9,6 +9,7 @@ import { Graph } from "./graph.js";
 import { labelKeys } from "./labels.js";
 import { Palette } from "./palette.js";
 import { Address } from "./state.js";
+import { Strip } from "./strip.js";
 import { Table } from "./table.js";
 import { Toolbar } from "./toolbar.js";
 /** @import { Func, Profile } from "./profile.js" */
@@ -33,6 +34,8 @@ export class App {
 
     this.toolbar = new Toolbar(this);
     this.filters = new Filters(profile, this.keys, (filters) => this.step({ filters }));
+    this.strip =
+      profile.timeline && new Strip(profile, profile.timeline, (range) => this.step({ range }));
     this.main = this.#makeGraph("#graph", "zoom");
     this.callers = this.#makeGraph("#callers", "callersZoom");
     /** The one that was used last. */
@@ -192,7 +195,8 @@ export class App {
 
     document.documentElement.dataset.theme = this.#isDark ? "dark" : "light";
     find("#table").hidden = state.table === "hidden" || !this.profile.functions.length;
-    this.filters.show(state.filters, state.type);
+    this.filters.show(state.filters, state.type, state.range);
+    this.#memo.get("strip", [measure, this.#isDark], () => this.strip?.show(measure, state));
     this.#memo.get("heading", [measure], () => showHeading(measure));
     this.#memo.get("legend", [totals, tree], () =>
       showLegend(measure, totals, Boolean(tree.grouping)),
@@ -214,7 +218,7 @@ export class App {
     find("#empty").hidden = Boolean(tree.root.total.weight);
     find("#empty-cause").textContent = measure.unfiltered.weight
       ? "None has the chosen labels and function."
-      : `This profile counts no ${measure.type.name}.`;
+      : `This profile counts no ${measure.type.name}${measure.range ? " in that range" : ""}.`;
     showStatus(this.graph.layout.tree, this.graph.current);
     this.#tooltip.hide();
     this.#repaint();

@@ -29,12 +29,14 @@ function describeHosts({ facts }) {
 export function showHeading(measure) {
   const { options, facts } = measure.profile;
   const title = printable(options.title) || "Profile";
+  const [from, to] = measure.range ?? [0, 0];
+  const duration = measure.range ? 1e3 * (to - from) : facts.duration;
   const parts = [
     `${printable(measure.type.name)} ${describeTotal(measure)}`,
     // That of a comparison is the sum of both sides.
-    facts.duration && !measure.profile.hasBase ? `over ${formatValue(facts.duration, "ns")}` : "",
+    duration && !measure.profile.hasBase ? `over ${formatValue(duration, "ns")}` : "",
     describeHosts(measure.profile),
-    facts.time ? formatTime(facts.time) : "",
+    facts.time ? formatTime(facts.time + 1e3 * from) : "",
   ];
   document.title = `${title} · stacktap`;
   find("#title").textContent = title;

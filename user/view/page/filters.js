@@ -33,6 +33,7 @@ export class Filters {
   /** @type {Label[]} */
   #filters = [];
   #type = 0;
+  #range = "";
 
   /** @param {Profile} profile @param {string[]} keys @param {(filters: Label[]) => void} change */
   constructor(profile, keys, change) {
@@ -58,8 +59,9 @@ export class Filters {
     this.#text.focus();
   }
 
-  /** @param {Label[]} filters @param {number} type */
-  show(filters, type) {
+  /** @param {Label[]} filters @param {number} type @param {string} range */
+  show(filters, type, range) {
+    this.#range = range;
     this.#filters = filters;
     this.#type = type;
     const chips = filters.map((filter) => {
@@ -91,7 +93,7 @@ export class Filters {
   #listValues() {
     const [key, text] = [this.#key.value, this.#text.value.toLowerCase()];
     const others = this.#filters.filter((filter) => filter.key !== key);
-    const measure = new Measure(this.profile, this.#type, others);
+    const measure = new Measure(this.profile, this.#type, others, this.#range);
     const values = weighValues(measure, key).filter(([value]) =>
       value.toLowerCase().includes(text),
     );

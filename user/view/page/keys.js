@@ -19,6 +19,8 @@ function shortcuts(app) {
     F: () => app.step({ filters: [] }),
     g: () => app.groupBy(keys[keys.indexOf(state.group) + 1] ?? ""),
     s: () => app.step({ type: (state.type + 1) % Math.max(1, profile.facts.types.length) }),
+    r: () => app.strip?.focus(),
+    R: () => app.step({ range: "" }),
     t: () => app.switchFocus(),
     T: () => app.toggleTable(),
     o: () => app.table.sortByNextColumn(),

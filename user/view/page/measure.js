@@ -2,6 +2,7 @@
 // What is being counted: one sample type, over the samples that pass the filters.
 import { formatShare, formatValue } from "./format.js";
 import { passesFilters } from "./labels.js";
+import { parseRange } from "./range.js";
 /** @import { Label, Profile } from "./profile.js" */
 
 /** A sum of samples. In a comparison, those of the base are negative. */
@@ -28,7 +29,7 @@ export class Amount {
 
 export class Measure {
   /** @param {Profile} profile @param {number} type @param {Label[]} filters */
-  constructor(profile, type, filters) {
+  constructor(profile, type, filters, range = "") {
     this.profile = profile;
     this.type = profile.facts.types[type] ?? { name: "samples", unit: "count" };
     this.values = profile.values[type] ?? new Float64Array(profile.sampleCount);
@@ -37,7 +38,14 @@ export class Measure {
     this.signed = profile.hasBase || this.values.some((value) => value < 0);
 
     const passes = profile.labelSets.map((set) => passesFilters(set, filters));
-    const all = new Uint32Array(profile.sampleCount).map((_, sample) => sample);
+    let all = new Uint32Array(profile.sampleCount).map((_, sample) => sample);
+
+    /** Unlike a filter, a range of time stands in for the whole profile. */
+    this.range = parseRange(range);
+    if (this.range) {
+      const [from, to] = this.range;
+      all = all.filter((s) => profile.times[s] >= from && profile.times[s] < to);
+    }
     this.samples = all.filter((s) => this.values[s] && passes[profile.labelSetOf[s]]);
 
     this.unfiltered = this.sum(all);

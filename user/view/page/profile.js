@@ -14,6 +14,8 @@ export const BASE_LABEL = "pprof::base";
  * @typedef {{func: Func, file: string, line: number, inlined: boolean}} Frame
  * @typedef {{name: string, unit: string}} ValueType
  * @typedef {{key: string, value: string}} Label
+ * @typedef {{name: string, metadata: string, time: number, pid: number, rss: number}} Mark
+ * @typedef {{span: number, marks: Mark[]}} Timeline in microseconds from its start
  *
  * @typedef {object} Description
  * @property {{title: string, type: number, group: string, unit: string,
@@ -25,6 +27,7 @@ export const BASE_LABEL = "pprof::base";
  * @property {number[][]} frames name, file, module, line, kind, inlined
  * @property {[number, number, string?][][]} labelSets key and text, or key, unit and number
  * @property {string[]} strings
+ * @property {Timeline | null} timeline
  */
 
 const DIGIT_BASE = 32;
@@ -60,6 +63,9 @@ export class Profile {
     this.options = description.options;
     this.facts = facts;
     this.sampleCount = sampleCount;
+    this.timeline = description.timeline;
+    /** By sample, in a timeline. -1 is none. */
+    this.times = new Float64Array(this.timeline ? sampleCount : 0);
 
     /** @type {Func[]} */
     this.functions = [];
@@ -109,10 +115,30 @@ export class Profile {
     });
   }
 
+  /** Returns whether all else is as in the sample before. @param {number} sample @param {number} code */
+  #readTime(sample, code) {
+    const change = Math.floor(code / 4) * (code % 4 < 2 ? 1 : -1);
+    this.times[sample] = (sample ? this.times[sample - 1] : 0) + change;
+    return code % 2 === 1;
+  }
+
+  /** Returns where its stack ends. @param {number} sample */
+  #repeatSample(sample) {
+    const { stacks, starts } = this;
+    this.labelSetOf[sample] = this.labelSetOf[sample - 1];
+    for (const values of this.values) values[sample] = values[sample - 1];
+    stacks.copyWithin(starts[sample], starts[sample - 1], starts[sample]);
+    return (starts[sample + 1] = 2 * starts[sample] - starts[sample - 1]);
+  }
+
   /** @param {() => number} next */
   #readSamples(next) {
     const { stacks, starts } = this;
     for (let sample = 0, at = 0; sample < this.sampleCount; sample++) {
+      if (this.timeline && this.#readTime(sample, next())) {
+        at = this.#repeatSample(sample);
+        continue;
+      }
       this.labelSetOf[sample] = next();
       for (const values of this.values) values[sample] = next() ? -next() : next();
 

@@ -2,6 +2,7 @@
 // All that the reader has chosen. It lives in the address after "#", so that a link shows the same
 // view and Back undoes a step. Anything there that does not fit this profile is ignored.
 import { printable } from "./format.js";
+import { parseRange } from "./range.js";
 /** @import { Label, Profile } from "./profile.js" */
 
 export const VIEWS = ["flame", "inverted", "calls"];
@@ -12,6 +13,7 @@ export const VIEWS = ["flame", "inverted", "calls"];
  * @property {number} type the sample type
  * @property {string} group a label key, or ""
  * @property {Label[]} filters
+ * @property {string} range of time, as in range.js, or ""
  * @property {string} search
  * @property {number} func the id of the function in the calls view, or -1
  * @property {number[]} zoom function ids, from the root
@@ -65,11 +67,13 @@ export class Address {
     const group = this.keys.find((key) => key === printable(options.group)) ?? "";
     const values = fields.getAll("value");
     const filters = fields.getAll("key").map((key, nth) => ({ key, value: values[nth] ?? "" }));
+    const range = fields.get("range") ?? "";
     return {
       view: choice("view", VIEWS),
       type: index("type", facts.types, options.type),
       group: choice("group", [group, "", ...this.keys]),
       filters: filters.filter(({ key }) => this.keys.includes(key)),
+      range: this.profile.timeline && parseRange(range) ? range : "",
       search: fields.get("search") ?? "",
       func: index("func", functions, -1),
       zoom: parsePath(fields.get("zoom")),
