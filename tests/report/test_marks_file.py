@@ -39,6 +39,8 @@ SAVED = {
     "unicode text": marks_text(ROWS, delimiter="\t").encode("utf-16"),
     "reordered": marks_text([HEADER, *MARKS[::-1]], lineterminator="\n").encode(),
     "blanks": marks_text([[*row, "", ""] for row in [*ROWS, [""] * 8, []]]).encode(),
+    "columns moved": marks_text(row[::-1] for row in ROWS).encode(),
+    "spaces": marks_text([[f" {name} " for name in HEADER], ["  "], *MARKS]).encode(),
     "decimals": marks_text(numbers_as("{}.0".format)).encode(),
     "decimal commas": marks_text(numbers_as("{},00".format), delimiter=";").encode(),
     "exponents": marks_text(numbers_as("{:.14E}".format)).encode(),

@@ -61,7 +61,8 @@ struct reader {
 
 	char_vector text; /* the row's cells, each with a NUL */
 	size_t starts[COLUMNS], cells;
-	size_t used; /* the cells up to the last that is not empty */
+	size_t places[COLUMNS]; /* of each column among them, as the header has it */
+	size_t used;		/* the cells up to the last that is not empty */
 };
 
 #define bad_row(reader, format, ...) \
@@ -105,6 +106,11 @@ static int read_cell(struct reader *reader, int *end)
 	return is_open ? bad_row(reader, "a quote is never closed") : vector_push(&reader->text, 0);
 }
 
+static bool is_blank(const char *text)
+{
+	return !text[strspn(text, " ")];
+}
+
 static int read_row(struct reader *reader)
 {
 	reader->row_line = reader->line;
@@ -123,7 +129,7 @@ static int read_row(struct reader *reader)
 		if (reader->cells < COLUMNS)
 			reader->starts[reader->cells] = start;
 		reader->cells++;
-		if (reader->text.items[start])
+		if (!is_blank(reader->text.items + start))
 			reader->used = reader->cells;
 		if (reader->used && is_separator(reader, end))
 			reader->separator = end;
@@ -137,7 +143,7 @@ static int read_row(struct reader *reader)
 
 static const char *cell(const struct reader *reader, enum column column)
 {
-	return reader->text.items + reader->starts[column];
+	return reader->text.items + reader->starts[reader->places[column]];
 }
 
 static const char *text_cell(const struct reader *reader, enum column column)
@@ -145,6 +151,19 @@ static const char *text_cell(const struct reader *reader, enum column column)
 	const char *text = cell(reader, column);
 
 	return text + (*text == '\'' && needs_guard(text + 1));
+}
+
+/* Notes which cell of the header is the first @length bytes of @name. */
+static bool find_column(const struct reader *reader, const char *name, size_t length, size_t *place)
+{
+	for (*place = 0; *place < COLUMNS; ++*place) {
+		const char *text = reader->text.items + reader->starts[*place];
+
+		text += strspn(text, " ");
+		if (!strncasecmp(text, name, length) && is_blank(text + length))
+			return true;
+	}
+	return false;
 }
 
 static int read_header(struct reader *reader)
@@ -157,12 +176,16 @@ static int read_header(struct reader *reader)
 	if (err)
 		return err;
 
-	char *text = reader->text.items;
+	const char *name = HEADER;
 
-	for (size_t i = 1; i < MIN(reader->used, COLUMNS); i++)
-		text[reader->starts[i] - 1] = ',';
-	if (reader->used != COLUMNS || strcasecmp(text, HEADER) != 0)
-		return bad_row(reader, "the header is not " HEADER);
+	for (int column = 0; column < COLUMNS; column++) {
+		size_t length = strcspn(name, ",");
+
+		if (reader->used != COLUMNS ||
+		    !find_column(reader, name, length, &reader->places[column]))
+			return bad_row(reader, "the header is not " HEADER);
+		name += length + 1;
+	}
 	return 0;
 }
 
@@ -174,11 +197,11 @@ static int read_number(const struct reader *reader, enum column column, uint64_t
 	if (err == -EDOM)
 		return bad_row(
 			reader,
-			"column %d has '%.40s', which has lost digits; format the column as a number, and save it again",
-			column + 1, text);
+			"column %zu has '%.40s', which has lost digits; format the column as a number, and save it again",
+			reader->places[column] + 1, text);
 	if (err)
-		return bad_row(reader, "column %d has '%.40s', %s", column + 1, text,
-			       err == -ERANGE ? "which is too large" : "not a whole number");
+		return bad_row(reader, "column %zu has '%.40s', %s", reader->places[column] + 1,
+			       text, err == -ERANGE ? "which is too large" : "not a whole number");
 	return 0;
 }
 
