@@ -66,11 +66,12 @@ install-library: $(LIBRARY) ## install it under PREFIX (/usr/local), within DEST
 
 unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh runs all tests
 
-bench: $(BUILD)/stacktap $(TEST_TOOLS) ## compare with perf, LLVM and pprof (as root, after install-deps.sh bench)
+bench: $(BUILD)/stacktap library $(TEST_TOOLS) ## compare with perf, LLVM and pprof (as root, after install-deps.sh bench)
 	$(PYTHON) -B tests/bench/cost.py $<
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 	$(PYTHON) -B tests/bench/report.py $<
 	$(PYTHON) -B tests/bench/flame.py $<
+	$(PYTHON) -B tests/bench/client.py $<
 	$(PYTHON) -B tests/bench/trace.py $<
 
 $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a

@@ -25,6 +25,9 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 /* Whether rules may lead through the records of Go's runtime. */
 #define ABI_FOLLOWS_GO true
 
+/* Where glibc keeps a thread's table of thread-local blocks, from the thread pointer. */
+#define ABI_DTV_OFFSET 8
+
 /* Where the kernel's signal frame holds each register, in words above the trampoline's sp. */
 #define ABI_SIGNAL_PC_SLOT 21
 
@@ -59,10 +62,15 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 /* A frame record can be anywhere in its frame. */
 #define ABI_FRAME_RECORD_IS_TOP false
 
-#define ABI_FOLLOWS_GO	   false
+#define ABI_FOLLOWS_GO false
+
+#define ABI_DTV_OFFSET	     0
+
+/* Go keeps the running goroutine here, and in thread-local storage only if it has C code. */
+#define ABI_GO_GOROUTINE_REG 28
 
 /* A siginfo of 16 words, 22 words of ucontext and the fault address come before x0. */
-#define ABI_SIGNAL_PC_SLOT (39 + 32)
+#define ABI_SIGNAL_PC_SLOT   (39 + 32)
 
 static inline unsigned int abi_signal_slot(unsigned int reg)
 {

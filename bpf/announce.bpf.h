@@ -12,6 +12,8 @@ enum id_kind {
 	ID_CODE,
 	ID_JIT,
 	ID_LABELS,
+	ID_KEYS,
+	ID_FILE,
 };
 
 static inline uint64_t hash_start(const struct sample *sample, enum id_kind kind)

@@ -38,6 +38,7 @@ struct sampler_config {
 	bool kernel_stacks, user_stacks;
 	bool walk_in_kernel; /* else every user stack is a snapshot */
 	bool frame_pointers_only;
+	bool read_labels;
 };
 
 /* Values in the maps of chosen ids and names. */
@@ -79,6 +80,9 @@ enum record_type {
 	RECORD_CODE,
 	RECORD_JIT,
 	RECORD_LABELS,
+	RECORD_KEYS,
+	RECORD_OTEL_KEYS,
+	RECORD_FILE, /* a snapshot that is no sample, and has only a file to be looked at */
 };
 
 struct record_header {

@@ -6,6 +6,7 @@
  * map, a snapshot in the ring, or a counter of losses.
  */
 #include "bpf/filter.bpf.h"
+#include "bpf/labels.bpf.h"
 #include "bpf/snapshot.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -114,6 +115,7 @@ int stacktap_tick(struct cpu_regs *context)
 		return 0;
 	}
 	walk_user_stack(sample, context, task);
+	read_labels(sample);
 	record_sample(sample, tally);
 	return 0;
 }

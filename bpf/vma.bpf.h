@@ -31,8 +31,13 @@ enum lookup {
 	LOOKUP_UNKNOWN, /* user space may know */
 };
 
-/* The entry of one node whose range holds @address. */
-GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address)
+static inline bool maple_is_leaf(uint64_t entry)
+{
+	return MAPLE_TYPE(entry) == bpf_core_enum_value(enum maple_type, maple_leaf_64);
+}
+
+/* The entry of one node whose range holds @address. If that ends before *@last, it lowers that. */
+GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address, uint64_t *last)
 {
 	if (!bpf_core_type_exists(struct maple_range_64))
 		return 0;
@@ -53,6 +58,11 @@ GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address)
 	bpf_probe_read_kernel(pivots, sizeof(pivots), (void *)(node + pivots_at));
 	while (slot < MAPLE_MAX_PIVOTS && slot < count && pivots[slot] && pivots[slot] < address)
 		slot++;
+	if (last && slot < count) {
+		bpf_probe_read_kernel(&child, sizeof(child),
+				      (void *)(node + pivots_at + slot * sizeof(child)));
+		*last = child >= address && child && child < *last ? child : *last;
+	}
 	bpf_probe_read_kernel(&child, sizeof(child),
 			      (void *)(node + slots_at + slot * sizeof(child)));
 	return child;
@@ -70,10 +80,9 @@ GLOBAL enum lookup find_vma(uint64_t address, uint64_t *found)
 	uint64_t entry = (uint64_t)BPF_CORE_READ(mm, mm_mt.ma_root);
 
 	for (int level = 0; level < MAPLE_MAX_HEIGHT; level++) {
-		bool is_leaf =
-			MAPLE_TYPE(entry) == bpf_core_enum_value(enum maple_type, maple_leaf_64);
+		bool is_leaf = maple_is_leaf(entry);
 
-		entry = maple_child(entry, address);
+		entry = maple_child(entry, address, NULL);
 		if (!entry)
 			return is_leaf ? LOOKUP_NOT_CODE : LOOKUP_UNKNOWN;
 		if (is_leaf)
@@ -105,16 +114,22 @@ static inline uint64_t change_time(struct inode *inode)
 	       BPF_CORE_READ(older, i_ctime.tv_nsec);
 }
 
-/* Returns 0 and sets sample->unknown_file if user space has not given the file an id. */
-static inline uint32_t file_id(struct sample *sample, struct file *file)
+static __always_inline struct file_key file_key_of(struct file *file)
 {
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	struct file_key key = {
+
+	return (struct file_key){
 		.inode = BPF_CORE_READ(inode, i_ino),
 		.size = BPF_CORE_READ(inode, i_size),
 		.change_time = change_time(inode),
 		.device = BPF_CORE_READ(inode, i_sb, s_dev),
 	};
+}
+
+/* Returns 0 and sets sample->unknown_file if user space has not given the file an id. */
+static inline uint32_t file_id(struct sample *sample, struct file *file)
+{
+	struct file_key key = file_key_of(file);
 	uint32_t *id = bpf_map_lookup_elem(&file_ids, &key);
 
 	if (id)

@@ -17,6 +17,7 @@ check base
 check bpf vmlinux
 check vmlinux bpf
 check symbolize base
+check user/client base bpf
 check user/profile base
 check user/process base bpf
 check user/unwind base bpf

@@ -11,6 +11,8 @@
 
 #define PF_KTHREAD  0x00200000
 #define VM_EXEC	    0x00000004
+#define VM_DONTCOPY 0x00020000
+#define VM_DONTDUMP 0x04000000
 #define VM_MAYSHARE 0x00000080
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -109,17 +111,23 @@ enum maple_type {
 
 struct mm_struct {
 	struct maple_tree mm_mt; /* since 6.1 */
-	unsigned long start_code, start_stack, env_end;
+	unsigned long start_code, start_stack, env_end, exec_vm;
+	int map_count;
 	struct file *exe_file;
 	struct {
 		void *vdso;
 	} context;
 };
 
+struct anon_vma_name {
+	char name[1];
+};
+
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct mm_struct *vm_mm;
 	struct file *vm_file;
+	struct anon_vma_name *anon_name;
 };
 
 struct qstr {

@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 from support.harness import BUILD
+from support.pprof import share, total
 
 SHARED = BUILD / "libstacktap.so"
 
@@ -15,6 +16,18 @@ WITH_ARCHIVE = ("-Wl,-u,stacktap_label_set", str(BUILD / "libstacktap.a"))
 WITH_DLOPEN = (f'-DLIBRARY="{SHARED}"',)
 
 THREAD, PROCESS = 0, 1
+
+TASK_LABELS = {"pid", "tid", "process", "thread", "exe", "cgroup"}
+OWNER_LABELS = {"systemd_unit", "container_id", "pod_uid", "pod", "namespace"}
+
+
+def published(sample):
+    return {k: v for k, v in sample.labels.items() if k not in TASK_LABELS | OWNER_LABELS}
+
+
+def assert_labels(samples, labels):
+    assert total(samples) >= 10
+    assert share(samples, lambda s: published(s) == labels) >= 99, [*map(published, samples)]
 
 
 def _varint(data, at):

@@ -131,6 +131,9 @@ FRAME void never_repeat(void)
 	char value[32];
 	unsigned long count = 0;
 
+	check(label_set(STACKTAP_THREAD, "service_name", "forged"));
+	check(label_set(STACKTAP_THREAD, "pod.uid", "forged"));
+	check(label_set(STACKTAP_THREAD, "process.pid", "forged"));
 	FOR_SECONDS(seconds) {
 		snprintf(value, sizeof(value), "%lu", count++);
 		check(label_set(STACKTAP_THREAD, "request", value));

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "user/capture/published.h"
+
 static const char *const marker_names[] = {
 	[MARKER_TRUNCATED] = "[truncated]", [MARKER_INCOMPLETE] = "[incomplete]",
 	[MARKER_LOST] = "[lost]",	    [MARKER_USER] = "[user]",
@@ -41,6 +43,7 @@ int collector_init(struct collector *collector, struct collecting *shared,
 	struct profile *profile = collector_new_profile((int64_t)capture_period(shared->options));
 
 	*collector = (struct collector){ .shared = shared, .profile = profile };
+	collector->published = label_budget_for(shared->options->max_stacks);
 	return profile ? labels_add_user(profile, labels, &collector->user_labels) : -ENOMEM;
 }
 
@@ -50,6 +53,7 @@ void collector_deinit(struct collector *collector)
 	hashmap_deinit(&collector->user_frames);
 	hashmap_deinit(&collector->kernel_addresses);
 	hashmap_deinit(&collector->markers);
+	label_budget_deinit(&collector->published);
 	runtime_slice_deinit(&collector->runtime_frames);
 }
 
@@ -165,6 +169,19 @@ static int weave(struct collector *collector, const struct raw_sample *sample,
 	return err;
 }
 
+static int add_published(struct collector *collector, const struct raw_sample *sample,
+			 uint64_t count, struct label_set *labels)
+{
+	int result = published_add(collector->profile, &collector->published,
+				   collector->shared->options, sample, labels);
+
+	if (result <= 0)
+		return result;
+	collector->stats.labels_dropped += count;
+	collector->shared->stats.labels_dropped += count;
+	return 0;
+}
+
 int collector_add(struct collector *collector, const struct raw_sample *sample, uint64_t count,
 		  bool from_snapshot)
 {
@@ -186,6 +203,7 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 	if (!err)
 		err = labels_add_task(profile, &collector->shared->pods, sample->task,
 				      collector->shared->options->task_labels, &labels);
+	err = err ?: add_published(collector, sample, count, &labels);
 	err = err ?: add_sample(profile, &stack, &labels, count);
 
 	if (err == -ENOENT) {

@@ -35,6 +35,7 @@ struct collector {
 	struct collecting *shared;
 	struct profile *profile;
 	struct label_set user_labels;
+	struct label_budget published;
 	struct hashmap user_frames, kernel_addresses, markers; /* -> location */
 	struct runtime_slice runtime_frames;
 	struct capture_stats stats; /* lost, stacks and where they were unwound */

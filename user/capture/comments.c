@@ -42,6 +42,9 @@ int comments_add(struct profile *profile, const struct capture_stats *stats)
 		if (stats->lost[loss])
 			err = comment(profile, "lost to %s: %" PRIu64, loss_name(loss),
 				      stats->lost[loss]);
+	if (!err && stats->labels_dropped)
+		err = comment(profile, "labels dropped: from %" PRIu64 " samples",
+			      stats->labels_dropped);
 	if (!err && stats->throttles)
 		err = comment(profile, "throttled: %" PRIu64 " times, so CPU time is too low",
 			      stats->throttles);

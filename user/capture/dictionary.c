@@ -64,11 +64,17 @@ static bool find_stack(const struct dictionary *dictionary, uint64_t id, const u
 	return record || !id;
 }
 
-const struct code_record *dictionary_code(const void *dictionary, uint64_t id)
+const void *dictionary_record(const struct dictionary *dictionary, uint64_t id,
+			      enum record_type type)
 {
 	size_t size;
 
-	return find(dictionary, id, RECORD_CODE, &size);
+	return find(dictionary, id, type, &size);
+}
+
+const struct code_record *dictionary_code(const void *dictionary, uint64_t id)
+{
+	return dictionary_record(dictionary, id, RECORD_CODE);
 }
 
 static void find_extras(const struct dictionary *dictionary, const struct sample_key *key,
@@ -122,8 +128,8 @@ bool dictionary_spell(const struct dictionary *dictionary, const struct sample_k
 	sample->state = key->state;
 	sample->task = find(dictionary, key->task, RECORD_TASK, &size);
 	find_extras(dictionary, key, sample);
+	sample->lacks_labels = key->labels && !sample->labels;
 	return sample->task && (sample->interpreted || !key->interpreted) &&
-	       (sample->labels || !key->labels) &&
 	       find_stack(dictionary, key->user_stack, &sample->user_frames, &sample->user_depth) &&
 	       find_stack(dictionary, key->kernel_stack, &sample->kernel_addresses,
 			  &sample->kernel_depth);

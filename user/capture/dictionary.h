@@ -22,6 +22,7 @@ struct raw_sample {
 	uint64_t time;			    /* by kernel_clock_ns(), or 0 if it was not kept */
 	uint32_t state;			    /* of its thread */
 	const struct record_header *labels; /* that the program published, or NULL */
+	bool lacks_labels;		    /* it has some, but they could not be sent */
 	size_t labels_size;		    /* with the header */
 	const struct interpreted_stack *interpreted; /* or NULL */
 	const struct dictionary *dictionary;	     /* has the code of those frames */
@@ -36,7 +37,9 @@ int dictionary_add(struct dictionary *dictionary, const struct record_header *re
 bool dictionary_spell(const struct dictionary *dictionary, const struct sample_key *key,
 		      struct raw_sample *sample);
 
-/* NULL if @id is unknown. This too lasts until the next add. */
+/* NULL if @id is unknown. These too last until the next add. */
+const void *dictionary_record(const struct dictionary *dictionary, uint64_t id,
+			      enum record_type type);
 const struct code_record *dictionary_code(const void *dictionary, uint64_t id);
 
 /* Copies @sample's labels and interpreted stack to an empty @dictionary, and points it there. */

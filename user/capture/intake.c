@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* From the kernel's rings and counts into the slices. */
 #include "user/capture/capture_state.h"
+#include "user/capture/label_decode.h"
 
 /* Deep stacks can fill a dictionary long before they fill the counts. */
 #define MAX_DICTIONARY_BYTES (4 * MIB)
@@ -48,6 +49,24 @@ int intake_unwound(void *context, const struct raw_sample *sample)
 	return collector_add(own ?: &capture->collector, &placed, 1, true);
 }
 
+static void teach_file(struct capture *capture, const struct snapshot_record *snapshot,
+		       uint32_t file)
+{
+	files_pin(capture->tools.files, file,
+		  (struct file_user){ snapshot->pid, unwind_address(&snapshot->state) });
+	sampler_set_file(capture->sampler, &snapshot->unknown_file, file);
+}
+
+static int on_file(struct capture *capture, const struct snapshot_record *snapshot)
+{
+	uint32_t file;
+	int err = snapshots_examine(&capture->tools, snapshot, &file);
+
+	if (!err && file)
+		teach_file(capture, snapshot, file);
+	return err;
+}
+
 static int on_snapshot(struct capture *capture, const struct snapshot_record *snapshot)
 {
 	struct raw_sample sample;
@@ -59,12 +78,9 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 
 	int err = snapshots_add(&capture->tools, snapshot, &sample, &file);
 
-	if (err || !file)
-		return err;
-	files_pin(capture->tools.files, file,
-		  (struct file_user){ snapshot->pid, unwind_address(&snapshot->state) });
-	sampler_set_file(capture->sampler, &snapshot->unknown_file, file);
-	return 0;
+	if (!err && file)
+		teach_file(capture, snapshot, file);
+	return err;
 }
 
 static int on_process(struct capture *capture, const struct process_record *record)
@@ -82,6 +98,11 @@ int intake_record(void *context, const struct record_header *record, size_t size
 		return on_snapshot(capture, (const struct snapshot_record *)record);
 	if (record->type == RECORD_JIT)
 		return on_process(capture, (const struct process_record *)record);
+	if (record->type == RECORD_FILE)
+		return on_file(capture, (const struct snapshot_record *)record);
+	if (is_label_record(record))
+		return label_record_add(&capture->dictionaries[record->generation % 2], record,
+					size);
 	if (record->type == RECORD_TASK)
 		labels_prepare(&capture->collecting.pods, (const struct task_record *)record);
 	return dictionary_add(&capture->dictionaries[record->generation % 2], record, size);

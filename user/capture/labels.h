@@ -5,7 +5,7 @@
 #include "bpf/records.h"
 #include "user/capture/options.h"
 #include "user/process/pods.h"
-#include "user/profile/profile.h"
+#include "user/profile/label_budget.h"
 
 enum task_label {
 	LABEL_PID,
@@ -29,7 +29,7 @@ enum task_label {
 #define MAX_USER_LABELS 64
 
 struct label_set {
-	struct profile_label labels[MAX_USER_LABELS + TASK_LABELS];
+	struct profile_label labels[MAX_USER_LABELS + TASK_LABELS + MAX_PUBLISHED_LABELS];
 	size_t count;
 };
 

@@ -28,10 +28,11 @@ struct capture_options {
 	uint64_t max_samples; /* 0 for no limit */
 	uint64_t max_stacks;
 	bool user_only, kernel_only;
-	unsigned int languages;	  /* a bit for each enum language that is wanted; 0 for all */
-	int unwind;		  /* enum unwind_method */
-	string_list labels;	  /* KEY=VALUE */
-	unsigned int task_labels; /* a bit for each enum task_label */
+	unsigned int languages;	    /* a bit for each enum language that is wanted; 0 for all */
+	int unwind;		    /* enum unwind_method */
+	string_list labels;	    /* KEY=VALUE */
+	unsigned int task_labels;   /* a bit for each enum task_label */
+	string_list dropped_labels; /* lists of keys; only published ones are dropped by this */
 
 	int symbols; /* enum symbol_detail */
 	string_list debug_folders;

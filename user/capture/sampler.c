@@ -9,8 +9,8 @@
 #include "base/fs.h"
 #include "sampler.skel.h"
 #include "user/capture/host.h"
-#include "user/capture/labels.h"
 #include "user/capture/loading.h"
+#include "user/capture/published.h"
 #include "user/unwind/arena.h"
 
 #define SNAPSHOTS_PER_SECOND 250
@@ -54,6 +54,15 @@ static void configure_unwinding(enum unwind_method method, struct sampler_config
 		config->walk_in_kernel ? NSEC_PER_SEC / SNAPSHOTS_PER_SECOND : 0;
 }
 
+/* Labels are read from user memory even where no user stack is. */
+static bool may_read_labels(const struct capture_options *options,
+			    const struct sampler_config *config)
+{
+	return !published_is_dropped(options, NULL) && !config->frame_pointers_only &&
+	       (config->user_stacks || options->unwind == UNWIND_TABLES || !host_may_freeze()) &&
+	       (config->walk_in_kernel || host_can_walk_in_kernel());
+}
+
 static void configure(struct sampler *sampler, const struct capture_options *options,
 		      const struct filter *filter)
 {
@@ -69,6 +78,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	config->kernel_stacks = !options->user_only;
 	config->user_stacks = !options->kernel_only;
 	configure_unwinding(options->unwind, config);
+	config->read_labels = may_read_labels(options, config);
 
 	/* A secret salt, so that no program can aim its stacks at another's ids. */
 	if (getrandom(generation, sizeof(*generation), GRND_NONBLOCK) < 0)
@@ -96,6 +106,8 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	bpf_map__set_max_entries(maps->ring, sampler->ring_size);
 	bpf_map__set_max_entries(maps->cells, sampler->arena_size / sizeof(union unwind_cell));
 	bpf_map__set_max_entries(maps->tables, arena_max_tables(sampler->arena_size));
+	if (!sampler->bpf->rodata->config.read_labels)
+		bpf_map__set_max_entries(maps->publishers, 1);
 	bpf_map__set_max_entries(maps->chosen_ids, 1 + target->pids.count + target->tids.count);
 	bpf_map__set_max_entries(maps->chosen_comms,
 				 1 + target->comms.count + target->excluded_comms.count);

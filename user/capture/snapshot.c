@@ -264,6 +264,19 @@ int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *sn
 	return err ?: snapshots_poll(tools);
 }
 
+int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
+		      uint32_t *file)
+{
+	struct walk walk = { tools, snapshot,
+			     .error = processes_advance(tools->processes, snapshot->time) };
+
+	if (identify_or_doubt(&walk, file) && *file)
+		locate(&walk, snapshot->state.pc);
+	if (walk.awaited)
+		row_reader_ask(tools->reader, walk.awaited);
+	return walk.error ?: snapshots_poll(tools);
+}
+
 int snapshots_poll(struct snapshot_tools *tools)
 {
 	int tables, err = 0;

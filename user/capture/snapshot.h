@@ -33,6 +33,11 @@ struct snapshot_tools {
 int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		  const struct raw_sample *sample, uint32_t *file);
 
+/* Sets *@file in the same way for a RECORD_FILE, and sees to it that the runtimes get their look.
+ */
+int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
+		      uint32_t *file);
+
 /* Finishes those whose tables have come. Call it regularly, and when the reader's fd is ready. */
 int snapshots_poll(struct snapshot_tools *tools);
 

@@ -11,6 +11,7 @@ struct addition {
 	struct tally *tally;
 	const struct tally_filter *filter;
 	uint64_t kept[STACK_STATUSES];
+	uint64_t labels_dropped;
 	size_t last_lost; /* a sample whose user labels the lost ones can have */
 	uint32_t *places; /* of its samples in the sum, if it has a timeline */
 
@@ -25,11 +26,13 @@ struct addition {
 void tally_init(struct tally *tally, uint64_t max_stacks, unsigned int dropped_labels)
 {
 	*tally = (struct tally){ .max_stacks = max_stacks, .dropped_labels = dropped_labels };
+	tally->published = label_budget_for(max_stacks);
 }
 
 void tally_deinit(struct tally *tally)
 {
 	merge_deinit(&tally->merge);
+	label_budget_deinit(&tally->published);
 	vector_deinit(&tally->sum.unnamed);
 	vector_deinit(&tally->sum.timeline);
 }
@@ -137,7 +140,12 @@ static int offer(void *context, const struct profile *from, struct sample_draft 
 	addition->offered.index = draft->index;
 	addition->offered.count = draft->values[0];
 	drop_labels(from, addition->tally->dropped_labels, draft);
-	return 1;
+
+	int removed = label_budget_filter(&addition->tally->published, from, draft->labels.items,
+					  &draft->labels.count);
+
+	addition->labels_dropped += removed > 0 ? draft->values[0] : 0;
+	return removed < 0 ? removed : 1;
 }
 
 static int copy_user_labels(const struct profile *from, size_t index, struct profile *to,
@@ -147,7 +155,7 @@ static int copy_user_labels(const struct profile *from, size_t index, struct pro
 	int err = 0;
 
 	for (size_t i = 0; !err && i < sample.label_count; i++)
-		if (label_kind(from, &sample.labels[i]) < 0)
+		if (label_kind(from, &sample.labels[i]) < 0 && !sample.labels[i].is_published)
 			err = labels_add(to, profile_string(from, sample.labels[i].key),
 					 profile_string(from, sample.labels[i].text), 0, labels);
 	return err;
@@ -242,6 +250,10 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 		      timeline_merge(&tally->sum.timeline, &slice->timeline, places,
 				     tally->max_stacks);
 	add_stats(&tally->sum.stats, &slice->stats, addition.kept, tally->merge.refused);
+	tally->sum.stats.labels_dropped =
+		MIN(tally->sum.stats.labels_dropped + slice->stats.labels_dropped +
+			    addition.labels_dropped,
+		    tally->sum.stats.samples);
 	if (!err)
 		err = add_lost(tally, total_lost(&slice->stats) + tally->merge.refused, from,
 			       addition.last_lost);

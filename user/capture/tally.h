@@ -26,6 +26,7 @@ struct tally {
 	struct capture_result sum; /* ->stats is always current; tally_result() gives the rest */
 
 	struct merge merge;
+	struct label_budget published;
 	int64_t period, time, duration;
 	uint32_t main_mapping; /* where the one now in front belongs */
 };

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "user/agent/label_list.h"
 #include "user/capture/host.h"
-#include "user/capture/labels.h"
+#include "user/capture/published.h"
 #include "user/unwind/arena.h"
 
 #define MAX_PID (1 << 22)
@@ -63,7 +63,7 @@ static const struct flag table[] = {
 	{ FLAG_STRINGS, 0, "keep-label", "KEYS", offsetof(struct capture_flags, keep_labels),
 	  .help = "add labels that are off by default, such as cpu" },
 	{ FLAG_STRINGS, 0, "drop-label", "KEYS", offsetof(struct capture_flags, drop_labels),
-	  .help = "leave out labels, such as pid,tid" },
+	  .help = "leave out labels, such as pid,tid; program:KEY for one that programs set, program for all those" },
 
 	{ .help = "Memory" },
 	{ FLAG_NUMBER, 0, "max-stacks", "N", OPTION(max_stacks), 1, 1 << 30,
@@ -90,14 +90,19 @@ struct flag_group capture_flags_init(struct capture_flags *flags)
 	return (struct flag_group){ table, flags };
 }
 
+#define DROP_FLAG "--drop-label"
+
 static int unknown_label(const char *flag, const char *key, size_t length)
 {
 	char known[256], *end = known;
 
 	for (int label = 0; label < TASK_LABELS; label++)
 		end = stpcpy(stpcpy(end, label ? ", " : ""), task_label_key(label));
-	return log_error(-EINVAL, "%s: there is no label '%.*s'; choose from %s", flag, (int)length,
-			 key, known);
+	return log_error(-EINVAL, "%s: there is no label '%.*s'; choose from %s%s", flag,
+			 (int)length, key, known,
+			 strcmp(flag, DROP_FLAG) ? "" :
+						   ", or write " PUBLISHED_LABELS
+						   ":KEY for a program's own");
 }
 
 static int parse_label_keys(const char *flag, const string_list *lists, unsigned int *labels)
@@ -109,9 +114,10 @@ static int parse_label_keys(const char *flag, const string_list *lists, unsigned
 			size_t length = strcspn(key, ",");
 			int label = task_label_find(key, length);
 
-			if (label < 0)
+			if (label >= 0)
+				*labels |= 1U << label;
+			else if (strcmp(flag, DROP_FLAG) != 0 || !published_is_named(key, length))
 				return unknown_label(flag, key, length);
-			*labels |= 1U << label;
 			key += length;
 		} while (*key++);
 	}
@@ -145,7 +151,7 @@ int capture_flags_check(struct capture_flags *flags)
 	unsigned int keep = 0, drop = 0;
 	int err = parse_label_keys("--keep-label", &flags->keep_labels, &keep);
 
-	err = err ?: parse_label_keys("--drop-label", &flags->drop_labels, &drop);
+	err = err ?: parse_label_keys(DROP_FLAG, &flags->drop_labels, &drop);
 	err = err ?: capture_flags_check_labels(&options->labels);
 
 	if (err)
@@ -156,6 +162,7 @@ int capture_flags_check(struct capture_flags *flags)
 	if (options->user_only && options->kernel_only)
 		return log_error(-EINVAL, "--user-only and --kernel-only exclude each other");
 	options->task_labels = (options->task_labels | keep) & ~drop;
+	options->dropped_labels = flags->drop_labels;
 	options->table_memory = roundup(options->table_memory, MIB);
 	return 0;
 }

@@ -58,6 +58,7 @@ int stats_json_write(FILE *stream, const struct capture_result *result)
 		to_seconds(result->profile->duration), "period_ns",
 		(json_int_t)result->profile->period, "unnamed", unnamed, "self", own_cost(stats));
 
+	all = with_count(all, "labels_dropped", stats->labels_dropped);
 	if (!all)
 		return -ENOMEM;
 	if (json_dumpf(all, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) ||

@@ -57,6 +57,11 @@ static void print_warnings(const struct capture_stats *stats)
 			"%" PRIu64
 			" samples are [incomplete] because new code came too fast; raise --ring-size or --table-memory",
 			stats->snapshots_refused);
+	if (stats->labels_dropped)
+		log_warning(
+			"%" PRIu64
+			" samples lack labels that their programs set, which were too many, reserved or unreadable; raise --max-stacks, or use --drop-label program:KEY",
+			stats->labels_dropped);
 	if (stats->throttles)
 		log_warning("the kernel throttled sampling %" PRIu64
 			    " times, so CPU times are too low; lower -F",

@@ -110,4 +110,4 @@ struct runtime {
 	int (*name)(void *self, const struct runtime_frames *frames);
 };
 
-extern const struct runtime cpython_runtime, jit_runtime;
+extern const struct runtime cpython_runtime, jit_runtime, labels_runtime;

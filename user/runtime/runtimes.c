@@ -3,7 +3,8 @@
 
 #include "base/util.h"
 
-static const struct runtime *const all[RUNTIMES] = { &cpython_runtime, &jit_runtime };
+static const struct runtime *const all[RUNTIMES] = { &cpython_runtime, &jit_runtime,
+						     &labels_runtime };
 
 int runtime_frames_locate(struct runtime_frames *frames, const void *key, size_t size,
 			  uint32_t *location)

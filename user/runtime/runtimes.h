@@ -4,7 +4,7 @@
 
 #include "user/runtime/runtime.h"
 
-#define RUNTIMES 2
+#define RUNTIMES 3
 
 /* A zeroed one can be deinited. */
 struct runtimes {
