@@ -41,6 +41,8 @@ struct sample {
 	uint32_t regions_found;
 	uint64_t unfinished_frame; /* where the walk stopped, if it is known */
 	struct file_key unknown_file;
+	uint32_t interpreter;	   /* the id of one that the walk has passed through, or 0 */
+	uint64_t interpreter_loop; /* and the address of its loop */
 
 	uint32_t names_size;
 	struct task_record task;

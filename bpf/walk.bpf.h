@@ -2,6 +2,7 @@
 /* Walking the user stack of the current task. */
 #pragma once
 
+#include "bpf/cpython.bpf.h"
 #include "bpf/jit.bpf.h"
 #include "bpf/unwind_search.h"
 #include "bpf/unwind_step.h"
@@ -44,6 +45,7 @@ GLOBAL enum lookup locate_frame(struct sample *sample)
 	/* The leaf is running, so it is code, whatever we made of the tree. */
 	if (result != LOOKUP_FOUND)
 		return sample->depth ? result : LOOKUP_UNKNOWN;
+	look_for_python(sample, region);
 found:
 	sample->unfinished_frame = region->first_frame + (address - region->start);
 	return LOOKUP_FOUND;
@@ -184,6 +186,7 @@ static inline void walk_user_stack(struct sample *sample, void *context, struct 
 	sample->hash = hash_start(sample, ID_USER_STACK);
 	sample->unfinished_frame = 0;
 	sample->unknown_file = (struct file_key){};
+	sample->interpreter = 0;
 	walk_frames(sample);
 
 	/* These may be the old program's registers in the new one's memory. */
@@ -191,7 +194,9 @@ static inline void walk_user_stack(struct sample *sample, void *context, struct 
 		sample->depth = 0;
 		sample->key.user_stack = 0;
 		sample->key.status = STACK_INCOMPLETE;
-	} else if (sample->has_jit_frames) {
-		note_jit(sample);
+		return;
 	}
+	if (sample->has_jit_frames)
+		note_jit(sample);
+	read_python_stack(sample);
 }

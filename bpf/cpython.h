@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What user space tells the BPF program about one build of CPython. */
+#pragma once
+
+#include <stdint.h>
+
+/* No offset in a frame, a code object or a string's header may reach this. */
+#define CPYTHON_MAX_OBJECT 256
+
+#define CPYTHON_NO_FIELD 0xffff
+
+/* Files that are known at once. */
+#define CPYTHON_MAX_BUILDS 1024
+
+/* The same in every build that is read. */
+#define CPYTHON_OBJECT_TYPE  8
+#define CPYTHON_OBJECT_SIZE  16 /* of a string in characters, of bytes in bytes */
+#define CPYTHON_BYTES_DATA   32
+#define CPYTHON_STRING_STATE 32
+
+/* In that state, and in the owner of a frame. */
+#define CPYTHON_CHARACTER_SIZE(state) ((state) >> 2 & 7)
+#define CPYTHON_IS_COMPACT	      (1 << 5)
+#define CPYTHON_IS_ASCII	      (1 << 6)
+#define CPYTHON_OWNED_BY_C	      3 /* or more */
+
+/* Offsets of fields. */
+struct cpython_layout {
+	uint16_t runtime_interpreters;
+	uint16_t interpreter_next, interpreter_threads;
+	uint16_t thread_next, thread_id, thread_frame;
+	uint16_t cframe_frame; /* in 3.11 and 3.12, one more step from a thread to its frame */
+
+	uint16_t frame_size, frame_previous, frame_code;
+	uint16_t frame_position; /* an int; a pointer if there is a code_bytecode */
+	uint16_t frame_is_entry; /* in 3.11; before it every frame is one */
+	uint16_t frame_owner;	 /* since 3.12, when entries became frames of their own */
+
+	uint16_t code_size, code_name, code_file, code_first_line, code_table, code_bytecode;
+	uint16_t ascii_data, compact_data;
+};
+
+struct cpython_build {
+	uint64_t loop; /* the file offset of the interpreter's loop */
+
+	/* Distances from there in memory. */
+	int64_t runtime, code_type, string_type, bytes_type;
+
+	struct cpython_layout layout;
+};
