@@ -303,6 +303,11 @@ void atomic_file_close(struct atomic_file *file)
 	free(file);
 }
 
+bool atomic_file_is_direct(const struct atomic_file *file)
+{
+	return file->folder < 0;
+}
+
 bool atomic_file_is_terminal(const struct atomic_file *file)
 {
 	return isatty(file->fd);

@@ -28,6 +28,7 @@ int atomic_file_create(const char *path, int (*write)(FILE *stream, const void *
 /* Drops a file that was not committed. Takes NULL. */
 void atomic_file_close(struct atomic_file *file);
 
+bool atomic_file_is_direct(const struct atomic_file *file);
 bool atomic_file_is_terminal(const struct atomic_file *file);
 bool atomic_file_is_stdout(const struct atomic_file *file);
 bool atomic_file_same_target(const struct atomic_file *a, const struct atomic_file *b);

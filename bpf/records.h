@@ -39,6 +39,7 @@ struct sampler_config {
 	bool walk_in_kernel; /* else every user stack is a snapshot */
 	bool frame_pointers_only;
 	bool read_labels;
+	bool keep_time;
 };
 
 /* Values in the maps of chosen ids and names. */

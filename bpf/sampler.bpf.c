@@ -5,6 +5,7 @@
  * A tick that passes the filter is a sample, and each sample ends in exactly one place: a counts
  * map, a snapshot in the ring, or a counter of losses.
  */
+#include "bpf/events.bpf.h"
 #include "bpf/filter.bpf.h"
 #include "bpf/labels.bpf.h"
 #include "bpf/snapshot.bpf.h"
@@ -110,6 +111,7 @@ int stacktap_tick(struct cpu_regs *context)
 	tally->taken++;
 	sample->generation = generation;
 	sample->key = (struct sample_key){ .task = task_id(sample) };
+	sample->key.time = config.keep_time ? bpf_ktime_get_ns() : 0;
 	if (!take_kernel_stack(sample, context)) {
 		tally->lost_ring_full++;
 		return 0;

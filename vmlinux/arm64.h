@@ -42,6 +42,16 @@ static inline uint64_t arch_thread_pointer(struct task_struct *task)
 	return BPF_CORE_READ(task, thread.uw.tp_value);
 }
 
+static inline uint64_t arch_first_argument(const struct cpu_regs *regs)
+{
+	return regs->x_and_sp[0];
+}
+
+static inline uint64_t arch_second_argument(const struct cpu_regs *regs)
+{
+	return regs->x_and_sp[1];
+}
+
 static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)
 {
 	__builtin_memcpy(state->regs, user->x_and_sp, sizeof(state->regs));

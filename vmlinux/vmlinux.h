@@ -45,6 +45,7 @@ struct task_struct {
 	struct fs_struct *fs;
 	const struct cred *cred;
 	struct css_set *cgroups;
+	struct nsproxy *nsproxy;
 };
 
 struct cred {
@@ -172,6 +173,16 @@ struct super_block {
 struct timespec64 {
 	int64_t tv_sec;
 	long tv_nsec;
+};
+
+struct time_namespace {
+	struct {
+		struct timespec64 monotonic;
+	} offsets;
+};
+
+struct nsproxy {
+	struct time_namespace *time_ns;
 };
 
 struct inode {

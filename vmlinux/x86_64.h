@@ -44,6 +44,16 @@ static inline uint64_t arch_thread_pointer(struct task_struct *task)
 	return BPF_CORE_READ(task, thread.fsbase);
 }
 
+static inline uint64_t arch_first_argument(const struct cpu_regs *regs)
+{
+	return regs->di;
+}
+
+static inline uint64_t arch_second_argument(const struct cpu_regs *regs)
+{
+	return regs->si;
+}
+
 static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)
 {
 	uint64_t *dwarf = state->regs;

@@ -20,7 +20,7 @@ static struct pattern parsed(const char *text)
 {
 	struct pattern pattern;
 
-	require(!pattern_parse(&pattern, text, "web-1"));
+	require(!pattern_parse(&pattern, "-o", text, "web-1"));
 	return pattern;
 }
 
@@ -47,7 +47,7 @@ TEST(a_host_name_stays_one_name)
 	struct pattern pattern;
 	char path[PATTERN_PATH_SIZE];
 
-	require(!pattern_parse(&pattern, "{host}/%d", "../%s\1{time}"));
+	require(!pattern_parse(&pattern, "-o", "{host}/%d", "../%s\1{time}"));
 	pattern_expand(&pattern, (struct window_name){ .sequence = 1 }, path);
 	assert_string_equal(path, "_._%s_{time}/1");
 }

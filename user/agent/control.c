@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "user/agent/control_socket.h"
 #include "user/agent/job.h"
-#include "user/profile/pprof_write.h"
+#include "user/agent/mark_request.h"
+#include "user/agent/snapshot_body.h"
 
 /* Past this, the client that has been silent for longest makes room. */
 #define MAX_CLIENTS 16
@@ -137,14 +138,39 @@ static int do_timing(struct client *client, bool on)
 	return 0;
 }
 
+static int do_mark(struct client *client, const char *request)
+{
+	const struct control_options *options = &client->control->options;
+	struct mark_request mark;
+
+	if (!options->ops->mark || !mark_request_read(request, &mark)) {
+		refuse(client, "mark takes a name, and is for stacktap record and agent");
+		return 0;
+	}
+
+	int err = options->ops->mark(options->subject, mark.name, mark.metadata);
+
+	if (err != -ENODATA)
+		return conclude(client, err);
+	refuse(client, "no profile is being taken now, to put a mark in; see ctl status");
+	return 0;
+}
+
 /* In the job's process, where it does no harm to wait for a slow reader. */
 static int send_profile(void *context, int fd)
 {
+	const struct client *client = context;
+	const struct control_options *options = &client->control->options;
 	AUTO_FCLOSE FILE *stream = fdopen(fd, "w");
 
+	if (stream && options->save && options->save(options->context, client->profile))
+		return fputs(CONTROL_ERROR "the marks could not be written; see its messages",
+			     stream) < 0 ?
+			       -errno :
+			       0;
 	if (!stream || fputs(CONTROL_OK, stream) < 0)
 		return -errno;
-	return pprof_write(stream, ((struct client *)context)->profile);
+	return snapshot_body_write(stream, client->profile);
 }
 
 /* The client can tell from the gzip stream whether it has it all. */
@@ -218,6 +244,8 @@ static int obey(struct client *client, const char *request)
 		return conclude(client, options->ops->clear(options->subject));
 	if (starts_with(request, "label "))
 		return do_label(client, request + strlen("label "));
+	if (starts_with(request, MARK_REQUEST))
+		return do_mark(client, request);
 	if (!strcmp(request, "timing on") || !strcmp(request, "timing off"))
 		return do_timing(client, ends_with(request, "on"));
 
@@ -344,6 +372,13 @@ int control_create(const struct control_options *options, struct loop *loop,
 	else
 		*control = new;
 	return err;
+}
+
+void control_drop_snapshots(struct control *control)
+{
+	for (int i = 0; control && i < MAX_CLIENTS; i++)
+		if (control->clients[i].state == CLIENT_SNAPSHOT)
+			hang_up(&control->clients[i]);
 }
 
 void control_destroy(struct control *control, int error)

@@ -17,6 +17,9 @@ struct control_ops {
 	int (*label)(void *subject, const char *pair);
 	int (*timing)(void *subject, bool on); /* may be NULL */
 
+	/* May be NULL. -ENODATA, for no profile to put it in, only refuses the request. */
+	int (*mark)(void *subject, const char *name, const char *metadata);
+
 	/* Fails, or calls @done now, or sets *@listener for cancel() and calls @done later. */
 	int (*snapshot)(void *subject, listener_done *done, void *context,
 			struct listener **listener);
@@ -31,6 +34,9 @@ struct control_options {
 	void *subject;
 	void (*stop)(void *context);
 	void (*describe)(void *context, FILE *status); /* adds "key: value" lines; may be NULL */
+
+	/* Is shown each snapshot, in a process of its own, before the client. May be NULL. */
+	int (*save)(void *context, const struct profile *snapshot);
 	void *context;
 };
 
@@ -43,6 +49,9 @@ static inline const char *yes_no(bool value)
 /* Reports a failure. @options is copied, and what it points to must outlive the server. */
 int control_create(const struct control_options *options, struct loop *loop,
 		   struct control **control);
+
+/* Ends the snapshots that are under way, so that no save() follows. Takes NULL. */
+void control_drop_snapshots(struct control *control);
 
 /* Clients that asked for a stop get their answer now, which is whether there was an @error. */
 void control_destroy(struct control *control, int error);

@@ -42,6 +42,11 @@ static int do_label(void *recorder, const char *pair)
 	return recorder_label(recorder, pair);
 }
 
+static int do_mark(void *recorder, const char *name, const char *metadata)
+{
+	return recorder_mark(recorder, name, metadata);
+}
+
 static int do_snapshot(void *recorder, listener_done *done, void *context,
 		       struct listener **listener)
 {
@@ -55,6 +60,7 @@ const struct control_ops recorder_control_ops = {
 	.pause = do_pause,
 	.clear = do_clear,
 	.label = do_label,
+	.mark = do_mark,
 	.snapshot = do_snapshot,
 	.cancel = recorder_cancel,
 };

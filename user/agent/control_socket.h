@@ -13,7 +13,7 @@
 
 #define CONTROL_DEFAULT_PATH "/run/stacktap/control"
 
-/* With its newline. Only a label makes one long. */
+/* With its newline. Only a label or a mark makes one long. */
 #define CONTROL_MAX_REQUEST 4096
 
 #define CONTROL_OK    "ok\n"

@@ -96,7 +96,7 @@ static const char *split(struct pattern *pattern, const char *path)
 	return NULL;
 }
 
-int pattern_parse(struct pattern *pattern, const char *text, const char *host)
+int pattern_parse(struct pattern *pattern, const char *flag, const char *text, const char *host)
 {
 	AUTO_FREE char *path = NULL;
 	const char *problem = NULL;
@@ -111,7 +111,7 @@ int pattern_parse(struct pattern *pattern, const char *text, const char *host)
 	if (fclose(out))
 		return -ENOMEM;
 	problem = problem ?: split(pattern, path);
-	return problem ? log_error(-EINVAL, "--output '%.300s' %s", text, problem) : 0;
+	return problem ? log_error(-EINVAL, "%s '%.300s' %s", flag, text, problem) : 0;
 }
 
 void pattern_expand(const struct pattern *pattern, struct window_name window,

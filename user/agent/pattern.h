@@ -22,8 +22,8 @@ struct window_name {
 
 #define PATTERN_PATH_SIZE (PATH_MAX + NAME_MAX)
 
-/* Reports what is wrong with @text, and returns -EINVAL for it. */
-int pattern_parse(struct pattern *pattern, const char *text, const char *host);
+/* Reports what is wrong with @text, the value of @flag, and returns -EINVAL for it. */
+int pattern_parse(struct pattern *pattern, const char *flag, const char *text, const char *host);
 
 void pattern_expand(const struct pattern *pattern, struct window_name window,
 		    char path[PATTERN_PATH_SIZE]);

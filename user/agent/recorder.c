@@ -7,7 +7,9 @@
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "user/agent/label_list.h"
+#include "user/capture/annotate.h"
 
 /* An end of a range that the next cut will decide. */
 #define UNDECIDED UINT64_MAX
@@ -21,6 +23,7 @@ struct listener {
 	bool is_closed;
 	uint64_t samples_before; /* the capture's count when the range began */
 	struct haul haul;
+	struct journal journal;
 	int error;
 };
 
@@ -45,6 +48,33 @@ struct recorder {
 static void wake(struct recorder *recorder)
 {
 	recorder->source.deadline = 0;
+}
+
+static bool takes_marks(const struct listener *listener)
+{
+	return listener->options.is_window && listener->first != UNDECIDED &&
+	       listener->end == UNDECIDED;
+}
+
+/* A past label is for every profile that has yet to be delivered, closed or not. */
+static int take_event(void *context, const struct program_event *event)
+{
+	struct recorder *recorder = context;
+	bool is_past = event->type == EVENT_THREAD_PAST || event->type == EVENT_PROCESS_PAST;
+
+	vector_for_each(slot, &recorder->listeners) {
+		struct listener *listener = *slot;
+
+		if (is_past ? recorder->options.timeline : takes_marks(listener))
+			listener->error = listener->error ?: journal_add(&listener->journal, event);
+	}
+	return 0;
+}
+
+static void lose_events(void *context, uint64_t count)
+{
+	vector_for_each(listener, &((struct recorder *)context)->listeners)
+		(*listener)->journal.lost += takes_marks(*listener) ? count : 0;
 }
 
 static bool is_wanted(const struct recorder *recorder)
@@ -87,6 +117,7 @@ static int draw_boundary(struct recorder *recorder)
 	struct capture_stats stats;
 	int err = recorder->needs_cut ? cut(recorder) : 0;
 
+	err = err ?: capture_hear(recorder->capture);
 	err = err ?: capture_progress(recorder->capture, &stats);
 	if (err)
 		return err;
@@ -170,13 +201,27 @@ static struct listener *first_complete(const struct recorder *recorder)
 	return NULL;
 }
 
+/* Leaves *@result NULL if it fails. */
+static int take_result(struct listener *listener, const struct capture_result **result)
+{
+	CLEANUP(capture_result_deinit) struct capture_result annotated = {};
+	int err = listener->error ?: haul_take(&listener->haul, result);
+
+	if (err || !annotate_is_needed(*result, &listener->journal))
+		return err;
+	err = annotate(*result, &listener->journal, &listener->recorder->options, &annotated);
+	result_release(*result);
+	*result = err ? NULL : result_share(&annotated);
+	return *result ? 0 : -ENOMEM;
+}
+
 /* A done() can open and cancel listeners, so the search starts anew each time. */
 static void deliver(struct recorder *recorder)
 {
 	for (struct listener *listener; (listener = first_complete(recorder));) {
 		const struct capture_result *result = NULL;
 		struct listener_options options = listener->options;
-		int err = listener->error ?: haul_take(&listener->haul, &result);
+		int err = take_result(listener, &result);
 
 		if (result && options.is_window) {
 			result_release(recorder->recent);
@@ -223,6 +268,9 @@ int recorder_create(const struct capture_options *options, bool can_filter, stru
 		err = err ?: label_list_set(&new->labels, *pair);
 
 	err = err ?: capture_create(&new->options, &new->capture);
+	if (!err && options->wants_events)
+		err = capture_listen(new->capture,
+				     &(struct event_sink){ take_event, lose_events, new });
 	if (!err) {
 		new->source =
 			(struct loop_source){ capture_fd(new->capture), POLLIN, 0, on_due, new };
@@ -301,6 +349,7 @@ void recorder_cancel(struct listener *listener)
 			recorder->listeners.items[kept++] = *other;
 	recorder->listeners.count = kept;
 	haul_deinit(&listener->haul);
+	journal_deinit(&listener->journal);
 	free(listener);
 }
 
@@ -321,13 +370,16 @@ int recorder_peek(struct recorder *recorder, listener_done *done, void *context,
 	if (!window)
 		return -ENODATA;
 
-	int err = add_listener(recorder, &options, window->haul.tally.dropped_labels, listener);
+	int err = capture_hear(recorder->capture);
 
+	err = err ?: add_listener(recorder, &options, window->haul.tally.dropped_labels, listener);
 	if (err)
 		return err;
 	recorder->needs_cut = true;
 	(*listener)->first = MIN(window->first, recorder->slices_cut);
 	(*listener)->error = window->error ?: haul_copy(&(*listener)->haul, &window->haul);
+	(*listener)->error =
+		(*listener)->error ?: journal_copy(&(*listener)->journal, &window->journal);
 	recorder_close(*listener);
 	return 0;
 }
@@ -363,6 +415,7 @@ int recorder_clear(struct recorder *recorder)
 	if (!window)
 		return 0;
 	haul_clear(&window->haul);
+	journal_deinit(&window->journal);
 	window->error = 0;
 	window->first = UNDECIDED;
 	recorder->unsettled = true;
@@ -371,6 +424,9 @@ int recorder_clear(struct recorder *recorder)
 
 int recorder_label(struct recorder *recorder, const char *pair)
 {
+	if (recorder->options.timeline && starts_with(pair, PROFILE_TIME_LABEL "="))
+		return -EPERM;
+
 	int err = label_list_set(&recorder->labels, pair);
 
 	err = err ?: capture_set_labels(recorder->capture, &recorder->labels);
@@ -380,6 +436,16 @@ int recorder_label(struct recorder *recorder, const char *pair)
 	/* Labels change only at a cut, so even an empty slice needs one. */
 	recorder->needs_cut = recorder->unsettled = true;
 	return recorder_settle(recorder);
+}
+
+int recorder_mark(struct recorder *recorder, const char *name, const char *metadata)
+{
+	struct listener *window = open_window(recorder);
+	struct program_event mark = {
+		.type = EVENT_MARK, .time = kernel_clock_ns(), .name = name, .value = metadata
+	};
+
+	return window ? journal_add(&window->journal, &mark) : -ENODATA;
 }
 
 int recorder_status(struct recorder *recorder, struct recorder_status *status)
@@ -407,6 +473,7 @@ bool recorder_target_ended(struct recorder *recorder)
 int recorder_finish(struct recorder *recorder)
 {
 	CLEANUP(capture_result_deinit) struct capture_result slice = {};
+	int err = capture_hear(recorder->capture);
 
 	loop_remove(recorder->loop, &recorder->source);
 	vector_for_each(listener, &recorder->listeners) {
@@ -414,8 +481,7 @@ int recorder_finish(struct recorder *recorder)
 		(*listener)->end = MIN((*listener)->end, recorder->slices_cut + 1);
 	}
 
-	int err = run_clocks(recorder, false);
-
+	err = err ?: run_clocks(recorder, false);
 	err = err ?: take_slices(recorder, capture_wait);
 	err = err ?: capture_finish(recorder->capture, &slice);
 	if (err)

@@ -98,6 +98,9 @@ int recorder_clear(struct recorder *recorder);
 /* Changes a label for the samples from now on. It takes and refuses what label_list_set() does. */
 int recorder_label(struct recorder *recorder, const char *pair);
 
+/* Sets a mark in the open window. Fails with -ENODATA if there is none, or -ENOMEM. */
+int recorder_mark(struct recorder *recorder, const char *name, const char *metadata);
+
 int recorder_status(struct recorder *recorder, struct recorder_status *status);
 
 /* Whether every process or thread that was chosen by number has ended. */

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "user/agent/job.h"
+#include "user/profile/marks_csv.h"
 #include "user/profile/pprof_write.h"
 
 /* Each is a whole profile in memory. */
@@ -62,12 +63,18 @@ static int write_profile(FILE *stream, const void *profile)
 	return pprof_write(stream, profile);
 }
 
+static int write_marks(FILE *stream, const void *profile)
+{
+	return marks_write(stream, &((const struct profile *)profile)->marks);
+}
+
 static int add_window(struct store *store)
 {
 	const struct pattern *pattern = &store->options->pattern;
 	char path[PATTERN_PATH_SIZE];
 	struct stat status;
-	int err = archive_add(pattern, &store->outcome.name, write_profile,
+	int err = archive_add(pattern, &store->outcome.name,
+			      store->options->of_marks ? write_marks : write_profile,
 			      store->tasks[0].window->profile);
 
 	pattern_expand(pattern, store->outcome.name, path);
@@ -226,8 +233,9 @@ int store_create(const struct store_options *options, struct loop *loop,
 
 	/* A restart is no reason to give up on a disk that is full for now. */
 	if (err && !is_out_of_space(err))
-		return log_error(err, "cannot write to %s: %m; %schange --output", folder_name(new),
-				 err == -ENOENT ? "make that folder, or " : "");
+		return log_error(err, "cannot write to %s: %m; %schange %s", folder_name(new),
+				 err == -ENOENT ? "make that folder, or " : "",
+				 options->of_marks ? "--marks" : "--output");
 	err = loop_add(loop, &new->timeout);
 	if (!err)
 		*store = TAKE(new);

@@ -13,6 +13,7 @@ struct store;
 struct store_options {
 	struct pattern pattern;
 	struct retention retention;
+	bool of_marks; /* it writes those of each window, in place of the profile */
 };
 
 /* Checks the folder, and reports a failure. The arguments must outlive the store. */

@@ -14,7 +14,7 @@ struct windows {
 	struct windows_options options;
 	struct loop *loop;
 	struct recorder *recorder;
-	struct store *store; /* or NULL */
+	struct store *store, *marks; /* each may be NULL */
 
 	struct schedule schedule;
 	struct loop_source timer;
@@ -22,7 +22,7 @@ struct windows {
 	uint64_t opened, unfinished;
 	bool stopped;
 
-	struct window_counters counters;
+	struct window_counters counters, marks_counters;
 	bool warned_of_lost_samples;
 	int error; /* of the last window, before it reached the store */
 };
@@ -44,6 +44,8 @@ static void on_window(void *context, int error, const struct capture_result *win
 	windows->unfinished--;
 	if (windows->store)
 		store_submit(windows->store, window);
+	if (windows->marks)
+		store_submit(windows->marks, window);
 	if (error == -ENODATA)
 		return;
 	windows->counters.finished++;
@@ -119,6 +121,8 @@ int windows_create(const struct windows_options *options, struct loop *loop,
 
 	if (!err && options->store)
 		err = store_create(options->store, loop, &new->counters, &new->store);
+	if (!err && options->marks)
+		err = store_create(options->marks, loop, &new->marks_counters, &new->marks);
 	if (err)
 		windows_destroy(new);
 	else
@@ -131,6 +135,7 @@ void windows_destroy(struct windows *windows)
 	if (!windows)
 		return;
 	store_destroy(windows->store);
+	store_destroy(windows->marks);
 	loop_remove(windows->loop, &windows->timer);
 	cleanup_close(&windows->timer.fd);
 	free(windows);
@@ -158,17 +163,22 @@ void windows_stop(struct windows *windows)
 		recorder_close(TAKE(windows->open));
 	if (windows->store)
 		store_hurry(windows->store);
+	if (windows->marks)
+		store_hurry(windows->marks);
 }
 
 bool windows_are_over(const struct windows *windows)
 {
 	return windows->stopped && !windows->unfinished &&
-	       (!windows->store || store_is_idle(windows->store));
+	       (!windows->store || store_is_idle(windows->store)) &&
+	       (!windows->marks || store_is_idle(windows->marks));
 }
 
 int windows_error(const struct windows *windows)
 {
-	return windows->error ?: windows->store ? store_error(windows->store) : 0;
+	int err = windows->store ? store_error(windows->store) : 0;
+
+	return windows->error ?: err ?: windows->marks ? store_error(windows->marks) : 0;
 }
 
 const struct window_counters *windows_counters(const struct windows *windows)

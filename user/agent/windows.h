@@ -13,6 +13,7 @@ struct windows_options {
 	uint64_t interval, duration;
 	uint64_t count;			   /* or 0 to go on for ever */
 	const struct store_options *store; /* or NULL to write no files */
+	const struct store_options *marks; /* likewise */
 
 	/* Is shown each window that was sampled. May be NULL. */
 	void (*finished)(void *context, const struct capture_result *window);

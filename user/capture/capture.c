@@ -14,9 +14,9 @@
 /* Says that processes have done things that we were not told of. */
 static int note_gap(struct capture *capture)
 {
-	return processes_queue(
-		capture->tools.processes,
-		&(struct process_event){ .kind = EVENT_LOST, .time = kernel_clock_ns() });
+	struct process_event gap = { .kind = EVENT_LOST, .time = kernel_clock_ns() };
+
+	return hearing_follow(capture, &gap) ?: processes_queue(capture->tools.processes, &gap);
 }
 
 static bool is_due(uint64_t *last, uint64_t interval)
@@ -59,7 +59,7 @@ int capture_poll(struct capture *capture)
 	int first_open =
 		tools->parked.count ? tools->parked.items[0]->sample.slice : capture->slice;
 
-	return err ?: naming_poll(capture->naming, first_open);
+	return err ?: hearing_poll(capture) ?: naming_poll(capture->naming, first_open);
 }
 
 static void on_named(void *context, int slice)
@@ -197,6 +197,7 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
+	hearing_stop(capture);
 	naming_destroy(capture->naming);
 	runtimes_deinit(&capture->collecting.runtimes);
 	cpu_events_destroy(capture->events);

@@ -17,6 +17,7 @@
  */
 #pragma once
 
+#include "user/capture/event_ring.h"
 #include "user/capture/naming.h"
 #include "user/capture/result.h"
 
@@ -31,6 +32,13 @@ struct capture;
 /* Checks the host and the target, and gets ready. @options must outlive the capture. */
 int capture_create(const struct capture_options *options, struct capture **capture);
 void capture_destroy(struct capture *capture);
+
+/*
+ * Once, if the options want events. It waits until the target's files have their probes. From then
+ * on, paused or not, capture_poll() passes events to @sink, and capture_hear() does so at once.
+ */
+int capture_listen(struct capture *capture, const struct event_sink *sink);
+int capture_hear(struct capture *capture);
 
 /* A capture starts out paused. Both have taken effect on every CPU when they return. */
 int capture_resume(struct capture *capture);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What capture.c, intake.c and slices.c share. Nobody else needs it. */
+/* What capture.c, hearing.c, intake.c and slices.c share. Nobody else needs it. */
 #pragma once
 
 #include "user/capture/capture.h"
 #include "user/capture/cpu_events.h"
+#include "user/capture/event_files.h"
 #include "user/capture/release.h"
 
 struct capture {
@@ -17,6 +18,8 @@ struct capture {
 	struct collecting collecting;
 	struct bpf_code bpf_code;
 	struct naming *naming;
+	struct event_ring event_ring;
+	struct event_files *event_files; /* NULL unless it is listening */
 
 	uint64_t keys_drained, throttles;
 	uint64_t hotplug_checked, cgroups_checked;
@@ -44,3 +47,10 @@ int intake_catch_up(struct capture *capture);
 /* Ends a generation of counts, and adds them to the open slice. */
 int intake_drain(struct capture *capture);
 int intake_drain_if_filling(struct capture *capture);
+
+/* These do nothing unless the capture is listening for events. */
+int hearing_follow(struct capture *capture, const struct process_event *event);
+int hearing_sampled(struct capture *capture, const struct record_header *record);
+int hearing_poll(struct capture *capture);
+int hearing_sweep(struct capture *capture);
+void hearing_stop(struct capture *capture);

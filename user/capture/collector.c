@@ -54,6 +54,7 @@ void collector_deinit(struct collector *collector)
 	hashmap_deinit(&collector->kernel_addresses);
 	hashmap_deinit(&collector->markers);
 	label_budget_deinit(&collector->published);
+	vector_deinit(&collector->timeline);
 	runtime_slice_deinit(&collector->runtime_frames);
 }
 
@@ -128,6 +129,20 @@ static int add_sample(struct profile *profile, const struct stack *stack,
 						   labels->count, values });
 
 	return MIN(index, 0);
+}
+
+/* Of @sample, which has just been added. */
+static int keep_time(struct collector *collector, const struct raw_sample *sample, uint64_t count)
+{
+	const struct capture_options *options = collector->shared->options;
+	const struct task_identity *task = &sample->task->identity;
+	struct tick tick = { sample->time, task->pid, task->tid,
+			     .sample = collector->profile->latest_sample };
+	int err = 0;
+
+	while (options->timeline && !err && count--)
+		err = timeline_add(&collector->timeline, tick, options->max_stacks);
+	return err;
 }
 
 static void count_stacks(struct capture_stats *stats, enum stack_status status, uint64_t count,
@@ -205,6 +220,7 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 				      collector->shared->options->task_labels, &labels);
 	err = err ?: add_published(collector, sample, count, &labels);
 	err = err ?: add_sample(profile, &stack, &labels, count);
+	err = err ?: keep_time(collector, sample, count);
 
 	if (err == -ENOENT) {
 		collector_lose(collector, LOST_MAX_STACKS, count);

@@ -8,6 +8,7 @@
 #include "user/capture/dictionary.h"
 #include "user/capture/labels.h"
 #include "user/capture/stats.h"
+#include "user/capture/timeline.h"
 #include "user/runtime/runtimes.h"
 
 /* Frames that stand for no code. */
@@ -38,6 +39,7 @@ struct collector {
 	struct label_budget published;
 	struct hashmap user_frames, kernel_addresses, markers; /* -> location */
 	struct runtime_slice runtime_frames;
+	tick_list timeline;
 	struct capture_stats stats; /* lost, stacks and where they were unwound */
 };
 

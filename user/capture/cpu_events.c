@@ -47,7 +47,9 @@ static int open_side_band(struct cpu_events *events, struct cpu *cpu, uint32_t n
 			.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 			.ksymbol = true,
 			.watermark = true,
-			.wakeup_watermark = SIDE_BAND_SIZE / 4,
+
+			/* Until a new file has its probe, its events are missed. */
+			.wakeup_watermark = events->options->wants_events ? 1 : SIDE_BAND_SIZE / 4,
 		},
 		number);
 	if (cpu->side_band < 0)

@@ -16,7 +16,10 @@ static int on_perf_record(void *context, const struct perf_event_header *record)
 	int err = bpf_code_note(&capture->bpf_code, record);
 
 	err = err ?: side_band_parse(record, record->size, &event);
-	return err ?: processes_queue(capture->tools.processes, &event);
+	if (err)
+		return err;
+	err = hearing_follow(capture, &event);
+	return processes_queue(capture->tools.processes, &event) ?: err;
 }
 
 int intake_side_band(void *context)
@@ -94,6 +97,8 @@ int intake_record(void *context, const struct record_header *record, size_t size
 {
 	struct capture *capture = context;
 
+	if (hearing_sampled(capture, record))
+		return -ENOMEM;
 	if (record->type == RECORD_SNAPSHOT)
 		return on_snapshot(capture, (const struct snapshot_record *)record);
 	if (record->type == RECORD_JIT)

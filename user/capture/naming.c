@@ -175,6 +175,8 @@ static int close_slice(struct slice *slice)
 	slice->runtime_frames = collector->runtime_frames;
 	collector->runtime_frames = (struct runtime_slice){};
 	slice->result.stats = collector->stats;
+	slice->result.timeline = collector->timeline;
+	collector->timeline = (tick_list){};
 	slice->result.profile = TAKE(collector->profile);
 	collector_deinit(collector);
 	return 0;

@@ -34,6 +34,10 @@ struct capture_options {
 	unsigned int task_labels;   /* a bit for each enum task_label */
 	string_list dropped_labels; /* lists of keys; only published ones are dropped by this */
 
+	bool timeline;
+	bool wants_events;	 /* for capture_listen() */
+	string_list event_files; /* real paths, to be probed from the start */
+
 	int symbols; /* enum symbol_detail */
 	string_list debug_folders;
 	const char *debuginfod; /* URLs, or NULL */

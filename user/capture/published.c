@@ -46,15 +46,19 @@ bool published_is_dropped(const struct capture_options *options, const char *key
 	return false;
 }
 
-/* A key that stacktap uses is its own even on a sample that lacks it. */
+bool published_is_reserved(const char *key)
+{
+	return task_label_find(key, strlen(key)) >= 0 || starts_with(key, "pprof::") ||
+	       !strcmp(key, PROFILE_TIME_LABEL);
+}
+
 static bool is_taken(const struct profile *profile, const struct label_set *set, const char *key)
 {
 	char stored[TEXT_ESCAPED_SIZE(UINT8_MAX)];
 	struct profile_sample so_far = { .labels = set->labels, .label_count = set->count };
 
 	text_escape(stored, sizeof(stored), key, TEXT_DATA);
-	return task_label_find(key, strlen(key)) >= 0 || starts_with(key, "pprof::") ||
-	       !strcmp(key, "timestamp") ||
+	return published_is_reserved(key) ||
 	       sample_label(&so_far, profile_find_string(profile, stored));
 }
 

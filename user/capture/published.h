@@ -11,6 +11,9 @@
 /* Whether the @length bytes at @name are how --drop-label names one or all of them. */
 bool published_is_named(const char *name, size_t length);
 
+/* A key that stacktap uses is its own even on a sample that lacks it. */
+bool published_is_reserved(const char *key);
+
 /* Whether @options drop the label @key, or with NULL all of them. */
 bool published_is_dropped(const struct capture_options *options, const char *key);
 

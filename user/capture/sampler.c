@@ -8,6 +8,7 @@
 
 #include "base/fs.h"
 #include "sampler.skel.h"
+#include "user/capture/event_ring.h"
 #include "user/capture/host.h"
 #include "user/capture/loading.h"
 #include "user/capture/published.h"
@@ -75,6 +76,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	config->page_shift = __builtin_ctz(getpagesize());
 	config->max_chain = host_max_chain();
 	config->keep_cpu = options->task_labels & 1U << LABEL_CPU;
+	config->keep_time = options->timeline;
 	config->kernel_stacks = !options->user_only;
 	config->user_stacks = !options->kernel_only;
 	configure_unwinding(options->unwind, config);
@@ -152,6 +154,7 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 		return -ENOMEM;
 	configure(sampler, options, filter);
 	size_maps(sampler, options);
+	event_ring_configure(sampler->bpf->obj, options->wants_events);
 
 	int err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
 
@@ -190,6 +193,11 @@ void sampler_destroy(struct sampler *sampler)
 	sampler_bpf__destroy(sampler->bpf);
 	free(sampler->per_cpu);
 	free(sampler);
+}
+
+const struct bpf_object *sampler_object(const struct sampler *sampler)
+{
+	return sampler->bpf->obj;
 }
 
 int sampler_program_fd(const struct sampler *sampler)

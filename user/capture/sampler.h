@@ -8,6 +8,7 @@
 #include "user/capture/filter.h"
 #include "user/capture/stats.h"
 
+struct bpf_object;
 struct sampler;
 
 /* Each returns 0, or a negative errno that stops the reading and is returned from it. */
@@ -20,6 +21,7 @@ int sampler_create(const struct capture_options *options, const struct filter *f
 		   record_fn *on_record, void *context, struct sampler **sampler);
 void sampler_destroy(struct sampler *sampler);
 
+const struct bpf_object *sampler_object(const struct sampler *sampler);
 int sampler_program_fd(const struct sampler *sampler);
 int sampler_cgroups_fd(const struct sampler *sampler);
 

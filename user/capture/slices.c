@@ -98,6 +98,7 @@ int capture_cut(struct capture *capture)
 	int err = collector_init(&next, &capture->collecting, &capture->labels);
 
 	err = err ?: end_slice(capture);
+	err = err ?: hearing_sweep(capture);
 	if (err)
 		return err;
 	naming_add(capture->naming, &capture->collector, true);
@@ -151,6 +152,7 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	capture->collector.stats.samples = all.samples - capture->samples_taken;
 
 	/* Naming takes a while, and needs nothing more from the kernel. */
+	hearing_stop(capture);
 	cpu_events_destroy(TAKE(capture->events));
 	sampler_destroy(TAKE(capture->sampler));
 	row_reader_destroy(TAKE(capture->tools.reader));

@@ -31,8 +31,8 @@ _Static_assert(2 * STACKTAP_NAME_MAX + STACKTAP_METADATA_MAX + 2 <= EVENT_TEXT_S
  * The kernel counts the listeners here, through the first writable mapping of this page of the
  * file. Some linkers would let the page begin in another segment, which is then mapped first.
  */
-__attribute__((section(".probes"), aligned(4096), used, visibility("hidden")))
-volatile uint16_t stacktap_event_semaphore;
+__attribute__((section(".probes"), aligned(4096), used,
+	       visibility("hidden"))) volatile uint16_t stacktap_event_semaphore;
 
 #define IS_HEARD() __builtin_expect(stacktap_event_semaphore, 0)
 

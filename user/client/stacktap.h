@@ -32,7 +32,10 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-enum stacktap_scope { STACKTAP_THREAD, STACKTAP_PROCESS };
+enum stacktap_scope {
+	STACKTAP_THREAD,
+	STACKTAP_PROCESS
+};
 
 /*
  * Labels the samples of the calling thread, or of all threads, from now on. A thread's label wins
@@ -43,7 +46,11 @@ int stacktap_label_set(enum stacktap_scope scope, const char *key, const char *v
 /* Clearing a label that is not set succeeds. */
 int stacktap_label_clear(enum stacktap_scope scope, const char *key);
 
-/* The rest are events, which only a profiler run with --timeline or --marks hears. */
+/*
+ * The rest are events, which only a profiler run with --timeline or --marks hears. While none does,
+ * all but stacktap_mark_prefix() return 0 at once, whatever their arguments. A mark with no name,
+ * and a range that ends before it begins, are -EINVAL.
+ */
 
 /* Labels samples already taken between two readings of CLOCK_MONOTONIC. */
 int stacktap_label_past(enum stacktap_scope scope, uint64_t from_ns, uint64_t to_ns,

@@ -22,10 +22,13 @@ static const struct flag table[] = {
 	{ FLAG_DURATION, 'd', "duration", "TIME", FIELD(windows.duration), 1, 0,
 	  "sample only this part of each interval" },
 	{ FLAG_NUMBER, 0, "count", "N", FIELD(windows.count), 1, INT64_MAX, "stop after this many" },
+	{ FLAG_SWITCH, 0, "timeline", NULL, FIELD(capture.options.timeline),
+	  .help = "keep each sample's time" },
 
 	{ .help = "Files" },
 	{ FLAG_STRING, 'o', "output", "PATTERN", FIELD(output),
 	  .help = "a path with {time}, %d or %05d, and perhaps {host}" },
+	{ FLAG_STRING, 0, "marks", "PATTERN", FIELD(marks), .help = "the same, for marks as CSV" },
 	{ FLAG_NUMBER, 0, "keep", "N", FIELD(store.retention.files), 1, INT64_MAX,
 	  "remove all but the newest N" },
 	{ FLAG_DURATION, 0, "keep-for", "TIME", FIELD(store.retention.age), 1, 0,
@@ -121,12 +124,27 @@ static int check_schedule(struct windows_options *windows)
 	return 0;
 }
 
+static int check_pattern(const struct agent_flags *flags, const char *flag, const char *text,
+			 struct pattern *pattern)
+{
+	struct utsname host = {};
+
+	uname(&host);
+
+	int err = pattern_parse(pattern, flag, text, host.nodename);
+
+	if (!err && !pattern->has_sequence && flags->windows.interval < NSEC_PER_SEC)
+		return log_error(
+			-EINVAL,
+			"%s: {time} counts seconds, and the --interval is shorter; add %%d", flag);
+	return err;
+}
+
 static int check_output(struct agent_flags *flags)
 {
 	const struct retention *limits = &flags->store.retention;
-	struct utsname host = {};
 
-	if (!flags->output && (limits->files || limits->age || limits->bytes))
+	if (!flags->output && !flags->marks && (limits->files || limits->age || limits->bytes))
 		return log_error(-EINVAL, "--keep, --keep-for and --max-size need -o PATTERN");
 	if (!flags->output)
 		return 0;
@@ -134,21 +152,25 @@ static int check_output(struct agent_flags *flags)
 		return log_error(
 			-EINVAL,
 			"--output: windows are pprof, so end it in .pb.gz; stacktap report converts them");
-	uname(&host);
 	flags->windows.store = &flags->store;
+	return check_pattern(flags, "--output", flags->output, &flags->store.pattern);
+}
 
-	int err = pattern_parse(&flags->store.pattern, flags->output, host.nodename);
-
-	if (!err && !flags->store.pattern.has_sequence && flags->windows.interval < NSEC_PER_SEC)
-		return log_error(
-			-EINVAL,
-			"--output: {time} counts seconds, and the --interval is shorter; add %%d");
-	return err;
+static int check_marks(struct agent_flags *flags)
+{
+	if (!flags->marks)
+		return 0;
+	if (flags->output && !strcmp(flags->marks, flags->output))
+		return log_error(-EINVAL, "--marks and --output have one pattern; change either");
+	flags->marks_store.retention = flags->store.retention;
+	flags->marks_store.of_marks = flags->capture.options.wants_events = true;
+	flags->windows.marks = &flags->marks_store;
+	return check_pattern(flags, "--marks", flags->marks, &flags->marks_store.pattern);
 }
 
 bool agent_flags_want_windows(const struct agent_flags *flags)
 {
-	return flags->output || push_is_wanted(&flags->push);
+	return flags->output || flags->marks || push_is_wanted(&flags->push);
 }
 
 static int check_purpose(const struct agent_flags *flags)
@@ -179,6 +201,7 @@ int agent_flags_parse(struct agent_flags *flags, int argc, char **argv)
 	result = result ?: capture_flags_check(&flags->capture);
 	result = result ?: check_schedule(&flags->windows);
 	result = result ?: check_output(flags);
+	result = result ?: check_marks(flags);
 	result = result ?: push_flags_check(&flags->push);
 	result = result ?: http_flags_check(&flags->http);
 	return result ?: check_purpose(flags);

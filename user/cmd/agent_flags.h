@@ -13,10 +13,10 @@
 struct agent_flags {
 	struct capture_flags capture;
 	struct windows_options windows;
-	struct store_options store;
+	struct store_options store, marks_store;
 	struct push_options push;
 	struct http_flags http;
-	const char *output, *control_path, *config_path;
+	const char *output, *marks, *control_path, *config_path;
 	uint64_t ready_fd;
 
 	struct flag_group groups[MAX_AGENT_GROUPS];

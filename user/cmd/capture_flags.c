@@ -2,6 +2,7 @@
 #include "user/cmd/capture_flags.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "user/agent/label_list.h"
 #include "user/capture/host.h"
 #include "user/capture/published.h"
@@ -145,6 +146,23 @@ int capture_flags_check_labels(const string_list *pairs)
 	return 0;
 }
 
+static int check_timeline(struct capture_flags *flags)
+{
+	struct capture_options *options = &flags->options;
+
+	if (!options->timeline)
+		return 0;
+	if (flags->mode)
+		return log_error(-EINVAL, "--timeline is for --mode cpu; leave out one of them");
+	vector_for_each(pair, &options->labels)
+		if (starts_with(*pair, PROFILE_TIME_LABEL "="))
+			return log_error(-EINVAL,
+					 "--label: --timeline sets the key '%s'; choose another",
+					 PROFILE_TIME_LABEL);
+	options->wants_events = true;
+	return 0;
+}
+
 int capture_flags_check(struct capture_flags *flags)
 {
 	struct capture_options *options = &flags->options;
@@ -153,6 +171,7 @@ int capture_flags_check(struct capture_flags *flags)
 
 	err = err ?: parse_label_keys(DROP_FLAG, &flags->drop_labels, &drop);
 	err = err ?: capture_flags_check_labels(&options->labels);
+	err = err ?: check_timeline(flags);
 
 	if (err)
 		return err;

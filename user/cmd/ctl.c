@@ -3,10 +3,11 @@
 #include "base/text.h"
 #include "user/agent/control_socket.h"
 #include "user/agent/label_list.h"
+#include "user/agent/mark_request.h"
+#include "user/agent/snapshot_body.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/flags.h"
 #include "user/cmd/outputs.h"
-#include "user/profile/input.h"
 
 #define PROMPT (30 * NSEC_PER_SEC)
 
@@ -17,14 +18,19 @@ static const struct request {
 	const char *name, *operand;
 	uint64_t timeout;
 } requests[] = {
-	{ "status", NULL, PROMPT },    { "pause", NULL, PROMPT },
-	{ "resume", NULL, PROMPT },    { "clear", NULL, PROMPT },
-	{ "snapshot", NULL, PATIENT }, { "label", "KEY=VALUE", PROMPT },
-	{ "stop", NULL, PATIENT },     { "timing", "of on and off", PROMPT },
+	{ "status", NULL, PROMPT },
+	{ "pause", NULL, PROMPT },
+	{ "resume", NULL, PROMPT },
+	{ "clear", NULL, PROMPT },
+	{ "snapshot", NULL, PATIENT },
+	{ "label", "KEY=VALUE", PROMPT },
+	{ "stop", NULL, PATIENT },
+	{ "timing", "of on and off", PROMPT },
+	{ "mark", "NAME, and perhaps its metadata", PROMPT },
 };
 
 struct ctl {
-	const char *control_path;
+	const char *control_path, *marks_path;
 	string_list paths, operands;
 	int format;
 
@@ -44,6 +50,8 @@ static const struct flag flags[] = {
 	  .help = "for a snapshot; repeatable; - is stdout" },
 	{ FLAG_CHOICE, 0, "format", PROFILE_FORMATS, FIELD(format),
 	  .help = "(by the ending of PATH, as in record)" },
+	{ FLAG_STRING, 0, "marks", "FILE", FIELD(marks_path),
+	  .help = "for a snapshot's marks, as CSV" },
 	{},
 };
 
@@ -59,6 +67,7 @@ static const char usage[] =
 	"  clear             drop the data of the open window\n"
 	"  snapshot -o PATH  write the data so far, and go on\n"
 	"  label KEY=VALUE   label the samples from now on; KEY= removes a label\n"
+	"  mark NAME [TEXT]  set a mark, with TEXT as its metadata\n"
 	"  timing on|off     start and stop taking times, in a trace\n"
 	"  stop              write the open window, and end\n";
 
@@ -80,7 +89,10 @@ static int find_request(struct ctl *ctl)
 	if (!ctl->request)
 		return log_error(-EINVAL, "unknown request '%s'; see stacktap ctl --help",
 				 words->items[0]);
-	if (words->count != (ctl->request->operand ? 2 : 1))
+
+	bool has_metadata = !strcmp(ctl->request->name, "mark") && words->count == 3;
+
+	if (words->count != (ctl->request->operand ? 2 : 1) && !has_metadata)
 		return log_error(-EINVAL, "%s takes %s%s; see stacktap ctl --help",
 				 ctl->request->name, ctl->request->operand ? "one " : "no argument",
 				 ctl->request->operand ?: "");
@@ -97,6 +109,16 @@ static int check_label(const char *pair)
 	return 0;
 }
 
+static int write_mark_request(struct ctl *ctl)
+{
+	const string_list *words = &ctl->operands;
+
+	if (mark_request_write(ctl->line, words->items[1], words->count > 2 ? words->items[2] : ""))
+		return 0;
+	return log_error(-EINVAL, "mark takes a NAME of 1 to %d bytes, and metadata of up to %d",
+			 MAX_MARK_NAME, MAX_MARK_METADATA);
+}
+
 static int check_usage(struct ctl *ctl)
 {
 	int err = find_request(ctl);
@@ -108,10 +130,14 @@ static int check_usage(struct ctl *ctl)
 	const char *operand = ctl->request->operand ? ctl->operands.items[1] : "";
 	bool is_snapshot = !strcmp(name, "snapshot");
 
-	if (is_snapshot && !ctl->paths.count)
+	if (is_snapshot && !ctl->paths.count && !ctl->marks_path)
 		return log_error(-EINVAL, "snapshot needs -o PATH");
 	if (!is_snapshot && (ctl->paths.count || ctl->format != FORMAT_BY_NAME))
 		return log_error(-EINVAL, "-o and --format are for snapshot alone");
+	if (!is_snapshot && ctl->marks_path)
+		return log_error(-EINVAL, "--marks is for snapshot alone");
+	if (!strcmp(name, "mark"))
+		return write_mark_request(ctl);
 	if (snprintf(ctl->line, sizeof(ctl->line), "%s%s%s", name, *operand ? " " : "", operand) >=
 	    CONTROL_MAX_REQUEST)
 		return log_error(-E2BIG, "a request must be under %d bytes; shorten it",
@@ -122,14 +148,15 @@ static int check_usage(struct ctl *ctl)
 		return log_error(-EINVAL, "timing takes on or off, not '%s'", operand);
 	vector_for_each(path, &ctl->paths)
 		err = err ?: outputs_add(&ctl->outputs, *path, ctl->format);
+	if (!err && ctl->marks_path)
+		err = outputs_add(&ctl->outputs, ctl->marks_path, FORMAT_MARKS);
 	return err;
 }
 
 static int write_snapshot(struct ctl *ctl, const char_vector *body)
 {
 	CLEANUP(capture_result_deinit) struct capture_result result = {};
-	struct read_error error;
-	int err = profile_parse(body->items, body->count, &result.profile, &error);
+	int err = snapshot_body_read(body, &result.profile);
 
 	if (err && err != -ENOMEM)
 		return log_error(err, "the snapshot from %s was cut short; try again",

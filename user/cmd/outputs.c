@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "user/cmd/more_marks.h"
 #include "user/cmd/stats_json.h"
 #include "user/profile/folded_write.h"
 #include "user/profile/placeholders.h"
@@ -33,11 +34,18 @@ int outputs_add(output_list *outputs, const char *path, enum format format)
 	return vector_push(outputs, (struct output){ .path = path, .format = format });
 }
 
+static bool appends(const struct output *output)
+{
+	return output->format == FORMAT_MORE_MARKS && !atomic_file_is_direct(output->file);
+}
+
 int outputs_open(output_list *outputs)
 {
 	vector_for_each(output, outputs) {
 		int err = atomic_file_open(output->path, &output->file);
 
+		if (!err && appends(output))
+			err = more_marks_check(output->path);
 		if (err)
 			return err;
 		if (output->format == FORMAT_PPROF && atomic_file_is_terminal(output->file))
@@ -74,7 +82,7 @@ int outputs_open_beside(output_list *outputs, int ready_fd)
 }
 
 struct job {
-	enum format format;
+	const struct output *output;
 	const struct view *view;
 	const struct capture_result *result;
 };
@@ -112,14 +120,19 @@ static int write_view(FILE *stream, enum format format, struct view view)
 static int write_job(FILE *stream, const void *data)
 {
 	const struct job *job = data;
+	enum format format = job->output->format;
 
-	if (job->format == FORMAT_STATS)
+	if (appends(job->output))
+		return more_marks_write(stream, job->output->path, &job->view->profile->marks);
+	if (format == FORMAT_MARKS || format == FORMAT_MORE_MARKS)
+		return marks_write(stream, &job->view->profile->marks);
+	if (format == FORMAT_STATS)
 		return stats_json_write(stream, job->result);
-	if (job->format == FORMAT_MARKS_TABLE)
+	if (format == FORMAT_MARKS_TABLE)
 		return marks_table_write(stream, &job->view->profile->marks);
-	if (job->format == FORMAT_PPROF)
+	if (format == FORMAT_PPROF)
 		return pprof_write(stream, job->view->profile);
-	return write_view(stream, job->format, *job->view);
+	return write_view(stream, format, *job->view);
 }
 
 static int write_all(output_list *outputs, struct job job)
@@ -127,7 +140,7 @@ static int write_all(output_list *outputs, struct job job)
 	int first_error = 0;
 
 	vector_for_each(output, outputs) {
-		job.format = output->format;
+		job.output = output;
 
 		int err = atomic_file_commit(output->file, write_job, &job);
 
@@ -147,6 +160,19 @@ int outputs_write(output_list *outputs, const struct capture_result *result)
 int outputs_write_view(output_list *outputs, const struct view *view)
 {
 	return write_all(outputs, (struct job){ .view = view });
+}
+
+int outputs_write_early(const struct output *output, const struct profile *profile)
+{
+	CLEANUP(outputs_deinit) output_list again = {};
+	struct view view = view_of(profile);
+
+	if (atomic_file_is_direct(output->file))
+		return 0;
+
+	int err = outputs_add(&again, output->path, output->format) ?: outputs_open(&again);
+
+	return err ?: outputs_write_view(&again, &view);
 }
 
 void outputs_deinit(output_list *outputs)

@@ -13,8 +13,12 @@ enum format {
 	FORMAT_HTML,
 	FORMAT_TOP,
 	FORMAT_TREE,
+
+	/* From here on, they are no profiles. */
 	FORMAT_STATS,
 	FORMAT_MARKS_TABLE,
+	FORMAT_MARKS,
+	FORMAT_MORE_MARKS, /* added to those that the file has */
 };
 
 /* For FLAG_CHOICE. */
@@ -47,5 +51,8 @@ bool outputs_use_stdout(const output_list *outputs);
 /* These write all that can be written, and return the first error. Stats need the first. */
 int outputs_write(output_list *outputs, const struct capture_result *result);
 int outputs_write_view(output_list *outputs, const struct view *view);
+
+/* Writes the file of an open @output now, and leaves it open. A pipe or the like is left alone. */
+int outputs_write_early(const struct output *output, const struct profile *profile);
 
 void outputs_deinit(output_list *outputs);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/log.h"
 #include "user/cmd/capture_flags.h"
+#include "user/cmd/command_files.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/session.h"
 #include "user/cmd/startup.h"
@@ -8,11 +9,11 @@
 
 struct record {
 	struct capture_flags capture;
-	bool all;
+	bool all, appends_marks;
 	uint64_t delay, duration, ready_fd;
 	string_list paths;
 	int format;
-	const char *stats_path, *control_path, *user;
+	const char *stats_path, *marks_path, *control_path, *user;
 	char **command;
 	output_list outputs;
 };
@@ -37,6 +38,11 @@ static const struct flag flags[] = {
 	  .help = "(by PATH's ending: .folded, .html, else pprof)" },
 	{ FLAG_STRING, 0, "stats", "FILE", FIELD(stats_path),
 	  .help = "write counts and our own cost as JSON" },
+	{ FLAG_SWITCH, 0, "timeline", NULL, FIELD(capture.options.timeline),
+	  .help = "keep each sample's time" },
+	{ FLAG_STRING, 0, "marks", "FILE", FIELD(marks_path), .help = "write marks as CSV" },
+	{ FLAG_SWITCH, 0, "marks-append", NULL, FIELD(appends_marks),
+	  .help = "add to those that FILE has" },
 	{ FLAG_NUMBER, 0, "ready-fd", "N", FIELD(ready_fd), 1, INT32_MAX,
 	  "write a newline there once sampling is on" },
 
@@ -65,6 +71,9 @@ static int check_usage(struct record *record)
 {
 	bool has_target = capture_flags_have_target(&record->capture);
 
+	if (record->appends_marks && !record->marks_path)
+		return log_error(-EINVAL, "--marks-append needs --marks FILE");
+	record->capture.options.wants_events = record->marks_path;
 	record->capture.options.target.descendants = record->command && !record->all && !has_target;
 
 	int err = child_check_usage(record->command, record->user);
@@ -77,13 +86,35 @@ static int check_usage(struct record *record)
 		err = err ?: outputs_add(&record->outputs, *path, record->format);
 	if (!err && record->stats_path)
 		err = outputs_add(&record->outputs, record->stats_path, FORMAT_STATS);
+	if (!err && record->marks_path)
+		err = outputs_add(&record->outputs, record->marks_path,
+				  record->appends_marks ? FORMAT_MORE_MARKS : FORMAT_MARKS);
+	return err;
+}
+
+/* So that a mark at the start of main() is heard. */
+static int find_event_files(struct capture_options *options, struct child *child,
+			    struct command_files *files)
+{
+	char program[PATH_MAX];
+
+	if (!child || !options->wants_events)
+		return 0;
+
+	int err = child_find_program(child, program) ?: command_files_find(files, program);
+
+	options->event_files = files->paths;
 	return err;
 }
 
 static int capture_and_write(struct record *record, struct session *session)
 {
-	int err = session_run(session, &record->capture.options);
+	CLEANUP(command_files_deinit) struct command_files files = {};
+	int err = find_event_files(&record->capture.options, session->child, &files);
 
+	session->marks =
+		record->marks_path ? &record->outputs.items[record->outputs.count - 1] : NULL;
+	err = err ?: session_run(session, &record->capture.options);
 	if (!err) {
 		err = outputs_write(&record->outputs, session->result);
 		summary_print(session->result, &record->outputs);

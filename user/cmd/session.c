@@ -117,6 +117,11 @@ static int sample(struct session *session)
 	return err ?: serve(session, session->duration ?: LOOP_NEVER);
 }
 
+static int save_marks(void *context, const struct profile *snapshot)
+{
+	return outputs_write_early(((struct session *)context)->marks, snapshot);
+}
+
 static int prepare(struct session *session, const struct capture_options *options)
 {
 	struct loop *loop = &session->loop;
@@ -137,6 +142,7 @@ static int prepare(struct session *session, const struct capture_options *option
 							 .ops = &recorder_control_ops,
 							 .subject = session->recorder,
 							 .stop = stop,
+							 .save = session->marks ? save_marks : NULL,
 							 .context = session },
 			      loop, &session->control);
 }
@@ -151,6 +157,10 @@ int session_run(struct session *session, const struct capture_options *options)
 	if (!err && !session->stopped)
 		err = sample(session);
 	err = err ?: recorder_finish(session->recorder);
+
+	/* Its marks could land on top of the final ones. */
+	if (session->marks)
+		control_drop_snapshots(session->control);
 	return err ?: session->error;
 }
 

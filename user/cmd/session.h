@@ -4,14 +4,16 @@
 
 #include "user/agent/control.h"
 #include "user/cmd/child.h"
+#include "user/cmd/outputs.h"
 
 /* The caller fills in the first part, and zeroes the rest. */
 struct session {
-	struct child *child;	  /* or NULL */
-	uint64_t delay, duration; /* 0 for none */
-	const char *control_path; /* or NULL */
-	int ready_fd;		  /* or -1; closed once used */
-	int signals;		  /* from catch_signals() */
+	struct child *child;	    /* or NULL */
+	uint64_t delay, duration;   /* 0 for none */
+	const char *control_path;   /* or NULL */
+	const struct output *marks; /* which each snapshot brings up to date, or NULL */
+	int ready_fd;		    /* or -1; closed once used */
+	int signals;		    /* from catch_signals() */
 
 	const struct capture_result *result; /* from session_run(), until session_end() */
 

@@ -104,7 +104,7 @@ static void print_output(const struct output *output)
 
 	const char *path = quoted(output->path, buffer, sizeof(buffer));
 
-	if (output->format == FORMAT_STATS)
+	if (output->format >= FORMAT_STATS)
 		log_plain("Wrote %s.", path);
 	else if (output->format == FORMAT_HTML)
 		log_plain("Wrote %s. Open it in a browser.", path);

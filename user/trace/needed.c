@@ -228,7 +228,7 @@ static int walk_to(struct walk *walk, const char *library, char path[PATH_MAX])
 	for (size_t i = 0; i < walk->queue.count; i++) {
 		struct loaded loaded = walk->queue.items[i];
 
-		if (names_is_library(loaded.path, library))
+		if (library && names_is_library(loaded.path, library))
 			return realpath(loaded.path, path) ? 0 : -ENOENT;
 		if (visit(walk, loaded))
 			return -ENOMEM;
@@ -236,20 +236,37 @@ static int walk_to(struct walk *walk, const char *library, char path[PATH_MAX])
 	return -ENOENT;
 }
 
-int needed_find(const char *program, const char *library, char path[PATH_MAX])
+static void walk_deinit(struct walk *walk)
 {
-	struct walk walk = {};
-
-	read_cache(&walk.cache);
-
-	int err = enqueue(&walk, program, "") ?: walk_to(&walk, library, path);
-
-	vector_for_each(loaded, &walk.queue) {
+	vector_for_each(loaded, &walk->queue) {
 		free(loaded->path);
 		free(loaded->inherited);
 	}
-	vector_deinit(&walk.queue);
-	interner_deinit(&walk.seen);
-	vector_deinit(&walk.cache);
-	return err;
+	vector_deinit(&walk->queue);
+	interner_deinit(&walk->seen);
+	vector_deinit(&walk->cache);
+}
+
+int needed_find(const char *program, const char *library, char path[PATH_MAX])
+{
+	CLEANUP(walk_deinit) struct walk walk = {};
+
+	read_cache(&walk.cache);
+	return enqueue(&walk, program, "") ?: walk_to(&walk, library, path);
+}
+
+int needed_list(const char *program, char_vector *paths)
+{
+	CLEANUP(walk_deinit) struct walk walk = {};
+	char path[PATH_MAX];
+
+	read_cache(&walk.cache);
+	if (enqueue(&walk, realpath(program, path) ?: program, "") ||
+	    walk_to(&walk, NULL, path) == -ENOMEM)
+		return -ENOMEM;
+	vector_for_each(loaded, &walk.queue)
+		if (realpath(loaded->path, path) &&
+		    vector_splice(paths, paths->count, 0, path, strlen(path) + 1))
+			return -ENOMEM;
+	return 0;
 }

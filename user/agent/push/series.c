@@ -20,6 +20,7 @@ struct relabeller {
 
 	/* Strings of the window. */
 	uint32_t service_key, host_key, pod_key, unit_key, process_key, no_service, our_host;
+	uint32_t time_key;
 	struct hashmap keys; /* to their spellings */
 
 	/* For the labels that programs have published. */
@@ -42,6 +43,7 @@ static int add_strings(struct relabeller *relabeller)
 		{ &relabeller->pod_key, "pod" },
 		{ &relabeller->unit_key, "systemd_unit" },
 		{ &relabeller->process_key, "process" },
+		{ &relabeller->time_key, PROFILE_TIME_LABEL },
 		{ &relabeller->no_service, NO_SERVICE },
 		{ &relabeller->our_host, system.nodename[0] ? system.nodename : "localhost" },
 	};
@@ -189,6 +191,9 @@ static int relabel(void *context, const struct profile *window, struct sample_dr
 	for (size_t i = 0; !err && i < sample.label_count; i++) {
 		const struct profile_label *label = &sample.labels[i];
 
+		/* A sample's time would make it a series of its own. */
+		if (label->key == relabeller->time_key && !label->text)
+			continue;
 		if (!label->is_published && label->key != relabeller->service_key &&
 		    label->key != relabeller->host_key)
 			err = add_label(relabeller, draft, spell_key(relabeller, label->key),
