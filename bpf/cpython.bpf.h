@@ -246,9 +246,9 @@ GLOBAL int read_python_stack(struct sample *sample)
 		return 0;
 	recall_interpreter(sample, task);
 
-	uint32_t zero = 0, file = sample->interpreter;
+	uint32_t slot = sample->slot, file = sample->interpreter;
 	struct cpython_build *build = bpf_map_lookup_elem(&cpython_builds, &file);
-	struct python_walk *walk = bpf_map_lookup_elem(&python_walks, &zero);
+	struct python_walk *walk = bpf_map_lookup_elem(&python_walks, &slot);
 
 	if (!build || !walk)
 		return 0;

@@ -36,7 +36,8 @@ static inline bool may_be_wanted(const struct cpu_regs *regs, struct task_struct
 {
 	if (!task->pid && !config.keep_idle && !arch_in_softirq(regs, task))
 		return false;
-	return in_chosen_cgroups() && (!config.ancestor || descends_from_command());
+	return in_chosen_cgroups() &&
+	       (!config.ancestor || descends_from_command(bpf_get_current_task()));
 }
 
 static inline bool is_wanted(const struct task_identity *identity, struct task_struct *task)

@@ -270,7 +270,6 @@ GLOBAL int read_labels(struct sample *sample)
 		return 0;
 
 	struct task_struct *task = bpf_get_current_task_btf();
-	uint32_t zero = 0;
 
 	if (task->flags & PF_KTHREAD || !task->mm || !task->mm->start_code)
 		return 0;
@@ -281,7 +280,8 @@ GLOBAL int read_labels(struct sample *sample)
 	if (!publisher || !(publisher->directory | publisher->context | publisher->go.form))
 		return 0;
 
-	struct label_reader *reader = bpf_map_lookup_elem(&label_readers, &zero);
+	uint32_t slot = sample->slot;
+	struct label_reader *reader = bpf_map_lookup_elem(&label_readers, &slot);
 
 	if (!reader)
 		return 0;

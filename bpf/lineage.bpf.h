@@ -46,9 +46,9 @@ static inline uint32_t task_pid(struct task_struct *task)
  * there is no list of processes to keep up to date. Children that it had before do not count,
  * nor do its workers, which never call exec.
  */
-GLOBAL int descends_from_command(void)
+GLOBAL int descends_from_command(uint64_t address)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = (void *)address;
 
 	for (int i = 0; config.ancestor && i < MAX_ANCESTORS; i++) {
 		if (BPF_CORE_READ(task, group_leader, start_time) < config.started)

@@ -29,6 +29,9 @@ struct cached_rule {
 struct sample {
 	uint64_t generation;
 	struct sample_key key;
+	struct weight weight;
+	uint64_t subject; /* the address of its task */
+	uint32_t slot;
 
 	struct cpu_regs user_regs;
 	struct unwind_state state;
@@ -53,12 +56,13 @@ struct sample {
 	struct cached_rule rules[CACHED_RULES];
 };
 
+/* By enum slot. --mode cpu needs only the first. */
 DEFINE_MAP(scratch, PERCPU_ARRAY, uint32_t, struct sample, 1, 0);
 DEFINE_MAP(counters, PERCPU_ARRAY, uint32_t, struct sampler_counters, 1, 0);
 
 /* The program fills one while the loader empties the other. */
-DEFINE_MAP(even_counts, HASH, struct sample_key, uint64_t, SIZED_BY_LOADER, 0);
-DEFINE_MAP(odd_counts, HASH, struct sample_key, uint64_t, SIZED_BY_LOADER, 0);
+DEFINE_MAP(even_counts, HASH, struct sample_key, struct weight, SIZED_BY_LOADER, 0);
+DEFINE_MAP(odd_counts, HASH, struct sample_key, struct weight, SIZED_BY_LOADER, 0);
 
 /* Ids that user space has been told about. One that gets overwritten is just sent again. */
 #define ANNOUNCED_SLOTS 16384

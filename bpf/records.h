@@ -4,6 +4,7 @@
 
 #include "bpf/unwind_state.h"
 #include "bpf/unwind_table.h"
+#include "bpf/wait_records.h"
 
 /* The default of kernel.perf_event_max_stack, which caps the kernel's own walks. */
 #define MAX_KERNEL_FRAMES 127
@@ -27,19 +28,22 @@ struct sampler_config {
 	uint64_t started; /* CLOCK_MONOTONIC */
 	uint64_t max_samples;
 	uint64_t snapshot_interval; /* ns per snapshot and CPU in the long run; 0 for no limit */
+	uint64_t period, min_block; /* ns */
+	uint32_t mode;
 	uint32_t ring_size;
 	uint32_t page_shift;
 	uint32_t max_chain;	/* frames that the kernel's own walks return */
 	uint32_t pid_namespace; /* its inode, or 0 for the initial one */
 	uint32_t ancestor;	/* only its descendants, if not 0 */
 	uint32_t cgroups[CGROUP_GROUPS];
-	bool by_pid, by_tid, by_comm, exclude_comms;
+	bool by_pid, by_tid, by_comm, by_cpu, exclude_comms;
 	bool keep_idle, keep_cpu;
 	bool kernel_stacks, user_stacks;
 	bool walk_in_kernel; /* else every user stack is a snapshot */
 	bool frame_pointers_only;
 	bool read_labels;
 	bool keep_time;
+	bool rings_doorbell; /* to get to the end of a context switch */
 };
 
 /* Values in the maps of chosen ids and names. */
@@ -48,14 +52,15 @@ enum match {
 	MATCH_TID = 2,
 	MATCH_COMM = 4,
 	MATCH_EXCLUDED_COMM = 8,
+	MATCH_CPU = 16,
 };
 
-/* One set for each CPU. They only ever grow. */
+/* One set for each CPU and slot. They only ever grow. */
 struct sampler_counters {
 	uint64_t taken;
 	uint64_t counted[STACK_STATUSES];
 	uint64_t keys; /* added to the counts maps */
-	uint64_t lost_ring_full, lost_map_full;
+	uint64_t lost_ring_full, lost_map_full, lost_time;
 	uint64_t snapshots_refused; /* counted too, as incomplete */
 };
 
@@ -178,6 +183,7 @@ struct task_record {
 struct snapshot_record {
 	struct record_header header;
 	struct sample_key key; /* with the frames so far */
+	struct weight weight;
 	uint64_t time;
 	uint32_t pid, tid;
 	struct file_key unknown_file; /* the one at state.pc, if that is what stopped the walk */

@@ -42,15 +42,16 @@ GLOBAL int load_spilled(struct sample *sample, uint32_t reg)
 	return 0;
 }
 
-static inline uint64_t stack_end(const struct unwind_state *state)
+static inline uint64_t stack_end(const struct sample *sample)
 {
+	const struct unwind_state *state = &sample->state;
 	uint64_t sp = state->regs[ABI_SP], found = 0;
 
 	if (state->stack_top - sp <= MAX_COPY_SIZE)
 		return state->stack_top;
 	if (sp > state->stack_top && sp < state->environment_end)
 		return sp;
-	if (find_vma(sp, &found) != LOOKUP_FOUND)
+	if (find_vma(sample->subject, sp, &found) != LOOKUP_FOUND)
 		return sp + BLIND_COPY_SIZE;
 
 	struct vm_area_struct *vma = (void *)found;
@@ -70,16 +71,17 @@ static __always_inline void copy_stack(struct snapshot_record *record, uint32_t 
 }
 
 /* @blocks must be a constant, as the size of a reservation must. */
-static __always_inline bool send_blocks(struct sample *sample, uint64_t address, uint64_t size,
-					uint32_t blocks)
+static __always_inline struct snapshot_record *
+reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, uint32_t blocks)
 {
 	struct snapshot_record *record =
 		bpf_ringbuf_reserve(&ring, sizeof(*record) + blocks * SNAPSHOT_BLOCK_SIZE, 0);
 
 	if (!record)
-		return false;
+		return NULL;
 	record->header = (struct record_header){ RECORD_SNAPSHOT, sample->generation, 0 };
 	record->key = sample->key;
+	record->weight = sample->weight;
 	record->time = bpf_ktime_get_ns();
 	record->pid = sample->task.identity.pid;
 	record->tid = sample->task.identity.tid;
@@ -88,6 +90,16 @@ static __always_inline bool send_blocks(struct sample *sample, uint64_t address,
 	record->is_32_bit = sample->is_32_bit;
 	record->address = address;
 	record->size = size;
+	return record;
+}
+
+static __always_inline bool send_blocks(struct sample *sample, uint64_t address, uint64_t size,
+					uint32_t blocks)
+{
+	struct snapshot_record *record = reserve_snapshot(sample, address, size, blocks);
+
+	if (!record)
+		return false;
 	if (blocks == 1 && sample->state.in_chain)
 		record->unreadable[0] =
 			bpf_probe_read_kernel(record->stack, sizeof(sample->chain), sample->chain);
@@ -110,7 +122,7 @@ GLOBAL int send_snapshot(struct sample *sample)
 		load_spilled(sample, reg);
 
 	uint64_t address = (sample->state.regs[ABI_SP] - RED_ZONE) & -SNAPSHOT_BLOCK_SIZE;
-	uint64_t size = BOUNDED(stack_end(&sample->state) - address, MAX_COPY_SIZE);
+	uint64_t size = BOUNDED(stack_end(sample) - address, MAX_COPY_SIZE);
 
 	if (size <= 2 * SNAPSHOT_BLOCK_SIZE)
 		return send_blocks(sample, address, size, 2);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Who the current task is. Its names are read here, at the moment of the sample, because by the
+ * Who a sample's task is. Its names are read here, at the moment of the sample, because by the
  * time user space could look, the task and even its cgroup may be gone.
  */
 #pragma once
@@ -8,22 +8,22 @@
 #include "bpf/announce.bpf.h"
 #include "bpf/lineage.bpf.h"
 
+/* @task is the one at sample->subject. */
 static inline void identify_task(struct sample *sample, struct task_struct *task)
 {
 	struct task_identity *identity = &sample->task.identity;
 
 	*identity = (struct task_identity){
 		.pid = config.pid_namespace ? task_pid(task) : (uint32_t)task->tgid,
-		.tid = config.pid_namespace ? task_tid(bpf_get_current_task()) :
-					      (uint32_t)task->pid,
+		.tid = config.pid_namespace ? task_tid(sample->subject) : (uint32_t)task->pid,
 		.start_time = task->start_time,
 		.exec_count = task->self_exec_id,
-		.cgroup_id = bpf_get_current_cgroup_id(),
+		.cgroup_id = task->cgroups->dfl_cgrp->kn->id,
 		.exe_file = (uint64_t)BPF_CORE_READ(task, mm, exe_file),
 		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
 	};
 	BPF_CORE_READ_STR_INTO(&identity->process, task, group_leader, comm);
-	bpf_get_current_comm(identity->thread, sizeof(identity->thread));
+	BPF_CORE_READ_STR_INTO(&identity->thread, task, comm);
 }
 
 static inline uint64_t task_id(const struct sample *sample)
@@ -153,7 +153,7 @@ GLOBAL int announce_task(struct sample *sample)
 	if (is_announced(sample->key.task))
 		return true;
 
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = (void *)sample->subject;
 	struct task_record *record = &sample->task;
 	uint64_t cgroup = (uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp);
 

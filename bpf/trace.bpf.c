@@ -225,7 +225,7 @@ static __always_inline void follow_jump(struct trace_thread *thread, struct hit 
 static inline bool is_target(struct task_struct *task)
 {
 	if (config.ancestor)
-		return descends_from_command();
+		return descends_from_command(bpf_get_current_task());
 
 	/* A process that started after we did has only inherited the number. */
 	return task_pid(task) == config.pid && task->group_leader->start_time <= config.started;

@@ -69,9 +69,9 @@ GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address, uint64_t *last)
 }
 
 /* Sets *@found to the VMA at @address. LOOKUP_NOT_CODE means that nothing is mapped there. */
-GLOBAL enum lookup find_vma(uint64_t address, uint64_t *found)
+GLOBAL enum lookup find_vma(uint64_t subject, uint64_t address, uint64_t *found)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = (void *)subject;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	if (!found || !bpf_core_field_exists(mm->mm_mt))
@@ -150,7 +150,7 @@ GLOBAL enum lookup find_region(struct sample *sample, uint64_t address, struct r
 		return LOOKUP_UNKNOWN;
 
 	uint64_t found = 0;
-	enum lookup result = find_vma(address, &found);
+	enum lookup result = find_vma(sample->subject, address, &found);
 	struct vm_area_struct *vma = (void *)found;
 
 	if (result != LOOKUP_FOUND)

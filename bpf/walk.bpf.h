@@ -141,8 +141,8 @@ static inline bool in_execve(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD(task, in_execve); /* NOLINT(clang-analyzer-core.*) */
 }
 
-static inline enum stack_status start_walk(struct sample *sample, void *context,
-					   struct task_struct *task)
+/* This much can be done for a task that is not the current one. */
+static inline enum stack_status load_user_state(struct sample *sample, struct task_struct *task)
 {
 	struct unwind_state *state = &sample->state;
 
@@ -163,8 +163,18 @@ static inline enum stack_status start_walk(struct sample *sample, void *context,
 	state->stack_top = task->mm->start_stack;
 	state->environment_end = task->mm->env_end;
 	sample->is_32_bit = arch_is_32_bit(&sample->user_regs);
-	state->in_chain = config.frame_pointers_only || sample->is_32_bit;
-	if (state->in_chain && !start_from_chain(sample, context))
+	return STACK_UNFINISHED;
+}
+
+static inline enum stack_status start_walk(struct sample *sample, void *context,
+					   struct task_struct *task)
+{
+	enum stack_status status = load_user_state(sample, task);
+
+	if (status != STACK_UNFINISHED)
+		return status;
+	sample->state.in_chain = config.frame_pointers_only || sample->is_32_bit;
+	if (sample->state.in_chain && !start_from_chain(sample, context))
 		return STACK_INCOMPLETE;
 	return STACK_UNFINISHED;
 }

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #define PF_KTHREAD  0x00200000
+#define TASK_DEAD   0x00000080
 #define VM_EXEC	    0x00000004
 #define VM_DONTCOPY 0x00020000
 #define VM_DONTDUMP 0x04000000
@@ -18,6 +19,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct thread_info {
+	uint32_t cpu;
 	struct {
 		uint32_t count;
 	} preempt; /* arm64 */
@@ -35,7 +37,10 @@ struct task_struct {
 	struct thread_struct thread;
 	void *stack;
 	unsigned int flags;
-	unsigned int in_execve : 1;
+	unsigned int __state;
+	uint8_t on_cpu;
+	unsigned long nvcsw, nivcsw;
+	unsigned int in_execve : 1, in_iowait : 1;
 	int pid, tgid;
 	char comm[16];
 	uint64_t start_time, start_boottime, self_exec_id;
@@ -82,6 +87,7 @@ struct cgroup_subsys_state {
 };
 
 struct kernfs_node {
+	uint64_t id;
 	const char *name;
 };
 
@@ -200,6 +206,15 @@ struct inode___since_6_6 {
 
 struct inode___before_6_6 {
 	struct timespec64 i_ctime;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

@@ -160,7 +160,8 @@ class Profile:
             labels[key] = text or number
         ids = numbers(item, 1)
         count, nanoseconds = numbers(item, 2)
-        assert ids and min(ids) > 0 and count > 0 and nanoseconds == count * self.period
+        assert ids and min(ids) > 0 and nanoseconds > 0
+        assert nanoseconds == count * self.period or self.period_type != "cpu/nanoseconds"
         return Sample([self.locations[i - 1] for i in reversed(ids)], count, nanoseconds, labels)
 
 

@@ -33,8 +33,9 @@ TEST(a_million_stacks_add_up_and_stop_taking_memory)
 
 		snprintf(task.identity.thread, COMM_SIZE, "%u", i);
 		require(!collector_add(&collector,
-				       &(struct raw_sample){ &task, frames, .user_depth = 2 },
-				       count, false));
+				       &(struct raw_sample){ &task, frames, .user_depth = 2,
+							     .weight.count = count },
+				       false));
 		added += count;
 	}
 	require(!collector_finish(&collector));
@@ -69,10 +70,10 @@ TEST(whatever_the_kernel_had_to_cut_is_marked)
 	struct collecting shared = { .options = &options, .max_kernel_depth = ARRAY_SIZE(kernel) };
 
 	require(!collector_init(&collector, &shared, &options.labels));
-	require(!collector_add(
-		&collector,
-		&(struct raw_sample){ &task, .kernel_addresses = kernel, .kernel_depth = 3 }, 1,
-		false));
+	require(!collector_add(&collector,
+			       &(struct raw_sample){ &task, .kernel_addresses = kernel,
+						     .kernel_depth = 3, .weight.count = 1 },
+			       false));
 
 	assert_string_equal(label(collector.profile, "cgroup"), "/a/b");
 	assert_string_equal(label(collector.profile, "exe"), ".../bin/sh");

@@ -64,7 +64,8 @@ static void add_slices(struct tally *tally, const struct tally_filter *filter,
 {
 	for (int number = 0; number < 20; number++) {
 		CLEANUP(capture_result_deinit)
-		struct capture_result slice = { number, .profile = collector_new_profile(PERIOD) };
+		struct capture_result slice = { number,
+						.profile = mode_new_profile(MODE_CPU, PERIOD) };
 		struct label_set labels = {};
 
 		require(slice.profile);
@@ -72,7 +73,7 @@ static void add_slices(struct tally *tally, const struct tally_filter *filter,
 			add_sample(&slice, ledger);
 		ledger->lost += slice.stats.lost[LOST_MAP_FULL] = random_below(3);
 		require(!labels_add(slice.profile, "zone", "east", 0, &labels));
-		require(!collector_add_lost(slice.profile, &labels, total_lost(&slice.stats)));
+		require(!collector_add_lost(slice.profile, &labels, lost_weight(&slice.stats)));
 		slice.stats.samples = total_accounted(&slice.stats);
 		slice.profile->time = 1000 + number;
 		slice.profile->duration = number ? 100 + (int64_t)random_below(50) : NO_DURATION;

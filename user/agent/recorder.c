@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "user/agent/label_list.h"
 #include "user/capture/annotate.h"
+#include "user/capture/modes.h"
 
 /* An end of a range that the next cut will decide. */
 #define UNDECIDED UINT64_MAX
@@ -425,6 +426,8 @@ int recorder_clear(struct recorder *recorder)
 int recorder_label(struct recorder *recorder, const char *pair)
 {
 	if (recorder->options.timeline && starts_with(pair, PROFILE_TIME_LABEL "="))
+		return -EPERM;
+	if (mode_sets_label(recorder->options.mode, pair))
 		return -EPERM;
 
 	int err = label_list_set(&recorder->labels, pair);

@@ -33,17 +33,23 @@ static int follow_machine(struct capture *capture)
 {
 	if (is_due(&capture->cgroups_checked, CAPTURE_POLL_INTERVAL / 2))
 		filter_follow_cgroups(&capture->filter, sampler_cgroups_fd(capture->sampler));
+	waits_follow_cgroups(capture->waits, &capture->filter);
 	if (!is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL))
 		return 0;
 
 	int opened = cpu_events_follow_hotplug(capture->events);
 
-	return opened > 0 ? note_gap(capture) : opened;
+	return opened > 0 ? waits_follow_cpus(capture->waits) ?: note_gap(capture) : opened;
+}
+
+static int keep_up(void *capture)
+{
+	return intake_catch_up(capture) ?: intake_drain_if_filling(capture);
 }
 
 static int poll_sampling(struct capture *capture)
 {
-	int err = intake_catch_up(capture) ?: intake_drain_if_filling(capture);
+	int err = keep_up(capture);
 
 	return err || !capture->resumed ? err : follow_machine(capture);
 }
@@ -77,11 +83,6 @@ static void retract_table(void *context, uint64_t chunk)
 	sampler_remove_table(((struct capture *)context)->sampler, chunk);
 }
 
-static void wait_for_programs(void *context)
-{
-	cpu_events_wait(((struct capture *)context)->events);
-}
-
 /* Half of the descriptors that are left once every CPU has its two. */
 static size_t file_budget(void)
 {
@@ -111,7 +112,8 @@ static int create_tools(struct capture *capture, const struct capture_options *o
 
 static int create_arena(struct capture *capture, size_t size)
 {
-	struct arena_reader kernel = { capture, publish_table, retract_table, wait_for_programs };
+	struct arena_reader kernel = { capture, publish_table, retract_table,
+				       intake_wait_for_programs };
 
 	capture->tools.arena = arena_create(sampler_arena(capture->sampler), size, &kernel);
 	return capture->tools.arena ? 0 : -ENOMEM;
@@ -182,6 +184,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	err = err ?: capture_set_labels(new, &options->labels);
 	err = err ?: collector_init(&new->collector, &new->collecting, &new->labels);
 	err = err ?: attach(new, options);
+	err = err ?: waits_create(sampler_skeleton(new->sampler), keep_up, new, &new->waits);
 	err = err ?: create_runtimes(new);
 	err = err ?: create_naming(new, options);
 	if (err) {
@@ -200,6 +203,7 @@ void capture_destroy(struct capture *capture)
 	hearing_stop(capture);
 	naming_destroy(capture->naming);
 	runtimes_deinit(&capture->collecting.runtimes);
+	waits_destroy(capture->waits);
 	cpu_events_destroy(capture->events);
 	cleanup_close(&capture->epoll);
 	collector_deinit(&capture->collector);
@@ -228,7 +232,8 @@ int capture_resume(struct capture *capture)
 	capture->start_time = capture->start_time ?: clock_ns(CLOCK_REALTIME);
 	capture->resumed = kernel_clock_ns();
 	err = err ?: cpu_events_run_clocks(capture->events, true);
-	return err ?: note_gap(capture);
+	err = err ?: note_gap(capture);
+	return err ?: waits_resume(capture->waits, &capture->resumed);
 }
 
 int capture_pause(struct capture *capture)
@@ -236,9 +241,12 @@ int capture_pause(struct capture *capture)
 	if (!capture->resumed)
 		return 0;
 
-	int err = cpu_events_run_clocks(capture->events, false);
+	/* The last scan needs the side-band records, which stop with the clocks. */
+	uint64_t end = 0;
+	int err =
+		waits_pause(capture->waits, &end) ?: cpu_events_run_clocks(capture->events, false);
 
-	capture->duration += kernel_clock_ns() - capture->resumed;
+	capture->duration += (end ?: kernel_clock_ns()) - capture->resumed;
 	capture->resumed = 0;
 
 	/* From here on, /proc can change without our hearing of it. */

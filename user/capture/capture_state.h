@@ -6,11 +6,13 @@
 #include "user/capture/cpu_events.h"
 #include "user/capture/event_files.h"
 #include "user/capture/release.h"
+#include "user/capture/waits.h"
 
 struct capture {
 	struct filter filter;
 	struct sampler *sampler;
 	struct cpu_events *events;
+	struct waits *waits; /* NULL in --mode cpu */
 	int epoll;
 
 	struct snapshot_tools tools;
@@ -43,6 +45,9 @@ int intake_unwound(void *context, const struct raw_sample *sample);
 
 /* Reads the rings, and finishes what snapshots it can. */
 int intake_catch_up(struct capture *capture);
+
+/* Returns once every run of a BPF program that had begun is over. */
+void intake_wait_for_programs(void *context);
 
 /* Ends a generation of counts, and adds them to the open slice. */
 int intake_drain(struct capture *capture);

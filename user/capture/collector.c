@@ -8,7 +8,7 @@
 static const char *const marker_names[] = {
 	[MARKER_TRUNCATED] = "[truncated]", [MARKER_INCOMPLETE] = "[incomplete]",
 	[MARKER_LOST] = "[lost]",	    [MARKER_USER] = "[user]",
-	[MARKER_KERNEL] = "[kernel]",
+	[MARKER_KERNEL] = "[kernel]",	    [MARKER_UNSAMPLED] = "[unsampled]",
 };
 
 struct stack {
@@ -21,26 +21,11 @@ const char *marker_name(enum marker marker)
 	return marker_names[marker];
 }
 
-struct profile *collector_new_profile(int64_t period)
-{
-	struct profile *profile = profile_create();
-	struct profile_value_type samples;
-
-	if (!profile || profile_value_type(profile, "samples", "count", &samples) ||
-	    profile_value_type(profile, "cpu", "nanoseconds", &profile->period_type) ||
-	    vector_push(&profile->sample_types, samples) ||
-	    vector_push(&profile->sample_types, profile->period_type)) {
-		profile_destroy(profile);
-		return NULL;
-	}
-	profile->period = period;
-	return profile;
-}
-
 int collector_init(struct collector *collector, struct collecting *shared,
 		   const string_list *labels)
 {
-	struct profile *profile = collector_new_profile((int64_t)capture_period(shared->options));
+	struct profile *profile =
+		mode_new_profile(shared->options->mode, (int64_t)capture_period(shared->options));
 
 	*collector = (struct collector){ .shared = shared, .profile = profile };
 	collector->published = label_budget_for(shared->options->max_stacks);
@@ -94,6 +79,9 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 	enum stack_status status = user->status;
 	int result = 0;
 
+	if (!sample->weight.count)
+		return push_marker(collector, MARKER_UNSAMPLED, stack);
+
 	/* All but the first are return addresses. Each key also has to avoid HASHMAP_NO_KEY. */
 	for (size_t i = 0; result >= 0 && i < sample->kernel_depth; i++)
 		result =
@@ -121,9 +109,10 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 }
 
 static int add_sample(struct profile *profile, const struct stack *stack,
-		      const struct label_set *labels, uint64_t count)
+		      const struct label_set *labels, struct weight weight)
 {
-	const int64_t values[] = { (int64_t)count, (int64_t)count * profile->period };
+	const int64_t values[] = { (int64_t)weight.count,
+				   (int64_t)(weight.time ?: weight.count * profile->period) };
 	int index = profile_add_sample(
 		profile, &(struct profile_sample){ stack->locations, stack->depth, labels->labels,
 						   labels->count, values });
@@ -143,6 +132,33 @@ static int keep_time(struct collector *collector, const struct raw_sample *sampl
 	while (options->timeline && !err && count--)
 		err = timeline_add(&collector->timeline, tick, options->max_stacks);
 	return err;
+}
+
+static int add_in_state(struct collector *collector, const struct stack *stack,
+			struct label_set *labels, enum thread_state state, struct weight weight)
+{
+	struct profile *profile = collector->profile;
+	size_t others = labels->count;
+	int err = labels_add(profile, STATE_KEY, thread_state_name(state), 0, labels);
+
+	err = err ?: add_sample(profile, stack, labels, weight);
+	labels->count = others;
+	return err;
+}
+
+/* A wait that went on in a run queue becomes two samples. The first has the count. */
+static int add_weight(struct collector *collector, const struct stack *stack,
+		      struct label_set *labels, const struct raw_sample *sample)
+{
+	struct weight queued = { .time = sample->weight.queued };
+	int err = add_in_state(collector, stack, labels, sample->state, sample->weight);
+
+	if (err || !queued.time)
+		return err;
+	err = add_in_state(collector, stack, labels, THREAD_RUNNABLE, queued);
+	if (err == -ENOENT)
+		collector_lose(collector, LOST_MAX_STACKS, &queued);
+	return err == -ENOENT ? 0 : err;
 }
 
 static void count_stacks(struct capture_stats *stats, enum stack_status status, uint64_t count,
@@ -197,9 +213,9 @@ static int add_published(struct collector *collector, const struct raw_sample *s
 	return 0;
 }
 
-int collector_add(struct collector *collector, const struct raw_sample *sample, uint64_t count,
-		  bool from_snapshot)
+int collector_add(struct collector *collector, const struct raw_sample *sample, bool from_snapshot)
 {
+	uint64_t count = sample->weight.count;
 	struct profile *profile = collector->profile;
 	struct woven_stack user;
 	struct label_set labels = collector->user_labels;
@@ -219,11 +235,11 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 		err = labels_add_task(profile, &collector->shared->pods, sample->task,
 				      collector->shared->options->task_labels, &labels);
 	err = err ?: add_published(collector, sample, count, &labels);
-	err = err ?: add_sample(profile, &stack, &labels, count);
+	err = err ?: add_weight(collector, &stack, &labels, sample);
 	err = err ?: keep_time(collector, sample, count);
 
 	if (err == -ENOENT) {
-		collector_lose(collector, LOST_MAX_STACKS, count);
+		collector_lose(collector, LOST_MAX_STACKS, &sample->weight);
 		return 0;
 	}
 	count_stacks(&collector->stats, user.status, count, from_snapshot);
@@ -231,22 +247,23 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 	return err;
 }
 
-void collector_lose(struct collector *collector, enum loss loss, uint64_t count)
+void collector_lose(struct collector *collector, enum loss loss, const struct weight *weight)
 {
-	collector->stats.lost[loss] += count;
-	collector->shared->stats.lost[loss] += count;
+	collector->stats.lost[loss] += weight->count;
+	collector->stats.lost_time += weight->time + weight->queued;
+	collector->shared->stats.lost[loss] += weight->count;
 }
 
-int collector_add_lost(struct profile *profile, const struct label_set *labels, uint64_t count)
+int collector_add_lost(struct profile *profile, const struct label_set *labels, struct weight lost)
 {
-	if (!count)
+	if (!lost.count && !lost.time)
 		return 0;
 
 	int location = profile_add_location(profile);
 	struct stack stack = { { location }, 1 };
 	int err = location < 0 ? location : name_marker(profile, location, MARKER_LOST);
 
-	return err ?: add_sample(profile, &stack, labels, count);
+	return err ?: add_sample(profile, &stack, labels, lost);
 }
 
 int collector_finish(struct collector *collector)
@@ -255,5 +272,5 @@ int collector_finish(struct collector *collector)
 
 	stats->samples = stats->samples ?: total_accounted(stats);
 	collector->profile->sealed = false;
-	return collector_add_lost(collector->profile, &collector->user_labels, total_lost(stats));
+	return collector_add_lost(collector->profile, &collector->user_labels, lost_weight(stats));
 }

@@ -7,6 +7,7 @@
 
 #include "user/capture/dictionary.h"
 #include "user/capture/labels.h"
+#include "user/capture/modes.h"
 #include "user/capture/stats.h"
 #include "user/capture/timeline.h"
 #include "user/runtime/runtimes.h"
@@ -16,8 +17,9 @@ enum marker {
 	MARKER_TRUNCATED,
 	MARKER_INCOMPLETE,
 	MARKER_LOST,
-	MARKER_USER,   /* under --kernel-only, a sample in user mode */
-	MARKER_KERNEL, /* under --user-only, a kernel thread */
+	MARKER_USER,	  /* under --kernel-only, a sample in user mode */
+	MARKER_KERNEL,	  /* under --user-only, a kernel thread */
+	MARKER_UNSAMPLED, /* time that was too little for a stack to be taken */
 };
 
 const char *marker_name(enum marker marker);
@@ -48,9 +50,8 @@ int collector_init(struct collector *collector, struct collecting *shared,
 		   const string_list *labels);
 void collector_deinit(struct collector *collector);
 
-int collector_add(struct collector *collector, const struct raw_sample *sample, uint64_t count,
-		  bool from_snapshot);
-void collector_lose(struct collector *collector, enum loss loss, uint64_t count);
+int collector_add(struct collector *collector, const struct raw_sample *sample, bool from_snapshot);
+void collector_lose(struct collector *collector, enum loss loss, const struct weight *weight);
 
 /*
  * Adds the [lost] sample, from ->stats.lost, and sets ->stats.samples if the owner has not. Nothing
@@ -58,8 +59,5 @@ void collector_lose(struct collector *collector, enum loss loss, uint64_t count)
  */
 int collector_finish(struct collector *collector);
 
-/* An empty profile of CPU time, or NULL if out of memory. */
-struct profile *collector_new_profile(int64_t period);
-
-/* Adds a [lost] sample to such a profile, unless @count is 0. */
-int collector_add_lost(struct profile *profile, const struct label_set *labels, uint64_t count);
+/* Adds a [lost] sample to a profile from mode_new_profile(), unless @lost is nothing. */
+int collector_add_lost(struct profile *profile, const struct label_set *labels, struct weight lost);

@@ -69,7 +69,8 @@ static int open_clock(struct cpu_events *events, struct cpu *cpu, uint32_t numbe
 {
 	const id_list *chosen = &events->options->target.cpus;
 
-	cpu->is_sampled = !chosen->count || id_list_has(chosen, number);
+	cpu->is_sampled = events->options->mode != MODE_OFF_CPU &&
+			  (!chosen->count || id_list_has(chosen, number));
 	cpu->clock = open_event(
 		(struct perf_event_attr){
 			.config = cpu->is_sampled ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,

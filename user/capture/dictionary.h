@@ -20,6 +20,7 @@ struct raw_sample {
 	int slice; /* that it belongs to; the dictionary leaves this alone */
 
 	uint64_t time;			    /* by kernel_clock_ns(), or 0 if it was not kept */
+	struct weight weight;		    /* the dictionary leaves this alone too */
 	uint32_t state;			    /* of its thread */
 	const struct record_header *labels; /* that the program published, or NULL */
 	bool lacks_labels;		    /* it has some, but they could not be sent */

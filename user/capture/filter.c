@@ -122,6 +122,7 @@ void filter_configure(const struct filter *filter, struct sampler_config *config
 	config->by_pid = target->pids.count;
 	config->by_tid = target->tids.count;
 	config->by_comm = target->comms.count;
+	config->by_cpu = target->cpus.count;
 	config->exclude_comms = target->excluded_comms.count;
 	config->keep_idle = target->idle;
 }
@@ -164,6 +165,7 @@ int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroup
 	int err = add_ids(ids, &target->pids, MATCH_PID);
 
 	err = err ?: add_ids(ids, &target->tids, MATCH_TID);
+	err = err ?: add_ids(ids, &target->cpus, MATCH_CPU);
 	err = err ?: add_comms(comms, &target->comms, MATCH_COMM);
 	err = err ?: add_comms(comms, &target->excluded_comms, MATCH_EXCLUDED_COMM);
 

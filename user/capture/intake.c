@@ -31,12 +31,13 @@ int intake_side_band(void *context)
 
 /* An id is only ever used after its record has been sent, so this has no known way to fail. */
 static bool spell(struct capture *capture, uint32_t generation, const struct sample_key *key,
-		  uint64_t count, struct raw_sample *sample)
+		  const struct weight *weight, struct raw_sample *sample)
 {
+	sample->weight = *weight;
 	sample->slice = capture->slice;
 	if (dictionary_spell(&capture->dictionaries[generation % 2], key, sample))
 		return true;
-	collector_lose(&capture->collector, LOST_RING_FULL, count);
+	collector_lose(&capture->collector, LOST_RING_FULL, weight);
 	return false;
 }
 
@@ -49,7 +50,7 @@ int intake_unwound(void *context, const struct raw_sample *sample)
 
 	placed.slice = own ? sample->slice : capture->slice;
 	release_keep_sample(capture->tools.files, &placed);
-	return collector_add(own ?: &capture->collector, &placed, 1, true);
+	return collector_add(own ?: &capture->collector, &placed, true);
 }
 
 static void teach_file(struct capture *capture, const struct snapshot_record *snapshot,
@@ -75,7 +76,8 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 	struct raw_sample sample;
 	uint32_t file;
 
-	if (!spell(capture, snapshot->header.generation, &snapshot->key, 1, &sample))
+	if (!spell(capture, snapshot->header.generation, &snapshot->key, &snapshot->weight,
+		   &sample))
 		return 0;
 	sample.time = sample.time ?: snapshot->time;
 
@@ -114,15 +116,23 @@ int intake_record(void *context, const struct record_header *record, size_t size
 }
 
 static int on_count(void *context, uint32_t generation, const struct sample_key *key,
-		    uint64_t count)
+		    const struct weight *weight)
 {
 	struct capture *capture = context;
 	struct raw_sample sample;
 
-	capture->drained[key->status] += count;
-	return spell(capture, generation, key, count, &sample) ?
-		       collector_add(&capture->collector, &sample, count, false) :
+	capture->drained[key->status] += weight->count;
+	return spell(capture, generation, key, weight, &sample) ?
+		       collector_add(&capture->collector, &sample, false) :
 		       0;
+}
+
+void intake_wait_for_programs(void *context)
+{
+	struct capture *capture = context;
+
+	cpu_events_wait(capture->events);
+	waits_quiesce(capture->waits);
 }
 
 int intake_drain(struct capture *capture)
@@ -133,8 +143,8 @@ int intake_drain(struct capture *capture)
 	 * The first wait ends the old generation. Its last records can still be stuck behind one
 	 * that another CPU has reserved and not yet filled: the second wait is for that.
 	 */
-	cpu_events_wait(capture->events);
-	cpu_events_wait(capture->events);
+	intake_wait_for_programs(capture);
+	intake_wait_for_programs(capture);
 
 	int err = sampler_read_ring(capture->sampler);
 

@@ -29,7 +29,8 @@ enum task_label {
 #define MAX_USER_LABELS 64
 
 struct label_set {
-	struct profile_label labels[MAX_USER_LABELS + TASK_LABELS + MAX_PUBLISHED_LABELS];
+	/* The one more is the state. */
+	struct profile_label labels[MAX_USER_LABELS + TASK_LABELS + MAX_PUBLISHED_LABELS + 1];
 	size_t count;
 };
 

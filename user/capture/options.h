@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/util.h"
+#include "bpf/wait_records.h"
 
 enum unwind_method {
 	UNWIND_AUTO,
@@ -24,7 +25,9 @@ struct target {
 
 struct capture_options {
 	struct target target;
+	int mode; /* enum capture_mode */
 	uint64_t frequency;
+	uint64_t min_block;   /* ns; shorter waits are sampled */
 	uint64_t max_samples; /* 0 for no limit */
 	uint64_t max_stacks;
 	bool user_only, kernel_only;
@@ -49,6 +52,7 @@ struct capture_options {
 };
 
 #define DEFAULT_FREQUENCY	   99
+#define DEFAULT_MIN_BLOCK	   (NSEC_PER_MSEC / 2)
 #define DEFAULT_MAX_STACKS	   250000
 #define DEFAULT_DEBUGINFOD_TIMEOUT (30 * NSEC_PER_SEC)
 #define DEFAULT_TABLE_MEMORY	   (16 * MIB)

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "user/capture/label_decode.h"
+#include "user/capture/modes.h"
 
 static bool is_word(const char *text, size_t length, const char *word)
 {
@@ -58,7 +59,7 @@ static bool is_taken(const struct profile *profile, const struct label_set *set,
 	struct profile_sample so_far = { .labels = set->labels, .label_count = set->count };
 
 	text_escape(stored, sizeof(stored), key, TEXT_DATA);
-	return published_is_reserved(key) ||
+	return published_is_reserved(key) || mode_sets_label(mode_of_profile(profile), key) ||
 	       sample_label(&so_far, profile_find_string(profile, stored));
 }
 

@@ -12,6 +12,7 @@
 #include "user/capture/host.h"
 #include "user/capture/loading.h"
 #include "user/capture/published.h"
+#include "user/capture/waits.h"
 #include "user/unwind/arena.h"
 
 #define SNAPSHOTS_PER_SECOND 250
@@ -110,7 +111,8 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	bpf_map__set_max_entries(maps->tables, arena_max_tables(sampler->arena_size));
 	if (!sampler->bpf->rodata->config.read_labels)
 		bpf_map__set_max_entries(maps->publishers, 1);
-	bpf_map__set_max_entries(maps->chosen_ids, 1 + target->pids.count + target->tids.count);
+	bpf_map__set_max_entries(maps->chosen_ids,
+				 1 + target->pids.count + target->tids.count + target->cpus.count);
 	bpf_map__set_max_entries(maps->chosen_comms,
 				 1 + target->comms.count + target->excluded_comms.count);
 }
@@ -156,8 +158,11 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 	size_maps(sampler, options);
 	event_ring_configure(sampler->bpf->obj, options->wants_events);
 
-	int err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
+	int err = waits_configure(sampler->bpf, options);
 
+	if (err)
+		return err;
+	err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
 	if (err)
 		return loading_failed(err, "--table-memory, --ring-size or --map-entries");
 	return filter_fill_maps(filter, bpf_map__fd(sampler->bpf->maps.chosen_ids),
@@ -200,6 +205,11 @@ const struct bpf_object *sampler_object(const struct sampler *sampler)
 	return sampler->bpf->obj;
 }
 
+struct sampler_bpf *sampler_skeleton(const struct sampler *sampler)
+{
+	return sampler->bpf;
+}
+
 int sampler_program_fd(const struct sampler *sampler)
 {
 	return bpf_program__fd(sampler->bpf->progs.stacktap_tick);
@@ -234,7 +244,7 @@ int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_cou
 	int map = bpf_map__fd(generation % 2 ? sampler->bpf->maps.odd_counts :
 					       sampler->bpf->maps.even_counts);
 	struct sample_key keys[DRAIN_BATCH];
-	uint64_t counts[DRAIN_BATCH];
+	struct weight counts[DRAIN_BATCH];
 	uint32_t position = 0;
 
 	for (int status = 0; status != -ENOENT;) {
@@ -245,7 +255,7 @@ int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_cou
 		if (status && status != -ENOENT)
 			return log_error(status, "cannot read the counts: %m");
 		for (uint32_t i = 0; i < found; i++) {
-			int err = on_count(context, generation, &keys[i], counts[i]);
+			int err = on_count(context, generation, &keys[i], &counts[i]);
 
 			if (err)
 				return err;
@@ -254,12 +264,11 @@ int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_cou
 	return 0;
 }
 
-int sampler_counters(struct sampler *sampler, struct sampler_counters *counters)
+static int add_counters(struct sampler *sampler, uint32_t slot, struct sampler_counters *counters)
 {
-	int err = bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &(uint32_t){ 0 },
+	int err = bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &slot,
 				      sampler->per_cpu);
 
-	*counters = (struct sampler_counters){};
 	if (err)
 		return log_error(err, "cannot read the counters: %m");
 	for (const struct sampler_counters *cpu = sampler->per_cpu;
@@ -270,9 +279,20 @@ int sampler_counters(struct sampler *sampler, struct sampler_counters *counters)
 		counters->keys += cpu->keys;
 		counters->lost_ring_full += cpu->lost_ring_full;
 		counters->lost_map_full += cpu->lost_map_full;
+		counters->lost_time += cpu->lost_time;
 		counters->snapshots_refused += cpu->snapshots_refused;
 	}
 	return 0;
+}
+
+int sampler_counters(struct sampler *sampler, struct sampler_counters *counters)
+{
+	int err = 0;
+
+	*counters = (struct sampler_counters){};
+	for (uint32_t slot = 0; slot < bpf_map__max_entries(sampler->bpf->maps.counters); slot++)
+		err = err ?: add_counters(sampler, slot, counters);
+	return err;
 }
 
 size_t sampler_map_entries(const struct sampler *sampler)
@@ -291,7 +311,13 @@ static uint64_t fd_info(int fd, const char *key)
 
 uint64_t sampler_time(const struct sampler *sampler)
 {
-	return fd_info(sampler_program_fd(sampler), "run_time_ns:");
+	struct bpf_program *program;
+	uint64_t time = 0;
+
+	bpf_object__for_each_program(program, sampler->bpf->obj) time +=
+		bpf_program__autoload(program) ? fd_info(bpf_program__fd(program), "run_time_ns:") :
+						 0;
+	return time;
 }
 
 uint64_t sampler_memory(struct sampler *sampler)

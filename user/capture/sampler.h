@@ -14,7 +14,7 @@ struct sampler;
 /* Each returns 0, or a negative errno that stops the reading and is returned from it. */
 typedef int record_fn(void *context, const struct record_header *record, size_t size);
 typedef int count_fn(void *context, uint32_t generation, const struct sample_key *key,
-		     uint64_t count);
+		     const struct weight *weight);
 
 /* Loads the program, unattached. Failures are reported. */
 int sampler_create(const struct capture_options *options, const struct filter *filter,
@@ -22,6 +22,7 @@ int sampler_create(const struct capture_options *options, const struct filter *f
 void sampler_destroy(struct sampler *sampler);
 
 const struct bpf_object *sampler_object(const struct sampler *sampler);
+struct sampler_bpf *sampler_skeleton(const struct sampler *sampler);
 int sampler_program_fd(const struct sampler *sampler);
 int sampler_cgroups_fd(const struct sampler *sampler);
 
@@ -42,7 +43,7 @@ int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_cou
 int sampler_counters(struct sampler *sampler, struct sampler_counters *counters);
 size_t sampler_map_entries(const struct sampler *sampler);
 
-/* The program's run time, in ns since it was loaded, and the size of its maps. */
+/* The programs' run time, in ns since they were loaded, and the size of their maps. */
 uint64_t sampler_time(const struct sampler *sampler);
 uint64_t sampler_memory(struct sampler *sampler);
 

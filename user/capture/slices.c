@@ -39,6 +39,7 @@ static void settle_counts(struct capture *capture, const struct sampler_counters
 	struct capture_stats now = {
 		.lost = { [LOST_MAP_FULL] = counters->lost_map_full,
 			  [LOST_RING_FULL] = counters->lost_ring_full },
+		.lost_time = counters->lost_time,
 		.snapshots_refused = counters->snapshots_refused,
 		.throttles = capture->throttles,
 		.bpf_time = sampler_time(capture->sampler),
@@ -46,6 +47,7 @@ static void settle_counts(struct capture *capture, const struct sampler_counters
 
 	for (int loss = 0; loss < LOSSES; loss++)
 		stats->lost[loss] += now.lost[loss] - before->lost[loss];
+	stats->lost_time += now.lost_time - before->lost_time;
 	stats->snapshots_refused = now.snapshots_refused - before->snapshots_refused;
 	stats->throttles = now.throttles - before->throttles;
 	stats->bpf_time = now.bpf_time - MIN(before->bpf_time, now.bpf_time);
@@ -78,7 +80,9 @@ static int end_slice(struct capture *capture)
 		return err;
 	release_unpin(&capture->tools, capture->sampler, capture->slice, !capture->resumed);
 	settle_time(capture);
-	err = intake_drain(capture) ?: intake_side_band(capture);
+	err = waits_cut(capture->waits, capture->resumed);
+	err = err ?: intake_drain(capture);
+	err = err ?: intake_side_band(capture);
 	err = err ?: sampler_counters(capture->sampler, &counters);
 	if (err)
 		return err;
@@ -153,6 +157,7 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 
 	/* Naming takes a while, and needs nothing more from the kernel. */
 	hearing_stop(capture);
+	waits_destroy(TAKE(capture->waits));
 	cpu_events_destroy(TAKE(capture->events));
 	sampler_destroy(TAKE(capture->sampler));
 	row_reader_destroy(TAKE(capture->tools.reader));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/unwind_state.h"
+#include "bpf/wait_records.h"
 
 enum loss {
 	LOST_MAP_FULL,
@@ -25,6 +26,7 @@ static inline const char *stack_status_name(enum stack_status status)
 struct capture_stats {
 	uint64_t samples; /* of a whole capture, the kernel's own count */
 	uint64_t lost[LOSSES];
+	uint64_t lost_time; /* ns, in the modes in which that does not follow from the count */
 	uint64_t stacks[STACK_STATUSES];
 	uint64_t in_kernel, from_snapshot;
 
@@ -44,6 +46,11 @@ static inline uint64_t total_lost(const struct capture_stats *stats)
 	for (int loss = 0; loss < LOSSES; loss++)
 		total += stats->lost[loss];
 	return total;
+}
+
+static inline struct weight lost_weight(const struct capture_stats *stats)
+{
+	return (struct weight){ .count = total_lost(stats), .time = stats->lost_time };
 }
 
 static inline uint64_t total_accounted(const struct capture_stats *stats)

@@ -39,10 +39,12 @@ void tally_deinit(struct tally *tally)
 
 void tally_clear(struct tally *tally)
 {
+	enum capture_mode mode = tally->mode;
 	int64_t period = tally->period;
 
 	tally_deinit(tally);
 	tally_init(tally, tally->max_stacks, tally->dropped_labels);
+	tally->mode = mode;
 	tally->period = period;
 }
 
@@ -155,22 +157,25 @@ static int copy_user_labels(const struct profile *from, size_t index, struct pro
 	int err = 0;
 
 	for (size_t i = 0; !err && i < sample.label_count; i++)
-		if (label_kind(from, &sample.labels[i]) < 0 && !sample.labels[i].is_published)
+		if (label_kind(from, &sample.labels[i]) < 0 && !sample.labels[i].is_published &&
+		    !mode_sets_label(mode_of_profile(from),
+				     profile_string(from, sample.labels[i].key)))
 			err = labels_add(to, profile_string(from, sample.labels[i].key),
 					 profile_string(from, sample.labels[i].text), 0, labels);
 	return err;
 }
 
 /* Merges in a profile with no more than a [lost] sample, labelled like sample @index of @from. */
-static int add_lost(struct tally *tally, uint64_t count, const struct profile *from, size_t index)
+static int add_lost(struct tally *tally, struct weight weight, const struct profile *from,
+		    size_t index)
 {
-	struct profile *lost = collector_new_profile(tally->period);
+	struct profile *lost = mode_new_profile(tally->mode, tally->period);
 	struct label_set labels = {};
 	int err = lost ? 0 : -ENOMEM;
 
-	if (!err && count)
+	if (!err && (weight.count || weight.time))
 		err = copy_user_labels(from, index, lost, &labels);
-	err = err ?: collector_add_lost(lost, &labels, count);
+	err = err ?: collector_add_lost(lost, &labels, weight);
 	tally->merge.max_stacks = 0;
 	err = err ?: merge_add(&tally->merge, lost, NULL, NULL);
 	tally->sum.profile = tally->merge.profile;
@@ -239,9 +244,10 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 	for (size_t i = 0; i < size / sizeof(*places); i++)
 		places[i] = SAMPLE_LEFT_OUT;
 	reopen(tally);
+	tally->mode = mode_of_profile(from);
 	tally->period = from->period;
 	tally->merge.max_stacks = tally->max_stacks;
-	tally->merge.refused = 0;
+	tally->merge.refused = tally->merge.refused_last = 0;
 
 	int err = merge_add(&tally->merge, from, offer, &addition);
 
@@ -254,9 +260,13 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 		MIN(tally->sum.stats.labels_dropped + slice->stats.labels_dropped +
 			    addition.labels_dropped,
 		    tally->sum.stats.samples);
-	if (!err)
-		err = add_lost(tally, total_lost(&slice->stats) + tally->merge.refused, from,
-			       addition.last_lost);
+
+	struct weight lost = lost_weight(&slice->stats);
+
+	lost.count += tally->merge.refused;
+	lost.time += tally->mode == MODE_CPU ? 0 : tally->merge.refused_last;
+	tally->sum.stats.lost_time += lost.time;
+	err = err ?: add_lost(tally, lost, from, addition.last_lost);
 	vector_for_each(file, &slice->unnamed)
 		if (!err && file->is_stripped)
 			err = note_stripped(&tally->sum, profile_string(from, file->path));
@@ -271,7 +281,7 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 const struct capture_result *tally_result(struct tally *tally)
 {
 	reopen(tally);
-	if (!tally->merge.profile && add_lost(tally, 0, NULL, 0))
+	if (!tally->merge.profile && add_lost(tally, (struct weight){}, NULL, 0))
 		return NULL;
 	tally->sum.profile->time = tally->slices ? tally->time : (int64_t)clock_ns(CLOCK_REALTIME);
 	tally->sum.profile->duration = tally->duration ?: NO_DURATION;

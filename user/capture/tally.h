@@ -27,6 +27,7 @@ struct tally {
 
 	struct merge merge;
 	struct label_budget published;
+	enum capture_mode mode;
 	int64_t period, time, duration;
 	uint32_t main_mapping; /* where the one now in front belongs */
 };

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "user/agent/label_list.h"
 #include "user/capture/host.h"
+#include "user/capture/modes.h"
 #include "user/capture/published.h"
 #include "user/unwind/arena.h"
 
@@ -12,6 +13,9 @@
 
 /* The kernel's timer does not run faster. */
 #define MAX_FREQUENCY 100000
+
+/* The gaps between samples are multiples of it, and must not overflow. */
+#define MAX_MIN_BLOCK (3600 * NSEC_PER_SEC)
 
 #define OPTION(field) offsetof(struct capture_flags, options.field)
 #define TARGET(field) OPTION(target.field)
@@ -40,8 +44,10 @@ static const struct flag table[] = {
 	{ .help = "How to sample" },
 	{ FLAG_NUMBER, 'F', "frequency", "HZ", OPTION(frequency), 1, MAX_FREQUENCY,
 	  "samples a second on each CPU (99; agent: 19)" },
-	{ FLAG_CHOICE, 0, "mode", "cpu", offsetof(struct capture_flags, mode),
-	  .help = "what is measured" },
+	{ FLAG_CHOICE, 0, "mode", "cpu|off-cpu|wall", OPTION(mode),
+	  .help = "measure time running, time blocked, or all time (cpu)" },
+	{ FLAG_DURATION, 0, "min-block", "TIME", OPTION(min_block),
+	  .help = "record longer waits exactly, and sample the rest (0.5ms)" },
 	{ FLAG_SWITCH, 0, "user-only", NULL, OPTION(user_only), .help = "leave out kernel frames" },
 	{ FLAG_SWITCH, 0, "kernel-only", NULL, OPTION(kernel_only),
 	  .help = "leave out user frames" },
@@ -83,6 +89,7 @@ struct flag_group capture_flags_init(struct capture_flags *flags)
 {
 	*flags = (struct capture_flags){ .options = {
 						 .frequency = DEFAULT_FREQUENCY,
+						 .min_block = DEFAULT_MIN_BLOCK,
 						 .max_stacks = DEFAULT_MAX_STACKS,
 						 .task_labels = DEFAULT_TASK_LABELS,
 						 .debuginfod_timeout = DEFAULT_DEBUGINFOD_TIMEOUT,
@@ -125,6 +132,23 @@ static int parse_label_keys(const char *flag, const string_list *lists, unsigned
 	return 0;
 }
 
+static int check_mode(const struct capture_options *options)
+{
+	if (options->mode == MODE_CPU && options->min_block != DEFAULT_MIN_BLOCK)
+		return log_error(-EINVAL, "--min-block is for waits; add --mode off-cpu or wall");
+	if (options->mode == MODE_OFF_CPU && options->target.idle)
+		return log_error(
+			-EINVAL,
+			"the idle loop never blocks; leave out --idle, or use --mode wall");
+	if (options->min_block > MAX_MIN_BLOCK)
+		return log_error(-ERANGE, "--min-block can be at most 1h");
+	vector_for_each(pair, &options->labels)
+		if (mode_sets_label(options->mode, *pair))
+			return log_error(-EINVAL, "--label: --mode wall sets the key '" STATE_KEY
+						  "'; choose another");
+	return 0;
+}
+
 int capture_flags_check_labels(const string_list *pairs)
 {
 	if (pairs->count > MAX_USER_LABELS)
@@ -152,7 +176,7 @@ static int check_timeline(struct capture_flags *flags)
 
 	if (!options->timeline)
 		return 0;
-	if (flags->mode)
+	if (options->mode != MODE_CPU)
 		return log_error(-EINVAL, "--timeline is for --mode cpu; leave out one of them");
 	vector_for_each(pair, &options->labels)
 		if (starts_with(*pair, PROFILE_TIME_LABEL "="))
@@ -172,6 +196,7 @@ int capture_flags_check(struct capture_flags *flags)
 	err = err ?: parse_label_keys(DROP_FLAG, &flags->drop_labels, &drop);
 	err = err ?: capture_flags_check_labels(&options->labels);
 	err = err ?: check_timeline(flags);
+	err = err ?: check_mode(options);
 
 	if (err)
 		return err;

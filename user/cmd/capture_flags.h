@@ -8,7 +8,6 @@
 struct capture_flags {
 	struct capture_options options;
 	string_list keep_labels, drop_labels;
-	int mode;
 };
 
 /* Sets the defaults, and returns the group to parse with. */

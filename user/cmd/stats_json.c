@@ -7,6 +7,7 @@
 
 #include "base/fs.h"
 #include "base/worker.h"
+#include "user/capture/modes.h"
 
 /* Consumes @object, and returns NULL for it if that or the number is out of memory. */
 static json_t *with_count(json_t *object, const char *key, uint64_t count)
@@ -35,6 +36,23 @@ static json_t *own_cost(const struct capture_stats *stats)
 		"bpf_memory_bytes", (json_int_t)stats->bpf_memory);
 }
 
+static json_t *measured_time(const struct capture_result *result)
+{
+	const struct capture_stats *stats = &result->stats;
+	uint64_t times[1 + THREAD_STATES], total = 0;
+	json_t *object = json_object();
+
+	mode_time_by_state(result->profile, times);
+	for (int state = 0; state <= THREAD_STATES; state++) {
+		total += times[state];
+		if (state != THREAD_ANY_STATE && mode_of_profile(result->profile) == MODE_WALL)
+			object = with_count(object, thread_state_name(state), times[state]);
+	}
+	object = with_count(object, "lost",
+			    stats->lost_time ?: total_lost(stats) * result->profile->period);
+	return with_count(object, "total", total);
+}
+
 int stats_json_write(FILE *stream, const struct capture_result *result)
 {
 	const struct capture_stats *stats = &result->stats;
@@ -59,7 +77,7 @@ int stats_json_write(FILE *stream, const struct capture_result *result)
 		(json_int_t)result->profile->period, "unnamed", unnamed, "self", own_cost(stats));
 
 	all = with_count(all, "labels_dropped", stats->labels_dropped);
-	if (!all)
+	if (!all || json_object_set_new(all, "nanoseconds", measured_time(result)))
 		return -ENOMEM;
 	if (json_dumpf(all, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) ||
 	    fputc('\n', stream) < 0)

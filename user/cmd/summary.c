@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "user/capture/modes.h"
 #include "user/cmd/jit_hints.h"
 #include "user/view/hottest.h"
 
@@ -36,7 +37,7 @@ void summary_progress(const struct capture_stats *stats, uint64_t elapsed, doubl
 		     share_whole(stats), total_lost(stats));
 }
 
-static void print_warnings(const struct capture_stats *stats)
+static void print_warnings(const struct capture_stats *stats, enum capture_mode mode)
 {
 	static const char *const causes[LOSSES] = {
 		[LOST_MAP_FULL] = "the counts map was full; raise --map-entries",
@@ -45,7 +46,10 @@ static void print_warnings(const struct capture_stats *stats)
 			"there were too many stacks; raise --max-stacks, or use --drop-label pid,tid",
 	};
 
-	if (!stats->samples)
+	if (!stats->samples && mode != MODE_CPU)
+		log_warning("no samples were taken; the target had no thread that %s",
+			    mode == MODE_WALL ? "lived long enough" : "blocked");
+	else if (!stats->samples)
 		log_warning(
 			"no samples were taken; the target did not run, or too briefly for this frequency");
 	for (int loss = 0; loss < LOSSES; loss++)
@@ -66,6 +70,22 @@ static void print_warnings(const struct capture_stats *stats)
 		log_warning("the kernel throttled sampling %" PRIu64
 			    " times, so CPU times are too low; lower -F",
 			    stats->throttles);
+}
+
+static void print_times(const struct profile *profile)
+{
+	enum capture_mode mode = mode_of_profile(profile);
+	uint64_t times[1 + THREAD_STATES];
+
+	mode_time_by_state(profile, times);
+	if (mode == MODE_OFF_CPU)
+		log_plain("Threads were blocked for %.3fs in all.",
+			  to_seconds(times[THREAD_ANY_STATE]));
+	if (mode == MODE_WALL)
+		log_plain(
+			"Threads spent %.3fs running, %.3fs runnable, %.3fs sleeping and %.3fs in io.",
+			to_seconds(times[THREAD_RUNNING]), to_seconds(times[THREAD_RUNNABLE]),
+			to_seconds(times[THREAD_SLEEPING]), to_seconds(times[THREAD_IO]));
 }
 
 static void print_unnamed(const struct capture_result *result)
@@ -121,7 +141,8 @@ void summary_print(const struct capture_result *result, const output_list *outpu
 	log_progress_end();
 	if (stats->samples && !hottest_print(stderr, result->profile, HOTTEST_FUNCTIONS))
 		fputc('\n', stderr);
-	print_warnings(stats);
+	print_warnings(stats, mode_of_profile(result->profile));
+	print_times(result->profile);
 	log_plain("%" PRIu64 " samples in %.1fs: %.1f%% whole stacks, %" PRIu64
 		  " truncated, %" PRIu64 " incomplete, %" PRIu64 " lost.",
 		  stats->samples, to_seconds(result->profile->duration), share_whole(stats),

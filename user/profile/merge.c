@@ -250,6 +250,7 @@ static int take_draft(struct copier *copier)
 	if (result != -ENOENT)
 		return MIN(result, 0);
 	merge->refused += copier->values.items[0];
+	merge->refused_last += copier->values.items[copier->to->sample_types.count - 1];
 	return 0;
 }
 
@@ -312,7 +313,9 @@ static int copy_profile(struct merge *merge, const struct profile *from, merge_e
 static int change_types(struct merge *merge, const struct profile *from)
 {
 	CLEANUP(merge_deinit)
-	struct merge new = { .max_stacks = merge->max_stacks, .refused = merge->refused };
+	struct merge new = { .max_stacks = merge->max_stacks,
+			     .refused = merge->refused,
+			     .refused_last = merge->refused_last };
 	int err = header_create(merge->profile ?: from, from, &new.profile);
 
 	if (!err && merge->profile)

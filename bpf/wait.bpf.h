@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The scheduler's hooks, for --mode off-cpu and wall.
+ *
+ * A thread that leaves its CPU only has the time noted. Its stack is taken when it comes back: that
+ * is still the stack that it left with, and by then the wait's length says whether it is worth
+ * taking. So a short wait costs next to nothing, no long one is missed, and no id or snapshot has
+ * to be kept for the length of a wait.
+ *
+ * That takes two steps, since sched_switch runs before the incoming thread's memory is in place.
+ * The second is at the end of schedule(). Kernels that have no tracepoint there are made to take
+ * an interrupt at that point: waking the reader of a perf event raises one, and it is held back
+ * until the switch is over.
+ */
+#pragma once
+
+#include "bpf/wait_sample.bpf.h"
+
+DEFINE_MAP(switching, PERCPU_ARRAY, uint32_t, struct switching, 1, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(uint32_t));
+} doorbells SEC(".maps");
+
+static inline struct switching *this_cpu_switching(void)
+{
+	uint32_t zero = 0;
+
+	return bpf_map_lookup_elem(&switching, &zero);
+}
+
+/* Opens or closes a period that a drain waits for. Using the result makes it a full barrier. */
+static inline void step_sequence(struct switching *cpu)
+{
+	uint64_t before = __sync_fetch_and_add(&cpu->sequence, 1);
+
+	asm volatile("" ::"r"(before));
+}
+
+/* Changes if the task gets back to user mode. */
+static inline uint64_t user_position(struct sample *sample, struct task_struct *task)
+{
+	bpf_probe_read_kernel(&sample->user_regs, sizeof(sample->user_regs),
+			      (void *)bpf_task_pt_regs(task));
+	arch_load_registers(&sample->state, &sample->user_regs);
+	return hash_word(sample->state.pc, sample->state.regs[ABI_SP]);
+}
+
+/* For a sample whose second step has not come, or came too late. */
+static inline void abandon_wait(struct switching *cpu)
+{
+	struct workplace place;
+
+	if (find_workplace(SLOT_SWITCH, &place))
+		count_without_user_stack(place.sample, place.tally);
+	cpu->awaited = 0;
+	step_sequence(cpu);
+}
+
+static __always_inline void start_recording(void *context, struct task_struct *task,
+					    struct thread_clock *clock, enum thread_state state,
+					    const struct weight *weight)
+{
+	struct switching *cpu = this_cpu_switching();
+	struct workplace place;
+
+	if (!cpu || !find_workplace(SLOT_SWITCH, &place) ||
+	    !choose_subject(place.sample, task, clock))
+		return;
+	step_sequence(cpu);
+	place.sample->weight = *weight;
+	if (!begin_wait(place.sample, place.tally, state) ||
+	    !take_waiting_stack(place.sample, place.tally, task)) {
+		step_sequence(cpu);
+		return;
+	}
+	if (!needs_user_stack(task)) {
+		count_sample(place.sample, place.tally);
+		step_sequence(cpu);
+		return;
+	}
+	cpu->awaited = place.sample->subject;
+	if (!config.rings_doorbell)
+		return;
+	cpu->position = user_position(place.sample, task);
+	if (bpf_perf_event_output(context, &doorbells, BPF_F_CURRENT_CPU, cpu, sizeof(uint32_t)))
+		abandon_wait(cpu);
+}
+
+/* The thread has ended, or if there is no @clock, there was no room for one. */
+static __always_inline void give_up_thread(struct task_struct *task, struct thread_clock *clock)
+{
+	struct switching *cpu = this_cpu_switching();
+	struct workplace place;
+
+	if (!cpu || !find_workplace(SLOT_SWITCH, &place) ||
+	    !choose_subject(place.sample, task, clock))
+		return;
+	step_sequence(cpu);
+	place.sample->weight = (struct weight){ .count = 1 };
+	if (clock)
+		settle_debts(place.sample, place.tally, clock, true);
+	else if (begin_sample(place.sample, place.tally))
+		lose_sample(place.sample, place.tally, &place.tally->lost_map_full);
+	step_sequence(cpu);
+}
+
+static __always_inline void switch_out(struct task_struct *task, bool preempted, uint64_t now)
+{
+	struct thread_clock *clock = clock_of(task, THREAD_RUNNING);
+	enum thread_state state = preempted ? THREAD_RUNNABLE : waiting_state(task);
+	bool is_dead = task->__state & TASK_DEAD;
+
+	if (clock) {
+		clock->woken = 0;
+
+		struct stretch run = turn(clock, now, state);
+
+		if (config.mode == MODE_WALL)
+			owe(clock, THREAD_RUNNING, (int64_t)run.length);
+	}
+	if (clock ? is_dead : is_measured(state))
+		give_up_thread(task, clock);
+	if (is_dead)
+		drop_clock(task);
+}
+
+static __always_inline void switch_in(void *context, struct task_struct *task, uint64_t now)
+{
+	struct thread_clock *clock = clock_of(task, THREAD_RUNNABLE);
+
+	if (!clock)
+		return;
+
+	struct stretch wait = turn(clock, now, THREAD_RUNNING);
+	struct weight weight = weigh_wait(clock, wait);
+
+	if (weight.time || weight.queued)
+		start_recording(context, task, clock, wait.state, &weight);
+}
+
+/* The arguments are: whether it is a preemption, the task that leaves, and the one that comes. */
+SEC("tp_btf/sched_switch")
+int stacktap_switch(uint64_t *arguments)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	struct switching *cpu = config.rings_doorbell ? this_cpu_switching() : NULL;
+	uint64_t now = span_now();
+
+	if (cpu && cpu->awaited)
+		abandon_wait(cpu);
+	if (now && previous->pid)
+		switch_out(previous, arguments[0], now);
+	if (now && next->pid)
+		switch_in(arguments, next, now);
+	return 0;
+}
+
+/* The second step. The loader may choose another tracepoint. */
+SEC("tp_btf/sched_exit_tp")
+int stacktap_resume(void *context)
+{
+	struct switching *cpu = this_cpu_switching();
+	struct workplace place;
+
+	if (!cpu || !cpu->awaited || !find_workplace(SLOT_SWITCH, &place))
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (cpu->awaited != bpf_get_current_task() ||
+	    (config.rings_doorbell && cpu->position != user_position(place.sample, task))) {
+		abandon_wait(cpu);
+		return 0;
+	}
+	finish_sample(place.sample, place.tally, context, task);
+	cpu->awaited = 0;
+	step_sequence(cpu);
+	return 0;
+}
+
+/* Only for --mode wall. A task can be woken before it has left its CPU, and more than once. */
+SEC("tp_btf/sched_wakeup")
+int stacktap_wakeup(uint64_t *arguments)
+{
+	struct thread_clock *clock = find_clock((void *)arguments[0]);
+
+	if (clock && !clock->woken && is_blocked(clock->mark & MARK_STATE))
+		clock->woken = span_now();
+	return 0;
+}
