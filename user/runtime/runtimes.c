@@ -94,7 +94,8 @@ unsigned int runtimes_languages(struct runtimes *runtimes, const struct runtime_
 	unsigned int languages = 0;
 
 	for (size_t i = 0; i < RUNTIMES; i++)
-		if (all[i]->claims && all[i]->claims(runtimes->selves[i], sample))
+		if (runtimes->selves[i] && all[i]->claims &&
+		    all[i]->claims(runtimes->selves[i], sample))
 			languages |= 1U << all[i]->language;
 	return languages ?: 1U << LANGUAGE_NATIVE;
 }
