@@ -177,6 +177,8 @@ lint-page:
 tidy/%.cc:
 	$(Q)scripts/tidy.sh $*.cc -- -std=c++17 $(WARNINGS)
 
+tidy/tests/workloads/spinner.c: ALL_CFLAGS += $(subst -I,-isystem ,$(shell pkg-config --cflags python3))
+
 tidy/%: | $(GENERATED)
 	$(Q)scripts/tidy.sh $* -- $(ALL_CFLAGS)
 

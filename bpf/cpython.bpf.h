@@ -236,7 +236,8 @@ GLOBAL int walk_python_frames(struct sample *sample, struct python_walk *walk)
 	return 0;
 }
 
-/* After the native walk. Sets the key's interpreted stack if there is one. */
+/* After the native walk. In a known interpreter it sets the key's interpreted stack, if only to
+ * none. */
 GLOBAL int read_python_stack(struct sample *sample)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
@@ -256,7 +257,6 @@ GLOBAL int read_python_stack(struct sample *sample)
 	walk->loop = sample->interpreter_loop;
 	walk->thread_pointer = arch_thread_pointer(task);
 	find_python_thread(sample, walk);
-	if (walk->frame)
-		walk_python_frames(sample, walk);
+	walk_python_frames(sample, walk);
 	return 0;
 }

@@ -5,6 +5,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 RUFF_VERSION=0.17.8
+PYTHONS='3.9 3.10 3.11 3.12 3.13 3.14'
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
@@ -13,6 +14,7 @@ packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1
 	libmicrohttpd-dev libzydis-dev'
 needs_linters=
 needs_promtool=
+needs_pythons=
 wants_old_go=
 
 for purpose; do
@@ -23,7 +25,7 @@ for purpose; do
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
-			openssl procps strace pkgconf"
+			openssl procps strace pkgconf libpython3-dev"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -32,10 +34,12 @@ for purpose; do
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
 		wants_old_go=yes
 		needs_promtool=yes
+		needs_pythons=yes
 		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"
 		;;
 	lint)
-		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv"
+		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv
+			pkgconf libpython3-dev"
 		command -v npm >/dev/null || packages="$packages nodejs npm"
 		needs_linters=yes
 		;;
@@ -117,4 +121,15 @@ if [ -n "$needs_promtool" ] && [ ! -x build/unpacked/promtool ]; then
 	else
 		unpack promtool promtool
 	fi
+fi
+
+# Debian has one Python. The tests use no module that needs another package.
+if [ -n "$needs_pythons" ] && command -v micromamba >/dev/null; then
+	for version in $PYTHONS; do
+		[ ! -e "build/python/$version/installed" ] || continue
+		rm -rf "build/python/$version"
+		micromamba create --quiet --yes --no-deps --no-pyc --channel conda-forge \
+			--prefix "$PWD/build/python/$version" "python=$version" >/dev/null
+		touch "build/python/$version/installed"
+	done
 fi

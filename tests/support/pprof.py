@@ -148,7 +148,12 @@ class Profile:
         mapping = self.mappings[mapping_id - 1] if mapping_id else None
         frame = Frame(chain[-1][0], self._text(function, 3), scalar(item, 3), mapping, chain)
         assert frame.name and frame.system_name
-        assert mapping.start <= frame.address < mapping.limit if mapping else frame.name[0] == "["
+        if mapping:
+            assert mapping.start <= frame.address < mapping.limit
+        else:
+            assert frame.name[0] == "[" or chain[0][1], (
+                "neither a marker nor an interpreter's frame"
+            )
         return frame
 
     def _sample(self, item):

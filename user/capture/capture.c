@@ -104,6 +104,7 @@ static int create_tools(struct capture *capture, const struct capture_options *o
 	if (!tools->processes || !tools->files)
 		return -ENOMEM;
 	tools->on_sample = intake_unwound;
+	tools->on_file = intake_file_met;
 	tools->context = capture;
 	tools->ring_size = options->ring_size;
 	tools->reader = row_reader_create(tools->files, &capture->collecting.runtimes);

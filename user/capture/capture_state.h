@@ -42,6 +42,7 @@ struct capture {
 record_fn intake_record;
 poll_events_fn intake_side_band;
 int intake_unwound(void *context, const struct raw_sample *sample);
+void intake_file_met(void *context, uint32_t file, struct file_user user);
 
 /* Reads the rings, and finishes what snapshots it can. */
 int intake_catch_up(struct capture *capture);

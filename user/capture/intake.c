@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* From the kernel's rings and counts into the slices. */
+#include <sys/sysmacros.h>
+
 #include "user/capture/capture_state.h"
 #include "user/capture/label_decode.h"
 
 /* Deep stacks can fill a dictionary long before they fill the counts. */
 #define MAX_DICTIONARY_BYTES (4 * MIB)
+
+#define KERNEL_MINOR_BITS 20
 
 static int on_perf_record(void *context, const struct perf_event_header *record)
 {
@@ -59,6 +63,24 @@ static void teach_file(struct capture *capture, const struct snapshot_record *sn
 	files_pin(capture->tools.files, file,
 		  (struct file_user){ snapshot->pid, unwind_address(&snapshot->state) });
 	sampler_set_file(capture->sampler, &snapshot->unknown_file, file);
+}
+
+/*
+ * This saves a snapshot for each further file in a stack. Where stat() has other numbers for a file
+ * than the kernel has, the entry matches nothing, and that snapshot comes after all.
+ */
+void intake_file_met(void *context, uint32_t file, struct file_user user)
+{
+	struct capture *capture = context;
+	struct file_ref ref;
+
+	files_get(capture->tools.files, file, &ref);
+	if (!capture->resumed || !ref.key.size)
+		return;
+	ref.key.device =
+		(uint64_t)major(ref.key.device) << KERNEL_MINOR_BITS | minor(ref.key.device);
+	files_pin(capture->tools.files, file, user);
+	sampler_set_file(capture->sampler, &ref.key, file);
 }
 
 static int on_file(struct capture *capture, const struct snapshot_record *snapshot)

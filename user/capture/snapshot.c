@@ -81,6 +81,10 @@ static uint64_t frame_at(struct walk *walk, uint64_t address)
 		open_backing(walk, mapping, NULL);
 	if (walk->error)
 		return 0;
+	if (walk->tools->on_file && !backing->failed_pid &&
+	    !files_is_pinned(walk->tools->files, backing->file))
+		walk->tools->on_file(walk->tools->context, backing->file,
+				     (struct file_user){ walk->snapshot->pid, address });
 	return frame_in_file(backing->file, address - mapping->start + mapping->offset);
 }
 

@@ -19,6 +19,9 @@ struct snapshot_tools {
 
 	/* Called once for each snapshot, not always in their order. */
 	int (*on_sample)(void *context, const struct raw_sample *sample);
+
+	/* If set, it is told of each file on the way that the kernel has no id for. */
+	void (*on_file)(void *context, uint32_t file, struct file_user user);
 	void *context;
 	size_t ring_size; /* if the user chose one: as much may be parked */
 

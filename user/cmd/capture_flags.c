@@ -7,6 +7,7 @@
 #include "user/capture/host.h"
 #include "user/capture/modes.h"
 #include "user/capture/published.h"
+#include "user/runtime/runtime.h"
 #include "user/unwind/arena.h"
 
 #define MAX_PID (1 << 22)
@@ -39,6 +40,8 @@ static const struct flag table[] = {
 	  .help = "leave out a cgroup; repeatable" },
 	{ FLAG_STRINGS, 0, "exclude-comm", "NAME", TARGET(excluded_comms),
 	  .help = "leave out processes of this name; repeatable" },
+	{ FLAG_STRINGS, 0, "language", "LIST", offsetof(struct capture_flags, languages),
+	  .help = "only samples of these: native, python, jit" },
 	{ FLAG_SWITCH, 0, "idle", NULL, TARGET(idle), .help = "keep the idle loop" },
 
 	{ .help = "How to sample" },
@@ -149,6 +152,38 @@ static int check_mode(const struct capture_options *options)
 	return 0;
 }
 
+static int find_language(const char *name, size_t length)
+{
+	static const char *const names[LANGUAGES] = { LANGUAGE_NAMES };
+
+	for (int language = 0; language < LANGUAGES; language++)
+		if (strlen(names[language]) == length && !memcmp(names[language], name, length))
+			return language;
+	return log_error(-EINVAL, "--language: there is no '%.*s'; choose from native, python, jit",
+			 (int)length, name);
+}
+
+static int parse_languages(const string_list *lists, struct capture_options *options)
+{
+	vector_for_each(list, lists) {
+		const char *name = *list;
+
+		do {
+			size_t length = strcspn(name, ",");
+			int language = find_language(name, length);
+
+			if (language < 0)
+				return language;
+			options->languages |= 1U << language;
+			name += length;
+		} while (*name++);
+	}
+	if (options->languages && options->kernel_only)
+		return log_error(-EINVAL,
+				 "--language goes by user frames, which --kernel-only leaves out");
+	return 0;
+}
+
 int capture_flags_check_labels(const string_list *pairs)
 {
 	if (pairs->count > MAX_USER_LABELS)
@@ -195,6 +230,7 @@ int capture_flags_check(struct capture_flags *flags)
 
 	err = err ?: parse_label_keys(DROP_FLAG, &flags->drop_labels, &drop);
 	err = err ?: capture_flags_check_labels(&options->labels);
+	err = err ?: parse_languages(&flags->languages, options);
 	err = err ?: check_timeline(flags);
 	err = err ?: check_mode(options);
 

@@ -7,7 +7,7 @@
 
 struct capture_flags {
 	struct capture_options options;
-	string_list keep_labels, drop_labels;
+	string_list keep_labels, drop_labels, languages;
 };
 
 /* Sets the defaults, and returns the group to parse with. */

@@ -6,8 +6,8 @@
 
 #define BUILDS_MAP "cpython_builds"
 
-/* Samples in its loop after which a build that has never given a frame is given up. */
-#define MAX_FAILURES 50
+/* Distinct stacks in its loop after which a build that has never given a frame is given up. */
+#define MAX_FAILURES 8
 
 /* A build machine can have many that we cannot read. */
 #define MAX_WARNINGS 10

@@ -1,0 +1,257 @@
+"""Python frames, from real interpreters."""
+
+import json
+import os
+import re
+import shutil
+import struct
+import subprocess
+
+import pytest
+
+from support.harness import PATIENCE, WORKLOADS, reaches_entry
+from support.pprof import share, total
+from support.pythons import DEBIAN, PYTHONS, headers, python_frames
+
+pytestmark = pytest.mark.names_only
+
+STACKS, SHARES = WORKLOADS / "stacks.py", WORKLOADS / "shares.py"
+LOOP = "_PyEval_EvalFrameDefault"
+
+each_python = pytest.mark.parametrize("python", PYTHONS.values(), ids=PYTHONS)
+
+
+@pytest.fixture
+def environment(workload):
+    """With the C extension on the path."""
+    module = workload("spinner", "-shared", "-fPIC", "-I", headers(DEBIAN), name="spinner.so")
+    return os.environ | {"PYTHONPATH": str(module.parent), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+@pytest.fixture
+def run_stacks(start, target, environment):
+    """Runs stacks.py, with time at its start for stacktap to meet the interpreter."""
+
+    def run(*command, flags=()):
+        capture = start("--cgroup", target.path, *flags)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        process = target.start(*command, STACKS, 0.05, "--wait", env=environment, **pipes)
+        warm_up = os.read(process.stdout.fileno(), 1 << 16)
+        capture.catch_up()
+        told = (warm_up + process.communicate(b"\n", PATIENCE)[0]).splitlines()[1:]
+        assert process.returncode == 0
+        return capture.stop(), [[tuple(f) for f in json.loads(line)] for line in told]
+
+    return run
+
+
+def check_stacks(result, told):
+    """Every stack that Python told of is there, and there is next to nothing else."""
+    last_warm_up_line = STACKS.read_text().splitlines().index("    sys.stdin.readline()")
+    samples = [
+        s
+        for s in result.having("spin_in_c")
+        if [line for _, _, line in python_frames(s)[:1]] != [last_warm_up_line]
+    ]
+    main = [s for s in samples if s.labels["pid"] == s.labels["tid"]]
+
+    assert len(told) == 13 and total(samples) > 500
+    assert share(samples, lambda s: not s.marker and python_frames(s) in told) >= 99
+    assert share(main, reaches_entry) >= 99
+    assert all(any(python_frames(s) == stack for s in samples) for stack in told)
+    assert "warning" not in result.stderr
+    return [s for s in samples if not s.marker]
+
+
+@each_python
+def test_stacks_are_whole_and_agree_with_traceback(run_stacks, python):
+    samples = check_stacks(*run_stacks(python))
+
+    for sample in samples:
+        names = sample.user
+        assert not any(name.startswith(LOOP) for name in names)
+        assert names.index("leaf") < names.index("spinner_spin") < names.index("spin_in_c")
+        if "回调" in names:
+            assert names.index("<module>") < names.index("spinner_call") < names.index("回调")
+            assert names[names.index("回调") + 2] == "leaf"
+
+
+@each_python
+def test_known_shares(record, python):
+    result = record("--", python, "-I", SHARES, 1)
+    spent = json.loads(result.stdout)
+    samples = [s for s in result.samples if spent.keys() & s.names]
+
+    assert sum(s.nanoseconds for s in samples) / 1e9 > 0.8
+    for (name, used), nominal in zip(spent.items(), (50, 30, 20), strict=True):
+        assert 100 * used / sum(spent.values()) == pytest.approx(nominal, abs=1)
+        assert share(samples, lambda s, name=name: name in s.names) == pytest.approx(nominal, abs=3)
+    assert share(samples, lambda s: not s.marker and reaches_entry(s)) >= 99
+
+
+def test_shared_libpython(run_stacks, workload):
+    library = f"-l{DEBIAN.name}"
+    program = workload("spinner", "-DEMBED", "-I", headers(DEBIAN), "-Wl,--no-as-needed", library)
+    samples = check_stacks(*run_stacks(program))
+
+    assert all(any("libpython" in frame.file for frame in s.frames) for s in samples)
+
+
+def test_virtual_environment_in_a_container(run_stacks, folder):
+    """Its interpreter is a file that only its own mount namespace has, and its pid is 1."""
+    (folder / "venv").mkdir()
+    script = f"""mount -t tmpfs none {folder}/venv
+        {DEBIAN} -m venv --copies --without-pip {folder}/venv
+        exec {folder}/venv/bin/python "$@" """
+
+    check_stacks(*run_stacks("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script, "sh"))
+
+
+def test_a_program_that_was_running_before(start, target, one_cpu):
+    script = "def work():\n    print(flush=True)\n    while True: pass\nwork()"
+    process = target.start(DEBIAN, "-I", "-c", script, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    result = start("-p", process.pid, "--max-samples", 1500, prefix=["nice", "-n", -20]).finish()
+    expected = [("<module>", "<string>", 4), ("work", "<string>", 3)]
+
+    assert share(result.samples, lambda s: python_frames(s) == expected) >= 99
+    assert all(python_frames(s) or s.marker == "[incomplete]" for s in result.samples)
+
+
+def test_scripts_that_live_a_moment(start, target, environment):
+    def run(number):
+        script = f"import spinner\ndef job_{number}(): spinner.spin(0.01, 0)\njob_{number}()"
+        assert target.run(DEBIAN, "-S", "-c", script, env=environment).returncode == 0
+        return target.started[-1].pid
+
+    capture = start("--cgroup", target.path)
+    for _ in range(3):
+        run("warm_up")
+        capture.catch_up()
+    jobs = {run(number): f"job_{number}" for number in range(40)}
+    samples = [s for s in capture.stop().having("spin_in_c") if s.labels["pid"] in jobs]
+
+    def is_right(sample):
+        stack = [("<module>", "<string>", 3), (jobs[sample.labels["pid"]], "<string>", 2)]
+        return python_frames(sample) == stack and reaches_entry(sample)
+
+    assert {s.labels["pid"] for s in samples} == jobs.keys()
+    assert share(samples, is_right) >= 99
+
+
+def test_code_that_takes_the_place_of_other_code_keeps_its_own_name(record, environment):
+    script = """if True:
+        import spinner
+        spinner.spin(0.2, 0)
+        addresses = set()
+        for number in range(100, 200):
+            open("/proc/self/comm", "w").write(str(number))
+            names = {"spinner": spinner}
+            source = f"def f{number}(): spinner.spin(0.004, 0)"
+            exec(compile(source, f"{'/dir' * 50}/{number}.py", "exec"), names)
+            addresses.add(id(names[f"f{number}"].__code__))
+            names[f"f{number}"]()
+            names.clear()
+        print(len(addresses))"""
+    result = record("--", DEBIAN, "-c", script, env=environment)
+    samples = [s for s in result.having("spin_in_c") if s.labels["thread"].isdigit()]
+
+    assert int(result.stdout) < 20 and total(samples) > 200
+    for sample in samples:
+        number = sample.labels["thread"]
+        assert python_frames(sample)[1:] in ([], [(f"f{number}", f"{'/dir' * 50}/{number}.py", 1)])
+    assert share(samples, python_frames) >= 90
+
+
+def test_past_the_depth_limit_the_leaf_end_is_kept(record, environment):
+    script = """if True:
+        import spinner, sys
+        sys.setrecursionlimit(9999)
+        def down(n): return down(n - 1) if n else bottom()
+        def bottom(): spinner.spin(0.3, 0)
+        down(900)
+        down(5000)"""
+    samples = record("--", DEBIAN, "-c", script, env=environment).having("bottom")
+    shapes = {(s.marker, len(python_frames(s))) for s in samples}
+
+    assert shapes - {("[incomplete]", 903), ("[incomplete]", 1024)} == {
+        (None, 903),
+        ("[truncated]", 1024),
+    }
+
+
+def test_any_names_and_sizes(record, environment):
+    script = """if True:
+        import spinner
+        def run(name, file, padding=0):
+            code = compile("x = 1\\n" * padding + "spinner.spin(0.1, 0)", file, "exec")
+            exec(code.replace(co_name=name, co_qualname=name))
+        spinner.spin(0.2, 0)
+        run("a;\\n\\0\\ud800\\U0001f40d", "caf\\xe9\\udcff.py")
+        run("n" * 9999, "f" * 9999)
+        run("long", "long.py", 2000)
+        run("huge", "huge.py", 20000)"""
+    result = record("--", DEBIAN, "-c", script, env=environment)
+
+    assert {frame for s in result.having("spin_in_c") for frame in python_frames(s)[2:]} == {
+        ("a;\n\ufffd\ufffd\U0001f40d", "caf\xe9\\xff.py", 1),
+        ("n" * 512, "f" * 1024, 1),
+        ("long", "long.py", 2001),
+        ("huge", "huge.py", 0),
+    }
+
+
+def copy_with(python, folder, symbol, offset, value):
+    """A copy of an interpreter that says something else of itself."""
+    symbols = subprocess.check_output(["nm", "-D", python], text=True)
+    address = int(re.search(rf"(\w+) \w {symbol}$", symbols, re.M)[1], 16) + offset
+    headers = subprocess.check_output(["readelf", "-lW", python], text=True)
+    copy = shutil.copy(python, folder / "python")
+    for segment in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", headers):
+        start, base, size = (int(field, 16) for field in segment)
+        if 0 <= address - base < size:
+            with open(copy, "r+b") as file:
+                file.seek(start + address - base)
+                file.write(struct.pack("<Q", value))
+    return copy
+
+
+DISGUISES = {
+    "later": (DEBIAN, "Py_Version", 0, 0x030F00F0, "not CPython 3.9 to 3.14"),
+    "mistaken": (DEBIAN, "Py_Version", 0, 0x030C00F0, "not those of its version"),
+}
+if "3.13" in PYTHONS:
+    DISGUISES["free-threaded"] = (PYTHONS["3.13"], "_PyRuntime", 16, 1, "free-threaded")
+
+
+@pytest.mark.parametrize("disguise", DISGUISES.values(), ids=DISGUISES)
+def test_an_unknown_version_or_build_gets_native_stacks_and_one_warning(record, folder, disguise):
+    python, *change, reason = disguise
+    copy = copy_with(python, folder, *change)
+    home = os.environ | {"PYTHONHOME": str(python.parents[1])}
+    result = record("--", "sh", "-ec", f"for i in 1 2; do {copy} -B {SHARES} 0.4; done", env=home)
+    (warning,) = [line for line in result.stderr.splitlines() if "warning" in line]
+
+    assert str(copy) in warning and reason in warning
+    assert not any(map(python_frames, result.samples))
+    assert share(result.having(LOOP), reaches_entry) >= 85
+
+
+def test_language_chooses_samples(start, target, workload):
+    captures = {
+        name: start("--cgroup", target.path, "--language", name)
+        for name in ("native", "python", "jit,native", "jit")
+    }
+    target.run(DEBIAN, "-I", SHARES, 0.3)
+    target.run(workload("twin", "-no-pie", "-DNAME=alpha_work", name="alpha"), 0.3)
+    target.run("node", WORKLOADS / "shares.js", 0.3)
+    results = {name: capture.stop() for name, capture in captures.items()}
+
+    def languages(result):
+        marks = {"python": "half", "native": "alpha_work", "jit": "[jit]"}
+        return {name for name, mark in marks.items() if result.having(mark)}
+
+    for name, result in results.items():
+        assert languages(result) == set(name.split(","))
+    assert all(python_frames(s) or s.marker for s in results["python"].samples)
+    assert total(results["native"].having("alpha_work")) > 200
