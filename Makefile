@@ -68,6 +68,7 @@ unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh
 
 bench: $(BUILD)/stacktap library $(TEST_TOOLS) ## compare with perf, LLVM and pprof (as root, after install-deps.sh bench)
 	$(PYTHON) -B tests/bench/cost.py $<
+	$(PYTHON) -B tests/bench/waits.py $<
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 	$(PYTHON) -B tests/bench/report.py $<
 	$(PYTHON) -B tests/bench/flame.py $<

@@ -44,7 +44,7 @@ for purpose; do
 		needs_linters=yes
 		;;
 	bench)
-		packages="$packages libc6-dbg linux-perf bpftrace python3 sqlite3 time binutils llvm g++"
+		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 sqlite3 time binutils llvm g++"
 		command -v go >/dev/null || packages="$packages golang-go"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"

@@ -244,12 +244,15 @@ static void draw_titles(const struct browser *browser)
 {
 	enum listing listing = browser_listing(browser);
 	bool by_self = listing == LIST_FUNCTIONS && !browser->by_total;
+	const struct profile *profile = browser->view.profile;
+	bool is_cpu = !profile || profile_find_sample_type(profile, "cpu") >= 0;
 
 	if (listing == LIST_FUNCTIONS)
 		put_format(A_BOLD, "%7s ", by_self ? "*self" : "self");
 	put_format(A_BOLD, "%7s ", by_self ? "total" : "*total");
 	if (COLS >= WIDE)
-		put_format(A_BOLD, "%9s %7s  %*s ", "time", "CPU", BAR_WIDTH, "");
+		put_format(A_BOLD, "%9s %7s  %*s ", "time", is_cpu ? "CPU" : "thread", BAR_WIDTH,
+			   "");
 	put(A_BOLD, listing == LIST_GROUPS  ? browser_key(browser) :
 		    listing == LIST_CALLERS ? "caller" :
 					      "function");
