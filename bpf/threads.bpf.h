@@ -86,6 +86,24 @@ static inline void drop_clock(struct task_struct *task)
 	bpf_map_delete_elem(&threads, &key);
 }
 
+/* Out of line, since a program and all that it calls share 512 bytes of stack. */
+GLOBAL int start_clock(uint64_t address, uint32_t state)
+{
+	struct task_struct *task = (void *)address;
+	uint64_t born = BPF_CORE_READ(task, start_time), start = wait_span.start, gap = draw_gap(0);
+	struct thread_clock clock = {
+		.mark = ((born > start ? born : start) & ~MARK_STATE) | state,
+		.gaps = { gap, gap, gap, gap },
+	};
+
+	if (config.pid_namespace) {
+		clock.pid = task_pid(task);
+		clock.tid = task_tid(address);
+	}
+	bpf_map_update_elem(&threads, &address, &clock, BPF_NOEXIST);
+	return 0;
+}
+
 /* A task without a clock has been in @state since the slice began, or it did. NULL if full. */
 static __always_inline struct thread_clock *clock_of(struct task_struct *task,
 						     enum thread_state state)
@@ -94,19 +112,7 @@ static __always_inline struct thread_clock *clock_of(struct task_struct *task,
 
 	if (clock)
 		return clock;
-
-	uint64_t key = (uint64_t)task, start = wait_span.start, gap = draw_gap(0);
-	struct thread_clock new = {
-		.mark = ((task->start_time > start ? task->start_time : start) & ~MARK_STATE) |
-			state,
-		.gaps = { gap, gap, gap, gap },
-	};
-
-	if (config.pid_namespace) {
-		new.pid = task_pid(task);
-		new.tid = task_tid(address_of(task));
-	}
-	bpf_map_update_elem(&threads, &key, &new, BPF_NOEXIST);
+	start_clock(address_of(task), state);
 	return find_clock(task);
 }
 
