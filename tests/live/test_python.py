@@ -57,7 +57,7 @@ def check_stacks(result, told):
 
     assert len(told) == 13 and total(samples) > 500
     assert share(samples, lambda s: not s.marker and python_frames(s) in told) >= 99
-    assert share(main, reaches_entry) >= 99
+    assert share(main, lambda s: s.names[0] == "_start") >= 99
     assert all(any(python_frames(s) == stack for s in samples) for stack in told)
     assert "warning" not in result.stderr
     return [s for s in samples if not s.marker]
@@ -69,7 +69,9 @@ def test_stacks_are_whole_and_agree_with_traceback(run_stacks, python):
 
     for sample in samples:
         names = sample.user
-        assert not any(name.startswith(LOOP) for name in names)
+        # In 3.9 a generator that is thrown into has no caller, as its traceback shows too.
+        first = names.index("outer") if python_frames(sample)[0][0] == "outer" else 0
+        assert not any(name.startswith(LOOP) for name in names[first:])
         assert names.index("leaf") < names.index("spinner_spin") < names.index("spin_in_c")
         if "回调" in names:
             assert names.index("<module>") < names.index("spinner_call") < names.index("回调")

@@ -95,13 +95,14 @@ static int merge(struct weaving *weaving, const struct woven_stack *native, size
 	size_t group_end = 0;
 	int err = 0;
 
-	/* The loop has been called and has yet to link its frame in, or has just unlinked it. */
+	/* The innermost loop may have yet to link its frame in, or have just unlinked it. */
 	bool is_between = out->status == STACK_WHOLE && loops == count_groups(python) + 1;
 
 	for (size_t i = 0; !err && i < native->depth; i++) {
 		bool is_loop = cpython_is_loop(weaving->place, native->frames[i].frame);
 
 		loops -= is_loop;
+		is_between &= frame_file(native->frames[i].frame) == weaving->place.id;
 		if (!is_loop || is_between || weaving->next == python->depth) {
 			out->frames[out->depth++] = native->frames[i];
 			is_between &= !is_loop;
