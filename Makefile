@@ -66,8 +66,13 @@ install-library: $(LIBRARY) ## install it under PREFIX (/usr/local), within DEST
 
 unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh runs all tests
 
-bench: $(BUILD)/stacktap library $(TEST_TOOLS) ## compare with perf, LLVM and pprof (as root, after install-deps.sh bench)
+bench: $(BUILD)/stacktap library $(TEST_TOOLS) $(BUILD)/tests/bench/minimal.bpf.o ## measure cost, beside peers (as root, after install-deps.sh bench)
 	$(PYTHON) -B tests/bench/cost.py $<
+	$(PYTHON) -B tests/bench/cost.py $< 60 3 names full
+	$(PYTHON) -B tests/bench/sample.py $<
+	$(PYTHON) -B tests/bench/agent.py
+	$(PYTHON) -B tests/bench/slowdown.py $<
+	$(PYTHON) -B tests/bench/scale.py $<
 	$(PYTHON) -B tests/bench/waits.py $<
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 	$(PYTHON) -B tests/bench/report.py $<
@@ -134,7 +139,7 @@ $(BUILD)/gen/page.inc: scripts/build-page.sh $(wildcard user/view/page/*)
 	$(Q)$< > $@
 
 # Linking drops the DWARF and keeps the BTF.
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c Makefile
+$(BUILD)/%.bpf.o: %.bpf.c Makefile
 	$(call say,BPF)
 	$(Q)$(CLANG) $(BPF_FLAGS) $(call bpf_arch,$(ARCH)) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(Q)$(BPFTOOL) gen object $@ $@.full
@@ -144,7 +149,7 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
-NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(wildcard tests/*/*.c)
+NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c))
 SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
 PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
@@ -186,7 +191,7 @@ tidy/%: | $(GENERATED)
 # Both architectures are checked on either.
 tidy-arch/%:
 	$(Q)scripts/tidy.sh bpf/sampler.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
-	$(Q)scripts/tidy.sh bpf/trace.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
+	$(Q)scripts/tidy.sh bpf/trace.bpf.c tests/bench/minimal.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
 	$(Q)scripts/tidy.sh user/trace/arch_$*.c -- $(ALL_CFLAGS)
 	$(Q)scripts/tidy.sh user/unwind/arch_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)
 

@@ -1,57 +1,25 @@
 """What a named profile costs with stacktap, and with perf's DWARF mode, on the same work.
 
-Usage: cost.py STACKTAP [SECONDS [ROUNDS]]
+Usage: cost.py STACKTAP [SECONDS [ROUNDS [SYMBOLS...]]]
 
-The work is short gcc runs beside sqlite3, in a cgroup of its own, sampled at 999 Hz. Neither tool
-resolves inlined calls. They take turns, and the medians are printed.
-docs/performance.md explains each figure.
+The work is short gcc runs beside sqlite3, in a cgroup of its own, sampled at 999 Hz. perf resolves
+no inlined calls, nor does stacktap with the default SYMBOLS, which is names. They take turns.
 """
 
-import ctypes
-import json
-import os
-import platform
+import functools
 import re
 import statistics
-import struct
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.harness import Cgroup, cgroup2_root
-from support.pprof import Profile, share
+from support import measuring
+from support.measuring import MIB, measure
 from support.stock import COMPILE, SQLITE
 
 FREQUENCY = 999
-MIB = 1 << 20
-BPF_ENABLE_STATS = 32
-
-# The sum is an upper bound: the peaks come at different times, and the processes share pages.
-MEMORY = ["peak_rss_bytes", "worker_peak_rss_bytes", "bpf_memory_bytes"]
-
-
-def enable_bpf_statistics():
-    """The kernel times BPF programs for as long as the descriptor that this returns is open."""
-    number = {"x86_64": 321, "aarch64": 280}[platform.machine()]
-    fd = ctypes.CDLL(None).syscall(number, BPF_ENABLE_STATS, struct.pack("I", 0), 4)
-    if fd < 0:
-        sys.exit("cannot switch BPF statistics on; run as root")
-    return fd
-
-
-def measure(command, **options):
-    """Runs a command, and returns its CPU seconds and its peak memory."""
-    with tempfile.NamedTemporaryFile("r") as report:
-        timed = ["/usr/bin/time", "-f", "%U %S %M", "-o", report.name, *map(str, command)]
-        outcome = subprocess.run(timed, stderr=subprocess.PIPE, text=True, **options)
-        if outcome.returncode:
-            sys.exit(outcome.stderr)
-        user, system, peak_kib = map(float, report.read().split())
-    return user + system, peak_kib * 1024
 
 
 def sleeper(seconds, folder):
@@ -63,25 +31,17 @@ def since_stop(folder):
     return time.time() - (folder / "stopped").stat().st_mtime
 
 
-def with_stacktap(program, work, seconds, folder):
-    flags = ["-F", FREQUENCY, "--cgroup", work.path, "-o", folder / "out", "--stats", folder / "s"]
-    flags += ["--symbols", "names"]
-    cpu, _ = measure([program, "record", *flags, *sleeper(seconds, folder)])
+def with_stacktap(program, symbols, work, seconds, folder):
+    flags = ["-F", FREQUENCY, "--cgroup", work.path, "--symbols", symbols]
+    measure([program, "record", *flags, *measuring.outputs(folder), *sleeper(seconds, folder)])
     wait = since_stop(folder)
-    stats = json.loads((folder / "s").read_text())
-    samples = Profile((folder / "out").read_bytes()).samples
-    return {
-        "CPU (s)": cpu + stats["self"]["bpf_seconds"],
-        "memory (MiB)": sum(stats["self"][part] for part in MEMORY) / MIB,
+    return measuring.figures_of(folder) | {
         "stop to result (s)": wait,
         "file (MiB)": (folder / "out").stat().st_size / MIB,
-        "samples": stats["samples"],
-        "whole stacks (%)": share(samples, lambda s: not s.marker),
-        "named leaves (%)": share(samples, lambda s: not re.search(r"\+0x|^\[", s.names[-1])),
     }
 
 
-def with_perf(_, work, seconds, folder):
+def with_perf(work, seconds, folder):
     # perf takes a cgroup from the v1 hierarchy if there is one, so follow the processes instead.
     pids = ",".join(str(process.pid) for process in work.started)
     flags = ["-e", "cpu-clock", "-F", FREQUENCY, "--call-graph", "dwarf,32768", "-p", pids]
@@ -102,7 +62,7 @@ def with_perf(_, work, seconds, folder):
         return any(re.match(entries, n) or "__libc_start_main" in n for n in named)
 
     return {
-        "CPU (s)": record[0] + script[0],
+        "cost (s)": record[0] + script[0],
         "memory (MiB)": max(record[1], script[1]) / MIB,
         "stop to result (s)": wait,
         "file (MiB)": data.stat().st_size / MIB,
@@ -113,34 +73,26 @@ def with_perf(_, work, seconds, folder):
     }
 
 
-def one_round(tool, program, seconds):
-    with tempfile.TemporaryDirectory(prefix="stacktap-bench-") as name:
-        folder = Path(name)
-        work = Cgroup(cgroup2_root() / folder.name)
-        try:
-            work.start("sh", "-c", f"while :; do {COMPILE}; done", cwd=folder)
-            work.start(*SQLITE)
-            time.sleep(1)
-            return tool(program, work, seconds, folder)
-        finally:
-            work.remove()
+def one_round(tool, seconds):
+    with measuring.workplace() as (folder, work):
+        work.start("sh", "-c", f"while :; do {COMPILE}; done", cwd=folder)
+        work.start(*SQLITE)
+        time.sleep(1)
+        return tool(work, seconds, folder)
 
 
-def main(program, seconds=10, rounds=3):
-    statistics_fd = enable_bpf_statistics()
-    ours, theirs = [], []
-    for _ in range(int(rounds)):
-        ours.append(one_round(with_stacktap, program, seconds))
-        theirs.append(one_round(with_perf, program, seconds))
-    os.close(statistics_fd)
+def main(program, seconds=10, rounds=3, *symbols):
+    ours = {name: functools.partial(with_stacktap, program, name) for name in symbols or ["names"]}
+    tools = ours | {"perf": with_perf}
+    runs = {name: [] for name in tools}
+    with measuring.bpf_statistics():
+        for name in [*tools] * int(rounds):
+            runs[name].append(one_round(tools[name], seconds))
 
-    print(f"{seconds} s at {FREQUENCY} Hz, medians of {rounds} rounds, ", end="")
-    print(f"Linux {platform.release()} on {platform.machine()} with {os.cpu_count()} CPUs\n")
-    print(f"{'':20}{'stacktap':>10}{'perf':>10}{'ratio':>8}")
-    for figure in ours[0]:
-        a, b = (statistics.median(run[figure] for run in runs) for runs in (ours, theirs))
-        digits = 0 if figure == "samples" else 2
-        print(f"{figure:20}{a:10.{digits}f}{b:10.{digits}f}{a / b:8.2f}")
+    for name in ours:
+        measuring.print_heading(f"{seconds} s with --symbols {name}, medians of {rounds} rounds")
+        figures = {"stacktap": runs[name], "perf": runs["perf"]}
+        measuring.print_table({title: measuring.medians(each) for title, each in figures.items()})
 
 
 if __name__ == "__main__":

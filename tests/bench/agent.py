@@ -1,0 +1,91 @@
+"""What the agent costs on a machine that native, Python and Node.js programs keep busy.
+
+Usage: agent.py [SECONDS]
+
+Two agents watch the same work at once, at 19 and at 99 Hz, each with its default settings and five
+windows. The first window is the warm-up, and counts in every figure but the growth.
+"""
+
+import contextlib
+import os
+import re
+import signal
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from support import measuring
+from support.agent import Agent, read_windows
+from support.harness import WORKLOADS
+from support.stock import PYTHON, SQLITE
+
+FREQUENCIES = 19, 99
+WINDOWS = 5
+
+
+def memory_of(pid, key):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError, TypeError):
+        return 1024 * int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+    return 0
+
+
+class Watched:
+    def __init__(self, folder, top, work, frequency, seconds):
+        self.windows = folder / "windows"
+        self.windows.mkdir(parents=True)
+        flags = ["-F", frequency, "--cgroup", work.path, "--interval", f"{seconds / WINDOWS}s"]
+        self.agent = Agent(top, folder, *flags, "-o", self.windows / "%05d.pb.gz")
+        self.pid, self.started = self.agent.process.pid, time.monotonic()
+        self.worker_peak, self.sizes = 0, []
+
+    def look_at_workers(self):
+        workers = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        self.worker_peak = max([self.worker_peak, *(memory_of(w, "VmHWM") for w in workers)])
+
+    def finish(self):
+        bpf, peak = measuring.bpf_totals(self.pid), memory_of(self.pid, "VmHWM")
+        machine = (time.monotonic() - self.started) * os.cpu_count()
+        self.agent.process.send_signal(signal.SIGTERM)
+        usage = os.wait4(self.pid, 0)[2]
+        own, kernel = usage.ru_utime + usage.ru_stime, bpf["run_time_ns"] / 1e9
+        samples = [sample for window in read_windows(self.windows) for sample in window.samples]
+        return {
+            "cost (% of the machine)": 100 * (own + kernel) / machine,
+            "  of that, BPF": 100 * kernel / machine,
+            "memory (MiB)": (peak + self.worker_peak + bpf["memlock"]) / measuring.MIB,
+            "  the agent": peak / measuring.MIB,
+            "  its largest worker": self.worker_peak / measuring.MIB,
+            "  BPF": bpf["memlock"] / measuring.MIB,
+            **{f"RSS in window {n} (MiB)": s / measuring.MIB for n, s in enumerate(self.sizes, 1)},
+            "samples": sum(sample.count for sample in samples),
+        } | measuring.quality(samples)
+
+
+def main(seconds=300):
+    seconds = float(seconds)
+    with measuring.bpf_statistics(), measuring.workplace() as (folder, top):
+        work = top.child("work")
+        node = work.start("node", "--perf-basic-prof", WORKLOADS / "shares.js", 10**6, cwd=folder)
+        for command in [SQLITE, PYTHON] * max(os.cpu_count() // 2, 1):
+            work.start(*command)
+        time.sleep(1)
+        agents = [Watched(folder / str(hz), top, work, hz, seconds) for hz in FREQUENCIES]
+        for window in range(WINDOWS):
+            while time.monotonic() < agents[0].started + seconds * (window + 0.98) / WINDOWS:
+                time.sleep(0.01)
+                for agent in agents:
+                    agent.look_at_workers()
+            for agent in agents:
+                agent.sizes.append(memory_of(agent.pid, "VmRSS"))
+        figures = [agent.finish() for agent in agents]
+        Path(f"/tmp/perf-{node.pid}.map").unlink()
+
+    measuring.print_heading(f"The agent for {seconds:g} s")
+    for frequency, each in zip(FREQUENCIES, figures, strict=True):
+        measuring.print_table({f"{frequency} Hz": each})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,95 @@
+"""How much a capture at 99 Hz slows programs down, and how long the shortest capture takes.
+
+Usage: slowdown.py STACKTAP [ROUNDS]
+
+The machine's speed drifts by more than the effect, so each round times a tenth of a second of work
+with no capture, a paused one and a running one, in a shuffled order, and gives ratios of its own.
+"""
+
+import os
+import random
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from support import measuring
+from support.agent import Control
+from support.harness import compile_workload
+
+TURNS = 6
+
+
+def median_and_error(ratios):
+    """In percent. The error is half the 95% interval of the median, from the order statistics."""
+    ratios = sorted(100 * (ratio - 1) for ratio in ratios)
+    middle, reach = len(ratios) // 2, round(len(ratios) ** 0.5)
+    low, high = ratios[max(middle - reach, 0)], ratios[min(middle + reach, len(ratios) - 1)]
+    return statistics.median(ratios), (high - low) / 2
+
+
+def one_round(program, folder, work, time_work, chance):
+    """Ratios to the work's time just before the capture starts and just after it has ended."""
+    before = [time_work() for _ in range(2)]
+    ctl = Control(folder / "control")
+    flags = ["--cgroup", work.path, "--control", ctl.path, "--ready-fd", 1, "--symbols", "names"]
+    command = [program, "record", *map(str, flags + measuring.outputs(folder))]
+    times = {"pause": [], "resume": []}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as capture:
+        capture.stdout.readline()
+        time_work()
+        for order in chance.sample([*times] * (TURNS // 2), TURNS):
+            ctl(order)
+            times[order].append(time_work())
+        capture.send_signal(signal.SIGINT)
+    time_work()
+    alone = statistics.median(before + [time_work() for _ in range(2)])
+    paused, running = (statistics.median(each) for each in times.values())
+    shares = {k: v for k, v in measuring.figures_of(folder).items() if "%" in k}
+    return running / alone, paused / alone, shares
+
+
+def slowdown(program, kind, rounds):
+    with measuring.workplace() as (folder, work):
+        ladder = compile_workload("ladder", folder / "ladder")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        process = work.start("taskset", "-c", max(os.sched_getaffinity(0)), ladder, kind, **pipes)
+
+        def time_work():
+            process.stdin.write(b"\n")
+            return float(process.stdout.readline())
+
+        chance = random.Random(1)
+        results = [one_round(program, folder, work, time_work, chance) for _ in range(rounds)]
+    running, paused, shares = zip(*results, strict=True)
+    names = ["slower, running (%)", "  give or take", "slower, paused (%)", "  give or take "]
+    values = [*median_and_error(running), *median_and_error(paused)]
+    return dict(zip(names, values, strict=True)) | measuring.medians(shares)
+
+
+def shortest_capture(command):
+    start = time.monotonic()
+    cpu, _ = measuring.measure([*command, "--", "true"], stdout=subprocess.DEVNULL)
+    return {"wall time (s)": time.monotonic() - start, "CPU (s)": cpu}
+
+
+def main(program, rounds=25):
+    with measuring.workplace() as (folder, _):
+        ours = [program, "record", "-o", folder / "out"]
+        perf = ["perf", "record", "-N", "-o", folder / "perf.data"]
+        runs = [(shortest_capture(ours), shortest_capture(perf)) for _ in range(7)]
+    measuring.print_heading("record -- true, medians of 7 rounds")
+    ours, theirs = map(measuring.medians, zip(*runs, strict=True))
+    measuring.print_table({"stacktap": ours, "perf": theirs})
+
+    measuring.print_heading(f"Slowdown at 99 Hz, medians of {rounds} rounds")
+    for title, kind in {"CPU-bound": "work", "fork and exec": "exec"}.items():
+        measuring.print_table({title: slowdown(program, kind, int(rounds))})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
