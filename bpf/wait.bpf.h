@@ -59,17 +59,28 @@ static inline void abandon_wait(struct switching *cpu)
 	step_sequence(cpu);
 }
 
+/* Unless this returns NULL, the sequence is odd, and @task is the subject of the sample. */
+static __always_inline struct switching *
+enter_if_wanted(struct task_struct *task, const struct thread_clock *clock, struct workplace *place)
+{
+	struct switching *cpu = this_cpu_switching();
+
+	if (!cpu || !find_workplace(SLOT_SWITCH, place) ||
+	    !choose_subject(place->sample, task, clock))
+		return NULL;
+	step_sequence(cpu);
+	return cpu;
+}
+
 static __always_inline void start_recording(void *context, struct task_struct *task,
 					    struct thread_clock *clock, enum thread_state state,
 					    const struct weight *weight)
 {
-	struct switching *cpu = this_cpu_switching();
 	struct workplace place;
+	struct switching *cpu = enter_if_wanted(task, clock, &place);
 
-	if (!cpu || !find_workplace(SLOT_SWITCH, &place) ||
-	    !choose_subject(place.sample, task, clock))
+	if (!cpu)
 		return;
-	step_sequence(cpu);
 	place.sample->weight = *weight;
 	if (!begin_wait(place.sample, place.tally, state) ||
 	    !take_waiting_stack(place.sample, place.tally, task)) {
@@ -92,13 +103,11 @@ static __always_inline void start_recording(void *context, struct task_struct *t
 /* The thread has ended, or if there is no @clock, there was no room for one. */
 static __always_inline void give_up_thread(struct task_struct *task, struct thread_clock *clock)
 {
-	struct switching *cpu = this_cpu_switching();
 	struct workplace place;
+	struct switching *cpu = enter_if_wanted(task, clock, &place);
 
-	if (!cpu || !find_workplace(SLOT_SWITCH, &place) ||
-	    !choose_subject(place.sample, task, clock))
+	if (!cpu)
 		return;
-	step_sequence(cpu);
 	place.sample->weight = (struct weight){ .count = 1 };
 	if (clock)
 		settle_debts(place.sample, place.tally, clock, true);

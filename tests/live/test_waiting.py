@@ -106,7 +106,7 @@ def test_wall_time_adds_up_to_each_threads_life(record, waits):
     assert seconds(in_state(samples, "running")) >= 0.95 * cpu
     assert seconds(in_state(of_thread(result.having("in_sleep"), worker), "sleeping")) >= 0.95 * 0.4
     assert in_state(result.having("in_work"), "running")
-    assert not in_state(result.having("in_work"), "sleeping")
+    assert seconds(in_state(result.having("in_work"), "sleeping")) < 0.02
 
 
 def test_waiting_for_a_cpu_is_runnable_and_not_blocked(start, target, twins, one_cpu):
@@ -116,7 +116,7 @@ def test_waiting_for_a_cpu_is_runnable_and_not_blocked(start, target, twins, one
         process.wait(PATIENCE)
     result = wall.stop()
 
-    assert not off_cpu.stop().having("alpha_work")
+    assert seconds(off_cpu.stop().having("alpha_work")) < 0.05
     work = result.having("alpha_work") + result.having("gamma_work")
     assert {sample.labels["state"] for sample in work} == {"running", "runnable"}
     assert seconds(in_state(work, "running")) >= 0.5

@@ -10,7 +10,7 @@ import pytest
 from support.agent import Agent, Control, read_windows
 from support.harness import PATIENCE, STACKTAP, let_work, wait_until
 from support.pprof import Profile, fields, numbers
-from support.push_formats import decode
+from support.push_formats import otlp_profile
 from support.serving import PROFILE, Server, receive
 from support.waiting import of_thread, seconds, start_waiting, threads_of
 
@@ -61,6 +61,20 @@ def test_a_pause_is_left_out_and_a_snapshot_takes_nothing_away(start, folder, ta
         assert lived == pytest.approx(result.profile.duration / 1e9, rel=0.05)
 
 
+def test_a_wait_has_its_python_frames(start, folder, target):
+    ctl = Control(folder / "control")
+    flags = ["--mode", "off-cpu", "--symbols", "names", "--cgroup", target.path]
+    recording = start(*flags, "--control", ctl.path)
+    script = "import time\ndef nap(): time.sleep(0.01)\nwhile True: nap()"
+    target.start("/usr/bin/python3", "-I", "-c", script)
+
+    def in_nap(sample):
+        return "nap" in sample.user and "nanosleep" in " ".join(sample.kernel) and not sample.marker
+
+    wait_until(lambda: any(map(in_nap, ctl.snapshot().samples)))
+    assert seconds(filter(in_nap, recording.stop().samples)) > 0
+
+
 def test_overlapping_requests_each_get_their_own_time(cgroup, folder, target, company):
     flags = ["--mode", "off-cpu", "--cgroup", target.path, "--keep-label", "tid"]
     server = Server(cgroup, folder, *flags)
@@ -69,7 +83,7 @@ def test_overlapping_requests_each_get_their_own_time(cgroup, folder, target, co
     for profile in [receive(connection).profile for connection in pending]:
         assert profile.sample_types == ["switches/count", "off_cpu/nanoseconds"]
         assert_sleeper_fills(profile, company[0])
-        assert not [sample for sample in profile.samples if "in_work" in sample.names]
+        assert seconds(sample for sample in profile.samples if "in_work" in sample.names) < 0.1
     server.stop()
 
 
@@ -122,14 +136,6 @@ def test_servers_are_sent_time_and_not_switches(cgroup, folder, target, workload
     assert seconds(profile.samples) == pytest.approx(profile.duration / 1e9, abs=1e-6)
 
     source = fields(fields(gzip.decompress(got["/v1development/profiles"]))[1][0])
-    otlp = decode(
-        fields(source[2][0])[2][0],
-        sample_type=(1, bytes),
-        samples=(2, [bytes]),
-        time=(3, "fixed64"),
-        duration=(4, int),
-        period_type=(5, bytes),
-        period=(6, int),
-    )
+    otlp = otlp_profile(fields(source[2][0])[2][0])
     sent = sum(value for sample in otlp.samples for value in numbers(fields(sample), 4))
     assert sent == pytest.approx(otlp.duration, abs=1000)

@@ -184,6 +184,18 @@ class Dictionary:
         return names, tuple(place for place, _ in locations), sources
 
 
+def otlp_profile(data):
+    return decode(
+        data,
+        sample_type=(1, bytes),
+        samples=(2, [bytes]),
+        time=(3, "fixed64"),
+        duration=(4, int),
+        period_type=(5, bytes),
+        period=(6, int),
+    )
+
+
 def read_otlp(headers, body):
     assert headers["Content-Type"] == "application/x-protobuf"
     assert headers["Content-Encoding"] == "gzip"
@@ -196,15 +208,7 @@ def read_otlp(headers, body):
     }
     batch = decode(source.batch, scope=(1, bytes), profile=(2, bytes))
     assert decode(batch.scope, name=(1, str), version=(2, str)).name == "stacktap"
-    profile = decode(
-        batch.profile,
-        sample_type=(1, bytes),
-        samples=(2, [bytes]),
-        time=(3, "fixed64"),
-        duration=(4, int),
-        period_type=(5, bytes),
-        period=(6, int),
-    )
+    profile = otlp_profile(batch.profile)
 
     tables, counts = Dictionary(request.dictionary), {}
     assert tables.value_type(profile.sample_type) == "samples/count"
