@@ -47,7 +47,6 @@ struct sample {
 	uint32_t interpreter;	   /* the id of one that the walk has passed through, or 0 */
 	uint64_t interpreter_loop; /* and the address of its loop */
 
-	uint32_t names_size;
 	struct task_record task;
 	struct stack_record stack;
 

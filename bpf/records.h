@@ -172,6 +172,7 @@ struct task_record {
 	struct task_identity identity;
 	struct process_facts process;
 	struct task_path cgroup, exe;
+	uint32_t names_size;
 	char names[TASK_NAMES_SIZE + MAX_NAME_SIZE];
 };
 

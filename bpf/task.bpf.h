@@ -7,6 +7,7 @@
 
 #include "bpf/announce.bpf.h"
 #include "bpf/lineage.bpf.h"
+#include "bpf/task_paths.bpf.h"
 
 /* @task is the one at sample->subject. */
 static inline void identify_task(struct sample *sample, struct task_struct *task)
@@ -35,85 +36,6 @@ static inline uint64_t task_id(const struct sample *sample)
 	for (uint32_t i = 0; i < sizeof(struct task_identity) / sizeof(word); i++)
 		hash = hash_word(hash, words[i]);
 	return hash;
-}
-
-static __always_inline bool add_path_part(struct sample *sample, struct task_path *path,
-					  const void *name)
-{
-	uint64_t used = BOUNDED(sample->names_size, TASK_NAMES_SIZE);
-
-	if (used == TASK_NAMES_SIZE)
-		return false;
-
-	long size = bpf_probe_read_kernel_str(&sample->task.names[used], MAX_NAME_SIZE, name);
-
-	if (size <= 0)
-		return false;
-	sample->names_size += size;
-	path->parts++;
-	return true;
-}
-
-/* Adds the name of the cgroup at @address, and returns its parent, or 0 when the path is done. */
-GLOBAL uint64_t name_cgroup(struct sample *sample, uint64_t address)
-{
-	struct cgroup *cgroup = (void *)address;
-	struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
-
-	if (!sample)
-		return 0;
-	sample->task.cgroup.reaches_root = !parent;
-	return parent && add_path_part(sample, &sample->task.cgroup,
-				       BPF_CORE_READ(cgroup, kn, name)) ?
-		       (uint64_t)parent :
-		       0;
-}
-
-struct path_walk {
-	uint64_t dentry, vfsmount;
-	uint64_t root_dentry, root_vfsmount;
-};
-
-/* Moves one name or one mount toward the root, as d_path() does. Returns 0 at the path's end. */
-GLOBAL int name_dentry(struct sample *sample, struct path_walk *walk)
-{
-	if (!sample || !walk)
-		return 0;
-
-	struct dentry *dentry = (void *)walk->dentry;
-	struct vfsmount *vfsmount = (void *)walk->vfsmount;
-	uint64_t mnt_offset = bpf_core_field_offset(struct mount, mnt);
-	struct mount *mount = (void *)vfsmount - mnt_offset;
-	struct task_path *path = &sample->task.exe;
-
-	if (walk->dentry == walk->root_dentry && walk->vfsmount == walk->root_vfsmount) {
-		path->reaches_root = true;
-	} else if (dentry == BPF_CORE_READ(vfsmount, mnt_root)) {
-		walk->dentry = (uint64_t)BPF_CORE_READ(mount, mnt_mountpoint);
-		walk->vfsmount = (uint64_t)BPF_CORE_READ(mount, mnt_parent) + mnt_offset;
-		path->reaches_root = walk->vfsmount == (uint64_t)vfsmount;
-	} else if (add_path_part(sample, path, BPF_CORE_READ(dentry, d_name.name))) {
-		walk->dentry = (uint64_t)BPF_CORE_READ(dentry, d_parent);
-		path->reaches_root = walk->dentry == (uint64_t)dentry;
-	} else {
-		return 0;
-	}
-	return !path->reaches_root;
-}
-
-static inline void name_exe(struct sample *sample, struct task_struct *task)
-{
-	struct file *exe = (void *)sample->task.identity.exe_file;
-	struct path_walk walk = {
-		.dentry = (uint64_t)BPF_CORE_READ(exe, f_path.dentry),
-		.vfsmount = (uint64_t)BPF_CORE_READ(exe, f_path.mnt),
-		.root_dentry = (uint64_t)BPF_CORE_READ(task, fs, root.dentry),
-		.root_vfsmount = (uint64_t)BPF_CORE_READ(task, fs, root.mnt),
-	};
-
-	for (int i = 0; exe && i < MAX_PATH_PARTS; i++)
-		if (!name_dentry(sample, &walk))
-			break;
 }
 
 static inline uint32_t innermost_pid(struct pid *pid)
@@ -155,16 +77,11 @@ GLOBAL int announce_task(struct sample *sample)
 
 	struct task_struct *task = (void *)sample->subject;
 	struct task_record *record = &sample->task;
-	uint64_t cgroup = (uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
-	sample->names_size = 0;
-	record->cgroup = record->exe = (struct task_path){};
-	for (int i = 0; cgroup && i < MAX_PATH_PARTS; i++)
-		cgroup = name_cgroup(sample, cgroup);
-	name_exe(sample, task);
+	name_paths(record, task);
 	describe_process(&record->process, &record->identity, task);
 
 	return announce(sample, &record->header, RECORD_TASK, sample->key.task,
 			__builtin_offsetof(struct task_record, names) +
-				BOUNDED(sample->names_size, sizeof(record->names)));
+				BOUNDED(record->names_size, sizeof(record->names)));
 }

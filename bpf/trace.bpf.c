@@ -241,6 +241,7 @@ static inline struct trace_thread *add_thread(uint64_t task, const struct trace_
 	if (thread) {
 		thread->task.pid = task_pid((void *)task);
 		thread->task.tid = task_tid(task);
+		thread->task.paths = book_paths(task);
 	}
 	return thread;
 }

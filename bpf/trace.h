@@ -9,6 +9,9 @@
 #define TRACE_MAX_DEPTH	  128
 #define TRACE_MAX_THREADS 4096
 
+/* Pairs of a program and a cgroup. Each takes over 4 KB, up front. */
+#define TRACE_MAX_PATHS 1024
+
 /* Bucket N holds the calls that took from 2^N ns to twice that. The last is open-ended. */
 #define TRACE_BUCKETS 48
 
@@ -88,6 +91,7 @@ struct chain_link {
 struct trace_task {
 	uint32_t pid, tid;
 	char process[16], thread[16];
+	uint64_t paths; /* the id of its program's and its cgroup's */
 };
 
 struct trace_key {

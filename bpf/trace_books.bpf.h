@@ -2,7 +2,7 @@
 /* The tracer's maps, and booking calls and time in them. What finds no room is booked as lost. */
 #pragma once
 
-#include "bpf/common.bpf.h"
+#include "bpf/task_paths.bpf.h"
 #include "bpf/trace.h"
 
 const volatile struct trace_config config;
@@ -15,6 +15,12 @@ DEFINE_MAP(counts, HASH, struct trace_key, struct trace_count, SIZED_BY_LOADER, 
 
 /* By the address of the task, which unlike its number stays the same through exec. */
 DEFINE_MAP(threads, HASH, uint64_t, struct trace_thread, TRACE_MAX_THREADS, 0);
+
+/* Only the records' paths are filled in. */
+DEFINE_MAP(paths, HASH, uint64_t, struct task_record, TRACE_MAX_PATHS, 0);
+
+/* Too large for the BPF stack. */
+struct task_record blank_paths;
 
 struct moment {
 	uint64_t time;
@@ -44,6 +50,28 @@ GLOBAL uint64_t extend_chain(uint64_t caller, uint32_t function)
 	/* This also fails if another thread has just done the same. */
 	bpf_map_update_elem(&chains, &id, &link, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&chains, &id) ? id : CHAIN_LOST;
+}
+
+/* Returns the id of the paths of the task at @address. The first to need them spells them out. */
+GLOBAL uint64_t book_paths(uint64_t address)
+{
+	struct task_struct *task = (void *)address;
+	struct file *exe = BPF_CORE_READ(task, mm, exe_file);
+	uint64_t id = hash_word(0, BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id));
+
+	/* The name's hash covers its folder too. */
+	id = hash_word(id, BPF_CORE_READ(exe, f_path.dentry, d_name.hash_len));
+	id = hash_word(id, BPF_CORE_READ(exe, f_inode, i_ino));
+	id = hash_word(id, (uint64_t)BPF_CORE_READ(exe, f_path.mnt));
+	id = hash_word(id, (uint64_t)BPF_CORE_READ(task, fs, root.dentry));
+	if (bpf_map_update_elem(&paths, &id, &blank_paths, BPF_NOEXIST))
+		return id;
+
+	struct task_record *record = bpf_map_lookup_elem(&paths, &id);
+
+	if (record)
+		name_paths(record, task);
+	return id;
 }
 
 static inline void book_lost(uint32_t function, uint64_t calls, uint64_t time)

@@ -138,6 +138,7 @@ struct vm_area_struct {
 };
 
 struct qstr {
+	uint64_t hash_len;
 	const unsigned char *name;
 };
 

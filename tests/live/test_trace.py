@@ -144,8 +144,8 @@ def test_calls_past_the_depth_limit_are_counted_as_truncated(trace, calls, timin
 
 
 def test_chains_without_room_are_counted_as_lost(trace, calls):
-    profile = trace("--max-stacks", 100, "t_*", "--", calls, "tree", 10).finish()
-    counts = profile.calls()
+    profile = trace("--max-stacks", 100, "--label", "a=b", "t_*", "--", calls, "tree", 10).finish()
+    counts = profile.calls(a="b")
     lost = sum(counts.pop(f"[lost];{name}") for name in ("t_left", "t_right"))
     assert list(counts.values()) == 100 * [1] and lost == 1023 - 100
     assert profile.stdout.split()[2:] == ["512", "t_left", "511", "t_right"]

@@ -51,7 +51,8 @@ def test_other_processes_get_no_probes_and_the_target_gets_its_code_back(
     assert code_of(other, program, "t_leaf") == code != code_of(chosen, program, "t_leaf")
     (chain,) = tracing.stop().samples
     assert chain.calls == 7 and chain.frames[0].file == str(program)
-    assert chain.labels == dict(pid=chosen.pid, tid=chosen.pid, process="calls", thread="calls")
+    labels = dict(pid=chosen.pid, tid=chosen.pid, process="calls", thread="calls", exe=str(program))
+    assert chain.labels.items() >= labels.items()
     assert code_of(chosen, program, "t_leaf") == code
 
 
@@ -60,7 +61,23 @@ def test_a_commands_descendants_are_counted_and_nobody_else(trace, target, calls
     script = f"read go; {calls} cost 3; {calls} cost 4; exit 9"
     tracing = trace(f"{calls}:t_leaf", "--", "sh", "-c", script, stdin=subprocess.PIPE)
     other.ask(100)
-    assert sorted(chain.calls for chain in tracing.finish(status=9).samples) == [3, 4]
+    profile = tracing.finish(status=9)
+    assert sorted(chain.calls for chain in profile.samples) == [3, 4]
+    assert [mapping.file for mapping in profile.mappings] == [str(calls)], "the shell has probes"
+
+
+def test_samples_name_the_program_and_the_cgroup(trace, target, calls, folder):
+    names = [str(folder / name) for name in ("first", "second")]
+    shutil.copy(calls, names[0])
+    os.link(*names)
+    container = 32 * "c0"
+    inner = target.child(f"docker-{container}.scope")
+    script = f"{names[0]} cost 3; echo $$ >{inner.path}/cgroup.procs; exec {names[1]} cost 4"
+    profile = trace(f"{names[0]}:t_leaf", "--", "sh", "-c", script).finish()
+    first, second = sorted(profile.samples, key=lambda chain: chain.calls)
+    assert [first.labels["exe"], second.labels["exe"]] == names
+    assert second.labels["cgroup"] == inner.name
+    assert second.labels["container_id"] == container != first.labels.get("container_id")
 
 
 def test_it_ends_with_the_process_even_if_the_program_was_deleted(trace, target, calls, folder):

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "user/trace/exits.h"
 #include "user/trace/landings.h"
@@ -195,9 +196,30 @@ static int apply_pattern(struct planner *planner, const char *pattern)
 		      glob, remedy);
 }
 
-/* It calls the libraries' functions, so it may need landings. They can be done without. */
+/* libc can be run as well, so it has an interpreter. */
+static bool is_library(const struct object *object)
+{
+	bool has_interpreter = false;
+
+	vector_for_each(segment, &object->elf->segments)
+		has_interpreter |= segment->p_type == PT_INTERP;
+	return object->elf->header.e_type == ET_DYN &&
+	       (!has_interpreter || strstr(base_name(object->path), ".so"));
+}
+
+/*
+ * It calls the libraries' functions, so it may need landings. They can be done without. A shell
+ * that only starts the traced program needs none, and all other shells would pay for them.
+ */
 static void open_program(struct planner *planner)
 {
+	bool has_library = false;
+
+	for (size_t i = 0; i < planner->object_count; i++)
+		has_library |= is_library(planner->objects[i]);
+	if (!has_library)
+		return;
+
 	CLEANUP(located_deinit) struct located found;
 
 	if (!locate(planner->request, NULL, &found))

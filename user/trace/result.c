@@ -16,6 +16,7 @@ struct builder {
 	struct trace_result *result;
 	const struct books *books;
 	const struct trace_setting *setting;
+	struct pods *pods;
 };
 
 struct chain {
@@ -124,47 +125,54 @@ static int add_sample(const struct builder *builder, const struct chain *chain,
 	return MIN(profile_add_sample(builder->result->profile, &sample), 0);
 }
 
-static int add_task_labels(struct profile *profile, const struct trace_task *task,
+static int add_user_labels(const struct builder *builder, uint64_t era, struct label_set *set)
+{
+	const struct trace_setting *setting = builder->setting;
+
+	return labels_add_user(builder->result->profile, &setting->labels[era - setting->first_era],
+			       set);
+}
+
+static int add_task_labels(const struct builder *builder, const struct trace_task *task,
 			   struct label_set *set)
 {
-	int err = labels_add(profile, task_label_key(LABEL_PID), NULL, task->pid, set);
+	struct task_record record;
 
-	err = err ?: labels_add(profile, task_label_key(LABEL_TID), NULL, task->tid, set);
-	err = err ?: labels_add(profile, task_label_key(LABEL_PROCESS), task->process, 0, set);
-	return err ?: labels_add(profile, task_label_key(LABEL_THREAD), task->thread, 0, set);
+	books_describe(builder->books, task, &record);
+	return labels_add_task(builder->result->profile, builder->pods, &record,
+			       DEFAULT_TASK_LABELS, set);
 }
 
 static int add_booking(const struct builder *builder, const struct booking *booking)
 {
-	const struct trace_setting *setting = builder->setting;
-	struct profile *profile = builder->result->profile;
 	struct label_set set = {};
 	struct chain chain = {};
 
-	if (booking->key.era < setting->first_era)
+	if (booking->key.era < builder->setting->first_era)
 		return 0;
 	read_chain(builder, booking->key.chain, &chain);
 	if (chain.depth > chain.functions)
 		builder->result->truncated += booking->count.calls;
 
-	int err = labels_add_user(profile, &setting->labels[booking->key.era - setting->first_era],
-				  &set);
+	int err = add_user_labels(builder, booking->key.era, &set);
 
-	err = err ?: add_task_labels(profile, &booking->key.task, &set);
+	err = err ?: add_task_labels(builder, &booking->key.task, &set);
 	return err ?: add_sample(builder, &chain, &set, booking->count);
 }
 
-/* Of these calls, only the function is known. */
+/* Of these calls, only the function is known. They get the latest of the user's labels. */
 static int add_lost(const struct builder *builder, uint32_t function)
 {
 	struct trace_result *result = builder->result;
 	const struct function_counters *counters = &result->functions.items[function].counters;
 	struct chain chain = { { function }, 1, 1 };
+	struct label_set set = {};
+	int err = add_user_labels(builder, builder->setting->last_era, &set);
 
 	result->lost += counters->lost.calls;
 	result->cut_short += counters->cut_short;
 	add_marker(builder, &chain, MARKER_LOST);
-	return add_sample(builder, &chain, &(struct label_set){}, counters->lost);
+	return err ?: add_sample(builder, &chain, &set, counters->lost);
 }
 
 static int add_comments(const struct trace_result *result)
@@ -179,7 +187,8 @@ static int add_comments(const struct trace_result *result)
 int trace_result_init(struct trace_result *result, const struct books *books,
 		      const struct trace_setting *setting)
 {
-	struct builder builder = { result, books, setting };
+	CLEANUP(pods_deinit) struct pods pods = {};
+	struct builder builder = { result, books, setting, &pods };
 	size_t functions = setting->plan->functions.count;
 
 	*result = (struct trace_result){ profile_create(), .has_times = setting->has_times };

@@ -26,9 +26,9 @@ struct trace_setting {
 	uint64_t time, duration; /* as in a profile */
 	bool has_times;
 
-	/* The user's labels in each era from ->first_era on. Earlier bookings are left out. */
+	/* The user's labels in each era from the first on. Earlier bookings are left out. */
 	const string_list *labels;
-	uint64_t first_era;
+	uint64_t first_era, last_era;
 };
 
 /* Fails as profile_add_sample() does. @result needs its deinit in either case. */

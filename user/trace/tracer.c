@@ -159,6 +159,7 @@ int tracer_read(struct tracer *tracer, struct trace_result *result)
 		.duration = stopwatch_read(tracer->counting),
 		.has_times = tracer->has_times,
 		.labels = tracer->eras.items,
+		.last_era = tracer->switches.era,
 		.first_era = tracer->switches.era + 1 - tracer->eras.count,
 	};
 	int err = read_books(tracer, &books, stopwatch_read(tracer->timing));
@@ -209,7 +210,8 @@ static int load(struct tracer *tracer, const struct tracer_options *options)
 	tracer->maps = (struct book_maps){ .functions = bpf_map__fd(bpf->maps.functions),
 					   .chains = bpf_map__fd(bpf->maps.chains),
 					   .counts = bpf_map__fd(bpf->maps.counts),
-					   .threads = bpf_map__fd(bpf->maps.threads) };
+					   .threads = bpf_map__fd(bpf->maps.threads),
+					   .paths = bpf_map__fd(bpf->maps.paths) };
 	return 0;
 }
 
