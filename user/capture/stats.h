@@ -30,8 +30,7 @@ struct capture_stats {
 	uint64_t stacks[STACK_STATUSES];
 	uint64_t in_kernel, from_snapshot;
 
-	uint64_t
-		other_languages; /* ticks that turned out not to be wanted, and so are no samples */
+	uint64_t other_languages;   /* ticks that --language left out, which are no samples */
 	uint64_t snapshots_refused; /* over their rate, and so among the incomplete */
 	uint64_t labels_dropped;    /* samples that lack some label that their program published */
 	uint64_t throttles;	    /* times that the kernel held back a CPU's ticks */

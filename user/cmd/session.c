@@ -44,7 +44,9 @@ static int on_clock(void *context, short revents)
 		now + MIN(CAPTURE_POLL_INTERVAL, session->length - elapsed);
 
 	int err = recorder_status(session->recorder, &status);
-	uint64_t samples = status.stats.samples;
+
+	/* The BPF program stops at --max-samples of any language. */
+	uint64_t samples = status.stats.samples + status.stats.other_languages;
 
 	if (err)
 		return err;
