@@ -93,7 +93,7 @@ GLOBAL int try_thread(struct python_walk *walk, uint64_t thread)
 
 	const struct cpython_layout *layout = &walk->build.layout;
 
-	/* Only a main thread can have no thread pointer yet, and that is the last in the list. */
+	/* Only a main thread comes with no thread pointer, and that is the last in the list. */
 	if (walk->thread_pointer ?
 		    walk->thread_pointer - read_pointer(thread + layout->thread_id) >=
 			    MAX_PTHREAD_SIZE :
@@ -245,6 +245,10 @@ GLOBAL int read_python_stack(struct sample *sample)
 	if (!sample || !config.walk_in_kernel || config.frame_pointers_only ||
 	    (!sample->interpreter && sample->key.status == STACK_WHOLE))
 		return 0;
+
+	bool is_main_in_interpreter =
+		sample->interpreter && BPF_CORE_READ(task, group_leader) == task;
+
 	recall_interpreter(sample, task);
 
 	uint32_t slot = sample->slot, file = sample->interpreter;
@@ -257,6 +261,12 @@ GLOBAL int read_python_stack(struct sample *sample)
 	walk->loop = sample->interpreter_loop;
 	walk->thread_pointer = arch_thread_pointer(task);
 	find_python_thread(sample, walk);
+
+	/* Its thread pointer may be out of date: see arch_thread_pointer(). */
+	if (!walk->frame && walk->thread_pointer && is_main_in_interpreter) {
+		walk->thread_pointer = 0;
+		find_python_thread(sample, walk);
+	}
 	walk_python_frames(sample, walk);
 	return 0;
 }

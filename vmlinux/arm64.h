@@ -36,7 +36,10 @@ static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_stru
 	return task->thread_info.preempt.count & SOFTIRQ_OFFSET;
 }
 
-/* The kernel learns of a new one at a context switch, so a program's first is 0 until then. */
+/*
+ * The kernel learns of a new one at a context switch. Until then a main thread has 0 here, or the
+ * pointer that it had before its exec.
+ */
 static inline uint64_t arch_thread_pointer(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, thread.uw.tp_value);
