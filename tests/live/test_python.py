@@ -45,6 +45,26 @@ def run_stacks(start, target, environment):
     return run
 
 
+@pytest.fixture
+def record_met(start, target):
+    """Records an interpreter that stacktap has met, however long that takes on a busy machine."""
+
+    def run(python, *arguments, flags=(), env=None):
+        capture = start("--cgroup", target.path, *flags)
+        assert target.run(python, "-B", SHARES, 0.1, env=env).returncode == 0
+        capture.catch_up()
+        outcome = target.run(python, *arguments, env=env)
+        assert outcome.returncode == 0
+        result = capture.stop()
+        return result.labelled("pid", target.started[-1].pid), outcome.stdout, result.stderr
+
+    return run
+
+
+def having(samples, name):
+    return [sample for sample in samples if name in sample.names]
+
+
 def check_stacks(result, told):
     """Every stack that Python told of is there, and there is next to nothing else."""
     last_warm_up_line = STACKS.read_text().splitlines().index("    sys.stdin.readline()")
@@ -79,10 +99,10 @@ def test_stacks_are_whole_and_agree_with_traceback(run_stacks, python):
 
 
 @each_python
-def test_known_shares(record, python):
-    result = record("--", python, "-I", SHARES, 1)
-    spent = json.loads(result.stdout)
-    samples = [s for s in result.samples if spent.keys() & s.names]
+def test_known_shares(record_met, python):
+    samples, printed, _ = record_met(python, "-I", SHARES, 1)
+    spent = json.loads(printed)
+    samples = [s for s in samples if spent.keys() & s.names]
 
     assert sum(s.nanoseconds for s in samples) / 1e9 > 0.8
     for (name, used), nominal in zip(spent.items(), (50, 30, 20), strict=True):
@@ -141,10 +161,9 @@ def test_scripts_that_live_a_moment(start, target, environment):
     assert share(samples, is_right) >= 99
 
 
-def test_code_that_takes_the_place_of_other_code_keeps_its_own_name(record, environment):
+def test_code_that_takes_the_place_of_other_code_keeps_its_own_name(record_met, environment):
     script = """if True:
         import spinner
-        spinner.spin(0.2, 0)
         addresses = set()
         for number in range(100, 200):
             open("/proc/self/comm", "w").write(str(number))
@@ -155,17 +174,17 @@ def test_code_that_takes_the_place_of_other_code_keeps_its_own_name(record, envi
             names[f"f{number}"]()
             names.clear()
         print(len(addresses))"""
-    result = record("--", DEBIAN, "-c", script, env=environment)
-    samples = [s for s in result.having("spin_in_c") if s.labels["thread"].isdigit()]
+    samples, printed, _ = record_met(DEBIAN, "-c", script, env=environment)
+    samples = having(samples, "spin_in_c")
 
-    assert int(result.stdout) < 20 and total(samples) > 200
+    assert int(printed) < 20 and total(samples) > 200
     for sample in samples:
         number = sample.labels["thread"]
         assert python_frames(sample)[1:] in ([], [(f"f{number}", f"{'/dir' * 50}/{number}.py", 1)])
     assert share(samples, python_frames) >= 90
 
 
-def test_past_the_depth_limit_the_leaf_end_is_kept(record, environment):
+def test_past_the_depth_limit_the_leaf_end_is_kept(record_met, environment):
     script = """if True:
         import spinner, sys
         sys.setrecursionlimit(9999)
@@ -173,8 +192,8 @@ def test_past_the_depth_limit_the_leaf_end_is_kept(record, environment):
         def bottom(): spinner.spin(0.3, 0)
         down(900)
         down(5000)"""
-    samples = record("--", DEBIAN, "-c", script, env=environment).having("bottom")
-    shapes = {(s.marker, len(python_frames(s))) for s in samples}
+    samples, _, _ = record_met(DEBIAN, "-c", script, env=environment)
+    shapes = {(s.marker, len(python_frames(s))) for s in having(samples, "bottom")}
 
     assert shapes - {("[incomplete]", 903), ("[incomplete]", 1024)} == {
         (None, 903),
@@ -182,20 +201,19 @@ def test_past_the_depth_limit_the_leaf_end_is_kept(record, environment):
     }
 
 
-def test_any_names_and_sizes(record, environment):
+def test_any_names_and_sizes(record_met, environment):
     script = """if True:
         import spinner
         def run(name, file, padding=0):
             code = compile("x = 1\\n" * padding + "spinner.spin(0.1, 0)", file, "exec")
             exec(code.replace(co_name=name, co_qualname=name))
-        spinner.spin(0.2, 0)
         run("a;\\n\\0\\ud800\\U0001f40d", "caf\\xe9\\udcff.py")
         run("n" * 9999, "f" * 9999)
         run("long", "long.py", 2000)
         run("huge", "huge.py", 20000)"""
-    result = record("--", DEBIAN, "-c", script, env=environment)
+    samples, _, _ = record_met(DEBIAN, "-c", script, env=environment)
 
-    assert {frame for s in result.having("spin_in_c") for frame in python_frames(s)[2:]} == {
+    assert {frame for s in having(samples, "spin_in_c") for frame in python_frames(s)[2:]} == {
         ("a;\n\ufffd\ufffd\U0001f40d", "caf\xe9\\xff.py", 1),
         ("n" * 512, "f" * 1024, 1),
         ("long", "long.py", 2001),
@@ -227,16 +245,57 @@ if "3.13" in PYTHONS:
 
 
 @pytest.mark.parametrize("disguise", DISGUISES.values(), ids=DISGUISES)
-def test_an_unknown_version_or_build_gets_native_stacks_and_one_warning(record, folder, disguise):
+def test_an_unknown_version_or_build_gets_native_stacks_and_a_warning(record_met, folder, disguise):
     python, *change, reason = disguise
     copy = copy_with(python, folder, *change)
     home = os.environ | {"PYTHONHOME": str(python.parents[1])}
-    result = record("--", "sh", "-ec", f"for i in 1 2; do {copy} -B {SHARES} 0.4; done", env=home)
-    (warning,) = [line for line in result.stderr.splitlines() if "warning" in line]
+    samples, _, stderr = record_met(copy, "-B", SHARES, 0.7, env=home)
+    (warning,) = [line for line in stderr.splitlines() if "warning" in line]
 
     assert str(copy) in warning and reason in warning
-    assert not any(map(python_frames, result.samples))
-    assert share(result.having(LOOP), reaches_entry) >= 85
+    assert not any(map(python_frames, samples))
+    assert share(having(samples, LOOP), reaches_entry) >= 85
+
+
+def test_an_interpreter_whose_file_changes_passes_no_c_frames_off_as_whole(start, target, folder):
+    """A change of mode, like an upgrade's unlink, makes it a file that stacktap has not met."""
+    copy = shutil.copy(DEBIAN, folder / "python")
+    script = """if True:
+        import sys, time
+        for _ in sys.stdin:
+            until = time.thread_time() + 0.15
+            while time.thread_time() < until: pass
+            print(flush=True)"""
+    capture = start("--cgroup", target.path)
+    process = target.start(copy, "-Ic", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    for step in range(3):
+        if step:
+            os.chmod(copy, 0o755)
+        os.write(process.stdin.fileno(), b"\n")
+        process.stdout.readline()
+        capture.catch_up()
+    result = capture.stop()
+
+    assert total(result.having("PyEval_EvalCode")) > 300
+    assert all(python_frames(s) or s.marker for s in result.having(LOOP))
+    assert "warning" not in result.stderr
+
+
+@pytest.mark.parametrize("mode", ["off-cpu", "wall"])
+def test_waits_have_python_frames(record_met, mode):
+    script = "import time\ndef nap(): time.sleep(0.01)\nfor _ in range(20): nap()"
+    samples, _, _ = record_met(DEBIAN, "-I", "-c", script, flags=["--mode", mode])
+    expected = [("<module>", "<string>", 3), ("nap", "<string>", 2)]
+    naps = [s for s in samples if python_frames(s) == expected and reaches_entry(s)]
+
+    assert sum(s.nanoseconds for s in naps) / 1e9 > 0.15
+
+
+def test_max_samples_ends_a_capture_of_another_language(start, target, twins):
+    capture = start("--cgroup", target.path, "--language", "python", "--max-samples", 100)
+    target.start(twins[0], PATIENCE)
+
+    assert not capture.finish().samples
 
 
 def test_language_chooses_samples(start, target, workload):
@@ -244,6 +303,9 @@ def test_language_chooses_samples(start, target, workload):
         name: start("--cgroup", target.path, "--language", name)
         for name in ("native", "python", "jit,native", "jit")
     }
+    target.run(DEBIAN, "-I", SHARES, 0.05)
+    for capture in captures.values():
+        capture.catch_up()
     target.run(DEBIAN, "-I", SHARES, 0.3)
     target.run(workload("twin", "-no-pie", "-DNAME=alpha_work", name="alpha"), 0.3)
     target.run("node", WORKLOADS / "shares.js", 0.3)

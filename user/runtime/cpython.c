@@ -173,7 +173,7 @@ static void note_failure(struct cpython *cpython, uint32_t id, const struct runt
 	struct interpreter *interpreter = find(cpython, id);
 
 	if (!interpreter || interpreter->has_worked || !sample->interpreted ||
-	    ++interpreter->failures < MAX_FAILURES)
+	    has_frames(sample->interpreted) || ++interpreter->failures < MAX_FAILURES)
 		return;
 	forget_in_kernel(cpython, id);
 	warn_once(cpython, interpreter->path, "its structures are not those of its version");
@@ -185,9 +185,11 @@ static int weave(void *self, const struct runtime_sample *sample, struct woven_s
 	struct cpython *cpython = self;
 	const struct interpreted_stack *python = sample->interpreted;
 	struct interpreter *interpreter = has_frames(python) ? find(cpython, python->file) : NULL;
+	uint32_t loop = running_loop(cpython, sample);
 
-	if (!interpreter) {
-		note_failure(cpython, running_loop(cpython, sample), sample);
+	/* A walk that stopped short can have recalled the interpreter by an id that it has lost. */
+	if (!interpreter || (loop && loop != python->file)) {
+		note_failure(cpython, loop, sample);
 		stack->status = stack->status == STACK_WHOLE ? STACK_INCOMPLETE : stack->status;
 		return 0;
 	}
