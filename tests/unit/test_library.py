@@ -18,6 +18,7 @@ from support.library import (
     SHARED,
     THREAD,
     WITH_ARCHIVE,
+    WITH_DLOPEN,
     WITH_SHARED,
     key_map,
     process_contexts,
@@ -105,6 +106,10 @@ def fork_with_a_label():
 
 def test_child_of_a_fork_has_a_context_of_its_own():
     assert apart(fork_with_a_label) == 0
+
+
+def test_any_child_can_set_labels_even_from_an_earlier_fork_handler(tmp_path):
+    output(compile_workload("labelled", tmp_path / "labelled", *WITH_DLOPEN), "hurry")
 
 
 def share_with_sdk(path, sdk_is_first):

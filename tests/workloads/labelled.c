@@ -172,6 +172,41 @@ static void *call_in_silence(void *unused)
 	_exit(!!unused);
 }
 
+static void *keep_changing(void *unused)
+{
+	for (;;)
+		set_letters(STACKTAP_PROCESS, "shared", 24);
+	return unused;
+}
+
+static void set_in_child(void)
+{
+	check(label_set(STACKTAP_PROCESS, "child", "yes"));
+}
+
+/* The lock is often held, and half of the children get no help from the library's handler. */
+static void fork_in_a_hurry(void)
+{
+	pthread_t thread;
+	int status;
+
+	check(pthread_create(&thread, NULL, keep_changing, NULL));
+	for (int i = 0; i < 20; i++) {
+		if (!(i % 2 ? fork() : _Fork())) {
+			set_in_child();
+			_exit(0);
+		}
+		check(wait(&status) < 0 || status);
+	}
+}
+
+FRAME void nap(void)
+{
+	for (int i = 0; i < 20; i++)
+		usleep(5000);
+	NO_TAIL_CALL();
+}
+
 static void load(void)
 {
 #ifdef LIBRARY
@@ -198,6 +233,8 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(mode, "late"))
 		after_exec();
+	if (!strcmp(mode, "hurry"))
+		check(pthread_atfork(NULL, NULL, set_in_child));
 	load();
 	if (!strcmp(mode, "silent"))
 		return pthread_create(&thread, NULL, call_in_silence, NULL) ?: pause();
@@ -211,6 +248,12 @@ int main(int argc, char **argv)
 		stay();
 	} else if (!strcmp(mode, "fork")) {
 		fork_and_exec();
+	} else if (!strcmp(mode, "hurry")) {
+		fork_in_a_hurry();
+	} else if (!strcmp(mode, "nap")) {
+		check(label_set(STACKTAP_THREAD, "state", "own"));
+		nap();
+		with_own();
 	} else if (!strcmp(mode, "tear")) {
 		on_threads(tear);
 	} else if (!strcmp(mode, "unique")) {
@@ -218,6 +261,7 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "usurp")) {
 		usurp();
 	} else {
+		prctl(PR_SET_NAME, "ready");
 		with_own();
 	}
 	return 0;

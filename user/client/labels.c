@@ -3,7 +3,8 @@
  * Labels, in the layout of bpf/label_layout.h. All system calls are made when the library loads.
  *
  * No block is changed while it is current. A reader that interrupts a thread therefore finds whole
- * labels at any instruction, and one on another CPU can tell if it was overtaken.
+ * labels at any instruction, and one on another CPU can tell if it was overtaken. The same goes for
+ * the child of a fork, so no lock is held across one, and nobody waits for it to finish.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,7 +21,7 @@
 /* Half of them stay empty, so that searches are short. */
 #define KEY_SLOTS (2 * STACKTAP_KEYS_MAX)
 
-/* The lock is held for nanoseconds. Only if its holder has lost the CPU is it worth sleeping. */
+/* A lock is held for nanoseconds. Only if its holder has lost the CPU is it worth sleeping. */
 #define LOCK_TRIES 10000
 
 _Static_assert(STACKTAP_LABEL_BYTES_MAX + STACKTAP_LABELS_MAX * ENTRY_HEAD <=
@@ -41,33 +42,50 @@ struct change {
 	const char *value;
 };
 
+/* In the order in which they are taken. Zeroed, they are free. */
+struct locks {
+	pthread_mutex_t keys, process;
+};
+
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for new keys and process labels */
+static struct locks *locks;
 static struct directory *directory;
 static struct key_slot key_slots[KEY_SLOTS];
-static unsigned int key_count;
 static __thread struct thread_labels thread_labels;
 
-static void take_lock(void)
+static void take_lock(pthread_mutex_t *lock)
 {
 	for (int i = 0; i < LOCK_TRIES; i++)
-		if (!pthread_mutex_trylock(&lock))
+		if (!pthread_mutex_trylock(lock))
 			return;
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(lock);
 }
 
-static void drop_lock(void)
+static struct label_block *process_block(uint64_t ahead)
 {
-	pthread_mutex_unlock(&lock);
+	return &directory->process[(directory->head.changes + ahead) % PROCESS_BLOCKS];
 }
 
-/* The child has a copy of the directory, but none of the process context. */
+/* @size is less than a page. */
+static void touch(const volatile void *memory, size_t size)
+{
+	(void)((const volatile char *)memory)[0];
+	(void)((const volatile char *)memory)[size - 1];
+}
+
+/*
+ * The child has a copy of the directory, but none of the process context. On some arm64 processors
+ * its first use of any page is a fault, which a profiler cannot take.
+ */
 static void after_fork_in_child(void)
 {
 	int saved_errno = errno;
 
-	stacktap_otel_publish();
-	drop_lock();
+	*locks = (struct locks){};
+	stacktap_otel_publish(directory);
+	touch(process_block(0), sizeof(struct label_block));
+	if (!directory->head.threads.module)
+		touch(&thread_labels, sizeof(thread_labels));
 	errno = saved_errno;
 }
 
@@ -80,17 +98,22 @@ static void set_up(void)
 {
 	/* Where a sandbox forbids named memory, the calls still behave, though nobody can look. */
 	static struct directory unseen;
+	static struct locks unwiped;
 	int saved_errno = errno;
+
+	/* A child can get here before our handler does, or without it, as after _Fork(). */
+	locks = stacktap_map_wiped(sizeof(*locks)) ?: &unwiped;
 
 	/* The advice sets it apart from other mappings by a flag, which is quicker than a name. */
 	directory =
 		stacktap_map_named(DIRECTORY_NAME, sizeof(*directory), MADV_DONTDUMP) ?: &unseen;
 	directory->head.version = DIRECTORY_VERSION;
 	directory->head.threads = stacktap_tls_place(locate_thread_labels);
-	stacktap_otel_publish();
+	stacktap_tls_reveal();
+	stacktap_otel_publish(directory);
 	__atomic_store_n(&directory->head.signature, signature_of(DIRECTORY_NAME),
 			 __ATOMIC_RELEASE);
-	pthread_atfork(take_lock, drop_lock, after_fork_in_child);
+	pthread_atfork(NULL, NULL, after_fork_in_child);
 	errno = saved_errno;
 }
 
@@ -119,17 +142,27 @@ static int find_key(const char *key, struct key_slot **slot)
 	}
 }
 
-/* Under the lock. The key's index is the number of keys before it. */
-static int add_key(struct key_slot *slot, const char *key, uint8_t length)
+/* The directory has the only count, so that a fork cannot fall between two that differ. */
+static unsigned int count_keys(void)
+{
+	unsigned int count = 0;
+
+	for (size_t at = 0; at < directory->head.keys_size; at += strlen(directory->keys + at) + 1)
+		count++;
+	return count;
+}
+
+/* Under the lock for keys. @index is the number of keys so far. */
+static int add_key(struct key_slot *slot, const char *key, uint8_t length, uint8_t index)
 {
 	uint32_t size = directory->head.keys_size;
 
-	if (key_count == STACKTAP_KEYS_MAX)
+	if (index == STACKTAP_KEYS_MAX)
 		return -ENOSPC;
 	memcpy(directory->keys + size, key, length + 1);
 	__atomic_store_n(&directory->head.keys_size, size + length + 1, __ATOMIC_RELEASE);
 	stacktap_otel_add_key(key, length);
-	slot->index = key_count++;
+	slot->index = index;
 	atomic_store_explicit(&slot->text, directory->keys + size, memory_order_release);
 	return 0;
 }
@@ -175,12 +208,7 @@ static int change_thread(struct change change)
 	return 0;
 }
 
-static struct label_block *process_block(uint64_t ahead)
-{
-	return &directory->process[(directory->head.changes + ahead) % PROCESS_BLOCKS];
-}
-
-/* Under the lock. */
+/* Under the lock for the process's labels. */
 static int change_process(struct change change)
 {
 	int err = rewrite(process_block(0), process_block(1), change);
@@ -195,11 +223,11 @@ static int apply(enum stacktap_scope scope, struct change change)
 {
 	if (scope == STACKTAP_THREAD)
 		return change_thread(change);
-	take_lock();
+	take_lock(&locks->process);
 
 	int err = change_process(change);
 
-	drop_lock();
+	pthread_mutex_unlock(&locks->process);
 	return err;
 }
 
@@ -214,20 +242,24 @@ static int apply_with_new_key(enum stacktap_scope scope, const char *key, struct
 	if (length < 0)
 		return length;
 	start();
-	take_lock();
+	take_lock(&locks->keys);
+	if (!is_thread)
+		take_lock(&locks->process);
 
 	/* Another thread may just have added it. */
 	bool is_new = find_key(key, &slot) < 0;
 
-	change.index = is_new ? key_count : slot->index;
+	change.index = is_new ? count_keys() : slot->index;
 
 	int err = rewrite(is_thread ? thread_labels.current : process_block(0), &trial, change);
 
 	if (!err && is_new)
-		err = add_key(slot, key, length);
+		err = add_key(slot, key, length, change.index);
 	if (!err)
 		err = is_thread ? change_thread(change) : change_process(change);
-	drop_lock();
+	if (!is_thread)
+		pthread_mutex_unlock(&locks->process);
+	pthread_mutex_unlock(&locks->keys);
 	return err;
 }
 

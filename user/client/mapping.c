@@ -60,6 +60,18 @@ void *stacktap_map_named(const char *name, size_t size, int advice)
 	return NULL;
 }
 
+void *stacktap_map_wiped(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	if (!madvise(memory, size, MADV_WIPEONFORK))
+		return memory;
+	munmap(memory, size);
+	return NULL;
+}
+
 bool stacktap_is_mapped(const char *name)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");

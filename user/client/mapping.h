@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Memory that a reader outside the process can find by its name. */
+/* The library's own mappings, which a reader outside the process can find by their names. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,5 +7,8 @@
 
 /* Zeroed and private, with @advice given to madvise(). NULL if it cannot be had, or not named. */
 void *stacktap_map_named(const char *name, size_t size, int advice);
+
+/* Zeroed, and zeroed again in every child. NULL if it cannot be had. */
+void *stacktap_map_wiped(size_t size);
 
 bool stacktap_is_mapped(const char *name);

@@ -21,9 +21,9 @@ static __thread void *own_variable;
 extern __thread void *otel_thread_ctx_v1
 	__attribute__((weak, alias("own_variable"), visibility("default")));
 
-static struct otel_process *context;
+/* A child inherits neither the context nor this pointer to it, however it was made. */
+static struct otel_process **published;
 static atomic_bool has_given_way;
-static bool has_begun;
 
 static uint8_t payload[PAYLOAD_SIZE];
 static uint32_t payload_size;
@@ -61,8 +61,12 @@ static void put_value(uint8_t number, const char *text, size_t length)
 	close_field(value);
 }
 
-static void begin_payload(void)
+static void write_payload(const struct directory *directory)
 {
+	const char *keys = directory->keys;
+
+	payload_size = 0;
+
 	uint32_t schema = open_field(OTEL_CONTEXT_ATTRIBUTES);
 
 	put_text(OTEL_ATTRIBUTE_KEY, OTEL_SCHEMA_KEY, strlen(OTEL_SCHEMA_KEY));
@@ -73,9 +77,11 @@ static void begin_payload(void)
 	put_text(OTEL_ATTRIBUTE_KEY, OTEL_KEY_MAP_KEY, strlen(OTEL_KEY_MAP_KEY));
 	open_fields[1] = open_field(OTEL_ATTRIBUTE_VALUE);
 	open_fields[2] = open_field(OTEL_VALUE_ARRAY);
+	for (const char *key = keys; key < keys + directory->head.keys_size; key += strlen(key) + 1)
+		put_value(OTEL_ARRAY_VALUES, key, strlen(key));
 }
 
-static void finish_update(uint64_t time)
+static void finish_update(struct otel_process *context, uint64_t time)
 {
 	for (size_t i = 0; i < sizeof(open_fields) / sizeof(open_fields[0]); i++)
 		close_field(open_fields[i]);
@@ -90,21 +96,23 @@ static bool sdk_is_present(void)
 	return winner != &own_variable || stacktap_is_mapped(OTEL_NAME);
 }
 
-void stacktap_otel_publish(void)
+void stacktap_otel_publish(const struct directory *directory)
 {
+	static struct otel_process *unwiped;
 	struct timespec now;
 
-	if (!has_begun) {
-		has_begun = true;
+	if (!published) {
+		published = stacktap_map_wiped(sizeof(void *)) ?: &unwiped;
 		has_given_way = sdk_is_present();
-		begin_payload();
 	}
+	write_payload(directory);
 
 	struct signed_process *mapped =
 		has_given_way ? NULL :
 				stacktap_map_named(OTEL_NAME, sizeof(*mapped), MADV_DONTFORK);
+	struct otel_process *context = mapped ? &mapped->otel : NULL;
 
-	context = mapped ? &mapped->otel : NULL;
+	*published = context;
 	if (!mapped)
 		return;
 	mapped->library = signature_of(DIRECTORY_NAME);
@@ -113,7 +121,7 @@ void stacktap_otel_publish(void)
 					  .version = OTEL_VERSION,
 					  .payload = (uintptr_t)payload };
 	clock_gettime(CLOCK_BOOTTIME, &now);
-	finish_update(now.tv_sec * UINT64_C(1000000000) + now.tv_nsec);
+	finish_update(context, now.tv_sec * UINT64_C(1000000000) + now.tv_nsec);
 }
 
 /*
@@ -122,13 +130,15 @@ void stacktap_otel_publish(void)
  */
 void stacktap_otel_add_key(const char *key, uint8_t length)
 {
+	struct otel_process *context = *published;
+
 	if (!context)
 		return;
 
 	uint64_t time = __atomic_exchange_n(&context->published_at, 0, __ATOMIC_SEQ_CST);
 
 	put_value(OTEL_ARRAY_VALUES, key, length);
-	finish_update(time + 1);
+	finish_update(context, time + 1);
 }
 
 void stacktap_otel_show(struct thread_labels *labels)
@@ -140,8 +150,8 @@ void stacktap_otel_show(struct thread_labels *labels)
 	/* An SDK that came later has bound to our variable. Readers skip an unsigned context. */
 	if (shown && !is_ours && !has_given_way) {
 		has_given_way = true;
-		if (context)
-			__atomic_store_n(&context->signature, 0, __ATOMIC_SEQ_CST);
+		if (*published)
+			__atomic_store_n(&(*published)->signature, 0, __ATOMIC_SEQ_CST);
 	}
 	if (!has_given_way)
 		*variable = labels->current;

@@ -2,6 +2,18 @@
 #include "user/client/tls_place.h"
 
 #include <link.h>
+#include <sys/resource.h>
+#include <time.h>
+
+/* On arm64 a program sets its thread pointer itself, and the kernel notes it at a context switch.
+ */
+#ifdef __aarch64__
+#define MAX_NAPS 8
+#else
+#define MAX_NAPS 0
+#endif
+
+#define FIRST_NAP_NS 10000L
 
 struct module {
 	size_t id;
@@ -43,4 +55,24 @@ struct tls_place stacktap_tls_place(void *(*locate)(void))
 	if (!before.block && after.block)
 		return (struct tls_place){ after.id, variable - after.block };
 	return (struct tls_place){ 0, variable - (char *)__builtin_thread_pointer() };
+}
+
+static long count_switches(void)
+{
+	struct rusage usage = {};
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* A short nap can be over before the thread has left its CPU. */
+void stacktap_tls_reveal(void)
+{
+	for (int i = 0; i < MAX_NAPS; i++) {
+		long before = count_switches();
+
+		nanosleep(&(struct timespec){ .tv_nsec = FIRST_NAP_NS << i }, NULL);
+		if (count_switches() != before)
+			return;
+	}
 }

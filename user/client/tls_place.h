@@ -8,3 +8,6 @@
  * must be called before this thread has used any of the library's thread-local variables.
  */
 struct tls_place stacktap_tls_place(void *(*locate)(void));
+
+/* Sees to it that the kernel knows the calling thread's pointer. It may sleep for a moment. */
+void stacktap_tls_reveal(void);
