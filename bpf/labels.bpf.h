@@ -9,7 +9,7 @@
 #include "bpf/publishers.bpf.h"
 
 /* For labels that another CPU is changing. */
-#define PROCESS_TRIES 3
+#define PROCESS_TRIES 6
 
 /* Most lists of keys fit in this. */
 #define SMALL_KEYS_SIZE 1024
@@ -254,9 +254,15 @@ GLOBAL int announce_labels(struct sample *sample, struct label_reader *reader)
 	return 0;
 }
 
+/* The workers of io_uring and vhost keep the thread pointer of whichever thread made them. */
+static inline uint64_t own_thread_pointer(struct task_struct *task)
+{
+	return task->flags & (PF_IO_WORKER | PF_USER_WORKER) ? 0 : arch_thread_pointer(task);
+}
+
 static inline void start_reading(struct label_reader *reader, struct task_struct *task)
 {
-	reader->thread_pointer = arch_thread_pointer(task);
+	reader->thread_pointer = own_thread_pointer(task);
 	reader->secrets_start = task->mm->start_stack;
 	reader->secrets_end = task->mm->env_end;
 	reader->library_labels = reader->used = 0;

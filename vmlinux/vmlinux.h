@@ -9,12 +9,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define PF_KTHREAD  0x00200000
-#define TASK_DEAD   0x00000080
-#define VM_EXEC	    0x00000004
-#define VM_DONTCOPY 0x00020000
-#define VM_DONTDUMP 0x04000000
-#define VM_MAYSHARE 0x00000080
+#define PF_IO_WORKER   0x00000010
+#define PF_USER_WORKER 0x00004000 /* since Linux 6.4, and unused in 6.1 */
+#define PF_KTHREAD     0x00200000
+#define TASK_DEAD      0x00000080
+#define VM_EXEC	       0x00000004
+#define VM_DONTCOPY    0x00020000
+#define VM_DONTDUMP    0x04000000
+#define VM_MAYSHARE    0x00000080
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

@@ -51,12 +51,12 @@ def test_each_thread_has_its_own_labels_over_those_of_the_process(record, worklo
 def test_stripped_program_has_labels_from_its_first_sample(record, workload):
     program = workload("labelled", "-static", "-s", *WITH_ARCHIVE)
     script = f"for i in $(seq 30); do {program} once 0.01; done"
-    samples = record("--", "sh", "-c", script).labelled("process", "labelled")
+    samples = record("--", "sh", "-c", script).labelled("process", "ready")
 
     # One sample late in each run would be a tenth of them.
     working = [s for s in samples if not s.kernel and not s.marker]
     assert total(working) >= 100
-    assert share(working, lambda s: published(s) == OF_MAIN) >= 96
+    assert share(working, lambda s: published(s) == OF_MAIN) >= 99
 
 
 @pytest.mark.parametrize("mappings", [0, 5000])
@@ -78,6 +78,17 @@ def test_labels_last_through_fork_and_end_at_exec(record, labelled):
     assert_labels(result.having("in_child"), OF_MAIN | {"service": "child", "new": "key"})
     assert_labels(result.having("after_exec"), {})
     assert_labels(result.having("in_parent"), OF_MAIN)
+
+
+@pytest.mark.parametrize("mode", ["off-cpu", "wall"])
+def test_waits_have_the_labels_of_their_thread(record, labelled, mode):
+    result = record("--mode", mode, "--", labelled, "nap", 0.05)
+    naps = result.having("nap")
+    states = {"own"} if mode == "off-cpu" else {"running", "runnable", "sleeping", "io"}
+    assert sum(s.nanoseconds for s in naps) >= 0.05e9
+    for sample in naps + result.having("with_own"):
+        labels = published(sample)
+        assert labels.pop("state") in states and labels == OF_MAIN
 
 
 def test_no_sample_sees_half_a_label(record, labelled):
