@@ -76,6 +76,15 @@ def test_bad_row_is_named_by_file_and_line(row, complaint, tmp_path):
     assert re.fullmatch(f".*m.csv: line 7: .*{complaint}.*\n", outcome.stderr)
 
 
+@pytest.mark.parametrize(("spell", "place"), [(str, 1), ("{:.11E}".format, 5)])
+def test_row_of_totals_is_no_mark(spell, place):
+    totals = [spell(sum(c)) if isinstance(c[0], int) else "Sum" for c in zip(*MARKS, strict=True)]
+    outcome = run_report("--marks", "-", input=marks_text([*ROWS[:place], totals, *ROWS[place:]]))
+    line = 1 + marks_text(ROWS[:place]).count("\n")
+    assert (outcome.returncode, outcome.stdout) == (1, "")
+    assert re.search(f"line {line}: .* total ", outcome.stderr)
+
+
 @pytest.mark.parametrize("text", ["", "\n", "name,time\n", marks_text(MARKS)])
 def test_bad_header_is_refused(text):
     outcome = run_report("--marks", "-", input=text)

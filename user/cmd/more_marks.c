@@ -1,7 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/cmd/more_marks.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/atomic_file.h"
+#include "base/clock.h"
 #include "base/log.h"
+
+/* No signal ends the wait, and the holder could be flock(1), waiting for us. */
+#define LOCK_PATIENCE (60 * NSEC_PER_SEC)
+#define LOCK_RETRY_US 10000
 
 static int load(const char *path, mark_list *marks)
 {
@@ -28,6 +38,40 @@ int more_marks_check(const char *path)
 	CLEANUP(marks_deinit) mark_list marks = {};
 
 	return load(path, &marks);
+}
+
+static int write_no_marks(FILE *stream, const void *unused)
+{
+	(void)unused;
+	return marks_write(stream, &(mark_list){});
+}
+
+static bool is_still_at(int fd, const char *path)
+{
+	struct stat held, named;
+
+	return !fstat(fd, &held) && !stat(path, &named) && held.st_dev == named.st_dev &&
+	       held.st_ino == named.st_ino;
+}
+
+/* A holder replaces the file, so the lock on one that has lost its name is worth nothing. */
+int more_marks_lock(const char *path)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE;
+
+	atomic_file_create(path, write_no_marks, NULL);
+	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
+		AUTO_CLOSE int fd = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		int err = fd < 0 || flock(fd, LOCK_EX | LOCK_NB) ? errno : 0;
+
+		if (err && err != EWOULDBLOCK)
+			return -1;
+		if (!err && is_still_at(fd, path))
+			return take_fd(&fd);
+		usleep(LOCK_RETRY_US);
+	}
+	log_warning("'%s' stays locked by another process; adding to it all the same", path);
+	return -1;
 }
 
 /* Whether it is among the first @count of @marks, which are sorted. */

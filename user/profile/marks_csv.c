@@ -2,6 +2,7 @@
 #include "user/profile/marks_csv.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "user/profile/sheet_number.h"
 
@@ -22,14 +23,18 @@ enum column {
 /* The longest mark is 6 KiB, with every byte escaped. */
 #define MAX_ROW_SIZE (64 * KIB)
 
+/* A spreadsheet's sum is this close, with the 12 digits that a number must have kept. */
+#define SHEET_ERROR 1e-11
+
 static bool needs_guard(const char *text)
 {
 	return *text && strchr("=+-@\t\r'", *text);
 }
 
+/* A spreadsheet may also split at a semicolon or a tab, and run what follows as a formula. */
 static void write_text(FILE *stream, const char *text)
 {
-	const char *quote = strpbrk(text, ",\"\r\n") ? "\"" : "";
+	const char *quote = strpbrk(text, ",;\t\"\r\n") ? "\"" : "";
 
 	fprintf(stream, "%s%s", quote, needs_guard(text) ? "'" : "");
 	for (; *text; text++) {
@@ -53,6 +58,12 @@ int marks_write(FILE *stream, const mark_list *marks)
 	return stream_error(stream);
 }
 
+/* Of the rows so far. No moment is the sum of several others by both clocks, but a total is. */
+struct sums {
+	size_t rows, latest_line;
+	double wall, steady, latest_wall, latest_steady;
+};
+
 struct reader {
 	FILE *stream;
 	struct read_error *error;
@@ -63,6 +74,7 @@ struct reader {
 	size_t starts[COLUMNS], cells;
 	size_t places[COLUMNS]; /* of each column among them, as the header has it */
 	size_t used;		/* the cells up to the last that is not empty */
+	struct sums sums;
 };
 
 #define bad_row(reader, format, ...) \
@@ -205,7 +217,35 @@ static int read_number(const struct reader *reader, enum column column, uint64_t
 	return 0;
 }
 
-static int take_row(const struct reader *reader, mark_list *marks)
+static void add_up(struct sums *sums, double wall, double steady, size_t line)
+{
+	sums->rows++;
+	sums->wall += wall;
+	sums->steady += steady;
+	if (wall > sums->latest_wall) {
+		sums->latest_wall = wall;
+		sums->latest_steady = steady;
+		sums->latest_line = line;
+	}
+}
+
+static bool is_half_of(double part, double sum)
+{
+	return fabs(sum - 2 * part) < sum * SHEET_ERROR;
+}
+
+static int refuse_total(struct reader *reader)
+{
+	const struct sums *sums = &reader->sums;
+
+	if (sums->rows < 3 || !is_half_of(sums->latest_wall, sums->wall) ||
+	    !is_half_of(sums->latest_steady, sums->steady))
+		return 0;
+	reader->row_line = sums->latest_line;
+	return bad_row(reader, "this is the total of the other rows, not a mark; remove it");
+}
+
+static int take_row(struct reader *reader, mark_list *marks)
 {
 	uint64_t numbers[COLUMNS] = {};
 
@@ -215,6 +255,8 @@ static int take_row(const struct reader *reader, mark_list *marks)
 		if (column != NAME && column != METADATA &&
 		    read_number(reader, column, &numbers[column]))
 			return -EBADMSG;
+	add_up(&reader->sums, (double)numbers[WALL_TIME], (double)numbers[STEADY_TIME],
+	       reader->row_line);
 	return marks_add(marks,
 			 &(struct mark){ text_cell(reader, NAME), text_cell(reader, METADATA),
 					 numbers[WALL_TIME], numbers[STEADY_TIME], numbers[VM],
@@ -233,5 +275,5 @@ int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
 	while (!err && !feof(stream) && !ferror(stream))
 		err = read_row(&reader) ?: reader.used ? take_row(&reader, marks) : 0;
 	vector_deinit(&reader.text);
-	return ferror(stream) ? bad_row(&reader, "%m") : err;
+	return ferror(stream) ? bad_row(&reader, "%m") : err ?: refuse_total(&reader);
 }
