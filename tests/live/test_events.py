@@ -1,7 +1,9 @@
 """Marks, past labels, notes and the timeline, from programs that use libstacktap."""
 
 import csv
+import fcntl
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -13,10 +15,10 @@ from support.agent import Agent, Control, read_windows
 from support.harness import BUILD, ROOT, STACKTAP, assert_one_line, compile_workload, wait_until
 from support.pprof import share, total
 from support.receiver import Receiver
+from support.timelines import HEADER, mark, write_marks
 
 pytestmark = pytest.mark.names_only
 
-HEADER = ["name", "wall_time_us", "steady_time_ns", "vm_kb", "rss_kb", "metadata", "pid", "tid"]
 SHARED = ("-Wl,--no-as-needed", f"-L{BUILD}", "-lstacktap", "-Wl,-rpath,$ORIGIN")
 ARCHIVE = ("-Wl,-u,stacktap_mark,-u,stacktap_label_set", str(BUILD / "libstacktap.a"))
 
@@ -201,6 +203,22 @@ def test_file_outside_the_target_gets_no_probe(start, cgroup, target, eventful):
     capture.stop()
 
 
+def test_file_is_not_overwritten_until_its_probe_is_gone(start, cgroup, target, eventful, folder):
+    puppet, ctl = Puppet(target, eventful), Control(folder / "control")
+    capture = start("--cgroup", target.path, "--timeline", "--control", ctl.path)
+    library = folder / "libstacktap.so.1"
+
+    # This changes nothing, so the probe comes back.
+    open(library, "r+b").close()
+    wait_until(puppet)
+
+    puppet.end()
+    ctl("pause")
+    shutil.copy(BUILD / library.name, library)
+    assert not Puppet(cgroup, eventful)()
+    capture.stop()
+
+
 def test_past_labels_follow_the_programs_own_clock(start, target, eventful):
     puppet = Puppet(target, "unshare", "-fT", "--monotonic=-5", eventful)
     capture = start("--cgroup", target.path, "--timeline")
@@ -272,6 +290,39 @@ def test_ctl_marks_snapshots_and_appends(record, start, target, eventful, marks,
 
     record("--marks", marks, "--", "true")
     assert not rows(marks)
+
+
+def test_any_text_goes_to_pythons_csv_and_back(record, marks):
+    rng = random.Random(3)
+
+    def cell():
+        text = "".join(rng.choices("a,;\"\r\n\t=+-@' é\\", k=rng.randint(1, 6)))
+        return "'" + text if text[0] in "=+-@\t\r'" else text
+
+    sent = [mark(cell(), i, cell()) for i in range(1000)]
+    write_marks(marks, *sent[::-1])
+    for _ in range(2):
+        record("--marks", marks, "--marks-append", "--", "true")
+        assert [list(row.values()) for row in rows(marks)] == sent
+
+
+def test_append_waits_its_turn(start, eventful, marks, folder):
+    with open(write_marks(marks)) as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        capture = start("--marks", marks, "--marks-append", "--", eventful, "phases")
+        wait_until((capture.folder / "stats").exists)
+        capture.catch_up()
+        write_marks(folder / "next", mark("other run", 0)).rename(marks)
+    capture.finish()
+    assert sorted(names(marks)) == ["begin", "halfway through", "other run"]
+
+
+@pytest.mark.parametrize("mode", ["off-cpu", "wall"])
+def test_marks_are_heard_in_other_modes(record, eventful, marks, mode):
+    result = record("--mode", mode, "--marks", marks, "--", eventful, "threads")
+    check_four_threads(rows(marks))
+    assert result.profile.sample_types[1] == mode.replace("-", "_") + "/nanoseconds"
+    assert any(sample.nanoseconds for sample in result.samples)
 
 
 @pytest.fixture

@@ -243,8 +243,10 @@ static int on_due(void *context, short revents)
 	err = err ?: capture_poll(recorder->capture);
 	err = err ?: take_slices(recorder, capture_take);
 
+	/* Probes stay in their files during a pause, and someone may be waiting to write one. */
 	recorder->source.deadline = LOOP_NEVER;
-	if (recorder->unsettled || capture_is_running(recorder->capture))
+	if (recorder->unsettled || recorder->options.wants_events ||
+	    capture_is_running(recorder->capture))
 		recorder->source.deadline = clock_ns(CLOCK_MONOTONIC) + CAPTURE_POLL_INTERVAL;
 	if (!err)
 		deliver(recorder);

@@ -13,7 +13,7 @@
 #include "user/capture/filter_guess.h"
 #include "user/process/file_ref.h"
 
-/* Each of these takes two descriptors, and each of the next one. */
+/* Each of these takes three descriptors, and each of the next one. */
 #define MAX_PROBED  128
 #define MAX_WAITING 32
 
@@ -24,13 +24,17 @@
 #define PREPARE_TIME (20 * NSEC_PER_SEC)
 #define POLL_TIME    (5 * NSEC_PER_MSEC)
 
+/* A file that was opened for writing may still be in use afterwards. The wait for that doubles. */
+#define MIN_RETRY (100 * NSEC_PER_MSEC)
+#define MAX_RETRY (60 * NSEC_PER_SEC)
+
 struct candidate {
 	int fd; /* O_PATH */
 	struct file_status status;
 	uint32_t user; /* a process that has had it mapped, or 0 to keep it for good */
 	char name[NAME_MAX + 1];
 
-	int link;
+	struct event_probe probe;
 	bool is_seen;	  /* since the last sweep */
 	bool is_doubtful; /* so it goes, unless the scan that is under way finds a user */
 };
@@ -46,6 +50,7 @@ struct event_files {
 
 	id_list processes; /* whose mappings are to be read */
 	struct hashmap tasks, in_this_scan;
+	uint64_t rescan_at, retry; /* 0 for none; the last wait */
 	int bell;
 	bool warned;
 };
@@ -212,29 +217,45 @@ static const char *explain(int error)
 {
 	if (error == -EACCES || error == -EPERM)
 		return "this kernel wants CAP_SYS_ADMIN for uprobes, so run with sudo";
+	if (error == -ETXTBSY)
+		return "it is open for writing; close it";
 	if (error == -ENOSPC)
 		return "too many files have libstacktap in them; narrow the target";
 	return error == -ETIMEDOUT ? "its file system does not answer" : strerror(-error);
 }
 
+static void look_again_later(struct event_files *files)
+{
+	if (files->rescan_at)
+		return;
+	files->retry = MIN(MAX(2 * files->retry, MIN_RETRY), MAX_RETRY);
+	files->rescan_at = clock_ns(CLOCK_MONOTONIC) + files->retry;
+}
+
 static void take_answer(struct event_files *files)
 {
 	struct candidate file = files->waiting.items[0];
+	int err = prober_poll(&files->prober, &file.probe);
 
-	file.link = prober_poll(&files->prober);
-	if (file.link == -EAGAIN)
+	if (err == -EAGAIN)
 		return;
 	vector_move(files->waiting.items, &files->waiting.count, sizeof(file), 0, 1, NULL, 0);
-	if (file.link >= 0 &&
-	    (files->probed.count == MAX_PROBED || vector_push(&files->probed, file))) {
-		probe_remove(file.link);
-		file.link = -ENOSPC;
+	if (!err && (files->probed.count == MAX_PROBED || vector_push(&files->probed, file))) {
+		prober_remove(&files->prober, file.probe);
+		err = -ENOSPC;
 	}
-	if (file.link < 0)
+	if (err)
 		close(file.fd);
-	if (file.link < 0 && file.link != -ENODATA && !files->warned) {
+	if (err == -ETXTBSY) {
+		hashmap_remove(&files->looked_at, hash_file(&file) >> 1);
+		look_again_later(files);
+	}
+
+	bool is_quiet = err == -ENODATA || (err == -ETXTBSY && files->retry < NSEC_PER_SEC);
+
+	if (err && !is_quiet && !files->warned) {
 		log_warning("cannot listen for marks and other events in %s: %s", file.name,
-			    explain(file.link));
+			    explain(err));
 		files->warned = true;
 	}
 	if (files->waiting.count)
@@ -245,17 +266,33 @@ static void let_go(struct event_files *files, struct candidate *file)
 {
 	hashmap_remove(&files->looked_at, hash_file(file) >> 1);
 	close(file->fd);
-	probe_remove(file->link);
+	prober_remove(&files->prober, file->probe);
 	*file = files->probed.items[--files->probed.count];
 }
 
-/* A probe goes by inode and offset, so in a file's new content it could be in an instruction. */
+/* For a file without a lease, or one that is written from under an overlay. */
 static bool is_rewritten(const struct candidate *file)
 {
 	struct file_status now;
 
 	return file_status(file->fd, &now) || now.modified != file->status.modified ||
 	       now.key.size != file->status.key.size;
+}
+
+static void let_go_of_stale(struct event_files *files)
+{
+	for (size_t i = files->probed.count; i--;) {
+		struct candidate *file = &files->probed.items[i];
+		bool is_changing = probe_has_writer_waiting(&file->probe) || is_rewritten(file);
+
+		if (is_changing) {
+			files->rescan_at = files->retry = 0;
+			look_again_later(files);
+		}
+		if (is_changing || (file->is_doubtful && !files->processes.count))
+			let_go(files, file);
+	}
+	prober_tidy(&files->prober);
 }
 
 int event_files_poll(struct event_files *files)
@@ -265,13 +302,11 @@ int event_files_poll(struct event_files *files)
 
 	int err = scan_some(files);
 
-	for (size_t i = files->probed.count; i--;) {
-		struct candidate *file = &files->probed.items[i];
-
-		if ((file->is_doubtful && !files->processes.count) || is_rewritten(file))
-			let_go(files, file);
-	}
-	return err;
+	let_go_of_stale(files);
+	if (err || !files->rescan_at || clock_ns(CLOCK_MONOTONIC) < files->rescan_at)
+		return err;
+	files->rescan_at = 0;
+	return event_files_rescan(files);
 }
 
 /* No record tells of a child that keeps its parent's mappings, or of dlclose(), so we look. */
@@ -337,11 +372,11 @@ void event_files_destroy(struct event_files *files)
 {
 	if (!files)
 		return;
-	prober_stop(&files->prober);
 	vector_for_each(file, &files->waiting)
 		close(file->fd);
 	while (files->probed.count)
 		let_go(files, files->probed.items);
+	prober_deinit(&files->prober);
 	vector_deinit(&files->waiting);
 	vector_deinit(&files->probed);
 	vector_deinit(&files->processes);

@@ -2,7 +2,12 @@
 #include "user/capture/event_probe.h"
 
 #include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/statfs.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -20,6 +25,9 @@
 /* The kernel has to get at every process that maps the file. */
 #define PATIENCE (5 * NSEC_PER_SEC)
 #define TIMEOUT	 (60 * NSEC_PER_SEC)
+
+/* For all removals that are left at the end. One takes tens of milliseconds. */
+#define LAST_WAIT (2 * NSEC_PER_SEC)
 
 /* Offsets in the file. */
 struct probe_place {
@@ -63,8 +71,27 @@ static bool find_probe(const struct elf_file *elf, struct probe_place *place)
 	return false;
 }
 
+/* There, a lease is the server's to refuse, and even closing the file can wait for it. */
+static bool is_remote(int fd)
+{
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return true;
+	return system.f_type == FUSE_SUPER_MAGIC || system.f_type == NFS_SUPER_MAGIC ||
+	       system.f_type == CIFS_SUPER_MAGIC || system.f_type == SMB2_SUPER_MAGIC;
+}
+
+/* Its breaking is found by polling, so the signal for that is one that does nothing. */
+static int take_lease(int fd)
+{
+	if (is_remote(fd))
+		return -EOPNOTSUPP;
+	return fcntl(fd, F_SETSIG, SIGURG) || fcntl(fd, F_SETLEASE, F_RDLCK) ? -errno : 0;
+}
+
 /* The link is never destroyed, as that would disable it for our parent too. */
-static int attach(const struct bpf_program *program, int path_fd)
+static int attach(const struct bpf_program *program, int path_fd, struct event_probe *probe)
 {
 	AUTO_CLOSE int fd = reopen_regular(path_fd);
 	struct probe_place place;
@@ -79,6 +106,11 @@ static int attach(const struct bpf_program *program, int path_fd)
 	elf_file_close(elf);
 	if (!is_found)
 		return -ENODATA;
+
+	int no_lease = take_lease(fd);
+
+	if (no_lease == -EAGAIN)
+		return -ETXTBSY;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 
 	struct bpf_uprobe_opts options = { .sz = sizeof(options),
@@ -86,21 +118,33 @@ static int attach(const struct bpf_program *program, int path_fd)
 	const struct bpf_link *link =
 		bpf_program__attach_uprobe_opts(program, -1, path, place.probe, &options);
 
-	return link ? bpf_link__fd(link) : -errno;
+	if (!link)
+		return -errno;
+	*probe = (struct event_probe){ bpf_link__fd(link), no_lease ? -1 : take_fd(&fd) };
+	return 0;
 }
 
 /* One that has made a link ends, to let go of it. */
 static int serve(void *context, int socket)
 {
 	const struct prober *prober = context;
+	struct event_probe probe = { -1, -1 };
 	int result = -ENODATA, path_fd;
 
-	while (result < 0 && !socket_receive(socket, &(char){ 0 }, 1, &path_fd)) {
-		result = attach(prober->program, path_fd);
+	while (result && !socket_receive(socket, &(char){ 0 }, 1, &path_fd)) {
+		result = attach(prober->program, path_fd, &probe);
 		close(path_fd);
-		socket_send(socket, &result, sizeof(result), result);
+		socket_send(socket, &result, sizeof(result), probe.link);
 	}
+	socket_send(socket, "", 1, probe.lease);
 	return EXIT_SUCCESS;
+}
+
+static void prober_stop(struct prober *prober)
+{
+	if (prober->worker.pid)
+		epoll_ctl(prober->epoll, EPOLL_CTL_DEL, prober->worker.socket, NULL);
+	worker_stop(&prober->worker);
 }
 
 void prober_ask(struct prober *prober, int path_fd)
@@ -122,38 +166,77 @@ void prober_ask(struct prober *prober, int path_fd)
 		prober_stop(prober);
 }
 
-int prober_poll(struct prober *prober)
+int prober_poll(struct prober *prober, struct event_probe *probe)
 {
-	int err = prober->worker.pid ? worker_poll(&prober->worker) : -ECHILD, result, link;
+	struct worker *worker = &prober->worker;
+	int err = worker->pid ? worker_poll(worker) : -ECHILD, result;
 
 	if (err == -EAGAIN)
 		return err;
-	err = err ?: socket_receive(prober->worker.socket, &result, sizeof(result), &link);
-	if (!err && result < 0)
+	err = err ?: socket_receive(worker->socket, &result, sizeof(result), &probe->link);
+	if (!err && result)
 		return result == -EAGAIN ? -EBUSY : result;
+	if (!err && probe->link < 0)
+		err = -EMFILE;
+	if (!err)
+		socket_receive(worker->socket, &(char){ 0 }, 1, &probe->lease);
 	prober_stop(prober);
-	return err ?: link < 0 ? -EMFILE : link;
+	return err;
 }
 
-void prober_stop(struct prober *prober)
+bool probe_has_writer_waiting(const struct event_probe *probe)
 {
-	if (prober->worker.pid)
-		epoll_ctl(prober->epoll, EPOLL_CTL_DEL, prober->worker.socket, NULL);
-	worker_stop(&prober->worker);
+	return probe->lease >= 0 && fcntl(probe->lease, F_GETLEASE) != F_RDLCK;
 }
 
-static int hold_on(void *context, int socket)
+static void close_probe(struct event_probe *probe)
 {
-	(void)context;
-	return read(socket, &(char){ 0 }, 1) < 0;
+	cleanup_close(&probe->link);
+	cleanup_close(&probe->lease);
 }
 
-/* Whoever closes it last does the work, which takes tens of milliseconds at best. */
-void probe_remove(int link)
+static int close_last(void *probe, int socket)
 {
-	struct worker heir = {};
+	ssize_t length = read(socket, &(char){ 0 }, 1);
 
-	worker_start(&heir, &(struct worker_job){ hold_on, NULL, { link, -1 }, MAX_MEMORY });
-	close(link);
-	worker_stop(&heir);
+	close_probe(probe);
+	return length < 0;
+}
+
+/* Whoever closes the link last does the work, which takes tens of milliseconds at best. */
+void prober_remove(struct prober *prober, struct event_probe probe)
+{
+	struct worker_job job = { close_last, &probe, { probe.link, probe.lease }, MAX_MEMORY };
+	struct worker remover = { .deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT,
+				  .patience = TIMEOUT };
+	int err = worker_start(&remover, &job);
+
+	close_probe(&probe);
+	if (err || shutdown(remover.socket, SHUT_WR) || vector_push(&prober->removers, remover))
+		worker_stop(&remover);
+}
+
+void prober_tidy(struct prober *prober)
+{
+	for (size_t i = prober->removers.count; i--;) {
+		struct worker *remover = &prober->removers.items[i];
+
+		if (worker_poll(remover) == -EAGAIN)
+			continue;
+		worker_stop(remover);
+		*remover = prober->removers.items[--prober->removers.count];
+	}
+}
+
+void prober_deinit(struct prober *prober)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LAST_WAIT;
+
+	prober_stop(prober);
+	vector_for_each(remover, &prober->removers) {
+		remover->deadline = deadline;
+		worker_receive(remover, &(char){ 0 }, 1);
+		worker_stop(remover);
+	}
+	vector_deinit(&prober->removers);
 }

@@ -2,30 +2,46 @@
 /*
  * Setting the BPF program on libstacktap's probe in a file, and taking it off. Either can wait on
  * the file's file system, so a worker does it. Nothing is reported.
+ *
+ * A probe goes by inode and offset, so in a file's new content it could be in an instruction. A
+ * lease therefore makes whoever opens the file for writing wait until the probe is gone.
  */
 #pragma once
 
+#include "base/vector.h"
 #include "base/worker.h"
 
 struct bpf_program;
+
+struct event_probe {
+	int link;
+	int lease; /* -1 where none can be had */
+};
 
 /* The owner sets the first two, and zeroes the rest. */
 struct prober {
 	const struct bpf_program *program;
 	int epoll; /* which an answer wakes */
 	struct worker worker;
+	VECTOR(struct worker) removers;
 };
 
 /* About one file at a time, given as an O_PATH descriptor. A failure comes out of prober_poll(). */
 void prober_ask(struct prober *prober, int path_fd);
 
 /*
- * Returns the descriptor of a link, for probe_remove(). Or -EAGAIN while the worker is at it,
- * -ENODATA if the file has no such probe, or another negative errno.
+ * Returns 0 with a @probe for prober_remove(). Or -EAGAIN while the worker is at it, -ENODATA if
+ * the file has no such probe, -ETXTBSY if it is open for writing, or another negative errno.
  */
-int prober_poll(struct prober *prober);
+int prober_poll(struct prober *prober, struct event_probe *probe);
 
-void prober_stop(struct prober *prober);
+bool probe_has_writer_waiting(const struct event_probe *probe);
 
-/* Closes @link. The probe is gone a moment later. */
-void probe_remove(int link);
+/* The probe is gone a moment later. */
+void prober_remove(struct prober *prober, struct event_probe probe);
+
+/* Reaps the workers that have removed theirs. */
+void prober_tidy(struct prober *prober);
+
+/* Waits a little for those that have not. */
+void prober_deinit(struct prober *prober);
