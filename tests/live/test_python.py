@@ -130,6 +130,7 @@ def test_virtual_environment_in_a_container(run_stacks, folder):
 
 
 def test_a_program_that_was_running_before(start, target, one_cpu):
+    DEBIAN.read_bytes()  # Or the program would run on while stacktap waited for a cold disk.
     script = "def work():\n    print(flush=True)\n    while True: pass\nwork()"
     process = target.start(DEBIAN, "-I", "-c", script, stdout=subprocess.PIPE)
     process.stdout.readline()
