@@ -100,7 +100,7 @@ static __always_inline void start_recording(void *context, struct task_struct *t
 		abandon_wait(cpu);
 }
 
-/* The thread has ended, or if there is no @clock, there was no room for one. */
+/* The thread is ending, or if there is no @clock, there was no room for one. */
 static __always_inline void give_up_thread(struct task_struct *task, struct thread_clock *clock)
 {
 	struct workplace place;
@@ -108,7 +108,9 @@ static __always_inline void give_up_thread(struct task_struct *task, struct thre
 
 	if (!cpu)
 		return;
-	place.sample->weight = (struct weight){ .count = 1 };
+
+	/* The length of a wait without a clock is unknown, and 0 would stand for a whole period. */
+	place.sample->weight = (struct weight){ .count = 1, .time = 1 };
 	if (clock)
 		settle_debts(place.sample, place.tally, clock, true);
 	else if (begin_sample(place.sample, place.tally))
@@ -120,7 +122,6 @@ static __always_inline void switch_out(struct task_struct *task, bool preempted,
 {
 	struct thread_clock *clock = clock_of(task, THREAD_RUNNING);
 	enum thread_state state = preempted ? THREAD_RUNNABLE : waiting_state(task);
-	bool is_dead = task->__state & TASK_DEAD;
 
 	if (clock) {
 		clock->woken = 0;
@@ -130,9 +131,11 @@ static __always_inline void switch_out(struct task_struct *task, bool preempted,
 		if (config.mode == MODE_WALL)
 			owe(clock, THREAD_RUNNING, (int64_t)run.length);
 	}
-	if (clock ? is_dead : is_measured(state))
+
+	/* One that is preempted on its way out may be reaped, and then no scan can find it. */
+	if (clock ? task->flags & PF_EXITING : is_measured(state))
 		give_up_thread(task, clock);
-	if (is_dead)
+	if (task->__state & TASK_DEAD)
 		drop_clock(task);
 }
 
