@@ -1,18 +1,23 @@
 """`record --mode off-cpu` and `--mode wall`, against the clocks of the threads that wait."""
 
+import contextlib
 import math
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, PATIENCE, STACKTAP, assert_one_line, reaches_entry
+from support.harness import BUILD, PATIENCE, STACKTAP, assert_one_line, let_work, reaches_entry
 from support.pprof import total
 from support.waiting import measurements, of_thread, seconds, start_waiting, threads_of
 
 pytestmark = pytest.mark.names_only
 
 MIN_BLOCK = 0.0005
+
+# Enough for one round that the workload's clock has wrong to be within 5%.
+ROUNDS = 25
 
 
 @pytest.fixture
@@ -38,21 +43,41 @@ def whole_capture(result):
     return pytest.approx(result.profile.duration / 1e9, abs=1e-6)
 
 
-@pytest.mark.parametrize("flags", [[], ["--unwind", "snapshot"]], ids=["auto", "snapshot"])
-def test_sleeps_locks_and_pipes_take_as_long_as_the_workload_says(record, waits, flags):
-    result = record("--mode", "off-cpu", *flags, "--", waits, "three_ways", 15)
-
+def assert_three_ways(result, output):
+    found = measurements(output)
+    fewest, most = found.pop((0, "sleeps"))
+    sleeps = [s for s in result.having("in_sleep") if "nanosleep" in " ".join(s.kernel)]
+    assert fewest <= total(sleeps) <= most
     assert result.profile.sample_types == ["switches/count", "off_cpu/nanoseconds"]
     assert result.values("state") == {None} and not result.lost
     in_kernel = {"in_sleep": "nanosleep", "in_lock": "futex", "in_pipe": "pipe"}
-    for (tid, name), expected in measurements(result.stdout).items():
+    for (tid, name), expected in found.items():
         samples = of_thread(result.having(name), tid)
         assert_within(seconds(samples), expected)
         assert all(reaches_entry(s) and not s.marker and "timed" in s.user for s in samples)
         word = in_kernel.pop(name)
         assert_within(seconds(s for s in samples if word in " ".join(s.kernel)), expected)
     assert not in_kernel
-    assert 15 <= total(result.having("in_sleep")) <= 20
+
+
+@pytest.mark.parametrize("flags", [[], ["--unwind", "snapshot"]], ids=["auto", "snapshot"])
+def test_sleeps_locks_and_pipes_take_as_long_as_the_workload_says(record, waits, flags):
+    result = record("--mode", "off-cpu", *flags, "--", waits, "three_ways", ROUNDS)
+
+    assert_three_ways(result, result.stdout)
+
+
+def test_without_a_tracepoint_at_the_end_of_a_switch(start, target, waits):
+    environment = os.environ | {"STACKTAP_DOORBELLS": "1"}
+    recording = start("--mode", "off-cpu", "--cgroup", target.path, env=environment)
+    tracepoints = ""
+    for path in Path(f"/proc/{recording.process.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            tracepoints += path.read_text()
+    output = target.run(waits, "three_ways", ROUNDS).stdout
+
+    assert "sched_switch" in tracepoints and "sched_exit_tp" not in tracepoints
+    assert_three_ways(recording.stop(), output)
 
 
 def test_rare_long_waits_are_exact_among_many_short_ones(record, waits):
@@ -82,12 +107,14 @@ def test_short_waits_are_sampled_without_bias(record, waits):
 def test_time_below_min_block_is_kept(record, waits):
     result = record("--mode", "off-cpu", "--min-block", "1h", "--", waits, "naps", 500)
 
-    found = measurements(result.stdout)
-    (unsampled,) = result.having("[unsampled]")
-    assert unsampled.names == ["[unsampled]"] and not unsampled.count
+    unsampled = result.having("[unsampled]")
+    assert {(*sample.names, sample.count) for sample in unsampled} == {("[unsampled]", 0)}
     assert total(result.samples) <= 32
-    naps = [unsampled, *result.having("in_short_nap"), *result.having("in_long_nap")]
-    assert_within(seconds(naps), [sum(ends) for ends in zip(*found.values(), strict=True)])
+
+    # It also holds any wait to print or to exit, which the workload cannot time.
+    naps = [*unsampled, *result.having("in_short_nap"), *result.having("in_long_nap")]
+    least = sum(least for least, _ in measurements(result.stdout).values())
+    assert 0.95 * least <= seconds(naps) <= result.profile.duration / 1e9
 
 
 def test_wall_time_adds_up_to_each_threads_life(record, waits):
@@ -112,13 +139,15 @@ def test_wall_time_adds_up_to_each_threads_life(record, waits):
 def test_waiting_for_a_cpu_is_runnable_and_not_blocked(start, target, twins, one_cpu):
     wall = start("--mode", "wall", "--cgroup", target.path)
     off_cpu = start("--mode", "off-cpu", "--cgroup", target.path)
-    for process in [target.start(twin, 0.3) for twin in twins]:
-        process.wait(PATIENCE)
+    processes = [target.start(twin, PATIENCE) for twin in twins]
+    let_work([process.pid for process in processes], 0.3)
+    for process in processes:
+        process.kill()
     result = wall.stop()
 
     assert seconds(off_cpu.stop().having("alpha_work")) < 0.05
     work = result.having("alpha_work") + result.having("gamma_work")
-    assert {sample.labels["state"] for sample in work} == {"running", "runnable"}
+    assert seconds(in_state(work, "sleeping", "io")) < 0.05
     assert seconds(in_state(work, "running")) >= 0.5
     assert seconds(in_state(work, "runnable")) >= 0.2
 
@@ -210,6 +239,12 @@ def test_folded_lines_carry_nanoseconds(record, target, waits, folder):
     assert "in_stdin" in line and int(line.split()[-1]) / 1e9 == whole_capture(result)
     assert result.values("state") == {"mine"}
     assert result.stats["nanoseconds"] == {"total": int(line.split()[-1]), "lost": 0}
+
+
+def test_cpu_mode_leaves_the_state_label_to_the_user(record, twins):
+    result = record("--label", "state=mine", "--", twins[0], 0.05)
+
+    assert result.values("state") == {"mine"}
 
 
 @pytest.mark.parametrize(

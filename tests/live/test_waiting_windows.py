@@ -75,6 +75,14 @@ def test_a_wait_has_its_python_frames(start, folder, target):
     assert seconds(filter(in_nap, recording.stop().samples)) > 0
 
 
+def test_python_that_sleeps_at_an_edge_is_not_passed_off_as_whole(record, target):
+    start_waiting(target, "/usr/bin/python3", "-I", "-u", "-c", "print('ready'); input()")
+    result = record("--mode", "off-cpu", "--symbols=names", "--cgroup", target.path, "-d", "10ms")
+
+    (sample,) = result.samples
+    assert sample.marker == "[incomplete]" and "__libc_start_main" in " ".join(sample.user)
+
+
 def test_overlapping_requests_each_get_their_own_time(cgroup, folder, target, company):
     flags = ["--mode", "off-cpu", "--cgroup", target.path, "--keep-label", "tid"]
     server = Server(cgroup, folder, *flags)
@@ -104,12 +112,12 @@ def test_top_adds_its_slices_up(cgroup, folder, target, company):
 
 @pytest.fixture
 def bodies():
-    """A server on loopback that accepts anything: its URL, and what it got, by path."""
+    """A server on loopback that accepts anything: its URL, and the first body for each path."""
     got = {}
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            got[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
+            got.setdefault(self.path, self.rfile.read(int(self.headers["Content-Length"])))
             self.send_response(200)
             self.send_header("Content-Length", "0")
             self.end_headers()

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -49,20 +50,27 @@ static struct rusage usage(void)
 	return used;
 }
 
-/* Adds the time for which @function is blocked. */
-FRAME void timed(struct range *sum, void (*function)(void))
+/*
+ * Adds the time for which @function is blocked. Returns whether it blocked and was not preempted. A
+ * stall of a virtual CPU looks like a wait from here, so @seconds is the most that is sure.
+ */
+FRAME bool timed(struct range *sum, void (*function)(void), double seconds)
 {
 	double cpu = cpu_seconds();
-	long preemptions = usage().ru_nivcsw;
+	struct rusage before = usage();
 	double start = now();
 
 	function();
 
 	double passed = now() - start;
+	struct rusage after = usage();
 
 	sum->most += passed;
-	if (usage().ru_nivcsw == preemptions)
-		sum->least += passed - (cpu_seconds() - cpu);
+	if (after.ru_nivcsw != before.ru_nivcsw || after.ru_nvcsw == before.ru_nvcsw)
+		return false;
+	passed -= cpu_seconds() - cpu;
+	sum->least += passed < seconds ? passed : seconds;
+	return true;
 }
 
 static inline __attribute__((always_inline)) void get(const int *pipe)
@@ -138,19 +146,21 @@ static void *answer(void *unused)
 
 static void three_ways(void)
 {
-	struct range slept = {}, locked = {}, piped = {};
+	struct range slept = {}, locked = {}, piped = {}, sleeps = {};
 
 	start(answer);
 	for (long i = 0; i < rounds; i++) {
-		timed(&slept, in_sleep);
+		sleeps.least += timed(&slept, in_sleep, 0.02);
+		sleeps.most++;
 		put(there, 10);
-		timed(&piped, in_pipe);
+		timed(&piped, in_pipe, 0.01);
 		put(there, -15);
 		get(back);
-		timed(&locked, in_lock);
+		timed(&locked, in_lock, 0.015);
 		pthread_mutex_unlock(&lock);
 		get(back);
 	}
+	say(0, "sleeps", sleeps);
 	say(gettid(), "in_sleep", slept);
 	say(gettid(), "in_lock", locked);
 	say(gettid(), "in_pipe", piped);
@@ -168,7 +178,7 @@ static void mixed(void)
 		if (i % 5000)
 			in_pipe();
 		else
-			timed(&slow, in_slow_pipe);
+			timed(&slow, in_slow_pipe, 0.02);
 	}
 	say(gettid(), "in_slow_pipe", slow);
 	say_exactly("life", now() - began);
@@ -192,8 +202,8 @@ static void naps(void)
 
 	prctl(PR_SET_TIMERSLACK, 1);
 	for (long i = 0; i < rounds; i++) {
-		timed(&brief, in_short_nap);
-		timed(&longer, in_long_nap);
+		timed(&brief, in_short_nap, 0.002);
+		timed(&longer, in_long_nap, 0.002);
 	}
 	say(gettid(), "in_short_nap", brief);
 	say(gettid(), "in_long_nap", longer);

@@ -12,13 +12,11 @@
 /* There are clocks for this many threads, or for twice as many as exist at the start. */
 #define MIN_THREADS 16384
 
-/* So many snapshots of the largest size fill a quarter of the smallest ring that is chosen unasked.
- */
+/* So many of the largest snapshots fill a quarter of the smallest ring that is chosen unasked. */
 #define SCAN_BATCH  16
 #define CLEAR_BATCH 256
 
-/* A sample takes microseconds. Only one whose interrupt was lost, on a CPU that then idles, lasts.
- */
+/* A sample takes microseconds, unless its interrupt was lost and its CPU then idles. */
 #define MAX_QUIESCE_TIME NSEC_PER_SEC
 
 struct waits {
@@ -44,8 +42,9 @@ static size_t thread_limit(const struct capture_options *options)
 static int choose_second_step(struct sampler_bpf *bpf)
 {
 	static const char *const tracepoints[] = { "sched_exit_tp", "irq_work_entry", "ipi_entry" };
+	size_t first = getenv("STACKTAP_DOORBELLS") ? 1 : 0;
 
-	for (size_t i = 0; host_can_walk_in_kernel() && i < ARRAY_SIZE(tracepoints); i++) {
+	for (size_t i = first; host_can_walk_in_kernel() && i < ARRAY_SIZE(tracepoints); i++) {
 		bpf->rodata->config.rings_doorbell = i > 0;
 		if (!bpf_program__set_attach_target(bpf->progs.stacktap_resume, 0, tracepoints[i]))
 			return 0;
