@@ -142,9 +142,10 @@ static int write_all(output_list *outputs, struct job job)
 	vector_for_each(output, outputs) {
 		job.output = output;
 
-		AUTO_CLOSE int lock = appends(output) ? more_marks_lock(output->path) : -1;
+		int lock = appends(output) ? more_marks_lock(output->path) : -1;
 		int err = atomic_file_commit(output->file, write_job, &job);
 
+		cleanup_close(&lock);
 		output->written = !err;
 		first_error = first_error ?: err;
 	}
