@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/hashmap.h"
 #include "base/util.h"
 #include "base/vector.h"
 
@@ -29,6 +30,9 @@
 #define MAX_UNREAPED 16
 
 static struct worker_usage total;
+
+/* Those that have not been stopped. One that does not fit counts only once it has been. */
+static struct hashmap running;
 
 /* The pidfds of workers that have been killed and have yet to end. */
 static VECTOR(int) unreaped;
@@ -110,6 +114,7 @@ int worker_start(struct worker *worker, const struct worker_job *job)
 		kill(pid, SIGKILL);
 		return err;
 	}
+	hashmap_put(&running, pid, 0);
 	worker->pid = pid;
 	worker->socket = take_fd(&ours);
 	worker->checked = worker->last_worked = worker->cpu_time = 0;
@@ -244,6 +249,7 @@ void worker_stop(struct worker *worker)
 {
 	if (!worker->pid)
 		return;
+	hashmap_remove(&running, worker->pid);
 	close(worker->socket);
 	syscall(SYS_pidfd_send_signal, worker->pidfd, SIGKILL, NULL, 0);
 	for (int waited = 0; waited < EXIT_WAIT_MS; waited += EXIT_STEP_MS)
@@ -260,4 +266,15 @@ struct worker_usage worker_usage(void)
 {
 	reap_earlier();
 	return total;
+}
+
+uint64_t worker_cpu_time(void)
+{
+	struct worker_usage ended = worker_usage();
+	uint64_t time = ended.user_time + ended.system_time;
+	clockid_t clock;
+
+	hashmap_for_each(entry, &running)
+		time += clock_getcpuclockid((pid_t)entry->key, &clock) ? 0 : clock_ns(clock);
+	return time;
 }

@@ -71,3 +71,6 @@ int socket_receive(int socket, void *data, size_t size, int *fd);
 void worker_stop(struct worker *worker);
 
 struct worker_usage worker_usage(void);
+
+/* In ns, of all workers so far, with those that are still running. */
+uint64_t worker_cpu_time(void);

@@ -43,6 +43,7 @@ struct sampler_config {
 	bool frame_pointers_only;
 	bool read_labels;
 	bool keep_time;
+	bool is_paced;
 	bool rings_doorbell; /* to get to the end of a context switch */
 };
 
@@ -62,6 +63,7 @@ struct sampler_counters {
 	uint64_t keys; /* added to the counts maps */
 	uint64_t lost_ring_full, lost_map_full, lost_time;
 	uint64_t snapshots_refused; /* counted too, as incomplete */
+	uint64_t run_time;	    /* ns, an estimate; only under --max-cpu */
 };
 
 /* The ids are hashes, and hold for one generation of counts. What is empty has id 0. */

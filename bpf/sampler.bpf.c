@@ -4,6 +4,7 @@
  * a sample. The programs that measure waits are included here, so that all share their maps.
  */
 #include "bpf/events.bpf.h"
+#include "bpf/pace.bpf.h"
 #include "bpf/scan.bpf.h"
 #include "bpf/wait.bpf.h"
 
@@ -20,9 +21,7 @@ static inline bool take_kernel_stack(struct sample *sample, struct sampler_count
 	return announce_kernel_stack(sample, tally, size);
 }
 
-/* Always returns 0, which tells perf not to write a sample of its own. */
-SEC("perf_event")
-int stacktap_tick(struct cpu_regs *context)
+static __always_inline void take_tick(struct cpu_regs *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool is_wall = config.mode == MODE_WALL;
@@ -33,17 +32,28 @@ int stacktap_tick(struct cpu_regs *context)
 
 	if ((is_wall && !time) || !may_be_wanted(context, task) ||
 	    !find_workplace(SLOT_TICK, &place))
-		return 0;
+		return;
 
 	struct sample *sample = place.sample;
 
 	sample->subject = bpf_get_current_task();
-	sample->weight = (struct weight){ .count = 1, .time = time };
+	sample->weight = (struct weight){ .count = tick_count(), .time = time };
 	identify_task(sample, task);
 	if (!is_wanted(&sample->task.identity, task) || !begin_sample(sample, place.tally))
-		return 0;
+		return;
 	sample->key.state = is_wall ? THREAD_RUNNING : THREAD_ANY_STATE;
 	if (take_kernel_stack(sample, place.tally, context))
 		finish_sample(sample, place.tally, context, task);
+}
+
+/* Always returns 0, which tells perf not to write a sample of its own. */
+SEC("perf_event")
+int stacktap_tick(struct cpu_regs *context)
+{
+	uint64_t began = begin_timing();
+
+	take_tick(context);
+	if (config.is_paced)
+		end_timing(began);
 	return 0;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * maze SECONDS: takes a new path through 24 levels of NAME_left() and NAME_right() every few
+ * maze SECONDS: takes a new path through LEVELS calls of NAME_left() and NAME_right() every few
  * microseconds, so that hardly any two samples have the same stack.
  */
 #include "work.h"
@@ -9,16 +9,19 @@
 #define NAME alpha
 #endif
 
+#ifndef LEVELS
+#define LEVELS 24
+#endif
+
 #define JOIN(name, side)     name##_##side
 #define FUNCTION(name, side) JOIN(name, side)
-#define LEVELS		     24
 
 static void (*turns[2])(uint32_t path, int level);
 
 static inline __attribute__((always_inline)) void descend(uint32_t path, int level)
 {
 	if (level < LEVELS)
-		turns[path >> level & 1](path, level + 1);
+		turns[path >> level % 32 & 1](path, level + 1);
 	else
 		spin(10000);
 	NO_TAIL_CALL();

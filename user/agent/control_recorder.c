@@ -15,6 +15,8 @@ static void print_status(FILE *out, const struct recorder_status *status)
 		fprintf(out, "samples_%s: %" PRIu64 "\n", stack_status_name(kind),
 			status->stats.stacks[kind]);
 	fprintf(out, "samples_lost: %" PRIu64 "\n", total_lost(&status->stats));
+	if (status->rate)
+		fprintf(out, "rate_hz: %.3f\n", status->rate);
 }
 
 static int do_status(void *recorder, FILE *out)

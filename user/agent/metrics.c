@@ -63,6 +63,10 @@ static void write_sampling(struct page *page, const struct recorder_status *stat
 		       stack_status_name(kind));
 	number(page, "stacktap_throttles_total", stats->throttles,
 	       "Times that the kernel held back a CPU's ticks.");
+	if (!status->rate)
+		return;
+	begin(page, "stacktap_sampling_rate_hertz", "Ticks a second that --max-cpu allows a CPU.");
+	fprintf(page->stream, "%s %.3f\n", page->name, status->rate);
 }
 
 static void write_windows(struct page *page, const struct window_counters *windows)

@@ -465,6 +465,8 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status)
 
 	int err = capture_progress(recorder->capture, &status->stats);
 
+	if (recorder->options.max_cpu)
+		status->rate = (double)recorder->options.frequency / status->stats.stride;
 	status->has_data = window && window->first != UNDECIDED &&
 			   status->stats.samples > window->samples_before;
 	return err;

@@ -43,6 +43,7 @@ struct recorder_status {
 	bool collecting; /* the clocks tick */
 	bool has_data;	 /* the open window has samples */
 	size_t listeners;
+	double rate;		    /* Hz, under --max-cpu; else 0 */
 	uint64_t sampled_time;	    /* ns, since the start */
 	struct capture_stats stats; /* since the start */
 	struct settled_counts settled;

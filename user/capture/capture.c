@@ -51,7 +51,7 @@ static int poll_sampling(struct capture *capture)
 {
 	int err = keep_up(capture);
 
-	return err || !capture->resumed ? err : follow_machine(capture);
+	return err || !capture->resumed ? err : follow_machine(capture) ?: pacing_poll(capture);
 }
 
 int capture_poll(struct capture *capture)
@@ -173,6 +173,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	if (!new)
 		return -ENOMEM;
 	new->epoll = -1;
+	new->pace = PACE_START;
 	new->collecting =
 		(struct collecting){ .options = options, .max_kernel_depth = host_max_chain() };
 
@@ -275,6 +276,7 @@ int capture_progress(struct capture *capture, struct capture_stats *stats)
 	stats->lost[LOST_RING_FULL] += counters.lost_ring_full;
 	stats->snapshots_refused = counters.snapshots_refused;
 	stats->throttles = capture->throttles;
+	stats->stride = capture->pace.stride;
 	for (int status = 0; status < STACK_STATUSES; status++) {
 		stats->stacks[status] += counters.counted[status] - capture->drained[status];
 		stats->in_kernel += counters.counted[status] - capture->drained[status];

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What capture.c, hearing.c, intake.c and slices.c share. Nobody else needs it. */
+/* What capture.c, hearing.c, intake.c, pacing.c and slices.c share. Nobody else needs it. */
 #pragma once
 
 #include "user/capture/capture.h"
 #include "user/capture/cpu_events.h"
 #include "user/capture/event_files.h"
+#include "user/capture/pace.h"
 #include "user/capture/release.h"
 #include "user/capture/waits.h"
 
@@ -27,6 +28,9 @@ struct capture {
 	uint64_t hotplug_checked, cgroups_checked;
 	uint64_t resumed;		  /* when, or 0 while paused */
 	uint64_t drained[STACK_STATUSES]; /* of the kernel's counted[] */
+
+	struct pace pace;
+	uint64_t cost, cost_checked; /* ns of CPU time so far, and when that was */
 
 	/* The slice that is open. */
 	int slice;
@@ -53,6 +57,9 @@ void intake_wait_for_programs(void *context);
 /* Ends a generation of counts, and adds them to the open slice. */
 int intake_drain(struct capture *capture);
 int intake_drain_if_filling(struct capture *capture);
+
+/* Changes the rate, if --max-cpu calls for that. */
+int pacing_poll(struct capture *capture);
 
 /* These do nothing unless the capture is listening for events. */
 int hearing_follow(struct capture *capture, const struct process_event *event);

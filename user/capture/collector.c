@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "user/capture/memory.h"
 #include "user/capture/published.h"
 
 static const char *const marker_names[] = {
@@ -222,7 +223,8 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 	struct stack stack;
 
 	stack.depth = 0;
-	profile->sealed = profile_sample_count(profile) >= collector->shared->options->max_stacks;
+	profile->sealed = profile_sample_count(profile) >= collector->shared->options->max_stacks ||
+			  memory_is_spent(profile, &collector->published);
 
 	int err = weave(collector, sample, &user);
 

@@ -22,6 +22,7 @@ struct cpu_events {
 	const struct capture_options *options;
 	int program, epoll;
 	bool running;
+	uint64_t period;
 	VECTOR(struct cpu) cpus; /* by number */
 };
 
@@ -74,7 +75,7 @@ static int open_clock(struct cpu_events *events, struct cpu *cpu, uint32_t numbe
 	cpu->clock = open_event(
 		(struct perf_event_attr){
 			.config = cpu->is_sampled ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
-			.sample_period = capture_period(events->options),
+			.sample_period = events->period,
 			.disabled = true,
 			.mmap = true,
 			.mmap2 = true,
@@ -179,6 +180,7 @@ int cpu_events_create(const struct capture_options *options, int program, int ep
 	if (!new)
 		return -ENOMEM;
 	*new = (struct cpu_events){ .options = options, .program = program, .epoll = epoll };
+	new->period = capture_period(options);
 
 	int opened = cpu_events_follow_hotplug(new);
 
@@ -208,6 +210,15 @@ int cpu_events_run_clocks(struct cpu_events *events, bool running)
 		    ioctl(cpu->clock, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
 			return log_error(-errno, "cannot %s sampling: %m",
 					 running ? "start" : "stop");
+	return 0;
+}
+
+int cpu_events_set_period(struct cpu_events *events, uint64_t period)
+{
+	events->period = period;
+	vector_for_each(cpu, &events->cpus)
+		if (cpu->is_sampled && ioctl(cpu->clock, PERF_EVENT_IOC_PERIOD, &period))
+			return log_error(-errno, "cannot change the rate of sampling: %m");
 	return 0;
 }
 

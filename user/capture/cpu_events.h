@@ -19,6 +19,9 @@ void cpu_events_destroy(struct cpu_events *events);
 /* When this returns, it has taken effect on every CPU. */
 int cpu_events_run_clocks(struct cpu_events *events, bool running);
 
+/* In ns, for CPUs that come online later too. Each clock starts its period afresh. */
+int cpu_events_set_period(struct cpu_events *events, uint64_t period);
+
 /* Returns once every run of the BPF program that had begun is over. */
 void cpu_events_wait(struct cpu_events *events);
 

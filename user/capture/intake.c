@@ -4,6 +4,7 @@
 
 #include "user/capture/capture_state.h"
 #include "user/capture/label_decode.h"
+#include "user/capture/memory.h"
 
 /* Deep stacks can fill a dictionary long before they fill the counts. */
 #define MAX_DICTIONARY_BYTES (4 * MIB)
@@ -186,7 +187,7 @@ int intake_drain_if_filling(struct capture *capture)
 	    (counters.keys - capture->keys_drained <= sampler_map_entries(capture->sampler) / 2 &&
 	     dictionary_bytes(&capture->dictionaries[0]) +
 			     dictionary_bytes(&capture->dictionaries[1]) <
-		     MAX_DICTIONARY_BYTES))
+		     memory_limit(MEMORY_DICTIONARIES, MAX_DICTIONARY_BYTES)))
 		return err;
 	capture->keys_drained = counters.keys;
 	return intake_drain(capture);

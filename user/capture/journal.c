@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "user/capture/memory.h"
 
 /* As libstacktap has them. Only a mark's strings may take all the room in an event. */
 #define MAX_KEY_LENGTH	 63
@@ -45,7 +46,12 @@ static int add_note(struct journal *journal, const struct program_event *event)
 static int add_entry(struct journal *journal, journal_entries *entries,
 		     const struct program_event *event)
 {
-	if (entries->count == MAX_JOURNAL_ENTRIES || journal->text.bytes.count > MAX_JOURNAL_TEXT)
+	size_t text = journal->text.bytes.count;
+	size_t bytes = text + (journal->marks.count + journal->past_labels.count) *
+				      sizeof(*entries->items);
+
+	if (entries->count == MAX_JOURNAL_ENTRIES || text > MAX_JOURNAL_TEXT ||
+	    bytes > memory_limit(MEMORY_JOURNAL, SIZE_MAX))
 		return refuse(journal);
 
 	int name = interner_add(&journal->text, event->name, strlen(event->name));

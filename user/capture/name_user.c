@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "user/capture/memory.h"
 
 /* For one file. Its DWARF may run to a gigabyte, which takes seconds. */
 #define PATIENCE   (2 * NSEC_PER_SEC)
@@ -302,7 +303,7 @@ static void sum_up_warnings(struct user_namer *namer)
 /* Starting again costs one slice's naming, which is little beside what it took to fill. */
 static void trim_cache(struct user_namer *namer)
 {
-	if (name_cache_size(&namer->cache) <= MAX_CACHE_SIZE &&
+	if (name_cache_size(&namer->cache) <= memory_limit(MEMORY_NAME_CACHE, MAX_CACHE_SIZE) &&
 	    files_forgotten(namer->files) - namer->forgotten <= MAX_FORGOTTEN_FILES)
 		return;
 	name_cache_deinit(&namer->cache);

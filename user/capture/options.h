@@ -30,6 +30,8 @@ struct capture_options {
 	uint64_t min_block;   /* ns; shorter waits are sampled */
 	uint64_t max_samples; /* 0 for no limit */
 	uint64_t max_stacks;
+	double max_cpu;	    /* percent of the machine, or 0 for no limit; only in MODE_CPU */
+	uint64_t cpu_round; /* ns over which that is judged */
 	bool user_only, kernel_only;
 	unsigned int languages;	    /* a bit for each enum language that is wanted; 0 for all */
 	int unwind;		    /* enum unwind_method */

@@ -11,6 +11,7 @@
 #include "user/capture/event_ring.h"
 #include "user/capture/host.h"
 #include "user/capture/loading.h"
+#include "user/capture/memory.h"
 #include "user/capture/published.h"
 #include "user/capture/waits.h"
 #include "user/unwind/arena.h"
@@ -77,9 +78,11 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	config->page_shift = __builtin_ctz(getpagesize());
 	config->max_chain = host_max_chain();
 	config->keep_cpu = options->task_labels & 1U << LABEL_CPU;
+	config->is_paced = options->max_cpu;
 	config->keep_time = options->timeline;
 	config->kernel_stacks = !options->user_only;
 	config->user_stacks = !options->kernel_only;
+	sampler_set_stride(sampler, 1);
 	configure_unwinding(options->unwind, config);
 	config->read_labels = may_read_labels(options, config);
 
@@ -96,9 +99,9 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, MIN_RING_SIZE), MAX_RING_SIZE);
 	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
 
-	entries = options->map_entries ?: entries;
+	entries = options->map_entries ?: memory_limit(MEMORY_MAP_ENTRIES, entries);
 	ring_size = sampler->bpf->rodata->config.walk_in_kernel ? ring_size : MAX_RING_SIZE;
-	ring_size = options->ring_size ?: ring_size;
+	ring_size = options->ring_size ?: memory_limit(MEMORY_RING, ring_size);
 	for (sampler->ring_size = getpagesize(); sampler->ring_size < ring_size;)
 		sampler->ring_size *= 2;
 	sampler->bpf->rodata->config.ring_size = sampler->ring_size;
@@ -234,6 +237,11 @@ int sampler_read_ring(struct sampler *sampler)
 	return result == READ_ENOUGH ? 0 : MIN(result, 0);
 }
 
+void sampler_set_stride(struct sampler *sampler, uint32_t stride)
+{
+	sampler->bpf->bss->stride = stride;
+}
+
 uint32_t sampler_flip(struct sampler *sampler)
 {
 	return __atomic_fetch_add(&sampler->bpf->bss->generation, 1, __ATOMIC_SEQ_CST);
@@ -281,6 +289,7 @@ static int add_counters(struct sampler *sampler, uint32_t slot, struct sampler_c
 		counters->lost_map_full += cpu->lost_map_full;
 		counters->lost_time += cpu->lost_time;
 		counters->snapshots_refused += cpu->snapshots_refused;
+		counters->run_time += cpu->run_time;
 	}
 	return 0;
 }

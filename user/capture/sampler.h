@@ -39,6 +39,9 @@ int sampler_read_ring(struct sampler *sampler);
 uint32_t sampler_flip(struct sampler *sampler);
 int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_count, void *context);
 
+/* Under --max-cpu, each tick counts this many times from now on. */
+void sampler_set_stride(struct sampler *sampler, uint32_t stride);
+
 /* Totals over all CPUs. */
 int sampler_counters(struct sampler *sampler, struct sampler_counters *counters);
 size_t sampler_map_entries(const struct sampler *sampler);

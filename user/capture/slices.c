@@ -107,6 +107,7 @@ int capture_cut(struct capture *capture)
 		return err;
 	naming_add(capture->naming, &capture->collector, true);
 	capture->collector = next;
+	capture->collector.stats.stride = capture->pace.stride;
 	next = (struct collector){};
 	pods_trim(&capture->collecting.pods);
 	return capture->slice++;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "user/capture/memory.h"
 #include "user/unwind/describe.h"
 #include "user/unwind/unwinder.h"
 
@@ -240,7 +241,7 @@ static int park(struct walk *walk, const struct raw_sample *sample, uint32_t dep
 	parked->depth = depth;
 	tools->parked_bytes += parked_bytes(parked);
 
-	size_t budget = MAX(tools->ring_size, MAX_PARKED_BYTES);
+	size_t budget = memory_limit(MEMORY_PARKED, MAX(tools->ring_size, MAX_PARKED_BYTES));
 
 	return tools->parked_bytes > budget ? resume_all(tools, budget) : 0;
 }

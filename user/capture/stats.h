@@ -34,6 +34,7 @@ struct capture_stats {
 	uint64_t snapshots_refused; /* over their rate, and so among the incomplete */
 	uint64_t labels_dropped;    /* samples that lack some label that their program published */
 	uint64_t throttles;	    /* times that the kernel held back a CPU's ticks */
+	uint32_t stride;	    /* what a tick counts for: now, or at most in a slice */
 	uint64_t bpf_memory;
 	uint64_t bpf_time; /* ns; 0 unless someone has switched the kernel's BPF statistics on */
 };

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "user/capture/collector.h"
+#include "user/capture/memory.h"
 
 /* One slice on its way in. */
 struct addition {
@@ -124,6 +125,15 @@ static void settle_offer(struct addition *addition)
 	addition->offered = (typeof(addition->offered)){ .refused_before = refused };
 }
 
+/* The merge knows only a limit on the number of stacks, and takes 0 for none. */
+static void limit_stacks(struct tally *tally)
+{
+	const struct profile *sum = tally->merge.profile;
+	bool is_spent = memory_is_spent(sum, &tally->published);
+
+	tally->merge.max_stacks = is_spent ? MAX(profile_sample_count(sum), 1) : tally->max_stacks;
+}
+
 static int offer(void *context, const struct profile *from, struct sample_draft *draft)
 {
 	struct addition *addition = context;
@@ -142,6 +152,7 @@ static int offer(void *context, const struct profile *from, struct sample_draft 
 	addition->offered.index = draft->index;
 	addition->offered.count = draft->values[0];
 	drop_labels(from, addition->tally->dropped_labels, draft);
+	limit_stacks(addition->tally);
 
 	int removed = label_budget_filter(&addition->tally->published, from, draft->labels.items,
 					  &draft->labels.count);
@@ -203,6 +214,7 @@ static void add_stats(struct capture_stats *sum, const struct capture_stats *sli
 	sum->from_snapshot += from_snapshot;
 	sum->in_kernel += taken - from_snapshot;
 	sum->snapshots_refused += MIN(slice->snapshots_refused, kept[STACK_INCOMPLETE]);
+	sum->stride = MAX(sum->stride, slice->stride);
 	sum->throttles += slice->throttles;
 	sum->bpf_time += slice->bpf_time;
 	sum->bpf_memory = slice->bpf_memory;
@@ -246,7 +258,6 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 	reopen(tally);
 	tally->mode = mode_of_profile(from);
 	tally->period = from->period;
-	tally->merge.max_stacks = tally->max_stacks;
 	tally->merge.refused = tally->merge.refused_last = 0;
 
 	int err = merge_add(&tally->merge, from, offer, &addition);

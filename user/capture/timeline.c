@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "user/capture/memory.h"
 
 /* We can be preempted between two clocks, so the closest of a few readings counts. */
 #define READINGS 8
@@ -12,7 +13,9 @@
 
 int timeline_add(tick_list *timeline, struct tick tick, uint64_t max_stacks)
 {
-	return timeline->count < MAX(MAX_TICKS, max_stacks) ? vector_push(timeline, tick) : 0;
+	size_t limit = memory_limit(MEMORY_TICKS, MAX(MAX_TICKS, max_stacks));
+
+	return timeline->count < limit ? vector_push(timeline, tick) : 0;
 }
 
 int timeline_merge(tick_list *timeline, const tick_list *from, const uint32_t *places,

@@ -28,7 +28,7 @@ struct waits {
 	struct switching *before, *after; /* by CPU */
 };
 
-static size_t thread_limit(const struct capture_options *options)
+size_t waits_thread_limit(const struct capture_options *options)
 {
 	AUTO_FCLOSE FILE *file = fopen("/proc/loadavg", "re");
 	char line[128];
@@ -72,7 +72,7 @@ int waits_configure(struct sampler_bpf *bpf, const struct capture_options *optio
 	bpf_map__set_max_entries(bpf->maps.counters, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.python_walks, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.label_readers, SLOTS);
-	bpf_map__set_max_entries(bpf->maps.threads, thread_limit(options));
+	bpf_map__set_max_entries(bpf->maps.threads, waits_thread_limit(options));
 	return choose_second_step(bpf);
 }
 

@@ -16,6 +16,9 @@ struct waits;
 /* Called now and then during a scan, to empty the ring and the counts. */
 typedef int catch_up_fn(void *context);
 
+/* How many threads can have a clock. */
+size_t waits_thread_limit(const struct capture_options *options);
+
 /* For the sampler, between opening and loading, in every mode. */
 int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options);
 

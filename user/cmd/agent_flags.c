@@ -12,6 +12,9 @@
 #define AGENT_FREQUENCY	 19
 #define DEFAULT_INTERVAL (60 * NSEC_PER_SEC)
 
+/* The open slice, one that is being named, their sum, and the last window. */
+#define PROFILES_AT_ONCE 4
+
 #define FIELD(field) offsetof(struct agent_flags, field)
 
 /* clang-format off */
@@ -37,6 +40,8 @@ static const struct flag table[] = {
 	  "remove the oldest while all take more" },
 
 	{ .help = "Running" },
+	{ FLAG_STRING, 0, "max-cpu", "PERCENT", FIELD(max_cpu),
+	  .help = "of the whole machine; past it, sample more slowly" },
 	{ FLAG_STRING, 0, "config", "FILE", FIELD(config_path),
 	  .help = "lines of long-option = value; flags win" },
 	{ FLAG_STRING, 0, "control", "SOCKET", FIELD(control_path),
@@ -91,9 +96,36 @@ static void free_lists(struct agent_flags *flags)
 		flags_deinit(&flags->groups[i]);
 }
 
-static int check_labels(void *flags)
+static int parse_max_cpu(struct agent_flags *flags)
 {
-	return capture_flags_check(flags);
+	const char *text = flags->max_cpu;
+	char *end;
+
+	if (!text)
+		return 0;
+
+	double share = strtod(text, &end);
+
+	if (end != text + strspn(text, "0123456789.") || (*end && strcmp(end, "%") != 0) ||
+	    share <= 0 || share > 100)
+		return log_error(
+			-EINVAL,
+			"--max-cpu takes a percentage above 0 and up to 100, such as 0.5, not '%s'",
+			text);
+	if (flags->capture.options.mode != MODE_CPU)
+		return log_error(
+			-EINVAL,
+			"--max-cpu is for --mode cpu, since no rate bounds the cost of waits; leave out one of them");
+	flags->capture.options.max_cpu = share;
+	flags->capture.options.cpu_round = flags->windows.interval;
+	return 0;
+}
+
+static int check_sampling(void *context)
+{
+	struct agent_flags *flags = context;
+
+	return capture_flags_check(&flags->capture) ?: parse_max_cpu(flags);
 }
 
 /* The file has to be sound by itself, also where flags overrule it today. */
@@ -105,7 +137,7 @@ static int read_config(struct agent_flags *flags)
 
 	int err = config_load(&flags->config, flags->config_path);
 
-	err = err ?: config_apply(&flags->config, &alone.line, check_labels, &alone.capture);
+	err = err ?: config_apply(&flags->config, &alone.line, check_sampling, &alone);
 	return err ?: config_apply(&flags->config, &flags->line, NULL, NULL);
 }
 
@@ -198,10 +230,11 @@ int agent_flags_parse(struct agent_flags *flags, int argc, char **argv)
 		return log_error(-EINVAL, "agent runs no command; use stacktap record for that");
 	if (!result && flags->config_path)
 		result = read_config(flags);
-	result = result ?: capture_flags_check(&flags->capture);
+	result = result ?: check_sampling(flags);
 	result = result ?: check_schedule(&flags->windows);
 	result = result ?: check_output(flags);
 	result = result ?: check_marks(flags);
+	result = result ?: capture_flags_fit_memory(&flags->capture, PROFILES_AT_ONCE);
 	result = result ?: push_flags_check(&flags->push);
 	result = result ?: http_flags_check(&flags->http);
 	return result ?: check_purpose(flags);

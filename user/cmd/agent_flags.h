@@ -16,7 +16,7 @@ struct agent_flags {
 	struct store_options store, marks_store;
 	struct push_options push;
 	struct http_flags http;
-	const char *output, *marks, *control_path, *config_path;
+	const char *output, *marks, *control_path, *config_path, *max_cpu;
 	uint64_t ready_fd;
 
 	struct flag_group groups[MAX_AGENT_GROUPS];

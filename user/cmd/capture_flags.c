@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "user/agent/label_list.h"
 #include "user/capture/host.h"
+#include "user/capture/memory.h"
 #include "user/capture/modes.h"
 #include "user/capture/published.h"
+#include "user/capture/waits.h"
 #include "user/runtime/runtime.h"
 #include "user/unwind/arena.h"
 
@@ -19,6 +21,7 @@
 #define MAX_MIN_BLOCK (3600 * NSEC_PER_SEC)
 
 #define OPTION(field) offsetof(struct capture_flags, options.field)
+#define FIELD(field)  offsetof(struct capture_flags, field)
 #define TARGET(field) OPTION(target.field)
 
 /* clang-format off */
@@ -40,7 +43,7 @@ static const struct flag table[] = {
 	  .help = "leave out a cgroup; repeatable" },
 	{ FLAG_STRINGS, 0, "exclude-comm", "NAME", TARGET(excluded_comms),
 	  .help = "leave out processes of this name; repeatable" },
-	{ FLAG_STRINGS, 0, "language", "LIST", offsetof(struct capture_flags, languages),
+	{ FLAG_STRINGS, 0, "language", "LIST", FIELD(languages),
 	  .help = "only samples of these: native, python, jit" },
 	{ FLAG_SWITCH, 0, "idle", NULL, TARGET(idle), .help = "keep the idle loop" },
 
@@ -70,19 +73,21 @@ static const struct flag table[] = {
 	{ .help = "Labels" },
 	{ FLAG_STRINGS, 0, "label", "KEY=VALUE", OPTION(labels),
 	  .help = "put on every sample; repeatable" },
-	{ FLAG_STRINGS, 0, "keep-label", "KEYS", offsetof(struct capture_flags, keep_labels),
+	{ FLAG_STRINGS, 0, "keep-label", "KEYS", FIELD(keep_labels),
 	  .help = "add labels that are off by default, such as cpu" },
-	{ FLAG_STRINGS, 0, "drop-label", "KEYS", offsetof(struct capture_flags, drop_labels),
+	{ FLAG_STRINGS, 0, "drop-label", "KEYS", FIELD(drop_labels),
 	  .help = "leave out labels, such as pid,tid; program:KEY for one that programs set, program for all those" },
 
 	{ .help = "Memory" },
-	{ FLAG_NUMBER, 0, "max-stacks", "N", OPTION(max_stacks), 1, 1 << 30,
+	{ FLAG_SIZE, 0, "max-memory", "SIZE", FIELD(max_memory), 1, MIB * MIB,
+	  "size all buffers and caches to stay within this" },
+	{ FLAG_NUMBER, 0, "max-stacks", "N", FIELD(max_stacks), 1, 1 << 30,
 	  "distinct stacks kept; more are [lost] (250000)" },
 	{ FLAG_NUMBER, 0, "map-entries", "N", OPTION(map_entries), 1, 1 << 24,
 	  "stacks counted in the kernel between drains" },
 	{ FLAG_SIZE, 0, "ring-size", "SIZE", OPTION(ring_size), 4 * KIB, 1024 * MIB,
 	  "the buffer for new stacks and snapshots" },
-	{ FLAG_SIZE, 0, "table-memory", "SIZE", OPTION(table_memory), ARENA_MIN_SIZE, 1024 * MIB,
+	{ FLAG_SIZE, 0, "table-memory", "SIZE", FIELD(table_memory), ARENA_MIN_SIZE, 1024 * MIB,
 	  "the budget for unwind tables (16M)" },
 	{},
 };
@@ -243,8 +248,34 @@ int capture_flags_check(struct capture_flags *flags)
 		return log_error(-EINVAL, "--user-only and --kernel-only exclude each other");
 	options->task_labels = (options->task_labels | keep) & ~drop;
 	options->dropped_labels = flags->drop_labels;
-	options->table_memory = roundup(options->table_memory, MIB);
+	options->max_stacks = flags->max_stacks ?: options->max_stacks;
+	options->table_memory = roundup(flags->table_memory ?: options->table_memory, MIB);
 	return 0;
+}
+
+int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles)
+{
+	struct capture_options *options = &flags->options;
+
+	if (!flags->max_memory)
+		return 0;
+
+	struct memory_needs needs = {
+		.cpus = sysconf(_SC_NPROCESSORS_CONF),
+		.threads = options->mode == MODE_CPU ? 0 : waits_thread_limit(options),
+		.profiles = profiles,
+		.has_events = options->wants_events,
+		.has_timeline = options->timeline,
+		.ring_size = options->ring_size,
+		.table_memory = flags->table_memory,
+		.map_entries = options->map_entries,
+		.max_stacks = flags->max_stacks,
+	};
+	int err = memory_set_budget(flags->max_memory, &needs);
+
+	options->max_stacks = memory_limit(MEMORY_STACKS, options->max_stacks);
+	options->table_memory = memory_limit(MEMORY_TABLES, options->table_memory);
+	return err;
 }
 
 bool capture_flags_have_target(const struct capture_flags *flags)

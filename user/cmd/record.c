@@ -80,6 +80,9 @@ static int check_usage(struct record *record)
 
 	err = err ?: capture_flags_check(&record->capture);
 
+	/* The profile and an output's form of it. Requests add a sum of slices, and a snapshot. */
+	err = err ?: capture_flags_fit_memory(&record->capture, record->control_path ? 4 : 2);
+
 	if (!err && !record->paths.count)
 		err = vector_push(&record->paths, outputs_default_path(record->format));
 	vector_for_each(path, &record->paths)

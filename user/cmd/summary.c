@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "user/capture/memory.h"
 #include "user/capture/modes.h"
 #include "user/cmd/jit_hints.h"
 #include "user/view/hottest.h"
@@ -56,6 +57,9 @@ static void print_warnings(const struct capture_stats *stats, enum capture_mode 
 		if (stats->lost[loss])
 			log_warning("%" PRIu64 " samples are [lost] because %s", stats->lost[loss],
 				    causes[loss]);
+	if (memory_has_budget() && total_lost(stats))
+		log_warning(
+			"--max-memory holds those limits down, and counts stacks by their size; raise it first");
 	if (percent(stats->snapshots_refused, stats->samples) >= WORTH_MENTION)
 		log_warning(
 			"%" PRIu64

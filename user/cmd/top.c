@@ -55,7 +55,9 @@ static int check_usage(struct top *top, const struct command_line *line)
 		return log_error(-EINVAL, "top runs no command; use stacktap record -- COMMAND");
 	if (top->options.interval < MIN_INTERVAL)
 		return log_error(-EINVAL, "--interval must be at least 100ms");
-	return capture_flags_check(&top->capture);
+
+	/* The open slice, one that is being named, their sum, and the view of that. */
+	return capture_flags_check(&top->capture) ?: capture_flags_fit_memory(&top->capture, 4);
 }
 
 static int run(struct top *top)
