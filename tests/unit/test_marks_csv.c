@@ -68,7 +68,7 @@ static void test_a_fault_is_told_with_its_line(void **state)
 		{ "name,time\n", "line 1: the header" },
 		{ HEADER "\"a\nb\",1,2,3,4,,5,6\nc,1\n", "line 4: there are 2 columns" },
 		{ BYTE_ORDER_MARK HEADER "\na,1,x,3,4,,5,6", "line 3: column 3 has 'x'" },
-		{ HEADER "a,1,2,3,4,,5,6,7", "line 2: there are more" },
+		{ HEADER "a,1,2,3,4,,5,6,7", "line 2: there are 9 columns" },
 		{ HEADER "\"a\"b,1,2,3,4,,5,6", "line 2: a quote is out of place" },
 		{ HEADER "\"a,1,2,3,4,,5,6\n", "line 2: a quote is never closed" },
 	};
