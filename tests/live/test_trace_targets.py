@@ -89,6 +89,19 @@ def test_it_ends_with_the_process_even_if_the_program_was_deleted(trace, target,
     assert tracing.finish().calls() == {"t_leaf": 7}
 
 
+def test_a_program_that_is_overwritten_in_place_loses_its_probes_first(trace, folder):
+    """The new one has the middle of an instruction, or a constant, where the old one returns."""
+    for name, body in (("old", ""), ("new", "volatile long x = 0x123456789abcdef;")):
+        value = "x != 0x123456789abcdef" if body else "0"
+        source = f"int main(void) {{ {body} return {value}; }}"
+        command = ["gcc", "-O2", "-xc", "-", "-o", folder / name]
+        subprocess.run(command, input=source, text=True, check=True)
+    script = "./old && cp new old && ./old"
+    profile = trace("./old:main", "--", "sh", "-c", script, cwd=folder).finish()
+    assert profile.calls() == {"main": 1}
+    assert f"{folder}/old is being opened for writing" in profile.stderr
+
+
 def test_it_ends_after_the_duration(trace, target, calls):
     profile = trace("t_leaf", "-p", Server(target, calls).pid, "-d", "100ms").finish()
     assert not profile.samples and profile.duration >= 1e8
@@ -137,6 +150,7 @@ def test_a_tail_call_into_another_file_is_timed_to_its_end(trace, oddities):
         (["shop::cart::add"], {"shop::cart::add": 3}),
         (["_ZN4shop*"], {"shop::cart::add": 3}),
         (["locked"], {"locked": 3}),
+        (["with_label"], {"with_label": 3}),
     ],
 )
 def test_each_function_is_counted_once(trace, oddities, patterns, chains):

@@ -51,12 +51,18 @@ int picked(void) __attribute__((ifunc("resolve")));
 #define JUMP  "jmp "
 #define TABLE 0xc3c3c3c3
 FUNCTION("with_table", "mov 1f(%rip), %eax; ret; 1: .long 0xc3c3c3c3");
+FUNCTION("with_table_and_label", "lea 1f(%rip), %rcx; mov (%rcx), %eax; lea 2f(%rip), %rdx;"
+				 "jmp *%rdx; 2: ret; 1: .long 0xc3c3c3c3");
+FUNCTION("with_label", "lea 2f(%rip), %rdx; jmp *%rdx; 2: ret");
 FUNCTION("locked", "lock incl (%rdi); ret");
 #else
 #define JUMP  "b "
 #define TABLE 0xd65f03c0
 FUNCTION("with_table", "ldr w0, 1f; ret; 1: .long 0xd65f03c0");
-FUNCTION("locked", "dmb ish; ret");
+FUNCTION("with_table_and_label", "adr x1, 1f; ldr w0, [x1]; adr x2, 2f;"
+				 "br x2; 2: ret; 1: .long 0xd65f03c0");
+FUNCTION("with_label", "adr x2, 2f; br x2; 2: ret");
+FUNCTION("locked", "ldr w1, with_table; dmb ish; ret");
 #endif
 
 /* As compilers name the pieces of a function. */
@@ -67,6 +73,8 @@ FUNCTION("split.constprop.0.isra.0", "ret");
 FUNCTION("_ZN4shop4cart3add17h0123456789abcdefE", "ret");
 
 unsigned int with_table(void);
+unsigned int with_table_and_label(void);
+void with_label(void);
 void locked(int *counter);
 void split(void);
 void split_clone(void) __asm__("split.constprop.0.isra.0");
@@ -81,11 +89,12 @@ int main(void)
 		real_name();
 		second_name();
 		locked(&counter);
+		with_label();
 		split();
 		split_clone();
 		from_rust();
 	}
-	return with_table() != TABLE || picked() != 1;
+	return with_table() != TABLE || with_table_and_label() != TABLE || picked() != 1;
 }
 
 #endif

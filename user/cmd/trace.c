@@ -30,6 +30,7 @@ struct run {
 	struct loop loop;
 	struct loop_source signals;
 	struct loop_source end; /* of the process, or of the duration */
+	struct loop_source writers;
 	struct steered_tracer steered;
 	struct control *control;
 	bool stopped;
@@ -131,6 +132,18 @@ static int on_end(void *context, short revents)
 	return 0;
 }
 
+static int on_writer(void *context, short revents)
+{
+	struct run *run = context;
+	const char *path = tracer_wanted_file(run->steered.tracer);
+
+	(void)revents;
+	if (path)
+		log_warning("counting ends here, since %s is being opened for writing", path);
+	run->stopped |= path != NULL;
+	return 0;
+}
+
 static int find_target(struct trace *trace, struct run *run)
 {
 	if (run->child) {
@@ -176,7 +189,11 @@ static int prepare(struct trace *trace, struct run *run)
 	err = err ?: loop_add(&run->loop, &run->signals) ?: loop_add(&run->loop, &run->end);
 	if (!err && trace->control_path)
 		err = open_control(trace, run);
-	return err ?: tracer_create(&trace->options, &run->steered.tracer);
+	err = err ?: tracer_create(&trace->options, &run->steered.tracer);
+	if (err)
+		return err;
+	run->writers.fd = tracer_writers_fd(run->steered.tracer);
+	return loop_add(&run->loop, &run->writers);
 }
 
 static int count(const struct trace *trace, struct run *run)
@@ -192,6 +209,7 @@ static int count(const struct trace *trace, struct run *run)
 	while (!err && !run->stopped)
 		err = loop_turn(&run->loop);
 	log_progress_end();
+	loop_remove(&run->loop, &run->writers);
 	tracer_stop(run->steered.tracer);
 	return err;
 }
@@ -241,6 +259,7 @@ static int run_trace(struct trace *trace)
 		.child = trace->command ? &child : NULL,
 		.signals = { -1, POLLIN, LOOP_NEVER, on_signal, &run },
 		.end = { -1, POLLIN, LOOP_NEVER, on_end, &run },
+		.writers = { -1, POLLIN, LOOP_NEVER, on_writer, &run },
 	};
 	int err = claim_ready_fd(trace->ready_fd, &run.ready_fd);
 

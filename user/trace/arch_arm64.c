@@ -34,6 +34,10 @@ static const struct form {
 	{ 0xfc000000, 0xd4000000, INSTRUCTION_OTHER, false, 0, 0 },   /* svc, brk, braa */
 	{ 0x3f800000, 0x08800000, INSTRUCTION_PLAIN, false, 0, 0 },   /* ldar, stlr, cas */
 
+	/* A probe on ldr of a literal is refused by newer kernels, and can crash older ones. */
+	{ 0x3b000000, 0x18000000, INSTRUCTION_PLAIN, false, 0, 0 },
+	{ 0x3b200c00, 0x19000400, INSTRUCTION_OTHER, false, 0, 0 }, /* cpy, set */
+
 	/* A probe between ldxr and stxr would make that fail for ever. */
 	{ 0x3f000000, 0x08000000, INSTRUCTION_OTHER, false, 0, 0 },
 	{ 0, 0, INSTRUCTION_OTHER, true, 0, 0 },
@@ -44,13 +48,22 @@ const char *instruction_prepare(void)
 	return NULL;
 }
 
-static uint64_t data_address(uint32_t word, uint64_t address)
+/* Nearly all that have registers keep the result's and the first operand's in the same place. */
+static void describe_data(uint32_t word, struct instruction *instruction)
 {
-	uint64_t near = address + INSTRUCTION_SIZE * sign_extend(word >> 5, 19);
+	uint64_t near = instruction->address + INSTRUCTION_SIZE * sign_extend(word >> 5, 19);
+	uint32_t result = 1U << (word & 31), operand = 1U << (word >> 5 & 31);
 
-	if ((word & 0x9f000000) == 0x10000000) /* adr */
-		return near + (word >> 29 & 3);
-	return (word & 0x3b000000) == 0x18000000 ? near : 0; /* ldr of a literal */
+	instruction->results = result;
+	instruction->reads_data = (word & 0x3b000000) == 0x18000000; /* ldr of a literal */
+	if (instruction->reads_data)
+		instruction->data = near;
+	else if ((word & 0x9f000000) == 0x10000000) /* adr */
+		instruction->data = near + (word >> 29 & 3);
+	else if ((word & 0x0a000000) == 0x08000000) /* any other load or store */
+		instruction->pointers = operand;
+	else
+		instruction->results &= ~operand;
 }
 
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
@@ -72,7 +85,8 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 		instruction->target =
 			address + INSTRUCTION_SIZE * sign_extend(word >> form->target_shift,
 								 form->target_bits);
-	instruction->data = data_address(word, address);
+	else
+		describe_data(word, instruction);
 	if (form->kind == INSTRUCTION_INDIRECT)
 		instruction->operand =
 			(struct jump_operand){ .base = word >> 5 & 31, .index = NO_REGISTER };

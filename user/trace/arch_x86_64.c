@@ -136,6 +136,34 @@ static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded,
 	return moves_sp_or_pc(decoded, operands) ? INSTRUCTION_OTHER : INSTRUCTION_PLAIN;
 }
 
+static uint32_t register_set(ZydisRegister one)
+{
+	uint8_t slot = register_slot(one);
+
+	return slot == NO_REGISTER ? 0 : 1U << slot;
+}
+
+static void describe_data(const ZydisDecodedOperand *operand, struct instruction *instruction)
+{
+	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    operand->actions == ZYDIS_OPERAND_ACTION_WRITE)
+		instruction->results |= register_set(operand->reg.value);
+	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+		return;
+
+	bool is_access = operand->mem.type == ZYDIS_MEMOP_TYPE_MEM;
+
+	if (operand->mem.base == ZYDIS_REGISTER_RIP)
+		instruction->data =
+			instruction->address + instruction->size + operand->mem.disp.value;
+	else if (is_access && operand->mem.base == ZYDIS_REGISTER_NONE)
+		instruction->data = operand->mem.disp.value;
+	else if (is_access)
+		instruction->pointers |=
+			register_set(operand->mem.base) | register_set(operand->mem.index);
+	instruction->reads_data = is_access && instruction->data;
+}
+
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 			struct instruction *instruction)
 {
@@ -150,10 +178,9 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 					     .takes_probe = takes_probe(&decoded) };
 	if (decoded.raw.imm[0].is_relative)
 		instruction->target = address + decoded.length + decoded.raw.imm[0].value.s;
-	for (int i = 0; i < decoded.operand_count_visible; i++)
-		if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		    operands[i].mem.base == ZYDIS_REGISTER_RIP)
-			instruction->data = address + decoded.length + operands[i].mem.disp.value;
+	for (int i = 0; decoded.mnemonic != ZYDIS_MNEMONIC_NOP && i < decoded.operand_count_visible;
+	     i++)
+		describe_data(&operands[i], instruction);
 	if (instruction->kind == INSTRUCTION_INDIRECT)
 		instruction->operand = operand_of(&operands[0], decoded.length);
 	return true;

@@ -18,8 +18,13 @@ enum instruction_kind {
 
 struct instruction {
 	uint64_t address, target;
-	uint64_t data; /* an address that it reads or takes, counted from its own; or 0 */
+	uint64_t data; /* an address that it reads or takes, fixed in its bytes; or 0 */
 	struct jump_operand operand;
+
+	/* Sets of registers: those through which it accesses memory, and those that it overwrites.
+	 */
+	uint32_t pointers, results;
+	bool reads_data;
 	uint8_t size, kind;
 	bool takes_probe; /* every kernel can carry it out in a probe's place */
 };

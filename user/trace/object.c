@@ -10,6 +10,9 @@
 /* The largest that compilers make are interpreters' loops, of a few hundred KiB. */
 #define MAX_FUNCTION_SIZE (16 * MIB)
 
+/* A table is read within this many instructions of the one that takes its address. */
+#define MAX_LOOKAHEAD 32
+
 bool object_is_native(const struct elf_file *elf)
 {
 	return elf->header.e_machine == instruction_machine &&
@@ -109,21 +112,39 @@ static bool leads_astray(const struct code *code, const struct instruction *jump
 	return found == code->instructions.count || all[found].address != jump->target;
 }
 
-/* Assembly can keep a table among its instructions. With an indirect jump, it is a label. */
+/* Whether the address that @first takes is read from, as a table's is and a label's is not. */
+static bool is_read_from(const struct code *code, const struct instruction *first)
+{
+	size_t left = code->instructions.items + code->instructions.count - first;
+
+	for (const struct instruction *next = first + 1; next < first + MIN(left, MAX_LOOKAHEAD);
+	     next++) {
+		if (next->pointers & first->results)
+			return true;
+		if (next->results & first->results ||
+		    (next->kind != INSTRUCTION_PLAIN && next->kind != INSTRUCTION_OTHER &&
+		     next->kind != INSTRUCTION_BRANCH))
+			break;
+	}
+	return false;
+}
+
+/* Assembly can keep a table among its instructions. With an indirect jump, it may be a label. */
 static bool holds_data(const struct code *code)
 {
-	bool is_referred_to = false;
+	bool is_referred_to = false, has_labels = false;
 
 	vector_for_each(instruction, &code->instructions) {
-		if (instruction->kind == INSTRUCTION_INDIRECT)
-			return false;
+		has_labels |= instruction->kind == INSTRUCTION_INDIRECT;
+		if (instruction->data <= code->range.start || instruction->data >= code->range.end)
+			continue;
+		if (instruction->reads_data || is_read_from(code, instruction))
+			return true;
 
 		/* The code that takes its own address or the next one's does not read there. */
-		is_referred_to |= instruction->data > code->range.start &&
-				  instruction->data < code->range.end &&
-				  instruction->data - instruction->address > instruction->size;
+		is_referred_to |= instruction->data - instruction->address > instruction->size;
 	}
-	return is_referred_to;
+	return is_referred_to && !has_labels;
 }
 
 int object_decode(const struct object *object, struct code_range range, struct code *code)

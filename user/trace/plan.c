@@ -84,6 +84,9 @@ static int receive_plan(struct worker *worker, const struct plan_request *reques
 		if (function->file >= reply->files ||
 		    MAX(function->name, function->system_name) >= reply->text)
 			err = err ?: -EPIPE;
+	vector_for_each(probe, &plan->probes)
+		if (probe->function >= reply->functions)
+			err = err ?: -EPIPE;
 	return err ?: vector_push(&plan->text, '\0');
 }
 

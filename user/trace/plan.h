@@ -3,6 +3,7 @@
 #pragma once
 
 #include <limits.h>
+#include <time.h>
 
 #include "base/elf_file.h"
 #include "base/parse.h"
@@ -28,6 +29,7 @@ struct plan_file {
 	char path[PATH_MAX];
 	char build_id[BUILD_ID_TEXT_SIZE];
 	uint64_t start, limit, offset; /* of its code */
+	struct timespec modified;      /* before it was read */
 	uint32_t first_probe, probe_count;
 };
 

@@ -262,7 +262,8 @@ static int add_probes(struct planner *planner)
 
 static int add_file(struct plan *plan, struct object *object)
 {
-	struct plan_file file = { .first_probe = plan->probes.count,
+	struct plan_file file = { .modified = object->status.st_mtim,
+				  .first_probe = plan->probes.count,
 				  .probe_count = object->probes.count };
 
 	memcpy(file.path, object->path, sizeof(file.path));

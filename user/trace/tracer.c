@@ -10,6 +10,7 @@
 #include "trace.skel.h"
 #include "user/capture/host.h"
 #include "user/capture/loading.h"
+#include "user/trace/leases.h"
 #include "user/trace/uprobes.h"
 
 /* Adds up the times in which it runs. */
@@ -20,6 +21,7 @@ struct stopwatch {
 
 struct tracer {
 	struct plan plan;
+	struct leases leases;
 	struct uprobes uprobes;
 	struct trace_bpf *bpf;
 	struct book_maps maps;
@@ -230,6 +232,7 @@ static int start(struct tracer *tracer, const struct tracer_options *options)
 
 	err = err ?: load(tracer, options);
 	err = err ?: tracer_set_labels(tracer, &options->labels);
+	err = err ?: leases_take(&tracer->leases, &tracer->plan);
 	if (!err)
 		err = uprobes_attach(&tracer->uprobes, tracer->bpf->progs.stacktap_probe,
 				     &tracer->plan, options->pid);
@@ -253,10 +256,23 @@ int tracer_create(const struct tracer_options *options, struct tracer **tracer)
 	return err;
 }
 
+int tracer_writers_fd(const struct tracer *tracer)
+{
+	return tracer->leases.signals;
+}
+
+const char *tracer_wanted_file(const struct tracer *tracer)
+{
+	int file = leases_find_wanted(&tracer->leases);
+
+	return file < 0 ? NULL : tracer->plan.files.items[file].path;
+}
+
 void tracer_stop(struct tracer *tracer)
 {
 	set_clocks(tracer, false);
 	uprobes_detach(&tracer->uprobes);
+	leases_release(&tracer->leases);
 }
 
 void tracer_destroy(struct tracer *tracer)
@@ -264,6 +280,7 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	uprobes_detach(&tracer->uprobes);
+	leases_release(&tracer->leases);
 	trace_bpf__destroy(tracer->bpf);
 	plan_deinit(&tracer->plan);
 	vector_for_each(labels, &tracer->eras)

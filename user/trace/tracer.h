@@ -36,6 +36,13 @@ int tracer_set_labels(struct tracer *tracer, const string_list *labels);
 bool tracer_is_paused(const struct tracer *tracer);
 bool tracer_is_timing(const struct tracer *tracer);
 
+/*
+ * When that descriptor is readable, ask the other for the path of a file with probes that someone
+ * is waiting to write to. Unless that is NULL, stop: the probes would wreck the new code.
+ */
+int tracer_writers_fd(const struct tracer *tracer);
+const char *tracer_wanted_file(const struct tracer *tracer);
+
 /* Pauses for good, and takes the probes out. */
 void tracer_stop(struct tracer *tracer);
 
