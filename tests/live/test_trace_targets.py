@@ -161,6 +161,7 @@ def test_all_of_a_program_can_be_traced_but_for_what_holds_data(trace, oddities)
     profile = trace("*", "--", oddities).finish()
     assert profile.calls()["_start;main;locked"] == 3
     assert "left out" in profile.stderr
+    assert " 3  over [_Z4overi]\n" in profile.stdout and " 3  locked\n" in profile.stdout
 
 
 @pytest.mark.parametrize(
@@ -168,6 +169,7 @@ def test_all_of_a_program_can_be_traced_but_for_what_holds_data(trace, oddities)
     [
         ("absent*", ["no function", "'absent*'", "inlined"]),
         ("split.cold", ["no function"]),
+        ("over(int)", ["leave out the parameters"]),
         ("with_table", ["with_table", "told from data"]),
         ("odd:picked", ["picked", "ifunc"]),
         ("libabsent:*", ["'libabsent'", "path"]),
@@ -175,7 +177,7 @@ def test_all_of_a_program_can_be_traced_but_for_what_holds_data(trace, oddities)
         ("/dev/null:*", ["/dev/null"]),
         (f"{__file__}:*", ["not a 64-bit ELF"]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_pattern_that_gives_nothing_to_trace_is_an_error(attempt, oddities, pattern, words):
     assert_one_line(attempt("main", pattern, "--", oddities), 125, *words)

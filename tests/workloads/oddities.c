@@ -71,11 +71,14 @@ FUNCTION("split.cold", JUMP "split.part.0");
 FUNCTION("split.part.0", "ret");
 FUNCTION("split.constprop.0.isra.0", "ret");
 FUNCTION("_ZN4shop4cart3add17h0123456789abcdefE", "ret");
+FUNCTION("_Z4overi", "ret");
+FUNCTION("_Z4overd", "ret");
 
 unsigned int with_table(void);
 unsigned int with_table_and_label(void);
 void with_label(void);
 void locked(int *counter);
+void over_int(void) __asm__("_Z4overi");
 void split(void);
 void split_clone(void) __asm__("split.constprop.0.isra.0");
 void from_rust(void) __asm__("_ZN4shop4cart3add17h0123456789abcdefE");
@@ -93,6 +96,7 @@ int main(void)
 		split();
 		split_clone();
 		from_rust();
+		over_int();
 	}
 	return with_table() != TABLE || with_table_and_label() != TABLE || picked() != 1;
 }

@@ -216,9 +216,9 @@ static int count(const struct trace *trace, struct run *run)
 
 static void print_summary(const struct trace_result *result, const output_list *outputs)
 {
-	log_plain("%" PRIu64 " calls of %zu traced function%s in %.1fs.", result->calls,
-		  result->functions.count, result->functions.count == 1 ? "" : "s",
-		  to_seconds(result->profile->duration));
+	log_plain("%" PRIu64 " call%s of %zu traced function%s in %.1fs.", result->calls,
+		  result->calls == 1 ? "" : "s", result->functions.count,
+		  result->functions.count == 1 ? "" : "s", to_seconds(result->profile->duration));
 	if (result->truncated)
 		log_warning("%" PRIu64 " calls were more than %d deep, and are under [truncated]",
 			    result->truncated, TRACE_MAX_DEPTH);

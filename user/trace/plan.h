@@ -56,3 +56,8 @@ static inline const char *plan_name(const struct plan *plan, size_t function)
 {
 	return plan->text.items + plan->functions.items[function].name;
 }
+
+static inline const char *plan_symbol(const struct plan *plan, size_t function)
+{
+	return plan->text.items + plan->functions.items[function].system_name;
+}

@@ -188,10 +188,12 @@ static int apply_pattern(struct planner *planner, const char *pattern)
 		return refuse(planner, "cannot trace %s; trace another function", outcome.obstacle);
 
 	const struct object *object = planner->objects[file];
-	const char *remedy = "it may have been inlined, or need LIBRARY:GLOB";
+	const char *remedy = "it may have been inlined, or need its namespace, or LIBRARY:GLOB";
 
 	if (symbolizer_is_stripped(object->symbolizer))
 		remedy = "it is stripped, so install its debug package, or use LIBRARY:GLOB";
+	if (ends_with(glob, ")") && !ends_with(glob, "operator()"))
+		remedy = "leave out the parameters";
 	return refuse(planner, "no function in " SHOWN " matches '" SHOWN "'; %s", object->path,
 		      glob, remedy);
 }

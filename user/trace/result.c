@@ -196,6 +196,7 @@ int trace_result_init(struct trace_result *result, const struct books *books,
 		return -ENOMEM;
 	for (size_t i = 0; i < functions; i++) {
 		result->functions.items[i].name = plan_name(setting->plan, i);
+		result->functions.items[i].symbol = plan_symbol(setting->plan, i);
 		result->functions.items[i].counters = books->functions.items[i];
 	}
 

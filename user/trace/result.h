@@ -6,7 +6,8 @@
 #include "user/trace/books.h"
 
 struct function_total {
-	const char *name; /* belongs to the plan */
+	const char *name, *symbol; /* belong to the plan */
+	bool is_overloaded;	   /* for the table: another symbol has this name too */
 	uint64_t calls, self_time;
 	uint64_t total_time; /* in which it was anywhere in the chain */
 	struct function_counters counters;

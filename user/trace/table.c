@@ -18,6 +18,35 @@ static int compare_rows(const void *left, const void *right)
 						     strcmp(a->name, b->name);
 }
 
+static int compare_names(const void *left, const void *right)
+{
+	const struct function_total *a = left, *b = right;
+
+	return strcmp(a->name, b->name);
+}
+
+static void find_overloads(struct trace_result *result)
+{
+	vector_sort(&result->functions, compare_names);
+	for (size_t i = 1; i < result->functions.count; i++) {
+		struct function_total *b = &result->functions.items[i], *a = b - 1;
+
+		if (!compare_names(a, b) && strcmp(a->name, a->symbol) != 0)
+			a->is_overloaded = b->is_overloaded = true;
+	}
+}
+
+/* Names have no parameters, so only the symbol tells overloads apart. */
+static void print_name(FILE *stream, const struct function_total *function)
+{
+	text_print(stream, function->name);
+	if (!function->is_overloaded)
+		return;
+	fputs(" [", stream);
+	text_print(stream, function->symbol);
+	fputc(']', stream);
+}
+
 static void print_time(FILE *stream, uint64_t ns)
 {
 	char text[QUANTITY_SIZE];
@@ -49,7 +78,7 @@ static void print_row(FILE *stream, const struct function_total *function, bool 
 			fprintf(stream, " %10s", "-");
 	}
 	fputs("  ", stream);
-	text_print(stream, function->name);
+	print_name(stream, function);
 	fputc('\n', stream);
 }
 
@@ -65,7 +94,7 @@ static void print_histogram(FILE *stream, const struct function_total *function)
 		most = MAX(most, buckets[bucket]);
 	}
 	fputs("\nLatency of ", stream);
-	text_print(stream, function->name);
+	print_name(stream, function);
 	fputs(":\n", stream);
 	for (int bucket = first; bucket <= last; bucket++) {
 		print_time(stream, UINT64_C(1) << bucket);
@@ -80,6 +109,7 @@ static void print_histogram(FILE *stream, const struct function_total *function)
 
 int trace_table_write(FILE *stream, struct trace_result *result)
 {
+	find_overloads(result);
 	vector_sort(&result->functions, compare_rows);
 	fprintf(stream, "%12s", "calls");
 	if (result->has_times)
