@@ -14,9 +14,6 @@
 #define MAX_SECTION_NAMES MIB
 #define MAX_NOTES	  (4 * KIB)
 
-/* A browser has some 100 MB of names. */
-#define MAX_SYMBOL_TABLE (256 * MIB)
-
 /*
  * libelf allocates for every section that the header claims. With e_shnum at 0 the count comes
  * from elsewhere and has no limit, so look before handing the file over.
@@ -107,6 +104,8 @@ void elf_file_close(struct elf_file *file)
 	elf_end(file->elf);
 	cleanup_close(&file->fd);
 	vector_deinit(&file->segments);
+	vector_for_each(section, &file->sections)
+		free(section->pages);
 	vector_deinit(&file->sections);
 	free(file);
 }
@@ -185,41 +184,6 @@ int elf_file_read(const struct elf_file *file, uint64_t address, void *data, siz
 	if (!segment || size > segment->p_filesz - (address - segment->p_vaddr))
 		return -EFAULT;
 	return read_at(file->fd, data, size, address - segment->p_vaddr + segment->p_offset);
-}
-
-static void match_symbols(Elf_Data *table, const Elf_Data *names, struct elf_symbol *symbols,
-			  size_t count)
-{
-	GElf_Sym entry;
-
-	for (int index = 0; gelf_getsym(table, index, &entry); index++) {
-		if (entry.st_shndx == SHN_UNDEF || entry.st_name >= names->d_size)
-			continue;
-
-		const char *name = (const char *)names->d_buf + entry.st_name;
-
-		for (struct elf_symbol *symbol = symbols; symbol < symbols + count; symbol++)
-			if (*name == *symbol->name && !strcmp(name, symbol->name))
-				*symbol = (struct elf_symbol){ symbol->name, entry.st_value,
-							       entry.st_size, true };
-	}
-}
-
-void elf_file_find_symbols(const struct elf_file *file, uint32_t type, struct elf_symbol *symbols,
-			   size_t count)
-{
-	vector_for_each(section, &file->sections) {
-		if (section->header.sh_type != type)
-			continue;
-
-		Elf_Data *table = elf_file_section_data(section, MAX_SYMBOL_TABLE);
-		const Elf_Data *names =
-			elf_file_strings(elf_file_linked(file, section), MAX_SYMBOL_TABLE);
-
-		if (table && names)
-			match_symbols(table, names, symbols, count);
-		return;
-	}
 }
 
 void build_id_text(const uint8_t *bytes, size_t size, char id[BUILD_ID_TEXT_SIZE])

@@ -17,6 +17,7 @@ struct elf_section {
 	GElf_Shdr header;
 	const char *name;
 	Elf_Scn *handle;
+	char *pages; /* of a table of names, as far as elf_symbols.c has read it */
 };
 
 struct elf_file {
@@ -47,17 +48,6 @@ const Elf_Data *elf_file_strings(const struct elf_section *section, size_t max_s
 
 /* Reads the bytes that are loaded at @address. */
 int elf_file_read(const struct elf_file *file, uint64_t address, void *data, size_t size);
-
-struct elf_symbol {
-	const char *name;
-	uint64_t address, size;
-	bool is_found;
-};
-
-/* Looks for the definitions of @symbols, by name, in the table of @type: SHT_DYNSYM or SHT_SYMTAB.
- */
-void elf_file_find_symbols(const struct elf_file *file, uint32_t type, struct elf_symbol *symbols,
-			   size_t count);
 
 /* The GNU build id in hexadecimal, or "". */
 void elf_file_build_id(const struct elf_file *file, char id[BUILD_ID_TEXT_SIZE]);

@@ -20,6 +20,9 @@ struct region {
 #define CACHED_REGIONS 4
 #define CACHED_RULES   256
 
+/* The stack is read in blocks of this many words, since a read costs far more than its bytes. */
+#define WINDOW_WORDS 32
+
 struct cached_rule {
 	uint64_t frame;
 	struct unwind_rule rule;
@@ -39,6 +42,7 @@ struct sample {
 	bool is_32_bit, has_jit_frames;
 	uint32_t depth;
 	uint64_t hash;
+	uint64_t window_start, window_size, window[WINDOW_WORDS];
 	uint64_t chain[MAX_KERNEL_FRAMES + 1];
 	struct region regions[CACHED_REGIONS];
 	uint32_t regions_found;

@@ -13,14 +13,44 @@ static inline const union unwind_cell *unwind_arena_cell(const void *map, uint32
 	return bpf_map_lookup_elem((void *)map, &index);
 }
 
+#define SMALLEST_PAGE 4096
+
+/* Reads from @address on, as far as is sure to be mapped and to lie below the arguments. */
+GLOBAL int move_window(struct sample *sample, uint64_t address)
+{
+	if (!sample)
+		return false;
+
+	uint64_t size = SMALLEST_PAGE - address % SMALLEST_PAGE;
+
+	if (size > sample->state.stack_top - address)
+		size = sample->state.stack_top - address;
+	size = BOUNDED(size < sizeof(uint64_t) ? sizeof(uint64_t) : size, sizeof(sample->window));
+	sample->window_start = address;
+	sample->window_size = bpf_probe_read_user(sample->window, size, (void *)address) ?
+				      0 :
+				      size & -sizeof(uint64_t);
+	return sample->window_size != 0;
+}
+
 static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value)
 {
-	const struct sample *sample = memory;
+	struct sample *sample = (struct sample *)memory;
+	uint64_t offset = address - sample->window_start;
 
-	if (!config.frame_pointers_only && !sample->state.in_chain)
-		return !bpf_probe_read_user(value, sizeof(*value), (void *)address);
-	*value = sample->chain[BOUNDED(address / sizeof(*value), MAX_KERNEL_FRAMES)];
-	return true;
+	if (config.frame_pointers_only || sample->state.in_chain) {
+		*value = sample->chain[BOUNDED(address / sizeof(*value), MAX_KERNEL_FRAMES)];
+		return true;
+	}
+	if (offset < sample->window_size && !(offset % sizeof(*value))) {
+		*value = sample->window[offset / sizeof(*value) % WINDOW_WORDS];
+		return true;
+	}
+
+	bool is_read = move_window(sample, address);
+
+	*value = sample->window[0];
+	return is_read;
 }
 
 /* Sets sample->unfinished_frame to the frame at the current pc. */
@@ -158,6 +188,7 @@ static inline enum stack_status load_user_state(struct sample *sample, struct ta
 	if (!state->pc && !state->regs[ABI_SP])
 		return STACK_WHOLE;
 
+	sample->window_size = 0;
 	state->known = UINT32_MAX;
 	state->spilled = 0;
 	state->stack_top = task->mm->start_stack;

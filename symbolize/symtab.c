@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbolize/symtab.h"
 
+#include "base/elf_symbols.h"
 #include "base/util.h"
-
-#define MAX_TABLE_SIZE (512 * MIB)
 
 /*
  * A forged table could give every symbol to every address. A real one has a handful of aliases for
@@ -72,23 +71,23 @@ static bool is_code(const GElf_Sym *symbol)
 		(type == STT_NOTYPE && symbol->st_size));
 }
 
-static void search_table(const struct elf_file *elf, Elf_Data *symbols, const Elf_Data *names,
-			 struct symtab_query *queries, size_t count)
+void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
+		   size_t count)
 {
 	/* On 32-bit Arm, the low bit says that a function is Thumb code. */
 	uint64_t address_mask = elf->header.e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
-	const char *text = names->d_buf;
 	size_t budget = count * MAX_CANDIDATES_PER_QUERY;
+	struct elf_symbols symbols;
 	GElf_Sym symbol;
 
-	for (int index = 0; gelf_getsym(symbols, index, &symbol); index++) {
-		if (!is_code(&symbol) || symbol.st_name >= names->d_size || !text[symbol.st_name])
+	elf_symbols_start(&symbols, elf, type);
+	while (elf_symbols_next(&symbols, &symbol)) {
+		if (!is_code(&symbol))
 			continue;
 
 		budget += MAX_CANDIDATES_PER_SYMBOL;
 
 		struct symtab_query found = {
-			.name = text + symbol.st_name,
 			.start = symbol.st_value & address_mask,
 			.size = symbol.st_size,
 			.is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
@@ -96,6 +95,9 @@ static void search_table(const struct elf_file *elf, Elf_Data *symbols, const El
 
 		for (size_t i = bisect(q, count, queries[q].address >= found.start);
 		     i < count && covers(&found, &queries[i]); i++) {
+			found.name = found.name ?: elf_symbols_name(&symbols, &symbol);
+			if (!*found.name)
+				break;
 			if (!budget--)
 				return;
 			found.address = queries[i].address;
@@ -106,42 +108,20 @@ static void search_table(const struct elf_file *elf, Elf_Data *symbols, const El
 	}
 }
 
-/* Returns NULL if there is no readable table of @type. */
-static Elf_Data *find_table(const struct elf_file *elf, uint32_t type, const Elf_Data **names)
-{
-	vector_for_each(section, &elf->sections) {
-		if (section->header.sh_type != type)
-			continue;
-		*names = elf_file_strings(elf_file_linked(elf, section), MAX_TABLE_SIZE);
-		return *names ? elf_file_section_data(section, MAX_TABLE_SIZE) : NULL;
-	}
-	return NULL;
-}
-
-void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
-		   size_t count)
-{
-	const Elf_Data *names;
-	Elf_Data *symbols = find_table(elf, type, &names);
-
-	if (symbols)
-		search_table(elf, symbols, names, queries, count);
-}
-
 int symtab_list(const struct elf_file *elf, uint32_t type, symbol_list *list)
 {
-	const Elf_Data *names;
-	Elf_Data *symbols = find_table(elf, type, &names);
+	struct elf_symbols symbols;
 	GElf_Sym symbol;
 
-	for (int index = 0; symbols && gelf_getsym(symbols, index, &symbol); index++) {
+	elf_symbols_start(&symbols, elf, type);
+	while (elf_symbols_next(&symbols, &symbol)) {
 		int kind = GELF_ST_TYPE(symbol.st_info);
 
-		if (!is_code(&symbol) || kind == STT_NOTYPE || symbol.st_name >= names->d_size)
+		if (!is_code(&symbol) || kind == STT_NOTYPE)
 			continue;
 
-		struct code_symbol found = { (const char *)names->d_buf + symbol.st_name,
-					     symbol.st_value, symbol.st_size,
+		struct code_symbol found = { elf_symbols_name(&symbols, &symbol), symbol.st_value,
+					     symbol.st_size,
 					     GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
 					     kind == STT_GNU_IFUNC };
 

@@ -53,7 +53,7 @@ def main(program, rounds=5):
     with measuring.bpf_statistics(), measuring.workplace() as (folder, work):
         for tool, flags in list(tools.items()) * int(rounds):
             ladder = compile_workload("ladder", folder / tool.__name__, *flags)
-            process = work.start("nice", "-n", -20, "taskset", "-c", cpu, ladder)
+            process = work.start("taskset", "-c", cpu, ladder)
             runs[tool].append(tool(program, folder, process.pid, cpu))
             process.kill()
             process.wait()

@@ -49,6 +49,22 @@ static int compare_lines(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(a->start, b->start);
 }
 
+/* The kernel's own come in order. Those of modules and BPF programs, which follow, do not. */
+static void sort_lines(line_list *lines)
+{
+	size_t sorted = MIN(lines->count, 1);
+
+	while (sorted < lines->count &&
+	       lines->items[sorted - 1].address <= lines->items[sorted].address)
+		sorted++;
+	for (size_t i = sorted; i < lines->count; i++)
+		while (sorted && lines->items[sorted - 1].address > lines->items[i].address)
+			sorted--;
+	if (sorted < lines->count)
+		qsort(lines->items + sorted, lines->count - sorted, sizeof(*lines->items),
+		      compare_lines);
+}
+
 static bool is_bound(const char *name)
 {
 	return !strcmp(name, "_stext\n") || !strcmp(name, "_etext\n") ||
@@ -77,7 +93,7 @@ int kernel_symbols_condense(FILE *kallsyms, char_vector *copy)
 	int err = read_lines(kallsyms, &all, &lines);
 	const char *text = all.items;
 
-	vector_sort(&lines, compare_lines);
+	sort_lines(&lines);
 	vector_for_each(line, &lines)
 		if (is_bound(text + line->name))
 			err = err ?: append(copy, text + line->start, text + line->end);

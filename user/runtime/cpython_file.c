@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/runtime/cpython_file.h"
 
+#include "base/elf_symbols.h"
 #include "base/hashmap.h"
 #include "base/util.h"
 #include "user/runtime/cpython_layout.h"
@@ -43,11 +44,12 @@ static void find_symbols(const struct elf_file *elf, struct elf_symbol symbols[S
 {
 	for (int i = 0; i < SYMBOLS; i++)
 		symbols[i] = (struct elf_symbol){ .name = symbol_names[i] };
-	elf_file_find_symbols(elf, SHT_DYNSYM, symbols, SYMBOLS);
+	if (elf_may_export(elf, symbol_names[LOOP]))
+		elf_symbols_find(elf, SHT_DYNSYM, symbols, SYMBOLS);
 
 	/* A program that has CPython linked in need not export it. */
 	if (!symbols[LOOP].is_found && elf_file_section(elf, ".PyRuntime"))
-		elf_file_find_symbols(elf, SHT_SYMTAB, symbols, SYMBOLS);
+		elf_symbols_find(elf, SHT_SYMTAB, symbols, SYMBOLS);
 }
 
 /* 0 if it is not known, or not Python 3. */
