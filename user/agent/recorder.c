@@ -247,7 +247,10 @@ static int on_due(void *context, short revents)
 	recorder->source.deadline = LOOP_NEVER;
 	if (recorder->unsettled || recorder->options.wants_events ||
 	    capture_is_running(recorder->capture))
-		recorder->source.deadline = clock_ns(CLOCK_MONOTONIC) + CAPTURE_POLL_INTERVAL;
+		recorder->source.deadline =
+			clock_ns(CLOCK_MONOTONIC) +
+			(recorder->unsettled ? CAPTURE_POLL_INTERVAL :
+					       capture_poll_interval(recorder->capture));
 	if (!err)
 		deliver(recorder);
 	return err;

@@ -9,6 +9,9 @@
 #include "user/capture/host.h"
 #include "user/capture/preflight.h"
 
+/* Waking up costs more than all else that a slow capture does. */
+#define SLOW_POLL_INTERVAL NSEC_PER_SEC
+
 #define HOTPLUG_INTERVAL (500 * NSEC_PER_MSEC)
 
 /* Says that processes have done things that we were not told of. */
@@ -31,7 +34,8 @@ static bool is_due(uint64_t *last, uint64_t interval)
 
 static int follow_machine(struct capture *capture)
 {
-	if (is_due(&capture->cgroups_checked, CAPTURE_POLL_INTERVAL / 2))
+	capture->cgroups_are_watched =
+		is_due(&capture->cgroups_checked, CAPTURE_POLL_INTERVAL / 2) &&
 		filter_follow_cgroups(&capture->filter, sampler_cgroups_fd(capture->sampler));
 	waits_follow_cgroups(capture->waits, &capture->filter);
 	if (!is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL))
@@ -66,6 +70,14 @@ int capture_poll(struct capture *capture)
 		tools->parked.count ? tools->parked.items[0]->sample.slice : capture->slice;
 
 	return err ?: hearing_poll(capture) ?: naming_poll(capture->naming, first_open);
+}
+
+uint64_t capture_poll_interval(const struct capture *capture)
+{
+	bool is_quiet = capture->is_slow && capture->cgroups_are_watched && !capture->event_files &&
+			!row_reader_is_busy(capture->tools.reader);
+
+	return is_quiet ? SLOW_POLL_INTERVAL : CAPTURE_POLL_INTERVAL;
 }
 
 static void on_named(void *context, int slice)
@@ -129,6 +141,9 @@ static int attach(struct capture *capture, const struct capture_options *options
 	    epoll_ctl(capture->epoll, EPOLL_CTL_ADD, row_reader_fd(capture->tools.reader),
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return log_error(-errno, "cannot wait for samples: %m");
+	capture->is_slow = options->runs_long && capture_is_slow(options) && !options->map_entries;
+	if (capture->is_slow)
+		filter_watch_cgroups(&capture->filter, capture->epoll);
 	capture->hotplug_checked = kernel_clock_ns();
 	return cpu_events_create(options, sampler_program_fd(capture->sampler), capture->epoll,
 				 &capture->events);

@@ -49,6 +49,9 @@ bool capture_is_running(const struct capture *capture);
 int capture_fd(const struct capture *capture);
 int capture_poll(struct capture *capture);
 
+/* How long the next call can wait this time: CAPTURE_POLL_INTERVAL, or longer. */
+uint64_t capture_poll_interval(const struct capture *capture);
+
 /* The counts over all slices so far. Samples still on their way are in ->samples alone. */
 int capture_progress(struct capture *capture, struct capture_stats *stats);
 

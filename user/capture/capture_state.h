@@ -26,6 +26,7 @@ struct capture {
 
 	uint64_t keys_drained, throttles;
 	uint64_t hotplug_checked, cgroups_checked;
+	bool is_slow, cgroups_are_watched;
 	uint64_t resumed;		  /* when, or 0 while paused */
 	uint64_t drained[STACK_STATUSES]; /* of the kernel's counted[] */
 

@@ -4,10 +4,13 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/epoll.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/fs.h"
+#include "base/text.h"
 #include "user/capture/host.h"
 #include "user/process/cgroup.h"
 
@@ -85,7 +88,7 @@ static int check_cpus(const struct target *target)
 
 int filter_init(struct filter *filter, const struct target *target)
 {
-	*filter = (struct filter){ .target = target };
+	*filter = (struct filter){ .target = target, .removals = -1 };
 
 	int err = check_tasks(target);
 
@@ -104,6 +107,8 @@ int filter_init(struct filter *filter, const struct target *target)
 
 void filter_deinit(struct filter *filter)
 {
+	if (filter->target)
+		cleanup_close(&filter->removals);
 	while (filter->cgroup_count) {
 		struct chosen_cgroup *cgroup = &filter->chosen[--filter->cgroup_count];
 
@@ -174,13 +179,43 @@ int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroup
 	return err ? log_error(err, "cannot give the target to the kernel: %m") : 0;
 }
 
-void filter_follow_cgroups(struct filter *filter, int cgroups)
+void filter_watch_cgroups(struct filter *filter, int epoll)
 {
+	AUTO_CLOSE int fd = filter->cgroup_count ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1;
+
+	if (fd >= 0 && !epoll_ctl(epoll, EPOLL_CTL_ADD, fd,
+				  &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+		filter->removals = take_fd(&fd);
+}
+
+/* Only a cgroup's parent hears of its removal. */
+static bool watch_parent(const struct filter *filter, const struct chosen_cgroup *cgroup)
+{
+	AUTO_FREE char *parent = strndup(cgroup->path, base_name(cgroup->path) - cgroup->path);
+
+	return filter->removals >= 0 && parent &&
+	       inotify_add_watch(filter->removals, parent, IN_DELETE) >= 0;
+}
+
+bool filter_follow_cgroups(struct filter *filter, int cgroups)
+{
+	char events[4 * KIB];
+	bool are_watched = true;
+
+	while (filter->removals >= 0 && read(filter->removals, events, sizeof(events)) > 0)
+		;
 	for (uint32_t i = 0; i < filter->cgroup_count; i++) {
 		struct chosen_cgroup *cgroup = &filter->chosen[i];
 		struct stat status;
 
-		if (!cgroup->path || stat(cgroup->path, &status) || status.st_ino == cgroup->inode)
+		if (!cgroup->path)
+			continue;
+		are_watched &= watch_parent(filter, cgroup);
+
+		bool exists = !stat(cgroup->path, &status);
+
+		are_watched &= exists && status.st_ino == cgroup->inode;
+		if (!exists || status.st_ino == cgroup->inode)
 			continue;
 
 		AUTO_CLOSE int fd = open(cgroup->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -191,6 +226,7 @@ void filter_follow_cgroups(struct filter *filter, int cgroups)
 		cgroup->fd = take_fd(&fd);
 		cgroup->inode = status.st_ino;
 	}
+	return are_watched;
 }
 
 /* Unlike /proc, this sees a zombie as ended, and a process without its main thread as alive. */

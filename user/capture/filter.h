@@ -16,6 +16,7 @@ struct filter {
 	struct chosen_cgroup chosen[MAX_CGROUPS]; /* by enum cgroup_group */
 	uint32_t cgroups[CGROUP_GROUPS];
 	size_t cgroup_count;
+	int removals; /* an inotify descriptor, or -1 */
 	size_t pids_gone, tids_gone;
 };
 
@@ -28,8 +29,14 @@ void filter_configure(const struct filter *filter, struct sampler_config *config
 /* Takes the descriptors of chosen_ids, chosen_comms and chosen_cgroups. */
 int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroups);
 
-/* Puts a cgroup that has been made again, at the same path, in the old one's place in the map. */
-void filter_follow_cgroups(struct filter *filter, int cgroups);
+/* Makes ->removals, which wakes @epoll, if it can. */
+void filter_watch_cgroups(struct filter *filter, int epoll);
+
+/*
+ * Puts a cgroup that has been made again, at the same path, in the old one's place in the map.
+ * Returns true if that need not be done again until ->removals is readable.
+ */
+bool filter_follow_cgroups(struct filter *filter, int cgroups);
 
 /* Whether all the processes, or all the threads, that were chosen by number have ended. */
 bool filter_is_spent(struct filter *filter);

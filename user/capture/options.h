@@ -32,6 +32,7 @@ struct capture_options {
 	uint64_t max_stacks;
 	double max_cpu;	    /* percent of the machine, or 0 for no limit; only in MODE_CPU */
 	uint64_t cpu_round; /* ns over which that is judged */
+	bool runs_long;	    /* so that it pays to wake up seldom */
 	bool user_only, kernel_only;
 	unsigned int languages;	    /* a bit for each enum language that is wanted; 0 for all */
 	int unwind;		    /* enum unwind_method */
@@ -58,6 +59,20 @@ struct capture_options {
 #define DEFAULT_MAX_STACKS	   250000
 #define DEFAULT_DEBUGINFOD_TIMEOUT (30 * NSEC_PER_SEC)
 #define DEFAULT_TABLE_MEMORY	   (16 * MIB)
+
+/* Samples a second, over all CPUs, up to which less memory and fewer wake-ups will do. */
+#define SLOW_SAMPLING 500
+
+static inline size_t capture_cpus(const struct capture_options *options)
+{
+	return options->target.cpus.count ?: (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static inline bool capture_is_slow(const struct capture_options *options)
+{
+	return options->mode == MODE_CPU &&
+	       capture_cpus(options) * options->frequency <= SLOW_SAMPLING;
+}
 
 static inline uint64_t capture_period(const struct capture_options *options)
 {

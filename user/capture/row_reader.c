@@ -98,6 +98,11 @@ bool row_reader_is_asked(const struct row_reader *reader, uint64_t frame)
 	return hashmap_find(&reader->asked, frame_chunk(frame));
 }
 
+bool row_reader_is_busy(const struct row_reader *reader)
+{
+	return reader->asked.count;
+}
+
 bool row_reader_ask(struct row_reader *reader, uint64_t frame)
 {
 	struct file_ref ref;

@@ -22,6 +22,7 @@ int row_reader_fd(const struct row_reader *reader);
 /* Asks for the table that covers @frame, once. Returns false if there is no room for that. */
 bool row_reader_ask(struct row_reader *reader, uint64_t frame);
 bool row_reader_is_asked(const struct row_reader *reader, uint64_t frame);
+bool row_reader_is_busy(const struct row_reader *reader);
 
 /* Moves the work along, and adds finished tables to @arena. Returns how many, or -ENOMEM. */
 int row_reader_poll(struct row_reader *reader, struct arena *arena);

@@ -22,6 +22,7 @@
 #define MIN_MAP_ENTRIES	  8192
 #define MAX_MAP_ENTRIES	  (1 << 20)
 #define RING_SIZE_PER_CPU (256 * KIB)
+#define SLOW_RING_SIZE	  (2 * MIB)
 #define MIN_RING_SIZE	  (8 * MIB)
 #define MAX_RING_SIZE	  (32 * MIB)
 
@@ -94,9 +95,10 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 static void size_maps(struct sampler *sampler, const struct capture_options *options)
 {
 	const struct target *target = &options->target;
-	size_t cpus = target->cpus.count ?: (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	size_t cpus = capture_cpus(options);
 	size_t entries = MIN(MAX(cpus * options->frequency, MIN_MAP_ENTRIES), MAX_MAP_ENTRIES);
-	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, MIN_RING_SIZE), MAX_RING_SIZE);
+	size_t least_ring = capture_is_slow(options) ? SLOW_RING_SIZE : MIN_RING_SIZE;
+	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, least_ring), MAX_RING_SIZE);
 	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
 
 	entries = options->map_entries ?: memory_limit(MEMORY_MAP_ENTRIES, entries);

@@ -86,6 +86,7 @@ static void init(struct agent_flags *flags)
 	add_group(flags, capture_flags_init(&flags->capture));
 
 	options->frequency = AGENT_FREQUENCY;
+	options->runs_long = true;
 	options->symbols = SYMBOLS_NAMES;
 	options->task_labels &= ~(1U << LABEL_PID | 1U << LABEL_TID);
 }

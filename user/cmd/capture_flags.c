@@ -88,7 +88,7 @@ static const struct flag table[] = {
 	{ FLAG_SIZE, 0, "ring-size", "SIZE", OPTION(ring_size), 4 * KIB, 1024 * MIB,
 	  "the buffer for new stacks and snapshots" },
 	{ FLAG_SIZE, 0, "table-memory", "SIZE", FIELD(table_memory), ARENA_MIN_SIZE, 1024 * MIB,
-	  "the budget for unwind tables (16M)" },
+	  "the budget for unwind tables (16M; 8M at low rates)" },
 	{},
 };
 /* clang-format on */
@@ -249,6 +249,8 @@ int capture_flags_check(struct capture_flags *flags)
 	options->task_labels = (options->task_labels | keep) & ~drop;
 	options->dropped_labels = flags->drop_labels;
 	options->max_stacks = flags->max_stacks ?: options->max_stacks;
+	if (capture_is_slow(options))
+		options->table_memory /= 2;
 	options->table_memory = roundup(flags->table_memory ?: options->table_memory, MIB);
 	return 0;
 }
