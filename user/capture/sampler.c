@@ -10,6 +10,7 @@
 #include "sampler.skel.h"
 #include "user/capture/event_ring.h"
 #include "user/capture/host.h"
+#include "user/capture/kernel_types.h"
 #include "user/capture/loading.h"
 #include "user/capture/memory.h"
 #include "user/capture/published.h"
@@ -139,6 +140,9 @@ static int map_memory(struct sampler *sampler)
 	if (arena == MAP_FAILED)
 		return -errno;
 	sampler->arena = arena;
+
+	/* No worker reads it, and each would pay to copy and drop its page tables. */
+	madvise(arena, sampler->arena_size, MADV_DONTFORK);
 	sampler->ring = ring_buffer__new(sampler_ring_fd(sampler), pass_record, sampler, NULL);
 	if (!sampler->ring)
 		return -errno;
@@ -152,11 +156,30 @@ static int map_memory(struct sampler *sampler)
 	return sampler->per_cpu ? 0 : -ENOMEM;
 }
 
+/* It is to be relocated against an excerpt in @types, or failing that against all of the kernel's.
+ */
+static struct sampler_bpf *open_program(int types)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", types);
+
+	LIBBPF_OPTS(bpf_object_open_opts, excerpt, .btf_custom_path = path);
+	struct sampler_bpf *bpf = sampler_bpf__open_opts(&excerpt);
+
+	if (bpf && !access(path, R_OK) && !kernel_types_write(bpf_object__btf(bpf->obj), types))
+		return bpf;
+	sampler_bpf__destroy(bpf);
+	return sampler_bpf__open();
+}
+
 static int load(struct sampler *sampler, const struct capture_options *options,
 		const struct filter *filter)
 {
+	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
+
 	loading_prepare();
-	sampler->bpf = sampler_bpf__open();
+	sampler->bpf = open_program(types);
 	if (!sampler->bpf)
 		return -ENOMEM;
 	configure(sampler, options, filter);
