@@ -93,6 +93,8 @@ int kernel_symbols_condense(FILE *kallsyms, char_vector *copy)
 	int err = read_lines(kallsyms, &all, &lines);
 	const char *text = all.items;
 
+	if (!text)
+		return err ?: vector_push(copy, '\n');
 	sort_lines(&lines);
 	vector_for_each(line, &lines)
 		if (is_bound(text + line->name))

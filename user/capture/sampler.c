@@ -80,7 +80,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	config->page_shift = __builtin_ctz(getpagesize());
 	config->max_chain = host_max_chain();
 	config->keep_cpu = options->task_labels & 1U << LABEL_CPU;
-	config->is_paced = options->max_cpu;
+	config->is_paced = options->max_cpu > 0;
 	config->keep_time = options->timeline;
 	config->kernel_stacks = !options->user_only;
 	config->user_stacks = !options->kernel_only;
