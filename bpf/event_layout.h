@@ -34,7 +34,7 @@ struct published_event {
 			uint64_t vm_kb, rss_kb;
 		};
 	};
-	char text[EVENT_TEXT_SIZE]; /* a name and metadata, or a key and a value; each ends in NUL */
+	char text[EVENT_TEXT_SIZE]; /* a name and metadata, or a key and a value, with NULs */
 };
 
 /* What the BPF program makes of one. Its times are by the kernel's clock. */

@@ -47,7 +47,7 @@ struct command_line {
 
 	/* If not NULL, this takes the words that are no flags, wherever they stand, instead. */
 	string_list *operands;
-	bool takes_command; /* as well as operands, which then end at "--" */
+	bool takes_command;    /* as well as operands, which then end at "--" */
 	bool given[MAX_FLAGS]; /* set for each flag that was there, by its flags_find() index */
 };
 
