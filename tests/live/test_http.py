@@ -175,7 +175,7 @@ def test_promtool_accepts_the_metrics_and_the_docs_list_them(serve, target, twin
         dead.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{dead.getsockname()[1]}"
         push = ["--push", url, "--otlp", url, "--spool", folder / "spool"]
-        server = serve(*push, "--interval", "200ms")
+        server = serve(*push, "--interval", "200ms", "--max-cpu", 100)
         target.start(twins[0], PATIENCE)
         for protocol in ("pyroscope", "otlp"):
             name = f'stacktap_push_failed_requests_total{{protocol="{protocol}"}}'
