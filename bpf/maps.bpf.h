@@ -10,6 +10,9 @@ const volatile struct sampler_config config;
 /* Picks the counts map, and salts the ids. The loader starts it at random and adds 1 per drain. */
 volatile uint64_t generation;
 
+/* The loader adds 1 whenever it has told us of an interpreter or the like. */
+volatile uint64_t lessons;
+
 /* A run of addresses that hold code. */
 struct region {
 	uint64_t start, end;
@@ -46,6 +49,7 @@ struct sample {
 	uint64_t chain[MAX_KERNEL_FRAMES + 1];
 	struct region regions[CACHED_REGIONS];
 	uint32_t regions_found;
+	uint64_t regions_stamp;	   /* while it stays the same, they hold for the next sample too */
 	uint64_t unfinished_frame; /* where the walk stopped, if it is known */
 	struct file_key unknown_file;
 	uint32_t interpreter;	   /* the id of one that the walk has passed through, or 0 */

@@ -98,6 +98,22 @@ GLOBAL enum lookup find_vma(uint64_t subject, uint64_t address, uint64_t *found)
 	return LOOKUP_FOUND;
 }
 
+/* Changes whenever the mappings may have. Returns false on a kernel that keeps no such count. */
+static inline bool count_mapping_changes(uint64_t *count)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct___since_6_14 *newer = (void *)task->mm;
+	struct mm_struct___since_6_4 *older = (void *)task->mm;
+
+	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
+		*count = newer->mm_lock_seq.sequence;
+	else if (bpf_core_field_exists(older->mm_lock_seq))
+		*count = older->mm_lock_seq;
+	else
+		return false;
+	return true;
+}
+
 static inline uint64_t change_time(struct inode *inode)
 {
 	struct inode___since_6_6 *newer = (void *)inode;

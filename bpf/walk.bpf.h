@@ -138,6 +138,25 @@ static long walk_frame(uint32_t index, struct sample **context)
 	return sample->key.status != STACK_UNFINISHED;
 }
 
+/* A task's id holds for one thread, one program and one generation, and so for the ids of files. */
+GLOBAL int check_regions(struct sample *sample)
+{
+	uint64_t changes = 0;
+
+	if (!sample)
+		return 0;
+
+	bool is_counted = count_mapping_changes(&changes);
+	uint64_t stamp = hash_word(hash_word(sample->key.task, changes), lessons);
+
+	if (is_counted && stamp == sample->regions_stamp)
+		return 0;
+	sample->regions_stamp = stamp;
+	sample->interpreter = 0;
+	__builtin_memset(sample->regions, 0, sizeof(sample->regions));
+	return 0;
+}
+
 GLOBAL int walk_frames(struct sample *sample)
 {
 	if (!sample || !config.walk_in_kernel)
@@ -145,7 +164,7 @@ GLOBAL int walk_frames(struct sample *sample)
 
 	struct sample *context = sample;
 
-	__builtin_memset(sample->regions, 0, sizeof(sample->regions));
+	check_regions(sample);
 	bpf_loop(MAX_USER_FRAMES, walk_frame, &context, 0);
 	if (sample->key.status == STACK_UNFINISHED && sample->depth == MAX_USER_FRAMES)
 		sample->key.status = STACK_TRUNCATED;
@@ -227,7 +246,6 @@ static inline void walk_user_stack(struct sample *sample, void *context, struct 
 	sample->hash = hash_start(sample, ID_USER_STACK);
 	sample->unfinished_frame = 0;
 	sample->unknown_file = (struct file_key){};
-	sample->interpreter = 0;
 	walk_frames(sample);
 
 	/* These may be the old program's registers in the new one's memory. */

@@ -119,6 +119,16 @@ enum maple_type {
 	maple_arange_64,
 };
 
+struct mm_struct___since_6_4 {
+	int mm_lock_seq;
+};
+
+struct mm_struct___since_6_14 {
+	struct {
+		unsigned int sequence;
+	} mm_lock_seq;
+};
+
 struct mm_struct {
 	struct maple_tree mm_mt; /* since 6.1 */
 	unsigned long start_code, start_stack, env_end, exec_vm;

@@ -25,11 +25,9 @@ TURNS = 6
 
 
 def median_and_error(ratios):
-    """In percent. The error is half the 95% interval of the median, from the order statistics."""
-    ratios = sorted(100 * (ratio - 1) for ratio in ratios)
-    middle, reach = len(ratios) // 2, round(len(ratios) ** 0.5)
-    low, high = ratios[max(middle - reach, 0)], ratios[min(middle + reach, len(ratios) - 1)]
-    return statistics.median(ratios), (high - low) / 2
+    """In percent. The error is half the 95% interval."""
+    median, low, high = measuring.median_ratio(ratios, [1] * len(ratios))
+    return 100 * (median - 1), 100 * (high - low) / 2
 
 
 def one_round(program, folder, work, time_work, chance):

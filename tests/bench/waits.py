@@ -3,8 +3,8 @@
 Usage: waits.py STACKTAP [SECONDS [ROUNDS]]
 
 Two threads pass a byte back and forth, on one CPU and then on two. Each tool has its default
-settings, and is aimed at that process. They take turns, and the medians are printed.
-docs/waiting.md explains the figures.
+settings, and is aimed at that process. The machine drifts, so they take many short turns, and each
+ratio is the median of those within a round.
 """
 
 import contextlib
@@ -21,6 +21,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from support import measuring
 from support.harness import compile_workload, wait_until
 from support.waiting import threads_of
 
@@ -41,8 +42,10 @@ def watching(command):
     with tempfile.TemporaryFile("w+") as output:
         tool = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
         try:
-            wait_until(lambda: tool.poll() is not None or is_attached(tool.pid))
-            time.sleep(0.5)
+            # libbpf tries links out as it starts, so the first may not be the real one.
+            for _ in range(3):
+                wait_until(lambda: tool.poll() is not None or is_attached(tool.pid))
+                time.sleep(0.05)
             yield
         finally:
             tool.send_signal(signal.SIGINT)
@@ -63,7 +66,7 @@ def microseconds_per_trip(program, cpus, tool, seconds):
             return 1e6 * float(work.stdout.readline().split()[-1])
 
 
-def main(stacktap, seconds=2, rounds=5):
+def main(stacktap, seconds=0.3, rounds=21):
     def ours(mode):
         return lambda pid: [stacktap, "record", "--mode", mode, "-p", pid, "--format=folded", "-o-"]
 
@@ -84,11 +87,12 @@ def main(stacktap, seconds=2, rounds=5):
             for _ in range(int(rounds)):
                 for name, tool in tools.items():
                     runs[name].append(microseconds_per_trip(program, cpus, tool, seconds))
-            medians = {name: statistics.median(times) for name, times in runs.items()}
-            print(f"\n{title:16}{'µs a trip':>12}{'slowdown':>12}{'/ offcputime':>14}")
-            for name, trip in medians.items():
-                slowdown, ratio = trip / medians["nothing"], trip / medians["offcputime"]
-                print(f"{name:16}{trip:12.2f}{slowdown:12.2f}{ratio:14.2f}")
+            print(f"\n{title:16}{'µs a trip':>12}{'slowdown':>12}{'/ offcputime':>14}{'95%':>14}")
+            for name, trips in runs.items():
+                slowdown, _, _ = measuring.median_ratio(trips, runs["nothing"])
+                ratio, low, high = measuring.median_ratio(trips, runs["offcputime"])
+                trip, interval = statistics.median(trips), f"{low:.2f} to {high:.2f}"
+                print(f"{name:16}{trip:12.2f}{slowdown:12.2f}{ratio:14.2f}{interval:>14}")
 
 
 if __name__ == "__main__":

@@ -97,6 +97,13 @@ def medians(runs):
     return {figure: statistics.median(run[figure] for run in runs) for figure in runs[0]}
 
 
+def median_ratio(these, those):
+    """The median of the ratios of pairs, and its 95% interval from the order statistics."""
+    ratios = sorted(this / that for this, that in zip(these, those, strict=True))
+    reach = max(len(ratios) // 2 - round(len(ratios) ** 0.5), 0)
+    return statistics.median(ratios), ratios[reach], ratios[-1 - reach]
+
+
 def print_heading(text):
     print(f"\n{text}; Linux {platform.release()} on {platform.machine()}, {os.cpu_count()} CPUs\n")
 

@@ -383,6 +383,7 @@ void sampler_teach(struct sampler *sampler, const char *map, const void *key, co
 		bpf_map_update_elem(fd, key, value, BPF_ANY);
 	else
 		bpf_map_delete_elem(fd, key);
+	sampler->bpf->bss->lessons++;
 }
 
 void *sampler_arena(const struct sampler *sampler)
