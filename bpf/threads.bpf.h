@@ -23,6 +23,10 @@
 #define SAMPLES_PER_WIDENING 128
 #define MAX_WIDENING	     16
 
+/* A thread whose waits are under this part of --min-block feels each sample. Its gaps hurry. */
+#define BRIEF_WAIT  16
+#define BRIEF_HASTE 8
+
 DEFINE_MAP(threads, HASH, uint64_t, struct thread_clock, SIZED_BY_LOADER, 0);
 
 volatile struct wait_span wait_span;
@@ -182,7 +186,8 @@ static __always_inline uint64_t sample_short(struct thread_clock *clock, enum th
 	if (!length || owe(clock, state, (int64_t)length) < gap)
 		return 0;
 	owe(clock, state, -gap);
-	*next_gap = draw_gap(++clock->short_samples);
+	clock->short_samples += length < config.min_block / BRIEF_WAIT ? BRIEF_HASTE : 1;
+	*next_gap = draw_gap(clock->short_samples);
 	return gap;
 }
 

@@ -32,8 +32,14 @@ def median_and_error(ratios):
 
 def one_round(program, folder, work, time_work, chance):
     """Ratios to the work's time just before the capture starts and just after it has ended."""
-    before = [time_work() for _ in range(2)]
+
+    def time_alone():
+        """As the other times are, it is taken just after a command that disturbs the caches."""
+        ctl.attempt("status")
+        return time_work()
+
     ctl = Control(folder / "control")
+    before = [time_alone() for _ in range(2)]
     flags = ["--cgroup", work.path, "--control", ctl.path, "--ready-fd", 1, "--symbols", "names"]
     command = [program, "record", *map(str, flags + measuring.outputs(folder))]
     times = {"pause": [], "resume": []}
@@ -45,7 +51,7 @@ def one_round(program, folder, work, time_work, chance):
             times[order].append(time_work())
         capture.send_signal(signal.SIGINT)
     time_work()
-    alone = statistics.median(before + [time_work() for _ in range(2)])
+    alone = statistics.median(before + [time_alone() for _ in range(2)])
     paused, running = (statistics.median(each) for each in times.values())
     shares = {k: v for k, v in measuring.figures_of(folder).items() if "%" in k}
     return running / alone, paused / alone, shares

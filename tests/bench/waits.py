@@ -57,7 +57,7 @@ def watching(command):
 
 def microseconds_per_trip(program, cpus, tool, seconds):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([program, "ping_pong", str(seconds)], **pipes) as work:
+    with subprocess.Popen([program, "ping_pong", str(1000 * float(seconds))], **pipes) as work:
         work.stdout.readline()
         for tid, cpu in zip(threads_of(work), cpus, strict=True):
             os.sched_setaffinity(tid, {cpu})
@@ -66,7 +66,7 @@ def microseconds_per_trip(program, cpus, tool, seconds):
             return 1e6 * float(work.stdout.readline().split()[-1])
 
 
-def main(stacktap, seconds=0.3, rounds=21):
+def main(stacktap, seconds=0.8, rounds=21):
     def ours(mode):
         return lambda pid: [stacktap, "record", "--mode", mode, "-p", pid, "--format=folded", "-o-"]
 

@@ -320,7 +320,7 @@ static void disk(void)
 	say_exactly("blocks", (double)usage().ru_oublock);
 }
 
-/* For the benchmark: it starts when stdin ends, and lasts NUMBER seconds. */
+/* For the benchmark: it starts when stdin ends, and lasts NUMBER milliseconds. */
 static void ping_pong(void)
 {
 	long trips = 0;
@@ -332,7 +332,7 @@ static void ping_pong(void)
 
 	double began = now();
 
-	for (; trips % 256 || now() < began + (double)rounds; trips++) {
+	for (; trips % 256 || now() < began + (double)rounds / 1000; trips++) {
 		put(there, 0);
 		in_pipe();
 	}
