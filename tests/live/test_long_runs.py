@@ -303,6 +303,9 @@ def test_slice_whose_namer_dies_still_comes_out(stuck, cgroup, folder):
     with accept_request_for(server, folder / "program"):
         for worker in workers(running):
             os.kill(worker, signal.SIGKILL)
+
+        # A stray sample in another stripped file, as before the exec, would wait for it too.
+        server.close()
         assert request.wait(PATIENCE) == 0
 
     samples = Profile(path.read_bytes()).samples
