@@ -1,24 +1,27 @@
-# `make help` lists the targets. Only `install-library` installs anything, and only `bench` needs root.
+# Builds stacktap and its library. The other jobs are in mk/, and `make help` lists them all.
 
 VERSION := 0.1.0
 BUILD ?= build
-PREFIX ?= /usr/local
 
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PROTOC ?= protoc-c
 PYTHON ?= /usr/bin/python3
-RUFF ?= $(or $(wildcard build/tools/bin/ruff),ruff)
-NODE_TOOLS ?= build/node/node_modules
 
 # The target's architecture, so that CC=aarch64-linux-gnu-gcc is all that a cross build needs.
 ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86_64)
 
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wshadow -Wvla $(if $(WERROR),-Werror)
+WARNINGS := -Wall -Wextra -Wshadow -Wvla -Werror=format-security $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
 	$(WARNINGS) -Wmissing-prototypes $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+# Fortified calls need an optimiser, and hide from the sanitizers. CFLAGS may choose another level.
+FORTIFY := $(if $(SANITIZE)$(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),, \
+	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDENING := $(FORTIFY) -fPIE -fstack-protector-strong -fstack-clash-protection \
+	$(if $(filter arm64,$(ARCH)),-mbranch-protection=standard,-fcf-protection)
+LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack
 TLS_DIALECT = $(shell $(CC) -mtls-dialect=gnu2 -E -xc /dev/null >/dev/null 2>&1 && echo -mtls-dialect=gnu2)
 LDLIBS := -lbpf -ldw -lelf -lz -llzma -lprotobuf-c -liberty -ljansson -lpcre2-8 -lncursesw -lm
 
@@ -49,7 +52,7 @@ Q := @
 say = @mkdir -p $(@D) && printf '  %-6s %s\n' $1 $@
 endif
 
-.PHONY: all library install-library unit-tests bench format lint lint-page clean help
+.PHONY: all library unit-tests clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -57,40 +60,19 @@ all: $(BUILD)/stacktap library ## build build/stacktap and libstacktap (the defa
 
 library: $(LIBRARY) ## build libstacktap alone, which needs only a C compiler
 
-install-library: $(LIBRARY) ## install it under PREFIX (/usr/local), within DESTDIR
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include user/client/stacktap.h
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(BUILD)/$(SONAME) $(BUILD)/libstacktap.a
-	ln -sf $(SONAME) $(DESTDIR)$(PREFIX)/lib/libstacktap.so
-	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
-	$(call describe_library,$(PREFIX)/lib,$(PREFIX)/include) > $(DESTDIR)$(PREFIX)/lib/pkgconfig/stacktap.pc
-
 unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh runs all tests
-
-bench: $(BUILD)/stacktap library $(TEST_TOOLS) $(BUILD)/tests/bench/minimal.bpf.o ## measure cost, beside peers (as root, after install-deps.sh bench)
-	$(PYTHON) -B tests/bench/cost.py $<
-	$(PYTHON) -B tests/bench/cost.py $< 60 3 names full
-	$(PYTHON) -B tests/bench/sample.py $<
-	$(PYTHON) -B tests/bench/agent.py
-	$(PYTHON) -B tests/bench/slowdown.py $<
-	$(PYTHON) -B tests/bench/scale.py $<
-	$(PYTHON) -B tests/bench/waits.py $<
-	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
-	$(PYTHON) -B tests/bench/report.py $<
-	$(PYTHON) -B tests/bench/flame.py $<
-	$(PYTHON) -B tests/bench/client.py $<
-	$(PYTHON) -B tests/bench/trace.py $<
 
 $(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
 	$(call say,LINK)
-	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(Q)$(CC) -pie $(LINK_HARDENING) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/internal.a
 	$(call say,LINK)
-	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+	$(Q)$(CC) -pie $(LINK_HARDENING) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
 
 $(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/internal.a
 	$(call say,LINK)
-	$(Q)$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(Q)$(CC) -pie $(LINK_HARDENING) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/internal.a: $(OBJECTS)
 	$(call say,AR)
@@ -99,7 +81,7 @@ $(BUILD)/internal.a: $(OBJECTS)
 # It stays loaded after dlclose(), since threads still point at what it published.
 $(BUILD)/$(SONAME): $(CLIENT_OBJECTS)
 	$(call say,LINK)
-	$(Q)$(CC) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete,-z,now -o $@ $^
+	$(Q)$(CC) $(LINK_HARDENING) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete -o $@ $^
 
 $(BUILD)/libstacktap.so: $(BUILD)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
@@ -119,16 +101,16 @@ $(BUILD)/stacktap.pc: user/client/stacktap.pc.in Makefile
 # string instruction, which is slow for a few bytes.
 $(CLIENT_OBJECTS): $(BUILD)/%.o: %.c Makefile
 	$(call say,CC)
-	$(Q)$(CC) $(filter-out $(SANITIZERS),$(ALL_CFLAGS)) -fPIC -fvisibility=hidden $(TLS_DIALECT) \
-		-mgeneral-regs-only -fno-builtin-memcpy -MD -MP -c -o $@ $<
+	$(Q)$(CC) $(HARDENING) $(filter-out $(SANITIZERS),$(ALL_CFLAGS)) -fPIC -fvisibility=hidden \
+		$(TLS_DIALECT) -mgeneral-regs-only -fno-builtin-memcpy -MD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC)
-	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+	$(Q)$(CC) $(HARDENING) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
 $(PROTOS:=.o): %.o: %.h
 	$(call say,CC)
-	$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $(<:.h=.c)
+	$(Q)$(CC) $(HARDENING) $(ALL_CFLAGS) -c -o $@ $(<:.h=.c)
 
 $(BUILD)/gen/%.pb-c.h: %.proto
 	$(call say,PROTO)
@@ -148,60 +130,15 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(call say,SKEL)
 	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
-NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c))
-SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run
-PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
-PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
-
-compile_commands.json: Makefile $(NATIVE_FILES) | $(GENERATED) ## for editors
-	$(call say,GEN)
-	$(Q)$(PYTHON) -c 'import json, os, sys; cut = sys.argv.index("--"); print(json.dumps([{ \
-		"directory": os.getcwd(), "file": f, "arguments": sys.argv[cut + 1:] + ["-c", f]} \
-		for f in sys.argv[1:cut]], indent=1))' $(NATIVE_FILES) -- $(CC) $(ALL_CFLAGS) > $@
-
-format: ## format all code
-	$(Q)clang-format -i $(C_FILES)
-	$(RUFF) format --quiet tests
-	$(Q)$(PRETTIER) --write $(PAGE_FILES)
-
-TIDY := $(addprefix tidy/,$(filter-out $(ARCH_FILES),$(NATIVE_FILES)) $(wildcard tests/*/*.cc))
-TIDY_ARCH := tidy-arch/x86_64 tidy-arch/arm64
-
-lint: $(TIDY) $(TIDY_ARCH) lint-page ## check formatting and layering, and run the linters
-	$(Q)clang-format --dry-run -Werror $(C_FILES)
-	shellcheck $(SCRIPTS)
-	$(RUFF) check --quiet tests
-	$(RUFF) format --quiet --diff tests
-	scripts/check-layers.sh
-
-lint-page:
-	$(Q)$(PRETTIER) --check $(PAGE_FILES)
-	NODE_PATH=$(NODE_TOOLS) $(NODE_TOOLS)/.bin/eslint -c scripts/eslint.config.cjs user/view/page
-	$(NODE_TOOLS)/.bin/tsc --project user/view/page
-
-tidy/%.cc:
-	$(Q)scripts/tidy.sh $*.cc -- -std=c++17 $(WARNINGS)
-
-tidy/tests/workloads/spinner.c: ALL_CFLAGS += $(subst -I,-isystem ,$(shell pkg-config --cflags python3))
-
-tidy/%: | $(GENERATED)
-	$(Q)scripts/tidy.sh $* -- $(ALL_CFLAGS)
-
-# Both architectures are checked on either.
-tidy-arch/%:
-	$(Q)scripts/tidy.sh bpf/sampler.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
-	$(Q)scripts/tidy.sh bpf/trace.bpf.c tests/bench/minimal.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
-	$(Q)scripts/tidy.sh user/trace/arch_$*.c -- $(ALL_CFLAGS)
-	$(Q)scripts/tidy.sh user/unwind/arch_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)
-
 clean: ## remove all that was built
 	rm -rf $(BUILD) compile_commands.json
 
 help: ## show this
-	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
+	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 24
 	@printf '\nV=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=1 adds ASan and UBSan,\n'
 	@printf 'BUILD=DIR builds elsewhere.\n'
+
+include $(sort $(wildcard mk/*.mk))
 
 -include $(shell find $(BUILD)/base $(BUILD)/bpf $(BUILD)/symbolize $(BUILD)/user $(BUILD)/tests \
 	-name '*.d' 2>/dev/null)

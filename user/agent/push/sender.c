@@ -54,7 +54,7 @@ static void back_off(struct sender *sender, const struct problem *problem, uint6
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), chance = now;
 
-	getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
+	(void)!getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
 	sender->not_before = now + MIN(retry_after, MAX_RETRY_AFTER) * NSEC_PER_SEC;
 	sender->next_try =
 		sender->not_before + sender->backoff - chance % (sender->backoff / 2 + 1);
