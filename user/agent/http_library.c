@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 
+#include "base/linkage.h"
 #include "base/log.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
@@ -14,6 +15,9 @@ struct http_library mhd;
 
 int http_library_load(void)
 {
+	if (linkage_is_static())
+		return log_error(-ENOTSUP, LEFT_OUT("--listen"));
+
 	void *library = dlopen(LIBRARY, RTLD_LAZY);
 	bool is_whole = library;
 

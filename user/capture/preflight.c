@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/linkage.h"
 #include "base/log.h"
 #include "symbolize/download.h"
 #include "user/capture/host.h"
@@ -35,6 +36,8 @@ static int check_symbol_sources(const struct capture_options *options)
 	if (options->debuginfod && !strstr(options->debuginfod, "://"))
 		return log_error(-EINVAL, "--debuginfod takes a URL such as https://host, not '%s'",
 				 options->debuginfod);
+	if (options->debuginfod && linkage_is_static())
+		return log_error(-ENOTSUP, LEFT_OUT("--debuginfod"));
 	if (options->debuginfod && !download_is_possible())
 		return log_error(-ENOENT,
 				 "--debuginfod needs libdebuginfod; install libdebuginfod1");

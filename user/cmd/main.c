@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/flags.h"
+#include "user/cmd/version.h"
 
 static const struct command {
 	const char *name, *summary;
@@ -48,7 +49,7 @@ int main(int argc, char **argv)
 	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
 		print_help();
 	} else if (!strcmp(name, "--version")) {
-		puts("stacktap " STACKTAP_VERSION);
+		version_print();
 	} else {
 		if (argc > 1)
 			log_line(LOG_ERROR, "unknown command '%s'; see stacktap --help", name);

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "base/cursor.h"
+#include "base/linkage.h"
 #include "base/util.h"
 #include "user/trace/instruction.h"
 
@@ -21,6 +22,8 @@ const char *instruction_prepare(void)
 {
 	char name[32];
 
+	if (linkage_is_static())
+		return LEFT_OUT("trace");
 	snprintf(name, sizeof(name), "libZydis.so.%d.%d", (int)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
 		 (int)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
 

@@ -5,6 +5,7 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 
+#include "base/linkage.h"
 #include "base/text.h"
 
 /* The parentheses keep curl's macros of the same names out of it. */
@@ -19,6 +20,8 @@ static void *library;
 
 static int load_library(struct problem *problem)
 {
+	if (linkage_is_static())
+		return problem_set(problem, -ENOTSUP, LEFT_OUT("sending"));
 	library = dlopen("libcurl-gnutls.so.4", RTLD_LAZY) ?: dlopen("libcurl.so.4", RTLD_LAZY);
 	if (!library)
 		return problem_set(problem, -ENOENT,
