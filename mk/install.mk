@@ -1,12 +1,44 @@
-# Installing.
+# Installing. docs/install.md lists what goes where.
 
 PREFIX ?= /usr/local
+BINDIR = $(PREFIX)/bin
+LIBDIR = $(PREFIX)/lib
+INCLUDEDIR = $(PREFIX)/include
+DATADIR = $(PREFIX)/share
+MANDIR = $(DATADIR)/man
+DOCDIR = $(DATADIR)/doc/stacktap
+BASHCOMPDIR = $(DATADIR)/bash-completion/completions
+ZSHCOMPDIR = $(DATADIR)/zsh/site-functions
+UNITDIR = $(PREFIX)/lib/systemd/system
+SYSCONFDIR = $(if $(filter /usr /usr/local,$(PREFIX:/=)),,$(PREFIX))/etc
 
-.PHONY: install-library
+# What prints the --help from which manual pages and completion are made.
+RUN_STACKTAP = $(BUILD)/stacktap
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 
-install-library: $(LIBRARY) ## install it under PREFIX (/usr/local), within DESTDIR
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include user/client/stacktap.h
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(BUILD)/$(SONAME) $(BUILD)/libstacktap.a
-	ln -sf $(SONAME) $(DESTDIR)$(PREFIX)/lib/libstacktap.so
-	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
-	$(call describe_library,$(PREFIX)/lib,$(PREFIX)/include) > $(DESTDIR)$(PREFIX)/lib/pkgconfig/stacktap.pc
+# Where the shell that ran make has left a ~ as it is.
+expand_home = $(if $(filter ~/%,$(firstword $1)),$(subst ~/,$(HOME)/,$1),$1)
+settings = $(foreach name,$1,$(name)='$(call expand_home,$($(name)))')
+staged = '$(call expand_home,$(DESTDIR)$1)'
+installer = $(call settings,VERSION BUILD DESTDIR BINDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR \
+	SYSCONFDIR RUN_STACKTAP SOURCE_DATE_EPOCH) scripts/package/install.sh
+
+.PHONY: install install-library uninstall
+
+install: all ## install everything under PREFIX (/usr/local), within DESTDIR
+	$(Q)$(installer) install
+	$(Q)$(MAKE) --no-print-directory --silent install-library
+
+install-library: $(LIBRARY) ## install libstacktap alone
+	install -D -m 644 -t $(call staged,$(INCLUDEDIR)) user/client/stacktap.h
+	install -D -m 644 -t $(call staged,$(LIBDIR)) $(BUILD)/$(SONAME) $(BUILD)/libstacktap.a
+	ln -sf $(SONAME) $(call staged,$(LIBDIR))/libstacktap.so
+	install -d $(call staged,$(LIBDIR))/pkgconfig
+	$(call describe_library,$(call expand_home,$(LIBDIR)),$(call expand_home,$(INCLUDEDIR))) \
+		> $(call staged,$(LIBDIR))/pkgconfig/stacktap.pc
+	chmod 644 $(call staged,$(LIBDIR))/pkgconfig/stacktap.pc
+
+uninstall: ## remove what install put there, except a config file that was edited
+	$(Q)$(installer) uninstall
+	$(Q)rm -f $(call staged,$(INCLUDEDIR))/stacktap.h $(foreach file,$(SONAME) libstacktap.so \
+		libstacktap.a pkgconfig/stacktap.pc,$(call staged,$(LIBDIR))/$(file))
