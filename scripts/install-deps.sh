@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs whatever is missing, on Debian 12 or later.
-# Usage: install-deps.sh [run] [test] [lint] [bench]    What the build needs always comes too.
+# Usage: install-deps.sh [run] [test] [lint] [bench] [package] [fresh]
+# What the build needs always comes too.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -32,6 +33,7 @@ for purpose; do
 		command -v node >/dev/null || packages="$packages nodejs"
 		command -v jcmd >/dev/null || packages="$packages default-jdk-headless"
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
+		packages="$packages dpkg-dev lintian man-db zsh bash-completion git"
 		wants_old_go=yes
 		needs_promtool=yes
 		needs_pythons=yes
@@ -49,8 +51,14 @@ for purpose; do
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		;;
+	package)
+		packages="$packages dpkg-dev"
+		;;
+	fresh)
+		packages="$packages debootstrap debian-archive-keyring util-linux mount"
+		;;
 	*)
-		echo "usage: $0 [run] [test] [lint] [bench]" >&2
+		echo "usage: $0 [run] [test] [lint] [bench] [package] [fresh]" >&2
 		exit 2
 		;;
 	esac
