@@ -6,9 +6,7 @@ Two agents watch the same work at once, at 19 and at 99 Hz, each with its defaul
 windows. The first window is the warm-up, and counts in every figure but the growth.
 """
 
-import contextlib
 import os
-import re
 import signal
 import sys
 import time
@@ -19,16 +17,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support import measuring
 from support.agent import Agent, read_windows
 from support.harness import WORKLOADS
+from support.measuring import memory_of
 from support.stock import PYTHON, SQLITE
 
 FREQUENCIES = 19, 99
 WINDOWS = 5
-
-
-def memory_of(pid, key):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError, TypeError):
-        return 1024 * int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-    return 0
 
 
 class Watched:

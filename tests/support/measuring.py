@@ -47,6 +47,12 @@ def workplace():
             work.remove()
 
 
+def memory_of(pid, key):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError, TypeError):
+        return 1024 * int(re.search(rf"{key}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+    return 0
+
+
 def bpf_totals(pid):
     """The run time, the runs and the memory of the programs and maps that a process has open."""
     totals = dict.fromkeys(["run_time_ns", "run_cnt", "memlock"], 0)
