@@ -41,7 +41,8 @@ SOURCES := $(filter-out $(ARCH_FILES) $(CLIENT_SOURCES), \
 PROTOS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(wildcard user/*/*.proto user/*/*/*.proto))
 MAIN := $(BUILD)/user/cmd/main.o
 OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(PROTOS:=.o)
-GENERATED := $(BUILD)/gen/sampler.skel.h $(BUILD)/gen/trace.skel.h $(PROTOS:=.h) $(BUILD)/gen/page.inc
+GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c)) \
+	$(PROTOS:=.h) $(BUILD)/gen/page.inc
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 

@@ -1,170 +1,156 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/kernel_symbols.h"
 
-#include <errno.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <inttypes.h>
 
-#include "base/text.h"
 #include "base/util.h"
+#include "symbols.skel.h"
 
-/* Padding before a function, which is given the function's name. */
-#define PADDING_PREFIX "__pfx_"
-
-/* A line of "ADDRESS TYPE NAME", by its offsets in the whole text. */
-struct line {
-	uint64_t address;
-	uint32_t start, name, end;
+/* Of the kernel's own code, in the order of their addresses. An idle CPU returns into the latter.
+ */
+enum bound {
+	TEXT_START,
+	TEXT_END,
+	INIT_START,
+	INIT_END,
+	BOUNDS,
 };
 
-typedef VECTOR(struct line) line_list;
+static const char *const bound_names[BOUNDS] = { "_stext", "_etext", "_sinittext", "_einittext" };
 
-static int append(char_vector *bytes, const char *start, const char *end)
-{
-	return vector_splice(bytes, bytes->count, 0, start, end - start);
-}
+struct kernel_symbols {
+	struct symbols_bpf *bpf;
+	uint64_t bounds[BOUNDS];
+};
 
-static int read_lines(FILE *kallsyms, char_vector *text, line_list *lines)
+/* Reads on to the line of @name, and returns its address, or 0. */
+static uint64_t read_up_to(FILE *kallsyms, const char *name)
 {
 	AUTO_FREE char *line = NULL;
 	size_t size = 0;
 
-	for (ssize_t length; kallsyms && (length = getline(&line, &size, kallsyms)) > 0;) {
-		char *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-		uint32_t start = text->count, name = start + (rest - line) + strlen(" t ");
+	while (kallsyms && getline(&line, &size, kallsyms) > 0) {
+		line[strcspn(line, "\n")] = '\0';
 
-		if (!address || name >= start + length || line[length - 1] != '\n')
-			continue;
-		if (append(text, line, line + length + 1) ||
-		    vector_push(lines, (struct line){ address, start, name, start + length }))
-			return -ENOMEM;
+		const char *last = strrchr(line, ' ');
+
+		if (last && !strcmp(last + 1, name))
+			return strtoull(line, NULL, 16);
 	}
 	return 0;
 }
 
-/* Of aliases, the kernel lists the best first. */
-static int compare_lines(const void *left, const void *right)
+static bool run(const struct bpf_program *program)
 {
-	const struct line *a = left, *b = right;
+	LIBBPF_OPTS(bpf_test_run_opts, outcome);
 
-	return COMPARE(a->address, b->address) ?: COMPARE(a->start, b->start);
+	return !bpf_prog_test_run_opts(bpf_program__fd(program), &outcome) &&
+	       (int)outcome.retval >= 0;
 }
 
-/* The kernel's own come in order. Those of modules and BPF programs, which follow, do not. */
-static void sort_lines(line_list *lines)
+static uint64_t find(struct symbols_bpf *bpf, const char *name)
 {
-	size_t sorted = MIN(lines->count, 1);
-
-	while (sorted < lines->count &&
-	       lines->items[sorted - 1].address <= lines->items[sorted].address)
-		sorted++;
-	for (size_t i = sorted; i < lines->count; i++)
-		while (sorted && lines->items[sorted - 1].address > lines->items[i].address)
-			sorted--;
-	if (sorted < lines->count)
-		qsort(lines->items + sorted, lines->count - sorted, sizeof(*lines->items),
-		      compare_lines);
+	memset(bpf->bss->text, 0, sizeof(bpf->bss->text));
+	memcpy(bpf->bss->text, name, strlen(name) + 1);
+	return run(bpf->progs.stacktap_find) ? bpf->bss->address : 0;
 }
 
-static bool is_bound(const char *name)
+static int load(struct kernel_symbols *symbols, bool with_find)
 {
-	return !strcmp(name, "_stext\n") || !strcmp(name, "_etext\n") ||
-	       !strcmp(name, "_einittext\n");
+	symbols_bpf__destroy(symbols->bpf);
+	symbols->bpf = symbols_bpf__open();
+	if (!symbols->bpf)
+		return -ENOMEM;
+	bpf_program__set_autoload(symbols->bpf->progs.stacktap_find, with_find);
+	return symbols_bpf__load(symbols->bpf);
 }
 
-static bool is_code(const char *name)
+/* The first bound is near the top of the file. An old kernel has us read on for the others. */
+static int prepare(struct kernel_symbols *symbols)
 {
-	return strchr("tTwW", name[-2]);
+	AUTO_FCLOSE FILE *kallsyms = fopen("/proc/kallsyms", "re");
+
+	if (!kallsyms && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+		return -errno;
+	symbols->bounds[TEXT_START] = read_up_to(kallsyms, bound_names[TEXT_START]);
+	if (!symbols->bounds[TEXT_START])
+		return -EACCES;
+
+	bool can_find = !getenv("STACKTAP_READ_KALLSYMS") && !load(symbols, true);
+
+	for (int i = TEXT_END; i < BOUNDS; i++)
+		symbols->bounds[i] = can_find ? find(symbols->bpf, bound_names[i]) :
+						read_up_to(kallsyms, bound_names[i]);
+	if (!symbols->bounds[TEXT_END])
+		return -ENOENT;
+	return can_find ? 0 : load(symbols, false);
 }
 
-/* Data matters only where it ends the code before it. */
-static bool changes_the_name(const char *previous, const char *name)
+int kernel_symbols_open(struct kernel_symbols **symbols)
 {
-	if (!is_code(name))
-		return is_code(previous);
-	return !starts_with(previous, PADDING_PREFIX) ||
-	       strcmp(previous + strlen(PADDING_PREFIX), name) != 0;
-}
+	struct kernel_symbols *new = calloc(1, sizeof(*new));
+	int err = new ? prepare(new) : -ENOMEM;
 
-int kernel_symbols_condense(FILE *kallsyms, char_vector *copy)
-{
-	AUTO_VECTOR char_vector all = {};
-	AUTO_VECTOR line_list lines = {};
-	const struct line *kept = NULL;
-	int err = read_lines(kallsyms, &all, &lines);
-	const char *text = all.items;
-
-	if (!text)
-		return err ?: vector_push(copy, '\n');
-	sort_lines(&lines);
-	vector_for_each(line, &lines)
-		if (is_bound(text + line->name))
-			err = err ?: append(copy, text + line->start, text + line->end);
-	err = err ?: vector_push(copy, '\n');
-	vector_for_each(line, &lines) {
-		/* A bound that is an alias would take the place of a line that was left out. */
-		bool has_alias =
-			line + 1 < lines.items + lines.count && line[1].address == line->address;
-
-		if (kept && line[-1].address == line->address)
-			continue;
-		if (kept && !has_alias && !changes_the_name(text + kept->name, text + line->name))
-			continue;
-		err = err ?: append(copy, text + line->start, text + line->end);
-		kept = line;
-	}
+	if (err)
+		kernel_symbols_close(new);
+	else
+		*symbols = new;
 	return err;
 }
 
-static const char *next_line(const char *line)
+void kernel_symbols_close(struct kernel_symbols *symbols)
 {
-	return (const char *)rawmemchr(line, '\n') + 1;
+	if (symbols)
+		symbols_bpf__destroy(symbols->bpf);
+	free(symbols);
 }
 
-static const char *end_of_bounds(const char_vector *copy)
+static bool is_between(const struct kernel_symbols *symbols, uint64_t address, enum bound start)
 {
-	const char *line = copy->items;
-
-	while (*line != '\n')
-		line = next_line(line);
-	return line;
+	return address >= symbols->bounds[start] && address < symbols->bounds[start + 1];
 }
 
-bool kernel_symbols_in_core(const char_vector *copy, uint64_t address)
+bool kernel_symbols_in_core(const struct kernel_symbols *symbols, uint64_t address)
 {
-	if (!copy->count || *copy->items == '\n' || address < strtoull(copy->items, NULL, 16))
-		return false;
-	for (const char *line = copy->items; *line != '\n'; line = next_line(line))
-		if (address < strtoull(line, NULL, 16))
-			return true;
-	return false;
+	return is_between(symbols, address, TEXT_START) || is_between(symbols, address, INIT_START);
 }
 
-/* The line that holds @byte. There is always a newline before it. */
-static const char *line_at(const char *byte)
+/* Writes the line of the symbol at @address, and returns where that ends. */
+static uint64_t describe(struct symbols_bpf *bpf, uint64_t address, FILE *excerpt)
 {
-	while (byte[-1] != '\n')
-		byte--;
-	return byte;
-}
+	bpf->bss->address = address;
 
-int kernel_symbols_excerpt(const char_vector *copy, const uint64_t *addresses, size_t count,
-			   char_vector *excerpt)
-{
-	if (!copy->count)
-		return 0;
+	const char *text = bpf->bss->text;
+	const char *plus = run(bpf->progs.stacktap_name) ? strchr(text, '+') : NULL;
+	char *rest = NULL;
+	uint64_t start = plus ? address - strtoull(plus + 1, &rest, 16) : 0;
 
-	const char *sorted = end_of_bounds(copy) + 1;
-	size_t size = copy->items + copy->count - sorted, done = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		size_t end =
-			bisect(at, size, strtoull(line_at(sorted + at), NULL, 16) > addresses[i]);
-
-		if (end > done && append(excerpt, line_at(sorted + end - 1), sorted + end))
-			return -ENOMEM;
-		done = end;
+	/* As data, which keeps the symbol before it from reaching this far. */
+	if (!plus || *rest != '/') {
+		fprintf(excerpt, "%" PRIx64 " d unknown\n", address);
+		return address;
 	}
 
-	/* Last, so that they yield to their aliases as they do in the whole file. */
-	return append(excerpt, copy->items, sorted);
+	uint64_t size = strtoull(rest + 1, &rest, 16);
+
+	fprintf(excerpt, "%" PRIx64 " t %.*s%s%s\n", start, (int)(plus - text), text,
+		*rest ? "\t" : "", *rest ? rest + 1 : "");
+	return start + size;
+}
+
+void kernel_symbols_excerpt(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count,
+			    FILE *excerpt)
+{
+	uint64_t done = 0;
+
+	/* The kernel does not say which symbols are code. Those between its two parts are not. */
+	for (size_t i = 0; i < count; i++)
+		if (addresses[i] >= done && !is_between(symbols, addresses[i], TEXT_END))
+			done = describe(symbols->bpf, addresses[i], excerpt);
+
+	/* Last, so that they yield to their aliases. */
+	for (int i = 0; i < BOUNDS; i++)
+		fprintf(excerpt, "%" PRIx64 " d %s\n", symbols->bounds[i], bound_names[i]);
 }

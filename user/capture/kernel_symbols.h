@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A copy of /proc/kallsyms, which the kernel takes tens of milliseconds to print. The copy is still
- * text: the lines that bound the kernel's own code, an empty line, and then, sorted, only those
- * that can decide a name. That is about a third of them, and it can be searched as it is.
+ * The few lines of /proc/kallsyms that a profile needs. Printing all of it takes the kernel a tenth
+ * of a second, so a BPF program asks about one address at a time. Whoever may not see that file's
+ * addresses gets no names this way either.
  */
 #pragma once
 
@@ -10,17 +10,15 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/errand.h"
+struct kernel_symbols;
 
-/* Makes the copy. @kallsyms may be NULL. Returns 0 or -ENOMEM. */
-int kernel_symbols_condense(FILE *kallsyms, char_vector *copy);
+/* Returns 0, -EACCES if the addresses are hidden, or why the program did not load. Reports none. */
+int kernel_symbols_open(struct kernel_symbols **symbols);
+void kernel_symbols_close(struct kernel_symbols *symbols);
 
-/* Whether @address is in the kernel's own code, whose symbols never change. */
-bool kernel_symbols_in_core(const char_vector *copy, uint64_t address);
+/* Whether @address is in the kernel's own code, and so in no module or BPF program. */
+bool kernel_symbols_in_core(const struct kernel_symbols *symbols, uint64_t address);
 
-/*
- * Adds to @excerpt the lines that give the sorted @addresses the same names as the whole file
- * would. Returns 0 or -ENOMEM.
- */
-int kernel_symbols_excerpt(const char_vector *copy, const uint64_t *addresses, size_t count,
-			   char_vector *excerpt);
+/* Writes the lines that give the sorted @addresses the same names as the whole file would. */
+void kernel_symbols_excerpt(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count,
+			    FILE *excerpt);

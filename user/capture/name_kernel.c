@@ -2,14 +2,10 @@
 #include "user/capture/name_kernel.h"
 
 #include <fcntl.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
 #include "symbolize/kallsyms.h"
-#include "user/capture/kernel_symbols.h"
 #include "user/capture/result.h"
 
 /* pprof takes the kernel's mapping to start at the symbol that ends its name. */
@@ -17,11 +13,6 @@
 
 /* Where x86-64 links _stext. pprof only asks that it be in the upper half, so arm64 uses it too. */
 #define KERNEL_BASE UINT64_C(0xffffffff81000000)
-
-/* Reading kallsyms takes a tenth of a second, and 20 MiB. */
-#define PATIENCE   (10 * NSEC_PER_SEC)
-#define MAX_TIME   (60 * NSEC_PER_SEC)
-#define MAX_MEMORY (512 * MIB)
 
 struct kernel {
 	struct name_batch batch;
@@ -78,98 +69,79 @@ static void read_build_id(char id[BUILD_ID_TEXT_SIZE])
 
 void kernel_namer_deinit(struct kernel_namer *namer)
 {
-	vector_deinit(&namer->symbols);
+	kernel_symbols_close(TAKE(namer->symbols));
 }
 
-static int copy_symbols(void *context, int socket)
+/* A failure can pass, so each slice tries again. */
+static void open_symbols(struct kernel_namer *namer)
 {
-	AUTO_FCLOSE FILE *kallsyms = fopen("/proc/kallsyms", "re");
-	AUTO_VECTOR char_vector copy = {};
+	int err = kernel_symbols_open(&namer->symbols);
 
-	(void)context;
-	return kernel_symbols_condense(kallsyms, &copy) || errand_reply(socket, &copy);
-}
-
-/* Of each "name size users used-by state 0xaddress", all but what changes while it is loaded. */
-static uint64_t loaded_state(const struct kernel_namer *namer)
-{
-	AUTO_FCLOSE FILE *modules = fopen("/proc/modules", "re");
-	AUTO_FREE char *line = NULL;
-	uint64_t hash = namer->programs->notes;
-	size_t size = 0;
-
-	while (modules && getline(&line, &size, modules) > 0) {
-		const char *address = strstr(line, " 0x") ?: "";
-		size_t name = strcspn(line, " ");
-
-		hash = XXH3_64bits_withSeed(line, name, hash + strtoull(line + name, NULL, 10));
-		hash = XXH3_64bits_withSeed(address, strlen(address), hash);
-	}
-	return hash;
+	read_build_id(namer->build_id);
+	if (!err || namer->warned)
+		return;
+	namer->warned = true;
+	if (err == -EACCES)
+		log_warning(
+			"kernel frames have no names; they need CAP_SYSLOG, and kernel.kptr_restrict below 2");
+	else
+		log_warning("some kernel frames have no names: cannot ask for them: %s",
+			    strerror(-err));
 }
 
 static bool is_all_core(const struct kernel_namer *namer, const struct name_batch *batch)
 {
-	return kernel_symbols_in_core(&namer->symbols, batch->frames[0].key) &&
-	       kernel_symbols_in_core(&namer->symbols, batch->frames[batch->count - 1].key);
-}
-
-bool kernel_namer_ask(struct kernel_namer *namer, const struct name_batch *batch,
-		      struct errand *errand)
-{
-	if (!batch->count || is_all_core(namer, batch))
-		return false;
-	namer->asked_state = loaded_state(namer);
-	if (namer->symbols.count && namer->asked_state == namer->state)
-		return false;
-	errand->worker.deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
-	errand->worker.patience = PATIENCE;
-	errand_start(errand, &(struct worker_job){ .main = copy_symbols,
-						   .keep = { -1, -1 },
-						   .max_memory = MAX_MEMORY });
+	for (size_t i = 0; namer->symbols && i < batch->count; i++)
+		if (!kernel_symbols_in_core(namer->symbols, batch->frames[i].key))
+			return false;
 	return true;
 }
 
-void kernel_namer_conclude(struct kernel_namer *namer, struct errand *errand)
+/* Sets *@text to the lines of kallsyms that @addresses need. */
+static int write_excerpt(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count,
+			 char **text)
 {
-	/* The old copy could give a new module the names of the one that it replaced. */
-	vector_deinit(&namer->symbols);
-	namer->symbols = errand->reply;
-	errand->reply = (char_vector){};
-	namer->state = namer->asked_state;
-	read_build_id(namer->build_id);
-	if (namer->symbols.count > 1 || namer->warned)
-		return;
-	namer->warned = true;
-	if (namer->symbols.count)
-		log_warning(
-			"kernel frames have no names; they need CAP_SYSLOG, and kernel.kptr_restrict below 2");
-	else
-		log_warning("some kernel frames have no names: reading /proc/kallsyms failed");
+	size_t size;
+	FILE *excerpt = open_memstream(text, &size);
+
+	if (!excerpt)
+		return -ENOMEM;
+	fputc('\n', excerpt);
+	if (symbols)
+		kernel_symbols_excerpt(symbols, addresses, count, excerpt);
+
+	bool has_failed = ferror(excerpt);
+
+	return fclose(excerpt) || has_failed || !*text ? -ENOMEM : 0;
 }
 
-int kernel_namer_apply(struct kernel_namer *namer, const struct name_batch *batch, bool is_current)
+int kernel_namer_apply(struct kernel_namer *namer, const struct name_batch *batch)
 {
 	if (!batch->count)
 		return 0;
+	if (!namer->symbols)
+		open_symbols(namer);
 
 	AUTO_FREE uint64_t *addresses = calloc(batch->count, sizeof(*addresses));
 	AUTO_VECTOR kernel_code_list generated = {};
-	AUTO_VECTOR char_vector excerpt = {};
-	bool core_only = !is_current || is_all_core(namer, batch);
+	AUTO_FREE char *excerpt = NULL;
+	bool core_only = is_all_core(namer, batch);
 
 	if (!addresses || (!core_only && bpf_code_list(namer->programs, &generated)))
 		return -ENOMEM;
 	for (size_t i = 0; i < batch->count; i++)
 		addresses[i] = batch->frames[i].key;
-	if (kernel_symbols_excerpt(&namer->symbols, addresses, batch->count, &excerpt))
+	if (write_excerpt(namer->symbols, addresses, batch->count, &excerpt))
 		return -ENOMEM;
 
-	AUTO_FCLOSE FILE *kallsyms =
-		excerpt.count ? fmemopen(excerpt.items, excerpt.count, "r") : NULL;
+	AUTO_FCLOSE FILE *kallsyms = fmemopen(excerpt, strlen(excerpt), "r");
 	AUTO_FCLOSE FILE *modules = core_only ? NULL : fopen("/proc/modules", "re");
 	struct kernel_sources sources = { kallsyms, modules, &generated };
 	struct kernel kernel = { .batch = *batch, .build_id = namer->build_id };
+
+	if (!kallsyms)
+		return -ENOMEM;
+
 	int err = kallsyms_resolve(&sources, addresses, batch->count, on_symbol, &kernel);
 
 	hashmap_deinit(&kernel.mappings);

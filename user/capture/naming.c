@@ -29,8 +29,6 @@ struct naming {
 	struct naming_tools tools;
 	struct user_namer user;
 	struct kernel_namer kernel;
-	struct errand errand; /* for the kernel's symbols */
-	bool kernel_is_asked;
 	int timer;
 	bool timer_is_set, warned;
 
@@ -47,7 +45,6 @@ int naming_create(const struct naming_tools *tools, struct naming **naming)
 	*naming = new;
 	new->tools = *tools;
 	new->kernel.programs = tools->programs;
-	new->errand.epoll = tools->epoll;
 	new->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (new->timer < 0 || epoll_ctl(tools->epoll, EPOLL_CTL_ADD, new->timer,
 					&(struct epoll_event){ .events = EPOLLIN }))
@@ -76,8 +73,6 @@ void naming_destroy(struct naming *naming)
 		free_frames(&naming->slices[i]);
 		capture_result_deinit(&naming->slices[i].result);
 	}
-	errand_stop(&naming->errand);
-	vector_deinit(&naming->errand.reply);
 	user_namer_deinit(&naming->user);
 	kernel_namer_deinit(&naming->kernel);
 	cleanup_close(&naming->timer);
@@ -92,8 +87,7 @@ int naming_backlog(const struct naming *naming)
 /* Errands may outlast the slice that they were for. */
 static bool is_busy(const struct naming *naming)
 {
-	return naming->kernel_is_asked || user_namer_is_busy(&naming->user) ||
-	       runtimes_are_busy(naming->tools.runtimes);
+	return user_namer_is_busy(&naming->user) || runtimes_are_busy(naming->tools.runtimes);
 }
 
 /* The timer is never read, so once it has gone off it keeps the epoll readable until set again. */
@@ -182,28 +176,16 @@ static int close_slice(struct slice *slice)
 	return 0;
 }
 
-static int poll_errands(struct naming *naming)
-{
-	if (naming->kernel_is_asked && errand_poll(&naming->errand) != -EAGAIN) {
-		kernel_namer_conclude(&naming->kernel, &naming->errand);
-		vector_deinit(&naming->errand.reply);
-		naming->kernel_is_asked = false;
-	}
-	return user_namer_poll(&naming->user) ?: runtimes_poll(naming->tools.runtimes);
-}
-
 /* Starts the next errand that @slice needs, if there is one and it is time for it. */
 static int ask(struct naming *naming, struct slice *slice)
 {
 	if (!slice->begun) {
 		slice->begun = true;
 		user_namer_begin(&naming->user);
-		naming->kernel_is_asked =
-			kernel_namer_ask(&naming->kernel, &slice->kernel, &naming->errand);
 		if (runtimes_ask(naming->tools.runtimes, &slice->runtime_frames))
 			return -ENOMEM;
 	}
-	return naming->kernel_is_asked ? 0 : user_namer_ask(&naming->user, &slice->user_left);
+	return user_namer_ask(&naming->user, &slice->user_left);
 }
 
 static bool gives_up(struct naming *naming, const struct slice *slice)
@@ -219,11 +201,10 @@ static bool gives_up(struct naming *naming, const struct slice *slice)
 
 static int finish(struct naming *naming, struct slice *slice)
 {
-	bool kernel_is_current = slice->begun && !naming->kernel_is_asked;
 	int err = close_slice(slice);
 
 	err = err ?: user_namer_apply(&naming->user, slice->user, &slice->result.unnamed);
-	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel, kernel_is_current);
+	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel);
 	err = err ?: runtimes_name(naming->tools.runtimes, &slice->runtime_frames);
 	err = err ?: result_complete(&slice->result);
 	if (err < 0)
@@ -250,7 +231,7 @@ static int advance(struct naming *naming, struct slice *slice)
 /* One step at a time, so that the draining goes on in between. */
 int naming_poll(struct naming *naming, int first_open)
 {
-	int err = poll_errands(naming);
+	int err = user_namer_poll(&naming->user) ?: runtimes_poll(naming->tools.runtimes);
 
 	naming->first_open = first_open;
 	if (!err && naming->named < naming->added)
