@@ -10,17 +10,12 @@
 #include <sys/statfs.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "base/elf_file.h"
 #include "base/fs.h"
 #include "base/util.h"
-#include "bpf/event_layout.h"
+#include "user/capture/event_note.h"
 
-#define NT_STAPSDT 3
-
-/* The programs with the most USDT probes have a few hundred KiB of notes. */
-#define MAX_NOTES_SIZE (16 * MIB)
-#define MAX_MEMORY     (256 * MIB)
+#define MAX_MEMORY (256 * MIB)
 
 /* The kernel has to get at every process that maps the file. */
 #define PATIENCE (5 * NSEC_PER_SEC)
@@ -28,48 +23,6 @@
 
 /* For all removals that are left at the end. One takes tens of milliseconds. */
 #define LAST_WAIT (2 * NSEC_PER_SEC)
-
-/* Offsets in the file. */
-struct probe_place {
-	uint64_t probe, semaphore;
-};
-
-static bool to_offset(const struct elf_file *elf, uint64_t *address, uint32_t permission)
-{
-	const GElf_Phdr *segment = elf_file_segment_at(elf, *address);
-
-	if (!segment || !(segment->p_flags & permission))
-		return false;
-	*address += segment->p_offset - segment->p_vaddr;
-	return true;
-}
-
-static bool read_note(const struct elf_file *elf, struct cursor note, struct probe_place *place)
-{
-	place->probe = cursor_u64(&note);
-	cursor_u64(&note); /* a base, which only prelink made use of */
-	place->semaphore = cursor_u64(&note);
-
-	const char *provider = cursor_string(&note), *name = cursor_string(&note);
-
-	return !note.failed && !strcmp(provider, EVENT_PROVIDER) && !strcmp(name, EVENT_PROBE) &&
-	       to_offset(elf, &place->probe, PF_X) && to_offset(elf, &place->semaphore, PF_W);
-}
-
-static bool find_probe(const struct elf_file *elf, struct probe_place *place)
-{
-	Elf_Data *notes =
-		elf_file_section_data(elf_file_section(elf, ".note.stapsdt"), MAX_NOTES_SIZE);
-	GElf_Nhdr header;
-
-	for (size_t at = 0, name, body;
-	     notes && (at = gelf_getnote(notes, at, &header, &name, &body));)
-		if (header.n_type == NT_STAPSDT &&
-		    read_note(elf, cursor_over((char *)notes->d_buf + body, header.n_descsz),
-			      place))
-			return true;
-	return false;
-}
 
 /* There, a lease is the server's to refuse, and even closing the file can wait for it. */
 static bool is_remote(int fd)
@@ -101,7 +54,7 @@ static int attach(const struct bpf_program *program, int path_fd, struct event_p
 	if (fd < 0 || elf_file_open(fd, &elf))
 		return -ENODATA;
 
-	bool is_found = find_probe(elf, &place);
+	bool is_found = event_note_find(elf, &place);
 
 	elf_file_close(elf);
 	if (!is_found)
