@@ -41,9 +41,9 @@ GLOBAL int look_for_python(struct sample *sample, struct region *region)
 	struct cpython_build *build = bpf_map_lookup_elem(&cpython_builds, &file);
 	uint64_t into = build ? build->loop - frame_offset(region->first_frame) : UINT64_MAX;
 
-	if (into < region->end - region->start && !sample->interpreter) {
-		sample->interpreter = file;
-		sample->interpreter_loop = region->start + into;
+	if (into < region->end - region->start && !sample->code.interpreter) {
+		sample->code.interpreter = file;
+		sample->code.interpreter_loop = region->start + into;
 	}
 	return 0;
 }
@@ -74,14 +74,14 @@ static inline void recall_interpreter(struct sample *sample, struct task_struct 
 
 	if (!hint)
 		return;
-	if (!sample->interpreter && hint->owner == owner) {
-		sample->interpreter = hint->file;
-		sample->interpreter_loop = hint->address;
-	} else if (sample->interpreter &&
-		   (hint->owner != owner || hint->address != sample->interpreter_loop ||
-		    hint->file != sample->interpreter)) {
-		*hint = (struct python_hint){ owner, sample->interpreter_loop,
-					      sample->interpreter };
+	if (!sample->code.interpreter && hint->owner == owner) {
+		sample->code.interpreter = hint->file;
+		sample->code.interpreter_loop = hint->address;
+	} else if (sample->code.interpreter &&
+		   (hint->owner != owner || hint->address != sample->code.interpreter_loop ||
+		    hint->file != sample->code.interpreter)) {
+		*hint = (struct python_hint){ owner, sample->code.interpreter_loop,
+					      sample->code.interpreter };
 	}
 }
 
@@ -217,11 +217,12 @@ GLOBAL int walk_python_frames(struct sample *sample, struct python_walk *walk)
 	struct python_context context = { sample, walk };
 	struct interpreted_stack *stack = &walk->stack;
 
-	walk->salt = hash_word(hash_start(sample, ID_CODE),
-			       (uint64_t)sample->task.identity.pid << 32 | sample->interpreter);
-	walk->hash = hash_word(hash_start(sample, ID_INTERPRETED), sample->interpreter);
+	walk->salt =
+		hash_word(hash_start(sample, ID_CODE),
+			  (uint64_t)sample->task.identity.pid << 32 | sample->code.interpreter);
+	walk->hash = hash_word(hash_start(sample, ID_INTERPRETED), sample->code.interpreter);
 	walk->code = walk->name.object = walk->file.object = walk->table.object = 0;
-	stack->file = sample->interpreter;
+	stack->file = sample->code.interpreter;
 	stack->depth = 0;
 	stack->status = STACK_TRUNCATED;
 	bpf_loop(MAX_INTERPRETED_FRAMES, visit_python_frame, &context, 0);
@@ -243,22 +244,22 @@ GLOBAL int read_python_stack(struct sample *sample)
 	struct task_struct *task = (void *)bpf_get_current_task();
 
 	if (!sample || !config.walk_in_kernel || config.frame_pointers_only ||
-	    (!sample->interpreter && sample->key.status == STACK_WHOLE))
+	    (!sample->code.interpreter && sample->key.status == STACK_WHOLE))
 		return 0;
 
 	bool is_main_in_interpreter =
-		sample->interpreter && BPF_CORE_READ(task, group_leader) == task;
+		sample->code.interpreter && BPF_CORE_READ(task, group_leader) == task;
 
 	recall_interpreter(sample, task);
 
-	uint32_t slot = sample->slot, file = sample->interpreter;
+	uint32_t slot = sample->slot, file = sample->code.interpreter;
 	struct cpython_build *build = bpf_map_lookup_elem(&cpython_builds, &file);
 	struct python_walk *walk = bpf_map_lookup_elem(&python_walks, &slot);
 
 	if (!build || !walk)
 		return 0;
 	walk->build = *build;
-	walk->loop = sample->interpreter_loop;
+	walk->loop = sample->code.interpreter_loop;
 	walk->thread_pointer = arch_thread_pointer(task);
 	find_python_thread(sample, walk);
 

@@ -21,7 +21,22 @@ struct region {
 
 /* A stack seldom returns to a library after passing through this many others. */
 #define CACHED_REGIONS 4
-#define CACHED_RULES   256
+
+/* What a thread's walks have found out about its mappings. */
+struct code_map {
+	uint64_t stamp; /* while it stays the same, the rest holds for the next sample too */
+	struct region regions[CACHED_REGIONS];
+	uint32_t regions_found;
+	uint32_t interpreter;	   /* the id of one that a walk has passed through, or 0 */
+	uint64_t interpreter_loop; /* and the address of its loop */
+};
+
+/* For threads that take turns on a CPU. */
+#define CACHED_THREADS 8
+
+/* Calls recur, where a leaf can be at any instruction. Apart, leaves cannot push the calls out. */
+#define CACHED_CALLS  384
+#define CACHED_LEAVES 32
 
 /* The stack is read in blocks of this many words, since a read costs far more than its bytes. */
 #define WINDOW_WORDS 32
@@ -46,21 +61,19 @@ struct sample {
 	uint32_t depth;
 	uint64_t hash;
 	uint64_t window_start, window_size, window[WINDOW_WORDS];
-	uint64_t chain[MAX_KERNEL_FRAMES + 1];
-	struct region regions[CACHED_REGIONS];
-	uint32_t regions_found;
-	uint64_t regions_stamp;	   /* while it stays the same, they hold for the next sample too */
+	struct code_map code;
+	uint64_t code_owner;	   /* the id of the task that it is about */
 	uint64_t unfinished_frame; /* where the walk stopped, if it is known */
 	struct file_key unknown_file;
-	uint32_t interpreter;	   /* the id of one that the walk has passed through, or 0 */
-	uint64_t interpreter_loop; /* and the address of its loop */
 
-	struct task_record task;
 	struct stack_record stack;
+	struct task_record task;
+	uint64_t chain[MAX_KERNEL_FRAMES + 1];
 
 	/* These outlast the sample. File ids are never reused, so no cached rule goes stale. */
 	uint64_t snapshots_paid_until;
-	struct cached_rule rules[CACHED_RULES];
+	struct code_map shelved[CACHED_THREADS];
+	struct cached_rule rules[CACHED_CALLS + CACHED_LEAVES];
 };
 
 /* By enum slot. --mode cpu needs only the first. */

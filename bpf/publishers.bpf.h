@@ -30,6 +30,8 @@ struct publisher {
 	struct tls_access otel;
 	struct go_layout go;
 	uint32_t go_file; /* that a sample was in, and that the next sweep is to find */
+	uint64_t not_go;  /* a hash of the last file that was none of Go's, and of the lessons by
+			     then */
 	bool has_strong_otel;
 
 	bool has_swept;
@@ -245,13 +247,17 @@ static inline void notice_go(const struct sample *sample, struct publisher *publ
 {
 	uint64_t leaf = sample->depth ? sample->stack.frames[0] : sample->unfinished_frame;
 	uint32_t id = frame_file(leaf);
+	uint64_t question = hash_word(hash_word(0, id), lessons);
 
-	if (publisher->go.form || leaf & FRAME_ANONYMOUS)
+	if (publisher->go.form || leaf & FRAME_ANONYMOUS || publisher->not_go == question)
 		return;
 
 	struct label_file *file = bpf_map_lookup_elem(&label_files, &id);
 
-	publisher->go_file = file && file->go.form ? id : publisher->go_file;
+	if (file && file->go.form)
+		publisher->go_file = id;
+	else
+		publisher->not_go = question;
 }
 
 static inline struct publisher *find_publisher(struct sample *sample, uint64_t key)

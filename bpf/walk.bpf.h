@@ -63,12 +63,12 @@ GLOBAL enum lookup locate_frame(struct sample *sample)
 	struct region *region;
 
 	for (int i = 0; i < CACHED_REGIONS; i++) {
-		region = &sample->regions[i];
+		region = &sample->code.regions[i];
 		if (address >= region->start && address < region->end)
 			goto found;
 	}
 
-	region = &sample->regions[sample->regions_found++ % CACHED_REGIONS];
+	region = &sample->code.regions[sample->code.regions_found++ % CACHED_REGIONS];
 
 	enum lookup result = find_region(sample, address, region);
 
@@ -91,7 +91,10 @@ GLOBAL int find_rule(struct sample *sample, uint64_t frame)
 		return true;
 	}
 
-	struct cached_rule *cached = &sample->rules[hash_word(0, frame) % CACHED_RULES];
+	uint32_t hash = hash_word(0, frame);
+	uint32_t slot = sample->depth ? hash % CACHED_CALLS : CACHED_CALLS + hash % CACHED_LEAVES;
+	struct cached_rule *cached =
+		&sample->rules[BOUNDED(slot, CACHED_CALLS + CACHED_LEAVES - 1)];
 
 	if (cached->frame != frame) {
 		uint64_t chunk = frame_chunk(frame);
@@ -149,11 +152,13 @@ GLOBAL int check_regions(struct sample *sample)
 	bool is_counted = count_mapping_changes(&changes);
 	uint64_t stamp = hash_word(hash_word(sample->key.task, changes), lessons);
 
-	if (is_counted && stamp == sample->regions_stamp)
-		return 0;
-	sample->regions_stamp = stamp;
-	sample->interpreter = 0;
-	__builtin_memset(sample->regions, 0, sizeof(sample->regions));
+	if (is_counted && sample->code_owner != sample->key.task) {
+		sample->shelved[sample->code_owner % CACHED_THREADS] = sample->code;
+		sample->code_owner = sample->key.task;
+		sample->code = sample->shelved[sample->key.task % CACHED_THREADS];
+	}
+	if (!is_counted || stamp != sample->code.stamp)
+		sample->code = (struct code_map){ .stamp = stamp };
 	return 0;
 }
 
