@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/safe_path.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -27,20 +28,6 @@ struct atomic_file {
 	bool is_new;	    /* it must not replace anything */
 	char temporary[64]; /* "" while there is nothing to remove */
 };
-
-/* The id of the user behind sudo, or -1, which chown() takes as "leave it". */
-static uint32_t sudo_id(const char *variable)
-{
-	const char *text = getenv(variable);
-	uint64_t id;
-
-	return !geteuid() && text && !parse_number(text, 0, UINT32_MAX, &id) ? id : UINT32_MAX;
-}
-
-static bool is_trusted(uid_t owner)
-{
-	return !owner || owner == geteuid() || owner == sudo_id("SUDO_UID");
-}
 
 static void pick_temporary_name(struct atomic_file *file)
 {
@@ -68,21 +55,12 @@ static void discard(struct atomic_file *file)
 	file->temporary[0] = '\0';
 }
 
-static int open_replacement(struct atomic_file *file, const char *path)
+static int open_replacement(struct atomic_file *file, struct place *place)
 {
-	const char *name = base_name(path);
-	AUTO_FREE char *folder = name == path ? strdup(".") : strndup(path, name - path);
 	struct statvfs space;
 
-	if (!folder)
-		return -ENOMEM;
-	if (!*name)
-		return -ENOENT;
-	snprintf(file->name, sizeof(file->name), "%s", name);
-
-	file->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (file->folder < 0)
-		return -errno;
+	memcpy(file->name, place->name, sizeof(file->name));
+	file->folder = take_fd(&place->folder);
 	file->fd = openat(file->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
 	if (file->fd < 0) {
 		int err = create_named(file);
@@ -94,16 +72,15 @@ static int open_replacement(struct atomic_file *file, const char *path)
 	return !fstatvfs(file->folder, &space) && space.f_blocks && !space.f_bfree ? -ENOSPC : 0;
 }
 
-static int open_existing(struct atomic_file *file)
+static int open_existing(struct atomic_file *file, struct place *place)
 {
 	struct statx status;
-	char resolved[PATH_MAX];
 
-	if (statx(AT_FDCWD, file->path, 0, STATX_TYPE, &status))
+	if (statx(place->file, "", AT_EMPTY_PATH, STATX_TYPE, &status))
 		return -errno;
 	if (S_ISFIFO(status.stx_mode) || S_ISCHR(status.stx_mode)) {
-		file->fd = open(file->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-		return file->fd < 0 ? -errno : 0;
+		file->fd = place_open(place, O_WRONLY);
+		return MIN(file->fd, 0);
 	}
 	if (!S_ISREG(status.stx_mode))
 		return S_ISDIR(status.stx_mode) ? -EISDIR : -EINVAL;
@@ -113,7 +90,7 @@ static int open_existing(struct atomic_file *file)
 		return -EPERM;
 	if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 		return -EBUSY;
-	return realpath(file->path, resolved) ? open_replacement(file, resolved) : -errno;
+	return open_replacement(file, place);
 }
 
 /* Replacing the file behind one of these would undo the shell's redirection. */
@@ -130,26 +107,35 @@ static int own_descriptor(const char *path)
 	return parse_number(base_name(path), 0, INT_MAX, &fd) ? -1 : (int)fd;
 }
 
+static int open_descriptor(struct atomic_file *file, int fd)
+{
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (file->fd < 0)
+		return -errno;
+
+	/* It was meant for us, and not for a command that we run, perhaps as another user. */
+	if (fd > STDERR_FILENO)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY ? -EBADF : 0;
+}
+
+static int open_path(struct atomic_file *file)
+{
+	AUTO_PLACE struct place place;
+	int err = safe_path_find(file->path, 0, &place);
+
+	return err ?: (place.file < 0 ? open_replacement : open_existing)(file, &place);
+}
+
 static int open_target(struct atomic_file *file)
 {
-	struct stat status;
-	int err;
+	int fd = own_descriptor(file->path);
+	int err = fd < 0 ? open_path(file) : open_descriptor(file, fd);
 
-	if (own_descriptor(file->path) >= 0) {
-		file->fd = fcntl(own_descriptor(file->path), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-		err = file->fd < 0 ? -errno : 0;
-		if (!err && (fcntl(file->fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
-			err = -EBADF;
-	} else if (lstat(file->path, &status)) {
-		err = errno == ENOENT ? open_replacement(file, file->path) : -errno;
-	} else if ((S_ISLNK(status.st_mode) || S_ISFIFO(status.st_mode)) &&
-		   !is_trusted(status.st_uid)) {
-		return log_error(-EPERM, "%s is another user's %s; choose another path", file->path,
-				 S_ISLNK(status.st_mode) ? "symbolic link" : "pipe");
-	} else {
-		err = open_existing(file);
-	}
-	return err ? log_error(err, "cannot write '%s': %m; choose another path", file->path) : 0;
+	if (!err)
+		return 0;
+	return log_error(err, "cannot write '%s': %s; choose another path", file->path,
+			 safe_path_error(err));
 }
 
 int atomic_file_open(const char *path, struct atomic_file **file)
@@ -187,10 +173,9 @@ static int fill(int fd, int (*write)(FILE *stream, const void *data), const void
 
 static int link_nameless(const struct atomic_file *file, const char *name)
 {
-	char nameless[32];
+	struct fd_path nameless = fd_path(file->fd);
 
-	snprintf(nameless, sizeof(nameless), "/proc/self/fd/%d", file->fd);
-	return linkat(AT_FDCWD, nameless, file->folder, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
+	return linkat(AT_FDCWD, nameless.text, file->folder, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
 }
 
 static int replace_name(struct atomic_file *file)
@@ -221,7 +206,7 @@ static int take_free_name(const struct atomic_file *file)
 
 static int put_in_place(struct atomic_file *file)
 {
-	if (fchown(file->fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID")))
+	if (fchown(file->fd, sudo_uid(), sudo_gid()))
 		log_warning("cannot hand %s to the user behind sudo: %m", file->path);
 	if (fsync(file->fd))
 		return -errno;
@@ -281,13 +266,10 @@ int atomic_file_create(const char *path, int (*write)(FILE *stream, const void *
 		       const void *data)
 {
 	struct atomic_file file = { .path = path, .fd = -1, .folder = -1, .is_new = true };
-	struct stat status;
+	AUTO_PLACE struct place place;
+	int err = safe_path_find(path, PATH_KEEP_LAST_LINK, &place);
 
-	if (!lstat(path, &status))
-		return -EEXIST;
-
-	int err = errno == ENOENT ? open_replacement(&file, path) : -errno;
-
+	err = err ?: place.file < 0 ? open_replacement(&file, &place) : -EEXIST;
 	err = err ?: write_and_place(&file, write, data);
 	discard(&file);
 	cleanup_close(&file.folder);

@@ -5,7 +5,7 @@
  * Opening checks that the path can be written, and touches nothing that is there. Committing
  * syncs the data and renames it into place, with mode 0600, owned by the user behind sudo.
  * "-", /dev/fd/N and its aliases, a pipe and a character device are written directly.
- * All failures are reported.
+ * Paths are followed as base/safe_path.h says. All failures are reported.
  */
 #pragma once
 

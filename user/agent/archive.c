@@ -8,6 +8,8 @@
 
 #include "base/atomic_file.h"
 #include "base/clock.h"
+#include "base/safe_path.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "base/vector.h"
 
@@ -28,10 +30,16 @@ static int compare_age(const void *a, const void *b)
 	return COMPARE(left->sequence, right->sequence) ?: COMPARE(left->time, right->time);
 }
 
-/* Oldest first. */
-static int list_files(const struct pattern *pattern, archived_list *files)
+static int open_folder(const struct pattern *pattern)
 {
-	DIR *folder = opendir(pattern->folder[0] ? pattern->folder : ".");
+	return safe_path_open(pattern->folder[0] ? pattern->folder : ".", S_IFDIR, O_PATH);
+}
+
+/* Oldest first. Files that others could have planted would have ours pruned in their stead. */
+static int list_files(const struct pattern *pattern, int fd, archived_list *files)
+{
+	struct stat parent;
+	DIR *folder = fstat(fd, &parent) ? NULL : opendir(fd_path(fd).text);
 	int err = 0;
 
 	if (!folder)
@@ -42,7 +50,7 @@ static int list_files(const struct pattern *pattern, archived_list *files)
 
 		if (pattern_match(pattern, entry->d_name, &window) &&
 		    !fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
-		    S_ISREG(status.st_mode))
+		    S_ISREG(status.st_mode) && !file_is_foreign(&parent, &status))
 			err = vector_push(files, (struct archived){ window, status.st_size,
 								    timespec_ns(status.st_mtim) });
 	}
@@ -60,7 +68,8 @@ static int write_nothing(FILE *stream, const void *data)
 int archive_inspect(const struct pattern *pattern, uint64_t *last_sequence)
 {
 	AUTO_VECTOR archived_list files = {};
-	int err = list_files(pattern, &files);
+	AUTO_CLOSE int folder = open_folder(pattern);
+	int err = folder < 0 ? folder : list_files(pattern, folder, &files);
 
 	*last_sequence = files.count ? files.items[files.count - 1].window.sequence : 0;
 	if (!err)
@@ -104,7 +113,8 @@ int archive_prune(const struct pattern *pattern, const struct retention *limits,
 	if (!limits->files && !limits->age && !limits->bytes)
 		return 0;
 
-	int err = list_files(pattern, &files);
+	AUTO_CLOSE int folder = open_folder(pattern);
+	int err = folder < 0 ? folder : list_files(pattern, folder, &files);
 	uint64_t count = files.count, bytes = 0;
 
 	if (err)
@@ -122,7 +132,7 @@ int archive_prune(const struct pattern *pattern, const struct retention *limits,
 		pattern_expand(pattern, file->window, path);
 		if (!strcmp(path, latest_path))
 			continue;
-		if (!unlink(path))
+		if (!unlinkat(folder, base_name(path), 0))
 			++*removed;
 		else if (errno != ENOENT)
 			err = -errno;

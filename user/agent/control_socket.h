@@ -2,13 +2,13 @@
 /*
  * Both ends of the control socket. A connection carries one request, a line of text. The answer is
  * "ok", a newline and a body, or "error", a space and a message, and ends with the connection.
- * Failures are reported.
+ * Both follow paths as base/safe_path.h says. Failures are reported.
  */
 #pragma once
 
 #include <stdint.h>
-#include <sys/stat.h>
 
+#include "base/safe_path.h"
 #include "base/vector.h"
 
 #define CONTROL_DEFAULT_PATH "/run/stacktap/control"
@@ -20,14 +20,13 @@
 #define CONTROL_ERROR "error "
 
 struct control_socket {
-	const char *path;
 	int fd; /* listening and non-blocking, or -1 */
-	struct stat file;
+	struct place place;
 };
 
 /*
  * Makes the socket with mode 0600, and its folder if that is missing. It replaces a socket that
- * nobody listens on, and nothing else. @path must outlive it.
+ * nobody listens on, and nothing else.
  */
 int control_socket_open(struct control_socket *socket, const char *path);
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/safe_path.h"
 #include "user/agent/job.h"
 #include "user/profile/marks_csv.h"
 #include "user/profile/pprof_write.h"
@@ -78,7 +79,7 @@ static int add_window(struct store *store)
 			      store->tasks[0].window->profile);
 
 	pattern_expand(pattern, store->outcome.name, path);
-	if (!err && !stat(path, &status))
+	if (!err && !lstat(path, &status))
 		store->outcome.bytes = status.st_size;
 	return err;
 }
@@ -112,7 +113,7 @@ static const char *explain(int error)
 {
 	if (error == -ETIMEDOUT)
 		return "the disk does not keep up, or does not answer";
-	return error == -ECHILD ? "the writer hung or was killed" : strerror(-error);
+	return error == -ECHILD ? "the writer hung or was killed" : safe_path_error(error);
 }
 
 /* One line for each run of losses with one cause, since the log may be on the same disk. */
@@ -184,7 +185,7 @@ static void on_task_done(void *context, int error)
 
 	if (prune_error && !error && prune_error != store->prune_error)
 		log_warning("cannot remove old windows from %s: %s", folder_name(store),
-			    strerror(-prune_error));
+			    safe_path_error(prune_error));
 	store->prune_error = prune_error;
 	store->counters->pruned += store->outcome.pruned;
 	store->last = store->outcome.name;
@@ -233,7 +234,8 @@ int store_create(const struct store_options *options, struct loop *loop,
 
 	/* A restart is no reason to give up on a disk that is full for now. */
 	if (err && !is_out_of_space(err))
-		return log_error(err, "cannot write to %s: %m; %schange %s", folder_name(new),
+		return log_error(err, "cannot write to %s: %s; %schange %s", folder_name(new),
+				 safe_path_error(err),
 				 err == -ENOENT ? "make that folder, or " : "",
 				 options->of_marks ? "--marks" : "--output");
 	err = loop_add(loop, &new->timeout);

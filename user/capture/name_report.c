@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/capability.h"
 #include "base/errand.h"
 #include "base/util.h"
 #include "user/unwind/describe.h"
@@ -99,7 +100,7 @@ static int report_segments(struct report *report)
 
 /*
  * libdw opens the split units that a file names. Let it see only what the file's owner could, in
- * the file's own root. Where we lack the capabilities for that, we also have less to lose.
+ * the file's own root. Unless we were root, changing user takes no capability away by itself.
  */
 static void confine(int fd, int root)
 {
@@ -107,11 +108,13 @@ static void confine(int fd, int root)
 
 	if (root >= 0 && !fchdir(root))
 		(void)!chroot(".");
-	if (file_status(fd, &status) || !status.owner || setgroups(0, NULL) ||
-	    setgid(status.group) || setuid(status.owner))
-		return;
 
-	/* Changing user has cleared it. */
+	bool is_owner = !file_status(fd, &status) && status.owner && !setgroups(0, NULL) &&
+			!setgid(status.group) && !setuid(status.owner);
+
+	capabilities_confine(!is_owner);
+
+	/* Changing user clears it. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 

@@ -5,11 +5,12 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/capability.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/util.h"
@@ -44,6 +45,11 @@ static int find_user(struct child *child, const char *name)
 		return log_error(-ENOENT, "there is no user '%s'; check the name with id", name);
 	if (!host_has_capability(CAP_SETUID) || !host_has_capability(CAP_SETGID))
 		return log_error(-EPERM, "--user needs CAP_SETUID and CAP_SETGID; run with sudo");
+
+	/* Root's command regains every capability, and this caller had none of its own. */
+	if (!account->pw_uid && getuid() && getauxval(AT_SECURE))
+		return log_error(-EPERM,
+				 "file capabilities do not allow --user root; run with sudo");
 	child->uid = account->pw_uid;
 	child->gid = account->pw_gid;
 	child->user = strdup(account->pw_name);
@@ -80,14 +86,10 @@ void child_deinit(struct child *child)
 
 static bool become_user(const struct child *child)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
-
 	/* Leaving root drops the capabilities by itself, but we may have had them without root. */
 	return !setgroups(child->groups.count, child->groups.items) && !setgid(child->gid) &&
-	       !setuid(child->uid) && !syscall(SYS_capset, &header, none) &&
-	       !setenv("HOME", child->home, 1) && !setenv("USER", child->user, 1) &&
-	       !setenv("LOGNAME", child->user, 1);
+	       !setuid(child->uid) && capabilities_drop() && !setenv("HOME", child->home, 1) &&
+	       !setenv("USER", child->user, 1) && !setenv("LOGNAME", child->user, 1);
 }
 
 static _Noreturn void run(const struct child *child, int report)

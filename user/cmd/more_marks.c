@@ -8,6 +8,7 @@
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/safe_path.h"
 
 /* No signal ends the wait, and the holder could be flock(1), waiting for us. */
 #define LOCK_PATIENCE (60 * NSEC_PER_SEC)
@@ -15,13 +16,18 @@
 
 static int load(const char *path, mark_list *marks)
 {
-	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_CLOSE int fd = safe_path_open(path, S_IFREG, O_RDONLY | O_NONBLOCK);
+	AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	struct read_error error;
 
+	if (fd == -ENOENT)
+		return 0;
+	if (fd < 0)
+		return log_error(fd, "cannot read '%s' to add to it: %s; choose another path", path,
+				 safe_path_error(fd));
 	if (!file)
-		return errno == ENOENT ?
-			       0 :
-			       log_error(-errno, "cannot read '%s' to add to it: %m", path);
+		return -ENOMEM;
+	take_fd(&fd);
 	if (ungetc(getc(file), file) == EOF && !ferror(file))
 		return 0;
 
@@ -61,8 +67,8 @@ int more_marks_lock(const char *path)
 
 	atomic_file_create(path, write_no_marks, NULL);
 	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
-		AUTO_CLOSE int fd = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-		int err = fd < 0 || flock(fd, LOCK_EX | LOCK_NB) ? errno : 0;
+		AUTO_CLOSE int fd = safe_path_open(path, S_IFREG, O_RDWR | O_NONBLOCK);
+		int err = fd < 0 ? -fd : flock(fd, LOCK_EX | LOCK_NB) ? errno : 0;
 
 		if (err && err != EWOULDBLOCK)
 			return -1;

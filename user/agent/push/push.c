@@ -7,12 +7,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
+#include "base/capability.h"
 #include "base/worker.h"
 #include "user/agent/push/packer.h"
 #include "user/agent/push/sender.h"
@@ -71,20 +70,6 @@ bool push_is_wanted(const struct push_options *options)
 	return options->servers[PUSH_PYROSCOPE].url || options->servers[PUSH_OTLP].url;
 }
 
-/* What parses a server's answers needs to read its files, and nothing of what profiling needs. */
-static void drop_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct had[2] = {}, kept[2] = {};
-
-	syscall(SYS_capget, &header, had);
-	kept[0].permitted = kept[0].effective =
-		had[0].effective &
-		(CAP_TO_MASK(CAP_DAC_READ_SEARCH) | CAP_TO_MASK(CAP_DAC_OVERRIDE));
-	syscall(SYS_capset, &header, kept);
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-}
-
 static int run_errand(void *context, int socket)
 {
 	/* A terminal or systemd stops the whole group, while the last window is still to come. */
@@ -95,7 +80,10 @@ static int run_errand(void *context, int socket)
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
 	dup2(errand->log_fd, STDERR_FILENO);
-	drop_capabilities();
+
+	/* What parses a server's answers needs to read its files, and nothing that profiling needs.
+	 */
+	capabilities_confine(true);
 	prctl(PR_SET_NAME, errand->window ? "stacktap-pack" : "stacktap-send");
 	if (!errand->window) {
 		sender_run(outlet->options, outlet->protocol, &outlet->spool, socket);
@@ -283,7 +271,7 @@ static void report_leftovers(const struct push *push, const struct outlet *outle
 	struct push_counters counters;
 	uint64_t dropped = 0;
 
-	push_counters(push, outlet->ledger->protocol, &counters);
+	push_counters(push, outlet - push->outlets, &counters);
 	for (size_t drop = 0; drop < PUSH_DROPS; drop++)
 		dropped += counters.dropped_samples[drop];
 	if (dropped || counters.waiting_samples)

@@ -10,6 +10,7 @@
 #include <zlib.h>
 
 #include "base/fs.h"
+#include "base/safe_path.h"
 #include "base/text.h"
 
 #define LOCK_NAME  "lock"
@@ -31,29 +32,19 @@ struct header {
 	uint32_t size, crc;
 };
 
-static int make_folders(char *path)
+static int open_folder(struct spool *spool, const char *path)
 {
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-
-		int err = mkdir(path, 0700) && errno != EEXIST ? -errno : 0;
-
-		*slash = '/';
-		if (err)
-			return err;
-	}
-	return mkdir(path, 0700) && errno != EEXIST ? -errno : 0;
-}
-
-static int open_folder(struct spool *spool, char *path)
-{
+	AUTO_PLACE struct place place;
 	struct stat status;
-	int err = make_folders(path);
+	int err = safe_path_find(path, PATH_MAKE_FOLDERS | PATH_KEEP_LAST_LINK, &place);
 
+	if (!err && mkdirat(place.folder, place.name, 0700) && errno != EEXIST)
+		err = -errno;
 	if (err)
-		return log_error(err, "cannot make the spool %s: %m; choose another with --spool",
-				 path);
-	spool->folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		return log_error(err, "cannot make the spool %s: %s; choose another with --spool",
+				 path, safe_path_error(err));
+	spool->folder =
+		openat(place.folder, place.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (spool->folder < 0 || fstat(spool->folder, &status))
 		return log_error(-errno,
 				 "cannot open the spool %s: %m; choose another with --spool", path);
