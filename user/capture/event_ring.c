@@ -33,8 +33,7 @@ void event_ring_configure(struct bpf_object *object, bool is_wanted)
 	bpf_map__set_autocreate(serials, is_wanted);
 }
 
-/* The BPF program has made sure that the record is as long as it says. */
-static bool decode(const struct heard_event *heard, struct program_event *event)
+bool event_decode(const struct heard_event *heard, struct program_event *event)
 {
 	const struct published_event *sent = &heard->event;
 	struct cursor text = cursor_over(sent, heard->size);
@@ -54,7 +53,7 @@ static int pass_event(void *context, void *record, size_t size)
 	struct program_event event;
 	int err = 0;
 
-	if (decode(record, &event))
+	if (event_decode(record, &event))
 		err = ring->sink.take(ring->sink.context, &event);
 	else
 		ring->sink.lose(ring->sink.context, 1);

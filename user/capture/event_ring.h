@@ -19,6 +19,9 @@ struct program_event {
 	const char *name, *value; /* of a mark, the value is its metadata */
 };
 
+/* False if it is malformed. The BPF program has made sure that @heard is as long as it says. */
+bool event_decode(const struct heard_event *heard, struct program_event *event);
+
 struct event_sink {
 	int (*take)(void *context, const struct program_event *event); /* 0 or a negative errno */
 	void (*lose)(void *context, uint64_t count);
