@@ -24,15 +24,61 @@ fail() {
 	exit "$1"
 }
 
+is_trusted() {
+	[ "$1" = 0 ] || [ "$1" = "$me" ] || { [ "$me" = 0 ] && [ "$1" = "${SUDO_UID-}" ]; }
+}
+
+# has_mode BITS: whether the working directory has any of them.
+has_mode() {
+	[ $((0$(stat -c %a .) & $1)) != 0 ]
+}
+
+# A shell cannot hold a link while it looks, so a link must also be where nobody else can swap it.
+check_link() {
+	if ! is_trusted "$(stat -c %u -- "$1")" || ! is_trusted "$(stat -c %u .)" ||
+		{ has_mode 02 && ! has_mode 01000; } ||
+		{ has_mode 022 && [ "$(stat -c %h -- "$1")" != 1 ]; }; then
+		fail 1 "FOLDER leads through what may be another user's symbolic link; choose another"
+	fi
+}
+
+# enter PATH: as mkdir -p and cd, but one name at a time, and by stacktap's own rule for links.
+enter() {
+	rest=$1/ links=0
+	while [ -n "$rest" ]; do
+		case $rest in /*) cd / ;; esac
+		name=${rest%%/*} rest=${rest#*/} parent=${PWD%/}
+		while [ "$rest" != "${rest#/}" ]; do rest=${rest#/}; done
+		if [ -L "./$name" ]; then
+			check_link "./$name"
+			[ $((links += 1)) -le 40 ] || fail 1 "FOLDER has a loop of links; choose another"
+			rest=$(readlink "./$name")/$rest
+			continue
+		fi
+		mkdir "./$name" 2>/dev/null || :
+		cd -P "./$name" 2>/dev/null || fail 1 "FOLDER cannot be made or entered; choose another"
+		case $name in
+		'' | . | ..) ;;
+		*) [ "$PWD" = "$parent/$name" ] || fail 1 "FOLDER changed while it was opened" ;;
+		esac
+	done
+}
+
+# Prints the profiles here, oldest first, less those that anybody could have planted.
+list_profiles() {
+	is_shared=
+	! has_mode 02 || is_shared=yes
+	# shellcheck disable=SC2231 # a pattern; its matches sort by time
+	for name in record-$DIGITS4${DIGITS4}T${DIGITS4}[0-9][0-9]Z.pb.gz; do
+		[ -f "$name" ] || continue
+		[ -z "$is_shared" ] || is_trusted "$(stat -c %u "$name")" || continue
+		echo "$name"
+	done
+}
+
 # prune COUNT: leaves the COUNT latest profiles, and every file that is not one of ours.
 prune() {
-	spared=$1
-	# shellcheck disable=SC2086 # a pattern; its matches sort by time
-	set -- "$folder"/record-$DIGITS4${DIGITS4}T${DIGITS4}[0-9][0-9]Z.pb.gz
-	while [ $# -gt "$spared" ]; do
-		rm -f -- "$1"
-		shift
-	done
+	list_profiles | head -n "-$1" | xargs rm -f
 }
 
 duration=30s
@@ -60,16 +106,24 @@ command -v "$stacktap" >/dev/null || fail 1 "stacktap is not in PATH; set STACKT
 
 # Whoever can open the folder can lock it, so a new one is private.
 umask 077
-mkdir -p -- "$folder"
+me=$(id -u)
+start=$PWD
+if [ -r . ]; then
+	exec 8<.
+	start=/proc/self/fd/8
+fi
+case $folder in /*) ;; *) cd -P . ;; esac
+enter "$folder"
 
 # The lock passes to stacktap with the descriptor, and ends with it, however that ends.
-exec 9<"$folder"
+exec 9<.
 flock --nonblock 9 || fail $BUSY "another capture is using the folder; this one is skipped"
 
-while file=$folder/record-$(date -u +%Y%m%dT%H%M%SZ).pb.gz && [ -e "$file" ]; do
+while file=record-$(date -u +%Y%m%dT%H%M%SZ).pb.gz && [ -e "$file" ]; do
 	sleep 1
 done
 
 # Pruning comes first, so that it makes room on a full disk.
 prune $((keep - 1))
-exec "$stacktap" record --duration "$duration" --output "$file" "$@"
+cd -P "$start" 2>/dev/null || cd /
+exec "$stacktap" record --duration "$duration" --output "$folder/$file" "$@" 8<&-

@@ -146,7 +146,8 @@ read_counters || fail 1 "the kernel does not report pressure; boot with psi=1, o
 
 # What would make a capture fail should show now, and not during the incident.
 [ -x "$rotate" ] || fail 1 "stacktap-rotate.sh is missing; install it beside this script"
-(umask 077 && mkdir -p -- "$folder")
+# With nothing to record and everything to keep, it only makes the folder. 75 says that it is busy.
+made=$(STACKTAP=true "$rotate" --keep 999999 "$folder" 2>&1) || [ $? = 75 ] || fail 1 "${made#*: }"
 [ -w "$folder" ] || fail 1 "FOLDER cannot be written; choose another"
 trial=$("${STACKTAP:-stacktap}" record --duration "$duration" --duration 1ms --output /dev/null \
 	"$@" 2>&1) || fail $? "$trial"
