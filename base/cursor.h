@@ -33,9 +33,13 @@ static inline const void *cursor_skip(struct cursor *cursor, uint64_t size)
 		cursor_fail(cursor);
 		return NULL;
 	}
-	cursor->at += size;
+
+	const uint8_t *start = cursor->at;
+
+	/* An empty cursor may be at NULL, to which C does not let even 0 be added. */
+	cursor->at = size ? start + size : start;
 	cursor->left -= size;
-	return cursor->at - size;
+	return start;
 }
 
 /* Steps over @size bytes and returns a cursor over them. */
