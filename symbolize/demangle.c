@@ -41,7 +41,8 @@ static void append(const char *piece, size_t length, void *context)
 
 	if (output->length + length >= MAX_DEMANGLED_SIZE)
 		give_up(0);
-	memcpy(output->text + output->length, piece, length);
+	if (length) /* an empty Rust identifier comes as NULL */
+		memcpy(output->text + output->length, piece, length);
 	output->length += length;
 }
 
