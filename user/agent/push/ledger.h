@@ -27,6 +27,10 @@ struct ledger {
 
 	_Atomic uint64_t sent, dropped[PUSH_DROPS], requests, failed_requests;
 	_Atomic uint64_t unpacked[MAX_PACKERS]; /* samples that a packer has yet to spool */
+
+	/* What the spool holds, so that the agent need not wait for a disk to tell. */
+	_Atomic int64_t spooled_samples, spooled_bytes;
+
 	_Atomic uint64_t quiet_until[TOPICS];
 };
 

@@ -229,11 +229,16 @@ void push_submit(struct push *push, const struct profile *profile)
 			submit(outlet, profile, samples);
 }
 
+/* The sender can remove an entry before its packer has counted it. */
+static uint64_t at_least_zero(int64_t count)
+{
+	return MAX(count, 0);
+}
+
 bool push_counters(const struct push *push, enum push_protocol protocol,
 		   struct push_counters *counters)
 {
 	const struct ledger *ledger = push ? push->outlets[protocol].ledger : NULL;
-	AUTO_VECTOR spool_entries entries = {};
 
 	*counters = (struct push_counters){};
 	if (!ledger)
@@ -242,11 +247,8 @@ bool push_counters(const struct push *push, enum push_protocol protocol,
 	/* In the order that samples move, so that one on its way is less likely to be missed. */
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
 		counters->waiting_samples += ledger->unpacked[slot];
-	spool_list(&push->outlets[protocol].spool, &entries);
-	vector_for_each(entry, &entries) {
-		counters->waiting_samples += entry->samples;
-		counters->waiting_bytes += entry->size;
-	}
+	counters->waiting_samples += at_least_zero(ledger->spooled_samples);
+	counters->waiting_bytes = at_least_zero(ledger->spooled_bytes);
 	counters->sent_samples = ledger->sent;
 	for (size_t drop = 0; drop < PUSH_DROPS; drop++)
 		counters->dropped_samples[drop] = ledger->dropped[drop];

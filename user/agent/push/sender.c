@@ -207,7 +207,7 @@ static void send_until_finished(struct sender *sender)
 {
 	while (wait_for_turn(sender)) {
 		AUTO_VECTOR spool_entries entries = {};
-		int err = spool_list(sender->spool, &entries);
+		int err = spool_take_stock(sender->spool, &entries);
 
 		if (err)
 			note_spool_failure(sender, err);

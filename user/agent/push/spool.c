@@ -73,6 +73,17 @@ static int take_lock(struct spool *spool, const char *path)
 	return log_error(-errno, "cannot lock the spool %s: %m; choose another with --spool", path);
 }
 
+static int count_leftovers(const struct spool *spool, const char *path)
+{
+	AUTO_VECTOR spool_entries entries = {};
+	int err = spool_take_stock(spool, &entries);
+
+	if (err)
+		return log_error(err, "cannot list the spool %s: %m; choose another with --spool",
+				 path);
+	return 0;
+}
+
 int spool_open(struct spool *spool, const struct push_options *options, struct ledger *ledger)
 {
 	AUTO_FREE char *path =
@@ -85,7 +96,7 @@ int spool_open(struct spool *spool, const struct push_options *options, struct l
 				 .ledger = ledger };
 	if (!path)
 		return -ENOMEM;
-	return open_folder(spool, path) ?: take_lock(spool, path);
+	return open_folder(spool, path) ?: take_lock(spool, path) ?: count_leftovers(spool, path);
 }
 
 void spool_close(struct spool *spool)
@@ -128,7 +139,7 @@ static int reopen_folder(const struct spool *spool)
 	return openat(spool->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-int spool_list(const struct spool *spool, spool_entries *entries)
+static int spool_list(const struct spool *spool, spool_entries *entries)
 {
 	AUTO_CLOSE int fd = reopen_folder(spool);
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
@@ -146,11 +157,44 @@ int spool_list(const struct spool *spool, spool_entries *entries)
 	return err;
 }
 
+static bool is_being_packed(const struct ledger *ledger)
+{
+	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
+		if (ledger->unpacked[slot])
+			return true;
+	return false;
+}
+
+/* Files can be moved by hand, and a process can be killed between a change and its count. */
+int spool_take_stock(const struct spool *spool, spool_entries *entries)
+{
+	struct ledger *ledger = spool->ledger;
+	int64_t booked_samples = ledger->spooled_samples, booked_bytes = ledger->spooled_bytes;
+	uint64_t samples = 0, bytes = 0;
+	int err = spool_list(spool, entries);
+
+	if (err || is_being_packed(ledger))
+		return err;
+	vector_for_each(entry, entries) {
+		samples += entry->samples;
+		bytes += entry->size;
+	}
+
+	/* If a packer has come and gone meanwhile, its news brings us back here. */
+	atomic_compare_exchange_strong(&ledger->spooled_samples, &booked_samples, samples);
+	atomic_compare_exchange_strong(&ledger->spooled_bytes, &booked_bytes, bytes);
+	return 0;
+}
+
 int spool_remove(const struct spool *spool, const struct spool_entry *entry)
 {
 	char name[NAME_SIZE];
 
-	return unlinkat(spool->folder, entry_name(entry, name), 0) ? -errno : 0;
+	if (unlinkat(spool->folder, entry_name(entry, name), 0))
+		return -errno;
+	spool->ledger->spooled_samples -= (int64_t)entry->samples;
+	spool->ledger->spooled_bytes -= (int64_t)entry->size;
+	return 0;
 }
 
 int spool_drop(const struct spool *spool, const struct spool_entry *entry, enum push_drop drop,
@@ -308,6 +352,8 @@ int spool_add(struct spool_writer *writer, const byte_vector *request, uint64_t 
 		unlinkat(folder, DRAFT_NAME, 0);
 		return err;
 	}
+	writer->spool->ledger->spooled_samples += (int64_t)entry.samples;
+	writer->spool->ledger->spooled_bytes += (int64_t)entry.size;
 	writer->size += entry.size;
 	return vector_push(&writer->entries, entry);
 }

@@ -38,8 +38,8 @@ struct spool_writer {
 int spool_open(struct spool *spool, const struct push_options *options, struct ledger *ledger);
 void spool_close(struct spool *spool);
 
-/* Fills an empty list, oldest first. */
-int spool_list(const struct spool *spool, spool_entries *entries);
+/* For the one reader. Fills an empty list, oldest first, and corrects the ledger by it. */
+int spool_take_stock(const struct spool *spool, spool_entries *entries);
 
 /* -ENOENT: it is gone, or has just been dropped for being too old or damaged. */
 int spool_read(const struct spool *spool, const struct spool_entry *entry, byte_vector *request);
