@@ -190,11 +190,15 @@ static int ask(struct naming *naming, struct slice *slice)
 
 static bool gives_up(struct naming *naming, const struct slice *slice)
 {
-	if (naming->added - naming->named < CAPTURE_MAX_BACKLOG / 2 &&
-	    clock_ns(CLOCK_MONOTONIC) < slice->deadline)
+	const struct capture_options *options = naming->tools.options;
+	bool is_behind = naming->added - naming->named >= CAPTURE_MAX_BACKLOG / 2 ||
+			 clock_ns(CLOCK_MONOTONIC) >= slice->deadline;
+
+	if (!is_behind && !(options->is_impatient && options->is_impatient(options->context)))
 		return false;
 	if (!naming->warned)
-		log_warning("naming has fallen behind, so some frames are left as FILE+0xOFFSET");
+		log_warning("naming %s, so some frames are left as FILE+0xOFFSET",
+			    is_behind ? "has fallen behind" : "was interrupted");
 	naming->warned = true;
 	return true;
 }

@@ -49,6 +49,10 @@ struct capture_options {
 	const char *debuginfod; /* URLs, or NULL */
 	uint64_t debuginfod_timeout;
 
+	/* Asked often while a slice waits for names, which it then goes without. May be NULL. */
+	bool (*is_impatient)(void *context);
+	void *context;
+
 	/* 0 picks a size that suits the CPUs and the frequency. */
 	uint64_t map_entries, ring_size;
 	uint64_t table_memory;

@@ -124,10 +124,19 @@ static int save_marks(void *context, const struct profile *snapshot)
 	return outputs_write_early(((struct session *)context)->marks, snapshot);
 }
 
-static int prepare(struct session *session, const struct capture_options *options)
+static bool is_impatient(void *context)
+{
+	const struct session *session = context;
+
+	return session->is_finishing && stop_is_repeated(session->signals);
+}
+
+static int prepare(struct session *session, struct capture_options *options)
 {
 	struct loop *loop = &session->loop;
 
+	options->is_impatient = is_impatient;
+	options->context = session;
 	session->max_samples = options->max_samples;
 	session->signal_source =
 		(struct loop_source){ session->signals, POLLIN, LOOP_NEVER, on_signal, session };
@@ -149,7 +158,7 @@ static int prepare(struct session *session, const struct capture_options *option
 			      loop, &session->control);
 }
 
-int session_run(struct session *session, const struct capture_options *options)
+int session_run(struct session *session, struct capture_options *options)
 {
 	int err = prepare(session, options);
 
@@ -158,6 +167,7 @@ int session_run(struct session *session, const struct capture_options *options)
 	err = err ?: open_window(session);
 	if (!err && !session->stopped)
 		err = sample(session);
+	session->is_finishing = true;
 	err = err ?: recorder_finish(session->recorder);
 
 	/* Its marks could land on top of the final ones. */

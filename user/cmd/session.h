@@ -22,13 +22,13 @@ struct session {
 	struct control *control;
 	uint64_t max_samples;
 	uint64_t start, length; /* of the delay, and then of sampling */
-	bool sampling, stopped;
+	bool sampling, stopped, is_finishing;
 	int error; /* of the result */
 	struct loop_source signal_source, clock_source;
 };
 
 /* Starts the child, samples, and names the frames. The child may still be running afterwards. */
-int session_run(struct session *session, const struct capture_options *options);
+int session_run(struct session *session, struct capture_options *options);
 
 /* Follows a run, whatever came of it. A `ctl stop` returns now, and fails if there is an @error. */
 void session_end(struct session *session, int error);

@@ -6,8 +6,14 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
+
+/* timeout(1), and a finger, can send one request twice. */
+#define MIN_REPEAT_GAP NSEC_PER_SEC
+
+static uint64_t first_stop;
 
 int claim_ready_fd(uint64_t number, int *fd)
 {
@@ -93,5 +99,25 @@ bool read_stop_signal(int signals)
 
 	while (read(signals, &signal, sizeof(signal)) == sizeof(signal))
 		stop |= signal.ssi_signo != SIGCHLD;
+	if (stop && !first_stop)
+		first_stop = clock_ns(CLOCK_MONOTONIC);
 	return stop;
+}
+
+bool stop_is_repeated(int signals)
+{
+	static bool is_listening, is_repeated;
+	sigset_t interrupt;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	if (is_listening)
+		return is_repeated |= sigtimedwait(&interrupt, NULL, &(struct timespec){}) > 0;
+
+	/* In this order, a signal from within the gap is dropped however late we look. */
+	is_listening = first_stop && clock_ns(CLOCK_MONOTONIC) - first_stop >= MIN_REPEAT_GAP;
+	read_stop_signal(signals);
+	if (is_listening)
+		log_progress("Naming frames; Ctrl-C writes the profile without the rest");
+	return false;
 }

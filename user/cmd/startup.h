@@ -29,3 +29,9 @@ int catch_signals(void);
 
 /* Empties that descriptor, and returns whether it held a signal to stop. */
 bool read_stop_signal(int signals);
+
+/*
+ * Whether SIGINT has come well after an earlier signal to stop. Call it often, in place of
+ * read_stop_signal(), during work that this is to cut short. A terminal is told of the choice.
+ */
+bool stop_is_repeated(int signals);
