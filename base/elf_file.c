@@ -7,6 +7,7 @@
 
 #include "base/cursor.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "base/util.h"
 
 /* Linked programs have tens of sections and segments, and a few hundred bytes of notes. */
@@ -85,11 +86,15 @@ int elf_file_open(int fd, struct elf_file **file)
 	struct elf_file *new = calloc(1, sizeof(*new));
 
 	if (!new)
-		return -ENOMEM;
+		return shortage_note(-ENOMEM);
+	errno = 0;
 	new->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
-	int err = new->fd < 0 ? -errno : read_headers(new);
+	int err = new->fd < 0 ? shortage_note(-errno) : read_headers(new);
 
+	/* What libelf has no memory for looks damaged, or absent. */
+	if (errno == ENOMEM)
+		err = shortage_note(-ENOMEM);
 	if (err)
 		elf_file_close(new);
 	else

@@ -2,6 +2,7 @@
 #include "base/elf_symbols.h"
 
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "base/util.h"
 
 /* A browser has some 100 MB of names. */
@@ -54,6 +55,8 @@ static bool prepare_names(const struct elf_file *file, const struct elf_section 
 	own->pages = malloc(size + pages);
 	if (own->pages)
 		memset(own->pages + size, PAGE_UNREAD, pages);
+	else
+		shortage_note(-ENOMEM);
 	return own->pages;
 }
 

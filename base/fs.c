@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -26,7 +27,7 @@ int read_text(char *text, size_t size, const char *path_format, ...)
 	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
 
 	if (length < 0)
-		return -errno;
+		return shortage_note(-errno);
 	text[length - (length && text[length - 1] == '\n')] = '\0';
 	return 0;
 }
@@ -38,14 +39,14 @@ int read_field(const char *path, const char *key, int base, long long *value)
 	size_t size = 0;
 
 	if (!file)
-		return -errno;
+		return shortage_note(-errno);
 	while (getline(&line, &size, file) > 0) {
 		if (starts_with(line, key)) {
 			*value = strtoll(line + strlen(key), NULL, base);
 			return 0;
 		}
 	}
-	return -ENODATA;
+	return feof(file) ? -ENODATA : shortage_note(-errno);
 }
 
 int read_at(int fd, void *data, size_t size, uint64_t offset)
@@ -75,7 +76,7 @@ int reopen_regular(int path_fd)
 	/* O_NONBLOCK: do not wait for the holder of a lease. */
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? shortage_note(-errno) : fd;
 }
 
 int open_path_in(int root, const char *path, uint64_t resolve_flags)
@@ -84,7 +85,7 @@ int open_path_in(int root, const char *path, uint64_t resolve_flags)
 				.resolve = resolve_flags | (root < 0 ? 0 : RESOLVE_IN_ROOT) };
 	int fd = (int)syscall(SYS_openat2, root < 0 ? AT_FDCWD : root, path, &how, sizeof(how));
 
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? shortage_note(-errno) : fd;
 }
 
 int open_regular_in(int root, const char *path)

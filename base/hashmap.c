@@ -8,6 +8,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/shortage.h"
+
 #define MIN_CAPACITY 16
 
 static size_t home_slot(const struct hashmap *map, uint64_t key)
@@ -34,7 +36,7 @@ static int grow(struct hashmap *map)
 
 	grown.entries = reallocarray(NULL, grown.capacity, sizeof(*grown.entries));
 	if (!grown.entries)
-		return -ENOMEM;
+		return shortage_note(-ENOMEM);
 	memset(grown.entries, 0xff, grown.capacity * sizeof(*grown.entries));
 	hashmap_for_each(entry, map)
 		*probe(&grown, entry->key) = *entry;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -45,7 +46,25 @@ static void find_place(char *out, size_t size, const char *message)
 	text_escape(out, size, raw, TEXT_TERMINAL);
 }
 
-void log_line(enum log_level level, const char *format, ...)
+/*
+ * Almost any call can fail for lack of memory or descriptors, and then the remedy that its caller
+ * had in mind is the wrong one. @error is 0 if it is not known.
+ */
+static void blame_shortage(char *message, size_t size, int error)
+{
+	int noted = shortage_take();
+	const char *description = strerror(-error);
+	const char *cause = shortage_name(error) ? strstr(message, description) : NULL;
+	size_t length = cause ? cause - message + strlen(description) : strlen(message);
+
+	if (cause)
+		snprintf(message + length, size - length, "; %s", shortage_remedy(error));
+	else if (noted)
+		snprintf(message + length, size - length, " (but stacktap was short of %s: %s)",
+			 shortage_name(noted), shortage_remedy(noted));
+}
+
+static void print(enum log_level level, int error, const char *format, va_list arguments)
 {
 	static const char *const prefixes[][2] = {
 		[LOG_PLAIN] = { "", "" },
@@ -53,11 +72,10 @@ void log_line(enum log_level level, const char *format, ...)
 		[LOG_ERROR] = { "stacktap: ", "\033[31mstacktap:\033[m " },
 	};
 	char message[MAX_MESSAGE], place[MAX_MESSAGE] = "";
-	va_list arguments;
 
-	va_start(arguments, format);
 	format_safely(message, sizeof(message), format, arguments);
-	va_end(arguments);
+	if (level == LOG_ERROR)
+		blame_shortage(message, sizeof(message), error);
 	if (locator && level == LOG_ERROR)
 		find_place(place, sizeof(place), message);
 
@@ -67,10 +85,32 @@ void log_line(enum log_level level, const char *format, ...)
 	error_reported |= level == LOG_ERROR;
 }
 
+void log_line(enum log_level level, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print(level, 0, format, arguments);
+	va_end(arguments);
+}
+
+void log_error_line(int error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	errno = -error;
+	print(LOG_ERROR, error, format, arguments);
+	va_end(arguments);
+}
+
 void log_failure(int error)
 {
-	if (!error_reported)
-		log_line(LOG_ERROR, "%s", strerror(-error));
+	if (error_reported)
+		return;
+
+	/* A constructor that returns NULL may have lacked a descriptor. */
+	log_error_line(error == -ENOMEM ? shortage_take() ?: error : error, "%m");
 }
 
 void log_progress(const char *format, ...)

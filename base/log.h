@@ -23,13 +23,17 @@ PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
 #define log_plain(...)	 log_line(LOG_PLAIN, __VA_ARGS__)
 #define log_warning(...) log_line(LOG_WARNING, __VA_ARGS__)
 
-/* Yields @error, a negative errno. %m in the format stands for its description. */
-#define log_error(error, ...)                     \
-	({                                        \
-		int logged_ = (error);            \
-		errno = -logged_;                 \
-		log_line(LOG_ERROR, __VA_ARGS__); \
-		logged_ < 0 ? logged_ : -EIO;     \
+PRINTF_LIKE(2) void log_error_line(int error, const char *format, ...);
+
+/*
+ * Yields @error, a negative errno. %m in the format stands for its description. If that is a lack
+ * of memory or descriptors, the remedy for this takes the place of all that follows it.
+ */
+#define log_error(error, ...)                         \
+	({                                            \
+		int logged_ = (error);                \
+		log_error_line(logged_, __VA_ARGS__); \
+		logged_ < 0 ? logged_ : -EIO;         \
 	})
 
 /*

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/shortage.h"
+
 /* Returns the length of the character at @text, or 0 if it is not valid UTF-8 (RFC 3629). */
 static size_t decode_utf8(const uint8_t *text, uint32_t *code)
 {
@@ -87,8 +89,10 @@ char *format_text(const char *format, ...)
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
+	if (vasprintf(&text, format, arguments) < 0) {
+		shortage_note(-ENOMEM);
 		text = NULL;
+	}
 	va_end(arguments);
 	return text;
 }

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/shortage.h"
 #include "base/util.h"
 
 int vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size)
@@ -16,7 +17,7 @@ int vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t ite
 	memcpy(&items, items_pointer, sizeof(items));
 	items = reallocarray(items, grown, item_size);
 	if (!items)
-		return -ENOMEM;
+		return shortage_note(-ENOMEM);
 	memcpy(items_pointer, &items, sizeof(items));
 	*capacity = grown;
 	return 0;

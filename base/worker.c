@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/hashmap.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "base/vector.h"
 
@@ -36,6 +37,8 @@ static struct hashmap running;
 
 /* The pidfds of workers that have been killed and have yet to end. */
 static VECTOR(int) unreaped;
+
+static bool is_worker;
 
 union one_descriptor {
 	struct cmsghdr header;
@@ -74,6 +77,13 @@ static void lower_limit(int resource, rlim_t value)
 		setrlimit(resource, &(struct rlimit){ value, value });
 }
 
+/* A library that runs out of memory may give less, and say so nowhere but in errno. */
+static void note_silent_shortage(void)
+{
+	shortage_note(-errno);
+	errno = 0;
+}
+
 static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent)
 {
 	int keep[] = { socket, job->keep[0], job->keep[1] };
@@ -86,10 +96,16 @@ static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent
 	lower_limit(RLIMIT_CORE, 0);
 	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
 		lower_limit(RLIMIT_DATA, data_kib * KIB + job->max_memory);
-	_exit(job->main(job->context, socket));
+	is_worker = true;
+	errno = 0;
+
+	int status = job->main(job->context, socket);
+
+	note_silent_shortage();
+	_exit(status);
 }
 
-int worker_start(struct worker *worker, const struct worker_job *job)
+static int start(struct worker *worker, const struct worker_job *job)
 {
 	pid_t parent = getpid();
 	int ends[2];
@@ -119,6 +135,11 @@ int worker_start(struct worker *worker, const struct worker_job *job)
 	worker->socket = take_fd(&ours);
 	worker->checked = worker->last_worked = worker->cpu_time = 0;
 	return 0;
+}
+
+int worker_start(struct worker *worker, const struct worker_job *job)
+{
+	return shortage_note(shortage_share() ?: start(worker, job));
 }
 
 static bool is_readable(int fd, int wait_ms)
@@ -192,6 +213,8 @@ int socket_send(int socket, const void *data, size_t size, int fd)
 				  .msg_control = &control,
 				  .msg_controllen = fd < 0 ? 0 : sizeof(control) };
 
+	if (is_worker)
+		note_silent_shortage();
 	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
 	while (rest.iov_len) {
 		ssize_t length = sendmsg(socket, &message, MSG_NOSIGNAL);
@@ -215,6 +238,8 @@ int socket_receive(int socket, void *data, size_t size, int *fd)
 	ssize_t length = recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC);
 
 	*fd = -1;
+	if (length > 0 && message.msg_flags & MSG_CTRUNC)
+		shortage_note(-EMFILE);
 	if (length > 0 && control.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
 		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
 	return length == (ssize_t)size ? 0 : -EPIPE;

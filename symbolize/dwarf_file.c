@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -53,6 +54,8 @@ static bool load(struct dwarf_file *file, Elf_Scn *handle, const struct elf_sect
 {
 	const Elf_Data *data = inflated(handle, section);
 
+	if (!data)
+		shortage_note(-errno);
 	if (!data || (data->d_size && !data->d_buf))
 		return false;
 

@@ -61,7 +61,9 @@ static int read_symbols(struct resolver *resolver, FILE *kallsyms, const uint64_
 		if (!resolver->nearest[i].line)
 			return -ENOMEM;
 	}
-	return 0;
+
+	/* With symbols missing, addresses would get the names of their neighbours. */
+	return kallsyms && !feof(kallsyms) ? -ENOMEM : 0;
 }
 
 /* "name size users used-by state 0xaddress" */

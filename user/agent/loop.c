@@ -53,9 +53,11 @@ static int wait_for_sources(struct loop *loop)
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	struct timespec timeout = ns_timespec(MAX(deadline, now) - now);
 
-	if (ppoll(loop->watched.items, loop->watched.count, &timeout, NULL) < 0 && errno != EINTR)
-		return log_error(-errno, "cannot wait for events: %m");
-	return 0;
+	if (ppoll(loop->watched.items, loop->watched.count, &timeout, NULL) >= 0 || errno == EINTR)
+		return 0;
+
+	/* It refuses more sources than the limit on descriptors, which others can lower. */
+	return log_error(errno == EINVAL ? -EMFILE : -errno, "cannot wait for events: %m");
 }
 
 int loop_turn(struct loop *loop)

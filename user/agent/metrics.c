@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "base/fs.h"
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "base/worker.h"
 
@@ -180,7 +181,7 @@ int metrics_format(const struct metrics_sources *sources, const struct request_c
 	if (err)
 		return err;
 
-	struct page page = { .stream = open_memstream(text, &size) };
+	struct page page = { .stream = memory_stream_open(text, &size) };
 
 	if (!page.stream)
 		return -ENOMEM;
@@ -192,8 +193,5 @@ int metrics_format(const struct metrics_sources *sources, const struct request_c
 		write_push(&page, sources->push);
 	write_requests(&page, requests);
 	write_own_cost(&page, status.settled.bpf_memory);
-
-	bool is_cut = ferror(page.stream);
-
-	return fclose(page.stream) || is_cut ? -ENOMEM : 0;
+	return fclose(page.stream) ? -ENOMEM : 0;
 }

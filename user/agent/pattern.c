@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/memory_stream.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -101,7 +102,7 @@ int pattern_parse(struct pattern *pattern, const char *flag, const char *text, c
 	AUTO_FREE char *path = NULL;
 	const char *problem = NULL;
 	size_t size;
-	FILE *out = open_memstream(&path, &size);
+	FILE *out = memory_stream_open(&path, &size);
 
 	if (!out)
 		return -ENOMEM;

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "user/agent/label_list.h"
 #include "user/capture/annotate.h"
@@ -229,6 +230,7 @@ static void deliver(struct recorder *recorder)
 			recorder->recent = result_hold(result);
 		}
 		recorder_cancel(listener);
+		shortage_warn();
 		options.done(options.context, err, result);
 		result_release(result);
 	}

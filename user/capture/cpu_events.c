@@ -113,8 +113,6 @@ static const char *open_remedy(int err)
 			       "grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2";
 	case ENOBUFS:
 		return "raise ulimit -l, or grant CAP_IPC_LOCK";
-	case EMFILE:
-		return "raise ulimit -n";
 	default:
 		return "the kernel needs CONFIG_PERF_EVENTS and CONFIG_BPF_EVENTS";
 	}

@@ -10,6 +10,7 @@
 
 #include "base/hashmap.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "user/capture/filter_guess.h"
 #include "user/process/file_ref.h"
 
@@ -183,11 +184,14 @@ int event_files_rescan(struct event_files *files)
 	uint64_t pid;
 	int err = 0;
 
-	for (const struct dirent *entry; !err && proc && (entry = readdir(proc));)
+	if (!proc) {
+		shortage_note(-errno);
+		return 0;
+	}
+	for (const struct dirent *entry; !err && (entry = readdir(proc));)
 		if (!parse_number(entry->d_name, 1, INT32_MAX, &pid))
 			err = enqueue(files, pid | UNCHECKED);
-	if (proc)
-		closedir(proc);
+	closedir(proc);
 	return err;
 }
 
@@ -362,6 +366,8 @@ struct event_files *event_files_create(const struct filter *filter,
 	*files = (struct event_files){ .filter = filter,
 				       .prober = { .program = program, .epoll = epoll },
 				       .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	if (files->bell < 0)
+		shortage_note(-errno);
 	if (epoll_ctl(epoll, EPOLL_CTL_ADD, files->bell,
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		event_files_destroy(TAKE(files));

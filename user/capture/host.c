@@ -11,6 +11,7 @@
 #include <sys/utsname.h>
 
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "bpf/records.h"
 
@@ -92,11 +93,15 @@ bool host_can_walk_in_kernel(void)
 	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
 	struct btf_header header;
 
+	if (fd < 0)
+		shortage_note(-errno);
 	if (fd < 0 || read_at(fd, &header, sizeof(header), 0) || header.magic != BTF_MAGIC)
 		return false;
 
 	AUTO_FREE char *names = malloc(header.str_len);
 
+	if (!names)
+		shortage_note(-ENOMEM);
 	return names && !read_at(fd, names, header.str_len, header.hdr_len + header.str_off) &&
 	       memmem(names, header.str_len, loop, sizeof(loop)) &&
 	       memmem(names, header.str_len, tree, sizeof(tree));

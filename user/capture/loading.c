@@ -19,20 +19,15 @@ void loading_prepare(void)
 
 static const char *remedy(int error)
 {
-	switch (-error) {
-	case EPERM:
+	if (error == -EPERM)
 		return "kernel lockdown, a seccomp filter or a security module forbids BPF here";
-	case ENOMEM:
-		return "free some memory, or lower ";
-	case EMFILE:
-		return "raise ulimit -n";
-	default:
-		return "stacktap needs Linux 5.15 or later; STACKTAP_DEBUG=1 shows the details";
-	}
+	return "stacktap needs Linux 5.15 or later; STACKTAP_DEBUG=1 shows the details";
 }
 
 int loading_failed(int error, const char *size_flags)
 {
-	return log_error(error, "cannot load the BPF program: %m; %s%s", remedy(error),
-			 error == -ENOMEM ? size_flags : "");
+	if (error == -ENOMEM)
+		return log_error(error, "no memory for the BPF program; free some, or lower %s",
+				 size_flags);
+	return log_error(error, "cannot load the BPF program: %m; %s", remedy(error));
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/log.h"
+#include "base/memory_stream.h"
 #include "base/util.h"
 #include "symbolize/kallsyms.h"
 #include "user/capture/result.h"
@@ -102,17 +103,14 @@ static int write_excerpt(struct kernel_symbols *symbols, const uint64_t *address
 			 char **text)
 {
 	size_t size;
-	FILE *excerpt = open_memstream(text, &size);
+	FILE *excerpt = memory_stream_open(text, &size);
 
 	if (!excerpt)
 		return -ENOMEM;
 	fputc('\n', excerpt);
 	if (symbols)
 		kernel_symbols_excerpt(symbols, addresses, count, excerpt);
-
-	bool has_failed = ferror(excerpt);
-
-	return fclose(excerpt) || has_failed || !*text ? -ENOMEM : 0;
+	return fclose(excerpt) ? -ENOMEM : 0;
 }
 
 int kernel_namer_apply(struct kernel_namer *namer, const struct name_batch *batch)

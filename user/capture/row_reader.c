@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/hashmap.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "base/worker.h"
 #include "user/capture/row_worker.h"
@@ -68,8 +69,10 @@ struct row_reader *row_reader_create(struct files *files, struct runtimes *runti
 	reader->files = files;
 	reader->runtimes = runtimes;
 	reader->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (reader->epoll < 0)
+	if (reader->epoll < 0) {
+		shortage_note(-errno);
 		return NULL;
+	}
 	start(&reader->lanes[0]);
 	return TAKE(reader);
 }
@@ -227,6 +230,13 @@ static int send_order(struct row_reader *reader, struct lane *lane, const struct
 	return err;
 }
 
+/* A worker that cannot be had now may be later, so the chunk is left for the next sample to ask. */
+static void place_order(struct row_reader *reader, struct lane *lane, const struct order *order)
+{
+	if (send_order(reader, lane, order))
+		hashmap_remove(&reader->asked, frame_chunk(order->frame));
+}
+
 static int dispatch(struct row_reader *reader, struct arena *arena)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -239,8 +249,10 @@ static int dispatch(struct row_reader *reader, struct arena *arena)
 
 		if (err || (!is_stalled && !lane))
 			reader->queue.items[kept++] = *order;
-		else if (is_stalled || send_order(reader, lane, order))
+		else if (is_stalled)
 			err = deliver(reader, arena, order->frame, NULL);
+		else
+			place_order(reader, lane, order);
 	}
 	reader->queue.count = kept;
 	return err;

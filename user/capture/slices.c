@@ -164,5 +164,6 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	row_reader_destroy(TAKE(capture->tools.reader));
 	naming_add(capture->naming, &capture->collector, false);
 	capture->slice++;
-	return MIN(capture_wait(capture, result), 0);
+	err = capture_wait(capture, result);
+	return MIN(err, 0);
 }

@@ -13,6 +13,7 @@
 #include "base/capability.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "user/capture/host.h"
 #include "user/cmd/startup.h"
@@ -41,8 +42,10 @@ static int find_user(struct child *child, const char *name)
 
 	if (!account && !parse_number(name, 0, UINT32_MAX, &uid))
 		account = getpwuid(uid);
-	if (!account)
+	if (!account) {
+		shortage_note(-errno);
 		return log_error(-ENOENT, "there is no user '%s'; check the name with id", name);
+	}
 	if (!host_has_capability(CAP_SETUID) || !host_has_capability(CAP_SETGID))
 		return log_error(-EPERM, "--user needs CAP_SETUID and CAP_SETGID; run with sudo");
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include <signal.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "user/agent/control_socket.h"
@@ -180,6 +182,8 @@ static int run(struct ctl *ctl)
 	AUTO_VECTOR char_vector body = {};
 	int err = outputs_open(&ctl->outputs);
 
+	/* A file that grows past its limit should give an error, and leave nothing behind. */
+	signal(SIGXFSZ, SIG_IGN);
 	err = err ?: control_ask(ctl->control_path, ctl->line, ctl->request->timeout, &body);
 	if (!err)
 		err = ctl->outputs.count ? write_snapshot(ctl, &body) : print_lines(body.items);

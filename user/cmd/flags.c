@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -235,7 +236,7 @@ int flags_exit_status(int result)
 {
 	if (result < 0) {
 		log_failure(result);
-		return EXIT_USAGE;
+		return shortage_name(result) ? EXIT_FAILURE : EXIT_USAGE;
 	}
 	if (fflush(stdout) || ferror(stdout)) {
 		log_line(LOG_ERROR, "cannot write to stdout: %m");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/flags.h"
@@ -37,6 +38,14 @@ static void occupy_standard_descriptors(void)
 			open("/dev/null", O_RDONLY);
 }
 
+static int run(const struct command *command, int argc, char **argv)
+{
+	int status = command->main(argc, argv);
+
+	shortage_warn();
+	return status;
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = argc > 1 ? argv[1] : "";
@@ -44,7 +53,7 @@ int main(int argc, char **argv)
 	occupy_standard_descriptors();
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(name, commands[i].name))
-			return commands[i].main(argc - 1, argv + 1);
+			return run(&commands[i], argc - 1, argv + 1);
 
 	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
 		print_help();

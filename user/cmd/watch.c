@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/log.h"
+#include "base/memory_stream.h"
 #include "user/capture/tally.h"
 #include "user/cmd/outputs.h"
 #include "user/cmd/startup.h"
@@ -61,7 +62,7 @@ static int write_stdout(struct watch *watch, const char *text, size_t size)
 
 static int format_table(const struct view *view, char **text, size_t *size)
 {
-	AUTO_FCLOSE FILE *stream = open_memstream(text, size);
+	AUTO_FCLOSE FILE *stream = memory_stream_open(text, size);
 
 	if (!stream || table_write(stream, view) || fputc('\n', stream) < 0 || fflush(stream))
 		return -ENOMEM;

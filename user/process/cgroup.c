@@ -9,6 +9,7 @@
 #include <sys/statfs.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "user/process/cgroup_path.h"
@@ -20,8 +21,10 @@ bool cgroup_mount_point(char path[PATH_MAX])
 	struct statfs system;
 
 	path[0] = '\0';
-	if (!mounts)
+	if (!mounts) {
+		shortage_note(-errno);
 		return false;
+	}
 
 	/* The list includes mounts that others have since covered. */
 	while (!path[0] && (mount = getmntent(mounts)))
@@ -47,7 +50,7 @@ static int open_v2(int folder, const char *path)
 	struct statfs system;
 
 	if (fd < 0 || fstatfs(fd, &system))
-		return -errno;
+		return shortage_note(-errno);
 	if (system.f_type == CGROUP2_SUPER_MAGIC)
 		return take_fd(&fd);
 	return system.f_type == CGROUP_SUPER_MAGIC ? -EXDEV : -ENOENT;
@@ -66,7 +69,7 @@ int cgroup_open(const char *path)
 		AUTO_CLOSE int root_fd = open(root, O_PATH | O_CLOEXEC);
 		const char *relative = path + strspn(path, "/");
 
-		fd = open_v2(root_fd, *relative ? relative : ".");
+		fd = root_fd < 0 ? -errno : open_v2(root_fd, *relative ? relative : ".");
 	}
 	if (fd == -EXDEV)
 		return log_error(fd, "%s is a cgroup v1 path; give one from the v2 hierarchy at %s",
@@ -92,6 +95,8 @@ static void consider(struct search *search, const FTSENT *entry)
 {
 	char identity[NAME_MAX + 1];
 
+	if (entry->fts_info == FTS_DNR)
+		shortage_note(-entry->fts_errno);
 	if (entry->fts_info != FTS_D || !search->fits(entry->fts_name, search->wanted, identity))
 		return;
 	search->differing |= search->path[0] && strcmp(identity, search->identity) != 0;
@@ -119,8 +124,13 @@ static int open_match(struct search *search)
 		return -ENOMEM;
 	for (const FTSENT *entry; (entry = fts_read(tree));)
 		consider(search, entry);
-	fts_close(tree);
 
+	/* At the end of the tree, it is 0. */
+	int err = -errno;
+
+	fts_close(tree);
+	if (shortage_name(err))
+		return log_error(err, "cannot search %s: %m; use --cgroup", root);
 	if (!search->path[0])
 		return log_error(-ENOENT,
 				 "no running %s %s under %s; check the name, or use --cgroup",

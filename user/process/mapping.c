@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -181,9 +182,11 @@ int mapping_set_read(mapping_set *set, uint32_t tid)
 	AUTO_FCLOSE FILE *maps = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t size = 0;
-	int err = maps ? 0 : -errno;
+	int err = 0;
 
-	while (maps && !err && getline(&line, &size, maps) > 0)
+	if (!maps)
+		return shortage_note(-errno);
+	while (!err && getline(&line, &size, maps) > 0)
 		err = add_maps_line(set, line);
-	return err;
+	return shortage_note(err || feof(maps) ? err : -errno);
 }

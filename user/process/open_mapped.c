@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "user/process/file_ref.h"
 
@@ -45,7 +46,12 @@ int open_root(uint32_t pid)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u/root", pid);
-	return open(path, O_PATH | O_CLOEXEC);
+
+	int fd = open(path, O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		shortage_note(-errno);
+	return fd;
 }
 
 int open_cached(int root, const char *path)
@@ -68,6 +74,8 @@ static int open_by_address(const struct mapped_file *file, const struct mapping 
 
 	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
 
+	if (fd < 0)
+		shortage_note(-errno);
 	if (fd < 0 || file_status(fd, &status))
 		return errno == EPERM || errno == EACCES ? -EACCES : -ENOENT;
 	if (!is_unchanged(file, &status) && !is_what_kernel_saw(file, &status.key))

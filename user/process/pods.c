@@ -3,6 +3,8 @@
 
 #include <dirent.h>
 
+#include "base/shortage.h"
+#include "base/text.h"
 #include "base/util.h"
 
 #define POD_LOGS "/var/log/pods"
@@ -31,15 +33,17 @@ static struct pod look_up(const char *uid)
 	DIR *folder = opendir(POD_LOGS);
 	struct pod pod = {};
 
-	if (!folder)
+	if (!folder) {
+		shortage_note(-errno);
 		return pod;
+	}
 	for (const struct dirent *entry; !pod.namespace && (entry = readdir(folder));) {
 		const char *first = strchr(entry->d_name, '_'), *last = strrchr(entry->d_name, '_');
 
 		if (first == last || strcmp(last + 1, uid) != 0)
 			continue;
 
-		char *both = strndup(entry->d_name, last - entry->d_name);
+		char *both = format_text("%.*s", (int)(last - entry->d_name), entry->d_name);
 
 		pod.namespace = strsep(&both, "_");
 		pod.name = both;

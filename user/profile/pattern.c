@@ -34,6 +34,8 @@ int pattern_compile(const char *text, bool whole, struct pattern **pattern,
 	pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, options, &cause,
 					 &offset, NULL);
 
+	if (!code && cause == PCRE2_ERROR_HEAP_FAILED)
+		return -ENOMEM;
 	if (!code) {
 		char message[PATTERN_ERROR_SIZE - 32];
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/fs.h"
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "base/worker.h"
@@ -145,9 +146,10 @@ static int look_up(struct lookup_job *job, const struct find *file, uint64_t sta
 
 static int encode(const struct profile *profile, char **bytes, size_t *size)
 {
-	AUTO_FCLOSE FILE *stream = open_memstream(bytes, size);
+	FILE *stream = memory_stream_open(bytes, size);
+	int err = stream ? pprof_write(stream, profile) : -ENOMEM;
 
-	return stream ? pprof_write(stream, profile) : -ENOMEM;
+	return stream && fclose(stream) ? -ENOMEM : err;
 }
 
 int lookup_job_run(void *context, int socket)

@@ -33,8 +33,9 @@ static char *demangle_within(const char *name, uint64_t *time_left)
 
 	uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	char *readable = demangle(name);
+	uint64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
 
-	*time_left -= MIN(*time_left, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start);
+	*time_left -= MIN(*time_left, spent);
 	if (!*time_left)
 		log_warning("demangling takes too long, so some names are left as they are");
 	return readable;

@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/linkage.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "user/trace/instruction.h"
 
@@ -30,6 +31,8 @@ const char *instruction_prepare(void)
 	void *library = dlopen(name, RTLD_LAZY);
 	typeof(ZydisDecoderInit) *init = library ? dlsym(library, "ZydisDecoderInit") : NULL;
 
+	if (!library)
+		shortage_note_dlopen();
 	decode = init ? dlsym(library, "ZydisDecoderDecodeFull") : NULL;
 	if (!decode ||
 	    ZYAN_FAILED(init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)))

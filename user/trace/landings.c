@@ -20,7 +20,7 @@ struct search {
 
 static int add_name(struct interner *names, const char *symbol)
 {
-	return MIN(interner_add(names, symbol, strcspn(symbol, "@")), 0);
+	return interner_add(names, symbol, strcspn(symbol, "@")) < 0 ? -ENOMEM : 0;
 }
 
 static bool has_name(const struct interner *names, const char *symbol)

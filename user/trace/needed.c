@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/fs.h"
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "user/trace/names.h"
@@ -65,7 +66,7 @@ static char *expand_origin(const char *folders, const char *path)
 	int folder_length = (int)(base_name(path) - path);
 	char *text = NULL;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	FILE *out = memory_stream_open(&text, &size);
 
 	while (out && *folders) {
 		const char *token = folders[1] == '{' ? "${ORIGIN}" : "$ORIGIN";
@@ -77,7 +78,7 @@ static char *expand_origin(const char *folders, const char *path)
 			fputc(*folders++, out);
 		}
 	}
-	if (out && fclose(out))
+	if (!out || fclose(out))
 		free(TAKE(text));
 	return text;
 }

@@ -52,9 +52,11 @@ static int add_location(struct profile *profile, const char *name, const char *s
 		return index;
 	profile->locations.items[index].mapping = mapping;
 	profile->locations.items[index].address = address;
-	return MIN(profile_add_line(profile, index,
-				    &(struct profile_source){ name, .system_name = system_name }),
-		   0);
+
+	int err = profile_add_line(profile, index,
+				   &(struct profile_source){ name, .system_name = system_name });
+
+	return MIN(err, 0);
 }
 
 static int add_locations(struct profile *profile, const struct plan *plan)
@@ -122,7 +124,10 @@ static int add_sample(const struct builder *builder, const struct chain *chain,
 		return 0;
 	add_to_totals(builder->result, chain, count);
 	profile_sort_labels(set->labels, set->count);
-	return MIN(profile_add_sample(builder->result->profile, &sample), 0);
+
+	int index = profile_add_sample(builder->result->profile, &sample);
+
+	return MIN(index, 0);
 }
 
 static int add_user_labels(const struct builder *builder, uint64_t era, struct label_set *set)

@@ -110,8 +110,6 @@ static const char *remedy(int err)
 		return "this kernel wants CAP_SYS_ADMIN for uprobes, so run with sudo";
 	case ESRCH:
 		return "the process has ended";
-	case EMFILE:
-		return "raise ulimit -n";
 	default:
 		return "it takes CONFIG_UPROBE_EVENTS, and a file that is in the page cache";
 	}

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include "base/linkage.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 /* The parentheses keep curl's macros of the same names out of it. */
@@ -23,9 +24,11 @@ static int load_library(struct problem *problem)
 	if (linkage_is_static())
 		return problem_set(problem, -ENOTSUP, LEFT_OUT("sending"));
 	library = dlopen("libcurl-gnutls.so.4", RTLD_LAZY) ?: dlopen("libcurl.so.4", RTLD_LAZY);
-	if (!library)
+	if (!library) {
+		shortage_note_dlopen();
 		return problem_set(problem, -ENOENT,
 				   "cannot load libcurl; install it (libcurl3-gnutls on Debian)");
+	}
 	if (CALL(curl_global_init, CURL_GLOBAL_DEFAULT))
 		return problem_set(problem, -EIO, "libcurl does not start");
 	return 0;

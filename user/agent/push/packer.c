@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/agent/push/packer.h"
 
+#include "base/memory_stream.h"
+
 struct packer {
 	const struct protocol *protocol;
 	struct ledger *ledger;
@@ -29,7 +31,7 @@ static int spool_part(struct packer *packer, const struct part *part, uint64_t s
 {
 	AUTO_FREE char *body = NULL;
 	size_t size = 0;
-	FILE *stream = open_memstream(&body, &size);
+	FILE *stream = memory_stream_open(&body, &size);
 
 	if (!stream)
 		return -ENOMEM;

@@ -5,6 +5,7 @@
  */
 #include <ctype.h>
 
+#include "base/memory_stream.h"
 #include "user/agent/push/protocol.h"
 #include "user/agent/push/pyroscope.pb-c.h"
 #include "user/profile/pprof_write.h"
@@ -50,7 +51,7 @@ static int encode(const struct part *part, FILE *stream)
 {
 	AUTO_FREE char *pprof = NULL;
 	size_t size = 0;
-	FILE *memory = open_memstream(&pprof, &size);
+	FILE *memory = memory_stream_open(&pprof, &size);
 
 	if (!memory)
 		return -ENOMEM;

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/shortage.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "base/log.h"
+
+static atomic_int unshared, *noted = &unshared;
+
+const char *shortage_name(int error)
+{
+	if (error == -ENOMEM)
+		return "memory";
+	return error == -EMFILE || error == -ENFILE ? "open files" : NULL;
+}
+
+const char *shortage_remedy(int error)
+{
+	switch (-error) {
+	case ENOMEM:
+		return "free some memory, or raise the limit on it";
+	case EMFILE:
+		return "raise ulimit -n";
+	case ENFILE:
+		return "raise fs.file-max";
+	default:
+		return NULL;
+	}
+}
+
+int shortage_note(int error)
+{
+	if (shortage_name(error))
+		*noted = error;
+	return error;
+}
+
+/* It is glibc's dlerror() that sets errno. */
+void shortage_note_dlopen(void)
+{
+	errno = 0;
+	dlerror();
+	shortage_note(-errno);
+}
+
+int shortage_share(void)
+{
+	if (noted != &unshared)
+		return 0;
+
+	atomic_int *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (shared == MAP_FAILED)
+		return -errno;
+	*shared = unshared;
+	noted = shared;
+	return 0;
+}
+
+/* A worker reads untrusted files, and so might have written anything. */
+int shortage_take(void)
+{
+	int error = atomic_exchange(noted, 0);
+
+	return error < 0 && shortage_name(error) ? error : 0;
+}
+
+void shortage_warn(void)
+{
+	int error = shortage_take();
+
+	if (error)
+		log_warning(
+			"for lack of %s, some stacks, names, labels or events may be missing; %s",
+			shortage_name(error), shortage_remedy(error));
+}
