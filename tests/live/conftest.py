@@ -1,5 +1,6 @@
 """Live tests load the real BPF program, and aim it at workloads in a cgroup of their own."""
 
+import contextlib
 import ctypes
 import itertools
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import Cgroup, Recording, cgroup2_root, compile_workload
+from support.scenes import SCENES
 from support.tracing import Tracing
 
 CLONE_NEWNS = 0x20000
@@ -109,3 +111,15 @@ def calls(workload):
 def trace(cgroup, folder):
     """Starts a trace, and waits until it is counting."""
     return lambda *arguments, **options: Tracing(cgroup, folder / "trace", *arguments, **options)
+
+
+@pytest.fixture
+def stage(cgroup, folder, workload):
+    """stage("agent") makes a scene of support/scenes.py."""
+    with contextlib.ExitStack() as stack:
+
+        def make(name):
+            (folder / name).mkdir()
+            return SCENES[name](cgroup.child(name), folder / name, workload, stack)
+
+        yield make

@@ -1,0 +1,6 @@
+# scripts/test.sh runs a sample of these sweeps.
+
+.PHONY: test-faults
+test-faults: all ## fail every allocation in turn, and more (as root; about ten minutes)
+	cd tests && STACKTAP=$(abspath $(BUILD)/stacktap) STACKTAP_FAULTS=all $(PYTHON) -B -m pytest -q -s \
+		report/test_report_faults.py live/test_faults.py live/test_shortages.py
