@@ -3,6 +3,11 @@
 RUFF ?= $(or $(wildcard build/tools/bin/ruff),ruff)
 NODE_TOOLS ?= build/node/node_modules
 
+# The analyzer's steps for each function. It tries unvisited code first, so that its own limit of
+# 225000 mostly goes round the same loops again, and takes three times as long.
+TIDY_NODES ?= 50000
+export TIDY_NODES
+
 .PHONY: format lint lint-page
 
 C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
