@@ -1,17 +1,18 @@
 #!/bin/sh
 # Installs what is missing, builds, and runs all tests. Without root, the live ones are skipped.
 # Arguments go to pytest: scripts/test.sh -k recursion
+# With LINT=1, `make lint` runs beside the tests, and its failure counts as a test's.
 set -eu
 cd "$(dirname "$0")/.."
 
 PATH=$PATH:/usr/sbin:/sbin
 scripts/install-deps.sh test
-scripts/build.sh all unit-tests >/dev/null
-scripts/build.sh BUILD=build/sanitize SANITIZE=1 all unit-tests >/dev/null
+scripts/build.sh all sanitized unit-tests >/dev/null
 cd tests
 
 tally=$(mktemp)
-trap 'rm -f "$tally"' EXIT
+findings=$(mktemp)
+trap 'rm -f "$tally" "$findings"' EXIT
 NO_TESTS=5
 status=$NO_TESTS
 
@@ -25,7 +26,24 @@ pass() {
 	esac
 }
 
+# It gets only the CPU time that the tests leave. Ctrl-C would not reach a background job by itself.
+start_lint() {
+	env --default-signal=INT chrt --idle 0 ../scripts/build.sh --silent --keep-going lint \
+		>"$findings" 2>&1 &
+}
+
+finish_lint() {
+	if ! wait $!; then
+		cat "$findings"
+		echo 'FAILED make lint'
+		echo 0 1 0 >>"$tally"
+		status=1
+	fi
+}
+
+[ -z "${LINT:-}" ] || start_lint
 pass -n 2 -m 'not alone' "$@"
+[ -z "${LINT:-}" ] || finish_lint
 pass "$@" -n 0 -m alone
 awk '{ passed += $1; failed += $2; skipped += $3 } END {
 	printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : "" }' "$tally"
