@@ -195,7 +195,7 @@ bool profile_peek_time(const char *path, int64_t *time, int64_t *duration)
 	AUTO_CLOSE int fd = strcmp(path, "-") ? open_regular(path) : -1;
 	uint8_t packed[4 * KIB], start[SNIFF_SIZE];
 	ssize_t length = fd < 0 ? 0 : pread(fd, packed, sizeof(packed), 0);
-	size_t size = gzip_peek(packed, MAX(length, 0), start, sizeof(start));
+	size_t size = length > 0 ? gzip_peek(packed, length, start, sizeof(start)) : 0;
 
-	return !is_text(start, size) && pprof_peek_time(start, size, time, duration);
+	return size && !is_text(start, size) && pprof_peek_time(start, size, time, duration);
 }
