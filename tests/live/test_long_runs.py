@@ -1,5 +1,6 @@
 """What a capture has to let go of, or keep up with, when it runs for a long time."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -302,7 +303,8 @@ def test_slice_whose_namer_dies_still_comes_out(stuck, cgroup, folder):
     request = cgroup.start(STACKTAP, "ctl", "--control", running.ctl.path, "snapshot", "-o", path)
     with accept_request_for(server, folder / "program"):
         for worker in workers(running):
-            os.kill(worker, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGKILL)
 
         # A stray sample in another stripped file, as before the exec, would wait for it too.
         server.close()
@@ -310,4 +312,4 @@ def test_slice_whose_namer_dies_still_comes_out(stuck, cgroup, folder):
 
     samples = Profile(path.read_bytes()).samples
     assert total(samples) == running.ctl.status()["samples"] and total(by_offset(samples)) >= 100
-    assert running.stderr.count("reading it failed") == 1
+    assert running.stderr.count(f"{folder}/program: reading it failed") == 1

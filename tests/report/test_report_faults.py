@@ -29,7 +29,7 @@ COMMANDS = {
     "tree": "a.folded plain.pb --format tree --sample-type samples",
     "files": "a.pb.gz -o out/a.html -o out/a.folded -o out/a.pb.gz",
     "filters": "a.pb.gz --focus row --ignore hash_key --tag zone=east --tag size=1kb: --by process",
-    "compare": "--base a.pb.gz --normalize plain.pb --tagroot zone --tagleaf pid -o - -o out/a.html",
+    "compare": "--base a.pb.gz --normalize plain.pb --tagroot zone --tagleaf pid -o- -o out/a.html",
     "folder": "windows --from 2001-01-01 -o out/a.pb.gz",
     "marks": "timeline.pb.gz --marks marks.csv --from load --to stop -o - -o out/a.html",
     "symbolize": "bare.pb.gz --symbolize --debug-dir debug --lines",

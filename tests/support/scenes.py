@@ -93,9 +93,9 @@ class Scene:
                 **{"stdout": write_end, "stderr": stderr} | options,
             )
         os.close(write_end)
-        self.stdout = open(ready, "rb", buffering=0)
-        assert select.select([self.stdout], [], [], PATIENCE)[0], "it hangs at the start"
-        return self.stdout.read(1) == b"\n"
+        with open(ready, "rb", buffering=0) as pipe:
+            assert select.select([pipe], [], [], PATIENCE)[0], "it hangs at the start"
+            return pipe.read(1) == b"\n"
 
     @property
     def stderr(self):
@@ -138,7 +138,6 @@ class Scene:
             outcome.status = self.finish()
         finally:
             self.process.kill()
-            self.stdout.close()
         outcome.stderr = self.stderr
         self.read(self.new_files(), outcome)
         return outcome
@@ -329,11 +328,11 @@ class Agent(Scene):
     def get(self, path):
         port = int(re.search(r"listening on \S+:(\d+)", self.stderr)[1])
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
-        with contextlib.suppress(ConnectionError, http.client.HTTPException):
-            with contextlib.closing(connection):
-                connection.request("GET", path)
-                if (response := connection.getresponse()).status == 200:
-                    return response.read()
+        failures = ConnectionError, http.client.HTTPException
+        with contextlib.suppress(*failures), contextlib.closing(connection):
+            connection.request("GET", path)
+            if (response := connection.getresponse()).status == 200:
+                return response.read()
         self.outcome.has_losses = True
 
     def drive(self):
@@ -385,7 +384,7 @@ class Ctl(Scene):
         with open(self.folder / "stderr", "w") as stderr:
             command = [*prefix, STACKTAP, "ctl", "--control", self.control.path, *request]
             self.process = self.own.start(*command, stderr=stderr, **options)
-        self.stdout = io.BytesIO()
+        return False
 
     def read(self, files, outcome):
         outcome.facts |= mark_facts(files.get("marks", b""))
