@@ -45,12 +45,17 @@ from_help() {
 	awk -f scripts/manual/help.awk -f "scripts/manual/$writer.awk" "$@"
 }
 
+# For sed to put in a page, where a plain - would be a hyphen.
+in_roff() {
+	echo "$1" | sed 's/-/\\\\-/g'
+}
+
 # manual TEMPLATE SUBJECT [TOPIC [PURPOSE HELP]]
 manual() {
 	from_help man -v template="docs/man/$1" -v subject="$2" -v purpose="${4:-}" \
 		"${5:-$work/help}" >"$work/page"
 	sed "s|@TOPIC@|${3:-}|; s|@VERSION@|$VERSION|; s|@DATE@|$(date -u -d "@$SOURCE_DATE_EPOCH" +%F)|
-		s|@DOCDIR@|$DOCDIR|; s|@SYSCONFDIR@|$SYSCONFDIR|" "$work/page"
+		s|@DOCDIR@|$(in_roff "$DOCDIR")|; s|@SYSCONFDIR@|$(in_roff "$SYSCONFDIR")|" "$work/page"
 }
 
 script_manual() {

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/capability.h"
+#include "base/linkage.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/shortage.h"
@@ -44,6 +45,9 @@ static int find_user(struct child *child, const char *name)
 		account = getpwuid(uid);
 	if (!account) {
 		shortage_note(-errno);
+		if (linkage_is_static())
+			return log_error(-ENOENT, "'%s' is not in /etc/passwd; " LEFT_OUT("NSS"),
+					 name);
 		return log_error(-ENOENT, "there is no user '%s'; check the name with id", name);
 	}
 	if (!host_has_capability(CAP_SETUID) || !host_has_capability(CAP_SETGID))
