@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 
+#include "base/shortage.h"
 #include "base/util.h"
 #include "symbols.skel.h"
 
@@ -39,6 +40,8 @@ static uint64_t read_up_to(FILE *kallsyms, const char *name)
 		if (last && !strcmp(last + 1, name))
 			return strtoull(line, NULL, 16);
 	}
+	if (kallsyms && !feof(kallsyms))
+		shortage_note(-errno);
 	return 0;
 }
 
@@ -64,7 +67,12 @@ static int load(struct kernel_symbols *symbols, bool with_find)
 	if (!symbols->bpf)
 		return -ENOMEM;
 	bpf_program__set_autoload(symbols->bpf->progs.stacktap_find, with_find);
-	return symbols_bpf__load(symbols->bpf);
+
+	int err = symbols_bpf__load(symbols->bpf);
+
+	/* With no memory for the program's BTF, libbpf goes on, and leaves its variables unmapped.
+	 */
+	return shortage_note(err || symbols->bpf->bss ? err : -ENOMEM);
 }
 
 /* The first bound is near the top of the file. An old kernel has us read on for the others. */
