@@ -15,6 +15,14 @@
 #define MAX_SECTION_NAMES MIB
 #define MAX_NOTES	  (4 * KIB)
 
+/* Small reads come in order, such as those of the padding between functions. */
+#define MAX_SMALL_READ 256
+
+struct elf_block {
+	uint64_t offset, size;
+	uint8_t bytes[16 * KIB];
+};
+
 /*
  * libelf allocates for every section that the header claims. With e_shnum at 0 the count comes
  * from elsewhere and has no limit, so look before handing the file over.
@@ -87,6 +95,11 @@ int elf_file_open(int fd, struct elf_file **file)
 
 	if (!new)
 		return shortage_note(-ENOMEM);
+
+	/* Without it, reads are only slower. */
+	new->block = malloc(sizeof(*new->block));
+	if (new->block)
+		new->block->offset = new->block->size = 0;
 	errno = 0;
 	new->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
@@ -112,6 +125,7 @@ void elf_file_close(struct elf_file *file)
 	vector_for_each(section, &file->sections)
 		free(section->pages);
 	vector_deinit(&file->sections);
+	free(file->block);
 	free(file);
 }
 
@@ -182,13 +196,32 @@ Elf_Data *elf_file_section_data(const struct elf_section *section, size_t max_si
 	return data && data->d_buf ? data : NULL;
 }
 
+static int read_small(int fd, struct elf_block *block, void *data, size_t size, uint64_t offset)
+{
+	if (offset - block->offset > block->size || offset - block->offset + size > block->size) {
+		ssize_t length = pread(fd, block->bytes, sizeof(block->bytes), (off_t)offset);
+
+		block->offset = offset;
+		block->size = MAX(length, 0);
+		if (block->size < size)
+			return read_at(fd, data, size, offset);
+	}
+	memcpy(data, block->bytes + (offset - block->offset), size);
+	return 0;
+}
+
 int elf_file_read(const struct elf_file *file, uint64_t address, void *data, size_t size)
 {
 	const GElf_Phdr *segment = elf_file_segment_at(file, address);
 
 	if (!segment || size > segment->p_filesz - (address - segment->p_vaddr))
 		return -EFAULT;
-	return read_at(file->fd, data, size, address - segment->p_vaddr + segment->p_offset);
+
+	uint64_t offset = address - segment->p_vaddr + segment->p_offset;
+
+	if (file->block && size && size <= MAX_SMALL_READ)
+		return read_small(file->fd, file->block, data, size, offset);
+	return read_at(file->fd, data, size, offset);
 }
 
 void build_id_text(const uint8_t *bytes, size_t size, char id[BUILD_ID_TEXT_SIZE])

@@ -26,6 +26,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	VECTOR(GElf_Phdr) segments;
 	VECTOR(struct elf_section) sections;
+	struct elf_block *block; /* what the last small read brought in */
 };
 
 /* Keeps its own copy of @fd. Returns 0, -ENOEXEC for anything but ELF, or another error. */

@@ -4,6 +4,7 @@
  * the loader fills in, which leads to whichever definition has won. A program's own is at a fixed
  * offset from the thread pointer.
  */
+#include "base/elf_symbols.h"
 #include "base/util.h"
 #include "user/runtime/label_files.h"
 
@@ -95,7 +96,10 @@ void otel_variable_find(const struct elf_file *elf, struct label_file *file)
 {
 	const GElf_Phdr *block = elf_file_segment(elf, PT_TLS);
 	GElf_Sym symbol;
-	size_t index = block ? find_definition(elf, elf_file_section(elf, ".dynsym"), &symbol) : 0;
+	size_t index = 0;
+
+	if (block && elf_may_export(elf, OTEL_THREAD_SYMBOL))
+		index = find_definition(elf, elf_file_section(elf, ".dynsym"), &symbol);
 
 	/* A fully static program has no dynamic symbols, whatever its linker was asked for. */
 	if (block && !index && !elf_file_segment(elf, PT_INTERP) && is_program(elf))

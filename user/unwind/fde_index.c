@@ -14,6 +14,9 @@
 /* The entries of neighbouring functions tend to be neighbours too. */
 #define READ_AHEAD (4 * KIB)
 
+/* The entries of a search table that are read at once. */
+#define TABLE_BATCH 4096
+
 /* An entry's place is its address in .eh_frame, or this and its offset in .debug_frame. */
 #define IN_DEBUG_FRAME (UINT64_C(1) << 63)
 
@@ -145,15 +148,19 @@ static int read_search_table(struct fde_index *index, uint64_t address)
 		return 0;
 	if (vector_reserve(&index->functions, count))
 		return -ENOMEM;
-	for (uint64_t i = 0; i < count; i++) {
-		struct cursor pair = view(index->elf, &index->fde_window, table + 8 * i, 8);
-		uint64_t start = address + cursor_signed(&pair, 4);
-		uint64_t place = address + cursor_signed(&pair, 4);
+	while (index->functions.count < count) {
+		size_t done = index->functions.count, wanted = MIN(count - done, TABLE_BATCH);
+		int32_t pairs[TABLE_BATCH][2];
 
-		if (pair.failed)
+		if (elf_file_read(index->elf, table + sizeof(*pairs) * done, pairs,
+				  sizeof(*pairs) * wanted)) {
+			index->functions.count = 0;
 			break;
-		index->functions.items[index->functions.count++] =
-			(struct function){ start, place };
+		}
+		for (size_t i = 0; i < wanted; i++)
+			index->functions.items[done + i] =
+				(struct function){ address + pairs[i][0], address + pairs[i][1] };
+		index->functions.count += wanted;
 	}
 	return 0;
 }
