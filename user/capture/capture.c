@@ -95,10 +95,10 @@ static void retract_table(void *context, uint64_t chunk)
 	sampler_remove_table(((struct capture *)context)->sampler, chunk);
 }
 
-/* Half of the descriptors that are left once every CPU has its two. */
+/* Half of the descriptors that are left once every CPU has its three. */
 static size_t file_budget(void)
 {
-	size_t reserved = 64 + 2 * (size_t)sysconf(_SC_NPROCESSORS_CONF);
+	size_t reserved = 64 + 3 * (size_t)sysconf(_SC_NPROCESSORS_CONF);
 	struct rlimit limit;
 
 	return getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur < reserved ?

@@ -13,10 +13,11 @@
 #define SIDE_BAND_SIZE (256 * KIB)
 
 struct cpu {
-	int clock, side_band; /* -1 if not open */
-	bool is_sampled;      /* else its clock never ticks */
+	int side_band, clock, watcher; /* -1 if not open */
 	struct perf_ring ring;
 };
+
+static const struct cpu closed = { .side_band = -1, .clock = -1, .watcher = -1 };
 
 struct cpu_events {
 	const struct capture_options *options;
@@ -66,40 +67,78 @@ static int open_side_band(struct cpu_events *events, struct cpu *cpu, uint32_t n
 		       0;
 }
 
+/* Sets *@event to a disabled one, whose records go to the CPU's ring. */
+static int open_writer(const struct cpu *cpu, struct perf_event_attr attr, uint32_t number,
+		       int *event)
+{
+	attr.disabled = true;
+
+	AUTO_CLOSE int fd = open_event(attr, number);
+
+	if (fd < 0)
+		return fd;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->side_band))
+		return -errno;
+	*event = take_fd(&fd);
+	return 0;
+}
+
 static int open_clock(struct cpu_events *events, struct cpu *cpu, uint32_t number)
 {
 	const id_list *chosen = &events->options->target.cpus;
 
-	cpu->is_sampled = events->options->mode != MODE_OFF_CPU &&
-			  (!chosen->count || id_list_has(chosen, number));
-	cpu->clock = open_event(
-		(struct perf_event_attr){
-			.config = cpu->is_sampled ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
-			.sample_period = events->period,
-			.disabled = true,
-			.mmap = true,
-			.mmap2 = true,
-			.comm = true,
-			.comm_exec = true,
-			.task = true,
-		},
-		number);
-	if (cpu->clock < 0)
-		return cpu->clock;
+	if (events->options->mode == MODE_OFF_CPU ||
+	    (chosen->count && !id_list_has(chosen, number)))
+		return 0;
 
-	if (ioctl(cpu->clock, PERF_EVENT_IOC_SET_OUTPUT, cpu->side_band) ||
-	    (cpu->is_sampled && ioctl(cpu->clock, PERF_EVENT_IOC_SET_BPF, events->program)) ||
-	    (events->running && ioctl(cpu->clock, PERF_EVENT_IOC_ENABLE, 0)))
+	struct perf_event_attr clock = { .config = PERF_COUNT_SW_CPU_CLOCK,
+					 .sample_period = events->period };
+	int err = open_writer(cpu, clock, number, &cpu->clock);
+
+	if (!err && ioctl(cpu->clock, PERF_EVENT_IOC_SET_BPF, events->program))
 		return -errno;
-	return 0;
+	return err;
+}
+
+static int switch_event(int event, bool on)
+{
+	unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+
+	return event >= 0 && ioctl(event, request, 0) ? -errno : 0;
+}
+
+static int start_cpu(struct cpu *cpu, uint32_t number)
+{
+	struct perf_event_attr watcher = { .config = PERF_COUNT_SW_DUMMY,
+					   .mmap = true,
+					   .mmap2 = true,
+					   .comm = true,
+					   .comm_exec = true,
+					   .task = true };
+	int err = cpu->watcher < 0 ? open_writer(cpu, watcher, number, &cpu->watcher) : 0;
+
+	return err ?: switch_event(cpu->watcher, true) ?: switch_event(cpu->clock, true);
+}
+
+/*
+ * While a watcher exists, even disabled, the kernel spells out the path of every new mapping. The
+ * clock is kept, and with it the rest of its period, or each pause would cost half a sample.
+ */
+static int stop_cpu(struct cpu *cpu)
+{
+	int err = switch_event(cpu->clock, false);
+	AUTO_CLOSE int watcher = take_fd(&cpu->watcher);
+
+	return err ?: switch_event(watcher, false);
 }
 
 static void close_cpu(struct cpu *cpu)
 {
+	cleanup_close(&cpu->watcher);
 	cleanup_close(&cpu->clock);
 	perf_ring_unmap(&cpu->ring);
 	cleanup_close(&cpu->side_band);
-	*cpu = (struct cpu){ .clock = -1, .side_band = -1 };
+	*cpu = closed;
 }
 
 static const char *open_remedy(int err)
@@ -126,6 +165,8 @@ static int open_cpu(struct cpu_events *events, uint32_t number)
 
 	int err = open_side_band(events, cpu, number) ?: open_clock(events, cpu, number);
 
+	if (!err && events->running)
+		err = start_cpu(cpu, number);
 	if (err)
 		close_cpu(cpu);
 
@@ -157,8 +198,7 @@ int cpu_events_follow_hotplug(struct cpu_events *events)
 		return log_error(err, "cannot list the online CPUs: %m; is /sys mounted?");
 	vector_for_each(number, &online) {
 		while (events->cpus.count <= *number)
-			if (vector_push(&events->cpus,
-					(struct cpu){ .clock = -1, .side_band = -1 }))
+			if (vector_push(&events->cpus, closed))
 				return -ENOMEM;
 		if (is_alive(&events->cpus.items[*number]))
 			continue;
@@ -203,11 +243,17 @@ void cpu_events_destroy(struct cpu_events *events)
 int cpu_events_run_clocks(struct cpu_events *events, bool running)
 {
 	events->running = running;
-	vector_for_each(cpu, &events->cpus)
-		if (cpu->clock >= 0 &&
-		    ioctl(cpu->clock, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
-			return log_error(-errno, "cannot %s sampling: %m",
-					 running ? "start" : "stop");
+	vector_for_each(cpu, &events->cpus) {
+		if (cpu->side_band < 0)
+			continue;
+
+		int err = running ? start_cpu(cpu, cpu - events->cpus.items) : stop_cpu(cpu);
+
+		/* ENODEV: it is offline, and comes back as any other CPU does. */
+		if (err && err != -ENODEV)
+			return log_error(err, "cannot %s sampling: %m; %s",
+					 running ? "start" : "stop", open_remedy(err));
+	}
 	return 0;
 }
 
@@ -215,7 +261,7 @@ int cpu_events_set_period(struct cpu_events *events, uint64_t period)
 {
 	events->period = period;
 	vector_for_each(cpu, &events->cpus)
-		if (cpu->is_sampled && ioctl(cpu->clock, PERF_EVENT_IOC_PERIOD, &period))
+		if (cpu->clock >= 0 && ioctl(cpu->clock, PERF_EVENT_IOC_PERIOD, &period))
 			return log_error(-errno, "cannot change the rate of sampling: %m");
 	return 0;
 }
@@ -230,7 +276,7 @@ void cpu_events_wait(struct cpu_events *events)
 	uint64_t count;
 
 	vector_for_each(cpu, &events->cpus)
-		if (events->running && cpu->is_sampled)
+		if (events->running && cpu->clock >= 0)
 			(void)!read(cpu->clock, &count, sizeof(count));
 }
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Two perf events on each online CPU. The clock runs the BPF program and reports what processes do,
- * so stopping it stops both. The other owns their ring, and reports BPF programs all the time.
- * Failures are reported.
+ * Three perf events on each online CPU. The clock runs the BPF program, and while it ticks a
+ * watcher reports what processes do. The third owns their ring, and reports BPF programs all the
+ * time. Failures are reported.
  */
 #pragma once
 
