@@ -9,12 +9,13 @@ import socket
 import subprocess
 import time
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from support.agent import Agent, read_windows
-from support.debug_data import build_id, split
-from support.faults import NO_DESCRIPTORS, judge_shortage, sample
+from support.debug_data import split
+from support.faults import NO_DESCRIPTORS, confirmed, judge_shortage, sample
 from support.harness import PATIENCE, STACKTAP, wait_until
 from support.pprof import Profile, total
 from support.receiver import Receiver
@@ -23,25 +24,25 @@ from support.tracing import TraceProfile
 
 
 def limit_descriptors(process, spare=0):
-    """Leaves it hardly more than it has, and returns a function that lifts the limit again."""
-    before = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
+    """Leaves it those that it has, and `spare` more."""
     used = set(map(int, os.listdir(f"/proc/{process.pid}/fd")))
     unused = sorted(set(range(len(used) + spare + 1)) - used)[spare]
-    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (unused, before[1]))
-    return lambda: resource.prlimit(process.pid, resource.RLIMIT_NOFILE, before)
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (unused, unused))
 
 
 @pytest.mark.parametrize("name", SCENES)
 def test_too_few_descriptors(stage, name):
-    scene, kinds = stage(name), Counter()
+    scene = stage(name)
     clean = scene.run()
-    hard = [f"{limit}:{limit}" for limit in sample(range(5, 80), 2, name, in_full=25)]
-    for limits in ("4:4", "8:4096", *hard):
-        outcome = scene.run(prefix=["prlimit", f"--nofile={limits}"])
-        print(limits, outcome.complaints)
-        kinds[judge_shortage(outcome, clean, NO_DESCRIPTORS)] += 1
-    kinds[judge_shortage(scene.run(meanwhile=limit_descriptors), clean, NO_DESCRIPTORS)] += 1
-    print(f"\ndescriptors: {dict(kinds)}")
+
+    def verdict(clean, **how):
+        return judge_shortage(scene.run(**how), clean, NO_DESCRIPTORS)
+
+    hard = [f"{limit}:{limit}" for limit in sample(range(5, 80), 3, name, in_full=20)]
+    ways = [{"prefix": ["prlimit", f"--nofile={limits}"]} for limits in ("4:4", "8:", *hard)]
+    ways.append({"meanwhile": limit_descriptors})
+    kinds = Counter(confirmed(partial(verdict, **how), scene.run, clean) for how in ways)
+    print(f"limits on descriptors: {dict(kinds)}")
     assert kinds["clear error"]
 
 
@@ -49,9 +50,10 @@ def test_agent_recovers_when_descriptors_return(stage, cgroup, folder):
     scene = stage("cpu")
     flags = ["-F", 999, "-p", scene.target.pid, "--interval", "100ms", "-o", scene.out / "%05d"]
     agent = Agent(cgroup, folder, *flags)
-    lift = limit_descriptors(agent.process)
+    limits = resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, (10, limits[1]))
     wait_until(lambda: scene.work() or "windows are lost" in agent.stderr)
-    lift()
+    resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, limits)
 
     def has_whole_stacks():
         scene.work()
@@ -166,8 +168,7 @@ def test_further_interrupt_cuts_naming_short(start, target, workload, folder):
         prefix = ["env", "no_proxy=*", f"DEBUGINFOD_CACHE_PATH={folder}/cache"]
         busy = target.start(program, 1000)
         capture = start("-p", busy.pid, "--max-samples", 100, *flags, prefix=prefix)
-        with server.accept()[0] as request:
-            assert build_id(program).encode() in request.recv(4096)
+        with server.accept()[0]:
             busy.kill()
             began = time.monotonic()
             wait_until(

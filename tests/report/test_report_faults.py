@@ -105,7 +105,7 @@ def test_failed_allocation(command, action, in_full):
     assert command.sweep(action, 40, in_full)["clear error"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_signal_leaves_each_file_old_or_whole(inputs, number):
     assert set(Command(inputs, COMMANDS["files"]).sweep(number, 20, 100)) == {"ended at once"}
 

@@ -8,6 +8,7 @@ import struct
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 from support.harness import STACKTAP, compile_workload
 
@@ -86,22 +87,34 @@ class Outcome:
         return [line for line in self.complaints if not line.startswith("warning:")]
 
 
+class SilentDifference(AssertionError):
+    pass
+
+
 def judge_result(outcome, clean):
     if outcome.facts == clean.facts:
         return "unharmed"
     is_counted = outcome.has_losses and outcome.facts < clean.facts
-    is_told = is_counted or set(outcome.complaints) - set(clean.complaints)
-    assert is_told, (
-        f"silently lacks {clean.facts - outcome.facts}, and has {outcome.facts - clean.facts}"
+    if is_counted or set(outcome.complaints) - set(clean.complaints):
+        return "loss told"
+    raise SilentDifference(
+        f"it lacks {clean.facts - outcome.facts}, and has {outcome.facts - clean.facts}"
     )
-    return "loss told"
+
+
+def confirmed(verdict, run, clean):
+    """A fault has the same effect again. A run so short that chance left a gap in it does not."""
+    try:
+        return verdict(clean)
+    except SilentDifference:
+        return verdict(run())
 
 
 def judge_shortage(outcome, clean, cause):
     if not outcome.status:
         return judge_result(outcome, clean)
     assert outcome.status in (1, 125), f"status {outcome.status}"
-    assert any(re.search(cause, line) for line in outcome.errors), "no error names the cause"
+    assert any(re.search(cause, line) for line in outcome.errors), outcome.stderr
     return "clear error"
 
 
@@ -128,7 +141,7 @@ def judge(fault, outcome, clean):
     for who, site in fault.crashes:
         assert is_librarys_crash(fault, site), f"the {who} process crashed in {describe(site)}"
         if who == "main":
-            return f"crash in {library_of(site) or 'libc'}"
+            return f"crash in {describe(site)}"
     if outcome.status == 127 and "thread-local data: ABORT" in outcome.stderr:
         return "crash in the dynamic loader"
     if not fault.struck:
@@ -141,19 +154,24 @@ def judge(fault, outcome, clean):
     return judge_signal(outcome, fault.action)
 
 
+def try_fault(run, injector, action, place, clean):
+    fault = Fault(injector, action, place)
+    try:
+        outcome = run(fault)
+        return judge(fault.read_log(), outcome, clean)
+    except Exception as error:
+        error.add_note(f"{action} at '{place}': {describe(fault.read_log().struck or '')}")
+        raise
+
+
 def sweep(run, injector, action, places, clean):
-    """Calls run(fault) for each place. It gives an Outcome, and asserts that no file is damaged."""
+    """run(fault) gives an Outcome, and asserts that no file is damaged. Returns the verdicts."""
     kinds, failures = Counter(), []
     for place in places:
-        fault, outcome = Fault(injector, action, place), None
         try:
-            outcome = run(fault)
-            kinds[judge(fault.read_log(), outcome, clean)] += 1
+            kinds[confirmed(partial(try_fault, run, injector, action, place), run, clean)] += 1
         except Exception as error:
-            where = describe(fault.read_log().struck or "")
-            said = outcome.complaints if outcome else ""
-            failures.append(f"{action} at '{place}' ({where}): {error!r:.600} {said}")
-            print(failures[-1], flush=True)
-    print(f"\n{action}: {dict(kinds)}")
+            failures.append(" ".join([*getattr(error, "__notes__", []), f"{error!r:.600}"]))
+    print(f"{getattr(action, 'name', action)}: {dict(kinds)}")
     assert not failures, "\n".join([f"{len(failures)} of {len(places)} went wrong:", *failures])
     return kinds

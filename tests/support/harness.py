@@ -62,6 +62,17 @@ def let_work(tids, seconds):
     wait_until(lambda: all(cpu_seconds(tid) >= goal for tid, goal in goals.items()))
 
 
+def catch_up(pid):
+    """Waits until a stacktap, and its workers, have dealt with all that has been sampled so far."""
+
+    def is_asleep():
+        workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return all(task_status(tid)[0] in "SZ" for tid in [pid, *workers, pid])
+
+    wait_until(is_asleep)
+
+
 def cgroup2_root():
     mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
     return next(Path(mount[1]) for mount in mounts if mount[2] == "cgroup2")
@@ -178,15 +189,7 @@ class Recording:
         return result
 
     def catch_up(self):
-        """Waits until it, and its workers, have dealt with all that has been sampled so far."""
-        pid = self.process.pid
-
-        def is_asleep():
-            workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                return all(task_status(tid)[0] in "SZ" for tid in [pid, *workers, pid])
-
-        wait_until(is_asleep)
+        catch_up(self.process.pid)
 
     def stop(self, how=signal.SIGINT):
         self.process.send_signal(how)

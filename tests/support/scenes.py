@@ -19,7 +19,7 @@ from pathlib import Path
 from support.agent import Control
 from support.debug_data import sh, split
 from support.faults import Outcome
-from support.harness import BUILD, PATIENCE, STACKTAP, Result, wait_until
+from support.harness import BUILD, PATIENCE, STACKTAP, Result, catch_up, wait_until
 from support.jit import Jit, line
 from support.pprof import Profile, total
 from support.pushing import NO_PROXY
@@ -211,17 +211,17 @@ class Timeline(Record):
     is_stopped_by_signal = False
 
     def prepare(self):
-        (self.folder / "line").write_text("\n")
+        pass
 
     def aim(self):
         return ["--user", "nobody", "--", self.program]
 
     def start(self, prefix, **options):
-        with open(self.folder / "line") as stdin:
-            return super().start(prefix, stdin=stdin, **options)
+        return super().start(prefix, stdin=subprocess.PIPE, bufsize=0, **options)
 
     def drive(self):
-        pass
+        with contextlib.suppress(BrokenPipeError), self.process.stdin as stdin:
+            stdin.write(b"\n")
 
     def read(self, files, outcome):
         super().read(files, outcome)
@@ -233,12 +233,19 @@ class Python(Record):
     SCRIPT = (
         "import sys\n"
         "def s_work():\n"
-        "    for _ in range(700000): pass\n"
+        "    for _ in range(400000): pass\n"
         "for _ in sys.stdin: s_work(); print('done', flush=True)"
     )
 
     def prepare(self):
         self.target = self.others.start(DEBIAN, "-I", "-c", self.SCRIPT, **PIPES)
+        self.work()
+
+    def drive(self):
+        """Python's frames begin once a worker has looked at the interpreter."""
+        for _ in range(2):
+            self.work()
+            catch_up(self.process.pid)
         self.work()
 
     def facts(self, profile):
@@ -261,8 +268,8 @@ class Jitted(Record):
             self.jit.run(slot, slot, 0.004)
 
     def facts(self, profile):
-        stacks = (s.names for s in profile.samples if s.names[-1] in ("leaf_0", "leaf_1"))
-        return set(map(tuple, stacks))
+        stacks = (tuple(sample.names) for sample in profile.samples if not sample.marker)
+        return {stack for stack in stacks if stack[-1] in ("leaf_0", "leaf_1")}
 
 
 class Trace(Scene):
