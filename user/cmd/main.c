@@ -6,6 +6,7 @@
 #include "base/shortage.h"
 #include "base/util.h"
 #include "user/cmd/commands.h"
+#include "user/cmd/environment.h"
 #include "user/cmd/flags.h"
 #include "user/cmd/version.h"
 
@@ -51,6 +52,7 @@ int main(int argc, char **argv)
 	const char *name = argc > 1 ? argv[1] : "";
 
 	occupy_standard_descriptors();
+	environment_distrust();
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(name, commands[i].name))
 			return run(&commands[i], argc - 1, argv + 1);
