@@ -72,7 +72,10 @@ static int load(struct kernel_symbols *symbols, bool with_find)
 
 	/* With no memory for the program's BTF, libbpf goes on, and leaves its variables unmapped.
 	 */
-	return shortage_note(err || symbols->bpf->bss ? err : -ENOMEM);
+	if (!err && !symbols->bpf->bss)
+		err = -ENOMEM;
+	shortage_note(err);
+	return err;
 }
 
 /* The first bound is near the top of the file. An old kernel has us read on for the others. */
