@@ -1,4 +1,4 @@
-"""The counts for a run's closing line, and the rule that CI may skip nothing."""
+"""The order of the tests, the closing line's counts, and the rule that CI may skip nothing."""
 
 import os
 
@@ -12,6 +12,11 @@ os.environ["CCACHE_DISABLE"] = "1"
 
 def pytest_addoption(parser):
     parser.addoption("--tally", help="append the passed, failed and skipped counts to this file")
+
+
+def pytest_collection_modifyitems(items):
+    """A group is one process's work. Begun last, it would leave the other process idle."""
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
 
 
 def tally(config):

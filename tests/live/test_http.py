@@ -12,6 +12,7 @@ import pytest
 
 from support.harness import BUILD, PATIENCE, ROOT, wait_until
 from support.pprof import Profile, total
+from support.reports import pprof_program
 from support.serving import PROFILE, Server, receive
 
 
@@ -79,7 +80,7 @@ def test_pprof_pulls_one_process_and_shows_errors(serve, target, twins, folder):
     wait_until(lambda: work(server.get(f"{PROFILE}?seconds=0.1").profile, "alpha"))
 
     def pprof(query):
-        command = ["go", "tool", "pprof", "-top", "-seconds=1", f"{server.url}{PROFILE}?{query}"]
+        command = [pprof_program(), "-top", "-seconds=1", f"{server.url}{PROFILE}?{query}"]
         environment = os.environ | {"PPROF_TMPDIR": str(folder), "no_proxy": "*"}
         return subprocess.run(command, capture_output=True, text=True, env=environment)
 

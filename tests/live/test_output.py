@@ -18,6 +18,7 @@ import pytest
 
 from support.harness import STACKTAP, assert_one_line, wait_until
 from support.pprof import Profile, total
+from support.reports import pprof_program
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_the_real_pprof_reads_it_without_the_binary(record_in, workload, folder)
     ours = Profile((folder / "stacktap.pb.gz").read_bytes())
 
     def pprof(*flags):
-        command = ["go", "tool", "pprof", *flags, folder / "stacktap.pb.gz"]
+        command = [pprof_program(), *flags, folder / "stacktap.pb.gz"]
         outcome = subprocess.run(command, capture_output=True, text=True, check=True)
         assert not outcome.stderr
         return outcome.stdout

@@ -56,5 +56,7 @@ def build_go(version, variant, stripped=True, source="chain"):
     flags += " -s -w" if stripped else " -compressdwarf=false"
     sources = [f"{source}.go", *[f"{source}_cgo.go"] * has_c]
     command = [go, "build", f"-buildmode={mode}", f"-ldflags={flags}", "-o", output, *sources]
-    subprocess.run(command, cwd=WORKLOADS, env=environment, check=True)
+
+    # In turn, since two builds that find Go's cache empty would both compile the same packages.
+    subprocess.run(["flock", WORKLOADS, *command], cwd=WORKLOADS, env=environment, check=True)
     return output

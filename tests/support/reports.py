@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from support.harness import PATIENCE, ROOT, STACKTAP
+from support.harness import PATIENCE, ROOT, STACKTAP, WORKLOADS
 from support.pprof import fields, numbers, scalar
 from support.pprof_build import Builder, File, Line, Place
 
@@ -32,9 +32,12 @@ def folded(*arguments, **options):
 
 @functools.cache
 def pprof_program():
-    """`go tool` may have to build it, and takes a while to find it even when it need not."""
+    """`go tool` is slow to find it, and may have to build it, so it takes turns with build_go()."""
     found = subprocess.run(
-        ["go", "tool", "-n", "pprof"], capture_output=True, text=True, check=True
+        ["flock", WORKLOADS, "go", "tool", "-n", "pprof"],
+        capture_output=True,
+        text=True,
+        check=True,
     )
     return Path(found.stdout.strip())
 
