@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "base/capability.h"
 #include "base/util.h"
 #include "base/worker.h"
 #include "user/unwind/describe.h"
@@ -63,6 +64,7 @@ int row_worker_run(void *context, int socket)
 	int fd;
 
 	(void)context;
+	capabilities_confine(true);
 	for (uint64_t use = 1; !socket_receive(socket, &request, sizeof(request), &fd); use++) {
 		AUTO_CLOSE int received = fd;
 

@@ -2,6 +2,7 @@
 /* For each source in turn, a report has names, a struct name that ends them, and an outcome. */
 #include "user/runtime/jit_report.h"
 
+#include "base/capability.h"
 #include "base/errand.h"
 #include "base/util.h"
 
@@ -70,6 +71,7 @@ int jit_job_run(void *context, int socket)
 
 	if (!queries)
 		return EXIT_FAILURE;
+	capabilities_confine(true);
 	for (size_t i = 0; i < job->count; i++)
 		queries[i] = job->frames[i].query;
 	for (int source = 0; source < JIT_SOURCES; source++)
