@@ -235,7 +235,18 @@ def test_planted_windows_do_not_get_ours_pruned(run, shared, aim):
     planted = str(2**63 - 1)
     other("touch", shared / planted, shared / "1")
 
-    flags = ["--control", "socket", "--interval", "0.1s", "--count", 1, "-o", "shared/%d", "--keep", 1]
+    flags = [
+        "--control",
+        "socket",
+        "--interval",
+        "0.1s",
+        "--count",
+        1,
+        "-o",
+        "shared/%d",
+        "--keep",
+        1,
+    ]
     outcome = run(STACKTAP, "agent", *flags, *aim)
 
     assert outcome.returncode == 0, outcome.stderr
