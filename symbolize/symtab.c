@@ -71,6 +71,16 @@ static bool is_code(const GElf_Sym *symbol)
 		(type == STT_NOTYPE && symbol->st_size));
 }
 
+/* As bisect() would, but with no branch to guess wrong: a table's symbols come in no order. */
+static size_t first_at_or_after(const struct symtab_query *queries, size_t count, uint64_t address)
+{
+	size_t first = 0;
+
+	for (size_t half; (half = count / 2); count -= half)
+		first += half & -(size_t)(queries[first + half - 1].address < address);
+	return first + (count && queries[first].address < address);
+}
+
 void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
 		   size_t count)
 {
@@ -87,14 +97,15 @@ void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_quer
 
 		budget += MAX_CANDIDATES_PER_SYMBOL;
 
+		uint64_t start = symbol.st_value & address_mask;
+		size_t first = first_at_or_after(queries, count, start);
 		struct symtab_query found = {
-			.start = symbol.st_value & address_mask,
+			.start = start,
 			.size = symbol.st_size,
 			.is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
 		};
 
-		for (size_t i = bisect(q, count, queries[q].address >= found.start);
-		     i < count && covers(&found, &queries[i]); i++) {
+		for (size_t i = first; i < count && covers(&found, &queries[i]); i++) {
 			found.name = found.name ?: elf_symbols_name(&symbols, &symbol);
 			if (!*found.name)
 				break;

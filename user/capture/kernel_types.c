@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/kernel_types.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
 #include "base/interner.h"
 #include "base/util.h"
+#include "user/capture/host.h"
 
 /* What follows this in one of our names only tells it from the type's other forms. */
 #define FLAVOUR "___"
@@ -105,9 +110,30 @@ struct btf *kernel_types_excerpt(const struct btf *kernel, const struct btf *pro
 	return excerpt.types;
 }
 
+/* libbpf would read all of it into one buffer, and copy it to another. Linux 6.16 lets us map it.
+ */
+static struct btf *load_kernel_types(void)
+{
+	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return btf__load_vmlinux_btf();
+
+	void *mapped = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (mapped == MAP_FAILED)
+		return btf__load_vmlinux_btf();
+
+	struct btf *types = btf__new(mapped, status.st_size);
+
+	munmap(mapped, status.st_size);
+	return types;
+}
+
 int kernel_types_write(const struct btf *program, int fd)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
+	struct btf *kernel = load_kernel_types();
 
 	if (!kernel)
 		return -errno;

@@ -17,7 +17,6 @@ struct report {
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	struct elf_file *elf;
-	struct unwind_data *functions;
 	struct symbolizer *symbolizer;
 
 	/* The frames in hand, which lie in one segment. */
@@ -57,22 +56,24 @@ static int report_segment(struct report *report, const GElf_Phdr *segment, size_
 			  size_t count)
 {
 	AUTO_FREE struct code_address *addresses = calloc(count + 1, sizeof(*addresses));
+	AUTO_FREE uint64_t *starts = calloc(count + 1, sizeof(*starts));
 	struct name_entry entry = {
 		ENTRY_MAPPING, .mapping = { segment->p_vaddr, segment->p_vaddr + segment->p_filesz,
 					    segment->p_offset }
 	};
 
-	if (!addresses || put(report, &entry, sizeof(entry)) ||
+	if (!addresses || !starts || put(report, &entry, sizeof(entry)) ||
 	    put_string(report, report->build_id))
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
 		uint64_t offset = frame_offset(report->job->frames[first + i]);
-		uint64_t address = offset - segment->p_offset + segment->p_vaddr;
 
-		addresses[i] =
-			(struct code_address){ address,
-					       unwind_data_function(report->functions, address) };
+		addresses[i].address = starts[i] = offset - segment->p_offset + segment->p_vaddr;
 	}
+	if (unwind_find_functions(report->elf, starts, count))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		addresses[i].function_start = starts[i];
 	report->first = first;
 	report->addresses = addresses;
 	return symbolize(report->symbolizer, addresses, count, on_frames, report);
@@ -130,7 +131,7 @@ static int report_file(struct report *report)
 		return err;
 	confine(fd, file->root);
 	elf_file_build_id(report->elf, report->build_id);
-	err = unwind_data_open(report->elf, &report->functions) ?: report_segments(report);
+	err = report_segments(report);
 	return file_ref_is_intact(file, fd) ? err : -ESTALE;
 }
 

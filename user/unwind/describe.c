@@ -60,6 +60,19 @@ uint64_t unwind_data_function(struct unwind_data *data, uint64_t address)
 	return fde_index_function(data->index, address, &start) ? start : address;
 }
 
+int unwind_find_functions(const struct elf_file *elf, uint64_t *addresses, size_t count)
+{
+	struct unwind_data data = { .elf = elf };
+	int err = fde_index_create_near(elf, addresses, count, &data.index) ?:
+			  go_table_open(elf, &data.go);
+
+	for (size_t i = 0; !err && i < count; i++)
+		addresses[i] = unwind_data_function(&data, addresses[i]);
+	fde_index_destroy(data.index);
+	go_table_close(data.go);
+	return err ? -ENOMEM : 0;
+}
+
 static int describe_function(const struct elf_file *elf, const struct fde *fde, struct rows *rows)
 {
 	if (fde->cie->is_signal_frame && stubs_is_trampoline(elf, fde->start, fde->end))

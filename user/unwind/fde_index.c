@@ -33,6 +33,8 @@ struct fde_index {
 	const struct elf_file *elf;
 	const Elf_Data *debug_frame;
 	VECTOR(struct function) functions;
+	const uint64_t *wanted; /* while it is being made: the addresses still to come, or NULL */
+	size_t wanted_count;
 	struct window fde_window, cie_window;
 	uint64_t cie_place; /* of ->cie, or 0 */
 	struct cie cie;
@@ -130,6 +132,21 @@ static int scan_section(struct fde_index *index, uint64_t start, uint64_t sectio
 	return 0;
 }
 
+/* Into room that has been reserved. It replaces a function that no wanted address can be in. */
+static void add_in_order(struct fde_index *index, struct function function)
+{
+	size_t count = index->functions.count;
+	bool keeps_last = !index->wanted || !count ||
+			  index->functions.items[count - 1].start >= function.start;
+
+	for (; index->wanted_count && *index->wanted < function.start; index->wanted_count--) {
+		index->wanted++;
+		keeps_last = true;
+	}
+	index->functions.count += keeps_last;
+	index->functions.items[index->functions.count - 1] = function;
+}
+
 /* Reads .eh_frame_hdr, in the one encoding that linkers give its table. */
 static int read_search_table(struct fde_index *index, uint64_t address)
 {
@@ -148,19 +165,18 @@ static int read_search_table(struct fde_index *index, uint64_t address)
 		return 0;
 	if (vector_reserve(&index->functions, count))
 		return -ENOMEM;
-	while (index->functions.count < count) {
-		size_t done = index->functions.count, wanted = MIN(count - done, TABLE_BATCH);
+	for (size_t done = 0; done < count; done += TABLE_BATCH) {
+		size_t batch = MIN(count - done, TABLE_BATCH);
 		int32_t pairs[TABLE_BATCH][2];
 
 		if (elf_file_read(index->elf, table + sizeof(*pairs) * done, pairs,
-				  sizeof(*pairs) * wanted)) {
+				  sizeof(*pairs) * batch)) {
 			index->functions.count = 0;
 			break;
 		}
-		for (size_t i = 0; i < wanted; i++)
-			index->functions.items[done + i] =
-				(struct function){ address + pairs[i][0], address + pairs[i][1] };
-		index->functions.count += wanted;
+		for (size_t i = 0; i < batch; i++)
+			add_in_order(index, (struct function){ address + pairs[i][0],
+							       address + pairs[i][1] });
 	}
 	return 0;
 }
@@ -214,13 +230,16 @@ static void put_in_order(struct fde_index *index)
 	index->functions.count = kept;
 }
 
-int fde_index_create(const struct elf_file *elf, struct fde_index **index)
+int fde_index_create_near(const struct elf_file *elf, const uint64_t *addresses, size_t count,
+			  struct fde_index **index)
 {
 	struct fde_index *new = calloc(1, sizeof(*new));
 
 	if (!new)
 		return -ENOMEM;
 	new->elf = elf;
+	new->wanted = addresses;
+	new->wanted_count = count;
 	if (elf->header.e_ident[EI_CLASS] == ELFCLASS64 &&
 	    (add_eh_frame(new) || add_debug_frame(new))) {
 		fde_index_destroy(new);
@@ -229,6 +248,11 @@ int fde_index_create(const struct elf_file *elf, struct fde_index **index)
 	put_in_order(new);
 	*index = new;
 	return 0;
+}
+
+int fde_index_create(const struct elf_file *elf, struct fde_index **index)
+{
+	return fde_index_create_near(elf, NULL, 0, index);
 }
 
 void fde_index_destroy(struct fde_index *index)
