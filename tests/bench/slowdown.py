@@ -2,8 +2,9 @@
 
 Usage: slowdown.py STACKTAP [ROUNDS]
 
-The machine's speed drifts by more than the effect, so each round times a tenth of a second of work
-with no capture, a paused one and a running one, in a shuffled order, and gives ratios of its own.
+The machine's speed drifts by more than the effect, so each round times some 30 ms of work with no
+capture, a paused one and a running one, in a shuffled order, and gives ratios of its own. The time
+of fork and exec scatters far more than that of a loop, so it gets ten times the rounds.
 """
 
 import os
@@ -23,6 +24,9 @@ from support.harness import compile_workload
 
 TURNS = 6
 
+# The kernel frees a capture's maps some time after its end.
+TURNS_TO_SETTLE = 4
+
 
 def median_and_error(ratios):
     """In percent. The error is half the 95% interval."""
@@ -39,7 +43,7 @@ def one_round(program, folder, work, time_work, chance):
         return time_work()
 
     ctl = Control(folder / "control")
-    before = [time_alone() for _ in range(2)]
+    before = [time_alone() for _ in range(3)]
     flags = ["--cgroup", work.path, "--control", ctl.path, "--ready-fd", 1, "--symbols", "names"]
     command = [program, "record", *map(str, flags + measuring.outputs(folder))]
     times = {"pause": [], "resume": []}
@@ -50,8 +54,9 @@ def one_round(program, folder, work, time_work, chance):
             ctl(order)
             times[order].append(time_work())
         capture.send_signal(signal.SIGINT)
-    time_work()
-    alone = statistics.median(before + [time_alone() for _ in range(2)])
+    for _ in range(TURNS_TO_SETTLE):
+        time_work()
+    alone = statistics.median(before + [time_alone() for _ in range(3)])
     paused, running = (statistics.median(each) for each in times.values())
     shares = {k: v for k, v in measuring.figures_of(folder).items() if "%" in k}
     return running / alone, paused / alone, shares
@@ -81,7 +86,7 @@ def shortest_capture(command):
     return {"wall time (s)": time.monotonic() - start, "CPU (s)": cpu}
 
 
-def main(program, rounds=25):
+def main(program, rounds=30):
     with measuring.workplace() as (folder, _):
         ours = [program, "record", "-o", folder / "out"]
         perf = ["perf", "record", "-N", "-o", folder / "perf.data"]
@@ -90,9 +95,9 @@ def main(program, rounds=25):
     ours, theirs = map(measuring.medians, zip(*runs, strict=True))
     measuring.print_table({"stacktap": ours, "perf": theirs})
 
-    measuring.print_heading(f"Slowdown at 99 Hz, medians of {rounds} rounds")
-    for title, kind in {"CPU-bound": "work", "fork and exec": "exec"}.items():
-        measuring.print_table({title: slowdown(program, kind, int(rounds))})
+    for title, kind, times in ("CPU-bound", "work", 1), ("fork and exec", "exec", 10):
+        measuring.print_heading(f"Slowdown at 99 Hz, medians of {times * int(rounds)} rounds")
+        measuring.print_table({title: slowdown(program, kind, times * int(rounds))})
 
 
 if __name__ == "__main__":

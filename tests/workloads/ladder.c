@@ -52,12 +52,12 @@ int main(int argc, char **argv)
 {
 	if (argc < 2)
 		rung_27();
-	rounds = 50000000;
+	rounds = 15000000;
 	while (argc > 1 && getchar() == '\n') {
 		double start = wall_seconds();
 
 		if (!strcmp(argv[1], "exec"))
-			run_true(100);
+			run_true(30);
 		else
 			rung_27();
 		printf("%f\n", wall_seconds() - start);

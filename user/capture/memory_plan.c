@@ -4,8 +4,7 @@
 #include "base/util.h"
 #include "user/unwind/arena.h"
 
-/* Code and libraries, with the kernel's types while loading, and later its symbols and processes.
- */
+/* Code and libraries, with the kernel's types while loading, and later its processes. */
 #define OWN_BYTES (16 * MIB)
 
 /* The maps whose size no flag sets. */
