@@ -69,6 +69,8 @@ static bool load(struct dwarf_file *file, Elf_Scn *handle, const struct elf_sect
 		file->strings = content;
 	else if (!strcmp(kind, "line_str"))
 		file->line_strings = content;
+	else if (!strcmp(kind, "rnglists"))
+		file->range_lists = content;
 
 	/* libdw checks where a string starts, but not that it ends. */
 	return !ends_with(kind, "str") || !content.left || !content.at[content.left - 1];
@@ -208,8 +210,31 @@ Dwarf_Die *dwarf_file_reference(Dwarf_Attribute attribute, Dwarf_Die *target)
 	return dwarf_offdie(shared, offset, target);
 }
 
+/* libdw does not check the offset that it finds in a unit's table, and one of 64 bits can wrap. */
+static bool has_wild_range_list(const struct dwarf_file *file, Dwarf_Die *die)
+{
+	struct cursor table = file->range_lists;
+	Dwarf_Attribute attribute;
+	Dwarf_Word index, base;
+	uint8_t offset_size;
+	Dwarf_Die unit;
+
+	if (!dwarf_attr(die, DW_AT_ranges, &attribute) || attribute.form != DW_FORM_rnglistx ||
+	    !dwarf_diecu(die, &unit, NULL, &offset_size) || offset_size != 8 ||
+	    dwarf_cu_getdwarf(die->cu) != file->dwarf)
+		return false;
+	if (dwarf_formudata(&attribute, &index) || index > table.left ||
+	    dwarf_formudata(dwarf_attr(&unit, DW_AT_rnglists_base, &attribute), &base))
+		return true;
+	cursor_skip(&table, base);
+	cursor_skip(&table, index * offset_size);
+	return cursor_u64(&table) > file->range_lists.left || table.failed;
+}
+
 int dwarf_file_next_range(const struct dwarf_file *file, Dwarf_Die *die, struct code_range *range)
 {
+	if (!range->next && has_wild_range_list(file, die))
+		return -EBADMSG;
 	do {
 		ptrdiff_t next =
 			dwarf_ranges(die, range->next, &range->base, &range->start, &range->end);

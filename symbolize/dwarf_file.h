@@ -11,7 +11,7 @@ struct dwarf_file {
 	Elf *elf;
 	Dwarf *dwarf;			 /* NULL if there are no units */
 	const struct dwarf_file *shared; /* NULL if there is none */
-	struct cursor lines, strings, line_strings;
+	struct cursor lines, strings, line_strings, range_lists;
 	uint64_t code_start;
 	size_t units_size;
 	bool is_damaged; /* some section could not be read */
