@@ -164,3 +164,10 @@ int parse_id_list(const char *text, uint32_t min, uint32_t max, id_list *list)
 			return err ?: *text ? -EINVAL : 0;
 	}
 }
+
+void string_list_free(string_list *list)
+{
+	vector_for_each(text, list)
+		free((char *)*text);
+	vector_deinit(list);
+}

@@ -13,6 +13,9 @@
 typedef VECTOR(uint32_t) id_list;
 typedef VECTOR(const char *) string_list;
 
+/* Empties a list that owns its strings. */
+void string_list_free(string_list *list);
+
 int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
 
 /* Bytes, with an optional K, M or G for powers of 1,024. */

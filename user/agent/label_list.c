@@ -38,10 +38,3 @@ int label_list_set(string_list *labels, const char *pair)
 		return 0;
 	return labels->count < MAX_USER_LABELS ? vector_push(labels, TAKE(copy)) : -E2BIG;
 }
-
-void label_list_deinit(string_list *labels)
-{
-	vector_for_each(pair, labels)
-		free((char *)*pair);
-	vector_deinit(labels);
-}

@@ -12,5 +12,3 @@ bool label_is_reserved(const char *pair);
  * key, -E2BIG past MAX_USER_LABELS, or -ENOMEM. Reports nothing.
  */
 int label_list_set(string_list *labels, const char *pair);
-
-void label_list_deinit(string_list *labels);

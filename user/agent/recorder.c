@@ -301,7 +301,7 @@ void recorder_destroy(struct recorder *recorder)
 	result_release(recorder->recent);
 	loop_remove(recorder->loop, &recorder->source);
 	capture_destroy(recorder->capture);
-	label_list_deinit(&recorder->labels);
+	string_list_free(&recorder->labels);
 	free(recorder);
 }
 

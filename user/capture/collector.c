@@ -7,9 +7,9 @@
 #include "user/capture/published.h"
 
 static const char *const marker_names[] = {
-	[MARKER_TRUNCATED] = "[truncated]", [MARKER_INCOMPLETE] = "[incomplete]",
-	[MARKER_LOST] = "[lost]",	    [MARKER_USER] = "[user]",
-	[MARKER_KERNEL] = "[kernel]",	    [MARKER_UNSAMPLED] = "[unsampled]",
+	[MARKER_TRUNCATED] = PROFILE_TRUNCATED, [MARKER_INCOMPLETE] = PROFILE_INCOMPLETE,
+	[MARKER_LOST] = PROFILE_LOST,		[MARKER_USER] = "[user]",
+	[MARKER_KERNEL] = PROFILE_KERNEL,	[MARKER_UNSAMPLED] = "[unsampled]",
 };
 
 struct stack {

@@ -47,9 +47,9 @@ static int on_symbol(void *context, size_t index, const struct kernel_symbol *sy
 	struct kernel *kernel = context;
 	bool is_core = symbol->name && !symbol->module;
 	uint64_t start = is_core ? KERNEL_BASE : 0;
-	const char *name = symbol->name ?: UNNAMED_KERNEL_FRAME;
+	const char *name = symbol->name ?: PROFILE_KERNEL;
 	struct profile_source source = { .name = name, .system_name = name };
-	const char *file = symbol->module ?: "[kernel]";
+	const char *file = symbol->module ?: PROFILE_KERNEL;
 	int mapping = find_mapping(kernel, is_core ? KERNEL_FILE : file, start,
 				   symbol->code_size ?: 1, is_core ? kernel->build_id : "");
 

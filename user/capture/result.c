@@ -42,7 +42,7 @@ static bool is_unnamed(const struct profile *profile, const struct profile_locat
 	const char *plus = strrchr(name, '+');
 
 	if (!plus)
-		return !strcmp(name, UNNAMED_KERNEL_FRAME);
+		return !strcmp(name, PROFILE_KERNEL);
 
 	const char *path = profile_string(profile, profile->mappings.items[location->mapping].file);
 

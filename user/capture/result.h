@@ -35,9 +35,8 @@ struct capture_result {
 
 void capture_result_deinit(struct capture_result *result);
 
-/* The names of frames that have no symbol: this one, and FILE+0xADDRESS. */
-#define UNNAMED_KERNEL_FRAME "[kernel]"
-#define PLACEHOLDER_SIZE     (NAME_MAX + 32)
+/* FILE+0xADDRESS, the name of a frame that has no symbol. */
+#define PLACEHOLDER_SIZE (NAME_MAX + 32)
 void result_placeholder(char name[PLACEHOLDER_SIZE], const char *path, uint64_t address);
 
 /*

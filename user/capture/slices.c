@@ -8,13 +8,6 @@
 /* At the end, for the tables of the last snapshots. A stalled file is given up long before. */
 #define MAX_FLUSH_TIME (10 * NSEC_PER_SEC)
 
-static void free_labels(string_list *labels)
-{
-	vector_for_each(pair, labels)
-		free((char *)*pair);
-	vector_deinit(labels);
-}
-
 int capture_set_labels(struct capture *capture, const string_list *pairs)
 {
 	string_list copies = {};
@@ -23,11 +16,11 @@ int capture_set_labels(struct capture *capture, const string_list *pairs)
 		AUTO_FREE char *copy = strdup(*pair);
 
 		if (!copy || vector_push(&copies, TAKE(copy))) {
-			free_labels(&copies);
+			string_list_free(&copies);
 			return -ENOMEM;
 		}
 	}
-	free_labels(&capture->labels);
+	string_list_free(&capture->labels);
 	capture->labels = copies;
 	return 0;
 }

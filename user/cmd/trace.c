@@ -269,7 +269,7 @@ static int run_trace(struct trace *trace)
 	err = err ?: report(trace, run.steered.tracer);
 	control_destroy(run.control, err);
 	tracer_destroy(run.steered.tracer);
-	label_list_deinit(&run.steered.labels);
+	string_list_free(&run.steered.labels);
 	loop_deinit(&run.loop);
 	cleanup_close(&run.end.fd);
 

@@ -34,14 +34,6 @@ int marks_add(mark_list *marks, const struct mark *mark)
 	return 0;
 }
 
-int marks_add_all(mark_list *marks, const mark_list *more)
-{
-	vector_for_each(mark, more)
-		if (marks_add(marks, mark))
-			return -ENOMEM;
-	return 0;
-}
-
 static int compare_marks(const void *left, const void *right)
 {
 	return COMPARE(((const struct mark *)left)->steady_time_ns,

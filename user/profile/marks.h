@@ -16,9 +16,8 @@ typedef VECTOR(struct mark) mark_list;
 
 void marks_deinit(mark_list *marks);
 
-/* These copy, with bytes that are not UTF-8 as \xNN. They return 0 or -ENOMEM. */
+/* Copies it, with bytes that are not UTF-8 as \xNN. Returns 0 or -ENOMEM. */
 int marks_add(mark_list *marks, const struct mark *mark);
-int marks_add_all(mark_list *marks, const mark_list *more);
 
 /* By monotonic time. Marks of one instant keep their order. */
 void marks_sort(mark_list *marks);

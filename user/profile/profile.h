@@ -17,6 +17,14 @@
 /* The file of the mapping of JIT frames, and the name of those that have no other. */
 #define PROFILE_JIT "[jit]"
 
+/* Markers, which stand at the root of a stack that is not whole. */
+#define PROFILE_TRUNCATED  "[truncated]"
+#define PROFILE_INCOMPLETE "[incomplete]"
+#define PROFILE_LOST	   "[lost]"
+
+/* A kernel frame with no name, or the whole of a kernel stack that was not taken. */
+#define PROFILE_KERNEL "[kernel]"
+
 /* In a comparison, the base's samples are negated and have this label, with the text "true". */
 #define PROFILE_BASE_LABEL "pprof::base"
 

@@ -5,7 +5,6 @@
 #include "base/elf_file.h"
 #include "base/log.h"
 #include "base/worker.h"
-#include "symbolize/demangle.h"
 #include "user/profile/input.h"
 #include "user/report/by_build_id.h"
 
@@ -16,64 +15,12 @@
 
 #define MAX_WARNINGS 10
 
-/* CPU time. It is enough for some 200,000 real names, but a crafted one can take 0.2 s. */
-#define MAX_DEMANGLING_TIME (3 * NSEC_PER_SEC)
-
 struct unnamed {
 	uint32_t mapping, location;
 	struct code_address code;
 };
 
 typedef VECTOR(struct unnamed) unnamed_frames;
-
-static char *demangle_within(const char *name, uint64_t *time_left)
-{
-	if (*name != '_' || !*time_left)
-		return NULL;
-
-	uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	char *readable = demangle(name);
-	uint64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-
-	*time_left -= MIN(*time_left, spent);
-	if (!*time_left)
-		log_warning("demangling takes too long, so some names are left as they are");
-	return readable;
-}
-
-static int demangle_function(struct profile *profile, uint32_t index, uint64_t *time_left)
-{
-	struct profile_function function = *profile_function(profile, index);
-
-	if (function.name && function.system_name && function.name != function.system_name)
-		return (int)index;
-	function.name = function.name ?: function.system_name;
-
-	AUTO_FREE char *readable =
-		demangle_within(profile_string(profile, function.name), time_left);
-	int name = readable ? profile_add_string(profile, readable) : (int)function.name;
-
-	if (readable)
-		function.system_name = function.name;
-	function.name = name;
-	return name < 0 ? name : profile_add_function(profile, function);
-}
-
-int rename_mangled(struct profile *profile)
-{
-	uint64_t time_left = MAX_DEMANGLING_TIME;
-	size_t count = interner_count(&profile->functions);
-	AUTO_FREE int *renamed = calloc(count + 1, sizeof(*renamed));
-
-	if (!renamed)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++)
-		if ((renamed[i] = demangle_function(profile, i, &time_left)) < 0)
-			return renamed[i];
-	vector_for_each(line, &profile->lines)
-		line->function = renamed[line->function];
-	return 0;
-}
 
 /* Whether it has no name or one like FILE+0xSTART, which also says where its function starts. */
 static bool is_unnamed(const struct profile *profile, const struct profile_location *location,

@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "user/profile/compare.h"
 #include "user/profile/prune.h"
+#include "user/report/mangled.h"
 #include "user/report/rename.h"
 
 static int load(const struct report_options *options, struct span *span, struct profile **profile)

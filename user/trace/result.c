@@ -61,7 +61,7 @@ static int add_location(struct profile *profile, const char *name, const char *s
 
 static int add_locations(struct profile *profile, const struct plan *plan)
 {
-	static const char *const markers[] = { "[truncated]", "[lost]" };
+	static const char *const markers[] = { PROFILE_TRUNCATED, PROFILE_LOST };
 	int err = 0;
 
 	vector_for_each(file, &plan->files) {

@@ -8,8 +8,8 @@
 
 static bool is_marker(const char *name)
 {
-	return !strcmp(name, "[truncated]") || !strcmp(name, "[incomplete]") ||
-	       !strcmp(name, "[lost]");
+	return !strcmp(name, PROFILE_TRUNCATED) || !strcmp(name, PROFILE_INCOMPLETE) ||
+	       !strcmp(name, PROFILE_LOST);
 }
 
 /* The kernel and its modules are named in brackets, but so are a few parts of a process. */
@@ -43,7 +43,7 @@ static enum html_kind classify(const struct profile *profile,
 	if (!strcmp(name, PROFILE_JIT) || !strcmp(module, PROFILE_JIT) ||
 	    (frame->file && !is_native))
 		return HTML_INTERPRETER;
-	if (is_kernel_module(module) || !strcmp(name, "[kernel]") || ends_with(name, "_[k]"))
+	if (is_kernel_module(module) || !strcmp(name, PROFILE_KERNEL) || ends_with(name, "_[k]"))
 		return HTML_KERNEL;
 	return HTML_USER;
 }

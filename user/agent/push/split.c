@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "user/profile/merge.h"
 
-#define CUT_MARKER "[truncated]"
-
 /* The most bytes that each thing takes in either protocol, where no index needs more than three. */
 enum {
 	SAMPLE_SIZE = 24,
@@ -250,7 +248,8 @@ static int sort_samples(struct splitter *splitter)
 
 int split_profile(struct profile *profile, part_fn *take, void *context)
 {
-	const struct profile_source marker = { .name = CUT_MARKER, .system_name = CUT_MARKER };
+	const struct profile_source marker = { .name = PROFILE_TRUNCATED,
+					       .system_name = PROFILE_TRUNCATED };
 	int location = profile_add_location(profile);
 	struct splitter splitter = { .profile = profile,
 				     .service_key = profile_find_string(profile, SERVICE_LABEL),
