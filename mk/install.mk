@@ -23,13 +23,7 @@ staged = '$(call expand_home,$(DESTDIR)$1)'
 installer = $(call settings,VERSION BUILD DESTDIR BINDIR MANDIR DOCDIR BASHCOMPDIR ZSHCOMPDIR UNITDIR \
 	SYSCONFDIR RUN_STACKTAP SOURCE_DATE_EPOCH) scripts/package/install.sh
 
-.PHONY: install install-library uninstall
-
-install: all ## install everything under PREFIX (/usr/local), within DESTDIR
-	$(Q)$(installer) install
-	$(Q)$(MAKE) --no-print-directory --silent install-library
-
-install-library: $(LIBRARY) ## install libstacktap alone
+define install_library
 	install -D -m 644 -t $(call staged,$(INCLUDEDIR)) user/client/stacktap.h
 	install -D -m 644 -t $(call staged,$(LIBDIR)) $(BUILD)/$(SONAME) $(BUILD)/libstacktap.a
 	ln -sf $(SONAME) $(call staged,$(LIBDIR))/libstacktap.so
@@ -37,6 +31,16 @@ install-library: $(LIBRARY) ## install libstacktap alone
 	$(call describe_library,$(call expand_home,$(LIBDIR)),$(call expand_home,$(INCLUDEDIR))) \
 		> $(call staged,$(LIBDIR))/pkgconfig/stacktap.pc
 	chmod 644 $(call staged,$(LIBDIR))/pkgconfig/stacktap.pc
+endef
+
+.PHONY: install install-library uninstall
+
+install: all ## install everything under PREFIX (/usr/local), within DESTDIR
+	$(Q)$(installer) install
+	$(Q)$(install_library)
+
+install-library: $(LIBRARY) ## install libstacktap alone
+	$(install_library)
 
 uninstall: ## remove what install put there, except a config file that was edited
 	$(Q)$(installer) uninstall

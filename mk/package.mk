@@ -5,12 +5,16 @@ DEB = $(BUILD)/stacktap_$(VERSION)_$(DEB_ARCH).deb
 STATIC = $(BUILD)/stacktap-static
 STRIP ?= $(shell $(CC) -print-prog-name=strip)
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
-FRESH = $(BUILD)/fresh
+
+# Not in build/, which belongs to the user behind sudo.
+FRESH = /var/cache/stacktap-fresh
 
 # What the libraries need in turn differs with their versions.
-if_installed = $(if $(filter /%,$(shell $(CC) -print-file-name=lib$1.a)),-l$1)
+if_installed = $(shell $(CC) $(LDFLAGS) -r -nostdlib -l:lib$1.a -o /dev/null 2>/dev/null && echo -l$1)
 STATIC_LDLIBS = $(LDLIBS) $(foreach name,tinfo zstd bz2,$(call if_installed,$(name)))
 STATIC_WRAPS = $(shell sed -n 's/^REPLACE[^,]*, \([a-z_]*\),.*/-Wl,--wrap=\1/p' base/static_libc.c)
+
+SCRIPTS += scripts/manual/completion.bash $(addprefix scripts/package/debian/,postinst prerm)
 
 .PHONY: deb static test-fresh
 

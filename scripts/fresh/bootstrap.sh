@@ -22,7 +22,9 @@ export http_proxy https_proxy
 
 # Under another name until it is whole. What debootstrap mounts ends with it.
 rm -rf "$tree.partial"
-mkdir -p "$tree.partial"
+# Only root may come near the tree's setuid programs, which get no updates.
+(umask 077 && mkdir -p "$(dirname "$tree")")
+mkdir -m 755 "$tree.partial"
 unshare --mount debootstrap --variant=minbase "$codename" "$tree.partial" "$mirror" >/dev/null ||
 	fail "debootstrap failed; see $tree.partial/debootstrap/debootstrap.log"
 

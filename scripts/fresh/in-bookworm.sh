@@ -5,7 +5,7 @@ set -eu
 
 # The profile is of the whole machine. It and its table go to /run, which ends with this script.
 if ! (cd /run && /stacktap/scripts/quickstart.sh >quickstart.log 2>&1); then
-	[ -e /run/stacktap.pb.gz ] || cat /run/quickstart.log >&2
+	grep -v '^ *[0-9.]*% ' /run/quickstart.log >&2
 	echo "quickstart.sh failed" >&2
 	exit 1
 fi

@@ -21,8 +21,8 @@ root=$work/debian/stacktap
 doc=$root/usr/share/doc/stacktap
 
 stage() {
-	$MAKE --silent --no-print-directory install DESTDIR="$root" PREFIX=/usr LIBDIR="$libdir" \
-		ZSHCOMPDIR=/usr/share/zsh/vendor-completions
+	$MAKE --silent --no-print-directory --assume-old=all install DESTDIR="$root" PREFIX=/usr \
+		LIBDIR="$libdir" ZSHCOMPDIR=/usr/share/zsh/vendor-completions
 	$STRIP --remove-section=.comment --strip-unneeded "$root/usr/bin/stacktap" "$root$libdir"/*.so.*
 	$STRIP --remove-section=.comment --strip-debug -D "$root$libdir"/*.a
 	find "$root/usr/share/man" -type f -exec gzip -9n {} +
