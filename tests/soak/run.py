@@ -28,6 +28,7 @@ FREQUENCY = 199
 ROUNDS_PER_SECOND = 4
 MAX_INTERVAL = 5
 WINDOWS_KEPT = 50
+READINGS_PER_LINE = 60
 
 # The agent remembers 1,024 closed files, so it is right to grow until it has seen more.
 FILES_TO_WARM_UP = 1500
@@ -137,13 +138,19 @@ class Soak:
         self.pull = self.agent.ask(f"{PROFILE}?seconds={self.interval / 2:.2f}")
         self.books.catch_up()
 
+    def take_reading(self, elapsed):
+        self.readings.append(vital_signs(self.pid))
+        if len(self.readings) % READINGS_PER_LINE == 0:
+            signs = ", ".join(f"{sign} {value}" for sign, value in self.readings[-1].items())
+            print(f"{elapsed:4.0f} s, {self.churn.files} files: {signs}", flush=True)
+
     def run(self):
         start = next_visit = time.monotonic()
         cpu_before = cpu_seconds_of(self.work)
         while (now := time.monotonic()) < start + self.seconds or len(self.readings) < 3:
             self.churn.one_round()
             if self.churn.rounds % ROUNDS_PER_SECOND == 1:
-                self.readings.append(vital_signs(self.pid))
+                self.take_reading(now - start)
             if now >= next_visit:
                 self.visit()
                 next_visit = now + self.interval * 1.3

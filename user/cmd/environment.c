@@ -8,8 +8,8 @@
 
 static bool steers_us(const char *variable)
 {
-	static const char *const prefixes[] = { "STACKTAP_", "DEBUGINFOD_", "TERMINFO", "TERMCAP=",
-						"SSLKEYLOGFILE=" };
+	static const char *const prefixes[] = { "STACKTAP_", "DEBUGINFOD_", "TERMINFO",
+						"TERMCAP=", "SSLKEYLOGFILE=" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (starts_with(variable, prefixes[i]))
