@@ -168,6 +168,17 @@ def test_60000_mappings_are_cheap_to_follow(agent, target, workload):
     assert spent < 0.25 * work
 
 
+def test_memory_comes_back_after_a_burst_outside_the_target(agent, cgroup, workload):
+    """Tests beside this one cause bursts too, so it takes the first time that all is calm."""
+    running = agent(interval="0.2s")
+    running.ctl.wait_for_more("windows_finished", 2)
+    before = number_in(running, "status", "RssAnon")
+    time_of(cgroup.child("other").start(workload("mappings"), 60000))
+    running.ctl.wait_for_more("windows_finished", 2)
+
+    wait_until(lambda: number_in(running, "status", "RssAnon") < before + 4096)
+
+
 def test_pause_leaves_it_asleep(agent, target, twins):
     running = agent()
     target.run(twins[0], 0.1)

@@ -26,7 +26,7 @@
 static struct {
 	struct memory_plan plan;
 	uint64_t max_resident; /* 0 without a budget */
-	uint64_t samples, trimmed;
+	uint64_t samples, trimmed, given_back;
 	bool is_short;
 } memory;
 
@@ -89,16 +89,26 @@ static bool is_near_budget(void)
 	       resident_kib * KIB > memory.max_resident;
 }
 
+/* Whether any came back. glibc by itself gives up only the top of the heap. */
+static bool trim(uint64_t *last_time)
+{
+	if (clock_ns(CLOCK_MONOTONIC) - *last_time <= TRIM_INTERVAL)
+		return false;
+	*last_time = clock_ns(CLOCK_MONOTONIC);
+	return malloc_trim(0);
+}
+
+void memory_give_back(void)
+{
+	trim(&memory.given_back);
+}
+
 /* For what no plan can know: many requests at once, slices that queue, a host of processes. */
 static bool is_short(void)
 {
 	if (memory.samples++ % SAMPLES_PER_LOOK)
 		return memory.is_short;
-	memory.is_short = is_near_budget();
-	if (memory.is_short && clock_ns(CLOCK_MONOTONIC) - memory.trimmed > TRIM_INTERVAL) {
-		memory.trimmed = clock_ns(CLOCK_MONOTONIC);
-		memory.is_short = !malloc_trim(0) || is_near_budget();
-	}
+	memory.is_short = is_near_budget() && (!trim(&memory.trimmed) || is_near_budget());
 	return memory.is_short;
 }
 

@@ -20,3 +20,6 @@ uint64_t memory_limit(enum memory_use use, uint64_t usual);
  * is near the budget. If so, its @labels are closed to new values too.
  */
 bool memory_is_spent(const struct profile *profile, struct label_budget *labels);
+
+/* Returns what has been freed to the kernel, with or without a budget. At most once a second. */
+void memory_give_back(void);

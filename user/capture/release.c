@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/release.h"
 
+#include "user/capture/memory.h"
+
 static bool still_uses(void *processes, uint32_t id, const struct file_user *user)
 {
 	return processes && processes_file_at(processes, user->pid, user->address) == id;
@@ -37,4 +39,5 @@ void release_files(struct snapshot_tools *tools, int slice)
 			files_need(tools->files, mapping->backing->file, (*parked)->sample.slice);
 	if (files_release(tools->files, slice) && tools->reader)
 		row_reader_let_go(tools->reader);
+	memory_give_back();
 }

@@ -17,6 +17,9 @@
 /* Adding to a sorted set moves half of it, so a large one takes new mappings this many at once. */
 #define MAX_RECENT 1024
 
+/* Room in the queue beyond this is left over from a burst, which any process can cause. */
+#define MAX_SPARE_EVENTS 4096
+
 struct process {
 	uint32_t parent;
 	uint64_t forked; /* when, or 0 */
@@ -318,6 +321,17 @@ bool process_is_gone(uint32_t pid)
 	return getpgid((pid_t)pid) < 0 && errno == ESRCH;
 }
 
+static void shrink_queue(struct processes *processes)
+{
+	typeof(processes->queue) *queue = &processes->queue, smaller = {};
+
+	if (queue->capacity <= 2 * queue->count + MAX_SPARE_EVENTS ||
+	    vector_assign(&smaller, queue->items, queue->count))
+		return;
+	vector_deinit(queue);
+	*queue = smaller;
+}
+
 /* Whoever was seen to start is forgotten when it is seen to end. */
 void processes_sweep(struct processes *processes)
 {
@@ -329,6 +343,7 @@ void processes_sweep(struct processes *processes)
 			break;
 	vector_for_each(pid, &gone)
 		forget(processes, *pid);
+	shrink_queue(processes);
 }
 
 uint32_t processes_parent(const struct processes *processes, uint32_t pid)
