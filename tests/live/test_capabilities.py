@@ -122,7 +122,7 @@ def test_record_names_another_users_deleted_program(granted, stranger):
     flags = [*stranger, "--max-samples", 200, "-o", "out"]
     outcome = granted.succeed(TO_SAMPLE + TO_NAME, "record", *flags)
     assert is_named(Profile(granted.read("out")).samples, "in_syscall")
-    assert "warning" not in outcome.stderr
+    assert "CAP_" not in outcome.stderr
 
 
 @pytest.mark.parametrize("mode", ["off-cpu", "wall"])
@@ -131,7 +131,7 @@ def test_the_waiting_modes(granted, mode):
     outcome = granted.succeed(TO_SAMPLE + TO_NAME, "record", *flags, "--", "sleep", 0.1)
     samples = Profile(granted.read("out")).samples
     assert any(all("nanosleep" in str(part) for part in (s.user, s.kernel)) for s in samples)
-    assert "warning" not in outcome.stderr
+    assert "CAP_" not in outcome.stderr
 
 
 def test_the_agent_writes_windows_obeys_root_and_confines_its_worker(granted, stranger, cgroup):

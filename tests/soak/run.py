@@ -27,7 +27,6 @@ FULL_SECONDS = 1800
 FREQUENCY = 199
 ROUNDS_PER_SECOND = 4
 MAX_INTERVAL = 5
-WINDOWS_KEPT = 50
 READINGS_PER_LINE = 60
 
 # The agent remembers 1,024 closed files, so it is right to grow until it has seen more.
@@ -119,7 +118,7 @@ class Soak:
             folder,
             *["-F", FREQUENCY, "--cgroup", self.work.path, "--interval", f"{self.interval:.2f}s"],
             *["-o", self.books.folder / "windows-%d", "--marks", self.books.folder / "marks-%d"],
-            *["--keep", WINDOWS_KEPT],
+            *["--keep", round(PATIENCE / self.interval)],
         )
         self.agent.ctl.wait_for_more("windows_finished", 1)
         self.pid, self.readings, self.visits, self.pull = self.agent.process.pid, [], 0, None
