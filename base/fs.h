@@ -10,7 +10,7 @@
 /* Reads the start of a small file such as one in /proc, without its last newline. */
 PRINTF_LIKE(3) int read_text(char *text, size_t size, const char *path_format, ...);
 
-/* Reads the number that follows @key in a file of "key: value" lines, or that starts it if "". */
+/* Reads the number that follows @key in a file of "key: value" lines. */
 int read_field(const char *path, const char *key, int base, long long *value);
 
 /* Reads exactly @size bytes. */

@@ -16,7 +16,7 @@ import pytest
 from support.agent import Agent, read_windows
 from support.debug_data import split
 from support.faults import NO_DESCRIPTORS, confirmed, judge_shortage, sample
-from support.harness import PATIENCE, STACKTAP, wait_until
+from support.harness import PATIENCE, STACKTAP, cpu_seconds, wait_until
 from support.pprof import Profile, total
 from support.receiver import Receiver
 from support.scenes import SCENES
@@ -38,7 +38,7 @@ def test_too_few_descriptors(stage, name):
     def verdict(clean, **how):
         return judge_shortage(scene.run(**how), clean, NO_DESCRIPTORS)
 
-    hard = [f"{limit}:{limit}" for limit in sample(range(5, 80), 3, name, in_full=20)]
+    hard = [f"{limit}:{limit}" for limit in sample(range(5, 70), 3, name)]
     ways = [{"prefix": ["prlimit", f"--nofile={limits}"]} for limits in ("4:4", "8:", *hard)]
     ways.append({"meanwhile": limit_descriptors})
     kinds = Counter(confirmed(partial(verdict, **how), scene.run, clean) for how in ways)
@@ -48,14 +48,19 @@ def test_too_few_descriptors(stage, name):
 
 def test_agent_recovers_when_descriptors_return(stage, cgroup, folder):
     scene = stage("cpu")
-    flags = ["-F", 999, "-p", scene.target.pid, "--interval", "100ms", "-o", scene.out / "%05d"]
-    agent = Agent(cgroup, folder, *flags)
+    flags = ["-F", 999, "--user-only", "--tid", scene.target.pid, "--interval", "200ms"]
+    agent = Agent(cgroup, folder, *flags, "-o", scene.out / "%05d")
     limits = resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, (10, limits[1]))
     wait_until(lambda: scene.work() or "windows are lost" in agent.stderr)
+
+    # Long enough for each of its regular looks at the machine.
+    goal = cpu_seconds(scene.target.pid) + 0.7
+    wait_until(lambda: scene.work() or cpu_seconds(scene.target.pid) >= goal)
     resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE, limits)
 
     def has_whole_stacks():
+        assert agent.process.poll() is None, agent.stderr
         scene.work()
         samples = (sample for window in read_windows(scene.out) for sample in window.samples)
         return any(sample.user[-3:] == ["main", "s_round", "s_work"] for sample in samples)

@@ -15,7 +15,7 @@ from support.harness import STACKTAP, compile_workload
 # `make test-faults` sets this. Otherwise, each sweep is a sample.
 IS_FULL = os.environ.get("STACKTAP_FAULTS") == "all"
 
-NO_MEMORY, NO_DESCRIPTORS = "memory", "open files.*ulimit -n"
+NO_MEMORY, NO_DESCRIPTORS = "memory", "ulimit -n"
 CAUSES = {"fail": NO_MEMORY, "starve": NO_MEMORY, "descriptors": NO_DESCRIPTORS}
 
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "user/capture/host.h"
 
 /* Some 2,000 records, or 300 short processes. We are woken when a quarter is used. */
@@ -194,6 +195,9 @@ int cpu_events_follow_hotplug(struct cpu_events *events)
 	AUTO_VECTOR id_list online = {};
 	int err = host_online_cpus(&online), opened = 0;
 
+	/* Those that we have go on sampling, and the next look can find any others. */
+	if (shortage_name(err) && events->cpus.count)
+		return 0;
 	if (err)
 		return log_error(err, "cannot list the online CPUs: %m; is /sys mounted?");
 	vector_for_each(number, &online) {

@@ -238,13 +238,22 @@ static bool process_has_ended(uint32_t pid)
 			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
+/* This takes no descriptor, the lack of which would otherwise pass for the thread's end. */
+static bool thread_has_ended(uint32_t tid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u", tid);
+	return access(path, F_OK) && errno == ENOENT;
+}
+
 bool filter_is_spent(struct filter *filter)
 {
 	const id_list *pids = &filter->target->pids, *tids = &filter->target->tids;
 
 	while (filter->pids_gone < pids->count && process_has_ended(pids->items[filter->pids_gone]))
 		filter->pids_gone++;
-	while (filter->tids_gone < tids->count && !process_of(tids->items[filter->tids_gone]))
+	while (filter->tids_gone < tids->count && thread_has_ended(tids->items[filter->tids_gone]))
 		filter->tids_gone++;
 	return (pids->count && filter->pids_gone == pids->count) ||
 	       (tids->count && filter->tids_gone == tids->count);

@@ -143,11 +143,15 @@ bool host_may_freeze(void)
 	return !uname(&name) && kernel_may_freeze(name.release, name.version);
 }
 
+/* A sysctl answers only the first read, and a stream without a buffer would take one digit. */
 static uint64_t read_setting(const char *path, uint64_t fallback)
 {
-	long long value;
+	char text[32];
+	uint64_t value;
 
-	return read_field(path, "", 10, &value) || value < 0 ? fallback : (uint64_t)value;
+	if (read_text(text, sizeof(text), "%s", path) || parse_number(text, 0, UINT64_MAX, &value))
+		return fallback;
+	return value;
 }
 
 uint64_t host_max_frequency(void)
