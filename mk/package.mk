@@ -29,7 +29,7 @@ static: $(STATIC) ## build build/stacktap-static, one file that needs no library
 $(STATIC): $(MAIN) $(BUILD)/internal.a mk/package.mk
 	$(call say,LINK)
 	$(Q)$(CC) -r -nostdlib -o $@.o $(MAIN) -Wl,--whole-archive $(BUILD)/internal.a
-	$(Q)$(OBJCOPY) --strip-debug --wildcard -G main -G '__wrap_*' $@.o
+	$(Q)$(OBJCOPY) --strip-debug --wildcard -G main -G '__wrap_*' -G 'eu_*' $@.o
 	$(Q)$(CC) -static-pie $(LINK_HARDENING) $(STATIC_WRAPS) $(LDFLAGS) -o $@ $@.o \
 		-Wl,--start-group $(STATIC_LDLIBS) -Wl,--end-group
 	$(Q)rm $@.o
