@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 PATH=$PATH:/usr/sbin:/sbin
 scripts/install-deps.sh test
-scripts/build.sh all sanitized unit-tests >/dev/null
+scripts/build.sh all sanitized unit-tests fuzzer >/dev/null
 cd tests
 
 tally=$(mktemp)
