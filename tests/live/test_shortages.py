@@ -1,5 +1,6 @@
 """Too few descriptors, no room on the disk, nowhere to print, no patience, and a crowd."""
 
+import contextlib
 import os
 import resource
 import select
@@ -16,10 +17,11 @@ import pytest
 from support.agent import Agent, read_windows
 from support.debug_data import split
 from support.faults import NO_DESCRIPTORS, confirmed, judge_shortage, sample
-from support.harness import PATIENCE, STACKTAP, cpu_seconds, wait_until
+from support.harness import PATIENCE, STACKTAP, assert_one_line, cpu_seconds, wait_until
 from support.pprof import Profile, total
 from support.receiver import Receiver
 from support.scenes import SCENES
+from support.serving import Server
 from support.tracing import TraceProfile
 
 
@@ -70,6 +72,22 @@ def test_agent_recovers_when_descriptors_return(stage, cgroup, folder):
     agent.stop()
     assert lost and int(max(os.listdir(scene.out))) == len(read_windows(scene.out)) + lost
     assert "Too many open files" in agent.stderr
+
+
+def test_clients_are_turned_away_rather_than_kept_waiting(cgroup, target, folder):
+    server = Server(cgroup, folder, "--cgroup", target.path)
+    limits = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+    highest = max(map(int, os.listdir(f"/proc/{server.process.pid}/fd")))
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (highest + 1, limits[1]))
+
+    # Silent clients take the gaps between its descriptors, and the first without one is told.
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(server.connect()) for _ in range(10)]
+        answer = wait_until(lambda: select.select(clients, [], [], 0)[0])[0].recv(4096)
+        assert answer.startswith(b"HTTP/1.1 503") and b"ulimit -n" in answer
+        assert_one_line(server.ctl.attempt("status"), 1, "ulimit -n")
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, limits)
+    assert server.ctl.status() and server.get("/healthz").status == 200
 
 
 def test_counters_do_not_touch_the_spool(stage, cgroup, folder):

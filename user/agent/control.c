@@ -9,6 +9,7 @@
 #include "user/agent/job.h"
 #include "user/agent/mark_request.h"
 #include "user/agent/snapshot_body.h"
+#include "user/agent/turn_away.h"
 
 /* Past this, the client that has been silent for longest makes room. */
 #define MAX_CLIENTS 16
@@ -18,6 +19,8 @@
 
 #define REQUEST_TIMEOUT (30 * NSEC_PER_SEC)
 #define SEND_TIMEOUT	(60 * NSEC_PER_SEC)
+
+#define NO_DESCRIPTOR "the running stacktap has too many open files; raise its ulimit -n"
 
 /* With no descriptor to spare, the socket stays readable. */
 #define ACCEPT_PAUSE (100 * NSEC_PER_MSEC)
@@ -184,6 +187,8 @@ static void refuse_snapshot(struct client *client, int error)
 {
 	if (error == -ENODATA)
 		refuse(client, "there is nothing to take a snapshot of yet; see ctl status");
+	else if (error == -EMFILE)
+		refuse(client, NO_DESCRIPTOR);
 	else
 		refuse(client, "there is no memory for a snapshot; try again later");
 }
@@ -329,6 +334,9 @@ static void admit(struct control *control, struct client *client, int fd)
 static int on_connection(void *context, short revents)
 {
 	struct control *control = context;
+
+	turn_away_if_short(control->socket.fd, CONTROL_ERROR NO_DESCRIPTOR);
+
 	AUTO_CLOSE int fd = accept4(control->socket.fd, NULL, NULL, SOCK_CLOEXEC);
 	bool must_pause = fd < 0 && errno != EAGAIN;
 
@@ -361,6 +369,7 @@ int control_create(const struct control_options *options, struct loop *loop,
 		return -ENOMEM;
 	new->options = *options;
 	new->loop = loop;
+	turn_away_prepare();
 
 	int err = control_socket_open(&new->socket, options->path);
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "user/agent/http_profile.h"
 #include "user/agent/http_token.h"
+#include "user/agent/turn_away.h"
 
 /* Descriptors that the capture has to spare. Further connections wait in the kernel. */
 #define MAX_CONNECTIONS 64U
@@ -20,6 +21,7 @@
 
 struct http_server {
 	struct MHD_Daemon *daemon;
+	int socket; /* the daemon's, which listens */
 	struct http_clients clients;
 	struct http_profiles profiles;
 	struct metrics_sources sources;
@@ -166,6 +168,11 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	server->clients.daemon.deadline = 0;
 }
 
+#define NO_DESCRIPTOR                                               \
+	"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n" \
+	"Content-Type: text/plain\r\nX-Go-Pprof: 1\r\n\r\n"         \
+	"the agent has too many open files; raise its ulimit -n\n"
+
 static int run_daemon(void *context, short revents)
 {
 	struct http_server *server = context;
@@ -174,6 +181,7 @@ static int run_daemon(void *context, short revents)
 
 	(void)revents;
 	source->deadline = LOOP_NEVER;
+	turn_away_if_short(server->socket, NO_DESCRIPTOR);
 	mhd.run(server->daemon);
 	if (source->deadline && mhd.get_timeout(server->daemon, &wait_ms))
 		source->deadline = clock_ns(CLOCK_MONOTONIC) + wait_ms * NSEC_PER_MSEC;
@@ -197,6 +205,8 @@ static int start_daemon(struct http_server *server, int socket)
 
 	int fd = mhd.get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 
+	server->socket = socket;
+	turn_away_prepare();
 	server->clients.daemon = (struct loop_source){ fd, POLLIN, 0, run_daemon, server };
 	return loop_add(server->clients.loop, &server->clients.daemon);
 }

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "user/agent/label_list.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/child.h"
@@ -152,7 +153,7 @@ static int find_target(struct trace *trace, struct run *run)
 	}
 	run->end.fd = (int)syscall(SYS_pidfd_open, (pid_t)trace->pid, 0);
 	if (run->end.fd < 0)
-		return log_error(-errno,
+		return log_error(shortage_note(-errno),
 				 "there is no process %" PRIu64 "; check the number with ps",
 				 trace->pid);
 	return 0;
