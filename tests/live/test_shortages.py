@@ -40,7 +40,7 @@ def test_too_few_descriptors(stage, name):
     def verdict(clean, **how):
         return judge_shortage(scene.run(**how), clean, NO_DESCRIPTORS)
 
-    hard = [f"{limit}:{limit}" for limit in sample(range(5, 70), 3, name)]
+    hard = [f"{limit}:{limit}" for limit in sample(range(5, 90), 3, name)]
     ways = [{"prefix": ["prlimit", f"--nofile={limits}"]} for limits in ("4:4", "8:", *hard)]
     ways.append({"meanwhile": limit_descriptors})
     kinds = Counter(confirmed(partial(verdict, **how), scene.run, clean) for how in ways)

@@ -36,20 +36,18 @@ int claim_ready_fd(uint64_t number, int *fd)
 
 void announce_ready(int *fd)
 {
-	AUTO_CLOSE int ready = take_fd(fd);
+	int ready = take_fd(fd);
 
 	if (ready < 0)
 		return;
 
 	/* Whoever asked may have stopped listening, which is no reason to stop. */
 	(void)!write(ready, "\n", 1);
+	close(ready);
 
-	/* Keep a standard descriptor's number taken. */
-	if (ready <= STDERR_FILENO) {
-		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-		dup2(null, take_fd(&ready));
-	}
+	/* Keep a standard descriptor's number taken. It is the lowest that is free. */
+	if (ready <= STDERR_FILENO)
+		open("/dev/null", O_WRONLY);
 }
 
 void raise_file_limit(void)
