@@ -1,0 +1,36 @@
+# The QEMU guests of tests/vm/. Each architecture has a folder, with a root, kernels and a build.
+
+VM := $(BUILD)/vm
+HOST_ARCH := $(if $(filter arm64,$(ARCH)),arm64,amd64)
+FOREIGN_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
+FOREIGN_TRIPLET := $(if $(filter arm64,$(FOREIGN_ARCH)),aarch64,x86_64)-linux-gnu
+FOREIGN_ROOT := $(abspath $(VM)/$(FOREIGN_ARCH)/root)
+FOREIGN_LIBRARIES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET):$(FOREIGN_ROOT)/lib/$(FOREIGN_TRIPLET)
+
+.PHONY: test-vm guests guest-packages cross-build
+
+test-vm: guests $(VM)/amd64/linux-6.12 ## run the live tests in QEMU, on Linux 6.1 and 6.12 and on arm64
+	cd tests && ALL_GUESTS=1 $(PYTHON) -B -m pytest -n 2 --dist loadgroup vm $(PYTEST_FLAGS)
+
+guests: all guest-packages cross-build ## prepare the two guests that scripts/test.sh boots
+
+guest-packages: $(VM)/amd64/linux-6.1 $(VM)/arm64/linux-6.1
+
+cross-build: $(VM)/$(FOREIGN_ARCH)/root
+	$(Q)$(MAKE) --no-print-directory BUILD=$(VM)/$(FOREIGN_ARCH)/build SANITIZE= \
+		CC=$(FOREIGN_TRIPLET)-gcc AR=$(FOREIGN_TRIPLET)-ar CFLAGS=-O1 \
+		CPPFLAGS='-isystem $(FOREIGN_ROOT)/usr/include -isystem $(FOREIGN_ROOT)/usr/include/$(FOREIGN_TRIPLET)' \
+		LDFLAGS='-L$(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET) -Wl,-rpath-link,$(FOREIGN_LIBRARIES)' all
+
+# An architecture's downloads share its apt state, so each waits for the one before.
+$(VM)/%/root: scripts/vm/fetch.sh
+	$(call say,FETCH)
+	$(Q)rm -rf $@ && $< $(@D) $* root && touch $@
+
+$(VM)/%/linux-6.1: $(VM)/%/root
+	$(call say,FETCH)
+	$(Q)rm -rf $@ && scripts/vm/fetch.sh $(@D) $* 6.1 && touch $@
+
+$(VM)/%/linux-6.12: $(VM)/%/linux-6.1
+	$(call say,FETCH)
+	$(Q)rm -rf $@ && scripts/vm/fetch.sh $(@D) $* 6.12 && touch $@

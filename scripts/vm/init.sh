@@ -1,0 +1,18 @@
+#!/bin/sh
+# Process 1 of a test guest. It becomes the parent of pytest, which tests/vm/inside.py steers.
+# Its arguments, from the kernel's command line, are the files to take tests from.
+set -eu
+[ $$ = 1 ] || exit 1
+
+export PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
+mount -t devtmpfs devtmpfs /dev
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir /dev/pts /dev/shm
+mount -t devpts devpts /dev/pts
+ln -s /proc/self/fd /dev/fd
+modprobe -a virtio_pci virtio_console
+
+cd /stacktap/tests
+python3 -B -m pytest -p vm.inside --quiet --color=no "$@"

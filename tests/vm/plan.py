@@ -1,0 +1,76 @@
+"""Which live tests run on which machine. A name without brackets stands for all of its cases.
+
+A capture costs a guest about seven seconds, so the quick plan has only what a kernel or an
+architecture is most likely to break. A test for two CPUs must put up with a clock that jumps.
+"""
+
+from support.qemu import AMD64, ARM64, Machine
+
+
+def tests(**files):
+    return [
+        f"live/{file}.py::test_{name}" for file, names in files.items() for name in names.split()
+    ]
+
+
+ESSENTIALS = tests(
+    test_stacks="signal_handler_is_whole_through_the_interrupted_code[dynamic]",
+    test_processes="short_processes_are_whole_and_named[20-0.05-auto]",
+    test_accounting="known_shares_and_cpu_total",
+    test_waiting="sleeps_locks_and_pipes_take_as_long_as_the_workload_says[auto]",
+    test_trace="probes_can_be_set_one_by_one_as_on_older_kernels",
+    test_labels="each_thread_has_its_own_labels_over_those_of_the_process[shared]",
+)
+
+PYTHON = tests(test_python="known_shares[debian]")
+
+SETTINGS = tests(
+    guest_machine="""frequency_above_the_limit_is_refused throttling_is_reported
+        kptr_restrict_costs_only_kernel_names modules_are_named_even_if_loaded_meanwhile[asked]
+        debians_paranoid_level_is_named_and_its_remedy_works""",
+)
+
+HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[cpu]")
+
+MORE = tests(
+    guest_machine="modules_are_named_even_if_loaded_meanwhile[read] with_only_cgroup_v1",
+    test_stacks="""frame_shapes_are_whole snapshots_alone_give_the_same_stacks[realigned]
+        samples_in_prologues_are_whole samples_in_plt_stubs_are_whole[flags0]
+        samples_in_the_vdso_are_whole signal_handler_on_another_stack_is_whole
+        thread_reaches_its_own_entry recursion_past_the_limit_keeps_the_leaf_end[auto]
+        code_without_any_unwind_data_is_marked_not_passed_off
+        frame_pointer_mode_follows_frame_pointers kernel_frames_sit_on_top_of_user_frames""",
+    test_processes="exec_at_the_same_addresses[auto] another_library_at_the_same_address[auto]",
+    test_fallbacks="""without_bpf_loop_and_maple_trees_all_is_unwound_from_snapshots
+        kernel_that_may_freeze_gets_only_frame_pointers""",
+    test_host="doctor_on_a_good_machine in_its_own_time_namespace",
+    test_python="waits_have_python_frames",
+    test_waiting="""threads_that_never_wake_get_the_whole_capture max_samples_is_exact
+        without_a_tracepoint_at_the_end_of_a_switch""",
+    test_trace="""chains_are_those_of_the_source[jumps-timing]
+        chains_are_those_of_the_source[signals-timing]
+        a_program_that_switches_stacks_lives_and_has_its_calls_counted""",
+    test_labels="""each_thread_has_its_own_labels_over_those_of_the_process[static]
+        each_thread_has_its_own_labels_over_those_of_the_process[dlopen]""",
+    test_events="four_threads_yield_400_ordered_rows past_labels_follow_the_programs_own_clock",
+)
+
+MORE_HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[wall]")
+ONLY_ON_6_1 = tests(guest_machine="inode_as_from_linux_6_6_to_6_10")
+
+WIDE = ESSENTIALS + PYTHON + SETTINGS + MORE
+
+QUICK = {
+    Machine(AMD64, "6.1"): ESSENTIALS + SETTINGS,
+    Machine(AMD64, "6.1", cpus=2): HOTPLUG,
+    Machine(ARM64, "6.1"): ESSENTIALS + PYTHON,
+}
+
+FULL = {
+    Machine(ARM64, "6.1"): WIDE,
+    Machine(AMD64, "6.1"): WIDE + ONLY_ON_6_1,
+    Machine(AMD64, "6.12"): WIDE,
+    Machine(ARM64, "6.1", cpus=2): HOTPLUG + MORE_HOTPLUG,
+    Machine(AMD64, "6.1", cpus=2): HOTPLUG + MORE_HOTPLUG,
+    Machine(AMD64, "6.12", cpus=2): HOTPLUG + MORE_HOTPLUG,
+}

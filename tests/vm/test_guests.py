@@ -1,0 +1,59 @@
+"""Live tests on other kernels and architectures. Each test here has one of them run in a guest."""
+
+import os
+
+import pytest
+
+from support.qemu import AMD64, Guest, Machine
+from vm.plan import FULL, QUICK
+
+PLAN = FULL if os.environ.get("ALL_GUESTS") else QUICK
+DRILLED = Machine(AMD64, "6.1")
+
+
+def on(machine, *values, name):
+    """With --dist loadgroup, one process has all of a guest's tests, and so boots it once."""
+    return pytest.param(machine, *values, id=name, marks=pytest.mark.xdist_group(str(machine)))
+
+
+def cases():
+    for machine, tests in PLAN.items():
+        for test in tests:
+            yield on(machine, test, name=f"{machine}-{test.partition('::test_')[2]}")
+
+
+@pytest.fixture(scope="module")
+def guests(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guests")
+    made = {
+        machine: Guest(machine, folder / str(machine), sorted({t.split("::")[0] for t in tests}))
+        for machine, tests in PLAN.items()
+    }
+    yield made
+    for guest in made.values():
+        guest.stop()
+
+
+@pytest.fixture
+def guest(guests, machine):
+    if not machine.is_prepared:
+        pytest.skip("make guests has not been run")
+    return guests[machine]
+
+
+@pytest.mark.parametrize(("machine", "test"), cases())
+def test_in_guest(guest, test):
+    guest.check(test)
+
+
+@pytest.mark.parametrize(
+    ("machine", "test", "words"),
+    [
+        on(DRILLED, "test_that_fails", "assert .* == 'a mistake'", name="test"),
+        on(DRILLED, "test_that_upsets_the_kernel", "(?s)complains.*only a drill", name="kernel"),
+        on(DRILLED, "test_that_is_not_there", "has no test", name="name"),
+    ],
+)
+def test_trouble_in_a_guest_is_a_failure_here(guest, test, words):
+    with pytest.raises(AssertionError, match=words):
+        guest.check(f"live/guest_machine.py::{test}")
