@@ -37,7 +37,12 @@ for purpose; do
 		wants_old_go=yes
 		needs_promtool=yes
 		needs_pythons=yes
-		[ "$(uname -m)" != aarch64 ] || packages="$packages gcc-arm-linux-gnueabihf"
+		packages="$packages qemu-system-x86 qemu-system-arm kmod e2fsprogs"
+		if [ "$(uname -m)" = aarch64 ]; then
+			packages="$packages gcc-arm-linux-gnueabihf gcc-x86-64-linux-gnu libc6-dev-amd64-cross"
+		else
+			packages="$packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
+		fi
 		;;
 	lint)
 		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv

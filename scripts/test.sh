@@ -8,6 +8,8 @@ cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin:/sbin
 scripts/install-deps.sh test
 scripts/build.sh all sanitized unit-tests fuzzer >/dev/null
+# The guests' kernels are Debian 12's.
+! grep -qx VERSION_CODENAME=bookworm /etc/os-release || scripts/build.sh guests >/dev/null
 cd tests
 
 tally=$(mktemp)
@@ -42,7 +44,7 @@ finish_lint() {
 }
 
 [ -z "${LINT:-}" ] || start_lint
-pass -n 2 -m 'not alone' "$@"
+pass -n 2 --dist loadgroup -m 'not alone' "$@"
 [ -z "${LINT:-}" ] || finish_lint
 pass "$@" -n 0 -m alone
 awk '{ passed += $1; failed += $2; skipped += $3 } END {

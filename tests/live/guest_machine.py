@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import STACKTAP, assert_one_line, let_work, wait_until
-from support.kernels import assert_whole, mounting, with_changed_types
+from support.kernels import after_mounting, assert_whole, with_changed_types
 from support.pprof import share, total
 
 pytestmark = pytest.mark.names_only
@@ -140,7 +140,7 @@ def test_debians_paranoid_level_is_named_and_its_remedy_works(change, record, cg
 
 def test_with_only_cgroup_v1(record, cgroup, twins):
     """Otherwise, a guest has only v2."""
-    prefix = mounting("umount /sys/fs/cgroup; mount -t cgroup -o cpuacct none /sys/fs/cgroup")
+    prefix = after_mounting("umount /sys/fs/cgroup; mount -t cgroup -o cpuacct none /sys/fs/cgroup")
     assert_whole(record("--", twins[0], 0.3, prefix=prefix), "alpha_work")
 
     outcome = cgroup.run(*prefix, STACKTAP, "record", "--cgroup", "/sys/fs/cgroup")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import STACKTAP, assert_one_line, cgroup2_root, reaches_entry
+from support.kernels import after_mounting
 from support.pprof import total
 
 pytestmark = pytest.mark.names_only
@@ -19,10 +20,6 @@ PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
 
 def without(*capabilities):
     return ["setpriv", "--bounding-set", ",".join(f"-{name}" for name in capabilities)]
-
-
-def after_mounting(script):
-    return ["unshare", "-m", "sh", "-ec", f'{script}; exec "$@"', "-"]
 
 
 def hiding(path):

@@ -10,7 +10,7 @@ from support.pprof import total
 KERNEL_TYPES = Path("/sys/kernel/btf/vmlinux")
 
 
-def mounting(script):
+def after_mounting(script):
     """A prefix for a command, which then has its own mounts."""
     return ["unshare", "-m", "sh", "-ec", f'{script}; exec "$@"', "-"]
 
@@ -34,7 +34,7 @@ def with_changed_types(folder, hide=(), rename=None):
         names += f"{rename[2]}\0".encode()
         words[5] = len(names)
     (folder / "types").write_bytes(words.tobytes() + names)
-    return mounting(f"mount --bind {folder}/types {KERNEL_TYPES}")
+    return after_mounting(f"mount --bind {folder}/types {KERNEL_TYPES}")
 
 
 def assert_whole(result, function):
