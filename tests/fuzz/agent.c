@@ -168,7 +168,7 @@ FUZZ(requests)
 
 static void read_secrets(struct cursor bytes)
 {
-	const char *path = input_path(bytes);
+	const char *path = scratch_file("secret", bytes);
 	struct credentials credentials;
 	struct problem problem;
 	struct http_token token;

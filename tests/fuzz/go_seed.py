@@ -7,6 +7,9 @@ import subprocess
 BASE, MODULE_WORDS, NONE = 0x400000, 41, 0xFFFFFFFF
 INLINED_CALL, INLINE_TREE = 2, 3  # places in a function's two arrays
 
+# So that a program which sets no labels still leads into the search for their offset.
+STAND_INS = {b"main.leaf\0": b"runtime/pprof.runtime_setProfLabel\0"}
+
 
 def pack(form, values):
     return struct.pack(f"<{len(values)}{form}", *values)
@@ -64,7 +67,8 @@ class Excerpt:
         self.values, self.units = bytearray(1), []
 
     def name(self, offset):
-        return append(self.names, self.program.string(self.program.names + offset))
+        name = self.program.string(self.program.names + offset)
+        return append(self.names, STAND_INS.get(name, name))
 
     def tree(self, offset, calls):
         program, start = self.program, len(self.trees)

@@ -5,6 +5,7 @@
 #include "user/profile/filter.h"
 #include "user/profile/folded_read.h"
 #include "user/profile/folded_write.h"
+#include "user/profile/gzip.h"
 #include "user/profile/input.h"
 #include "user/profile/label_frames.h"
 #include "user/profile/marks_csv.h"
@@ -215,8 +216,10 @@ static void report(struct cursor input)
 FUZZ(pprof)
 {
 	int64_t time, duration;
+	uint8_t start[64];
 
 	pprof_peek_time(input.at, input.left, &time, &duration);
+	check(gzip_peek(input.at, input.left, start, sizeof(start)) <= sizeof(start));
 	report(input);
 }
 

@@ -1,5 +1,6 @@
 """Seeds that are ELF files: our workloads, compiled now, and made as small as they can be."""
 
+import platform
 import struct
 import sys
 
@@ -49,10 +50,17 @@ def elf(folder):
 
 
 def cfi(folder):
+    sigreturn = (
+        "mov x8, #139; svc #0" if platform.machine() == "aarch64" else "mov $15, %rax; syscall"
+    )
+    (folder / "signal.s").write_text(
+        f".cfi_startproc; .cfi_signal_frame; {sigreturn}; .cfi_endproc\n"
+    )
     return made(
         folder,
         f"""gcc {FLAGS} -s -o out-shapes {WORKLOADS}/shapes.c -Wl,-z,lazy
-        gcc {LIBRARY} -s -o out-lld {WORKLOADS}/short_life.c -fuse-ld=lld -Wl,--no-eh-frame-hdr
+        gcc {LIBRARY} -s -o out-lld {WORKLOADS}/short_life.c signal.s \\
+            -fuse-ld=lld -Wl,--no-eh-frame-hdr
         clang {LIBRARY} -o debug {INLINING}/*.c -g \\
             -fno-asynchronous-unwind-tables -fno-unwind-tables
         objcopy -S --keep-section=.debug_frame debug out-debug-frame
@@ -80,6 +88,7 @@ def pclntab(_):
         labels = rb"runtime/pprof\.(runtime_setProfLabel|Do)|runtime\.systemstack"
         yield go_seed.cut_down(program, release(version), labels, is_relocated=version == "1.19")
         yield go_seed.cut_down(program, release(version), special + rb"|runtime\.asyncPreempt")
+        yield go_seed.cut_down(program, release(version), rb"runtime\.findObject")  # inlines a lot
     program = build_go("newest", "arm64", stripped=False)
     yield go_seed.cut_down(program, release("newest"), rb"main\.(outer|leaf)|" + special)
 
