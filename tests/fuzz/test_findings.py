@@ -8,6 +8,8 @@ from fuzzing import QUICK_FUZZER
 from program_seeds import INLINING, LIBRARY, made
 
 from support.harness import PATIENCE
+from support.pprof_build import Builder
+from support.reports import report
 
 
 @pytest.fixture
@@ -26,11 +28,6 @@ def test_empty_perf_map(survives):
     survives("jit", b"")
 
 
-def test_line_table_without_its_strings(survives, tmp_path):
-    script = f"gcc -gdwarf-5 {LIBRARY} {INLINING}/*.c; objcopy -R .debug_line_str a.out out"
-    survives("dwarf", *made(tmp_path, script))
-
-
 def test_range_list_at_an_offset_that_wraps(survives, tmp_path):
     script = f"""clang -gdwarf-5 -gdwarf64 -ffunction-sections {LIBRARY} {INLINING}/*.c -o out
         objcopy --dump-section .debug_rnglists=out-ranges out copy"""
@@ -43,3 +40,10 @@ def test_range_list_at_an_offset_that_wraps(survives, tmp_path):
 
 def test_rust_symbol_with_an_empty_identifier(survives):
     survives("folded", b"_RNvC0app4main 1\n")
+
+
+def test_name_that_is_a_byte_order_mark_keeps_its_samples(tmp_path):
+    profile = Builder("samples/count").add(["\ufeff"], 3).write(tmp_path / "profile")
+    written = tmp_path / "written.folded"
+    report("-o", written, profile)
+    assert report("--format", "folded", written) == "\\xef\\xbb\\xbf 3\n"

@@ -64,13 +64,18 @@ static int compare_lines(const void *left, const void *right, void *context)
 	return COMPARE(a_length, b_length);
 }
 
-/* Readers trim a stack, and some take a line that starts with "#" for a comment. */
+/* Readers trim a stack, skip a byte order mark, and may take "#" for the start of a comment. */
+static size_t fragile_start(const char *name)
+{
+	if (starts_with(name, BYTE_ORDER_MARK))
+		return strlen(BYTE_ORDER_MARK);
+	return name[0] == ' ' || name[0] == '#';
+}
+
 static void write_name(FILE *stream, const char *name, size_t length, bool is_first, bool is_last)
 {
-	if (is_first && (name[0] == ' ' || name[0] == '#')) {
-		fprintf(stream, "\\x%02x", *name++);
-		length--;
-	}
+	for (size_t left = is_first ? fragile_start(name) : 0; left; left--, length--)
+		fprintf(stream, "\\x%02x", (uint8_t)*name++);
 
 	bool ends_in_space = is_last && length && name[length - 1] == ' ';
 
