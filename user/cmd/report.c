@@ -54,7 +54,7 @@ static const struct flag flags[] = {
 	{ FLAG_STRINGS, 0, "tag", "KEY=RE", FIELD(filter.tags),
 	  .help = "those with such a label; numbers take N or N:M" },
 	{ FLAG_STRING, 0, "from", "TIME", FIELD(options.span.from.text),
-	  .help = "since 03:12, 2h ago, a date, +2s or a mark" },
+	  .help = "since 03:12, 2h (ago), a date, +2s or a mark" },
 	{ FLAG_STRING, 0, "to", "TIME", FIELD(options.span.to.text), .help = "until then" },
 	{ FLAG_STRING, 0, "marks", "FILE", FIELD(marks_path),
 	  .help = "list or draw these marks; needs no profile" },
