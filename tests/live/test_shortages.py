@@ -90,6 +90,16 @@ def test_clients_are_turned_away_rather_than_kept_waiting(cgroup, target, folder
     assert server.ctl.status() and server.get("/healthz").status == 200
 
 
+def test_resuming_needs_no_free_descriptor(cgroup, target, folder):
+    """The one that is left goes to the request."""
+    agent = Agent(cgroup, folder, "--cgroup", target.path, "--interval", "1h", "-o", "%05d")
+    wait_until(lambda: agent.ctl.status()["collecting"])
+    agent.ctl("pause")
+    limit_descriptors(agent.process, spare=1)
+    agent.ctl("resume")
+    assert agent.ctl.status()["collecting"]
+
+
 def test_counters_do_not_touch_the_spool(stage, cgroup, folder):
     """So its disk cannot hold up the loop. A request's own descriptor is all that they get here."""
     scene = stage("cpu")

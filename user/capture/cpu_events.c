@@ -3,6 +3,7 @@
 
 #include <linux/capability.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -14,11 +15,11 @@
 #define SIDE_BAND_SIZE (256 * KIB)
 
 struct cpu {
-	int side_band, clock, watcher; /* -1 if not open */
+	int side_band, clock, watcher, spare; /* -1 if not open */
 	struct perf_ring ring;
 };
 
-static const struct cpu closed = { .side_band = -1, .clock = -1, .watcher = -1 };
+static const struct cpu closed = { .side_band = -1, .clock = -1, .watcher = -1, .spare = -1 };
 
 struct cpu_events {
 	const struct capture_options *options;
@@ -108,6 +109,13 @@ static int switch_event(int event, bool on)
 	return event >= 0 && ioctl(event, request, 0) ? -errno : 0;
 }
 
+/* Stands in for the watcher, or clients could take the descriptor that resuming needs. */
+static void keep_spare(struct cpu *cpu)
+{
+	if (cpu->spare < 0)
+		cpu->spare = eventfd(0, EFD_CLOEXEC);
+}
+
 static int start_cpu(struct cpu *cpu, uint32_t number)
 {
 	struct perf_event_attr watcher = { .config = PERF_COUNT_SW_DUMMY,
@@ -116,6 +124,10 @@ static int start_cpu(struct cpu *cpu, uint32_t number)
 					   .comm = true,
 					   .comm_exec = true,
 					   .task = true };
+
+	cleanup_close(&cpu->spare);
+	cpu->spare = -1;
+
 	int err = cpu->watcher < 0 ? open_writer(cpu, watcher, number, &cpu->watcher) : 0;
 
 	return err ?: switch_event(cpu->watcher, true) ?: switch_event(cpu->clock, true);
@@ -127,14 +139,17 @@ static int start_cpu(struct cpu *cpu, uint32_t number)
  */
 static int stop_cpu(struct cpu *cpu)
 {
-	int err = switch_event(cpu->clock, false);
-	AUTO_CLOSE int watcher = take_fd(&cpu->watcher);
+	int err = switch_event(cpu->clock, false) ?: switch_event(cpu->watcher, false);
 
-	return err ?: switch_event(watcher, false);
+	cleanup_close(&cpu->watcher);
+	cpu->watcher = -1;
+	keep_spare(cpu);
+	return err;
 }
 
 static void close_cpu(struct cpu *cpu)
 {
+	cleanup_close(&cpu->spare);
 	cleanup_close(&cpu->watcher);
 	cleanup_close(&cpu->clock);
 	perf_ring_unmap(&cpu->ring);
@@ -166,8 +181,8 @@ static int open_cpu(struct cpu_events *events, uint32_t number)
 
 	int err = open_side_band(events, cpu, number) ?: open_clock(events, cpu, number);
 
-	if (!err && events->running)
-		err = start_cpu(cpu, number);
+	if (!err)
+		err = events->running ? start_cpu(cpu, number) : stop_cpu(cpu);
 	if (err)
 		close_cpu(cpu);
 
