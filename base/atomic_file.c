@@ -14,6 +14,7 @@
 #include <sys/statvfs.h>
 
 #include "base/clock.h"
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/safe_path.h"

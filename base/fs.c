@@ -62,19 +62,25 @@ int read_at(int fd, void *data, size_t size, uint64_t offset)
 	return 0;
 }
 
+struct fd_path fd_path(int fd)
+{
+	struct fd_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
+}
+
 int reopen_regular(int path_fd)
 {
 	struct stat status;
-	char path[32];
 
 	if (fstat(path_fd, &status))
 		return -errno;
 	if (!S_ISREG(status.st_mode))
 		return -EINVAL;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
 
 	/* O_NONBLOCK: do not wait for the holder of a lease. */
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = open(fd_path(path_fd).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? shortage_note(-errno) : fd;
 }

@@ -16,6 +16,12 @@ int read_field(const char *path, const char *key, int base, long long *value);
 /* Reads exactly @size bytes. */
 int read_at(int fd, void *data, size_t size, uint64_t offset);
 
+/* A name under which calls that take no descriptor reach the same file. */
+struct fd_path {
+	char text[32];
+};
+struct fd_path fd_path(int fd);
+
 /*
  * Turns an O_PATH descriptor into one for reading, if it is a regular file. Opening in two steps
  * keeps a path that someone else controls from making us open a device or wait on a FIFO.

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "base/fs.h"
 #include "base/parse.h"
 
 /* As in the kernel. */
@@ -207,14 +208,6 @@ void place_deinit(struct place *place)
 	drop_file(place);
 	cleanup_close(&place->folder);
 	place->folder = -1;
-}
-
-struct fd_path fd_path(int fd)
-{
-	struct fd_path path;
-
-	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
-	return path;
 }
 
 int place_open(const struct place *place, int open_flags)

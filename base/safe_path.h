@@ -46,12 +46,6 @@ enum {
 int safe_path_find(const char *path, int flags, struct place *place);
 void place_deinit(struct place *place);
 
-/* A name under which calls that take no descriptor reach the same file. */
-struct fd_path {
-	char text[32];
-};
-struct fd_path fd_path(int fd);
-
 /* Opens the very file that was found, unless it is foreign. Returns a descriptor. */
 int place_open(const struct place *place, int open_flags);
 

@@ -8,6 +8,7 @@
 
 #include "base/atomic_file.h"
 #include "base/clock.h"
+#include "base/fs.h"
 #include "base/safe_path.h"
 #include "base/text.h"
 #include "base/util.h"

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"

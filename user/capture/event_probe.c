@@ -49,7 +49,6 @@ static int attach(const struct bpf_program *program, int path_fd, struct event_p
 	AUTO_CLOSE int fd = reopen_regular(path_fd);
 	struct probe_place place;
 	struct elf_file *elf;
-	char path[32];
 
 	if (fd < 0 || elf_file_open(fd, &elf))
 		return -ENODATA;
@@ -64,12 +63,12 @@ static int attach(const struct bpf_program *program, int path_fd, struct event_p
 
 	if (no_lease == -EAGAIN)
 		return -ETXTBSY;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 
+	struct fd_path path = fd_path(fd);
 	struct bpf_uprobe_opts options = { .sz = sizeof(options),
 					   .ref_ctr_offset = place.semaphore };
 	const struct bpf_link *link =
-		bpf_program__attach_uprobe_opts(program, -1, path, place.probe, &options);
+		bpf_program__attach_uprobe_opts(program, -1, path.text, place.probe, &options);
 
 	if (!link)
 		return -errno;

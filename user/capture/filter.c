@@ -17,11 +17,9 @@
 static struct chosen_cgroup describe_cgroup(int fd)
 {
 	struct stat status = {};
-	char link[32];
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	fstat(fd, &status);
-	return (struct chosen_cgroup){ fd, status.st_ino, realpath(link, NULL) };
+	return (struct chosen_cgroup){ fd, status.st_ino, realpath(fd_path(fd).text, NULL) };
 }
 
 static int open_cgroups(struct filter *filter, enum cgroup_group group, const string_list *names,

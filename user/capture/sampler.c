@@ -160,14 +160,13 @@ static int map_memory(struct sampler *sampler)
  */
 static struct sampler_bpf *open_program(int types)
 {
-	char path[32];
+	struct fd_path path = fd_path(types);
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", types);
-
-	LIBBPF_OPTS(bpf_object_open_opts, excerpt, .btf_custom_path = path);
+	LIBBPF_OPTS(bpf_object_open_opts, excerpt, .btf_custom_path = path.text);
 	struct sampler_bpf *bpf = sampler_bpf__open_opts(&excerpt);
 
-	if (bpf && !access(path, R_OK) && !kernel_types_write(bpf_object__btf(bpf->obj), types))
+	if (bpf && !access(path.text, R_OK) &&
+	    !kernel_types_write(bpf_object__btf(bpf->obj), types))
 		return bpf;
 	sampler_bpf__destroy(bpf);
 	return sampler_bpf__open();

@@ -5,10 +5,9 @@
 #include <bpf/libbpf.h>
 #include <sys/syscall.h>
 
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/util.h"
-
-#define FD_PATH_SIZE 32
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr came in 6.6, after our headers. */
 #define ATTACH_IN_BULK ((enum bpf_attach_type)48)
@@ -66,7 +65,7 @@ void uprobes_prepare(const struct uprobes *uprobes, struct bpf_program *program)
 
 struct attachment {
 	const struct bpf_program *program;
-	char path[FD_PATH_SIZE];
+	struct fd_path path;
 	const uint64_t *offsets;
 	uint32_t first, count, pid;
 };
@@ -80,8 +79,8 @@ static int attach_in_bulk(struct uprobes *uprobes, const struct attachment *file
 	for (uint32_t i = 0; i < file->count; i++)
 		cookies[i] = file->first + i;
 
-	int link = link_in_bulk(bpf_program__fd(file->program), file->path, file->offsets, cookies,
-				file->count, file->pid);
+	int link = link_in_bulk(bpf_program__fd(file->program), file->path.text, file->offsets,
+				cookies, file->count, file->pid);
 
 	return link < 0 ? link : vector_push(&uprobes->bulk_links, link);
 }
@@ -93,9 +92,9 @@ static int attach_singly(struct uprobes *uprobes, const struct attachment *file)
 	for (uint32_t i = 0; !err && i < file->count; i++) {
 		struct bpf_uprobe_opts options = { .sz = sizeof(options),
 						   .bpf_cookie = file->first + i };
-		struct bpf_link *link =
-			bpf_program__attach_uprobe_opts(file->program, (pid_t)file->pid ?: -1,
-							file->path, file->offsets[i], &options);
+		struct bpf_link *link = bpf_program__attach_uprobe_opts(
+			file->program, (pid_t)file->pid ?: -1, file->path.text, file->offsets[i],
+			&options);
 
 		err = link ? vector_push(&uprobes->single_links, link) : -errno;
 	}
@@ -129,7 +128,7 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 			continue;
 
 		/* The very file that was read, whatever has its name by now. */
-		snprintf(attachment.path, sizeof(attachment.path), "/proc/self/fd/%d", file->fd);
+		attachment.path = fd_path(file->fd);
 
 		int err = (uprobes->in_bulk ? attach_in_bulk : attach_singly)(uprobes, &attachment);
 
