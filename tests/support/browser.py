@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools pipe with real mouse and key events."""
 
-import base64
 import fcntl
 import itertools
 import json
@@ -167,7 +166,3 @@ class Tab:
             event = {"key": key, "windowsVirtualKeyCode": KEY_CODES.get(key, 0)}
             self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
             self.call("Input.dispatchKeyEvent", type="keyUp", **event)
-
-    def screenshot(self, path):
-        self.settle()
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

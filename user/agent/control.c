@@ -3,7 +3,6 @@
 
 #include <sys/socket.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "user/agent/control_socket.h"
 #include "user/agent/job.h"

@@ -3,7 +3,6 @@
 
 #include <strings.h>
 
-#include "base/text.h"
 #include "user/agent/http_profile.h"
 #include "user/agent/http_token.h"
 #include "user/agent/turn_away.h"

@@ -27,9 +27,9 @@ void bpf_code_deinit(struct bpf_code *code)
 
 int bpf_code_note(struct bpf_code *code, const struct perf_event_header *record)
 {
-	code->notes += record->type == PERF_RECORD_KSYMBOL || record->type == PERF_RECORD_LOST;
 	if (record->type != PERF_RECORD_KSYMBOL)
 		return 0;
+	code->notes++;
 
 	struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record));
 	uint64_t address = cursor_u64(&cursor), size = cursor_u32(&cursor);

@@ -20,7 +20,7 @@ struct bpf_code {
 
 void bpf_code_deinit(struct bpf_code *code);
 
-/* Takes note of a PERF_RECORD_KSYMBOL or _LOST, and ignores others. Returns 0 or -ENOMEM. */
+/* Takes note of a PERF_RECORD_KSYMBOL, and ignores others. Returns 0 or -ENOMEM. */
 int bpf_code_note(struct bpf_code *code, const struct perf_event_header *record);
 
 /* Drops the first @notes changes, once every sample from before them has been named. */

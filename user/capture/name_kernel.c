@@ -7,7 +7,6 @@
 #include "base/memory_stream.h"
 #include "base/util.h"
 #include "symbolize/kallsyms.h"
-#include "user/capture/result.h"
 
 /* pprof takes the kernel's mapping to start at the symbol that ends its name. */
 #define KERNEL_FILE "[kernel.kallsyms]_stext"

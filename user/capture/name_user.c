@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "user/capture/memory.h"
 
 /* For one file. Its DWARF may run to a gigabyte, which takes seconds. */

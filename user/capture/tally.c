@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "base/text.h"
 #include "user/capture/collector.h"
 #include "user/capture/memory.h"
 

@@ -6,7 +6,6 @@
 
 #include "base/fs.h"
 #include "base/memory_stream.h"
-#include "base/text.h"
 #include "base/util.h"
 #include "base/worker.h"
 #include "symbolize/symbolize.h"
