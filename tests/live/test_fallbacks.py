@@ -1,4 +1,4 @@
-"""What stacktap does on older kernels, forced on this one. docs/development.md lists them all."""
+"""What stacktap does on older kernels, forced on this one. docs/testing.md lists them all."""
 
 import shutil
 

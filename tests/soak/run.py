@@ -2,7 +2,7 @@
 
 Usage: run.py [SECONDS]
 
-docs/development.md states the rules.
+docs/testing.md states the rules.
 """
 
 import collections
