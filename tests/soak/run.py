@@ -99,6 +99,8 @@ class Books:
             if frame.name.startswith("fresh_") and "+" not in frame.name:
                 is_right = frame.name == ran == Path(frame.file).name
                 self.counts["right" if is_right else "wrong"] += sample.count
+                if not is_right:
+                    print(f"wrong: {frame.file} in {sample.names} with {sample.labels}", flush=True)
 
     def catch_up(self):
         for path in self._next("windows"):
