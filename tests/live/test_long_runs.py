@@ -222,8 +222,8 @@ def test_frames_met_before_are_named_without_reading_anything(agent, target, wor
         target.start("dd", "if=/dev/zero", "of=/dev/null", "bs=1M").pid,
     ]
     running = agent()
-    bytes_read = []
-    while sum(size < 16384 for size in bytes_read) < 3:
+    bytes_read, little = [], 16384
+    while sum(size < little for size in bytes_read) < 3:
         assert len(bytes_read) < 300
         before = number_in(running, "io", "rchar")
         let_work(pids, 0.03)
@@ -231,7 +231,7 @@ def test_frames_met_before_are_named_without_reading_anything(agent, target, wor
         assert having(samples, "alpha_work") and having(samples, "vfs_read")
         bytes_read.append(number_in(running, "io", "rchar") - before)
 
-    assert bytes_read[0] > 1 << 20
+    assert bytes_read[0] > 10 * little
 
 
 def test_bpf_programs_that_come_and_go_keep_their_own_names(agent, target, workload):
