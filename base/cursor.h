@@ -63,7 +63,7 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 
 static inline int64_t sign_extend(uint64_t value, size_t bits)
 {
-	uint64_t sign = UINT64_C(1) << (bits - 1);
+	uint64_t sign = UINT64_C(1) << (bits - 1) % 64;
 
 	return (int64_t)(((value & (2 * sign - 1)) ^ sign) - sign);
 }

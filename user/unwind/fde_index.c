@@ -139,8 +139,9 @@ static void add_in_order(struct fde_index *index, struct function function)
 	bool keeps_last = !index->wanted || !count ||
 			  index->functions.items[count - 1].start >= function.start;
 
-	for (; index->wanted_count && *index->wanted < function.start; index->wanted_count--) {
+	while (index->wanted && index->wanted_count && *index->wanted < function.start) {
 		index->wanted++;
+		index->wanted_count--;
 		keeps_last = true;
 	}
 	index->functions.count += keeps_last;
