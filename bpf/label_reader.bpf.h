@@ -29,11 +29,15 @@ DEFINE_MAP(label_readers, PERCPU_ARRAY, uint32_t, struct label_reader, 1, 0);
  */
 #define USABLE(pointer) (config.read_labels && (pointer))
 
-static __always_inline bool peek(const struct label_reader *reader, void *to, uint64_t size,
+/* A page can be away, in swap or while the kernel moves it, so any failure may hide a label. */
+static __always_inline bool peek(struct label_reader *reader, void *to, uint64_t size,
 				 uint64_t address)
 {
-	return (address + size <= reader->secrets_start || address >= reader->secrets_end) &&
-	       !bpf_probe_read_user(to, size, (void *)address);
+	if ((address + size <= reader->secrets_start || address >= reader->secrets_end) &&
+	    !bpf_probe_read_user(to, size, (void *)address))
+		return true;
+	reader->record.is_partial = true;
+	return false;
 }
 
 /* 0 if it cannot be read. */

@@ -155,8 +155,12 @@ GLOBAL int open_directory(struct label_reader *reader, struct publisher *publish
 
 	if (!USABLE(reader) || !publisher || !publisher->directory)
 		return false;
-	if (!peek(reader, &head, sizeof(head), publisher->directory) ||
-	    head.signature != signature_of(DIRECTORY_NAME)) {
+
+	bool is_read = peek(reader, &head, sizeof(head), publisher->directory);
+
+	if (!is_read && is_mapped_as(publisher->directory, signature_of(DIRECTORY_NAME)))
+		return false;
+	if (!is_read || head.signature != signature_of(DIRECTORY_NAME)) {
 		publisher->directory = publisher->swept_stamp = 0;
 		return false;
 	}
@@ -174,8 +178,12 @@ GLOBAL int read_sdk_keys(struct sample *sample, struct label_reader *reader,
 
 	if (!USABLE(sample) || !reader || !publisher)
 		return false;
-	if (!peek(reader, &context, sizeof(context), publisher->context) ||
-	    context.signature != signature_of(OTEL_NAME)) {
+
+	bool is_read = peek(reader, &context, sizeof(context), publisher->context);
+
+	if (!is_read && is_mapped_as(publisher->context, signature_of(OTEL_NAME)))
+		return false;
+	if (!is_read || context.signature != signature_of(OTEL_NAME)) {
 		publisher->context = publisher->swept_stamp = 0;
 		publisher->has_strong_otel = false;
 		return false;

@@ -78,6 +78,16 @@ static inline uint64_t mapping_name(struct vm_area_struct *vma)
 	return name;
 }
 
+/* Tells a page that is away from one that is gone. */
+GLOBAL int is_mapped_as(uint64_t address, uint64_t name)
+{
+	uint64_t vma = 0;
+
+	return config.read_labels &&
+	       find_vma(bpf_get_current_task(), address, &vma) == LOOKUP_FOUND &&
+	       mapping_name((void *)vma) == name;
+}
+
 static inline void examine_data(struct publisher *publisher, struct vm_area_struct *vma)
 {
 	uint64_t name = mapping_name(vma), start = BPF_CORE_READ(vma, vm_start);

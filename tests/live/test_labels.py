@@ -113,6 +113,14 @@ def test_values_that_never_repeat_cost_no_sample_and_no_other_label(record, labe
     assert "lack labels" in result.stderr
 
 
+def test_labels_in_a_page_that_is_away_are_counted_as_dropped(record, labelled):
+    result = record("--", labelled, "hide", 0.1)
+    away = result.having("while_away")
+    assert_labels(away, {})
+    assert_labels(result.having("once_back"), OF_MAIN)
+    assert total(away) <= result.stats["labels_dropped"] <= total(away) + 5
+
+
 def test_pushed_labels_make_few_series_and_forge_none(cgroup, folder, target, labelled):
     (folder / "out").mkdir()
     with Receiver().open() as pyroscope, Receiver().open() as otlp:

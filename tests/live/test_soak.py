@@ -13,7 +13,7 @@ def test_a_short_soak_adds_up():
     outcome = subprocess.run(command, capture_output=True, text=True)
 
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr
-    assert outcome.stdout.count("\nok ") == 6
+    assert outcome.stdout.count("\nok ") == 7
 
 
 def test_the_rule_tells_a_slow_leak_from_warming_up_and_noise():

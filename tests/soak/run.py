@@ -9,6 +9,7 @@ import collections
 import csv
 import itertools
 import os
+import re
 import signal
 import statistics
 import sys
@@ -78,6 +79,18 @@ def cpu_seconds_of(cgroup):
     return int((cgroup.path / "cpu.stat").read_text().split()[1]) / 1e6
 
 
+def judge_name(frame, labels):
+    """A fresh file's function has the name of the program that ran, or of the host's plugin."""
+    ran = Path(labels.get("plugin") or labels.get("exe", "")).name
+    if frame.name == Path(frame.file).name and ran in (frame.name, "host"):
+        return "unlabelled" if ran == "host" else "right"
+    return "wrong"
+
+
+def labels_dropped(profile):
+    return sum(map(int, re.findall(r"labels dropped: from (\d+)", "\n".join(profile.comments))))
+
+
 class Books:
     """Adds up the windows as they appear, since the agent prunes them."""
 
@@ -94,17 +107,18 @@ class Books:
         self.counts["samples"] += sample.count
         self.counts[sample.marker or "whole"] += sample.count
         self.counts["Python"] += sample.count * any(n.startswith("script_") for n in sample.user)
-        ran = Path(sample.labels.get("plugin") or sample.labels.get("exe", "")).name
         for frame in sample.frames:
             if frame.name.startswith("fresh_") and "+" not in frame.name:
-                is_right = frame.name == ran == Path(frame.file).name
-                self.counts["right" if is_right else "wrong"] += sample.count
-                if not is_right:
-                    print(f"wrong: {frame.file} in {sample.names} with {sample.labels}", flush=True)
+                verdict = judge_name(frame, sample.labels)
+                self.counts[verdict] += sample.count
+                if verdict != "right":
+                    print(f"{verdict}: {frame.file} in {sample.names}, {sample.labels}", flush=True)
 
     def catch_up(self):
         for path in self._next("windows"):
-            for sample in Profile(path.read_bytes()).samples:
+            profile = Profile(path.read_bytes())
+            self.counts["labels dropped"] += labels_dropped(profile)
+            for sample in profile.samples:
                 self._enter(sample)
         for path in self._next("marks"):
             self.counts["rows"] += len(list(csv.DictReader(path.read_text().splitlines())))
@@ -214,6 +228,10 @@ class Soak:
         self.judge(
             counts["wrong"] == 0 and counts["right"] > 0,
             f"samples in fresh files: {counts['right']} named rightly, {counts['wrong']} wrongly",
+        )
+        self.judge(
+            counts["unlabelled"] <= counts["labels dropped"],
+            f"{counts['unlabelled']} lack their label; the agent told of {counts['labels dropped']}",
         )
         cost = metrics["process_cpu_seconds_total"] + metrics["stacktap_worker_cpu_seconds_total"]
         self.judge(None, f"{counts['whole']} whole stacks, {counts['Python']} of them in Python")

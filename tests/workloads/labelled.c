@@ -43,6 +43,8 @@ PHASE(inherited)
 PHASE(in_child)
 PHASE(in_parent)
 PHASE(after_exec)
+PHASE(while_away)
+PHASE(once_back)
 
 static void on_threads(void *(*run)(void *))
 {
@@ -150,6 +152,29 @@ static void usurp(void)
 		check(label_set(STACKTAP_THREAD, keys[i], "forged"));
 	check(label_set(STACKTAP_THREAD, "odd", "\xff\n\x1b[2J"));
 	with_own();
+}
+
+static void *find_directory(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char line[512] = "";
+
+	while (!strstr(line, "STACKTAP"))
+		check(!maps || !fgets(line, sizeof(line), maps));
+	fclose(maps);
+	return (void *)strtoul(line, NULL, 16);
+}
+
+/* To a reader that cannot take a fault, this is a page in swap. */
+static void hide_directory(void)
+{
+	void *directory = find_directory();
+
+	with_own();
+	check(mprotect(directory, 1, PROT_NONE));
+	while_away();
+	check(mprotect(directory, 1, PROT_READ | PROT_WRITE));
+	once_back();
 }
 
 /* In a thread that has made no call yet, and in which any system call but exit is fatal. */
@@ -260,6 +285,8 @@ int main(int argc, char **argv)
 		never_repeat();
 	} else if (!strcmp(mode, "usurp")) {
 		usurp();
+	} else if (!strcmp(mode, "hide")) {
+		hide_directory();
 	} else {
 		prctl(PR_SET_NAME, "ready");
 		with_own();
