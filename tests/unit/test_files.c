@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
@@ -115,6 +116,29 @@ TEST(stalled_device_gets_another_chance_once_its_files_are_released)
 	files_destroy(files);
 }
 
+static uint32_t add_gone(struct files *files, const char *path)
+{
+	struct backing *backing = backing_create(path, 1, 7, 0);
+	int id = files_add(files, backing, (struct found_file){ -ENOENT, -1 });
+
+	require(id >= 0);
+	backing_release(backing);
+	return id;
+}
+
+TEST(files_that_are_gone_keep_their_own_paths_when_an_inode_is_reused)
+{
+	struct files *files = files_create(16);
+	uint32_t first = add_gone(files, "/first");
+	struct file_ref ref;
+
+	files_get(files, add_gone(files, "/second"), &ref);
+	assert_string_equal(ref.path, "/second");
+	assert_int_equal(add_gone(files, "/first"), first);
+	files_destroy(files);
+}
+
 RUN_TESTS(T(file_is_held_until_its_user_is_gone_and_its_last_slice_named),
 	  T(endless_files_stop_taking_memory_and_get_ids_of_their_own),
+	  T(files_that_are_gone_keep_their_own_paths_when_an_inode_is_reused),
 	  T(stalled_device_gets_another_chance_once_its_files_are_released))

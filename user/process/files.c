@@ -206,7 +206,11 @@ static struct file *add(struct files *files, const char *path, struct file_key u
 
 int files_add(struct files *files, const struct backing *backing, struct found_file found)
 {
-	struct file_key unfound = { .inode = backing->inode, .device = backing->device };
+	/* One that is gone has left its inode's number to the next, so the path stands in. */
+	struct file_key unfound = { .inode = backing->inode,
+				    .change_time =
+					    XXH3_64bits(backing->path, strlen(backing->path)),
+				    .device = backing->device };
 	struct file *file = add(files, backing->path, unfound, found);
 
 	if (!file)
