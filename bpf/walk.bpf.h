@@ -91,8 +91,10 @@ GLOBAL int find_rule(struct sample *sample, uint64_t frame)
 		return true;
 	}
 
-	uint32_t hash = hash_word(0, frame);
-	uint32_t slot = sample->depth ? hash % CACHED_CALLS : CACHED_CALLS + hash % CACHED_LEAVES;
+	/* Scaled rather than divided, which would be the slowest instruction of a step. */
+	uint64_t hash = hash_word(0, frame) >> 32;
+	uint64_t slot =
+		sample->depth ? hash * CACHED_CALLS >> 32 : CACHED_CALLS + hash % CACHED_LEAVES;
 	struct cached_rule *cached =
 		&sample->rules[BOUNDED(slot, CACHED_CALLS + CACHED_LEAVES - 1)];
 
