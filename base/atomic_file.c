@@ -14,6 +14,7 @@
 #include <sys/statvfs.h>
 
 #include "base/clock.h"
+#include "base/direct_stream.h"
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/parse.h"
@@ -156,14 +157,26 @@ int atomic_file_open(const char *path, struct atomic_file **file)
 	return err;
 }
 
-static int fill(int fd, int (*write)(FILE *stream, const void *data), const void *data)
+static FILE *open_stream(const struct atomic_file *file)
 {
-	AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	AUTO_FCLOSE FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
+	if (atomic_file_is_direct(file))
+		return direct_stream_open(file->fd);
+
+	AUTO_CLOSE int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	FILE *stream = copy < 0 ? NULL : fdopen(copy, "w");
+
+	if (stream)
+		take_fd(&copy);
+	return stream;
+}
+
+static int fill(const struct atomic_file *file, int (*write)(FILE *stream, const void *data),
+		const void *data)
+{
+	AUTO_FCLOSE FILE *stream = open_stream(file);
 
 	if (!stream)
 		return -errno;
-	take_fd(&copy);
 
 	int err = write(stream, data);
 
@@ -242,7 +255,7 @@ static int write_and_place(struct atomic_file *file, int (*write)(FILE *stream, 
 {
 	int err = file->fd < 0 ? create_named(file) : 0;
 
-	err = err ?: fill(file->fd, write, data);
+	err = err ?: fill(file, write, data);
 	if (!err && file->folder >= 0)
 		err = put_in_place(file);
 	discard(file);

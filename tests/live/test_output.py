@@ -1,5 +1,6 @@
 """The files that a capture writes, and what it says."""
 
+import fcntl
 import json
 import os
 import platform
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import STACKTAP, assert_one_line, wait_until
+from support.harness import PATIENCE, STACKTAP, assert_one_line, wait_until
 from support.pprof import Profile, total
 from support.reports import pprof_program
 
@@ -29,6 +30,14 @@ def record_in(cgroup, folder):
         return cgroup.run(*prefix, STACKTAP, "record", "-F", 999, *arguments, cwd=folder, **options)
 
     return run
+
+
+@pytest.fixture
+def full_pipe():
+    ends = os.pipe()
+    with open(ends[0], "rb") as reader, open(ends[1], "wb", buffering=0) as writer:
+        writer.write(bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        yield reader, writer
 
 
 @pytest.fixture
@@ -264,6 +273,27 @@ def test_closed_pipe_and_file_size_limit_are_errors_not_signals(record_in, workl
     outcome = record_in("--", workload("maze"), 0.3, prefix=["prlimit", "--fsize=1000"])
     assert outcome.returncode == 125 and "File too large" in outcome.stderr
     assert not os.listdir(folder)
+
+
+@pytest.mark.parametrize("command", ["record -o -", "trace main"])
+def test_a_signal_ends_the_wait_for_a_reader(cgroup, folder, workload, full_pipe, command):
+    name, *words = command.split()
+    arguments = [name, "-o", folder / "p", *words, "--", workload("twin"), 0.01]
+    process = cgroup.start(STACKTAP, *arguments, stdout=full_pipe[1], stderr=subprocess.PIPE)
+    wait_until((folder / "p").exists)
+    process.terminate()
+    assert b"Interrupted" in process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 125
+
+
+def test_a_slow_reader_gets_all(cgroup, folder, workload, full_pipe):
+    arguments = ["--format=folded", "-o", folder / "p", "-o", "-", "--", workload("maze"), 0.3]
+    process = cgroup.start(STACKTAP, "record", "-F", 999, *arguments, stdout=full_pipe[1])
+    full_pipe[1].close()
+    wait_until((folder / "p").exists)
+    time.sleep(2.2)
+    assert full_pipe[0].read().lstrip(b"\0") == (folder / "p").read_bytes()
+    assert process.wait() == 0
 
 
 def test_kill_at_any_moment_leaves_only_whole_files(cgroup, folder, workload):

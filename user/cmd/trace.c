@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/syscall.h>
 
+#include "base/direct_stream.h"
 #include "base/log.h"
 #include "base/shortage.h"
 #include "user/agent/label_list.h"
@@ -246,8 +247,9 @@ static int report(struct trace *trace, struct tracer *tracer)
 		return err;
 	err = outputs_write(&trace->outputs, &(struct capture_result){ .profile = result.profile });
 
-	int table =
-		trace_table_write(outputs_use_stdout(&trace->outputs) ? stderr : stdout, &result);
+	AUTO_FCLOSE FILE *stream = direct_stream_open(
+		outputs_use_stdout(&trace->outputs) ? STDERR_FILENO : STDOUT_FILENO);
+	int table = stream ? trace_table_write(stream, &result) : -ENOMEM;
 
 	print_summary(&result, &trace->outputs);
 	return err || !table ? err : log_error(table, "cannot write the table: %m");
