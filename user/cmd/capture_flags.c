@@ -62,7 +62,7 @@ static const struct flag table[] = {
 
 	{ .help = "Names" },
 	{ FLAG_CHOICE, 0, "symbols", "full|names|none", OPTION(symbols),
-	  .help = "full adds lines and inlined calls (full; agent: names)" },
+	  .help = "full adds lines, inlined calls (full; agent, top: names)" },
 	{ FLAG_STRINGS, 0, "debug-dir", "DIR", OPTION(debug_folders),
 	  .help = "look for debug files there too; repeatable" },
 	{ FLAG_STRING, 0, "debuginfod", "URL", OPTION(debuginfod),
@@ -76,7 +76,7 @@ static const struct flag table[] = {
 	{ FLAG_STRINGS, 0, "keep-label", "KEYS", FIELD(keep_labels),
 	  .help = "add labels that are off by default, such as cpu" },
 	{ FLAG_STRINGS, 0, "drop-label", "KEYS", FIELD(drop_labels),
-	  .help = "leave out labels, such as pid,tid; program:KEY for one that programs set, program for all those" },
+	  .help = "leave out labels: pid,tid, program:KEY or program" },
 
 	{ .help = "Memory" },
 	{ FLAG_SIZE, 0, "max-memory", "SIZE", FIELD(max_memory), 1, MIB * MIB,

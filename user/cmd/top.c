@@ -40,8 +40,7 @@ static const char usage[] =
 	"Usage: stacktap top [OPTIONS]\n"
 	"\n"
 	"Shows live which functions, processes and cgroups use the CPU. Enter opens a\n"
-	"process, or a function's callers. p pauses, c clears, s saves and q quits.\n"
-	"--symbols is names by default.\n";
+	"process, or a function's callers. p pauses, c clears, s saves and q quits.\n";
 
 static const char examples[] =
 	"  stacktap top\n"
