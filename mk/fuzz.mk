@@ -15,7 +15,7 @@ FUZZED := $(wildcard tests/fuzz/*.c) $(filter \
 	$(patsubst %,user/view/%.c,columns html html_frames marks_table sums table tree) \
 	$(patsubst %,user/trace/%.c,arch_$(ARCH) exits landings names needed object planner) \
 	$(patsubst %,user/agent/%.c,control http_address http_query http_token label_list mark_request \
-		pattern snapshot_body push/credentials push/otlp push/spool) \
+		file_pattern snapshot_body push/credentials push/otlp push/spool) \
 	$(patsubst %,user/cmd/%.c,agent_flags capture_flags config flags push_flags), $(SOURCES))
 FUZZED_OBJECTS := $(FUZZED:%.c=$(FUZZ)/%.o)
 

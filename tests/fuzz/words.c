@@ -5,8 +5,8 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
+#include "user/agent/file_pattern.h"
 #include "user/agent/http_address.h"
-#include "user/agent/pattern.h"
 #include "user/process/cgroup_path.h"
 #include "user/profile/sheet_number.h"
 #include "user/profile/tag_test.h"
@@ -49,14 +49,14 @@ static void try_times(const char *word)
 static void try_pattern(const char *word)
 {
 	struct window_name window = { 1234, NOW / NSEC_PER_SEC }, found;
-	char path[PATTERN_PATH_SIZE];
-	struct pattern pattern;
+	char path[FILE_PATTERN_PATH_SIZE];
+	struct file_pattern pattern;
 
-	if (pattern_parse(&pattern, "--output", word, "host"))
+	if (file_pattern_parse(&pattern, "--output", word, "host"))
 		return;
-	pattern_match(&pattern, word, &found);
-	pattern_expand(&pattern, window, path);
-	check(pattern_match(&pattern, base_name(path), &found));
+	file_pattern_match(&pattern, word, &found);
+	file_pattern_expand(&pattern, window, path);
+	check(file_pattern_match(&pattern, base_name(path), &found));
 	check(found.sequence == (pattern.has_sequence ? window.sequence : 0));
 	check(found.time == (pattern.has_time ? window.time : 0));
 }

@@ -16,20 +16,20 @@
 /* date -u -d '2026-12-25 03:12' +%s */
 #define CHRISTMAS 1798168320
 
-static struct pattern parsed(const char *text)
+static struct file_pattern parsed(const char *text)
 {
-	struct pattern pattern;
+	struct file_pattern pattern;
 
-	require(!pattern_parse(&pattern, "-o", text, "web-1"));
+	require(!file_pattern_parse(&pattern, "-o", text, "web-1"));
 	return pattern;
 }
 
 static void check_expansion(const char *text, uint64_t sequence, const char *wanted)
 {
-	struct pattern pattern = parsed(text);
-	char path[PATTERN_PATH_SIZE];
+	struct file_pattern pattern = parsed(text);
+	char path[FILE_PATTERN_PATH_SIZE];
 
-	pattern_expand(&pattern, (struct window_name){ sequence, CHRISTMAS }, path);
+	file_pattern_expand(&pattern, (struct window_name){ sequence, CHRISTMAS }, path);
 	assert_string_equal(path, wanted);
 }
 
@@ -44,11 +44,11 @@ TEST(patterns_expand)
 
 TEST(a_host_name_stays_one_name)
 {
-	struct pattern pattern;
-	char path[PATTERN_PATH_SIZE];
+	struct file_pattern pattern;
+	char path[FILE_PATTERN_PATH_SIZE];
 
-	require(!pattern_parse(&pattern, "-o", "{host}/%d", "../%s\1{time}"));
-	pattern_expand(&pattern, (struct window_name){ .sequence = 1 }, path);
+	require(!file_pattern_parse(&pattern, "-o", "{host}/%d", "../%s\1{time}"));
+	file_pattern_expand(&pattern, (struct window_name){ .sequence = 1 }, path);
 	assert_string_equal(path, "_._%s_{time}/1");
 }
 
@@ -68,14 +68,14 @@ TEST(only_names_that_the_pattern_gives_match)
 		"w00001-2026-12-25T0312Z",
 		"w99999999999999999999-20261225T031200Z",
 	};
-	struct pattern pattern = parsed("w%05d-{time}");
+	struct file_pattern pattern = parsed("w%05d-{time}");
 	struct window_name window;
 
-	assert_true(pattern_match(&pattern, "w00012-20261225T031200Z", &window));
+	assert_true(file_pattern_match(&pattern, "w00012-20261225T031200Z", &window));
 	assert_int_equal(window.sequence, 12);
 	assert_int_equal(window.time, CHRISTMAS);
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		assert_false(pattern_match(&pattern, others[i], &window));
+		assert_false(file_pattern_match(&pattern, others[i], &window));
 }
 
 TEST(any_pattern_finds_its_own_names)
@@ -83,7 +83,7 @@ TEST(any_pattern_finds_its_own_names)
 	static const char *const parts[] = { "0", "12", "Z", "-", "%%", "{host}", "{time}", "" };
 
 	for (int round = 0; round < 5000; round++) {
-		char text[128], *end = text, path[PATTERN_PATH_SIZE];
+		char text[128], *end = text, path[FILE_PATTERN_PATH_SIZE];
 		const char *number = round % 2 ? "%d" : "%05d";
 		uint64_t place = random_below(5);
 
@@ -91,12 +91,12 @@ TEST(any_pattern_finds_its_own_names)
 			end = stpcpy(end,
 				     i == place ? number : parts[random_below(ARRAY_SIZE(parts))]);
 
-		struct pattern pattern = parsed(text);
+		struct file_pattern pattern = parsed(text);
 		struct window_name found, made = { random_below(UINT64_C(1) << random_below(56)),
 						   (time_t)random_below(UINT32_MAX) };
 
-		pattern_expand(&pattern, made, path);
-		assert_true(pattern_match(&pattern, path, &found));
+		file_pattern_expand(&pattern, made, path);
+		assert_true(file_pattern_match(&pattern, path, &found));
 		assert_int_equal(found.sequence, made.sequence);
 		assert_int_equal(found.time, pattern.has_time ? made.time : 0);
 	}
@@ -149,7 +149,7 @@ static void assert_folder_holds(const char *wanted)
 
 static uint64_t prune(const char *text, struct retention limits, struct window_name latest)
 {
-	struct pattern pattern = parsed(text);
+	struct file_pattern pattern = parsed(text);
 	uint64_t removed;
 
 	require(!archive_prune(&pattern, &limits, CHRISTMAS * NSEC_PER_SEC, latest, &removed));
@@ -203,7 +203,7 @@ static int write_text(FILE *stream, const void *text)
 
 TEST(a_name_that_is_taken_is_passed_over)
 {
-	struct pattern numbered = parsed("w%d"), timed = parsed("{time}");
+	struct file_pattern numbered = parsed("w%d"), timed = parsed("{time}");
 	struct window_name window = { 9, CHRISTMAS };
 	uint64_t last;
 	char text[8];
@@ -229,7 +229,7 @@ static int lose_the_race(FILE *stream, const void *rival)
 
 TEST(a_file_that_appears_during_the_write_is_not_replaced)
 {
-	struct pattern pattern = parsed("w%d");
+	struct file_pattern pattern = parsed("w%d");
 	struct stat status;
 
 	require(!archive_add(&pattern, &(struct window_name){ .sequence = 1 }, lose_the_race,
@@ -245,7 +245,7 @@ static int die_halfway(FILE *stream, const void *text)
 
 TEST(a_kill_during_the_write_leaves_no_window)
 {
-	struct pattern pattern = parsed("w%d");
+	struct file_pattern pattern = parsed("w%d");
 	pid_t writer = fork();
 	int status;
 

@@ -31,13 +31,13 @@ static int compare_age(const void *a, const void *b)
 	return COMPARE(left->sequence, right->sequence) ?: COMPARE(left->time, right->time);
 }
 
-static int open_folder(const struct pattern *pattern)
+static int open_folder(const struct file_pattern *pattern)
 {
 	return safe_path_open(pattern->folder[0] ? pattern->folder : ".", S_IFDIR, O_PATH);
 }
 
 /* Oldest first. Files that others could have planted would have ours pruned in their stead. */
-static int list_files(const struct pattern *pattern, int fd, archived_list *files)
+static int list_files(const struct file_pattern *pattern, int fd, archived_list *files)
 {
 	struct stat parent;
 	DIR *folder = fstat(fd, &parent) ? NULL : opendir(fd_path(fd).text);
@@ -49,7 +49,7 @@ static int list_files(const struct pattern *pattern, int fd, archived_list *file
 		struct window_name window;
 		struct stat status;
 
-		if (pattern_match(pattern, entry->d_name, &window) &&
+		if (file_pattern_match(pattern, entry->d_name, &window) &&
 		    !fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
 		    S_ISREG(status.st_mode) && !file_is_foreign(&parent, &status))
 			err = vector_push(files, (struct archived){ window, status.st_size,
@@ -66,7 +66,7 @@ static int write_nothing(FILE *stream, const void *data)
 	return -ECANCELED;
 }
 
-int archive_inspect(const struct pattern *pattern, uint64_t *last_sequence)
+int archive_inspect(const struct file_pattern *pattern, uint64_t *last_sequence)
 {
 	AUTO_VECTOR archived_list files = {};
 	AUTO_CLOSE int folder = open_folder(pattern);
@@ -79,13 +79,13 @@ int archive_inspect(const struct pattern *pattern, uint64_t *last_sequence)
 	return err == -ECANCELED ? 0 : err;
 }
 
-int archive_add(const struct pattern *pattern, struct window_name *window,
+int archive_add(const struct file_pattern *pattern, struct window_name *window,
 		int (*write)(FILE *stream, const void *data), const void *data)
 {
 	for (int tried = 0; tried < MAX_NAMES_TRIED; tried++) {
-		char path[PATTERN_PATH_SIZE];
+		char path[FILE_PATTERN_PATH_SIZE];
 
-		pattern_expand(pattern, *window, path);
+		file_pattern_expand(pattern, *window, path);
 
 		int err = atomic_file_create(path, write, data);
 
@@ -104,11 +104,11 @@ static bool exceeds(uint64_t amount, uint64_t limit)
 	return limit && amount > limit;
 }
 
-int archive_prune(const struct pattern *pattern, const struct retention *limits, uint64_t now,
+int archive_prune(const struct file_pattern *pattern, const struct retention *limits, uint64_t now,
 		  struct window_name latest, uint64_t *removed)
 {
 	AUTO_VECTOR archived_list files = {};
-	char path[PATTERN_PATH_SIZE], latest_path[PATTERN_PATH_SIZE];
+	char path[FILE_PATTERN_PATH_SIZE], latest_path[FILE_PATTERN_PATH_SIZE];
 
 	*removed = 0;
 	if (!limits->files && !limits->age && !limits->bytes)
@@ -122,7 +122,7 @@ int archive_prune(const struct pattern *pattern, const struct retention *limits,
 		return err;
 	vector_for_each(file, &files)
 		bytes += file->size;
-	pattern_expand(pattern, latest, latest_path);
+	file_pattern_expand(pattern, latest, latest_path);
 
 	for (size_t i = 0; i + 1 < files.count; i++) {
 		const struct archived *file = &files.items[i];
@@ -130,7 +130,7 @@ int archive_prune(const struct pattern *pattern, const struct retention *limits,
 		if (!exceeds(count, limits->files) && !exceeds(bytes, limits->bytes) &&
 		    !exceeds(now - MIN(now, file->modified), limits->age))
 			continue;
-		pattern_expand(pattern, file->window, path);
+		file_pattern_expand(pattern, file->window, path);
 		if (!strcmp(path, latest_path))
 			continue;
 		if (!unlinkat(folder, base_name(path), 0))

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "user/agent/pattern.h"
+#include "user/agent/file_pattern.h"
 
 /* 0 is no limit. */
 struct retention {
@@ -15,13 +15,13 @@ struct retention {
 };
 
 /* Checks that files can be made, and finds the highest sequence number in use, or 0. */
-int archive_inspect(const struct pattern *pattern, uint64_t *last_sequence);
+int archive_inspect(const struct file_pattern *pattern, uint64_t *last_sequence);
 
 /*
  * Has @write fill a new file, which appears whole or not at all. If the name is taken, *@window
  * moves on to the next free number, or without one, to the next free second.
  */
-int archive_add(const struct pattern *pattern, struct window_name *window,
+int archive_add(const struct file_pattern *pattern, struct window_name *window,
 		int (*write)(FILE *stream, const void *data), const void *data);
 
 /*
@@ -29,5 +29,5 @@ int archive_add(const struct pattern *pattern, struct window_name *window,
  * since a restart counts on from it, and so does @latest, which is older if the clock was set back.
  * A file's age goes by its modification time and @now, which is CLOCK_REALTIME.
  */
-int archive_prune(const struct pattern *pattern, const struct retention *limits, uint64_t now,
+int archive_prune(const struct file_pattern *pattern, const struct retention *limits, uint64_t now,
 		  struct window_name latest, uint64_t *removed);

@@ -71,14 +71,14 @@ static int write_marks(FILE *stream, const void *profile)
 
 static int add_window(struct store *store)
 {
-	const struct pattern *pattern = &store->options->pattern;
-	char path[PATTERN_PATH_SIZE];
+	const struct file_pattern *pattern = &store->options->pattern;
+	char path[FILE_PATTERN_PATH_SIZE];
 	struct stat status;
 	int err = archive_add(pattern, &store->outcome.name,
 			      store->options->of_marks ? write_marks : write_profile,
 			      store->tasks[0].window->profile);
 
-	pattern_expand(pattern, store->outcome.name, path);
+	file_pattern_expand(pattern, store->outcome.name, path);
 	if (!err && !lstat(path, &status))
 		store->outcome.bytes = status.st_size;
 	return err;

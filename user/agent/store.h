@@ -11,7 +11,7 @@
 struct store;
 
 struct store_options {
-	struct pattern pattern;
+	struct file_pattern pattern;
 	struct retention retention;
 	bool of_marks; /* it writes those of each window, in place of the profile */
 };

@@ -158,13 +158,13 @@ static int check_schedule(struct windows_options *windows)
 }
 
 static int check_pattern(const struct agent_flags *flags, const char *flag, const char *text,
-			 struct pattern *pattern)
+			 struct file_pattern *pattern)
 {
 	struct utsname host = {};
 
 	uname(&host);
 
-	int err = pattern_parse(pattern, flag, text, host.nodename);
+	int err = file_pattern_parse(pattern, flag, text, host.nodename);
 
 	if (!err && !pattern->has_sequence && flags->windows.interval < NSEC_PER_SEC)
 		return log_error(

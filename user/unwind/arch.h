@@ -27,7 +27,7 @@ enum flow {
 	FLOW_RETURN,
 };
 
-struct instruction {
+struct stub_instruction {
 	enum flow flow;
 	int64_t target; /* from the end of the instruction */
 };
@@ -36,4 +36,5 @@ struct instruction {
  * Steps @code over one instruction and applies what it does to the stack to @rule. Knows only the
  * instructions of which linker and C runtime stubs are made, and returns false for any other.
  */
-bool arch_decode(struct cursor *code, struct unwind_rule *rule, struct instruction *instruction);
+bool arch_decode(struct cursor *code, struct unwind_rule *rule,
+		 struct stub_instruction *instruction);

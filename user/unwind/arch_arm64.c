@@ -106,7 +106,8 @@ static bool apply(enum effect effect, uint32_t word, struct unwind_rule *rule)
 	}
 }
 
-bool arch_decode(struct cursor *code, struct unwind_rule *rule, struct instruction *instruction)
+bool arch_decode(struct cursor *code, struct unwind_rule *rule,
+		 struct stub_instruction *instruction)
 {
 	uint32_t word = cursor_u32(code);
 
@@ -114,7 +115,7 @@ bool arch_decode(struct cursor *code, struct unwind_rule *rule, struct instructi
 	     form++) {
 		if ((word & form->mask) != form->bits)
 			continue;
-		*instruction = (struct instruction){ .flow = form->flow };
+		*instruction = (struct stub_instruction){ .flow = form->flow };
 		if (form->target_width)
 			instruction->target =
 				4 * sign_extend(word >> form->target_shift, form->target_width) - 4;

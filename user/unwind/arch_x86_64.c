@@ -84,7 +84,8 @@ static bool arithmetic(struct cursor *code, uint8_t rex, size_t size, struct unw
 	       ((add || sub) && grow_frame(rule, sub ? constant : -constant));
 }
 
-static bool indirect(struct cursor *code, struct unwind_rule *rule, struct instruction *instruction)
+static bool indirect(struct cursor *code, struct unwind_rule *rule,
+		     struct stub_instruction *instruction)
 {
 	switch (read_modrm(code, 0).reg) {
 	case 2:
@@ -101,13 +102,13 @@ static bool indirect(struct cursor *code, struct unwind_rule *rule, struct instr
 }
 
 static bool relative(struct cursor *code, size_t size, enum flow flow,
-		     struct instruction *instruction)
+		     struct stub_instruction *instruction)
 {
-	*instruction = (struct instruction){ flow, cursor_signed(code, size) };
+	*instruction = (struct stub_instruction){ flow, cursor_signed(code, size) };
 	return true;
 }
 
-static bool decode_two_byte(struct cursor *code, struct instruction *instruction)
+static bool decode_two_byte(struct cursor *code, struct stub_instruction *instruction)
 {
 	switch (cursor_u8(code)) {
 	case 0x05: /* syscall */
@@ -127,7 +128,7 @@ static bool decode_two_byte(struct cursor *code, struct instruction *instruction
 }
 
 static bool decode_opcode(struct cursor *code, uint8_t opcode, uint8_t rex,
-			  struct unwind_rule *rule, struct instruction *instruction)
+			  struct unwind_rule *rule, struct stub_instruction *instruction)
 {
 	switch (opcode) {
 	case 0x01:
@@ -182,7 +183,8 @@ static bool decode_opcode(struct cursor *code, uint8_t opcode, uint8_t rex,
 	}
 }
 
-bool arch_decode(struct cursor *code, struct unwind_rule *rule, struct instruction *instruction)
+bool arch_decode(struct cursor *code, struct unwind_rule *rule,
+		 struct stub_instruction *instruction)
 {
 	bool narrow = false;
 	uint8_t byte, rex = 0;
@@ -195,7 +197,7 @@ bool arch_decode(struct cursor *code, struct unwind_rule *rule, struct instructi
 		rex = byte;
 		byte = cursor_u8(code);
 	}
-	*instruction = (struct instruction){ .flow = FLOW_PLAIN };
+	*instruction = (struct stub_instruction){ .flow = FLOW_PLAIN };
 	return decode_opcode(code, byte, rex, rule, instruction) && !code->failed &&
 	       (!narrow || instruction->flow == FLOW_PADDING);
 }

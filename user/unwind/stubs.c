@@ -36,7 +36,7 @@ static int decode(const uint8_t *code, size_t size, struct unwind_rule rule, ste
 	steps->count = 0;
 	while (cursor.left) {
 		struct step step = { .offset = size - cursor.left, .rule = rule };
-		struct instruction instruction;
+		struct stub_instruction instruction;
 		bool has_frame = !rules_equal(&rule, &leaf);
 
 		if (!arch_decode(&cursor, &rule, &instruction) ||

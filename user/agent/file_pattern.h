@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <time.h>
 
-struct pattern {
+struct file_pattern {
 	char folder[PATH_MAX];	 /* "", or with a slash at its end */
 	char name[NAME_MAX + 1]; /* with one byte in place of each part that varies */
 	bool has_time, has_sequence;
@@ -20,13 +20,15 @@ struct window_name {
 	time_t time;
 };
 
-#define PATTERN_PATH_SIZE (PATH_MAX + NAME_MAX)
+#define FILE_PATTERN_PATH_SIZE (PATH_MAX + NAME_MAX)
 
 /* Reports what is wrong with @text, the value of @flag, and returns -EINVAL for it. */
-int pattern_parse(struct pattern *pattern, const char *flag, const char *text, const char *host);
+int file_pattern_parse(struct file_pattern *pattern, const char *flag, const char *text,
+		       const char *host);
 
-void pattern_expand(const struct pattern *pattern, struct window_name window,
-		    char path[PATTERN_PATH_SIZE]);
+void file_pattern_expand(const struct file_pattern *pattern, struct window_name window,
+			 char path[FILE_PATTERN_PATH_SIZE]);
 
 /* Whether @name, without its folder, is exactly what the pattern gives for some window. */
-bool pattern_match(const struct pattern *pattern, const char *name, struct window_name *window);
+bool file_pattern_match(const struct file_pattern *pattern, const char *name,
+			struct window_name *window);

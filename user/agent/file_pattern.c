@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "user/agent/pattern.h"
+#include "user/agent/file_pattern.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -40,7 +40,7 @@ static void put_host(FILE *out, const char *host)
 }
 
 /* Translates the part at *@text, and steps over it. Returns what is wrong with it, or NULL. */
-static const char *translate(struct pattern *pattern, const char **text, const char *host,
+static const char *translate(struct file_pattern *pattern, const char **text, const char *host,
 			     FILE *out)
 {
 	bool is_padded = take(text, "%05d");
@@ -81,7 +81,7 @@ static size_t name_length(const char *name, size_t digits)
 }
 
 /* Returns what is wrong with @path, or NULL. */
-static const char *split(struct pattern *pattern, const char *path)
+static const char *split(struct file_pattern *pattern, const char *path)
 {
 	const char *name = base_name(path);
 	size_t folder_length = name - path;
@@ -97,7 +97,8 @@ static const char *split(struct pattern *pattern, const char *path)
 	return NULL;
 }
 
-int pattern_parse(struct pattern *pattern, const char *flag, const char *text, const char *host)
+int file_pattern_parse(struct file_pattern *pattern, const char *flag, const char *text,
+		       const char *host)
 {
 	AUTO_FREE char *path = NULL;
 	const char *problem = NULL;
@@ -106,7 +107,7 @@ int pattern_parse(struct pattern *pattern, const char *flag, const char *text, c
 
 	if (!out)
 		return -ENOMEM;
-	*pattern = (struct pattern){};
+	*pattern = (struct file_pattern){};
 	for (const char *rest = text; *rest && !problem;)
 		problem = translate(pattern, &rest, host, out);
 	if (fclose(out))
@@ -115,8 +116,8 @@ int pattern_parse(struct pattern *pattern, const char *flag, const char *text, c
 	return problem ? log_error(-EINVAL, "%s '%.300s' %s", flag, text, problem) : 0;
 }
 
-void pattern_expand(const struct pattern *pattern, struct window_name window,
-		    char path[PATTERN_PATH_SIZE])
+void file_pattern_expand(const struct file_pattern *pattern, struct window_name window,
+			 char path[FILE_PATTERN_PATH_SIZE])
 {
 	struct tm utc = {};
 
@@ -134,16 +135,18 @@ void pattern_expand(const struct pattern *pattern, struct window_name window,
 }
 
 /* Where the first @mark of the pattern is in @name. */
-static const char *locate(const struct pattern *pattern, char mark, const char *name, size_t digits)
+static const char *locate(const struct file_pattern *pattern, char mark, const char *name,
+			  size_t digits)
 {
 	return name + strlen(name) - name_length(strchr(pattern->name, mark), digits);
 }
 
 /* Only the number varies in length, so the name's own length says where each part must be. */
-bool pattern_match(const struct pattern *pattern, const char *name, struct window_name *window)
+bool file_pattern_match(const struct file_pattern *pattern, const char *name,
+			struct window_name *window)
 {
 	size_t digits = strlen(name) - name_length(pattern->name, 0);
-	char number[MAX_SEQUENCE_DIGITS + 1] = "", path[PATTERN_PATH_SIZE];
+	char number[MAX_SEQUENCE_DIGITS + 1] = "", path[FILE_PATTERN_PATH_SIZE];
 	struct tm utc = {};
 
 	*window = (struct window_name){};
@@ -159,6 +162,6 @@ bool pattern_match(const struct pattern *pattern, const char *name, struct windo
 			return false;
 		window->time = timegm(&utc);
 	}
-	pattern_expand(pattern, *window, path);
+	file_pattern_expand(pattern, *window, path);
 	return !strcmp(base_name(path), name);
 }
