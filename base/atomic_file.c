@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/capability.h"
 #include "base/clock.h"
 #include "base/direct_stream.h"
 #include "base/fs.h"
@@ -74,6 +75,15 @@ static int open_replacement(struct atomic_file *file, struct place *place)
 	return !fstatvfs(file->folder, &space) && space.f_blocks && !space.f_bfree ? -ENOSPC : 0;
 }
 
+static bool is_kept_by_sticky_bit(const struct place *place)
+{
+	struct stat folder;
+
+	return !fstat(place->folder, &folder) && folder.st_mode & S_ISVTX &&
+	       folder.st_uid != geteuid() && place->status.st_uid != geteuid() &&
+	       !capability_is_held(CAP_FOWNER);
+}
+
 static int open_existing(struct atomic_file *file, struct place *place)
 {
 	struct statx status;
@@ -92,7 +102,7 @@ static int open_existing(struct atomic_file *file, struct place *place)
 		return -EPERM;
 	if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 		return -EBUSY;
-	return open_replacement(file, place);
+	return is_kept_by_sticky_bit(place) ? -EFOREIGN_FILE : open_replacement(file, place);
 }
 
 /* Replacing the file behind one of these would undo the shell's redirection. */
@@ -218,10 +228,19 @@ static int take_free_name(const struct atomic_file *file)
 	return linkat(file->folder, file->temporary, file->folder, file->name, 0) ? -errno : 0;
 }
 
-static int put_in_place(struct atomic_file *file)
+static void hand_over(const struct atomic_file *file)
 {
 	if (fchown(file->fd, sudo_uid(), sudo_gid()))
 		log_warning("cannot hand %s to the user behind sudo: %m", file->path);
+}
+
+static int put_in_place(struct atomic_file *file)
+{
+	/* It should never be seen as root's, but few may link or rename another user's file. */
+	bool may_place_theirs = capability_is_held(CAP_FOWNER);
+
+	if (may_place_theirs)
+		hand_over(file);
 	if (fsync(file->fd))
 		return -errno;
 
@@ -229,6 +248,8 @@ static int put_in_place(struct atomic_file *file)
 
 	if (err)
 		return err;
+	if (!may_place_theirs)
+		hand_over(file);
 
 	/* Best effort: a folder need not be readable, and the file is whole either way. */
 	AUTO_CLOSE int folder = openat(file->folder, ".", O_RDONLY | O_CLOEXEC);

@@ -1,11 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/capability.h"
 
-#include <linux/capability.h>
 #include <stdint.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+bool capability_is_held(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
 
 /* Fails unless we have all of @mask. The ambient set is emptied along with the inheritable one. */
 static bool keep_only(uint32_t mask)

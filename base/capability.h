@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Giving up capabilities, in a process that has been forked for one job. */
+/* Our capabilities, and giving them up in a process that has been forked for one job. */
 #pragma once
 
+#include <linux/capability.h>
 #include <stdbool.h>
+
+bool capability_is_held(unsigned int capability);
 
 /* Leaves none in any set. Returns false, with errno set, if it fails. */
 bool capabilities_drop(void);

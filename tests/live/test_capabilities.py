@@ -179,6 +179,21 @@ def test_marks_and_the_timeline(granted, workload):
     assert total(s for s in samples if "timestamp" in s.labels and "plugin" in s.labels) >= 10
 
 
+def test_root_with_only_these_hands_the_file_to_the_user_behind_sudo(cgroup, folder):
+    names = ",".join(f"+{name[4:].lower()}" for name in [*TO_SAMPLE, *TO_NAME, "CAP_CHOWN"])
+    command = ["setpriv", f"--bounding-set=-all,{names}", STACKTAP, "record", "-o", "out", "--"]
+    outcome = cgroup.run(*command, "true", cwd=folder, env=os.environ | {"SUDO_UID": str(USER)})
+    assert outcome.returncode == 0, outcome.stderr
+    assert (folder / "out").stat().st_uid == USER
+
+
+def test_a_file_that_a_sticky_folder_keeps_is_refused_at_the_start(granted):
+    sh(f"mkdir -m 1777 shared && install -o {NOBODY} /dev/null shared/out", granted.home)
+    outcome = granted.run(TO_SAMPLE + TO_NAME, "record", "-o", "shared/out", "--", "echo", "ran")
+    assert_one_line(outcome, 125, "another user's file")
+    assert not outcome.stdout
+
+
 def test_a_command_run_as_another_user_has_nothing_of_ours(granted, folder):
     everything = TO_SAMPLE + TO_NAME + TO_CHANGE_USER + FOR_PROBES
     script = "cat /proc/self/status; echo fds: $(ls /proc/self/fd)"

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/cpu_events.h"
 
-#include <linux/capability.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "base/capability.h"
 #include "base/log.h"
 #include "base/shortage.h"
 #include "user/capture/host.h"
@@ -163,7 +163,7 @@ static const char *open_remedy(int err)
 	case EACCES:
 	case EPERM:
 		/* Debian's level 3 does not accept CAP_PERFMON. */
-		return host_has_capability(CAP_SYS_ADMIN) ?
+		return capability_is_held(CAP_SYS_ADMIN) ?
 			       "a seccomp filter or a security module forbids them here" :
 			       "grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2";
 	case ENOBUFS:

@@ -3,13 +3,13 @@
 
 #include <fcntl.h>
 #include <linux/btf.h>
-#include <linux/capability.h>
 #include <linux/version.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include "base/capability.h"
 #include "base/fs.h"
 #include "base/shortage.h"
 #include "base/util.h"
@@ -18,15 +18,6 @@
 /* Fixed by the kernel. */
 #define INITIAL_PID_NAMESPACE  0xeffffffcU
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
-
-bool host_has_capability(unsigned int capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];
-
-	return !syscall(SYS_capget, &header, data) &&
-	       data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
 
 /* 0 for the @initial one, and on a kernel without that kind of namespace. */
 static uint32_t other_namespace(const char *path, uint32_t initial)
@@ -43,11 +34,11 @@ uint32_t host_pid_namespace(void)
 
 const char *host_privilege_problem(void)
 {
-	bool bpf = host_has_capability(CAP_BPF), perfmon = host_has_capability(CAP_PERFMON);
+	bool bpf = capability_is_held(CAP_BPF), perfmon = capability_is_held(CAP_PERFMON);
 
 	if (other_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
 		return "CAP_BPF and CAP_PERFMON do not count inside a user namespace; run on the host";
-	if ((bpf && perfmon) || host_has_capability(CAP_SYS_ADMIN))
+	if ((bpf && perfmon) || capability_is_held(CAP_SYS_ADMIN))
 		return NULL;
 	if (bpf)
 		return "sampling needs CAP_PERFMON; run with sudo, or grant it";
@@ -77,11 +68,11 @@ const char *host_proc_problem(void)
 
 const char *host_file_access_problem(void)
 {
-	if (!host_has_capability(CAP_SYS_PTRACE))
+	if (!capability_is_held(CAP_SYS_PTRACE))
 		return "without CAP_SYS_PTRACE, processes that are already running may lack stacks and names";
-	if (!host_has_capability(CAP_DAC_READ_SEARCH) && !host_has_capability(CAP_DAC_OVERRIDE))
+	if (!capability_is_held(CAP_DAC_READ_SEARCH) && !capability_is_held(CAP_DAC_OVERRIDE))
 		return "without CAP_DAC_READ_SEARCH, code in other users' private files lacks stacks and names";
-	if (!host_has_capability(CAP_CHECKPOINT_RESTORE) && !host_has_capability(CAP_SYS_ADMIN))
+	if (!capability_is_held(CAP_CHECKPOINT_RESTORE) && !capability_is_held(CAP_SYS_ADMIN))
 		return "without CAP_CHECKPOINT_RESTORE, code in deleted files lacks stacks and names";
 	return NULL;
 }

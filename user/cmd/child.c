@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -50,7 +49,7 @@ static int find_user(struct child *child, const char *name)
 					 name);
 		return log_error(-ENOENT, "there is no user '%s'; check the name with id", name);
 	}
-	if (!host_has_capability(CAP_SETUID) || !host_has_capability(CAP_SETGID))
+	if (!capability_is_held(CAP_SETUID) || !capability_is_held(CAP_SETGID))
 		return log_error(-EPERM, "--user needs CAP_SETUID and CAP_SETGID; run with sudo");
 
 	/* Root's command regains every capability, and this caller had none of its own. */
