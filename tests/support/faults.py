@@ -18,6 +18,9 @@ IS_FULL = os.environ.get("STACKTAP_FAULTS") == "all"
 NO_MEMORY, NO_DESCRIPTORS = "memory", "ulimit -n"
 CAUSES = {"fail": NO_MEMORY, "starve": NO_MEMORY, "descriptors": NO_DESCRIPTORS}
 
+# Those that docs/limits.md names. Any library may crash in a worker, which only loses its task.
+KNOWN_TO_CRASH = "libbpf.", "libc.", "ld-linux"
+
 
 def build_injector(output):
     return compile_workload("inject", output, "-shared", "-fPIC")
@@ -127,9 +130,11 @@ def judge_signal(outcome, number):
     return "stopped in order"
 
 
-def is_librarys_crash(fault, site):
+def is_librarys_crash(fault, who, site):
     """Its own allocation has failed. Of the C library's, one counts only within the same call."""
     if fault.action not in ("fail", "starve") or not fault.struck or site[0] == "+":
+        return False
+    if who == "main" and not (library_of(site) or "libc.").startswith(KNOWN_TO_CRASH):
         return False
     if library_of(site):
         return library_of(fault.struck) or fault.action == "starve"
@@ -139,7 +144,7 @@ def is_librarys_crash(fault, site):
 def judge(fault, outcome, clean):
     """Returns the kind of the outcome, if it is one of those allowed."""
     for who, site in fault.crashes:
-        assert is_librarys_crash(fault, site), f"the {who} process crashed in {describe(site)}"
+        assert is_librarys_crash(fault, who, site), f"the {who} process crashed in {describe(site)}"
         if who == "main":
             return f"crash in {describe(site)}"
     if outcome.status == 127 and "thread-local data: ABORT" in outcome.stderr:

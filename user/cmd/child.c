@@ -26,12 +26,18 @@ struct failure {
 static int find_groups(struct child *child)
 {
 	for (int count = 16;;) {
-		if (vector_reserve(&child->groups, (size_t)count))
+		int room = count;
+
+		if (vector_reserve(&child->groups, (size_t)room))
 			return -ENOMEM;
 		if (getgrouplist(child->user, child->gid, child->groups.items, &count) >= 0) {
 			child->groups.count = count;
 			return 0;
 		}
+
+		/* That is how it tells of an allocation of its own that has failed. */
+		if (count <= room)
+			return -ENOMEM;
 	}
 }
 
