@@ -52,14 +52,19 @@ static bool is_trusted(uid_t owner)
 /*
  * A link or a pipe decides where our data goes, so it must be a trusted user's wherever it is. A
  * file or a socket may be anybody's, except where everybody could have taken its name first.
- * Without fs.protected_hardlinks, the owner of something with two names need not have made both.
+ * Whoever can rename a link can put it in our way. Without fs.protected_hardlinks, the owner of
+ * something with two names need not have made both.
  */
 bool file_is_foreign(const struct stat *folder, const struct stat *file)
 {
 	bool others_write = !is_trusted(folder->st_uid) || folder->st_mode & (S_IWGRP | S_IWOTH);
+	bool others_rename =
+		!is_trusted(folder->st_uid) || (folder->st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH;
 
 	if (S_ISDIR(file->st_mode))
 		return false;
+	if (S_ISLNK(file->st_mode) && others_rename)
+		return true;
 	if (!S_ISREG(file->st_mode) && file->st_nlink > 1 && others_write)
 		return true;
 	if (is_trusted(file->st_uid))
@@ -235,6 +240,6 @@ int safe_path_open(const char *path, mode_t type, int open_flags)
 const char *safe_path_error(int error)
 {
 	if (error == -EFOREIGN_LINK)
-		return "it leads through another user's symbolic link";
+		return "it leads through what may be another user's symbolic link";
 	return error == -EFOREIGN_FILE ? "another user's file is in the way" : strerror(-error);
 }

@@ -33,7 +33,7 @@ has_mode() {
 	[ $((0$(stat -c %a .) & $1)) != 0 ]
 }
 
-# A shell cannot hold a link while it looks, so a link must also be where nobody else can swap it.
+# A shell cannot hold a link while it looks, but this also means that nobody else can swap it.
 check_link() {
 	if ! is_trusted "$(stat -c %u -- "$1")" || ! is_trusted "$(stat -c %u .)" ||
 		{ has_mode 02 && ! has_mode 01000; } ||

@@ -143,6 +143,17 @@ def test_a_second_name_for_roots_link_is_refused_where_others_write(write, folde
     assert write("third/file").returncode == 0 and os.listdir(folder / "real") == ["file"]
 
 
+@pytest.mark.parametrize(("owner", "mode"), [(OTHER, 0o755), (0, 0o777)])
+def test_roots_link_is_refused_where_others_can_rename_it(write, folder, victim, owner, mode):
+    theirs = folder / "theirs"
+    theirs.mkdir()
+    theirs.chmod(mode)
+    os.chown(theirs, owner, owner)
+    (theirs / "python").symlink_to(victim / "file")
+    other("mv", theirs / "python", theirs / "out")
+    assert_one_line(write("theirs/out"), 1, REFUSAL)
+
+
 @pytest.mark.parametrize("dumpable", [1, 0])
 def test_the_links_of_another_users_process_are_refused(write, shared, dumpable):
     """Those of an undumpable process belong to root."""
