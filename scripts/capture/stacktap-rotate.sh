@@ -101,6 +101,14 @@ esac
 folder=$1
 shift
 
+# record would refuse it, but only after we had pruned down to the default.
+for word; do
+	case $word in
+	--) break ;;
+	--keep | --keep=*) fail 2 "--keep must come before FOLDER" ;;
+	esac
+done
+
 stacktap=${STACKTAP:-stacktap}
 command -v "$stacktap" >/dev/null || fail 1 "stacktap is not in PATH; set STACKTAP to its path"
 

@@ -155,6 +155,7 @@ def test_the_machine_triggers_again_and_files_stay_bounded(cgroup, target, twins
         ([ROTATE, "--keep"], 2, "needs a value"),
         ([ROTATE, "--keep", 0, "out"], 2, "--keep takes"),
         ([ROTATE, "--keep", "x[$(touch made)]", "out"], 2, "--keep takes"),
+        ([ROTATE, "out", "--keep", 672], 2, "before FOLDER"),
         ([TRIGGER, "out"], 2, "no threshold"),
         ([TRIGGER, "--cpu", "1.5", "out"], 2, "--cpu takes"),
         ([TRIGGER, "--pressure", 101, "out"], 2, "at most 100"),
