@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The files that hold an ELF file's debug data, wherever distributions put them. One is accepted
- * only if its build id or checksum is the one that was asked for. Each function returns NULL if
- * there is none; the caller closes any other result.
+ * only if its build id or checksum is the one that was asked for. A function that opens one
+ * returns NULL if there is none; the caller closes any other result.
  */
 #pragma once
 
@@ -40,5 +40,5 @@ void debug_file_shared_id(const struct elf_file *debug, char id[BUILD_ID_TEXT_SI
 /* Whether @elf's process has our root folder, and @elf is at its path in there. */
 bool debug_file_is_on_host(const struct elf_file *elf, const struct debug_search *search);
 
-/* Takes over @fd, which may be negative. */
+/* The ELF file at @fd, if it has @build_id. Takes over @fd, which may be negative. */
 struct elf_file *debug_file_if_id(int fd, const char *build_id);

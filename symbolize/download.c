@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/util.h"
 #include "symbolize/debug_file.h"
 
@@ -44,11 +45,14 @@ static bool configure(const struct download_source *source)
 
 struct elf_file *download_debug_file(const struct download_source *source, const char *build_id)
 {
-	void *library = source->urls && build_id[0] && configure(source) ?
-				dlopen(LIBRARY, RTLD_LAZY) :
-				NULL;
+	if (!source->urls || !build_id[0] || !configure(source))
+		return NULL;
+
+	void *library = dlopen(LIBRARY, RTLD_LAZY);
 	debuginfod_client *client = library ? LOAD(library, debuginfod_begin)() : NULL;
 
+	if (!library)
+		shortage_note_dlopen();
 	if (!client)
 		return NULL;
 	LOAD(library, debuginfod_set_progressfn)(client, is_too_late);

@@ -231,7 +231,7 @@ static bool has_wild_range_list(const struct dwarf_file *file, Dwarf_Die *die)
 	return cursor_u64(&table) > file->range_lists.left || table.failed;
 }
 
-int dwarf_file_next_range(const struct dwarf_file *file, Dwarf_Die *die, struct code_range *range)
+int dwarf_file_next_range(const struct dwarf_file *file, Dwarf_Die *die, struct die_range *range)
 {
 	if (!range->next && has_wild_range_list(file, die))
 		return -EBADMSG;

@@ -35,7 +35,7 @@ void dwarf_file_drop_pages(const struct dwarf_file *file);
 const char *dwarf_file_string(const struct dwarf_file *file, Dwarf_Attribute attribute);
 Dwarf_Die *dwarf_file_reference(Dwarf_Attribute attribute, Dwarf_Die *target);
 
-struct code_range {
+struct die_range {
 	Dwarf_Addr start, end, base;
 	ptrdiff_t next;
 };
@@ -44,7 +44,7 @@ struct code_range {
  * Moves @range, which starts zeroed, to the next range of @die that was not discarded. Returns 1, 0
  * if there are no more, or -EBADMSG.
  */
-int dwarf_file_next_range(const struct dwarf_file *file, Dwarf_Die *die, struct code_range *range);
+int dwarf_file_next_range(const struct dwarf_file *file, Dwarf_Die *die, struct die_range *range);
 
 /* The string at @offset of a string section, or NULL. */
 static inline const char *string_at(struct cursor section, uint64_t offset)

@@ -70,7 +70,7 @@ static int take_range(struct batch *batch, uint64_t start, uint64_t end)
 
 static int take_queries(struct batch *batch, Dwarf_Die *unit)
 {
-	struct code_range range = {};
+	struct die_range range = {};
 	int more;
 
 	batch->queries.count = 0;

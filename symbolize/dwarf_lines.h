@@ -19,7 +19,7 @@ typedef VECTOR(struct line_file) line_files;
 /* A zeroed table is empty. */
 struct line_table {
 	const struct dwarf_file *file;
-	const char *compile_folder;
+	const char *compile_folder; /* NULL if it cannot be read */
 	line_files folders, files;
 
 	uint16_t version;

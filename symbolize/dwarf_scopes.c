@@ -70,7 +70,7 @@ static bool name_scope(const struct dwarf_file *file, struct scope *scope)
 static int claim(struct walk *walk, Dwarf_Die *die, uint32_t scope)
 {
 	dwarf_queries *queries = walk->queries;
-	struct code_range range = {};
+	struct die_range range = {};
 	bool any = false;
 	int more;
 

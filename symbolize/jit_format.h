@@ -15,7 +15,8 @@ struct jit_entry {
 	uint64_t record, lines; /* offsets in the file: of its name, and of its lines or 0 */
 
 	/* Code that has moved has only the id of the earlier entry that holds those two. */
-	uint64_t id, has_moved;
+	uint64_t id;
+	uint64_t has_moved; /* a whole word, since an entry is sent as bytes, and so has no padding */
 };
 
 typedef void jit_entry_fn(void *context, const struct jit_entry *entry);

@@ -22,15 +22,15 @@ struct candidate {
 	char *line; /* "t name" or "t name\t[module]" */
 };
 
-struct code_range {
+struct module_range {
 	char module[64];
 	uint64_t start, end;
 };
 
 struct resolver {
 	struct candidate *nearest;
-	struct code_range core;
-	VECTOR(struct code_range) modules;
+	struct module_range core;
+	VECTOR(struct module_range) modules;
 };
 
 static int read_symbols(struct resolver *resolver, FILE *kallsyms, const uint64_t *addresses,
@@ -75,7 +75,7 @@ static int read_modules(struct resolver *resolver, FILE *modules)
 	while (modules && getline(&line, &size, modules) > 0) {
 		const char *address = strstr(line, " 0x");
 		size_t name_length = strcspn(line, " ");
-		struct code_range range;
+		struct module_range range;
 
 		if (!address)
 			continue;
@@ -85,10 +85,10 @@ static int read_modules(struct resolver *resolver, FILE *modules)
 		if (vector_push(&resolver->modules, range))
 			return -ENOMEM;
 	}
-	return 0;
+	return modules && !feof(modules) ? -ENOMEM : 0;
 }
 
-static const struct code_range *find_range(const struct resolver *resolver, const char *module)
+static const struct module_range *find_range(const struct resolver *resolver, const char *module)
 {
 	if (!module)
 		return &resolver->core;
@@ -102,7 +102,7 @@ static const struct code_range *find_range(const struct resolver *resolver, cons
 static struct kernel_symbol interpret(const struct resolver *resolver, const char *line,
 				      const char *module, uint64_t address)
 {
-	const struct code_range *range = line ? find_range(resolver, module) : NULL;
+	const struct module_range *range = line ? find_range(resolver, module) : NULL;
 
 	if (!range || !strchr("tTwW", line[0]) || address < range->start || address >= range->end)
 		return (struct kernel_symbol){};

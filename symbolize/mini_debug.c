@@ -4,6 +4,7 @@
 #include <lzma.h>
 #include <sys/mman.h>
 
+#include "base/shortage.h"
 #include "base/util.h"
 
 /* Packed, unpacked, and for the decoder. A browser's has some tens of megabytes. */
@@ -26,6 +27,8 @@ static bool unpack(const Elf_Data *packed, int fd)
 			result = LZMA_MEM_ERROR;
 	}
 	lzma_end(&stream);
+	if (result == LZMA_MEM_ERROR)
+		shortage_note(-ENOMEM);
 	return result == LZMA_STREAM_END;
 }
 
@@ -36,5 +39,7 @@ struct elf_file *mini_debug_open(const struct elf_file *elf)
 	AUTO_CLOSE int fd = packed ? memfd_create("mini-debug", MFD_CLOEXEC) : -1;
 	struct elf_file *mini;
 
+	if (packed && fd < 0)
+		shortage_note(-errno);
 	return fd >= 0 && unpack(packed, fd) && !elf_file_open(fd, &mini) ? mini : NULL;
 }
