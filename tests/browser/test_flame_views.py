@@ -217,6 +217,14 @@ def test_the_keys_visit_every_match_in_both_directions(page):
         assert (page.status().name, page.status().value("Total")) == ("parse", total)
 
 
+def test_the_keyboard_can_leave_an_empty_table(page):
+    page.search("no such function")
+    page.click("#table .scroller")
+    assert not page.table() and page.each("#table :focus", "1")
+    page.press("t")
+    assert not page.each("#table :focus", "1")
+
+
 def test_the_keys_reach_the_table_the_callers_and_the_help(page):
     name = page.table()[1][0]
     page.press("t", "ArrowDown", "Enter")

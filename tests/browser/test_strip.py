@@ -64,6 +64,14 @@ def test_keys_select_and_clear(page, opened):
     check_range(page, 0, 10)
 
 
+def test_a_range_that_was_cleared_is_not_extended(page, opened):
+    page.press("r", "ArrowDown")
+    page.call("Input.dispatchKeyEvent", type="keyDown", key="ArrowDown", modifiers=SHIFT)
+    page.press("R")
+    page.call("Input.dispatchKeyEvent", type="keyDown", key="End", modifiers=SHIFT)
+    check_range(page, 7, 10)
+
+
 def test_marks_stay_text_and_time_is_no_label(page, opened):
     page.move(**point(page, 2))
     assert page.texts("#strip-note div > *") == [HOSTILE, "2 s · pid 7 · rss 1,000 kB", "<b>\\x1b"]

@@ -96,7 +96,7 @@ export class App {
 
   /** Takes the keyboard from the graph to the table, then to the callers if they show, and back. */
   switchFocus() {
-    if (this.table.current) (this.analysis.callers ? this.callers : this.main).focus();
+    if (this.table.hasFocus) (this.analysis.callers ? this.callers : this.main).focus();
     else if (this.graph === this.callers) this.main.focus();
     else {
       this.adjust({ table: "shown" });

@@ -76,7 +76,7 @@ function legendEntry(kind, share = "") {
   return entry;
 }
 
-/** Lists only the kinds in sight. @param {Measure} measure @param {FunctionTotal[]} totals @param {boolean} grouped */
+/** Lists the kinds that pass the filters. @param {Measure} measure @param {FunctionTotal[]} totals @param {boolean} grouped */
 export function showLegend(measure, totals, grouped) {
   if (measure.signed) {
     const scale = make("span", "entry", "less", make("span", "scale"), "more");

@@ -61,9 +61,9 @@ export function listenToKeys(app) {
   document.addEventListener("keydown", (event) => {
     const isBrowsers =
       event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph"));
-    // A dialog may have closed on this very key.
-    const inDialog = event.defaultPrevented || document.querySelector("dialog[open]");
-    if (!isBrowsers && !inDialog && !event.isComposing && dispatchKey(app, event))
+    // The strip may have used this key, or a dialog have closed on it.
+    const isTaken = event.defaultPrevented || document.querySelector("dialog[open]");
+    if (!isBrowsers && !isTaken && !event.isComposing && dispatchKey(app, event))
       event.preventDefault();
   });
 }

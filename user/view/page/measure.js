@@ -54,6 +54,11 @@ export class Measure {
     this.whole = this.sum(all.filter((s) => profile.isBase[s])).weight || this.unfiltered.weight;
   }
 
+  /** @param {number} sample */
+  weightOf(sample) {
+    return Math.abs(this.values[sample]);
+  }
+
   /** @param {Uint32Array} samples */
   sum(samples) {
     const amount = new Amount();

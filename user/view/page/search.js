@@ -64,7 +64,7 @@ export class Search {
     for (const sample of tree.samplesOf(range)) {
       const steps = (furthest[sample] - tree.origins[sample]) * tree.direction;
       if (furthest[sample] >= 0 && steps >= range.steps)
-        weight += Math.abs(tree.measure.values[sample]);
+        weight += tree.measure.weightOf(sample);
     }
     return weight;
   }

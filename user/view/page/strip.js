@@ -4,7 +4,7 @@
 import { find, findAs, make } from "./dom.js";
 import { formatCount, formatValue, plural, printable } from "./format.js";
 import { passesFilters } from "./labels.js";
-import { formatRange, parseRange } from "./range.js";
+import { formatRange } from "./range.js";
 /** @import { Measure } from "./measure.js" */
 /** @import { Mark, Profile, Timeline } from "./profile.js" */
 /** @import { State } from "./state.js" */
@@ -18,7 +18,7 @@ const MOST_DESCRIBED_MARKS = 4;
 
 /** @param {number} time */
 function formatOffset(time) {
-  return formatValue(Math.round(time), "us") || "0";
+  return formatValue(Math.round(time), "us");
 }
 
 /** @param {Mark} mark */
@@ -62,8 +62,10 @@ export class Strip {
 
   /** @param {Measure} measure @param {State} state */
   show(measure, state) {
+    // A range that has been cleared, by whatever means, is not there to be extended.
+    if (this.#shown?.measure.range && !measure.range) this.#anchor = null;
     this.#shown = { measure, state };
-    this.#showRange(parseRange(state.range));
+    this.#showRange(measure.range);
     this.#paint();
   }
 
@@ -98,7 +100,6 @@ export class Strip {
   #press({ key, shiftKey }) {
     const { span, marks } = this.timeline;
     if (key === "Escape" && this.#shown?.state.range) {
-      this.#anchor = null;
       this.change("");
       return true;
     }
@@ -201,7 +202,7 @@ export class Strip {
 
     for (let s = 0; s < times.length; s++)
       if (times[s] >= 0 && passes[labelSetOf[s]])
-        bars[Math.min(last, Math.floor(times[s] / barTime))] += Math.abs(measure.values[s]);
+        bars[Math.min(last, Math.floor(times[s] / barTime))] += measure.weightOf(s);
     this.#bars = bars.map(
       (sum, bar) => (1e6 * sum) / (bar < last ? barTime : span - bar * barTime),
     );

@@ -88,19 +88,24 @@ export class Table {
     body.addEventListener("click", (event) => this.#open(this.#indexAt(event)));
   }
 
+  get hasFocus() {
+    return document.activeElement === this.#body;
+  }
+
   /** The function under the keyboard's cursor, if the table has the keyboard. */
   get current() {
-    return document.activeElement === this.#body ? this.rows[this.#cursor]?.func : undefined;
+    return this.hasFocus ? this.rows[this.#cursor]?.func : undefined;
   }
 
   /** @param {Measure} measure @param {FunctionTotal[]} rows @param {string} sort */
   show(measure, rows, sort) {
     const columns = columnsFor(measure);
-    const column = columns.find(({ key }) => key === sort.replace("-", "")) ?? columns[1];
+    const chosen = columns.find(({ key }) => key === sort.replace(/^-/, ""));
+    const column = chosen ?? columns[1];
+    this.#sort = chosen ? sort : column.key;
     this.rows = [...rows].sort(rowOrder(column));
-    if (sort.startsWith("-")) this.rows.reverse();
+    if (this.#sort.startsWith("-")) this.rows.reverse();
     this.#measure = measure;
-    this.#sort = sort;
     this.#cursor = 0;
 
     this.#element.classList.toggle("comparison", measure.profile.hasBase);

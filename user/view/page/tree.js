@@ -2,7 +2,7 @@
 // A call tree that grows only where it is looked at, so that a view costs what it shows.
 //
 // Each node owns a range of one array of samples. Expanding it sorts that range by the next frame,
-// which gives each child its own part. The four views differ only in where on each stack they
+// which gives each child its own part. The four trees differ only in where on each stack they
 // start, and which way they walk.
 import { compareText } from "./format.js";
 import { Amount } from "./measure.js";
@@ -107,7 +107,7 @@ export class CallTree {
     const frame = this.#frameAt(sample, node.steps);
     node.total.add(this.measure, sample);
     if (frame >= 0 && this.profile.frames[frame].inlined)
-      node.inlinedWeight += Math.abs(this.measure.values[sample]);
+      node.inlinedWeight += this.measure.weightOf(sample);
   }
 
   /** Which child a sample goes to, or -1 if it ends. @param {CallNode} node @param {number} sample */
@@ -167,7 +167,7 @@ export class CallTree {
       const end = this.direction === TO_LEAF ? starts[sample + 1] - 1 : starts[sample];
       const further = (end - this.origins[sample]) * this.direction - range.steps;
       while (reach.length <= further) reach.push(0);
-      reach[further] += Math.abs(this.measure.values[sample]);
+      reach[further] += this.measure.weightOf(sample);
     }
     for (let n = reach.length - 1; n > 0; n--) reach[n - 1] += reach[n];
     return reach;
@@ -185,7 +185,7 @@ export class CallTree {
     const weights = new Map();
     for (const sample of node.steps < 0 ? [] : this.samplesOf(node)) {
       const frame = this.profile.frames[this.#frameAt(sample, node.steps)];
-      weights.set(frame, (weights.get(frame) ?? 0) + Math.abs(this.measure.values[sample]));
+      weights.set(frame, (weights.get(frame) ?? 0) + this.measure.weightOf(sample));
     }
     return weights;
   }
