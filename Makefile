@@ -137,7 +137,7 @@ clean: ## remove all that was built
 help: ## show this
 	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 24
 	@printf '\nV=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=1 adds ASan and UBSan,\n'
-	@printf 'BUILD=DIR builds elsewhere.\n'
+	@printf 'BUILD=DIR builds elsewhere. New flags rebuild nothing, so give them a BUILD of their own.\n'
 
 include $(sort $(wildcard mk/*.mk))
 

@@ -3,7 +3,6 @@
 # The tests' short runs would not repay the optimiser's time.
 FUZZ_LEVEL := $(if $(filter fuzz,$(MAKECMDGOALS)),-O1,-O0)
 FUZZ := $(BUILD)/fuzz$(FUZZ_LEVEL)
-SECONDS ?= 180
 
 # Only these are instrumented. Whatever else they need comes from the ordinary build.
 FUZZED := $(wildcard tests/fuzz/*.c) $(filter \
@@ -26,7 +25,7 @@ FUZZ_SANITIZERS := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 fuzzer: $(FUZZ)/fuzzer ## build the fuzz targets, which needs clang's sanitizer libraries
 
 fuzz: $(FUZZ)/fuzzer $(BUILD)/stacktap ## fuzz each parser, or those in TARGET, for SECONDS (180)
-	PYTHONPATH=tests STACKTAP=$(BUILD)/stacktap $(PYTHON) -B tests/fuzz/fuzzing.py $< $(SECONDS) $(TARGET)
+	PYTHONPATH=tests STACKTAP=$(BUILD)/stacktap $(PYTHON) -B tests/fuzz/fuzzing.py $< $(or $(SECONDS),180) $(TARGET)
 
 # At a fixed address, since the ASan of clang 14 can clash with a randomised one.
 $(FUZZ)/fuzzer: $(FUZZED_OBJECTS) $(BUILD)/internal.a

@@ -3,16 +3,12 @@
 RUFF ?= $(or $(wildcard build/tools/bin/ruff),ruff)
 NODE_TOOLS ?= build/node/node_modules
 
-# The analyzer's steps for each function. It tries unvisited code first, so that its own limit of
-# 225000 mostly goes round the same loops again, and takes three times as long.
-TIDY_NODES ?= 50000
-export TIDY_NODES
-
 .PHONY: format lint lint-page
 
 C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
 NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c))
-SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run
+SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run scripts/manual/completion.bash \
+	$(addprefix scripts/package/debian/,postinst prerm)
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
 PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
 
@@ -37,7 +33,7 @@ lint: $(TIDY) $(TIDY_ARCH) lint-page ## check formatting and layering, and run t
 	$(RUFF) format --quiet --diff tests
 	scripts/check-layers.sh
 
-lint-page:
+lint-page: ## check only the flame graph's page
 	$(Q)$(PRETTIER) --check $(PAGE_FILES)
 	NODE_PATH=$(NODE_TOOLS) $(NODE_TOOLS)/.bin/eslint -c scripts/eslint.config.cjs user/view/page
 	$(NODE_TOOLS)/.bin/tsc --project user/view/page

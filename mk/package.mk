@@ -6,17 +6,12 @@ STATIC = $(BUILD)/stacktap-static
 STRIP ?= $(shell $(CC) -print-prog-name=strip)
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
-# Not in build/, which belongs to the user behind sudo.
-FRESH = /var/cache/stacktap-fresh
-
 # What the libraries need in turn differs with their versions.
 if_installed = $(shell $(CC) $(LDFLAGS) -r -nostdlib -l:lib$1.a -o /dev/null 2>/dev/null && echo -l$1)
 STATIC_LDLIBS = $(LDLIBS) $(foreach name,tinfo zstd bz2,$(call if_installed,$(name)))
 STATIC_WRAPS = $(shell sed -n 's/^REPLACE[^,]*, \([a-z_]*\),.*/-Wl,--wrap=\1/p' base/static_libc.c)
 
-SCRIPTS += scripts/manual/completion.bash $(addprefix scripts/package/debian/,postinst prerm)
-
-.PHONY: deb static test-fresh
+.PHONY: deb static
 
 deb: all ## build a Debian package, in build/
 	@printf '  %-6s %s\n' DEB $(DEB)
@@ -33,7 +28,3 @@ $(STATIC): $(MAIN) $(BUILD)/internal.a mk/package.mk
 	$(Q)$(CC) -static-pie $(LINK_HARDENING) $(STATIC_WRAPS) $(LDFLAGS) -o $@ $@.o \
 		-Wl,--start-group $(STATIC_LDLIBS) -Wl,--end-group
 	$(Q)rm $@.o
-
-test-fresh: ## follow the README in a fresh Debian 12 tree, and build in a Debian 13 one (as root)
-	scripts/fresh/test.sh $(FRESH) 13
-	scripts/fresh/test.sh $(FRESH) 12 $(ARGS)

@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Prints the flame graph's page, up to where the profile goes, as the bytes of a C array.
 # The modules become one, so their top-level names must differ, and main.js comes last.
 set -eu

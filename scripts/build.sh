@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Runs make as the user behind sudo, if the checkout is theirs, so that they can rebuild later.
 set -eu
 cd "$(dirname "$0")/.."

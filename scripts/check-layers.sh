@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Fails if a folder includes a header from one that is not below it. See docs/architecture.md.
 set -eu
 cd "$(dirname "$0")/.."

@@ -1,7 +1,14 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Installs whatever is missing, on Debian 12 or later.
 # Usage: install-deps.sh [run] [test] [lint] [bench] [package] [fresh]
-# What the build needs always comes too.
+# What the build needs always comes too. The purposes add:
+#   run      names for the C library, and certificates for pushing
+#   test     what scripts/test.sh needs, with Pythons from conda-forge if there is micromamba
+#   lint     the linters, with ruff from PyPI and those of the page from npm
+#   bench    the peers of make bench
+#   package  what make deb needs
+#   fresh    what make test-fresh needs
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -106,7 +113,7 @@ if [ -n "$needs_linters" ] &&
 	build/tools/bin/pip install --quiet "ruff==$RUFF_VERSION"
 fi
 
-# Its eslint and TypeScript are too old for the flame graph's page.
+# Debian 12's eslint and TypeScript are too old for the flame graph's page.
 if [ -n "$needs_linters" ] && [ "$(cat build/node/installed 2>/dev/null)" != "$PAGE_TOOLS" ]; then
 	mkdir -p build/node
 	# shellcheck disable=SC2086 # the list is meant to be split
@@ -145,4 +152,9 @@ if [ -n "$needs_pythons" ] && command -v micromamba >/dev/null; then
 			--prefix "$PWD/build/python/$version" "python=$version" >/dev/null
 		touch "build/python/$version/installed"
 	done
+fi
+
+# Or the user behind sudo could not build in their own checkout.
+if [ "$(id -u)" = 0 ] && [ -d build ] && [ "$(stat -c %u .)" = "${SUDO_UID:-}" ]; then
+	chown -R "$SUDO_UID:${SUDO_GID:-0}" build
 fi

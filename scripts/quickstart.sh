@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Installs what is missing, builds, and profiles this machine for five seconds.
 # Arguments go to `stacktap record`.
 set -eu

@@ -1,9 +1,16 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Installs what is missing, builds, and runs all tests. Without root, the live ones are skipped.
-# Arguments go to pytest: scripts/test.sh -k recursion
+# Arguments go to pytest, with paths from tests/: scripts/test.sh live -k recursion
 # With LINT=1, `make lint` runs beside the tests, and its failure counts as a test's.
 set -eu
 cd "$(dirname "$0")/.."
+
+case " $* " in *' -m'*)
+	echo "test.sh uses -m itself; choose tests with -k" >&2
+	exit 2
+	;;
+esac
 
 PATH=$PATH:/usr/sbin:/sbin
 scripts/install-deps.sh test

@@ -31,6 +31,8 @@ unshare --mount debootstrap --variant=minbase "$codename" "$tree.partial" "$mirr
 printf '#!/bin/sh\nexit 101\n' >"$tree.partial/usr/sbin/policy-rc.d"
 chmod +x "$tree.partial/usr/sbin/policy-rc.d"
 echo force-unsafe-io >"$tree.partial/etc/dpkg/dpkg.cfg.d/throwaway"
+
+# So that apt inside reaches the mirror as it does outside.
 apt-config dump --no-empty Acquire::http Acquire::https Acquire::Check-Date \
 	Acquire::Check-Valid-Until >"$tree.partial/etc/apt/apt.conf.d/outside"
 cp /etc/hosts "$tree.partial/etc/"

@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Unpacks Debian packages for the test guests. They come from the machine's own apt sources, through
 # an apt state of our own, so nothing is installed and no architecture is added to dpkg.
 #

@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
 # Process 1 of a test guest. It becomes the parent of pytest, which tests/vm/inside.py steers.
 # Its arguments, from the kernel's command line, are the files to take tests from.
 set -eu
