@@ -10,7 +10,6 @@
 #define KERNEL_BTF     "/sys/kernel/btf/vmlinux"
 #define MAX_CPU_NUMBER 8191
 
-
 /* Each returns NULL if all is well, or else one line with the cause and the remedy. */
 const char *host_privilege_problem(void);
 const char *host_btf_problem(void);

@@ -63,8 +63,7 @@ export class Search {
     let weight = 0;
     for (const sample of tree.samplesOf(range)) {
       const steps = (furthest[sample] - tree.origins[sample]) * tree.direction;
-      if (furthest[sample] >= 0 && steps >= range.steps)
-        weight += tree.measure.weightOf(sample);
+      if (furthest[sample] >= 0 && steps >= range.steps) weight += tree.measure.weightOf(sample);
     }
     return weight;
   }
