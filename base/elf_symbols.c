@@ -169,8 +169,7 @@ static uint32_t gnu_hash(const char *name)
 	return hash;
 }
 
-/* After its header, the table has a filter, the buckets, and each symbol's hash with an end mark.
- */
+/* After its header, the table has a filter, buckets, and each symbol's hash with an end mark. */
 bool elf_may_export(const struct elf_file *file, const char *name)
 {
 	const struct elf_section *table = section_of_type(file, SHT_GNU_HASH);

@@ -237,8 +237,7 @@ GLOBAL int walk_python_frames(struct sample *sample, struct python_walk *walk)
 	return 0;
 }
 
-/* After the native walk. In a known interpreter it sets the key's interpreted stack, if only to
- * none. */
+/* After the native walk. In a known interpreter, it always sets the key's interpreted stack. */
 GLOBAL int read_python_stack(struct sample *sample)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();

@@ -7,8 +7,7 @@
 
 #include <stdint.h>
 
-/* OpenTelemetry's process context (OTEP 4719). It starts a mapping that is named as it is signed.
- */
+/* OpenTelemetry's process context (OTEP 4719). It starts a mapping named as it is signed. */
 #define OTEL_NAME    "OTEL_CTX"
 #define OTEL_VERSION 2
 
@@ -60,8 +59,7 @@ struct thread_labels {
 	struct label_block blocks[2];
 };
 
-/* Where a thread-local variable is: in the block of a module, or if that is 0, by the thread
- * pointer. */
+/* A thread-local variable's place in a module's block, or for module 0 from the thread pointer. */
 struct tls_place {
 	uint64_t module;
 	int64_t offset;

@@ -5,8 +5,7 @@
 #include "bpf/label_layout.h"
 #include "bpf/records.h"
 
-/* How code finds a thread-local variable. All but the first two go through its global offset table.
- */
+/* How code finds a thread-local variable. All but the first two use its global offset table. */
 enum tls_model {
 	TLS_NONE,
 	TLS_LOCAL_EXEC,	     /* ->value is the offset from the thread pointer */

@@ -30,8 +30,7 @@ struct publisher {
 	struct tls_access otel;
 	struct go_layout go;
 	uint32_t go_file; /* that a sample was in, and that the next sweep is to find */
-	uint64_t not_go;  /* a hash of the last file that was none of Go's, and of the lessons by
-			     then */
+	uint64_t not_go;  /* a hash of the last file that was not Go's, and of the lessons */
 	bool has_strong_otel;
 
 	bool has_swept;
@@ -41,8 +40,7 @@ struct publisher {
 	int32_t debt; /* in samples */
 };
 
-/* A process that drops out is swept anew. A file that does loses its labels until it is read again.
- */
+/* A process that drops out is swept anew. A file loses its labels until it is read again. */
 #define MAX_PUBLISHERS	4096
 #define MAX_LABEL_FILES 1024
 DEFINE_MAP(publishers, LRU_HASH, uint64_t, struct publisher, MAX_PUBLISHERS, 0);

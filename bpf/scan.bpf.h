@@ -146,8 +146,7 @@ static __always_inline bool close_slice(struct scanned *thread)
 	settle_debts(place.sample, place.tally, clock, wanted);
 	clock->short_samples = 0;
 
-	/* This comes last because it sleeps, and the thread may then end and its clock be reused.
-	 */
+	/* Last, because it sleeps, and the thread may then end and its clock be reused. */
 	if (wanted && needs_stack)
 		record_waiter(place.sample, place.tally, thread, stretch);
 	return wanted;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-/* Questions to the kernel's own symbol table. These are attached to nothing: the loader runs them.
- */
+/* Questions to the kernel's own symbol table. They are not attached: the loader runs them. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>

@@ -16,8 +16,7 @@ struct jit_entry {
 
 	/* Code that has moved has only the id of the earlier entry that holds those two. */
 	uint64_t id;
-	uint64_t has_moved; /* a whole word, since an entry is sent as bytes, and so has no padding
-			     */
+	uint64_t has_moved; /* not a bool, which would leave padding in what is sent */
 };
 
 typedef void jit_entry_fn(void *context, const struct jit_entry *entry);

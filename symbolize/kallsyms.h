@@ -25,8 +25,7 @@ struct kernel_sources {
 struct kernel_symbol {
 	const char *name;   /* NULL if unknown, and then nothing else is set */
 	const char *module; /* NULL for the kernel itself */
-	uint64_t offset;    /* from _stext, or the start of the module or program: the same on every
-			       boot */
+	uint64_t offset;    /* from _stext, or the module's or program's start; not randomised */
 	uint64_t code_size; /* of the kernel or the module */
 };
 

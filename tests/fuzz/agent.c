@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What reaches a running agent: requests over HTTP and its socket, its files, and servers' answers.
- */
+/* What reaches a running agent: requests by HTTP and its socket, files, and servers' answers. */
 #include <limits.h>
 #include <sys/socket.h>
 #include <sys/un.h>

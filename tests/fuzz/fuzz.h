@@ -53,8 +53,7 @@ char *copy_text(struct cursor bytes);
 /* Steps over the next @separator, and returns what came before it. */
 struct cursor take_until(struct cursor *input, char separator);
 
-/* Steps over a length of two bytes and that many more, or as many as there are, and returns those.
- */
+/* Steps over a length of two bytes and that many more, or as many as are left. Returns those. */
 struct cursor take_sized(struct cursor *input);
 
 /* A file in memory that holds @bytes. Both return the same one each time, which stays open. */

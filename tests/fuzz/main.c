@@ -5,8 +5,7 @@
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
 
-/* libFuzzer leaves flags with two dashes alone, and passes them on to the processes that it starts.
- */
+/* libFuzzer leaves flags with two dashes alone, and passes them to the processes it starts. */
 #define TARGET_FLAG "--target="
 
 #define MAX_TARGETS 32

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* minimal OBJECT PID HZ: runs that BPF program on PID's clock, says so, and waits for stdin's end.
- */
+/* minimal OBJECT PID HZ: runs that BPF program on PID's clock, says so, and reads stdin to EOF. */
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>

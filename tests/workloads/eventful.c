@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Sends libstacktap's events. The first argument picks what it does, and it prints what it knows.
- */
+/* Sends libstacktap's events. The first argument picks what it does. It prints what it knows. */
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>

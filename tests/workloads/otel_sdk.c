@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A publisher of OpenTelemetry's contexts, from OTEP 4719 and 4947. It shares nothing with
- * stacktap. */
+/* Publishes OpenTelemetry's contexts by OTEP 4719 and 4947, and shares no code with stacktap. */
 #include "otel_sdk.h"
 
 #include <stdlib.h>

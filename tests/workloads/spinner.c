@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A Python extension for every version from 3.9 on. With -DEMBED, a program that loads libpython.
- */
+/* A Python extension for 3.9 and later. With -DEMBED, a program that loads libpython. */
 #define Py_LIMITED_API 0x03090000
 #include <Python.h>
 

@@ -359,8 +359,7 @@ int main(int argc, char **argv)
 	if (argc < 2 || pipe(there) || pipe(back))
 		return 2;
 
-	/* Such threads do not preempt the one that wakes them, which would then have no need to
-	 * block. */
+	/* Such threads do not preempt their waker, which would then have no need to block. */
 	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
 	for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++) {
 		if (!strcmp(argv[1], kinds[i].name)) {

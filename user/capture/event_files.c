@@ -174,8 +174,7 @@ static int scan_process(struct event_files *files, uint32_t pid)
 	return 0;
 }
 
-/* Marks a process in the queue that has yet to be shown to be of the target. No pid has this bit.
- */
+/* Marks a process in the queue that is not yet known to be the target's. No pid has this bit. */
 #define UNCHECKED (1U << 31)
 
 int event_files_rescan(struct event_files *files)

@@ -9,8 +9,7 @@
 #include "base/util.h"
 #include "symbols.skel.h"
 
-/* Of the kernel's own code, in the order of their addresses. An idle CPU returns into the latter.
- */
+/* Of the kernel's own code, by address. An idle CPU returns into the latter. */
 enum bound {
 	TEXT_START,
 	TEXT_END,
@@ -70,8 +69,7 @@ static int load(struct kernel_symbols *symbols, bool with_find)
 
 	int err = symbols_bpf__load(symbols->bpf);
 
-	/* With no memory for the program's BTF, libbpf goes on, and leaves its variables unmapped.
-	 */
+	/* With no memory for the program's BTF, libbpf silently leaves its variables unmapped. */
 	if (!err && !symbols->bpf->bss)
 		err = -ENOMEM;
 	shortage_note(err);

@@ -110,8 +110,7 @@ struct btf *kernel_types_excerpt(const struct btf *kernel, const struct btf *pro
 	return excerpt.types;
 }
 
-/* libbpf would read all of it into one buffer, and copy it to another. Linux 6.16 lets us map it.
- */
+/* libbpf would read it into one buffer, and copy it to another. Linux 6.16 lets us map it. */
 static struct btf *load_kernel_types(void)
 {
 	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);

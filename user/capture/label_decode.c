@@ -80,8 +80,7 @@ static struct cursor otel_attribute(struct cursor payload, const char *key)
 	return (struct cursor){};
 }
 
-/* Keeps the key map as a directory would have it. Under a schema that we do not know, it is left.
- */
+/* Keeps the key map as a directory would have it. Under an unknown schema, it is left. */
 static int add_otel_keys(struct dictionary *dictionary, const struct keys_record *record)
 {
 	struct cursor payload = cursor_over(record->bytes, record->size), value;
@@ -138,8 +137,7 @@ static void add_label(struct decoder *decoder, struct cursor key, struct cursor 
 	decoder->end = put_string(put_string(decoder->end, key), value);
 }
 
-/* As OTEP 4947 has it: an index's last value counts, and an entry that is cut short ends the list.
- */
+/* As OTEP 4947 has it: an index's last value counts, and a truncated entry ends the list. */
 static void add_attributes(struct decoder *decoder, const struct key_table *table,
 			   struct cursor attributes)
 {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Makes sense of the bytes that the BPF program has copied from a program, which may be anything.
- */
+/* Decodes the bytes that the BPF program has copied from a program, which may be anything. */
 #pragma once
 
 #include "user/capture/dictionary.h"

@@ -24,8 +24,7 @@
 /* The kernel's own memory for a ring is mapped twice over, so that records can wrap. */
 #define RING_COPIES 3
 
-/* A dictionary passes its limit by what one reading of the ring brings, and the drain by another.
- */
+/* A dictionary passes its limit by one reading of the ring, and the drain by another. */
 #define DICTIONARY_RINGS 2
 
 static const struct share {

@@ -10,8 +10,7 @@
 
 enum name_entry_kind {
 	ENTRY_MAPPING, /* for the frames that follow; one string, the build id */
-	ENTRY_FRAME,   /* three strings: the name, which may be "", the raw name and the source file
-			*/
+	ENTRY_FRAME,   /* three strings: the name or "", the raw name and the source file */
 	ENTRY_DONE,
 };
 
@@ -22,8 +21,7 @@ struct name_entry {
 			uint64_t start, limit, offset;
 		} mapping;
 		struct {
-			uint64_t index; /* in the job's frames; a run of entries shares one,
-					   innermost first */
+			uint64_t index; /* in the job's frames; repeated, innermost first */
 			struct code_address code;
 			uint32_t line, start_line;
 		} frame;

@@ -156,8 +156,7 @@ static int map_memory(struct sampler *sampler)
 	return sampler->per_cpu ? 0 : -ENOMEM;
 }
 
-/* It is to be relocated against an excerpt in @types, or failing that against all of the kernel's.
- */
+/* For relocating against an excerpt in @types, or failing that against all of the kernel's. */
 static struct sampler_bpf *open_program(int types)
 {
 	struct fd_path path = fd_path(types);

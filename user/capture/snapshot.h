@@ -36,8 +36,7 @@ struct snapshot_tools {
 int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		  const struct raw_sample *sample, uint32_t *file);
 
-/* Sets *@file in the same way for a RECORD_FILE, and sees to it that the runtimes get their look.
- */
+/* Sets *@file in the same way for a RECORD_FILE, and lets the runtimes look at it. */
 int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		      uint32_t *file);
 

@@ -5,8 +5,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-/* On arm64 a program sets its thread pointer itself, and the kernel notes it at a context switch.
- */
+/* On arm64 a program sets its own thread pointer, and the kernel notes it at a context switch. */
 #ifdef __aarch64__
 #define MAX_NAPS 8
 #else
@@ -44,8 +43,7 @@ static struct module own_module(void)
 	return module;
 }
 
-/* After dlopen(), each thread may get its block from the heap, on first use. Only watching tells.
- */
+/* After dlopen(), each thread may get its block from the heap. Only watching tells. */
 struct tls_place stacktap_tls_place(void *(*locate)(void))
 {
 	struct module before = own_module();

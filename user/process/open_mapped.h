@@ -12,8 +12,7 @@ struct mapped_file {
 	uint32_t tid;
 	uint32_t relatives[MAX_RELATIVES]; /* that may share its root and outlive it; 0 for none */
 	const struct file_key *key;	   /* what the kernel saw there, or NULL */
-	bool may_have_grown; /* it is a log, so a change since it was mapped is no sign of another
-			      */
+	bool may_have_grown; /* it is a log, so a change does not make it another file */
 };
 
 /* O_PATH descriptors, which the caller owns. */

@@ -21,6 +21,5 @@ struct sample_filter {
 int sample_filter_init(struct sample_filter *filter, const struct filter_options *options);
 void sample_filter_deinit(struct sample_filter *filter);
 
-/* Replaces *@profile with the samples that pass, and warns of an option that matched nothing. Once
- * only. */
+/* Once only: leaves *@profile the samples that pass, and warns of options that matched nothing. */
 int sample_filter_apply(struct sample_filter *filter, struct profile **profile);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reading what the BPF program has copied of a code object. Its bytes are the process's to choose.
- */
+/* Reading the BPF program's copy of a code object. Its bytes are the process's to choose. */
 #pragma once
 
 #include "base/cursor.h"

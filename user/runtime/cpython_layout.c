@@ -95,8 +95,7 @@ bool cpython_fixed_layout(uint32_t minor, struct cpython_layout *layout)
 	return set_sizes(layout);
 }
 
-/* Previews change it freely. The last digit but one of a version is 0xc from the first candidate.
- */
+/* Previews change it freely. From the first candidate, a version's last digit but one is 0xc. */
 static bool is_settled(uint64_t version, uint32_t minor)
 {
 	return version >> 16 == (3 << 8 | minor) && (version & 0xf0) >= 0xc0;

@@ -81,8 +81,7 @@ static bool is_program(const struct elf_file *elf)
 	return elf->header.e_type == ET_EXEC || elf_file_segment(elf, PT_INTERP);
 }
 
-/* The block keeps its place within its alignment: below the thread pointer, or on arm64 above it.
- */
+/* The block keeps its place within its alignment, below the thread pointer, or above on arm64. */
 static uint64_t block_offset(const struct elf_file *elf, const GElf_Phdr *block)
 {
 	uint64_t mask = MAX(block->p_align, 1) - 1;

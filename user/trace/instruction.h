@@ -21,8 +21,7 @@ struct instruction {
 	uint64_t data; /* an address that it reads or takes, fixed in its bytes; or 0 */
 	struct jump_operand operand;
 
-	/* Sets of registers: those through which it accesses memory, and those that it overwrites.
-	 */
+	/* Sets of the registers through which it accesses memory, and that it overwrites. */
 	uint32_t pointers, results;
 	bool reads_data;
 	uint8_t size, kind;

@@ -21,6 +21,5 @@ int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows)
 /* The start of the function that holds @address, or @address itself if that is not known. */
 uint64_t unwind_data_function(struct unwind_data *data, uint64_t address);
 
-/* Replaces each of the sorted @addresses by that. For one batch, it is the cheaper way. 0 or
- * -ENOMEM. */
+/* Replaces each of the sorted @addresses by that, more cheaply for one batch. 0 or -ENOMEM. */
 int unwind_find_functions(const struct elf_file *elf, uint64_t *addresses, size_t count);

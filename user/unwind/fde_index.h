@@ -14,8 +14,7 @@ struct fde_index;
 int fde_index_create(const struct elf_file *elf, struct fde_index **index);
 void fde_index_destroy(struct fde_index *index);
 
-/* A smaller and cheaper one, which may leave out functions that hold none of the sorted @addresses.
- */
+/* A cheaper one, which may leave out functions that hold none of the sorted @addresses. */
 int fde_index_create_near(const struct elf_file *elf, const uint64_t *addresses, size_t count,
 			  struct fde_index **index);
 

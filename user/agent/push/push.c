@@ -81,8 +81,7 @@ static int run_errand(void *context, int socket)
 		signal(ignored[i], SIG_IGN);
 	dup2(errand->log_fd, STDERR_FILENO);
 
-	/* What parses a server's answers needs to read its files, and nothing that profiling needs.
-	 */
+	/* It parses a server's answers, and needs no privilege but to read its files. */
 	capabilities_confine(true);
 	prctl(PR_SET_NAME, errand->window ? "stacktap-pack" : "stacktap-send");
 	if (!errand->window) {
