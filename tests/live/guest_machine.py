@@ -69,6 +69,15 @@ def count_perf_events(pid):
     return count
 
 
+def work_until_it_ends(capture, cgroup, target, program, cpu):
+    """Only ticks on that CPU can end the capture."""
+    worker = cgroup.start("taskset", "-c", cpu, program, 1000)
+    wait_until(lambda: Path(f"/proc/{worker.pid}/comm").read_text() == "alpha\n")
+    let_work([worker.pid], 0.5)
+    (target.path / "cgroup.procs").write_text(str(worker.pid))
+    return capture.finish()
+
+
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
 def test_cpu_is_sampled_whenever_it_is_online(change, start, cgroup, target, twins, mode):
     """It is offline at the start, comes online, and then goes away for a moment."""
@@ -80,15 +89,21 @@ def test_cpu_is_sampled_whenever_it_is_online(change, start, cgroup, target, twi
     wait_until(lambda: count_perf_events(capture.process.pid) == 2 * per_cpu)
     change(SECOND_CPU, 0)
     change(SECOND_CPU, 1)
-
-    # Only ticks on that CPU can end the capture.
-    worker = cgroup.start("taskset", "-c", 1, twins[0], 1000)
-    wait_until(lambda: Path(f"/proc/{worker.pid}/comm").read_text() == "alpha\n")
-    let_work([worker.pid], 0.5)
-    (target.path / "cgroup.procs").write_text(str(worker.pid))
-    result = capture.finish()
+    result = work_until_it_ends(capture, cgroup, target, twins[0], cpu=1)
 
     assert result.stats["samples"] == 100 and result.values("cpu") == {1}
+    assert total(result.having("alpha_work")) >= 10
+
+
+@pytest.mark.parametrize("flags", [[], ["--cpu", 129]], ids=["all", "chosen"])
+def test_cpus_past_the_128th_are_sampled(change, start, cgroup, target, twins, flags):
+    """The guest has 130, of which it boots two."""
+    change("/sys/devices/system/cpu/cpu129/online", 1)
+    flags = [*flags, "--keep-label", "cpu", "-F", 49, "--max-samples", 100]
+    capture = start("--cgroup", target.path, *flags)
+    result = work_until_it_ends(capture, cgroup, target, twins[0], cpu=129)
+
+    assert result.stats["samples"] == 100 and result.values("cpu") == {129}
     assert total(result.having("alpha_work")) >= 10
 
 

@@ -51,7 +51,9 @@ class Machine:
     cpus: int = 1
 
     def __str__(self):
-        return f"{self.architecture.debian_name}-{self.linux}" + "-smp" * (self.cpus > 1)
+        return f"{self.architecture.debian_name}-{self.linux}" + f"-smp{self.cpus}" * (
+            self.cpus > 1
+        )
 
     @property
     def kernel(self):
@@ -109,7 +111,7 @@ class Guest:
 
     def _qemu_command(self, channel):
         settings = f"""console={self.architecture.console} loglevel=5 panic=-1 stacktap_guest=1
-            cryptomgr.notests no_timer_check mitigations=off
+            cryptomgr.notests no_timer_check mitigations=off maxcpus=2
             root=/dev/nvme0n1 rootwait rw rootflags=noinit_itable
             nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 init=/stacktap/scripts/vm/init.sh --"""
         options = f"""{self.architecture.board} {self.machine.processors} -accel tcg -m 2G -nic none

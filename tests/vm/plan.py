@@ -56,6 +56,7 @@ MORE = tests(
 )
 
 MORE_HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[wall]")
+MANY_CPUS = tests(guest_machine="cpus_past_the_128th_are_sampled")
 ONLY_ON_6_1 = tests(guest_machine="inode_as_from_linux_6_6_to_6_10")
 
 WIDE = ESSENTIALS + PYTHON + SETTINGS + MORE
@@ -73,4 +74,5 @@ FULL = {
     Machine(ARM64, "6.1", cpus=2): HOTPLUG + MORE_HOTPLUG,
     Machine(AMD64, "6.1", cpus=2): HOTPLUG + MORE_HOTPLUG,
     Machine(AMD64, "6.12", cpus=2): HOTPLUG + MORE_HOTPLUG,
+    Machine(AMD64, "6.1", cpus=130): MANY_CPUS,
 }
