@@ -36,6 +36,7 @@ FILES_TO_WARM_UP = 1500
 # By how much the median of the last third may exceed that of the middle third.
 GROWTH_ALLOWED = {
     "RSS (KiB)": 512,
+    "anonymous memory (KiB)": 192,
     "largest worker (KiB)": 1024,
     "BPF memory (KiB)": 256,
     "descriptors": 32,
@@ -58,6 +59,7 @@ def vital_signs(pid):
     workers = [measuring.memory_of(child, "RssAnon") for child in children(pid)]
     return {
         "RSS (KiB)": measuring.memory_of(pid, "VmRSS") // 1024,
+        "anonymous memory (KiB)": measuring.memory_of(pid, "RssAnon") // 1024,
         "largest worker (KiB)": max(workers, default=0) // 1024,
         "BPF memory (KiB)": measuring.bpf_totals(pid)["memlock"] // 1024,
         "descriptors": len(os.listdir(f"/proc/{pid}/fd")),

@@ -8,8 +8,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/hashmap.h"
 #include "base/log.h"
+#include "base/recent_set.h"
 #include "base/shortage.h"
 #include "user/capture/filter_guess.h"
 #include "user/process/file_ref.h"
@@ -18,8 +18,11 @@
 #define MAX_PROBED  128
 #define MAX_WAITING 32
 
-/* Hashes in one set, which is emptied when it is full, and processes in the queue. */
-#define MAX_REMEMBERED 65536
+/* Processes whose mappings are to be read. */
+#define MAX_QUEUED 65536
+
+/* A file or task that has not come up for this long may be forgotten, and looked at anew. */
+#define MEMORY_TIME (240 * NSEC_PER_SEC)
 
 /* For the first look, which sampling waits for, and for any one poll, which draining does. */
 #define PREPARE_TIME (20 * NSEC_PER_SEC)
@@ -47,25 +50,15 @@ struct event_files {
 	struct prober prober;
 	candidate_list waiting; /* the prober has the first */
 	candidate_list probed;
-	struct hashmap looked_at; /* files that are in neither list, or on their way */
+	struct recent_set looked_at; /* files that are in neither list, or on their way */
 
 	id_list processes; /* whose mappings are to be read */
-	struct hashmap tasks, in_this_scan;
+	struct recent_set tasks, in_this_scan;
 	uint64_t rescan_at, retry; /* 0 for none; the last wait */
+	uint64_t aged_at;
 	int bell;
 	bool warned;
 };
-
-/* Returns whether @hash was there. Forgetting one only means that some work is done again. */
-static bool remember(struct hashmap *set, uint64_t hash)
-{
-	if (hashmap_find(set, hash >> 1))
-		return true;
-	if (set->count == MAX_REMEMBERED)
-		hashmap_deinit(set);
-	hashmap_put(set, hash >> 1, 0);
-	return false;
-}
 
 static uint64_t hash_file(const struct candidate *file)
 {
@@ -76,8 +69,7 @@ static int enqueue(struct event_files *files, uint32_t pid)
 {
 	id_list *queue = &files->processes;
 
-	if (queue->count == MAX_REMEMBERED ||
-	    (queue->count && queue->items[queue->count - 1] == pid))
+	if (queue->count == MAX_QUEUED || (queue->count && queue->items[queue->count - 1] == pid))
 		return 0;
 	eventfd_write(files->bell, 1);
 	return vector_push(queue, pid);
@@ -111,7 +103,7 @@ static int consider(struct event_files *files, int fd, const char *path, uint32_
 	if (files->waiting.count == MAX_WAITING)
 		return -EAGAIN;
 	if (find_inode(&files->waiting, &file.status.key) ||
-	    remember(&files->looked_at, hash_file(&file)))
+	    recent_set_add(&files->looked_at, hash_file(&file)))
 		return 0;
 	snprintf(file.name, sizeof(file.name), "%s", path);
 	if (vector_push(&files->waiting, file))
@@ -146,7 +138,8 @@ int event_files_sampled(struct event_files *files, const struct task_identity *t
 				      XXH3_64bits(task->process,
 						  strnlen(task->process, COMM_SIZE)) };
 
-	if (!task->exe_file || remember(&files->tasks, XXH3_64bits(identity, sizeof(identity))))
+	if (!task->exe_file ||
+	    recent_set_add(&files->tasks, XXH3_64bits(identity, sizeof(identity))))
 		return 0;
 	return enqueue(files, task->pid);
 }
@@ -162,14 +155,14 @@ static int scan_process(struct event_files *files, uint32_t pid)
 		uint64_t hash = XXH3_64bits_withSeed(backing->path, strlen(backing->path),
 						     backing->inode ^ backing->device << 32);
 
-		if (!backing->inode || hashmap_find(&files->in_this_scan, hash >> 1))
+		if (!backing->inode || recent_set_has(&files->in_this_scan, hash))
 			continue;
 
 		int err = consider_mapping(files, pid, mapping);
 
 		if (err)
 			return err == -EAGAIN ? enqueue(files, pid) : err;
-		remember(&files->in_this_scan, hash);
+		recent_set_add(&files->in_this_scan, hash);
 	}
 	return 0;
 }
@@ -208,7 +201,7 @@ static int scan_some(struct event_files *files)
 			err = scan_process(files, pid);
 	}
 	if (!queue->count)
-		hashmap_deinit(&files->in_this_scan);
+		recent_set_deinit(&files->in_this_scan);
 	if (!queue->count || files->waiting.count >= MAX_WAITING / 2)
 		eventfd_read(files->bell, &(eventfd_t){ 0 });
 	else
@@ -250,7 +243,7 @@ static void take_answer(struct event_files *files)
 	if (err)
 		close(file.fd);
 	if (err == -ETXTBSY) {
-		hashmap_remove(&files->looked_at, hash_file(&file) >> 1);
+		recent_set_remove(&files->looked_at, hash_file(&file));
 		look_again_later(files);
 	}
 
@@ -267,7 +260,7 @@ static void take_answer(struct event_files *files)
 
 static void let_go(struct event_files *files, struct candidate *file)
 {
-	hashmap_remove(&files->looked_at, hash_file(file) >> 1);
+	recent_set_remove(&files->looked_at, hash_file(file));
 	close(file->fd);
 	prober_remove(&files->prober, file->probe);
 	*file = files->probed.items[--files->probed.count];
@@ -312,13 +305,25 @@ int event_files_poll(struct event_files *files)
 	return event_files_rescan(files);
 }
 
+static void forget_the_unused(struct event_files *files)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (now - files->aged_at < MEMORY_TIME)
+		return;
+	files->aged_at = now;
+	recent_set_age(&files->looked_at);
+	recent_set_age(&files->tasks);
+}
+
 /* No record tells of a child that keeps its parent's mappings, or of dlclose(), so we look. */
 int event_files_sweep(struct event_files *files)
 {
 	bool has_doubts = false;
 	int err = 0;
 
-	hashmap_deinit(&files->in_this_scan);
+	forget_the_unused(files);
+	recent_set_deinit(&files->in_this_scan);
 	vector_for_each(file, &files->probed) {
 		if (!err && !file->is_seen && file->user)
 			err = scan_process(files, file->user);
@@ -385,9 +390,9 @@ void event_files_destroy(struct event_files *files)
 	vector_deinit(&files->waiting);
 	vector_deinit(&files->probed);
 	vector_deinit(&files->processes);
-	hashmap_deinit(&files->looked_at);
-	hashmap_deinit(&files->tasks);
-	hashmap_deinit(&files->in_this_scan);
+	recent_set_deinit(&files->looked_at);
+	recent_set_deinit(&files->tasks);
+	recent_set_deinit(&files->in_this_scan);
 	epoll_ctl(files->prober.epoll, EPOLL_CTL_DEL, files->bell, NULL);
 	cleanup_close(&files->bell);
 	free(files);
