@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from support.golang import release
 from support.pprof_build import Builder, Line, Place
 from support.reports import (
     PUBLIC_PROFILES,
@@ -95,9 +96,12 @@ def test_label_frames(files, options):
     assert stacks(ours) == stacks(pprof("-proto", *options.split(), files[0]))
 
 
-def test_merged_header(tmp_path):
+def two_headers(folder, with_other_types):
+    def kept(*others):
+        return others if with_other_types else ()
+
     first = Builder(
-        "samples/count",
+        *kept("samples/count"),
         "cpu/milliseconds",
         period_type="cpu/milliseconds",
         period=10,
@@ -107,7 +111,7 @@ def test_merged_header(tmp_path):
     )
     second = Builder(
         "cpu/microseconds",
-        "allocs/count",
+        *kept("allocs/count"),
         period_type="cpu/microseconds",
         period=7,
         time=8 * 10**17,
@@ -115,11 +119,18 @@ def test_merged_header(tmp_path):
         comments=["b", "c"],
         default_sample_type="cpu",
     )
-    paths = [
-        first.add(["main", "work"], 2, 20).write(tmp_path / "1"),
-        second.add(["main", "work"], 14, 1).add(["main"], 0, 5).write(tmp_path / "2"),
+    return [
+        first.add(["main", "work"], *kept(2), 20).write(folder / "1"),
+        second.add(["main", "work"], 14, *kept(1)).add(["main"], 0, *kept(5)).write(folder / "2"),
     ]
+
+
+def test_merged_header(tmp_path):
+    paths = two_headers(tmp_path, with_other_types=True)
     ours = contents(gzip.decompress(report("--format=pprof", *paths, text=False, errors=None)))
+
+    # Debian 12's pprof cannot leave out the types that only some profiles have.
+    paths = two_headers(tmp_path, with_other_types=release("newest") > 20)
     theirs = contents(gzip.decompress(pprof("-proto", *paths)))
     assert list(ours.pop("samples").values()) == list(theirs.pop("samples").values()) == [[20014]]
     assert ours == theirs
