@@ -53,39 +53,60 @@ static inline bool unwind_memory_read(const void *memory, uint64_t address, uint
 	return is_read;
 }
 
-/* Sets sample->unfinished_frame to the frame at the current pc. */
-GLOBAL enum lookup locate_frame(struct sample *sample)
+static inline uint64_t frame_in_region(const struct region *region, uint64_t address)
+{
+	return region->first_frame + (address - region->start);
+}
+
+GLOBAL enum lookup locate_in_new_region(struct sample *sample, uint64_t address)
 {
 	if (!sample)
 		return LOOKUP_UNKNOWN;
 
-	uint64_t address = unwind_address(&sample->state);
-	struct region *region;
-
-	for (int i = 0; i < CACHED_REGIONS; i++) {
-		region = &sample->code.regions[i];
-		if (address >= region->start && address < region->end)
-			goto found;
-	}
-
-	region = &sample->code.regions[sample->code.regions_found++ % CACHED_REGIONS];
-
+	struct region *region =
+		&sample->code.regions[sample->code.regions_found++ % CACHED_REGIONS];
 	enum lookup result = find_region(sample, address, region);
 
 	/* The leaf is running, so it is code, whatever we made of the tree. */
 	if (result != LOOKUP_FOUND)
 		return sample->depth ? result : LOOKUP_UNKNOWN;
 	look_for_python(sample, region);
-found:
-	sample->unfinished_frame = region->first_frame + (address - region->start);
+	sample->unfinished_frame = frame_in_region(region, address);
 	return LOOKUP_FOUND;
 }
 
-/* Sets sample->rule. Returns false if the frame's chunk has no table yet. */
-GLOBAL int find_rule(struct sample *sample, uint64_t frame)
+/* Sets sample->unfinished_frame to the frame at the current pc. */
+static __always_inline enum lookup locate_frame(struct sample *sample)
 {
-	if (!sample)
+	uint64_t address = unwind_address(&sample->state);
+
+	for (int i = 0; i < CACHED_REGIONS; i++) {
+		const struct region *region = &sample->code.regions[i];
+
+		if (address >= region->start && address < region->end) {
+			sample->unfinished_frame = frame_in_region(region, address);
+			return LOOKUP_FOUND;
+		}
+	}
+	return locate_in_new_region(sample, address);
+}
+
+GLOBAL int fill_from_table(struct cached_rule *cached, uint64_t frame)
+{
+	uint64_t chunk = frame_chunk(frame);
+	struct unwind_table *table = bpf_map_lookup_elem(&tables, &chunk);
+	const struct unwind_rule *rule = table ? unwind_table_find(&cells, table, frame) : NULL;
+
+	if (!cached || !rule)
 		return false;
+	cached->frame = frame;
+	cached->rule = *rule;
+	return true;
+}
+
+/* Sets sample->rule. Returns false if the frame's chunk has no table yet. */
+static __always_inline bool find_rule(struct sample *sample, uint64_t frame)
+{
 	if (frame & FRAME_ANONYMOUS) {
 		sample->rule.kind = RULE_FRAME_POINTER;
 		return true;
@@ -98,17 +119,8 @@ GLOBAL int find_rule(struct sample *sample, uint64_t frame)
 	struct cached_rule *cached =
 		&sample->rules[BOUNDED(slot, CACHED_CALLS + CACHED_LEAVES - 1)];
 
-	if (cached->frame != frame) {
-		uint64_t chunk = frame_chunk(frame);
-		struct unwind_table *table = bpf_map_lookup_elem(&tables, &chunk);
-		const struct unwind_rule *rule =
-			table ? unwind_table_find(&cells, table, frame) : NULL;
-
-		if (!rule)
-			return false;
-		cached->frame = frame;
-		cached->rule = *rule;
-	}
+	if (cached->frame != frame && !fill_from_table(cached, frame))
+		return false;
 	sample->rule = cached->rule;
 	return true;
 }
