@@ -231,9 +231,9 @@ class Soak:
             counts["wrong"] == 0 and counts["right"] > 0,
             f"samples in fresh files: {counts['right']} named rightly, {counts['wrong']} wrongly",
         )
+        unlabelled, dropped = counts["unlabelled"], counts["labels dropped"]
         self.judge(
-            counts["unlabelled"] <= counts["labels dropped"],
-            f"{counts['unlabelled']} lack their label; the agent told of {counts['labels dropped']}",
+            unlabelled <= dropped, f"{unlabelled} lack their label; the agent told of {dropped}"
         )
         cost = metrics["process_cpu_seconds_total"] + metrics["stacktap_worker_cpu_seconds_total"]
         self.judge(None, f"{counts['whole']} whole stacks, {counts['Python']} of them in Python")
