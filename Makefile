@@ -23,7 +23,8 @@ HARDENING := $(FORTIFY) -fPIE -fstack-protector-strong -fstack-clash-protection 
 	$(if $(filter arm64,$(ARCH)),-mbranch-protection=standard,-fcf-protection)
 LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack
 TLS_DIALECT = $(shell $(CC) -mtls-dialect=gnu2 -E -xc /dev/null >/dev/null 2>&1 && echo -mtls-dialect=gnu2)
-LDLIBS := -lbpf -ldw -lelf -lz -llzma -lprotobuf-c -liberty -ljansson -lpcre2-8 -lncursesw -lm
+LDLIBS := -lbpf -ldw -lelf -lz -llzma -lprotobuf-c -liberty -ljansson -lpcre2-8 -lncursesw \
+	-lseccomp -lm
 
 # asm/types.h is the same on both architectures, so the build machine's serves.
 BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -I. $(WARNINGS) \

@@ -19,7 +19,7 @@ PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
 	liblzma-dev libdebuginfod-dev libpcre2-dev libncurses-dev libcurl4-gnutls-dev
-	libmicrohttpd-dev libzydis-dev'
+	libmicrohttpd-dev libseccomp-dev libzydis-dev'
 needs_linters=
 needs_promtool=
 needs_pythons=

@@ -13,11 +13,11 @@ PATH=$PATH:/usr/sbin:/sbin
 PROGRAMS='base-passwd bash binutils coreutils dash findutils grep kmod libc6-dbg mount python3
 	python3-pytest sed util-linux'
 LIBRARIES='libbpf1 libdw1 libjansson4 libmicrohttpd12 libncursesw6 libpcre2-8-0 libprotobuf-c1
-	libzydis4.0'
+	libseccomp2 libzydis4.0'
 # Without what they depend on, which only a static link would use.
 HEADERS='libbpf-dev libcurl4-gnutls-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 	libjansson-dev liblzma-dev libmicrohttpd-dev libncurses-dev libpcre2-dev libprotobuf-c-dev
-	libxxhash-dev libzycore-dev libzydis-dev zlib1g-dev'
+	libseccomp-dev libxxhash-dev libzycore-dev libzydis-dev zlib1g-dev'
 
 mkdir -p "$1"
 top=$(realpath "$1") arch=$2 what=$3

@@ -22,6 +22,12 @@
 #define PROFILE_INCOMPLETE "[incomplete]"
 #define PROFILE_LOST	   "[lost]"
 
+/* Inside a stack: the step to the next caller was a guess, so frames may be missing here. */
+#define PROFILE_GAP "[gap]"
+
+/* The only frame of samples whose stacks were merged to stay within a limit. */
+#define PROFILE_RARE_STACKS "[rare stacks]"
+
 /* A kernel frame with no name, or the whole of a kernel stack that was not taken. */
 #define PROFILE_KERNEL "[kernel]"
 
