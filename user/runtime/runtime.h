@@ -60,11 +60,14 @@ struct woven_frame {
 	uint32_t location;
 };
 
+/* Any native frame may be followed by a FRAME_GAP. */
+#define MAX_WOVEN_FRAMES (2 * MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES)
+
 /* The user stack that goes into the profile, leaf first. Each runtime gets it from the last. */
 struct woven_stack {
 	enum stack_status status;
 	size_t depth;
-	struct woven_frame frames[MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES];
+	struct woven_frame frames[MAX_WOVEN_FRAMES];
 };
 
 /* One runtime's frames in one slice, by keys of its choosing. */
