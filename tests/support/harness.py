@@ -147,13 +147,13 @@ class Result:
         stats = self.stats
         assert total(self.samples) == stats["samples"]
         assert sum(stats["stacks"].values()) == sum(stats["unwound"].values())
-        for marker, count in (
-            (None, stats["stacks"]["whole"]),
-            ("[truncated]", stats["stacks"]["truncated"]),
-            ("[incomplete]", stats["stacks"]["incomplete"]),
-            ("[lost]", self.lost),
+        for markers, count in (
+            ([None], stats["stacks"]["whole"]),
+            (["[truncated]"], stats["stacks"]["truncated"]),
+            (["[incomplete]", "[gap]"], stats["stacks"]["incomplete"]),
+            (["[lost]"], self.lost),
         ):
-            assert total(s for s in self.samples if s.marker == marker) == count, marker
+            assert total(s for s in self.samples if s.marker in markers) == count, markers
 
 
 class Recording:

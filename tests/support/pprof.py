@@ -102,7 +102,10 @@ class Sample:
 
     @property
     def marker(self):
-        return self.frames[0].name if self.frames[0].name in MARKERS else None
+        """Why the stack is not whole: the marker at its root, or else a gap inside it."""
+        if self.frames[0].name in MARKERS:
+            return self.frames[0].name
+        return "[gap]" if "[gap]" in self.names else None
 
 
 class Profile:

@@ -7,9 +7,13 @@
 #include "user/capture/published.h"
 
 static const char *const marker_names[] = {
-	[MARKER_TRUNCATED] = PROFILE_TRUNCATED, [MARKER_INCOMPLETE] = PROFILE_INCOMPLETE,
-	[MARKER_LOST] = PROFILE_LOST,		[MARKER_USER] = "[user]",
-	[MARKER_KERNEL] = PROFILE_KERNEL,	[MARKER_UNSAMPLED] = "[unsampled]",
+	[MARKER_TRUNCATED] = PROFILE_TRUNCATED,
+	[MARKER_INCOMPLETE] = PROFILE_INCOMPLETE,
+	[MARKER_LOST] = PROFILE_LOST,
+	[MARKER_USER] = "[user]",
+	[MARKER_KERNEL] = PROFILE_KERNEL,
+	[MARKER_UNSAMPLED] = "[unsampled]",
+	[MARKER_GAP] = PROFILE_GAP,
 };
 
 struct stack {
@@ -89,7 +93,9 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 			push(collector, &collector->kernel_addresses,
 			     MIN(sample->kernel_addresses[i] - (i > 0), HASHMAP_NO_KEY - 1), stack);
 	for (size_t i = 0; result >= 0 && i < user->depth; i++) {
-		if (user->frames[i].frame)
+		if (user->frames[i].frame == FRAME_GAP)
+			result = push_marker(collector, MARKER_GAP, stack);
+		else if (user->frames[i].frame)
 			result = push(collector, &collector->user_frames, user->frames[i].frame,
 				      stack);
 		else
@@ -160,6 +166,15 @@ static int add_weight(struct collector *collector, const struct stack *stack,
 	if (err == -ENOENT)
 		collector_lose(collector, LOST_MAX_STACKS, &queued);
 	return err == -ENOENT ? 0 : err;
+}
+
+/* A stack with a gap has no marker at its root, since it did reach its entry, but is not whole. */
+static enum stack_status counted_status(const struct woven_stack *user)
+{
+	for (size_t i = 0; user->status == STACK_WHOLE && i < user->depth; i++)
+		if (user->frames[i].frame == FRAME_GAP)
+			return STACK_INCOMPLETE;
+	return user->status;
 }
 
 static void count_stacks(struct capture_stats *stats, enum stack_status status, uint64_t count,
@@ -244,8 +259,11 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 		collector_lose(collector, LOST_MAX_STACKS, &sample->weight);
 		return 0;
 	}
-	count_stacks(&collector->stats, user.status, count, from_snapshot);
-	count_stacks(&collector->shared->stats, user.status, count, from_snapshot);
+
+	enum stack_status status = counted_status(&user);
+
+	count_stacks(&collector->stats, status, count, from_snapshot);
+	count_stacks(&collector->shared->stats, status, count, from_snapshot);
 	return err;
 }
 

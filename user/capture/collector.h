@@ -20,6 +20,7 @@ enum marker {
 	MARKER_USER,	  /* under --kernel-only, a sample in user mode */
 	MARKER_KERNEL,	  /* under --user-only, a kernel thread */
 	MARKER_UNSAMPLED, /* time that was too little for a stack to be taken */
+	MARKER_GAP,	  /* inside a stack, for FRAME_GAP */
 };
 
 const char *marker_name(enum marker marker);

@@ -98,15 +98,29 @@ static void drop_labels(const struct profile *profile, unsigned int dropped,
 	draft->labels.count = kept;
 }
 
+static bool is_marker(const struct profile *profile, uint32_t index, enum marker marker)
+{
+	const struct profile_location *location = &profile->locations.items[index];
+
+	return location->mapping == PROFILE_NO_MAPPING &&
+	       !strcmp(profile_string(profile, profile_frame_name(profile, location, 0)),
+		       marker_name(marker));
+}
+
 static bool is_marked(const struct profile *profile, const struct sample_draft *draft,
 		      enum marker marker)
 {
-	const struct profile_location *root =
-		&profile->locations.items[draft->locations.items[draft->locations.count - 1]];
+	return is_marker(profile, draft->locations.items[draft->locations.count - 1], marker);
+}
 
-	return root->mapping == PROFILE_NO_MAPPING &&
-	       !strcmp(profile_string(profile, profile_frame_name(profile, root, 0)),
-		       marker_name(marker));
+static enum stack_status status_of(const struct profile *profile, const struct sample_draft *draft)
+{
+	if (is_marked(profile, draft, MARKER_TRUNCATED))
+		return STACK_TRUNCATED;
+	vector_for_each(location, &draft->locations)
+		if (is_marker(profile, *location, MARKER_GAP))
+			return STACK_INCOMPLETE;
+	return is_marked(profile, draft, MARKER_INCOMPLETE) ? STACK_INCOMPLETE : STACK_WHOLE;
 }
 
 static void settle_offer(struct addition *addition)
@@ -144,10 +158,7 @@ static int offer(void *context, const struct profile *from, struct sample_draft 
 	}
 	if (addition->filter && !passes(addition->filter, from, draft))
 		return 0;
-	if (is_marked(from, draft, MARKER_TRUNCATED))
-		addition->offered.status = STACK_TRUNCATED;
-	if (is_marked(from, draft, MARKER_INCOMPLETE))
-		addition->offered.status = STACK_INCOMPLETE;
+	addition->offered.status = status_of(from, draft);
 	addition->offered.index = draft->index;
 	addition->offered.count = draft->values[0];
 	drop_labels(from, addition->tally->dropped_labels, draft);
