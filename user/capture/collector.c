@@ -17,7 +17,7 @@ static const char *const marker_names[] = {
 };
 
 struct stack {
-	uint32_t locations[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES + 1];
+	uint32_t locations[MAX_KERNEL_FRAMES + MAX_WOVEN_FRAMES + 1];
 	size_t depth;
 };
 
