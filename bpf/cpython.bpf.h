@@ -151,7 +151,7 @@ GLOBAL int find_python_thread(struct sample *sample, struct python_walk *walk)
 	if (hint->owner == owner && !read_pointer(walk->interpreter + layout->interpreter_next) &&
 	    try_thread(walk, hint->address))
 		return 0;
-	bpf_loop(MAX_PYTHON_THREADS, visit_thread, &context, 0);
+	loop_if_supported(MAX_PYTHON_THREADS, visit_thread, &context);
 	if (walk->frame)
 		*hint = (struct python_hint){ .owner = owner, .address = walk->thread };
 	return 0;
@@ -225,7 +225,7 @@ GLOBAL int walk_python_frames(struct sample *sample, struct python_walk *walk)
 	stack->file = sample->code.interpreter;
 	stack->depth = 0;
 	stack->status = STACK_TRUNCATED;
-	bpf_loop(MAX_INTERPRETED_FRAMES, visit_python_frame, &context, 0);
+	loop_if_supported(MAX_INTERPRETED_FRAMES, visit_python_frame, &context);
 
 	/* If it cannot be sent, user space finds the id unknown and counts the sample as lost. */
 	sample->key.interpreted = hash_word(walk->hash, stack->status);

@@ -254,7 +254,8 @@ GLOBAL int announce_labels(struct sample *sample, struct label_reader *reader)
 
 	__builtin_memset(&reader->record.bytes[used], 0, sizeof(uint64_t));
 	reader->hash = hash_start(sample, ID_LABELS);
-	bpf_loop((size - sizeof(struct record_header) + 7) / 8, hash_labels_word, &context, 0);
+	loop_if_supported((size - sizeof(struct record_header) + 7) / 8, hash_labels_word,
+			  &context);
 	sample->key.labels = reader->hash;
 	if (!is_announced(reader->hash) && ring_has_room())
 		announce(sample, &reader->record.header, RECORD_LABELS, reader->hash,

@@ -13,7 +13,10 @@
 #include "bpf/label_reader.bpf.h"
 #include "bpf/vma.bpf.h"
 
-/* A leaf of the tree holds up to 16 mappings. A longer sweep goes on at the next sample. */
+/*
+ * A leaf of a maple tree holds up to 16 mappings. Where they are in a list instead, that many count
+ * as a leaf. A longer sweep goes on at the next sample.
+ */
 #define LEAF_SLOTS	  16
 #define LEAVES_PER_SAMPLE 32
 
@@ -170,17 +173,16 @@ static inline void examine_code(struct sample *sample, struct publisher *publish
 	}
 }
 
-/* @slot is the address of a pointer in a leaf, which need not be in use. */
-GLOBAL int examine_mapping(struct sample *sample, struct publisher *publisher, uint64_t slot)
+/* @entry need not be a VMA, since a leaf has slots that are not in use. */
+GLOBAL int examine_mapping(struct sample *sample, struct publisher *publisher, uint64_t entry)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
-	struct vm_area_struct *vma;
+	struct vm_area_struct *vma = (void *)entry;
 
-	bpf_probe_read_kernel(&vma, sizeof(uint64_t), (void *)slot);
 	if (!USABLE(sample) || !publisher || (int64_t)vma >= 0)
 		return 0;
 
-	uint64_t flags = BPF_CORE_READ(vma, vm_flags);
+	uint64_t flags = vma_flags(vma);
 	bool is_code = flags & VM_EXEC && (wants_otel_file(publisher) || publisher->go_file);
 
 	if ((!is_code && !(flags & (VM_DONTCOPY | VM_DONTDUMP))) ||
@@ -198,7 +200,7 @@ GLOBAL uint64_t next_leaf(struct publisher *publisher)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 
-	if (!USABLE(publisher))
+	if (!mappings_are_in_maple_tree() || !USABLE(publisher))
 		return 0;
 
 	uint64_t address = publisher->swept_up_to, last = UINT64_MAX;
@@ -212,6 +214,30 @@ GLOBAL uint64_t next_leaf(struct publisher *publisher)
 	return (entry & ~MAPLE_NODE_MASK) + bpf_core_field_offset(struct maple_range_64, slot);
 }
 
+static inline void examine_leaf(struct sample *sample, struct publisher *publisher)
+{
+	uint64_t slots = next_leaf(publisher), entry;
+
+	for (uint64_t i = 0; slots && i < LEAF_SLOTS; i++) {
+		bpf_probe_read_kernel(&entry, sizeof(entry), (void *)(slots + i * sizeof(entry)));
+		examine_mapping(sample, publisher, entry);
+	}
+}
+
+/* As examine_leaf(), for a kernel that keeps mappings in a red-black tree and in a list. */
+static inline void examine_run(struct sample *sample, struct publisher *publisher)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct vm_area_struct *vma =
+		(void *)rb_find_vma((uint64_t)BPF_CORE_READ(task, mm), publisher->swept_up_to);
+
+	for (int i = 0; vma && i < LEAF_SLOTS; i++) {
+		examine_mapping(sample, publisher, (uint64_t)vma);
+		vma = BPF_CORE_READ((struct vm_area_struct___before_6_1 *)vma, vm_next);
+	}
+	publisher->swept_up_to = vma ? BPF_CORE_READ(vma, vm_start) : 0;
+}
+
 struct sweep {
 	struct sample *sample;
 	struct publisher *publisher;
@@ -220,11 +246,12 @@ struct sweep {
 static long sweep_leaf(uint32_t index, struct sweep *sweep)
 {
 	struct publisher *publisher = sweep->publisher;
-	uint64_t slots = next_leaf(publisher);
 
 	(void)index;
-	for (uint64_t i = 0; slots && i < LEAF_SLOTS; i++)
-		examine_mapping(sweep->sample, publisher, slots + i * sizeof(uint64_t));
+	if (mappings_are_in_maple_tree())
+		examine_leaf(sweep->sample, publisher);
+	else
+		examine_run(sweep->sample, publisher);
 	publisher->debt += publisher->has_swept * SAMPLES_PER_LEAF;
 	publisher->has_swept |= !publisher->swept_up_to;
 	return !publisher->swept_up_to;
@@ -246,7 +273,10 @@ GLOBAL int sweep_if_due(struct sample *sample, struct publisher *publisher)
 			return 0;
 		publisher->swept_stamp = stamp;
 	}
-	bpf_loop(LEAVES_PER_SAMPLE, sweep_leaf, &(struct sweep){ sample, publisher }, 0);
+
+	struct sweep sweep = { sample, publisher };
+
+	loop_if_supported(LEAVES_PER_SAMPLE, sweep_leaf, &sweep);
 	return 0;
 }
 

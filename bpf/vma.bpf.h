@@ -6,6 +6,8 @@
  * wrong just after an exec or a dlclose(). The tree is neither. bpf_find_vma() cannot serve: from
  * an interrupt it works once per tick, and a stack crosses several mappings.
  *
+ * It is a maple tree from Linux 6.1 and RHEL 9.5 on, and a red-black tree before.
+ *
  * We hold no lock, so another thread can change the tree under us, and a later kernel can change
  * its layout. Every read is a probe that cannot fault, and the result is believed only if it is a
  * VMA of this mm that contains the address. Otherwise the walk goes on in user space.
@@ -22,6 +24,9 @@
 /* Enough for millions of mappings. */
 #define MAPLE_MAX_HEIGHT 10
 
+/* Twice the height of a balanced tree of 16 million mappings. */
+#define RB_MAX_HEIGHT 48
+
 /* The top bit of i_ctime_nsec is a flag since 6.13. */
 #define CTIME_NSEC_MASK 0x7fffffff
 
@@ -31,6 +36,25 @@ enum lookup {
 	LOOKUP_UNKNOWN, /* user space may know */
 };
 
+/* RHEL 9.3 and 9.4 have maple trees, but keep no mappings in them. */
+static inline bool mappings_are_in_maple_tree(void)
+{
+	return bpf_core_field_exists(struct mm_struct, mm_mt);
+}
+
+/* The first word of a VMA's flags, which has all that we ask about. */
+static __always_inline uint64_t vma_flags(struct vm_area_struct *vma)
+{
+	uint64_t flags, offset;
+
+	if (bpf_core_field_exists(vma->vm_flags))
+		offset = bpf_core_field_offset(vma->vm_flags);
+	else
+		offset = bpf_core_field_offset(struct vm_area_struct___flags, flags);
+	bpf_probe_read_kernel(&flags, sizeof(flags), (void *)vma + offset);
+	return flags;
+}
+
 static inline bool maple_is_leaf(uint64_t entry)
 {
 	return MAPLE_TYPE(entry) == bpf_core_enum_value(enum maple_type, maple_leaf_64);
@@ -39,7 +63,7 @@ static inline bool maple_is_leaf(uint64_t entry)
 /* The entry of one node whose range holds @address. If that ends before *@last, it lowers that. */
 GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address, uint64_t *last)
 {
-	if (!bpf_core_type_exists(struct maple_range_64))
+	if (!mappings_are_in_maple_tree())
 		return 0;
 
 	uint64_t node = entry & ~MAPLE_NODE_MASK;
@@ -68,18 +92,48 @@ GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address, uint64_t *last)
 	return child;
 }
 
+/* The first VMA in the red-black tree of @mm that ends above @address, or 0. */
+GLOBAL uint64_t rb_find_vma(uint64_t mm, uint64_t address)
+{
+	struct mm_struct___before_6_1 *older = (void *)mm;
+
+	if (!bpf_core_field_exists(older->mm_rb))
+		return 0;
+
+	struct rb_node *node = BPF_CORE_READ(older, mm_rb.rb_node);
+	struct vm_area_struct *above = NULL;
+
+	for (int level = 0; level < RB_MAX_HEIGHT && node; level++) {
+		struct vm_area_struct *vma =
+			(void *)node -
+			bpf_core_field_offset(struct vm_area_struct___before_6_1, vm_rb);
+
+		if (BPF_CORE_READ(vma, vm_end) <= address) {
+			node = BPF_CORE_READ(node, rb_right);
+			continue;
+		}
+		above = vma;
+		if (BPF_CORE_READ(vma, vm_start) <= address)
+			break;
+		node = BPF_CORE_READ(node, rb_left);
+	}
+	return (uint64_t)above;
+}
+
 /* Sets *@found to the VMA at @address. LOOKUP_NOT_CODE means that nothing is mapped there. */
 GLOBAL enum lookup find_vma(uint64_t subject, uint64_t address, uint64_t *found)
 {
 	struct task_struct *task = (void *)subject;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
-	if (!found || !bpf_core_field_exists(mm->mm_mt))
+	if (!found)
 		return LOOKUP_UNKNOWN;
 
-	uint64_t entry = (uint64_t)BPF_CORE_READ(mm, mm_mt.ma_root);
+	bool is_maple = mappings_are_in_maple_tree();
+	uint64_t entry = is_maple ? (uint64_t)BPF_CORE_READ(mm, mm_mt.ma_root) :
+				    rb_find_vma((uint64_t)mm, address);
 
-	for (int level = 0; level < MAPLE_MAX_HEIGHT; level++) {
+	for (int level = 0; is_maple && level < MAPLE_MAX_HEIGHT; level++) {
 		bool is_leaf = maple_is_leaf(entry);
 
 		entry = maple_child(entry, address, NULL);
@@ -157,7 +211,7 @@ static inline uint32_t file_id(struct sample *sample, struct file *file)
 /* As backing_note_shared() has it. */
 static inline bool is_shared_memory(struct vm_area_struct *vma, struct file *file)
 {
-	return BPF_CORE_READ(vma, vm_flags) & VM_MAYSHARE && !BPF_CORE_READ(file, f_inode, i_nlink);
+	return vma_flags(vma) & VM_MAYSHARE && !BPF_CORE_READ(file, f_inode, i_nlink);
 }
 
 GLOBAL enum lookup find_region(struct sample *sample, uint64_t address, struct region *region)
@@ -171,7 +225,7 @@ GLOBAL enum lookup find_region(struct sample *sample, uint64_t address, struct r
 
 	if (result != LOOKUP_FOUND)
 		return result;
-	if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+	if (!(vma_flags(vma) & VM_EXEC))
 		return LOOKUP_NOT_CODE;
 
 	struct file *file = BPF_CORE_READ(vma, vm_file);

@@ -2,13 +2,8 @@
 /* What the BPF program needs to know about the arm64 kernel. */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
 #include "bpf/unwind_state.h"
-#include "vmlinux/vmlinux.h"
+#include "vmlinux/helpers.h"
 
 #define PSR_LEVEL_MASK 0x0c
 #define PSR_MODE32_BIT 0x10

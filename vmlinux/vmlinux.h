@@ -22,7 +22,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct thread_info {
-	uint32_t cpu;
+	uint32_t cpu; /* since 5.16 */
 	struct {
 		uint32_t count;
 	} preempt; /* arm64 */
@@ -35,10 +35,22 @@ struct thread_struct {
 	} uw; /* arm64 */
 };
 
+struct pt_regs___kernel {
+};
+
+struct vm_struct {
+	unsigned int nr_pages;
+};
+
+struct task_struct___before_5_16 {
+	unsigned int cpu;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	struct thread_struct thread;
 	void *stack;
+	struct vm_struct *stack_vm_area;
 	unsigned int flags;
 	unsigned int __state;
 	uint8_t on_cpu;
@@ -119,6 +131,16 @@ enum maple_type {
 	maple_arange_64,
 };
 
+struct rb_node {
+	struct rb_node *rb_right, *rb_left;
+};
+
+struct mm_struct___before_6_1 {
+	struct {
+		struct rb_node *rb_node;
+	} mm_rb;
+};
+
 struct mm_struct___since_6_4 {
 	int mm_lock_seq;
 };
@@ -148,6 +170,17 @@ struct vm_area_struct {
 	struct mm_struct *vm_mm;
 	struct file *vm_file;
 	struct anon_vma_name *anon_name;
+};
+
+struct vm_area_struct___before_6_1 {
+	struct vm_area_struct *vm_next;
+	struct rb_node vm_rb;
+};
+
+/* Linux 7.3 has both this and vm_flags, in a union, while its code moves over to this. */
+struct vm_area_struct___flags {
+	struct {
+	} flags;
 };
 
 struct qstr {

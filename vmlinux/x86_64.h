@@ -2,13 +2,8 @@
 /* What the BPF program needs to know about the x86-64 kernel. */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
 #include "bpf/unwind_state.h"
-#include "vmlinux/vmlinux.h"
+#include "vmlinux/helpers.h"
 
 #define USER32_CS 0x23
 
@@ -36,7 +31,7 @@ static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_stru
 {
 	uint64_t sp = regs->sp;
 
-	return sp < (uint64_t)task->stack || sp > (uint64_t)bpf_task_pt_regs(task);
+	return sp < (uint64_t)task->stack || sp > (uint64_t)task_pt_regs(task);
 }
 
 static inline uint64_t arch_thread_pointer(struct task_struct *task)

@@ -9,6 +9,11 @@ from support.pprof import total
 
 KERNEL_TYPES = Path("/sys/kernel/btf/vmlinux")
 
+# What to hide, for the kernel to seem to lack what these do.
+NEWER_THAN_5_15 = ["BPF_FUNC_loop", "BPF_FUNC_copy_from_user_task", "mm_mt", "mm_lock_seq"]
+MAPLE_TREES = ["maple_tree", "maple_range_64", "maple_arange_64", "maple_type"]
+NEWER_THAN_RHEL_9_0 = [*NEWER_THAN_5_15, "BPF_FUNC_task_pt_regs", "BPF_FUNC_get_attach_cookie"]
+
 
 def after_mounting(script):
     """A prefix for a command, which then has its own mounts."""

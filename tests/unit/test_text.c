@@ -109,6 +109,27 @@ TEST(kernels_that_can_freeze)
 	assert_false(kernel_may_freeze("6.1.0-1-pve", "#1 SMP Debian 6.1.90-1"));
 }
 
+/* From mm/usercopy.c of each release, and the change log for the builds between releases. */
+TEST(rhel_kernels_that_can_freeze)
+{
+	static const char *const affected[] = { "5.14.0-293.el9.x86_64",
+						"5.14.0-362.8.1.el9_3.aarch64+64k",
+						"5.14.0-362.18.1.el9_3.x86_64",
+						"5.14.0-398.el9.x86_64" };
+	static const char *const safe[] = { "5.14.0-70.30.1.el9_0.x86_64",
+					    "5.14.0-284.30.1.el9_2.x86_64",
+					    "5.14.0-362.24.1.el9_3.x86_64",
+					    "5.14.0-399.el9.x86_64",
+					    "5.14.0-427.13.1.el9_4.x86_64",
+					    "5.14.0-362-generic",
+					    "5.14.0" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(affected); i++)
+		assert_true(kernel_may_freeze(affected[i], "#1 SMP"));
+	for (size_t i = 0; i < ARRAY_SIZE(safe); i++)
+		assert_false(kernel_may_freeze(safe[i], "#1 SMP"));
+}
+
 #define ID  "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define UID "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0"
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/host.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/btf.h>
 #include <linux/version.h>
@@ -77,25 +78,100 @@ const char *host_file_access_problem(void)
 	return NULL;
 }
 
-/* Only the names in the kernel's BTF are read. Parsing all of it is left to libbpf, to do once. */
-bool host_can_walk_in_kernel(void)
+/* Names in the kernel's BTF show what it can do. Its version does not, since RHEL backports much.
+ */
+enum feature {
+	PROBE_READ_KERNEL,
+	GET_ATTACH_COOKIE,
+	LOOP,
+	COPY_FROM_USER_TASK,
+	MAPLE_TREE,
+	RB_TREE,
+};
+
+static const char *const feature_names[] = {
+	[PROBE_READ_KERNEL] = "BPF_FUNC_probe_read_kernel",
+	[GET_ATTACH_COOKIE] = "BPF_FUNC_get_attach_cookie",
+	[LOOP] = "BPF_FUNC_loop",
+	[COPY_FROM_USER_TASK] = "BPF_FUNC_copy_from_user_task",
+	[MAPLE_TREE] = "mm_mt",
+	[RB_TREE] = "mm_rb",
+};
+
+/* Only the names are read. Parsing all of the BTF is left to libbpf, to do once. */
+static char *read_btf_names(size_t *size)
 {
-	static const char loop[] = "\0bpf_loop", tree[] = "\0maple_range_64";
 	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
 	struct btf_header header;
 
 	if (fd < 0)
 		shortage_note(-errno);
 	if (fd < 0 || read_at(fd, &header, sizeof(header), 0) || header.magic != BTF_MAGIC)
-		return false;
+		return NULL;
 
 	AUTO_FREE char *names = malloc(header.str_len);
 
 	if (!names)
 		shortage_note(-ENOMEM);
-	return names && !read_at(fd, names, header.str_len, header.hdr_len + header.str_off) &&
-	       memmem(names, header.str_len, loop, sizeof(loop)) &&
-	       memmem(names, header.str_len, tree, sizeof(tree));
+	if (!names || read_at(fd, names, header.str_len, header.hdr_len + header.str_off))
+		return NULL;
+	*size = header.str_len;
+	return TAKE(names);
+}
+
+static bool has_name(const char *names, size_t size, const char *name)
+{
+	char between_zeros[64];
+	int length = snprintf(between_zeros, sizeof(between_zeros), "%c%s", 0, name);
+
+	return memmem(names, size, between_zeros, length + 1);
+}
+
+/* The names are read once, unless that fails. */
+static bool has(enum feature feature)
+{
+	static unsigned int found;
+	size_t size;
+	AUTO_FREE char *names = found ? NULL : read_btf_names(&size);
+
+	for (size_t i = 0; names && i < ARRAY_SIZE(feature_names); i++)
+		found |= has_name(names, size, feature_names[i]) << i;
+	return found >> feature & 1;
+}
+
+/*
+ * Lockdown withholds the helpers that read the kernel's memory, and the verifier then answers
+ * EINVAL as it does for a helper that is too new. Otherwise it gets as far as this call's missing
+ * arguments, and answers EACCES. Unlike /sys/kernel/security, this works in a container too.
+ */
+const char *host_lockdown_problem(void)
+{
+	static const struct bpf_insn call[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int result = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual BSD/GPL", call,
+					      ARRAY_SIZE(call), NULL);
+
+	if (result != -EINVAL || !has(PROBE_READ_KERNEL))
+		return NULL;
+	return "kernel lockdown forbids BPF to read the kernel's memory; boot with lockdown=integrity, not confidentiality";
+}
+
+bool host_can_walk_in_kernel(void)
+{
+	return has(LOOP) && (has(MAPLE_TREE) || has(RB_TREE));
+}
+
+bool host_can_measure_waits(void)
+{
+	return host_can_walk_in_kernel() && has(COPY_FROM_USER_TASK);
+}
+
+/* The first name is on every kernel, and so shows that the names could be read. */
+bool host_lacks_probe_cookies(void)
+{
+	return has(PROBE_READ_KERNEL) && !has(GET_ATTACH_COOKIE);
 }
 
 static uint64_t parse_version(const char *text)
@@ -113,6 +189,22 @@ static uint64_t parse_version(const char *text)
 	return KERNEL_VERSION(parts[0], parts[1], parts[2]);
 }
 
+/* RHEL 9 took the bug in at 5.14.0-293 and the fix at -399. In 9.3, which is -362, update 24 has
+ * it. */
+static bool rhel_may_freeze(const char *release)
+{
+	const char *dash = strchr(release, '-');
+	char *end;
+
+	if (!dash || !strstr(dash, ".el9"))
+		return false;
+
+	uint64_t build = strtoul(dash + 1, &end, 10);
+	uint64_t update = *end == '.' ? strtoul(end + 1, NULL, 10) : 0;
+
+	return build >= 293 && build < 399 && !(build == 362 && update >= 24);
+}
+
 /*
  * From 5.19, copy_from_user_nofault() could take the vmalloc lock, and so wait for the very code
  * that it had interrupted. No probe can tell without risking that, so this goes by version.
@@ -123,6 +215,8 @@ bool kernel_may_freeze(const char *release, const char *version)
 	const char *debian = strstr(version, "Debian ");
 	uint64_t number = parse_version(debian ? debian + strlen("Debian ") : release);
 
+	if (number == KERNEL_VERSION(5, 14, 0))
+		return rhel_may_freeze(release);
 	return (number >= KERNEL_VERSION(5, 19, 0) && number < KERNEL_VERSION(6, 1, 36)) ||
 	       (number >= KERNEL_VERSION(6, 2, 0) && number < KERNEL_VERSION(6, 3, 10));
 }

@@ -15,9 +15,16 @@ const char *host_privilege_problem(void);
 const char *host_btf_problem(void);
 const char *host_proc_problem(void);
 const char *host_file_access_problem(void);
+const char *host_lockdown_problem(void);
 
-/* Whether the kernel has bpf_loop() and keeps mappings in a maple tree. */
+/* Whether the kernel has bpf_loop(), and keeps mappings in a kind of tree that we know. */
 bool host_can_walk_in_kernel(void);
+
+/* Whether it can also copy the stack of a thread that is asleep. */
+bool host_can_measure_waits(void);
+
+/* Whether a uprobe cannot carry a number for its program to read, as on RHEL 9.0. */
+bool host_lacks_probe_cookies(void);
 
 /* Whether reading user memory from a timer can freeze the kernel with this uname -r and -v. */
 bool kernel_may_freeze(const char *release, const char *version);

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/shortage.h"
+#include "user/capture/host.h"
 
 /* More than the maps and programs take. */
 #define LOADING_DESCRIPTORS 64
@@ -25,8 +26,8 @@ void loading_prepare(void)
 static const char *remedy(int error)
 {
 	if (error == -EPERM)
-		return "kernel lockdown, a seccomp filter or a security module forbids BPF here";
-	return "stacktap needs Linux 5.15 or later; STACKTAP_DEBUG=1 shows the details";
+		return "a seccomp filter or a security module forbids BPF here";
+	return "stacktap needs Linux 5.15, RHEL 9 or later; STACKTAP_DEBUG=1 shows the details";
 }
 
 /* libbpf takes a feature that it has no descriptor to try for one that the kernel lacks. */
@@ -48,5 +49,10 @@ int loading_failed(int error, const char *size_flags)
 	if (error == -ENOMEM)
 		return log_error(error, "no memory for the BPF program; free some, or lower %s",
 				 size_flags);
+
+	const char *lockdown = host_lockdown_problem();
+
+	if (lockdown)
+		return log_error(-EPERM, "%s", lockdown);
 	return log_error(error, "cannot load the BPF program: %m; %s", remedy(error));
 }

@@ -57,10 +57,10 @@ static void check_unwinding(void)
 {
 	if (host_may_freeze())
 		say(LIMITED, "unwinding",
-		    "frame pointers only: reading user stacks can freeze this kernel; upgrade to 6.1.36, 6.3.10 or later");
+		    "frame pointers only: reading user stacks can freeze this kernel; upgrade to Linux 6.1.36 or 6.3.10, or RHEL's 5.14.0-362.24, or later");
 	else if (!host_can_walk_in_kernel())
 		say(LIMITED, "unwinding",
-		    "from snapshots, at a higher cost; Linux 6.1 or later unwinds in the kernel");
+		    "from snapshots, at a higher cost, and with no Python frames, labels or waits; those need Linux 5.18, RHEL 9.2 or later");
 	else
 		say(FINE, "unwinding", "in the kernel, from unwind tables");
 }
@@ -167,6 +167,8 @@ int doctor_main(int argc, char **argv)
 	bool able = say_unless(host_privilege_problem(), BROKEN, "privileges", "enough to sample");
 
 	able &= say_unless(host_btf_problem(), BROKEN, "BTF", "at " KERNEL_BTF);
+	if (able)
+		able = say_unless(host_lockdown_problem(), BROKEN, "lockdown", "allows sampling");
 	able &= say_unless(host_proc_problem(), BROKEN, "/proc", "mounted");
 	say_unless(host_pid_namespace() ? "only those of this pid namespace are sampled" : NULL,
 		   LIMITED, "processes", "all are visible");

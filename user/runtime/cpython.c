@@ -121,7 +121,7 @@ static int learn(void *self, uint32_t id, const char *path, const struct finding
 			  "it is a free-threaded, 32-bit, preview or otherwise unusual build");
 	else if (!cpython->tools->can_read_memory)
 		warn_once(cpython, path,
-			  "they need Linux 6.1 or later, and --unwind auto or tables");
+			  "they need Linux 5.17, RHEL 9.2 or later, and --unwind auto or tables");
 	else if (!hashmap_find(&cpython->interpreters, id))
 		return add(cpython, id, path, &file);
 	return 0;
