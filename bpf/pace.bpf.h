@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The program's side of --max-cpu. The kernel's own statistics are for all programs or none, and
- * so are not ours to switch on: the program times some of its runs itself.
+ * What a tick stands for, and what it costs.
+ *
+ * The cost is for --max-cpu. The kernel's own statistics are for all programs or none, and so are
+ * not ours to switch on: the program times some of its runs itself.
  */
 #pragma once
 
@@ -10,12 +12,35 @@
 /* One run in this many is timed, at random, so as not to keep step with any work. */
 #define RUNS_PER_TIMING 16
 
-/* How many periods a tick stands for. The loader changes it along with the clocks. */
+/*
+ * A tick that is later than this, in nanoseconds, was not held up by work on its CPU. The clock
+ * was paused, or stopped on an idle CPU, or a hypervisor took the CPU away.
+ */
+#define MAX_OVERRUN 1000000
+
+/* How many periods there are between ticks. The loader changes it along with the clocks. */
 volatile uint32_t stride;
 
+/*
+ * How many periods this tick stands for. A timer skips the periods that pass while its interrupt is
+ * held up or under way, and perf does not say so. In a virtual machine an interrupt can take tens
+ * of microseconds, so a fast clock skips many.
+ */
 static __always_inline uint64_t tick_count(void)
 {
-	return config.is_paced ? stride : 1;
+	uint32_t slot = SLOT_TICK, count = stride;
+	struct sampler_counters *tally =
+		config.period < MAX_OVERRUN ? bpf_map_lookup_elem(&counters, &slot) : NULL;
+
+	if (!tally)
+		return count;
+
+	uint64_t now = bpf_ktime_get_ns();
+	uint64_t late = now - tally->counted_until - count * config.period;
+
+	late = late < MAX_OVERRUN ? late : 0;
+	tally->counted_until = now - late % config.period;
+	return count + late / config.period;
 }
 
 /* Returns 0 if this run is not to be timed. */

@@ -64,6 +64,7 @@ struct sampler_counters {
 	uint64_t lost_ring_full, lost_map_full, lost_time;
 	uint64_t snapshots_refused; /* counted too, as incomplete */
 	uint64_t run_time;	    /* ns, an estimate; only under --max-cpu */
+	uint64_t counted_until;	    /* the end of the last period that a tick has stood for */
 };
 
 /* The ids are hashes, and hold for one generation of counts. What is empty has id 0. */

@@ -27,8 +27,8 @@ static __always_inline void take_tick(struct cpu_regs *context)
 	bool is_wall = config.mode == MODE_WALL;
 	struct workplace place;
 
-	/* Before the filter, or a task would bring its past along when it became wanted. */
-	uint64_t time = is_wall ? running_time(task) : 0;
+	/* Before the filter, or a wanted task would be charged with time that is not its own. */
+	uint64_t count = tick_count(), time = is_wall ? running_time() : 0;
 
 	if ((is_wall && !time) || !may_be_wanted(context, task) ||
 	    !find_workplace(SLOT_TICK, &place))
@@ -37,7 +37,7 @@ static __always_inline void take_tick(struct cpu_regs *context)
 	struct sample *sample = place.sample;
 
 	sample->subject = bpf_get_current_task();
-	sample->weight = (struct weight){ .count = tick_count(), .time = time };
+	sample->weight = (struct weight){ .count = count, .time = time };
 	identify_task(sample, task);
 	if (!is_wanted(&sample->task.identity, task) || !begin_sample(sample, place.tally))
 		return;

@@ -117,12 +117,14 @@ static __always_inline void record_waiter(struct sample *sample, struct sampler_
 static __always_inline struct stretch claim_stretch(struct scanned *thread)
 {
 	uint64_t mark = thread->clock->mark, edge = wait_span.edge & ~MARK_STATE;
+	struct task_struct *task = thread->task;
+	enum thread_state rest = BPF_CORE_READ(task, on_cpu) ? THREAD_RUNNING : THREAD_RUNNABLE;
 
 	thread->mark = edge | (mark & MARK_STATE);
 	if (mark >= edge ||
 	    __sync_val_compare_and_swap(&thread->clock->mark, mark, thread->mark) != mark)
 		return (struct stretch){ .state = THREAD_RUNNING };
-	return measure(thread->clock, mark, edge, thread->task->thread_info.cpu);
+	return measure(thread->clock, task, mark, edge, rest);
 }
 
 /* Returns whether the thread is wanted. */
@@ -137,8 +139,9 @@ static __always_inline bool close_slice(struct scanned *thread)
 	bool wanted = choose_subject(place.sample, thread->task, clock);
 	struct stretch stretch = claim_stretch(thread);
 	uint64_t length = stretch.length + stretch.queued;
-	bool needs_stack = length && length >= config.min_block && stretch.state != THREAD_RUNNING;
+	bool needs_stack = length && length >= config.min_block;
 
+	owe_run(clock, stretch.ran);
 	if (!needs_stack) {
 		owe(clock, stretch.state, (int64_t)stretch.length);
 		owe(clock, THREAD_RUNNABLE, (int64_t)stretch.queued);

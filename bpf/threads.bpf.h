@@ -5,10 +5,15 @@
  * it: the scheduler, a tick or a scan. So no time is counted twice, and nobody needs a lock.
  *
  * Every thread has a clock, wanted or not. That keeps the filter off the path of a short wait.
+ *
+ * The marks alone do not settle what was running. Some kernels leave out the tracepoint of a switch
+ * now and then, so a stretch can hold both a wait and a run, and a hypervisor can take the CPU away
+ * unseen. A stretch is therefore split by the scheduler's own count of the thread's run time.
  */
 #pragma once
 
 #include "bpf/filter.bpf.h"
+#include "vmlinux/scheduler.h"
 
 /* A mark is a time with a state in its low bits. */
 #define MARK_STATE UINT64_C(7)
@@ -26,6 +31,12 @@
 /* A thread whose waits are under this part of --min-block feels each sample. Its gaps hurry. */
 #define BRIEF_WAIT  16
 #define BRIEF_HASTE 8
+
+/*
+ * The scheduler brings its count up to date only at its own ticks, which are at most this many
+ * nanoseconds apart. A difference from our count of up to that much is carried to later stretches.
+ */
+#define MAX_DRIFT 10000000
 
 DEFINE_MAP(threads, HASH, uint64_t, struct thread_clock, SIZED_BY_LOADER, 0);
 
@@ -98,8 +109,14 @@ GLOBAL int start_clock(uint64_t address, uint32_t state)
 	struct thread_clock clock = {
 		.mark = ((born > start ? born : start) & ~MARK_STATE) | state,
 		.gaps = { gap, gap, gap, gap },
+		.blocks = BPF_CORE_READ(task, nvcsw),
 	};
 
+	if (born < start) {
+		clock.run_time =
+			BPF_CORE_READ((struct task_struct___scheduler *)task, se.sum_exec_runtime);
+		clock.run_time -= state == THREAD_RUNNING ? span_now() - start : 0;
+	}
 	if (config.pid_namespace) {
 		clock.pid = task_pid(task);
 		clock.tid = task_tid(address);
@@ -120,34 +137,83 @@ static __always_inline struct thread_clock *clock_of(struct task_struct *task,
 	return find_clock(task);
 }
 
+/* A wait and a run, either of which can be empty. */
 struct stretch {
-	enum thread_state state;
+	enum thread_state state; /* of the wait */
 	uint64_t length;
 	uint64_t queued; /* after that, from a wake-up until it had a CPU */
+	uint64_t ran;
 };
 
-/* The stretch from @mark to @end. Time spent on or for a CPU that was not chosen is left out. */
-static __always_inline struct stretch measure(const struct thread_clock *clock, uint64_t mark,
-					      uint64_t end, uint32_t cpu)
+/* The run time that the scheduler has counted and we have not. It is negative if we are ahead. */
+static inline int64_t drift(const struct thread_clock *clock, struct task_struct *task)
+{
+	return (int64_t)(((struct task_struct___scheduler *)task)->se.sum_exec_runtime -
+			 clock->run_time);
+}
+
+/* For a task that leaves its CPU, which is when the scheduler's count is exact. */
+static inline void limit_drift(struct thread_clock *clock, struct task_struct *task)
+{
+	int64_t most = config.mode == MODE_WALL ? MAX_DRIFT : 0, ahead = drift(clock, task);
+
+	if (ahead > most)
+		clock->run_time += ahead - most;
+	else if (ahead < -most)
+		clock->run_time += ahead + most;
+}
+
+/* Turns up to @time from the end of the wait into running. */
+static __always_inline void split_off_run(struct stretch *stretch, int64_t time)
+{
+	uint64_t whole = stretch->length + stretch->queued;
+
+	stretch->ran = time <= 0 ? 0 : (uint64_t)time < whole ? (uint64_t)time : whole;
+	whole -= stretch->ran;
+	stretch->length = stretch->length < whole ? stretch->length : whole;
+	stretch->queued = whole - stretch->length;
+}
+
+/*
+ * The stretch from @mark to @end. If the mark says "running", @rest is the state of the time that
+ * the scheduler has not counted: THREAD_RUNNING while its count may lag, and else THREAD_RUNNABLE.
+ * Time spent on or for a CPU that was not chosen is left out.
+ */
+static __always_inline struct stretch measure(struct thread_clock *clock, struct task_struct *task,
+					      uint64_t mark, uint64_t end, enum thread_state rest)
 {
 	struct stretch stretch = { .state = mark & MARK_STATE };
 	uint64_t start = mark & ~MARK_STATE, woken = clock->woken;
 
-	if (end <= start || !is_measured(stretch.state) ||
-	    (config.by_cpu && !(matches(&chosen_ids, &cpu) & MATCH_CPU)))
+	if (end <= start)
 		return stretch;
 	if (woken && woken < end && is_blocked(stretch.state))
 		stretch.queued = end - (woken > start ? woken : start);
 	stretch.length = end - start - stretch.queued;
+	if (stretch.state == THREAD_RUNNING)
+		stretch.state = (int32_t)(task->nvcsw - clock->blocks) > 0 ? THREAD_SLEEPING : rest;
+	split_off_run(&stretch, stretch.state == THREAD_RUNNING ? INT64_MAX : drift(clock, task));
+	if (stretch.ran)
+		__sync_fetch_and_add(&clock->run_time, stretch.ran);
+
+	uint32_t cpu = config.by_cpu ? task->thread_info.cpu : 0;
+
+	if (!is_measured(stretch.state) ||
+	    (config.by_cpu && !(matches(&chosen_ids, &cpu) & MATCH_CPU)))
+		return (struct stretch){ .state = stretch.state };
 	return stretch;
 }
 
 /* Only for the task's own CPU. */
-static __always_inline struct stretch turn(struct thread_clock *clock, uint64_t now,
-					   enum thread_state next)
+static __always_inline struct stretch turn(struct thread_clock *clock, struct task_struct *task,
+					   uint64_t now, enum thread_state next,
+					   enum thread_state rest)
 {
-	return measure(clock, __sync_lock_test_and_set(&clock->mark, now | next), now,
-		       bpf_get_smp_processor_id());
+	uint64_t mark = __sync_lock_test_and_set(&clock->mark, now | next);
+	struct stretch stretch = measure(clock, task, mark, now, rest);
+
+	clock->blocks = task->nvcsw;
+	return stretch;
 }
 
 static inline uint32_t state_index(enum thread_state state)
@@ -160,6 +226,12 @@ static __always_inline int64_t owe(struct thread_clock *clock, enum thread_state
 				   int64_t time)
 {
 	return __sync_fetch_and_add(&clock->owed[state_index(state)], time) + time;
+}
+
+static __always_inline void owe_run(struct thread_clock *clock, uint64_t time)
+{
+	if (config.mode == MODE_WALL && time)
+		owe(clock, THREAD_RUNNING, (int64_t)time);
 }
 
 static __always_inline uint64_t collect(struct thread_clock *clock, enum thread_state state)
@@ -210,15 +282,4 @@ static __always_inline struct weight weigh_wait(struct thread_clock *clock, stru
 	if (config.mode == MODE_OFF_CPU && weight.time)
 		weight.count = (weight.time + bpf_get_prandom_u32() % length) / length;
 	return weight;
-}
-
-/* A tick is charged with all that its thread has run since the last one. Returns 0 to skip it. */
-static inline uint64_t running_time(struct task_struct *task)
-{
-	uint64_t now = span_now();
-	struct thread_clock *clock = now && task->pid ? clock_of(task, THREAD_RUNNING) : NULL;
-
-	if (!clock)
-		return now ? config.period : 0;
-	return turn(clock, now, THREAD_RUNNING).length + collect(clock, THREAD_RUNNING);
 }

@@ -118,18 +118,30 @@ static __always_inline void give_up_thread(struct task_struct *task, struct thre
 	step_sequence(cpu);
 }
 
+static __always_inline void leave_cpu(struct task_struct *task, struct thread_clock *clock,
+				      enum thread_state state, uint64_t now)
+{
+	struct stretch run = turn(clock, task, now, state, THREAD_RUNNABLE);
+	struct switching *cpu = end_run(clock, run) ? NULL : this_cpu_switching();
+
+	clock->woken = 0;
+	limit_drift(clock, task);
+	if (!cpu)
+		return;
+	step_sequence(cpu);
+	count_missed_wait(SLOT_SWITCH, clock, run.state, run.length, run.queued);
+	step_sequence(cpu);
+}
+
 static __always_inline void switch_out(struct task_struct *task, bool preempted, uint64_t now)
 {
 	struct thread_clock *clock = clock_of(task, THREAD_RUNNING);
 	enum thread_state state = preempted ? THREAD_RUNNABLE : waiting_state(task);
 
 	if (clock) {
-		clock->woken = 0;
-
-		struct stretch run = turn(clock, now, state);
-
-		if (config.mode == MODE_WALL)
-			owe(clock, THREAD_RUNNING, (int64_t)run.length);
+		/* The scheduler has already counted this switch. */
+		clock->blocks += !preempted;
+		leave_cpu(task, clock, state, now);
 	}
 
 	/* One that is preempted on its way out may be reaped, and then no scan can find it. */
@@ -146,9 +158,10 @@ static __always_inline void switch_in(void *context, struct task_struct *task, u
 	if (!clock)
 		return;
 
-	struct stretch wait = turn(clock, now, THREAD_RUNNING);
+	struct stretch wait = turn(clock, task, now, THREAD_RUNNING, THREAD_RUNNABLE);
 	struct weight weight = weigh_wait(clock, wait);
 
+	owe_run(clock, wait.ran);
 	if (weight.time || weight.queued)
 		start_recording(context, task, clock, wait.state, &weight);
 }

@@ -43,12 +43,14 @@ struct wait_span {
 };
 
 struct thread_clock {
-	uint64_t mark;	/* when its present stretch began, and in which state */
-	uint64_t woken; /* when, if it was blocked and has yet to run */
+	uint64_t mark;	   /* when its present stretch began, and in which state */
+	uint64_t woken;	   /* when, if it was blocked and has yet to run */
+	uint64_t run_time; /* how much of the scheduler's count has been booked as running */
 	int64_t owed[THREAD_STATES];
 	uint64_t gaps[THREAD_STATES]; /* how much must be owed for the next sample */
 	uint32_t short_samples;	      /* of short waits, in this slice */
-	uint32_t pid, tid;	      /* only if the loader has a pid namespace */
+	uint32_t blocks;   /* how many of the task's voluntary switches are accounted for */
+	uint32_t pid, tid; /* only if the loader has a pid namespace */
 };
 
 /* One for each CPU. */

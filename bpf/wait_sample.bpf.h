@@ -129,3 +129,53 @@ static __always_inline void settle_debts(struct sample *sample, struct sampler_c
 			collect(clock, state);
 	}
 }
+
+/*
+ * Counts a wait of the current task whose end the scheduler did not report. The task has run on
+ * since then, so the wait's stack is gone.
+ */
+GLOBAL int count_missed_wait(uint32_t slot, struct thread_clock *clock, uint32_t state,
+			     uint64_t length, uint64_t queued)
+{
+	struct workplace place;
+
+	if (config.mode == MODE_CPU || !find_workplace(slot, &place) ||
+	    !choose_subject(place.sample, bpf_get_current_task_btf(), clock))
+		return 0;
+	place.sample->weight = (struct weight){ 1, length, queued };
+	if (begin_wait(place.sample, place.tally, state))
+		count_without_user_stack(place.sample, place.tally);
+	return 0;
+}
+
+/* Accounts for a stretch that ends while its task is on a CPU, unless it holds a missed wait. */
+static __always_inline bool end_run(struct thread_clock *clock, struct stretch run)
+{
+	owe_run(clock, run.ran);
+	if (!run.length && !run.queued)
+		return true;
+	if (is_blocked(run.state))
+		return false;
+	owe(clock, THREAD_RUNNABLE, (int64_t)run.length);
+	return true;
+}
+
+/* A tick is charged with all that its thread has run since the last one. Returns 0 to skip it. */
+GLOBAL uint64_t running_time(void)
+{
+	if (config.mode != MODE_WALL)
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	uint64_t now = span_now();
+	struct thread_clock *clock = now && task->pid ? clock_of(task, THREAD_RUNNING) : NULL;
+
+	if (!clock)
+		return now ? config.period : 0;
+
+	struct stretch run = turn(clock, task, now, THREAD_RUNNING, THREAD_RUNNING);
+
+	if (!end_run(clock, run))
+		count_missed_wait(SLOT_TICK, clock, run.state, run.length, run.queued);
+	return collect(clock, THREAD_RUNNING);
+}

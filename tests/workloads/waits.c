@@ -292,6 +292,28 @@ static void sleepers(void)
 	sleep_until_eof(NULL);
 }
 
+FRAME void in_doze(void)
+{
+	usleep(200000);
+	NO_TAIL_CALL();
+}
+
+static void *doze_for_ever(void *unused)
+{
+	for (;;)
+		in_doze();
+	return unused;
+}
+
+/* Threads that wake five times a second, and do nothing. */
+static void dozers(void)
+{
+	for (long i = 1; i < rounds; i++)
+		start(doze_for_ever);
+	say_exactly("ready", 0);
+	sleep_until_eof(NULL);
+}
+
 /* A thread that never stops, two that switch all the time, and one that never wakes. */
 static void company(void)
 {
@@ -345,14 +367,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} kinds[] = {
-		{ "three_ways", three_ways },
-		{ "mixed", mixed },
-		{ "naps", naps },
-		{ "lives", lives },
-		{ "sleepers", sleepers },
-		{ "company", company },
-		{ "disk", disk },
-		{ "ping_pong", ping_pong },
+		{ "three_ways", three_ways }, { "mixed", mixed },	{ "naps", naps },
+		{ "lives", lives },	      { "sleepers", sleepers }, { "dozers", dozers },
+		{ "company", company },	      { "disk", disk },		{ "ping_pong", ping_pong },
 	};
 
 	rounds = (long)argument(argc, argv, 2, 1);
