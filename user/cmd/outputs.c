@@ -2,7 +2,6 @@
 #include "user/cmd/outputs.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "user/cmd/more_marks.h"
 #include "user/cmd/stats_json.h"
 #include "user/profile/folded_write.h"
@@ -20,18 +19,11 @@ const char *outputs_default_path(enum format format)
 	return format == FORMAT_FOLDED ? "stacktap.folded" : "stacktap.pb.gz";
 }
 
-static enum format format_by_name(const char *path)
-{
-	if (ends_with(path, ".html"))
-		return FORMAT_HTML;
-	return ends_with(path, ".folded") ? FORMAT_FOLDED : FORMAT_PPROF;
-}
-
 int outputs_add(output_list *outputs, const char *path, enum format format)
 {
-	if (format == FORMAT_BY_NAME)
-		format = format_by_name(path);
-	return vector_push(outputs, (struct output){ .path = path, .format = format });
+	int err = format_choose(path, &format);
+
+	return err ?: vector_push(outputs, (struct output){ .path = path, .format = format });
 }
 
 static bool appends(const struct output *output)

@@ -4,26 +4,8 @@
 
 #include "base/atomic_file.h"
 #include "user/capture/capture.h"
+#include "user/cmd/formats.h"
 #include "user/profile/view.h"
-
-enum format {
-	FORMAT_BY_NAME = -1,
-	FORMAT_PPROF,
-	FORMAT_FOLDED,
-	FORMAT_HTML,
-	FORMAT_TOP,
-	FORMAT_TREE,
-
-	/* From here on, they are no profiles. */
-	FORMAT_STATS,
-	FORMAT_MARKS_TABLE,
-	FORMAT_MARKS,
-	FORMAT_MORE_MARKS, /* added to those that the file has */
-};
-
-/* For FLAG_CHOICE. */
-#define PROFILE_FORMATS "pprof|folded|html"
-#define REPORT_FORMATS	PROFILE_FORMATS "|top|tree"
 
 struct output {
 	const char *path;
@@ -37,7 +19,7 @@ typedef VECTOR(struct output) output_list;
 /* Where a profile goes if only its format is given. */
 const char *outputs_default_path(enum format format);
 
-/* Touches no file yet. Returns 0 or -ENOMEM. */
+/* Touches no file yet. Returns 0, -ENOMEM, or -EINVAL if the name of @path belies @format. */
 int outputs_add(output_list *outputs, const char *path, enum format format);
 
 int outputs_open(output_list *outputs);

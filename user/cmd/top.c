@@ -3,6 +3,7 @@
 #include "symbolize/symbolize.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/commands.h"
+#include "user/cmd/formats.h"
 #include "user/cmd/startup.h"
 #include "user/cmd/watch.h"
 
@@ -24,11 +25,11 @@ static const struct flag flags[] = {
 	  "between refreshes, at least 100ms (1s)" },
 	{ FLAG_DURATION, 'd', "duration", "TIME", FIELD(options.duration), 1, 0, "quit after this long" },
 	{ FLAG_STRING, 'o', "output", "PATH", FIELD(options.path),
-	  .help = "where s saves (stacktap-TIME.pb.gz)" },
+	  .help = "write the profile there at the end, and at s" },
 	{ FLAG_NUMBER, 0, "ready-fd", "N", FIELD(ready_fd), 1, INT32_MAX,
 	  "write a newline there once sampling is on" },
 
-	{ .help = "As plain text, when stdout is no terminal (-o is then written at the end)" },
+	{ .help = "As plain text, when stdout is no terminal" },
 	{ FLAG_NUMBER, 'n', "limit", "N", FIELD(options.limit), 0, UINT32_MAX,
 	  "rows in each table; 0 is all (20)" },
 	{ FLAG_STRING, 0, "by", "KEY", FIELD(options.group_by),
@@ -54,6 +55,8 @@ static int check_usage(struct top *top, const struct command_line *line)
 		return log_error(-EINVAL, "top runs no command; use stacktap record -- COMMAND");
 	if (top->options.interval < MIN_INTERVAL)
 		return log_error(-EINVAL, "--interval must be at least 100ms");
+	if (top->options.path && format_choose(top->options.path, &(enum format){ FORMAT_BY_NAME }))
+		return -EINVAL;
 
 	/* The open slice, one that is being named, their sum, and the view of that. */
 	return capture_flags_check(&top->capture) ?: capture_flags_fit_memory(&top->capture, 4);

@@ -24,6 +24,7 @@ struct watch {
 	int slices_cut, slices_taken, slices_cleared;
 	int signals;
 	bool is_stopping;
+	bool has_saved, has_cleared_saved; /* the latter: only the file has those samples now */
 
 	struct screen *screen; /* NULL for plain text */
 	struct browser browser;
@@ -165,6 +166,7 @@ static int clear(struct watch *watch)
 	int err = cut(watch);
 
 	watch->slices_cleared = watch->slices_cut;
+	watch->has_cleared_saved = watch->has_saved;
 	tally_clear(&watch->tally);
 	return err ?: show(watch);
 }
@@ -199,9 +201,12 @@ static int save(struct watch *watch)
 	int err = sum ? open_output(&outputs, path) : -ENOMEM;
 
 	err = err ?: outputs_write(&outputs, sum);
-	if (!err)
-		log_plain("Wrote %s, with %" PRIu64 " samples.", path, sum->stats.samples);
-	return err;
+	if (err)
+		return err;
+	log_plain("Wrote %s, with %" PRIu64 " samples.", path, sum->stats.samples);
+	watch->has_saved = true;
+	watch->has_cleared_saved = false;
+	return 0;
 }
 
 static int obey_keys(struct watch *watch)
@@ -280,13 +285,15 @@ static int serve(struct watch *watch)
 	return result;
 }
 
-/* Plain text ends with a table of all samples. */
+/* Takes the last samples, for the file and for the table with which plain text ends. */
 static int finish(struct watch *watch)
 {
 	int result = capture_pause(watch->capture) ?: cut(watch);
 
 	result = result ?: take_slices(watch, capture_wait);
-	if (!result && watch->options->path)
+	if (!result && watch->options->path && watch->has_cleared_saved)
+		log_plain("Kept %s as it was saved before the clear.", watch->options->path);
+	else if (!result && watch->options->path)
 		result = save(watch);
 	if (result || !watch->stdout_error || watch->stdout_error == -EPIPE)
 		return result;
@@ -314,7 +321,7 @@ int watch_run(const struct capture_options *capture, const struct watch_options 
 		watch.screen = screen_open();
 		err = serve(&watch);
 	}
-	if (!err && !watch.screen)
+	if (!err && (!watch.screen || options->path))
 		err = finish(&watch);
 
 	screen_close(watch.screen);

@@ -6,8 +6,8 @@
 
 struct watch_options {
 	uint64_t interval, duration; /* the latter 0 for no end */
-	const char *path;	     /* to save to, or NULL for a new name each time */
-	int ready_fd;		     /* or -1 */
+	const char *path; /* written at the end; if NULL, s saves under a new name each time */
+	int ready_fd;	  /* or -1 */
 
 	/* Without a terminal. */
 	uint64_t limit;
