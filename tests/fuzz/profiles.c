@@ -98,10 +98,11 @@ static void check_folded_reads_back(const struct view *view)
 	if (err == -EOVERFLOW)
 		return;
 	check(!err && is_printable(written_text(&first)));
-	check(!folded_read(first.text, first.size, &again, &error));
+	check(!folded_read(first.text, first.size, first.size, &again, &error));
 
 	struct view plain = view_of(again);
 
+	check(!plain.is_comparison);
 	check(!folded_write(written_stream(&second), &plain) && written_text(&second));
 
 	const struct cursor before = cursor_over(first.text, first.size);

@@ -63,7 +63,7 @@ def inlined_often():
 BAD = {
     "empty": (b"", ["empty"]),
     "no count": (b"main 1\n\nmain;work\n", ["line 3", "'main;work'"]),
-    "fraction": (b"main 1.5\n", ["line 1", "'1.5'", "whole number"]),
+    "decimal comma": (b"main 1,5\n", ["line 1", "'1,5'", "count"]),
     "thousands": (b"main 1,000\n", ["line 1", "'1,000'"]),
     "no stack": (b"main 1\n 12\n", ["line 2", "no stack"]),
     "huge count": (b"main 9223372036854775808\n", ["line 1", "63 bits"]),

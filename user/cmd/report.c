@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/flags.h"
 #include "user/cmd/outputs.h"
@@ -41,7 +41,7 @@ static const struct flag flags[] = {
 	  .help = "group by a label: process, cgroup..." },
 	{ FLAG_SWITCH, 0, "lines", NULL, FIELD(options.lines), .help = "split functions by source line" },
 	{ FLAG_NUMBER, 'n', "limit", "N", FIELD(limit), 0, UINT32_MAX,
-	  "rows of top or tree; 0 is all (40 on a terminal)" },
+	  "functions in top or tree; 0 is all (40 on a terminal)" },
 	{ FLAG_STRINGS, 0, "tagroot", "KEYS", FIELD(options.label_frames.root),
 	  .help = "put these labels at the root, as frames" },
 	{ FLAG_STRINGS, 0, "tagleaf", "KEYS", FIELD(options.label_frames.leaf),
@@ -104,7 +104,7 @@ static int check_unit(const char **unit)
 
 static int add_output(struct report *report, const char *path)
 {
-	bool is_text = !strcmp(path, "-") || ends_with(path, ".txt");
+	bool is_text = !strcmp(path, "-") || !strcasecmp(strrchr(path, '.') ?: "", ".txt");
 	int format = report->format == FORMAT_BY_NAME && is_text ? FORMAT_TOP : report->format;
 
 	if (report->options.inputs.count)
@@ -156,6 +156,22 @@ static size_t row_limit(const struct report *report)
 		       0;
 }
 
+/* Tables say this in their heading. Other formats have none, so they get a warning. */
+static void warn_of_wider_range(const struct report *report, struct time_range taken)
+{
+	struct time_range asked = span_range(&report->options.span);
+	int64_t before = asked.from ? MAX(asked.from - taken.from, 0) : 0;
+	int64_t after = asked.to ? MAX(taken.to - asked.to, 0) : 0;
+	bool all_have_headings = true;
+
+	vector_for_each(output, &report->outputs)
+		all_have_headings &= output->format == FORMAT_TOP || output->format == FORMAT_TREE;
+	if (!all_have_headings && taken.from && MAX(before, after) >= (int64_t)NSEC_PER_SEC)
+		log_warning(
+			"files without sample times are taken whole, which adds %.0fs before the range and %.0fs after it",
+			to_seconds(before), to_seconds(after));
+}
+
 static int run(struct report *report, struct sample_filter *filter)
 {
 	AUTO_PROFILE struct profile *profile = NULL;
@@ -172,6 +188,7 @@ static int run(struct report *report, struct sample_filter *filter)
 	err = err ?: report_prepare(&report->options, filter, &profile, &view);
 	if (!err) {
 		view.limit = row_limit(report);
+		warn_of_wider_range(report, view.taken);
 		err = outputs_write_view(&report->outputs, &view);
 	}
 	if (err)

@@ -28,14 +28,54 @@ static int turn_into_base(void *context, const struct profile *profile, struct s
 	return vector_push(&draft->labels, *(const struct profile_label *)context) ?: 1;
 }
 
-static int add_side(struct merge *merge, struct profile *profile, merge_edit_fn *edit)
+int profile_base_label(struct profile *profile, struct profile_label *label)
 {
 	int key = profile_add_string(profile, PROFILE_BASE_LABEL),
 	    text = profile_add_string(profile, "true");
 
-	if (key < 0 || text < 0)
-		return -ENOMEM;
-	return merge_add(merge, profile, edit, &(struct profile_label){ .key = key, .text = text });
+	*label = (struct profile_label){ .key = key, .text = text };
+	return key < 0 || text < 0 ? -ENOMEM : 0;
+}
+
+static int add_side(struct merge *merge, struct profile *profile, merge_edit_fn *edit)
+{
+	struct profile_label base;
+
+	return profile_base_label(profile, &base) ?: merge_add(merge, profile, edit, &base);
+}
+
+struct stretch {
+	double ratio;
+	struct running_sum {
+		int64_t given, scaled;
+	} * sums; /* by sample type */
+};
+
+static int stretch_sample(void *context, const struct profile *profile, struct sample_draft *draft)
+{
+	const struct stretch *stretch = context;
+
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		struct running_sum *sum = &stretch->sums[i];
+		int64_t scaled = sum->given += draft->values[i];
+
+		if (scale_value(&scaled, stretch->ratio) ||
+		    __builtin_sub_overflow(scaled, sum->scaled, &draft->values[i]))
+			return -EOVERFLOW;
+		sum->scaled = scaled;
+	}
+	return 1;
+}
+
+int profile_scale_to_duration(struct profile **profile, int64_t duration)
+{
+	AUTO_FREE struct running_sum *sums = calloc((*profile)->sample_types.count, sizeof(*sums));
+	struct stretch stretch = { (double)duration / (double)(*profile)->duration, sums };
+	int err = sums ? profile_rewrite(profile, stretch_sample, &stretch) : -ENOMEM;
+
+	if (!err)
+		(*profile)->duration = duration;
+	return err;
 }
 
 struct balance {

@@ -3,35 +3,23 @@
 
 #include <ctype.h>
 
-struct span {
-	const char *start, *end;
-};
+#include "user/profile/compare.h"
+#include "user/profile/folded_survey.h"
+#include "user/profile/units.h"
 
 struct reader {
 	struct profile *profile;
 	struct read_error *error;
-	size_t line;
-	struct interner names; /* as they are written, in the order of their locations */
+	struct folded_lines lines;
+	struct folded_layout layout;
+	struct profile_label base; /* in a comparison */
+	struct interner names;	   /* as they are written, in the order of their locations */
 	VECTOR(uint32_t) stack;
 	VECTOR(char) name;
 };
 
 #define fail(reader, format, ...) \
-	read_failure((reader)->error, "line %zu: " format, (reader)->line, ##__VA_ARGS__)
-
-static bool is_blank(char byte)
-{
-	return byte == ' ' || byte == '\t';
-}
-
-static struct span trim(struct span span)
-{
-	while (span.start < span.end && is_blank(span.end[-1]))
-		span.end--;
-	while (span.start < span.end && is_blank(*span.start))
-		span.start++;
-	return span;
-}
+	read_failure((reader)->error, "line %zu: " format, (reader)->lines.number, ##__VA_ARGS__)
 
 /* The byte that folded_write() has written as the \xNN at @at, or 0. Other escapes are text. */
 static char escaped_byte(const char *at, const char *end)
@@ -45,9 +33,9 @@ static char escaped_byte(const char *at, const char *end)
 	return (char)(byte <= ' ' || byte == '#' || byte == ';' || byte == 0x7f ? byte : 0);
 }
 
-static int add_location(struct reader *reader, struct span name)
+static int add_location(struct reader *reader, struct slice name)
 {
-	if (vector_reserve(&reader->name, name.end - name.start + 1))
+	if (vector_reserve(&reader->name, slice_length(name) + 1))
 		return -ENOMEM;
 
 	char *text = reader->name.items, *end = text;
@@ -65,12 +53,12 @@ static int add_location(struct reader *reader, struct span name)
 	if (location < 0)
 		return location;
 	return profile_add_line(reader->profile, location,
-				&(struct profile_source){ .name = text, .system_name = text });
+				&(struct profile_source){ .name = text, .system_name = "" });
 }
 
-static int push_frame(struct reader *reader, struct span name)
+static int push_frame(struct reader *reader, struct slice name)
 {
-	size_t length = name.end - name.start;
+	size_t length = slice_length(name);
 
 	if (reader->stack.count == MAX_STACK_DEPTH)
 		return fail(reader, "the stack is deeper than the limit of %d frames",
@@ -86,103 +74,90 @@ static int push_frame(struct reader *reader, struct span name)
 	return err ?: vector_push(&reader->stack, location);
 }
 
-static int read_stack(struct reader *reader, struct span stack)
+static int read_stack(struct reader *reader, struct slice stack)
 {
-	reader->stack.count = 0;
-	for (;;) {
-		const char *semicolon = memrchr(stack.start, ';', stack.end - stack.start);
-		int err = push_frame(reader, (struct span){ semicolon ? semicolon + 1 : stack.start,
-							    stack.end });
+	int err = 0;
 
-		if (err || !semicolon)
-			return err;
-		stack.end = semicolon;
+	reader->stack.count = 0;
+	for (bool more = true; !err && more;) {
+		struct slice frame;
+
+		more = folded_take_frame(&stack, &frame);
+		err = push_frame(reader, frame);
 	}
+	return err;
 }
 
-/* Scripts that scale counts write "12.0" or "12.000". */
-static int read_count(struct reader *reader, struct span word, int64_t *count)
+/* Takes the last word off @line. */
+static int read_count(struct reader *reader, struct slice *line, int64_t *value)
 {
-	bool negative = *word.start == '-';
-	const char *digits = word.start + negative, *at = digits;
+	struct slice word = folded_take_word(line);
+	struct folded_count count;
+	int err = folded_parse_count(word, &count);
 
-	for (*count = 0; at < word.end && isdigit((uint8_t)*at); at++)
-		if (__builtin_mul_overflow(*count, 10, count) ||
-		    __builtin_add_overflow(*count, *at - '0', count))
-			return fail(reader, "the count has more than 63 bits");
-	if (at > digits && at < word.end && *at == '.')
-		for (at++; at < word.end && *at == '0';)
-			at++;
-	if (at == digits || at < word.end)
+	if (err == -EINVAL)
 		return fail(reader,
-			    "it ends in '%.*s', where folded text has a whole number: main;work 12",
-			    (int)MIN(word.end - word.start, 40), word.start);
-	*count = negative ? -*count : *count;
+			    "it ends in '%.*s', where folded text has a count: main;work 12",
+			    (int)MIN(slice_length(word), 40), word.start);
+	if (!err && !slice_length(*line))
+		return fail(reader, "there is a count and no stack");
+
+	int64_t one = power_of_ten(reader->layout.decimals), step = power_of_ten(9) / one;
+
+	if (err || __builtin_mul_overflow(count.whole, one, value) ||
+	    __builtin_add_overflow(*value, (count.billionths + step / 2) / step, value))
+		return fail(reader, "the count has more than 63 bits");
+	*value = count.is_negative ? -*value : *value;
 	return 0;
 }
 
-static int read_line(struct reader *reader, struct span line)
+static int add_sample(struct reader *reader, int64_t value, bool is_base)
 {
-	if (line.start == line.end ||
-	    (*line.start == '#' && (line.start + 1 == line.end || is_blank(line.start[1]))))
-		return 0;
-	if (memchr(line.start, '\0', line.end - line.start))
-		return fail(reader, "there is a NUL byte; the file is corrupt, or not folded text");
-
-	const char *word = line.end;
-	int64_t count;
-
-	while (word > line.start && !is_blank(word[-1]))
-		word--;
-
-	int err = read_count(reader, (struct span){ word, line.end }, &count);
-
-	if (!err && word == line.start)
-		return fail(reader, "there is a count and no stack");
-	err = err ?: read_stack(reader, trim((struct span){ line.start, word }));
-	if (err)
-		return err;
-
-	struct profile_sample sample = { reader->stack.items, reader->stack.count,
-					 .values = &count };
+	struct profile_sample sample = { reader->stack.items, reader->stack.count, &reader->base,
+					 is_base, &value };
 	int index = profile_add_sample(reader->profile, &sample);
 
 	return index == -EOVERFLOW ? fail(reader, "the counts add up to more than 63 bits") :
 				     MIN(index, 0);
 }
 
-static int read_lines(struct reader *reader, const char *at, const char *end)
+static int read_line(struct reader *reader, struct slice line)
 {
-	static const char mark[] = BYTE_ORDER_MARK;
-	char ending = memchr(at, '\n', end - at) ? '\n' : '\r';
-	int err = 0;
+	if (memchr(line.start, '\0', slice_length(line)))
+		return fail(reader, "there is a NUL byte; the file is corrupt, or not folded text");
 
-	for (reader->line = 1; !err && at < end; reader->line++) {
-		struct span line = { at, memchr(at, ending, end - at) ?: end };
+	int64_t count, before = 0;
+	int err = read_count(reader, &line, &count);
 
-		at = line.end + (line.end < end);
-		while (line.start < line.end && line.end[-1] == '\r')
-			line.end--;
-
-		/* Files that were joined have a mark at the start of each. */
-		if (line.end - line.start >= (long)strlen(mark) &&
-		    !memcmp(line.start, mark, strlen(mark)))
-			line.start += strlen(mark);
-		err = read_line(reader, trim(line));
-	}
-	return err;
+	if (!err && reader->layout.is_comparison)
+		err = read_count(reader, &line, &before);
+	err = err ?: read_stack(reader, line);
+	err = err ?: add_sample(reader, count, false);
+	return err || !before ? err : add_sample(reader, -before, true);
 }
 
-int folded_read(const char *text, size_t size, struct profile **profile, struct read_error *error)
+static int add_header(struct reader *reader)
+{
+	struct profile *profile = reader->profile;
+	struct profile_value_type samples;
+	int err = profile_value_type(profile, "samples", unit_of_counts(reader->layout.decimals),
+				     &samples);
+
+	if (!err && reader->layout.is_comparison)
+		err = profile_base_label(profile, &reader->base);
+	return err ?: vector_push(&profile->sample_types, samples);
+}
+
+int folded_read(const char *text, size_t size, size_t stored, struct profile **profile,
+		struct read_error *error)
 {
 	AUTO_PROFILE struct profile *new = profile_create();
-	struct reader reader = { .profile = new, .error = error };
-	struct profile_value_type samples;
-	int err = new ? profile_value_type(new, "samples", "count", &samples) : -ENOMEM;
+	struct reader reader = { new, error, .lines = folded_lines_of(text ?: "", size) };
+	int err = new ? folded_survey(reader.lines, stored, &reader.layout, error) : -ENOMEM;
 
-	err = err ?: vector_push(&new->sample_types, samples);
-	if (!err && size)
-		err = read_lines(&reader, text, text + size);
+	err = err ?: add_header(&reader);
+	for (struct slice line; !err && folded_next_line(&reader.lines, &line);)
+		err = slice_length(line) ? read_line(&reader, line) : 0;
 	if (!err)
 		*profile = TAKE(new);
 

@@ -4,7 +4,9 @@
 #include "user/profile/reading.h"
 
 /*
- * Reads "outermost;...;leaf COUNT" lines as samples/count. Returns 0,
- * -ENOMEM, or -EBADMSG with @error filled in.
+ * Reads "outermost;...;leaf COUNT" lines as samples/count, or "STACK BEFORE AFTER" lines as a
+ * comparison. The file had @stored bytes before any unpacking. Returns 0, -ENOMEM, or -EBADMSG with
+ * @error filled in.
  */
-int folded_read(const char *text, size_t size, struct profile **profile, struct read_error *error);
+int folded_read(const char *text, size_t size, size_t stored, struct profile **profile,
+		struct read_error *error);

@@ -2,10 +2,10 @@
 #include "user/profile/folded_write.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/text.h"
 #include "base/util.h"
+#include "user/profile/folded_text.h"
 #include "user/profile/merge.h"
 #include "user/profile/units.h"
 
@@ -21,6 +21,7 @@ struct folder {
 	VECTOR(struct line) lines;
 	VECTOR(uint32_t) stack;
 	VECTOR(char) text;
+	bool looks_compared; /* every leaf's name ends in a number, which reads as a second count */
 };
 
 static int fold_sample(struct folder *folder, size_t index)
@@ -72,20 +73,43 @@ static size_t fragile_start(const char *name)
 	return name[0] == ' ' || name[0] == '#';
 }
 
-static void write_name(FILE *stream, const char *name, size_t length, bool is_first, bool is_last)
+static bool ends_in_number(const char *name)
 {
-	for (size_t left = is_first ? fragile_start(name) : 0; left; left--, length--)
+	const char *space = strrchr(name, ' ');
+	struct folded_count count;
+
+	return space && !folded_parse_count((struct slice){ space + 1, strchr(space, 0) }, &count);
+}
+
+static bool looks_compared(const struct folder *folder)
+{
+	vector_for_each(line, &folder->lines) {
+		size_t depth;
+		const uint32_t *names = line_names(folder, line, &depth);
+
+		if (line->count &&
+		    (!depth || !ends_in_number(paths_name(&folder->paths, names[depth - 1]))))
+			return false;
+	}
+	return true;
+}
+
+static void write_name(const struct folder *folder, FILE *stream, bool is_first, bool is_last)
+{
+	const char *name = folder->text.items, *space = NULL;
+
+	for (size_t left = is_first ? fragile_start(name) : 0; left; left--)
 		fprintf(stream, "\\x%02x", (uint8_t)*name++);
-
-	bool ends_in_space = is_last && length && name[length - 1] == ' ';
-
-	fwrite(name, 1, length - ends_in_space, stream);
-	if (ends_in_space)
-		fputs("\\x20", stream);
+	if (is_last && (folder->looks_compared || ends_with(name, " ")))
+		space = strrchr(name, ' ');
+	if (space)
+		fprintf(stream, "%.*s\\x20", (int)(space - name), name);
+	fputs(space ? space + 1 : name, stream);
 }
 
 static int write_line(struct folder *folder, const struct line *line, FILE *stream)
 {
+	char count[QUANTITY_SIZE];
 	size_t depth;
 	const uint32_t *names = line_names(folder, line, &depth);
 
@@ -96,15 +120,13 @@ static int write_line(struct folder *folder, const struct line *line, FILE *stre
 
 		if (vector_reserve(&folder->text, TEXT_ESCAPED_SIZE(strlen(name))))
 			return -ENOMEM;
-
-		size_t length =
-			text_escape(folder->text.items, folder->text.capacity, name, TEXT_FOLDED);
-
+		text_escape(folder->text.items, folder->text.capacity, name, TEXT_FOLDED);
 		if (i)
 			fputc(';', stream);
-		write_name(stream, folder->text.items, length, !i, i + 1 == depth);
+		write_name(folder, stream, !i, i + 1 == depth);
 	}
-	fprintf(stream, " %" PRId64 "\n", line->count);
+	fprintf(stream, " %s\n",
+		format_decimal(count, line->count, unit_decimals(view_unit(folder->paths.view))));
 	return stream_error(stream);
 }
 
@@ -139,11 +161,12 @@ int folded_write(FILE *stream, const struct view *given)
 	for (size_t i = 0; !err && i < profile_sample_count(view.profile); i++)
 		err = fold_sample(&folder, i);
 	vector_sort_with(&folder.lines, compare_lines, &folder);
-	vector_for_each(line, &folder.lines) {
+	vector_for_each(line, &folder.lines)
 		err = err ?: scale_value(&line->count, ratio);
+	folder.looks_compared = looks_compared(&folder);
+	vector_for_each(line, &folder.lines)
 		if (!err && line->count)
 			err = write_line(&folder, line, stream);
-	}
 
 	paths_deinit(&folder.paths);
 	interner_deinit(&folder.stacks);

@@ -16,6 +16,12 @@
 /* Nearly all profiles are smaller. The rest are measured before memory is spent on them. */
 #define UNPACKED_ON_TRUST (32 * MIB)
 
+/*
+ * Beyond that, a file may unpack to this many times its own. At our LEVEL, zlib packs even a run
+ * of one byte only 230 times, so no profile of ours comes near. Gzip's utmost is 1,032.
+ */
+#define MAX_RATIO 400
+
 void gzip_begin(struct gzip_writer *writer, FILE *stream)
 {
 	*writer = (struct gzip_writer){ .stream = stream };
@@ -68,7 +74,7 @@ static int inflate_more(z_stream *zlib)
 }
 
 /* Unpacks the rest into no memory, which is many times faster, to see if there is too much. */
-static bool rest_is_too_large(z_stream *zlib, size_t size)
+static bool rest_is_too_large(z_stream *zlib, size_t size, size_t limit)
 {
 	uint8_t scratch[256 * KIB];
 	z_stream copy;
@@ -77,27 +83,29 @@ static bool rest_is_too_large(z_stream *zlib, size_t size)
 	if (status != Z_OK)
 		return true;
 	inflateValidate(&copy, false);
-	while (status == Z_OK && size <= MAX_PROFILE_SIZE) {
+	while (status == Z_OK && size <= limit) {
 		copy.next_out = scratch;
 		copy.avail_out = sizeof(scratch);
 		status = inflate_more(&copy);
 		size += sizeof(scratch) - copy.avail_out;
 	}
 	inflateEnd(&copy);
-	return size > MAX_PROFILE_SIZE;
+	return size > limit;
 }
 
 static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struct read_error *error)
 {
+	size_t limit = MIN(UNPACKED_ON_TRUST + size * MAX_RATIO, MAX_PROFILE_SIZE);
 	bool is_measured = false;
 	int status = Z_OK;
 
 	while (status == Z_OK) {
 		if (unpacked->count > UNPACKED_ON_TRUST && !is_measured) {
-			if (rest_is_too_large(zlib, unpacked->count))
-				return read_failure(error,
-						    "it unpacks to more than the limit of %zu MiB",
-						    MAX_PROFILE_SIZE / MIB);
+			if (rest_is_too_large(zlib, unpacked->count, limit))
+				return read_failure(
+					error,
+					"it unpacks to more than the limit of %zu MiB for a file of this size",
+					limit / MIB);
 			is_measured = true;
 		}
 		if (vector_reserve(unpacked, MIB))

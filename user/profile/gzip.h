@@ -23,7 +23,7 @@ void gzip_write(struct gzip_writer *writer, const void *data, size_t size);
 /* Returns 0 or a negative errno. */
 int gzip_end(struct gzip_writer *writer);
 
-/* Unpacks up to MAX_PROFILE_SIZE. Returns 0, -ENOMEM, or -EBADMSG with @error filled in. */
+/* Unpacks within the limits. Returns 0, -ENOMEM, or -EBADMSG with @error filled in. */
 int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error);
 
 /* Unpacks as much as there is and as fits, and returns how much. That is 0 unless it is gzip. */

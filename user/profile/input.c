@@ -2,11 +2,13 @@
 #include "user/profile/input.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <iconv.h>
 #include <sys/stat.h>
 
 #include "base/fs.h"
 #include "user/profile/folded_read.h"
+#include "user/profile/folded_text.h"
 #include "user/profile/gzip.h"
 #include "user/profile/pprof_read.h"
 
@@ -15,7 +17,8 @@
 
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
 
-#define OLD_FORMAT "one of pprof's old formats; convert it with pprof -proto"
+#define OLD_FORMAT \
+	"one of pprof's old formats; convert it with go tool pprof -proto -output=NEW.pb.gz FILE"
 
 /* Other things that people have at hand when they look for a profile. */
 static const struct stranger {
@@ -37,12 +40,18 @@ static const struct stranger {
 	{ MAGIC("<?xml"), "SVG or XML; give the profile that it was made from" },
 	{ MAGIC("{\""), "JSON; convert it to pprof or folded text" },
 	{ MAGIC("{\n"), "JSON; convert it to pprof or folded text" },
-	{ MAGIC("heap profile: "), OLD_FORMAT },
-	{ MAGIC("goroutine profile: "), OLD_FORMAT },
-	{ MAGIC("threadcreate profile: "), OLD_FORMAT },
-	{ MAGIC("--- mutex:"), OLD_FORMAT },
-	{ MAGIC("--- contention:"), OLD_FORMAT },
 	{ MAGIC("\0\0\0\0\0\0\0\0\3\0"), OLD_FORMAT },
+	{ MAGIC("\0\0\0\0\3\0\0\0"), OLD_FORMAT },
+	{ MAGIC("\0\0\0\0\0\0\0\3"), OLD_FORMAT },
+	{ MAGIC("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\3"), OLD_FORMAT },
+};
+
+/* The first lines of pprof's old text formats. Some of them would pass for folded text. */
+static const char *const old_headings[] = {
+	"--- +([a-z])z *---*",
+	"--- @(mutex|contention):*",
+	"heap profile: *@*",
+	"+([!; ]) profile: total +([0-9])",
 };
 
 static bool has_magic(const void *data, size_t size, const char *magic, size_t length)
@@ -84,16 +93,32 @@ static int decode_utf16(const void *data, size_t size, byte_vector *text, struct
 	return 0;
 }
 
-static int read_utf16(const void *data, size_t size, struct profile **profile,
+static int parse_text(const char *text, size_t size, size_t stored, struct profile **profile,
+		      struct read_error *error)
+{
+	struct folded_lines lines = folded_lines_of(text, MIN(size, 8 * SNIFF_SIZE));
+	struct slice first = { text, text };
+	char heading[128];
+
+	while (folded_next_line(&lines, &first) && !slice_length(first))
+		continue;
+	snprintf(heading, sizeof(heading), "%.*s", (int)slice_length(first), first.start);
+	for (size_t i = 0; i < ARRAY_SIZE(old_headings); i++)
+		if (!fnmatch(old_headings[i], heading, FNM_EXTMATCH))
+			return read_failure(error, "line %zu: this is " OLD_FORMAT, lines.number);
+	return folded_read(text, size, stored, profile, error);
+}
+
+static int read_utf16(const void *data, size_t size, size_t stored, struct profile **profile,
 		      struct read_error *error)
 {
 	AUTO_VECTOR byte_vector text = {};
 	int err = decode_utf16(data, size, &text, error);
 
-	return err ?: folded_read((const char *)text.items, text.count, profile, error);
+	return err ?: parse_text((const char *)text.items, text.count, stored, profile, error);
 }
 
-static int parse_unpacked(const void *data, size_t size, struct profile **profile,
+static int parse_unpacked(const void *data, size_t size, size_t stored, struct profile **profile,
 			  struct read_error *error)
 {
 	if (!size)
@@ -102,10 +127,10 @@ static int parse_unpacked(const void *data, size_t size, struct profile **profil
 		if (has_magic(data, size, strangers[i].magic, strangers[i].length))
 			return read_failure(error, "offset 0: this is %s", strangers[i].what);
 	if (is_utf16(data, size))
-		return read_utf16(data, size, profile, error);
+		return read_utf16(data, size, stored, profile, error);
 	if (is_text(data, size))
-		return folded_read(data, size, profile, error);
-	return pprof_read(data, size, profile, error);
+		return parse_text(data, size, stored, profile, error);
+	return pprof_read(data, size, stored, profile, error);
 }
 
 int profile_parse(const void *data, size_t size, struct profile **profile, struct read_error *error)
@@ -113,13 +138,13 @@ int profile_parse(const void *data, size_t size, struct profile **profile, struc
 	AUTO_VECTOR byte_vector unpacked = {};
 
 	if (!has_magic(data, size, MAGIC("\x1f\x8b")))
-		return parse_unpacked(data, size, profile, error);
+		return parse_unpacked(data, size, size, profile, error);
 
 	int err = gzip_unpack(data, size, &unpacked, error);
 
 	if (err)
 		return err;
-	err = parse_unpacked(unpacked.items, unpacked.count, profile, error);
+	err = parse_unpacked(unpacked.items, unpacked.count, size, profile, error);
 	if (err != -EBADMSG)
 		return err;
 
@@ -185,8 +210,8 @@ int profile_load(const char *path, struct profile **profile, struct read_error *
 		return err;
 
 	/* A capture without samples leaves just that. Any other empty file has been cut short. */
-	if (!bytes.count && ends_with(path, ".folded"))
-		return folded_read("", 0, profile, error);
+	if (!bytes.count && (ends_with(path, ".folded") || ends_with(path, ".collapsed")))
+		return folded_read("", 0, 0, profile, error);
 	return profile_parse(bytes.items, bytes.count, profile, error);
 }
 

@@ -12,6 +12,9 @@
 /* One more than the highest field number in any message below Profile. */
 #define FIELDS 11
 
+/* A message counts as one entry, and as one more for each field that it has beyond these. */
+#define USUAL_FIELDS 16
+
 enum {
 	VALUE_TYPE_TYPE = 1,
 	VALUE_TYPE_UNIT
@@ -70,6 +73,7 @@ struct reader {
 	struct read_error *error;
 	size_t offset;		     /* of the Profile's field that is being read */
 	uint64_t frames, max_frames; /* in all stacks */
+	size_t entries, max_entries;
 
 	VECTOR(uint32_t) strings;
 	struct id_table mappings, functions, locations;
@@ -88,15 +92,26 @@ static int malformed(struct reader *reader, const char *what)
 	return fail(reader, "a %s is malformed; the file is corrupt", what);
 }
 
+static int count_entry(struct reader *reader)
+{
+	if (++reader->entries <= reader->max_entries)
+		return 0;
+	return fail(reader, "there are more entries than the limit of %zu for a file of this size",
+		    reader->max_entries);
+}
+
 /* Collects a message's numbers by field. Only field @nested may hold something else. */
 static int read_numbers(struct reader *reader, const struct wire_field *message, const char *what,
 			uint64_t nested, uint64_t numbers[FIELDS])
 {
 	struct cursor cursor = message->bytes;
 	bool fits = message->type == WIRE_BYTES;
+	size_t fields = 0;
 
 	memset(numbers, 0, FIELDS * sizeof(*numbers));
 	for (struct wire_field field; fits && wire_next(&cursor, &field);) {
+		if (++fields > USUAL_FIELDS && count_entry(reader))
+			return -EBADMSG;
 		if (field.number >= FIELDS)
 			continue;
 		fits = field.type == (field.number == nested ? WIRE_BYTES : WIRE_VARINT);
@@ -354,7 +369,7 @@ static int add_sample(struct reader *reader)
 static int read_sample(struct reader *reader, const struct wire_field *message)
 {
 	struct cursor cursor = message->bytes;
-	size_t depth = 0;
+	size_t depth = 0, fields = 0;
 	int err = message->type == WIRE_BYTES ? 0 : malformed(reader, "sample");
 
 	reader->stack.count = reader->values.count = reader->labels.count = 0;
@@ -367,6 +382,11 @@ static int read_sample(struct reader *reader, const struct wire_field *message)
 			err = read_values(reader, field.bytes);
 		else if (field.number == SAMPLE_LABEL)
 			err = read_label(reader, &field);
+
+		/* Each that has added nothing to the sample counts as an entry. */
+		if (!err && ++fields > USUAL_FIELDS + reader->stack.count + reader->values.count +
+					       reader->labels.count)
+			err = count_entry(reader);
 	}
 	reader->frames += depth;
 	if (!err && reader->frames > reader->max_frames)
@@ -383,7 +403,7 @@ static int read_comments(struct reader *reader, const struct wire_field *field)
 	int err = 0;
 
 	for (uint32_t index; !err && is_list(field) && list.left;) {
-		err = get_string(reader, cursor_uleb(&list), &index);
+		err = count_entry(reader) ?: get_string(reader, cursor_uleb(&list), &index);
 		err = err ?: vector_push(&reader->profile->comments, index);
 	}
 	return err ?: is_list(field) && !list.failed ? 0 : malformed(reader, "comment");
@@ -478,7 +498,10 @@ static int read_pass(struct reader *reader, struct cursor cursor, enum pass pass
 
 	reader->offset = 0;
 	for (struct wire_field field; !err && wire_next(&cursor, &field);) {
-		if (field.number < ARRAY_SIZE(handlers) && handlers[field.number].pass == pass)
+		if (pass == PASS_STRINGS)
+			err = count_entry(reader);
+		if (!err && field.number < ARRAY_SIZE(handlers) &&
+		    handlers[field.number].pass == pass)
 			err = handlers[field.number].read(reader, &field);
 		reader->offset = size - cursor.left;
 	}
@@ -508,11 +531,15 @@ bool pprof_peek_time(const void *data, size_t size, int64_t *time, int64_t *dura
 	return *time && *duration;
 }
 
-int pprof_read(const void *data, size_t size, struct profile **profile, struct read_error *error)
+int pprof_read(const void *data, size_t size, size_t stored, struct profile **profile,
+	       struct read_error *error)
 {
 	uint64_t max_frames = FRAMES_ON_TRUST + (uint64_t)size * MAX_FRAMES_PER_BYTE;
 	AUTO_PROFILE struct profile *new = profile_create();
-	struct reader reader = { .profile = new, .error = error, .max_frames = max_frames };
+	struct reader reader = { .profile = new,
+				 .error = error,
+				 .max_frames = max_frames,
+				 .max_entries = max_entries(stored) };
 	int err = new ? 0 : -ENOMEM;
 
 	for (int pass = 0; !err && pass < PASSES; pass++)

@@ -4,10 +4,11 @@
 #include "user/profile/reading.h"
 
 /*
- * Reads any producer's pprof, unpacked; profile_parse() in input.h also takes it gzipped. Returns
- * 0, -ENOMEM, or -EBADMSG with @error filled in. The profile has at least one sample type.
+ * Reads any producer's pprof, unpacked from @stored bytes; profile_parse() in input.h also takes it
+ * gzipped. Returns 0, -ENOMEM, or -EBADMSG with @error filled in.
  */
-int pprof_read(const void *data, size_t size, struct profile **profile, struct read_error *error);
+int pprof_read(const void *data, size_t size, size_t stored, struct profile **profile,
+	       struct read_error *error);
 
 /* Whether the first @size bytes of a profile hold its time and its duration, as ours do. */
 bool pprof_peek_time(const void *data, size_t size, int64_t *time, int64_t *duration);

@@ -53,39 +53,64 @@ int profile_drop_times(struct profile **profile)
 	return profile_sampled_range(*profile).to ? profile_rewrite(profile, drop_time, &key) : 0;
 }
 
+struct time_range profile_time_range(const struct profile *profile)
+{
+	struct time_range sampled = profile_sampled_range(profile);
+	int64_t start = profile->time > 0 ? profile->time : sampled.from;
+	int64_t end = start + MIN(MAX(profile->duration, 0), INT64_MAX - start);
+
+	/* Merged profiles may have gaps between them, which their duration leaves out. */
+	return (struct time_range){ start, MAX(end, sampled.to) };
+}
+
 struct cut {
 	struct time_key key;
 	struct time_range range;
+	bool keeps_inside;
 	int untimed;
 };
 
-static int keep_in_range(void *context, const struct profile *profile, struct sample_draft *draft)
+static int keep_by_time(void *context, const struct profile *profile, struct sample_draft *draft)
 {
 	struct cut *cut = context;
 	struct profile_sample sample = profile_sample(profile, draft->index);
 	int64_t time = sample_time(&sample, cut->key);
 
 	cut->untimed += !time;
-	return time && time >= cut->range.from && time < cut->range.to;
+	return time && (time >= cut->range.from && time < cut->range.to) == cut->keeps_inside;
+}
+
+static int64_t shared_time(struct time_range a, struct time_range b)
+{
+	return MAX(MIN(a.to, b.to) - MAX(a.from, b.from), 0);
 }
 
 int profile_cut(struct profile **profile, struct time_range range)
 {
-	struct time_range sampled = profile_sampled_range(*profile);
-	struct cut cut = { time_key_of(*profile), { range.from, range.to ?: INT64_MAX }, 0 };
-	int64_t start = (*profile)->time > 0 ? (*profile)->time : sampled.from;
-	int64_t end = start + MIN(MAX((*profile)->duration, 0), INT64_MAX - start);
+	struct time_range whole = profile_time_range(*profile);
+	struct cut cut = { time_key_of(*profile), { range.from, range.to ?: INT64_MAX }, true, 0 };
 
-	/* Merged profiles may have gaps between them, which their duration leaves out. */
-	end = MAX(end, sampled.to);
-	if (cut.range.from <= MIN(start, sampled.from) && cut.range.to >= end)
+	if (cut.range.from <= MIN(whole.from, profile_sampled_range(*profile).from) &&
+	    cut.range.to >= whole.to)
 		return 0;
 
-	int err = profile_rewrite(profile, keep_in_range, &cut);
+	int err = profile_rewrite(profile, keep_by_time, &cut);
 
 	if (err)
 		return err;
-	(*profile)->time = MAX(start, cut.range.from);
-	(*profile)->duration = MAX(MIN(end, cut.range.to) - (*profile)->time, 0);
+	(*profile)->time = MAX(whole.from, cut.range.from);
+	(*profile)->duration = shared_time(whole, cut.range);
+	return cut.untimed;
+}
+
+int profile_cut_out(struct profile **profile, struct time_range range)
+{
+	struct cut cut = { time_key_of(*profile), { range.from, range.to ?: INT64_MAX }, false, 0 };
+	int64_t taken_out = shared_time(profile_time_range(*profile), cut.range);
+	int err = profile_rewrite(profile, keep_by_time, &cut);
+
+	if (err)
+		return err;
+	(*profile)->duration -= MIN(taken_out, MAX((*profile)->duration, 0));
 	return cut.untimed;
 }

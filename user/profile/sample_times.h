@@ -37,3 +37,9 @@ int profile_drop_times(struct profile **profile);
  * stay only if nothing is cut off. Returns how many of those were left out, or -ENOMEM.
  */
 int profile_cut(struct profile **profile, struct time_range range);
+
+/* The reverse: takes @range out of the samples and the duration. It returns the same. */
+int profile_cut_out(struct profile **profile, struct time_range range);
+
+/* From its start to its end, or to its last sample if that is later. */
+struct time_range profile_time_range(const struct profile *profile);

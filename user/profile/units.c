@@ -32,6 +32,35 @@ static const struct unit {
 	{ TIME, 3600e9, { "hrs", "hr", "hour" } },
 };
 
+static const char *const count_units[] = { "count", "millicount", "microcount", "nanocount" };
+
+const char *unit_of_counts(int decimals)
+{
+	return count_units[decimals / 3];
+}
+
+int unit_decimals(const char *unit)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(count_units); i++)
+		if (!strcmp(unit, count_units[i]))
+			return 3 * (int)i;
+	return 0;
+}
+
+static bool is_count(const char *unit)
+{
+	return !strcmp(unit, unit_of_counts(unit_decimals(unit)));
+}
+
+int64_t power_of_ten(int exponent)
+{
+	int64_t power = 1;
+
+	while (exponent--)
+		power *= 10;
+	return power;
+}
+
 static bool is_spelling(const char *text, const char *name)
 {
 	size_t length = strlen(name);
@@ -60,6 +89,9 @@ double unit_ratio(const char *from, const char *to)
 
 	if (a && b && a->dimension == b->dimension)
 		return a->factor / b->factor;
+	if (is_count(from) && is_count(to))
+		return (double)power_of_ten(unit_decimals(to)) /
+		       (double)power_of_ten(unit_decimals(from));
 	return !strcmp(from, to);
 }
 
@@ -75,14 +107,27 @@ static const struct unit *unit_to_show(const struct unit *from, double amount, c
 	return unit;
 }
 
+char *format_decimal(char text[QUANTITY_SIZE], int64_t value, int decimals)
+{
+	uint64_t one = power_of_ten(decimals), fraction = magnitude(value) % one;
+	int length = sprintf(text, "%s%" PRIu64, value < 0 ? "-" : "", magnitude(value) / one);
+
+	if (fraction)
+		text[length++] = '.';
+	for (; fraction; fraction %= one) {
+		one /= 10;
+		text[length++] = (char)('0' + fraction / one);
+	}
+	text[length] = '\0';
+	return text;
+}
+
 char *format_quantity(char text[QUANTITY_SIZE], int64_t value, const char *from, const char *to)
 {
 	const struct unit *given = find_unit(from);
 
-	if (!given) {
-		snprintf(text, QUANTITY_SIZE, "%" PRId64, value);
-		return text;
-	}
+	if (!given)
+		return format_decimal(text, value, unit_decimals(from));
 
 	const struct unit *shown =
 		unit_to_show(given, (double)magnitude(value) * given->factor, to);

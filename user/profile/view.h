@@ -2,7 +2,7 @@
 /* A way to look at a profile, and its samples as lists of names when looked at that way. */
 #pragma once
 
-#include "user/profile/profile.h"
+#include "user/profile/sample_times.h"
 
 /* What stands for a name that is empty, where one has to be shown. */
 #define NAMELESS "<unknown>"
@@ -19,6 +19,11 @@ struct view {
 	bool lines;	      /* a function is split by source line */
 	const char *unit;     /* or NULL, for the one that suits each number */
 	size_t limit;	      /* rows of text, or 0 for all */
+
+	/* Under --from and --to, and otherwise 0. */
+	struct time_range
+		taken;	       /* what the samples are from, which may be more than was asked for */
+	int64_t base_duration; /* before the base was scaled to the duration of those samples */
 
 	/* A filter leaves these as they were, even if it takes out all of the base. */
 	int64_t whole; /* what shares are of: the magnitudes, or those of the base, as in pprof */
@@ -53,6 +58,7 @@ struct path {
 	uint32_t group;
 	int64_t value;
 	bool is_base;
+	bool are_callers; /* an edit has replaced the stack with the callers of some function */
 };
 
 /* @group_by may be NULL. */

@@ -11,8 +11,11 @@
 struct loader {
 	struct time_range range;
 	bool needs_times;
-	int64_t start;	      /* of the earliest, before any cut */
-	struct profile *only; /* the first, which need not be copied unless there is a second */
+	bool takes_outside;	 /* of the range, for a base */
+	bool lacks_duration;	 /* in some profile */
+	int64_t start;		 /* of the earliest, before any cut */
+	struct time_range taken; /* from the earliest start to the latest end, after any cut */
+	struct profile *only;	 /* the first, which need not be copied unless there is a second */
 	struct merge merge;
 	size_t out_of_range;
 };
@@ -46,24 +49,25 @@ static bool is_plainly_outside(const char *path, struct time_range range)
 	       !overlaps(time, duration, range);
 }
 
-static int cut(struct profile **profile, struct time_range range, const char *path)
+static int warn_of_untimed(int untimed, const char *path)
 {
-	if (!(range.from || range.to) || !profile_sampled_range(*profile).to)
-		return 0;
-
-	int untimed = profile_cut(profile, range);
-
 	if (untimed > 0)
 		log_warning("%s: leaving out the stacks that have no time (%d)", path, untimed);
 	return MIN(untimed, 0);
 }
 
-static int add_profile(struct loader *loader, struct profile **profile, const char *path)
+static int cut(struct profile **profile, struct time_range range, const char *path)
 {
-	if (!overlaps((*profile)->time, (*profile)->duration, loader->range)) {
-		loader->out_of_range++;
+	if (!(range.from || range.to) || !profile_sampled_range(*profile).to)
 		return 0;
-	}
+	return warn_of_untimed(profile_cut(profile, range), path);
+}
+
+/* These two return 1 to take the profile as they have left it, 0 to leave it out, or an error. */
+static int keep_inside(struct loader *loader, struct profile **profile, const char *path)
+{
+	if (!overlaps((*profile)->time, (*profile)->duration, loader->range))
+		return 0;
 	if (loader->needs_times && profile_sample_count(*profile) &&
 	    !profile_sampled_range(*profile).to)
 		return log_error(
@@ -73,6 +77,32 @@ static int add_profile(struct loader *loader, struct profile **profile, const ch
 	loader->start = MIN(loader->start, (*profile)->time);
 	if (cut(profile, loader->range, path))
 		return -ENOMEM;
+
+	struct time_range range = profile_time_range(*profile);
+
+	loader->taken.from = MIN(loader->taken.from, range.from);
+	loader->taken.to = MAX(loader->taken.to, range.to);
+	return 1;
+}
+
+static int keep_outside(struct loader *loader, struct profile **profile, const char *path)
+{
+	if (!(*profile)->time || !overlaps((*profile)->time, (*profile)->duration, loader->range))
+		return 1;
+	if (!profile_sampled_range(*profile).to)
+		return 0;
+	return warn_of_untimed(profile_cut_out(profile, loader->range), path) ?:
+		       (*profile)->duration > 0;
+}
+
+static int add_profile(struct loader *loader, struct profile **profile, const char *path)
+{
+	int verdict = (loader->takes_outside ? keep_outside : keep_inside)(loader, profile, path);
+
+	loader->out_of_range += !verdict;
+	if (verdict <= 0)
+		return verdict;
+	loader->lacks_duration |= (*profile)->duration <= 0 && profile_sample_count(*profile);
 	if (!loader->only && !loader->merge.profile) {
 		loader->only = TAKE(*profile);
 		return 0;
@@ -86,17 +116,19 @@ static int add_profile(struct loader *loader, struct profile **profile, const ch
 
 static int add_file(struct loader *loader, const char *path, bool in_folder)
 {
-	if (is_plainly_outside(path, loader->range)) {
+	if (!loader->takes_outside && is_plainly_outside(path, loader->range)) {
 		loader->out_of_range++;
 		return 0;
 	}
 
 	const char *name = strcmp(path, "-") ? path : "stdin";
 	AUTO_PROFILE struct profile *profile = NULL;
-	struct read_error error;
+	struct read_error error = {};
 	int err = profile_load(path, &profile, &error);
 
-	if (!err && !profile->time &&
+	if (!err && error.doubt)
+		log_warning("%s: %s", name, error.doubt);
+	if (!err && !profile->time && !loader->takes_outside &&
 	    (loader->range.from || loader->range.to || loader->needs_times))
 		err = read_failure(&error,
 				   "it does not say when it was taken, which --from and --to need");
@@ -152,35 +184,75 @@ static int add_path(struct loader *loader, const char *path)
 	return add_file(loader, path, false);
 }
 
-int inputs_load(const string_list *paths, struct span *span, struct profile **profile)
+static int load_all(struct loader *loader, const string_list *paths, struct profile **profile)
 {
-	struct loader loader = { .range = span_range(span),
-				 .needs_times = span_needs_times(span),
-				 .start = INT64_MAX };
 	int err = 0;
 
+	loader->start = loader->taken.from = INT64_MAX;
 	vector_for_each(path, paths)
-		err = err ?: add_path(&loader, *path);
-
-	AUTO_PROFILE struct profile *result = loader.only ?: merge_take(&loader.merge);
-
-	if (err)
+		err = err ?: add_path(loader, *path);
+	*profile = loader->only ?: merge_take(&loader->merge);
+	if (err || *profile)
 		return err;
-	if (!result && loader.out_of_range)
+	if (!loader->out_of_range)
+		return log_error(-ENOENT, "there are no profiles in %s", paths->items[0]);
+	if (loader->takes_outside)
 		return log_error(
 			-ENOENT,
-			"none of the %zu profiles is from that time; widen --from and --to (2s is that long ago, +2s is from the start)",
-			loader.out_of_range);
-	if (!result)
-		return log_error(-ENOENT, "there are no profiles in %s", paths->items[0]);
-	if (span_has_offset(span))
-		err = span_place(span, loader.start) ?:
-			      cut(&result, span_range(span), paths->items[0]);
+			"--base leaves out the time of --from and --to, and %s has nothing else; to compare with that same time, first save each side with -o",
+			paths->items[0]);
+	return log_error(
+		-ENOENT,
+		"none of the %zu profiles is from that time; widen --from and --to (2s is that long ago, +2s is from the start)",
+		loader->out_of_range);
+}
+
+static void warn_if_empty(const struct profile *profile, const char *path, const char *when)
+{
+	if (!profile_sample_count(profile))
+		log_warning("there are no samples in %s%s", path, when);
+}
+
+/* An offset counts from the earliest start, which is known only once all have been read. */
+static int cut_at_offsets(struct loader *loader, struct span *span, struct profile **profile,
+			  const char *path)
+{
+	int err = span_place(span, loader->start) ?: cut(profile, span_range(span), path);
+
+	loader->taken.from = MAX(loader->taken.from, span->from.time);
+	loader->taken.to = MIN(loader->taken.to, span->to.time ?: INT64_MAX);
+	loader->taken.to = MAX(loader->taken.to, loader->taken.from);
+	return err;
+}
+
+int inputs_load(const string_list *paths, struct span *span, struct profile **profile)
+{
+	struct loader loader = { .range = span_range(span), .needs_times = span_needs_times(span) };
+	AUTO_PROFILE struct profile *result = NULL;
+	int err = load_all(&loader, paths, &result);
+
+	if (!err && span_has_offset(span))
+		err = cut_at_offsets(&loader, span, &result, paths->items[0]);
 	if (err)
 		return err;
-	if (!profile_sample_count(result))
-		log_warning("there are no samples in %s%s", paths->items[0],
-			    span->from.text || span->to.text ? " from that time" : "");
+	if (span_is_given(span))
+		span->taken = loader.taken;
+	warn_if_empty(result, paths->items[0], span_is_given(span) ? " from that time" : "");
+	*profile = TAKE(result);
+	return 0;
+}
+
+int inputs_load_base(const string_list *paths, const struct span *span, struct profile **profile)
+{
+	struct loader loader = { .range = span_range(span), .takes_outside = span_is_given(span) };
+	AUTO_PROFILE struct profile *result = NULL;
+	int err = load_all(&loader, paths, &result);
+
+	if (err)
+		return err;
+	if (loader.takes_outside && loader.lacks_duration)
+		result->duration = 0;
+	warn_if_empty(result, paths->items[0], span_is_given(span) ? " from any other time" : "");
 	*profile = TAKE(result);
 	return 0;
 }

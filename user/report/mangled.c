@@ -26,6 +26,15 @@ static char *demangle_within(const char *name, uint64_t *time_left)
 	return readable;
 }
 
+/*
+ * pprof takes a function whose two names are equal for C++, and cuts out whatever is in angle
+ * brackets. That leaves nothing of Python's <module> and <lambda>.
+ */
+static bool has_angle_brackets(const char *name)
+{
+	return strchr(name, '<');
+}
+
 static int demangle_function(struct profile *profile, uint32_t index, uint64_t *time_left)
 {
 	struct profile_function function = *profile_function(profile, index);
@@ -40,6 +49,8 @@ static int demangle_function(struct profile *profile, uint32_t index, uint64_t *
 
 	if (readable)
 		function.system_name = function.name;
+	else if (has_angle_brackets(profile_string(profile, function.name)))
+		function.system_name = 0;
 	function.name = name;
 	return name < 0 ? name : profile_add_function(profile, function);
 }

@@ -6,23 +6,47 @@
 #include "base/util.h"
 #include "user/profile/compare.h"
 #include "user/profile/prune.h"
+#include "user/profile/units.h"
 #include "user/report/mangled.h"
 #include "user/report/rename.h"
 
-static int load(const struct report_options *options, struct span *span, struct profile **profile)
+/* A range is seldom as long as the base. Sets *@unscaled to the base's own duration if it scales.
+ */
+static int scale_base(struct profile **base, int64_t duration, const char *path, int64_t *unscaled)
+{
+	char from[QUANTITY_SIZE], to[QUANTITY_SIZE], comment[3 * QUANTITY_SIZE];
+
+	if ((*base)->duration <= 0 || duration <= 0) {
+		log_warning(
+			"the base is not scaled to the range, since one of them has no duration; try --normalize");
+		return 0;
+	}
+	*unscaled = (*base)->duration;
+	snprintf(comment, sizeof(comment), "base: scaled from %s to %s",
+		 format_quantity(from, *unscaled, "ns", NULL),
+		 format_quantity(to, duration, "ns", NULL));
+	return merge_failure(profile_scale_to_duration(base, duration), path) ?:
+		       profile_add_comment(*base, comment);
+}
+
+static int compare(const struct report_options *options, const struct span *span,
+		   struct profile **profile, int64_t *base_duration)
 {
 	AUTO_PROFILE struct profile *base = NULL;
-	int err = inputs_load(&options->inputs, span, profile);
-
-	if (err || !options->bases.count)
-		return err;
-	err = inputs_load(&options->bases, &(struct span){}, &base);
+	int err = inputs_load_base(&options->bases, span, &base);
 
 	/* Two runs share no moment, and single samples would not survive being scaled. */
 	err = err ?: profile_drop_times(profile);
 	err = err ?: profile_drop_times(&base);
+	if (!err && span_is_given(span) && !options->normalize)
+		err = scale_base(&base, (*profile)->duration, options->bases.items[0],
+				 base_duration);
 	if (err)
 		return err;
+
+	/* The comparison is about the range, however early the base starts. */
+	if (span_is_given(span))
+		base->time = 0;
 	return merge_failure(profile_compare(profile, base, options->normalize),
 			     options->bases.items[0]);
 }
@@ -77,14 +101,19 @@ static int prepare_samples(const struct report_options *options, struct span *sp
 			   struct sample_filter *filter, struct profile **profile,
 			   struct view *view)
 {
-	int err = load(options, span, profile);
+	int64_t base_duration = 0;
+	int err = inputs_load(&options->inputs, span, profile);
 
+	if (!err && options->bases.count)
+		err = compare(options, span, profile, &base_duration);
 	if (!err && options->symbolize)
 		err = rename_unnamed(*profile, &options->debug_folders);
 	err = err ?: rename_mangled(*profile);
 	err = err ?: profile_prune(profile);
 	err = err ?: profile_add_label_frames(profile, &options->label_frames, options->unit);
 	err = err ?: set_view(options, *profile, view);
+	view->taken = span->taken;
+	view->base_duration = base_duration;
 	return err ?: sample_filter_apply(filter, profile);
 }
 

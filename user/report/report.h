@@ -9,7 +9,7 @@
 
 struct report_options {
 	string_list inputs, bases;
-	struct span span; /* of the inputs alone */
+	struct span span; /* of the inputs; the bases give all other times */
 	mark_list marks;
 	bool normalize;
 

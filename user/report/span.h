@@ -13,6 +13,7 @@ struct span_end {
 
 struct span {
 	struct span_end from, to;
+	struct time_range taken; /* by inputs_load(), if either end is given */
 };
 
 /* Reads a marks file into @marks, in order. "-" is stdin. */
@@ -33,6 +34,11 @@ int span_copy_marks(const struct span *span, const mark_list *all, mark_list *wi
 static inline struct time_range span_range(const struct span *span)
 {
 	return (struct time_range){ span->from.time, span->to.time };
+}
+
+static inline bool span_is_given(const struct span *span)
+{
+	return span->from.text || span->to.text;
 }
 
 static inline bool span_has_offset(const struct span *span)

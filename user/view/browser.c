@@ -63,6 +63,7 @@ static int keep_callers(struct narrowing *narrowing, struct paths *paths, struct
 			return -ENOMEM;
 	path->names = narrowing->callers.items;
 	path->depth = narrowing->callers.count;
+	path->are_callers = true;
 	return path->depth > 0;
 }
 

@@ -64,17 +64,37 @@ void columns_print(struct columns *columns, const struct node *node)
 	fputs(columns->text, columns->stream);
 }
 
-static void print_time(FILE *stream, const struct profile *profile)
+static void print_moment(FILE *stream, const char *word, int64_t time)
 {
-	time_t seconds = profile->time / (int64_t)NSEC_PER_SEC;
+	time_t seconds = time / (int64_t)NSEC_PER_SEC;
 	char text[QUANTITY_SIZE];
 	struct tm parts;
 
-	if (profile->duration)
-		fprintf(stream, " in %s", format_quantity(text, profile->duration, "ns", NULL));
-	if (profile->time && localtime_r(&seconds, &parts) &&
+	if (time && localtime_r(&seconds, &parts) &&
 	    strftime(text, sizeof(text), "%F %T %Z", &parts))
-		fprintf(stream, ", from %s", text);
+		fprintf(stream, "%s%s", word, text);
+}
+
+static void print_duration(FILE *stream, const char *word, int64_t duration)
+{
+	char text[QUANTITY_SIZE];
+
+	if (duration)
+		fprintf(stream, "%s%s", word, format_quantity(text, duration, "ns", NULL));
+}
+
+static void print_time(FILE *stream, const struct view *view)
+{
+	print_duration(stream, " in ", view->profile->duration);
+	print_moment(stream, ", from ", view->taken.from ?: view->profile->time);
+	print_moment(stream, " to ", view->taken.to);
+}
+
+static void print_compared_times(FILE *stream, const struct view *view)
+{
+	print_moment(stream, "; now is from ", view->taken.from);
+	print_moment(stream, " to ", view->taken.to);
+	print_duration(stream, ", and the base is scaled to that from ", view->base_duration);
 }
 
 static void print_totals(FILE *stream, const struct sums *sums)
@@ -95,8 +115,9 @@ static void print_totals(FILE *stream, const struct sums *sums)
 		fprintf(stream, ", %s now", quantity(text, view, all.base + all.value, false));
 		fprintf(stream, ", %s (%+.2f%%)", quantity(text, view, all.value, true),
 			share(view, all.value));
+		print_compared_times(stream, view);
 	} else {
-		print_time(stream, profile);
+		print_time(stream, view);
 		if (all.value != view->whole)
 			fprintf(stream, "; showing %s (%.2f%%)",
 				quantity(text, view, all.value, false), share(view, all.value));

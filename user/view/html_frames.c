@@ -9,7 +9,8 @@
 static bool is_marker(const char *name)
 {
 	return !strcmp(name, PROFILE_TRUNCATED) || !strcmp(name, PROFILE_INCOMPLETE) ||
-	       !strcmp(name, PROFILE_LOST);
+	       !strcmp(name, PROFILE_LOST) || !strcmp(name, PROFILE_GAP) ||
+	       !strcmp(name, PROFILE_RARE_STACKS);
 }
 
 /* The kernel and its modules are named in brackets, but so are a few parts of a process. */

@@ -74,12 +74,23 @@ static int add_sample(struct sums *sums, const struct method *method, size_t sam
 			    ROOT;
 	int node = group;
 
-	for (size_t i = 0; node >= 0 && i < path.depth; i++)
+	for (size_t i = 0; node >= 0 && i < path.depth; i++) {
+		if (path.names[i] == sums->gap && !method->as_tree && i + 1 < path.depth &&
+		    !path.are_callers)
+			continue;
 		node = visit(sums, method->as_tree ? node : group, path.names[i], false, sample,
 			     &path);
+	}
 	if (node >= 0)
 		add_amount(&sums->nodes.items[node].self, &path);
 	return MIN(node, 0);
+}
+
+int node_compare_by_self(const struct node *a, const struct node *b)
+{
+	int result = COMPARE(magnitude(b->self.value), magnitude(a->self.value));
+
+	return result ?: COMPARE(magnitude(b->total.value), magnitude(a->total.value));
 }
 
 struct order {
@@ -95,7 +106,7 @@ static int compare_nodes(const void *left, const void *right, void *context)
 	int result = COMPARE(a->parent, b->parent);
 
 	if (!result && order->by_self && !a->is_group)
-		result = COMPARE(magnitude(b->self.value), magnitude(a->self.value));
+		result = node_compare_by_self(a, b);
 	result = result ?: COMPARE(magnitude(b->total.value), magnitude(a->total.value));
 	return result ?: strcmp(sums_name(order->sums, a), sums_name(order->sums, b));
 }
@@ -123,8 +134,10 @@ static int add_up(struct sums *sums, const struct view *view, struct method meth
 	*sums = (struct sums){};
 	paths_init(&sums->paths, view, method.as_tree ? view->root : view->group_by);
 
-	int err = add_node(sums, NO_NODE, NO_GROUP, true);
+	int gap = paths_add_name(&sums->paths, PROFILE_GAP);
+	int err = gap < 0 ? gap : add_node(sums, NO_NODE, NO_GROUP, true);
 
+	sums->gap = gap;
 	for (size_t i = 0; !err && i < profile_sample_count(view->profile); i++)
 		err = add_sample(sums, &method, i);
 	hashmap_deinit(&sums->children);

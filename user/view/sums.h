@@ -24,11 +24,15 @@ struct sums {
 	struct paths paths;
 	VECTOR(struct node) nodes;
 	struct hashmap children; /* by parent and name */
+	uint32_t gap;		 /* the name PROFILE_GAP */
 };
 
 /* These return 0 or -ENOMEM. Deinit @sums in either case. @view must outlive it. */
 
-/* Functions, under the root or, if the view is grouped, under their groups. */
+/*
+ * Functions, under the root or, if the view is grouped, under their groups. A [gap] between two
+ * functions is none itself, so only the call tree and lists of callers have it.
+ */
 int sums_by_function(struct sums *sums, const struct view *view);
 
 /* The call tree, under the view's root label. */
@@ -40,6 +44,9 @@ typedef int path_edit_fn(void *context, struct paths *paths, struct path *path);
 /* Whatever names @edit leaves, under the root. The paths that it gets have the view's groups. */
 int sums_by_edited(struct sums *sums, const struct view *view, path_edit_fn *edit, void *context,
 		   bool by_self);
+
+/* Orders the rows of a table: by self amount, and then by total. */
+int node_compare_by_self(const struct node *a, const struct node *b);
 
 void sums_deinit(struct sums *sums);
 

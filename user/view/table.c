@@ -1,78 +1,92 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/view/table.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 #include "base/util.h"
 #include "user/view/columns.h"
 
-/* With a limit on the rows, this is what each group gets of them, so that several can be seen. */
-#define GROUP_ROWS 5
-
-static size_t count_rows(const struct sums *sums)
+static int compare_rows(const void *left, const void *right)
 {
-	size_t rows = 0;
+	const struct node *a = *(const struct node **)left, *b = *(const struct node **)right;
 
-	for (size_t i = 1; i < sums->nodes.count; i++)
-		rows += sums->nodes.items[i].is_group || !node_is_blank(&sums->nodes.items[i]);
-	return rows;
+	return node_compare_by_self(a, b) ?: COMPARE(a, b);
 }
 
-static size_t print_functions(struct columns *columns, const struct node *parent, size_t limit)
+/*
+ * The limit goes to the heaviest functions, whichever group they are in. Sets how many of them each
+ * node has as children in @rows, and *@left_out.
+ */
+static int share_rows(const struct sums *sums, size_t *rows, size_t *left_out)
+{
+	AUTO_VECTOR VECTOR(const struct node *) functions = {};
+	size_t limit = sums->paths.view->limit ?: SIZE_MAX;
+
+	vector_for_each(node, &sums->nodes)
+		if (!node->is_group && !node_is_blank(node) && vector_push(&functions, node))
+			return -ENOMEM;
+	if (functions.count > limit)
+		vector_sort(&functions, compare_rows);
+	for (size_t i = 0; i < MIN(functions.count, limit); i++)
+		rows[functions.items[i]->parent]++;
+	*left_out = functions.count - MIN(functions.count, limit);
+	return 0;
+}
+
+static void print_functions(struct columns *columns, const struct node *parent, size_t rows)
 {
 	const struct sums *sums = columns->sums;
 	FILE *stream = columns->stream;
-	size_t rows = 0;
 
 	for_each_child(node, sums, parent)
 	{
-		if (rows == limit || node_is_blank(node))
+		if (!rows--)
 			break;
 		columns_print(columns, node);
 		fputs(parent->parent == NO_NODE ? "" : "  ", stream);
 		text_print(stream, sums_name(sums, node));
 		fputc('\n', stream);
-		rows++;
 	}
-	return rows;
 }
 
-static size_t print_groups(struct columns *columns, size_t limit)
+/* Every group has its total. A blank line sets apart those that have functions under it. */
+static void print_groups(struct columns *columns, const size_t *rows)
 {
 	const struct sums *sums = columns->sums;
+	const struct node *root = sums->nodes.items, *previous = NULL;
 	FILE *stream = columns->stream;
-	size_t groups = 0, rows = 0;
 
-	for_each_child(group, sums, sums->nodes.items) groups++;
-	for_each_child(group, sums, sums->nodes.items)
+	for_each_child(group, sums, root)
 	{
-		if (rows == limit)
-			break;
-		fputs(rows++ ? "\n" : "", stream);
+		if (previous && (rows[previous - root] || rows[group - root]))
+			fputc('\n', stream);
 		columns_print(columns, group);
 		text_print(stream, sums->paths.view->group_by);
 		fputc('=', stream);
 		text_print(stream, sums_name(sums, group));
 		fputc('\n', stream);
-		rows += print_functions(columns, group,
-					MIN(MAX(limit / groups, GROUP_ROWS), limit - rows));
+		print_functions(columns, group, rows[group - root]);
+		previous = group;
 	}
-	return rows;
 }
 
 int table_write(FILE *stream, const struct view *view)
 {
 	CLEANUP(sums_deinit) struct sums sums;
-	struct columns columns;
-	size_t limit = view->limit ?: SIZE_MAX, rows;
 	int err = sums_by_function(&sums, view);
+	AUTO_FREE size_t *rows = calloc(sums.nodes.count + 1, sizeof(*rows));
+	struct columns columns;
+	size_t left_out = 0;
 
+	err = err ?: rows ? share_rows(&sums, rows, &left_out) : -ENOMEM;
 	if (err)
 		return err;
 	columns_begin(&columns, stream, &sums, "function");
 	if (view->group_by)
-		rows = print_groups(&columns, limit);
+		print_groups(&columns, rows);
 	else
-		rows = print_functions(&columns, sums.nodes.items, limit);
-	columns_print_left_out(stream, count_rows(&sums) - rows);
+		print_functions(&columns, sums.nodes.items, rows[0]);
+	columns_print_left_out(stream, left_out);
 	return stream_error(stream);
 }

@@ -41,9 +41,14 @@ static int choose(const struct sums *sums, bool *shown, size_t *left_out)
 	}
 	if (limit < count)
 		qsort(ranks + 1, count - 1, sizeof(*ranks), compare_ranks);
-	for (size_t i = 1; i < count; i++) {
-		shown[ranks[i].node] = ranks[i].weight && i <= limit;
-		*left_out += ranks[i].weight && i > limit;
+	for (size_t i = 1, rows = 0; i < count; i++) {
+		uint32_t node = ranks[i].node;
+
+		/* Groups that the user has asked for all have their totals, beside the limit. */
+		bool is_free = sums->paths.view->group_by && sums->nodes.items[node].is_group;
+
+		shown[node] = ranks[i].weight && (is_free || rows++ < limit);
+		*left_out += ranks[i].weight && !shown[node];
 	}
 	return 0;
 }

@@ -25,6 +25,11 @@ export class Memo {
   }
 }
 
+/** A gap stands between two functions, and is none itself. @param {FunctionTotal} row */
+function deservesRow({ func, self, total }) {
+  return func.name === "[gap]" ? self.weight > 0 : total.weight > 0;
+}
+
 /** @param {FunctionTotal[]} totals */
 function hottest(totals) {
   const heat = (/** @type {FunctionTotal} */ row) => Math.abs(row.self.value);
@@ -44,7 +49,7 @@ export function analyse(profile, state, memo) {
     state.search ? new Search(measure, state.search) : null,
   );
   const rows = memo.get("rows", [totals, search], () =>
-    totals.filter(({ func, total }) => total.weight && (!search || search.matches(func))),
+    totals.filter((row) => deservesRow(row) && (!search || search.matches(row.func))),
   );
 
   const around = view === "calls" ? (profile.functions[state.func] ?? hottest(totals)) : undefined;

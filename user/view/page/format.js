@@ -22,6 +22,13 @@ const UNIT_FAMILIES = [
   ],
 ];
 
+/** How many of each make 1. Folded text has them if its counts have decimals. */
+const COUNT_UNITS = new Map([
+  ["millicount", 1e3],
+  ["microcount", 1e6],
+  ["nanocount", 1e9],
+]);
+
 /** The whole part is never rounded away. */
 const DECIMAL = new Intl.NumberFormat("en-US", {
   maximumSignificantDigits: 3,
@@ -52,7 +59,7 @@ export function formatValue(value, unit, wanted = "") {
       given;
     return `${formatCount(size / shown.size)} ${shown.symbol}`;
   }
-  return formatCount(value);
+  return formatCount(value / (COUNT_UNITS.get(unit) ?? 1));
 }
 
 /** @param {number} part @param {number} whole */
