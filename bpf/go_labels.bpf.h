@@ -104,7 +104,7 @@ GLOBAL int read_go_buckets(struct label_reader *reader, uint64_t first, uint64_t
 	struct go_chains chains = { reader, first, first + count * sizeof(struct go_bucket), 0 };
 
 	if (USABLE(reader) && first && count)
-		bpf_loop(MAX_GO_BUCKETS, read_next_go_bucket, &chains, 0);
+		loop_if_supported(MAX_GO_BUCKETS, read_next_go_bucket, &chains);
 	return 0;
 }
 
@@ -130,7 +130,7 @@ static __always_inline int read_go_map(struct label_reader *reader, uint64_t add
 static inline uint64_t running_goroutine(struct label_reader *reader, const struct go_layout *go)
 {
 #ifdef ABI_GO_GOROUTINE_REG
-	uint64_t *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf()), goroutine;
+	uint64_t *registers = task_pt_regs(bpf_get_current_task_btf()), goroutine;
 
 	(void)reader;
 	(void)go;

@@ -196,7 +196,7 @@ static __always_inline struct stretch measure(struct thread_clock *clock, struct
 	if (stretch.ran)
 		__sync_fetch_and_add(&clock->run_time, stretch.ran);
 
-	uint32_t cpu = config.by_cpu ? task->thread_info.cpu : 0;
+	uint32_t cpu = config.by_cpu ? task_cpu(task) : 0;
 
 	if (!is_measured(stretch.state) ||
 	    (config.by_cpu && !(matches(&chosen_ids, &cpu) & MATCH_CPU)))

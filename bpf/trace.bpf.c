@@ -10,6 +10,7 @@
  * it was on entry. So a longjmp or an exception, which pass no return, are made up for by the next
  * probe, and a return from a call whose start was never seen ends nothing.
  */
+#include "bpf/probe_site.bpf.h"
 #include "bpf/trace_arch.bpf.h"
 #include "bpf/trace_books.bpf.h"
 #include "vmlinux/signals.h"
@@ -263,7 +264,7 @@ static __always_inline struct trace_thread *current_thread(const struct trace_pr
 SEC("uprobe")
 int stacktap_probe(struct cpu_regs *regs)
 {
-	uint32_t index = bpf_get_attach_cookie(regs);
+	uint32_t index = probe_index(regs);
 	const struct trace_probe *probe = bpf_map_lookup_elem(&probes, &index);
 	struct trace_thread *thread = probe ? current_thread(probe) : NULL;
 

@@ -42,8 +42,7 @@ static inline void step_sequence(struct switching *cpu)
 /* Changes if the task gets back to user mode. */
 static inline uint64_t user_position(struct sample *sample, struct task_struct *task)
 {
-	bpf_probe_read_kernel(&sample->user_regs, sizeof(sample->user_regs),
-			      (void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&sample->user_regs, sizeof(sample->user_regs), task_pt_regs(task));
 	arch_load_registers(&sample->state, &sample->user_regs);
 	return hash_word(sample->state.pc, sample->state.regs[ABI_SP]);
 }

@@ -52,7 +52,7 @@ static __always_inline bool choose_subject(struct sample *sample, struct task_st
 	    (config.ancestor && !descends_from_command(sample->subject)))
 		return false;
 	identify_task(sample, task);
-	identity->cpu = config.keep_cpu ? task->thread_info.cpu : 0;
+	identity->cpu = config.keep_cpu ? task_cpu(task) : 0;
 
 	/* By its last switch, a task may have given back its numbers in our namespace. */
 	if (config.pid_namespace && clock && !identity->tid) {

@@ -5,14 +5,14 @@ import shutil
 import pytest
 
 from support.harness import STACKTAP, WORKLOADS, assert_one_line, reaches_entry
-from support.kernels import assert_whole, with_changed_types
+from support.kernels import MAPLE_TREES, NEWER_THAN_5_15, assert_whole, with_changed_types
 from support.library import WITH_ARCHIVE, assert_labels
 from support.pprof import share, total
 from support.pythons import DEBIAN
 
 pytestmark = pytest.mark.names_only
 
-BEFORE_6_1 = ["bpf_loop", "maple_range_64", "maple_arange_64", "maple_type", "mm_mt", "mm_lock_seq"]
+LINUX_5_15 = NEWER_THAN_5_15 + MAPLE_TREES
 
 
 @pytest.fixture
@@ -22,19 +22,19 @@ def old_kernel(workload):
 
 def test_without_bpf_loop_and_maple_trees_all_is_unwound_from_snapshots(record, twins, folder):
     python = f"{DEBIAN} -IB {WORKLOADS / 'shares.py'} 0.1"
-    prefix = with_changed_types(folder, hide=BEFORE_6_1)
+    prefix = with_changed_types(folder, hide=LINUX_5_15)
     result = record("--", "sh", "-c", f"{python}; {twins[0]} 0.5", prefix=prefix)
 
     assert_whole(result, "alpha_work")
     assert result.stats["unwound"]["snapshot"] >= total(s for s in result.samples if s.user[1:])
-    assert "Python" in result.stderr and "Linux 6.1" in result.stderr
+    assert "Python" in result.stderr and "Linux 5.17" in result.stderr
 
 
 def test_without_them_waits_are_refused_and_doctor_says_so(cgroup, folder):
-    prefix = [*with_changed_types(folder, hide=BEFORE_6_1), STACKTAP]
+    prefix = [*with_changed_types(folder, hide=LINUX_5_15), STACKTAP]
     outcome = cgroup.run(*prefix, "record", "--mode", "wall", "--cgroup", cgroup.path, cwd=folder)
 
-    assert_one_line(outcome, 1, "Linux 6.1", "--mode cpu")
+    assert_one_line(outcome, 1, "Linux 5.18", "--mode cpu")
     assert "from snapshots" in cgroup.run(*prefix, "doctor").stdout
 
 

@@ -44,14 +44,14 @@ static int choose_second_step(struct sampler_bpf *bpf)
 	static const char *const tracepoints[] = { "sched_exit_tp", "irq_work_entry", "ipi_entry" };
 	size_t first = getenv("STACKTAP_DOORBELLS") ? 1 : 0;
 
-	for (size_t i = first; host_can_walk_in_kernel() && i < ARRAY_SIZE(tracepoints); i++) {
+	for (size_t i = first; host_can_measure_waits() && i < ARRAY_SIZE(tracepoints); i++) {
 		bpf->rodata->config.rings_doorbell = i > 0;
 		if (!bpf_program__set_attach_target(bpf->progs.stacktap_resume, 0, tracepoints[i]))
 			return 0;
 	}
 	return log_error(
 		-EOPNOTSUPP,
-		"--mode off-cpu and wall need Linux 6.1 or later with tracepoints; upgrade, or use --mode cpu");
+		"--mode off-cpu and wall need Linux 5.18, RHEL 9.2 or later, with tracepoints; upgrade, or use --mode cpu");
 }
 
 int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options)

@@ -184,7 +184,7 @@ static void configure(struct tracer *tracer, const struct tracer_options *option
 	bpf_map__set_max_entries(bpf->maps.chains, options->max_stacks);
 	bpf_map__set_max_entries(bpf->maps.counts, options->max_stacks);
 	bpf_program__set_autoload(bpf->progs.stacktap_fork, !options->pid);
-	uprobes_prepare(&tracer->uprobes, bpf->progs.stacktap_probe);
+	uprobes_prepare(&tracer->uprobes, bpf->progs.stacktap_probe, bpf->maps.probe_sites);
 }
 
 static int fill_probes(struct tracer *tracer)

@@ -8,6 +8,8 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/util.h"
+#include "bpf/probe_site.h"
+#include "user/capture/host.h"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr came in 6.6, after our headers. */
 #define ATTACH_IN_BULK ((enum bpf_attach_type)48)
@@ -57,10 +59,14 @@ bool uprobes_can_be_bulk(void)
 	       link_in_bulk(program, "/", &offset, NULL, 1, UINT32_MAX) == -EINVAL;
 }
 
-void uprobes_prepare(const struct uprobes *uprobes, struct bpf_program *program)
+void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struct bpf_map *sites)
 {
-	if (uprobes->in_bulk)
+	if (uprobes->in_bulk) {
 		bpf_program__set_expected_attach_type(program, ATTACH_IN_BULK);
+	} else if (host_lacks_probe_cookies()) {
+		bpf_map__set_max_entries(sites, MAX_SINGLE_PROBES);
+		uprobes->sites = sites;
+	}
 }
 
 struct attachment {
@@ -85,13 +91,29 @@ static int attach_in_bulk(struct uprobes *uprobes, const struct attachment *file
 	return link < 0 ? link : vector_push(&uprobes->bulk_links, link);
 }
 
+static int note_site(struct bpf_map *sites, const struct attachment *file, uint32_t nth)
+{
+	struct probe_site site = { .offset = file->offsets[nth] };
+	uint32_t index = file->first + nth;
+
+	snprintf(site.path, sizeof(site.path), "%s", file->path.text);
+	return bpf_map_update_elem(bpf_map__fd(sites), &site, &index, BPF_ANY);
+}
+
 static int attach_singly(struct uprobes *uprobes, const struct attachment *file)
 {
 	int err = vector_reserve(&uprobes->single_links, file->count);
 
 	for (uint32_t i = 0; !err && i < file->count; i++) {
-		struct bpf_uprobe_opts options = { .sz = sizeof(options),
-						   .bpf_cookie = file->first + i };
+		struct bpf_uprobe_opts options = { .sz = sizeof(options) };
+
+		if (uprobes->sites)
+			err = note_site(uprobes->sites, file, i);
+		else
+			options.bpf_cookie = file->first + i;
+		if (err)
+			break;
+
 		struct bpf_link *link = bpf_program__attach_uprobe_opts(
 			file->program, (pid_t)file->pid ?: -1, file->path.text, file->offsets[i],
 			&options);

@@ -11,19 +11,21 @@
 #define MAX_SINGLE_PROBES 256
 
 struct bpf_link;
+struct bpf_map;
 struct bpf_program;
 
 /* Starts out zeroed, but for the first field. */
 struct uprobes {
-	bool in_bulk; /* from uprobes_can_be_bulk() */
+	bool in_bulk;	       /* from uprobes_can_be_bulk() */
+	struct bpf_map *sites; /* NULL if probes can have cookies */
 	VECTOR(int) bulk_links;
 	VECTOR(struct bpf_link *) single_links;
 };
 
 bool uprobes_can_be_bulk(void);
 
-/* Before @program is loaded. */
-void uprobes_prepare(const struct uprobes *uprobes, struct bpf_program *program);
+/* Before @program is loaded. @sites is its map of that name, in bpf/probe_site.bpf.h. */
+void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struct bpf_map *sites);
 
 /*
  * In process @pid alone, or with 0 in all that map the files. A probe's cookie is its index in
