@@ -28,6 +28,7 @@ struct unwind_state {
 	uint64_t stack_top, environment_end;
 
 	bool pc_is_exact; /* interrupted there, as opposed to a return address */
+	bool is_guess;	  /* the last step followed a frame pointer that nothing vouched for */
 
 	/*
 	 * The kernel has already walked the frame pointers. The "stack" is its list of addresses,

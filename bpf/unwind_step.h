@@ -87,7 +87,7 @@ static inline bool unwind_find_cfa(const struct unwind_state *state, const struc
 {
 	if (!ABI_FRAME_RECORD_IS_TOP && rule->cfa_reg == ABI_SP && !(state->known >> ABI_SP & 1)) {
 		/* The last step lost sp, but the frame pointer points at its own save slot. */
-		if (rule->flags || rule->saved[0] <= SAVED_NOWHERE ||
+		if (rule->flags & ~RULE_OWNS_FP || rule->saved[0] <= SAVED_NOWHERE ||
 		    !unwind_register(state, memory, ABI_FP, cfa))
 			return false;
 		*cfa -= rule->save_offset + INT64_C(8) * rule->saved[0];
@@ -161,6 +161,21 @@ static inline enum stack_status unwind_step_cfa(struct unwind_state *state,
 	return status;
 }
 
+/* Whether a step by frame pointer leads to the direct caller, and skips none. */
+static inline bool unwind_owns_fp(const struct unwind_state *state, const struct unwind_rule *rule)
+{
+	if (rule->flags & (RULE_OWNS_FP | RULE_OWNS_FP_IN_CALLS))
+		return rule->flags & RULE_OWNS_FP || !state->pc_is_exact;
+	if (rule->kind != RULE_CFA)
+		return false;
+
+	/* On arm64, a function that saves fp right below its return address also points fp there.
+	 */
+	return rule->cfa_reg == ABI_FP ||
+	       (!ABI_FRAME_RECORD_IS_TOP && !rule->flags && rule->saved[0] > SAVED_NOWHERE &&
+		rule->save_offset + INT64_C(8) * rule->saved[0] + 8 == rule->ra_offset);
+}
+
 static inline enum stack_status unwind_step_frame_pointer(struct unwind_state *state,
 							  const void *memory)
 {
@@ -171,6 +186,12 @@ static inline enum stack_status unwind_step_frame_pointer(struct unwind_state *s
 	if (fp < sp || fp % 8 || !unwind_read(state, memory, fp + 8, &to))
 		return STACK_INCOMPLETE;
 
+	/*
+	 * A frame record at sp leaves no room for the return address of a skipped caller, unless
+	 * that is still in arm64's link register.
+	 */
+	if (fp == sp && (ABI_FRAME_RECORD_IS_TOP || !state->pc_is_exact))
+		state->is_guess = false;
 	state->regs[ABI_FP] = fp;
 	state->spilled = 1U << ABI_FP;
 	state->known = 1U << ABI_FP | (uint32_t)ABI_FRAME_RECORD_IS_TOP << ABI_SP;
@@ -226,6 +247,8 @@ static inline enum stack_status unwind_step(struct unwind_state *state,
 {
 	enum stack_status status = STACK_INCOMPLETE;
 
+	state->is_guess = (state->in_chain || rule->kind == RULE_FRAME_POINTER) &&
+			  !unwind_owns_fp(state, rule);
 	if (rule->kind == RULE_ENTRY)
 		return STACK_WHOLE;
 	if (state->in_chain)

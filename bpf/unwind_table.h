@@ -13,11 +13,15 @@
 /*
  * A frame is a file id and an offset in that file, so it is the same in every process. Code that
  * is in no file has FRAME_ANONYMOUS and its address instead. No frame is 0.
+ *
+ * In a stack, a frame also has FRAME_GUESSED if the step to its caller followed a frame pointer
+ * that nothing vouched for. That pointer may be an outer function's, and then callers are skipped.
  */
 #define FRAME_OFFSET_BITS 40
 #define FRAME_MAX_OFFSET  ((UINT64_C(1) << FRAME_OFFSET_BITS) - 1)
 #define FRAME_ANONYMOUS	  (UINT64_C(1) << 63)
-#define FRAME_MAX_FILE	  ((1U << (63 - FRAME_OFFSET_BITS)) - 1)
+#define FRAME_GUESSED	  (UINT64_C(1) << 62)
+#define FRAME_MAX_FILE	  ((1U << (62 - FRAME_OFFSET_BITS)) - 1)
 
 /* No file has the id 0. This stands between a frame and a caller that was found by a guess. */
 #define FRAME_GAP UINT64_C(1)
@@ -33,7 +37,7 @@ static inline uint64_t frame_in_file(uint32_t file, uint64_t offset)
 
 static inline uint32_t frame_file(uint64_t frame)
 {
-	return frame >> FRAME_OFFSET_BITS;
+	return (frame & ~FRAME_GUESSED) >> FRAME_OFFSET_BITS;
 }
 
 static inline uint64_t frame_offset(uint64_t frame)
@@ -51,7 +55,7 @@ static inline uint64_t frame_chunk(uint64_t frame)
 }
 
 enum rule_kind {
-	RULE_FRAME_POINTER, /* nothing is known about this code */
+	RULE_FRAME_POINTER, /* this code has no unwind data */
 	RULE_CFA,	    /* the fields below apply */
 	RULE_SIGNAL,	    /* the trampoline that a signal handler returns to */
 	RULE_ENTRY,	    /* the outermost frame of a program or thread */
@@ -67,6 +71,11 @@ enum rule_flag {
 	RULE_CFA_BY_GO_DEPTH = 8,
 	RULE_CFA_BY_GO_THREAD = 16,
 	RULE_RA_IS_EXACT = 32, /* a signal handler faked the call */
+
+	/* The frame pointer is known to point at this function's own saved fp and return address.
+	 */
+	RULE_OWNS_FP = 64,
+	RULE_OWNS_FP_IN_CALLS = 128, /* this may be an epilogue, but then it is not a call */
 };
 
 /* In place of a slot number. */

@@ -109,6 +109,7 @@ static __always_inline bool find_rule(struct sample *sample, uint64_t frame)
 {
 	if (frame & FRAME_ANONYMOUS) {
 		sample->rule.kind = RULE_FRAME_POINTER;
+		sample->rule.flags = 0;
 		return true;
 	}
 
@@ -150,8 +151,9 @@ static long walk_frame(uint32_t index, struct sample **context)
 		sample->key.status = STACK_INCOMPLETE;
 	if (result != LOOKUP_FOUND || !find_rule(sample, frame))
 		return 1;
-	push_frame(sample, unwind_reported_frame(&sample->state, &sample->rule, frame, index));
+	frame = unwind_reported_frame(&sample->state, &sample->rule, frame, index);
 	sample->key.status = step_to_caller(sample);
+	push_frame(sample, frame | FRAME_GUESSED * sample->state.is_guess);
 	return sample->key.status != STACK_UNFINISHED;
 }
 

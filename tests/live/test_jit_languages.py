@@ -49,7 +49,7 @@ def test_javascript(record, folder, flag):
     samples = check_shares(result, json.loads(result.stdout))
     lines = SCRIPT.read_text().splitlines()
 
-    assert share(samples, reaches_entry) >= 99
+    assert share(samples, lambda s: reaches_entry(s) and not s.marker) >= 99
     assert "warning" not in result.stderr
     for name in NAMES:
         frames = frames_named(result, name)
@@ -105,6 +105,10 @@ def test_node_without_a_map_gets_a_hint(record):
 
     assert total(result.having("[jit]")) > 200
     assert share(result.having("[jit]"), reaches_entry) >= 97
+
+    # V8 vouches for its own frames, but a builtin that is the leaf may have none.
+    in_javascript = [s for s in result.samples if s.user[-1:] == ["[jit]"]]
+    assert share(in_javascript, lambda s: not s.marker) >= 97
     assert "Run node with --perf-basic-prof" in result.stderr
 
 
@@ -148,3 +152,12 @@ def test_java_without_a_map_gets_a_hint(record, java):
 
     assert total(result.having("[jit]")) > 100
     assert "-XX:+PreserveFramePointer, and `jcmd PID Compiler.perfmap`" in result.stderr
+
+
+def test_java_without_flags_is_not_passed_off_as_whole(record, java):
+    """Compiled methods leave the interpreter's frame pointer alone, so their callers are skipped."""
+    result = record("--", *java, "Shares", 0.5)
+    samples = [s for s in result.samples if s.user[-1:] == ["[jit]"]]
+
+    assert total(samples) > 200
+    assert share(samples, lambda s: s.marker in ("[gap]", "[incomplete]")) >= 99

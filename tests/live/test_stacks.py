@@ -200,7 +200,7 @@ def test_code_without_any_unwind_data_is_marked_not_passed_off(record, workload)
     samples = working(record("--", program, "large", 0.5), "leaf")
 
     # On arm64, libc's frame pointer survives, and leads past the program's frames to the entry.
-    assert all(s.marker == "[incomplete]" if IS_X86 else reaches_entry(s) for s in samples)
+    assert {s.marker for s in samples} == {"[incomplete]" if IS_X86 else "[gap]"}
 
 
 def test_frame_pointer_mode_follows_frame_pointers(record, workload):
@@ -226,7 +226,8 @@ def test_32_bit_process_gets_its_frame_pointer_stack_named(record, workload, cgr
         assert not IS_X86 and error.errno == 8
         return
     result = record("-p", process.pid, "--max-samples", 300)
-    assert share(result.samples, lambda s: s.user[-3:] == ["entry", "outer", "inner"]) >= 95
+    calls = ["entry", "outer", "inner"] if IS_X86 else ["entry", "[gap]", "outer", "[gap]", "inner"]
+    assert share(result.samples, lambda s: s.user[-len(calls) :] == calls) >= 95
 
 
 def test_kernel_frames_sit_on_top_of_user_frames(record, workload):

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Steps a real program through its whole life, and unwinds it at every instruction. The right
- * answer comes from watching its calls and returns. The programs are in $PROGRAMS, one to a line.
+ * answer comes from watching its calls and returns. The programs are in the environment, one to a
+ * line.
  */
 #include <elf.h>
 #include <sys/ptrace.h>
@@ -31,6 +32,7 @@ struct tracee {
 	VECTOR(uint64_t) returns; /* the addresses that calls will return to, outermost first */
 	struct hashmap checks;	  /* by address */
 	uint64_t time, mistakes;
+	uint64_t admitted; /* stacks that say that they are not whole */
 };
 
 static void read_registers(pid_t pid, struct unwind_state *state)
@@ -120,14 +122,20 @@ static void check_stack(struct tracee *tracee)
 	require(!snapshots_flush(&tracee->tools, UINT64_MAX));
 	tracee->tools.context = NULL;
 
-	bool right = stack.status == STACK_WHOLE && stack.depth == tracee->returns.count + 1;
+	bool is_whole = stack.status == STACK_WHOLE;
+
+	for (size_t i = 0; i + 1 < stack.depth; i++)
+		is_whole &= !(stack.frames[i] & FRAME_GUESSED);
+	tracee->admitted += !is_whole;
+
+	bool right = stack.depth == tracee->returns.count + 1;
 
 	/* A frame is in the call, unless it was interrupted or is a trampoline. */
 	for (size_t i = 1; right && i < stack.depth; i++)
 		right = frame_at(tracee, tracee->returns.items[tracee->returns.count - i]) -
-				stack.frames[i] <=
+				(stack.frames[i] & ~FRAME_GUESSED) <=
 			1;
-	if (right)
+	if (right || !is_whole)
 		return;
 
 	struct file_ref leaf;
@@ -199,7 +207,8 @@ static void start(struct tracee *tracee, const char *program)
 	tracee->snapshot->state.stack_top = tracee->snapshot->state.regs[ABI_SP];
 }
 
-static void follow(const char *program)
+/* Returns how many of its stacks were not whole. All the others must be right. */
+static uint64_t follow(const char *program)
 {
 	struct tracee tracee;
 	int steps = 0;
@@ -227,6 +236,7 @@ static void follow(const char *program)
 	files_destroy(tracee.tools.files);
 	processes_destroy(tracee.tools.processes);
 	test_arena_deinit(&tracee.tables);
+	return tracee.admitted;
 }
 
 TEST(every_instruction_unwinds_to_the_calls_that_led_there)
@@ -235,7 +245,17 @@ TEST(every_instruction_unwinds_to_the_calls_that_led_there)
 
 	require(programs);
 	for (const char *program; (program = strsep(&programs, "\n"));)
-		follow(program);
+		assert_int_equal(follow(program), 0);
 }
 
-RUN_TESTS(T(every_instruction_unwinds_to_the_calls_that_led_there))
+TEST(without_unwind_data_a_stack_is_right_or_says_that_it_is_not_whole)
+{
+	char *programs = getenv("PROGRAMS_WITHOUT_CFI");
+
+	require(programs);
+	for (const char *program; (program = strsep(&programs, "\n"));)
+		assert_true(follow(program) > 0);
+}
+
+RUN_TESTS(T(every_instruction_unwinds_to_the_calls_that_led_there),
+	  T(without_unwind_data_a_stack_is_right_or_says_that_it_is_not_whole))

@@ -3,6 +3,7 @@
  * A language runtime: code that the native path cannot name, or cannot even see. A runtime may
  *
  *	recognise	the files that samples pass through, and tell the BPF program what to read
+ *	vouch		for the frame pointers of its code, which has no unwind data
  *	contribute	frames to a stack, in place of native ones
  *	name		those frames, at once or through workers when the slice has been cut
  *
@@ -58,6 +59,7 @@ struct runtime_sample {
 struct woven_frame {
 	uint64_t frame;
 	uint32_t location;
+	bool is_guessed; /* as FRAME_GUESSED, which ->frame does not have */
 };
 
 /* Any native frame may be followed by a FRAME_GAP. */
@@ -98,6 +100,9 @@ struct runtime {
 	int (*sighted)(void *self, const struct process_record *record);
 	void (*drained)(void *self, uint32_t generation);
 
+	/* Clears ->is_guessed where it knows that its code keeps frame pointers. Before weave(). */
+	void (*vouch)(void *self, struct woven_stack *stack);
+
 	/* weave() gets the samples that claims() is true of. It also fails as the profile does. */
 	bool (*claims)(void *self, const struct runtime_sample *sample);
 	int (*weave)(void *self, const struct runtime_sample *sample, struct woven_stack *stack,
@@ -113,4 +118,4 @@ struct runtime {
 	int (*name)(void *self, const struct runtime_frames *frames);
 };
 
-extern const struct runtime cpython_runtime, jit_runtime, labels_runtime;
+extern const struct runtime cpython_runtime, jit_runtime, labels_runtime, v8_runtime;

@@ -4,7 +4,7 @@
 #include "base/util.h"
 
 static const struct runtime *const all[RUNTIMES] = { &cpython_runtime, &jit_runtime,
-						     &labels_runtime };
+						     &labels_runtime, &v8_runtime };
 
 int runtime_frames_locate(struct runtime_frames *frames, const void *key, size_t size,
 			  uint32_t *location)
@@ -100,6 +100,24 @@ unsigned int runtimes_languages(struct runtimes *runtimes, const struct runtime_
 	return languages ?: 1U << LANGUAGE_NATIVE;
 }
 
+/* Puts a FRAME_GAP between each frame that is still a guess and its caller. */
+static void insert_gaps(struct woven_stack *stack)
+{
+	size_t gaps = 0;
+
+	for (size_t i = 0; i + 1 < stack->depth; i++)
+		gaps += stack->frames[i].is_guessed;
+
+	size_t from = stack->depth;
+
+	for (stack->depth += gaps; gaps;) {
+		from--;
+		stack->frames[from + gaps] = stack->frames[from];
+		if (stack->frames[from - 1].is_guessed)
+			stack->frames[from + --gaps] = (struct woven_frame){ .frame = FRAME_GAP };
+	}
+}
+
 int runtimes_weave(struct runtimes *runtimes, const struct runtime_sample *sample,
 		   unsigned int languages, struct woven_stack *stack, struct runtime_slice *slice,
 		   struct profile *profile)
@@ -107,13 +125,19 @@ int runtimes_weave(struct runtimes *runtimes, const struct runtime_sample *sampl
 	int err = 0;
 
 	for (stack->depth = 0; stack->depth < sample->depth; stack->depth++)
-		stack->frames[stack->depth] =
-			(struct woven_frame){ .frame = sample->frames[stack->depth] };
+		stack->frames[stack->depth] = (struct woven_frame){
+			.frame = sample->frames[stack->depth] & ~FRAME_GUESSED,
+			.is_guessed = sample->frames[stack->depth] & FRAME_GUESSED,
+		};
+	for (size_t i = 0; i < RUNTIMES; i++)
+		if (all[i]->vouch && runtimes->selves[i])
+			all[i]->vouch(runtimes->selves[i], stack);
 	for (size_t i = 0; !err && i < RUNTIMES; i++) {
 		slice->each[i].profile = profile;
 		if (all[i]->weave && languages & 1U << all[i]->language)
 			err = all[i]->weave(runtimes->selves[i], sample, stack, &slice->each[i]);
 	}
+	insert_gaps(stack);
 	return err;
 }
 

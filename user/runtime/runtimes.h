@@ -4,7 +4,7 @@
 
 #include "user/runtime/runtime.h"
 
-#define RUNTIMES 3
+#define RUNTIMES 4
 
 /* A zeroed one can be deinited. */
 struct runtimes {

@@ -7,6 +7,9 @@
 
 extern const uint16_t arch_elf_machine;
 
+/* The machine of 32-bit programs if arch_prologue_size() can read their code too, or EM_NONE. */
+extern const uint16_t arch_elf_machine_32;
+
 /* The DWARF number of the program counter, which an expression may read. */
 extern const unsigned int arch_pc_register;
 
@@ -31,6 +34,21 @@ struct stub_instruction {
 	enum flow flow;
 	int64_t target; /* from the end of the instruction */
 };
+
+/*
+ * If the function at @code begins by pointing the frame pointer at a frame record of its own, with
+ * no branch before that, returns how many bytes it takes to do so. Otherwise returns 0.
+ */
+size_t arch_prologue_size(struct cursor code);
+
+/*
+ * If @code may be an instruction that restores the caller's frame pointer, returns how many bytes
+ * there are up to the end of the return or jump that follows. Otherwise returns 0.
+ */
+size_t arch_epilogue_size(struct cursor code);
+
+/* Instructions begin at multiples of this. */
+extern const size_t arch_code_alignment;
 
 /*
  * Steps @code over one instruction and applies what it does to the stack to @rule. Knows only the

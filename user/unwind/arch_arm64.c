@@ -4,8 +4,9 @@
 #include "base/util.h"
 #include "user/unwind/arch.h"
 
-const uint16_t arch_elf_machine = EM_AARCH64;
+const uint16_t arch_elf_machine = EM_AARCH64, arch_elf_machine_32 = EM_NONE;
 const unsigned int arch_pc_register = 32;
+const size_t arch_code_alignment = 4;
 
 /* mov x8, #139; svc #0 */
 const uint8_t arch_sigreturn_code[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4 };
@@ -122,4 +123,41 @@ bool arch_decode(struct cursor *code, struct unwind_rule *rule,
 		return apply(form->effect, word, rule);
 	}
 	return false;
+}
+
+/* Any jump, call or return. */
+static bool is_branch(uint32_t word)
+{
+	return (word & 0x1c000000) == 0x14000000 && (word & 0xfe000000) != 0xd4000000;
+}
+
+/* stp or ldp of x29 and x30 at sp, with any offset and indexing. */
+static bool moves_frame_record(uint32_t word, bool loads)
+{
+	return (word & 0xfe407fff) == (loads ? 0xa8407bfd : 0xa8007bfd);
+}
+
+size_t arch_prologue_size(struct cursor code)
+{
+	size_t size = code.left;
+	bool is_saved = false;
+
+	for (uint32_t word; word = cursor_u32(&code), !code.failed && !is_branch(word);) {
+		/* add x29, sp, #n */
+		if (is_saved && (word & 0xffc003ff) == 0x910003fd)
+			return size - code.left;
+		is_saved |= moves_frame_record(word, false);
+	}
+	return 0;
+}
+
+size_t arch_epilogue_size(struct cursor code)
+{
+	size_t size = code.left;
+
+	if (!moves_frame_record(cursor_u32(&code), true))
+		return 0;
+	while (code.left >= arch_code_alignment && !is_branch(cursor_u32(&code)))
+		continue;
+	return size - code.left;
 }

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <elf.h>
 
+#include "base/util.h"
 #include "user/unwind/arch.h"
 
-const uint16_t arch_elf_machine = EM_X86_64;
+const uint16_t arch_elf_machine = EM_X86_64, arch_elf_machine_32 = EM_386;
 const unsigned int arch_pc_register = 16;
+const size_t arch_code_alignment = 1;
 
 /* mov $15, %rax; syscall */
 const uint8_t arch_sigreturn_code[] = { 0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05 };
@@ -14,8 +16,17 @@ const size_t arch_sigreturn_size = sizeof(arch_sigreturn_code);
 #define RSP 4
 #define RBP 5
 
+#define POP_RBP 0x5d
+#define LEAVE	0xc9
+#define RET	0xc3
+
+/* Compilers move a few instructions of the body into a prologue or an epilogue. */
+#define MAX_PROLOGUE_SIZE 64
+#define MAX_EPILOGUE_SIZE 32
+
 #define REX_B 0x1
 #define REX_R 0x4
+#define REX_W 0x48 /* as a whole prefix */
 
 struct operands {
 	unsigned int reg; /* a register, or more opcode in its low three bits */
@@ -171,7 +182,7 @@ static bool decode_opcode(struct cursor *code, uint8_t opcode, uint8_t rex,
 	case 0xe9:
 	case 0xeb:
 		return relative(code, opcode == 0xe9 ? 4 : 1, FLOW_JUMP, instruction);
-	case 0xc3:
+	case RET:
 		instruction->flow = FLOW_RETURN;
 		return true;
 	case 0xff:
@@ -200,4 +211,45 @@ bool arch_decode(struct cursor *code, struct unwind_rule *rule,
 	*instruction = (struct stub_instruction){ .flow = FLOW_PLAIN };
 	return decode_opcode(code, byte, rex, rule, instruction) && !code->failed &&
 	       (!narrow || instruction->flow == FLOW_PADDING);
+}
+
+size_t arch_prologue_size(struct cursor code)
+{
+	static const uint8_t mov_sp_to_bp[] = { 0x89, 0xe5 };
+	struct unwind_rule rule = arch_leaf_rule();
+	struct stub_instruction instruction = {};
+	const uint8_t *start = code.at;
+
+	while (instruction.flow <= FLOW_PADDING && code.at - start < MAX_PROLOGUE_SIZE) {
+		const uint8_t *opcode = code.at + (code.left && *code.at == REX_W);
+
+		if (!arch_decode(&code, &rule, &instruction))
+			break;
+		if (code.at - opcode == sizeof(mov_sp_to_bp) &&
+		    !memcmp(opcode, mov_sp_to_bp, sizeof(mov_sp_to_bp)))
+			return rule.cfa_offset == 16 && rule.saved[0] == -2 ? code.at - start : 0;
+	}
+	return 0;
+}
+
+/* The byte may be the middle of another instruction. Taking that for an epilogue costs a [gap]. */
+size_t arch_epilogue_size(struct cursor code)
+{
+	struct cursor rest = cursor_over(code.at, MIN(code.left, MAX_EPILOGUE_SIZE));
+	struct unwind_rule rule = { .cfa_offset = 8 * MAX_EPILOGUE_SIZE };
+	struct stub_instruction instruction = {};
+	uint8_t opcode = cursor_u8(&rest);
+
+	if (opcode != POP_RBP && opcode != LEAVE)
+		return 0;
+	while (instruction.flow <= FLOW_PADDING) {
+		struct cursor unknown = rest;
+
+		if (!arch_decode(&rest, &rule, &instruction)) {
+			const uint8_t *ret = memchr(unknown.at, RET, unknown.left);
+
+			return ret ? ret + 1 - code.at : 0;
+		}
+	}
+	return instruction.flow >= FLOW_JUMP ? rest.at - code.at : 0;
 }

@@ -8,6 +8,7 @@
 #include "user/unwind/cfi_program.h"
 #include "user/unwind/fde_index.h"
 #include "user/unwind/go_rows.h"
+#include "user/unwind/prologues.h"
 #include "user/unwind/stubs.h"
 
 /* Real chunks have a few kilobytes of instructions. A forged one must not stall the capture. */
@@ -111,6 +112,16 @@ static int describe_by_cfi(const struct elf_file *elf, struct fde_index *index,
 	return stubs_describe(elf, done, region->end, rows);
 }
 
+static int describe_region(struct unwind_data *data, const struct region *region, struct rows *rows)
+{
+	/* The kernel walks a 32-bit process by frame pointer, whatever unwind data it has. */
+	if (data->elf->header.e_machine != arch_elf_machine)
+		return prologues_describe(data->elf, region->start, region->end, rows);
+	if (region->is_go)
+		return go_rows_describe(data->elf, data->go, rows);
+	return describe_by_cfi(data->elf, data->index, region, rows);
+}
+
 /* Adds the part of @region at file offsets [@from, @to) to the rows of their chunk. */
 static int add_region(struct unwind_data *data, const struct region *region, uint64_t bias,
 		      uint64_t from, uint64_t to, struct rows *chunk)
@@ -121,8 +132,7 @@ static int add_region(struct unwind_data *data, const struct region *region, uin
 	if (rows.start >= rows.end)
 		return 0;
 
-	int err = region->is_go ? go_rows_describe(data->elf, data->go, &rows) :
-				  describe_by_cfi(data->elf, data->index, region, &rows);
+	int err = describe_region(data, region, &rows);
 
 	for (size_t i = 0; !err && i < rows.list.count; i++)
 		err = rows_add(chunk, (rows.list.items[i].address - bias) % CHUNK_SIZE,
@@ -159,7 +169,8 @@ int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows)
 	rows->end = CHUNK_SIZE;
 	if (rows_add_kind(rows, 0, RULE_FRAME_POINTER))
 		return -ENOMEM;
-	if (!data || data->elf->header.e_machine != arch_elf_machine)
+	if (!data || (data->elf->header.e_machine != arch_elf_machine &&
+		      data->elf->header.e_machine != arch_elf_machine_32))
 		return 0;
 
 	vector_for_each(segment, &data->elf->segments) {

@@ -123,6 +123,7 @@ static struct unwind_rule frame_rule(const struct go_frame *frame, bool fp_is_sa
 	rule.ra_reg = 0;
 	rule.ra_offset = is_arm() ? -frame->size : -8;
 	if (fp_is_saved) {
+		rule.flags = RULE_OWNS_FP;
 		rule.save_offset = rule.ra_offset - 8;
 		rule.saved[0] = 0;
 	}

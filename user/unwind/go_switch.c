@@ -107,7 +107,7 @@ struct unwind_rule go_switch_rule(const struct go_switch *route, const struct go
 
 	const struct go_switch_stage *stage = &route->stages[begun - 1];
 
-	rule.flags = stage->flags;
+	rule.flags = stage->flags | (rule.flags & RULE_OWNS_FP);
 	rule.cfa_reg = stage->reg;
 	rule.cfa_addend = rule.cfa_offset;
 	rule.cfa_offset = stage->offset;

@@ -11,6 +11,7 @@
 
 #include "base/util.h"
 #include "user/unwind/arch.h"
+#include "user/unwind/prologues.h"
 
 /* A PLT of 16,000 entries. Anything longer is a program without unwind data, not a stub. */
 #define MAX_STUBS_SIZE (256 * KIB)
@@ -113,7 +114,7 @@ static int describe_functions(const struct elf_file *elf, uint64_t start, uint64
 	int err = read_code(elf, start, end, &code) ?: analyse(code, end - start, &steps);
 
 	if (err)
-		return err == -ENOMEM ? err : rows_add_kind(rows, start, RULE_FRAME_POINTER);
+		return err == -ENOMEM ? err : prologues_describe(elf, start, end, rows);
 
 	/* The padding between two functions never runs, and is not worth a row. */
 	size_t first = 0;

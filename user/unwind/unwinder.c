@@ -54,10 +54,9 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 
 		if (!rule)
 			return -ENOMEM;
-		stack->frames[stack->depth] =
-			unwind_reported_frame(&state, rule, frame, stack->depth);
-		stack->depth++;
+		frame = unwind_reported_frame(&state, rule, frame, stack->depth);
 		stack->status = unwind_step(&state, rule, snapshot);
+		stack->frames[stack->depth++] = frame | FRAME_GUESSED * state.is_guess;
 	}
 	if (stack->status == STACK_UNFINISHED)
 		stack->status = STACK_TRUNCATED;
