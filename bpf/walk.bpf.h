@@ -186,7 +186,7 @@ GLOBAL int walk_frames(struct sample *sample)
 	struct sample *context = sample;
 
 	check_regions(sample);
-	bpf_loop(MAX_USER_FRAMES, walk_frame, &context, 0);
+	loop_if_supported(MAX_USER_FRAMES, walk_frame, &context);
 	if (sample->key.status == STACK_UNFINISHED && sample->depth == MAX_USER_FRAMES)
 		sample->key.status = STACK_TRUNCATED;
 	return 0;
@@ -219,7 +219,7 @@ static inline enum stack_status load_user_state(struct sample *sample, struct ta
 	/* Late in exit there is no address space. In exec there is, for a while, an empty one. */
 	if (!task->mm || !task->mm->start_code ||
 	    bpf_probe_read_kernel(&sample->user_regs, sizeof(sample->user_regs),
-				  (void *)bpf_task_pt_regs(task)))
+				  task_pt_regs(task)))
 		return STACK_INCOMPLETE;
 
 	arch_load_registers(state, &sample->user_regs);

@@ -155,7 +155,7 @@ def test_java_without_a_map_gets_a_hint(record, java):
 
 
 def test_java_without_flags_is_not_passed_off_as_whole(record, java):
-    """Compiled methods leave the interpreter's frame pointer alone, so their callers are skipped."""
+    """Compiled methods leave the interpreter's frame pointer alone, which skips their callers."""
     result = record("--", *java, "Shares", 0.5)
     samples = [s for s in result.samples if s.user[-1:] == ["[jit]"]]
 
