@@ -64,6 +64,8 @@ def cfi(folder):
         clang {LIBRARY} -o debug {INLINING}/*.c -g \\
             -fno-asynchronous-unwind-tables -fno-unwind-tables
         objcopy -S --keep-section=.debug_frame debug out-debug-frame
+        gcc {LIBRARY} -o out-prologues {WORKLOADS}/short_life.c -fno-omit-frame-pointer \\
+            -fno-asynchronous-unwind-tables -fno-unwind-tables
         """,
     )
 

@@ -14,6 +14,10 @@ pytestmark = pytest.mark.names_only
 ENDLESS = {"sqlite3": SQLITE, "python3": PYTHON}
 
 
+def is_whole(sample):
+    return reaches_entry(sample) and not sample.marker
+
+
 @pytest.mark.parametrize("name", ENDLESS)
 def test_stacks_reach_the_entry_and_are_unwound_in_the_kernel(start, one_cpu, cgroup, name):
     """The reader takes the CPU when it has work, so that its speed does not decide the share."""
@@ -32,7 +36,7 @@ def test_stacks_reach_the_entry_and_are_unwound_in_the_kernel(start, one_cpu, cg
     target.start(*ENDLESS[name])
     result = capture.finish()
 
-    assert share(result.labelled("process", name), reaches_entry) >= 99
+    assert share(result.labelled("process", name), is_whole) >= 99
     assert result.stats["unwound"]["kernel"] >= 0.99 * 12000
     assert result.lost == 0
 
@@ -42,5 +46,5 @@ def test_short_compiler_runs_are_whole(record, folder):
     samples = [s for s in result.labelled("process", "cc1") if not in_exec_or_exit(s)]
 
     assert len({s.labels["pid"] for s in samples}) == 25 and total(samples) >= 500
-    assert share(samples, reaches_entry) >= 97
+    assert share(samples, is_whole) >= 97
     assert share(samples, lambda s: "toplev::main" in s.names) >= 80
