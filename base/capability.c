@@ -31,14 +31,14 @@ bool capabilities_drop(void)
 	return keep_only(0);
 }
 
-void capabilities_confine(bool may_read)
+bool capabilities_confine(bool may_read)
 {
 	/* It has a copy of our memory, which its new equals must not get to read. */
-	prctl(PR_SET_DUMPABLE, 0);
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		return false;
 
 	/* The second allows writing too, but a container is often given only that. */
-	if (!may_read || (!keep_only(CAP_TO_MASK(CAP_DAC_READ_SEARCH)) &&
-			  !keep_only(CAP_TO_MASK(CAP_DAC_OVERRIDE))))
-		capabilities_drop();
+	return (may_read && (keep_only(CAP_TO_MASK(CAP_DAC_READ_SEARCH)) ||
+			     keep_only(CAP_TO_MASK(CAP_DAC_OVERRIDE)))) ||
+	       capabilities_drop();
 }

@@ -60,6 +60,11 @@ int shortage_share(void)
 	return 0;
 }
 
+bool shortage_is_noted_at(const void *address)
+{
+	return address == noted;
+}
+
 /* A worker reads untrusted files, and so might have written anything. */
 int shortage_take(void)
 {

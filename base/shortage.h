@@ -10,6 +10,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 /* Takes a note if @error, a negative errno, is a shortage. Returns it, and leaves errno alone. */
 int shortage_note(int error);
@@ -19,6 +20,9 @@ void shortage_note_dlopen(void);
 
 /* Before a fork, so that the child's notes reach us. */
 int shortage_share(void);
+
+/* Whether that made the mapping at @address, which even a confined worker keeps. */
+bool shortage_is_noted_at(const void *address);
 
 /* The shortage that was noted last since the previous call, or 0. */
 int shortage_take(void);

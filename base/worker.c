@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/hashmap.h"
+#include "base/sandbox.h"
 #include "base/shortage.h"
 #include "base/util.h"
 #include "base/vector.h"
@@ -28,7 +29,7 @@
 #define EXIT_STEP_MS 2
 
 /* Each takes a descriptor. Any more stay zombies until we exit. */
-#define MAX_UNREAPED 16
+#define MAX_UNREAPED 32
 
 static struct worker_usage total;
 
@@ -39,6 +40,11 @@ static struct hashmap running;
 static VECTOR(int) unreaped;
 
 static bool is_worker;
+
+/* The two ends of a socket, or -1. */
+struct channel {
+	int near, far;
+};
 
 union one_descriptor {
 	struct cmsghdr header;
@@ -84,57 +90,141 @@ static void note_silent_shortage(void)
 	errno = 0;
 }
 
-static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent)
+static void set_up_child(const struct worker_job *job, int *keep, size_t count, pid_t parent)
 {
-	int keep[] = { socket, job->keep[0], job->keep[1] };
 	long long data_kib;
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		_exit(EXIT_FAILURE);
-	close_all_but(keep, ARRAY_SIZE(keep));
+	close_all_but(keep, count);
 	unreaped.count = 0;
 	lower_limit(RLIMIT_CORE, 0);
 	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
 		lower_limit(RLIMIT_DATA, data_kib * KIB + job->max_memory);
 	is_worker = true;
 	errno = 0;
+}
 
-	int status = job->main(job->context, socket);
-
+static _Noreturn void end_child(int status)
+{
 	note_silent_shortage();
 	_exit(status);
 }
 
-static int start(struct worker *worker, const struct worker_job *job)
+static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent)
 {
-	pid_t parent = getpid();
+	int keep[] = { socket, job->keep[0], job->keep[1] };
+
+	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
+	end_child(job->main(job->context, socket));
+}
+
+static _Noreturn void run_confined(const struct worker_job *job, int socket, int to_broker,
+				   pid_t parent)
+{
+	int keep[] = { socket, to_broker };
+
+	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
+	broker_connect(to_broker);
+	if (shortage_note(sandbox_enter()))
+		end_child(EXIT_FAILURE);
+	errno = 0;
+	end_child(job->main(job->context, socket));
+}
+
+static _Noreturn void run_broker(const struct worker_job *job, int to_worker, int orders,
+				 pid_t parent)
+{
+	int keep[] = { to_worker, orders, job->keep[0], job->keep[1] };
+
+	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
+	prctl(PR_SET_NAME, "stacktap-broker");
+	end_child(broker_run(job->broker, job->context, to_worker, orders));
+}
+
+static int channel_open(struct channel *channel)
+{
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return -errno;
+	*channel = (struct channel){ ends[0], ends[1] };
+	return 0;
+}
 
-	AUTO_CLOSE int ours = ends[0];
-	AUTO_CLOSE int theirs = ends[1];
-	pid_t pid = fork();
+static void channel_close(struct channel *channel)
+{
+	cleanup_close(&channel->near);
+	cleanup_close(&channel->far);
+}
 
-	if (!pid)
-		run(job, theirs, parent);
+/* Takes what fork() has just returned, and returns a pidfd or a negative errno. */
+static int adopt(pid_t pid)
+{
 	if (pid < 0)
 		return -errno;
 
 	/* Someone else may reap it, and then only a pidfd is sure not to name a stranger. */
-	worker->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	if (worker->pidfd < 0) {
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	if (pidfd < 0) {
 		int err = -errno;
 
 		kill(pid, SIGKILL);
 		return err;
 	}
 	hashmap_put(&running, pid, 0);
-	worker->pid = pid;
-	worker->socket = take_fd(&ours);
-	worker->checked = worker->last_worked = worker->cpu_time = 0;
+	return pidfd;
+}
+
+static int start_broker(struct worker *worker, const struct worker_job *job, int to_worker)
+{
+	CLEANUP(channel_close) struct channel orders = { -1, -1 };
+	pid_t parent = getpid();
+
+	if (channel_open(&orders) || fcntl(orders.near, F_SETFL, O_NONBLOCK))
+		return -errno;
+
+	pid_t pid = fork();
+
+	if (!pid)
+		run_broker(job, to_worker, orders.far, parent);
+	worker->broker_pidfd = adopt(pid);
+	if (worker->broker_pidfd < 0)
+		return worker->broker_pidfd;
+	worker->broker_pid = pid;
+	worker->orders = take_fd(&orders.near);
 	return 0;
+}
+
+static int start(struct worker *worker, const struct worker_job *job)
+{
+	CLEANUP(channel_close) struct channel replies = { -1, -1 };
+	CLEANUP(channel_close) struct channel requests = { -1, -1 };
+	pid_t parent = getpid();
+
+	if (channel_open(&replies) || (job->broker && channel_open(&requests)))
+		return -errno;
+
+	pid_t pid = fork();
+
+	if (!pid && job->broker)
+		run_confined(job, replies.far, requests.near, parent);
+	if (!pid)
+		run(job, replies.far, parent);
+	worker->pidfd = adopt(pid);
+	if (worker->pidfd < 0)
+		return worker->pidfd;
+	worker->pid = pid;
+	worker->broker_pid = 0;
+	worker->socket = take_fd(&replies.near);
+	worker->checked = worker->last_worked = worker->cpu_time = 0;
+
+	int err = job->broker ? start_broker(worker, job, requests.far) : 0;
+
+	if (err)
+		worker_stop(worker);
+	return err;
 }
 
 int worker_start(struct worker *worker, const struct worker_job *job)
@@ -147,19 +237,31 @@ static bool is_readable(int fd, int wait_ms)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, wait_ms) > 0;
 }
 
-/* Tells a worker that is blocked from one that is only slow, or that a busy machine starves. */
-static bool is_working(struct worker *worker)
+/* Adds its CPU time to *@cpu_time. */
+static bool is_runnable(pid_t pid, uint64_t *cpu_time)
 {
 	char status[512];
 	clockid_t clock;
-	uint64_t before = worker->cpu_time;
 
 	/* In this order, one that runs and then blocks between the two is not missed. */
-	if (read_text(status, sizeof(status), "/proc/%d/stat", worker->pid) ||
-	    clock_getcpuclockid(worker->pid, &clock))
+	if (!pid || read_text(status, sizeof(status), "/proc/%d/stat", pid) ||
+	    clock_getcpuclockid(pid, &clock))
 		return false;
-	worker->cpu_time = clock_ns(clock);
-	return worker->cpu_time != before || strstr(status, ") R ");
+	*cpu_time += clock_ns(clock);
+	return strstr(status, ") R ");
+}
+
+/* Tells a worker that is blocked from one that is only slow, or that a busy machine starves. */
+static bool is_working(struct worker *worker)
+{
+	uint64_t before = worker->cpu_time;
+
+	worker->cpu_time = 0;
+
+	bool worker_can_run = is_runnable(worker->pid, &worker->cpu_time);
+	bool broker_can_run = is_runnable(worker->broker_pid, &worker->cpu_time);
+
+	return worker_can_run || broker_can_run || worker->cpu_time != before;
 }
 
 int worker_poll(struct worker *worker)
@@ -202,6 +304,16 @@ int worker_receive(struct worker *worker, void *data, size_t size)
 	return 0;
 }
 
+/* The descriptor comes with the first byte, and only that is sure to be there. */
+int worker_receive_fd(struct worker *worker, void *data, size_t size, int *fd)
+{
+	*fd = -1;
+
+	int err = wait_for_data(worker) ?: socket_receive(worker->socket, data, 1, fd);
+
+	return err ?: worker_receive(worker, (char *)data + 1, size - 1);
+}
+
 int socket_send(int socket, const void *data, size_t size, int fd)
 {
 	union one_descriptor control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
@@ -231,10 +343,12 @@ int socket_receive(int socket, void *data, size_t size, int *fd)
 {
 	union one_descriptor control = {};
 	struct iovec all = { data, size };
+
+	/* With its padding, there would be room for a second descriptor. */
 	struct msghdr message = { .msg_iov = &all,
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
-				  .msg_controllen = sizeof(control) };
+				  .msg_controllen = CMSG_LEN(sizeof(*fd)) };
 	ssize_t length = recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC);
 
 	*fd = -1;
@@ -270,21 +384,34 @@ static void reap_earlier(void)
 	unreaped.count = kept;
 }
 
+static void kill_child(pid_t pid, int pidfd, int socket)
+{
+	hashmap_remove(&running, pid);
+	close(socket);
+	syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+}
+
+static void await_child(struct worker *worker, int pidfd)
+{
+	for (int waited = 0; waited < EXIT_WAIT_MS; waited += EXIT_STEP_MS)
+		if (is_readable(pidfd, EXIT_STEP_MS) || !is_working(worker))
+			break;
+	if (!reap(pidfd) && (unreaped.count >= MAX_UNREAPED || vector_push(&unreaped, pidfd)))
+		close(pidfd);
+}
+
 void worker_stop(struct worker *worker)
 {
 	if (!worker->pid)
 		return;
-	hashmap_remove(&running, worker->pid);
-	close(worker->socket);
-	syscall(SYS_pidfd_send_signal, worker->pidfd, SIGKILL, NULL, 0);
-	for (int waited = 0; waited < EXIT_WAIT_MS; waited += EXIT_STEP_MS)
-		if (is_readable(worker->pidfd, EXIT_STEP_MS) || !is_working(worker))
-			break;
+	kill_child(worker->pid, worker->pidfd, worker->socket);
+	if (worker->broker_pid)
+		kill_child(worker->broker_pid, worker->broker_pidfd, worker->orders);
 	reap_earlier();
-	if (!reap(worker->pidfd) &&
-	    (unreaped.count >= MAX_UNREAPED || vector_push(&unreaped, worker->pidfd)))
-		close(worker->pidfd);
-	worker->pid = 0;
+	await_child(worker, worker->pidfd);
+	if (worker->broker_pid)
+		await_child(worker, worker->broker_pidfd);
+	worker->pid = worker->broker_pid = 0;
 }
 
 struct worker_usage worker_usage(void)

@@ -2,6 +2,9 @@
 /*
  * A forked process for work on untrusted files, which can crash, swell, or wait for ever on a
  * stalled mount. It sees our memory as it was, but none of our descriptors, and ends when we do.
+ *
+ * A worker that parses such a file must have a broker. It is then confined before its main runs
+ * (base/sandbox.h), and all that it sends is untrusted.
  */
 #pragma once
 
@@ -10,12 +13,18 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/broker.h"
+
 /* A zeroed worker is not running. */
 struct worker {
 	pid_t pid;
 	int pidfd, socket;
 	uint64_t deadline; /* CLOCK_MONOTONIC; the owner sets it before receiving */
 	uint64_t patience; /* how long the worker may go without using any CPU time */
+
+	/* If it has a broker. ->orders is a socket to that, which never makes us wait. */
+	pid_t broker_pid;
+	int broker_pidfd, orders;
 
 	uint64_t checked, last_worked, cpu_time; /* for worker_poll() */
 };
@@ -24,8 +33,9 @@ struct worker_job {
 	/* Its result is the exit status. */
 	int (*main)(void *context, int socket);
 	void *context;
-	int keep[2];	   /* descriptors that it needs, or -1 */
+	int keep[2]; /* descriptors that it needs, or -1; with a broker, only that gets them */
 	size_t max_memory; /* on top of what we have */
+	broker_fn *broker; /* or NULL; it gets ->context too */
 };
 
 /* What all workers that have been stopped have cost. */
@@ -58,6 +68,9 @@ static inline bool worker_is_stalled(const struct worker *worker)
 /* Reads exactly @size bytes. -EPIPE: it has ended. -ETIMEDOUT: it is stalled or out of time. */
 int worker_receive(struct worker *worker, void *data, size_t size);
 
+/* The same, for data that comes with a descriptor. Sets *@fd to that, or to -1. */
+int worker_receive_fd(struct worker *worker, void *data, size_t size, int *fd);
+
 /* For both ends. @fd, unless it is negative, travels with the data. */
 int socket_send(int socket, const void *data, size_t size, int fd);
 
@@ -65,8 +78,8 @@ int socket_send(int socket, const void *data, size_t size, int fd);
 int socket_receive(int socket, void *data, size_t size, int *fd);
 
 /*
- * Kills it, and waits only while it is busy exiting. Not even SIGKILL ends every wait on a FUSE
- * server, so one that is blocked is left for a later call to reap.
+ * Kills it and its broker, and waits only while they are busy exiting. Not even SIGKILL ends every
+ * wait on a FUSE server, so one that is blocked is left for a later call to reap.
  */
 void worker_stop(struct worker *worker);
 

@@ -2,13 +2,11 @@
 #include "symbolize/debug_file.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/cursor.h"
 #include "base/fs.h"
-#include "base/text.h"
 #include "base/util.h"
 
 #define MAX_LINK_SIZE (PATH_MAX + 64)
@@ -16,48 +14,18 @@
 /* All of it is read for its checksum, and a sparse file of any size costs its owner nothing. */
 #define MAX_LINKED_FILE_SIZE (8192 * MIB)
 
-/* Opens a regular file under @root, and notes where. No link can lead out of that root. */
-PRINTF_LIKE(3) static int open_at(struct debug_place *place, int root, const char *format, ...)
+/* Leaves *@index as the broker has. */
+static int ask(struct side_files *files, uint32_t kind, const char *text, uint32_t *index)
 {
-	va_list arguments;
+	struct broker_message message = { .kind = kind, .index = *index };
 
-	va_start(arguments, format);
+	if (snprintf(message.text, PATH_MAX, "%s", text) >= PATH_MAX)
+		return -ENAMETOOLONG;
 
-	int length = vsnprintf(place->path, sizeof(place->path), format, arguments);
+	int fd = broker_ask(side_file_serve, files, &message);
 
-	va_end(arguments);
-	place->root = root;
-	return length < PATH_MAX ? open_regular_in(root, place->path) : -ENAMETOOLONG;
-}
-
-/*
- * For a file at a path that someone else controls. Anyone can forge a build id or a checksum, and
- * we can read what they cannot. So it must be that of @elf's owner, or root's and open to all.
- */
-static int if_trusted(int fd, const struct elf_file *elf)
-{
-	AUTO_CLOSE int owned = fd;
-	struct stat side, profiled;
-
-	if (owned < 0 || fstat(owned, &side) || fstat(elf->fd, &profiled))
-		return -ENOENT;
-	if (side.st_uid != profiled.st_uid && (side.st_uid || !(side.st_mode & S_IROTH)))
-		return -EPERM;
-	return take_fd(&owned);
-}
-
-static int folder_length(const char *path)
-{
-	return (int)(base_name(path) - path);
-}
-
-/* Our own folders in turn, and then the system's in the process's root. NULL past the last. */
-static const char *nth_folder(const struct debug_search *search, size_t index, int *root)
-{
-	*root = index > search->folder_count ? search->root : -1;
-	if (index < search->folder_count)
-		return search->folders[index];
-	return index <= search->folder_count + (search->root >= 0) ? SYSTEM_DEBUG_FOLDER : NULL;
+	*index = message.index;
+	return fd;
 }
 
 static struct cursor section_cursor(const struct elf_file *elf, const char *name)
@@ -100,18 +68,13 @@ struct elf_file *debug_file_if_id(int fd, const char *build_id)
 	return NULL;
 }
 
-static struct elf_file *open_by_id(const struct elf_file *elf, const char *id,
-				   const struct debug_search *search, struct debug_place *place)
+static struct elf_file *open_by_id(struct side_files *files, uint32_t kind, const char *id)
 {
 	struct elf_file *debug = NULL;
-	const char *folder;
-	int root;
+	int fd;
 
-	for (size_t i = 0; id[0] && !debug && (folder = nth_folder(search, i, &root)); i++) {
-		int fd = open_at(place, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
-
-		debug = debug_file_if_id(root < 0 ? fd : if_trusted(fd, elf), id);
-	}
+	for (uint32_t i = 0; id[0] && !debug && (fd = ask(files, kind, id, &i)) >= 0; i++)
+		debug = debug_file_if_id(fd, id);
 	return debug;
 }
 
@@ -133,57 +96,36 @@ static bool has_checksum(int fd, uint32_t wanted)
 	return checksum == wanted;
 }
 
-struct debuglink {
-	const struct elf_file *elf;
-	uint32_t checksum;
-	char build_id[BUILD_ID_TEXT_SIZE];
-};
-
-static struct elf_file *accept_link(int fd, const struct debuglink *link)
+static struct elf_file *open_by_link(const struct elf_file *elf, struct side_files *files,
+				     const char *id)
 {
-	struct elf_file *debug = debug_file_if_id(if_trusted(fd, link->elf), link->build_id);
-
-	if (!debug || has_checksum(debug->fd, link->checksum))
-		return debug;
-	elf_file_close(debug);
-	return NULL;
-}
-
-/* The places are those that GDB's manual gives, under "Debugging Information in Separate Files". */
-static struct elf_file *open_by_link(struct debuglink *link, const struct debug_search *search,
-				     struct debug_place *place)
-{
-	struct cursor cursor = section_cursor(link->elf, ".gnu_debuglink");
-	const char *name = cursor_string(&cursor), *path = search->path, *folder;
-	int length = folder_length(path), root;
+	struct cursor cursor = section_cursor(elf, ".gnu_debuglink");
+	const char *name = cursor_string(&cursor);
 
 	cursor_skip(&cursor, -(strlen(name) + 1) % 4);
-	link->checksum = cursor_u32(&cursor);
-	if (cursor.failed || strchr(name, '/'))
-		return NULL;
 
-	struct elf_file *debug =
-		accept_link(open_at(place, search->root, "%.*s%s", length, path, name), link);
+	uint32_t checksum = cursor_u32(&cursor);
+	int fd;
 
-	if (!debug)
-		debug = accept_link(
-			open_at(place, search->root, "%.*s.debug/%s", length, path, name), link);
-	for (size_t i = 0; !debug && (folder = nth_folder(search, i, &root)); i++) {
-		debug = accept_link(open_at(place, root, "%s%.*s%s", folder, length, path, name),
-				    link);
-		if (!debug && i < search->folder_count)
-			debug = accept_link(open_at(place, root, "%s/%s", folder, name), link);
+	for (uint32_t i = 0; !cursor.failed && (fd = ask(files, SIDE_DEBUG_BY_LINK, name, &i)) >= 0;
+	     i++) {
+		struct elf_file *debug = debug_file_if_id(fd, id);
+
+		if (debug && has_checksum(debug->fd, checksum))
+			return debug;
+		elf_file_close(debug);
 	}
-	return debug;
+	return NULL;
 }
 
 struct elf_file *debug_file_open(const struct elf_file *elf, const struct debug_search *search,
 				 struct debug_place *place)
 {
-	struct debuglink link = { .elf = elf };
+	struct side_files files = { elf->fd, search, place };
+	char id[BUILD_ID_TEXT_SIZE];
 
-	elf_file_build_id(elf, link.build_id);
-	return open_by_id(elf, link.build_id, search, place) ?: open_by_link(&link, search, place);
+	elf_file_build_id(elf, id);
+	return open_by_id(&files, SIDE_DEBUG_BY_ID, id) ?: open_by_link(elf, &files, id);
 }
 
 /* The section holds a path, and then the build id. */
@@ -201,33 +143,26 @@ void debug_file_shared_id(const struct elf_file *debug, char id[BUILD_ID_TEXT_SI
 	read_shared_link(debug, id);
 }
 
-struct elf_file *debug_file_open_shared(const struct elf_file *debug,
-					const struct debug_search *search,
-					const struct debug_place *place)
+static int open_by_path(const struct elf_file *dwarf, struct side_files *files, uint32_t kind,
+			const char *path)
+{
+	uint32_t is_debug_file = dwarf->fd != files->profiled;
+
+	return ask(files, kind, path, &is_debug_file);
+}
+
+struct elf_file *debug_file_open_shared(const struct elf_file *dwarf, struct side_files *files)
 {
 	char id[BUILD_ID_TEXT_SIZE];
-	const char *path = read_shared_link(debug, id);
-	int length = path[0] == '/' ? 0 : folder_length(place->path);
-	struct debug_place found;
-	struct elf_file *shared = open_by_id(debug, id, search, &found);
+	const char *path = read_shared_link(dwarf, id);
 
-	if (shared || !id[0])
-		return shared;
-
-	int fd = open_at(&found, place->root, "%.*s%s", length, place->path, path);
-
-	return debug_file_if_id(if_trusted(fd, debug), id);
+	if (!id[0])
+		return NULL;
+	return open_by_id(files, SIDE_SHARED_BY_ID, id) ?:
+		       debug_file_if_id(open_by_path(dwarf, files, SIDE_SHARED_BY_PATH, path), id);
 }
 
-static bool is_at(int fd, const char *path)
+int debug_file_open_split(const struct elf_file *dwarf, struct side_files *files, const char *path)
 {
-	struct stat held, found;
-
-	return !fstat(fd, &held) && !stat(path, &found) && held.st_dev == found.st_dev &&
-	       held.st_ino == found.st_ino;
-}
-
-bool debug_file_is_on_host(const struct elf_file *elf, const struct debug_search *search)
-{
-	return (search->root < 0 || is_at(search->root, "/")) && is_at(elf->fd, search->path);
+	return open_by_path(dwarf, files, SIDE_SPLIT_UNIT, path);
 }

@@ -4,9 +4,11 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/fs.h"
 #include "base/shortage.h"
 #include "base/util.h"
 #include "symbolize/debug_file.h"
@@ -43,10 +45,62 @@ static bool configure(const struct download_source *source)
 	       !setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, seconds, 1);
 }
 
-struct elf_file *download_debug_file(const struct download_source *source, const char *build_id)
+/* As debuginfod-client-config(7) has it. */
+void download_cache_path(char path[PATH_MAX])
 {
-	if (!source->urls || !build_id[0] || !configure(source))
-		return NULL;
+	const char *chosen = getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR), *home = getenv("HOME") ?: "";
+	const char *caches = getenv("XDG_CACHE_HOME");
+
+	snprintf(path, PATH_MAX, "%s/.debuginfod_client_cache", home);
+	if (chosen)
+		snprintf(path, PATH_MAX, "%s", chosen);
+	else if (!access(path, F_OK))
+		return;
+	else if (caches && *caches)
+		snprintf(path, PATH_MAX, "%s/debuginfod_client", caches);
+	else
+		snprintf(path, PATH_MAX, "%s/.cache/debuginfod_client", home);
+}
+
+/*
+ * An empty file in the cache means that no server has that build id, and stops requests for it for
+ * ten minutes. elfutils 0.188 leaves one even if it was we who gave up.
+ */
+static void forget_miss(int cache, const char *build_id)
+{
+	AUTO_CLOSE int folder = openat(cache, build_id, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+
+	if (!fstatat(folder, "debuginfo", &status, 0) && !status.st_size)
+		unlinkat(folder, "debuginfo", 0);
+}
+
+/* Returns the cache's error if that is why the download failed with @err, and -ENODATA if not. */
+static int examine_cache(const char *build_id, int err)
+{
+	char path[PATH_MAX];
+
+	download_cache_path(path);
+
+	/* The library has made the folder by now, if it could. */
+	AUTO_CLOSE int cache = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (err == -EACCES || err == -EROFS || err == -ENOSPC || err == -EDQUOT || err == -EIO)
+		return err;
+	if (cache < 0 || faccessat(cache, ".", W_OK, AT_EACCESS))
+		return -errno;
+	if (clock_ns(CLOCK_MONOTONIC) > deadline)
+		forget_miss(cache, build_id);
+	return -ENODATA;
+}
+
+int download_serve(void *context, struct broker_message *message)
+{
+	const struct download_source *source = context;
+	const char *build_id = message->text;
+
+	if (!source->urls || !is_build_id(build_id) || !configure(source))
+		return -ENODATA;
 
 	void *library = dlopen(LIBRARY, RTLD_LAZY);
 	debuginfod_client *client = library ? LOAD(library, debuginfod_begin)() : NULL;
@@ -54,12 +108,34 @@ struct elf_file *download_debug_file(const struct download_source *source, const
 	if (!library)
 		shortage_note_dlopen();
 	if (!client)
-		return NULL;
+		return -ENODATA;
 	LOAD(library, debuginfod_set_progressfn)(client, is_too_late);
 
 	int fd = LOAD(library, debuginfod_find_debuginfo)(client, (const unsigned char *)build_id,
 							  0, NULL);
 
 	LOAD(library, debuginfod_end)(client);
+	if (fd < 0)
+		return examine_cache(build_id, fd);
+
+	/* The library's own descriptor can be open for writing. */
+	AUTO_CLOSE int cached = fd;
+
+	return reopen_regular(cached);
+}
+
+struct elf_file *download_debug_file(const struct download_source *source, const char *build_id,
+				     int *cache_error)
+{
+	struct broker_message message = { .kind = SIDE_DOWNLOAD };
+
+	if (!source->urls || !build_id[0])
+		return NULL;
+	snprintf(message.text, sizeof(message.text), "%s", build_id);
+
+	int fd = broker_ask(download_serve, (void *)source, &message);
+
+	if (fd < 0 && fd != -ENODATA && fd != -EPIPE && !shortage_name(fd))
+		*cache_error = fd;
 	return debug_file_if_id(fd, build_id);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Debug files from debuginfod servers. This sets environment variables, so it is for a worker. */
+/* Debug files from debuginfod servers. A worker asks for one, and its broker downloads it. */
 #pragma once
 
+#include "base/broker.h"
 #include "base/elf_file.h"
 
 struct download_source {
@@ -12,5 +13,15 @@ struct download_source {
 /* Whether libdebuginfod is installed. */
 bool download_is_possible(void);
 
-/* NULL if no server has that file, or not in time. The caller closes any other result. */
-struct elf_file *download_debug_file(const struct download_source *source, const char *build_id);
+/*
+ * NULL if no server has that file, or not in time. The caller closes any other result. Sets
+ * *@cache_error to a negative errno if the reason is that the cache cannot be written.
+ */
+struct elf_file *download_debug_file(const struct download_source *source, const char *build_id,
+				     int *cache_error);
+
+/* A broker_fn for SIDE_DOWNLOAD, whose context is the source. It sets environment variables. */
+int download_serve(void *source, struct broker_message *message);
+
+/* The folder in which libdebuginfod keeps what it has downloaded. */
+void download_cache_path(char path[PATH_MAX]);

@@ -88,8 +88,7 @@ static int find_scopes(struct batch *batch, Dwarf_Die *unit, uint8_t type)
 	batch->scopes.count = 0;
 	if (type != DW_UT_skeleton)
 		return scopes_search(&batch->file, unit, &batch->queries, &batch->scopes);
-	if (!batch->source->may_open_split_units ||
-	    dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) || !split.addr)
+	if (dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) || !split.addr)
 		return -EBADMSG;
 	batch->open_split_units++;
 	return scopes_search(&batch->file, &split, &batch->queries, &batch->scopes);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/interner.h"
+#include "base/sandbox.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "symbolize/demangle.h"
@@ -19,7 +20,10 @@ struct symbolizer {
 	const struct elf_file *elf;
 	enum symbol_detail detail;
 	struct elf_file *debug, *shared, *mini;
-	bool is_on_host, fell_back;
+	struct debug_search search;
+	struct debug_place place;
+	int cache_error;
+	bool fell_back;
 
 	/* Each name is demangled once. */
 	struct interner raw_names;
@@ -60,20 +64,23 @@ static const struct elf_file *dwarf_file(const struct symbolizer *symbolizer)
 	return has_dwarf(symbolizer->debug) ? symbolizer->debug : NULL;
 }
 
-static void find_debug_files(struct symbolizer *symbolizer,
-			     const struct symbolizer_options *options)
+static struct side_files side_files_of(struct symbolizer *symbolizer)
+{
+	return (struct side_files){ symbolizer->elf->fd, &symbolizer->search, &symbolizer->place };
+}
+
+static void find_debug_files(struct symbolizer *symbolizer, const struct download_source *servers)
 {
 	const struct elf_file *elf = symbolizer->elf;
-	struct debug_place place = { .root = options->search.root };
-	bool full = options->detail == SYMBOLS_FULL;
+	struct side_files files = side_files_of(symbolizer);
+	bool full = symbolizer->detail == SYMBOLS_FULL;
 	char id[BUILD_ID_TEXT_SIZE];
 
 	elf_file_build_id(elf, id);
-	if (!has_symtab(elf) || (full && !has_dwarf(elf))) {
-		symbolizer->debug = debug_file_open(elf, &options->search, &place);
+	if (!has_symtab(elf) || (full && !has_dwarf(elf)))
 		symbolizer->debug =
-			symbolizer->debug ?: download_debug_file(&options->download, id);
-	}
+			debug_file_open(elf, files.search, files.place) ?:
+				download_debug_file(servers, id, &symbolizer->cache_error);
 	if (!has_symtab(elf) && !has_symtab(symbolizer->debug))
 		symbolizer->mini = mini_debug_open(elf);
 
@@ -81,14 +88,9 @@ static void find_debug_files(struct symbolizer *symbolizer,
 
 	if (!dwarf)
 		return;
-	symbolizer->is_on_host = debug_file_is_on_host(elf, &options->search);
-	if (dwarf == elf) {
-		place.root = options->search.root;
-		snprintf(place.path, sizeof(place.path), "%s", options->search.path);
-	}
 	debug_file_shared_id(dwarf, id);
-	symbolizer->shared = debug_file_open_shared(dwarf, &options->search, &place);
-	symbolizer->shared = symbolizer->shared ?: download_debug_file(&options->download, id);
+	symbolizer->shared = debug_file_open_shared(dwarf, &files) ?:
+				     download_debug_file(servers, id, &symbolizer->cache_error);
 }
 
 int symbolizer_open(const struct elf_file *elf, const struct symbolizer_options *options,
@@ -98,9 +100,11 @@ int symbolizer_open(const struct elf_file *elf, const struct symbolizer_options 
 
 	if (!new)
 		return -ENOMEM;
-	*new = (struct symbolizer){ .elf = elf, .detail = options->detail };
+	*new = (struct symbolizer){ .elf = elf,
+				    .detail = options->detail,
+				    .search = options->search };
 	if (options->detail != SYMBOLS_NONE)
-		find_debug_files(new, options);
+		find_debug_files(new, &options->download);
 	*symbolizer = new;
 	return 0;
 }
@@ -133,6 +137,11 @@ int symbolizer_list(const struct symbolizer *symbolizer, symbol_list *list)
 bool symbolizer_is_stripped(const struct symbolizer *symbolizer)
 {
 	return symbolizer->detail != SYMBOLS_NONE && !has_symtab(symtab_file(symbolizer));
+}
+
+int symbolizer_cache_error(const struct symbolizer *symbolizer)
+{
+	return symbolizer->cache_error;
 }
 
 bool symbolizer_fell_back(const struct symbolizer *symbolizer)
@@ -233,6 +242,13 @@ static int report_stubs(const struct batch *batch, size_t count)
 	return err;
 }
 
+static int open_split_unit(void *symbolizer, const char *path)
+{
+	struct side_files files = side_files_of(symbolizer);
+
+	return debug_file_open_split(dwarf_file(symbolizer), &files, path);
+}
+
 /* Each source names what those before it have left. */
 static int consult_sources(struct batch *batch, const struct code_address *addresses, size_t count)
 {
@@ -251,11 +267,12 @@ static int consult_sources(struct batch *batch, const struct code_address *addre
 	symtab_search(symbolizer->elf, SHT_DYNSYM, batch->symbols, count);
 	symtab_search(symtab_file(symbolizer), SHT_SYMTAB, batch->symbols, count);
 
-	struct dwarf_source dwarf = { dwarf_file(symbolizer), symbolizer->shared,
-				      symbolizer->is_on_host };
+	struct dwarf_source dwarf = { dwarf_file(symbolizer), symbolizer->shared };
 
+	sandbox_redirect_open(open_split_unit, symbolizer);
 	if (full && dwarf.debug)
 		err = dwarf_frames(&dwarf, addresses, count, on_frames, batch);
+	sandbox_redirect_open(NULL, NULL);
 	symbolizer->fell_back |= err == -EBADMSG;
 	return err == -EBADMSG ? 0 : err;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Frames for addresses in an ELF file. An address without a name is a result, not an error.
- * The files are untrusted, and libdw is not made for that: use this in a worker (base/worker.h).
+ * The files are untrusted, and libdw is not made for that: use this in a confined worker
+ * (base/worker.h), whose broker has side_file_serve() and download_serve() answer it.
  */
 #pragma once
 
@@ -35,7 +36,7 @@ typedef int symbol_fn(void *context, size_t index, const struct symbol_frame *fr
 
 struct symbolizer;
 
-/* Finds and opens the debug files, so that privileges can go before they are parsed. */
+/* Finds and opens the debug files. What @options points to must outlive the symbolizer. */
 int symbolizer_open(const struct elf_file *elf, const struct symbolizer_options *options,
 		    struct symbolizer **symbolizer);
 void symbolizer_close(struct symbolizer *symbolizer);
@@ -49,6 +50,9 @@ int symbolizer_list(const struct symbolizer *symbolizer, symbol_list *list);
 
 /* Whether there is no full symbol table, so that a debug package would give more names. */
 bool symbolizer_is_stripped(const struct symbolizer *symbolizer);
+
+/* The negative errno with which a download could not be stored, or 0. */
+int symbolizer_cache_error(const struct symbolizer *symbolizer);
 
 /* Whether some debug data could not be read, so that symbols had to stand in for it. */
 bool symbolizer_fell_back(const struct symbolizer *symbolizer);

@@ -176,6 +176,12 @@ static bool strike(const void *caller)
 	return false;
 }
 
+/* A confined worker cannot send one. */
+static bool can_strike(void)
+{
+	return !strtol(action, NULL, 10) || !kill(main_pid, 0);
+}
+
 static bool is_refused(const void *caller)
 {
 	unsigned long number = atomic_fetch_add(&shared->allocations, 1) + 1;
@@ -188,7 +194,7 @@ static bool is_refused(const void *caller)
 		list_once(&site);
 		return false;
 	}
-	return (wanted_site ? is_wanted_site(caller) : number == wanted_number) &&
+	return (wanted_site ? is_wanted_site(caller) : number == wanted_number) && can_strike() &&
 	       !atomic_exchange(&shared->has_struck, true) && strike(caller);
 }
 

@@ -54,8 +54,9 @@ int job_start(struct job *job, struct loop *loop, int fd)
 	job->fd = fd;
 	job->log_fd = log_fd;
 
-	int err = worker_start(&job->worker,
-			       &(struct worker_job){ run_work, job, { fd, log_fd }, MAX_MEMORY });
+	int err = worker_start(
+		&job->worker,
+		&(struct worker_job){ run_work, job, { fd, log_fd }, MAX_MEMORY, NULL });
 
 	if (err)
 		return err;

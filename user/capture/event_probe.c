@@ -24,6 +24,11 @@
 /* For all removals that are left at the end. One takes tens of milliseconds. */
 #define LAST_WAIT (2 * NSEC_PER_SEC)
 
+enum {
+	OPEN_NEXT_FILE = BROKER_FIRST_FREE_KIND, /* the one in the parent's next order */
+	SET_PROBE, /* in that file, at the struct probe_place in ->data */
+};
+
 /* There, a lease is the server's to refuse, and even closing the file can wait for it. */
 static bool is_remote(int fd)
 {
@@ -43,22 +48,9 @@ static int take_lease(int fd)
 	return fcntl(fd, F_SETSIG, SIGURG) || fcntl(fd, F_SETLEASE, F_RDLCK) ? -errno : 0;
 }
 
-/* The link is never destroyed, as that would disable it for our parent too. */
-static int attach(const struct bpf_program *program, int path_fd, struct event_probe *probe)
+/* Sends our parent the link and the lease. Destroying the link would disable it for them too. */
+static int attach(const struct bpf_program *program, int fd, struct probe_place place)
 {
-	AUTO_CLOSE int fd = reopen_regular(path_fd);
-	struct probe_place place;
-	struct elf_file *elf;
-
-	if (fd < 0 || elf_file_open(fd, &elf))
-		return -ENODATA;
-
-	bool is_found = event_note_find(elf, &place);
-
-	elf_file_close(elf);
-	if (!is_found)
-		return -ENODATA;
-
 	int no_lease = take_lease(fd);
 
 	if (no_lease == -EAGAIN)
@@ -72,24 +64,71 @@ static int attach(const struct bpf_program *program, int path_fd, struct event_p
 
 	if (!link)
 		return -errno;
-	*probe = (struct event_probe){ bpf_link__fd(link), no_lease ? -1 : take_fd(&fd) };
-	return 0;
+	return socket_send(broker_orders(), "", 1, bpf_link__fd(link)) ?:
+		       socket_send(broker_orders(), "", 1, no_lease ? -1 : fd);
 }
 
-/* One that has made a link ends, to let go of it. */
-static int serve(void *context, int socket)
+/*
+ * A probe in the wrong place corrupts every process that maps the file. So we take the place only
+ * from a worker that has seen no other file, which could have taken it over. Whoever made this
+ * one could have put any place in its note anyway.
+ */
+static int serve(void *context, struct broker_message *message)
 {
+	static unsigned int files_seen;
+	static int fd = -1;
 	const struct prober *prober = context;
-	struct event_probe probe = { -1, -1 };
-	int result = -ENODATA, path_fd;
+	struct probe_place place;
 
-	while (result && !socket_receive(socket, &(char){ 0 }, 1, &path_fd)) {
-		result = attach(prober->program, path_fd, &probe);
-		close(path_fd);
-		socket_send(socket, &result, sizeof(result), probe.link);
+	if (message->kind == SET_PROBE) {
+		memcpy(&place, message->data, sizeof(place));
+		if (files_seen++ != 1 || fd < 0)
+			return -ERESTART;
+		return attach(prober->program, fd, place) ?: BROKER_DONE;
 	}
-	socket_send(socket, "", 1, probe.lease);
-	return EXIT_SUCCESS;
+
+	AUTO_CLOSE int path_fd = -1;
+
+	cleanup_close(&fd);
+	fd = -1;
+	if (socket_receive(broker_orders(), &(char){ 0 }, 1, &path_fd))
+		return -EPIPE;
+	files_seen++;
+	fd = reopen_regular(path_fd);
+	return fd < 0 ? -ENODATA : broker_copy(fd);
+}
+
+static int probe_next_file(void *prober)
+{
+	struct broker_message message = { .kind = OPEN_NEXT_FILE };
+	AUTO_CLOSE int fd = broker_ask(serve, prober, &message);
+	struct probe_place place;
+	struct elf_file *elf;
+
+	if (fd < 0 || elf_file_open(fd, &elf))
+		return fd == -EPIPE ? fd : -ENODATA;
+
+	bool is_found = event_note_find(elf, &place);
+
+	elf_file_close(elf);
+	if (!is_found)
+		return -ENODATA;
+	message.kind = SET_PROBE;
+	memcpy(message.data, &place, sizeof(place));
+
+	int result = broker_ask(serve, prober, &message);
+
+	return result == BROKER_DONE ? 0 : result;
+}
+
+static int find_probes(void *prober, int socket)
+{
+	int result;
+
+	do
+		result = probe_next_file(prober);
+	while (result != -EPIPE && !socket_send(socket, &result, sizeof(result), -1));
+	return EXIT_FAILURE;
 }
 
 static void prober_stop(struct prober *prober)
@@ -97,15 +136,17 @@ static void prober_stop(struct prober *prober)
 	if (prober->worker.pid)
 		epoll_ctl(prober->epoll, EPOLL_CTL_DEL, prober->worker.socket, NULL);
 	worker_stop(&prober->worker);
+	prober->answers = 0;
 }
 
 void prober_ask(struct prober *prober, int path_fd)
 {
 	struct worker_job job = {
-		serve, prober, { bpf_program__fd(prober->program), -1 }, MAX_MEMORY
+		find_probes, prober, { bpf_program__fd(prober->program), -1 }, MAX_MEMORY, serve
 	};
 	struct worker *worker = &prober->worker;
 
+	prober->path_fd = path_fd;
 	if (!worker->pid) {
 		if (worker_start(worker, &job))
 			return;
@@ -114,7 +155,7 @@ void prober_ask(struct prober *prober, int path_fd)
 	}
 	worker->patience = PATIENCE;
 	worker->deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
-	if (socket_send(worker->socket, "", 1, path_fd))
+	if (socket_send(worker->orders, "", 1, path_fd))
 		prober_stop(prober);
 }
 
@@ -125,13 +166,22 @@ int prober_poll(struct prober *prober, struct event_probe *probe)
 
 	if (err == -EAGAIN)
 		return err;
-	err = err ?: socket_receive(worker->socket, &result, sizeof(result), &probe->link);
+	err = err ?: worker_receive(worker, &result, sizeof(result));
+	if (!err && result == -ERESTART && prober->answers) {
+		prober_stop(prober);
+		prober_ask(prober, prober->path_fd);
+		return worker->pid ? -EAGAIN : -ECHILD;
+	}
+	prober->answers++;
 	if (!err && result)
-		return result == -EAGAIN ? -EBUSY : result;
+		return result == -EAGAIN || result > 0 ? -EBUSY : result;
+	err = err ?: socket_receive(worker->orders, &(char){ 0 }, 1, &probe->link);
 	if (!err && probe->link < 0)
 		err = -EMFILE;
 	if (!err)
-		socket_receive(worker->socket, &(char){ 0 }, 1, &probe->lease);
+		socket_receive(worker->orders, &(char){ 0 }, 1, &probe->lease);
+
+	/* A broker that has made a link must end, to let go of it. */
 	prober_stop(prober);
 	return err;
 }
@@ -158,7 +208,9 @@ static int close_last(void *probe, int socket)
 /* Whoever closes the link last does the work, which takes tens of milliseconds at best. */
 void prober_remove(struct prober *prober, struct event_probe probe)
 {
-	struct worker_job job = { close_last, &probe, { probe.link, probe.lease }, MAX_MEMORY };
+	struct worker_job job = {
+		close_last, &probe, { probe.link, probe.lease }, MAX_MEMORY, NULL
+	};
 	struct worker remover = { .deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT,
 				  .patience = TIMEOUT };
 	int err = worker_start(&remover, &job);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Setting the BPF program on libstacktap's probe in a file, and taking it off. Either can wait on
- * the file's file system, so a worker does it. Nothing is reported.
+ * the file's file system, so other processes do it: a confined worker finds the probe's place, and
+ * its broker sets the probe. Nothing is reported.
  *
  * A probe goes by inode and offset, so in a file's new content it could be in an instruction. A
  * lease therefore makes whoever opens the file for writing wait until the probe is gone.
@@ -23,10 +24,15 @@ struct prober {
 	const struct bpf_program *program;
 	int epoll; /* which an answer wakes */
 	struct worker worker;
+	int path_fd;	      /* of the file that is being asked about */
+	unsigned int answers; /* that this worker has given */
 	VECTOR(struct worker) removers;
 };
 
-/* About one file at a time, given as an O_PATH descriptor. A failure comes out of prober_poll(). */
+/*
+ * About one file at a time, given as an O_PATH descriptor that stays open until the answer. A
+ * failure comes out of prober_poll().
+ */
 void prober_ask(struct prober *prober, int path_fd);
 
 /*

@@ -2,17 +2,19 @@
 #include "user/capture/name_report.h"
 
 #include <errno.h>
-#include <grp.h>
-#include <signal.h>
-#include <sys/prctl.h>
 
 #include "base/capability.h"
 #include "base/errand.h"
 #include "base/util.h"
 #include "user/unwind/describe.h"
 
+enum {
+	OPEN_PROFILED_FILE = SIDE_FIRST_FREE_KIND,
+	NOTE_FILE_ANSWERED,
+};
+
 struct report {
-	const struct name_job *job;
+	struct name_job *job;
 	char_vector bytes;
 	char build_id[BUILD_ID_TEXT_SIZE];
 
@@ -99,37 +101,47 @@ static int report_segments(struct report *report)
 	return err;
 }
 
-/*
- * libdw opens the split units that a file names. Let it see only what the file's owner could, in
- * the file's own root. Unless we were root, changing user takes no capability away by itself.
- */
-static void confine(int fd, int root)
+int name_job_serve(void *context, struct broker_message *message)
 {
-	struct file_status status;
+	static struct debug_place place;
+	static int profiled = -1;
+	struct name_job *job = context;
 
-	if (root >= 0 && !fchdir(root))
-		(void)!chroot(".");
+	if (!capabilities_confine(true))
+		return -errno;
+	switch (message->kind) {
+	case OPEN_PROFILED_FILE:
+		if (profiled < 0)
+			profiled = file_ref_open(&job->file);
+		return profiled < 0 ? profiled : broker_copy(profiled);
+	case NOTE_FILE_ANSWERED:
+		*job->was_opened = true;
+		return BROKER_DONE;
+	case SIDE_DOWNLOAD:
+		return download_serve(&job->options.download, message);
+	default:
+		return side_file_serve(
+			&(struct side_files){ profiled, &job->options.search, &place }, message);
+	}
+}
 
-	bool is_owner = !file_status(fd, &status) && status.owner && !setgroups(0, NULL) &&
-			!setgid(status.group) && !setuid(status.owner);
-
-	capabilities_confine(!is_owner);
-
-	/* Changing user clears it. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+static int ask(struct name_job *job, uint32_t kind)
+{
+	return broker_ask(name_job_serve, job, &(struct broker_message){ .kind = kind });
 }
 
 static int report_file(struct report *report)
 {
 	const struct file_ref *file = &report->job->file;
-	AUTO_CLOSE int fd = file_ref_open(file);
-	int err = fd < 0 ? fd : elf_file_open(fd, &report->elf);
+	AUTO_CLOSE int fd = ask(report->job, OPEN_PROFILED_FILE);
+	int err = MIN(fd, 0);
 
-	*report->job->was_opened = true;
+	if (!err)
+		err = file_ref_is_intact(file, fd) ? elf_file_open(fd, &report->elf) : -ESTALE;
+	ask(report->job, NOTE_FILE_ANSWERED);
 	err = err ?: symbolizer_open(report->elf, &report->job->options, &report->symbolizer);
 	if (err)
 		return err;
-	confine(fd, file->root);
 	elf_file_build_id(report->elf, report->build_id);
 	err = report_segments(report);
 	return file_ref_is_intact(file, fd) ? err : -ESTALE;
@@ -145,6 +157,7 @@ int name_job_run(void *job, int socket)
 		report.bytes.count = 0;
 	} else {
 		done.done.is_stripped = symbolizer_is_stripped(report.symbolizer);
+		done.done.cache_error = symbolizer_cache_error(report.symbolizer);
 		done.done.fell_back = symbolizer_fell_back(report.symbolizer);
 	}
 	return put(&report, &done, sizeof(done)) || errand_reply(socket, &report.bytes);

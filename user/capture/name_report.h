@@ -26,7 +26,8 @@ struct name_entry {
 			uint32_t line, start_line;
 		} frame;
 		struct {
-			int error; /* why the file could not be read, or 0 */
+			int error;	 /* why the file could not be read, or 0 */
+			int cache_error; /* why a download could not be stored, or 0 */
 			bool is_stripped, fell_back;
 		} done;
 	};
@@ -40,5 +41,6 @@ struct name_job {
 	bool *was_opened; /* in shared memory: set once the file itself has answered */
 };
 
-/* The main of an errand, whose reply is the report. */
+/* The main of an errand, whose reply is the report, and its broker. */
 int name_job_run(void *job, int socket);
+int name_job_serve(void *job, struct broker_message *message);

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "base/capability.h"
 #include "base/clock.h"
 #include "base/errand.h"
 #include "base/util.h"
@@ -19,6 +20,11 @@ static int list_files(void *program, int socket)
 	return needed_list(program, &paths) ? EXIT_FAILURE : errand_reply(socket, &paths);
 }
 
+static int serve(void *program, struct broker_message *message)
+{
+	return capabilities_confine(true) ? needed_serve(program, message) : -errno;
+}
+
 int command_files_find(struct command_files *files, const char *program)
 {
 	struct errand errand = {
@@ -26,9 +32,9 @@ int command_files_find(struct command_files *files, const char *program)
 		.worker = { .deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT, .patience = PATIENCE },
 	};
 	char_vector *text = &files->text;
+	struct worker_job job = { list_files, (void *)program, { -1, -1 }, MAX_MEMORY, serve };
 
-	errand_start(&errand,
-		     &(struct worker_job){ list_files, (void *)program, { -1, -1 }, MAX_MEMORY });
+	errand_start(&errand, &job);
 	while (errand_poll(&errand) == -EAGAIN)
 		poll(&(struct pollfd){ errand.worker.socket, POLLIN, 0 }, 1, 100);
 	*text = errand.reply;

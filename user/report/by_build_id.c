@@ -4,8 +4,11 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "base/capability.h"
 #include "base/fs.h"
 #include "base/memory_stream.h"
+#include "base/shortage.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "base/worker.h"
 #include "symbolize/symbolize.h"
@@ -15,53 +18,115 @@
 #define SMALLEST_PAGE (4 * KIB)
 #define LARGEST_PAGE  (64 * KIB)
 
+/*
+ * Both open the first file from the ->index'th on, and leave ->index at that, and its path in
+ * ->text. The last one to be opened is the one whose side files are served.
+ */
+enum {
+	OPEN_BY_NAME = SIDE_FIRST_FREE_KIND, /* at the mapping's path, or in one of the folders */
+	OPEN_BY_ID,
+};
+
+typedef VECTOR(char *) path_list;
+
 struct find {
 	struct elf_file *elf;
-	off_t size;
 	char path[PATH_MAX];
 };
 
-/* A program and its stripped copy have one build id. The larger says more. */
-static void consider(struct find *best, const char *build_id, const char *folder, const char *name)
+static void add_path(path_list *paths, const char *folder, const char *name)
 {
-	struct find next;
-	struct stat status;
+	char *path = format_text("%s%s%s", folder, *folder ? "/" : "", name);
 
-	if (snprintf(next.path, sizeof(next.path), "%s%s%s", folder, *folder ? "/" : "", name) >=
-	    PATH_MAX)
-		return;
-	next.elf = debug_file_if_id(open_regular(next.path), build_id);
-	next.size = next.elf && !fstat(next.elf->fd, &status) ? status.st_size : 0;
-	elf_file_close(next.size > best->size ? best->elf : next.elf);
-	if (next.size > best->size)
-		*best = next;
+	if (!path || vector_push(paths, path)) {
+		shortage_note(-ENOMEM);
+		free(path);
+	}
 }
 
-static void search_folder(struct find *best, const char *build_id, const char *folder)
+static void add_folder(path_list *paths, const char *folder)
 {
 	DIR *entries = opendir(folder);
 
 	if (!entries)
 		return;
 	for (const struct dirent *entry; (entry = readdir(entries));)
-		consider(best, build_id, folder, entry->d_name);
+		add_path(paths, folder, entry->d_name);
 	closedir(entries);
 }
 
-/* The program itself comes before a debug file, which the symbolizer then finds beside it. */
-static void find_file(const struct lookup_job *job, struct find *best)
+static void list_paths(const struct lookup_job *job, path_list *by_name, path_list *by_id)
 {
-	char by_id[BUILD_ID_TEXT_SIZE + 32];
+	char name[BUILD_ID_TEXT_SIZE + 32];
 
-	consider(best, job->build_id, "", job->path);
-	vector_for_each(folder, job->folders)
-		search_folder(best, job->build_id, *folder);
-	snprintf(by_id, sizeof(by_id), ".build-id/%.2s/%s.debug", job->build_id, job->build_id + 2);
-	vector_for_each(folder, job->folders)
-		if (!best->elf)
-			consider(best, job->build_id, *folder, by_id);
-	if (!best->elf)
-		consider(best, job->build_id, SYSTEM_DEBUG_FOLDER, by_id);
+	snprintf(name, sizeof(name), ".build-id/%.2s/%s.debug", job->build_id, job->build_id + 2);
+	add_path(by_name, "", job->path);
+	vector_for_each(folder, job->folders) {
+		add_folder(by_name, *folder);
+		add_path(by_id, *folder, name);
+	}
+	add_path(by_id, SYSTEM_DEBUG_FOLDER, name);
+}
+
+static int open_next(const path_list *paths, uint32_t *index, const char **path)
+{
+	for (; *index < paths->count; ++*index) {
+		int fd = side_file_if_elf(open_regular(paths->items[*index]));
+
+		if (fd >= 0) {
+			*path = paths->items[*index];
+			return fd;
+		}
+	}
+	return -ENOENT;
+}
+
+int lookup_job_serve(void *context, struct broker_message *message)
+{
+	static struct debug_search search = { .root = -1 };
+	static struct debug_place place;
+	static struct side_files files = { -1, &search, &place };
+	static path_list by_name, by_id;
+	const struct lookup_job *job = context;
+
+	if (!capabilities_confine(true))
+		return -errno;
+	if (message->kind != OPEN_BY_NAME && message->kind != OPEN_BY_ID)
+		return side_file_serve(&files, message);
+	if (!by_id.count)
+		list_paths(job, &by_name, &by_id);
+	search.folders = job->folders->items;
+	search.folder_count = job->folders->count;
+	cleanup_close(&files.profiled);
+	files.profiled = open_next(message->kind == OPEN_BY_ID ? &by_id : &by_name, &message->index,
+				   &search.path);
+	if (files.profiled < 0)
+		return files.profiled;
+	snprintf(message->text, sizeof(message->text), "%s", search.path);
+	return broker_copy(files.profiled);
+}
+
+/* A program and its stripped copy have one build id. The larger says more. */
+static bool find_largest(struct lookup_job *job, uint32_t kind, struct find *found)
+{
+	struct broker_message next = { .kind = kind }, best = { .kind = kind };
+	off_t best_size = 0;
+
+	for (int fd; (fd = broker_ask(lookup_job_serve, job, &next)) >= 0; next.index++) {
+		struct elf_file *elf = debug_file_if_id(fd, job->build_id);
+		struct stat status;
+
+		if (elf && !fstat(elf->fd, &status) && status.st_size > best_size) {
+			best_size = status.st_size;
+			best.index = next.index;
+		}
+		elf_file_close(elf);
+	}
+	if (!best_size)
+		return false;
+	found->elf = debug_file_if_id(broker_ask(lookup_job_serve, job, &best), job->build_id);
+	memcpy(found->path, best.text, sizeof(found->path));
+	return found->elf;
 }
 
 /* A debug file keeps the addresses and sizes of the segments, but not their offsets. */
@@ -161,8 +226,12 @@ int lookup_job_run(void *context, int socket)
 	size_t size = 0;
 	int err = answer ? 0 : -ENOMEM;
 
-	find_file(job, &file);
-	if (!err && file.elf && place_mapping(file.elf, job->mapping, &start))
+	/* The program itself comes before a debug file, which the symbolizer then finds beside it.
+	 */
+	bool is_found =
+		find_largest(job, OPEN_BY_NAME, &file) || find_largest(job, OPEN_BY_ID, &file);
+
+	if (!err && is_found && place_mapping(file.elf, job->mapping, &start))
 		err = look_up(job, &file, start, answer) ?: encode(answer, &bytes, &size);
 	elf_file_close(file.elf);
 	err = err ?: socket_send(socket, &size, sizeof(size), -1);

@@ -2,6 +2,7 @@
 /* The worker's side of --symbolize: finds a mapping's file by build id, and looks addresses up. */
 #pragma once
 
+#include "base/broker.h"
 #include "base/parse.h"
 #include "symbolize/source_frame.h"
 #include "user/profile/profile.h"
@@ -19,3 +20,6 @@ struct lookup_job {
  * address, in order. One that has no name has no lines. The size is 0 if there is no such file.
  */
 int lookup_job_run(void *job, int socket);
+
+/* Its broker. */
+int lookup_job_serve(void *job, struct broker_message *message);

@@ -2,9 +2,9 @@
 #include "user/report/rename.h"
 
 #include "base/clock.h"
-#include "base/elf_file.h"
 #include "base/log.h"
 #include "base/worker.h"
+#include "symbolize/side_file.h"
 #include "user/profile/input.h"
 #include "user/report/by_build_id.h"
 
@@ -37,13 +37,6 @@ static bool is_unnamed(const struct profile *profile, const struct profile_locat
 		return !*name;
 	code->function_start = MIN(strtoull(plus + 1, &end, 16), location->address);
 	return !*end;
-}
-
-static bool is_build_id(const char *text)
-{
-	size_t length = strspn(text, "0123456789abcdef");
-
-	return length > 2 && length < BUILD_ID_TEXT_SIZE && !text[length];
 }
 
 static int compare_unnamed(const void *left, const void *right)
@@ -81,8 +74,10 @@ static int ask(struct lookup_job *job, struct profile **answer)
 	AUTO_VECTOR byte_vector bytes = {};
 	struct read_error error;
 	size_t size = 0;
-	int err = worker_start(&worker,
-			       &(struct worker_job){ lookup_job_run, job, { -1, -1 }, MAX_MEMORY });
+	struct worker_job lookup = {
+		lookup_job_run, job, { -1, -1 }, MAX_MEMORY, lookup_job_serve
+	};
+	int err = worker_start(&worker, &lookup);
 
 	err = err ?: worker_receive(&worker, &size, sizeof(size));
 	if (!err && size) {

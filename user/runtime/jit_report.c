@@ -45,12 +45,24 @@ static int put_name(void *report, size_t query, const struct jit_symbol *symbol)
 	return err;
 }
 
-static int put_source(char_vector *report, const struct jit_job *job,
-		      const struct jit_query *queries, enum jit_source source)
+/* There is one kind of request, whose index is a source. */
+int jit_job_serve(void *context, struct broker_message *message)
 {
-	struct jit_process *process = job->process;
-	struct jit_index *index = &process->indexes[source];
-	AUTO_CLOSE int fd = sources[source].open(&process->files, &process->author);
+	const struct jit_process *process = ((const struct jit_job *)context)->process;
+
+	if (!capabilities_confine(true))
+		return -errno;
+	if (message->index >= JIT_SOURCES)
+		return -EINVAL;
+	return sources[message->index].open(&process->files, &process->author);
+}
+
+static int put_source(char_vector *report, struct jit_job *job, const struct jit_query *queries,
+		      enum jit_source source)
+{
+	struct broker_message request = { .kind = BROKER_FIRST_FREE_KIND, .index = source };
+	struct jit_index *index = &job->process->indexes[source];
+	AUTO_CLOSE int fd = broker_ask(jit_job_serve, job, &request);
 	int err = fd < 0 ? fd :
 			   jit_map_resolve(fd, sources[source].format, index, queries, job->count,
 					   put_name, report);
@@ -65,13 +77,12 @@ static int put_source(char_vector *report, const struct jit_job *job,
 
 int jit_job_run(void *context, int socket)
 {
-	const struct jit_job *job = context;
+	struct jit_job *job = context;
 	AUTO_FREE struct jit_query *queries = calloc(job->count, sizeof(*queries));
 	AUTO_VECTOR char_vector report = {};
 
 	if (!queries)
 		return EXIT_FAILURE;
-	capabilities_confine(true);
 	for (size_t i = 0; i < job->count; i++)
 		queries[i] = job->frames[i].query;
 	for (int source = 0; source < JIT_SOURCES; source++)

@@ -2,6 +2,7 @@
 /* What the worker that reads one process's JIT files is asked, and what it sends back. */
 #pragma once
 
+#include "base/broker.h"
 #include "user/profile/profile.h"
 #include "user/runtime/jit_processes.h"
 
@@ -17,8 +18,9 @@ struct jit_job {
 	size_t count;
 };
 
-/* The main of an errand, which takes a job, and whose reply is the report. */
+/* The main of an errand, which takes a job, and whose reply is the report, and its broker. */
 int jit_job_run(void *context, int socket);
+int jit_job_serve(void *context, struct broker_message *message);
 
 /* The same location can come again, from a source that is less to be believed. */
 typedef int jit_name_fn(void *context, uint32_t location, const struct profile_source *source);

@@ -23,6 +23,8 @@ const char *instruction_prepare(void)
 {
 	char name[32];
 
+	if (decode)
+		return NULL;
 	if (linkage_is_static())
 		return LEFT_OUT("trace");
 	snprintf(name, sizeof(name), "libZydis.so.%d.%d", (int)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),

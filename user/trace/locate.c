@@ -4,12 +4,28 @@
 #include <fcntl.h>
 
 #include "base/fs.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "user/process/open_mapped.h"
 #include "user/trace/names.h"
 #include "user/trace/needed.h"
 
 #define PROC_PATH_SIZE 32
+
+enum {
+	LOCATE_PROGRAM = NEEDED_FIRST_FREE_KIND,
+	LOCATE_LIBRARY, /* in ->text; for a COMMAND, its path is at NEEDED_PATH() */
+	OPEN_LAST,
+};
+
+#define NEEDED_PATH(message) ((message)->data + PATH_MAX)
+
+/* The broker's memory of the file that was located last. */
+static struct {
+	struct located file;
+	struct debug_search search;
+	struct debug_place place;
+} last = { .file.fd = -1, .search = { .path = last.file.path, .root = -1 } };
 
 static int open_ours(const char *path, struct located *found)
 {
@@ -19,15 +35,10 @@ static int open_ours(const char *path, struct located *found)
 	return found->fd < 0 ? -errno : 0;
 }
 
-static int locate_for_command(const char *program, const char *library, struct located *found)
+/* Whether it takes reading COMMAND and its libraries to tell which file is meant. */
+static bool is_found_by_loader(const struct plan_request *request, const char *library)
 {
-	char real[PATH_MAX], needed[PATH_MAX];
-
-	if (!library || strchr(library, '/'))
-		return open_ours(library ?: program, found);
-	if (!realpath(program, real))
-		return -errno;
-	return needed_find(real, library, needed) ?: open_ours(needed, found);
+	return !request->pid && library && !strchr(library, '/');
 }
 
 /* This works for a program that has been deleted or replaced, too. */
@@ -61,13 +72,13 @@ static int open_library(uint32_t pid, const char *library, struct located *found
 	return err ?: -ENOENT;
 }
 
-static int locate_in_process(uint32_t pid, const char *library, struct located *found)
+static int locate_in_process(uint32_t pid, const char *library, struct located *found, int *root)
 {
-	char root[PROC_PATH_SIZE];
+	char link[PROC_PATH_SIZE];
 
-	snprintf(root, sizeof(root), "/proc/%u/root", pid);
-	found->root = open(root, O_PATH | O_CLOEXEC);
-	if (found->root < 0)
+	snprintf(link, sizeof(link), "/proc/%u/root", pid);
+	*root = open(link, O_PATH | O_CLOEXEC);
+	if (*root < 0)
 		return -errno;
 	if (!library)
 		return open_program(pid, found);
@@ -80,20 +91,78 @@ static int locate_in_process(uint32_t pid, const char *library, struct located *
 	if (library[0] != '/')
 		return open_ours(library, found);
 	snprintf(found->path, sizeof(found->path), "%s", library);
-	found->fd = open_path_in(found->root, library, 0);
+	found->fd = open_path_in(*root, library, 0);
 	return MIN(found->fd, 0);
+}
+
+static bool is_in_a_pattern(const struct plan_request *request, const char *library)
+{
+	vector_for_each(pattern, &request->patterns)
+		if (starts_with(*pattern, library) &&
+		    names_separator(*pattern) == *pattern + strlen(library))
+			return true;
+	return false;
+}
+
+/* Probes can be set in whatever this finds, so it must be a file that the user has named. */
+static int find(const struct plan_request *request, const char *library, const char *needed)
+{
+	located_deinit(&last.file);
+	cleanup_close(&last.search.root);
+	last.file = (struct located){ .fd = -1 };
+	last.search.root = -1;
+	if (library && !is_in_a_pattern(request, library))
+		return -EPERM;
+	if (request->pid)
+		return locate_in_process(request->pid, library, &last.file, &last.search.root);
+	if (!is_found_by_loader(request, library))
+		return open_ours(library ?: request->program, &last.file);
+	return names_is_library(needed, library) ? open_ours(needed, &last.file) : -EPERM;
+}
+
+static int serve_location(const struct plan_request *request, struct broker_message *message)
+{
+	NEEDED_PATH(message)[PATH_MAX - 1] = '\0';
+
+	int err = find(request, message->kind == LOCATE_LIBRARY ? message->text : NULL,
+		       NEEDED_PATH(message));
+
+	memcpy(message->text, last.file.path, sizeof(message->text));
+	return err ?: broker_copy(last.file.fd);
+}
+
+int locate_serve(void *request, struct broker_message *message)
+{
+	if (message->kind == LOCATE_PROGRAM || message->kind == LOCATE_LIBRARY)
+		return serve_location(request, message);
+	if (message->kind == OPEN_LAST)
+		return side_file_if_elf(reopen_regular(last.file.fd));
+	if (message->kind >= SIDE_FIRST_FREE_KIND)
+		return needed_serve(NULL, message);
+	return side_file_serve(&(struct side_files){ last.file.fd, &last.search, &last.place },
+			       message);
 }
 
 int locate(const struct plan_request *request, const char *library, struct located *found)
 {
-	*found = (struct located){ .fd = -1, .root = -1 };
-	if (request->pid)
-		return locate_in_process(request->pid, library, found);
-	return locate_for_command(request->program, library, found);
+	struct broker_message message = { .kind = library ? LOCATE_LIBRARY : LOCATE_PROGRAM };
+	int err = is_found_by_loader(request, library) ?
+			  needed_find(request->program, library, NEEDED_PATH(&message)) :
+			  0;
+
+	if (snprintf(message.text, PATH_MAX, "%s", library ?: "") >= PATH_MAX)
+		err = -ENAMETOOLONG;
+	found->fd = err ?: broker_ask(locate_serve, (void *)request, &message);
+	memcpy(found->path, message.text, sizeof(found->path));
+	return MIN(found->fd, 0);
+}
+
+int locate_open_last(void)
+{
+	return broker_ask(locate_serve, NULL, &(struct broker_message){ .kind = OPEN_LAST });
 }
 
 void located_deinit(struct located *found)
 {
 	cleanup_close(&found->fd);
-	cleanup_close(&found->root);
 }

@@ -41,9 +41,47 @@ struct dynamic {
 	char *rpath, *runpath; /* or NULL */
 };
 
+int needed_serve(void *context, struct broker_message *message)
+{
+	char real[PATH_MAX];
+
+	(void)context;
+	switch (message->kind) {
+	case NEEDED_ELF_FILE:
+		return side_file_if_elf(open_regular(message->text));
+	case NEEDED_REAL_PATH:
+		if (!realpath(message->text, real))
+			return -errno;
+		snprintf(message->text, sizeof(message->text), "%s", real);
+		return BROKER_DONE;
+	case NEEDED_LOADER_CACHE:
+		return open_regular(CACHE_PATH);
+	default:
+		return -EINVAL;
+	}
+}
+
+static int ask(struct broker_message *message, uint32_t kind, const char *path)
+{
+	*message = (struct broker_message){ .kind = kind };
+	snprintf(message->text, sizeof(message->text), "%s", path);
+	return broker_ask(needed_serve, NULL, message);
+}
+
+/* As realpath(). */
+static const char *real_path(const char *path, char real[PATH_MAX])
+{
+	struct broker_message message;
+
+	if (ask(&message, NEEDED_REAL_PATH, path) != BROKER_DONE)
+		return NULL;
+	return memcpy(real, message.text, PATH_MAX);
+}
+
 static struct elf_file *open_native(const char *path)
 {
-	AUTO_CLOSE int fd = open_regular(path);
+	struct broker_message message;
+	AUTO_CLOSE int fd = ask(&message, NEEDED_ELF_FILE, path);
 	struct elf_file *elf = NULL;
 
 	if (fd >= 0 && !elf_file_open(fd, &elf) && !object_is_native(elf))
@@ -143,7 +181,8 @@ static bool search_folders(const char *folders, const char *name, char path[PATH
 /* Leaves @cache empty if there is none, and otherwise ends it with a NUL. */
 static void read_cache(char_vector *cache)
 {
-	AUTO_CLOSE int fd = open_regular(CACHE_PATH);
+	struct broker_message message;
+	AUTO_CLOSE int fd = ask(&message, NEEDED_LOADER_CACHE, "");
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) || vector_extend(cache, (size_t)status.st_size + 1) ||
@@ -229,8 +268,10 @@ static int walk_to(struct walk *walk, const char *library, char path[PATH_MAX])
 	for (size_t i = 0; i < walk->queue.count; i++) {
 		struct loaded loaded = walk->queue.items[i];
 
-		if (library && names_is_library(loaded.path, library))
-			return realpath(loaded.path, path) ? 0 : -ENOENT;
+		if (library && names_is_library(loaded.path, library)) {
+			snprintf(path, PATH_MAX, "%s", loaded.path);
+			return 0;
+		}
 		if (visit(walk, loaded))
 			return -ENOMEM;
 	}
@@ -253,7 +294,8 @@ int needed_find(const char *program, const char *library, char path[PATH_MAX])
 	CLEANUP(walk_deinit) struct walk walk = {};
 
 	read_cache(&walk.cache);
-	return enqueue(&walk, program, "") ?: walk_to(&walk, library, path);
+	return enqueue(&walk, real_path(program, path) ?: program, "") ?:
+		       walk_to(&walk, library, path);
 }
 
 int needed_list(const char *program, char_vector *paths)
@@ -262,11 +304,11 @@ int needed_list(const char *program, char_vector *paths)
 	char path[PATH_MAX];
 
 	read_cache(&walk.cache);
-	if (enqueue(&walk, realpath(program, path) ?: program, "") ||
+	if (enqueue(&walk, real_path(program, path) ?: program, "") ||
 	    walk_to(&walk, NULL, path) == -ENOMEM)
 		return -ENOMEM;
 	vector_for_each(loaded, &walk.queue)
-		if (realpath(loaded->path, path) &&
+		if (real_path(loaded->path, path) &&
 		    vector_splice(paths, paths->count, 0, path, strlen(path) + 1))
 			return -ENOMEM;
 	return 0;

@@ -1,13 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The libraries that a program will load, found as the dynamic loader does, but without running it
- * or anything of the program's. For a worker, since it reads untrusted files.
+ * or anything of the program's. For a confined worker, since it reads untrusted files.
  */
 #pragma once
 
 #include <limits.h>
 
 #include "base/vector.h"
+#include "symbolize/side_file.h"
+
+enum {
+	NEEDED_ELF_FILE = SIDE_FIRST_FREE_KIND, /* at the path in ->text */
+	NEEDED_REAL_PATH,			/* of the same, which is left in ->text */
+	NEEDED_LOADER_CACHE,
+	NEEDED_FIRST_FREE_KIND,
+};
+
+/* The broker_fn that these two need. It has no context. */
+int needed_serve(void *context, struct broker_message *message);
 
 /* Sets @path to the first that is @library (see names.h). Returns 0, -ENOENT or -ENOMEM. */
 int needed_find(const char *program, const char *library, char path[PATH_MAX]);

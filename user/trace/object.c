@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 
-#include "base/fs.h"
 #include "base/go_module.h"
 #include "base/util.h"
 
@@ -25,12 +24,11 @@ static bool is_go(const struct elf_file *elf)
 	       !go_module_find(elf, &(struct go_module){});
 }
 
-static int read_object(struct object *object, int root)
+static int read_object(struct object *object, int fd)
 {
 	struct symbolizer_options options = { .detail = SYMBOLS_NAMES,
-					      .search = { .path = object->path, .root = root } };
-	AUTO_CLOSE int fd = reopen_regular(object->path_fd);
-	int err = fd < 0 ? fd : elf_file_open(fd, &object->elf);
+					      .search = { .path = object->path, .root = -1 } };
+	int err = elf_file_open(fd, &object->elf);
 
 	if (err)
 		return err;
@@ -46,7 +44,7 @@ static int read_object(struct object *object, int root)
 	return err ?: symbolizer_list(object->symbolizer, &object->symbols);
 }
 
-int object_open(int path_fd, const char *path, int root, struct object **object)
+int object_open(int path_fd, int fd, const char *path, struct object **object)
 {
 	struct object *new = calloc(1, sizeof(*new));
 
@@ -55,7 +53,7 @@ int object_open(int path_fd, const char *path, int root, struct object **object)
 	snprintf(new->path, sizeof(new->path), "%s", path);
 	new->path_fd = fcntl(path_fd, F_DUPFD_CLOEXEC, 0);
 
-	int err = new->path_fd < 0 ? -errno : read_object(new, root);
+	int err = new->path_fd < 0 ? -errno : read_object(new, fd);
 
 	if (err)
 		object_close(new);

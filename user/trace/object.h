@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A program or library while its probes are being chosen: its functions, their instructions, and
- * the probes so far. For a worker, since the file is untrusted. Addresses are the ELF file's.
+ * the probes so far. For a confined worker, since the file is untrusted. Addresses are the ELF
+ * file's.
  */
 #pragma once
 
@@ -45,10 +46,10 @@ struct code {
 };
 
 /*
- * Keeps its own copy of @path_fd. @root is the folder that @path counts from, or -1 for ours.
+ * Reads @fd, and keeps its own copies of that and of @path_fd, which are of the same file.
  * Fails with -ENOEXEC for anything but this machine's 64-bit ELF, and -ENOTSUP for a Go program.
  */
-int object_open(int path_fd, const char *path, int root, struct object **object);
+int object_open(int path_fd, int fd, const char *path, struct object **object);
 void object_close(struct object *object);
 
 /* Whether @elf has code that we can read. */

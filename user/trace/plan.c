@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/trace/plan.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
 #include "base/worker.h"
+#include "user/trace/instruction.h"
+#include "user/trace/locate.h"
 #include "user/trace/planner.h"
 
 /* Enough for the symbols of a browser. */
@@ -55,10 +59,13 @@ static int receive_file(struct worker *worker, struct plan *plan)
 	AUTO_CLOSE int fd = -1;
 	int err = vector_reserve(&plan->files, 1);
 
-	err = err ?: socket_receive(worker->socket, &file, sizeof(file), &fd);
+	err = err ?: worker_receive_fd(worker, &file, sizeof(file), &fd);
 	if (err)
 		return err;
-	if (fd < 0 || (uint64_t)file.first_probe + file.probe_count > plan->probes.count)
+
+	/* The broker gives out O_PATH descriptors only for the files that the patterns name. */
+	if (fd < 0 || !(fcntl(fd, F_GETFL) & O_PATH) ||
+	    (uint64_t)file.first_probe + file.probe_count > plan->probes.count)
 		return -EPIPE;
 	file.path[sizeof(file.path) - 1] = file.build_id[sizeof(file.build_id) - 1] = '\0';
 	file.fd = take_fd(&fd);
@@ -92,7 +99,7 @@ static int receive_plan(struct worker *worker, const struct plan_request *reques
 
 static int ask_worker(const struct plan_request *request, struct reply *reply, struct plan *plan)
 {
-	struct worker_job job = { work, (void *)request, { -1, -1 }, WORKER_MEMORY };
+	struct worker_job job = { work, (void *)request, { -1, -1 }, WORKER_MEMORY, locate_serve };
 	struct worker worker = { .deadline = clock_ns(CLOCK_MONOTONIC) + WORKER_TIME,
 				 .patience = WORKER_PATIENCE };
 	int err = worker_start(&worker, &job);
@@ -108,6 +115,13 @@ int plan_make(const struct plan_request *request, struct plan *plan)
 {
 	struct reply reply;
 	const struct plan_remarks *remarks = &reply.remarks;
+
+	/* A confined worker could not load the decoder's library. */
+	const char *missing = instruction_prepare();
+
+	if (missing)
+		return log_error(-ENOENT, "%s", missing);
+
 	int err = ask_worker(request, &reply, plan);
 
 	if (err == -ETIMEDOUT)

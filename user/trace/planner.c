@@ -50,8 +50,9 @@ static int find_object(struct planner *planner, const struct located *found)
 		    planner->objects[i]->status.st_ino == status.st_ino)
 			return (int)i;
 
-	int err = object_open(found->fd, found->path, MAX(found->root, -1),
-			      &planner->objects[planner->object_count]);
+	AUTO_CLOSE int fd = locate_open_last();
+	struct object **object = &planner->objects[planner->object_count];
+	int err = fd < 0 ? fd : object_open(found->fd, fd, found->path, object);
 
 	return err ?: (int)planner->object_count++;
 }

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbolize/side_file.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/elf_file.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/util.h"
+
+/* A confined libdw takes this for the folder of the file that it reads, as it follows no link. */
+#define OWN_FOLDER "/proc/self/fd/"
+
+/* What a function that tries the nth place returns past the last. */
+#define NO_MORE_PLACES (-ERANGE)
+
+struct lookup {
+	const struct debug_search *search;
+	const char *wanted;
+	struct stat profiled;
+	struct debug_place tried;
+};
+
+bool is_build_id(const char *text)
+{
+	size_t length = strspn(text, "0123456789abcdef");
+
+	return length >= 2 && length < BUILD_ID_TEXT_SIZE && !text[length];
+}
+
+/* This keeps keys, passwords and core dumps from a worker that asks for them by their paths. */
+int side_file_if_elf(int fd)
+{
+	AUTO_CLOSE int owned = fd;
+	struct stat status;
+	Elf32_Ehdr header;
+
+	if (owned < 0)
+		return owned;
+
+	/* Files in /proc and tracefs claim to be empty, and some lose what is read from them. */
+	if (fstat(owned, &status) || !status.st_size ||
+	    read_at(owned, &header, sizeof(header), 0) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_type == ET_CORE)
+		return -ENOEXEC;
+	return take_fd(&owned);
+}
+
+/* Opens a regular file under @root, and notes where. No link can lead out of that root. */
+PRINTF_LIKE(3) static int open_at(struct lookup *lookup, int root, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	int length = vsnprintf(lookup->tried.path, PATH_MAX, format, arguments);
+
+	va_end(arguments);
+	lookup->tried.root = root;
+	return length < PATH_MAX ? open_regular_in(root, lookup->tried.path) : -ENAMETOOLONG;
+}
+
+/*
+ * For a file at a path that someone else controls. Anyone can forge a build id or a checksum, and
+ * we can read what they cannot. So it must be @owner's, or root's and open to all.
+ */
+static int if_trusted(int fd, uid_t owner)
+{
+	AUTO_CLOSE int owned = fd;
+	struct stat side;
+
+	if (owned < 0 || fstat(owned, &side))
+		return -ENOENT;
+	if (side.st_uid != owner && (side.st_uid || !(side.st_mode & S_IROTH)))
+		return -EPERM;
+	return take_fd(&owned);
+}
+
+/* A program is often built by one user and installed by another. */
+static int if_readable(int fd, const struct stat *reader)
+{
+	AUTO_CLOSE int owned = fd;
+	struct stat side;
+
+	if (owned < 0 || fstat(owned, &side))
+		return -ENOENT;
+	if (reader->st_uid && side.st_uid != reader->st_uid &&
+	    !(side.st_mode & (side.st_gid == reader->st_gid ? S_IRGRP : S_IROTH)))
+		return -EPERM;
+	return take_fd(&owned);
+}
+
+static int folder_length(const char *path)
+{
+	return (int)(base_name(path) - path);
+}
+
+/* Our own folders in turn, and then the system's in the process's root. NULL past the last. */
+static const char *nth_folder(const struct debug_search *search, size_t index, int *root)
+{
+	*root = index > search->folder_count ? search->root : -1;
+	if (index < search->folder_count)
+		return search->folders[index];
+	return index <= search->folder_count + (search->root >= 0) ? SYSTEM_DEBUG_FOLDER : NULL;
+}
+
+static int try_by_id(struct lookup *lookup, size_t index)
+{
+	const char *id = lookup->wanted;
+	int root;
+	const char *folder = nth_folder(lookup->search, index, &root);
+
+	if (!folder || !is_build_id(id))
+		return NO_MORE_PLACES;
+
+	int fd = open_at(lookup, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
+
+	return root < 0 ? fd : if_trusted(fd, lookup->profiled.st_uid);
+}
+
+/* The places are those that GDB's manual gives, under "Debugging Information in Separate Files". */
+static int open_by_link(struct lookup *lookup, size_t index)
+{
+	const struct debug_search *search = lookup->search;
+	const char *name = lookup->wanted, *path = search->path;
+	int length = folder_length(path), root;
+
+	if (index < 2)
+		return open_at(lookup, search->root, "%.*s%s%s", length, path,
+			       index ? ".debug/" : "", name);
+
+	/* Each folder has two places, of which the second is only for those that the user gave. */
+	size_t number = index / 2 - 1;
+	const char *folder = nth_folder(search, number, &root);
+
+	if (!folder)
+		return NO_MORE_PLACES;
+	if (index % 2 == 0)
+		return open_at(lookup, root, "%s%.*s%s", folder, length, path, name);
+	return number < search->folder_count ? open_at(lookup, root, "%s/%s", folder, name) :
+					       -ENOENT;
+}
+
+static int try_by_link(struct lookup *lookup, size_t index)
+{
+	int fd = strchr(lookup->wanted, '/') ? NO_MORE_PLACES : open_by_link(lookup, index);
+
+	return fd < 0 ? fd : if_trusted(fd, lookup->profiled.st_uid);
+}
+
+static int try_each(struct lookup *lookup, int (*try)(struct lookup *, size_t), uint32_t *index)
+{
+	for (;; ++*index) {
+		int fd = side_file_if_elf(try(lookup, *index));
+
+		if (fd >= 0 || fd == NO_MORE_PLACES)
+			return fd;
+	}
+}
+
+/* Notes where @fd, a debug file, was found. */
+static int remember(struct lookup *lookup, int fd, struct debug_place *place)
+{
+	struct stat status;
+
+	if (fd >= 0 && !fstat(fd, &status)) {
+		*place = lookup->tried;
+		place->owner = status.st_uid;
+	}
+	return fd;
+}
+
+static int open_from(struct lookup *lookup, const struct debug_place *from, const char *path)
+{
+	return open_at(lookup, from->root, "%.*s%s", path[0] == '/' ? 0 : folder_length(from->path),
+		       from->path, path);
+}
+
+/* @from is the file that has the skeleton unit. */
+static int open_split_unit(struct lookup *lookup, struct debug_place *from)
+{
+	const char *path = lookup->wanted;
+	char real[PATH_MAX];
+
+	if (!starts_with(path, OWN_FOLDER))
+		return if_readable(open_at(lookup, lookup->search->root, "%s", path),
+				   &lookup->profiled);
+
+	/* A debug file is often reached through a link that is named for its build id. */
+	if (from->root < 0 && realpath(from->path, real))
+		memcpy(from->path, real, sizeof(real));
+
+	int fd = ends_with(path, ".dwp") ? open_at(lookup, from->root, "%s.dwp", from->path) :
+					   open_from(lookup, from, path + strlen(OWN_FOLDER));
+
+	return from->root == lookup->search->root ? if_readable(fd, &lookup->profiled) :
+						    if_trusted(fd, from->owner);
+}
+
+static int open_by_path(struct lookup *lookup, const struct broker_message *message,
+			const struct debug_place *debug)
+{
+	struct debug_place from = { lookup->search->root, lookup->profiled.st_uid, "" };
+
+	if (message->index && debug->path[0])
+		from = *debug;
+	else
+		snprintf(from.path, sizeof(from.path), "%s", lookup->search->path);
+	if (message->kind == SIDE_SPLIT_UNIT)
+		return open_split_unit(lookup, &from);
+	return if_trusted(open_from(lookup, &from, lookup->wanted), from.owner);
+}
+
+int side_file_serve(void *context, struct broker_message *message)
+{
+	const struct side_files *files = context;
+	struct lookup lookup = { .search = files->search, .wanted = message->text };
+
+	if (fstat(files->profiled, &lookup.profiled))
+		return -errno;
+	switch (message->kind) {
+	case SIDE_DEBUG_BY_ID:
+		return remember(&lookup, try_each(&lookup, try_by_id, &message->index),
+				files->place);
+	case SIDE_DEBUG_BY_LINK:
+		return remember(&lookup, try_each(&lookup, try_by_link, &message->index),
+				files->place);
+	case SIDE_SHARED_BY_ID:
+		return try_each(&lookup, try_by_id, &message->index);
+	case SIDE_SHARED_BY_PATH:
+	case SIDE_SPLIT_UNIT:
+		return side_file_if_elf(open_by_path(&lookup, message, files->place));
+	default:
+		return -EINVAL;
+	}
+}
