@@ -9,8 +9,9 @@ FOREIGN_LIBRARIES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET):$(FOREIGN_ROOT)/
 
 .PHONY: test-vm guests guest-packages cross-build
 
-test-vm: guests $(VM)/amd64/linux-6.12 ## run the live tests in QEMU, on Linux 6.1 and 6.12 and on arm64
-	cd tests && ALL_GUESTS=1 $(PYTHON) -B -m pytest -n 2 --dist loadgroup vm $(PYTEST_FLAGS)
+test-vm: guests $(VM)/amd64/linux-6.12 ## run the live tests in QEMU: Linux 6.1, 6.12, arm64 and any EXTRA_KERNELS
+	cd tests && ALL_GUESTS=1 EXTRA_KERNELS='$(abspath $(EXTRA_KERNELS))' \
+		$(PYTHON) -B -m pytest -n 2 --dist loadgroup vm $(PYTEST_FLAGS)
 
 guests: all guest-packages cross-build ## prepare the two guests that scripts/test.sh boots
 

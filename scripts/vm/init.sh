@@ -13,7 +13,8 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir /dev/pts /dev/shm
 mount -t devpts devpts /dev/pts
 ln -s /proc/self/fd /dev/fd
-modprobe -a virtio_pci virtio_console
+# A kernel from EXTRA_KERNELS comes without modules.
+[ ! -d "/usr/lib/modules/$(uname -r)" ] || modprobe -a virtio_pci virtio_console
 
 cd /stacktap/tests
 python3 -B -m pytest -p vm.inside --quiet --color=no "$@"

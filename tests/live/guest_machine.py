@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 import time
@@ -9,15 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import STACKTAP, assert_one_line, let_work, wait_until
-from support.kernels import after_mounting, assert_whole, with_changed_types
+from support.harness import STACKTAP, WORKLOADS, assert_one_line, let_work, wait_until
+from support.kernels import NEWER_THAN_RHEL_9_0, after_mounting, assert_whole, with_changed_types
 from support.pprof import share, total
+from support.pythons import DEBIAN
 
 pytestmark = pytest.mark.names_only
 
 SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 SAMPLE_RATE = "/proc/sys/kernel/perf_event_max_sample_rate"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+SECURITY = "/sys/kernel/security"
 
 
 @pytest.fixture(autouse=True)
@@ -169,6 +172,56 @@ def test_inode_as_from_linux_6_6_to_6_10(record, twins, folder):
 
     assert_whole(result, "alpha_work")
     assert result.stats["unwound"]["kernel"] >= 300
+
+
+def test_as_rhel_9_0(record, trace, twins, calls, folder):
+    """That has no helper for a task's registers, and no cookies to tell one probe from another."""
+    prefix = with_changed_types(folder, hide=NEWER_THAN_RHEL_9_0)
+    assert_whole(record("--", twins[0], 0.3, prefix=prefix), "alpha_work")
+
+    profile = trace("t_*", "--", calls, "loops", 2, prefix=prefix).finish()
+    assert profile.calls() == {"t_outer": 4, "t_outer;t_inner": 8, "t_outer;t_inner;t_leaf": 800}
+
+
+def test_with_mappings_in_no_known_tree(record, twins, folder):
+    """RHEL 9.3 and 9.4 too have maple trees, and no mappings in them."""
+    result = record("--", twins[0], 0.3, prefix=with_changed_types(folder, hide=["mm_mt"]))
+    assert_whole(result, "alpha_work")
+
+
+def test_stacks_are_unwound_in_the_kernel(record, twins):
+    result = record("--", twins[0], 1)
+
+    assert_whole(result, "alpha_work")
+    assert result.stats["unwound"]["kernel"] >= 300
+
+
+def test_what_needs_bpf_loop_says_so(record, cgroup):
+    result = record("--", DEBIAN, "-IB", WORKLOADS / "shares.py", 0.1)
+    assert "Python" in result.stderr and "RHEL 9.2" in result.stderr
+
+    outcome = cgroup.run(STACKTAP, "record", "--mode", "wall", "-o", "/dev/null", "-d", 0.1)
+    assert_one_line(outcome, 1, "RHEL 9.2", "--mode cpu")
+    assert "no Python frames, labels or waits" in cgroup.run(STACKTAP, "doctor").stdout
+
+
+def lock_down(level):
+    """Only this command sees securityfs, which a container would not have either."""
+    script = f"mount -t securityfs none {SECURITY}; echo {level} >{SECURITY}/lockdown"
+    subprocess.run([*after_mounting(script), "true"], check=True)
+
+
+def test_lockdown_is_named(cgroup, calls):
+    record = [STACKTAP, "record", "-o", "/dev/null", "-d", 0.1]
+    trace = [STACKTAP, "trace", "-o", "/dev/null", "t_leaf", "--", calls, "leaps", 1]
+    lock_down("integrity")
+    assert cgroup.run(*record).returncode == 0
+
+    lock_down("confidentiality")
+    for command in record, trace:
+        assert_one_line(cgroup.run(*command), 1, "lockdown", "lockdown=integrity")
+    outcome = cgroup.run(STACKTAP, "doctor")
+    assert outcome.returncode == 1 and re.search(r"(?m)^FAIL +lockdown", outcome.stdout)
 
 
 def test_that_fails():

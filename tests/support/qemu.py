@@ -1,6 +1,7 @@
 """A QEMU guest that runs live tests for the host. mk/vm.mk prepares what it is made from."""
 
 import base64
+import contextlib
 import json
 import os
 import platform
@@ -49,6 +50,15 @@ class Machine:
     architecture: Architecture
     linux: str
     cpus: int = 1
+    own_image: Path | None = None  # of a kernel that needs no modules, instead of Debian's
+
+    @classmethod
+    def booting(cls, path):
+        """A bzImage for x86-64 has a signature in its header. Any other image is for arm64."""
+        image = Path(path).resolve()
+        with open(image, "rb") as file:
+            is_x86 = file.read(0x206).endswith(b"HdrS")
+        return cls(AMD64 if is_x86 else ARM64, image.name, own_image=image)
 
     def __str__(self):
         return f"{self.architecture.debian_name}-{self.linux}" + f"-smp{self.cpus}" * (
@@ -60,8 +70,12 @@ class Machine:
         return self.architecture.folder / f"linux-{self.linux}"
 
     @property
+    def image(self):
+        return self.own_image or self.kernel / "boot" / "vmlinuz"
+
+    @property
     def is_prepared(self):
-        return self.kernel.exists() and (self.architecture.build / "stacktap").exists()
+        return self.image.exists() and (self.architecture.build / "stacktap").exists()
 
     @property
     def processors(self):
@@ -87,7 +101,8 @@ class Guest:
 
         tree, build = self.root / "stacktap", self.architecture.build
         copy(self.architecture.folder / "root", self.root)
-        copy(self.machine.kernel / "lib" / "modules", self.root / "usr" / "lib")
+        if not self.machine.own_image:
+            copy(self.machine.kernel / "lib" / "modules", self.root / "usr" / "lib")
         (tree / "build").mkdir(parents=True)
         copy(ROOT / "tests", ROOT / "scripts", tree)
         copy(build / "stacktap", *build.glob("libstacktap.*"), tree / "build")
@@ -122,7 +137,7 @@ class Guest:
             -device virtserialport,chardev=host"""
         return [
             *["setpriv", "--pdeathsig", "KILL", f"qemu-system-{self.architecture.machine}"],
-            *[*options.split(), "-kernel", self.machine.kernel / "boot" / "vmlinuz"],
+            *[*options.split(), "-kernel", self.machine.image],
             *["-append", " ".join([*settings.split(), *self.files])],
         ]
 
@@ -140,7 +155,8 @@ class Guest:
             ours.settimeout(PATIENCE)
             self.channel = ours.makefile("rw")
         self.console_read = 0
-        failures = self._receive()["reports"]
+        greeting = self._receive()
+        self._helpers, failures = greeting["helpers"], greeting["reports"]
         assert not failures, "\n".join(text for _, _, text in failures)
 
     def stop(self):
@@ -179,17 +195,27 @@ class Guest:
             return {"errors": str(error)}
         return {"program": base64.b64encode(Path(program).read_bytes()).decode()}
 
-    def run(self, name):
-        """Returns (name, outcome, details) of each case. A guest that was lost is booted anew."""
+    @contextlib.contextmanager
+    def _running(self):
+        """A guest that was lost is booted anew."""
         try:
             if not self.qemu:
                 self._boot()
-            self._send(run=name)
-            while "compile" in (message := self._receive()):
-                self._send(**self._compile(*message["compile"]))
+            yield
         except BaseException:
             self.stop()
             raise
+
+    def has_helper(self, name):
+        with self._running():
+            return name in self._helpers
+
+    def run(self, name):
+        """Returns (name, outcome, details) of each case."""
+        with self._running():
+            self._send(run=name)
+            while "compile" in (message := self._receive()):
+                self._send(**self._compile(*message["compile"]))
         return message["reports"]
 
     def check(self, name):

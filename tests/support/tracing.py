@@ -51,11 +51,11 @@ class TraceProfile(Profile):
 class Tracing:
     """A `stacktap trace`. It is counting by the time that this has been made."""
 
-    def __init__(self, cgroup, path, *arguments, **options):
+    def __init__(self, cgroup, path, *arguments, prefix=(), **options):
         self.path = path
         ready, write_end = os.pipe()
         self.process = cgroup.start(
-            *[STACKTAP, "trace", "-o", path, "--ready-fd", write_end, *arguments],
+            *[*prefix, STACKTAP, "trace", "-o", path, "--ready-fd", write_end, *arguments],
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options,
             pass_fds=[write_end],
         )

@@ -7,6 +7,7 @@ import base64
 import fcntl
 import functools
 import json
+import re
 import socket
 import struct
 import time
@@ -58,10 +59,16 @@ def pytest_runtest_logreport(report):
         reports.append([report.nodeid, report.outcome, report.longreprtext + output])
 
 
+def bpf_helpers():
+    types = Path("/sys/kernel/btf/vmlinux").read_bytes()
+    return [name.decode() for name in re.findall(rb"\0BPF_FUNC_(\w+)", types)]
+
+
 def pytest_runtestloop(session):
     """A name without brackets stands for all of a test's cases."""
+    helpers = bpf_helpers()
     while True:
-        name = exchange(reports=reports)["run"]
+        name = exchange(reports=reports, helpers=helpers)["run"]
         reports.clear()
         for item in session.items:
             if name in (item.nodeid, item.nodeid.partition("[")[0]):

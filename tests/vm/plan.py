@@ -59,18 +59,51 @@ MORE_HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[wall]")
 MANY_CPUS = tests(guest_machine="cpus_past_the_128th_are_sampled")
 ONLY_ON_6_1 = tests(guest_machine="inode_as_from_linux_6_6_to_6_10")
 
+# Linux 6.1 checks all global functions, as the older verifiers do that it stands in for here.
+AS_OLDER = tests(guest_machine="as_rhel_9_0 with_mappings_in_no_known_tree")
+
+# Lockdown cannot be undone, so the guest is stopped after it.
+LAST_OF_A_BOOT = tests(guest_machine="lockdown_is_named")
+
 WIDE = ESSENTIALS + PYTHON + SETTINGS + MORE
 
+# For EXTRA_KERNELS, which may be of any age. Each says which BPF helpers it has once it has booted.
+ON_ANY_KERNEL = tests(
+    test_host="doctor_on_a_good_machine",
+    test_stacks="""signal_handler_is_whole_through_the_interrupted_code[dynamic]
+        thread_reaches_its_own_entry kernel_frames_sit_on_top_of_user_frames
+        frame_pointer_mode_follows_frame_pointers""",
+    test_processes="""short_processes_are_whole_and_named[20-0.05-auto]
+        another_library_at_the_same_address[auto]""",
+    test_accounting="known_shares_and_cpu_total",
+    test_ctl="a_whole_session[agent]",
+    test_trace="""probes_can_be_set_one_by_one_as_on_older_kernels
+        chains_are_those_of_the_source[jumps-timing]""",
+    test_events="four_threads_yield_400_ordered_rows",
+)
+NEED_LOOP = PYTHON + tests(
+    guest_machine="stacks_are_unwound_in_the_kernel",
+    test_labels="""each_thread_has_its_own_labels_over_those_of_the_process[shared]
+        capture_may_start_after_the_program""",
+)
+NEED_COPY = tests(
+    test_waiting="""sleeps_locks_and_pipes_take_as_long_as_the_workload_says[auto]
+        threads_that_never_wake_get_the_whole_capture""",
+)
+ONLY_WITH = dict.fromkeys(NEED_LOOP, "loop") | dict.fromkeys(NEED_COPY, "copy_from_user_task")
+ONLY_WITHOUT = dict.fromkeys(tests(guest_machine="what_needs_bpf_loop_says_so"), "loop")
+GIVEN = [*ON_ANY_KERNEL, *ONLY_WITH, *ONLY_WITHOUT, *LAST_OF_A_BOOT]
+
 QUICK = {
-    Machine(AMD64, "6.1"): ESSENTIALS + SETTINGS,
-    Machine(AMD64, "6.1", cpus=2): HOTPLUG,
+    Machine(AMD64, "6.1"): ESSENTIALS + SETTINGS + AS_OLDER,
+    Machine(AMD64, "6.1", cpus=2): HOTPLUG + LAST_OF_A_BOOT,
     Machine(ARM64, "6.1"): ESSENTIALS + PYTHON,
 }
 
 FULL = {
-    Machine(ARM64, "6.1"): WIDE,
-    Machine(AMD64, "6.1"): WIDE + ONLY_ON_6_1,
-    Machine(AMD64, "6.12"): WIDE,
+    Machine(ARM64, "6.1"): WIDE + AS_OLDER + LAST_OF_A_BOOT,
+    Machine(AMD64, "6.1"): WIDE + ONLY_ON_6_1 + AS_OLDER + LAST_OF_A_BOOT,
+    Machine(AMD64, "6.12"): WIDE + LAST_OF_A_BOOT,
     Machine(ARM64, "6.1", cpus=2): HOTPLUG + MORE_HOTPLUG,
     Machine(AMD64, "6.1", cpus=2): HOTPLUG + MORE_HOTPLUG,
     Machine(AMD64, "6.12", cpus=2): HOTPLUG + MORE_HOTPLUG,

@@ -5,9 +5,10 @@ import os
 import pytest
 
 from support.qemu import AMD64, Guest, Machine
-from vm.plan import FULL, QUICK
+from vm.plan import FULL, GIVEN, LAST_OF_A_BOOT, ONLY_WITH, ONLY_WITHOUT, QUICK
 
-PLAN = FULL if os.environ.get("ALL_GUESTS") else QUICK
+EXTRA = {Machine.booting(path): GIVEN for path in os.environ.get("EXTRA_KERNELS", "").split()}
+PLAN = (FULL if os.environ.get("ALL_GUESTS") else QUICK) | EXTRA
 DRILLED = Machine(AMD64, "6.1")
 
 
@@ -43,7 +44,15 @@ def guest(guests, machine):
 
 @pytest.mark.parametrize(("machine", "test"), cases())
 def test_in_guest(guest, test):
-    guest.check(test)
+    if test in ONLY_WITH and not guest.has_helper(ONLY_WITH[test]):
+        pytest.skip(f"the kernel has no bpf_{ONLY_WITH[test]}()")
+    if test in ONLY_WITHOUT and guest.has_helper(ONLY_WITHOUT[test]):
+        pytest.skip(f"the kernel has bpf_{ONLY_WITHOUT[test]}()")
+    try:
+        guest.check(test)
+    finally:
+        if test in LAST_OF_A_BOOT:
+            guest.stop()
 
 
 @pytest.mark.parametrize(
