@@ -172,8 +172,14 @@ static int compare(struct profile **profile, struct cursor input)
 
 	check(!profile_parse(input.at, input.left, &base, &error));
 
-	int err = cut(&base) ?: profile_compare(profile, base, true);
+	struct time_range range = profile_sampled_range(*profile);
+	int err = range.to ?
+			  MIN(profile_cut_out(&base, (struct time_range){ range.to - 1, 0 }), 0) :
+			  0;
 
+	if (!err && base->duration > 0)
+		err = profile_scale_to_duration(&base, 1000000007);
+	err = err ?: profile_compare(profile, base, true);
 	return err == -EOVERFLOW || err == -EDOM ? 0 : err;
 }
 

@@ -49,6 +49,7 @@ def pprof(_):
         ours = converted(profile, "pprof")
         yield from (ours, gzip.decompress(ours))
         yield from (profile + field(99, b"x" * extra) for extra in range(0, 120, 3))
+        yield profile + field(6, b"") * 40 + field(4, message(99) + field(3, 1) * 20)
 
 
 def folded(_):
@@ -56,6 +57,11 @@ def folded(_):
         yield from of_many_sizes(converted(profile, "folded"), b"\n")
     typed = "\ufeff# a note\r\nmain;a b;\\x3b\\x23 12.00\r\n_Z1fv;main\t-3\r\n"
     yield from (typed.encode(), typed.encode("utf-16-le"), gzip.compress(typed.encode(), mtime=0))
+    compared = b"main;work 10 30.5\nmain 0.000001 0\n"
+    numbered = b"main;worker 1 30\nmain;worker 2 12.25\nworker 1;f 3 4\n"
+    for text in (compared, numbered):
+        yield from of_many_sizes(text, b"\n")
+    yield from (b"--- contentionz 1 ---\n500 2 @ 0x401010\n", b"# old\nf profile: total 0\n")
 
 
 def csv(_):
@@ -64,6 +70,7 @@ def csv(_):
     rows += [timelines.mark("é\x1b", 3.5, "'-")]
     for delimiter in ",;\t":
         yield timelines.marks_text(rows, delimiter=delimiter).encode()
+    yield timelines.marks_text(rows[:3]).replace(",", ", ").encode()
     text = timelines.marks_text(rows[:2]) + "x,1.79822355612345E+15,12.0,0,0,,1,1\r\n"
     yield from (text.encode("utf-8-sig"), text.encode("utf-16"))
 

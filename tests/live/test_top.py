@@ -205,3 +205,24 @@ def test_a_full_stdout_does_not_cost_the_profile(cgroup, folder, work):
         outcome = cgroup.run(STACKTAP, "top", *arguments, stdout=full)
     assert outcome.returncode == 1 and "stdout: No space" in outcome.stderr
     assert report(folder / "p").startswith("cpu: ")
+
+
+@pytest.mark.parametrize("ending", ["q", "C-c", "duration", "hangup"])
+def test_on_a_terminal_the_output_is_written_at_the_end(cgroup, folder, work, ending):
+    duration = ["-d", "1s"] if ending == "duration" else []
+    terminal = Terminal(cgroup, folder, "--cgroup", work.path, "-o", "p.pb.gz", *duration)
+    shown = 1 if duration else int(terminal.wait_for(r" (\d{3,}) samples  ")[1])
+    if ending == "hangup":
+        terminal.tmux("kill-server")
+        wait_until((folder / "p.pb.gz").exists)
+    else:
+        terminal.press("" if duration else ending, r"(?s)^Wrote p\.pb\.gz.*^ended 0")
+    assert total(Profile((folder / "p.pb.gz").read_bytes()).samples) >= shown
+
+
+def test_samples_that_were_saved_and_cleared_are_not_overwritten(cgroup, folder, work):
+    terminal = Terminal(cgroup, folder, "--cgroup", work.path, "-o", "p.pb.gz")
+    terminal.wait_for(r" \d{3,} samples  ")
+    saved = int(terminal.press("s", r"^Wrote p\.pb\.gz, with (\d+) ")[1])
+    terminal.press("c q", r"(?s)^Kept p\.pb\.gz.*^ended 0")
+    assert total(Profile((folder / "p.pb.gz").read_bytes()).samples) == saved

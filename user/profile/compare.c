@@ -2,9 +2,16 @@
 #include "user/profile/compare.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "base/util.h"
 #include "user/profile/merge.h"
+
+/*
+ * pprof rounds each sample that it normalizes, so counts of 1 can all become 0. We give its numbers
+ * only while that leaves the total this close to the base's.
+ */
+#define MAX_ROUNDING_ERROR 0.01
 
 /* A profile that is a comparison already keeps its sums, but is now all on one side. */
 static int drop_base_label(void *context, const struct profile *profile, struct sample_draft *draft)
@@ -44,84 +51,99 @@ static int add_side(struct merge *merge, struct profile *profile, merge_edit_fn 
 	return profile_base_label(profile, &base) ?: merge_add(merge, profile, edit, &base);
 }
 
-struct stretch {
+/* How the values of one sample type are scaled. */
+struct scale {
 	double ratio;
-	struct running_sum {
-		int64_t given, scaled;
-	} * sums; /* by sample type */
+	bool carries;	       /* each sample's rounding error goes into the next */
+	int64_t given, scaled; /* the sums so far */
 };
 
-static int stretch_sample(void *context, const struct profile *profile, struct sample_draft *draft)
+struct scaling {
+	int spared_key; /* samples with this label stay as they are */
+	struct scale *scales;
+};
+
+static int scale_next(struct scale *scale, int64_t *value)
 {
-	const struct stretch *stretch = context;
+	if (!scale->carries)
+		return scale_value(value, scale->ratio);
 
-	for (size_t i = 0; i < profile->sample_types.count; i++) {
-		struct running_sum *sum = &stretch->sums[i];
-		int64_t scaled = sum->given += draft->values[i];
+	int64_t sum = scale->given += *value;
 
-		if (scale_value(&scaled, stretch->ratio) ||
-		    __builtin_sub_overflow(scaled, sum->scaled, &draft->values[i]))
-			return -EOVERFLOW;
-		sum->scaled = scaled;
-	}
-	return 1;
+	if (scale_value(&sum, scale->ratio) || __builtin_sub_overflow(sum, scale->scaled, value))
+		return -EOVERFLOW;
+	scale->scaled = sum;
+	return 0;
+}
+
+static int scale_sample(void *context, const struct profile *profile, struct sample_draft *draft)
+{
+	const struct scaling *scaling = context;
+	struct profile_sample sample = profile_sample(profile, draft->index);
+	int err = 0;
+
+	if (sample_label(&sample, scaling->spared_key))
+		return 1;
+	for (size_t i = 0; !err && i < profile->sample_types.count; i++)
+		err = scale_next(&scaling->scales[i], &draft->values[i]);
+	return err ?: 1;
 }
 
 int profile_scale_to_duration(struct profile **profile, int64_t duration)
 {
-	AUTO_FREE struct running_sum *sums = calloc((*profile)->sample_types.count, sizeof(*sums));
-	struct stretch stretch = { (double)duration / (double)(*profile)->duration, sums };
-	int err = sums ? profile_rewrite(profile, stretch_sample, &stretch) : -ENOMEM;
+	size_t types = (*profile)->sample_types.count;
+	AUTO_FREE struct scale *scales = calloc(types, sizeof(*scales));
+
+	if (!scales)
+		return -ENOMEM;
+	for (size_t i = 0; i < types; i++)
+		scales[i] = (struct scale){ (double)duration / (double)(*profile)->duration,
+					    .carries = true };
+
+	int err = profile_rewrite(profile, scale_sample, &(struct scaling){ -ENOENT, scales });
 
 	if (!err)
 		(*profile)->duration = duration;
 	return err;
 }
 
-struct balance {
-	int64_t base, new;
-};
-
-struct scaling {
-	int base_key;
-	struct balance *totals; /* by sample type */
-};
-
-static int scale(void *context, const struct profile *profile, struct sample_draft *draft)
+static struct scale scale_to_base(const struct profile *profile, size_t type, int base_key)
 {
-	const struct scaling *scaling = context;
-	struct profile_sample sample = profile_sample(profile, draft->index);
-	int err = 0;
+	int64_t base = 0, new = 0;
+	double rounded = 0;
 
-	if (sample_label(&sample, scaling->base_key))
-		return 1;
-	for (size_t i = 0; !err && i < profile->sample_types.count; i++) {
-		struct balance total = scaling->totals[i];
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
 
-		err = scale_value(&draft->values[i],
-				  total.new ? (double)total.base / (double)total.new : 0);
+		if (sample_label(&sample, base_key))
+			base -= sample.values[type];
+		else
+			new += sample.values[type];
 	}
-	return err ?: 1;
+
+	double ratio = new ? (double)base / (double)new : 0;
+
+	for (size_t i = 0; i < profile_sample_count(profile); i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+
+		if (!sample_label(&sample, base_key))
+			rounded += round((double)sample.values[type] * ratio);
+	}
+	return (struct scale){ ratio, .carries = fabs(rounded - (double)base) >
+						 fabs((double)base) * MAX_ROUNDING_ERROR };
 }
 
 static int normalize_comparison(struct profile **comparison)
 {
 	const struct profile *profile = *comparison;
-	AUTO_FREE struct balance *totals = calloc(profile->sample_types.count, sizeof(*totals));
-	struct scaling scaling = { profile_find_string(profile, PROFILE_BASE_LABEL), totals };
+	AUTO_FREE struct scale *scales = calloc(profile->sample_types.count, sizeof(*scales));
+	struct scaling scaling = { profile_find_string(profile, PROFILE_BASE_LABEL), scales };
 
-	if (!totals)
+	if (!scales)
 		return -ENOMEM;
-	for (size_t index = 0; index < profile_sample_count(profile); index++) {
-		struct profile_sample sample = profile_sample(profile, index);
-		bool is_base = sample_label(&sample, scaling.base_key);
-
-		for (size_t i = 0; i < profile->sample_types.count; i++) {
-			totals[i].base -= is_base ? sample.values[i] : 0;
-			totals[i].new += is_base ? 0 : sample.values[i];
-		}
-	}
-	return profile_rewrite(comparison, scale, &scaling);
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		scales[i] = scale_to_base(profile, i, scaling.spared_key);
+	return profile_rewrite(comparison, scale_sample, &scaling);
 }
 
 int profile_compare(struct profile **profile, struct profile *base, bool normalize)

@@ -69,6 +69,7 @@ struct reader {
 	struct read_error *error;
 	size_t line, row_line; /* where it is, and where the row began */
 	int separator;	       /* 0 until the header has shown it */
+	bool is_padded;	       /* the header has a space after its separators */
 
 	char_vector text; /* the row's cells, each with a NUL */
 	size_t starts[COLUMNS], cells;
@@ -98,6 +99,9 @@ static bool is_separator(const struct reader *reader, int byte)
 /* Sets *@end to the byte after it: a separator, a line's end or EOF. */
 static int read_cell(struct reader *reader, int *end)
 {
+	while (reader->is_padded && reader->cells && skip(reader, ' '))
+		continue;
+
 	bool is_quoted = skip(reader, '"'), is_open = is_quoted;
 
 	while ((*end = getc(reader->stream)) != EOF) {
@@ -198,6 +202,7 @@ static int read_header(struct reader *reader)
 			return bad_row(reader, "the header is not " HEADER);
 		name += length + 1;
 	}
+	reader->is_padded = reader->text.items[reader->starts[1]] == ' ';
 	return 0;
 }
 

@@ -35,6 +35,7 @@ export function showHeading(measure) {
     `${printable(measure.type.name)} ${describeTotal(measure)}`,
     // That of a comparison is the sum of both sides.
     duration && !measure.profile.hasBase ? `over ${formatValue(duration, "ns")}` : "",
+    printable(facts.comments.find((comment) => comment.startsWith("base: scaled ")) ?? ""),
     describeHosts(measure.profile),
     facts.time ? formatTime(facts.time + 1e3 * from) : "",
   ];
