@@ -153,6 +153,7 @@ GLOBAL int begin_call(struct trace_thread *thread, struct hit *hit, uint32_t fun
 	uint64_t chain = extend_chain(depth < TRACE_MAX_DEPTH ? above : CHAIN_TRUNCATED, function);
 
 	name_thread(&thread->task);
+	book_paths(thread, bpf_get_current_task());
 	if (switches.counting)
 		book(&thread->task, chain, function, 1, 0);
 	depth = BOUNDED(depth, TRACE_MAX_DEPTH);
@@ -242,7 +243,7 @@ static inline struct trace_thread *add_thread(uint64_t task, const struct trace_
 	if (thread) {
 		thread->task.pid = task_pid((void *)task);
 		thread->task.tid = task_tid(task);
-		thread->task.paths = book_paths(task);
+		book_paths(thread, task);
 	}
 	return thread;
 }

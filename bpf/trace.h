@@ -9,8 +9,8 @@
 #define TRACE_MAX_DEPTH	  128
 #define TRACE_MAX_THREADS 4096
 
-/* Pairs of a program and a cgroup. Each takes over 4 KB, up front. */
-#define TRACE_MAX_PATHS 1024
+/* For the paths of programs and cgroups. It holds some 15,000 pairs while nobody reads it. */
+#define TRACE_RING_SIZE (4 << 20)
 
 /* Bucket N holds the calls that took from 2^N ns to twice that. The last is open-ended. */
 #define TRACE_BUCKETS 48
@@ -124,6 +124,7 @@ struct trace_frame {
 
 struct trace_thread {
 	struct trace_task task;
+	uint64_t cgroup;     /* the id of the one whose path has been sent for it, or 0 */
 	uint64_t booked;     /* the time up to which its calls have been given theirs */
 	uint64_t forked;     /* calls from before this time are its parent's */
 	uint64_t stray_loop; /* the position of a PROBE_LOOP in a call that has no frame */

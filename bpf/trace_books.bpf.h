@@ -16,8 +16,21 @@ DEFINE_MAP(counts, HASH, struct trace_key, struct trace_count, SIZED_BY_LOADER, 
 /* By the address of the task, which unlike its number stays the same through exec. */
 DEFINE_MAP(threads, HASH, uint64_t, struct trace_thread, TRACE_MAX_THREADS, 0);
 
-/* Only the records' paths are filled in. */
-DEFINE_MAP(paths, HASH, uint64_t, struct task_record, TRACE_MAX_PATHS, 0);
+/*
+ * Where a task spells out its paths before it sends them. These programs can be preempted, so the
+ * room cannot be a CPU's. A task that finds none tries again at its next call.
+ */
+#define MAX_DRAFTS 256
+DEFINE_MAP(drafts, HASH, uint64_t, struct task_record, MAX_DRAFTS, 0);
+
+/* The ids of paths that have been sent. One that gets overwritten is just sent again. */
+#define SENT_SLOTS 16384
+DEFINE_MAP(sent, ARRAY, uint32_t, uint64_t, SENT_SLOTS, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, TRACE_RING_SIZE);
+} ring SEC(".maps");
 
 /* Too large for the BPF stack. */
 struct task_record blank_paths;
@@ -52,26 +65,55 @@ GLOBAL uint64_t extend_chain(uint64_t caller, uint32_t function)
 	return bpf_map_lookup_elem(&chains, &id) ? id : CHAIN_LOST;
 }
 
-/* Returns the id of the paths of the task at @address. The first to need them spells them out. */
-GLOBAL uint64_t book_paths(uint64_t address)
+/* Only the record's id and paths are filled in. */
+static __always_inline bool send_paths(uint64_t task, uint64_t id)
+{
+	bpf_map_update_elem(&drafts, &task, &blank_paths, BPF_NOEXIST);
+
+	struct task_record *record = bpf_map_lookup_elem(&drafts, &task);
+
+	if (!record)
+		return false;
+	record->header.id = id;
+	name_paths(record, (void *)task);
+
+	uint64_t size = __builtin_offsetof(struct task_record, names) +
+			BOUNDED(record->names_size, sizeof(record->names));
+	bool is_sent = !bpf_ringbuf_output(&ring, record, size, 0);
+
+	bpf_map_delete_elem(&drafts, &task);
+	return is_sent;
+}
+
+/* Keeps the paths of @thread, whose task is at @address, up to date with its cgroup. */
+GLOBAL int book_paths(struct trace_thread *thread, uint64_t address)
 {
 	struct task_struct *task = (void *)address;
+	uint64_t cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+
+	if (!thread || thread->cgroup == cgroup)
+		return 0;
+
 	struct file *exe = BPF_CORE_READ(task, mm, exe_file);
-	uint64_t id = hash_word(0, BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id));
 
 	/* The name's hash covers its folder too. */
-	id = hash_word(id, BPF_CORE_READ(exe, f_path.dentry, d_name.hash_len));
+	uint64_t id =
+		hash_word(hash_word(0, cgroup), BPF_CORE_READ(exe, f_path.dentry, d_name.hash_len));
+
 	id = hash_word(id, BPF_CORE_READ(exe, f_inode, i_ino));
 	id = hash_word(id, (uint64_t)BPF_CORE_READ(exe, f_path.mnt));
 	id = hash_word(id, (uint64_t)BPF_CORE_READ(task, fs, root.dentry));
-	if (bpf_map_update_elem(&paths, &id, &blank_paths, BPF_NOEXIST))
-		return id;
 
-	struct task_record *record = bpf_map_lookup_elem(&paths, &id);
+	uint32_t index = id % SENT_SLOTS;
+	uint64_t *slot = bpf_map_lookup_elem(&sent, &index);
 
-	if (record)
-		name_paths(record, task);
-	return id;
+	thread->task.paths = id;
+	thread->cgroup = 0;
+	if (slot && (*slot == id || send_paths(address, id))) {
+		*slot = id;
+		thread->cgroup = cgroup;
+	}
+	return 0;
 }
 
 static inline void book_lost(uint32_t function, uint64_t calls, uint64_t time)

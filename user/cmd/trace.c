@@ -33,6 +33,7 @@ struct run {
 	struct loop_source signals;
 	struct loop_source end; /* of the process, or of the duration */
 	struct loop_source writers;
+	struct loop_source ring;
 	struct steered_tracer steered;
 	struct control *control;
 	bool stopped;
@@ -146,6 +147,12 @@ static int on_writer(void *context, short revents)
 	return 0;
 }
 
+static int on_ring(void *context, short revents)
+{
+	(void)revents;
+	return tracer_receive(((struct run *)context)->steered.tracer);
+}
+
 static int find_target(struct trace *trace, struct run *run)
 {
 	if (run->child) {
@@ -195,7 +202,8 @@ static int prepare(struct trace *trace, struct run *run)
 	if (err)
 		return err;
 	run->writers.fd = tracer_writers_fd(run->steered.tracer);
-	return loop_add(&run->loop, &run->writers);
+	run->ring.fd = tracer_ring_fd(run->steered.tracer);
+	return loop_add(&run->loop, &run->writers) ?: loop_add(&run->loop, &run->ring);
 }
 
 static int count(const struct trace *trace, struct run *run)
@@ -229,6 +237,11 @@ static void print_summary(const struct trace_result *result, const output_list *
 			"%" PRIu64
 			" calls are under [lost]; raise --max-stacks, unless more than %d threads ran",
 			result->lost, TRACE_MAX_THREADS);
+	if (result->without_paths)
+		log_warning(
+			"%" PRIu64
+			" calls lack the labels of their program and cgroup, since new ones came too fast or were more than --max-stacks",
+			result->without_paths);
 	if (result->cut_short && result->has_times)
 		log_warning("%" PRIu64
 			    " calls were timed only up to a tail call that cannot be followed",
@@ -263,6 +276,7 @@ static int run_trace(struct trace *trace)
 		.signals = { -1, POLLIN, LOOP_NEVER, on_signal, &run },
 		.end = { -1, POLLIN, LOOP_NEVER, on_end, &run },
 		.writers = { -1, POLLIN, LOOP_NEVER, on_writer, &run },
+		.ring = { -1, POLLIN, LOOP_NEVER, on_ring, &run },
 	};
 	int err = claim_ready_fd(trace->ready_fd, &run.ready_fd);
 

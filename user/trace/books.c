@@ -82,14 +82,6 @@ static int take_link(struct reading *reading, const void *key, const void *value
 	return err ?: vector_push(&books->links, *(const struct chain_link *)value);
 }
 
-static int take_paths(struct reading *reading, const void *key, const void *value)
-{
-	struct books *books = reading->books;
-	int err = hashmap_put(&books->paths_of, *(const uint64_t *)key, books->paths.count);
-
-	return err ?: vector_push(&books->paths, *(const struct task_record *)value);
-}
-
 int books_read(struct books *books, const struct book_maps *maps,
 	       const struct trace_switches *switches, uint64_t now)
 {
@@ -104,13 +96,10 @@ int books_read(struct books *books, const struct book_maps *maps,
 		err = read_map(maps->threads, sizeof(uint64_t), sizeof(struct trace_thread),
 			       take_thread, &reading);
 
-	/* Last, so that they have all that the others refer to. */
+	/* Last, so that it has all that the others refer to. */
 	if (!err)
 		err = read_map(maps->chains, sizeof(uint64_t), sizeof(struct chain_link), take_link,
 			       &reading);
-	if (!err)
-		err = read_map(maps->paths, sizeof(uint64_t), sizeof(struct task_record),
-			       take_paths, &reading);
 	return err;
 }
 
@@ -143,24 +132,10 @@ const struct chain_link *books_link(const struct books *books, uint64_t chain)
 	return entry ? &books->links.items[entry->number] : NULL;
 }
 
-void books_describe(const struct books *books, const struct trace_task *task,
-		    struct task_record *record)
-{
-	const struct hashmap_entry *entry = hashmap_find(&books->paths_of, task->paths);
-
-	*record = entry ? books->paths.items[entry->number] : (struct task_record){};
-	record->identity.pid = task->pid;
-	record->identity.tid = task->tid;
-	memcpy(record->identity.process, task->process, COMM_SIZE - 1);
-	memcpy(record->identity.thread, task->thread, COMM_SIZE - 1);
-}
-
 void books_deinit(struct books *books)
 {
 	vector_deinit(&books->bookings);
 	vector_deinit(&books->links);
 	hashmap_deinit(&books->link_of);
 	vector_deinit(&books->functions);
-	vector_deinit(&books->paths);
-	hashmap_deinit(&books->paths_of);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/hashmap.h"
-#include "bpf/records.h"
 #include "user/trace/plan.h"
 
 struct booking {
@@ -15,7 +14,7 @@ typedef VECTOR(struct function_counters) function_counter_list;
 
 /* Descriptors of the maps in bpf/trace_books.bpf.h. */
 struct book_maps {
-	int functions, chains, counts, threads, paths;
+	int functions, chains, counts, threads;
 };
 
 /* A zeroed one is empty. */
@@ -24,8 +23,6 @@ struct books {
 	VECTOR(struct chain_link) links;
 	struct hashmap link_of;		 /* a chain's id -> index in ->links */
 	function_counter_list functions; /* since the start */
-	VECTOR(struct task_record) paths;
-	struct hashmap paths_of; /* their id -> index in ->paths */
 };
 
 /*
@@ -43,9 +40,5 @@ void books_subtract(struct books *books, const function_counter_list *earlier);
 
 /* NULL for one of the roots. */
 const struct chain_link *books_link(const struct books *books, uint64_t chain);
-
-/* Fills in all that @task has of @record. The paths are empty if they found no room. */
-void books_describe(const struct books *books, const struct trace_task *task,
-		    struct task_record *record);
 
 void books_deinit(struct books *books);

@@ -138,12 +138,13 @@ static int add_user_labels(const struct builder *builder, uint64_t era, struct l
 			       set);
 }
 
-static int add_task_labels(const struct builder *builder, const struct trace_task *task,
+static int add_task_labels(const struct builder *builder, const struct booking *booking,
 			   struct label_set *set)
 {
 	struct task_record record;
 
-	books_describe(builder->books, task, &record);
+	if (!trace_paths_describe(builder->setting->paths, &booking->key.task, &record))
+		builder->result->without_paths += booking->count.calls;
 	return labels_add_task(builder->result->profile, builder->pods, &record,
 			       DEFAULT_TASK_LABELS, set);
 }
@@ -161,7 +162,7 @@ static int add_booking(const struct builder *builder, const struct booking *book
 
 	int err = add_user_labels(builder, booking->key.era, &set);
 
-	err = err ?: add_task_labels(builder, &booking->key.task, &set);
+	err = err ?: add_task_labels(builder, booking, &set);
 	return err ?: add_sample(builder, &chain, &set, booking->count);
 }
 

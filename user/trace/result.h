@@ -4,6 +4,7 @@
 
 #include "user/profile/profile.h"
 #include "user/trace/books.h"
+#include "user/trace/paths.h"
 
 struct function_total {
 	const char *name, *symbol; /* belong to the plan */
@@ -19,11 +20,13 @@ struct trace_result {
 	VECTOR(struct function_total) functions; /* as in the plan */
 	bool has_times;
 	uint64_t calls, truncated, lost, cut_short;
+	uint64_t without_paths; /* calls that lack the labels of their program and cgroup */
 };
 
 /* What the books do not say. */
 struct trace_setting {
 	const struct plan *plan;
+	const struct trace_paths *paths;
 	uint64_t time, duration; /* as in a profile */
 	bool has_times;
 

@@ -25,6 +25,7 @@ struct tracer {
 	struct uprobes uprobes;
 	struct trace_bpf *bpf;
 	struct book_maps maps;
+	struct trace_paths paths;
 
 	bool is_timing, has_times;
 	struct stopwatch counting, timing;
@@ -157,6 +158,7 @@ int tracer_read(struct tracer *tracer, struct trace_result *result)
 	CLEANUP(books_deinit) struct books books = {};
 	struct trace_setting setting = {
 		.plan = &tracer->plan,
+		.paths = &tracer->paths,
 		.time = tracer->began,
 		.duration = stopwatch_read(tracer->counting),
 		.has_times = tracer->has_times,
@@ -168,6 +170,9 @@ int tracer_read(struct tracer *tracer, struct trace_result *result)
 
 	*result = (struct trace_result){};
 	books_subtract(&books, &tracer->cleared);
+
+	/* After the books, so that there are paths for all that is in them. */
+	err = err ?: tracer_receive(tracer);
 	return err ?: trace_result_init(result, &books, &setting);
 }
 
@@ -207,13 +212,14 @@ static int load(struct tracer *tracer, const struct tracer_options *options)
 	/* The skeleton attaches the tracepoints alone. */
 	int err = trace_bpf__load(bpf) ?: fill_probes(tracer) ?: trace_bpf__attach(bpf);
 
+	/* Paths are of use only to a count, so there is no need for more of them. */
+	err = err ?: trace_paths_init(&tracer->paths, tracer_ring_fd(tracer), options->max_stacks);
 	if (err)
 		return loading_failed(err, "--max-stacks");
 	tracer->maps = (struct book_maps){ .functions = bpf_map__fd(bpf->maps.functions),
 					   .chains = bpf_map__fd(bpf->maps.chains),
 					   .counts = bpf_map__fd(bpf->maps.counts),
-					   .threads = bpf_map__fd(bpf->maps.threads),
-					   .paths = bpf_map__fd(bpf->maps.paths) };
+					   .threads = bpf_map__fd(bpf->maps.threads) };
 	return 0;
 }
 
@@ -256,6 +262,16 @@ int tracer_create(const struct tracer_options *options, struct tracer **tracer)
 	return err;
 }
 
+int tracer_ring_fd(const struct tracer *tracer)
+{
+	return bpf_map__fd(tracer->bpf->maps.ring);
+}
+
+int tracer_receive(struct tracer *tracer)
+{
+	return trace_paths_receive(&tracer->paths);
+}
+
 int tracer_writers_fd(const struct tracer *tracer)
 {
 	return tracer->leases.signals;
@@ -281,6 +297,7 @@ void tracer_destroy(struct tracer *tracer)
 		return;
 	uprobes_detach(&tracer->uprobes);
 	leases_release(&tracer->leases);
+	trace_paths_deinit(&tracer->paths);
 	trace_bpf__destroy(tracer->bpf);
 	plan_deinit(&tracer->plan);
 	vector_for_each(labels, &tracer->eras)

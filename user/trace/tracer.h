@@ -36,6 +36,10 @@ int tracer_set_labels(struct tracer *tracer, const string_list *labels);
 bool tracer_is_paused(const struct tracer *tracer);
 bool tracer_is_timing(const struct tracer *tracer);
 
+/* When that descriptor is readable, call the other, or calls may come to lack some labels. */
+int tracer_ring_fd(const struct tracer *tracer);
+int tracer_receive(struct tracer *tracer);
+
 /*
  * When that descriptor is readable, ask the other for the path of a file with probes that someone
  * is waiting to write to. Unless that is NULL, stop: the probes would wreck the new code.

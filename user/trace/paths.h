@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The paths of the programs and cgroups that traced threads run in, which the BPF program sends. */
+#pragma once
+
+#include "base/hashmap.h"
+#include "bpf/records.h"
+#include "bpf/trace.h"
+
+struct ring_buffer;
+
+/* A zeroed one is empty, and can be deinitialised. An initialised one must not be moved. */
+struct trace_paths {
+	struct ring_buffer *ring;
+	struct hashmap records; /* an id -> the used part of its struct task_record */
+	size_t limit;
+};
+
+/* At most @limit are kept. These return 0 or a negative errno, and report nothing. */
+int trace_paths_init(struct trace_paths *paths, int ring_fd, size_t limit);
+int trace_paths_receive(struct trace_paths *paths);
+void trace_paths_deinit(struct trace_paths *paths);
+
+/* Fills in all that @task has of @record. Returns false if its paths found no room. */
+bool trace_paths_describe(const struct trace_paths *paths, const struct trace_task *task,
+			  struct task_record *record);
