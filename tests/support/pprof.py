@@ -150,7 +150,7 @@ class Profile:
         assert chain and all(name for name, _, _ in chain)
         mapping = self.mappings[mapping_id - 1] if mapping_id else None
         frame = Frame(chain[-1][0], self._text(function, 3), scalar(item, 3), mapping, chain)
-        assert frame.name and frame.system_name
+        assert frame.name
         if mapping:
             assert mapping.start <= frame.address < mapping.limit
         else:

@@ -11,7 +11,7 @@ enum unwind_method {
 	UNWIND_AUTO,
 	UNWIND_FP,	 /* the kernel's own frame-pointer walk */
 	UNWIND_TABLES,	 /* as auto, even on a kernel that this can freeze */
-	UNWIND_SNAPSHOT, /* all in user space, as on kernels before 6.1 */
+	UNWIND_SNAPSHOT, /* all in user space, as on kernels before 5.17 */
 };
 
 /* The values in one list are alternatives, and every list that is not empty must hold. */
