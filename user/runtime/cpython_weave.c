@@ -52,7 +52,7 @@ static int add_frame(struct weaving *weaving, const struct interpreted_frame *fr
 		return result;
 	return profile_add_line(
 		weaving->frames->profile, woven->location,
-		&(struct profile_source){ name, name, file, key.line, key.first_line });
+		&(struct profile_source){ name, "", file, key.line, key.first_line });
 }
 
 /* Adds Python frames up to and with the next entry, or with @all to the end. */

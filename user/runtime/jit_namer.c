@@ -129,7 +129,12 @@ static int on_name(void *context, uint32_t location, const struct profile_source
 	if (namer->mapping < 0)
 		return namer->mapping;
 	profile->locations.items[location].mapping = namer->mapping;
-	return profile_add_line(profile, location, source);
+
+	struct profile_source line = *source;
+
+	if (!strcmp(line.name, line.system_name))
+		line.system_name = "";
+	return profile_add_line(profile, location, &line);
 }
 
 static int poll_task(struct jit_namer *namer, struct jit_task *task)
