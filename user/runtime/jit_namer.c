@@ -81,7 +81,8 @@ static void start_task(struct jit_namer *namer, struct jit_task *task)
 	errand_start(&task->errand, &(struct worker_job){ .main = jit_job_run,
 							  .context = &task->job,
 							  .keep = { jit_files_folder(files), dump },
-							  .max_memory = MAX_MEMORY });
+							  .max_memory = MAX_MEMORY,
+							  .broker = jit_job_serve });
 }
 
 static const char *explain(int err)
