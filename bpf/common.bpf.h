@@ -19,12 +19,18 @@
  */
 #define GLOBAL __attribute__((noinline))
 
-/* Bounds an index in a way that the compiler cannot drop as redundant. */
-#define BOUNDED(index, limit)                            \
-	({                                               \
-		uint64_t bounded_ = (index);             \
-		asm volatile("" : "+r"(bounded_));       \
-		bounded_ < (limit) ? bounded_ : (limit); \
+/*
+ * Bounds an index by a constant, in a way that the compiler cannot drop as redundant. RHEL 9.0 does
+ * not carry a 64-bit bound of that kind over to the register's low half, which is what a helper's
+ * size gets. So that half is tested again, and newer verifiers remove the test as dead code.
+ */
+#define BOUNDED(index, limit)                                                           \
+	({                                                                              \
+		uint64_t whole_ = (index);                                              \
+		asm volatile("" : "+r"(whole_));                                        \
+		uint32_t low_ = whole_ < (limit) ? whole_ : (limit);                    \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+w"(low_) : "i"(limit)); \
+		(uint64_t) low_;                                                        \
 	})
 
 #define DEFINE_MAP(name, kind, key_type, value_type, entries, flags) \
