@@ -218,10 +218,12 @@ static int leave_user_0(void)
 	return errno == EPERM || errno == EINVAL ? 0 : -errno;
 }
 
-bool sandbox_is_possible(void)
+const char *sandbox_problem(void)
 {
-	/* A kernel that has filters gets as far as reading this one. */
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) && errno == EFAULT;
+	/* A kernel that allows filters gets as far as reading this one. */
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) && errno == EFAULT)
+		return NULL;
+	return "programs are read only under a seccomp filter, and none can be set here; it takes CONFIG_SECCOMP_FILTER, and the prctl system call";
 }
 
 int sandbox_enter(void)

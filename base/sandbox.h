@@ -6,10 +6,8 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
-/* Whether the kernel lets us install a seccomp filter. Without one, no file is parsed. */
-bool sandbox_is_possible(void);
+/* Why no process can be confined here, and so no file parsed, or NULL. */
+const char *sandbox_problem(void);
 
 /* Cannot be undone. Returns 0 or a negative errno, after which the process must end. */
 int sandbox_enter(void);

@@ -15,6 +15,9 @@
 /* What a function that tries the nth place returns past the last. */
 #define NO_MORE_PLACES (-ERANGE)
 
+/* For if_trusted(), where only a file that is open to all will do. */
+#define NO_OWNER ((uid_t)-1)
+
 struct lookup {
 	const struct debug_search *search;
 	const char *wanted;
@@ -27,24 +30,6 @@ bool is_build_id(const char *text)
 	size_t length = strspn(text, "0123456789abcdef");
 
 	return length >= 2 && length < BUILD_ID_TEXT_SIZE && !text[length];
-}
-
-/* This keeps keys, passwords and core dumps from a worker that asks for them by their paths. */
-int side_file_if_elf(int fd)
-{
-	AUTO_CLOSE int owned = fd;
-	struct stat status;
-	Elf32_Ehdr header;
-
-	if (owned < 0)
-		return owned;
-
-	/* Files in /proc and tracefs claim to be empty, and some lose what is read from them. */
-	if (fstat(owned, &status) || !status.st_size ||
-	    read_at(owned, &header, sizeof(header), 0) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_type == ET_CORE)
-		return -ENOEXEC;
-	return take_fd(&owned);
 }
 
 /* Opens a regular file under @root, and notes where. No link can lead out of that root. */
@@ -78,15 +63,15 @@ static int if_trusted(int fd, uid_t owner)
 }
 
 /* A program is often built by one user and installed by another. */
-static int if_readable(int fd, const struct stat *reader)
+int side_file_if_readable(int fd, const struct stat *asker)
 {
 	AUTO_CLOSE int owned = fd;
 	struct stat side;
 
 	if (owned < 0 || fstat(owned, &side))
 		return -ENOENT;
-	if (reader->st_uid && side.st_uid != reader->st_uid &&
-	    !(side.st_mode & (side.st_gid == reader->st_gid ? S_IRGRP : S_IROTH)))
+	if (asker->st_uid && side.st_uid != asker->st_uid && !(side.st_mode & S_IROTH) &&
+	    !(side.st_gid == asker->st_gid && side.st_mode & S_IRGRP))
 		return -EPERM;
 	return take_fd(&owned);
 }
@@ -152,7 +137,7 @@ static int try_by_link(struct lookup *lookup, size_t index)
 static int try_each(struct lookup *lookup, int (*try)(struct lookup *, size_t), uint32_t *index)
 {
 	for (;; ++*index) {
-		int fd = side_file_if_elf(try(lookup, *index));
+		int fd = try(lookup, *index);
 
 		if (fd >= 0 || fd == NO_MORE_PLACES)
 			return fd;
@@ -160,15 +145,26 @@ static int try_each(struct lookup *lookup, int (*try)(struct lookup *, size_t), 
 }
 
 /* Notes where @fd, a debug file, was found. */
-static int remember(struct lookup *lookup, int fd, struct debug_place *place)
+static int remember(const struct lookup *lookup, int fd, struct debug_place *place)
 {
-	struct stat status;
-
-	if (fd >= 0 && !fstat(fd, &status)) {
+	if (fd >= 0)
 		*place = lookup->tried;
-		place->owner = status.st_uid;
-	}
 	return fd;
+}
+
+/* Whether the file that has just been opened is in one of our own folders of debug files. */
+static bool is_in_debug_folder(const struct lookup *lookup, int fd)
+{
+	char file[PATH_MAX], real[PATH_MAX];
+	const char *folder;
+	int root;
+
+	if (fd < 0 || lookup->tried.root >= 0 || !realpath(fd_path(fd).text, file))
+		return false;
+	for (size_t i = 0; (folder = nth_folder(lookup->search, i, &root)) && root < 0; i++)
+		if (realpath(folder, real) && starts_with(file, real) && file[strlen(real)] == '/')
+			return true;
+	return false;
 }
 
 static int open_from(struct lookup *lookup, const struct debug_place *from, const char *path)
@@ -184,32 +180,40 @@ static int open_split_unit(struct lookup *lookup, struct debug_place *from)
 	char real[PATH_MAX];
 
 	if (!starts_with(path, OWN_FOLDER))
-		return if_readable(open_at(lookup, lookup->search->root, "%s", path),
-				   &lookup->profiled);
+		return open_at(lookup, lookup->search->root, "%s", path);
 
 	/* A debug file is often reached through a link that is named for its build id. */
 	if (from->root < 0 && realpath(from->path, real))
-		memcpy(from->path, real, sizeof(real));
-
-	int fd = ends_with(path, ".dwp") ? open_at(lookup, from->root, "%s.dwp", from->path) :
-					   open_from(lookup, from, path + strlen(OWN_FOLDER));
-
-	return from->root == lookup->search->root ? if_readable(fd, &lookup->profiled) :
-						    if_trusted(fd, from->owner);
+		snprintf(from->path, sizeof(from->path), "%s", real);
+	if (ends_with(path, ".dwp"))
+		return open_at(lookup, from->root, "%s.dwp", from->path);
+	return open_from(lookup, from, path + strlen(OWN_FOLDER));
 }
 
+/* Such a path can lead anywhere, so the file has to be one that the profiled file's owner has. */
 static int open_by_path(struct lookup *lookup, const struct broker_message *message,
 			const struct debug_place *debug)
 {
-	struct debug_place from = { lookup->search->root, lookup->profiled.st_uid, "" };
+	bool is_from_debug_file = message->index && debug->path[0];
+	bool is_split_unit = message->kind == SIDE_SPLIT_UNIT;
+	struct debug_place from = { .root = lookup->search->root };
 
-	if (message->index && debug->path[0])
+	if (is_from_debug_file)
 		from = *debug;
 	else
 		snprintf(from.path, sizeof(from.path), "%s", lookup->search->path);
-	if (message->kind == SIDE_SPLIT_UNIT)
-		return open_split_unit(lookup, &from);
-	return if_trusted(open_from(lookup, &from, lookup->wanted), from.owner);
+
+	int fd = is_split_unit ? open_split_unit(lookup, &from) :
+				 open_from(lookup, &from, lookup->wanted);
+
+	if (is_from_debug_file && is_in_debug_folder(lookup, fd))
+		return fd;
+
+	/* To be root in a container is not to own the host's files. */
+	if (lookup->tried.root != lookup->search->root)
+		return if_trusted(fd, NO_OWNER);
+	return is_split_unit ? side_file_if_readable(fd, &lookup->profiled) :
+			       if_trusted(fd, lookup->profiled.st_uid);
 }
 
 int side_file_serve(void *context, struct broker_message *message)
@@ -230,7 +234,7 @@ int side_file_serve(void *context, struct broker_message *message)
 		return try_each(&lookup, try_by_id, &message->index);
 	case SIDE_SHARED_BY_PATH:
 	case SIDE_SPLIT_UNIT:
-		return side_file_if_elf(open_by_path(&lookup, message, files->place));
+		return open_by_path(&lookup, message, files->place);
 	default:
 		return -EINVAL;
 	}

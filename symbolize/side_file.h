@@ -39,7 +39,6 @@ struct debug_search {
 /* Where the last debug file was found, for the paths in it. It starts out zeroed. */
 struct debug_place {
 	int root;
-	uid_t owner;
 	char path[PATH_MAX];
 };
 
@@ -52,7 +51,7 @@ struct side_files {
 /* A broker_fn, whose context is a struct side_files. */
 int side_file_serve(void *files, struct broker_message *message);
 
-/* Passes on @fd, or an error in its place, if it is a program, a library or a debug file. */
-int side_file_if_elf(int fd);
+/* Takes over @fd. Returns it if its mode lets the owner of @asker read it, and else -errno. */
+int side_file_if_readable(int fd, const struct stat *asker);
 
 bool is_build_id(const char *text);

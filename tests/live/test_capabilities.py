@@ -36,7 +36,7 @@ PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
 
 TO_SAMPLE = ["CAP_BPF", "CAP_PERFMON"] + ["CAP_SYS_ADMIN"] * PARANOID
 TO_NAME = ["CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH", "CAP_CHECKPOINT_RESTORE", "CAP_SYSLOG"]
-TO_CHANGE_USER = ["CAP_SETUID", "CAP_SETGID", "CAP_KILL", "CAP_SYS_CHROOT"]
+TO_CHANGE_USER = ["CAP_SETUID", "CAP_SETGID", "CAP_KILL"]
 FOR_PROBES = ["CAP_SYS_ADMIN", "CAP_LEASE"]
 SETS = "CapInh", "CapPrm", "CapEff", "CapAmb"
 
@@ -142,7 +142,9 @@ def test_the_agent_writes_windows_obeys_root_and_confines_its_worker(granted, st
     agent = cgroup.start(*command, cwd=granted.home, stdout=subprocess.PIPE)
     assert agent.stdout.read(1)
     ctl.wait_for_more("samples", 200)
-    wait_until(lambda: capabilities_of_workers(agent.pid) == {1 << NUMBERS["CAP_DAC_READ_SEARCH"]})
+    wait_until(
+        lambda: capabilities_of_workers(agent.pid) == {0, 1 << NUMBERS["CAP_DAC_READ_SEARCH"]}
+    )
     ctl("stop")
 
     assert agent.wait(PATIENCE) == 0
@@ -234,8 +236,8 @@ def test_the_environment_counts_only_if_the_caller_had_the_capabilities(granted)
 
 
 @pytest.mark.parametrize("granted", ["ambient"], indirect=True)
-def test_debug_data_is_parsed_as_its_owner_with_no_capabilities(granted, folder):
-    """With CAP_DAC_READ_SEARCH, the worker would get to read root's split unit."""
+def test_debug_data_cannot_name_a_split_unit_that_its_owner_may_not_read(granted, folder):
+    """The broker has CAP_DAC_READ_SEARCH, and so could read root's split unit."""
     compile_workload("twin", folder / "twin.o", "-c", "-g", "-gsplit-dwarf")
     sh(f"gcc -o program twin.o; chown {NOBODY} program; chmod 600 twin.dwo", folder)
     command = ["record", "-F", 999, "-o", "out", "--user-only", "--", folder / "program", 0.1]

@@ -188,7 +188,20 @@ def test_split_unit_that_is_missing_blocks_or_is_not_the_owners_to_read(record, 
     assert len(warnings(result)) == 1 and "debug data" in warnings(result)[0]
 
 
-def test_split_unit_in_another_root_is_not_opened(record, folder):
+def test_split_unit_beside_a_program_that_has_moved(record, folder):
+    sh(f"mkdir old; cd old; gcc -D_GNU_SOURCE -O2 -c -g -gsplit-dwarf {WORKLOADS}/twin.c", folder)
+    sh("gcc -o old/program old/twin.o; mv old new", folder)
+    assert_inlined(record("--", folder / "new" / "program", 0.3))
+
+
+def test_split_unit_in_another_root(record, folder):
+    flags = ["-c", "-g", "-gsplit-dwarf", f"-fdebug-prefix-map={folder}=/"]
+    sh(f"gcc -D_GNU_SOURCE -O2 {' '.join(flags)} {WORKLOADS}/twin.c", folder)
+    sh("mkdir bin; gcc -static -o bin/program twin.o", folder)
+    assert_inlined(record("--", "chroot", folder, "/bin/program", 0.3))
+
+
+def test_split_unit_that_is_no_regular_file_is_not_opened(record, folder):
     """It could be a device. Here it is a FIFO, which would stall the reader and cost the lines."""
     flags = ["-c", "-g", "-gsplit-dwarf", f"-fdebug-prefix-map={folder}=/"]
     sh(f"gcc -D_GNU_SOURCE -O2 {' '.join(flags)} {WORKLOADS}/twin.c", folder)

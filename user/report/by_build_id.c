@@ -71,7 +71,7 @@ static void list_paths(const struct lookup_job *job, path_list *by_name, path_li
 static int open_next(const path_list *paths, uint32_t *index, const char **path)
 {
 	for (; *index < paths->count; ++*index) {
-		int fd = side_file_if_elf(open_regular(paths->items[*index]));
+		int fd = open_regular(paths->items[*index]);
 
 		if (fd >= 0) {
 			*path = paths->items[*index];

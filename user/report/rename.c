@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/sandbox.h"
 #include "base/worker.h"
 #include "symbolize/side_file.h"
 #include "user/profile/input.h"
@@ -156,7 +157,12 @@ static void warn(const struct profile *profile, const struct profile_mapping *ma
 int rename_unnamed(struct profile *profile, const string_list *debug_folders)
 {
 	AUTO_VECTOR unnamed_frames frames = {};
+	const char *problem = sandbox_problem();
 	size_t failures = 0;
+
+	if (problem)
+		return log_error(-ENOTSUP, "%s", problem);
+
 	int err = list_unnamed(profile, &frames);
 
 	for (size_t first = 0, next; !err && first < frames.count; first = next) {

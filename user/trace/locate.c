@@ -131,14 +131,16 @@ static int serve_location(const struct plan_request *request, struct broker_mess
 	return err ?: broker_copy(last.file.fd);
 }
 
-int locate_serve(void *request, struct broker_message *message)
+int locate_serve(void *context, struct broker_message *message)
 {
+	const struct plan_request *request = context;
+
 	if (message->kind == LOCATE_PROGRAM || message->kind == LOCATE_LIBRARY)
 		return serve_location(request, message);
 	if (message->kind == OPEN_LAST)
-		return side_file_if_elf(reopen_regular(last.file.fd));
+		return reopen_regular(last.file.fd);
 	if (message->kind >= SIDE_FIRST_FREE_KIND)
-		return needed_serve(NULL, message);
+		return request->pid ? -EINVAL : needed_serve((void *)request->program, message);
 	return side_file_serve(&(struct side_files){ last.file.fd, &last.search, &last.place },
 			       message);
 }

@@ -41,14 +41,22 @@ struct dynamic {
 	char *rpath, *runpath; /* or NULL */
 };
 
-int needed_serve(void *context, struct broker_message *message)
+static int open_for(const char *program, const char *path)
+{
+	struct stat status;
+
+	if (!program)
+		return open_regular(path);
+	return stat(program, &status) ? -errno : side_file_if_readable(open_regular(path), &status);
+}
+
+int needed_serve(void *program, struct broker_message *message)
 {
 	char real[PATH_MAX];
 
-	(void)context;
 	switch (message->kind) {
-	case NEEDED_ELF_FILE:
-		return side_file_if_elf(open_regular(message->text));
+	case NEEDED_FILE:
+		return open_for(program, message->text);
 	case NEEDED_REAL_PATH:
 		if (!realpath(message->text, real))
 			return -errno;
@@ -81,7 +89,7 @@ static const char *real_path(const char *path, char real[PATH_MAX])
 static struct elf_file *open_native(const char *path)
 {
 	struct broker_message message;
-	AUTO_CLOSE int fd = ask(&message, NEEDED_ELF_FILE, path);
+	AUTO_CLOSE int fd = ask(&message, NEEDED_FILE, path);
 	struct elf_file *elf = NULL;
 
 	if (fd >= 0 && !elf_file_open(fd, &elf) && !object_is_native(elf))

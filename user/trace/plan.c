@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/sandbox.h"
 #include "base/util.h"
 #include "base/worker.h"
 #include "user/trace/instruction.h"
@@ -117,10 +118,10 @@ int plan_make(const struct plan_request *request, struct plan *plan)
 	const struct plan_remarks *remarks = &reply.remarks;
 
 	/* A confined worker could not load the decoder's library. */
-	const char *missing = instruction_prepare();
+	const char *problem = instruction_prepare() ?: sandbox_problem();
 
-	if (missing)
-		return log_error(-ENOENT, "%s", missing);
+	if (problem)
+		return log_error(-ENOTSUP, "%s", problem);
 
 	int err = ask_worker(request, &reply, plan);
 
