@@ -40,7 +40,7 @@ def test_one_servers_credentials_never_reach_another(push, server, closed, stack
     auth = replace(tmp_path / "auth", SECRET)
     pusher = push(server, "--push-auth-file", auth, "--otlp", closed.open().url)
     pusher.submit(window_of(a=1))
-    assert pusher.finish()["dropped"] == {"rejected": 1} and "redirects" in pusher.log
+    assert pusher.finish()["waiting"] == 1 and "redirects" in pusher.log
     assert not elsewhere.requests
     assert [request.headers["Authorization"] for request in closed.requests] == [None]
 

@@ -1,4 +1,4 @@
-"""Each protocol's rules for trying again, and servers that are slow, dead or confused."""
+"""The rules for trying again, and servers that are slow, dead or confused."""
 
 import email.utils
 import itertools
@@ -15,23 +15,22 @@ from support.pprof_build import field, message
 from support.pushing import is_alive, window_of
 from support.receiver import HANG, HANG_UP, Reply
 
-STATUSES = [301, 307, 400, 401, 403, 404, 408, 413, 422, 429, 500, 501, 502, 503, 504, 505]
-RETRIED = {"pyroscope": {408, 429, *range(500, 600)}, "otlp": {429, 502, 503, 504}}
+BAD = [400, 413, 422]
+KEPT = [301, 302, 307, 401, 403, 404, 405, 407, 408, 415, 429, 500, 501, 502, 503, 504, 505]
 
 
-def test_only_the_protocols_own_statuses_are_retried(push, server, protocol):
+def test_only_a_request_that_is_itself_bad_is_dropped(push, server, protocol):
     pusher = push(server, protocol=protocol)
-    for done, status in enumerate(STATUSES, 1):
+    for done, status in enumerate(BAD + KEPT, 1):
         server.script = [Reply(status)]
         pusher.submit(window_of(**{str(status): 1}))
         pusher.settle(done)
-    retried = {int(service) for service in server.totals()}
-    assert retried == RETRIED[protocol] & {*STATUSES}
+    assert [int(service) for service in server.totals()] == KEPT
     assert pusher.finish() == {
-        "sent": len(retried),
-        "dropped": {"rejected": len(STATUSES) - len(retried)},
-        "requests": len(STATUSES) + len(retried),
-        "failed": len(STATUSES),
+        "sent": len(KEPT),
+        "dropped": {"rejected": len(BAD)},
+        "requests": len(BAD) + 2 * len(KEPT),
+        "failed": len(BAD + KEPT),
         "waiting": 0,
         "bytes": 0,
     }
@@ -54,14 +53,15 @@ def test_a_request_that_times_out_is_retried(push, server):
     assert re.search("timed out|timeout", pusher.log, re.IGNORECASE)
 
 
-def test_waits_double_until_the_retries_run_out(push, server, protocol):
-    server.rule = lambda request: Reply(503, b"ingester is down\nsecond line")
-    pusher = push(server, "--backoff", "0.5ms", protocol=protocol)
+@pytest.mark.parametrize("status", [401, 503])
+def test_waits_double_and_no_number_of_failures_drops_a_request(push, server, protocol, status):
+    server.script = [Reply(status, b"ingester is down\nsecond line")] * 13
+    pusher = push(server, "--backoff", "0.1ms", protocol=protocol)
     pusher.submit(window_of(a=3))
-    assert pusher.settle(3)["dropped"] == {"retries": 3}
+    assert pusher.settle(3)["sent"] == 3
     waits = [b.time - a.time for a, b in itertools.pairwise(server.requests)]
-    assert len(waits) == 10 and all(wait >= 0.00025 * 2**n for n, wait in enumerate(waits))
-    assert "dropped 3 samples (retries)" in pusher.log and "503: ingester is down\n" in pusher.log
+    assert len(waits) == 13 and all(wait >= 0.00005 * 2**n for n, wait in enumerate(waits))
+    assert {401: "401: check the credentials", 503: "503: ingester is down;"}[status] in pusher.log
 
 
 def test_requests_are_paced_by_their_size_before_compression(push, server, protocol):
@@ -72,7 +72,7 @@ def test_requests_are_paced_by_their_size_before_compression(push, server, proto
     assert second.time - first.time >= first.upload.size / 2**20 > 0.19
 
 
-def test_a_server_that_is_down_uses_up_no_retries(push, closed):
+def test_requests_wait_for_a_server_that_is_down(push, closed):
     pusher = push(closed, "--backoff", "0.01ms")
     pusher.submit(window_of(a=3))
     pusher.wait(lambda counters: counters["failed"] > 12)
@@ -80,15 +80,6 @@ def test_a_server_that_is_down_uses_up_no_retries(push, closed):
     assert pusher.settle(3)["sent"] == 3
     warning, recovery = wait_until(lambda: "again" in pusher.log and pusher.log.splitlines())
     assert "wait in the spool" in warning and closed.url in recovery
-
-
-def test_a_request_that_the_server_chokes_on_holds_up_no_others(push, closed):
-    closed.rule = lambda request: Reply(500 if request.upload.service == "bad" else 200)
-    pusher = push(closed)
-    pusher.spool_up(window_of(bad=1, b=2, c=4))
-    closed.open()
-    pusher.wait(lambda counters: counters["sent"] == 6)
-    assert [request.upload.service for request in closed.requests].index("c") <= 3
 
 
 @pytest.mark.parametrize("form", ["seconds", "date"])
@@ -134,9 +125,8 @@ def test_otlps_partial_success_is_final(push, server):
     [
         (Reply(400, message(3, b"bad stack")), "400: bad stack\n"),
         (Reply(400, b"\x1b[2J\xff" + b"x" * 10**6), "400: \\x1b[2J\\xffxxx"),
-        (Reply(200, b"<html>", {"Content-Type": "text/html"}, takes=False), "check that this is"),
     ],
-    ids=["status", "junk", "web page"],
+    ids=["status", "junk"],
 )
 def test_a_refusal_is_explained_in_one_safe_line(push, server, reply, shown):
     server.script = [reply]

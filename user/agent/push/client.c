@@ -61,6 +61,15 @@ int client_start(struct client *client, struct problem *problem)
 	return err ?: make_url(client, problem);
 }
 
+bool client_has_new_credentials(const struct client *client)
+{
+	struct credentials now;
+
+	return !credentials_read(client->server, &now, &(struct problem){}) &&
+	       (strcmp(now.secret, client->credentials.secret) != 0 ||
+		strcmp(now.tenant, client->credentials.tenant) != 0);
+}
+
 /* Taking less than all ends the transfer, which is the way out of an endless answer. */
 static size_t take_body(const char *data, size_t one, size_t size, void *context)
 {
@@ -139,7 +148,8 @@ static void read_head(const struct client *client, struct answer *answer)
 	CALL(curl_easy_getinfo, client->handle, CURLINFO_RETRY_AFTER, &seconds);
 	CALL(curl_easy_getinfo, client->handle, CURLINFO_CONTENT_TYPE, &type);
 	answer->retry_after = MAX(seconds, 0);
-	answer->is_web_page = type && starts_with(type, "text/html");
+	answer->is_web_page = type && strcasestr(type, "html");
+	answer->is_protobuf = type && strcasestr(type, "proto");
 }
 
 static int transfer(const struct client *client, struct answer *answer, struct problem *problem)

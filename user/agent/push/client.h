@@ -17,8 +17,8 @@ struct endpoint {
 
 struct answer {
 	long status;
-	uint64_t retry_after; /* seconds, or 0 */
-	bool is_web_page;
+	uint64_t retry_after;	       /* seconds, or 0 */
+	bool is_web_page, is_protobuf; /* by its Content-Type */
 	size_t size;
 	char body[MAX_ANSWER + 1]; /* with a NUL after it */
 };
@@ -40,6 +40,9 @@ int client_start(struct client *client, struct problem *problem);
 /* Succeeds if the server answered, whatever it said. */
 int client_post(struct client *client, const void *body, size_t size, struct answer *answer,
 		struct problem *problem);
+
+/* Whether the files now hold other credentials than the last request was sent with. */
+bool client_has_new_credentials(const struct client *client);
 
 /* The next request will look up the host and read the certificates anew. */
 void client_disconnect(struct client *client);

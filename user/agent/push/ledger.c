@@ -11,9 +11,9 @@
 const char *push_drop_name(enum push_drop drop)
 {
 	static const char *const names[PUSH_DROPS] = {
-		[PUSH_DROP_REJECTED] = "rejected",   [PUSH_DROP_RETRIES] = "retries",
-		[PUSH_DROP_EXPIRED] = "expired",     [PUSH_DROP_SPOOL_FULL] = "spool_full",
-		[PUSH_DROP_UNWRITTEN] = "unwritten", [PUSH_DROP_CORRUPT] = "corrupt",
+		[PUSH_DROP_REJECTED] = "rejected",     [PUSH_DROP_EXPIRED] = "expired",
+		[PUSH_DROP_SPOOL_FULL] = "spool_full", [PUSH_DROP_UNWRITTEN] = "unwritten",
+		[PUSH_DROP_CORRUPT] = "corrupt",
 	};
 
 	return names[drop];

@@ -31,6 +31,9 @@ struct ledger {
 	/* What the spool holds, so that the agent need not wait for a disk to tell. */
 	_Atomic int64_t spooled_samples, spooled_bytes;
 
+	/* The spool's own clock, less CLOCK_BOOTTIME. Only who has the spool's turn changes it. */
+	_Atomic int64_t boot_date;
+
 	_Atomic uint64_t quiet_until[TOPICS];
 };
 

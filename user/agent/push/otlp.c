@@ -44,6 +44,11 @@ static enum verdict judge_success(struct answer *answer)
 	const Otlp__PartialSuccess *partial = response ? response->partial_success : NULL;
 	enum verdict verdict = partial && partial->rejected ? VERDICT_REJECTED : VERDICT_ACCEPTED;
 
+	/* A login page says 200 as well, and its text can pass for fields that we do not know. */
+	bool is_known = response && !response->base.n_unknown_fields;
+
+	if (answer->is_web_page || !(is_known || answer->is_protobuf))
+		verdict = VERDICT_RETRY;
 	set_message(answer, partial ? partial->text : "");
 	otlp__response__free_unpacked(response, NULL);
 	return verdict;
@@ -51,9 +56,7 @@ static enum verdict judge_success(struct answer *answer)
 
 static enum verdict judge(struct answer *answer)
 {
-	long code = answer->status;
-
-	if (code / 100 == 2)
+	if (answer->status / 100 == 2)
 		return judge_success(answer);
 
 	/* Pyroscope and proxies answer in plain text instead, which stays as it is. */
@@ -62,7 +65,7 @@ static enum verdict judge(struct answer *answer)
 	if (status && status->text[0])
 		set_message(answer, status->text);
 	otlp__status__free_unpacked(status, NULL);
-	return code == 429 || (code >= 502 && code <= 504) ? VERDICT_RETRY : VERDICT_REJECTED;
+	return judge_failure(answer);
 }
 
 const struct protocol otlp_protocol = {

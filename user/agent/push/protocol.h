@@ -7,8 +7,8 @@
 
 enum verdict {
 	VERDICT_ACCEPTED,
-	VERDICT_REJECTED,
-	VERDICT_RETRY,
+	VERDICT_REJECTED, /* the request itself is bad, so it can never succeed */
+	VERDICT_RETRY,	  /* anything else, since the server or our credentials may be mended */
 };
 
 struct protocol {
@@ -22,6 +22,17 @@ struct protocol {
 	/* May replace the answer's body with the message that is in it. */
 	enum verdict (*judge)(struct answer *answer);
 };
+
+/*
+ * For a status other than 2xx. Plain HTTP on a TLS port gets a 400 too, as a web page from nginx
+ * and in these words from Go.
+ */
+static inline enum verdict judge_failure(const struct answer *answer)
+{
+	if (answer->status == 400 && !answer->is_web_page && !strstr(answer->body, "HTTPS server"))
+		return VERDICT_REJECTED;
+	return answer->status == 413 || answer->status == 422 ? VERDICT_REJECTED : VERDICT_RETRY;
+}
 
 extern const struct protocol pyroscope_protocol, otlp_protocol;
 

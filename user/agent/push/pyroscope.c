@@ -63,16 +63,15 @@ static int encode(const struct part *part, FILE *stream)
 	return write_request(part, (ProtobufCBinaryData){ size, (uint8_t *)pprof }, stream);
 }
 
-/* The rule of Grafana's own client. */
+/* The answer to a push is an empty message. A login page says 200 as well. */
 static enum verdict judge(struct answer *answer)
 {
-	if (answer->status / 100 == 2) {
-		answer->body[0] = '\0';
-		return VERDICT_ACCEPTED;
-	}
-	if (answer->status == 408 || answer->status == 429 || answer->status / 100 == 5)
+	if (answer->status / 100 != 2)
+		return judge_failure(answer);
+	if (answer->is_web_page || (answer->size && !answer->is_protobuf))
 		return VERDICT_RETRY;
-	return VERDICT_REJECTED;
+	answer->body[0] = '\0';
+	return VERDICT_ACCEPTED;
 }
 
 const struct protocol pyroscope_protocol = {

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The spool is sent in passes, oldest first. After a failure the sender backs off, and then goes on
- * to the next entry rather than the same one. So a request that the server chokes on holds up no
- * others, and an outage does not use up the retries of whichever request was first in line.
+ * A request leaves the spool when the server takes it, when the server says that the request itself
+ * is bad, or when it grows too old. Any other failure may pass, so the sender backs off.
+ *
+ * A failure does not tell whether the server refuses everything or only this request. So requests
+ * wait in two queues, each with its own back-off: new ones, oldest first, and those that have
+ * failed before, which take turns. A failed retry delays only other retries, and any success ends
+ * the back-off of both queues. However many requests the server chokes on, new ones keep flowing.
  */
 #include "user/agent/push/sender.h"
 
@@ -11,8 +15,7 @@
 #include "base/cursor.h"
 #include "base/worker.h"
 
-/* Both are those of Grafana's own client. */
-#define MAX_RETRIES 10
+/* That of Grafana's own client. */
 #define MAX_BACKOFF (300 * NSEC_PER_SEC)
 
 /* In seconds. One wrong header must not stop a host from sending for good. */
@@ -21,6 +24,14 @@
 /* Of a server's message. */
 #define MAX_QUOTE 600
 
+#define NEVER UINT64_MAX
+
+/* Times are CLOCK_MONOTONIC. */
+struct queue {
+	uint64_t next_try; /* 0 unless it is backing off */
+	uint64_t backoff;  /* the wait after its next failure */
+};
+
 struct sender {
 	const struct protocol *protocol;
 	const struct spool *spool;
@@ -28,59 +39,97 @@ struct sender {
 	struct client client;
 
 	uint64_t rate, paced_until;
-	uint64_t first_backoff, backoff;
-	uint64_t next_try;   /* CLOCK_MONOTONIC */
+	uint64_t first_backoff, last_success;
+	struct queue fresh, retries;
 	uint64_t not_before; /* by the server's own wish, which holds even when finishing */
-	bool is_last_chance, has_given_up, has_warned;
+	bool is_last_chance, has_warned;
 
-	/* How often the server has said "later" to an entry, by its time: before, and now. */
-	struct hashmap refusals, new_refusals;
+	/* From an entry's time to when it last failed. The entries in here are the retries. */
+	struct hashmap failures;
 };
 
-/* Returns false if it is time to end instead. */
-static bool wait_for_turn(struct sender *sender)
+static uint64_t random_below(uint64_t limit)
 {
-	struct timespec until = ns_timespec(sender->next_try);
-
-	while (!sender->ledger->finishing && clock_ns(CLOCK_MONOTONIC) < sender->next_try)
-		sem_clockwait(&sender->ledger->news, CLOCK_MONOTONIC, &until);
-	sender->is_last_chance = sender->ledger->finishing;
-	sender->has_given_up |= clock_ns(CLOCK_MONOTONIC) < sender->not_before;
-	return !sender->has_given_up;
-}
-
-/* The jitter keeps a fleet from coming back all at once. */
-static void back_off(struct sender *sender, const struct problem *problem, uint64_t retry_after)
-{
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), chance = now;
+	uint64_t chance = clock_ns(CLOCK_MONOTONIC);
 
 	(void)!getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
-	sender->not_before = now + MIN(retry_after, MAX_RETRY_AFTER) * NSEC_PER_SEC;
-	sender->next_try =
-		sender->not_before + sender->backoff - chance % (sender->backoff / 2 + 1);
-	sender->backoff = MIN(2 * sender->backoff, MAX_BACKOFF);
-	sender->has_given_up = sender->is_last_chance;
+	return chance % limit;
+}
+
+static uint64_t last_failure(const struct sender *sender, const struct spool_entry *entry)
+{
+	const struct hashmap_entry *known = hashmap_find(&sender->failures, entry->time);
+
+	return known ? known->number : NEVER;
+}
+
+static struct queue *queue_of(struct sender *sender, const struct spool_entry *entry)
+{
+	return last_failure(sender, entry) == NEVER ? &sender->fresh : &sender->retries;
+}
+
+static uint64_t due_time(struct sender *sender, const struct spool_entry *entry)
+{
+	return MAX(queue_of(sender, entry)->next_try, sender->not_before);
+}
+
+static void end_backoff(struct sender *sender)
+{
+	sender->fresh = sender->retries = (struct queue){ .backoff = sender->first_backoff };
+}
+
+/* The jitter keeps a fleet from coming back all at once. At the end, a queue has only one chance.
+ */
+static void back_off(struct sender *sender, struct queue *queue, const struct problem *problem)
+{
+	uint64_t start = MAX(clock_ns(CLOCK_MONOTONIC), sender->not_before);
+
+	queue->next_try = start + queue->backoff - random_below(queue->backoff / 2 + 1);
+	queue->backoff = MIN(2 * queue->backoff, MAX_BACKOFF);
+	if (sender->is_last_chance)
+		queue->next_try = NEVER;
+	if (queue->next_try > sender->retries.next_try)
+		sender->retries = *queue;
 	sender->has_warned |= ledger_warn(sender->ledger, TOPIC_RETRY,
 					  "%s; profiles wait in the spool", problem->text);
 	client_disconnect(&sender->client);
 }
 
-static const char *remedy(const struct answer *answer)
+/* A server that takes other requests, and forbids this one or fails on it, is not down. */
+static bool is_choosy(const struct sender *sender, const struct answer *answer)
+{
+	return (answer->status == 403 || answer->status == 500) && sender->last_success &&
+	       clock_ns(CLOCK_MONOTONIC) - sender->last_success < MAX_BACKOFF;
+}
+
+static void keep(struct sender *sender, const struct spool_entry *entry,
+		 const struct answer *answer, const struct problem *problem)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	sender->not_before = now + MIN(answer->retry_after, MAX_RETRY_AFTER) * NSEC_PER_SEC;
+	if (is_choosy(sender, answer))
+		sender->fresh.backoff = sender->first_backoff;
+	back_off(sender, queue_of(sender, entry), problem);
+	hashmap_put(&sender->failures, entry->time, now);
+}
+
+static const char *remedy(const struct answer *answer, enum verdict verdict)
 {
 	if (answer->status == 401 || answer->status == 403)
 		return "check the credentials and the tenant";
 	if (answer->status / 100 == 3)
 		return "redirects are not followed, so give the final URL";
 	if (answer->status == 404 || answer->status == 405 ||
-	    (answer->is_web_page && answer->status / 100 == 2))
+	    (verdict == VERDICT_RETRY && answer->status / 100 == 2))
 		return "check that this is the URL of a server that takes profiles";
 	return NULL;
 }
 
-static void describe(const struct sender *sender, const struct answer *answer,
+static void describe(const struct sender *sender, const struct answer *answer, enum verdict verdict,
 		     struct problem *problem)
 {
-	const char *text = remedy(answer);
+	const char *text = remedy(answer, verdict);
 
 	if (!text && !answer->is_web_page &&
 	    !credentials_appear_in(&sender->client.credentials, answer->body))
@@ -102,28 +151,26 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 		log_plain("%s: %s takes profiles again.", sender->protocol->flag,
 			  sender->client.server->url);
 	sender->has_warned = false;
+	sender->last_success = clock_ns(CLOCK_MONOTONIC);
+
+	/* At the end there is no back-off to end, and a queue that has failed stays closed. */
+	if (!sender->is_last_chance)
+		end_backoff(sender);
 	return err;
 }
 
 /* Acts on the server's answer. Fails only if the spool does. */
-static int settle(struct sender *sender, const struct spool_entry *entry, struct answer *answer,
-		  uint64_t *refusals)
+static int settle(struct sender *sender, const struct spool_entry *entry, struct answer *answer)
 {
 	enum verdict verdict = sender->protocol->judge(answer);
 	struct problem problem;
 
-	/* A login page says 200 as well. */
-	if (verdict == VERDICT_ACCEPTED && answer->is_web_page)
-		verdict = VERDICT_REJECTED;
-	describe(sender, answer, &problem);
+	describe(sender, answer, verdict, &problem);
 	sender->ledger->failed_requests += verdict != VERDICT_ACCEPTED;
 	if (verdict == VERDICT_RETRY) {
-		back_off(sender, &problem, answer->retry_after);
-		if (++*refusals <= MAX_RETRIES)
-			return 0;
-		return spool_drop(sender->spool, entry, PUSH_DROP_RETRIES, problem.text);
+		keep(sender, entry, answer, &problem);
+		return 0;
 	}
-	sender->backoff = sender->first_backoff;
 	if (verdict == VERDICT_REJECTED)
 		return spool_drop(sender->spool, entry, PUSH_DROP_REJECTED, problem.text);
 	if (answer->body[0])
@@ -140,7 +187,7 @@ static uint64_t unpacked_size(const byte_vector *request)
 	return cursor_u32(&end);
 }
 
-/* Pyroscope 2.0 answers 500 to OTLP that is past its rate limit, and a 500 must not be retried. */
+/* A backlog that was sent at full speed would run into Pyroscope's rate limit. */
 static int post_paced(struct sender *sender, const byte_vector *request, struct answer *answer,
 		      struct problem *problem)
 {
@@ -158,7 +205,7 @@ static int post_paced(struct sender *sender, const byte_vector *request, struct 
 	return err;
 }
 
-static int send_entry(struct sender *sender, const struct spool_entry *entry, uint64_t *refusals)
+static int send_entry(struct sender *sender, const struct spool_entry *entry)
 {
 	AUTO_VECTOR byte_vector request = {};
 	struct problem problem;
@@ -168,56 +215,116 @@ static int send_entry(struct sender *sender, const struct spool_entry *entry, ui
 	if (err)
 		return err;
 	if (!post_paced(sender, &request, &answer, &problem))
-		return settle(sender, entry, &answer, refusals);
-
-	/* That says nothing about the entry, so only its age limits how often it is tried. */
+		return settle(sender, entry, &answer);
 	sender->ledger->failed_requests++;
-	back_off(sender, &problem, 0);
+	keep(sender, entry, &answer, &problem);
 	return 0;
 }
 
-static void note_spool_failure(struct sender *sender, int error)
+static int compare_turns(const void *a, const void *b, void *sender)
 {
-	struct problem problem;
+	const struct spool_entry *first = a, *second = b;
 
-	problem_set(&problem, error, "cannot use the spool: %m");
-	back_off(sender, &problem, 0);
+	return COMPARE(last_failure(sender, first), last_failure(sender, second)) ?:
+		       COMPARE(first->time, second->time);
 }
 
-static void send_pass(struct sender *sender, const spool_entries *entries)
+/* Puts the retries first, and forgets the failures of entries that have gone. */
+static void line_up(struct sender *sender, spool_entries *entries)
 {
-	for (size_t i = 0; i < entries->count && wait_for_turn(sender); i++) {
-		const struct spool_entry *entry = &entries->items[i];
-		const struct hashmap_entry *known = hashmap_find(&sender->refusals, entry->time);
-		uint64_t refusals = known ? known->number : 0;
-		int err = send_entry(sender, entry, &refusals);
+	struct hashmap failures = {};
+	size_t first = 0;
 
-		if (refusals)
-			hashmap_put(&sender->new_refusals, entry->time, refusals);
-		if (err && err != -ENOENT)
-			note_spool_failure(sender, err);
+	vector_sort_with(entries, compare_turns, sender);
+	for (; first < entries->count; first++) {
+		uint64_t failed = last_failure(sender, &entries->items[first]);
+
+		if (failed == NEVER)
+			break;
+		hashmap_put(&failures, entries->items[first].time, failed);
 	}
-	hashmap_deinit(&sender->refusals);
-	sender->refusals = sender->new_refusals;
-	sender->new_refusals = (struct hashmap){};
+	hashmap_deinit(&sender->failures);
+	sender->failures = failures;
+
+	/* A run of new requests that all fail must not hide the good ones behind it. */
+	if (sender->fresh.next_try && first < entries->count) {
+		size_t pick = first + random_below(entries->count - first);
+		struct spool_entry picked = entries->items[pick];
+
+		memmove(&entries->items[first + 1], &entries->items[first],
+			(pick - first) * sizeof(picked));
+		entries->items[first] = picked;
+	}
+}
+
+/* Tries each entry whose queue is not backing off. Returns when the next pass is due, or NEVER. */
+static uint64_t send_pass(struct sender *sender, const spool_entries *entries)
+{
+	uint64_t next_pass = NEVER;
+	struct problem problem;
+
+	vector_for_each(entry, entries) {
+		uint64_t due = due_time(sender, entry);
+
+		if (due > clock_ns(CLOCK_MONOTONIC)) {
+			next_pass = MIN(next_pass, due);
+			continue;
+		}
+
+		int err = send_entry(sender, entry);
+
+		if (err && err != -ENOENT) {
+			problem_set(&problem, err, "cannot use the spool: %m");
+			keep(sender, entry, &(struct answer){}, &problem);
+		}
+		next_pass = 0;
+	}
 	client_disconnect(&sender->client);
+	return next_pass;
+}
+
+static uint64_t send_what_is_due(struct sender *sender)
+{
+	AUTO_VECTOR spool_entries entries = {};
+	int err = spool_take_stock(sender->spool, &entries);
+
+	if (err) {
+		struct problem problem;
+
+		problem_set(&problem, err, "cannot list the spool: %m");
+		back_off(sender, &sender->fresh, &problem);
+		return sender->fresh.next_try;
+	}
+	line_up(sender, &entries);
+	return send_pass(sender, &entries);
+}
+
+static void wait_for_news(struct sender *sender, uint64_t deadline)
+{
+	struct timespec until = ns_timespec(deadline);
+
+	if (!sem_clockwait(&sender->ledger->news, CLOCK_MONOTONIC, &until) &&
+	    sender->retries.next_try && client_has_new_credentials(&sender->client))
+		end_backoff(sender);
 }
 
 static void send_until_finished(struct sender *sender)
 {
-	while (wait_for_turn(sender)) {
-		AUTO_VECTOR spool_entries entries = {};
-		int err = spool_take_stock(sender->spool, &entries);
+	while (!sender->ledger->finishing)
+		wait_for_news(sender, send_what_is_due(sender));
+	sender->is_last_chance = true;
+	end_backoff(sender);
+	send_what_is_due(sender);
+}
 
-		if (err)
-			note_spool_failure(sender, err);
-		else if (entries.count)
-			send_pass(sender, &entries);
-		else if (sender->is_last_chance)
-			return;
-		else
-			sem_wait(&sender->ledger->news);
-	}
+/* What an earlier sender has left may be all that it failed on. */
+static void retry_leftovers(struct sender *sender)
+{
+	AUTO_VECTOR spool_entries entries = {};
+
+	spool_take_stock(sender->spool, &entries);
+	vector_for_each(entry, &entries)
+		hashmap_put(&sender->failures, entry->time, 0);
 }
 
 void sender_run(const struct push_options *options, const struct protocol *protocol,
@@ -232,11 +339,12 @@ void sender_run(const struct push_options *options, const struct protocol *proto
 			    .timeout = options->timeout },
 		.rate = options->rate,
 		.first_backoff = options->backoff,
-		.backoff = options->backoff,
 	};
 	struct problem problem = {};
 	int err = client_start(&sender.client, &problem);
 
+	end_backoff(&sender);
+	retry_leftovers(&sender);
 	if (!socket_send(socket, &problem, sizeof(problem), -1) && !err)
 		send_until_finished(&sender);
 }

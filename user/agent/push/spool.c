@@ -27,10 +27,24 @@
 /* Twice the largest that is written. */
 #define MAX_REQUEST (4 * MIB)
 
+/* Less than this cannot be told from a pause between reading two clocks. */
+#define MIN_CLOCK_STEP ((int64_t)NSEC_PER_SEC)
+
 struct header {
 	char magic[sizeof(MAGIC) - 1];
 	uint32_t size, crc;
 };
+
+/* This changes only when the clock is set, since NTP slews both clocks alike. */
+static int64_t boot_date(void)
+{
+	return (int64_t)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME));
+}
+
+static uint64_t spool_now(const struct spool *spool)
+{
+	return spool->ledger->boot_date + clock_ns(CLOCK_BOOTTIME);
+}
 
 static int open_folder(struct spool *spool, const char *path)
 {
@@ -94,6 +108,7 @@ int spool_open(struct spool *spool, const struct push_options *options, struct l
 				 .max_size = options->spool_size,
 				 .max_age = options->spool_age,
 				 .ledger = ledger };
+	ledger->boot_date = boot_date();
 	if (!path)
 		return -ENOMEM;
 	return open_folder(spool, path) ?: take_lock(spool, path) ?: count_leftovers(spool, path);
@@ -157,6 +172,56 @@ static int spool_list(const struct spool *spool, spool_entries *entries)
 	return err;
 }
 
+static bool is_from_the_future(const struct spool *spool, const struct spool_entry *entry)
+{
+	return entry->time > spool_now(spool) + MIN_CLOCK_STEP;
+}
+
+/* An entry from the future was added under a wrong clock. It starts to age now. */
+static int redate(const struct spool *spool, int64_t step)
+{
+	AUTO_VECTOR spool_entries entries = {};
+	char old_name[NAME_SIZE], new_name[NAME_SIZE];
+	int err = spool_list(spool, &entries);
+
+	if (err)
+		return err;
+	spool->ledger->boot_date += step;
+
+	uint64_t now = spool_now(spool);
+
+	for (size_t i = 0; i < entries.count; i++) {
+		struct spool_entry entry = entries.items[i];
+
+		/* The bounds differ from one entry to the next, which keeps their order. */
+		entry.time = MAX(entry.time, i - MIN(step, 0)) + step;
+		entry.time = MIN(entry.time, now - (entries.count - i));
+		renameat(spool->folder, entry_name(&entries.items[i], old_name), spool->folder,
+			 entry_name(&entry, new_name));
+	}
+	return 0;
+}
+
+/* As spool_list(), but it first puts the dates right. A writer that is at work will bring news. */
+static int list_by_true_dates(const struct spool *spool, spool_entries *entries)
+{
+	int64_t step = boot_date() - spool->ledger->boot_date;
+	int err = spool_list(spool, entries);
+
+	if (llabs(step) < MIN_CLOCK_STEP)
+		step = 0;
+	if (err || !(step || (entries->count &&
+			      is_from_the_future(spool, &entries->items[entries->count - 1]))))
+		return err;
+
+	AUTO_CLOSE int turn = reopen_folder(spool);
+
+	if (turn < 0 || flock(turn, LOCK_EX | LOCK_NB))
+		return 0;
+	entries->count = 0;
+	return redate(spool, step) ?: spool_list(spool, entries);
+}
+
 static bool is_being_packed(const struct ledger *ledger)
 {
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
@@ -171,7 +236,7 @@ int spool_take_stock(const struct spool *spool, spool_entries *entries)
 	struct ledger *ledger = spool->ledger;
 	int64_t booked_samples = ledger->spooled_samples, booked_bytes = ledger->spooled_bytes;
 	uint64_t samples = 0, bytes = 0;
-	int err = spool_list(spool, entries);
+	int err = list_by_true_dates(spool, entries);
 
 	if (err || is_being_packed(ledger))
 		return err;
@@ -209,7 +274,7 @@ int spool_drop(const struct spool *spool, const struct spool_entry *entry, enum 
 
 static bool is_too_old(const struct spool *spool, const struct spool_entry *entry)
 {
-	uint64_t now = clock_ns(CLOCK_REALTIME);
+	uint64_t now = spool_now(spool);
 
 	return now > entry->time && now - entry->time > spool->max_age;
 }
@@ -319,9 +384,9 @@ static int write_draft(int folder, const byte_vector *request)
 }
 
 /* A coarse clock can give the same time twice. */
-static uint64_t next_time(const spool_entries *entries)
+static uint64_t next_time(const struct spool *spool, const spool_entries *entries)
 {
-	uint64_t time = clock_ns(CLOCK_REALTIME);
+	uint64_t time = spool_now(spool);
 
 	for (size_t i = bisect(index, entries->count, entries->items[index].time >= time);
 	     i < entries->count && entries->items[i].time == time; i++)
@@ -332,7 +397,7 @@ static uint64_t next_time(const spool_entries *entries)
 int spool_add(struct spool_writer *writer, const byte_vector *request, uint64_t samples)
 {
 	struct spool_entry entry = {
-		.time = next_time(&writer->entries),
+		.time = next_time(writer->spool, &writer->entries),
 		.samples = samples,
 		.size = roundup(sizeof(struct header) + request->count, BLOCK_SIZE),
 	};

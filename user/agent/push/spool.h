@@ -5,6 +5,10 @@
  *
  * Forked processes share it. Writers take turns, and a reader needs no lock: an entry appears by a
  * rename and never changes. The process that unlinks an entry is the one that counts its samples.
+ *
+ * Entries are dated by a clock that nobody can set, which starts at CLOCK_REALTIME. If that is set
+ * to another time, the reader renames them to match, so that their ages and order stay true.
+ *
  * Functions return 0 or a negative errno, which only spool_open() reports.
  */
 #pragma once
@@ -19,7 +23,7 @@ struct spool {
 };
 
 struct spool_entry {
-	uint64_t time; /* CLOCK_REALTIME when it was added; no two are the same */
+	uint64_t time; /* when it was added; no two are the same */
 	uint64_t samples;
 	uint64_t size; /* in whole blocks */
 };
