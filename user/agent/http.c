@@ -3,8 +3,10 @@
 
 #include <strings.h>
 
+#include "base/shortage.h"
 #include "user/agent/http_profile.h"
 #include "user/agent/http_token.h"
+#include "user/agent/tcp_peer.h"
 #include "user/agent/turn_away.h"
 
 /* Descriptors that the capture has to spare. Further connections wait in the kernel. */
@@ -25,7 +27,7 @@ struct http_server {
 	struct http_profiles profiles;
 	struct metrics_sources sources;
 	struct http_token token;
-	bool is_loopback;
+	bool is_loopback, is_public;
 };
 
 static void serve_flame_graph(struct http_server *server, struct http_client *client)
@@ -61,11 +63,15 @@ static const struct route {
 	const char *path;
 	void (*serve)(struct http_server *server, struct http_client *client);
 	bool needs_no_token;
+	bool shows_no_profile; /* and starts no sampling, so any local user may ask */
 } routes[] = {
 	{ .path = "/", .serve = serve_flame_graph },
 	{ .path = "/debug/pprof/profile", .serve = serve_pprof },
-	{ .path = "/metrics", .serve = serve_metrics },
-	{ .path = "/healthz", .serve = serve_health, .needs_no_token = true },
+	{ .path = "/metrics", .serve = serve_metrics, .shows_no_profile = true },
+	{ .path = "/healthz",
+	  .serve = serve_health,
+	  .needs_no_token = true,
+	  .shows_no_profile = true },
 };
 
 static const struct route *find_route(const char *path)
@@ -112,6 +118,27 @@ static bool has_body(const struct http_client *client)
 	       http_client_header(client, "Transfer-Encoding");
 }
 
+/* Without a token, a profile goes only to those who could have taken it themselves. */
+static void serve_if_privileged(struct http_server *server, struct http_client *client,
+				const struct route *route)
+{
+	uid_t uid;
+	int err = tcp_peer_uid(client->socket, &uid);
+
+	if (err)
+		http_answer_error(client,
+				  shortage_name(err) ? MHD_HTTP_SERVICE_UNAVAILABLE :
+						       MHD_HTTP_FORBIDDEN,
+				  "cannot tell which user is asking: %s; %s", strerror(-err),
+				  shortage_remedy(err) ?: "give the agent --listen-token-file");
+	else if (uid && uid != geteuid())
+		http_answer_error(
+			client, MHD_HTTP_FORBIDDEN,
+			"profiles go only to root and the agent's own user; use sudo, or give the agent --listen-token-file");
+	else
+		route->serve(server, client);
+}
+
 static void dispatch(struct http_server *server, struct http_client *client, const char *method,
 		     const char *path)
 {
@@ -131,8 +158,10 @@ static void dispatch(struct http_server *server, struct http_client *client, con
 		http_answer_error(client, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
 	else if (has_body(client))
 		http_answer_error(client, MHD_HTTP_CONTENT_TOO_LARGE, "a request takes no body");
-	else
+	else if (server->token.length || server->is_public || route->shows_no_profile)
 		route->serve(server, client);
+	else
+		serve_if_privileged(server, client, route);
 }
 
 /* Called when the headers are in, and again when a client's wait is over. */
@@ -237,6 +266,7 @@ int http_server_create(const struct http_options *options, const struct metrics_
 	server->clients.loop = loop;
 	server->profiles.recorder = sources->recorder;
 	server->sources = *sources;
+	server->is_public = options->is_public;
 	server->is_loopback = http_address_is_loopback(&options->address);
 
 	int err = options->token_file ? http_token_read(options->token_file, &server->token) : 0;

@@ -13,6 +13,7 @@ struct http_server;
 struct http_options {
 	union http_address address;
 	const char *token_file; /* or NULL */
+	bool is_public;		/* without a token, profiles go to anybody */
 };
 
 /*

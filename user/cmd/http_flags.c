@@ -12,8 +12,8 @@ static const struct flag table[] = {
 	  .help = "serve profiles and metrics; a bare port is on loopback" },
 	{ FLAG_STRING, 0, "listen-token-file", "FILE", FIELD(options.token_file),
 	  .help = "clients must show the token that is in there" },
-	{ FLAG_SWITCH, 0, "listen-no-token", NULL, FIELD(no_token),
-	  .help = "listen beyond loopback without a token" },
+	{ FLAG_SWITCH, 0, "listen-no-token", NULL, FIELD(options.is_public),
+	  .help = "serve profiles to anybody, not only to root" },
 	{},
 };
 /* clang-format on */
@@ -27,19 +27,19 @@ int http_flags_check(struct http_flags *flags)
 {
 	struct http_options *options = &flags->options;
 
-	if (options->token_file && flags->no_token)
+	if (options->token_file && options->is_public)
 		return log_error(-EINVAL,
 				 "give --listen-token-file or --listen-no-token, not both");
-	if (!flags->listen && (options->token_file || flags->no_token))
+	if (!flags->listen && (options->token_file || options->is_public))
 		return log_error(-EINVAL, "--listen-%s needs --listen",
-				 flags->no_token ? "no-token" : "token-file");
+				 options->is_public ? "no-token" : "token-file");
 	if (!flags->listen)
 		return 0;
 	if (http_address_parse(flags->listen, &options->address))
 		return log_error(-EINVAL, "--listen takes PORT, IPV4:PORT or [IPV6]:PORT, not '%s'",
 				 flags->listen);
 	if (!http_address_is_loopback(&options->address) && !options->token_file &&
-	    !flags->no_token)
+	    !options->is_public)
 		return log_error(
 			-EINVAL,
 			"--listen %s would show profiles to the network; give --listen-token-file FILE, or --listen-no-token",

@@ -7,7 +7,6 @@
 
 struct http_flags {
 	const char *listen; /* NULL if there is to be no server */
-	bool no_token;
 	struct http_options options;
 };
 
