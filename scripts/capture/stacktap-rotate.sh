@@ -64,11 +64,11 @@ enter() {
 	done
 }
 
-# Prints the profiles here, oldest first, less those that anybody could have planted.
+# Prints the profiles here, less those that anybody could have planted.
 list_profiles() {
 	is_shared=
 	! has_mode 02 || is_shared=yes
-	# shellcheck disable=SC2231 # a pattern; its matches sort by time
+	# shellcheck disable=SC2231 # a pattern
 	for name in record-$DIGITS4${DIGITS4}T${DIGITS4}[0-9][0-9]Z.pb.gz; do
 		[ -f "$name" ] || continue
 		[ -z "$is_shared" ] || is_trusted "$(stat -c %u "$name")" || continue
@@ -76,9 +76,17 @@ list_profiles() {
 	done
 }
 
+# Sorts names by when their files were written. One that is dated in the future was written under a
+# wrong clock, and goes first, or it would outlive every new one. A minute allows for a file server.
+sort_by_writing() {
+	LC_ALL=C xargs -r stat -c '%.9Y %n' |
+		awk -v limit=$(($(date +%s) + 60)) '{ print (int($1) <= limit), $0 }' |
+		LC_ALL=C sort -k 1,1n -k 2,2n -k 3 | cut -d ' ' -f 3
+}
+
 # prune COUNT: leaves the COUNT latest profiles, and every file that is not one of ours.
 prune() {
-	list_profiles | head -n "-$1" | xargs rm -f
+	list_profiles | sort_by_writing | head -n "-$1" | xargs rm -f
 }
 
 duration=30s

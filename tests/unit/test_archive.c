@@ -147,30 +147,36 @@ static void assert_folder_holds(const char *wanted)
 	assert_string_equal(names, wanted);
 }
 
-static uint64_t prune(const char *text, struct retention limits, struct window_name latest)
+static uint64_t prune_after(const struct archive_history *history, const char *text,
+			    struct retention limits)
 {
 	struct file_pattern pattern = parsed(text);
-	uint64_t removed;
+	struct pruning pruning = {};
 
-	require(!archive_prune(&pattern, &limits, CHRISTMAS * NSEC_PER_SEC, latest, &removed));
-	return removed;
+	require(!archive_prune(&pattern, &limits, history, CHRISTMAS * NSEC_PER_SEC, &pruning));
+	return pruning.removed;
+}
+
+static uint64_t prune(const char *text, struct retention limits)
+{
+	return prune_after(&(struct archive_history){ .began = CHRISTMAS * NSEC_PER_SEC }, text,
+			   limits);
 }
 
 TEST(each_limit_removes_the_oldest)
 {
 	static const char *const names[] = { "w7", "w8", "w9", "w10", "w11", "w12" };
-	struct window_name latest = { .sequence = 12 };
 
 	for (int i = 0; i < 6; i++)
 		make_file(names[i], 100, 60 - 10 * i);
-	assert_int_equal(prune("w%d", (struct retention){}, latest), 0);
-	assert_int_equal(prune("w%d", (struct retention){ .files = 5 }, latest), 1);
+	assert_int_equal(prune("w%d", (struct retention){}), 0);
+	assert_int_equal(prune("w%d", (struct retention){ .files = 5 }), 1);
 	assert_folder_holds("w10 w11 w12 w8 w9");
-	prune("w%d", (struct retention){ .bytes = 400 }, latest);
+	prune("w%d", (struct retention){ .bytes = 400 });
 	assert_folder_holds("w10 w11 w12 w9");
-	prune("w%d", (struct retention){ .age = 25 * NSEC_PER_SEC }, latest);
+	prune("w%d", (struct retention){ .age = 25 * NSEC_PER_SEC });
 	assert_folder_holds("w11 w12");
-	prune("w%d", (struct retention){ 1, 1, 1 }, (struct window_name){ .sequence = 13 });
+	prune("w%d", (struct retention){ 1, 1, 1 });
 	assert_folder_holds("w12");
 }
 
@@ -182,18 +188,41 @@ TEST(pruning_touches_nothing_but_own_files)
 	require(!symlink("notes", "w1") && !mkdir("w2", 0700) && !mkfifo("w3", 0600));
 	make_file("w4", 1, 99);
 	make_file("w5", 1, 99);
-	prune("w%d", (struct retention){ 1, 1, 1 }, (struct window_name){ .sequence = 5 });
+	prune("w%d", (struct retention){ 1, 1, 1 });
 	assert_folder_holds("notes w01 w1 w1.bak w2 w3 w5");
 }
 
-TEST(the_latest_window_outlives_a_clock_that_was_set_back)
+#define DAY	  86400
+#define MAX_FILES 12
+
+/* A window a minute, and the wall clock is set to anything before each. */
+TEST(the_last_written_stay_whatever_the_clock_said)
 {
-	make_file("20261225T031200Z", 1, 0);
-	make_file("20270101T000000Z", 1, -9);
-	make_file("20270101T000100Z", 1, -9);
-	prune("{time}", (struct retention){ .files = 2 },
-	      (struct window_name){ .time = CHRISTMAS });
-	assert_folder_holds("20261225T031200Z 20270101T000100Z");
+	for (int round = 0; round < 60; round++) {
+		struct file_pattern pattern = parsed("{time}");
+		struct archive_history history = { .began = (CHRISTMAS - DAY) * NSEC_PER_SEC };
+		char names[MAX_FILES][FILE_PATTERN_PATH_SIZE];
+		uint64_t kept = 1 + random_below(MAX_FILES);
+		struct retention limits[] = { { .files = kept },
+					      { .bytes = 10 * kept },
+					      { .age = (60 * kept - 30) * NSEC_PER_SEC } };
+
+		for (int i = 0; i < MAX_FILES; i++) {
+			time_t age = 60L * (MAX_FILES - 1 - i);
+			time_t date = CHRISTMAS - age + ((time_t)random_below(9) - 4) * DAY;
+			struct own_file file = { date * NSEC_PER_SEC,
+						 (CHRISTMAS - age) * NSEC_PER_SEC };
+
+			file_pattern_expand(&pattern, (struct window_name){ .time = date },
+					    names[i]);
+			make_file(names[i], 10, CHRISTMAS - date);
+			require(!vector_push(&history.files, file));
+		}
+		prune_after(&history, "{time}", limits[round % ARRAY_SIZE(limits)]);
+		for (size_t i = 0; i < MAX_FILES; i++)
+			assert_int_equal(!unlink(names[i]), i >= MAX_FILES - kept);
+		vector_deinit(&history.files);
+	}
 }
 
 static int write_text(FILE *stream, const void *text)
@@ -260,7 +289,7 @@ RUN_TESTS(T(patterns_expand), T(a_host_name_stays_one_name),
 	  T(only_names_that_the_pattern_gives_match), T(any_pattern_finds_its_own_names),
 	  IN_FOLDER(each_limit_removes_the_oldest),
 	  IN_FOLDER(pruning_touches_nothing_but_own_files),
-	  IN_FOLDER(the_latest_window_outlives_a_clock_that_was_set_back),
+	  IN_FOLDER(the_last_written_stay_whatever_the_clock_said),
 	  IN_FOLDER(a_name_that_is_taken_is_passed_over),
 	  IN_FOLDER(a_file_that_appears_during_the_write_is_not_replaced),
 	  IN_FOLDER(a_kill_during_the_write_leaves_no_window))

@@ -9,26 +9,40 @@
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/hashmap.h"
 #include "base/safe_path.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "base/vector.h"
 
 /* A day of 1 s windows, for a clock that was set back that far. */
 #define MAX_NAMES_TRIED 86400
 
+/* A file server's clock may be this far ahead of ours without being wrong. */
+#define MAX_SKEW (60 * NSEC_PER_SEC)
+
+/* In the order of their writing. Nothing is known of the first kind but that it came before us. */
+enum origin {
+	FROM_THE_FUTURE,
+	FROM_EARLIER_RUN,
+	FROM_THIS_RUN,
+};
+
 struct archived {
 	struct window_name window;
-	uint64_t size, modified;
+	uint64_t size, written;
+	enum origin origin;
 };
 
 typedef VECTOR(struct archived) archived_list;
 
 static int compare_age(const void *a, const void *b)
 {
-	const struct window_name *left = a, *right = b;
+	const struct archived *left = a, *right = b;
+	int order = COMPARE(left->window.sequence, right->window.sequence);
 
-	return COMPARE(left->sequence, right->sequence) ?: COMPARE(left->time, right->time);
+	order = order ?: COMPARE(left->origin, right->origin);
+	order = order ?: COMPARE(left->written, right->written);
+	return order ?: COMPARE(left->window.time, right->window.time);
 }
 
 static int open_folder(const struct file_pattern *pattern)
@@ -36,7 +50,7 @@ static int open_folder(const struct file_pattern *pattern)
 	return safe_path_open(pattern->folder[0] ? pattern->folder : ".", S_IFDIR, O_PATH);
 }
 
-/* Oldest first. Files that others could have planted would have ours pruned in their stead. */
+/* Files that others could have planted would have ours pruned in their stead. */
 static int list_files(const struct file_pattern *pattern, int fd, archived_list *files)
 {
 	struct stat parent;
@@ -53,10 +67,10 @@ static int list_files(const struct file_pattern *pattern, int fd, archived_list 
 		    !fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
 		    S_ISREG(status.st_mode) && !file_is_foreign(&parent, &status))
 			err = vector_push(files, (struct archived){ window, status.st_size,
-								    timespec_ns(status.st_mtim) });
+								    timespec_ns(status.st_mtim),
+								    FROM_EARLIER_RUN });
 	}
 	closedir(folder);
-	vector_sort(files, compare_age);
 	return err;
 }
 
@@ -72,7 +86,9 @@ int archive_inspect(const struct file_pattern *pattern, uint64_t *last_sequence)
 	AUTO_CLOSE int folder = open_folder(pattern);
 	int err = folder < 0 ? folder : list_files(pattern, folder, &files);
 
-	*last_sequence = files.count ? files.items[files.count - 1].window.sequence : 0;
+	*last_sequence = 0;
+	vector_for_each(file, &files)
+		*last_sequence = MAX(*last_sequence, file->window.sequence);
 	if (!err)
 		err = archive_add(pattern, &(struct window_name){ *last_sequence + 1, time(NULL) },
 				  write_nothing, NULL);
@@ -99,42 +115,70 @@ int archive_add(const struct file_pattern *pattern, struct window_name *window,
 	return -EEXIST;
 }
 
+static int sort_by_writing(archived_list *files, const struct archive_history *history,
+			   uint64_t now)
+{
+	CLEANUP(hashmap_deinit) struct hashmap own = {};
+
+	vector_for_each(file, &history->files)
+		if (hashmap_put(&own, file->modified, file->written) == -ENOMEM)
+			return -ENOMEM;
+	vector_for_each(file, files) {
+		const struct hashmap_entry *known = hashmap_find(&own, file->written);
+
+		if (known) {
+			file->origin = FROM_THIS_RUN;
+			file->written = known->number;
+		} else if (file->written > now + MAX_SKEW) {
+			file->origin = FROM_THE_FUTURE;
+		}
+	}
+	vector_sort(files, compare_age);
+	return 0;
+}
+
 static bool exceeds(uint64_t amount, uint64_t limit)
 {
 	return limit && amount > limit;
 }
 
-int archive_prune(const struct file_pattern *pattern, const struct retention *limits, uint64_t now,
-		  struct window_name latest, uint64_t *removed)
+int archive_prune(const struct file_pattern *pattern, const struct retention *limits,
+		  const struct archive_history *history, uint64_t now, struct pruning *pruning)
 {
 	AUTO_VECTOR archived_list files = {};
-	char path[FILE_PATTERN_PATH_SIZE], latest_path[FILE_PATTERN_PATH_SIZE];
+	char path[FILE_PATTERN_PATH_SIZE];
 
-	*removed = 0;
-	if (!limits->files && !limits->age && !limits->bytes)
+	/* Without limits, nothing needs to be remembered. */
+	if (!limits->files && !limits->age && !limits->bytes) {
+		pruning->oldest_own = now;
 		return 0;
+	}
 
 	AUTO_CLOSE int folder = open_folder(pattern);
 	int err = folder < 0 ? folder : list_files(pattern, folder, &files);
 	uint64_t count = files.count, bytes = 0;
 
+	err = err ?: sort_by_writing(&files, history, now);
 	if (err)
 		return err;
 	vector_for_each(file, &files)
 		bytes += file->size;
-	file_pattern_expand(pattern, latest, latest_path);
+	pruning->oldest_own = now;
 
-	for (size_t i = 0; i + 1 < files.count; i++) {
+	for (size_t i = 0; i < files.count; i++) {
 		const struct archived *file = &files.items[i];
+		uint64_t written = file->origin == FROM_THE_FUTURE ? history->began : file->written;
+		bool is_due = exceeds(count, limits->files) || exceeds(bytes, limits->bytes) ||
+			      exceeds(now - MIN(now, written), limits->age);
 
-		if (!exceeds(count, limits->files) && !exceeds(bytes, limits->bytes) &&
-		    !exceeds(now - MIN(now, file->modified), limits->age))
+		if (!is_due || i + 1 == files.count) {
+			if (file->origin == FROM_THIS_RUN)
+				pruning->oldest_own = MIN(pruning->oldest_own, written);
 			continue;
+		}
 		file_pattern_expand(pattern, file->window, path);
-		if (!strcmp(path, latest_path))
-			continue;
 		if (!unlinkat(folder, base_name(path), 0))
-			++*removed;
+			pruning->removed++;
 		else if (errno != ENOENT)
 			err = -errno;
 

@@ -26,7 +26,9 @@ struct task {
 
 struct outcome {
 	struct window_name name;
-	uint64_t bytes, pruned;
+	struct own_file file; /* zero unless one was written */
+	uint64_t bytes;
+	struct pruning pruning;
 	int prune_error;
 };
 
@@ -44,6 +46,9 @@ struct store {
 	struct loop_source timeout;
 	bool in_a_hurry;
 
+	struct archive_history history;
+	uint64_t began; /* the history, by CLOCK_BOOTTIME */
+
 	struct window_name last; /* that was given out */
 	uint64_t lost_in_a_row;
 	int error, prune_error; /* the latest */
@@ -52,6 +57,11 @@ struct store {
 static const char *folder_name(const struct store *store)
 {
 	return store->options->pattern.folder[0] ? store->options->pattern.folder : "./";
+}
+
+static uint64_t history_now(const struct store *store)
+{
+	return store->history.began + clock_ns(CLOCK_BOOTTIME) - store->began;
 }
 
 static bool is_out_of_space(int error)
@@ -79,19 +89,37 @@ static int add_window(struct store *store)
 			      store->tasks[0].window->profile);
 
 	file_pattern_expand(pattern, store->outcome.name, path);
-	if (!err && !lstat(path, &status))
-		store->outcome.bytes = status.st_size;
-	return err;
+	if (err || lstat(path, &status))
+		return err;
+	store->outcome.bytes = status.st_size;
+	store->outcome.file = (struct own_file){ timespec_ns(status.st_mtim), history_now(store) };
+	return 0;
+}
+
+/* Once for the job's copy of the store, and once for ours. */
+static int remember_file(struct store *store)
+{
+	return store->outcome.file.written ?
+		       vector_push(&store->history.files, store->outcome.file) :
+		       0;
+}
+
+static void forget_pruned_files(struct store *store)
+{
+	__auto_type files = &store->history.files;
+	size_t gone = bisect(index, files->count,
+			     files->items[index].written >= store->outcome.pruning.oldest_own);
+
+	if (gone)
+		vector_splice(files, 0, gone, NULL, 0);
 }
 
 static void prune(struct store *store)
 {
-	uint64_t removed;
-
 	store->outcome.prune_error =
-		archive_prune(&store->options->pattern, &store->options->retention,
-			      clock_ns(CLOCK_REALTIME), store->outcome.name, &removed);
-	store->outcome.pruned += removed;
+		remember_file(store) ?:
+			archive_prune(&store->options->pattern, &store->options->retention,
+				      &store->history, history_now(store), &store->outcome.pruning);
 }
 
 /* In the job's process. */
@@ -102,7 +130,7 @@ static int do_task(void *context, int fd)
 
 	(void)fd;
 	prune(store);
-	if (is_out_of_space(err) && store->outcome.pruned) {
+	if (is_out_of_space(err) && store->outcome.pruning.removed) {
 		err = add_window(store);
 		prune(store);
 	}
@@ -187,7 +215,9 @@ static void on_task_done(void *context, int error)
 		log_warning("cannot remove old windows from %s: %s", folder_name(store),
 			    safe_path_error(prune_error));
 	store->prune_error = prune_error;
-	store->counters->pruned += store->outcome.pruned;
+	store->counters->pruned += store->outcome.pruning.removed;
+	remember_file(store);
+	forget_pruned_files(store);
 	store->last = store->outcome.name;
 	finish_task(store, error);
 	start_next(store);
@@ -222,6 +252,8 @@ int store_create(const struct store_options *options, struct loop *loop,
 		.options = options,
 		.loop = loop,
 		.counters = counters,
+		.history.began = clock_ns(CLOCK_REALTIME),
+		.began = clock_ns(CLOCK_BOOTTIME),
 		.job = { .work = do_task,
 			 .done = on_task_done,
 			 .context = new,
@@ -252,6 +284,7 @@ void store_destroy(struct store *store)
 	loop_remove(store->loop, &store->timeout);
 	for (size_t i = 0; i < store->task_count; i++)
 		result_release(store->tasks[i].window);
+	vector_deinit(&store->history.files);
 	free(store);
 }
 
