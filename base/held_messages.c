@@ -13,8 +13,10 @@ void held_messages_begin(struct held_messages *held)
 	AUTO_CLOSE int store = memfd_create("messages", MFD_CLOEXEC);
 
 	*held = (struct held_messages){ .holding = real >= 0 && dup2(store, STDERR_FILENO) >= 0 };
-	if (held->holding)
-		held->real_stderr = take_fd(&real);
+	if (!held->holding)
+		return;
+	held->real_stderr = take_fd(&real);
+	held->store = take_fd(&store);
 }
 
 const char *held_messages_last(struct held_messages *held)
@@ -37,11 +39,13 @@ void held_messages_end(struct held_messages *held)
 
 	if (!held->holding)
 		return;
-	for (ssize_t at = 0, size; (size = pread(STDERR_FILENO, block, sizeof(block), at)) > 0;
-	     at += size)
-		if (write(held->real_stderr, block, size) != size)
-			break;
 	dup2(held->real_stderr, STDERR_FILENO);
 	close(held->real_stderr);
+
+	/* Through the stream, which does not wait for ever on a stopped terminal. */
+	for (ssize_t at = 0, size; (size = pread(held->store, block, sizeof(block), at)) > 0;
+	     at += size)
+		fwrite(block, size, 1, stderr);
+	close(held->store);
 	held->holding = false;
 }

@@ -7,7 +7,7 @@
 /* A zeroed one holds nothing. */
 struct held_messages {
 	bool holding;
-	int real_stderr;
+	int real_stderr, store;
 	char last[512];
 };
 

@@ -11,9 +11,11 @@
 #include "base/util.h"
 
 #define MAX_MESSAGE 4096
+#define MAX_LINE    (2 * MAX_MESSAGE + 64) /* with its prefix and its place */
 #define ERASE_LINE  "\r\033[K"
 
-static bool progress_shown, error_reported;
+static bool progress_shown, error_reported, has_dropped_error;
+static char dropped_error[MAX_LINE];
 static log_locator *locator;
 static void *locator_context;
 
@@ -80,9 +82,21 @@ static void print(enum log_level level, int error, const char *format, va_list a
 		find_place(place, sizeof(place), message);
 
 	log_progress_end();
-	fprintf(stderr, "%s%s%s\n", prefixes[level][on_terminal() && !getenv("NO_COLOR")], place,
-		message);
-	error_reported |= level == LOG_ERROR;
+
+	const char *prefix = prefixes[level][on_terminal() && !getenv("NO_COLOR")];
+	char line[MAX_LINE];
+
+	/* In one write, so that it goes out or is dropped as a whole. */
+	snprintf(line, sizeof(line), "%s%s%s\n", prefix, place, message);
+
+	bool is_dropped = fputs(line, stderr) < 0;
+
+	if (level != LOG_ERROR)
+		return;
+	error_reported = true;
+	has_dropped_error = is_dropped;
+	if (is_dropped)
+		memcpy(dropped_error, line, sizeof(line));
 }
 
 void log_line(enum log_level level, const char *format, ...)
@@ -111,6 +125,14 @@ void log_failure(int error)
 
 	/* A constructor that returns NULL may have lacked a descriptor. */
 	log_error_line(error == -ENOMEM ? shortage_take() ?: error : error, "%m");
+}
+
+const char *log_take_dropped_error(void)
+{
+	const char *line = has_dropped_error ? dropped_error : NULL;
+
+	has_dropped_error = false;
+	return line;
 }
 
 void log_progress(const char *format, ...)

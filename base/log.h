@@ -46,6 +46,9 @@ void log_set_locator(log_locator *locate, void *context);
 /* Reports @error unless some error has been reported already. */
 void log_failure(int error);
 
+/* The last error's line if stderr did not take it, or else NULL. It is given out once. */
+const char *log_take_dropped_error(void);
+
 /* Shows a line that the next message replaces. Does nothing unless stderr is a terminal. */
 PRINTF_LIKE(1) void log_progress(const char *format, ...);
 void log_progress_end(void);

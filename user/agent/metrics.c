@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "base/fs.h"
+#include "base/guarded_stderr.h"
 #include "base/memory_stream.h"
 #include "base/text.h"
 #include "base/worker.h"
@@ -192,6 +193,8 @@ int metrics_format(const struct metrics_sources *sources, const struct request_c
 	if (sources->push)
 		write_push(&page, sources->push);
 	write_requests(&page, requests);
+	number(&page, "stacktap_dropped_messages_total", guarded_stderr_dropped(),
+	       "Messages that stderr did not take.");
 	write_own_cost(&page, status.settled.bpf_memory);
 	return fclose(page.stream) ? -ENOMEM : 0;
 }

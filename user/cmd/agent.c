@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <inttypes.h>
 
+#include "base/guarded_stderr.h"
 #include "base/log.h"
 #include "user/agent/control.h"
 #include "user/cmd/agent_flags.h"
@@ -61,6 +62,7 @@ static void describe(void *context, FILE *status)
 	windows_describe(agent->windows, status);
 	for (int protocol = 0; protocol < PUSH_PROTOCOLS; protocol++)
 		describe_push(agent->push, protocol, status);
+	fprintf(status, "messages_dropped: %" PRIu64 "\n", guarded_stderr_dropped());
 }
 
 static int watch_signals(struct agent *agent)
@@ -132,6 +134,7 @@ static int run(const struct agent_flags *flags)
 {
 	struct agent agent = { .flags = flags, .signals.fd = -1 };
 	int err = start(&agent);
+	bool has_started = !err;
 
 	while (!err && !windows_are_over(agent.windows))
 		err = loop_turn(&agent.loop);
@@ -146,11 +149,21 @@ static int run(const struct agent_flags *flags)
 	windows_destroy(agent.windows);
 	cleanup_close(&agent.signals.fd);
 	loop_deinit(&agent.loop);
+
+	/* A service that has failed must end, to be restarted. */
+	if (err)
+		repeat_dropped_error(!has_started);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int agent_main(int argc, char **argv)
 {
+	/* Before the first warning, and before the senders are forked. */
+	if (guarded_stderr_install()) {
+		log_failure(-ENOMEM);
+		return EXIT_FAILURE;
+	}
+
 	CLEANUP(agent_flags_deinit) struct agent_flags flags;
 	int result = agent_flags_parse(&flags, argc, argv);
 

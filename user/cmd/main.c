@@ -8,6 +8,7 @@
 #include "user/cmd/commands.h"
 #include "user/cmd/environment.h"
 #include "user/cmd/flags.h"
+#include "user/cmd/startup.h"
 #include "user/cmd/version.h"
 
 static const struct command {
@@ -44,6 +45,8 @@ static int run(const struct command *command, int argc, char **argv)
 	int status = command->main(argc, argv);
 
 	shortage_warn();
+	if (status)
+		repeat_dropped_error(true);
 	return status;
 }
 

@@ -7,11 +7,17 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/direct_stream.h"
+#include "base/guarded_stderr.h"
 #include "base/log.h"
 #include "base/util.h"
 
 /* timeout(1), and a finger, can send one request twice. */
 #define MIN_REPEAT_GAP NSEC_PER_SEC
+
+/* For a slow reader of stderr once sampling is over, and less if somebody wants us gone. */
+#define CLOSING_PATIENCE (5 * NSEC_PER_SEC)
+#define STOPPED_PATIENCE NSEC_PER_SEC
 
 static uint64_t first_stop;
 
@@ -77,6 +83,8 @@ int catch_signals(void)
 {
 	sigset_t heard = stop_signals();
 
+	if (guarded_stderr_install())
+		return -ENOMEM;
 	sigaddset(&heard, SIGCHLD);
 
 	sigset_t blocked = heard;
@@ -118,4 +126,23 @@ bool stop_is_repeated(int signals)
 	if (is_listening)
 		log_progress("Naming frames; Ctrl-C writes the profile without the rest");
 	return false;
+}
+
+void wait_longer_for_stderr(void)
+{
+	guarded_stderr_set_patience(first_stop ? STOPPED_PATIENCE : CLOSING_PATIENCE);
+}
+
+void repeat_dropped_error(bool may_wait)
+{
+	const char *line = log_take_dropped_error();
+
+	if (!line)
+		return;
+
+	AUTO_FCLOSE FILE *stream =
+		may_wait && !first_stop ? direct_stream_open(STDERR_FILENO) : NULL;
+
+	wait_longer_for_stderr();
+	fputs(line, stream ?: stderr);
 }

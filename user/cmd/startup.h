@@ -23,7 +23,8 @@ sigset_t stop_signals(void);
 
 /*
  * From here on, those and SIGCHLD wait in the descriptor that this returns, and a closed pipe or a
- * file size limit gives an error in place of a signal.
+ * file size limit gives an error in place of a signal. Since we could not be stopped while waiting
+ * for stderr, messages that it does not take at once are dropped.
  */
 int catch_signals(void);
 
@@ -35,3 +36,15 @@ bool read_stop_signal(int signals);
  * read_stop_signal(), during work that this is to cut short. A terminal is told of the choice.
  */
 bool stop_is_repeated(int signals);
+
+/*
+ * Call this when sampling is over, so that the closing messages wait some seconds for a reader of
+ * stderr that is only slow.
+ */
+void wait_longer_for_stderr(void);
+
+/*
+ * For the exit of a command that has failed. With @may_wait, and unless a signal has asked us to
+ * stop, the error waits for as long as its reader takes. Otherwise it waits as above.
+ */
+void repeat_dropped_error(bool may_wait);

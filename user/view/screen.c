@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
+#include <poll.h>
+#include <termios.h>
 #include <wchar.h>
 
 #include "base/held_messages.h"
@@ -21,6 +23,9 @@
 #define CONTROL_L    12
 #define ESCAPE_DELAY 25 /* ms */
 
+/* For a terminal that takes no output, when the view opens and when it closes. */
+#define PATIENCE_MS 2000
+
 /* Narrower terminals get only the shares and the name. */
 #define WIDE	  72
 #define BAR_WIDTH 10
@@ -34,6 +39,7 @@ enum {
 struct screen {
 	SCREEN *curses;
 	FILE *keys;
+	struct termios shell_modes;
 	struct held_messages messages;
 	size_t first_row;
 	bool is_stale;
@@ -57,12 +63,21 @@ static FILE *open_keys(void)
 	return fopen("/dev/tty", "re") ?: fopen("/dev/null", "re");
 }
 
+/* After Ctrl-S it does not, and curses would wait in write(), neither sampling nor stoppable. */
+static bool takes_output(int wait_ms)
+{
+	return poll(&(struct pollfd){ .fd = STDOUT_FILENO, .events = POLLOUT }, 1, wait_ms);
+}
+
 struct screen *screen_open(void)
 {
-	struct screen *screen = isatty(STDOUT_FILENO) ? calloc(1, sizeof(*screen)) : NULL;
+	struct screen *screen = isatty(STDOUT_FILENO) && takes_output(PATIENCE_MS) ?
+					calloc(1, sizeof(*screen)) :
+					NULL;
 
 	if (!screen)
 		return NULL;
+	tcgetattr(STDOUT_FILENO, &screen->shell_modes);
 	setlocale(LC_CTYPE, "");
 	screen->keys = open_keys();
 	screen->curses = screen->keys ? newterm(NULL, stdout, screen->keys) : NULL;
@@ -85,9 +100,11 @@ void screen_close(struct screen *screen)
 {
 	if (!screen)
 		return;
-	if (screen->curses) {
+	if (screen->curses && takes_output(PATIENCE_MS)) {
 		endwin();
 		delscreen(screen->curses);
+	} else if (screen->curses) {
+		tcsetattr(STDOUT_FILENO, TCSANOW, &screen->shell_modes);
 	}
 	if (screen->keys && screen->keys != stdin)
 		fclose(screen->keys);
@@ -324,7 +341,9 @@ static void draw_keys(void)
 
 void screen_draw(struct screen *screen, const struct browser *browser, const char *status)
 {
-	screen->is_stale = false;
+	screen->is_stale = !takes_output(0);
+	if (screen->is_stale)
+		return;
 	erase();
 	put(A_BOLD, "stacktap top  ");
 	put(A_NORMAL, status);
