@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "symbolize/symbolize.h"
 #include "user/agent/control_socket.h"
+#include "user/cmd/formats.h"
 #include "user/cmd/startup.h"
 
 #define AGENT_FREQUENCY	 19
@@ -181,7 +181,7 @@ static int check_output(struct agent_flags *flags)
 		return log_error(-EINVAL, "--keep, --keep-for and --max-size need -o PATTERN");
 	if (!flags->output)
 		return 0;
-	if (ends_with(flags->output, ".folded") || ends_with(flags->output, ".html"))
+	if (!format_suits(FORMAT_PPROF, flags->output))
 		return log_error(
 			-EINVAL,
 			"--output: windows are pprof, so end it in .pb.gz; stacktap report converts them");
@@ -195,6 +195,8 @@ static int check_marks(struct agent_flags *flags)
 		return 0;
 	if (flags->output && !strcmp(flags->marks, flags->output))
 		return log_error(-EINVAL, "--marks and --output have one pattern; change either");
+	if (!format_suits(FORMAT_MARKS, flags->marks))
+		return log_error(-EINVAL, "--marks: marks are CSV, so end it in .csv");
 	flags->marks_store.retention = flags->store.retention;
 	flags->marks_store.of_marks = flags->capture.options.wants_events = true;
 	flags->windows.marks = &flags->marks_store;
