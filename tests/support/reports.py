@@ -71,6 +71,9 @@ def pprof_top(*arguments, unit="ns"):
         name = re.sub(r" \((partial-)?inline\)$", "", cells[5])
         assert name not in table
         table[name] = amount(cells[0]), amount(cells[3])
+
+    # To pprof, a gap between two functions is a function too. Our tables leave it out.
+    table = {name: row for name, row in table.items() if name != "[gap]" or row[0]}
     return int(re.search(r"% of (\d+)\D* total", heading)[1]), table
 
 

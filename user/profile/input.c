@@ -96,7 +96,7 @@ static int decode_utf16(const void *data, size_t size, byte_vector *text, struct
 static int parse_text(const char *text, size_t size, size_t stored, struct profile **profile,
 		      struct read_error *error)
 {
-	struct folded_lines lines = folded_lines_of(text, MIN(size, 8 * SNIFF_SIZE));
+	struct folded_lines lines = folded_lines_of(text, MIN(size, 4 * KIB));
 	struct slice first = { text, text };
 	char heading[128];
 

@@ -115,7 +115,7 @@ char *format_decimal(char text[QUANTITY_SIZE], int64_t value, int decimals)
 	if (fraction)
 		text[length++] = '.';
 	for (; fraction; fraction %= one) {
-		one /= 10;
+		fraction *= 10;
 		text[length++] = (char)('0' + fraction / one);
 	}
 	text[length] = '\0';
