@@ -218,8 +218,8 @@ def test_lockdown_is_named(cgroup, calls):
     assert cgroup.run(*record).returncode == 0
 
     lock_down("confidentiality")
-    for command in record, trace:
-        assert_one_line(cgroup.run(*command), 1, "lockdown", "lockdown=integrity")
+    for command, status in (record, 1), (trace, 125):
+        assert_one_line(cgroup.run(*command), status, "lockdown", "lockdown=integrity")
     outcome = cgroup.run(STACKTAP, "doctor")
     assert outcome.returncode == 1 and re.search(r"(?m)^FAIL +lockdown", outcome.stdout)
 
