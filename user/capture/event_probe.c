@@ -166,7 +166,8 @@ int prober_poll(struct prober *prober, struct event_probe *probe)
 
 	if (err == -EAGAIN)
 		return err;
-	err = err ?: worker_receive(worker, &result, sizeof(result));
+	if (!err && recv(worker->socket, &result, sizeof(result), MSG_DONTWAIT) != sizeof(result))
+		err = -EPIPE;
 	if (!err && result == -ERESTART && prober->answers) {
 		prober_stop(prober);
 		prober_ask(prober, prober->path_fd);
