@@ -59,14 +59,13 @@ def test_record_stays_within_the_least_budget(start, cgroup, target, deep_maze, 
     budget = least_memory(cgroup, "record", *arguments)
     recording = start(*arguments, "--max-memory", f"{budget}M")
     in_kernel = kernel_memory(recording.process.pid)
+    wait_until(lambda: "[rare stacks]" in recording.stderr)
     let_work([deep_maze.pid], 1)
     result = recording.stop()
 
     assert result.stats["self"]["peak_rss_bytes"] + in_kernel <= budget * MIB
-    assert result.lost and "--max-memory" in result.stderr
-
-    # It is their size that counts: as many shallow stacks would all have been kept.
-    assert 0 < sum(len(sample.frames) > 900 for sample in result.samples) < MIB / 3000
+    assert result.stats["stacks"]["rare"] and "reached --max-memory" in result.stderr
+    assert sum(len(sample.frames) > 900 for sample in result.samples) > MIB / 2 / 4000
 
 
 def test_an_agent_stays_within_it_while_windows_are_cut_up(cgroup, target, folder, deep_maze):
@@ -85,8 +84,8 @@ def test_an_agent_stays_within_it_while_windows_are_cut_up(cgroup, target, folde
 
     assert used <= budget * MIB
     assert total(window.samples) == total(snapshot.samples) == taken
-    assert 0 < sum(len(sample.frames) > 900 for sample in window.samples) < MIB / 3000
-    assert any(comment.startswith("lost to max_stacks") for comment in window.comments)
+    assert sum(len(sample.frames) > 900 for sample in window.samples) > MIB / 4 / 4000
+    assert any(comment.startswith("rare stacks") for comment in window.comments)
 
 
 @pytest.mark.parametrize(

@@ -155,15 +155,15 @@ def test_windows_the_front_page_and_metrics(serve, target, twins, folder):
     server.stop()
 
 
-def test_counters_never_fall_when_samples_turn_out_lost(serve, target, workload):
+def test_counters_never_fall_when_samples_turn_out_rare(serve, target, workload):
     server = serve("--max-stacks", 5)
     pending = server.ask(f"{PROFILE}?seconds=600")
     server.wait_for(collecting=1)
     target.run(workload("maze"), 0.15)
     before = server.metrics()
     pending.close()
-    lost = 'stacktap_lost_samples_total{reason="max_stacks"}'
-    after = wait_until(lambda: (metrics := server.metrics())[lost] and metrics)
+    rare = "stacktap_rare_samples_total"
+    after = wait_until(lambda: (metrics := server.metrics())[rare] and metrics)
     assert not [name for name in before if "_total" in name and after[name] < before[name]]
 
 

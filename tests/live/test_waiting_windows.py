@@ -105,8 +105,8 @@ def test_top_adds_its_slices_up(cgroup, folder, target, company):
     top.communicate(timeout=PATIENCE)
 
     profile = Profile((folder / "p").read_bytes())
-    (lost,) = (sample for sample in profile.samples if sample.marker == "[lost]")
-    assert "state" not in lost.labels
+    rare = [sample for sample in profile.samples if sample.marker == "[rare stacks]"]
+    assert rare and all({"state", "process"} <= set(sample.labels) for sample in rare)
     assert seconds(profile.samples) == pytest.approx(4 * profile.duration / 1e9, rel=0.05)
 
 

@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.pprof import Profile, total
+from support.pprof import Profile, nanoseconds, total
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -151,9 +151,12 @@ class Result:
             ([None], stats["stacks"]["whole"]),
             (["[truncated]"], stats["stacks"]["truncated"]),
             (["[incomplete]", "[gap]"], stats["stacks"]["incomplete"]),
+            (["[rare stacks]"], stats["stacks"]["rare"]),
             (["[lost]"], self.lost),
         ):
             assert total(s for s in self.samples if s.marker in markers) == count, markers
+        whole = nanoseconds(s for s in self.samples if not s.marker and s.names != ["[unsampled]"])
+        assert stats["whole_percent"] == (whole and 1000 * whole // nanoseconds(self.samples) / 10)
 
 
 class Recording:
@@ -177,6 +180,10 @@ class Recording:
 
     def _read(self, name):
         return (self.folder / name).read_text(errors="backslashreplace")
+
+    @property
+    def stderr(self):
+        return self._read("stderr")
 
     def finish(self, status=0):
         assert self.process.wait(PATIENCE) == status, self._read("stderr")

@@ -4,7 +4,7 @@ import gzip
 from collections import defaultdict
 from dataclasses import dataclass
 
-MARKERS = {"[truncated]", "[incomplete]", "[lost]"}
+MARKERS = {"[truncated]", "[incomplete]", "[rare stacks]", "[lost]"}
 
 
 def varint(data, at):
@@ -175,6 +175,10 @@ class Profile:
 
 def total(samples):
     return sum(sample.count for sample in samples)
+
+
+def nanoseconds(samples):
+    return sum(sample.nanoseconds for sample in samples)
 
 
 def share(samples, holds):

@@ -41,12 +41,13 @@ TEST(a_million_stacks_add_up_and_stop_taking_memory)
 	require(!collector_finish(&collector));
 
 	assert_int_equal(profile_total(collector.profile), added);
-	assert_int_equal(
-		collector.stats.lost[LOST_MAX_STACKS] + collector.stats.stacks[STACK_WHOLE], added);
-	assert_int_equal(profile_sample_count(collector.profile), 1000 + 1);
+	assert_int_equal(collector.stats.stacks[KIND_RARE] + collector.stats.stacks[KIND_WHOLE],
+			 added);
+	assert_in_range(profile_sample_count(collector.profile), 750 + 1, 1000 + 1);
+	assert_true(collector_is_crowded(&collector));
 	assert_true(collector.profile->locations.count +
 			    interner_count(&collector.profile->strings) <
-		    2100);
+		    200000);
 }
 
 static const char *label(const struct profile *profile, const char *key)

@@ -81,7 +81,7 @@ static void add_slices(struct tally *tally, const struct tally_filter *filter,
 		require(!vector_push(
 			&slice.unnamed,
 			(struct unnamed_file){ profile_add_string(slice.profile, "/lib/a.so"), 1,
-					       true }));
+					       .is_stripped = true }));
 		require(!tally_add(tally, &slice, filter));
 		require(random_below(2) || tally_result(tally));
 	}
@@ -121,7 +121,8 @@ static const struct capture_result *checked_result(struct tally *tally)
 	assert_int_equal(total_under(sum->profile, "[incomplete]"),
 			 stats->stacks[STACK_INCOMPLETE]);
 	assert_int_equal(total_under(sum->profile, "[lost]"), total_lost(stats));
-	assert_int_equal(stats->stacks[0] + stats->stacks[1] + stats->stacks[2],
+	assert_int_equal(total_under(sum->profile, "[rare stacks]"), stats->stacks[KIND_RARE]);
+	assert_int_equal(stats->stacks[0] + stats->stacks[1] + stats->stacks[2] + stats->stacks[3],
 			 stats->in_kernel + stats->from_snapshot);
 	assert_int_equal(stats->samples, total_accounted(stats));
 	return sum;
@@ -166,7 +167,7 @@ TEST(slices_add_up)
 
 	snprintf(comment, sizeof(comment), "lost: %d of %d samples", (int)ledger.lost,
 		 (int)sum->stats.samples);
-	assert_int_equal(profile->comments.count, 4);
+	assert_int_equal(profile->comments.count, 5);
 	assert_string_equal(profile_string(profile, profile->comments.items[2]), comment);
 }
 
@@ -192,7 +193,7 @@ TEST(filters_take_a_subtree_and_not_its_namesake)
 	}
 }
 
-TEST(stacks_past_the_limit_are_lost_and_counted)
+TEST(stacks_past_the_limit_are_merged_and_counted)
 {
 	CLEANUP(tally_deinit) struct tally tally;
 	struct ledger ledger = {};
@@ -203,8 +204,8 @@ TEST(stacks_past_the_limit_are_lost_and_counted)
 	const struct capture_result *sum = checked_result(&tally);
 
 	assert_int_equal(sum->stats.samples, expected(&ledger, ~0U, ~0U));
-	assert_int_equal(sum->stats.lost[LOST_MAP_FULL], ledger.lost);
-	assert_in_range(profile_sample_count(sum->profile), 10, 10 + 1);
+	assert_int_equal(total_lost(&sum->stats), ledger.lost);
+	assert_in_range(profile_sample_count(sum->profile), 8 + CGROUPS, 10 + CGROUPS + 1);
 }
 
 TEST(cleared_tally_is_an_empty_profile_and_can_be_used_again)
@@ -224,5 +225,5 @@ TEST(cleared_tally_is_an_empty_profile_and_can_be_used_again)
 }
 
 RUN_TESTS(T(slices_add_up), T(filters_take_a_subtree_and_not_its_namesake),
-	  T(stacks_past_the_limit_are_lost_and_counted),
+	  T(stacks_past_the_limit_are_merged_and_counted),
 	  T(cleared_tally_is_an_empty_profile_and_can_be_used_again))

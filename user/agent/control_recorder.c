@@ -11,10 +11,12 @@ static void print_status(FILE *out, const struct recorder_status *status)
 	fprintf(out, "has_data: %s\n", yes_no(status->has_data));
 	fprintf(out, "sampled_seconds: %.3f\n", to_seconds(status->sampled_time));
 	fprintf(out, "samples: %" PRIu64 "\n", status->stats.samples);
-	for (int kind = 0; kind < STACK_STATUSES; kind++)
+	for (int kind = 0; kind < RECORDED_KINDS; kind++)
 		fprintf(out, "samples_%s: %" PRIu64 "\n", stack_status_name(kind),
 			status->stats.stacks[kind]);
 	fprintf(out, "samples_lost: %" PRIu64 "\n", total_lost(&status->stats));
+	if (total_time(status->stats.times))
+		fprintf(out, "whole_percent: %.1f\n", share_whole_by_time(status->stats.times));
 	if (status->rate)
 		fprintf(out, "rate_hz: %.3f\n", status->rate);
 }

@@ -41,6 +41,7 @@ struct recorder {
 	const struct capture_result *recent; /* or NULL */
 
 	struct settled_counts settled;
+	struct thinned thinned; /* in the windows' sums */
 	uint64_t slices_cut, slices_taken;
 	bool needs_cut; /* the current slice cannot be the start of a range */
 	bool unsettled, paused;
@@ -156,8 +157,10 @@ int recorder_settle(struct recorder *recorder)
 
 static void count_slice(struct settled_counts *settled, const struct capture_stats *slice)
 {
-	for (int status = 0; status < STACK_STATUSES; status++)
-		settled->stacks[status] += slice->stacks[status];
+	for (int kind = 0; kind < RECORDED_KINDS; kind++)
+		settled->stacks[kind] += slice->stacks[kind];
+	for (int kind = 0; kind < STACK_KINDS; kind++)
+		settled->times[kind] += slice->times[kind];
 	settled->bpf_memory = slice->bpf_memory;
 }
 
@@ -176,6 +179,9 @@ static void distribute(struct recorder *recorder, struct capture_result *slice)
 		if (was_sampled || (listener->options.takes_empty && number + 1 == listener->end &&
 				    haul_is_empty(&listener->haul)))
 			listener->error = shared ? haul_add(&listener->haul, shared) : -ENOMEM;
+		if (listener->options.is_window)
+			thinned_add(&recorder->thinned, &listener->haul.tally.thinned);
+		listener->haul.tally.thinned = (struct thinned){};
 	}
 	result_release(shared);
 }
@@ -301,8 +307,27 @@ void recorder_destroy(struct recorder *recorder)
 	result_release(recorder->recent);
 	loop_remove(recorder->loop, &recorder->source);
 	capture_destroy(recorder->capture);
+	vector_deinit(&recorder->options.filtered_pids);
 	string_list_free(&recorder->labels);
 	free(recorder);
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* A slice that gives up its pid labels must still have those that a filter will look for. */
+static int list_filtered_pids(struct recorder *recorder)
+{
+	id_list *pids = &recorder->options.filtered_pids;
+
+	pids->count = 0;
+	vector_for_each(listener, &recorder->listeners)
+		if ((*listener)->haul.pid && vector_push(pids, (*listener)->haul.pid))
+			return -ENOMEM;
+	vector_sort(pids, compare_pids);
+	return 0;
 }
 
 static int add_listener(struct recorder *recorder, const struct listener_options *options,
@@ -318,6 +343,7 @@ static int add_listener(struct recorder *recorder, const struct listener_options
 			    &options->filter);
 
 	err = err ?: vector_push(&recorder->listeners, new);
+	err = err ?: list_filtered_pids(recorder);
 	if (err)
 		recorder_cancel(new);
 	else
@@ -356,6 +382,7 @@ void recorder_cancel(struct listener *listener)
 		if (*other != listener)
 			recorder->listeners.items[kept++] = *other;
 	recorder->listeners.count = kept;
+	list_filtered_pids(recorder); /* no more than there were, so it cannot fail */
 	haul_deinit(&listener->haul);
 	journal_deinit(&listener->journal);
 	free(listener);
@@ -462,7 +489,8 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status)
 {
 	const struct listener *window = open_window(recorder);
 
-	*status = (struct recorder_status){ .paused = recorder->paused,
+	*status = (struct recorder_status){ .mode = recorder->options.mode,
+					    .paused = recorder->paused,
 					    .collecting = capture_is_running(recorder->capture),
 					    .listeners = recorder->listeners.count,
 					    .sampled_time = sampled_time(recorder),
@@ -470,6 +498,8 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status)
 
 	int err = capture_progress(recorder->capture, &status->stats);
 
+	memcpy(status->stats.times, status->settled.times, sizeof(status->stats.times));
+	thinned_account(&recorder->thinned, &status->stats);
 	if (recorder->options.max_cpu)
 		status->rate = (double)recorder->options.frequency / status->stats.stride;
 	status->has_data = window && window->first != UNDECIDED &&

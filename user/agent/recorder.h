@@ -34,18 +34,20 @@ struct listener_options {
 
 /* From finished slices alone. The running count of stacks can fall, as some turn out to be lost. */
 struct settled_counts {
-	uint64_t stacks[STACK_STATUSES];
-	uint64_t bpf_memory; /* 0 before the first slice */
+	uint64_t stacks[RECORDED_KINDS];
+	uint64_t times[STACK_KINDS]; /* ns */
+	uint64_t bpf_memory;	     /* 0 before the first slice */
 };
 
 struct recorder_status {
+	enum capture_mode mode;
 	bool paused;
 	bool collecting; /* the clocks tick */
 	bool has_data;	 /* the open window has samples */
 	size_t listeners;
 	double rate;		    /* Hz, under --max-cpu; else 0 */
 	uint64_t sampled_time;	    /* ns, since the start */
-	struct capture_stats stats; /* since the start */
+	struct capture_stats stats; /* since the start; its times are those of finished slices */
 	struct settled_counts settled;
 };
 

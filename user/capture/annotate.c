@@ -218,7 +218,7 @@ int annotate(const struct capture_result *plain, const struct journal *journal,
 	CLEANUP(annotator_deinit)
 	struct annotator annotator = { .plain = plain->profile,
 				       .wall_offset = timeline_wall_offset(),
-				       .budget = label_budget_for(options->max_stacks),
+				       .budget = published_budget(options->max_stacks),
 				       .lost_events = journal->lost };
 	merge_edit_fn *edit = plain->timeline.count ? split_sample : NULL;
 	int err = gather_past_labels(&annotator, journal, options);

@@ -3,28 +3,15 @@
 
 #include <errno.h>
 
-#include "user/capture/memory.h"
 #include "user/capture/published.h"
 
-static const char *const marker_names[] = {
-	[MARKER_TRUNCATED] = PROFILE_TRUNCATED,
-	[MARKER_INCOMPLETE] = PROFILE_INCOMPLETE,
-	[MARKER_LOST] = PROFILE_LOST,
-	[MARKER_USER] = "[user]",
-	[MARKER_KERNEL] = PROFILE_KERNEL,
-	[MARKER_UNSAMPLED] = "[unsampled]",
-	[MARKER_GAP] = PROFILE_GAP,
-};
+/* A very low --max-stacks would otherwise cost a pass over the profile for every few samples. */
+#define MIN_STACKS_BETWEEN_PASSES 1024
 
 struct stack {
 	uint32_t locations[MAX_KERNEL_FRAMES + MAX_WOVEN_FRAMES + 1];
 	size_t depth;
 };
-
-const char *marker_name(enum marker marker)
-{
-	return marker_names[marker];
-}
 
 int collector_init(struct collector *collector, struct collecting *shared,
 		   const string_list *labels)
@@ -33,7 +20,9 @@ int collector_init(struct collector *collector, struct collecting *shared,
 		mode_new_profile(shared->options->mode, (int64_t)capture_period(shared->options));
 
 	*collector = (struct collector){ .shared = shared, .profile = profile };
-	collector->published = label_budget_for(shared->options->max_stacks);
+	collector->published = published_budget(shared->options->max_stacks);
+	thinning_init(&collector->thinning, shared->options->max_stacks);
+	collector->thinning.kept_pids = &shared->options->filtered_pids;
 	return profile ? labels_add_user(profile, labels, &collector->user_labels) : -ENOMEM;
 }
 
@@ -44,38 +33,36 @@ void collector_deinit(struct collector *collector)
 	hashmap_deinit(&collector->kernel_addresses);
 	hashmap_deinit(&collector->markers);
 	label_budget_deinit(&collector->published);
+	thinning_deinit(&collector->thinning);
 	vector_deinit(&collector->timeline);
 	runtime_slice_deinit(&collector->runtime_frames);
 }
 
-/* Returns 1 if the location is new. */
+static int push_location(struct hashmap *known, uint64_t key, int location, struct stack *stack)
+{
+	if (location < 0)
+		return location;
+	stack->locations[stack->depth++] = location;
+	return known ? hashmap_put(known, key, location) : 0;
+}
+
 static int push(struct collector *collector, struct hashmap *known, uint64_t key,
 		struct stack *stack)
 {
 	const struct hashmap_entry *entry = hashmap_find(known, key);
-	int location = entry ? (int)entry->number : profile_add_location(collector->profile);
 
-	if (location < 0)
-		return location;
-	stack->locations[stack->depth++] = location;
-	return entry ? 0 : hashmap_put(known, key, location) ?: 1;
-}
-
-static int name_marker(struct profile *profile, uint32_t location, enum marker marker)
-{
-	struct profile_source source = { .name = marker_names[marker],
-					 .system_name = marker_names[marker] };
-
-	return profile_add_line(profile, location, &source);
+	if (entry)
+		return push_location(NULL, 0, (int)entry->number, stack);
+	return push_location(known, key, profile_add_location(collector->profile), stack);
 }
 
 static int push_marker(struct collector *collector, enum marker marker, struct stack *stack)
 {
-	int result = push(collector, &collector->markers, marker, stack);
+	struct hashmap *known = &collector->markers;
 
-	if (result <= 0)
-		return result;
-	return name_marker(collector->profile, stack->locations[stack->depth - 1], marker);
+	if (hashmap_find(known, marker))
+		return push(collector, known, marker, stack);
+	return push_location(known, marker, marker_add(collector->profile, marker), stack);
 }
 
 static int build_stack(struct collector *collector, const struct raw_sample *sample,
@@ -168,19 +155,12 @@ static int add_weight(struct collector *collector, const struct stack *stack,
 	return err == -ENOENT ? 0 : err;
 }
 
-/* A stack with a gap has no marker at its root, since it did reach its entry, but is not whole. */
-static enum stack_status counted_status(const struct woven_stack *user)
-{
-	for (size_t i = 0; user->status == STACK_WHOLE && i < user->depth; i++)
-		if (user->frames[i].frame == FRAME_GAP)
-			return STACK_INCOMPLETE;
-	return user->status;
-}
-
-static void count_stacks(struct capture_stats *stats, enum stack_status status, uint64_t count,
+static void count_stacks(struct capture_stats *stats, enum stack_kind kind, uint64_t count,
 			 bool from_snapshot)
 {
-	stats->stacks[status] += count;
+	if (kind >= RECORDED_KINDS)
+		return;
+	stats->stacks[kind] += count;
 	*(from_snapshot ? &stats->from_snapshot : &stats->in_kernel) += count;
 }
 
@@ -229,42 +209,109 @@ static int add_published(struct collector *collector, const struct raw_sample *s
 	return 0;
 }
 
+static int add_task_labels(struct collector *collector, const struct task_record *task,
+			   unsigned int left_out, struct label_set *labels)
+{
+	const struct capture_options *options = collector->shared->options;
+
+	if (id_list_has(&options->filtered_pids, task->identity.pid))
+		left_out &= ~(1U << LABEL_PID);
+	*labels = collector->user_labels;
+	return labels_add_task(collector->profile, &collector->shared->pods, task,
+			       options->task_labels & ~left_out, labels);
+}
+
+/* Returns 1 as weave() does, or -ENOENT if it needs a frame or a text for which there is no room.
+ */
+static int add_in_full(struct collector *collector, const struct raw_sample *sample,
+		       struct stack *stack)
+{
+	struct profile *profile = collector->profile;
+	struct woven_stack user;
+	struct label_set labels;
+
+	profile->sealed = thinning_is_out_of_frames(&collector->thinning, profile);
+
+	int err = weave(collector, sample, &user);
+
+	err = err ?: build_stack(collector, sample, &user, stack);
+	err = err   ?:
+		      add_task_labels(collector, sample->task, collector->thinning.shed_labels,
+				      &labels);
+	err = err ?: add_published(collector, sample, sample->weight.count, &labels);
+	profile->sealed = false;
+	return err ?: add_weight(collector, stack, &labels, sample);
+}
+
+/* Returns -ENOENT if there is no room even for that. */
+static int add_as_rare(struct collector *collector, const struct raw_sample *sample,
+		       struct stack *stack)
+{
+	struct thinning *thinning = &collector->thinning;
+	struct profile *profile = collector->profile;
+	struct label_set labels;
+	int err = thinning_shed(thinning, profile, &collector->timeline, ID_LABELS);
+	size_t before = profile_sample_count(profile);
+
+	stack->depth = 0;
+	err = err ?: push_location(NULL, 0, thinning_rare_location(thinning, profile), stack);
+	profile->sealed = !thinning_has_room_for_owner(thinning);
+	err = err ?: add_task_labels(collector, sample->task, DETAIL_LABELS, &labels);
+	err = err ?: add_weight(collector, stack, &labels, sample);
+	profile->sealed = false;
+	thinning->owners += profile_sample_count(profile) - before;
+	return err;
+}
+
+static int thin(struct collector *collector, size_t slack)
+{
+	struct thinned thinned = {};
+
+	thinning_measure(&collector->thinning, collector->profile);
+	if (!thinning_is_due(&collector->thinning, collector->profile, slack))
+		return 0;
+
+	int err = thinning_run(&collector->thinning, collector->profile, &collector->timeline,
+			       &thinned);
+
+	thinned_account(&thinned, &collector->stats);
+	thinned_account(&thinned, &collector->shared->stats);
+	return err;
+}
+
 int collector_add(struct collector *collector, const struct raw_sample *sample, bool from_snapshot)
 {
 	uint64_t count = sample->weight.count;
-	struct profile *profile = collector->profile;
-	struct woven_stack user;
-	struct label_set labels = collector->user_labels;
 	struct stack stack;
 
 	stack.depth = 0;
-	profile->sealed = profile_sample_count(profile) >= collector->shared->options->max_stacks ||
-			  memory_is_spent(profile, &collector->published);
 
-	int err = weave(collector, sample, &user);
+	int err = add_in_full(collector, sample, &stack);
 
 	if (err > 0) {
 		collector->shared->stats.other_languages += count;
 		return 0;
 	}
-	err = err ?: build_stack(collector, sample, &user, &stack);
-	if (!err)
-		err = labels_add_task(profile, &collector->shared->pods, sample->task,
-				      collector->shared->options->task_labels, &labels);
-	err = err ?: add_published(collector, sample, count, &labels);
-	err = err ?: add_weight(collector, &stack, &labels, sample);
-	err = err ?: keep_time(collector, sample, count);
-
+	if (err == -ENOENT)
+		err = add_as_rare(collector, sample, &stack);
 	if (err == -ENOENT) {
 		collector_lose(collector, LOST_MAX_STACKS, &sample->weight);
 		return 0;
 	}
+	err = err ?: keep_time(collector, sample, count);
+	if (err)
+		return err;
 
-	enum stack_status status = counted_status(&user);
+	enum stack_kind kind = stack_kind_of(collector->profile, stack.locations, stack.depth);
 
-	count_stacks(&collector->stats, status, count, from_snapshot);
-	count_stacks(&collector->shared->stats, status, count, from_snapshot);
-	return err;
+	count_stacks(&collector->stats, kind, count, from_snapshot);
+	count_stacks(&collector->shared->stats, kind, count, from_snapshot);
+	return thin(collector, collector->thinning.shed_labels ? MIN_STACKS_BETWEEN_PASSES : 0);
+}
+
+bool collector_is_crowded(const struct collector *collector)
+{
+	return thinning_is_half_full(&collector->thinning, collector->profile);
 }
 
 void collector_lose(struct collector *collector, enum loss loss, const struct weight *weight)
@@ -279,18 +326,20 @@ int collector_add_lost(struct profile *profile, const struct label_set *labels, 
 	if (!lost.count && !lost.time)
 		return 0;
 
-	int location = profile_add_location(profile);
+	int location = marker_add(profile, MARKER_LOST);
 	struct stack stack = { { location }, 1 };
-	int err = location < 0 ? location : name_marker(profile, location, MARKER_LOST);
 
-	return err ?: add_sample(profile, &stack, labels, lost);
+	return location < 0 ? location : add_sample(profile, &stack, labels, lost);
 }
 
 int collector_finish(struct collector *collector)
 {
 	struct capture_stats *stats = &collector->stats;
+	int err = thin(collector, 0);
 
 	stats->samples = stats->samples ?: total_accounted(stats);
-	collector->profile->sealed = false;
-	return collector_add_lost(collector->profile, &collector->user_labels, lost_weight(stats));
+	stats->shed_labels = collector->thinning.shed_labels;
+	return err   ?:
+		       collector_add_lost(collector->profile, &collector->user_labels,
+					  lost_weight(stats));
 }

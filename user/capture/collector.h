@@ -9,21 +9,8 @@
 #include "user/capture/labels.h"
 #include "user/capture/modes.h"
 #include "user/capture/stats.h"
-#include "user/capture/timeline.h"
+#include "user/capture/thinning.h"
 #include "user/runtime/runtimes.h"
-
-/* Frames that stand for no code. */
-enum marker {
-	MARKER_TRUNCATED,
-	MARKER_INCOMPLETE,
-	MARKER_LOST,
-	MARKER_USER,	  /* under --kernel-only, a sample in user mode */
-	MARKER_KERNEL,	  /* under --user-only, a kernel thread */
-	MARKER_UNSAMPLED, /* time that was too little for a stack to be taken */
-	MARKER_GAP,	  /* inside a stack, for FRAME_GAP */
-};
-
-const char *marker_name(enum marker marker);
 
 /* What all the collectors of a capture have in common. */
 struct collecting {
@@ -42,6 +29,7 @@ struct collector {
 	struct label_budget published;
 	struct hashmap user_frames, kernel_addresses, markers; /* -> location */
 	struct runtime_slice runtime_frames;
+	struct thinning thinning;
 	tick_list timeline;
 	struct capture_stats stats; /* lost, stacks and where they were unwound */
 };
@@ -53,6 +41,9 @@ void collector_deinit(struct collector *collector);
 
 int collector_add(struct collector *collector, const struct raw_sample *sample, bool from_snapshot);
 void collector_lose(struct collector *collector, enum loss loss, const struct weight *weight);
+
+/* Whether its slice should be cut, to make room: only a sum of slices can let go of frames. */
+bool collector_is_crowded(const struct collector *collector);
 
 /*
  * Adds the [lost] sample, from ->stats.lost, and sets ->stats.samples if the owner has not. Nothing

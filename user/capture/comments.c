@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/log.h"
+#include "user/capture/labels.h"
 
 PRINTF_LIKE(2) static int comment(struct profile *profile, const char *format, ...)
 {
@@ -42,6 +43,17 @@ int comments_add(struct profile *profile, const struct capture_stats *stats)
 		if (stats->lost[loss])
 			err = comment(profile, "lost to %s: %" PRIu64, loss_name(loss),
 				      stats->lost[loss]);
+	if (!err && stats->samples)
+		err = comment(profile, "whole stacks: %.1f%% of the time",
+			      share_whole_by_time(stats->times));
+	if (!err && stats->shed_labels)
+		err = comment(profile, "labels given up for room: %s",
+			      stats->shed_labels & 1U << LABEL_PID ? "tid, pid" : "tid");
+	if (!err && stats->times[KIND_RARE])
+		err = comment(profile,
+			      "rare stacks: %" PRIu64 " of %" PRIu64 " samples, %.1f%% of the time",
+			      stats->stacks[KIND_RARE], stats->samples,
+			      percent(stats->times[KIND_RARE], total_time(stats->times)));
 	if (!err && stats->labels_dropped)
 		err = comment(profile, "labels dropped: from %" PRIu64 " samples",
 			      stats->labels_dropped);

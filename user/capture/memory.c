@@ -8,15 +8,16 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/util.h"
+#include "user/process/cgroup_memory.h"
 
-/* An entry's place in a list and in a hash table, which is twice there while that grows. */
-#define ENTRY_BYTES 80
+/* However short memory is, a profile may have this much: some 2,000 shallow stacks. */
+#define MIN_PROFILE_BYTES (MIB / 2)
 
-/* What a frame will take once it is named: lines, functions and text, and the worker's reply. */
-#define NAME_BYTES 512
+/* Profiles leave a quarter of a cgroup's limit, up to this much, to workers and to our own code. */
+#define MAX_WORKERS_BYTES (64 * MIB)
 
-/* A look at /proc costs about as much as this many samples, which add 1 MiB at the very most. */
-#define SAMPLES_PER_LOOK 64
+/* With less, a worker could not even read a symbol table. */
+#define MIN_WORKER_BYTES (16 * MIB)
 
 #define TRIM_INTERVAL NSEC_PER_SEC
 
@@ -25,10 +26,18 @@
 
 static struct {
 	struct memory_plan plan;
-	uint64_t max_resident; /* 0 without a budget */
-	uint64_t samples, trimmed, given_back;
-	bool is_short;
+	struct cgroup_memory cgroup;
+	uint64_t budget; /* 0 for none */
+	uint64_t profiles;
+	bool is_default;
+	uint64_t given_back;
 } memory;
+
+bool memory_is_limited(void)
+{
+	cgroup_memory_find(&memory.cgroup);
+	return memory.cgroup.limit;
+}
 
 int memory_set_budget(uint64_t budget, const struct memory_needs *needs)
 {
@@ -36,6 +45,9 @@ int memory_set_budget(uint64_t budget, const struct memory_needs *needs)
 	bool has_choices =
 		needs->ring_size || needs->table_memory || needs->map_entries || needs->max_stacks;
 
+	memory.is_default = !budget;
+	if (!budget)
+		budget = MAX(memory.cgroup.limit / (needs->has_command ? 2 : 1), least);
 	if (budget < least)
 		return log_error(
 			-ERANGE,
@@ -46,17 +58,20 @@ int memory_set_budget(uint64_t budget, const struct memory_needs *needs)
 				", or lower --ring-size, --map-entries, --table-memory or --max-stacks" :
 				"");
 	memory.plan = memory_plan_make(needs, budget);
-
-	/* What has been taken in goes on growing for a while: it is named, and written out. */
-	memory.max_resident = budget - memory.plan.kernel - memory.plan.limits[MEMORY_PROFILE] -
-			      memory.plan.limits[MEMORY_DICTIONARIES];
+	memory.budget = budget;
+	memory.profiles = needs->profiles;
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	return 0;
 }
 
 bool memory_has_budget(void)
 {
-	return memory.max_resident;
+	return memory.budget;
+}
+
+const char *memory_budget_name(void)
+{
+	return memory.is_default ? "the memory limit of stacktap's cgroup" : "--max-memory";
 }
 
 uint64_t memory_limit(enum memory_use use, uint64_t usual)
@@ -64,64 +79,53 @@ uint64_t memory_limit(enum memory_use use, uint64_t usual)
 	return memory_has_budget() ? MIN(memory.plan.limits[use], usual) : usual;
 }
 
-static size_t interner_bytes(const struct interner *interner)
+/* Both are negative once it has been overdrawn. */
+static int64_t left_in_cgroup(void)
 {
-	return interner->bytes.count + interner_count(interner) * ENTRY_BYTES;
+	return (int64_t)(memory.cgroup.limit - memory.plan.kernel -
+			 cgroup_memory_used(&memory.cgroup));
 }
 
-static size_t profile_bytes(const struct profile *profile)
+static int64_t left_in_budget(void)
 {
-	size_t locations = profile->locations.count, lines = profile->lines.count;
+	long long resident_kib = 0;
 
-	return interner_bytes(&profile->strings) + interner_bytes(&profile->functions) +
-	       interner_bytes(&profile->stacks) + interner_bytes(&profile->label_sets) +
-	       interner_bytes(&profile->samples) + profile->values.count * sizeof(int64_t) +
-	       locations * (sizeof(struct profile_location) + ENTRY_BYTES) +
-	       lines * sizeof(struct profile_line) +
-	       (locations - MIN(lines, locations)) * NAME_BYTES;
+	read_field("/proc/self/status", "VmRSS:", 10, &resident_kib);
+	return (int64_t)(memory.budget - memory.plan.kernel - resident_kib * KIB);
 }
 
-static bool is_near_budget(void)
+uint64_t memory_for_profile(uint64_t held)
 {
-	long long resident_kib;
+	int64_t left = left_in_budget();
 
-	return !read_field("/proc/self/status", "VmRSS:", 10, &resident_kib) &&
-	       resident_kib * KIB > memory.max_resident;
+	if (memory.cgroup.limit) {
+		int64_t for_workers = MIN(memory.cgroup.limit / 4, MAX_WORKERS_BYTES);
+		int64_t in_cgroup = left_in_cgroup() - for_workers;
+
+		left = MIN(left, in_cgroup);
+	}
+
+	/* The profile is yet to be copied: to be thinned, added to a sum, or written out. */
+	int64_t share = (left + (int64_t)(held - memory.plan.reserve)) / (int64_t)memory.profiles;
+
+	return MAX(share, (int64_t)MIN_PROFILE_BYTES);
 }
 
-/* Whether any came back. glibc by itself gives up only the top of the heap. */
-static bool trim(uint64_t *last_time)
+size_t memory_for_worker(size_t usual)
 {
-	if (clock_ns(CLOCK_MONOTONIC) - *last_time <= TRIM_INTERVAL)
-		return false;
-	*last_time = clock_ns(CLOCK_MONOTONIC);
-	return malloc_trim(0);
+	if (!memory.cgroup.limit)
+		return usual;
+
+	int64_t left = left_in_cgroup();
+
+	return MIN((size_t)MAX(left, (int64_t)MIN_WORKER_BYTES), usual);
 }
 
+/* glibc by itself gives up only the top of the heap. */
 void memory_give_back(void)
 {
-	trim(&memory.given_back);
-}
-
-/* For what no plan can know: many requests at once, slices that queue, a host of processes. */
-static bool is_short(void)
-{
-	if (memory.samples++ % SAMPLES_PER_LOOK)
-		return memory.is_short;
-	memory.is_short = is_near_budget() && (!trim(&memory.trimmed) || is_near_budget());
-	return memory.is_short;
-}
-
-bool memory_is_spent(const struct profile *profile, struct label_budget *labels)
-{
-	if (!memory_has_budget())
-		return false;
-
-	size_t bytes = profile_bytes(profile) + interner_bytes(&labels->values) +
-		       interner_bytes(&labels->sets);
-
-	if (bytes < memory.plan.limits[MEMORY_PROFILE] && !is_short())
-		return false;
-	labels->max_values = labels->max_sets = 0;
-	return true;
+	if (clock_ns(CLOCK_MONOTONIC) - memory.given_back <= TRIM_INTERVAL)
+		return;
+	memory.given_back = clock_ns(CLOCK_MONOTONIC);
+	malloc_trim(0);
 }

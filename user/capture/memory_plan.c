@@ -121,5 +121,7 @@ struct memory_plan memory_plan_make(const struct memory_needs *needs, uint64_t b
 	limits[MEMORY_JOURNAL] = limits[MEMORY_PROFILE] / 2;
 	plan.kernel = fixed_in_kernel(needs) + limits[MEMORY_RING] + limits[MEMORY_TABLES] +
 		      limits[MEMORY_MAP_ENTRIES] * MAP_ENTRY_BYTES;
+	plan.reserve = DICTIONARY_RINGS * limits[MEMORY_RING] + limits[MEMORY_PARKED] / 2 +
+		       (profile_shares(needs) - needs->profiles) * limits[MEMORY_PROFILE];
 	return plan;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * How --max-memory is shared out. This is arithmetic alone, and memory.h holds the process to it.
+ * How a budget is shared out. This is arithmetic alone, and memory.h holds the process to it.
  * What counts is resident memory plus the kernel's maps and rings, so whatever is mapped from the
  * kernel counts on both sides.
  */
@@ -16,7 +16,7 @@ enum memory_use {
 	MEMORY_MAP_ENTRIES, /* a number */
 	MEMORY_PARKED,
 	MEMORY_NAME_CACHE,
-	MEMORY_PROFILE, /* each one */
+	MEMORY_PROFILE, /* each one, if all else is full; memory.h gives more */
 
 	/* These follow from the others. */
 	MEMORY_DICTIONARIES,
@@ -31,6 +31,7 @@ struct memory_needs {
 	uint64_t threads;  /* that get a clock; 0 in --mode cpu */
 	uint64_t profiles; /* that are commonly alive at once */
 	bool has_events, has_timeline;
+	bool has_command; /* which starts in our cgroup, and gets half of its limit */
 
 	/* What the user has chosen, or 0. */
 	uint64_t ring_size, table_memory, map_entries, max_stacks;
@@ -38,7 +39,8 @@ struct memory_needs {
 
 struct memory_plan {
 	uint64_t limits[MEMORY_USES];
-	uint64_t kernel; /* what the maps and rings take there, at most */
+	uint64_t kernel;  /* what the maps and rings take there, at most */
+	uint64_t reserve; /* what profiles must leave free, for all else that comes and goes */
 };
 
 /* The smallest budget that will do. */

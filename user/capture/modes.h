@@ -14,6 +14,12 @@ enum capture_mode mode_of_profile(const struct profile *profile);
 /* Whether the mode itself sets the key of @pair, which is KEY or KEY=VALUE. */
 bool mode_sets_label(enum capture_mode mode, const char *pair);
 
+/* What a share of the time is a share of, for a message. All ticks of the clock weigh the same. */
+static inline const char *mode_share_basis(enum capture_mode mode)
+{
+	return mode == MODE_CPU ? "samples" : "the time";
+}
+
 /* The value of the state label; "" for THREAD_ANY_STATE, which has none. */
 const char *thread_state_name(enum thread_state state);
 

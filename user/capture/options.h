@@ -30,14 +30,16 @@ struct capture_options {
 	uint64_t min_block;   /* ns; shorter waits are sampled */
 	uint64_t max_samples; /* 0 for no limit */
 	uint64_t max_stacks;
-	double max_cpu;	    /* percent of the machine, or 0 for no limit; only in MODE_CPU */
-	uint64_t cpu_round; /* ns over which that is judged */
-	bool runs_long;	    /* so that it pays to wake up seldom */
+	double max_cpu;	     /* percent of the machine, or 0 for no limit; only in MODE_CPU */
+	uint64_t cpu_round;  /* ns over which that is judged */
+	bool runs_long;	     /* so that it pays to wake up seldom */
+	bool is_one_profile; /* its slices are only added up, so their names can come late */
 	bool user_only, kernel_only;
 	unsigned int languages;	    /* a bit for each enum language that is wanted; 0 for all */
 	int unwind;		    /* enum unwind_method */
 	string_list labels;	    /* KEY=VALUE */
 	unsigned int task_labels;   /* a bit for each enum task_label */
+	id_list filtered_pids;	    /* whose pid label a full profile keeps; they can change */
 	string_list dropped_labels; /* lists of keys; only published ones are dropped by this */
 
 	bool timeline;

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "user/capture/label_decode.h"
+#include "user/capture/memory.h"
 #include "user/capture/modes.h"
 
 static bool is_word(const char *text, size_t length, const char *word)
@@ -45,6 +46,11 @@ bool published_is_dropped(const struct capture_options *options, const char *key
 		}
 	}
 	return false;
+}
+
+struct label_budget published_budget(uint64_t max_stacks)
+{
+	return label_budget_for(memory_limit(MEMORY_STACKS, max_stacks));
 }
 
 bool published_is_reserved(const char *key)

@@ -24,3 +24,6 @@ bool published_is_dropped(const struct capture_options *options, const char *key
 int published_add(struct profile *profile, struct label_budget *budget,
 		  const struct capture_options *options, const struct raw_sample *sample,
 		  struct label_set *set);
+
+/* For one profile. A memory budget makes it smaller. */
+struct label_budget published_budget(uint64_t max_stacks);

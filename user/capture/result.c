@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "user/capture/comments.h"
+#include "user/capture/markers.h"
 
 void capture_result_deinit(struct capture_result *result)
 {
@@ -29,7 +30,7 @@ static int compare_unnamed(const void *left, const void *right)
 {
 	const struct unnamed_file *a = left, *b = right;
 
-	return COMPARE(b->samples, a->samples) ?: COMPARE(a->path, b->path);
+	return COMPARE(b->time, a->time) ?: COMPARE(a->path, b->path);
 }
 
 static bool is_unnamed(const struct profile *profile, const struct profile_location *location)
@@ -75,8 +76,11 @@ static int count_unnamed(const struct profile *profile, unnamed_list *unnamed)
 			uint32_t mapping = profile->locations.items[location].mapping;
 			uint32_t path = profile->mappings.items[mapping].file;
 
+			if (counted_up_to[path] > index)
+				continue;
 			by_path[path].path = path;
-			by_path[path].samples += counted_up_to[path] > index ? 0 : sample.values[0];
+			by_path[path].samples += sample.values[0];
+			by_path[path].time += sample.values[1];
 			counted_up_to[path] = index + 1;
 		}
 	}
@@ -121,10 +125,25 @@ static int choose_main_mapping(struct profile *profile)
 	return (int)best;
 }
 
+static void count_kinds(const struct profile *profile, struct capture_stats *stats)
+{
+	memset(stats->stacks, 0, sizeof(stats->stacks));
+	memset(stats->times, 0, sizeof(stats->times));
+	for (size_t index = 0; index < profile_sample_count(profile); index++) {
+		struct profile_sample sample = profile_sample(profile, index);
+		enum stack_kind kind = stack_kind_of(profile, sample.locations, sample.depth);
+
+		stats->times[kind] += sample.values[1];
+		if (kind < RECORDED_KINDS)
+			stats->stacks[kind] += sample.values[0];
+	}
+}
+
 int result_complete(struct capture_result *result)
 {
 	int err = count_unnamed(result->profile, &result->unnamed);
 
+	count_kinds(result->profile, &result->stats);
 	result->profile->comments.count = 0;
 	err = err ?: comments_add(result->profile, &result->stats);
 	return err ?: choose_main_mapping(result->profile);

@@ -12,6 +12,7 @@ struct unnamed_file {
 	uint32_t path;	  /* a string of the profile */
 	uint64_t samples; /* with at least one frame in it that has no symbol */
 	bool is_stripped; /* so that a debug package would help */
+	uint64_t time;	  /* of those samples, in ns */
 };
 
 typedef VECTOR(struct unnamed_file) unnamed_list;
@@ -29,7 +30,7 @@ struct capture_result {
 	 */
 	struct profile *profile;
 	struct capture_stats stats; /* of this profile alone */
-	unnamed_list unnamed;	    /* most samples first */
+	unnamed_list unnamed;	    /* most time first */
 	tick_list timeline;	    /* until annotate() has put it into the profile */
 };
 
@@ -40,8 +41,9 @@ void capture_result_deinit(struct capture_result *result);
 void result_placeholder(char name[PLACEHOLDER_SIZE], const char *path, uint64_t address);
 
 /*
- * Works out what follows from the samples and the stats: the comments, the main mapping and
- * ->unnamed, which until then need only list the files that are stripped. It can be done again
- * when more has been added. Returns the mapping that it swapped to the front, or -ENOMEM.
+ * Works out what follows from the samples and the stats: the stacks of each kind, the comments,
+ * the main mapping and ->unnamed, which until then need only list the files that are stripped.
+ * It can be done again when more has been added. Returns the mapping that it swapped to the
+ * front, or -ENOMEM.
  */
 int result_complete(struct capture_result *result);

@@ -4,35 +4,32 @@
 #include <errno.h>
 
 #include "user/capture/collector.h"
-#include "user/capture/memory.h"
+#include "user/capture/published.h"
 
 /* One slice on its way in. */
 struct addition {
 	struct tally *tally;
 	const struct tally_filter *filter;
-	uint64_t kept[STACK_STATUSES];
-	uint64_t labels_dropped;
-	size_t last_lost; /* a sample whose user labels the lost ones can have */
-	uint32_t *places; /* of its samples in the sum, if it has a timeline */
-
-	/* Only afterwards does the merge show whether it took a sample. */
-	struct {
-		size_t index;
-		enum stack_status status;
-		int64_t count, refused_before;
-	} offered;
+	uint64_t taken, labels_dropped; /* samples */
+	size_t last_lost;		/* a sample whose user labels the lost ones can have */
+	uint32_t *places;		/* of its samples in the sum, if it has a timeline */
+	uint32_t *
+		offered; /* one of those, which the merge tells only when it has added the sample */
 };
 
 void tally_init(struct tally *tally, uint64_t max_stacks, unsigned int dropped_labels)
 {
 	*tally = (struct tally){ .max_stacks = max_stacks, .dropped_labels = dropped_labels };
-	tally->published = label_budget_for(max_stacks);
+	tally->published = published_budget(max_stacks);
+	thinning_init(&tally->thinning, max_stacks);
+	tally->thinning.drops_frames = true;
 }
 
 void tally_deinit(struct tally *tally)
 {
 	merge_deinit(&tally->merge);
 	label_budget_deinit(&tally->published);
+	thinning_deinit(&tally->thinning);
 	vector_deinit(&tally->sum.unnamed);
 	vector_deinit(&tally->sum.timeline);
 }
@@ -98,73 +95,29 @@ static void drop_labels(const struct profile *profile, unsigned int dropped,
 	draft->labels.count = kept;
 }
 
-static bool is_marker(const struct profile *profile, uint32_t index, enum marker marker)
-{
-	const struct profile_location *location = &profile->locations.items[index];
-
-	return location->mapping == PROFILE_NO_MAPPING &&
-	       !strcmp(profile_string(profile, profile_frame_name(profile, location, 0)),
-		       marker_name(marker));
-}
-
-static bool is_marked(const struct profile *profile, const struct sample_draft *draft,
-		      enum marker marker)
-{
-	return is_marker(profile, draft->locations.items[draft->locations.count - 1], marker);
-}
-
-static enum stack_status status_of(const struct profile *profile, const struct sample_draft *draft)
-{
-	if (is_marked(profile, draft, MARKER_TRUNCATED))
-		return STACK_TRUNCATED;
-	vector_for_each(location, &draft->locations)
-		if (is_marker(profile, *location, MARKER_GAP))
-			return STACK_INCOMPLETE;
-	return is_marked(profile, draft, MARKER_INCOMPLETE) ? STACK_INCOMPLETE : STACK_WHOLE;
-}
-
 static void settle_offer(struct addition *addition)
 {
-	int64_t refused = addition->tally->merge.refused;
-
-	if (addition->places && addition->offered.count &&
-	    refused == addition->offered.refused_before)
-		addition->places[addition->offered.index] =
-			addition->tally->merge.profile->latest_sample;
-	if (refused == addition->offered.refused_before)
-		addition->kept[addition->offered.status] += addition->offered.count;
-	else
-		addition->last_lost = addition->offered.index;
-	addition->offered = (typeof(addition->offered)){ .refused_before = refused };
-}
-
-/* The merge knows only a limit on the number of stacks, and takes 0 for none. */
-static void limit_stacks(struct tally *tally)
-{
-	const struct profile *sum = tally->merge.profile;
-	bool is_spent = memory_is_spent(sum, &tally->published);
-
-	tally->merge.max_stacks = is_spent ? MAX(profile_sample_count(sum), 1) : tally->max_stacks;
+	if (addition->offered)
+		*TAKE(addition->offered) = addition->tally->merge.profile->latest_sample;
 }
 
 static int offer(void *context, const struct profile *from, struct sample_draft *draft)
 {
 	struct addition *addition = context;
+	struct tally *tally = addition->tally;
 
 	settle_offer(addition);
-	if (is_marked(from, draft, MARKER_LOST)) {
+	if (location_is_marker(from, draft->locations.items[0], MARKER_LOST)) {
 		addition->last_lost = draft->index;
 		return 0;
 	}
 	if (addition->filter && !passes(addition->filter, from, draft))
 		return 0;
-	addition->offered.status = status_of(from, draft);
-	addition->offered.index = draft->index;
-	addition->offered.count = draft->values[0];
-	drop_labels(from, addition->tally->dropped_labels, draft);
-	limit_stacks(addition->tally);
+	addition->offered = addition->places ? &addition->places[draft->index] : NULL;
+	addition->taken += draft->values[0];
+	drop_labels(from, tally->dropped_labels | tally->thinning.shed_labels, draft);
 
-	int removed = label_budget_filter(&addition->tally->published, from, draft->labels.items,
+	int removed = label_budget_filter(&tally->published, from, draft->labels.items,
 					  &draft->labels.count);
 
 	addition->labels_dropped += removed > 0 ? draft->values[0] : 0;
@@ -197,33 +150,35 @@ static int add_lost(struct tally *tally, struct weight weight, const struct prof
 	if (!err && (weight.count || weight.time))
 		err = copy_user_labels(from, index, lost, &labels);
 	err = err ?: collector_add_lost(lost, &labels, weight);
-	tally->merge.max_stacks = 0;
 	err = err ?: merge_add(&tally->merge, lost, NULL, NULL);
 	tally->sum.profile = tally->merge.profile;
 	profile_destroy(lost);
 	return err;
 }
 
-static void add_stats(struct capture_stats *sum, const struct capture_stats *slice,
-		      const uint64_t kept[STACK_STATUSES], uint64_t refused)
+/* A sample does not say where it was unwound, so a part of a slice gets its share of @count. */
+static uint64_t part_of(uint64_t count, uint64_t taken, uint64_t all)
 {
-	uint64_t all = slice->in_kernel + slice->from_snapshot, taken = 0;
+	return all ? (unsigned __int128)count * taken / all : 0;
+}
 
-	for (int status = 0; status < STACK_STATUSES; status++) {
-		sum->stacks[status] += kept[status];
-		taken += kept[status];
-	}
+/* The stacks of each kind are counted from the profile, by result_complete(). */
+static void add_stats(struct capture_stats *sum, const struct capture_stats *slice,
+		      const struct addition *addition)
+{
+	uint64_t all = slice->in_kernel + slice->from_snapshot, taken = addition->taken;
+	uint64_t from_snapshot = part_of(slice->from_snapshot, taken, all);
+
 	for (int loss = 0; loss < LOSSES; loss++)
 		sum->lost[loss] += slice->lost[loss];
-	sum->lost[LOST_MAX_STACKS] += refused;
-	sum->samples += taken + refused + total_lost(slice);
-
-	/* A sample does not say where it was unwound, so a part of a slice gets its share. */
-	uint64_t from_snapshot = all ? (unsigned __int128)slice->from_snapshot * taken / all : 0;
-
+	sum->lost_time += slice->lost_time;
+	sum->samples += slice->samples - (all - taken);
 	sum->from_snapshot += from_snapshot;
 	sum->in_kernel += taken - from_snapshot;
-	sum->snapshots_refused += MIN(slice->snapshots_refused, kept[STACK_INCOMPLETE]);
+	sum->snapshots_refused += part_of(slice->snapshots_refused, taken, all);
+	sum->labels_dropped =
+		MIN(sum->labels_dropped + slice->labels_dropped + addition->labels_dropped,
+		    sum->samples);
 	sum->stride = MAX(sum->stride, slice->stride);
 	sum->throttles += slice->throttles;
 	sum->bpf_time += slice->bpf_time;
@@ -241,6 +196,62 @@ static int note_stripped(struct capture_result *sum, const char *path)
 			return 0;
 	return vector_push(&sum->unnamed,
 			   (struct unnamed_file){ .path = index, .is_stripped = true });
+}
+
+static int note_all_stripped(struct capture_result *sum, const struct profile *from,
+			     const unnamed_list *files)
+{
+	vector_for_each(file, files)
+		if (file->is_stripped && note_stripped(sum, profile_string(from, file->path)))
+			return -ENOMEM;
+	return 0;
+}
+
+/* Copies the sum, without the frames and texts that no sample has. Samples keep their order. */
+static int drop_unused(struct tally *tally)
+{
+	CLEANUP(merge_deinit) struct merge old = tally->merge;
+	AUTO_VECTOR unnamed_list files = tally->sum.unnamed;
+
+	tally->merge = (struct merge){};
+	tally->sum.unnamed = (unnamed_list){};
+	tally->thinning.rare_location = -1;
+
+	int err = merge_add(&tally->merge, old.profile, NULL, NULL);
+
+	tally->sum.profile = tally->merge.profile;
+	return err ?: note_all_stripped(&tally->sum, old.profile, &files);
+}
+
+/* Adds to @lost what is lost by it. */
+static int thin(struct tally *tally, struct weight *lost)
+{
+	struct capture_result *sum = &tally->sum;
+	struct thinned thinned = {};
+
+	thinning_measure(&tally->thinning, sum->profile);
+	if (!thinning_is_due(&tally->thinning, sum->profile, 0))
+		return 0;
+
+	int err = thinning_run(&tally->thinning, sum->profile, &sum->timeline, &thinned);
+
+	thinned_account(&thinned, &sum->stats);
+	thinned_add(&tally->thinned, &thinned);
+	lost->count += thinned.lost.count;
+	lost->time += thinned.lost.time;
+	return err ?: drop_unused(tally);
+}
+
+/* If only a part of the samples had a pid, the totals by pid would be wrong. */
+static int shed_as(struct tally *tally, const struct capture_stats *slice)
+{
+	struct profile *sum = tally->merge.profile;
+
+	if (sum)
+		return thinning_shed(&tally->thinning, sum, &tally->sum.timeline,
+				     slice->shed_labels);
+	tally->thinning.shed_labels = slice->shed_labels;
+	return 0;
 }
 
 /* The merge needs its mappings in the order that it gave them. */
@@ -268,29 +279,20 @@ int tally_add(struct tally *tally, const struct capture_result *slice,
 	reopen(tally);
 	tally->mode = mode_of_profile(from);
 	tally->period = from->period;
-	tally->merge.refused = tally->merge.refused_last = 0;
-
-	int err = merge_add(&tally->merge, from, offer, &addition);
-
-	settle_offer(&addition);
-	err = err   ?:
-		      timeline_merge(&tally->sum.timeline, &slice->timeline, places,
-				     tally->max_stacks);
-	add_stats(&tally->sum.stats, &slice->stats, addition.kept, tally->merge.refused);
-	tally->sum.stats.labels_dropped =
-		MIN(tally->sum.stats.labels_dropped + slice->stats.labels_dropped +
-			    addition.labels_dropped,
-		    tally->sum.stats.samples);
 
 	struct weight lost = lost_weight(&slice->stats);
+	int err = shed_as(tally, &slice->stats) ?: merge_add(&tally->merge, from, offer, &addition);
 
-	lost.count += tally->merge.refused;
-	lost.time += tally->mode == MODE_CPU ? 0 : tally->merge.refused_last;
-	tally->sum.stats.lost_time += lost.time;
+	tally->sum.profile = tally->merge.profile;
+	if (err)
+		return err;
+	settle_offer(&addition);
+	add_stats(&tally->sum.stats, &slice->stats, &addition);
+	err = timeline_merge(&tally->sum.timeline, &slice->timeline, places, tally->max_stacks);
+	err = err ?: note_all_stripped(&tally->sum, from, &slice->unnamed);
+	err = err ?: thin(tally, &lost);
 	err = err ?: add_lost(tally, lost, from, addition.last_lost);
-	vector_for_each(file, &slice->unnamed)
-		if (!err && file->is_stripped)
-			err = note_stripped(&tally->sum, profile_string(from, file->path));
+	tally->sum.stats.shed_labels = tally->thinning.shed_labels;
 
 	if (!tally->slices++ || (!tally->duration && from->duration > NO_DURATION))
 		tally->time = from->time;

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "user/capture/labels.h"
 #include "user/capture/result.h"
+#include "user/capture/thinning.h"
 #include "user/profile/merge.h"
 
 /*
@@ -23,9 +23,11 @@ struct tally {
 	uint64_t max_stacks;
 	unsigned int dropped_labels;
 	size_t slices;		   /* added since the last clear */
-	struct capture_result sum; /* ->stats is always current; tally_result() gives the rest */
+	struct capture_result sum; /* as of the last tally_result() */
+	struct thinned thinned;	   /* here, and not in the slices already */
 
 	struct merge merge;
+	struct thinning thinning;
 	struct label_budget published;
 	enum capture_mode mode;
 	int64_t period, time, duration;
@@ -33,8 +35,8 @@ struct tally {
 };
 
 /*
- * Samples of stacks past @max_stacks become [lost]. @dropped_labels has a bit for each
- * enum task_label to leave out.
+ * The sum is thinned to @max_stacks. @dropped_labels has a bit for each enum task_label to leave
+ * out.
  */
 void tally_init(struct tally *tally, uint64_t max_stacks, unsigned int dropped_labels);
 void tally_deinit(struct tally *tally);

@@ -18,6 +18,18 @@ int timeline_add(tick_list *timeline, struct tick tick, uint64_t max_stacks)
 	return timeline->count < limit ? vector_push(timeline, tick) : 0;
 }
 
+void timeline_move(tick_list *timeline, const uint32_t *places)
+{
+	size_t kept = 0;
+
+	vector_for_each(tick, timeline) {
+		tick->sample = places[tick->sample];
+		if (tick->sample != SAMPLE_LEFT_OUT)
+			timeline->items[kept++] = *tick;
+	}
+	timeline->count = kept;
+}
+
 int timeline_merge(tick_list *timeline, const tick_list *from, const uint32_t *places,
 		   uint64_t max_stacks)
 {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
+#include "user/profile/regroup.h"
 
 /* Unless --max-stacks is higher. Each takes about 400 bytes while the profile is being written. */
 #define MAX_TICKS 500000
@@ -23,7 +23,8 @@ typedef VECTOR(struct tick) tick_list;
 /* Past the limit, it does nothing: the sample is then in the profile without a time. */
 int timeline_add(tick_list *timeline, struct tick tick, uint64_t max_stacks);
 
-#define SAMPLE_LEFT_OUT UINT32_MAX
+/* Sample N has become @places[N]. The ticks of one that is SAMPLE_LEFT_OUT are dropped. */
+void timeline_move(tick_list *timeline, const uint32_t *places);
 
 /* Adds the ticks of another profile, whose sample N has become @places[N]. */
 int timeline_merge(tick_list *timeline, const tick_list *from, const uint32_t *places,

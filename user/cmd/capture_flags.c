@@ -82,7 +82,7 @@ static const struct flag table[] = {
 	{ FLAG_SIZE, 0, "max-memory", "SIZE", FIELD(max_memory), 1, MIB * MIB,
 	  "size all buffers and caches to stay within this" },
 	{ FLAG_NUMBER, 0, "max-stacks", "N", FIELD(max_stacks), 1, 1 << 30,
-	  "distinct stacks kept; more are [lost] (250000)" },
+	  "distinct stacks kept; the rarest are merged (250000)" },
 	{ FLAG_NUMBER, 0, "map-entries", "N", OPTION(map_entries), 1, 1 << 24,
 	  "stacks counted in the kernel between drains" },
 	{ FLAG_SIZE, 0, "ring-size", "SIZE", OPTION(ring_size), 4 * KIB, 1024 * MIB,
@@ -259,7 +259,7 @@ int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles)
 {
 	struct capture_options *options = &flags->options;
 
-	if (!flags->max_memory)
+	if (!memory_is_limited() && !flags->max_memory)
 		return 0;
 
 	struct memory_needs needs = {
@@ -268,6 +268,7 @@ int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles)
 		.profiles = profiles,
 		.has_events = options->wants_events,
 		.has_timeline = options->timeline,
+		.has_command = flags->has_command,
 		.ring_size = options->ring_size,
 		.table_memory = flags->table_memory,
 		.map_entries = options->map_entries,
@@ -275,7 +276,6 @@ int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles)
 	};
 	int err = memory_set_budget(flags->max_memory, &needs);
 
-	options->max_stacks = memory_limit(MEMORY_STACKS, options->max_stacks);
 	options->table_memory = memory_limit(MEMORY_TABLES, options->table_memory);
 	return err;
 }

@@ -9,6 +9,7 @@ struct capture_flags {
 	struct capture_options options;
 	string_list keep_labels, drop_labels, languages;
 	uint64_t max_memory, max_stacks, table_memory; /* 0 unless they were given */
+	bool has_command;
 };
 
 /* Sets the defaults, and returns the group to parse with. */
@@ -18,7 +19,7 @@ struct flag_group capture_flags_init(struct capture_flags *flags);
 int capture_flags_check(struct capture_flags *flags);
 
 /*
- * Applies --max-memory, once the options are final, for a command that commonly holds this many
+ * Sets the memory budget, once the options are final, for a command that commonly holds this many
  * @profiles at once. It fails as the check does.
  */
 int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles);

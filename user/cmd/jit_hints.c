@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "user/capture/labels.h"
+#include "user/capture/modes.h"
 
 /* The last is for all others. */
 static const struct {
@@ -63,19 +64,20 @@ void jit_hints_print(const struct capture_result *result, double min_share)
 {
 	const struct profile *profile = result->profile;
 	int unnamed = profile_find_string(profile, PROFILE_JIT);
-	uint64_t samples[ARRAY_SIZE(kinds)] = {};
+	uint64_t times[ARRAY_SIZE(kinds)] = {};
 
 	for (size_t i = 0; unnamed >= 0 && i < profile_sample_count(profile); i++) {
 		struct profile_sample sample = profile_sample(profile, i);
 
 		if (has_frame(profile, &sample, unnamed))
-			samples[kind_of_sample(profile, &sample)] += sample.values[0];
+			times[kind_of_sample(profile, &sample)] += sample.values[1];
 	}
 	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
-		double share = percent(samples[kind], result->stats.samples);
+		double share = percent(times[kind], total_time(result->stats.times));
 
 		if (share >= min_share)
-			log_plain("%s is left as [jit] in %.0f%% of samples. %s", kinds[kind].code,
-				  share, kinds[kind].remedy);
+			log_plain("%s is left as [jit] in %.0f%% of %s. %s", kinds[kind].code,
+				  share, mode_share_basis(mode_of_profile(profile)),
+				  kinds[kind].remedy);
 	}
 }

@@ -51,7 +51,7 @@ static int on_clock(void *context, short revents)
 	if (err)
 		return err;
 	if (session->sampling)
-		summary_progress(&status.stats, elapsed, share_done(session, elapsed, samples));
+		summary_progress(&status, elapsed, share_done(session, elapsed, samples));
 	else
 		log_progress("Starting in %.1fs", to_seconds(session->delay - elapsed));
 	if ((session->max_samples && samples >= session->max_samples) ||

@@ -48,9 +48,17 @@ static json_t *measured_time(const struct capture_result *result)
 		if (state != THREAD_ANY_STATE && mode_of_profile(result->profile) == MODE_WALL)
 			object = with_count(object, thread_state_name(state), times[state]);
 	}
-	object = with_count(object, "lost",
-			    stats->lost_time ?: total_lost(stats) * result->profile->period);
+	object = with_count(object, "lost", stats->times[KIND_LOST]);
 	return with_count(object, "total", total);
+}
+
+static json_t *time_by_kind(const struct capture_stats *stats)
+{
+	json_t *object = json_object();
+
+	for (int kind = 0; kind < STACK_KINDS; kind++)
+		object = with_count(object, stack_status_name(kind), stats->times[kind]);
+	return object;
 }
 
 int stats_json_write(FILE *stream, const struct capture_result *result)
@@ -62,7 +70,7 @@ int stats_json_write(FILE *stream, const struct capture_result *result)
 
 	for (int loss = 0; loss < LOSSES; loss++)
 		lost = with_count(lost, loss_name(loss), stats->lost[loss]);
-	for (int status = 0; status < STACK_STATUSES; status++)
+	for (int status = 0; status < RECORDED_KINDS; status++)
 		stacks = with_count(stacks, stack_status_name(status), stats->stacks[status]);
 	vector_for_each(file, &result->unnamed)
 		unnamed = with_count(unnamed, profile_string(result->profile, file->path),
@@ -77,7 +85,9 @@ int stats_json_write(FILE *stream, const struct capture_result *result)
 		(json_int_t)result->profile->period, "unnamed", unnamed, "self", own_cost(stats));
 
 	all = with_count(all, "labels_dropped", stats->labels_dropped);
-	if (!all || json_object_set_new(all, "nanoseconds", measured_time(result)))
+	if (!all || json_object_set_new(all, "nanoseconds", measured_time(result)) ||
+	    json_object_set_new(all, "stack_nanoseconds", time_by_kind(stats)) ||
+	    json_object_set_new(all, "whole_percent", json_real(share_whole_by_time(stats->times))))
 		return -ENOMEM;
 	if (json_dumpf(all, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) ||
 	    fputc('\n', stream) < 0)

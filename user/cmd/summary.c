@@ -12,30 +12,36 @@
 #define BAR_WIDTH	  20
 #define HOTTEST_FUNCTIONS 10
 
-/* The percentage of the samples that a shortcoming must affect. */
+/* The percentage of the samples, or of their time, that a shortcoming must affect. */
 #define WORTH_MENTION 1.0
 #define UNNAMED_FILES 3
 
-static uint64_t recorded(const struct capture_stats *stats)
+/*
+ * A thread's time in a wait is known only at a cut, so in those modes the share is that of the
+ * slices which have been named, and there is none at first.
+ */
+static void describe_whole(char *text, size_t size, const struct recorder_status *status)
 {
-	return stats->in_kernel + stats->from_snapshot;
+	const struct capture_stats *stats = &status->stats;
+
+	*text = '\0';
+	if (status->mode == MODE_CPU)
+		snprintf(text, size, "%.1f%% whole  ",
+			 share_whole(stats->stacks[KIND_WHOLE], total_accounted(stats)));
+	else if (total_time(stats->times))
+		snprintf(text, size, "%.1f%% whole  ", share_whole_by_time(stats->times));
 }
 
-/* Rounded down, so that 100.0% means all. */
-static double share_whole(const struct capture_stats *stats)
+void summary_progress(const struct recorder_status *status, uint64_t elapsed, double done)
 {
-	return (double)(uint64_t)(10 * percent(stats->stacks[STACK_WHOLE], recorded(stats))) / 10;
-}
-
-void summary_progress(const struct capture_stats *stats, uint64_t elapsed, double done)
-{
-	char bar[BAR_WIDTH + 1] = "";
+	char bar[BAR_WIDTH + 1] = "", whole[32];
 
 	for (int i = 0; i < BAR_WIDTH; i++)
 		bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '.';
-	log_progress("%s %.1fs  %" PRIu64 " samples  %.1f%% whole  %" PRIu64 " lost  Ctrl-C stops",
-		     done < 0 ? "Sampling" : bar, to_seconds(elapsed), stats->samples,
-		     share_whole(stats), total_lost(stats));
+	describe_whole(whole, sizeof(whole), status);
+	log_progress("%s %.1fs  %" PRIu64 " samples  %s%" PRIu64 " lost  Ctrl-C stops",
+		     done < 0 ? "Sampling" : bar, to_seconds(elapsed), status->stats.samples, whole,
+		     total_lost(&status->stats));
 }
 
 static void print_warnings(const struct capture_stats *stats, enum capture_mode mode)
@@ -44,7 +50,7 @@ static void print_warnings(const struct capture_stats *stats, enum capture_mode 
 		[LOST_MAP_FULL] = "the counts map was full; raise --map-entries",
 		[LOST_RING_FULL] = "the ring was full; raise --ring-size",
 		[LOST_MAX_STACKS] =
-			"there were too many stacks; raise --max-stacks, or use --drop-label pid,tid",
+			"there were too many programs and cgroups; raise --max-stacks, or use --drop-label exe",
 	};
 
 	if (!stats->samples && mode != MODE_CPU)
@@ -58,8 +64,7 @@ static void print_warnings(const struct capture_stats *stats, enum capture_mode 
 			log_warning("%" PRIu64 " samples are [lost] because %s", stats->lost[loss],
 				    causes[loss]);
 	if (memory_has_budget() && total_lost(stats))
-		log_warning(
-			"--max-memory holds those limits down, and counts stacks by their size; raise it first");
+		log_warning("%s may hold those limits down; raise it first", memory_budget_name());
 	if (percent(stats->snapshots_refused, stats->samples) >= WORTH_MENTION)
 		log_warning(
 			"%" PRIu64
@@ -97,11 +102,12 @@ static void print_unnamed(const struct capture_result *result)
 	int shown = 0;
 
 	vector_for_each(file, &result->unnamed) {
-		double share = percent(file->samples, result->stats.samples);
+		double share = percent(file->time, total_time(result->stats.times));
 
 		if (file->is_stripped && share >= WORTH_MENTION && shown++ < UNNAMED_FILES)
-			log_plain("Symbols are missing for %s (in %.0f%% of samples).",
-				  profile_string(result->profile, file->path), share);
+			log_plain("Symbols are missing for %s (in %.0f%% of %s).",
+				  profile_string(result->profile, file->path), share,
+				  mode_share_basis(mode_of_profile(result->profile)));
 	}
 }
 
@@ -149,9 +155,15 @@ void summary_print(const struct capture_result *result, const output_list *outpu
 	print_times(result->profile);
 	log_plain("%" PRIu64 " samples in %.1fs: %.1f%% whole stacks, %" PRIu64
 		  " truncated, %" PRIu64 " incomplete, %" PRIu64 " lost.",
-		  stats->samples, to_seconds(result->profile->duration), share_whole(stats),
-		  stats->stacks[STACK_TRUNCATED], stats->stacks[STACK_INCOMPLETE],
-		  total_lost(stats));
+		  stats->samples, to_seconds(result->profile->duration),
+		  share_whole_by_time(stats->times), stats->stacks[STACK_TRUNCATED],
+		  stats->stacks[STACK_INCOMPLETE], total_lost(stats));
+	if (stats->times[KIND_RARE])
+		log_plain("%" PRIu64
+			  " samples, with %.1f%% of the time, were merged into " PROFILE_RARE_STACKS
+			  ".",
+			  stats->stacks[KIND_RARE],
+			  percent(stats->times[KIND_RARE], total_time(stats->times)));
 	print_unnamed(result);
 	jit_hints_print(result, WORTH_MENTION);
 	vector_for_each(output, outputs)

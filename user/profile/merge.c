@@ -80,12 +80,6 @@ static int copy_function(struct copier *copier, uint32_t index)
 	return err ?: profile_add_function(copier->to, function);
 }
 
-static int identify(struct copier *copier, struct interner *known, const void *data, size_t size)
-{
-	return copier->to->sealed ? interner_find(known, data, size) :
-				    interner_add(known, data, size);
-}
-
 static int copy_mapping(struct copier *copier, uint32_t index)
 {
 	struct profile_mapping mapping = copier->from->mappings.items[index];
@@ -96,7 +90,7 @@ static int copy_mapping(struct copier *copier, uint32_t index)
 
 	struct mapping_identity identity = { howmany(mapping.limit - mapping.start, MAPPING_GRAIN),
 					     mapping.offset, mapping.file, mapping.build_id };
-	int found = err ?: identify(copier, &copier->merge->mappings, &identity, sizeof(identity));
+	int found = err ?: interner_add(&copier->merge->mappings, &identity, sizeof(identity));
 
 	if (found < 0)
 		return found;
@@ -158,8 +152,8 @@ static int copy_location(struct copier *copier, uint32_t index)
 	if (err)
 		return err;
 
-	int found = identify(copier, &copier->merge->locations, copier->identity.items,
-			     copier->identity.count);
+	int found = interner_add(&copier->merge->locations, copier->identity.items,
+				 copier->identity.count);
 
 	if (found < 0 || (size_t)found < to->locations.count)
 		return found;
@@ -237,21 +231,10 @@ static int start_draft(struct copier *copier, size_t index)
 
 static int take_draft(struct copier *copier)
 {
-	struct merge *merge = copier->merge;
 	int result = convert_values(copier);
 
-	if (result <= 0)
-		return result;
-
-	copier->to->sealed =
-		merge->max_stacks && profile_sample_count(copier->to) >= merge->max_stacks;
-	result = add_draft(copier);
-	copier->to->sealed = false;
-	if (result != -ENOENT)
-		return MIN(result, 0);
-	merge->refused += copier->values.items[0];
-	merge->refused_last += copier->values.items[copier->to->sample_types.count - 1];
-	return 0;
+	result = result > 0 ? add_draft(copier) : result;
+	return MIN(result, 0);
 }
 
 static int copy_sample(struct copier *copier, size_t index, merge_edit_fn *edit, void *context)
@@ -312,10 +295,7 @@ static int copy_profile(struct merge *merge, const struct profile *from, merge_e
 /* Starts again with the sample types that suit both, and takes over what was there. */
 static int change_types(struct merge *merge, const struct profile *from)
 {
-	CLEANUP(merge_deinit)
-	struct merge new = { .max_stacks = merge->max_stacks,
-			     .refused = merge->refused,
-			     .refused_last = merge->refused_last };
+	CLEANUP(merge_deinit) struct merge new = {};
 	int err = header_create(merge->profile ?: from, from, &new.profile);
 
 	if (!err && merge->profile)

@@ -15,10 +15,6 @@
 struct merge {
 	struct profile *profile; /* NULL before the first add, and an add may replace it */
 	struct interner mappings, locations; /* their identities, in the profile's order */
-
-	size_t max_stacks;    /* unless 0, samples that would make more than this are refused */
-	int64_t refused;      /* the sum of their first values */
-	int64_t refused_last; /* and of their last */
 };
 
 /* A copy of a sample on its way in, with the indexes of the profile that it comes from. */

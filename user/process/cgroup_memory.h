@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The memory cgroup that limits this process, in the v1 or the v2 hierarchy. Nothing is reported.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct cgroup_memory {
+	uint64_t limit; /* bytes, or 0 if there is none */
+	bool is_v1;
+	char folder[PATH_MAX]; /* of the cgroup that has it: our own, or an ancestor */
+};
+
+/* Finds the lowest limit, among memory.max and memory.high or their v1 counterpart. */
+void cgroup_memory_find(struct cgroup_memory *memory);
+
+/* What its processes hold that the kernel cannot just drop: all but cached files. 0 if unknown. */
+uint64_t cgroup_memory_used(const struct cgroup_memory *memory);
