@@ -320,6 +320,7 @@ int watch_run(const struct capture_options *capture, const struct watch_options 
 		announce_ready(&(int){ options->ready_fd });
 		watch.screen = screen_open();
 		err = serve(&watch);
+		wait_longer_for_stderr();
 	}
 	if (!err && (!watch.screen || options->path))
 		err = finish(&watch);
