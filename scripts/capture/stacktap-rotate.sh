@@ -64,12 +64,12 @@ enter() {
 	done
 }
 
-# Prints the profiles here, less those that anybody could have planted.
+# Prints the profiles here and the checkpoints of killed runs, less what anybody could have planted.
 list_profiles() {
 	is_shared=
 	! has_mode 02 || is_shared=yes
-	# shellcheck disable=SC2231 # a pattern
-	for name in record-$DIGITS4${DIGITS4}T${DIGITS4}[0-9][0-9]Z.pb.gz; do
+	profile="record-$DIGITS4${DIGITS4}T${DIGITS4}[0-9][0-9]Z.pb.gz"
+	for name in $profile $profile.partial; do
 		[ -f "$name" ] || continue
 		[ -z "$is_shared" ] || is_trusted "$(stat -c %u "$name")" || continue
 		echo "$name"

@@ -70,7 +70,8 @@ def test_the_agents_own_user_gets_profiles(serve, folder):
 
 
 def test_a_token_or_no_token_by_choice_lets_others_in(serve, folder):
-    assert status(server := serve("--listen-no-token"), STRANGER, QUICK) == 200
+    server = serve("--listen-no-token")
+    assert status(server, STRANGER, QUICK) == 200
     server.stop()
     (folder / "token").write_text("t" * 16)
     server = serve("--listen-token-file", folder / "token")

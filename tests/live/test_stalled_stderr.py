@@ -82,7 +82,7 @@ def test_the_agent_drops_messages_and_goes_on(launch, stall, folder, kind):
     stalled, ctl, out = stall(kind), Control(folder / "control"), folder / "out"
     out.mkdir()
     flags = ["--control", ctl.path, "--interval", "100ms", "-o", "out/%d", "--listen", 0]
-    agent = launch("agent", *flags, stderr=stalled.writer)
+    launch("agent", *flags, stderr=stalled.writer)
     assert ctl.status()["messages_dropped"] >= 1, "the address that it listens on"
 
     out.rename(folder / "away")

@@ -77,6 +77,7 @@ def test_setting_the_clock_prunes_nothing_early_and_stops_no_window(agent, folde
 
 @pytest.mark.parametrize("modified", [True, False])
 def test_rotation_keeps_the_last_written(cgroup, target, out, modified):
+    plant(out, "record-{}.pb.gz.partial", [-DAY])
     planted = plant(out, "record-{}.pb.gz", [DAY, 2 * DAY, 3 * DAY], modified)
     command = [ROOT / "scripts/capture/stacktap-rotate.sh", "--duration", "1ms", "--keep", 2, out]
     for _ in range(2):
