@@ -6,6 +6,7 @@
 
 #include "base/linkage.h"
 #include "base/log.h"
+#include "base/sandbox.h"
 #include "symbolize/download.h"
 #include "user/capture/host.h"
 
@@ -13,6 +14,7 @@ static int check_host(const struct capture_options *options)
 {
 	const char *problem = host_proc_problem() ?: host_privilege_problem() ?: host_btf_problem();
 
+	problem = problem ?: sandbox_problem();
 	if (problem)
 		return log_error(-EPERM, "%s", problem);
 	if (options->frequency > host_max_frequency())

@@ -221,6 +221,7 @@ static int count(const struct trace *trace, struct run *run)
 	log_progress_end();
 	loop_remove(&run->loop, &run->writers);
 	tracer_stop(run->steered.tracer);
+	wait_longer_for_stderr();
 	return err;
 }
 
