@@ -30,6 +30,7 @@ struct sampler_config {
 	uint64_t snapshot_interval; /* ns per snapshot and CPU in the long run; 0 for no limit */
 	uint64_t period, min_block; /* ns */
 	uint32_t mode;
+	uint32_t skipped_switches; /* for tests: one in this many goes unseen, if not 0 */
 	uint32_t ring_size;
 	uint32_t page_shift;
 	uint32_t max_chain;	/* frames that the kernel's own walks return */

@@ -165,6 +165,13 @@ static __always_inline void switch_in(void *context, struct task_struct *task, u
 		start_recording(context, task, clock, wait.state, &weight);
 }
 
+/* Lets tests leave switches out, as some kernels do. A thread's last one frees its clock. */
+static inline bool is_skipped(struct task_struct *previous)
+{
+	return config.skipped_switches && !(previous->flags & PF_EXITING) &&
+	       !(bpf_get_prandom_u32() % config.skipped_switches);
+}
+
 /* The arguments are: whether it is a preemption, the task that leaves, and the one that comes. */
 SEC("tp_btf/sched_switch")
 int stacktap_switch(uint64_t *arguments)
@@ -175,6 +182,8 @@ int stacktap_switch(uint64_t *arguments)
 
 	if (cpu && cpu->awaited)
 		abandon_wait(cpu);
+	if (is_skipped(previous))
+		return 0;
 	if (now && previous->pid)
 		switch_out(previous, arguments[0], now);
 	if (now && next->pid)

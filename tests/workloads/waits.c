@@ -298,19 +298,26 @@ FRAME void in_doze(void)
 	NO_TAIL_CALL();
 }
 
-static void *doze_for_ever(void *unused)
+static void *doze(void *unused)
 {
-	for (;;)
+	for (int i = 0; i < 5; i++)
 		in_doze();
 	return unused;
 }
 
-/* Threads that wake five times a second, and do nothing. */
+/* Once a byte comes, NUMBER threads each sleep for a second, in five parts, and end. */
 static void dozers(void)
 {
-	for (long i = 1; i < rounds; i++)
-		start(doze_for_ever);
+	pthread_t *threads = calloc(rounds, sizeof(*threads));
+
 	say_exactly("ready", 0);
+	get(&(int){ STDIN_FILENO });
+	for (long i = 0; i < rounds; i++)
+		threads[i] = start(doze);
+	for (long i = 0; i < rounds; i++)
+		pthread_join(threads[i], NULL);
+	free(threads);
+	say_exactly("done", 0);
 	sleep_until_eof(NULL);
 }
 

@@ -38,6 +38,12 @@ size_t waits_thread_limit(const struct capture_options *options)
 	return MAX(MAX(2 * threads, MIN_THREADS), options->map_entries);
 }
 
+/* A drain begins when half of them are used, so that is at least one key for each thread. */
+size_t waits_map_entries(const struct capture_options *options)
+{
+	return options->mode == MODE_CPU ? 0 : 2 * waits_thread_limit(options);
+}
+
 /* All but the first are where x86-64 and arm64 take the doorbell's interrupt. */
 static int choose_second_step(struct sampler_bpf *bpf)
 {
@@ -68,6 +74,7 @@ int waits_configure(struct sampler_bpf *bpf, const struct capture_options *optio
 	bpf_program__set_autoload(bpf->progs.stacktap_wakeup, options->mode == MODE_WALL);
 	if (!has_waits)
 		return 0;
+	config->skipped_switches = strtoul(getenv("STACKTAP_SKIP_SWITCHES") ?: "0", NULL, 10);
 	bpf_map__set_max_entries(bpf->maps.scratch, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.counters, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.python_walks, SLOTS);
