@@ -1,8 +1,11 @@
-"""The BPF programs reach no helper that the oldest supported kernel lacks.
+"""Two mistakes in a BPF program that only verifiers older than those in CI would refuse.
 
-Before Linux 6.8, the verifier checks every global function, whether or not anything calls it.
+One is to reach a helper that the kernel lacks. Before Linux 6.8, the verifier checks every global
+function, whether or not anything calls it. The other is to pass on a struct that lies on the stack
+and has padding, which the compiler leaves unwritten.
 """
 
+import re
 import subprocess
 import sysconfig
 
@@ -21,6 +24,21 @@ OPTIONAL = {
 }
 
 
+# These are copied onto the stack whole, by a helper.
+COPIED = {"struct.go_map"}
+
+each_source = pytest.mark.parametrize(
+    "source", sorted(ROOT.glob("bpf/*.bpf.c")), ids=lambda path: path.name
+)
+
+
+def compile_bpf(text, *flags):
+    target = ["-target", "bpf", "-mcpu=v3", "-ffreestanding", "-O2", "-g", "-D__TARGET_ARCH_x86"]
+    folders = [f"-I{ROOT}", "-idirafter", f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
+    command = ["clang", *target, *folders, *flags, "-xc", "-"]
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=True)
+
+
 def too_new(path, last_helper=LAST_HELPER):
     program = BpfObject(path)
     found = {name: program.helpers(name, last_helper) for name in program.starts}
@@ -28,7 +46,7 @@ def too_new(path, last_helper=LAST_HELPER):
     return {name: helpers for name, helpers in found.items() if helpers}
 
 
-@pytest.mark.parametrize("source", sorted(ROOT.glob("bpf/*.bpf.c")), ids=lambda path: path.name)
+@each_source
 def test_recent_helpers_are_guarded(source):
     """If this fails, call the helper through a wrapper in vmlinux/helpers.h."""
     found = too_new(BUILD / "bpf" / source.with_suffix(".o").name)
@@ -55,14 +73,37 @@ SEC("perf_event") int guarding_only_its_call(void *context)
 """
 
 
-def test_the_check_finds_each_kind_of_mistake(tmp_path):
+def test_each_kind_of_unguarded_call_is_found(tmp_path):
     path = tmp_path / "mistakes.o"
-    flags = ["-target", "bpf", "-mcpu=v3", "-ffreestanding", "-O2", "-g", "-D__TARGET_ARCH_x86"]
-    folders = [f"-I{ROOT}", "-idirafter", f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
-    command = ["clang", *flags, *folders, "-xc", "-c", "-", "-o", path]
-    subprocess.run(command, input=MISTAKES, text=True, check=True)
+    compile_bpf(MISTAKES, "-c", "-o", path)
     always = ["unguarded", "through_a_static_function", "guarded_the_wrong_way"]
 
     assert too_new(path) == {name: {LOOP} for name in always}
     assert too_new(path, TASK_PT_REGS).keys() == {*always, "guarded_by_another_helper"}
     assert BpfObject(path).helpers("guarded", LOOP) == {LOOP, TASK_PT_REGS}
+
+
+def padded_on_the_stack(text):
+    """After optimising, a struct is left on the stack only if its address is passed on."""
+    outcome = compile_bpf(text, "-Wpadded", "-S", "-emit-llvm", "-o", "-")
+    padded = {f"struct.{name}" for name in re.findall(r"padding .*?'struct (\w+)'", outcome.stderr)}
+    members = dict(re.findall(r"(?m)^%(\S+) = type (.*)", outcome.stdout))
+    pending, found = re.findall(r"= alloca (.*)", outcome.stdout), set()
+    while pending:
+        names = set(re.findall(r"%((?:struct|union)\.[\w.]+)[], ]", pending.pop())) - found
+        pending += [members[name] for name in names]
+        found |= names
+    return found & padded
+
+
+@each_source
+def test_structs_on_the_stack_have_no_padding(source):
+    """If this fails, widen a member of the struct, or add one."""
+    assert padded_on_the_stack(source.read_text()) <= COPIED
+
+
+def test_padding_is_found_inside_another_struct():
+    text = """struct inner { long a; char b; }; struct outer { struct inner parts[2]; };
+        struct elsewhere { char a; long b; } global; void use(struct outer *, struct elsewhere *);
+        void function(void) { use(&(struct outer){ { { 1, 2 } } }, &global); }"""
+    assert padded_on_the_stack(text) == {"struct.inner"}

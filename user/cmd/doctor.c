@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/fs.h"
+#include "base/sandbox.h"
 #include "base/text.h"
 #include "symbolize/debug_file.h"
 #include "user/capture/capture.h"
@@ -170,6 +171,8 @@ int doctor_main(int argc, char **argv)
 	if (able)
 		able = say_unless(host_lockdown_problem(), BROKEN, "lockdown", "allows sampling");
 	able &= say_unless(host_proc_problem(), BROKEN, "/proc", "mounted");
+	able &= say_unless(sandbox_problem(), BROKEN, "sandbox",
+			   "confines the readers of programs");
 	say_unless(host_pid_namespace() ? "only those of this pid namespace are sampled" : NULL,
 		   LIMITED, "processes", "all are visible");
 	say_unless(host_file_access_problem(), LIMITED, "files",
