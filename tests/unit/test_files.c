@@ -7,6 +7,7 @@
 
 #include "tests/unit/unit.h"
 #include "user/process/files.h"
+#include "user/process/hold.h"
 
 static int count_descriptors(void)
 {
@@ -14,6 +15,7 @@ static int count_descriptors(void)
 	int count = 0;
 
 	require(folder);
+	hold_stop_closer();
 	while (readdir(folder))
 		count++;
 	closedir(folder);
@@ -32,17 +34,28 @@ static int new_file(void)
 static uint32_t add(struct files *files, int fd)
 {
 	struct backing *backing = backing_create("/code", 0, 1, 0);
-	int id = files_add(files, backing, (struct found_file){ dup(fd), open("/proc", O_PATH) });
+	int id = files_add(files, backing,
+			   (struct found_file){ dup(fd), open("/proc", O_PATH), getpid() });
 
 	require(id >= 0);
 	backing_release(backing);
 	return id;
 }
 
-static bool is_listed(void *pid, uint32_t id, const struct file_user *user)
+static int no_events(void *context)
 {
-	(void)id;
-	return user->pid == *(uint32_t *)pid;
+	(void)context;
+	return 0;
+}
+
+/* Process 7 maps the file that add() describes, or ends. */
+static void tell(struct processes *processes, int kind, uint64_t time)
+{
+	struct process_event event = { kind, time, .pid = 7 };
+
+	if (kind == EVENT_MAP)
+		event.mapping = (struct mapping){ 0, 4096, 0, backing_create("/code", 0, 1, time) };
+	require(!processes_queue(processes, &event) && !processes_advance(processes, time));
 }
 
 TEST(file_is_held_until_its_user_is_gone_and_its_last_slice_named)
@@ -50,14 +63,16 @@ TEST(file_is_held_until_its_user_is_gone_and_its_last_slice_named)
 	struct files *files = files_create(16);
 	AUTO_CLOSE int fd = new_file();
 	int before = count_descriptors();
-	uint32_t id = add(files, fd), alive = 7;
+	struct processes *processes = processes_create(no_events, NULL);
+	uint32_t id = add(files, fd);
 
-	files_pin(files, id, (struct file_user){ .pid = alive });
-	assert_int_equal(files_unpin(files, 0, is_listed, &alive), 0);
+	tell(processes, EVENT_MAP, 1);
+	files_pin(files, id, (struct file_user){ .pid = 7 });
+	assert_int_equal(files_unpin(files, 0, processes), 0);
 	assert_int_equal(files_release(files, 0), 0);
-	assert_int_equal(files_unpin(files, 1, is_listed, &alive), 0);
-	alive++;
-	assert_int_equal(files_unpin(files, 2, is_listed, &alive), 1);
+	assert_int_equal(files_unpin(files, 1, processes), 0);
+	tell(processes, EVENT_EXIT, 2);
+	assert_int_equal(files_unpin(files, 2, processes), 1);
 	assert_int_equal(files_release(files, 1), 0);
 	files_need(files, id, 3);
 	assert_int_equal(files_release(files, 2), 0);
@@ -67,6 +82,7 @@ TEST(file_is_held_until_its_user_is_gone_and_its_last_slice_named)
 	assert_int_equal(count_descriptors(), before);
 	assert_true(!files_is_held(files, id) && files_is_held(files, FILE_VDSO));
 	assert_int_equal(add(files, fd), id);
+	processes_destroy(processes);
 	files_destroy(files);
 }
 
@@ -119,7 +135,7 @@ TEST(stalled_device_gets_another_chance_once_its_files_are_released)
 static uint32_t add_gone(struct files *files, const char *path)
 {
 	struct backing *backing = backing_create(path, 1, 7, 0);
-	int id = files_add(files, backing, (struct found_file){ -ENOENT, -1 });
+	int id = files_add(files, backing, (struct found_file){ -ENOENT, -1, 0 });
 
 	require(id >= 0);
 	backing_release(backing);

@@ -7,10 +7,19 @@
 #include "base/log.h"
 #include "user/capture/capture_state.h"
 #include "user/capture/host.h"
+#include "user/capture/memory.h"
 #include "user/capture/preflight.h"
+#include "user/process/hold.h"
 
-/* Waking up costs more than all else that a slow capture does. */
-#define SLOW_POLL_INTERVAL NSEC_PER_SEC
+/*
+ * Waking up costs more than all else that a slow capture does. This leaves the time to let go of a
+ * deleted program within a second of its end.
+ */
+#define SLOW_POLL_INTERVAL (800 * NSEC_PER_MSEC)
+
+/* For copies of files that would keep a mount busy. Few programs are larger, with their libraries.
+ */
+#define MAX_COPIED_BYTES (32 * MIB)
 
 #define HOTPLUG_INTERVAL (500 * NSEC_PER_MSEC)
 
@@ -69,13 +78,15 @@ int capture_poll(struct capture *capture)
 	int first_open =
 		tools->parked.count ? tools->parked.items[0]->sample.slice : capture->slice;
 
-	return err ?: hearing_poll(capture) ?: naming_poll(capture->naming, first_open);
+	err = err ?: hearing_poll(capture) ?: naming_poll(capture->naming, first_open);
+	return err || !capture->sampler ? err : release_poll(capture);
 }
 
 uint64_t capture_poll_interval(const struct capture *capture)
 {
 	bool is_quiet = capture->is_slow && capture->cgroups_are_watched && !capture->event_files &&
-			!row_reader_is_busy(capture->tools.reader);
+			!row_reader_is_busy(capture->tools.reader) &&
+			!files_need_watching(capture->tools.files);
 
 	return is_quiet ? SLOW_POLL_INTERVAL : CAPTURE_POLL_INTERVAL;
 }
@@ -145,6 +156,11 @@ static int attach(struct capture *capture, const struct capture_options *options
 	if (capture->is_slow)
 		filter_watch_cgroups(&capture->filter, capture->epoll);
 	capture->hotplug_checked = kernel_clock_ns();
+
+	/* debuginfod is asked only about a file that is at its path, which a copy is not. */
+	if (!options->debuginfod)
+		files_allow_copies(capture->tools.files,
+				   memory_limit(MEMORY_PARKED, MAX_COPIED_BYTES), capture->epoll);
 	return cpu_events_create(options, sampler_program_fd(capture->sampler), capture->epoll,
 				 &capture->events);
 }
@@ -236,6 +252,7 @@ void capture_destroy(struct capture *capture)
 	arena_destroy(capture->tools.arena);
 	sampler_destroy(capture->sampler);
 	filter_deinit(&capture->filter);
+	hold_stop_closer();
 	free(capture);
 }
 
@@ -273,6 +290,11 @@ int capture_pause(struct capture *capture)
 bool capture_is_running(const struct capture *capture)
 {
 	return capture->resumed;
+}
+
+uint64_t capture_unread_files(const struct capture *capture)
+{
+	return naming_unread_files(capture->naming);
 }
 
 int capture_fd(const struct capture *capture)

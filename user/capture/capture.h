@@ -55,6 +55,9 @@ uint64_t capture_poll_interval(const struct capture *capture);
 /* The counts over all slices so far. Samples still on their way are in ->samples alone. */
 int capture_progress(struct capture *capture, struct capture_stats *stats);
 
+/* How many files have lacked some or all of their names, because they could not be read. */
+uint64_t capture_unread_files(const struct capture *capture);
+
 /* Whether every process or thread that was chosen by number has ended. */
 bool capture_target_ended(struct capture *capture);
 

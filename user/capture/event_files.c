@@ -13,6 +13,8 @@
 #include "base/shortage.h"
 #include "user/capture/filter_guess.h"
 #include "user/process/file_ref.h"
+#include "user/process/hold.h"
+#include "user/process/processes.h"
 
 /* Each of these takes three descriptors, and each of the next one. */
 #define MAX_PROBED  128
@@ -32,8 +34,12 @@
 #define MIN_RETRY (100 * NSEC_PER_MSEC)
 #define MAX_RETRY (60 * NSEC_PER_SEC)
 
+/* How often the user of a deleted file is looked at, in case it has unloaded the file. */
+#define DELETED_INTERVAL (500 * NSEC_PER_MSEC)
+
 struct candidate {
 	int fd; /* O_PATH */
+	enum hold hold;
 	struct file_status status;
 	uint32_t user; /* a process that has had it mapped, or 0 to keep it for good */
 	char name[NAME_MAX + 1];
@@ -55,7 +61,7 @@ struct event_files {
 	id_list processes; /* whose mappings are to be read */
 	struct recent_set tasks, in_this_scan;
 	uint64_t rescan_at, retry; /* 0 for none; the last wait */
-	uint64_t aged_at;
+	uint64_t aged_at, deleted_checked;
 	int bell;
 	bool warned;
 };
@@ -87,7 +93,7 @@ static struct candidate *find_inode(const candidate_list *list, const struct fil
 static int consider(struct event_files *files, int fd, const char *path, uint32_t user)
 {
 	AUTO_CLOSE int owned = fd;
-	struct candidate file = { .fd = fd, .user = user, .is_seen = true };
+	struct candidate file = { .user = user, .is_seen = true };
 
 	if (fd < 0 || file_status(fd, &file.status))
 		return 0;
@@ -106,11 +112,16 @@ static int consider(struct event_files *files, int fd, const char *path, uint32_
 	    recent_set_add(&files->looked_at, hash_file(&file)))
 		return 0;
 	snprintf(file.name, sizeof(file.name), "%s", path);
-	if (vector_push(&files->waiting, file))
+	if (vector_reserve(&files->waiting, 1))
 		return -ENOMEM;
+
+	/* The probe and the lease are made through this descriptor, so they hold only what it does.
+	 */
+	file.hold = hold_detach(&owned, user ?: (uint32_t)getpid());
+	file.fd = take_fd(&owned);
+	files->waiting.items[files->waiting.count++] = file;
 	if (files->waiting.count == 1)
-		prober_ask(&files->prober, fd);
-	take_fd(&owned);
+		prober_ask(&files->prober, file.fd);
 	return 0;
 }
 
@@ -241,7 +252,7 @@ static void take_answer(struct event_files *files)
 		err = -ENOSPC;
 	}
 	if (err)
-		close(file.fd);
+		hold_close(file.fd, file.hold);
 	if (err == -ETXTBSY) {
 		recent_set_remove(&files->looked_at, hash_file(&file));
 		look_again_later(files);
@@ -261,7 +272,7 @@ static void take_answer(struct event_files *files)
 static void let_go(struct event_files *files, struct candidate *file)
 {
 	recent_set_remove(&files->looked_at, hash_file(file));
-	close(file->fd);
+	hold_close(file->fd, file->hold);
 	prober_remove(&files->prober, file->probe);
 	*file = files->probed.items[--files->probed.count];
 }
@@ -291,12 +302,34 @@ static void let_go_of_stale(struct event_files *files)
 	prober_tidy(&files->prober);
 }
 
+/* A deleted file's space comes back only when its probe has gone, so it cannot wait for a sweep. */
+static int doubt_deleted(struct event_files *files)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool is_due = now - files->deleted_checked >= DELETED_INTERVAL, has_doubts = false;
+	struct file_status status;
+	int err = 0;
+
+	files->deleted_checked = is_due ? now : files->deleted_checked;
+	vector_for_each(file, &files->probed) {
+		if (err || file->is_doubtful || file_status(file->fd, &status) || status.links ||
+		    (file->user && !is_due && !process_is_gone(file->user)))
+			continue;
+		file->user = file->user ?: (uint32_t)getpid();
+		file->is_doubtful = true;
+		recent_set_deinit(&files->in_this_scan);
+		err = scan_process(files, file->user);
+		has_doubts |= file->is_doubtful;
+	}
+	return err || !has_doubts ? err : event_files_rescan(files);
+}
+
 int event_files_poll(struct event_files *files)
 {
 	if (files->waiting.count)
 		take_answer(files);
 
-	int err = scan_some(files);
+	int err = doubt_deleted(files) ?: scan_some(files);
 
 	let_go_of_stale(files);
 	if (err || !files->rescan_at || clock_ns(CLOCK_MONOTONIC) < files->rescan_at)
@@ -383,7 +416,7 @@ void event_files_destroy(struct event_files *files)
 	if (!files)
 		return;
 	vector_for_each(file, &files->waiting)
-		close(file->fd);
+		hold_close(file->fd, file->hold);
 	while (files->probed.count)
 		let_go(files, files->probed.items);
 	prober_deinit(&files->prober);

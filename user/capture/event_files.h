@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The files in which libstacktap's probe is set. Each file that a process of the target maps is
- * looked at once. A probe keeps its file's mount busy, so it is removed at the first sweep after a
- * whole period without a user. Functions that return int give 0 or -ENOMEM, and a file that cannot
- * be given its probe gets a warning.
+ * looked at once. A probe holds its file, so it is removed at the first sweep after a whole period
+ * without a user, or as soon as a deleted file has none. Functions that return int give 0 or
+ * -ENOMEM, and a file that cannot be given its probe gets a warning.
  */
 #pragma once
 

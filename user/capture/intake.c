@@ -23,6 +23,8 @@ static int on_perf_record(void *context, const struct perf_event_header *record)
 	err = err ?: side_band_parse(record, record->size, &event);
 	if (err)
 		return err;
+	if (event.kind == EVENT_MAP)
+		files_note_mapping(capture->tools.files, event.pid, &event.mapping);
 	err = hearing_follow(capture, &event);
 	return processes_queue(capture->tools.processes, &event) ?: err;
 }
@@ -195,10 +197,12 @@ int intake_drain_if_filling(struct capture *capture)
 
 int intake_catch_up(struct capture *capture)
 {
+	int err = intake_side_band(capture);
+
 	/* Any snapshot from before these events is in the ring by now. */
 	uint64_t settled = processes_latest_event(capture->tools.processes);
-	int err = sampler_read_ring(capture->sampler);
 
+	err = err ?: sampler_read_ring(capture->sampler);
 	err = err ?: snapshots_poll(&capture->tools);
 	return err ?: processes_advance(capture->tools.processes, settled);
 }

@@ -96,6 +96,55 @@ int name_cache_add(struct name_cache *cache, const struct name_job *job, const c
 	return err;
 }
 
+static int move_string(struct name_cache *to, const struct name_cache *from, uint32_t *id)
+{
+	const char *text = interner_data(&from->strings, *id);
+	int result = interner_add(&to->strings, text, strlen(text));
+
+	*id = result;
+	return MIN(result, 0);
+}
+
+static int move_frame(struct name_cache *to, const struct name_cache *from,
+		      struct cached_frame frame)
+{
+	if (!frame.line_count)
+		return vector_push(&to->frames, frame);
+
+	struct segment segment =
+		*(const struct segment *)interner_data(&from->segments, frame.segment);
+	int id = move_string(to, from, &segment.build_id) ?:
+			 interner_add(&to->segments, &segment, sizeof(segment));
+
+	for (size_t i = 0; id >= 0 && i < frame.line_count; i++) {
+		struct cached_line line = from->lines.items[frame.first_line + i];
+
+		if (move_string(to, from, &line.name) || move_string(to, from, &line.system_name) ||
+		    move_string(to, from, &line.file) || vector_push(&to->lines, line))
+			return -ENOMEM;
+	}
+	frame.segment = id;
+	frame.first_line = to->lines.count - frame.line_count;
+	return id < 0 ? id : vector_push(&to->frames, frame);
+}
+
+int name_cache_filter(struct name_cache *cache, bool (*keeps)(void *context, uint32_t file),
+		      void *context)
+{
+	struct name_cache kept = {};
+
+	hashmap_for_each(entry, &cache->by_frame)
+		if (keeps(context, frame_file(entry->key)) &&
+		    (hashmap_put(&kept.by_frame, entry->key, kept.frames.count) ||
+		     move_frame(&kept, cache, cache->frames.items[entry->number]))) {
+			name_cache_deinit(&kept);
+			return -ENOMEM;
+		}
+	name_cache_deinit(cache);
+	*cache = kept;
+	return 0;
+}
+
 bool is_in_memory(const char *path)
 {
 	return starts_with(path, "/memfd:") || starts_with(path, "/dev/") ||

@@ -30,6 +30,10 @@ struct name_cache {
 void name_cache_deinit(struct name_cache *cache);
 size_t name_cache_size(const struct name_cache *cache);
 
+/* Drops all frames but those of the files that pass @keeps. If it fails, it drops none. */
+int name_cache_filter(struct name_cache *cache, bool (*keeps)(void *context, uint32_t file),
+		      void *context);
+
 static inline bool name_cache_has(const struct name_cache *cache, uint64_t frame)
 {
 	return hashmap_find(&cache->by_frame, frame);

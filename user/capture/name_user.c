@@ -15,7 +15,11 @@
 #define MAX_HOLD_UP (50 * NSEC_PER_MSEC)
 
 /* A build machine can run thousands of programs that are gone at once. */
-#define MAX_WARNINGS 10
+#define MAX_WARNINGS   10
+#define WARNING_PERIOD (600 * NSEC_PER_SEC)
+
+/* Past this many, a path can get a second warning, and be counted again. */
+#define MAX_WARNED_PATHS 4096
 
 /* Or a server that hangs would make every slice late. */
 #define DOWNLOAD_REST (600 * NSEC_PER_SEC)
@@ -64,17 +68,21 @@ void user_namer_deinit(struct user_namer *namer)
 	interner_deinit(&namer->warned);
 }
 
-void user_namer_begin(struct user_namer *namer)
+static void allow_downloads(const struct user_namer *namer, struct download_source *download)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (now >= namer->downloads_resume)
-		namer->download.deadline = now + namer->options->debuginfod_timeout;
+		download->deadline = now + namer->options->debuginfod_timeout;
 }
 
-static void check_download_time(struct user_namer *namer)
+void user_namer_begin(struct user_namer *namer)
 {
-	const struct download_source *download = &namer->download;
+	allow_downloads(namer, &namer->download);
+}
+
+static void check_download_time(struct user_namer *namer, const struct download_source *download)
+{
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (!download->urls || now <= download->deadline ||
@@ -95,6 +103,8 @@ static const char *explain(int err)
 		return "reading it stalled (said once for each file system)";
 	case ENOENT:
 		return "it was gone, or out of reach, before it could be opened";
+	case ECANCELED:
+		return "deleted programs were piling up faster than they could be read";
 	case ENOEXEC:
 		return "it is not a valid ELF file";
 	case ECHILD:
@@ -106,18 +116,39 @@ static const char *explain(int err)
 	}
 }
 
+void user_namer_sum_up(struct user_namer *namer, bool is_last)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (!is_last && now - namer->period_began < WARNING_PERIOD)
+		return;
+	if (namer->unmentioned)
+		log_warning("%zu more files could not be read in full", namer->unmentioned);
+	namer->warnings = namer->unmentioned = 0;
+	namer->period_began = now;
+	hashmap_deinit(&namer->warned_devices);
+}
+
 static void warn_once(struct user_namer *namer, const struct file_ref *file, int err)
 {
 	const char *path = file->path;
+
+	if (interner_count(&namer->warned) >= MAX_WARNED_PATHS)
+		interner_deinit(&namer->warned);
+
 	size_t known = interner_count(&namer->warned);
 
+	if (path[0] != '/' || (err && is_in_memory(path)) ||
+	    interner_add(&namer->warned, path, strlen(path)) != (int)known)
+		return;
+	namer->unread_files++;
+	user_namer_sum_up(namer, false);
 	if (err == -ETIMEDOUT && (hashmap_find(&namer->warned_devices, file->key.device) ||
 				  hashmap_put(&namer->warned_devices, file->key.device, true)))
 		return;
-	if (namer->is_silent || path[0] != '/' || (err && is_in_memory(path)) ||
-	    interner_add(&namer->warned, path, strlen(path)) != (int)known || known >= MAX_WARNINGS)
-		return;
-	if (err)
+	if (namer->warnings++ >= MAX_WARNINGS)
+		namer->unmentioned++;
+	else if (err)
 		log_warning("no names for %s: %s", path, explain(err));
 	else
 		log_warning(
@@ -141,7 +172,7 @@ static struct name_batch split_file(struct name_batch *batch)
 static void start_task(struct user_namer *namer, struct name_task *task)
 {
 	const struct capture_options *options = namer->options;
-	const struct download_source *download = &namer->download;
+	const struct download_source *download = &task->download;
 	struct name_job *job = &task->job;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t download_time =
@@ -179,7 +210,7 @@ static struct name_task *next_task(struct user_namer *namer)
 {
 	struct name_task *unused = NULL;
 
-	for (struct name_task *task = namer->tasks; task < namer->tasks + MAX_NAME_TASKS; task++) {
+	for (struct name_task *task = namer->tasks; task < namer->tasks + MAX_SLICE_TASKS; task++) {
 		if (!task->file)
 			unused = unused ?: task;
 		else if (worker_blocked_for(&task->errand.worker) < MAX_HOLD_UP)
@@ -199,9 +230,57 @@ int user_namer_ask(struct user_namer *namer, struct name_batch *rest)
 				return -ENOMEM;
 		if (task->wanted.count) {
 			task->file = frame_file(one.frames[0].key);
+			task->download = namer->download;
 			start_task(namer, task);
 		}
 	}
+	return 0;
+}
+
+static struct name_task *free_early_task(struct user_namer *namer)
+{
+	for (size_t i = MAX_SLICE_TASKS; i < MAX_NAME_TASKS; i++)
+		if (!namer->tasks[i].file)
+			return &namer->tasks[i];
+	return NULL;
+}
+
+bool user_namer_has_room(struct user_namer *namer)
+{
+	return free_early_task(namer);
+}
+
+bool user_namer_is_reading(const struct user_namer *namer, uint32_t file)
+{
+	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
+		if (namer->tasks[i].file == file)
+			return true;
+	return false;
+}
+
+static int compare_frames(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+int user_namer_ask_early(struct user_namer *namer, frame_list *frames, bool in_a_hurry)
+{
+	struct name_task *task = free_early_task(namer);
+
+	vector_sort(frames, compare_frames);
+	vector_for_each(frame, frames)
+		if ((frame == frames->items || *frame != frame[-1]) &&
+		    !name_cache_has(&namer->cache, *frame) && vector_push(&task->wanted, *frame))
+			return -ENOMEM;
+	if (!task->wanted.count)
+		return 0;
+	task->file = frame_file(task->wanted.items[0]);
+	task->download = namer->download;
+	allow_downloads(namer, &task->download);
+	if (in_a_hurry && namer->options->symbols == SYMBOLS_FULL &&
+	    hashmap_put(&namer->reduced, task->file, true))
+		return -ENOMEM;
+	start_task(namer, task);
 	return 0;
 }
 
@@ -239,7 +318,7 @@ static int conclude(struct user_namer *namer, struct name_task *task, int outcom
 	struct name_entry last = take_last_entry(&task->errand.reply, outcome);
 	int failure = last.done.error, err = 0;
 
-	check_download_time(namer);
+	check_download_time(namer, &task->download);
 	if (may_have_asked_too_much(&task->job, failure)) {
 		err = hashmap_put(&namer->reduced, task->file, true);
 		start_task(namer, task);
@@ -266,8 +345,11 @@ static int poll_task(struct user_namer *namer, struct name_task *task)
 		return conclude(namer, task, outcome);
 	if (files_is_stalled(namer->files, task->file))
 		warn_once(namer, &task->job.file, -ETIMEDOUT);
-	if (files_is_stalled(namer->files, task->file) || !files_is_held(namer->files, task->file))
-		end_task(task);
+	else if (files_is_closed(namer->files, task->file) && task->job.file.path_fd >= 0)
+		warn_once(namer, &task->job.file, -ECANCELED);
+	else if (files_is_held(namer->files, task->file))
+		return 0;
+	end_task(task);
 	return 0;
 }
 
@@ -283,29 +365,29 @@ int user_namer_poll(struct user_namer *namer)
 
 bool user_namer_is_busy(const struct user_namer *namer)
 {
-	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
+	for (size_t i = 0; i < MAX_SLICE_TASKS; i++)
 		if (namer->tasks[i].file)
 			return true;
 	return false;
 }
 
-static void sum_up_warnings(struct user_namer *namer)
+/* These have had their one chance to be read, and a later slice may have frames in them. */
+static bool cannot_be_read_again(void *files, uint32_t file)
 {
-	if (interner_count(&namer->warned) <= MAX_WARNINGS)
-		return;
-	log_warning("%zu more files could not be read in full",
-		    interner_count(&namer->warned) - MAX_WARNINGS);
-	interner_deinit(&namer->warned);
-	namer->is_silent = true;
+	vector_for_each(unwanted, files_unwanted(files))
+		if (unwanted->id == file)
+			return true;
+	return files_is_closed(files, file);
 }
 
 /* Starting again costs one slice's naming, which is little beside what it took to fill. */
-static void trim_cache(struct user_namer *namer)
+void user_namer_trim(struct user_namer *namer)
 {
 	if (name_cache_size(&namer->cache) <= memory_limit(MEMORY_NAME_CACHE, MAX_CACHE_SIZE) &&
 	    files_forgotten(namer->files) - namer->forgotten <= MAX_FORGOTTEN_FILES)
 		return;
-	name_cache_deinit(&namer->cache);
+	if (name_cache_filter(&namer->cache, cannot_be_read_again, namer->files))
+		return;
 	hashmap_deinit(&namer->reduced);
 	namer->forgotten = files_forgotten(namer->files);
 }
@@ -321,7 +403,5 @@ int user_namer_apply(struct user_namer *namer, struct name_batch batch, unnamed_
 		files_get(namer->files, frame_file(one.frames[0].key), &file);
 		err = name_cache_apply(&namer->cache, &one, file.path, stripped);
 	}
-	sum_up_warnings(namer);
-	trim_cache(namer);
 	return err;
 }

@@ -21,7 +21,7 @@ struct slice {
 	struct name_batch user, kernel;
 	struct name_batch user_left; /* that have not been asked about */
 	struct runtime_slice runtime_frames;
-	bool begun;
+	bool begun, is_last;
 	uint64_t deadline, bpf_notes;
 };
 
@@ -132,6 +132,7 @@ void naming_add(struct naming *naming, struct collector *collector, bool may_giv
 	*slice_at(naming, naming->added) = (struct slice){
 		.collector = *collector,
 		.result.slice = naming->added,
+		.is_last = !may_give_up,
 		.deadline = may_give_up ? clock_ns(CLOCK_MONOTONIC) + wait : UINT64_MAX,
 		.bpf_notes = naming->tools.programs->notes,
 	};
@@ -216,6 +217,8 @@ static int finish(struct naming *naming, struct slice *slice)
 	free_frames(slice);
 	bpf_code_forget(naming->tools.programs, slice->bpf_notes);
 	naming->tools.on_named(naming->tools.context, naming->named++);
+	user_namer_trim(&naming->user);
+	user_namer_sum_up(&naming->user, slice->is_last);
 
 	/* A worker must not keep the mount of a file that has just been released busy. */
 	return user_namer_poll(&naming->user);
@@ -242,6 +245,47 @@ int naming_poll(struct naming *naming, int first_open)
 		err = advance(naming, slice_at(naming, naming->named));
 	set_timer(naming);
 	return err;
+}
+
+static int add_if_in(uint32_t file, uint64_t frame, frame_list *frames)
+{
+	return frame_file(frame) == file ? vector_push(frames, frame) : 0;
+}
+
+static int gather_frames(const struct collector *collector, uint32_t file, frame_list *frames)
+{
+	hashmap_for_each(entry, &collector->user_frames)
+		if (add_if_in(file, entry->key, frames))
+			return -ENOMEM;
+	return 0;
+}
+
+int naming_settle_file(struct naming *naming, struct unwanted_file *file,
+		       const struct collector *open, bool in_a_hurry)
+{
+	bool is_reading = user_namer_is_reading(&naming->user, file->id);
+
+	if (is_reading || file->is_asked || !user_namer_has_room(&naming->user))
+		return file->is_asked && !is_reading;
+
+	AUTO_VECTOR frame_list frames = {};
+	int err = gather_frames(open, file->id, &frames);
+
+	for (int number = naming->named; number < naming->added; number++) {
+		const struct slice *slice = slice_at(naming, number);
+
+		err = err ?: gather_frames(&slice->collector, file->id, &frames);
+		for (size_t i = 0; !err && i < slice->user.count; i++)
+			err = add_if_in(file->id, slice->user.frames[i].key, &frames);
+	}
+	file->is_asked = true;
+	err = err ?: user_namer_ask_early(&naming->user, &frames, in_a_hurry);
+	return err ?: !user_namer_is_reading(&naming->user, file->id);
+}
+
+uint64_t naming_unread_files(const struct naming *naming)
+{
+	return naming->user.unread_files;
 }
 
 bool naming_take(struct naming *naming, struct capture_result *result)

@@ -43,5 +43,15 @@ struct collector *naming_collector(struct naming *naming, int slice);
 /* Slices from @first_open on are still waiting for samples. */
 int naming_poll(struct naming *naming, int first_open);
 
+/*
+ * Has the frames that an unwanted file has in @open and in the slices named now. Returns 1 once
+ * that is over and the file can be closed, and 0 until then.
+ */
+int naming_settle_file(struct naming *naming, struct unwanted_file *file,
+		       const struct collector *open, bool in_a_hurry);
+
+/* How many files have lacked some or all of their names, because they could not be read. */
+uint64_t naming_unread_files(const struct naming *naming);
+
 /* Hands over the oldest slice if it is named, and else zeroes @result. */
 bool naming_take(struct naming *naming, struct capture_result *result);

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/release.h"
 
+#include "user/capture/capture_state.h"
 #include "user/capture/memory.h"
 
-static bool still_uses(void *processes, uint32_t id, const struct file_user *user)
-{
-	return processes && processes_file_at(processes, user->pid, user->address) == id;
-}
+/*
+ * A job can delete programs faster than we can read them. When more files and more bytes than this
+ * are waiting, the oldest is closed unread. From half of each, lines are left out to save time.
+ */
+#define MAX_WASTING_FILES 6
+#define MAX_WASTED_BYTES  (64 * MIB)
 
 static bool is_pinned(void *files, uint32_t id)
 {
@@ -16,8 +19,73 @@ static bool is_pinned(void *files, uint32_t id)
 void release_unpin(struct snapshot_tools *tools, struct sampler *sampler, int slice, bool all)
 {
 	processes_sweep(tools->processes);
-	if (files_unpin(tools->files, slice, still_uses, all ? NULL : tools->processes))
+	if (files_unpin(tools->files, slice, all ? NULL : tools->processes))
 		sampler_filter_files(sampler, is_pinned, tools->files);
+}
+
+static bool is_parked_with(const struct snapshot_tools *tools, uint32_t file)
+{
+	vector_for_each(parked, &tools->parked) {
+		const struct raw_sample *sample = &(*parked)->sample;
+
+		for (size_t i = 0; i < sample->user_depth; i++)
+			if (frame_file(sample->user_frames[i]) == file)
+				return true;
+		vector_for_each(mapping, &(*parked)->mappings)
+			if (mapping->backing->file == file)
+				return true;
+	}
+	return false;
+}
+
+/* Whether the deleted files that wait are over this fraction of both limits. */
+static bool wastes_over(const unwanted_list *unwanted, size_t divisor)
+{
+	uint64_t files = 0, bytes = 0;
+
+	vector_for_each(file, unwanted) {
+		files += file->wasted > 0;
+		bytes += file->wasted;
+	}
+	return files > MAX_WASTING_FILES / divisor && bytes > MAX_WASTED_BYTES / divisor;
+}
+
+static int close_unwanted(struct capture *capture)
+{
+	struct snapshot_tools *tools = &capture->tools;
+	unwanted_list *unwanted = files_unwanted(tools->files);
+	bool in_a_hurry = wastes_over(unwanted, 2);
+
+	for (size_t i = 0; i < unwanted->count;) {
+		struct unwanted_file *file = &unwanted->items[i];
+		int is_done = file->wasted && in_a_hurry && wastes_over(unwanted, 1);
+
+		if (!is_done && !is_parked_with(tools, file->id))
+			is_done = naming_settle_file(capture->naming, file, &capture->collector,
+						     in_a_hurry);
+		if (is_done < 0)
+			return is_done;
+		if (!is_done) {
+			i++;
+			continue;
+		}
+		row_reader_close(tools->reader, file->id);
+		files_close(tools->files, file->id);
+	}
+	return 0;
+}
+
+int release_poll(struct capture *capture)
+{
+	struct snapshot_tools *tools = &capture->tools;
+	uint32_t replaced = files_poll_copies(tools->files);
+
+	if (replaced)
+		row_reader_close(tools->reader, replaced);
+	if (!files_find_unwanted(tools->files, capture->slice, tools->processes))
+		return close_unwanted(capture);
+	sampler_filter_files(capture->sampler, is_pinned, tools->files);
+	return intake_drain(capture) ?: close_unwanted(capture);
 }
 
 void release_keep_sample(struct files *files, const struct raw_sample *sample)

@@ -1,15 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Letting go of files, slice by slice. A file whose id the kernel has is pinned for as long as one
- * chosen process has it mapped, which keeps its mount busy anyway. After that the kernel forgets it
- * at a cut, and we release it when that slice is named. If it is still in use, its next sample is
- * a snapshot, which finds it again.
+ * Letting go of files. A file whose id the kernel has is pinned for as long as one chosen process
+ * has it mapped. After that the kernel forgets it at a cut, and we release it when that slice is
+ * named. If it is still in use, its next sample is a snapshot, which finds it again.
+ *
+ * A file that is in a job's way (files_find_unwanted()) cannot wait for the cut:
+ *
+ *	1. the kernel forgets it, and a drain brings in the last of its frames
+ *	2. the snapshots that are parked with it are finished
+ *	3. its frames, and no others, are named into the cache, where their slices find them later
+ *	4. it is closed, here and in the workers
+ *
+ * A compiler that is neither deleted nor on a mount that may go is never in the way, so a build
+ * pays nothing for this.
  */
 #pragma once
 
 #include "user/capture/collector.h"
 #include "user/capture/sampler.h"
 #include "user/capture/snapshot.h"
+
+struct capture;
+
+/* Takes the steps above, as far as they go without waiting. */
+int release_poll(struct capture *capture);
 
 /* Just before the drain that ends @slice. With @all, as when paused, no file stays pinned. */
 void release_unpin(struct snapshot_tools *tools, struct sampler *sampler, int slice, bool all);

@@ -36,6 +36,7 @@ struct lane {
 	struct worker worker;
 	struct order order;
 	struct hashmap files; /* that the worker has been given */
+	bool must_close;      /* one of those, so it ends after this order */
 };
 
 struct row_reader {
@@ -57,6 +58,7 @@ static int start(struct lane *lane)
 	if (lane->worker.pid)
 		return 0;
 	hashmap_deinit(&lane->files);
+	lane->must_close = false;
 	return worker_start(&lane->worker, &job);
 }
 
@@ -174,7 +176,7 @@ static int collect(struct row_reader *reader, struct arena *arena, struct lane *
 		files_set_stalled(reader->files, frame_file(frame));
 	else if (failure == -ETIMEDOUT)
 		files_give_up(reader->files, frame_file(frame));
-	if (failure)
+	if (failure || lane->must_close)
 		worker_stop(&lane->worker);
 
 	int err = deliver(reader, arena, frame, failure ? NULL : &rows);
@@ -279,6 +281,15 @@ int row_reader_poll(struct row_reader *reader, struct arena *arena)
 	err = err ?: dispatch(reader, arena);
 	stop_spare_workers(reader);
 	return err ?: (int)(asked - reader->asked.count);
+}
+
+void row_reader_close(struct row_reader *reader, uint32_t file)
+{
+	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
+		lane->must_close |= lane->worker.pid && hashmap_find(&lane->files, file);
+		if (lane->must_close && !lane->order.frame)
+			worker_stop(&lane->worker);
+	}
 }
 
 static bool has_released_file(const struct row_reader *reader, const struct lane *lane)

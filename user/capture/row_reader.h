@@ -27,5 +27,8 @@ bool row_reader_is_busy(const struct row_reader *reader);
 /* Moves the work along, and adds finished tables to @arena. Returns how many, or -ENOMEM. */
 int row_reader_poll(struct row_reader *reader, struct arena *arena);
 
+/* Has the workers close @file: at once, or as soon as they have finished the table in hand. */
+void row_reader_close(struct row_reader *reader, uint32_t file);
+
 /* Ends the workers that may have a released file open. Their orders go to others. */
 void row_reader_let_go(struct row_reader *reader);

@@ -65,9 +65,7 @@ static void settle_time(struct capture *capture)
 static int end_slice(struct capture *capture)
 {
 	struct sampler_counters counters;
-
-	/* The first read is for intake_catch_up() to see the processes that have just ended. */
-	int err = intake_side_band(capture) ?: intake_catch_up(capture);
+	int err = intake_catch_up(capture);
 
 	if (err)
 		return err;

@@ -74,7 +74,7 @@ bool file_ref_is_intact(const struct file_ref *ref, int fd)
 
 	if (file_status(fd, &status) || status.key.size != ref->key.size)
 		return false;
-	if (status.key.change_time == ref->key.change_time)
+	if (ref->is_copy || status.key.change_time == ref->key.change_time)
 		return true;
 	if (ref->fingerprint)
 		return file_fingerprint(fd) == ref->fingerprint;
@@ -92,8 +92,10 @@ int file_ref_open(const struct file_ref *ref)
 
 	if (fd < 0)
 		return fd;
-	if (ref->path_fd < 0 &&
-	    (file_status(fd, &status) || memcmp(&status.key, &ref->key, sizeof(ref->key)) != 0))
+	if (file_status(fd, &status) ||
+	    (ref->path_fd < 0 && memcmp(&status.key, &ref->key, sizeof(ref->key)) != 0))
 		return -ENOENT;
-	return file_ref_is_intact(ref, fd) ? take_fd(&fd) : -ESTALE;
+	if (ref->fingerprint ? status.key.size != ref->key.size : !file_ref_is_intact(ref, fd))
+		return -ESTALE;
+	return take_fd(&fd);
 }

@@ -15,6 +15,7 @@ struct file_ref {
 	struct file_key key;  /* from stat(); the size is 0 if the file was never found */
 	uint64_t modified;    /* deleting a file moves its change time, but not this */
 	uint64_t fingerprint; /* of its content, or 0 until a worker has read it */
+	bool is_copy;	      /* path_fd is our own copy of it, which cannot change */
 	char path[PATH_MAX];
 };
 
@@ -27,7 +28,10 @@ struct file_status {
 /* From what the kernel has cached, without asking a server. Returns 0 or a negative errno. */
 int file_status(int fd, struct file_status *status);
 
-/* May block. Returns a descriptor or a negative errno: -ESTALE if the file has been rewritten. */
+/*
+ * May block, but reads nothing. Returns a descriptor or a negative errno: -ESTALE if the file's
+ * size or times show that it has been rewritten. Only file_ref_is_intact() checks a fingerprint.
+ */
 int file_ref_open(const struct file_ref *ref);
 
 /* Reads the file. Never returns 0. */

@@ -63,16 +63,24 @@ int open_cached(int root, const char *path)
 	return fd;
 }
 
+struct map_file_path {
+	char text[80];
+};
+
+static struct map_file_path map_file_path(uint32_t pid, const struct mapping *mapping)
+{
+	struct map_file_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+		 mapping->start, mapping->end);
+	return path;
+}
+
 /* Works for any file, even a deleted one, while the process lives. */
 static int open_by_address(const struct mapped_file *file, const struct mapping *mapping)
 {
 	struct file_status status;
-	char path[80];
-
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->tid,
-		 mapping->start, mapping->end);
-
-	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(map_file_path(file->tid, mapping).text, O_PATH | O_CLOEXEC);
 
 	if (fd < 0)
 		shortage_note(-errno);
@@ -84,23 +92,39 @@ static int open_by_address(const struct mapped_file *file, const struct mapping 
 }
 
 /* The kernel splits and merges mappings without telling us, and map_files wants exact bounds. */
+static const struct mapping *find_current(uint32_t pid, const struct mapping *wanted,
+					  mapping_set *current)
+{
+	mapping_set_read(current, pid);
+	vector_for_each(mapping, current)
+		if (mapping->backing->inode == wanted->backing->inode &&
+		    mapping->start < wanted->end && mapping->end > wanted->start)
+			return mapping;
+	return NULL;
+}
+
 static int open_by_current_address(const struct mapped_file *file)
 {
 	CLEANUP(mapping_set_deinit) mapping_set current = {};
-	const struct mapping *wanted = &file->mapping;
+	const struct mapping *mapping = find_current(file->tid, &file->mapping, &current);
 
-	mapping_set_read(&current, file->tid);
-	vector_for_each(mapping, &current)
-		if (mapping->backing->inode == wanted->backing->inode &&
-		    mapping->start < wanted->end && mapping->end > wanted->start)
-			return open_by_address(file, mapping);
-	return -ENOENT;
+	return mapping ? open_by_address(file, mapping) : -ENOENT;
+}
+
+bool is_still_mapped(uint32_t pid, const struct mapping *mapping)
+{
+	CLEANUP(mapping_set_deinit) mapping_set current = {};
+	struct stat link;
+
+	if (!lstat(map_file_path(pid, mapping).text, &link))
+		return true;
+	return find_current(pid, mapping, &current);
 }
 
 /* Looks up the path as process @pid would. What has just been mapped is in the cache. */
 static struct found_file open_by_path(const struct mapped_file *file, uint32_t pid)
 {
-	const struct found_file none = { -ENOENT, -1 };
+	const struct found_file none = { -ENOENT, -1, 0 };
 	const struct backing *backing = file->mapping.backing;
 	AUTO_CLOSE int root = open_root(pid);
 	AUTO_CLOSE int fd = root < 0 ? -ENOENT : open_cached(root, backing->path);
@@ -116,23 +140,23 @@ static struct found_file open_by_path(const struct mapped_file *file, uint32_t p
 	if (!is_what_kernel_saw(file, &status.key) &&
 	    (!is_in_place || !is_unchanged(file, &status)))
 		return none;
-	return (struct found_file){ take_fd(&fd), take_fd(&root) };
+	return (struct found_file){ take_fd(&fd), take_fd(&root), pid };
 }
 
 struct found_file open_mapped(const struct mapped_file *file)
 {
 	int fd = open_by_address(file, &file->mapping);
 	struct found_file found =
-		fd < 0 ? open_by_path(file, file->tid) : (struct found_file){ -ENOENT, -1 };
+		fd < 0 ? open_by_path(file, file->tid) : (struct found_file){ -ENOENT, -1, 0 };
 
 	if (fd == -ENOENT && found.fd < 0)
 		fd = open_by_current_address(file);
 	if (fd >= 0)
-		return (struct found_file){ fd, open_root(file->tid) };
+		return (struct found_file){ fd, open_root(file->tid), file->tid };
 
 	for (size_t i = 0; found.fd < 0 && i < MAX_RELATIVES && file->relatives[i]; i++)
 		found = open_by_path(file, file->relatives[i]);
 	if (found.fd < 0)
 		found = open_by_path(file, getpid());
-	return found.fd < 0 ? (struct found_file){ fd, -1 } : found;
+	return found.fd < 0 ? (struct found_file){ fd, -1, 0 } : found;
 }

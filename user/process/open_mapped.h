@@ -17,11 +17,15 @@ struct mapped_file {
 
 /* O_PATH descriptors, which the caller owns. */
 struct found_file {
-	int fd;	  /* or -EACCES if the process lives but we may not, or else -ENOENT */
-	int root; /* the folder that its path counts from, or negative */
+	int fd;	      /* or -EACCES if the process lives but we may not, or else -ENOENT */
+	int root;     /* the folder that its path counts from, or negative */
+	uint32_t pid; /* the process through which they were opened */
 };
 
 struct found_file open_mapped(const struct mapped_file *file);
+
+/* Whether @pid still has @mapping's file there. No record tells of munmap(), so /proc is asked. */
+bool is_still_mapped(uint32_t pid, const struct mapping *mapping);
 
 /* These return an O_PATH descriptor or a negative number. The second follows no links. */
 int open_root(uint32_t pid);

@@ -308,12 +308,12 @@ void processes_doubt(struct processes *processes, uint32_t pid)
 	process->forked = process->parent = 0;
 }
 
-uint32_t processes_file_at(const struct processes *processes, uint32_t pid, uint64_t address)
+const struct mapping *processes_mapping_at(const struct processes *processes, uint32_t pid,
+					   uint64_t address)
 {
 	const struct process *process = find_process(processes, pid);
-	const struct mapping *mapping = process ? find_mapping(process, address) : NULL;
 
-	return mapping ? mapping->backing->file : 0;
+	return process ? find_mapping(process, address) : NULL;
 }
 
 bool process_is_gone(uint32_t pid)

@@ -37,8 +37,9 @@ int processes_copy(struct processes *processes, uint32_t pid, uint32_t tid, mapp
 /* Says that what we have on @pid is wrong. It will be read again, at most once a second. */
 void processes_doubt(struct processes *processes, uint32_t pid);
 
-/* The id of the file that @pid is known to have at @address, or 0. It reads nothing from /proc. */
-uint32_t processes_file_at(const struct processes *processes, uint32_t pid, uint64_t address);
+/* What @pid is known to have at @address, or NULL. It reads nothing from /proc. */
+const struct mapping *processes_mapping_at(const struct processes *processes, uint32_t pid,
+					   uint64_t address);
 
 /* Forgets processes that have ended, and that a late sample or event had brought back. */
 void processes_sweep(struct processes *processes);

@@ -22,7 +22,7 @@
 /* A file's time comes from a clock that moves only at the kernel's ticks. */
 #define CLOCK_SLACK (50 * NSEC_PER_MSEC)
 
-/* A mount's id is not given out again while we hold something in it. */
+/* A mount's id is not given out again while we hold something in it, other than by a bind. */
 static uint64_t root_key(uint32_t mount, uint64_t inode)
 {
 	return (uint64_t)mount << 32 | (uint32_t)inode;
@@ -69,25 +69,32 @@ static int open_own_root(const struct process_facts *process, uint32_t tid)
 }
 
 /* /tmp is often a mount of its own, which comes off the root when the namespace ends. */
-static int add_root(struct jit_holder *holder, const struct process_facts *process, uint64_t key)
+static int add_root(struct jit_holder *holder, const struct process_facts *process, uint64_t key,
+		    struct jit_files *files)
 {
-	AUTO_CLOSE int fd = open_own_root(process, process->tid);
+	uint32_t pid = process->tid;
+	AUTO_CLOSE int fd = open_own_root(process, pid);
 
 	if (fd < 0)
-		fd = open_own_root(process, process->pid);
+		fd = open_own_root(process, pid = process->pid);
 	if (fd < 0 || !can_spare(holder, 2))
 		return 0;
 
-	struct jit_root *root = malloc(sizeof(*root));
+	struct jit_root *root = files->root = malloc(sizeof(*root));
 
-	if (!root || hashmap_put_pointer(&holder->roots, key, root)) {
-		free(root);
+	if (!root)
 		return -ENOMEM;
-	}
-	*root = (struct jit_root){ key, .tmp = open_cached(fd, "/tmp") };
+	*root = (struct jit_root){ key, .holders = 1, .tmp = open_cached(fd, "/tmp") };
 	root->fd = take_fd(&fd);
+	root->tmp_hold = hold_detach(&root->tmp, pid);
+	root->hold = hold_detach(&root->fd, pid);
 	holder->spare_fds -= 2;
-	return 0;
+
+	/* Once a mount is free to go, the next process with this key may have another in its place.
+	 */
+	if (root->hold == HOLD_DETACHED || root->tmp_hold == HOLD_DETACHED)
+		return 0;
+	return hashmap_put_pointer(&holder->roots, key, root);
 }
 
 static int find_root(struct jit_holder *holder, const struct process_facts *process,
@@ -98,13 +105,11 @@ static int find_root(struct jit_holder *holder, const struct process_facts *proc
 	files->is_in_our_root = key == holder->own_root;
 	if (files->is_in_our_root)
 		return 0;
-
-	int err = hashmap_find(&holder->roots, key) ? 0 : add_root(holder, process, key);
-
 	files->root = hashmap_get_pointer(&holder->roots, key);
-	if (files->root)
-		files->root->holders++;
-	return err;
+	if (!files->root)
+		return add_root(holder, process, key, files);
+	files->root->holders++;
+	return 0;
 }
 
 /* A JIT maps its dump as if it were code, for the very purpose of being seen to. */
@@ -124,6 +129,7 @@ static int find_dump(struct jit_holder *holder, const struct process_facts *proc
 			*mapping, process->tid, { process->pid }, .may_have_grown = true });
 
 		cleanup_close(&found.root);
+		files->dump_hold = hold_detach(&found.fd, found.pid);
 		files->dump = found.fd;
 		files->has_dump = found.fd >= 0;
 		holder->spare_fds -= files->has_dump;
@@ -145,17 +151,30 @@ void jit_files_release(struct jit_holder *holder, struct jit_files *files)
 	struct jit_root *root = files->root;
 
 	if (files->has_dump) {
-		close(files->dump);
+		hold_close(files->dump, files->dump_hold);
 		holder->spare_fds++;
 	}
 	if (root && !--root->holders) {
-		hashmap_remove(&holder->roots, root->key);
-		cleanup_close(&root->fd);
-		cleanup_close(&root->tmp);
+		if (hashmap_get_pointer(&holder->roots, root->key) == root)
+			hashmap_remove(&holder->roots, root->key);
+		hold_close(root->fd, root->hold);
+		hold_close(root->tmp, root->tmp_hold);
 		holder->spare_fds += 2;
 		free(root);
 	}
 	*files = (struct jit_files){};
+}
+
+bool jit_files_are_in_the_way(const struct jit_files *files)
+{
+	const struct jit_root *root = files->root;
+	struct file_status dump;
+
+	if (files->has_dump && (hold_keeps_too_much(files->dump_hold, root ? root->fd : -1) ||
+				(!file_status(files->dump, &dump) && !dump.links)))
+		return true;
+	return root && (hold_keeps_too_much(root->hold, root->fd) ||
+			hold_keeps_too_much(root->tmp_hold, root->fd));
 }
 
 int jit_files_folder(const struct jit_files *files)

@@ -8,14 +8,16 @@
 
 #include "base/hashmap.h"
 #include "bpf/records.h"
+#include "user/process/hold.h"
 #include "user/process/processes.h"
 
-/* A root folder other than ours. The processes of a container share one. */
+/* A root folder other than ours. The processes of a container share one, unless it is detached. */
 struct jit_root {
 	uint64_t key;
 	unsigned int holders;
 	int fd;
 	int tmp; /* negative if it was not in the cache */
+	enum hold hold, tmp_hold;
 };
 
 /* What holds the files of all processes. */
@@ -32,6 +34,7 @@ struct jit_files {
 	bool is_in_our_root, has_dump;
 	struct jit_root *root;
 	int dump;
+	enum hold dump_hold;
 };
 
 void jit_holder_init(struct jit_holder *holder, struct processes *processes);
@@ -43,6 +46,9 @@ void jit_holder_deinit(struct jit_holder *holder);
 int jit_files_find(struct jit_holder *holder, const struct process_facts *process,
 		   struct jit_files *files);
 void jit_files_release(struct jit_holder *holder, struct jit_files *files);
+
+/* For a process that has ended: whether holding them keeps space or a file system from going. */
+bool jit_files_are_in_the_way(const struct jit_files *files);
 
 /* The descriptor that jit_files_open_map() needs, or -1. */
 int jit_files_folder(const struct jit_files *files);

@@ -10,6 +10,9 @@
 /* After this, its map is read from the start if it runs again. */
 #define MAX_IDLE_TIME (300 * NSEC_PER_SEC)
 
+/* A cut has all files named, so a job that starts one JIT after another gets only so many. */
+#define MIN_CUT_INTERVAL (700 * NSEC_PER_MSEC)
+
 #define WATCH_INTERVAL (100 * NSEC_PER_MSEC)
 #define NOT_ENDED      UINT64_MAX
 
@@ -95,19 +98,25 @@ void jit_processes_watch(struct jit_processes *table)
 	if (!table->by_id.count || kernel_clock_ns() - table->last_checked < WATCH_INTERVAL)
 		return;
 	table->last_checked = kernel_clock_ns();
+
+	bool may_cut = table->last_checked - table->last_released >= MIN_CUT_INTERVAL;
+
 	hashmap_for_each(entry, &table->by_id) {
 		struct jit_process *process = entry->pointer;
 
 		if (process->author.ended == NOT_ENDED && process_is_gone(process->pid))
 			process->author.ended = clock_ns(CLOCK_REALTIME);
+		if (may_cut && !table->wants_cut && process->author.ended != NOT_ENDED)
+			table->wants_cut = jit_files_are_in_the_way(&process->files);
 	}
 }
 
 void jit_processes_release(struct jit_processes *table)
 {
 	AUTO_VECTOR VECTOR(uint64_t) done = {};
-	uint64_t now = kernel_clock_ns();
+	uint64_t now = table->last_released = kernel_clock_ns();
 
+	table->wants_cut = false;
 	hashmap_for_each(entry, &table->by_id) {
 		struct jit_process *process = entry->pointer;
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The processes that run JIT code. Holding a process's files keeps their mounts busy, so they are
+ * The processes that run JIT code. A process's files keep their file systems in use, so they are
  * held only from its first such sample until its frames have been named. The BPF program tells of
  * it again in each generation. What has been read of its files is kept for longer.
  */
@@ -34,7 +34,8 @@ struct jit_process {
 struct jit_processes {
 	struct jit_holder holder;
 	struct hashmap by_id;
-	uint64_t last_checked;
+	uint64_t last_checked, last_released;
+	bool wants_cut; /* so that the files of one that has ended can be released */
 };
 
 void jit_processes_init(struct jit_processes *table, struct processes *processes);

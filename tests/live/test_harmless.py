@@ -1,0 +1,253 @@
+"""A job that works alone works under the profiler: its space comes back, and its mounts can go."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.agent import Agent
+from support.debug_data import line_of
+from support.harness import ROOT, catch_up, let_work, wait_until
+from support.jit import Jit, line, names
+from support.library import WITH_ARCHIVE
+from support.pprof import total
+
+MB = 1000 * 1000
+WITH_LIBRARY = (f"-I{ROOT}", "-Wl,-u,stacktap_mark", *WITH_ARCHIVE)
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+
+
+@pytest.fixture
+def mount(folder):
+    """mount("-t", "tmpfs", "tmpfs") mounts that on folder/mount."""
+    path = folder / "mount"
+    path.mkdir()
+
+    def run(*arguments):
+        subprocess.run(["mount", *arguments, path], check=True)
+        return path
+
+    yield run
+    subprocess.run(["umount", "-lq", path], check=False)
+
+
+@pytest.fixture
+def tmpfs(mount):
+    return mount("-t", "tmpfs", "-o", f"size={100 * MB}", "tmpfs")
+
+
+class Profiler:
+    """`record` or an agent. Neither cuts before the end, unless it wants to."""
+
+    def __init__(self, kind, start, cgroup, folder, *arguments, **options):
+        if kind == "record":
+            self.running = start(*arguments, **options)
+        else:
+            own = ["-F", 999, "--interval", "1h", "-o", folder / "%05d"]
+            self.running = Agent(cgroup, folder, *own, *arguments, **options)
+        self.pid = self.running.process.pid
+
+    def samples(self):
+        if isinstance(self.running, Agent):
+            return self.running.ctl.snapshot().samples
+        return self.running.stop().samples
+
+
+@pytest.fixture(params=["record", "agent"])
+def profile(request, start, cgroup, folder, target):
+    choice = ["--cgroup", target.path]
+    return lambda *flags, **options: Profiler(
+        request.param, start, cgroup, folder, *choice, *flags, **options
+    )
+
+
+def used(path):
+    status = os.statvfs(path)
+    return (status.f_blocks - status.f_bfree) * status.f_frsize
+
+
+def family(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *map(int, children)]
+
+
+def is_at_work(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        states = [Path(f"/proc/{p}/stat").read_text().rpartition(")")[2][1] for p in family(pid)]
+        return not set(states) <= set("SZ")
+    return True
+
+
+def assert_within_a_second(profiler, condition):
+    """Only time that stacktap sleeps through counts, so a busy machine makes no difference."""
+    slept = 0
+    while not condition():
+        assert slept < 1
+        if not is_at_work(profiler.pid):
+            slept += 0.01
+        time.sleep(0.01)
+
+
+def runs_named(samples):
+    """The programs that ran, after checking that no frame in them lacks a name or a caller."""
+    leaves = [s for s in samples if Path(s.frames[-1].file).name.startswith("round")]
+    assert not {name for s in leaves for name in s.names if name.startswith("round")}
+    working = [s for s in leaves if "alpha_work" in s.names]
+    assert all("main" in s.names and not s.marker for s in working)
+    return {s.labels["process"] for s in working}
+
+
+def rounds(count):
+    return {f"round{number}" for number in range(count)}
+
+
+@pytest.fixture
+def large(workload, folder):
+    path = shutil.copy(workload("twin", "-g"), folder / "large")
+    os.truncate(path, 10 * MB)
+    return path
+
+
+@pytest.mark.usefixtures("one_cpu")
+def test_job_that_copies_runs_and_deletes_programs_has_room(profile, target, large, tmpfs):
+    profiler = profile()
+    one = f"p={tmpfs}/round$i; cp --sparse=never {large} $p; $p 0.02; rm $p"
+    job = target.run("sh", "-ec", f"for i in $(seq 0 24); do {one}; done")
+
+    assert job.returncode == 0, job.stderr
+    assert_within_a_second(profiler, lambda: not used(tmpfs))
+    assert runs_named(profiler.samples()) == rounds(25)
+
+
+@pytest.mark.parametrize("rate", [19, 999])
+def test_space_is_back_within_a_second_and_lines_are_kept(profile, target, large, tmpfs, rate):
+    profiler = profile("-F", rate, "--symbols", "full")
+    program = shutil.copy(large, tmpfs / "round0")
+    process = target.start(program, 1000)
+    let_work([process.pid], 0.3)
+    os.unlink(program)
+    catch_up(profiler.pid)
+    process.kill()
+    process.wait()
+
+    assert_within_a_second(profiler, lambda: not used(tmpfs))
+    samples = profiler.samples()
+    lines = {s.frames[s.names.index("alpha_work")].chain[-1][2] for s in having(samples)}
+    assert runs_named(samples) == rounds(1) and line_of("twin.c", "burn(seconds)") in lines
+
+
+def having(samples, name="alpha_work"):
+    return [sample for sample in samples if name in sample.names]
+
+
+@pytest.mark.parametrize("flags", [(), ("--timeline",)], ids=["plain", "probed"])
+def test_library_that_is_unloaded_and_deleted_is_let_go(profile, target, workload, tmpfs, flags):
+    host = workload("plugin_host", *WITH_LIBRARY)
+    library = shutil.copy(workload("twin", "-shared", "-fPIC", *WITH_LIBRARY), tmpfs / "round0")
+    profiler = profile(*flags)
+    process = target.start(host, 0.3, **PIPES)
+    process.stdout.readline()
+    process.stdin.write(f"{library}\n".encode())
+    process.stdout.readline()
+    catch_up(profiler.pid)
+    os.unlink(library)
+
+    assert_within_a_second(profiler, lambda: not used(tmpfs))
+    assert total(having(profiler.samples())) >= 100
+
+
+def binds_of(profiler):
+    """The file systems that it has a detached bind of. Such a bind is its own root folder."""
+    devices = set()
+    for pid in family(profiler.pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for fd in Path(f"/proc/{pid}/fd").iterdir():
+                if os.readlink(fd) in ("/", "/ (deleted)"):
+                    devices.add(fd.stat().st_dev)
+    return devices - {os.stat("/").st_dev}
+
+
+@pytest.mark.parametrize("root", [(), ("chroot",)], ids=["program", "root"])
+@pytest.mark.parametrize("where", [(), ("unshare", "-m")], ids=["ours", "container"])
+def test_mount_can_go_at_once(profile, target, workload, mount, folder, where, root):
+    program, mounter = workload("twin", "-static"), workload("mounter")
+    profiler = profile()
+    job = target.run(*where, mounter, folder / "mount", program, 0.1, 5, *root)
+
+    assert job.returncode == 0, job.stderr
+    assert_within_a_second(profiler, lambda: not binds_of(profiler))
+    assert runs_named(profiler.samples()) == rounds(5)
+
+
+def run_and_unmount(profiler, target, path, *command):
+    """A copy is made while the process lives, so it lives until stacktap has had its turn."""
+    process = target.start(*command, 1000)
+    let_work([process.pid], 0.2)
+    process.send_signal(signal.SIGSTOP)
+    catch_up(profiler.pid)
+    process.kill()
+    process.wait()
+    subprocess.run(["umount", path], check=True)
+
+
+@pytest.mark.parametrize("chroot", [False, True], ids=["program", "root"])
+def test_mount_can_go_where_binds_are_refused(profile, target, workload, tmpfs, chroot):
+    """Some kernels want CAP_SYS_ADMIN for sampling, so the call itself is refused instead."""
+    program = shutil.copy(workload("twin", "-static"), tmpfs / "round0")
+    profiler = profile(prefix=[workload("no_binds")])
+    run_and_unmount(profiler, target, tmpfs, *(["chroot", tmpfs, "/round0"] if chroot else [program]))
+
+    assert runs_named(profiler.samples()) == rounds(1)
+
+
+def test_disk_is_written_and_free_when_its_umount_returns(profile, target, workload, mount, folder):
+    image = folder / "image"
+    subprocess.run(["mkfs.ext4", "-q", image, "16M"], check=True, capture_output=True)
+    disk = mount("-o", "loop", image)
+    program = shutil.copy(workload("twin"), disk / "round0")
+    profiler = profile()
+    run_and_unmount(profiler, target, disk, program)
+
+    assert b"needs_recovery" not in subprocess.check_output(["dumpe2fs", "-h", image])
+    assert runs_named(profiler.samples()) == rounds(1)
+
+
+def test_mount_with_a_probe_in_it_can_go(profile, target, workload, tmpfs):
+    program = shutil.copy(workload("twin", *WITH_LIBRARY), tmpfs / "round0")
+    profiler = profile("--timeline")
+    run_and_unmount(profiler, target, tmpfs, program)
+
+    assert runs_named(profiler.samples()) == rounds(1)
+
+
+@pytest.mark.parametrize("dump", [False, True], ids=["map", "jitdump"])
+def test_tmp_of_a_jit_can_go_and_is_let_go(profile, target, workload, dump):
+    profiler = profile()
+    process = Jit(target, workload("tiny_jit"))
+    if dump:
+        process.start_dump()
+        process.load(0, "compiled", 0)
+    else:
+        process.map.write_text(line(0, "compiled"))
+    process.run()
+    catch_up(profiler.pid)
+    with open(f"/proc/{process.process.pid}/ns/mnt") as namespace:
+        process.end()
+        inside = ["nsenter", f"--mount=/proc/{os.getpid()}/fd/{namespace.fileno()}"]
+        subprocess.run([*inside, "umount", "/tmp"], check=True)
+
+    wait_until(lambda: not binds_of(profiler))
+    assert names(profiler.samples()) == {"compiled"}
+
+
+def test_mount_of_a_traced_library_can_go(trace, workload, tmpfs):
+    library = shutil.copy(workload("twin", "-shared", "-fPIC"), tmpfs / "plugin.so")
+    job = f"echo {library} | {workload('plugin_host', *WITH_LIBRARY)} 0.01; umount {tmpfs}"
+    result = trace(f"{library}:alpha_work", "--", "sh", "-ec", job).finish()
+
+    assert result.calls() == {"alpha_work": 1}

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/process/hold.h"
+
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "base/capability.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "base/worker.h"
+#include "user/process/file_ref.h"
+#include "user/process/open_mapped.h"
+
+#define INIT_PID 1
+
+struct mount_facts {
+	bool is_root;	  /* of the process that was asked */
+	bool writes_back; /* to a disk, at the latest when it is unmounted */
+	bool has_server;
+};
+
+static struct worker closer;
+
+static bool has_server(const char *type)
+{
+	static const char *const prefixes[] = { "fuse", "nfs", "cifs",	 "smb",	    "9p",
+						"ceph", "afs", "lustre", "virtiofs" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(type, prefixes[i]))
+			return true;
+	return false;
+}
+
+/* Returns false if @pid does not see that mount. statfs() would ask the file system's server. */
+static bool describe_mount(uint32_t pid, uint64_t mount, struct mount_facts *facts)
+{
+	char path[32], point[3], type[16], access[3];
+	AUTO_FREE char *line = NULL;
+	size_t size;
+
+	snprintf(path, sizeof(path), "/proc/%u/mountinfo", pid);
+
+	AUTO_FCLOSE FILE *table = fopen(path, "re");
+
+	while (table && getline(&line, &size, table) > 0) {
+		const char *tail = strstr(line, " - ");
+
+		if (strtoull(line, NULL, 10) != mount || !tail ||
+		    sscanf(line, "%*s %*s %*s %*s %2s", point) != 1 ||
+		    sscanf(tail, " - %15s %*s %2s", type, access) != 2)
+			continue;
+
+		bool is_on_disk = strstr(tail, " /dev/") || !strcmp(type, "zfs");
+
+		*facts = (struct mount_facts){ .is_root = !strcmp(point, "/"),
+					       .writes_back = is_on_disk && !strcmp(access, "rw"),
+					       .has_server = has_server(type) };
+		return true;
+	}
+	return false;
+}
+
+static struct file_status status_of(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+	struct file_status status;
+
+	file_status(fd, &status);
+	return status;
+}
+
+static int bind_here(int fd)
+{
+	int bind = (int)syscall(SYS_open_tree, fd, "",
+				OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+
+	return bind < 0 ? -errno : bind;
+}
+
+static int open_namespace(uint32_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/ns/mnt", pid);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* setns() moves our root and working folders. This shows, without waiting, that we can go back. */
+static bool can_return(int home, int root, int cwd)
+{
+	struct mount_facts facts = {};
+	struct file_status status;
+
+	if (home < 0 || root < 0 || file_status(cwd, &status))
+		return false;
+	describe_mount(getpid(), status.mount, &facts);
+	return !facts.has_server && capability_is_held(CAP_SYS_CHROOT) && !fchdir(cwd) &&
+	       !unshare(CLONE_FS);
+}
+
+/*
+ * A mount can be bound only from within its namespace. We go there ourselves, for two system calls:
+ * on a busy machine a worker would come too late for a process that lives for milliseconds.
+ * Returns -EALREADY if @mount is that namespace's root.
+ */
+static int bind_there(int fd, uint64_t mount, uint32_t pid)
+{
+	AUTO_CLOSE int home = open_namespace(getpid());
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int cwd = open("/proc/self/cwd", O_PATH | O_CLOEXEC);
+	int there = can_return(home, root, cwd) ? open_namespace(pid) : -1, bind = -EPERM;
+
+	if (there >= 0 && !setns(there, CLONE_NEWNS)) {
+		bind = status_of("/").mount == mount ? -EALREADY : bind_here(fd);
+
+		/* Going on among a stranger's mounts could put our output anywhere. */
+		if (setns(home, CLONE_NEWNS) || fchdir(root) || chroot(".") || fchdir(cwd)) {
+			log_error_line(-errno, "cannot return to our own mounts: %m");
+			_exit(EXIT_FAILURE);
+		}
+	}
+	hold_close(there, HOLD_DETACHED);
+	return bind;
+}
+
+enum hold hold_detach(int *fd, uint32_t pid)
+{
+	struct file_status status, own_root = status_of("/");
+	struct mount_facts facts = {}, outside;
+
+	if (file_status(*fd, &status) || status.mount == own_root.mount)
+		return HOLD_LASTING;
+
+	/* A process in a chroot does not list the mounts above it, and nobody lists a memfd's. */
+	bool is_listed = describe_mount(pid, status.mount, &facts) ||
+			 describe_mount(getpid(), status.mount, &facts) ||
+			 describe_mount(INIT_PID, status.mount, &facts);
+	bool is_lasting = status.key.device == own_root.key.device;
+
+	if (!is_listed && !status.links)
+		return HOLD_DETACHED;
+
+	bool may_bind = is_lasting || (is_listed ? !facts.writes_back : !major(status.key.device));
+	int bind = may_bind ? bind_here(*fd) : -EPERM;
+
+	if (bind == -EINVAL)
+		bind = bind_there(*fd, status.mount, pid);
+	if (bind >= 0) {
+		close(*fd);
+		*fd = bind;
+		return is_lasting ? HOLD_LASTING : HOLD_DETACHED;
+	}
+
+	/* If the machine has it mounted somewhere else, the process is only in a chroot. */
+	if (bind != -EALREADY &&
+	    (!facts.is_root || ((describe_mount(getpid(), status.mount, &outside) ||
+				 describe_mount(INIT_PID, status.mount, &outside)) &&
+				!outside.is_root)))
+		return HOLD_BUSY;
+	return is_lasting ? HOLD_LASTING : HOLD_CONTAINER;
+}
+
+/* When a namespace ends, its mounts come apart. A container without /proc always seems to have. */
+static bool is_abandoned(int root)
+{
+	AUTO_CLOSE int proc = open_cached(root, "/proc");
+	struct file_status above, below;
+
+	return proc < 0 || file_status(root, &above) || file_status(proc, &below) ||
+	       above.mount == below.mount;
+}
+
+bool hold_keeps_too_much(enum hold hold, int root)
+{
+	return hold == HOLD_CONTAINER ? root < 0 || is_abandoned(root) : hold != HOLD_LASTING;
+}
+
+/* The byte after each descriptor says that the sender has closed its own. */
+static int close_each(void *context, int socket)
+{
+	char byte;
+
+	(void)context;
+	for (int fd; !socket_receive(socket, &byte, 1, &fd) && read(socket, &byte, 1) == 1;)
+		close(fd);
+	return EXIT_SUCCESS;
+}
+
+static int send_to_closer(int fd)
+{
+	struct worker_job job = { .main = close_each, .keep = { -1, -1 }, .max_memory = MIB };
+
+	if (!closer.pid &&
+	    (worker_start(&closer, &job) || fcntl(closer.socket, F_SETFL, O_NONBLOCK)))
+		return -ECHILD;
+	return socket_send(closer.socket, "", 1, fd);
+}
+
+void hold_close(int fd, enum hold hold)
+{
+	struct file_status status;
+
+	if (fd < 0)
+		return;
+
+	/* A busy mount has to be free when this returns, and its owner still holds it. */
+	if ((hold == HOLD_LASTING || hold == HOLD_BUSY) && !file_status(fd, &status) &&
+	    status.links) {
+		close(fd);
+		return;
+	}
+
+	int err = send_to_closer(fd);
+
+	/* It has died, or its socket is full. What is in there is closed as it exits. */
+	if (err) {
+		hold_stop_closer();
+		err = send_to_closer(fd);
+	}
+	close(fd);
+	if (err || socket_send(closer.socket, "", 1, -1))
+		hold_stop_closer();
+}
+
+void hold_stop_closer(void)
+{
+	worker_stop(&closer);
+}
