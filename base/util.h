@@ -32,13 +32,6 @@
 		taken_;                         \
 	})
 
-#define SWAP(a, b)                        \
-	({                                \
-		__auto_type first_ = (a); \
-		(a) = (b);                \
-		(b) = first_;             \
-	})
-
 static inline int take_fd(int *fd)
 {
 	int taken = *fd;

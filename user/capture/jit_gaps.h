@@ -8,8 +8,5 @@
 
 #include "user/capture/result.h"
 
-/*
- * Takes out the gaps behind named JIT frames, and corrects the result's timeline and its count of
- * whole stacks. Returns 0, or -ENOMEM, after which the result is of no use.
- */
+/* Takes out the gaps behind named JIT frames. Samples get new indexes. Returns 0 or -ENOMEM. */
 int jit_gaps_close(struct capture_result *result);

@@ -197,23 +197,6 @@ int profile_add_sample(struct profile *profile, const struct profile_sample *sam
 	return index;
 }
 
-struct profile *profile_take_samples(struct profile *profile)
-{
-	struct profile *taken = calloc(1, sizeof(*taken));
-
-	if (!taken || vector_assign(&taken->sample_types, profile->sample_types.items,
-				    profile->sample_types.count)) {
-		free(taken);
-		return NULL;
-	}
-	SWAP(taken->stacks, profile->stacks);
-	SWAP(taken->label_sets, profile->label_sets);
-	SWAP(taken->samples, profile->samples);
-	SWAP(taken->values, profile->values);
-	SWAP(taken->weight, profile->weight);
-	return taken;
-}
-
 void profile_set_main_mapping(struct profile *profile, uint32_t mapping)
 {
 	struct profile_mapping first = profile->mappings.items[0];

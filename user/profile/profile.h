@@ -153,12 +153,6 @@ int profile_append_line(struct profile *profile, uint32_t location, struct profi
 /* Adds @sample's values to those of the sample with the same stack and labels. */
 int profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
-/*
- * Moves all samples into a new profile, or returns NULL, so that they can be added back with
- * changes. Their locations and strings stay behind, and keep their indexes.
- */
-struct profile *profile_take_samples(struct profile *profile);
-
 /* Moves a mapping to the front, where pprof expects the main program. */
 void profile_set_main_mapping(struct profile *profile, uint32_t mapping);
 
