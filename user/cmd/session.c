@@ -169,6 +169,7 @@ int session_run(struct session *session, struct capture_options *options)
 		err = sample(session);
 	session->is_finishing = true;
 	err = err ?: recorder_finish(session->recorder);
+	wait_longer_for_stderr();
 
 	/* Its marks could land on top of the final ones. */
 	if (session->marks)
