@@ -17,7 +17,7 @@ static void assert_scene(bool (*scene)(int reader))
 
 	if (!child) {
 		bool is_ready = !pipe(ends) && dup2(ends[1], STDERR_FILENO) >= 0 &&
-				!guarded_stderr_install();
+				!close(ends[1]) && !guarded_stderr_install();
 
 		_exit(!is_ready || !scene(ends[0]));
 	}
@@ -60,8 +60,8 @@ static bool wait_for_a_slow_reader(int reader)
 	if (!fork()) {
 		close(STDERR_FILENO);
 		usleep(200000);
-		for (size_t done = 0; done < sizeof(long_line);)
-			done += read(reader, long_line, sizeof(long_line)) ?: sizeof(long_line);
+		while (read(reader, long_line, sizeof(long_line)) > 0)
+			continue;
 		_exit(EXIT_SUCCESS);
 	}
 	guarded_stderr_set_patience(600 * NSEC_PER_SEC);
