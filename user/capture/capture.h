@@ -67,6 +67,9 @@ bool capture_target_ended(struct capture *capture);
  */
 int capture_set_labels(struct capture *capture, const string_list *pairs);
 
+/* Whether a cut is due for the capture's own sake: to let go of a job's files, or to make room. */
+bool capture_wants_cut(const struct capture *capture);
+
 /*
  * Ends the current slice and starts the next, paused or not, and waits for no file. Returns the
  * number of the slice that ended, from 0. With CAPTURE_MAX_BACKLOG untaken, it returns -EBUSY,

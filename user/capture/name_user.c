@@ -94,6 +94,19 @@ static void check_download_time(struct user_namer *namer, const struct download_
 	namer->downloads_resume = now + DOWNLOAD_REST;
 }
 
+static void check_download_cache(struct user_namer *namer, int err)
+{
+	char cache[PATH_MAX];
+
+	if (err >= 0 || namer->has_warned_of_cache)
+		return;
+	namer->has_warned_of_cache = true;
+	download_cache_path(cache);
+	log_warning(
+		"cannot write to debuginfod's cache, %s: %s; set DEBUGINFOD_CACHE_PATH to a folder of this user's",
+		cache, strerror(-err));
+}
+
 static const char *explain(int err)
 {
 	switch (-err) {
@@ -202,7 +215,8 @@ static void start_task(struct user_namer *namer, struct name_task *task)
 		     &(struct worker_job){ .main = name_job_run,
 					   .context = job,
 					   .keep = { job->file.path_fd, job->file.root },
-					   .max_memory = MAX_MEMORY });
+					   .max_memory = memory_for_worker(MAX_MEMORY),
+					   .broker = name_job_serve });
 }
 
 /* NULL while a worker is getting on with its file, or all tasks are taken. */
@@ -319,6 +333,7 @@ static int conclude(struct user_namer *namer, struct name_task *task, int outcom
 	int failure = last.done.error, err = 0;
 
 	check_download_time(namer, &task->download);
+	check_download_cache(namer, last.done.cache_error);
 	if (may_have_asked_too_much(&task->job, failure)) {
 		err = hashmap_put(&namer->reduced, task->file, true);
 		start_task(namer, task);

@@ -38,6 +38,7 @@ struct user_namer {
 	struct name_task tasks[MAX_NAME_TASKS]; /* the early ones come last */
 	bool *were_opened;			/* one for each task */
 	struct download_source download;
+	bool has_warned_of_cache;
 	uint64_t downloads_resume; /* when, if their time has ever run out */
 
 	struct interner warned;	       /* paths, with a warning or without */

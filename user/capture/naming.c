@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "base/log.h"
+#include "user/capture/jit_gaps.h"
 #include "user/capture/name_kernel.h"
 #include "user/capture/name_user.h"
 
@@ -192,8 +193,9 @@ static int ask(struct naming *naming, struct slice *slice)
 static bool gives_up(struct naming *naming, const struct slice *slice)
 {
 	const struct capture_options *options = naming->tools.options;
-	bool is_behind = naming->added - naming->named >= CAPTURE_MAX_BACKLOG / 2 ||
-			 clock_ns(CLOCK_MONOTONIC) >= slice->deadline;
+	bool is_behind = !options->is_one_profile &&
+			 (naming->added - naming->named >= CAPTURE_MAX_BACKLOG / 2 ||
+			  clock_ns(CLOCK_MONOTONIC) >= slice->deadline);
 
 	if (!is_behind && !(options->is_impatient && options->is_impatient(options->context)))
 		return false;
@@ -211,6 +213,7 @@ static int finish(struct naming *naming, struct slice *slice)
 	err = err ?: user_namer_apply(&naming->user, slice->user, &slice->result.unnamed);
 	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel);
 	err = err ?: runtimes_name(naming->tools.runtimes, &slice->runtime_frames);
+	err = err ?: jit_gaps_close(&slice->result);
 	err = err ?: result_complete(&slice->result);
 	if (err < 0)
 		return err;

@@ -52,7 +52,8 @@ static int start(struct lane *lane)
 {
 	struct worker_job job = { .main = row_worker_run,
 				  .keep = { -1, -1 },
-				  .max_memory = MAX_MEMORY };
+				  .max_memory = MAX_MEMORY,
+				  .broker = row_worker_serve };
 
 	lane->worker.patience = PATIENCE;
 	if (lane->worker.pid)
@@ -221,7 +222,7 @@ static int send_order(struct row_reader *reader, struct lane *lane, const struct
 	int fd = request.ref.path_fd >= 0 ? request.ref.path_fd : request.ref.root;
 	int err = start(lane) ?: hashmap_put(&lane->files, request.file, true);
 
-	err = err ?: socket_send(worker->socket, &request, sizeof(request), fd);
+	err = err ?: socket_send(worker->orders, &request, sizeof(request), fd);
 	if (!err && epoll_ctl(reader->epoll, EPOLL_CTL_ADD, worker->socket,
 			      &(struct epoll_event){ .events = EPOLLIN }))
 		err = -errno;

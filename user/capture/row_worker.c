@@ -2,6 +2,7 @@
 #include "user/capture/row_worker.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "base/capability.h"
 #include "base/util.h"
@@ -11,12 +12,60 @@
 /* The files whose indexes are kept. Each holds a descriptor, and 16 bytes a function. */
 #define MAX_SOURCES 16
 
+enum {
+	TAKE_REQUEST = BROKER_FIRST_FREE_KIND, /* the parent's next, which is left in ->data */
+	OPEN_REQUESTED_FILE,
+};
+
+_Static_assert(sizeof(struct row_request) <= sizeof((struct broker_message){}.data),
+	       "a request fits in a message");
+
 struct source {
 	uint32_t file;
 	uint64_t last_use, fingerprint;
 	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
 	struct unwind_data *data;
 };
+
+int row_worker_serve(void *context, struct broker_message *message)
+{
+	static struct row_request request;
+	static int fd = -1;
+
+	(void)context;
+	if (!capabilities_confine(true))
+		return -errno;
+	if (message->kind == OPEN_REQUESTED_FILE)
+		return file_ref_open(&request.ref);
+	cleanup_close(&fd);
+	if (socket_receive(broker_orders(), &request, sizeof(request), &fd)) {
+		request = (struct row_request){};
+		return -EPIPE;
+	}
+
+	/* A file that we no longer hold comes with its root instead. */
+	*(request.ref.path_fd >= 0 ? &request.ref.path_fd : &request.ref.root) = fd;
+	memcpy(message->data, &request, sizeof(request));
+	return BROKER_DONE;
+}
+
+static bool take_request(struct row_request *request)
+{
+	struct broker_message message = { .kind = TAKE_REQUEST };
+
+	if (broker_ask(row_worker_serve, NULL, &message) != BROKER_DONE)
+		return false;
+	memcpy(request, message.data, sizeof(*request));
+	return true;
+}
+
+static int open_requested_file(const struct row_request *request)
+{
+	struct broker_message message = { .kind = OPEN_REQUESTED_FILE };
+	AUTO_CLOSE int fd = broker_ask(row_worker_serve, NULL, &message);
+
+	return fd < 0 || file_ref_is_intact(&request->ref, fd) ? take_fd(&fd) : -ESTALE;
+}
 
 static void *close_elf(void *elf)
 {
@@ -45,7 +94,7 @@ static struct source *open_source(struct source *sources, const struct row_reque
 	if (source->file == request->file)
 		return source;
 
-	AUTO_CLOSE int fd = file_ref_open(&request->ref);
+	AUTO_CLOSE int fd = open_requested_file(request);
 
 	close_source(source);
 	*source = (struct source){ .file = request->file };
@@ -61,16 +110,9 @@ int row_worker_run(void *context, int socket)
 	struct source sources[MAX_SOURCES] = {};
 	struct row_request request;
 	struct rows rows = {};
-	int fd;
 
 	(void)context;
-	capabilities_confine(true);
-	for (uint64_t use = 1; !socket_receive(socket, &request, sizeof(request), &fd); use++) {
-		AUTO_CLOSE int received = fd;
-
-		/* A file that we no longer hold comes with its root instead. */
-		*(request.ref.path_fd >= 0 ? &request.ref.path_fd : &request.ref.root) = received;
-
+	for (uint64_t use = 1; take_request(&request); use++) {
 		struct source *source = open_source(sources, &request);
 		bool usable = source->data && file_ref_is_intact(&request.ref, source->elf->fd);
 		struct row_answer answer = { .fingerprint = source->fingerprint };

@@ -4,10 +4,12 @@
 
 #include <stddef.h>
 
+#include "base/broker.h"
 #include "user/process/file_ref.h"
 #include "user/runtime/runtimes.h"
 
-/* It comes with ref.path_fd, or with ref.root if that has been closed. */
+/* It is sent to the broker, and comes with ref.path_fd, or with ref.root if that has been closed.
+ */
 struct row_request {
 	uint32_t file;
 	uint64_t offset;
@@ -23,3 +25,6 @@ struct row_answer {
 
 /* The worker's main. It answers one request after another, until the socket is closed. */
 int row_worker_run(void *context, int socket);
+
+/* Its broker. The worker can have only the file of the request in hand. */
+int row_worker_serve(void *context, struct broker_message *message);

@@ -83,6 +83,16 @@ static int end_slice(struct capture *capture)
 	return 0;
 }
 
+bool capture_wants_cut(const struct capture *capture)
+{
+	if (naming_backlog(capture->naming))
+		return false;
+
+	/* During a pause, nothing tells us that a file's last process has ended. */
+	return (!capture->resumed && capture->duration) ||
+	       collector_is_crowded(&capture->collector);
+}
+
 int capture_cut(struct capture *capture)
 {
 	CLEANUP(collector_deinit) struct collector next = {};
