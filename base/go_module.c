@@ -29,17 +29,17 @@ enum {
 	WORD_MIN_PC = 20,
 	WORD_MAX_PC = 21,
 	WORD_TEXT = 22,
-	WORD_TYPES_GO_1_18 = 35,
-	WORD_TYPES_GO_1_20 = 37,
-	MODULE_WORDS = 41,
+	MODULE_WORDS = 44,
 };
 
-/* The words from the start of the types on. */
-enum {
-	TYPES_START,
-	TYPES_END,
-	READ_ONLY_DATA,
-	FUNCTION_DATA
+/* Where the words after those are. Go moves them without changing the magic number. */
+static const struct layout {
+	uint32_t magic;
+	uint8_t types_start, types_end, read_only_data, function_data;
+} layouts[] = {
+	{ MAGIC_GO_1_18, 35, 36, 37, 38 },
+	{ MAGIC_GO_1_20, 37, 38, 39, 40 },
+	{ MAGIC_GO_1_20, 37, 39, 42, 43 }, /* since Go 1.27 */
 };
 
 struct variables {
@@ -89,15 +89,23 @@ static bool read_parts(struct cursor *header, const uint64_t *words, struct go_s
 	return true;
 }
 
-/* Go has added fields before these without changing the magic number, and may do so again. */
-static uint64_t find_function_data(const struct elf_file *elf, const uint64_t *words)
+static bool fits(const struct elf_file *elf, const uint64_t *words, const struct layout *layout)
 {
-	for (size_t i = TYPES_START; i <= FUNCTION_DATA; i++)
-		if (!elf_file_segment_at(elf, words[i] - (i == TYPES_END)))
-			return 0;
-	if (words[TYPES_START] > words[TYPES_END] || words[READ_ONLY_DATA] > words[FUNCTION_DATA])
-		return 0;
-	return words[FUNCTION_DATA];
+	uint64_t types = words[layout->types_start], types_end = words[layout->types_end];
+	uint64_t data = words[layout->read_only_data], functions = words[layout->function_data];
+
+	return types <= types_end && data <= functions && elf_file_segment_at(elf, types) &&
+	       elf_file_segment_at(elf, types_end - 1) && elf_file_segment_at(elf, data) &&
+	       elf_file_segment_at(elf, functions);
+}
+
+static uint64_t find_function_data(const struct elf_file *elf, const uint64_t *words,
+				   uint32_t magic)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
+		if (layouts[i].magic == magic && fits(elf, words, &layouts[i]))
+			return words[layouts[i].function_data];
+	return 0;
 }
 
 static bool read_module(const struct elf_file *elf, const uint64_t *words, struct go_module *module)
@@ -117,16 +125,13 @@ static bool read_module(const struct elf_file *elf, const uint64_t *words, struc
 	    quantum != (elf->header.e_machine == EM_AARCH64 ? 4 : 1))
 		return false;
 
-	bool is_recent = magic == MAGIC_GO_1_20;
-	const uint64_t *types = words + (is_recent ? WORD_TYPES_GO_1_20 : WORD_TYPES_GO_1_18);
-
-	*module = (struct go_module){ .has_start_lines = is_recent,
+	*module = (struct go_module){ .has_start_lines = magic == MAGIC_GO_1_20,
 				      .quantum = quantum,
 				      .function_count = cursor_u64(&header),
 				      .text = words[WORD_TEXT],
 				      .code_start = words[WORD_MIN_PC],
 				      .code_end = words[WORD_MAX_PC],
-				      .function_data = find_function_data(elf, types) };
+				      .function_data = find_function_data(elf, words, magic) };
 	cursor_skip(&header, 16); /* the number of files, and the start of the text or 0 */
 	return read_parts(&header, words, module->parts);
 }

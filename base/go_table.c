@@ -92,6 +92,11 @@ void go_table_close(struct go_table *table)
 	free(table);
 }
 
+bool go_table_has_inline_trees(const struct go_table *table)
+{
+	return table->module.function_data;
+}
+
 size_t go_table_count(const struct go_table *table)
 {
 	return table->module.function_count;

@@ -53,6 +53,9 @@ struct go_table;
 int go_table_open(const struct elf_file *elf, struct go_table **table);
 void go_table_close(struct go_table *table);
 
+/* False if Go's record of the program has a layout that is unknown. No function then has a tree. */
+bool go_table_has_inline_trees(const struct go_table *table);
+
 /* Functions are sorted and leave no gaps. The start of function number "count" is their end. */
 size_t go_table_count(const struct go_table *table);
 uint64_t go_table_start(const struct go_table *table, size_t index);

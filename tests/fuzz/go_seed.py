@@ -4,7 +4,7 @@ import re
 import struct
 import subprocess
 
-BASE, MODULE_WORDS, NONE = 0x400000, 41, 0xFFFFFFFF
+BASE, MODULE_WORDS, NONE = 0x400000, 44, 0xFFFFFFFF
 INLINED_CALL, INLINE_TREE = 2, 3  # places in a function's two arrays
 
 # So that a program which sets no labels still leads into the search for their offset.

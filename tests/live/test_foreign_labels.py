@@ -1,11 +1,12 @@
 """Labels from publishers that are not libstacktap: OpenTelemetry SDKs, Go, and a liar."""
 
 import platform
+import struct
 import subprocess
 
 import pytest
 
-from support.golang import VERSIONS, build_go, release
+from support.golang import LATEST, VERSIONS, build_go, release
 from support.harness import PATIENCE, WORKLOADS, let_work
 from support.library import WITH_ARCHIVE, WITH_SHARED, assert_labels, published
 from support.pprof import total
@@ -103,9 +104,43 @@ def test_goroutines_have_their_pprof_labels(once_known, version, variant):
     assert_goroutines_labelled(once_known(build_go(version, variant, source="goroutines")))
 
 
-def test_unknown_release_of_go_gives_no_labels(once_known, folder):
+def test_latest_go_has_labels(once_known):
+    result = once_known(build_go(LATEST, "plain", source="goroutines"))
+
+    assert_goroutines_labelled(result)
+    assert "layout" not in result.stderr
+
+
+def changed_go(folder, change):
     program = folder / "goroutines"
-    known = build_go("1.19", "plain", source="goroutines").read_bytes()
-    program.write_bytes(known.replace(b"go1.%d" % release("1.19"), b"go1.99"))
+    program.write_bytes(change(build_go("1.19", "plain", source="goroutines").read_bytes()))
     program.chmod(0o755)
-    assert_labels(once_known(program).having("main.few"), {})
+    return program
+
+
+def test_unknown_release_of_go_gives_no_labels_and_a_warning(once_known, folder):
+    program = changed_go(
+        folder, lambda known: known.replace(b"go1.%d" % release("1.19"), b"go1.99")
+    )
+    result = once_known(program)
+
+    assert_labels(result.having("main.few"), {})
+    (warning,) = (line for line in result.stderr.splitlines() if "layout" in line)
+    assert f"{program}, built with Go 1.99" in warning and warning.endswith("lacks labels")
+
+
+def test_unknown_layout_of_go_gives_a_warning(once_known, folder):
+    def move_end_of_types(known):
+        """Go's record of the program starts with the address of its table."""
+        table = known.index(b"\xf0\xff\xff\xff\0\0")
+        word = known.rindex(struct.pack("<Q", load_address(known) + table)) + 36 * 8
+        return known[:word] + struct.pack("<Q", 1 << 40) + known[word + 8 :]
+
+    def load_address(known):
+        (address,) = struct.unpack_from("<Q", known, 64 + 16)  # of the program headers
+        return address - 64
+
+    result = once_known(changed_go(folder, move_end_of_types))
+
+    assert_goroutines_labelled(result)
+    assert "so it lacks inlined calls and their lines" in result.stderr

@@ -9,9 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import WORKLOADS
+from support.harness import BUILD, WORKLOADS
 
 VERSIONS = {"newest": "go", "1.19": "/usr/lib/go-1.19/bin/go"}
+
+# It is newer than the system's Go, and install-deps.sh fetches it. Only a few tests use it.
+LATEST = "1.27"
+TOOLCHAINS = VERSIONS | {LATEST: str(BUILD / "go" / LATEST / "bin" / "go")}
 
 # Name: (has C code, build mode, linker flags, architecture).
 VARIANTS = {
@@ -35,13 +39,13 @@ def _folder():
 @functools.cache
 def release(version):
     """26 for Go 1.26. Where the only Go is Debian 12's, "newest" is 19 too."""
-    command = [VERSIONS[version], "version"]
+    command = [TOOLCHAINS[version], "version"]
     return int(re.search(r"go1\.(\d+)", subprocess.check_output(command, text=True))[1])
 
 
 @functools.cache
 def build_go(version, variant, stripped=True, source="chain"):
-    go = VERSIONS[version]
+    go = TOOLCHAINS[version]
     if go.startswith("/") and not Path(go).exists():
         pytest.skip(f"{go} is not installed")
     has_c, mode, flags, architecture = VARIANTS[variant]

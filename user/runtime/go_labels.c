@@ -11,7 +11,7 @@
 
 #define OLDEST_RELEASE	    19
 #define FIRST_SLICE_RELEASE 24
-#define NEWEST_RELEASE	    26
+#define NEWEST_RELEASE	    27
 
 /* The version follows, as a string with its length in front. */
 #define BUILD_INFO_MAGIC "\xff Go buildinf:"
@@ -164,29 +164,50 @@ static bool read_arm64(const struct code *setter, const struct code *switcher, s
 }
 
 static bool read_layout(const struct elf_file *elf, const struct go_table *table,
-			struct go_layout *go)
+			const struct code *setter, struct go_layout *go)
 {
-	struct code setter, switcher;
+	struct code switcher;
 
-	if (!read_function(elf, table, "runtime/pprof.runtime_setProfLabel", &setter) ||
-	    !read_function(elf, table, "runtime.systemstack", &switcher))
+	if (!read_function(elf, table, "runtime.systemstack", &switcher))
 		return false;
 	if (elf->header.e_machine == EM_AARCH64)
-		return read_arm64(&setter, &switcher, go);
-	return elf->header.e_machine == EM_X86_64 && read_x86(&setter, &switcher, go);
+		return read_arm64(setter, &switcher, go);
+	return elf->header.e_machine == EM_X86_64 && read_x86(setter, &switcher, go);
 }
 
-void go_labels_find(const struct elf_file *elf, struct label_file *file)
+/* Returns false if the program sets labels that cannot be read. */
+static bool find_labels(const struct elf_file *elf, const struct go_table *table,
+			unsigned int release, struct label_file *file)
 {
-	unsigned long release = release_of(elf);
 	struct go_layout go = { .form = release < FIRST_SLICE_RELEASE ? GO_LABEL_MAP :
 									GO_LABEL_SLICE };
+	struct code setter;
+
+	if (!read_function(elf, table, "runtime/pprof.runtime_setProfLabel", &setter))
+		return true;
+	if (release < OLDEST_RELEASE || release > NEWEST_RELEASE ||
+	    !read_layout(elf, table, &setter, &go) || !go.labels_at || !go.current_at)
+		return false;
+	file->go = go;
+	return true;
+}
+
+struct go_verdict go_labels_find(const struct elf_file *elf, struct label_file *file)
+{
+	unsigned long release = release_of(elf);
+	struct go_verdict verdict = { .release = MIN(release, UINT8_MAX) };
 	struct go_table *table;
 
-	if (release < OLDEST_RELEASE || release > NEWEST_RELEASE || go_table_open(elf, &table) ||
-	    !table)
-		return;
-	if (read_layout(elf, table, &go) && go.labels_at && go.current_at)
-		file->go = go;
+	if (!release || go_table_open(elf, &table))
+		return verdict;
+	if (!table) {
+		verdict.lacks = GO_LACKS_TABLES;
+		return verdict;
+	}
+	if (!go_table_has_inline_trees(table))
+		verdict.lacks |= GO_LACKS_INLINED_CALLS;
+	if (!find_labels(elf, table, verdict.release, file))
+		verdict.lacks |= GO_LACKS_LABELS;
 	go_table_close(table);
+	return verdict;
 }
