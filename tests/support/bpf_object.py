@@ -1,8 +1,8 @@
-"""Which helpers the functions of a BPF object file can reach, as an old verifier would see it.
+"""What the functions of a BPF object file can reach, as an old verifier would see it.
 
 Such a verifier starts at each program, and again at each global function. It follows both ways out
 of a branch unless it knows the values that are compared. The only values that count as known here
-are the answers to HAS_HELPER() of vmlinux/helpers.h.
+are the answers to HAS_HELPER() of vmlinux/helpers.h, and if asked for, the loader's options.
 """
 
 import operator
@@ -12,13 +12,15 @@ from collections import namedtuple
 Section = namedtuple("Section", "name kind flags address offset size link info align entry_size")
 Symbol = namedtuple("Symbol", "name info other section value size")
 Instruction = namedtuple("Instruction", "code target source offset value")
+Setting = namedtuple("Setting", "last_helper options_are_off")
 
-SHT_SYMTAB, SHT_REL, GLOBAL_FUNCTION = 2, 9, 0x12
+SHT_SYMTAB, SHT_REL, LOCAL_FUNCTION, GLOBAL_FUNCTION = 2, 9, 0x02, 0x12
 LDX, STX, ALU, JMP, JMP32, ALU64 = 1, 3, 4, 5, 6, 7
 LOAD_WIDE, JUMP, CALL, EXIT = 0x18, 0x05, 0x85, 0x95
 FROM_REGISTER, MOVE, ATOMIC = 0x08, 0xB0, 0xC0
 COMPARISONS = {0x10: operator.eq, 0x50: operator.ne}
 ENUM_VALUE_EXISTS = 10
+OPTIONS = "the address of the loader's options"
 
 # By kind, the bytes that follow a type in BTF: once, and for each member.
 AFTER_TYPE = {1: 4, 3: 12, 14: 4, 17: 4}
@@ -27,6 +29,10 @@ FOR_MEMBER = {4: 12, 5: 12, 6: 8, 13: 8, 15: 12, 19: 12}
 
 def text_at(table, offset):
     return table[offset : table.index(b"\0", offset)].decode()
+
+
+def is_atomic(instruction):
+    return instruction.code & 0xE7 == ATOMIC | STX
 
 
 class BpfObject:
@@ -48,6 +54,11 @@ class BpfObject:
             text_at(names, symbol.name): (symbol.section, symbol.value // 8)
             for symbol in symbols
             if symbol.info == GLOBAL_FUNCTION
+        }
+        self.lengths = {
+            (symbol.section, symbol.value // 8): symbol.size // 8
+            for symbol in symbols
+            if symbol.info in (LOCAL_FUNCTION, GLOBAL_FUNCTION)
         }
         self.references = {
             (section.info, offset // 8): symbols[symbol]
@@ -102,7 +113,11 @@ class BpfObject:
             return symbol.section, (symbol.value + instruction.value) // 8
         return None
 
-    def _step(self, place, instruction, known, last_helper):
+    def _names_options(self, place):
+        symbol = self.references.get(place)
+        return symbol and symbol.section == self.numbers.get(".rodata")
+
+    def _step(self, place, instruction, known, setting):
         """Updates the registers that are known, and returns how far on the next step can be."""
         code, target, source, offset, value = instruction
         group, operation = code & 7, code & 0xF0
@@ -117,31 +132,54 @@ class BpfObject:
                 return [1 + offset if COMPARISONS[operation](known[target], operand) else 1]
             return [1, 1 + offset]
         elif place in self.questions:
-            known[target] = int(self.questions[place] <= last_helper)
+            known[target] = int(self.questions[place] <= setting.last_helper)
+        elif setting.options_are_off and code == LOAD_WIDE and self._names_options(place):
+            known[target] = OPTIONS
+        elif group == LDX and known.get(source) == OPTIONS:
+            known[target] = 0
         elif group in (ALU, ALU64) and operation == MOVE and code & FROM_REGISTER:
             known[target] = operand
         elif group in (ALU, ALU64, LDX) or code == LOAD_WIDE:
             known.pop(target, None)
-        elif group == STX and code & 0xE0 == ATOMIC:
+        elif is_atomic(instruction):
             known.pop(source, None)
             known.pop(0, None)
         return [2 if code == LOAD_WIDE else 1]
 
-    def helpers(self, function, last_helper):
-        """The numbers of those that it can reach, on a kernel whose helpers end at `last_helper`."""
-        found, seen, pending = set(), set(), [(self.starts[function], frozenset())]
+    def _reach(self, function, setting):
+        """Yields each instruction that can run, but not those of the global functions it calls."""
+        seen, pending = set(), [(self.starts[function], frozenset())]
         while pending:
             if (state := pending.pop()) in seen:
                 continue
             seen.add(state)
             place, known = state[0], dict(state[1])
             instruction = self._instruction(*place)
+            yield instruction
             callee = self._callee(place, instruction)
             if callee and callee not in self.starts.values():
                 pending.append((callee, frozenset()))
-            if instruction.code == CALL and not callee:
-                found.add(instruction.value)
-            steps = self._step(place, instruction, known, last_helper)
+            steps = self._step(place, instruction, known, setting)
             after = frozenset(item for item in known.items() if item[1] is not None)
             pending += [((place[0], place[1] + step), after) for step in steps]
-        return found
+
+    def helpers(self, function, last_helper):
+        """The numbers of those that it can reach, on a kernel whose helpers end at `last_helper`."""
+        reached = self._reach(function, Setting(last_helper, options_are_off=False))
+        return {each.value for each in reached if each.code == CALL and not each.source}
+
+    def has_rich_atomics(self, function):
+        """Whether it reaches any but a plain addition, even with all of its constants set to 0."""
+        reached = self._reach(function, Setting(last_helper=0, options_are_off=True))
+        return any(is_atomic(each) and each.value for each in reached)
+
+    def linked_with(self, program):
+        """The names of the global functions that get loaded with it, whether or not they can run."""
+        found, pending = set(), [self.starts[program]]
+        while pending:
+            section, first = start = pending.pop()
+            found.add(start)
+            places = [(section, index) for index in range(first, first + self.lengths[start])]
+            callees = {self._callee(place, self._instruction(*place)) for place in places}
+            pending += callees - found - {None}
+        return {name for name, start in self.starts.items() if start in found}

@@ -1,8 +1,9 @@
-"""Two mistakes in a BPF program that only verifiers older than those in CI would refuse.
+"""Mistakes in a BPF program that only kernels older than those in CI would refuse.
 
 One is to reach a helper that the kernel lacks. Before Linux 6.8, the verifier checks every global
-function, whether or not anything calls it. The other is to pass on a struct that lies on the stack
-and has padding, which the compiler leaves unwritten.
+function, whether or not anything calls it. Another is an atomic other than a plain addition, which
+arm64 cannot compile before 5.18. The last is to pass on a struct that lies on the stack and has
+padding, which the compiler leaves unwritten.
 """
 
 import re
@@ -23,6 +24,9 @@ OPTIONAL = {
     "symbols": {"stacktap_find": {179}},  # bpf_kallsyms_lookup_name()
 }
 
+
+# Waits need Linux 5.18 in any case.
+FOR_WAITS = ["stacktap_switch", "stacktap_resume", "stacktap_wakeup", "stacktap_scan"]
 
 # These are copied onto the stack whole, by a helper.
 COPIED = {"struct.go_map"}
@@ -81,6 +85,31 @@ def test_each_kind_of_unguarded_call_is_found(tmp_path):
     assert too_new(path) == {name: {LOOP} for name in always}
     assert too_new(path, TASK_PT_REGS).keys() == {*always, "guarded_by_another_helper"}
     assert BpfObject(path).helpers("guarded", LOOP) == {LOOP, TASK_PT_REGS}
+
+
+def with_rich_atomics(path, left_out=()):
+    code = BpfObject(path)
+    programs = {name for name in code.starts if name.startswith("stacktap_")} - set(left_out)
+    functions = {name for program in programs for name in code.linked_with(program)}
+    return set(filter(code.has_rich_atomics, functions))
+
+
+@each_source
+def test_only_options_bring_in_rich_atomics(source):
+    """Note that clang turns the addition of a constant 0 into an atomic OR."""
+    assert not with_rich_atomics(BUILD / "bpf" / source.with_suffix(".o").name, FOR_WAITS)
+
+
+def test_rich_atomics_are_found_in_functions_that_never_run(tmp_path):
+    text = """#include "bpf/common.bpf.h"
+        const volatile int is_on; long word;
+        GLOBAL long adds(long n) { __sync_fetch_and_add(&word, n); return word; }
+        GLOBAL long swaps(long n) { return __sync_lock_test_and_set(&word, n); }
+        GLOBAL long asks_first(long n) { return is_on ? __sync_lock_test_and_set(&word, n) : n; }
+        GLOBAL long is_not_linked(long n) { return __sync_lock_test_and_set(&word, n); }
+        SEC("uprobe") int stacktap_x(void) { return is_on ? adds(1) + swaps(1) + asks_first(1) : 0; }"""
+    compile_bpf(text, "-c", "-o", tmp_path / "atomics.o")
+    assert with_rich_atomics(tmp_path / "atomics.o") == {"swaps"}
 
 
 def padded_on_the_stack(text):
