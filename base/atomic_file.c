@@ -28,7 +28,8 @@ struct atomic_file {
 	int fd;	    /* -1 while a named temporary file is yet to be made */
 	int folder; /* -1 if written directly */
 	char name[NAME_MAX + 1];
-	bool is_new;	    /* it must not replace anything */
+	bool is_new; /* it must not replace anything */
+	bool keeps_old;
 	char temporary[64]; /* "" while there is nothing to remove */
 };
 
@@ -202,6 +203,55 @@ static int link_nameless(const struct atomic_file *file, const char *name)
 	return linkat(AT_FDCWD, nameless.text, file->folder, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
 }
 
+static int rename_to_free_name(int folder, const char *name, const char *new_name)
+{
+	if (!renameat2(folder, name, folder, new_name, RENAME_NOREPLACE))
+		return 0;
+
+	/* NFS cannot rename without replacing, and FAT has no links. */
+	return linkat(folder, name, folder, new_name, 0) || unlinkat(folder, name, 0) ? -errno : 0;
+}
+
+static int set_aside(int folder, const char *name)
+{
+	char numbered[NAME_MAX + 16];
+	int err = -EEXIST, number = 0;
+
+	while (err == -EEXIST) {
+		snprintf(numbered, sizeof(numbered), "%s.%d", name, ++number);
+		err = rename_to_free_name(folder, name, numbered);
+	}
+	return err ?: number;
+}
+
+int file_set_aside(const char *path)
+{
+	AUTO_PLACE struct place place;
+	int err = safe_path_find(path, PATH_KEEP_LAST_LINK, &place);
+
+	if (err || place.file < 0 || !S_ISREG(place.status.st_mode))
+		return err;
+	return set_aside(place.folder, place.name);
+}
+
+/* The new data is worth more than the old, so a failure here does not stop it. */
+static void keep_old(const struct atomic_file *file)
+{
+	char old[NAME_MAX + sizeof(".old")];
+
+	snprintf(old, sizeof(old), "%s.old", file->name);
+	if (!renameat(file->folder, file->name, file->folder, old) || errno == ENOENT)
+		return;
+
+	int number = set_aside(file->folder, file->name);
+
+	if (number > 0)
+		log_warning("cannot replace %s, so the earlier profile is now %s.%d", old,
+			    file->name, number);
+	else
+		log_warning("cannot keep the earlier %s: %s", file->name, strerror(-number));
+}
+
 static int replace_name(struct atomic_file *file)
 {
 	if (!file->temporary[0]) {
@@ -212,20 +262,19 @@ static int replace_name(struct atomic_file *file)
 		if (err)
 			return err;
 	}
+	if (file->keeps_old)
+		keep_old(file);
 	if (renameat(file->folder, file->temporary, file->folder, file->name))
 		return -errno;
 	file->temporary[0] = '\0';
 	return 0;
 }
 
-/* NFS cannot rename without replacing, and FAT has no links. */
 static int take_free_name(const struct atomic_file *file)
 {
 	if (!file->temporary[0])
 		return link_nameless(file, file->name);
-	if (!renameat2(file->folder, file->temporary, file->folder, file->name, RENAME_NOREPLACE))
-		return 0;
-	return linkat(file->folder, file->temporary, file->folder, file->name, 0) ? -errno : 0;
+	return rename_to_free_name(file->folder, file->temporary, file->name);
 }
 
 static void hand_over(const struct atomic_file *file)
@@ -318,6 +367,11 @@ void atomic_file_close(struct atomic_file *file)
 	discard(file);
 	cleanup_close(&file->folder);
 	free(file);
+}
+
+void atomic_file_keep_old(struct atomic_file *file)
+{
+	file->keeps_old = true;
 }
 
 bool atomic_file_is_direct(const struct atomic_file *file)

@@ -70,7 +70,8 @@ bool haul_is_empty(const struct haul *haul)
 
 int haul_add(struct haul *haul, const struct capture_result *slice)
 {
-	if (haul_is_empty(haul) && !haul->cgroup && !haul->pid && !haul->tally.dropped_labels) {
+	if (haul_is_empty(haul) && !haul->cgroup && !haul->pid && !haul->tally.dropped_labels &&
+	    !haul->always_copies) {
 		haul->only = result_hold(slice);
 		return 0;
 	}

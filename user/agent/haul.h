@@ -13,6 +13,7 @@ struct haul {
 	struct tally tally;
 	char *cgroup;
 	uint32_t pid;
+	bool always_copies;		   /* so that its result can be changed */
 	const struct capture_result *only; /* while the tally is empty; or NULL */
 };
 

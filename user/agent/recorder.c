@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "user/agent/label_list.h"
 #include "user/capture/annotate.h"
+#include "user/capture/memory.h"
 #include "user/capture/modes.h"
 
 /* An end of a range that the next cut will decide. */
@@ -34,6 +35,7 @@ struct recorder {
 	unsigned int extra_labels; /* that only filters need */
 	string_list labels;
 	struct capture *capture;
+	struct late_names late_names;
 	struct loop *loop;
 	struct loop_source source;
 
@@ -215,6 +217,12 @@ static int take_result(struct listener *listener, const struct capture_result **
 	CLEANUP(capture_result_deinit) struct capture_result annotated = {};
 	int err = listener->error ?: haul_take(&listener->haul, result);
 
+	/* If that changes anything, nobody else has the result: see add_listener(). */
+	err = err   ?:
+		      result_name_late((struct capture_result *)*result,
+				       &listener->recorder->late_names);
+	if (err)
+		result_release(TAKE(*result));
 	if (err || !annotate_is_needed(*result, &listener->journal))
 		return err;
 	err = annotate(*result, &listener->journal, &listener->recorder->options, &annotated);
@@ -275,8 +283,10 @@ int recorder_create(const struct capture_options *options, bool can_filter, stru
 	*new = (struct recorder){
 		.options = *options,
 		.extra_labels = can_filter ? FILTER_LABELS & ~options->task_labels : 0,
+		.late_names.max_frames = memory_limit(MEMORY_STACKS, MAX_LATE_FRAMES),
 		.loop = loop,
 	};
+	new->options.late_names = options->is_one_profile ? &new->late_names : NULL;
 	new->options.task_labels |= new->extra_labels;
 	vector_for_each(pair, &options->labels)
 		err = err ?: label_list_set(&new->labels, *pair);
@@ -307,6 +317,7 @@ void recorder_destroy(struct recorder *recorder)
 	result_release(recorder->recent);
 	loop_remove(recorder->loop, &recorder->source);
 	capture_destroy(recorder->capture);
+	late_names_deinit(&recorder->late_names);
 	vector_deinit(&recorder->options.filtered_pids);
 	string_list_free(&recorder->labels);
 	free(recorder);
@@ -342,6 +353,8 @@ static int add_listener(struct recorder *recorder, const struct listener_options
 	int err = haul_init(&new->haul, recorder->options.max_stacks, dropped_labels,
 			    &options->filter);
 
+	/* A snapshot must not settle the names of frames in a slice that the window has too. */
+	new->haul.always_copies = recorder->options.late_names && !options->is_window;
 	err = err ?: vector_push(&recorder->listeners, new);
 	err = err ?: list_filtered_pids(recorder);
 	if (err)
@@ -417,6 +430,13 @@ int recorder_peek(struct recorder *recorder, listener_done *done, void *context,
 		(*listener)->error ?: journal_copy(&(*listener)->journal, &window->journal);
 	recorder_close(*listener);
 	return 0;
+}
+
+int recorder_take_window(struct recorder *recorder, const struct capture_result **result)
+{
+	struct listener *window = open_window(recorder);
+
+	return window ? take_result(window, result) : -ENODATA;
 }
 
 int recorder_recent(struct recorder *recorder, listener_done *done, void *context,
@@ -502,6 +522,7 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status)
 	thinned_account(&recorder->thinned, &status->stats);
 	if (recorder->options.max_cpu)
 		status->rate = (double)recorder->options.frequency / status->stats.stride;
+	status->window_error = window ? window->error : 0;
 	status->has_data = window && window->first != UNDECIDED &&
 			   status->stats.samples > window->samples_before;
 	return err;

@@ -42,8 +42,9 @@ struct settled_counts {
 struct recorder_status {
 	enum capture_mode mode;
 	bool paused;
-	bool collecting; /* the clocks tick */
-	bool has_data;	 /* the open window has samples */
+	bool collecting;  /* the clocks tick */
+	bool has_data;	  /* the open window has samples */
+	int window_error; /* it will end in this error, and not in a profile */
 	size_t listeners;
 	double rate;		    /* Hz, under --max-cpu; else 0 */
 	uint64_t sampled_time;	    /* ns, since the start */
@@ -90,6 +91,12 @@ int recorder_peek(struct recorder *recorder, listener_done *done, void *context,
 		  struct listener **listener);
 int recorder_recent(struct recorder *recorder, listener_done *done, void *context,
 		    struct listener **listener);
+
+/*
+ * Hands over the slices that the open window has so far, or fails as a listener does. That empties
+ * the window, so it is for a forked job, which can thus do without a copy.
+ */
+int recorder_take_window(struct recorder *recorder, const struct capture_result **result);
 
 /* Makes the opens and closes so far take effect now. */
 int recorder_settle(struct recorder *recorder);

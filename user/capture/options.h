@@ -34,6 +34,7 @@ struct capture_options {
 	uint64_t cpu_round;  /* ns over which that is judged */
 	bool runs_long;	     /* so that it pays to wake up seldom */
 	bool is_one_profile; /* its slices are only added up, so their names can come late */
+	struct late_names *late_names; /* of JIT frames, if it is one profile; or NULL */
 	bool user_only, kernel_only;
 	unsigned int languages;	    /* a bit for each enum language that is wanted; 0 for all */
 	int unwind;		    /* enum unwind_method */

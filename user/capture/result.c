@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "user/capture/comments.h"
+#include "user/capture/jit_gaps.h"
 #include "user/capture/markers.h"
 
 void capture_result_deinit(struct capture_result *result)
@@ -147,4 +148,12 @@ int result_complete(struct capture_result *result)
 	result->profile->comments.count = 0;
 	err = err ?: comments_add(result->profile, &result->stats);
 	return err ?: choose_main_mapping(result->profile);
+}
+
+int result_name_late(struct capture_result *result, const struct late_names *late)
+{
+	int named = late_names_apply(late, result->profile);
+	int err = named > 0 ? jit_gaps_close(result) ?: result_complete(result) : named;
+
+	return MIN(err, 0);
 }

@@ -6,7 +6,7 @@
 
 #include "user/capture/stats.h"
 #include "user/capture/timeline.h"
-#include "user/profile/profile.h"
+#include "user/runtime/late_names.h"
 
 struct unnamed_file {
 	uint32_t path;	  /* a string of the profile */
@@ -47,3 +47,6 @@ void result_placeholder(char name[PLACEHOLDER_SIZE], const char *path, uint64_t 
  * front, or -ENOMEM.
  */
 int result_complete(struct capture_result *result);
+
+/* Gives a complete result the names that came after its slices were cut. Returns 0 or -ENOMEM. */
+int result_name_late(struct capture_result *result, const struct late_names *late);

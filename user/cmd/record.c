@@ -9,7 +9,7 @@
 
 struct record {
 	struct capture_flags capture;
-	bool all, appends_marks;
+	bool all, appends_marks, has_default_path;
 	uint64_t delay, duration, ready_fd;
 	string_list paths;
 	int format;
@@ -85,7 +85,8 @@ static int check_usage(struct record *record)
 	/* The profile and an output's form of it. Requests add a sum of slices, and a snapshot. */
 	err = err ?: capture_flags_fit_memory(&record->capture, record->control_path ? 4 : 2);
 
-	if (!err && !record->paths.count)
+	record->has_default_path = !record->paths.count;
+	if (!err && record->has_default_path)
 		err = vector_push(&record->paths, outputs_default_path(record->format));
 	vector_for_each(path, &record->paths)
 		err = err ?: outputs_add(&record->outputs, *path, record->format);
@@ -135,6 +136,7 @@ static int run(struct record *record)
 		.child = record->command ? &child : NULL,
 		.delay = record->delay,
 		.duration = record->duration,
+		.outputs = &record->outputs,
 		.control_path = record->control_path,
 		.signals = -1,
 	};
@@ -142,6 +144,8 @@ static int run(struct record *record)
 
 	err = err ?: child_init(&child, record->command, record->user);
 	err = err ?: outputs_open_beside(&record->outputs, session.ready_fd);
+	if (!err && record->has_default_path)
+		atomic_file_keep_old(record->outputs.items[0].file);
 
 	child.stdout_to_stderr = outputs_use_stdout(&record->outputs);
 	if (!err) {

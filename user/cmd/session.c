@@ -48,8 +48,8 @@ static int on_clock(void *context, short revents)
 	/* The BPF program stops at --max-samples of any language. */
 	uint64_t samples = status.stats.samples + status.stats.other_languages;
 
-	if (err)
-		return err;
+	if (err || status.window_error)
+		return err ?: status.window_error;
 	if (session->sampling)
 		summary_progress(&status, elapsed, share_done(session, elapsed, samples));
 	else
@@ -105,8 +105,10 @@ static int wait_out_delay(struct session *session)
 
 static int sample(struct session *session)
 {
-	int err = recorder_settle(session->recorder);
+	int err = checkpoint_start(&session->checkpoint, session->outputs, session->duration,
+				   session->recorder, &session->loop);
 
+	err = err ?: recorder_settle(session->recorder);
 	if (err)
 		return err;
 	announce_ready(&session->ready_fd);
@@ -168,6 +170,7 @@ int session_run(struct session *session, struct capture_options *options)
 	if (!err && !session->stopped)
 		err = sample(session);
 	session->is_finishing = true;
+	checkpoint_stop(&session->checkpoint);
 	err = err ?: recorder_finish(session->recorder);
 	wait_longer_for_stderr();
 
@@ -179,6 +182,7 @@ int session_run(struct session *session, struct capture_options *options)
 
 void session_end(struct session *session, int error)
 {
+	checkpoint_end(&session->checkpoint);
 	control_destroy(TAKE(session->control), error);
 	result_release(TAKE(session->result));
 	recorder_destroy(TAKE(session->recorder));

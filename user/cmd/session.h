@@ -3,14 +3,15 @@
 #pragma once
 
 #include "user/agent/control.h"
+#include "user/cmd/checkpoint.h"
 #include "user/cmd/child.h"
-#include "user/cmd/outputs.h"
 
 /* The caller fills in the first part, and zeroes the rest. */
 struct session {
 	struct child *child;	    /* or NULL */
 	uint64_t delay, duration;   /* 0 for none */
 	const char *control_path;   /* or NULL */
+	const output_list *outputs; /* open; they get checkpoints */
 	const struct output *marks; /* which each snapshot brings up to date, or NULL */
 	int ready_fd;		    /* or -1; closed once used */
 	int signals;		    /* from catch_signals() */
@@ -20,6 +21,7 @@ struct session {
 	struct loop loop;
 	struct recorder *recorder;
 	struct control *control;
+	struct checkpoint checkpoint;
 	uint64_t max_samples;
 	uint64_t start, length; /* of the delay, and then of sampling */
 	bool sampling, stopped, is_finishing;

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/cmd/checkpoint.h"
+
+#include <fcntl.h>
+
+#include "base/log.h"
+#include "base/safe_path.h"
+#include "base/text.h"
+
+/* The interval doubles, up to half a minute, which leaves the other half for naming and writing. */
+#define FIRST_INTERVAL (5 * NSEC_PER_SEC)
+#define MAX_INTERVAL   (30 * NSEC_PER_SEC)
+
+/* None begins when sampling has less than this to go, so a short capture pays nothing. */
+#define MIN_TIME_LEFT (10 * NSEC_PER_SEC)
+
+/* Returns false if @output gets no checkpoint. */
+static bool find_path(const struct output *output, char path[PATH_MAX])
+{
+	return output->format < FORMAT_STATS && !atomic_file_is_direct(output->file) &&
+	       snprintf(path, PATH_MAX, "%s.partial", output->path) < PATH_MAX;
+}
+
+static int write_one(const struct output *output, const struct capture_result *result)
+{
+	CLEANUP(outputs_deinit) output_list partial = {};
+	char path[PATH_MAX];
+
+	if (!find_path(output, path))
+		return 0;
+
+	int err = vector_push(&partial, (struct output){ .path = path, .format = output->format });
+
+	return err ?: outputs_open(&partial) ?: outputs_write(&partial, result);
+}
+
+static int write_all(void *context, int fd)
+{
+	const struct checkpoint *checkpoint = context;
+	const struct capture_result *result = NULL;
+	int first_error = 0;
+
+	/* Whatever there is to say would be said again by every job. */
+	(void)fd;
+	dup2(STDIN_FILENO, STDERR_FILENO);
+
+	int err = recorder_take_window(checkpoint->recorder, &result);
+
+	if (err)
+		return err == -ENODATA ? 0 : err;
+	vector_for_each(output, checkpoint->outputs) {
+		err = write_one(output, result);
+		first_error = first_error ?: err;
+	}
+	return first_error;
+}
+
+static void schedule(struct checkpoint *checkpoint)
+{
+	uint64_t next = checkpoint->last + checkpoint->interval;
+
+	checkpoint->timer.deadline = next + MIN_TIME_LEFT < checkpoint->end ? next : LOOP_NEVER;
+	checkpoint->interval = MIN(2 * checkpoint->interval, MAX_INTERVAL);
+}
+
+static void on_written(void *context, int error)
+{
+	struct checkpoint *checkpoint = context;
+
+	if (error && !checkpoint->has_warned)
+		log_warning("cannot write a checkpoint: %s; the capture goes on",
+			    safe_path_error(error));
+	checkpoint->has_warned |= error;
+	schedule(checkpoint);
+}
+
+/* The listener spans no time, so it has no result. But the window now has all that came before. */
+static void on_named(void *context, int error, const struct capture_result *result)
+{
+	struct checkpoint *checkpoint = context;
+
+	(void)result;
+	checkpoint->cut = NULL;
+	checkpoint->has_begun = true;
+	checkpoint->job = (struct job){ .work = write_all, .done = on_written, .context = context };
+	error = job_start(&checkpoint->job, checkpoint->loop, -1);
+	if (error)
+		on_written(checkpoint, error);
+}
+
+static int on_timer(void *context, short revents)
+{
+	struct checkpoint *checkpoint = context;
+	struct listener_options options = { .done = on_named, .context = checkpoint };
+
+	(void)revents;
+	checkpoint->last = clock_ns(CLOCK_MONOTONIC);
+	checkpoint->timer.deadline = LOOP_NEVER;
+
+	int err = recorder_open(checkpoint->recorder, &options, &checkpoint->cut);
+
+	if (err)
+		on_written(checkpoint, err);
+	else
+		recorder_close(checkpoint->cut);
+	return 0;
+}
+
+int checkpoint_start(struct checkpoint *checkpoint, const output_list *outputs, uint64_t duration,
+		     struct recorder *recorder, struct loop *loop)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool is_wanted = false;
+
+	*checkpoint = (struct checkpoint){
+		.outputs = outputs,
+		.recorder = recorder,
+		.loop = loop,
+		.timer = { -1, 0, LOOP_NEVER, on_timer, checkpoint },
+		.last = now,
+		.interval = FIRST_INTERVAL,
+		.end = duration ? now + duration : UINT64_MAX,
+	};
+	vector_for_each(output, outputs) {
+		char path[PATH_MAX];
+		int number = find_path(output, path) ? file_set_aside(path) : -EINVAL;
+
+		is_wanted |= number != -EINVAL;
+		if (number > 0)
+			log_warning("an earlier run has left a checkpoint, which is now %s.%d",
+				    path, number);
+	}
+	schedule(checkpoint);
+	return is_wanted ? loop_add(loop, &checkpoint->timer) : 0;
+}
+
+void checkpoint_stop(struct checkpoint *checkpoint)
+{
+	recorder_cancel(TAKE(checkpoint->cut));
+	if (checkpoint->loop)
+		loop_remove(checkpoint->loop, &checkpoint->timer);
+}
+
+static void settle(const struct output *output)
+{
+	AUTO_PLACE struct place place = NO_PLACE;
+	char path[PATH_MAX];
+
+	if (!find_path(output, path) || safe_path_find(path, PATH_KEEP_LAST_LINK, &place) ||
+	    place.file < 0 || !S_ISREG(place.status.st_mode))
+		return;
+	if (output->written)
+		unlinkat(place.folder, place.name, 0);
+	else
+		log_plain("The profile as of the last checkpoint is in %s.", path);
+}
+
+void checkpoint_end(struct checkpoint *checkpoint)
+{
+	job_cancel(&checkpoint->job);
+	if (checkpoint->has_begun)
+		vector_for_each(output, checkpoint->outputs)
+			settle(output);
+}
