@@ -258,6 +258,8 @@ static int on_due(void *context, short revents)
 	(void)revents;
 	err = err ?: capture_poll(recorder->capture);
 	err = err ?: take_slices(recorder, capture_take);
+	if (!err && capture_wants_cut(recorder->capture))
+		err = cut(recorder);
 
 	/* Probes stay in their files during a pause, and someone may be waiting to write one. */
 	recorder->source.deadline = LOOP_NEVER;
@@ -518,6 +520,7 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status)
 
 	int err = capture_progress(recorder->capture, &status->stats);
 
+	status->unread_files = capture_unread_files(recorder->capture);
 	memcpy(status->stats.times, status->settled.times, sizeof(status->stats.times));
 	thinned_account(&recorder->thinned, &status->stats);
 	if (recorder->options.max_cpu)

@@ -50,6 +50,7 @@ struct recorder_status {
 	uint64_t sampled_time;	    /* ns, since the start */
 	struct capture_stats stats; /* since the start; its times are those of finished slices */
 	struct settled_counts settled;
+	uint64_t unread_files; /* that have lacked names, since the start */
 };
 
 /* What has become of the agent's windows since it started. */
