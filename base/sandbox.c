@@ -12,6 +12,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -20,6 +21,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 
 #include "base/broker.h"
 #include "base/capability.h"
@@ -35,6 +37,9 @@
 
 /* As the unused last argument of a stat call, this marks the handler's own attempt. */
 #define FROM_HANDLER 0x73616e64626f7821
+
+/* Of CPU time. Compiling the filter takes less than a thousand. */
+#define MEMORY_CHECK_MICROSECONDS 20000
 
 static const int harmless_calls[] = {
 	/* Descriptors. Those of files are read-only, but for the worker's own memory files. */
@@ -109,19 +114,57 @@ static int add_rules(scmp_filter_ctx filter)
 	return err;
 }
 
-static int load_filter(void)
+static void end_if_out_of_memory(int signal)
+{
+	(void)signal;
+	if (shortage_note(-errno) == -ENOMEM)
+		_exit(EXIT_FAILURE);
+}
+
+static void check_memory_every(long microseconds)
+{
+	struct timeval period = { .tv_usec = microseconds };
+
+	signal(SIGVTALRM, end_if_out_of_memory);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ period, period }, NULL);
+}
+
+/*
+ * Writes the filter's instructions to @fd. After a failed allocation, libseccomp 2.5 can loop for
+ * ever, or report success and give a wrong filter. Only errno tells.
+ */
+static int compile_filter(int fd)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 
 	if (!filter)
 		return -ENOMEM;
+	errno = 0;
+	check_memory_every(MEMORY_CHECK_MICROSECONDS);
 
 	int err = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(EPERM));
 
 	err = err ?: add_rules(filter);
-	err = err ?: seccomp_load(filter);
+	err = err ?: seccomp_export_bpf(filter, fd);
+	end_if_out_of_memory(0);
+	check_memory_every(0);
 	seccomp_release(filter);
 	return err;
+}
+
+static int load_filter(void)
+{
+	AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
+	struct sock_filter code[BPF_MAXINSNS];
+	int err = fd < 0 ? -errno : compile_filter(fd);
+
+	if (err)
+		return err;
+
+	ssize_t size = pread(fd, code, sizeof(code), 0);
+	struct sock_fprog program = { size / sizeof(*code), code };
+
+	return size < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) ? -errno : 0;
 }
 
 static long emulate_stat(int call, const long *arguments)

@@ -166,7 +166,8 @@ def test_record_works_within_its_unit(cgroup, folder, installed, stranger):
     assert outcome.returncode == 0 and "CAP_" not in outcome.stderr, outcome.stderr
     (written,) = folder.glob("state/*.pb.gz")
     assert is_named(Profile(written.read_bytes()))
-    assert "seccomp" in assert_allowed(unit, folder)
+    assert_allowed(unit, folder)
+    assert "PR_SET_SECCOMP, SECCOMP_MODE_FILTER, {" in (folder / "state/trace").read_text()
     assert re.search(
         r"setuid\(65530\) += 0|setuid resumed>\) += 0", (folder / "state/trace").read_text()
     )

@@ -90,7 +90,7 @@ static int locate_in_process(uint32_t pid, const char *library, struct located *
 		return err;
 	if (library[0] != '/')
 		return open_ours(library, found);
-	snprintf(found->path, sizeof(found->path), "%s", library);
+	snprintf(found->path, sizeof(found->path), "%.*s", PATH_MAX - 1, library);
 	found->fd = open_path_in(*root, library, 0);
 	return MIN(found->fd, 0);
 }
