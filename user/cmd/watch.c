@@ -112,9 +112,9 @@ static void draw(struct watch *watch)
 	char status[128];
 
 	snprintf(status, sizeof(status),
-		 "%s  %.1fs  %" PRIu64 " samples  %" PRIu64 " incomplete  %" PRIu64 " lost",
-		 state(watch), profile ? to_seconds(profile->duration) : 0, stats->samples,
-		 stats->stacks[STACK_INCOMPLETE], total_lost(stats));
+		 "%s  %.1fs  %" PRIu64 " samples  %.1f%% whole  %" PRIu64 " lost", state(watch),
+		 profile ? to_seconds(profile->duration) : 0, stats->samples,
+		 share_whole_by_time(stats->times), total_lost(stats));
 	screen_draw(watch->screen, &watch->browser, status);
 	watch->has_changed = false;
 }
