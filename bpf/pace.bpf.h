@@ -18,6 +18,12 @@
  */
 #define MAX_OVERRUN 1000000
 
+/* A throttled clock starts again at the scheduler's next tick, which is at most 10 ms away. */
+#define MAX_THROTTLED_OVERRUN (10000000 + MAX_OVERRUN)
+
+/* The loader sets it if the kernel throttles the clocks at any rate. */
+volatile bool is_throttled;
+
 /* How many periods there are between ticks. The loader changes it along with the clocks. */
 volatile uint32_t stride;
 
@@ -29,8 +35,9 @@ volatile uint32_t stride;
 static __always_inline uint64_t tick_count(void)
 {
 	uint32_t slot = SLOT_TICK, count = stride;
-	struct sampler_counters *tally =
-		config.period < MAX_OVERRUN ? bpf_map_lookup_elem(&counters, &slot) : NULL;
+	uint64_t most = is_throttled ? MAX_THROTTLED_OVERRUN : MAX_OVERRUN;
+	bool can_skip = is_throttled || config.period < MAX_OVERRUN;
+	struct sampler_counters *tally = can_skip ? bpf_map_lookup_elem(&counters, &slot) : NULL;
 
 	if (!tally)
 		return count;
@@ -38,7 +45,7 @@ static __always_inline uint64_t tick_count(void)
 	uint64_t now = bpf_ktime_get_ns();
 	uint64_t late = now - tally->counted_until - count * config.period;
 
-	late = late < MAX_OVERRUN ? late : 0;
+	late = late < most ? late : 0;
 	tally->counted_until = now - late % config.period;
 	return count + late / config.period;
 }

@@ -14,15 +14,19 @@
 #define BLIND_COPY_SIZE (8 * SNAPSHOT_BLOCK_SIZE)
 #define MAX_COPY_SIZE	(SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE)
 
-/* Keeps snapshots to their rate, and a quarter of the ring free for what the counts need. */
+/*
+ * Keeps snapshots to their rate, and a quarter of the ring free for what the counts need. Waits get
+ * half of it, since thousands of threads can each need a record at once.
+ */
 static inline bool may_snapshot(struct sample *sample)
 {
 	uint64_t now = bpf_ktime_get_ns();
+	uint32_t reserve = config.ring_size / (config.mode == MODE_CPU ? 4 : 2);
 
 	if (sample->snapshots_paid_until < now)
 		sample->snapshots_paid_until = now;
 	if (sample->snapshots_paid_until - now > SNAPSHOT_BURST * config.snapshot_interval ||
-	    ring_used() > config.ring_size - config.ring_size / 4)
+	    ring_used() > config.ring_size - reserve)
 		return false;
 	sample->snapshots_paid_until += config.snapshot_interval;
 	return true;

@@ -35,9 +35,10 @@ struct {
 /* Too large for the BPF stack. */
 struct task_record blank_paths;
 
+/* It has no bool, since old verifiers refuse a struct with padding on the stack. */
 struct moment {
 	uint64_t time;
-	bool clock_runs;
+	uint64_t clock_runs;
 };
 
 static inline struct moment read_clock(void)

@@ -6,6 +6,8 @@
  */
 #include "base/log.h"
 #include "base/worker.h"
+#include "bpf/records.h"
+#include "sampler.skel.h"
 #include "user/capture/capture_state.h"
 #include "user/capture/host.h"
 
@@ -14,6 +16,12 @@
 
 /* A shorter one says more about the scheduler than about us. */
 #define MIN_ROUND NSEC_PER_SEC
+
+/*
+ * A limit on the rate that is this low allows only one or two ticks for each of the kernel's own,
+ * which come up to 1,000 times a second. Some kernels then throttle a clock of any rate.
+ */
+#define CRAMPED_LIMIT 2000
 
 static int read_cost(struct capture *capture, uint64_t *cost)
 {
@@ -55,6 +63,7 @@ static int avoid_throttling(struct capture *capture)
 		stride *= 2;
 	capture->throttles_seen = capture->throttles;
 	capture->least_stride = stride;
+	sampler_skeleton(capture->sampler)->bss->is_throttled = limit <= CRAMPED_LIMIT;
 	if (stride <= capture->pace.stride)
 		return 0;
 	log_plain("Throttled by kernel.perf_event_max_sample_rate: lowering the rate to %.5g Hz.",

@@ -12,6 +12,13 @@
 /* There are clocks for this many threads, or for twice as many as exist at the start. */
 #define MIN_THREADS 16384
 
+/*
+ * Room for each thread that can have a clock. A drain begins when half of the keys are used, and
+ * snapshots may take half of the ring. A task's record has 400 bytes in a Kubernetes cgroup.
+ */
+#define KEYS_PER_THREAD	      2
+#define RING_BYTES_PER_THREAD KIB
+
 /* So many of the largest snapshots fill a quarter of the smallest ring that is chosen unasked. */
 #define SCAN_BATCH  16
 #define CLEAR_BATCH 256
@@ -38,10 +45,14 @@ size_t waits_thread_limit(const struct capture_options *options)
 	return MAX(MAX(2 * threads, MIN_THREADS), options->map_entries);
 }
 
-/* A drain begins when half of them are used, so that is at least one key for each thread. */
 size_t waits_map_entries(const struct capture_options *options)
 {
-	return options->mode == MODE_CPU ? 0 : 2 * waits_thread_limit(options);
+	return options->mode == MODE_CPU ? 0 : KEYS_PER_THREAD * waits_thread_limit(options);
+}
+
+size_t waits_ring_size(const struct capture_options *options)
+{
+	return options->mode == MODE_CPU ? 0 : RING_BYTES_PER_THREAD * waits_thread_limit(options);
 }
 
 /* All but the first are where x86-64 and arm64 take the doorbell's interrupt. */

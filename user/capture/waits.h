@@ -19,8 +19,9 @@ typedef int catch_up_fn(void *context);
 /* How many threads can have a clock. */
 size_t waits_thread_limit(const struct capture_options *options);
 
-/* How many entries the counts need, so that no wait is lost while stacktap gets no CPU. */
+/* What the counts and the ring need, so that no wait is lost while stacktap gets no CPU. */
 size_t waits_map_entries(const struct capture_options *options);
+size_t waits_ring_size(const struct capture_options *options);
 
 /* For the sampler, between opening and loading, in every mode. */
 int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options);

@@ -10,6 +10,7 @@
 #include "trace.skel.h"
 #include "user/capture/host.h"
 #include "user/capture/loading.h"
+#include "user/process/hold.h"
 #include "user/trace/leases.h"
 #include "user/trace/uprobes.h"
 
@@ -236,6 +237,9 @@ static int start(struct tracer *tracer, const struct tracer_options *options)
 					tracer->uprobes.in_bulk ? MAX_PROBES : MAX_SINGLE_PROBES };
 	int err = plan_make(&request, &tracer->plan);
 
+	/* Probes and leases are made through these descriptors, and would keep mounts busy. */
+	vector_for_each(file, &tracer->plan.files)
+		hold_detach(&file->fd, options->pid ?: (uint32_t)getpid());
 	err = err ?: load(tracer, options);
 	err = err ?: tracer_set_labels(tracer, &options->labels);
 	err = err ?: leases_take(&tracer->leases, &tracer->plan);
@@ -300,6 +304,7 @@ void tracer_destroy(struct tracer *tracer)
 	trace_paths_deinit(&tracer->paths);
 	trace_bpf__destroy(tracer->bpf);
 	plan_deinit(&tracer->plan);
+	hold_stop_closer();
 	vector_for_each(labels, &tracer->eras)
 		labels_deinit(labels);
 	vector_deinit(&tracer->eras);
