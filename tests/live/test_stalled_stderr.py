@@ -135,6 +135,15 @@ def test_record_samples_on_and_obeys_sigterm(launch, stall, target, folder, twin
     assert total(Profile((folder / "profile").read_bytes()).samples) >= 10
 
 
+def test_records_summary_waits_for_a_slow_reader(launch, stall, folder):
+    stalled = stall()
+    record = launch("record", "-d", "100ms", "-o", "profile", stderr=stalled.writer)
+    wait_until((folder / "profile").exists)
+    time.sleep(0.2)
+    text = stalled.read_until(b"Wrote profile")
+    assert b"0 samples in" in text and b"dropped" not in text and record.wait(PATIENCE) == 0
+
+
 def test_top_obeys_sigterm_on_a_stopped_terminal(launch, stall, target, twins):
     busy, terminal = target.start(twins[0], 100000), stall("terminal")
     modes = termios.tcgetattr(terminal.writer)

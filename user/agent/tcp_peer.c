@@ -52,7 +52,9 @@ static int make_request(int connection, struct request *request)
 	    getpeername(connection, &theirs.any, &(socklen_t){ sizeof(theirs) }))
 		return -errno;
 	*request = (struct request){
-		.header = { sizeof(*request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST },
+		.header = { .nlmsg_len = sizeof(*request),
+			    .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+			    .nlmsg_flags = NLM_F_REQUEST },
 		.body = { .sdiag_family = ours.any.sa_family,
 			  .sdiag_protocol = IPPROTO_TCP,
 			  .id.idiag_if = LOOPBACK_INDEX,
@@ -63,7 +65,7 @@ static int make_request(int connection, struct request *request)
 	return 0;
 }
 
-/* The kernel has answered when send() returns. Others cannot send to this socket unless root. */
+/* The kernel has answered when send() returns. Only root could forge an answer. */
 static int ask_kernel(const struct request *request, struct reply *reply)
 {
 	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
