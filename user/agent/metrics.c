@@ -60,9 +60,17 @@ static void write_sampling(struct page *page, const struct recorder_status *stat
 	for (int loss = 0; loss < LOSSES; loss++)
 		series(page, stats->lost[loss], "reason=\"%s\"", loss_name(loss));
 	begin(page, "stacktap_stacks_total", "Recorded samples, by how far their stacks reach.");
-	for (int kind = 0; kind < STACK_STATUSES; kind++)
+	for (int kind = 0; kind < RECORDED_KINDS; kind++)
 		series(page, status->settled.stacks[kind], "status=\"%s\"",
 		       stack_status_name(kind));
+	number(page, "stacktap_unread_files_total", status->unread_files,
+	       "Files that lacked some or all of their names, because they could not be read.");
+	number(page, "stacktap_rare_samples_total", stats->stacks[KIND_RARE],
+	       "Samples whose stacks were merged to stay within a limit.");
+	begin(page, "stacktap_stack_seconds_total", "Time in the profiles, by what stack it has.");
+	for (int kind = 0; kind < STACK_KINDS; kind++)
+		fprintf(page->stream, "%s{status=\"%s\"} %.6f\n", page->name,
+			stack_status_name(kind), to_seconds(status->settled.times[kind]));
 	number(page, "stacktap_throttles_total", stats->throttles,
 	       "Times that the kernel held back a CPU's ticks.");
 	if (!status->rate)
