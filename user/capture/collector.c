@@ -23,6 +23,10 @@ int collector_init(struct collector *collector, struct collecting *shared,
 	collector->published = published_budget(shared->options->max_stacks);
 	thinning_init(&collector->thinning, shared->options->max_stacks);
 	collector->thinning.kept_pids = &shared->options->filtered_pids;
+	for (size_t i = 0; i < RUNTIMES; i++)
+		collector->runtime_frames.each[i] =
+			(struct runtime_frames){ .profile = profile,
+						 .late_names = shared->options->late_names };
 	return profile ? labels_add_user(profile, labels, &collector->user_labels) : -ENOMEM;
 }
 

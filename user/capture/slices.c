@@ -90,7 +90,8 @@ bool capture_wants_cut(const struct capture *capture)
 
 	/* During a pause, nothing tells us that a file's last process has ended. */
 	return (!capture->resumed && capture->duration) ||
-	       collector_is_crowded(&capture->collector);
+	       collector_is_crowded(&capture->collector) ||
+	       runtimes_want_cut(&capture->collecting.runtimes);
 }
 
 int capture_cut(struct capture *capture)

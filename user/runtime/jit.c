@@ -7,7 +7,7 @@
  * that a capture of hours does not get a frame for every sample.
  */
 #include "base/util.h"
-#include "user/runtime/jit_namer.h"
+#include "user/runtime/late_names.h"
 #include "user/runtime/runtime.h"
 
 /* 17 ms at first, and four times as long for each so many frames in the slice. */
@@ -134,6 +134,8 @@ static int ask(void *self, const struct runtime_frames *frames)
 		if (key->process && jit_namer_add(&jit->namer, &frame))
 			return -ENOMEM;
 	}
+	if (frames->late_names && late_names_ask(frames->late_names, &jit->namer, frames->profile))
+		return -ENOMEM;
 	return jit_namer_begin(&jit->namer, frames->profile);
 }
 
@@ -155,21 +157,35 @@ static int name(void *self, const struct runtime_frames *frames)
 {
 	static const struct profile_source unnamed = { PROFILE_JIT, .system_name = PROFILE_JIT };
 	struct jit *jit = self;
-	int err = 0;
+	struct late_names *late = frames->late_names;
 
 	jit_namer_end(&jit->namer);
+
+	int err = late ? late_names_take(late, frames->profile) : 0;
+
 	for (size_t i = 0; !err && i < frames->locations.count; i++) {
 		const struct frame_key *key = interner_data(&frames->keys, i);
 		uint32_t location = frames->locations.items[i];
+		struct jit_frame frame = { key->process,
+					   { key->address, *time_of(frames, location) },
+					   location };
 
 		if (key->process)
 			key->process->blank_frames--;
 		*time_of(frames, location) = 0;
-		if (!frames->profile->locations.items[location].line_count)
-			err = profile_add_line(frames->profile, location, &unnamed);
+		if (frames->profile->locations.items[location].line_count)
+			continue;
+		err = profile_add_line(frames->profile, location, &unnamed);
+		if (!err && late && key->process)
+			err = late_names_defer(late, frames->profile, frame, key->period);
 	}
 	jit_processes_release(&jit->processes);
 	return err;
+}
+
+static bool wants_cut(const void *self)
+{
+	return ((const struct jit *)self)->processes.wants_cut;
 }
 
 const struct runtime jit_runtime = {
@@ -184,4 +200,5 @@ const struct runtime jit_runtime = {
 	.poll = poll_workers,
 	.is_busy = is_busy,
 	.name = name,
+	.wants_cut = wants_cut,
 };

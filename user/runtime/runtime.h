@@ -75,6 +75,7 @@ struct woven_stack {
 /* One runtime's frames in one slice, by keys of its choosing. */
 struct runtime_frames {
 	struct profile *profile;
+	struct late_names *late_names; /* if later slices may name them; or NULL */
 	struct interner keys;
 	VECTOR(uint32_t) locations; /* by the key's id */
 };
@@ -116,6 +117,9 @@ struct runtime {
 	int (*poll)(void *self);
 	bool (*is_busy)(const void *self);
 	int (*name)(void *self, const struct runtime_frames *frames);
+
+	/* Whether it holds something that is in a job's way, and that it lets go of in name(). */
+	bool (*wants_cut)(const void *self);
 };
 
 extern const struct runtime cpython_runtime, jit_runtime, labels_runtime, v8_runtime;

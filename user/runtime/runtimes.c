@@ -178,3 +178,11 @@ int runtimes_name(struct runtimes *runtimes, const struct runtime_slice *slice)
 			err = all[i]->name(runtimes->selves[i], &slice->each[i]);
 	return err;
 }
+
+bool runtimes_want_cut(const struct runtimes *runtimes)
+{
+	for (size_t i = 0; i < RUNTIMES; i++)
+		if (all[i]->wants_cut && all[i]->wants_cut(runtimes->selves[i]))
+			return true;
+	return false;
+}

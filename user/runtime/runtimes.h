@@ -47,3 +47,4 @@ int runtimes_ask(struct runtimes *runtimes, const struct runtime_slice *slice);
 int runtimes_poll(struct runtimes *runtimes);
 bool runtimes_are_busy(const struct runtimes *runtimes);
 int runtimes_name(struct runtimes *runtimes, const struct runtime_slice *slice);
+bool runtimes_want_cut(const struct runtimes *runtimes);
