@@ -76,9 +76,10 @@ static void print_warnings(const struct capture_stats *stats, enum capture_mode 
 			" samples lack labels that their programs set, which were too many, reserved or unreadable; raise --max-stacks, or use --drop-label program:KEY",
 			stats->labels_dropped);
 	if (stats->throttles)
-		log_warning("the kernel throttled sampling %" PRIu64
-			    " times, so CPU times are too low; lower -F",
-			    stats->throttles);
+		log_warning(
+			"the kernel throttled sampling %" PRIu64
+			" times, so CPU times may be too low; raise kernel.perf_event_max_sample_rate",
+			stats->throttles);
 }
 
 static void print_times(const struct profile *profile)
