@@ -16,6 +16,7 @@ from support.harness import ROOT, catch_up, let_work, wait_until
 from support.jit import Jit, line, names
 from support.library import WITH_ARCHIVE
 from support.pprof import total
+from support.serving import Server
 
 MB = 1000 * 1000
 WITH_LIBRARY = (f"-I{ROOT}", "-Wl,-u,stacktap_mark", *WITH_ARCHIVE)
@@ -200,7 +201,9 @@ def test_mount_can_go_where_binds_are_refused(profile, target, workload, tmpfs, 
     """Some kernels want CAP_SYS_ADMIN for sampling, so the call itself is refused instead."""
     program = shutil.copy(workload("twin", "-static"), tmpfs / "round0")
     profiler = profile(prefix=[workload("no_binds")])
-    run_and_unmount(profiler, target, tmpfs, *(["chroot", tmpfs, "/round0"] if chroot else [program]))
+    run_and_unmount(
+        profiler, target, tmpfs, *(["chroot", tmpfs, "/round0"] if chroot else [program])
+    )
 
     assert runs_named(profiler.samples()) == rounds(1)
 
@@ -251,3 +254,18 @@ def test_mount_of_a_traced_library_can_go(trace, workload, tmpfs):
     result = trace(f"{library}:alpha_work", "--", "sh", "-ec", job).finish()
 
     assert result.calls() == {"alpha_work": 1}
+
+
+def test_metric_counts_the_files_that_lack_names(cgroup, target, folder, workload):
+    server = Server(cgroup, folder, "--cgroup", target.path, "--interval=1h", "-o", folder / "%05d")
+    for number in range(12):
+        program = Path(shutil.copy(workload("twin"), folder / f"round{number}"))
+        target.run(program, 0.05)
+        catch_up(server.process.pid)
+        program.write_bytes(b"overwritten")
+    server.ctl.snapshot()
+
+    assert server.metrics()["stacktap_unread_files_total"] == 12
+    assert server.log.read_text().count("no names for") == 10
+    server.stop()
+    assert "2 more files" in server.log.read_text()

@@ -7,17 +7,20 @@
 
 #include "tests/unit/unit.h"
 #include "user/process/files.h"
-#include "user/process/hold.h"
 
+/* Of files and folders. A worker that closes them has others, which come and go. */
 static int count_descriptors(void)
 {
 	DIR *folder = opendir("/proc/self/fd");
 	int count = 0;
 
 	require(folder);
-	hold_stop_closer();
-	while (readdir(folder))
-		count++;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		char link[64] = "";
+
+		count += readlinkat(dirfd(folder), entry->d_name, link, sizeof(link)) > 0 &&
+			 link[0] == '/';
+	}
 	closedir(folder);
 	return count;
 }
@@ -35,7 +38,7 @@ static uint32_t add(struct files *files, int fd)
 {
 	struct backing *backing = backing_create("/code", 0, 1, 0);
 	int id = files_add(files, backing,
-			   (struct found_file){ dup(fd), open("/proc", O_PATH), getpid() });
+			   (struct found_file){ dup(fd), open("/proc", O_PATH), getpid(), 0 });
 
 	require(id >= 0);
 	backing_release(backing);
@@ -135,7 +138,7 @@ TEST(stalled_device_gets_another_chance_once_its_files_are_released)
 static uint32_t add_gone(struct files *files, const char *path)
 {
 	struct backing *backing = backing_create(path, 1, 7, 0);
-	int id = files_add(files, backing, (struct found_file){ -ENOENT, -1, 0 });
+	int id = files_add(files, backing, (struct found_file){ -ENOENT, .root = -1 });
 
 	require(id >= 0);
 	backing_release(backing);

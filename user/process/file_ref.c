@@ -39,6 +39,7 @@ int file_status(int fd, struct file_status *status)
 	status->mode = raw.stx_mode;
 	status->owner = raw.stx_uid;
 	status->group = raw.stx_gid;
+	status->can_compress = raw.stx_attributes_mask & STATX_ATTR_COMPRESSED;
 	return 0;
 }
 

@@ -23,6 +23,7 @@ struct file_status {
 	struct file_key key;
 	uint64_t modified, born, mount; /* born is 0 if the file system does not say */
 	uint32_t mode, owner, group, links;
+	bool can_compress; /* its file system can, as btrfs does */
 };
 
 /* From what the kernel has cached, without asking a server. Returns 0 or a negative errno. */

@@ -154,8 +154,16 @@ static struct file *hold(struct files *files, const struct file_key *key, const 
 	return file;
 }
 
+/* A process that has just ended no longer leads to its namespace, but its parent may. */
+static enum hold detach(int *fd, const struct found_file *found)
+{
+	enum hold hold = found->pid ? hold_detach(fd, found->pid) : HOLD_LASTING;
+
+	return hold == HOLD_BUSY && found->parent ? hold_detach(fd, found->parent) : hold;
+}
+
 /* Takes over @fd. Returns NULL for our own root. */
-static struct root *get_root(struct files *files, int fd, uint32_t pid)
+static struct root *get_root(struct files *files, int fd, const struct found_file *found)
 {
 	AUTO_CLOSE int owned = fd;
 	struct file_status status;
@@ -178,7 +186,7 @@ static struct root *get_root(struct files *files, int fd, uint32_t pid)
 		return NULL;
 	*root = (struct root){ status.mount, status.key.device, status.key.inode, take_fd(&owned),
 			       .files = 1 };
-	root->hold = hold_detach(&root->fd, pid);
+	root->hold = detach(&root->fd, found);
 	return TAKE(root);
 }
 
@@ -263,9 +271,9 @@ static struct file *add(struct files *files, const char *path, struct file_key u
 		return file;
 
 	/* These come first, since the process may be about to end and its mount to go. */
-	file->hold = found.pid ? hold_detach(&fd, found.pid) : HOLD_LASTING;
+	file->hold = detach(&fd, &found);
 
-	struct root *root = get_root(files, take_fd(&root_fd), found.pid);
+	struct root *root = get_root(files, take_fd(&root_fd), &found);
 
 	while (files->open >= files->max_open)
 		close_file(files, files->held.items[files->next_to_close++ % files->held.count]);
@@ -317,7 +325,7 @@ struct files *files_create(size_t max_open)
 	files->last_cut = clock_ns(CLOCK_MONOTONIC);
 	file_status(root, &files->own_root);
 	for (uint32_t id = 0; id < ARRAY_SIZE(fixed); id++) {
-		struct found_file found = { id == FILE_VDSO ? copy_vdso() : -1, -1, 0 };
+		struct found_file found = { id == FILE_VDSO ? copy_vdso() : -1, .root = -1 };
 
 		if (!add(files, fixed[id], (struct file_key){ .change_time = id }, found)) {
 			files_destroy(files);

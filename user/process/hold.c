@@ -74,12 +74,17 @@ static struct file_status status_of(const char *path)
 	return status;
 }
 
-static int bind_here(int fd)
+/* Until this is done, the job's umount would fail. */
+static int bind_here(int *fd)
 {
-	int bind = (int)syscall(SYS_open_tree, fd, "",
+	int bind = (int)syscall(SYS_open_tree, *fd, "",
 				OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
 
-	return bind < 0 ? -errno : bind;
+	if (bind < 0)
+		return -errno;
+	close(*fd);
+	*fd = bind;
+	return 0;
 }
 
 static int open_namespace(uint32_t pid)
@@ -93,30 +98,32 @@ static int open_namespace(uint32_t pid)
 /* setns() moves our root and working folders. This shows, without waiting, that we can go back. */
 static bool can_return(int home, int root, int cwd)
 {
-	struct mount_facts facts = {};
+	static struct mount_facts facts;
+	static uint64_t described;
 	struct file_status status;
 
 	if (home < 0 || root < 0 || file_status(cwd, &status))
 		return false;
-	describe_mount(getpid(), status.mount, &facts);
+	if (status.mount != described)
+		describe_mount(getpid(), described = status.mount, &facts);
 	return !facts.has_server && capability_is_held(CAP_SYS_CHROOT) && !fchdir(cwd) &&
 	       !unshare(CLONE_FS);
 }
 
 /*
- * A mount can be bound only from within its namespace. We go there ourselves, for two system calls:
- * on a busy machine a worker would come too late for a process that lives for milliseconds.
+ * A mount can be bound only from within its namespace. We go there ourselves, for a few system
+ * calls: on a busy machine a worker would come too late for a process that lives for milliseconds.
  * Returns -EALREADY if @mount is that namespace's root.
  */
-static int bind_there(int fd, uint64_t mount, uint32_t pid)
+static int bind_there(int *fd, uint64_t mount, uint32_t pid)
 {
 	AUTO_CLOSE int home = open_namespace(getpid());
 	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 	AUTO_CLOSE int cwd = open("/proc/self/cwd", O_PATH | O_CLOEXEC);
-	int there = can_return(home, root, cwd) ? open_namespace(pid) : -1, bind = -EPERM;
+	int there = can_return(home, root, cwd) ? open_namespace(pid) : -1, err = -EPERM;
 
 	if (there >= 0 && !setns(there, CLONE_NEWNS)) {
-		bind = status_of("/").mount == mount ? -EALREADY : bind_here(fd);
+		err = status_of("/").mount == mount ? -EALREADY : bind_here(fd);
 
 		/* Going on among a stranger's mounts could put our output anywhere. */
 		if (setns(home, CLONE_NEWNS) || fchdir(root) || chroot(".") || fchdir(cwd)) {
@@ -125,42 +132,58 @@ static int bind_there(int fd, uint64_t mount, uint32_t pid)
 		}
 	}
 	hold_close(there, HOLD_DETACHED);
-	return bind;
+	return err;
+}
+
+static int bind_anywhere(int *fd, uint64_t mount, uint32_t pid)
+{
+	int err = bind_here(fd);
+
+	return err == -EINVAL ? bind_there(fd, mount, pid) : err;
+}
+
+/* Btrfs and ZFS hide their disks behind a device number that belongs to no driver. */
+static bool surely_has_no_disk(const struct file_status *status)
+{
+	return !major(status->key.device) && !status->can_compress &&
+	       access("/sys/module/zfs", F_OK);
+}
+
+static bool describe_outside(uint64_t mount, struct mount_facts *facts)
+{
+	return describe_mount(getpid(), mount, facts) || describe_mount(INIT_PID, mount, facts);
+}
+
+/* A process in a chroot does not list the mounts above it. */
+static bool describe(uint32_t pid, uint64_t mount, struct mount_facts *facts)
+{
+	return describe_mount(pid, mount, facts) || describe_outside(mount, facts);
 }
 
 enum hold hold_detach(int *fd, uint32_t pid)
 {
 	struct file_status status, own_root = status_of("/");
-	struct mount_facts facts = {}, outside;
+	struct mount_facts facts;
 
 	if (file_status(*fd, &status) || status.mount == own_root.mount)
 		return HOLD_LASTING;
 
-	/* A process in a chroot does not list the mounts above it, and nobody lists a memfd's. */
-	bool is_listed = describe_mount(pid, status.mount, &facts) ||
-			 describe_mount(getpid(), status.mount, &facts) ||
-			 describe_mount(INIT_PID, status.mount, &facts);
+	/* Reading a table of mounts takes long enough for a short process to end. */
 	bool is_lasting = status.key.device == own_root.key.device;
+	bool may_bind = is_lasting || surely_has_no_disk(&status) ||
+			(describe(pid, status.mount, &facts) && !facts.writes_back);
+	int err = may_bind ? bind_anywhere(fd, status.mount, pid) : -EPERM;
 
-	if (!is_listed && !status.links)
-		return HOLD_DETACHED;
-
-	bool may_bind = is_lasting || (is_listed ? !facts.writes_back : !major(status.key.device));
-	int bind = may_bind ? bind_here(*fd) : -EPERM;
-
-	if (bind == -EINVAL)
-		bind = bind_there(*fd, status.mount, pid);
-	if (bind >= 0) {
-		close(*fd);
-		*fd = bind;
+	if (!err)
 		return is_lasting ? HOLD_LASTING : HOLD_DETACHED;
-	}
 
-	/* If the machine has it mounted somewhere else, the process is only in a chroot. */
-	if (bind != -EALREADY &&
-	    (!facts.is_root || ((describe_mount(getpid(), status.mount, &outside) ||
-				 describe_mount(INIT_PID, status.mount, &outside)) &&
-				!outside.is_root)))
+	/* Nobody lists a memfd's mount. */
+	if (err != -EALREADY && !describe(pid, status.mount, &facts))
+		return status.links ? HOLD_BUSY : HOLD_DETACHED;
+
+	/* If the machine has the process's root mounted somewhere else, it is only in a chroot. */
+	if (err != -EALREADY &&
+	    (!facts.is_root || (describe_outside(status.mount, &facts) && !facts.is_root)))
 		return HOLD_BUSY;
 	return is_lasting ? HOLD_LASTING : HOLD_CONTAINER;
 }

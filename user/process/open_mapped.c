@@ -124,7 +124,7 @@ bool is_still_mapped(uint32_t pid, const struct mapping *mapping)
 /* Looks up the path as process @pid would. What has just been mapped is in the cache. */
 static struct found_file open_by_path(const struct mapped_file *file, uint32_t pid)
 {
-	const struct found_file none = { -ENOENT, -1, 0 };
+	const struct found_file none = { -ENOENT, .root = -1 };
 	const struct backing *backing = file->mapping.backing;
 	AUTO_CLOSE int root = open_root(pid);
 	AUTO_CLOSE int fd = root < 0 ? -ENOENT : open_cached(root, backing->path);
@@ -140,23 +140,24 @@ static struct found_file open_by_path(const struct mapped_file *file, uint32_t p
 	if (!is_what_kernel_saw(file, &status.key) &&
 	    (!is_in_place || !is_unchanged(file, &status)))
 		return none;
-	return (struct found_file){ take_fd(&fd), take_fd(&root), pid };
+	return (struct found_file){ take_fd(&fd), take_fd(&root), pid, file->relatives[0] };
 }
 
 struct found_file open_mapped(const struct mapped_file *file)
 {
 	int fd = open_by_address(file, &file->mapping);
 	struct found_file found =
-		fd < 0 ? open_by_path(file, file->tid) : (struct found_file){ -ENOENT, -1, 0 };
+		fd < 0 ? open_by_path(file, file->tid) : (struct found_file){ -ENOENT, .root = -1 };
 
 	if (fd == -ENOENT && found.fd < 0)
 		fd = open_by_current_address(file);
 	if (fd >= 0)
-		return (struct found_file){ fd, open_root(file->tid), file->tid };
+		return (struct found_file){ fd, open_root(file->tid), file->tid,
+					    file->relatives[0] };
 
 	for (size_t i = 0; found.fd < 0 && i < MAX_RELATIVES && file->relatives[i]; i++)
 		found = open_by_path(file, file->relatives[i]);
 	if (found.fd < 0)
 		found = open_by_path(file, getpid());
-	return found.fd < 0 ? (struct found_file){ fd, -1, 0 } : found;
+	return found.fd < 0 ? (struct found_file){ fd, .root = -1 } : found;
 }

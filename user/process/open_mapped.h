@@ -17,9 +17,10 @@ struct mapped_file {
 
 /* O_PATH descriptors, which the caller owns. */
 struct found_file {
-	int fd;	      /* or -EACCES if the process lives but we may not, or else -ENOENT */
-	int root;     /* the folder that its path counts from, or negative */
-	uint32_t pid; /* the process through which they were opened */
+	int fd;		 /* or -EACCES if the process lives but we may not, or else -ENOENT */
+	int root;	 /* the folder that its path counts from, or negative */
+	uint32_t pid;	 /* the process through which they were opened */
+	uint32_t parent; /* of the one that mapped it, or 0 */
 };
 
 struct found_file open_mapped(const struct mapped_file *file);
