@@ -35,7 +35,7 @@ static struct {
 
 bool memory_is_limited(void)
 {
-	cgroup_memory_find(&memory.cgroup);
+	cgroup_memory_find(&memory.cgroup, "/proc/self");
 	return memory.cgroup.limit;
 }
 

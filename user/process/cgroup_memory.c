@@ -12,8 +12,12 @@
 /* v1 writes "no limit" as a number just below 2^63. */
 #define MAX_LIMIT (UINT64_C(1) << 62)
 
-static FILE *open_list(const char *path)
+static FILE *open_list(const char *proc, const char *name)
 {
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", proc, name);
+
 	FILE *file = fopen(path, "re");
 
 	if (!file)
@@ -30,9 +34,9 @@ static bool lists_memory(char *controllers)
 }
 
 /* Lines are ID:CONTROLLERS:PATH. The controller is in v2 unless a v1 hierarchy has it. */
-static void find_own_path(char path[PATH_MAX], bool *is_v1)
+static void find_own_path(const char *proc, char path[PATH_MAX], bool *is_v1)
 {
-	AUTO_FCLOSE FILE *file = open_list("/proc/self/cgroup");
+	AUTO_FCLOSE FILE *file = open_list(proc, "cgroup");
 	AUTO_FREE char *line = NULL;
 	size_t size = 0;
 
@@ -53,9 +57,9 @@ static void find_own_path(char path[PATH_MAX], bool *is_v1)
  * A container may have only its own part of the hierarchy mounted, which is then the mount's root.
  * Returns the length of the mount point at the start of ->folder, or 0 if no mount shows @path.
  */
-static size_t find_folder(const char *path, struct cgroup_memory *memory)
+static size_t find_folder(const char *proc, const char *path, struct cgroup_memory *memory)
 {
-	AUTO_FCLOSE FILE *file = open_list("/proc/self/mountinfo");
+	AUTO_FCLOSE FILE *file = open_list(proc, "mountinfo");
 	AUTO_FREE char *line = NULL;
 	size_t size = 0;
 
@@ -89,15 +93,15 @@ static uint64_t read_limit(const char *folder, const char *name)
 	return limit;
 }
 
-void cgroup_memory_find(struct cgroup_memory *memory)
+void cgroup_memory_find(struct cgroup_memory *memory, const char *proc)
 {
 	char path[PATH_MAX] = "";
 	uint64_t lowest = MAX_LIMIT;
 
 	*memory = (struct cgroup_memory){};
-	find_own_path(path, &memory->is_v1);
+	find_own_path(proc, path, &memory->is_v1);
 
-	size_t top = path[0] ? find_folder(path, memory) : 0, length = 0;
+	size_t top = path[0] ? find_folder(proc, path, memory) : 0, length = 0;
 
 	strcpy(path, memory->folder);
 	for (char *end = strchr(path, 0); top && end && end >= path + top;

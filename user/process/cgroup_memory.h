@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The memory cgroup that limits this process, in the v1 or the v2 hierarchy. Nothing is reported.
+/* The memory cgroup that limits a process, in the v1 or the v2 hierarchy. Nothing is reported.
  */
 #pragma once
 
@@ -10,11 +10,12 @@
 struct cgroup_memory {
 	uint64_t limit; /* bytes, or 0 if there is none */
 	bool is_v1;
-	char folder[PATH_MAX]; /* of the cgroup that has it: our own, or an ancestor */
+	char folder[PATH_MAX]; /* of the cgroup that has it: the process's own, or an ancestor */
 };
 
-/* Finds the lowest limit, among memory.max and memory.high or their v1 counterpart. */
-void cgroup_memory_find(struct cgroup_memory *memory);
+/* Finds the lowest limit, among memory.max and memory.high or their v1 counterpart. @proc is the
+ * process's folder in /proc. */
+void cgroup_memory_find(struct cgroup_memory *memory, const char *proc);
 
 /* What its processes hold that the kernel cannot just drop: all but cached files. 0 if unknown. */
 uint64_t cgroup_memory_used(const struct cgroup_memory *memory);
