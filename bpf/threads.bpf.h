@@ -109,10 +109,10 @@ GLOBAL int start_clock(uint64_t address, uint32_t state)
 	struct thread_clock clock = {
 		.mark = ((born > start ? born : start) & ~MARK_STATE) | state,
 		.gaps = { gap, gap, gap, gap },
-		.blocks = BPF_CORE_READ(task, nvcsw),
 	};
 
 	if (born < start) {
+		clock.blocks = BPF_CORE_READ(task, nvcsw);
 		clock.run_time =
 			BPF_CORE_READ((struct task_struct___scheduler *)task, se.sum_exec_runtime);
 		clock.run_time -= state == THREAD_RUNNING ? span_now() - start : 0;
@@ -187,11 +187,15 @@ static __always_inline struct stretch measure(struct thread_clock *clock, struct
 
 	if (end <= start)
 		return stretch;
-	if (woken && woken < end && is_blocked(stretch.state))
+
+	/* If it has blocked unseen, its mark and its time of waking are both out of date. */
+	if ((int32_t)(task->nvcsw - clock->blocks) > 0)
+		stretch.state = is_blocked(stretch.state) ? stretch.state : THREAD_SLEEPING;
+	else if (stretch.state == THREAD_RUNNING)
+		stretch.state = rest;
+	else if (woken && woken < end && is_blocked(stretch.state))
 		stretch.queued = end - (woken > start ? woken : start);
 	stretch.length = end - start - stretch.queued;
-	if (stretch.state == THREAD_RUNNING)
-		stretch.state = (int32_t)(task->nvcsw - clock->blocks) > 0 ? THREAD_SLEEPING : rest;
 	split_off_run(&stretch, stretch.state == THREAD_RUNNING ? INT64_MAX : drift(clock, task));
 	if (stretch.ran)
 		__sync_fetch_and_add(&clock->run_time, stretch.ran);

@@ -124,7 +124,10 @@ static inline void book_lost(uint32_t function, uint64_t calls, uint64_t time)
 	if (!counters)
 		return;
 	__sync_fetch_and_add(&counters->lost.calls, calls);
-	__sync_fetch_and_add(&counters->lost.self_time, time);
+
+	/* Adding a constant 0 compiles to an atomic OR, which arm64 lacks before Linux 5.18. */
+	if (time)
+		__sync_fetch_and_add(&counters->lost.self_time, time);
 }
 
 /* A key is one thread's, so nobody else writes to its count. */

@@ -148,15 +148,22 @@ GLOBAL int count_missed_wait(uint32_t slot, struct thread_clock *clock, uint32_t
 	return 0;
 }
 
-/* Accounts for a stretch that ends while its task is on a CPU, unless it holds a missed wait. */
+/*
+ * Accounts for a stretch that ends while its task is on a CPU. Returns false if it holds a missed
+ * wait that is too long to be sampled, and that the caller has to count.
+ */
 static __always_inline bool end_run(struct thread_clock *clock, struct stretch run)
 {
+	uint64_t waited = run.length + run.queued;
+
 	owe_run(clock, run.ran);
-	if (!run.length && !run.queued)
+	if (!waited)
 		return true;
-	if (is_blocked(run.state))
+	if (is_blocked(run.state) && waited >= config.min_block)
 		return false;
-	owe(clock, THREAD_RUNNABLE, (int64_t)run.length);
+	owe(clock, run.state, (int64_t)run.length);
+	if (run.queued)
+		owe(clock, THREAD_RUNNABLE, (int64_t)run.queued);
 	return true;
 }
 

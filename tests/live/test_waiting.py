@@ -182,7 +182,7 @@ def test_time_that_finds_no_room_is_lost_openly(record, target, waits, limit):
     process = start_waiting(target, waits, "company", 0)
     result = record("--mode", "wall", "--cgroup", target.path, limit, *flags, "-d", "300ms")
 
-    assert result.lost or "ring" in limit
+    assert result.lost or "ring" in limit or result.having("[rare stacks]")
     threads = 40 + len(threads_of(process))
     assert seconds(result.samples) == pytest.approx(threads * result.profile.duration / 1e9, 0.01)
 

@@ -19,6 +19,7 @@ struct trace {
 	struct tracer_options options;
 	uint64_t pid, duration, ready_fd;
 	string_list paths;
+	bool has_default_path;
 	int format;
 	const char *control_path, *user;
 	char **command;
@@ -107,7 +108,8 @@ static int check_usage(struct trace *trace)
 	if (!err && !trace->pid == !trace->command)
 		return log_error(-EINVAL, "give either -p PID or a command after --");
 	trace->options.pid = trace->pid;
-	if (!err && !trace->paths.count && trace->format != FORMAT_BY_NAME)
+	trace->has_default_path = !trace->paths.count && trace->format != FORMAT_BY_NAME;
+	if (!err && trace->has_default_path)
 		err = vector_push(&trace->paths, outputs_default_path(trace->format));
 	vector_for_each(path, &trace->paths)
 		err = err ?: outputs_add(&trace->outputs, *path, trace->format);
@@ -188,6 +190,8 @@ static int prepare(struct trace *trace, struct run *run)
 {
 	int err = outputs_open_beside(&trace->outputs, run->ready_fd);
 
+	if (!err && trace->has_default_path)
+		atomic_file_keep_old(trace->outputs.items[0].file);
 	if (err)
 		return err;
 	if (run->child)
