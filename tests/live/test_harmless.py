@@ -18,6 +18,9 @@ from support.library import WITH_ARCHIVE
 from support.pprof import total
 from support.serving import Server
 
+# A file has to be opened before it goes, which a reader on a CPU that is held up could miss.
+pytestmark = pytest.mark.usefixtures("one_cpu")
+
 MB = 1000 * 1000
 WITH_LIBRARY = (f"-I{ROOT}", "-Wl,-u,stacktap_mark", *WITH_ARCHIVE)
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -114,7 +117,6 @@ def large(workload, folder):
     return path
 
 
-@pytest.mark.usefixtures("one_cpu")
 def test_job_that_copies_runs_and_deletes_programs_has_room(profile, target, large, tmpfs):
     profiler = profile()
     one = f"p={tmpfs}/round$i; cp --sparse=never {large} $p; $p 0.02; rm $p"
@@ -185,9 +187,8 @@ def test_mount_can_go_at_once(profile, target, workload, mount, folder, where, r
     assert runs_named(profiler.samples()) == rounds(5)
 
 
-def run_and_unmount(profiler, target, path, *command):
+def end_and_unmount(profiler, process, path):
     """A copy is made while the process lives, so it lives until stacktap has had its turn."""
-    process = target.start(*command, 1000)
     let_work([process.pid], 0.2)
     process.send_signal(signal.SIGSTOP)
     catch_up(profiler.pid)
@@ -201,9 +202,8 @@ def test_mount_can_go_where_binds_are_refused(profile, target, workload, tmpfs, 
     """Some kernels want CAP_SYS_ADMIN for sampling, so the call itself is refused instead."""
     program = shutil.copy(workload("twin", "-static"), tmpfs / "round0")
     profiler = profile(prefix=[workload("no_binds")])
-    run_and_unmount(
-        profiler, target, tmpfs, *(["chroot", tmpfs, "/round0"] if chroot else [program])
-    )
+    command = ["chroot", tmpfs, "/round0"] if chroot else [program]
+    end_and_unmount(profiler, target.start(*command, 1000), tmpfs)
 
     assert runs_named(profiler.samples()) == rounds(1)
 
@@ -213,8 +213,9 @@ def test_disk_is_written_and_free_when_its_umount_returns(profile, target, workl
     subprocess.run(["mkfs.ext4", "-q", image, "16M"], check=True, capture_output=True)
     disk = mount("-o", "loop", image)
     program = shutil.copy(workload("twin"), disk / "round0")
+    service = target.start(program, 1000)
     profiler = profile()
-    run_and_unmount(profiler, target, disk, program)
+    end_and_unmount(profiler, service, disk)
 
     assert b"needs_recovery" not in subprocess.check_output(["dumpe2fs", "-h", image])
     assert runs_named(profiler.samples()) == rounds(1)
@@ -223,7 +224,7 @@ def test_disk_is_written_and_free_when_its_umount_returns(profile, target, workl
 def test_mount_with_a_probe_in_it_can_go(profile, target, workload, tmpfs):
     program = shutil.copy(workload("twin", *WITH_LIBRARY), tmpfs / "round0")
     profiler = profile("--timeline")
-    run_and_unmount(profiler, target, tmpfs, program)
+    end_and_unmount(profiler, target.start(program, 1000), tmpfs)
 
     assert runs_named(profiler.samples()) == rounds(1)
 

@@ -60,6 +60,7 @@ void user_namer_deinit(struct user_namer *namer)
 {
 	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
 		end_task(&namer->tasks[i]);
+	user_namer_sum_up(namer, true);
 	if (namer->were_opened)
 		munmap(namer->were_opened, MAX_NAME_TASKS);
 	name_cache_deinit(&namer->cache);

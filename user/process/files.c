@@ -83,7 +83,7 @@ struct files {
 	struct copier copier;
 	uint32_t being_copied; /* or 0 */
 	bool may_want_copies;
-	size_t room_for_copies;
+	size_t max_copied, room_for_copies;
 
 	struct file_status own_root;
 	VECTOR(struct root *) roots;
@@ -304,9 +304,12 @@ int files_add(struct files *files, const struct backing *backing, struct found_f
 	/* Without this entry, it would only be closed sooner. */
 	hashmap_put(&files->by_inode, hash_inode(backing->device, backing->inode), file->id);
 
-	/* What was running before we began is a service, whose files would take all the room. */
-	file->wants_copy |=
-		file->fd >= 0 && file->hold == HOLD_BUSY && !file->is_copy && backing->time;
+	/* Most services are never unmounted, so they must leave room for what starts later. */
+	bool may_copy =
+		backing->time || (file->key.device != files->own_root.key.device &&
+				  file->key.size + files->max_copied / 2 <= files->room_for_copies);
+
+	file->wants_copy |= file->fd >= 0 && file->hold == HOLD_BUSY && !file->is_copy && may_copy;
 	files->may_want_copies |= file->wants_copy;
 	return (int)file->id;
 }
@@ -573,7 +576,7 @@ bool files_is_closed(const struct files *files, uint32_t id)
 
 void files_allow_copies(struct files *files, size_t max_bytes, int epoll)
 {
-	files->room_for_copies = max_bytes;
+	files->room_for_copies = files->max_copied = max_bytes;
 	files->copier.epoll = epoll;
 }
 
