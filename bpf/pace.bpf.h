@@ -21,7 +21,7 @@
 /* A throttled clock starts again at the scheduler's next tick, which is at most 10 ms away. */
 #define MAX_THROTTLED_OVERRUN (10000000 + MAX_OVERRUN)
 
-/* The loader sets it if the kernel throttles the clocks at any rate. */
+/* The loader sets it once the kernel has begun to throttle the clocks. */
 volatile bool is_throttled;
 
 /* How many periods there are between ticks. The loader changes it along with the clocks. */

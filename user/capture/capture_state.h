@@ -33,7 +33,6 @@ struct capture {
 	struct pace pace;
 	uint64_t cost, cost_checked; /* ns of CPU time so far, and when that was */
 	uint64_t throttles_seen;
-	uint32_t least_stride; /* at which the kernel does not throttle the clocks */
 
 	/* The slice that is open. */
 	int slice;
@@ -61,7 +60,7 @@ void intake_wait_for_programs(void *context);
 int intake_drain(struct capture *capture);
 int intake_drain_if_filling(struct capture *capture);
 
-/* Changes the rate, if --max-cpu or throttling calls for that. */
+/* Changes the rate, if --max-cpu calls for that, and tells the program of throttling. */
 int pacing_poll(struct capture *capture);
 
 /* These do nothing unless the capture is listening for events. */
