@@ -90,6 +90,14 @@ static void note_silent_shortage(void)
 	errno = 0;
 }
 
+/* If a memory cgroup runs out, the kernel is to kill a worker, and not us or a profiled job. */
+static void offer_to_oom_killer(void)
+{
+	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	(void)!write(fd, "1000", strlen("1000"));
+}
+
 static void set_up_child(const struct worker_job *job, int *keep, size_t count, pid_t parent)
 {
 	long long data_kib;
@@ -98,6 +106,7 @@ static void set_up_child(const struct worker_job *job, int *keep, size_t count, 
 		_exit(EXIT_FAILURE);
 	close_all_but(keep, count);
 	unreaped.count = 0;
+	offer_to_oom_killer();
 	lower_limit(RLIMIT_CORE, 0);
 	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
 		lower_limit(RLIMIT_DATA, data_kib * KIB + job->max_memory);

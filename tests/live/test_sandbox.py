@@ -29,6 +29,7 @@ class Reader:
     status: dict
     shared: list  # the sizes and paths of its shared mappings
     descriptors: list  # their targets and flags
+    oom_score_adj: int
 
 
 def look_at(pid, errors):
@@ -48,6 +49,7 @@ def look_at(pid, errors):
         {key: value.split() for key, _, value in status},
         [(size(row[0]), row[5]) for row in maps if row[1][3] == "s"],
         [(os.readlink(fd), flags(fd)) for fd in (proc / "fd").iterdir()],
+        int((proc / "oom_score_adj").read_text()),
     )
 
 
@@ -108,6 +110,7 @@ class Intruder:
             status = reader.status
             assert not any(int(status[f"Cap{s}"][0], 16) for s in ("Inh", "Prm", "Eff", "Amb"))
             assert status["Seccomp"] == ["2"] and status["NoNewPrivs"] == ["1"]
+            assert reader.oom_score_adj == 1000
             assert as_root or "0" not in status["Uid"] + status["Gid"] + status["Groups"]
 
             # The one page is where it can say that memory ran out.
