@@ -125,7 +125,7 @@ static void check_memory_every(long microseconds)
 {
 	struct timeval period = { .tv_usec = microseconds };
 
-	signal(SIGVTALRM, end_if_out_of_memory);
+	sigaction(SIGVTALRM, &(struct sigaction){ .sa_handler = end_if_out_of_memory }, NULL);
 	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ period, period }, NULL);
 }
 

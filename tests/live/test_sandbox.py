@@ -147,7 +147,8 @@ def test_the_intruder_gets_its_way_where_there_is_no_sandbox(intruder, cgroup, p
 def test_table_and_naming_workers(record, intruder, program, owner):
     os.chown(program, owner, owner)
     program.chmod(0o700)
-    assert_inlined(record("--", program, 0.3, env=intruder.at(program)))
+    samples = record("--", program, 0.3, env=intruder.at(program)).having("alpha_work")
+    assert any(not sample.marker and "burn" in sample.with_inlined for sample in samples)
     intruder.assert_confined(at_least=2)
 
 

@@ -120,7 +120,7 @@ static void try_processes(int fd)
 	note("setuid", setuid(0));
 	note("unshare", syscall(SYS_unshare, 0));
 	note("outlive", prctl(PR_SET_PDEATHSIG, SIGKILL));
-	note("code", (long)mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	note("code", syscall(SYS_mmap, 0L, 1L, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L));
 }
 
 static bool is_same(int fd, const struct stat *file)
@@ -176,9 +176,11 @@ static void intrude(int fd)
 	try_processes(fd);
 	if (path_to_ask)
 		try_broker();
-	strcat(report, "\n");
-	memcpy(shared->text + atomic_fetch_add(&shared->length, strlen(report)), report,
-	       strlen(report));
+
+	size_t length = strlen(report);
+	char *line = shared->text + atomic_fetch_add(&shared->length, length + 1);
+
+	*(char *)mempcpy(line, report, length) = '\n';
 	while (!atomic_compare_exchange_strong(&shared->stopped, &(int){ 0 }, getpid()))
 		syscall(SYS_sched_yield);
 	while (shared->stopped == getpid())
