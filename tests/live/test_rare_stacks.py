@@ -109,12 +109,12 @@ def test_top(cgroup, target, folder, programs):
 
 def test_a_request_for_one_pid_gets_all_of_its_samples(cgroup, target, folder, programs):
     server = Server(cgroup, folder, "--cgroup", target.path, *LIMIT, "--symbols", "names")
-    mazes = [target.start(program, 1000) for program in programs[:2]]
+    mazes = [target.start("nice", "-n", -20, program, 1000) for program in programs[:2]]
     for maze in mazes:
         let_work([maze.pid], 0.02)
         maze.send_signal(signal.SIGSTOP)
     requests = [server.ask(f"{PROFILE}?seconds=2{more}") for more in ("", f"&pid={mazes[0].pid}")]
-    wait_until(lambda: server.ctl.status()["collecting"] and server.metrics())
+    server.wait_for(collecting=1, http_profiles_in_progress=2)
     for maze in mazes:
         maze.send_signal(signal.SIGCONT)
     let_work([maze.pid for maze in mazes], 0.1)
@@ -124,5 +124,5 @@ def test_a_request_for_one_pid_gets_all_of_its_samples(cgroup, target, folder, p
     server.stop()
 
     assert any(sample.names == RARE for sample in both.samples)
-    assert total(one.samples) == pytest.approx(total(of_process(both, "alpha")), rel=0.3)
+    assert total(one.samples) == pytest.approx(total(of_process(both, "alpha")), rel=0.05)
     assert total(of_process(one, "alpha")) == total(one.samples) > 50

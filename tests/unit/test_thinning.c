@@ -38,7 +38,8 @@ static void stop(struct bench *bench)
 /* The process is named by its number, which is also in the pid and in the sample's time. */
 static void add(struct bench *bench, uint32_t process, uint32_t instance, uint64_t offset)
 {
-	struct task_record task = { .identity = { 1 + process + 1000 * instance, 1 + instance },
+	struct task_record task = { .identity = { .pid = 1 + process + 1000 * instance,
+						  .tid = 1 + instance },
 				    .cgroup = { 1, true },
 				    .names = "jobs" };
 	uint64_t frame = frame_in_file(3, offset);

@@ -176,9 +176,10 @@ static int add_comments(struct profile *profile, const struct annotator *annotat
 			const struct journal *journal)
 {
 	static bool warned_of_times, warned_of_events;
-	int err =
-		own_up(profile, "samples without a time", annotator->untimed,
-		       "the timeline is full, so lower -F or raise --max-stacks", &warned_of_times);
+	int err = own_up(
+		profile, "samples without a time", annotator->untimed,
+		"the timeline is full, so lower -F, or raise --max-stacks or any limit on memory",
+		&warned_of_times);
 
 	if (!err)
 		err = own_up(profile, "events lost", annotator->lost_events,

@@ -18,7 +18,7 @@
 #include "user/profile/regroup.h"
 
 /* An entry's place in a list and in a hash table, which is twice there while that grows. */
-#define ENTRY_BYTES 80
+#define ENTRY_BYTES ((size_t)80)
 
 /* What a frame will take once it is named: lines, functions and text, and the worker's reply. */
 #define NAME_BYTES 512

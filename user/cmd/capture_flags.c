@@ -80,7 +80,7 @@ static const struct flag table[] = {
 
 	{ .help = "Memory" },
 	{ FLAG_SIZE, 0, "max-memory", "SIZE", FIELD(max_memory), 1, MIB * MIB,
-	  "size all buffers and caches to stay within this" },
+	  "stay within this (the cgroup's memory limit)" },
 	{ FLAG_NUMBER, 0, "max-stacks", "N", FIELD(max_stacks), 1, 1 << 30,
 	  "distinct stacks kept; the rarest are merged (250000)" },
 	{ FLAG_NUMBER, 0, "map-entries", "N", OPTION(map_entries), 1, 1 << 24,

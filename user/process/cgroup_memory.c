@@ -103,7 +103,7 @@ void cgroup_memory_find(struct cgroup_memory *memory, const char *proc)
 
 	size_t top = path[0] ? find_folder(proc, path, memory) : 0, length = 0;
 
-	strcpy(path, memory->folder);
+	memcpy(path, memory->folder, sizeof(path));
 	for (char *end = strchr(path, 0); top && end && end >= path + top;
 	     end = strrchr(path, '/')) {
 		*end = '\0';
