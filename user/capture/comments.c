@@ -58,7 +58,9 @@ int comments_add(struct profile *profile, const struct capture_stats *stats)
 		err = comment(profile, "labels dropped: from %" PRIu64 " samples",
 			      stats->labels_dropped);
 	if (!err && stats->stride > 1)
-		err = comment(profile, "rate lowered: a tick counts as up to %" PRIu32 " samples",
+		err = comment(profile,
+			      "rate lowered: by --max-cpu, so a tick counts as up to %" PRIu32
+			      " samples",
 			      stats->stride);
 	if (!err && stats->throttles)
 		err = comment(profile, "throttled: %" PRIu64 " times, so CPU time may be too low",
