@@ -266,7 +266,7 @@ GLOBAL int announce_labels(struct sample *sample, struct label_reader *reader)
 /* The workers of io_uring and vhost keep the thread pointer of whichever thread made them. */
 static inline uint64_t own_thread_pointer(struct task_struct *task)
 {
-	return task->flags & (PF_IO_WORKER | PF_USER_WORKER) ? 0 : arch_thread_pointer(task);
+	return task_is_worker(task) ? 0 : arch_thread_pointer(task);
 }
 
 static inline void start_reading(struct label_reader *reader, struct task_struct *task)

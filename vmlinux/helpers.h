@@ -43,6 +43,15 @@ static __always_inline void *task_pt_regs(struct task_struct *task)
 	       bpf_core_type_size(struct pt_regs___kernel);
 }
 
+/* Whether the kernel runs this thread for a process, as it does those of io_uring and vhost. */
+static __always_inline bool task_is_worker(struct task_struct *task)
+{
+	/* Until RHEL 9.5, the same bit is PF_USED_ASYNC, which every task may inherit from init. */
+	bool has_flag = bpf_core_field_exists(struct kernel_clone_args, user_worker);
+
+	return task->flags & (PF_IO_WORKER | (has_flag ? PF_USER_WORKER : 0));
+}
+
 /* The CPU that the task runs on, or last ran on. */
 static __always_inline uint32_t task_cpu(struct task_struct *task)
 {

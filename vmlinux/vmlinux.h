@@ -11,7 +11,7 @@
 
 #define PF_EXITING     0x00000004
 #define PF_IO_WORKER   0x00000010
-#define PF_USER_WORKER 0x00004000 /* since Linux 6.4, and unused in 6.1 */
+#define PF_USER_WORKER 0x00004000 /* since Linux 6.4 */
 #define PF_KTHREAD     0x00200000
 #define TASK_DEAD      0x00000080
 #define VM_EXEC	       0x00000004
@@ -33,6 +33,10 @@ struct thread_struct {
 	struct {
 		unsigned long tp_value;
 	} uw; /* arm64 */
+};
+
+struct kernel_clone_args {
+	uint32_t user_worker : 1; /* came with PF_USER_WORKER */
 };
 
 struct pt_regs___kernel {

@@ -164,7 +164,7 @@ class BpfObject:
             pending += [((place[0], place[1] + step), after) for step in steps]
 
     def helpers(self, function, last_helper):
-        """The numbers of those that it can reach, on a kernel whose helpers end at `last_helper`."""
+        """The numbers of those that it can reach, if the kernel's helpers end at `last_helper`."""
         reached = self._reach(function, Setting(last_helper, options_are_off=False))
         return {each.value for each in reached if each.code == CALL and not each.source}
 
@@ -174,7 +174,7 @@ class BpfObject:
         return any(is_atomic(each) and each.value for each in reached)
 
     def linked_with(self, program):
-        """The names of the global functions that get loaded with it, whether or not they can run."""
+        """The global functions that get loaded with it, whether or not they can run."""
         found, pending = set(), [self.starts[program]]
         while pending:
             section, first = start = pending.pop()

@@ -107,7 +107,8 @@ def test_rich_atomics_are_found_in_functions_that_never_run(tmp_path):
         GLOBAL long swaps(long n) { return __sync_lock_test_and_set(&word, n); }
         GLOBAL long asks_first(long n) { return is_on ? __sync_lock_test_and_set(&word, n) : n; }
         GLOBAL long is_not_linked(long n) { return __sync_lock_test_and_set(&word, n); }
-        SEC("uprobe") int stacktap_x(void) { return is_on ? adds(1) + swaps(1) + asks_first(1) : 0; }"""
+        SEC("uprobe") int stacktap_x(void)
+        { return is_on ? adds(1) + swaps(1) + asks_first(1) : 0; }"""
     compile_bpf(text, "-c", "-o", tmp_path / "atomics.o")
     assert with_rich_atomics(tmp_path / "atomics.o") == {"swaps"}
 
