@@ -88,7 +88,9 @@ def sandboxed(unit, folder, programs):
 
 def assert_allowed(unit, folder):
     trace = (folder / "state" / "trace").read_text()
-    calls = set(re.findall(r"(?m)^\d+ +(\w+)\(", trace))
+
+    # Only those that returned: strace misnames the last call of a worker that is being killed.
+    calls = set(re.findall(r"(?m)^\d+ +(?:<\.\.\. )?(\w+)(?:\(| resumed>).* = -?\d", trace))
     assert {"bpf", "perf_event_open"} <= calls
     assert calls - system_calls([*unit["SystemCallFilter"], "@default"]) == set()
     assert set(re.findall(r" socket\((\w+)", trace)) <= set(unit["RestrictAddressFamilies"])
