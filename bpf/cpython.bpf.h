@@ -221,7 +221,7 @@ GLOBAL int walk_python_frames(struct sample *sample, struct python_walk *walk)
 		hash_word(hash_start(sample, ID_CODE),
 			  (uint64_t)sample->task.identity.pid << 32 | sample->code.interpreter);
 	walk->hash = hash_word(hash_start(sample, ID_INTERPRETED), sample->code.interpreter);
-	walk->code = walk->name.object = walk->file.object = walk->table.object = 0;
+	forget_codes(walk);
 	stack->file = sample->code.interpreter;
 	stack->depth = 0;
 	stack->status = STACK_TRUNCATED;

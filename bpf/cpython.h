@@ -15,8 +15,12 @@
 /* The same in every build that is read. */
 #define CPYTHON_OBJECT_TYPE  8
 #define CPYTHON_OBJECT_SIZE  16 /* of a string in characters, of bytes in bytes */
+#define CPYTHON_OBJECT_HASH  24 /* of a string or bytes */
 #define CPYTHON_BYTES_DATA   32
 #define CPYTHON_STRING_STATE 32
+
+/* In place of a hash that has not been needed so far. */
+#define CPYTHON_NO_HASH UINT64_MAX
 
 /* In that state, and in the owner of a frame. */
 #define CPYTHON_CHARACTER_SIZE(state) ((state) >> 2 & 7)

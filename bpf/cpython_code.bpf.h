@@ -13,13 +13,22 @@
 #define MAX_CODE_FILE  1024
 #define MAX_CODE_TABLE 65536
 
-/* The part of a string that tells it from another at the same address. Paths differ at the end. */
-#define HASHED_WORDS 4
+/* Content is hashed a block at a time, in several lanes that the processor can overlap. */
+#define HASHED_BLOCK 512
+#define HASH_LANES   4
+#define HASHED_GROUP (HASH_LANES * sizeof(uint64_t))
+
+/* A walk runs with interrupts off, so it ends after hashing this many blocks, or 1 MiB. */
+#define MAX_HASHED_BLOCKS 2048
+
+/* Recursion comes back to the same few functions, whose ids a walk therefore keeps. */
+#define RECENT_CODES 16
 
 struct python_span {
 	uint64_t object, data;
 	uint32_t size, character_size; /* 0 if it cannot be read */
 	uint64_t hash;
+	uint32_t unhashed; /* how many bytes from its start the hash has yet to cover */
 };
 
 union python_object {
@@ -35,8 +44,11 @@ struct python_walk {
 	uint64_t salt, hash;
 	uint64_t thread_pointer, interpreter, thread, frame;
 
+	uint64_t recent_codes[RECENT_CODES], recent_ids[RECENT_CODES];
+	uint64_t blocks_hashed, block[HASHED_BLOCK / sizeof(uint64_t)];
+
 	/* The code that was met last. */
-	uint64_t code, code_id;
+	uint64_t code_id;
 	int32_t first_line;
 	struct python_span name, file, table;
 
@@ -53,18 +65,30 @@ static inline bool read_object(union python_object *fields, uint64_t address, ui
 	return !bpf_probe_read_user(fields, BOUNDED(size, CPYTHON_MAX_OBJECT), (void *)address);
 }
 
-static __always_inline uint64_t hash_end(const struct python_span *span)
+/* Adds the last of the blocks that are left to the hash. Returns false if there is none to add. */
+GLOBAL int hash_block(struct python_walk *walk, struct python_span *span)
 {
-	uint64_t words[HASHED_WORDS] = {}, size = BOUNDED(span->size, sizeof(words));
-	uint64_t hash = hash_word(span->object, span->size);
+	if (!walk || !span || !span->unhashed)
+		return false;
 
-	bpf_probe_read_user(words, size, (void *)(span->data + span->size - size));
-	for (int i = 0; i < HASHED_WORDS; i++)
-		hash = hash_word(hash, words[i]);
-	return hash;
+	uint32_t offset = (span->unhashed - 1) / HASHED_BLOCK * HASHED_BLOCK;
+	uint64_t size = BOUNDED(span->unhashed - offset, HASHED_BLOCK), lanes[HASH_LANES] = {};
+	uint64_t last_group = BOUNDED((size - 1) / HASHED_GROUP, HASHED_BLOCK / HASHED_GROUP - 1);
+
+	__builtin_memset(&walk->block[last_group * HASH_LANES], 0, HASHED_GROUP);
+	bpf_probe_read_user(walk->block, size, (void *)(span->data + offset));
+	for (uint64_t i = 0;
+	     i < HASHED_BLOCK / HASHED_GROUP && i * HASHED_GROUP < span->unhashed - offset; i++)
+		for (int lane = 0; lane < HASH_LANES; lane++)
+			lanes[lane] = hash_word(lanes[lane], walk->block[i * HASH_LANES + lane]);
+	for (int lane = 0; lane < HASH_LANES; lane++)
+		span->hash = hash_word(span->hash, lanes[lane]);
+	span->unhashed = offset;
+	walk->blocks_hashed++;
+	return true;
 }
 
-/* Finds the content of the str or bytes at @object. */
+/* Finds the content of the str or bytes at @object. Python has often hashed that already. */
 GLOBAL int find_span(struct python_walk *walk, struct python_span *span, uint64_t object)
 {
 	uint64_t head[CPYTHON_STRING_STATE / 8 + 1];
@@ -76,6 +100,7 @@ GLOBAL int find_span(struct python_walk *walk, struct python_span *span, uint64_
 		return 0;
 
 	uint64_t type = head[CPYTHON_OBJECT_TYPE / 8] - walk->loop;
+	uint64_t own_hash = head[CPYTHON_OBJECT_HASH / 8];
 	uint32_t state = head[CPYTHON_STRING_STATE / 8];
 	const struct cpython_layout *layout = &walk->build.layout;
 
@@ -88,8 +113,21 @@ GLOBAL int find_span(struct python_walk *walk, struct python_span *span, uint64_
 			     (state & CPYTHON_IS_ASCII ? layout->ascii_data : layout->compact_data);
 	}
 	span->size = head[CPYTHON_OBJECT_SIZE / 8] * span->character_size;
-	span->hash = hash_end(span);
+	span->hash = hash_word(hash_word(span->size, span->character_size), own_hash);
+	span->unhashed = own_hash == CPYTHON_NO_HASH ? span->size : 0;
 	return 0;
+}
+
+/* Returns a hash of the first @limit bytes, which must be a constant, of the object's content. */
+static __always_inline uint64_t hash_span(struct python_walk *walk, struct python_span *span,
+					  uint64_t object, uint32_t limit)
+{
+	find_span(walk, span, object);
+	span->unhashed = span->unhashed < limit ? span->unhashed : limit;
+	for (uint32_t i = 0; i < limit / HASHED_BLOCK; i++)
+		if (!hash_block(walk, span))
+			break;
+	return span->hash;
 }
 
 /* Returns how much of @span it has copied. */
@@ -145,14 +183,19 @@ GLOBAL int announce_code(struct sample *sample, struct python_walk *walk)
 }
 
 /*
- * Sets walk->code_id, and sees to it that user space knows it. An address alone would not do for an
- * id: code that is compiled in a loop gets the same one each time, and so do its strings.
+ * Sets walk->code_id, and sees to it that user space knows it. The id covers all that is sent. An
+ * address would not do: code that is compiled in a loop gets the same one each time, and so do its
+ * strings.
  */
 GLOBAL int identify_code(struct sample *sample, struct python_walk *walk, uint64_t code)
 {
-	if (!sample || !walk)
+	if (!sample || !walk || walk->blocks_hashed > MAX_HASHED_BLOCKS)
 		return false;
-	if (code && code == walk->code)
+
+	uint64_t recent = hash_word(0, code) % RECENT_CODES;
+
+	walk->code_id = walk->recent_ids[recent];
+	if (code && code == walk->recent_codes[recent])
 		return true;
 
 	const struct cpython_layout *layout = &walk->build.layout;
@@ -161,15 +204,28 @@ GLOBAL int identify_code(struct sample *sample, struct python_walk *walk, uint64
 	if (!read_object(fields, code, layout->code_size) ||
 	    fields->words[CPYTHON_OBJECT_TYPE / 8] != walk->loop + walk->build.code_type)
 		return false;
-	walk->code = code;
 	walk->first_line = (int32_t)python_field(fields, ints, layout->code_first_line);
-	find_span(walk, &walk->name, python_field(fields, words, layout->code_name));
-	find_span(walk, &walk->file, python_field(fields, words, layout->code_file));
-	find_span(walk, &walk->table, python_field(fields, words, layout->code_table));
 
-	uint64_t id = hash_word(hash_word(walk->salt, code), walk->first_line);
+	uint64_t id = hash_word(walk->salt, walk->first_line);
 
-	walk->code_id = hash_word(hash_word(hash_word(id, walk->name.hash), walk->file.hash),
-				  walk->table.hash);
+	id = hash_word(id,
+		       hash_span(walk, &walk->name, python_field(fields, words, layout->code_name),
+				 MAX_CODE_NAME));
+	id = hash_word(id,
+		       hash_span(walk, &walk->file, python_field(fields, words, layout->code_file),
+				 MAX_CODE_FILE));
+	id = hash_word(id,
+		       hash_span(walk, &walk->table,
+				 python_field(fields, words, layout->code_table), MAX_CODE_TABLE));
+	walk->recent_codes[recent] = code;
+	walk->recent_ids[recent] = walk->code_id = id;
 	return announce_code(sample, walk);
+}
+
+/* Between two samples, any object can have given its address to another. */
+static inline void forget_codes(struct python_walk *walk)
+{
+	__builtin_memset(walk->recent_codes, 0, sizeof(walk->recent_codes));
+	walk->name.object = walk->file.object = walk->table.object = 0;
+	walk->blocks_hashed = 0;
 }

@@ -14,6 +14,7 @@ cd "$(dirname "$0")/.."
 
 RUFF_VERSION=0.17.8
 PYTHONS='3.9 3.10 3.11 3.12 3.13 3.14'
+LATEST_GO=1.27
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 
 packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
@@ -23,6 +24,7 @@ packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1
 needs_linters=
 needs_promtool=
 needs_pythons=
+needs_latest_go=
 wants_old_go=
 
 for purpose; do
@@ -44,6 +46,7 @@ for purpose; do
 		wants_old_go=yes
 		needs_promtool=yes
 		needs_pythons=yes
+		needs_latest_go=yes
 		packages="$packages qemu-system-x86 qemu-system-arm kmod e2fsprogs"
 		if [ "$(uname -m)" = aarch64 ]; then
 			packages="$packages gcc-arm-linux-gnueabihf gcc-x86-64-linux-gnu libc6-dev-amd64-cross"
@@ -152,6 +155,16 @@ if [ -n "$needs_pythons" ] && command -v micromamba >/dev/null; then
 			--prefix "$PWD/build/python/$version" "python=$version" >/dev/null
 		touch "build/python/$version/installed"
 	done
+fi
+
+# Go publishes each of its releases as a module, whose programs lack the permission to run.
+if [ -n "$needs_latest_go" ] && [ ! -x "build/go/$LATEST_GO/bin/go" ]; then
+	module=golang.org/toolchain@v0.0.1-go$LATEST_GO.0.linux-$(go env GOHOSTARCH)
+	rm -rf build/go
+	GOMODCACHE=$PWD/build/go/download go mod download -modcacherw "$module"
+	chmod -R +x "build/go/download/$module/bin" "build/go/download/$module/pkg/tool"
+	mv "build/go/download/$module" "build/go/$LATEST_GO"
+	rm -rf build/go/download
 fi
 
 # Or the user behind sudo could not build in their own checkout.

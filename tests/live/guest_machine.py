@@ -55,12 +55,14 @@ def test_throttling_is_reported(change, start, target, twins):
     """The kernel lowers its limit by itself when interrupts take too long."""
     capture = start("--cgroup", target.path)
     change(SAMPLE_RATE, 250)
-    target.run(twins[0], 0.5)
+    target.run(twins[1], 0.3)
+    capture.catch_up()
+    target.run(twins[0], 1)
     result = capture.stop()
     throttles = result.stats["throttled"]
 
-    assert throttles >= 20 and 50 <= total(result.having("alpha_work")) <= 400
-    assert f"throttled sampling {throttles} times" in result.stderr
+    assert total(result.having("alpha_work")) == pytest.approx(999, rel=0.05)
+    assert throttles >= 20 and f"throttled sampling {throttles} times" in result.stderr
     assert any(c.startswith(f"throttled: {throttles} times") for c in result.profile.comments)
     assert result.profile.period == 10**9 // 999
 

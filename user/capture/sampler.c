@@ -102,6 +102,8 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, least_ring), MAX_RING_SIZE);
 	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
 
+	entries = MAX(entries, waits_map_entries(options));
+	ring_size = MAX(ring_size, MIN(waits_ring_size(options), MAX_RING_SIZE));
 	entries = options->map_entries ?: memory_limit(MEMORY_MAP_ENTRIES, entries);
 	ring_size = sampler->bpf->rodata->config.walk_in_kernel ? ring_size : MAX_RING_SIZE;
 	ring_size = options->ring_size ?: memory_limit(MEMORY_RING, ring_size);

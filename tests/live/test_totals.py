@@ -1,0 +1,89 @@
+"""Totals under strain, against the scheduler's own count in cpu.stat."""
+
+import os
+import signal
+
+import pytest
+
+from support.harness import let_work, task_status, wait_until
+from support.pprof import total
+from support.waiting import seconds, start_waiting
+
+pytestmark = pytest.mark.names_only
+
+# One context switch in ten goes unseen. Some kernels do the same to one in some thousands.
+every_switch_or_not = pytest.mark.parametrize(
+    "environment", [{}, {"STACKTAP_SKIP_SWITCHES": "10"}], ids=["as_it_is", "skipping"]
+)
+
+
+def cpu_stat(cgroup):
+    name, microseconds = (cgroup.path / "cpu.stat").read_text().split()[:2]
+    assert name == "usage_usec"
+    return int(microseconds) / 1e6
+
+
+@pytest.fixture
+def record_dozers(start, target, workload):
+    """Returns the samples of threads that each sleep five times for 200 ms, and their CPU time."""
+
+    def run(mode, threads, environment=(), is_stopped=False):
+        pod = target.child("a path as long as that of a Kubernetes container".ljust(200, "."))
+        process = start_waiting(pod, workload("waits"), "dozers", threads)
+        flags = ["--mode", mode, "-F", 99, "--cgroup", target.path]
+        capture = start(*flags, env=os.environ | dict(environment))
+        if is_stopped:
+            capture.process.send_signal(signal.SIGSTOP)
+            wait_until(lambda: task_status(capture.process.pid)[0] == "T")
+        before = cpu_stat(target)
+        os.write(process.stdin.fileno(), b"\n")
+        assert b"done" in process.stdout.readline()
+        capture.process.send_signal(signal.SIGCONT)
+        result = capture.stop()
+        assert not result.lost and not result.stats["nanoseconds"]["lost"]
+        dozers = [s for s in result.samples if s.labels.get("tid") != process.pid]
+        return result, dozers, cpu_stat(target) - before
+
+    return run
+
+
+@every_switch_or_not
+def test_sleep_is_never_booked_as_running(record_dozers, environment):
+    result, dozers, used = record_dozers("wall", 500, environment)
+
+    assert seconds(result.labelled("state", "running")) == pytest.approx(used, rel=0.1)
+    assert seconds(s for s in dozers if s.labels["state"] == "sleeping") >= 0.99 * 500
+
+
+@every_switch_or_not
+def test_off_cpu_has_every_sleep(record_dozers, environment):
+    result, dozers, _ = record_dozers("off-cpu", 500, environment)
+
+    assert 0.99 * 500 <= seconds(dozers) <= 500 * result.profile.duration / 1e9
+    if environment:
+        # A wait whose end went unseen has no stack, and must not get the next one's.
+        assert total(s for s in dozers if s.names == ["[incomplete]"]) >= 0.05 * 2500
+
+
+@pytest.mark.parametrize("is_stopped", [False, True], ids=["running", "given_no_cpu"])
+def test_no_wait_of_5000_threads_is_lost(record_dozers, is_stopped):
+    _, dozers, _ = record_dozers("wall", 5000, is_stopped=is_stopped)
+
+    assert len({sample.labels["tid"] for sample in dozers}) == 5000
+    assert seconds(s for s in dozers if s.labels["state"] == "sleeping") >= 0.99 * 5000
+
+
+def test_periods_that_a_fast_clock_skips_are_counted(start, target, twins):
+    with open("/proc/sys/kernel/perf_event_max_sample_rate") as limit:
+        frequency = min(int(limit.read()) // 2, 50000)
+    process = target.start(twins[0], 600)
+    let_work([process.pid], 0.02)
+    process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: task_status(process.pid)[0] == "T")
+    capture, before = start("-F", frequency, "--cgroup", target.path), cpu_stat(target)
+    process.send_signal(signal.SIGCONT)
+    let_work([process.pid], 0.3)
+    process.kill()
+    process.wait()
+
+    assert seconds(capture.stop().samples) == pytest.approx(cpu_stat(target) - before, rel=0.05)
