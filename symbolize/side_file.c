@@ -223,6 +223,10 @@ int side_file_serve(void *context, struct broker_message *message)
 
 	if (fstat(files->profiled, &lookup.profiled))
 		return -errno;
+	if (files->search->is_copy) {
+		lookup.profiled.st_uid = files->search->owner;
+		lookup.profiled.st_gid = files->search->group;
+	}
 	switch (message->kind) {
 	case SIDE_DEBUG_BY_ID:
 		return remember(&lookup, try_each(&lookup, try_by_id, &message->index),

@@ -34,6 +34,11 @@ struct debug_search {
 	int root;		    /* the root folder of the file's process, or -1 for ours */
 	const char *const *folders; /* of ours, to try before SYSTEM_DEBUG_FOLDER */
 	size_t folder_count;
+
+	/* If what is read is our own copy of the file, these say whose the original was. */
+	bool is_copy;
+	uid_t owner;
+	gid_t group;
 };
 
 /* Where the last debug file was found, for the paths in it. It starts out zeroed. */

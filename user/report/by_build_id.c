@@ -192,8 +192,7 @@ static int add_frames(void *context, size_t index, const struct symbol_frame *fr
 static int look_up(struct lookup_job *job, const struct find *file, uint64_t start,
 		   struct profile *answer)
 {
-	struct symbolizer_options options = { .search = { file->path, -1, job->folders->items,
-							  job->folders->count } };
+	struct symbolizer_options options = { .search = { .path = file->path, .root = -1 } };
 	struct symbolizer *symbolizer = NULL;
 	int err = vector_push(&answer->sample_types, (struct profile_value_type){});
 
