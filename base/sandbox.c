@@ -152,16 +152,23 @@ static int compile_filter(int fd)
 	return err;
 }
 
+/* The filter comes through a pipe, since ulimit -f would apply even to a file in memory. */
 static int load_filter(void)
 {
-	AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
-	struct sock_filter code[BPF_MAXINSNS];
-	int err = fd < 0 ? -errno : compile_filter(fd);
+	struct sock_filter code[PIPE_BUF / sizeof(struct sock_filter)];
+	int ends[2];
+
+	if (pipe2(ends, O_NONBLOCK))
+		return -errno;
+
+	AUTO_CLOSE int from = ends[0];
+	AUTO_CLOSE int to = ends[1];
+	int err = compile_filter(to);
 
 	if (err)
 		return err;
 
-	ssize_t size = pread(fd, code, sizeof(code), 0);
+	ssize_t size = read(from, code, sizeof(code));
 	struct sock_fprog program = { size / sizeof(*code), code };
 
 	return size < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) ? -errno : 0;
