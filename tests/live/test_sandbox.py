@@ -218,6 +218,19 @@ def test_broker_gives_only_what_the_files_owner_may_read(
     assert errors == {errno.EPERM if asked == "secret" else 0}
 
 
+@pytest.mark.parametrize("owner", [0, USER])
+def test_our_copy_of_a_users_program_gets_that_users_side_files(record, workload, folder, owner):
+    """Without binds, a program on a mount is read from a copy, which belongs to root."""
+    os.chown(by_split_unit(None, folder), owner, owner)
+    script = 'mkdir mount; mount -t tmpfs tmpfs mount; cp -p program mount; exec "$@"'
+    prefix = ["unshare", "-m", "sh", "-ec", script, "-", "setpriv", "--bounding-set", "-setuid"]
+    command = "--", folder / "mount" / "program", 0.5
+    samples = record(*command, prefix=[*prefix, workload("no_binds")], cwd=folder).samples
+
+    assert any("alpha_work" in sample.names for sample in samples)
+    assert any("burn" in sample.with_inlined for sample in samples) == (owner == USER)
+
+
 @pytest.mark.names_only
 def test_jit_worker(start, intruder, workload, target):
     jit = Jit(target, workload("tiny_jit"))

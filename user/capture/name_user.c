@@ -206,7 +206,10 @@ static void start_task(struct user_namer *namer, struct name_task *task)
 		.search = { .path = job->file.path,
 			    .root = job->file.root,
 			    .folders = options->debug_folders.items,
-			    .folder_count = options->debug_folders.count },
+			    .folder_count = options->debug_folders.count,
+			    .is_copy = job->file.is_copy,
+			    .owner = job->file.owner,
+			    .group = job->file.group },
 		.download = *download,
 	};
 	*job->was_opened = false;

@@ -2,7 +2,6 @@
 #include "user/process/copier.h"
 
 #include <sys/epoll.h>
-#include <sys/fsuid.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
@@ -17,13 +16,9 @@ static int copy_file(void *context, int socket)
 {
 	const struct file_ref *file = context;
 	int source = file_ref_open(file);
-	struct file_status status;
 
-	if (source < 0 || file_status(source, &status))
+	if (source < 0)
 		return EXIT_FAILURE;
-
-	/* Which debug files are trusted depends on the owner. */
-	setfsuid(status.owner);
 
 	int copy = memfd_create("copy", MFD_CLOEXEC);
 	off_t done = 0;

@@ -15,5 +15,5 @@ struct copier {
 void copier_start(struct copier *copier, struct file_ref *file);
 void copier_stop(struct copier *copier);
 
-/* Returns a memfd that has the file's owner, -EAGAIN while it goes on, or another error. */
+/* Returns a memfd, -EAGAIN while it goes on, or another error. */
 int copier_poll(struct copier *copier);

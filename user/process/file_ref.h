@@ -10,12 +10,13 @@
 #include "bpf/records.h"
 
 struct file_ref {
-	int path_fd;	      /* O_PATH, or -1 if it has had to be closed */
-	int root;	      /* O_PATH: the root folder of its process, or -1 for ours */
-	struct file_key key;  /* from stat(); the size is 0 if the file was never found */
-	uint64_t modified;    /* deleting a file moves its change time, but not this */
-	uint64_t fingerprint; /* of its content, or 0 until a worker has read it */
-	bool is_copy;	      /* path_fd is our own copy of it, which cannot change */
+	int path_fd;	       /* O_PATH, or -1 if it has had to be closed */
+	int root;	       /* O_PATH: the root folder of its process, or -1 for ours */
+	struct file_key key;   /* from stat(); the size is 0 if the file was never found */
+	uint64_t modified;     /* deleting a file moves its change time, but not this */
+	uint64_t fingerprint;  /* of its content, or 0 until a worker has read it */
+	bool is_copy;	       /* path_fd is our own copy of it, which cannot change */
+	uint32_t owner, group; /* of the original */
 	char path[PATH_MAX];
 };
 

@@ -56,6 +56,7 @@ struct file {
 	struct root *root;
 	uint64_t mapped_inode, mapped_device; /* as perf reports them */
 	uint64_t modified, fingerprint;
+	uint32_t owner, group;
 	bool stalled, blames_device;
 
 	bool held, pinned, is_unwanted, is_closed;
@@ -283,6 +284,8 @@ static struct file *add(struct files *files, const char *path, struct file_key u
 	file->fd = take_fd(&fd);
 	file->is_closed = false;
 	file->modified = status.modified;
+	file->owner = status.owner;
+	file->group = status.group;
 	files->open += file->id != FILE_VDSO;
 	return file;
 }
@@ -371,8 +374,15 @@ void files_get(const struct files *files, uint32_t id, struct file_ref *ref)
 	const struct file *file = find(files, id);
 	int root = file->root ? file->root->fd : -1;
 
-	*ref = (struct file_ref){ file->fd,	     root,	    file->key, file->modified,
-				  file->fingerprint, file->is_copy, "" };
+	*ref = (struct file_ref){ file->fd,
+				  root,
+				  file->key,
+				  file->modified,
+				  file->fingerprint,
+				  file->is_copy,
+				  file->owner,
+				  file->group,
+				  "" };
 	snprintf(ref->path, sizeof(ref->path), "%s", file->path);
 }
 
