@@ -78,8 +78,7 @@ const char *host_file_access_problem(void)
 	return NULL;
 }
 
-/* Names in the kernel's BTF show what it can do. Its version does not, since RHEL backports much.
- */
+/* Names in the kernel's BTF show what it can do. With RHEL's backports, its version does not. */
 enum feature {
 	PROBE_READ_KERNEL,
 	GET_ATTACH_COOKIE,
@@ -189,8 +188,10 @@ static uint64_t parse_version(const char *text)
 	return KERNEL_VERSION(parts[0], parts[1], parts[2]);
 }
 
-/* RHEL 9 took the bug in at 5.14.0-293 and the fix at -399. In 9.3, which is -362, update 24 has
- * it. */
+/*
+ * RHEL 9 took in the bug described below at 5.14.0-293, and its fix at -399. RHEL 9.3 is -362, and
+ * got the fix in its update -362.24.
+ */
 static bool rhel_may_freeze(const char *release)
 {
 	const char *dash = strchr(release, '-');
