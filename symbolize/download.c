@@ -6,6 +6,7 @@
 #include <elfutils/debuginfod.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/statvfs.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -19,9 +20,17 @@
 /* The progress callback has no argument of ours. */
 static uint64_t deadline;
 
-static int is_too_late(debuginfod_client *client, long done, long total)
+/* The library can take a failed write for a miss, and removes what it has written. */
+static bool cache_was_full;
+
+static int on_progress(debuginfod_client *client, long done, long total)
 {
+	char path[PATH_MAX];
+	struct statvfs room;
+
 	(void)client, (void)done, (void)total;
+	download_cache_path(path);
+	cache_was_full = !statvfs(path, &room) && room.f_blocks && !room.f_bavail;
 	return clock_ns(CLOCK_MONOTONIC) > deadline;
 }
 
@@ -40,6 +49,7 @@ static bool configure(const struct download_source *source)
 	char seconds[32];
 
 	deadline = source->deadline;
+	cache_was_full = false;
 	snprintf(seconds, sizeof(seconds), "%" PRIu64, howmany(deadline - now, NSEC_PER_SEC));
 	return now < deadline && !setenv(DEBUGINFOD_URLS_ENV_VAR, source->urls, 1) &&
 	       !setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, seconds, 1);
@@ -64,7 +74,7 @@ void download_cache_path(char path[PATH_MAX])
 
 /*
  * An empty file in the cache means that no server has that build id, and stops requests for it for
- * ten minutes. elfutils 0.188 leaves one even if it was we who gave up.
+ * ten minutes. elfutils 0.188 leaves one even if we gave up, or the disk was full.
  */
 static void forget_miss(int cache, const char *build_id)
 {
@@ -89,9 +99,9 @@ static int examine_cache(const char *build_id, int err)
 		return err;
 	if (cache < 0 || faccessat(cache, ".", W_OK, AT_EACCESS))
 		return -errno;
-	if (clock_ns(CLOCK_MONOTONIC) > deadline)
+	if (cache_was_full || clock_ns(CLOCK_MONOTONIC) > deadline)
 		forget_miss(cache, build_id);
-	return -ENODATA;
+	return cache_was_full ? -ENOSPC : -ENODATA;
 }
 
 int download_serve(void *context, struct broker_message *message)
@@ -109,7 +119,7 @@ int download_serve(void *context, struct broker_message *message)
 		shortage_note_dlopen();
 	if (!client)
 		return -ENODATA;
-	LOAD(library, debuginfod_set_progressfn)(client, is_too_late);
+	LOAD(library, debuginfod_set_progressfn)(client, on_progress);
 
 	int fd = LOAD(library, debuginfod_find_debuginfo)(client, (const unsigned char *)build_id,
 							  0, NULL);
