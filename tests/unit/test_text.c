@@ -133,7 +133,7 @@ TEST(rhel_kernels_that_can_freeze)
 #define ID  "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define UID "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0"
 
-TEST(cgroup_paths_name_their_owners)
+TEST(rhel_kernels_that_can_freeze), T(cgroup_paths_name_their_owners)
 {
 	static const char *const cases[][4] = {
 		{ "/", "", "", "" },
@@ -160,5 +160,5 @@ TEST(cgroup_paths_name_their_owners)
 
 RUN_TESTS(T(escaping_changes_exactly_what_iconv_rejects),
 	  T(escaping_suits_its_use_and_cuts_between_characters), T(durations), T(sizes),
-	  T(cpu_lists_go_far_past_128), T(kernels_that_can_freeze),
+	  T(cpu_lists_go_far_past_128), T(kernels_that_can_freeze), T(rhel_kernels_that_can_freeze),
 	  T(cgroup_paths_name_their_owners))

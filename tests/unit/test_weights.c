@@ -38,7 +38,7 @@ static void name_frames(struct collector *collector)
 	}
 }
 
-static uint64_t total_time(const struct profile *profile)
+static uint64_t sum_of_times(const struct profile *profile)
 {
 	uint64_t times[1 + THREAD_STATES], total = 0;
 
@@ -79,7 +79,7 @@ TEST(no_limit_on_stacks_loses_wall_time)
 
 		require(sum);
 		mode_time_by_state(sum->profile, times);
-		assert_int_equal(total_time(sum->profile), time);
+		assert_int_equal(sum_of_times(sum->profile), time);
 		assert_int_equal(times[THREAD_ANY_STATE], sum->stats.lost_time);
 		assert_int_equal(sum->stats.samples, count);
 	}
