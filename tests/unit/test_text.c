@@ -133,7 +133,7 @@ TEST(rhel_kernels_that_can_freeze)
 #define ID  "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define UID "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0"
 
-TEST(rhel_kernels_that_can_freeze), T(cgroup_paths_name_their_owners)
+TEST(cgroup_paths_name_their_owners)
 {
 	static const char *const cases[][4] = {
 		{ "/", "", "", "" },
