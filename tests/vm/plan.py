@@ -14,6 +14,7 @@ def tests(**files):
 
 
 ESSENTIALS = tests(
+    test_sandbox="table_and_naming_workers[4321]",
     test_stacks="signal_handler_is_whole_through_the_interrupted_code[dynamic]",
     test_processes="short_processes_are_whole_and_named[20-0.05-auto]",
     test_accounting="known_shares_and_cpu_total",
