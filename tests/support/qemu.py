@@ -126,7 +126,7 @@ class Guest:
 
     def _qemu_command(self, channel):
         settings = f"""console={self.architecture.console} loglevel=5 panic=-1 stacktap_guest=1
-            cryptomgr.notests no_timer_check mitigations=off maxcpus=2
+            cryptomgr.notests no_timer_check mitigations=off maxcpus=2 random.trust_cpu=on
             root=/dev/nvme0n1 rootwait rw rootflags=noinit_itable
             nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 init=/stacktap/scripts/vm/init.sh --"""
         options = f"""{self.architecture.board} {self.machine.processors} -accel tcg -m 2G -nic none
