@@ -9,6 +9,7 @@
 #include "user/capture/host.h"
 #include "user/capture/memory.h"
 #include "user/capture/preflight.h"
+#include "user/process/files_copies.h"
 #include "user/process/hold.h"
 
 /*
@@ -17,8 +18,7 @@
  */
 #define SLOW_POLL_INTERVAL (800 * NSEC_PER_MSEC)
 
-/* For copies of files that would keep a mount busy. Few programs are larger, with their libraries.
- */
+/* For copies of files that would keep a mount busy. Few programs and their libraries need more. */
 #define MAX_COPIED_BYTES (32 * MIB)
 
 #define HOTPLUG_INTERVAL (500 * NSEC_PER_MSEC)

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "user/capture/memory.h"
+#include "user/process/files_unwanted.h"
 
 /* For one file. Its DWARF may run to a gigabyte, which takes seconds. */
 #define PATIENCE   (2 * NSEC_PER_SEC)

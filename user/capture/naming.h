@@ -9,7 +9,7 @@
 #include "user/capture/bpf_code.h"
 #include "user/capture/collector.h"
 #include "user/capture/result.h"
-#include "user/process/files.h"
+#include "user/process/files_unwanted.h"
 
 /* Slices that are cut and not yet taken. When half as many wait for names, the oldest gives up. */
 #define CAPTURE_MAX_BACKLOG 32

@@ -3,6 +3,7 @@
 
 #include "user/capture/capture_state.h"
 #include "user/capture/memory.h"
+#include "user/process/files_copies.h"
 
 /*
  * A job can delete programs faster than we can read them. When more files and more bytes than this

@@ -10,11 +10,9 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
-#include "base/hashmap.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "user/process/copier.h"
-#include "user/process/hold.h"
+#include "user/process/files_state.h"
 
 #define DELETED " (deleted)"
 
@@ -27,69 +25,7 @@
 /* Nothing reports that a library has been unloaded, so one that is not sampled is let go. */
 #define MAX_IDLE_TIME (30 * NSEC_PER_SEC)
 
-/* A build runs its compiler again within this time, and need not pay for naming after each run. */
-#define LINGER_TIME (500 * NSEC_PER_MSEC)
-
-/* A file that has just lost its user is looked at in every search, and the others this often. */
-#define LOOK_INTERVAL (400 * NSEC_PER_MSEC)
-
-/* The rest after a search, for each file and each look. It holds searching to 2% of a CPU. */
-#define REST_PER_FILE_NS 1000
-#define REST_PER_LOOK_NS 50000
-
 #define FIRST_FREE_ID (FILE_VDSO32 + 1)
-
-/* The root folder of some processes, other than ours. */
-struct root {
-	uint64_t mount, device, inode; /* as it was found */
-	int fd;
-	enum hold hold;
-	size_t files;
-};
-
-struct file {
-	struct file_key key;
-	uint32_t id;
-	int fd;
-	enum hold hold;
-	bool wants_copy, is_copy;
-	struct root *root;
-	uint64_t mapped_inode, mapped_device; /* as perf reports them */
-	uint64_t modified, fingerprint;
-	uint32_t owner, group;
-	bool stalled, blames_device;
-
-	bool held, pinned, is_unwanted, is_closed;
-	struct file_user user;
-	bool is_idle;	    /* the user has gone */
-	uint64_t last_used; /* when it was last known to be mapped */
-	int needed_until;   /* a slice */
-	uint64_t sampled;   /* ->last_cut when it was last needed */
-	char path[];
-};
-
-typedef VECTOR(struct file *) file_list;
-
-struct files {
-	struct hashmap by_id, by_key, by_inode; /* the latter two by a hash; the last gives ids */
-	file_list held, released;		/* oldest first; the fixed ids are in neither */
-	uint32_t next_id;
-	size_t open, max_open, next_to_close;
-	uint64_t last_cut, forgotten;
-
-	unwanted_list unwanted;
-	uint64_t next_search, last_look;
-	bool need_watching;
-
-	struct copier copier;
-	uint32_t being_copied; /* or 0 */
-	bool may_want_copies;
-	size_t max_copied, room_for_copies;
-
-	struct file_status own_root;
-	VECTOR(struct root *) roots;
-	struct hashmap stalls; /* by device */
-};
 
 /* @item must be in the list. */
 #define remove_from(list, item)                                                              \
@@ -105,15 +41,9 @@ static uint64_t hash_key(const struct file_key *key)
 	return XXH3_64bits(key, sizeof(*key)) >> 1;
 }
 
-static uint64_t hash_inode(uint64_t device, uint64_t inode)
+uint64_t files_hash_inode(uint64_t device, uint64_t inode)
 {
 	return XXH3_64bits_withSeed(&inode, sizeof(inode), device) >> 1;
-}
-
-/* Id 0 is a file that was never found, and serves for all that have been forgotten. */
-static struct file *find(const struct files *files, uint32_t id)
-{
-	return hashmap_get_pointer(&files->by_id, id) ?: hashmap_get_pointer(&files->by_id, 0);
 }
 
 static struct file *create_file(struct files *files, const struct file_key *key, const char *path)
@@ -233,8 +163,7 @@ static void close_all_of(struct files *files, struct file *file)
 	put_root(files, TAKE(file->root));
 }
 
-/* A chroot that stays busy would be too high a price for the debug files that may be in it. */
-static void drop_busy_root(struct files *files, struct file *file)
+void files_drop_busy_root(struct files *files, struct file *file)
 {
 	if (file->root && file->root->hold == HOLD_BUSY &&
 	    (file->hold != HOLD_BUSY || file->is_copy))
@@ -280,7 +209,7 @@ static struct file *add(struct files *files, const char *path, struct file_key u
 		close_file(files, files->held.items[files->next_to_close++ % files->held.count]);
 	put_root(files, file->root);
 	file->root = root;
-	drop_busy_root(files, file);
+	files_drop_busy_root(files, file);
 	file->fd = take_fd(&fd);
 	file->is_closed = false;
 	file->modified = status.modified;
@@ -305,7 +234,7 @@ int files_add(struct files *files, const struct backing *backing, struct found_f
 	file->mapped_device = backing->device;
 
 	/* Without this entry, it would only be closed sooner. */
-	hashmap_put(&files->by_inode, hash_inode(backing->device, backing->inode), file->id);
+	hashmap_put(&files->by_inode, files_hash_inode(backing->device, backing->inode), file->id);
 
 	/* Most services are never unmounted, so they must leave room for what starts later. */
 	bool may_copy =
@@ -364,38 +293,38 @@ void files_destroy(struct files *files)
 
 bool files_has(const struct files *files, const struct backing *backing)
 {
-	const struct file *file = find(files, backing->file);
+	const struct file *file = files_find(files, backing->file);
 
 	return file->id && file->held && !file->is_closed && file->mapped_inode == backing->inode;
 }
 
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref)
 {
-	const struct file *file = find(files, id);
-	int root = file->root ? file->root->fd : -1;
+	const struct file *file = files_find(files, id);
 
-	*ref = (struct file_ref){ file->fd,
-				  root,
-				  file->key,
-				  file->modified,
-				  file->fingerprint,
-				  file->is_copy,
-				  file->owner,
-				  file->group,
-				  "" };
+	*ref = (struct file_ref){
+		.path_fd = file->fd,
+		.root = file->root ? file->root->fd : -1,
+		.key = file->key,
+		.modified = file->modified,
+		.fingerprint = file->fingerprint,
+		.is_copy = file->is_copy,
+		.owner = file->owner,
+		.group = file->group,
+	};
 	snprintf(ref->path, sizeof(ref->path), "%s", file->path);
 }
 
 void files_set_fingerprint(struct files *files, uint32_t id, uint64_t fingerprint)
 {
-	struct file *file = find(files, id);
+	struct file *file = files_find(files, id);
 
 	file->fingerprint = file->fingerprint ?: fingerprint;
 }
 
 bool files_match(const struct files *files, uint32_t id, const struct file_key *key)
 {
-	const struct file *file = find(files, id);
+	const struct file *file = files_find(files, id);
 
 	return file->key.size == key->size && file->key.change_time == key->change_time;
 }
@@ -409,7 +338,7 @@ static uint64_t stalls_on_device(const struct files *files, const struct file *f
 
 void files_set_stalled(struct files *files, uint32_t id)
 {
-	struct file *file = find(files, id);
+	struct file *file = files_find(files, id);
 
 	/* One that is not held is found by its path, which can lead through any other mount. */
 	if (!file->stalled && file->fd >= 0)
@@ -420,19 +349,19 @@ void files_set_stalled(struct files *files, uint32_t id)
 
 void files_give_up(struct files *files, uint32_t id)
 {
-	find(files, id)->stalled = true;
+	files_find(files, id)->stalled = true;
 }
 
 bool files_is_stalled(const struct files *files, uint32_t id)
 {
-	const struct file *file = find(files, id);
+	const struct file *file = files_find(files, id);
 
 	return file->stalled || stalls_on_device(files, file) >= STALLS_PER_DEVICE;
 }
 
 void files_pin(struct files *files, uint32_t id, struct file_user user)
 {
-	struct file *file = find(files, id);
+	struct file *file = files_find(files, id);
 
 	/* The first user stays, so that in time the file has one that lives long. */
 	if (file->pinned)
@@ -447,11 +376,10 @@ void files_pin(struct files *files, uint32_t id, struct file_user user)
 
 bool files_is_pinned(const struct files *files, uint32_t id)
 {
-	return find(files, id)->pinned;
+	return files_find(files, id)->pinned;
 }
 
-/* The user's mapping of the file, as far as the side-band records tell, or NULL. */
-static const struct mapping *find_use(const struct file *file, const struct processes *processes)
+const struct mapping *file_find_use(const struct file *file, const struct processes *processes)
 {
 	const struct mapping *mapping =
 		processes_mapping_at(processes, file->user.pid, file->user.address);
@@ -470,108 +398,16 @@ size_t files_unpin(struct files *files, int slice, const struct processes *proce
 			continue;
 		file->needed_until = slice;
 		file->pinned = files->last_cut - file->sampled < MAX_IDLE_TIME && processes &&
-			       find_use(file, processes);
+			       file_find_use(file, processes);
 		unpinned += !file->pinned;
 	}
 	files->last_cut = clock_ns(CLOCK_MONOTONIC);
 	return unpinned;
 }
 
-void files_note_mapping(struct files *files, uint32_t pid, const struct mapping *mapping)
-{
-	const struct backing *backing = mapping->backing;
-	const struct hashmap_entry *entry =
-		hashmap_find(&files->by_inode, hash_inode(backing->device, backing->inode));
-	struct file *file = find(files, entry ? entry->number : 0);
-
-	/* Only while we hold the inode is its number sure to be this file's. */
-	if (file->fd < 0 || file->is_copy)
-		return;
-	file->last_used = clock_ns(CLOCK_MONOTONIC);
-	if (file->is_idle)
-		file->user = (struct file_user){ pid, mapping->start };
-}
-
-static bool is_deleted(const struct file *file)
-{
-	struct file_status status;
-
-	return file->fd >= 0 && !file->is_copy && !file_status(file->fd, &status) && !status.links;
-}
-
-/* Looks at a file whose user has @use of it, or has gone if that is NULL. */
-static bool is_in_the_way(struct file *file, const struct mapping *use, uint64_t now)
-{
-	const struct root *root = file->root;
-	bool deleted = is_deleted(file);
-
-	/* A library may have been unloaded. Asking is dear, so it is done where it matters most. */
-	if (use)
-		return (deleted || (file->hold == HOLD_BUSY && !file->is_copy)) &&
-		       !is_still_mapped(file->user.pid, use);
-	if (deleted || now - file->last_used < LINGER_TIME)
-		return deleted;
-	return hold_keeps_too_much(file->hold, root ? root->fd : -1) ||
-	       (root && hold_keeps_too_much(root->hold, root->fd));
-}
-
-static bool set_unwanted(struct files *files, struct file *file, int slice)
-{
-	struct unwanted_file entry = { file->id, .wasted = is_deleted(file) ? file->key.size : 0 };
-
-	if (vector_push(&files->unwanted, entry))
-		return false;
-	file->is_unwanted = true;
-	file->needed_until = file->pinned ? slice : file->needed_until;
-	file->pinned = false;
-	return true;
-}
-
-size_t files_find_unwanted(struct files *files, int slice, const struct processes *processes)
-{
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	bool looks_at_all = now - files->last_look >= LOOK_INTERVAL;
-	size_t found = 0, looks = 0;
-
-	files->need_watching = now < files->next_search;
-	if (files->need_watching)
-		return 0;
-	vector_for_each(held, &files->held) {
-		struct file *file = *held;
-
-		if (file->is_unwanted || (file->fd < 0 && !file->root))
-			continue;
-
-		const struct mapping *use = find_use(file, processes);
-
-		file->is_idle = !use;
-		file->last_used = use ? now : file->last_used;
-
-		bool is_recent = !use && now - file->last_used < 2 * LINGER_TIME;
-
-		files->need_watching |= is_recent && file->hold != HOLD_LASTING;
-		looks += is_recent;
-		if ((is_recent || looks_at_all) && is_in_the_way(file, use, now))
-			found += set_unwanted(files, file, slice);
-	}
-	files->last_look = looks_at_all ? now : files->last_look;
-	files->next_search = now + files->held.count * REST_PER_FILE_NS + looks * REST_PER_LOOK_NS;
-	return found;
-}
-
-bool files_need_watching(const struct files *files)
-{
-	return files->need_watching || files->unwanted.count || files->being_copied;
-}
-
-unwanted_list *files_unwanted(struct files *files)
-{
-	return &files->unwanted;
-}
-
 void files_close(struct files *files, uint32_t id)
 {
-	struct file *file = find(files, id);
+	struct file *file = files_find(files, id);
 
 	close_all_of(files, file);
 	file->is_closed = true;
@@ -579,67 +415,14 @@ void files_close(struct files *files, uint32_t id)
 
 bool files_is_closed(const struct files *files, uint32_t id)
 {
-	const struct file *file = find(files, id);
+	const struct file *file = files_find(files, id);
 
 	return file->held && file->is_closed;
 }
 
-void files_allow_copies(struct files *files, size_t max_bytes, int epoll)
-{
-	files->room_for_copies = files->max_copied = max_bytes;
-	files->copier.epoll = epoll;
-}
-
-static uint32_t take_copy(struct files *files)
-{
-	struct file *file = find(files, files->being_copied);
-	int copy = copier_poll(&files->copier);
-
-	if (copy == -EAGAIN)
-		return 0;
-	files->being_copied = 0;
-	file->wants_copy = false;
-	if (copy < 0)
-		return 0;
-	hold_close(file->fd, file->hold);
-	file->fd = copy;
-	file->is_copy = true;
-	files->room_for_copies -= file->key.size;
-	drop_busy_root(files, file);
-	return file->id;
-}
-
-static void start_copy(struct files *files)
-{
-	struct file_ref ref;
-
-	vector_for_each(held, &files->held) {
-		struct file *file = *held;
-
-		file->wants_copy &= file->key.size <= files->room_for_copies &&
-				    !files_is_stalled(files, file->id);
-		if (!file->wants_copy)
-			continue;
-		files_get(files, file->id, &ref);
-		copier_start(&files->copier, &ref);
-		files->being_copied = file->id;
-		return;
-	}
-	files->may_want_copies = false;
-}
-
-uint32_t files_poll_copies(struct files *files)
-{
-	uint32_t replaced = files->being_copied ? take_copy(files) : 0;
-
-	if (!files->being_copied && files->may_want_copies)
-		start_copy(files);
-	return replaced;
-}
-
 void files_need(struct files *files, uint32_t id, int slice)
 {
-	struct file *file = find(files, id);
+	struct file *file = files_find(files, id);
 
 	file->needed_until = MAX(file->needed_until, slice);
 	file->sampled = files->last_cut;
@@ -663,7 +446,7 @@ static void forget(struct files *files, struct file *file)
 /* A stalled file starts afresh, as its server may recover. An unfound one has no sure identity. */
 static void release(struct files *files, struct file *file)
 {
-	uint64_t inode = hash_inode(file->mapped_device, file->mapped_inode);
+	uint64_t inode = files_hash_inode(file->mapped_device, file->mapped_inode);
 	const struct hashmap_entry *entry = hashmap_find(&files->by_inode, inode);
 
 	if (entry && entry->number == file->id)
@@ -699,7 +482,7 @@ size_t files_release(struct files *files, int slice)
 
 bool files_is_held(const struct files *files, uint32_t id)
 {
-	const struct file *file = find(files, id);
+	const struct file *file = files_find(files, id);
 
 	return file->id && file->held;
 }

@@ -5,9 +5,9 @@
  * its processes are gone. FILE_VDSO and FILE_VDSO32 always exist.
  *
  * A file is released once the last slice with frames in it has been named. One that would be in a
- * job's way until then is "unwanted", and is closed sooner; release.h has the steps. A file that is
- * added again soon keeps its id. An id that has been forgotten stands for a file
- * that was never found, and is not given out again until all 8 million others have been.
+ * job's way until then is closed sooner; see files_unwanted.h. A file that is added again soon
+ * keeps its id. An id that has been forgotten stands for a file that was never found, and is not
+ * given out again until all 4 million others have been.
  */
 #pragma once
 
@@ -62,43 +62,9 @@ bool files_is_pinned(const struct files *files, uint32_t id);
  */
 size_t files_unpin(struct files *files, int slice, const struct processes *processes);
 
-/* Process @pid has just mapped something. If that is a file of ours, the file is in use. */
-void files_note_mapping(struct files *files, uint32_t pid, const struct mapping *mapping);
-
-/*
- * Unpins the files that no process is known to use and that are in a job's way, because they have
- * been deleted or their file system may be about to go. Returns how many have so become unwanted.
- * Call it often: it keeps its own cost down. Pinning a file again makes it wanted.
- */
-size_t files_find_unwanted(struct files *files, int slice, const struct processes *processes);
-
-/* Whether some file may become unwanted within a second, or already is. */
-bool files_need_watching(const struct files *files);
-
-struct unwanted_file {
-	uint32_t id;
-	uint64_t wasted; /* bytes that only we keep from being free */
-	bool is_asked;	 /* for the caller: its frames have been sent to be named */
-};
-
-typedef VECTOR(struct unwanted_file) unwanted_list;
-
-/* Oldest first. Pinning, closing or releasing a file takes it off the list. */
-unwanted_list *files_unwanted(struct files *files);
-
-/* Closes an unwanted file. It keeps its id and path until it is released, and can be added again.
- */
+/* Closes an unwanted file. It keeps its id and path until its release, and can be added again. */
 void files_close(struct files *files, uint32_t id);
 bool files_is_closed(const struct files *files, uint32_t id);
-
-/*
- * From now on, a file that keeps a mount busy is replaced by a copy in memory, if it fits into
- * what is left of @max_bytes. A finished copy wakes @epoll.
- */
-void files_allow_copies(struct files *files, size_t max_bytes, int epoll);
-
-/* Moves the copying along. Returns the id of a file that has just been replaced, or 0. */
-uint32_t files_poll_copies(struct files *files);
 
 /* Notes that the file has frames in @slice. */
 void files_need(struct files *files, uint32_t id, int slice);

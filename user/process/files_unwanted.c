@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/process/files_unwanted.h"
+
+#include "base/clock.h"
+#include "user/process/files_state.h"
+
+/* A build runs its compiler again within this time, and need not pay for naming after each run. */
+#define LINGER_TIME (500 * NSEC_PER_MSEC)
+
+/* A file that has just lost its user is looked at in every search, and the others this often. */
+#define LOOK_INTERVAL (400 * NSEC_PER_MSEC)
+
+/* The rest after a search, for each file and each look. It holds searching to 2% of a CPU. */
+#define REST_PER_FILE_NS 1000
+#define REST_PER_LOOK_NS 50000
+
+void files_note_mapping(struct files *files, uint32_t pid, const struct mapping *mapping)
+{
+	const struct backing *backing = mapping->backing;
+	const struct hashmap_entry *entry =
+		hashmap_find(&files->by_inode, files_hash_inode(backing->device, backing->inode));
+	struct file *file = files_find(files, entry ? entry->number : 0);
+
+	/* Only while we hold the inode is its number sure to be this file's. */
+	if (file->fd < 0 || file->is_copy)
+		return;
+	file->last_used = clock_ns(CLOCK_MONOTONIC);
+	if (file->is_idle)
+		file->user = (struct file_user){ pid, mapping->start };
+}
+
+static bool is_deleted(const struct file *file)
+{
+	struct file_status status;
+
+	return file->fd >= 0 && !file->is_copy && !file_status(file->fd, &status) && !status.links;
+}
+
+/* Looks at a file whose user has @use of it, or has gone if that is NULL. */
+static bool is_in_the_way(struct file *file, const struct mapping *use, uint64_t now)
+{
+	const struct root *root = file->root;
+	bool deleted = is_deleted(file);
+
+	/* A library may have been unloaded. Asking is dear, so it is done where it matters most. */
+	if (use)
+		return (deleted || (file->hold == HOLD_BUSY && !file->is_copy)) &&
+		       !is_still_mapped(file->user.pid, use);
+	if (deleted || now - file->last_used < LINGER_TIME)
+		return deleted;
+	return hold_keeps_too_much(file->hold, root ? root->fd : -1) ||
+	       (root && hold_keeps_too_much(root->hold, root->fd));
+}
+
+static bool set_unwanted(struct files *files, struct file *file, int slice)
+{
+	struct unwanted_file entry = { file->id, .wasted = is_deleted(file) ? file->key.size : 0 };
+
+	if (vector_push(&files->unwanted, entry))
+		return false;
+	file->is_unwanted = true;
+	file->needed_until = file->pinned ? slice : file->needed_until;
+	file->pinned = false;
+	return true;
+}
+
+size_t files_find_unwanted(struct files *files, int slice, const struct processes *processes)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool looks_at_all = now - files->last_look >= LOOK_INTERVAL;
+	size_t found = 0, looks = 0;
+
+	files->need_watching = now < files->next_search;
+	if (files->need_watching)
+		return 0;
+	vector_for_each(held, &files->held) {
+		struct file *file = *held;
+
+		if (file->is_unwanted || (file->fd < 0 && !file->root))
+			continue;
+
+		const struct mapping *use = file_find_use(file, processes);
+
+		file->is_idle = !use;
+		file->last_used = use ? now : file->last_used;
+
+		bool is_recent = !use && now - file->last_used < 2 * LINGER_TIME;
+
+		files->need_watching |= is_recent && file->hold != HOLD_LASTING;
+		looks += is_recent;
+		if ((is_recent || looks_at_all) && is_in_the_way(file, use, now))
+			found += set_unwanted(files, file, slice);
+	}
+	files->last_look = looks_at_all ? now : files->last_look;
+	files->next_search = now + files->held.count * REST_PER_FILE_NS + looks * REST_PER_LOOK_NS;
+	return found;
+}
+
+bool files_need_watching(const struct files *files)
+{
+	return files->need_watching || files->unwanted.count || files->being_copied;
+}
+
+unwanted_list *files_unwanted(struct files *files)
+{
+	return &files->unwanted;
+}
