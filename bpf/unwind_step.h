@@ -169,8 +169,7 @@ static inline bool unwind_owns_fp(const struct unwind_state *state, const struct
 	if (rule->kind != RULE_CFA)
 		return false;
 
-	/* On arm64, a function that saves fp right below its return address also points fp there.
-	 */
+	/* On arm64, a function that saves fp just below its return address points fp there. */
 	return rule->cfa_reg == ABI_FP ||
 	       (!ABI_FRAME_RECORD_IS_TOP && !rule->flags && rule->saved[0] > SAVED_NOWHERE &&
 		rule->save_offset + INT64_C(8) * rule->saved[0] + 8 == rule->ra_offset);

@@ -72,8 +72,7 @@ enum rule_flag {
 	RULE_CFA_BY_GO_THREAD = 16,
 	RULE_RA_IS_EXACT = 32, /* a signal handler faked the call */
 
-	/* The frame pointer is known to point at this function's own saved fp and return address.
-	 */
+	/* The frame pointer is known to point at this function's saved fp and return address. */
 	RULE_OWNS_FP = 64,
 	RULE_OWNS_FP_IN_CALLS = 128, /* this may be an epilogue, but then it is not a call */
 };

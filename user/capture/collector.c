@@ -225,8 +225,7 @@ static int add_task_labels(struct collector *collector, const struct task_record
 			       options->task_labels & ~left_out, labels);
 }
 
-/* Returns 1 as weave() does, or -ENOENT if it needs a frame or a text for which there is no room.
- */
+/* Returns 1 as weave() does, or -ENOENT if there is no room for a frame or text that it needs. */
 static int add_in_full(struct collector *collector, const struct raw_sample *sample,
 		       struct stack *stack)
 {

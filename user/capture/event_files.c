@@ -115,8 +115,7 @@ static int consider(struct event_files *files, int fd, const char *path, uint32_
 	if (vector_reserve(&files->waiting, 1))
 		return -ENOMEM;
 
-	/* The probe and the lease are made through this descriptor, so they hold only what it does.
-	 */
+	/* The probe and the lease are made through this descriptor, and hold only what it does. */
 	file.hold = hold_detach(&owned, user ?: (uint32_t)getpid());
 	file.fd = take_fd(&owned);
 	files->waiting.items[files->waiting.count++] = file;

@@ -13,8 +13,7 @@
 /* Files that can be waited for at once. */
 #define MAX_SLICE_TASKS 16
 
-/* Unwanted files are named beside those, and without waiting their turn, since a job may need room.
- */
+/* Unwanted files are named beside those, and out of turn, since a job may need their space. */
 #define MAX_EARLY_TASKS 3
 #define MAX_NAME_TASKS	(MAX_SLICE_TASKS + MAX_EARLY_TASKS)
 

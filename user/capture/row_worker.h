@@ -8,8 +8,7 @@
 #include "user/process/file_ref.h"
 #include "user/runtime/runtimes.h"
 
-/* It is sent to the broker, and comes with ref.path_fd, or with ref.root if that has been closed.
- */
+/* It goes to the broker with ref.path_fd, or with ref.root if that has been closed. */
 struct row_request {
 	uint32_t file;
 	uint64_t offset;

@@ -27,8 +27,7 @@
 #define BYTES_PER_STACK (16 * KIB)
 #define LEAST_BYTES	(64 * MIB)
 
-/* Under a budget, the memory that is left is looked up whenever a profile has grown by this much.
- */
+/* Under a budget, the free memory is looked up whenever a profile has grown by this much. */
 #define MEASURE_STEP (128 * KIB)
 
 struct rank {
@@ -102,8 +101,7 @@ void thinning_measure(struct thinning *thinning, const struct profile *profile)
 
 	uint64_t share = memory_for_profile(bytes - bytes_of_names_to_come(profile));
 
-	/* A shortage may be brief, while a merged stack is gone for good, so it gives way in steps.
-	 */
+	/* A shortage may be brief, and a merged stack is gone for good, so shrink in steps. */
 	share = MAX(share, MIN(thinning->max_bytes, bytes) / 4 * 3);
 	thinning->max_bytes = MIN(share, usual_bytes(thinning->max_stacks));
 }

@@ -46,8 +46,7 @@ void thinning_measure(struct thinning *thinning, const struct profile *profile);
 /* Whether @profile has outgrown its bytes, or has @slack stacks more than ->max_stacks. */
 bool thinning_is_due(const struct thinning *thinning, const struct profile *profile, size_t slack);
 
-/* Leaves @profile a quarter below both limits, and keeps the ticks of @timeline on their samples.
- */
+/* Leaves @profile a quarter below both limits, and keeps @timeline's ticks on their samples. */
 int thinning_run(struct thinning *thinning, struct profile *profile, tick_list *timeline,
 		 struct thinned *thinned);
 

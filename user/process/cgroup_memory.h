@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The memory cgroup that limits a process, in the v1 or the v2 hierarchy. Nothing is reported.
- */
+/* The memory cgroup that limits a process, in the v1 or v2 hierarchy. Errors are not printed. */
 #pragma once
 
 #include <limits.h>
@@ -13,8 +12,10 @@ struct cgroup_memory {
 	char folder[PATH_MAX]; /* of the cgroup that has it: the process's own, or an ancestor */
 };
 
-/* Finds the lowest limit, among memory.max and memory.high or their v1 counterpart. @proc is the
- * process's folder in /proc. */
+/*
+ * Finds the lowest limit, among memory.max and memory.high or their v1 counterpart. @proc is the
+ * process's folder in /proc.
+ */
 void cgroup_memory_find(struct cgroup_memory *memory, const char *proc);
 
 /* What its processes hold that the kernel cannot just drop: all but cached files. 0 if unknown. */

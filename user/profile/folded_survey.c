@@ -118,8 +118,7 @@ static int find_clues(struct folded_lines lines, struct clues *clues)
 static bool is_comparison(const struct clues *clues, bool all, const char **doubt)
 {
 	if (!all) {
-		/* A comparison looks like this when it has been cut short, or joined to other text.
-		 */
+		/* A comparison looks like this if it was cut short, or joined to other text. */
 		if (clues->for_comparison && !clues->for_names && !clues->has_repeats)
 			*doubt =
 				"most lines end in two numbers, as those of a comparison do, but not all; the first of two is taken as part of the name";

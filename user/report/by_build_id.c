@@ -225,8 +225,7 @@ int lookup_job_run(void *context, int socket)
 	size_t size = 0;
 	int err = answer ? 0 : -ENOMEM;
 
-	/* The program itself comes before a debug file, which the symbolizer then finds beside it.
-	 */
+	/* The program comes before a debug file, which the symbolizer then finds beside it. */
 	bool is_found =
 		find_largest(job, OPEN_BY_NAME, &file) || find_largest(job, OPEN_BY_ID, &file);
 

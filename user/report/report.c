@@ -10,8 +10,7 @@
 #include "user/report/mangled.h"
 #include "user/report/rename.h"
 
-/* A range is seldom as long as the base. Sets *@unscaled to the base's own duration if it scales.
- */
+/* A range is seldom as long as the base. If it scales, *@unscaled gets the base's own duration. */
 static int scale_base(struct profile **base, int64_t duration, const char *path, int64_t *unscaled)
 {
 	char from[QUANTITY_SIZE], to[QUANTITY_SIZE], comment[3 * QUANTITY_SIZE];

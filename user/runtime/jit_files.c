@@ -90,8 +90,7 @@ static int add_root(struct jit_holder *holder, const struct process_facts *proce
 	root->hold = hold_detach(&root->fd, pid);
 	holder->spare_fds -= 2;
 
-	/* Once a mount is free to go, the next process with this key may have another in its place.
-	 */
+	/* Once a mount is free to go, the next process with this key may have another there. */
 	if (root->hold == HOLD_DETACHED || root->tmp_hold == HOLD_DETACHED)
 		return 0;
 	return hashmap_put_pointer(&holder->roots, key, root);

@@ -33,8 +33,7 @@ int late_names_ask(struct late_names *late, struct jit_namer *namer, struct prof
 /* When that slice is named, takes the answers. */
 int late_names_take(struct late_names *late, struct profile *profile);
 
-/* Then has each of the slice's own unnamed frames wait, if it can. @period tells equal ones apart.
- */
+/* Then has the slice's own unnamed frames wait, if they can. @period tells equal ones apart. */
 int late_names_defer(struct late_names *late, struct profile *profile, struct jit_frame frame,
 		     uint64_t period);
 

@@ -70,8 +70,7 @@ static int describe_function(const struct elf_file *elf, struct function functio
 		if (!epilogue)
 			continue;
 
-		/* At its first byte, the instruction that restores the frame pointer has yet to
-		 * run. */
+		/* At its first byte, the instruction that restores fp has yet to run. */
 		body = MAX(body, at + epilogue);
 		err = add_row(rows, function.start + at + 1, RULE_OWNS_FP_IN_CALLS);
 		err = err ?: add_row(rows, function.start + body, RULE_OWNS_FP);

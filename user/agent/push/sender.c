@@ -78,8 +78,7 @@ static void end_backoff(struct sender *sender)
 	sender->fresh = sender->retries = (struct queue){ .backoff = sender->first_backoff };
 }
 
-/* The jitter keeps a fleet from coming back all at once. At the end, a queue has only one chance.
- */
+/* The jitter keeps a fleet from coming back all at once. At the end, a queue has one chance. */
 static void back_off(struct sender *sender, struct queue *queue, const struct problem *problem)
 {
 	uint64_t start = MAX(clock_ns(CLOCK_MONOTONIC), sender->not_before);
