@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.harness import on_one_cpu
 from support.pprof import share, total
 
 pytestmark = pytest.mark.names_only
@@ -70,7 +71,8 @@ def test_20000_distinct_stacks_lose_nothing(record, mazes):
 @pytest.mark.alone
 def test_a_million_distinct_stacks_add_up(record, mazes):
     rate = min(20000, int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()))
-    result = record("--cgroup", mazes, "-F", rate, "--max-samples", 1100000, "--max-stacks", 30000)
+    limits = ["--max-samples", 1100000, "--max-stacks", 30000]
+    result = record("--cgroup", mazes, "-F", rate, *limits, *on_one_cpu(mazes))
 
     assert result.stats["samples"] == 1100000 and 22500 <= len(result.samples) <= 30000 + 3
     assert result.stats["stacks"]["rare"] + result.lost >= 1000000

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.harness import let_work, task_status, wait_until
+from support.harness import let_work, on_one_cpu, task_status, wait_until
 from support.pprof import total
 from support.waiting import seconds, start_waiting
 
@@ -80,7 +80,8 @@ def test_periods_that_a_fast_clock_skips_are_counted(start, target, twins):
     let_work([process.pid], 0.02)
     process.send_signal(signal.SIGSTOP)
     wait_until(lambda: task_status(process.pid)[0] == "T")
-    capture, before = start("-F", frequency, "--cgroup", target.path), cpu_stat(target)
+    capture = start("-F", frequency, "--cgroup", target.path, *on_one_cpu(target.path))
+    before = cpu_stat(target)
     process.send_signal(signal.SIGCONT)
     let_work([process.pid], 0.3)
     process.kill()

@@ -37,6 +37,18 @@ def wait_until(condition):
     return result
 
 
+def on_one_cpu(cgroup_path):
+    """Moves a cgroup's threads to one CPU, and gives the flags that sample only there.
+
+    In a virtual machine, a very fast clock leaves its CPU little time outside interrupts. With one
+    on every CPU, the machine could seem dead.
+    """
+    cpu = max(os.sched_getaffinity(0))
+    for thread in (Path(cgroup_path) / "cgroup.threads").read_text().split():
+        os.sched_setaffinity(int(thread), {cpu})
+    return ["--cpu", cpu]
+
+
 def gather(take, at_least):
     """Joins the samples from calls of take(), for code whose share depends on the processor."""
     samples = []
