@@ -108,7 +108,7 @@ put_manual() {
 }
 
 put_docs() {
-	for file in README.md LICENSE docs/*.md docs/*.png; do
+	for file in README.md CHANGELOG.md LICENSE docs/*.md docs/*.png; do
 		put 644 "$DOCDIR/$file" cat "$file"
 	done
 	for example in agent.conf paranoid.conf stacktap.cron; do
