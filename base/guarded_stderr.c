@@ -10,11 +10,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/alarm.h"
 #include "base/clock.h"
 #include "base/util.h"
 
@@ -35,26 +35,16 @@ static void interrupt(int signal)
 	(void)signal;
 }
 
-/* The timer repeats, in case it first goes off before the write() has begun. */
 static ssize_t write_briefly(const char *data, size_t size)
 {
-	const struct timeval period = { .tv_usec = MIN_PATIENCE / 1000 };
-	struct sigaction old_action;
-	struct itimerval old_timer;
-	sigset_t alarm, old_mask;
+	struct alarm alarm;
 
-	sigemptyset(&alarm);
-	sigaddset(&alarm, SIGALRM);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, &old_action);
-	sigprocmask(SIG_UNBLOCK, &alarm, &old_mask);
-	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, &old_timer);
+	alarm_start(&alarm, MIN_PATIENCE, interrupt);
 
 	ssize_t length = write(STDERR_FILENO, data, size);
 
 	length = length < 0 ? -errno : length;
-	setitimer(ITIMER_REAL, &old_timer, NULL);
-	sigprocmask(SIG_SETMASK, &old_mask, NULL);
-	sigaction(SIGALRM, &old_action, NULL);
+	alarm_stop(&alarm);
 	return length;
 }
 

@@ -147,7 +147,6 @@ static _Noreturn void run_broker(const struct worker_job *job, int to_worker, in
 	int keep[] = { to_worker, orders, job->keep[0], job->keep[1] };
 
 	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
-	prctl(PR_SET_NAME, "stacktap-broker");
 	end_child(broker_run(job->broker, job->context, to_worker, orders));
 }
 

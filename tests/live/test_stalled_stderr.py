@@ -17,6 +17,8 @@ from support.harness import PATIENCE, STACKTAP, let_work, wait_until
 from support.pprof import Profile, total
 from support.receiver import Receiver
 
+CONTROL_L = b"\f"
+
 
 class Stalled:
     """`writer` blocks, and takes nothing until resume()."""
@@ -155,6 +157,22 @@ def test_top_obeys_sigterm_on_a_stopped_terminal(launch, stall, target, twins):
     let_work([busy.pid], 0.5)
     top.send_signal(signal.SIGTERM)
     assert top.wait(PATIENCE) == 0 and termios.tcgetattr(terminal.writer) == modes
+
+
+def test_top_outlasts_a_terminal_that_fills_in_the_middle_of_a_redraw(launch, stall, folder):
+    terminal = stall("terminal")
+    terminal.resume()
+    termios.tcsetwinsize(terminal.writer, (50, 200))
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal.writer)
+    top = launch("top", "--interval", "100ms", "-o", "p", **streams)
+
+    def redraw_until_full():
+        os.write(terminal.reader, CONTROL_L)
+        return not select.select([], [terminal.writer], [], 0)[1]
+
+    wait_until(redraw_until_full)
+    top.send_signal(signal.SIGTERM)
+    assert top.wait(PATIENCE) == 0 and (folder / "p").exists()
 
 
 def test_trace_obeys_sigterm_on_a_stopped_terminal(launch, stall, target, twins):

@@ -9,6 +9,8 @@
 #include <termios.h>
 #include <wchar.h>
 
+#include "base/alarm.h"
+#include "base/clock.h"
 #include "base/held_messages.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -23,7 +25,7 @@
 #define CONTROL_L    12
 #define ESCAPE_DELAY 25 /* ms */
 
-/* For a terminal that takes no output, when the view opens and when it closes. */
+/* For a terminal that takes no output. A serial line at 38,400 baud draws a screen in this time. */
 #define PATIENCE_MS 2000
 
 /* Narrower terminals get only the shares and the name. */
@@ -43,7 +45,40 @@ struct screen {
 	struct held_messages messages;
 	size_t first_row;
 	bool is_stale;
+
+	int terminal; /* a copy of stdout */
+	struct alarm watchdog;
 };
+
+/* For the watchdog's signal handler. */
+static int dev_null = -1;
+static volatile sig_atomic_t is_cut_off;
+
+static void cut_off(int signal)
+{
+	(void)signal;
+	is_cut_off = dup2(dev_null, STDOUT_FILENO) >= 0;
+}
+
+/*
+ * curses repeats a write() until all of it is out. If the terminal stops in the middle, top would
+ * neither sample nor obey a signal. So a watchdog sends the rest of the output to /dev/null.
+ */
+static void begin_output(struct screen *screen)
+{
+	is_cut_off = false;
+	alarm_start(&screen->watchdog, PATIENCE_MS * NSEC_PER_MSEC, cut_off);
+}
+
+static void end_output(struct screen *screen)
+{
+	alarm_stop(&screen->watchdog);
+	if (!is_cut_off)
+		return;
+	dup2(screen->terminal, STDOUT_FILENO);
+	clearok(curscr, true);
+	screen->is_stale = true;
+}
 
 static void choose_colours(void)
 {
@@ -63,10 +98,25 @@ static FILE *open_keys(void)
 	return fopen("/dev/tty", "re") ?: fopen("/dev/null", "re");
 }
 
-/* After Ctrl-S it does not, and curses would wait in write(), neither sampling nor stoppable. */
+/* After Ctrl-S it does not, and each redraw would have to wait for the watchdog. */
 static bool takes_output(int wait_ms)
 {
 	return poll(&(struct pollfd){ .fd = STDOUT_FILENO, .events = POLLOUT }, 1, wait_ms);
+}
+
+static bool start_curses(struct screen *screen)
+{
+	screen->curses = newterm(NULL, stdout, screen->keys);
+	if (!screen->curses || !tigetstr("cup"))
+		return false;
+	cbreak();
+	noecho();
+	curs_set(0);
+	keypad(stdscr, true);
+	nodelay(stdscr, true);
+	set_escdelay(ESCAPE_DELAY);
+	choose_colours();
+	return true;
 }
 
 struct screen *screen_open(void)
@@ -80,18 +130,18 @@ struct screen *screen_open(void)
 	tcgetattr(STDOUT_FILENO, &screen->shell_modes);
 	setlocale(LC_CTYPE, "");
 	screen->keys = open_keys();
-	screen->curses = screen->keys ? newterm(NULL, stdout, screen->keys) : NULL;
-	if (!screen->curses || !tigetstr("cup")) {
+	screen->terminal = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	begin_output(screen);
+
+	bool works = screen->keys && screen->terminal >= 0 && dev_null >= 0 && start_curses(screen);
+
+	end_output(screen);
+	if (!works) {
 		screen_close(screen);
 		return NULL;
 	}
-	cbreak();
-	noecho();
-	curs_set(0);
-	keypad(stdscr, true);
-	nodelay(stdscr, true);
-	set_escdelay(ESCAPE_DELAY);
-	choose_colours();
 	held_messages_begin(&screen->messages);
 	return screen;
 }
@@ -100,12 +150,16 @@ void screen_close(struct screen *screen)
 {
 	if (!screen)
 		return;
-	if (screen->curses && takes_output(PATIENCE_MS)) {
+	if (screen->curses) {
+		begin_output(screen);
 		endwin();
+		end_output(screen);
 		delscreen(screen->curses);
-	} else if (screen->curses) {
-		tcsetattr(STDOUT_FILENO, TCSANOW, &screen->shell_modes);
+		if (is_cut_off)
+			tcsetattr(STDOUT_FILENO, TCSANOW, &screen->shell_modes);
 	}
+	cleanup_close(&screen->terminal);
+	cleanup_close(&dev_null);
 	if (screen->keys && screen->keys != stdin)
 		fclose(screen->keys);
 	held_messages_end(&screen->messages);
@@ -174,11 +228,22 @@ static int act(struct browser *browser, int key)
 	}
 }
 
+/* getch() draws too, after a change of size or Ctrl-L. */
+static int next_key(struct screen *screen)
+{
+	begin_output(screen);
+
+	int key = getch();
+
+	end_output(screen);
+	return key;
+}
+
 int screen_read_keys(struct screen *screen, struct browser *browser)
 {
 	int result = SCREEN_NOTHING;
 
-	for (int key; !result && (key = getch()) != ERR;) {
+	for (int key; !result && (key = next_key(screen)) != ERR;) {
 		screen->is_stale = true;
 		result = act(browser, key);
 	}
@@ -360,5 +425,7 @@ void screen_draw(struct screen *screen, const struct browser *browser, const cha
 		move(LINES - 1, 0);
 		draw_keys();
 	}
+	begin_output(screen);
 	refresh();
+	end_output(screen);
 }
