@@ -1,4 +1,4 @@
-"""The order of the tests, the closing line's counts, and the rule that CI may skip nothing."""
+"""The tests' order and time limits, the closing line's counts, and the rule against skips in CI."""
 
 import os
 
@@ -14,9 +14,16 @@ def pytest_addoption(parser):
     parser.addoption("--tally", help="append the passed, failed and skipped counts to this file")
 
 
-def pytest_collection_modifyitems(items):
-    """A group is one process's work. Begun last, it would leave the other process idle."""
+def pytest_collection_modifyitems(config, items):
+    # A group is one process's work. Begun last, it would leave the other process idle.
     items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+
+    # A guest has no such plugin. The host's test, which waits for it, has the limit.
+    if config.pluginmanager.has_plugin("timeout"):
+        limit = float(config.getoption("timeout") or config.getini("timeout"))
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.timeout(5 * limit))
 
 
 def tally(config):

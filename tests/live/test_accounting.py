@@ -29,6 +29,7 @@ def test_known_shares_and_cpu_total(record, workload):
     assert seconds(result.samples) == pytest.approx(sum(spent.values()), rel=0.05)
 
 
+@pytest.mark.slow
 def test_two_threads_agree_with_getrusage(record, workload):
     result = record("--", workload("threads"), 10)
 
@@ -37,6 +38,7 @@ def test_two_threads_agree_with_getrusage(record, workload):
         assert seconds(result.labelled("thread", name)) == pytest.approx(10, rel=0.05)
 
 
+@pytest.mark.slow
 def test_1_ms_in_every_10_agrees_with_getrusage(record, workload):
     result = record("--", workload("threads"), 10, 0.1)
     own = float(result.stdout)
@@ -60,6 +62,7 @@ def assert_none_under_the_wrong_process(result):
         assert owners <= {sample.labels.get("process")}
 
 
+@pytest.mark.slow
 def test_20000_distinct_stacks_lose_nothing(record, mazes):
     result = record("--cgroup", mazes, "-F", 1999, "--max-samples", 22000)
 
@@ -69,6 +72,7 @@ def test_20000_distinct_stacks_lose_nothing(record, mazes):
 
 
 @pytest.mark.alone
+@pytest.mark.slow
 def test_a_million_distinct_stacks_add_up(record, mazes):
     rate = min(20000, int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()))
     limits = ["--max-samples", 1100000, "--max-stacks", 30000]

@@ -50,6 +50,7 @@ def samples_of(windows):
     return [sample for window in windows for sample in window.samples]
 
 
+@pytest.mark.slow
 def test_sixty_windows_add_up_to_the_cpu_time(agent, target, workload, out):
     program = workload("twin", "-g", "-DNAME=alpha_work")
     running = agent("--interval", "1s", "-F", 999)

@@ -90,6 +90,7 @@ def assert_profiles(machine, folder, libraries, **environment):
     gather(labelled, 50)
 
 
+@pytest.mark.slow
 def test_the_package(machine, folder):
     package = folder / "stacktap.deb"
     make("deb", f"DEB={package}")

@@ -74,6 +74,7 @@ def workers(running):
     return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
+@pytest.mark.slow
 def test_5000_programs_leave_memory_and_descriptors_level(agent, target, workload, tmpfs, folder):
     program = workload("twin")
     running = agent("-F", 1999, "--user-only", prefix=["prlimit", "--nofile=256"])

@@ -59,6 +59,7 @@ def deep_stacks(result):
     return sum(len(sample.frames) > 900 for sample in result.samples)
 
 
+@pytest.mark.slow
 def test_deep_stacks_in_64_mib_end_in_a_profile(start, target, limited, deep_maze):
     recording = start("--cgroup", target.path, "-F", 3999, prefix=limited(64 * MIB + MORE_CPUS))
     maze = target.start(deep_maze, 1000)
@@ -71,6 +72,7 @@ def test_deep_stacks_in_64_mib_end_in_a_profile(start, target, limited, deep_maz
     assert nanoseconds(result.samples) / 1e9 == pytest.approx(own, rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_command_in_the_same_cgroup_keeps_its_room(record, limited, deep_maze):
     job = f"{deep_maze} 4 && dd if=/dev/zero of=/dev/null bs=45M count=1"
     result = record("-F", 3999, "--", "sh", "-c", job, prefix=limited(96 * MIB + 2 * MORE_CPUS))

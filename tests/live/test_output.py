@@ -296,6 +296,7 @@ def test_a_slow_reader_gets_all(cgroup, folder, workload, full_pipe):
     assert process.wait() == 0
 
 
+@pytest.mark.slow
 def test_kill_at_any_moment_leaves_only_whole_files(cgroup, folder, workload):
     target = cgroup.start(workload("maze"), 1000)
     names = [f"{number}.folded" for number in range(40)]

@@ -23,6 +23,7 @@ def assert_each_under_its_own(result, names, at_least, key="process"):
 
 @BOTH_UNWINDERS
 @pytest.mark.parametrize(("count", "seconds"), [(200, 0.005), (20, 0.05)])
+@pytest.mark.slow
 def test_short_processes_are_whole_and_named(record, twins, count, seconds, unwind):
     loop = f"for i in $(seq {count}); do {twins[0]} {seconds}; {twins[1]} {seconds}; done"
     result = record("--unwind", unwind, "--", "sh", "-c", loop)

@@ -66,6 +66,7 @@ def test_off_cpu_has_every_sleep(record_dozers, environment):
 
 
 @pytest.mark.parametrize("is_stopped", [False, True], ids=["running", "given_no_cpu"])
+@pytest.mark.slow
 def test_no_wait_of_5000_threads_is_lost(record_dozers, is_stopped):
     _, dozers, _ = record_dozers("wall", 5000, is_stopped=is_stopped)
 

@@ -19,6 +19,7 @@ MAX_DEPTH = 128
 with_and_without_timing = pytest.mark.parametrize("timing", [[], ["--timing"]], ids=["", "timing"])
 
 
+@pytest.mark.slow
 def test_a_million_calls_over_four_threads(trace, calls):
     profile = trace("t_*", "--", calls, "loops", 2500).finish()
     each = {"t_outer": 1, "t_outer;t_inner": 2500, "t_outer;t_inner;t_leaf": 250_000}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, WORKLOADS
+from support.harness import BUILD, PATIENCE, WORKLOADS, building
 
 VERSIONS = {"newest": "go", "1.19": "/usr/lib/go-1.19/bin/go"}
 
@@ -62,5 +62,7 @@ def build_go(version, variant, stripped=True, source="chain"):
     command = [go, "build", f"-buildmode={mode}", f"-ldflags={flags}", "-o", output, *sources]
 
     # In turn, since two builds that find Go's cache empty would both compile the same packages.
-    subprocess.run(["flock", WORKLOADS, *command], cwd=WORKLOADS, env=environment, check=True)
+    with building():
+        options = {"cwd": WORKLOADS, "env": environment, "timeout": PATIENCE}
+        subprocess.run(["flock", WORKLOADS, *command], check=True, **options)
     return output

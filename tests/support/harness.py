@@ -19,8 +19,18 @@ BUILD = ROOT / "build"
 STACKTAP = Path(os.environ.get("STACKTAP", BUILD / "stacktap"))
 WORKLOADS = ROOT / "tests" / "workloads"
 
-# Only a hang should ever reach this.
+# For one wait or one build. A test's own limit, in pytest.ini, normally ends a broken wait first.
 PATIENCE = 600
+
+
+@contextlib.contextmanager
+def building():
+    """Stops the test's clock, since any test may be the first to need a large build."""
+    left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, left)
 
 
 def compile_workload(source, output, *flags, compiler="gcc"):

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 
-from support.harness import BUILD, PATIENCE, ROOT
+from support.harness import BUILD, PATIENCE, ROOT, building
 
 COMMANDS = ["record", "top", "trace", "report", "agent", "ctl", "doctor"]
 
@@ -32,7 +32,9 @@ def run(*command, check=True, **options):
 def make(*arguments, source=ROOT, **options):
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     as_built = [f"--assume-old={name}" for name in _BUILT if source == ROOT]
-    return run("make", "--silent", *as_built, *arguments, cwd=source, env=environment, **options)
+    command = ["make", "--silent", *as_built, *arguments]
+    with building():
+        return run(*command, cwd=source, env=environment, **options)
 
 
 def files_in(folder):

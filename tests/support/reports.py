@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from support.harness import PATIENCE, ROOT, STACKTAP, WORKLOADS
+from support.harness import PATIENCE, ROOT, STACKTAP, WORKLOADS, building
 from support.pprof import fields, numbers, scalar
 from support.pprof_build import Builder, File, Line, Place
 
@@ -33,13 +33,9 @@ def folded(*arguments, **options):
 @functools.cache
 def pprof_program():
     """`go tool` is slow to find it, and may have to build it, so it takes turns with build_go()."""
-    found = subprocess.run(
-        ["flock", WORKLOADS, "go", "tool", "-n", "pprof"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    return Path(found.stdout.strip())
+    command = ["flock", WORKLOADS, "go", "tool", "-n", "pprof"]
+    with building():
+        return Path(subprocess.check_output(command, text=True, timeout=PATIENCE).strip())
 
 
 def pprof(*arguments):

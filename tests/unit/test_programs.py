@@ -33,6 +33,7 @@ def programs(tmp_path_factory):
 
 @pytest.mark.parametrize("build", [BUILD, BUILD / "sanitize"], ids=["plain", "sanitized"])
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_cmocka(name, build, programs):
     environment = os.environ | programs
     command = [build / "tests" / "unit" / name]

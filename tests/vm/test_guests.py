@@ -7,6 +7,8 @@ import pytest
 from support.qemu import AMD64, Guest, Machine
 from vm.plan import FULL, GIVEN, LAST_OF_A_BOOT, ONLY_WITH, ONLY_WITHOUT, QUICK
 
+pytestmark = pytest.mark.slow
+
 EXTRA = {Machine.booting(path): GIVEN for path in os.environ.get("EXTRA_KERNELS", "").split()}
 PLAN = (FULL if os.environ.get("ALL_GUESTS") else QUICK) | EXTRA
 DRILLED = Machine(AMD64, "6.1")
