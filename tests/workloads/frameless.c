@@ -23,7 +23,8 @@ __asm__(".text\n"
 	"frameless_end:\n"
 	".size frameless, . - frameless\n");
 
-extern const char frameless[], frameless_end[];
+/* Through the GOT, both local names would be the start of their section on arm64. */
+__attribute__((visibility("hidden"))) extern const char frameless[], frameless_end[];
 
 FRAME void leaf(void)
 {
