@@ -26,6 +26,12 @@ static inline uint64_t ring_used(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 }
 
+/* The last sixteenth of the ring is for the records of tasks. */
+static inline bool is_in_ring_reserve(uint64_t size)
+{
+	return config.has_reserves && ring_used() + size > config.ring_size - config.ring_size / 16;
+}
+
 static inline uint64_t *announced_slot(uint64_t id)
 {
 	uint32_t slot = id % ANNOUNCED_SLOTS;
@@ -53,7 +59,8 @@ static __always_inline bool announce(const struct sample *sample, struct record_
 	uint64_t *slot = announced_slot(id);
 
 	*header = (struct record_header){ type, sample->generation, id };
-	if (!slot || bpf_ringbuf_output(&ring, header, size, wake_if_filling()))
+	if (!slot || (type != RECORD_TASK && is_in_ring_reserve(size)) ||
+	    bpf_ringbuf_output(&ring, header, size, wake_if_filling()))
 		return false;
 	*slot = id;
 	return true;

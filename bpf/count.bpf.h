@@ -2,6 +2,10 @@
 /*
  * The course of a sample, whatever set it off. Once begun, it ends in exactly one place: a counts
  * map, a snapshot in the ring, or a counter of losses.
+ *
+ * The ring and the counts maps each keep a reserve. Once all else is used, a sample with a new
+ * stack drops that stack and is counted under its task alone, so that every process keeps its
+ * total.
  */
 #pragma once
 
@@ -11,6 +15,15 @@
 
 /* Shared between CPUs, so touched only under --max-samples. */
 uint64_t tickets;
+
+/* In the even and the odd counts map. The loader clears each when it has drained that map. */
+uint64_t keys_held[2];
+
+enum counting {
+	COUNTED,
+	RING_IS_FULL,
+	MAP_IS_FULL,
+};
 
 struct workplace {
 	struct sample *sample;
@@ -64,22 +77,15 @@ GLOBAL uint64_t kernel_stack_id(struct sample *sample, uint32_t depth)
 	return hash;
 }
 
-/* The @size bytes in sample->stack. Returns false, and the sample is lost, if the ring is full. */
-static inline bool announce_kernel_stack(struct sample *sample, struct sampler_counters *tally,
-					 long size)
+/* The last eighth of a counts map is for samples that have dropped their stacks. */
+static inline bool is_in_map_reserve(uint64_t keys)
 {
-	uint32_t depth = size > 0 ? size / sizeof(uint64_t) : 0;
-
-	sample->key.kernel_stack = kernel_stack_id(sample, depth);
-	if (announce_stack(sample, sample->key.kernel_stack, depth))
-		return true;
-	lose_sample(sample, tally, &tally->lost_ring_full);
-	return false;
+	return config.has_reserves && keys >= config.map_entries - config.map_entries / 8;
 }
 
 /* A key names a thread, which runs on one CPU at a time, so nothing races with this. */
-static __always_inline void count_in(void *counts, struct sample *sample,
-				     struct sampler_counters *tally)
+static __always_inline enum counting count_in(void *counts, uint64_t *keys, struct sample *sample,
+					      struct sampler_counters *tally)
 {
 	/* Older verifiers take no key from the argument of a global function. */
 	struct sample_key key = sample->key;
@@ -90,28 +96,64 @@ static __always_inline void count_in(void *counts, struct sample *sample,
 		sum->count += weight.count;
 		sum->time += weight.time;
 		sum->queued += weight.queued;
+	} else if (key.status != STACK_DROPPED && is_in_map_reserve(*keys)) {
+		return MAP_IS_FULL;
 	} else if (!announce_task(sample) ||
 		   !announce_stack(sample, sample->key.user_stack, sample->depth)) {
-		lose_sample(sample, tally, &tally->lost_ring_full);
-		return;
+		return RING_IS_FULL;
 	} else if (bpf_map_update_elem(counts, &key, &weight, BPF_NOEXIST)) {
-		lose_sample(sample, tally, &tally->lost_map_full);
-		return;
+		return MAP_IS_FULL;
 	} else {
 		tally->keys++;
+		__sync_fetch_and_add(keys, 1);
 	}
-	tally->counted[BOUNDED(sample->key.status, STACK_INCOMPLETE)] += weight.count;
+	tally->counted[BOUNDED(sample->key.status, STACK_DROPPED)] += weight.count;
+	return COUNTED;
 }
 
-GLOBAL int count_sample(struct sample *sample, struct sampler_counters *tally)
+/* Returns an enum counting. */
+GLOBAL int try_counting(struct sample *sample, struct sampler_counters *tally)
 {
 	if (!sample || !tally)
-		return 0;
+		return COUNTED;
 	if (sample->generation % 2)
-		count_in(&odd_counts, sample, tally);
-	else
-		count_in(&even_counts, sample, tally);
-	return 0;
+		return count_in(&odd_counts, &keys_held[1], sample, tally);
+	return count_in(&even_counts, &keys_held[0], sample, tally);
+}
+
+static __always_inline void count_without_stack(struct sample *sample,
+						struct sampler_counters *tally, enum counting cause)
+{
+	sample->key = (struct sample_key){ .task = sample->key.task,
+					   .status = STACK_DROPPED,
+					   .state = sample->key.state };
+	if (config.has_reserves)
+		cause = try_counting(sample, tally);
+	if (cause == RING_IS_FULL)
+		lose_sample(sample, tally, &tally->lost_ring_full);
+	else if (cause == MAP_IS_FULL)
+		lose_sample(sample, tally, &tally->lost_map_full);
+}
+
+static __always_inline void count_sample(struct sample *sample, struct sampler_counters *tally)
+{
+	enum counting result = try_counting(sample, tally);
+
+	if (result != COUNTED)
+		count_without_stack(sample, tally, result);
+}
+
+/* The @size bytes in sample->stack. If the ring is full, it ends the sample and returns false. */
+static inline bool announce_kernel_stack(struct sample *sample, struct sampler_counters *tally,
+					 long size)
+{
+	uint32_t depth = size > 0 ? size / sizeof(uint64_t) : 0;
+
+	sample->key.kernel_stack = kernel_stack_id(sample, depth);
+	if (announce_stack(sample, sample->key.kernel_stack, depth))
+		return true;
+	count_without_stack(sample, tally, RING_IS_FULL);
+	return false;
 }
 
 GLOBAL int record_sample(struct sample *sample, struct sampler_counters *tally)
@@ -128,7 +170,8 @@ GLOBAL int record_sample(struct sample *sample, struct sampler_counters *tally)
 		if (sample->unfinished_frame)
 			push_frame(sample, sample->unfinished_frame);
 	}
-	return count_sample(sample, tally);
+	count_sample(sample, tally);
+	return 0;
 }
 
 /* All that needs the task's memory, and so needs it to be the current one. */

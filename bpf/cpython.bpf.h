@@ -227,7 +227,7 @@ GLOBAL int walk_python_frames(struct sample *sample, struct python_walk *walk)
 	stack->status = STACK_TRUNCATED;
 	loop_if_supported(MAX_INTERPRETED_FRAMES, visit_python_frame, &context);
 
-	/* If it cannot be sent, user space finds the id unknown and counts the sample as lost. */
+	/* If it cannot be sent, user space finds the id unknown and drops the sample's stack. */
 	sample->key.interpreted = hash_word(walk->hash, stack->status);
 	if (!is_announced(sample->key.interpreted))
 		announce(sample, &stack->header, RECORD_INTERPRETED, sample->key.interpreted,

@@ -143,8 +143,10 @@ static __always_inline uint64_t copy_span(uint8_t *to, const struct python_span 
 static __always_inline bool send_code(struct sample *sample, struct python_walk *walk,
 				      uint32_t max_table)
 {
-	struct code_record *record = bpf_ringbuf_reserve(
-		&ring, sizeof(*record) + MAX_CODE_NAME + MAX_CODE_FILE + max_table, 0);
+	const uint64_t size =
+		sizeof(struct code_record) + MAX_CODE_NAME + MAX_CODE_FILE + max_table;
+	struct code_record *record =
+		is_in_ring_reserve(size) ? NULL : bpf_ringbuf_reserve(&ring, size, 0);
 
 	if (!record)
 		return false;

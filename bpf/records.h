@@ -31,7 +31,7 @@ struct sampler_config {
 	uint64_t period, min_block; /* ns */
 	uint32_t mode;
 	uint32_t skipped_switches; /* for tests: one in this many goes unseen, if not 0 */
-	uint32_t ring_size;
+	uint32_t ring_size, map_entries;
 	uint32_t page_shift;
 	uint32_t max_chain;	/* frames that the kernel's own walks return */
 	uint32_t pid_namespace; /* its inode, or 0 for the initial one */
@@ -44,6 +44,7 @@ struct sampler_config {
 	bool frame_pointers_only;
 	bool read_labels;
 	bool keep_time;
+	bool has_reserves; /* in the ring and the counts maps; see count.bpf.h */
 	bool is_paced;
 	bool rings_doorbell; /* to get to the end of a context switch */
 };
@@ -60,7 +61,7 @@ enum match {
 /* One set for each CPU and slot. They only ever grow. */
 struct sampler_counters {
 	uint64_t taken;
-	uint64_t counted[STACK_STATUSES];
+	uint64_t counted[COUNTED_STATUSES];
 	uint64_t keys; /* added to the counts maps */
 	uint64_t lost_ring_full, lost_map_full, lost_time;
 	uint64_t snapshots_refused; /* counted too, as incomplete */

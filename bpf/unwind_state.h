@@ -11,7 +11,9 @@ enum stack_status {
 	STACK_TRUNCATED,  /* deeper than the limit */
 	STACK_INCOMPLETE, /* the walk could not go on */
 	STACK_STATUSES,
-	STACK_UNFINISHED = STACK_STATUSES, /* the walk is still under way */
+	STACK_DROPPED = STACK_STATUSES, /* the ring or the counts map had no room for it */
+	COUNTED_STATUSES,
+	STACK_UNFINISHED = COUNTED_STATUSES, /* the walk is still under way */
 };
 
 struct unwind_state {

@@ -80,7 +80,7 @@ GLOBAL int begin_wait(struct sample *sample, struct sampler_counters *tally, uin
 	return true;
 }
 
-/* As in /proc/PID/stack, the scheduler's own frames are left out. False if the sample is lost. */
+/* As in /proc/PID/stack, the scheduler's own frames are left out. False if the sample has ended. */
 static __always_inline bool
 take_waiting_stack(struct sample *sample, struct sampler_counters *tally, struct task_struct *task)
 {
@@ -111,7 +111,7 @@ static inline void count_without_user_stack(struct sample *sample, struct sample
 GLOBAL int count_unsampled(struct sample *sample, struct sampler_counters *tally,
 			   struct thread_clock *clock, uint32_t state)
 {
-	if (!sample || !clock)
+	if (!sample || !tally || !clock)
 		return 0;
 	sample->weight = (struct weight){ .time = collect(clock, state) };
 	if (sample->weight.time && begin_wait(sample, tally, state))

@@ -68,7 +68,7 @@ def test_deep_stacks_in_64_mib_end_in_a_profile(start, target, limited, deep_maz
     own = cpu_seconds(maze.pid)
     result = recording.stop()
 
-    assert deep_stacks(result) > 4 * MIB / 3600 and not result.stats["lost"]["max_stacks"]
+    assert deep_stacks(result) > 4 * MIB / 3600 and not result.lost
     assert nanoseconds(result.samples) / 1e9 == pytest.approx(own, rel=0.15)
 
 

@@ -126,3 +126,37 @@ def test_a_request_for_one_pid_gets_all_of_its_samples(cgroup, target, folder, p
     assert any(sample.names == RARE for sample in both.samples)
     assert total(one.samples) == pytest.approx(total(of_process(both, "alpha")), rel=0.05)
     assert total(of_process(one, "alpha")) == total(one.samples) > 50
+
+
+@pytest.mark.parametrize(
+    ("levels", "flags"),
+    [(900, []), (900, ["--timeline"]), (24, ["--map-entries", 2048]), (900, ["--mode", "wall"])],
+    ids=["ring", "timeline", "map", "wall"],
+)
+def test_every_process_keeps_its_total_while_nothing_is_read(
+    start, target, workload, levels, flags
+):
+    """The second program starts when the first has filled the ring or the counts map."""
+    mazes = [
+        workload("maze", f"-DNAME={name}", f"-DLEVELS={levels}", name=name)
+        for name in ("alpha", "gamma")
+    ]
+    capture = start("--cgroup", target.path, "-F", 1999, "--ring-size", "2M", *flags)
+    for maze in 2 * mazes:
+        target.run(maze, 0.05)
+        capture.catch_up()
+    capture.process.send_signal(signal.SIGSTOP)
+    target.run(mazes[0], 1.9)
+    target.run(mazes[1], 0.9)
+    capture.process.send_signal(signal.SIGCONT)
+    result = capture.stop()
+
+    running = [s for s in result.samples if s.labels.get("state", "running") == "running"]
+    for name, own in (("alpha", 2), ("gamma", 1)):
+        samples = [s for s in running if s.labels.get("process") == name]
+        assert nanoseconds(samples) / 1e9 == pytest.approx(own, rel=0.1)
+        assert all("pid" in s.labels for s in samples)
+    rare = total(s for s in result.samples if s.user == RARE)
+    assert rare == result.stats["stacks"]["rare"] > 1500 and not result.lost
+    assert result.stats["whole_percent"] < 70
+    assert result.stderr.count("new stacks come faster than they are read") == 1

@@ -314,7 +314,7 @@ int capture_progress(struct capture *capture, struct capture_stats *stats)
 	stats->snapshots_refused = counters.snapshots_refused;
 	stats->throttles = capture->throttles;
 	stats->stride = capture->pace.stride;
-	for (int status = 0; status < STACK_STATUSES; status++) {
+	for (int status = 0; status < COUNTED_STATUSES; status++) {
 		stats->stacks[status] += counters.counted[status] - capture->drained[status];
 		stats->in_kernel += counters.counted[status] - capture->drained[status];
 	}

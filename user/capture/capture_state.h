@@ -27,8 +27,9 @@ struct capture {
 	uint64_t keys_drained, throttles;
 	uint64_t hotplug_checked, cgroups_checked;
 	bool is_slow, cgroups_are_watched;
-	uint64_t resumed;		  /* when, or 0 while paused */
-	uint64_t drained[STACK_STATUSES]; /* of the kernel's counted[] */
+	uint64_t resumed;		    /* when, or 0 while paused */
+	uint64_t drained[COUNTED_STATUSES]; /* of the kernel's counted[] */
+	bool has_dropped_stacks;
 
 	struct pace pace;
 	uint64_t cost, cost_checked; /* ns of CPU time so far, and when that was */

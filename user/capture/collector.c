@@ -69,6 +69,12 @@ static int push_marker(struct collector *collector, enum marker marker, struct s
 	return push_location(known, marker, marker_add(collector->profile, marker), stack);
 }
 
+static int push_rare(struct collector *collector, struct stack *stack)
+{
+	return push_location(
+		NULL, 0, thinning_rare_location(&collector->thinning, collector->profile), stack);
+}
+
 static int build_stack(struct collector *collector, const struct raw_sample *sample,
 		       const struct woven_stack *user, struct stack *stack)
 {
@@ -77,6 +83,8 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 
 	if (!sample->weight.count)
 		return push_marker(collector, MARKER_UNSAMPLED, stack);
+	if (status == STACK_DROPPED)
+		return push_rare(collector, stack);
 
 	/* All but the first are return addresses. Each key also has to avoid HASHMAP_NO_KEY. */
 	for (size_t i = 0; result >= 0 && i < sample->kernel_depth; i++)
@@ -127,7 +135,7 @@ static int keep_time(struct collector *collector, const struct raw_sample *sampl
 			     .sample = collector->profile->latest_sample };
 	int err = 0;
 
-	while (options->timeline && !err && count--)
+	while (options->timeline && sample->status != STACK_DROPPED && !err && count--)
 		err = timeline_add(&collector->timeline, tick, options->max_stacks);
 	return err;
 }
@@ -187,9 +195,11 @@ static int weave(struct collector *collector, const struct raw_sample *sample,
 	struct runtime_sample given = for_runtimes(sample);
 	unsigned int languages = runtimes_languages(&shared->runtimes, &given);
 
+	user->status = sample->status;
+	if (sample->status == STACK_DROPPED)
+		return 0;
 	if (shared->options->languages && !(shared->options->languages & languages))
 		return 1;
-	user->status = sample->status;
 
 	int err = runtimes_weave(&shared->runtimes, &given, languages, user,
 				 &collector->runtime_frames, collector->profile);
@@ -257,7 +267,7 @@ static int add_as_rare(struct collector *collector, const struct raw_sample *sam
 	size_t before = profile_sample_count(profile);
 
 	stack->depth = 0;
-	err = err ?: push_location(NULL, 0, thinning_rare_location(thinning, profile), stack);
+	err = err ?: push_rare(collector, stack);
 	profile->sealed = !thinning_has_room_for_owner(thinning);
 	err = err ?: add_task_labels(collector, sample->task, DETAIL_LABELS, &labels);
 	err = err ?: add_weight(collector, stack, &labels, sample);

@@ -2,6 +2,7 @@
 /* From the kernel's rings and counts into the slices. */
 #include <sys/sysmacros.h>
 
+#include "base/log.h"
 #include "user/capture/capture_state.h"
 #include "user/capture/label_decode.h"
 #include "user/capture/memory.h"
@@ -36,16 +37,36 @@ int intake_side_band(void *context)
 	return cpu_events_read(capture->events, on_perf_record, capture);
 }
 
-/* An id is only ever used after its record has been sent, so this has no known way to fail. */
+/* Fails only if the ring had no room for an interpreter's stack. */
 static bool spell(struct capture *capture, uint32_t generation, const struct sample_key *key,
 		  const struct weight *weight, struct raw_sample *sample)
 {
 	sample->weight = *weight;
 	sample->slice = capture->slice;
-	if (dictionary_spell(&capture->dictionaries[generation % 2], key, sample))
-		return true;
-	collector_lose(&capture->collector, LOST_RING_FULL, weight);
-	return false;
+	return dictionary_spell(&capture->dictionaries[generation % 2], key, sample);
+}
+
+/* Keeps the sample under its task, as the kernel does with one whose stack has no room. */
+static int add_without_stack(struct capture *capture, uint32_t generation,
+			     const struct sample_key *key, const struct weight *weight)
+{
+	struct sample_key bare = { .task = key->task,
+				   .status = STACK_DROPPED,
+				   .state = key->state };
+	struct raw_sample sample;
+
+	if (!spell(capture, generation, &bare, weight, &sample)) {
+		collector_lose(&capture->collector, LOST_RING_FULL, weight);
+		return 0;
+	}
+	if (!capture->has_dropped_stacks)
+		log_warning(
+			"new stacks come faster than they are read, so some become " PROFILE_RARE_STACKS
+			"; each process keeps its total; raise %s",
+			memory_has_budget() ? memory_budget_name() :
+					      "--ring-size and --map-entries");
+	capture->has_dropped_stacks = true;
+	return collector_add(&capture->collector, &sample, false);
 }
 
 /* A slice waits for its parked snapshots. If it has given up on them, the open one gets them. */
@@ -103,7 +124,8 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 
 	if (!spell(capture, snapshot->header.generation, &snapshot->key, &snapshot->weight,
 		   &sample))
-		return 0;
+		return add_without_stack(capture, snapshot->header.generation, &snapshot->key,
+					 &snapshot->weight);
 	sample.time = sample.time ?: snapshot->time;
 
 	int err = snapshots_add(&capture->tools, snapshot, &sample, &file);
@@ -147,9 +169,9 @@ static int on_count(void *context, uint32_t generation, const struct sample_key 
 	struct raw_sample sample;
 
 	capture->drained[key->status] += weight->count;
-	return spell(capture, generation, key, weight, &sample) ?
-		       collector_add(&capture->collector, &sample, false) :
-		       0;
+	if (key->status == STACK_DROPPED || !spell(capture, generation, key, weight, &sample))
+		return add_without_stack(capture, generation, key, weight);
+	return collector_add(&capture->collector, &sample, false);
 }
 
 void intake_wait_for_programs(void *context)

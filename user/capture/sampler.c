@@ -27,6 +27,11 @@
 #define MIN_RING_SIZE	  (8 * MIB)
 #define MAX_RING_SIZE	  (32 * MIB)
 
+/* Smaller ones have nothing to spare for the reserves of count.bpf.h. The least budget has these.
+ */
+#define ENTRIES_FOR_RESERVE   2048
+#define RING_SIZE_FOR_RESERVE MIB
+
 /* The kernel skips ticks that land in a map operation, so keep each one short. */
 #define DRAIN_BATCH 256
 
@@ -110,6 +115,9 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	for (sampler->ring_size = getpagesize(); sampler->ring_size < ring_size;)
 		sampler->ring_size *= 2;
 	sampler->bpf->rodata->config.ring_size = sampler->ring_size;
+	sampler->bpf->rodata->config.map_entries = entries;
+	sampler->bpf->rodata->config.has_reserves =
+		entries >= ENTRIES_FOR_RESERVE && sampler->ring_size >= RING_SIZE_FOR_RESERVE;
 	sampler->arena_size = options->table_memory;
 
 	bpf_map__set_max_entries(maps->even_counts, entries);
@@ -294,6 +302,7 @@ int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_cou
 				return err;
 		}
 	}
+	sampler->bpf->bss->keys_held[generation % 2] = 0;
 	return 0;
 }
 
@@ -307,7 +316,7 @@ static int add_counters(struct sampler *sampler, uint32_t slot, struct sampler_c
 	for (const struct sampler_counters *cpu = sampler->per_cpu;
 	     cpu < sampler->per_cpu + sampler->possible_cpus; cpu++) {
 		counters->taken += cpu->taken;
-		for (int status = 0; status < STACK_STATUSES; status++)
+		for (int status = 0; status < COUNTED_STATUSES; status++)
 			counters->counted[status] += cpu->counted[status];
 		counters->keys += cpu->keys;
 		counters->lost_ring_full += cpu->lost_ring_full;

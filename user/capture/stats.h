@@ -17,12 +17,12 @@ static inline const char *loss_name(enum loss loss)
 	return (const char *[]){ "map_full", "ring_full", "max_stacks" }[loss];
 }
 
-/* What a profile has for a sample. The first three are also the statuses with which a walk ends. */
+/* What a profile has for a sample. The first four are also the statuses that the kernel counts. */
 enum stack_kind {
 	KIND_WHOLE = STACK_WHOLE,
 	KIND_TRUNCATED = STACK_TRUNCATED,
 	KIND_INCOMPLETE = STACK_INCOMPLETE,
-	KIND_RARE,
+	KIND_RARE = STACK_DROPPED,
 	RECORDED_KINDS,
 	KIND_UNSAMPLED = RECORDED_KINDS, /* time without any sample */
 	KIND_LOST,
