@@ -22,6 +22,7 @@ def test_every_target_has_seeds():
 
 
 @pytest.mark.parametrize("target", SEEDS)
+@pytest.mark.slow
 def test_short_run_finds_nothing(target, tmp_path):
     command = [*prepare(QUICK_FUZZER, target, tmp_path), *REPEATABLE]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=PATIENCE)

@@ -70,7 +70,7 @@ def test_units_name_what_was_installed(prefix):
 
 def test_links_between_the_installed_docs_hold(prefix):
     pages = [*(prefix / "share/doc/stacktap").rglob("*.md")]
-    assert len(pages) == len([*ROOT.glob("docs/*.md")]) + 1
+    assert len(pages) == len([*ROOT.glob("docs/*.md"), *ROOT.glob("*.md")])
     for page in pages:
         for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)

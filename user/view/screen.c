@@ -50,19 +50,18 @@ struct screen {
 	struct alarm watchdog;
 };
 
-/* For the watchdog's signal handler. */
-static int dev_null = -1;
 static volatile sig_atomic_t is_cut_off;
 
 static void cut_off(int signal)
 {
 	(void)signal;
-	is_cut_off = dup2(dev_null, STDOUT_FILENO) >= 0;
+	close(STDOUT_FILENO);
+	is_cut_off = true;
 }
 
 /*
  * curses repeats a write() until all of it is out. If the terminal stops in the middle, top would
- * neither sample nor obey a signal. So a watchdog sends the rest of the output to /dev/null.
+ * neither sample nor obey a signal. So a watchdog closes stdout, which fails the remaining writes.
  */
 static void begin_output(struct screen *screen)
 {
@@ -131,11 +130,10 @@ struct screen *screen_open(void)
 	setlocale(LC_CTYPE, "");
 	screen->keys = open_keys();
 	screen->terminal = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
 	begin_output(screen);
 
-	bool works = screen->keys && screen->terminal >= 0 && dev_null >= 0 && start_curses(screen);
+	bool works = screen->keys && screen->terminal >= 0 && start_curses(screen);
 
 	end_output(screen);
 	if (!works) {
@@ -159,7 +157,6 @@ void screen_close(struct screen *screen)
 			tcsetattr(STDOUT_FILENO, TCSANOW, &screen->shell_modes);
 	}
 	cleanup_close(&screen->terminal);
-	cleanup_close(&dev_null);
 	if (screen->keys && screen->keys != stdin)
 		fclose(screen->keys);
 	held_messages_end(&screen->messages);
