@@ -3,9 +3,8 @@
  * The course of a sample, whatever set it off. Once begun, it ends in exactly one place: a counts
  * map, a snapshot in the ring, or a counter of losses.
  *
- * The ring and the counts maps each keep a reserve. Once all else is used, a sample with a new
- * stack drops that stack and is counted under its task alone, so that every process keeps its
- * total.
+ * The ring and the counts maps each keep a reserve. Once all else is used, a sample drops a stack
+ * that is new, and is counted under its task alone. That way every process keeps its total.
  */
 #pragma once
 
@@ -96,14 +95,14 @@ static __always_inline enum counting count_in(void *counts, uint64_t *keys, stru
 		sum->count += weight.count;
 		sum->time += weight.time;
 		sum->queued += weight.queued;
-	} else if (key.status != STACK_DROPPED && is_in_map_reserve(*keys)) {
-		return MAP_IS_FULL;
-	} else if (!announce_task(sample) ||
-		   !announce_stack(sample, sample->key.user_stack, sample->depth)) {
-		return RING_IS_FULL;
-	} else if (bpf_map_update_elem(counts, &key, &weight, BPF_NOEXIST)) {
-		return MAP_IS_FULL;
 	} else {
+		if (key.status != STACK_DROPPED && is_in_map_reserve(*keys))
+			return MAP_IS_FULL;
+		if (!announce_task(sample) ||
+		    !announce_stack(sample, sample->key.user_stack, sample->depth))
+			return RING_IS_FULL;
+		if (bpf_map_update_elem(counts, &key, &weight, BPF_NOEXIST))
+			return MAP_IS_FULL;
 		tally->keys++;
 		__sync_fetch_and_add(keys, 1);
 	}
