@@ -74,6 +74,12 @@ def workers(running):
     return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
+def own_descriptors(running):
+    """Without libc and the like, which are rightly held while some process has them mapped."""
+    links = Path(f"/proc/{running.process.pid}/fd").iterdir()
+    return sum(not os.path.realpath(link).startswith("/usr/") for link in links)
+
+
 @pytest.mark.slow
 def test_5000_programs_leave_memory_and_descriptors_level(agent, target, workload, tmpfs, folder):
     program = workload("twin")
@@ -91,7 +97,7 @@ def test_5000_programs_leave_memory_and_descriptors_level(agent, target, workloa
             target.run("sh", "-c", "for p; do $p 0.0006; done", "-", *unseen)
             unseen -= {sample.labels["exe"] for sample in having(take(running), "alpha_work")}
         memory.append(number_in(running, "status", "RssAnon"))
-        descriptors.append(len(os.listdir(f"/proc/{running.process.pid}/fd")))
+        descriptors.append(own_descriptors(running))
         shutil.rmtree(programs)
     running.stop()
 
