@@ -76,8 +76,11 @@ def workers(running):
 
 def own_descriptors(running):
     """Without libc and the like, which are rightly held while some process has them mapped."""
-    links = Path(f"/proc/{running.process.pid}/fd").iterdir()
-    return sum(not os.path.realpath(link).startswith("/usr/") for link in links)
+    count = 0
+    for link in Path(f"/proc/{running.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += not os.readlink(link).startswith("/usr/")
+    return count
 
 
 @pytest.mark.slow
