@@ -2,7 +2,6 @@
 #include "base/errand.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
 
 #include "base/util.h"
 
@@ -13,16 +12,12 @@ void errand_start(struct errand *errand, const struct worker_job *job)
 {
 	errand->size_received = 0;
 	vector_deinit(&errand->reply);
-	if (!worker_start(&errand->worker, job))
-		epoll_ctl(errand->epoll, EPOLL_CTL_ADD, errand->worker.socket,
-			  &(struct epoll_event){ .events = EPOLLIN });
+	worker_start_watched(&errand->worker, job, errand->epoll);
 }
 
 void errand_stop(struct errand *errand)
 {
-	if (errand->worker.pid)
-		epoll_ctl(errand->epoll, EPOLL_CTL_DEL, errand->worker.socket, NULL);
-	worker_stop(&errand->worker);
+	worker_stop_watched(&errand->worker, errand->epoll);
 }
 
 static int receive(struct errand *errand, void *data, size_t size, size_t *done)

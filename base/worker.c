@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -420,6 +421,20 @@ void worker_stop(struct worker *worker)
 	if (worker->broker_pid)
 		await_child(worker, worker->broker_pidfd);
 	worker->pid = worker->broker_pid = 0;
+}
+
+void worker_start_watched(struct worker *worker, const struct worker_job *job, int epoll)
+{
+	if (!worker_start(worker, job))
+		epoll_ctl(epoll, EPOLL_CTL_ADD, worker->socket,
+			  &(struct epoll_event){ .events = EPOLLIN });
+}
+
+void worker_stop_watched(struct worker *worker, int epoll)
+{
+	if (worker->pid)
+		epoll_ctl(epoll, EPOLL_CTL_DEL, worker->socket, NULL);
+	worker_stop(worker);
 }
 
 struct worker_usage worker_usage(void)

@@ -83,6 +83,10 @@ int socket_receive(int socket, void *data, size_t size, int *fd);
  */
 void worker_stop(struct worker *worker);
 
+/* Start and stop a worker whose replies wake @epoll. If it does not start, its pid stays 0. */
+void worker_start_watched(struct worker *worker, const struct worker_job *job, int epoll);
+void worker_stop_watched(struct worker *worker, int epoll);
+
 struct worker_usage worker_usage(void);
 
 /* In ns, of all workers so far, with those that are still running. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/process/copier.h"
 
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
@@ -39,16 +38,12 @@ void copier_start(struct copier *copier, struct file_ref *file)
 	file->fingerprint = 0;
 	copier->worker.deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
 	copier->worker.patience = PATIENCE;
-	if (!worker_start(&copier->worker, &job))
-		epoll_ctl(copier->epoll, EPOLL_CTL_ADD, copier->worker.socket,
-			  &(struct epoll_event){ .events = EPOLLIN });
+	worker_start_watched(&copier->worker, &job, copier->epoll);
 }
 
 void copier_stop(struct copier *copier)
 {
-	if (copier->worker.pid)
-		epoll_ctl(copier->epoll, EPOLL_CTL_DEL, copier->worker.socket, NULL);
-	worker_stop(&copier->worker);
+	worker_stop_watched(&copier->worker, copier->epoll);
 }
 
 int copier_poll(struct copier *copier)
