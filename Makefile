@@ -37,13 +37,14 @@ SONAME := libstacktap.so.1
 LIBRARY := $(addprefix $(BUILD)/,libstacktap.so libstacktap.a stacktap.pc)
 
 ARCH_FILES := user/unwind/arch_% user/trace/arch_%
-SOURCES := $(filter-out $(ARCH_FILES) $(CLIENT_SOURCES), \
-	$(wildcard base/*.c symbolize/*.c user/*/*.c user/*/*/*.c)) $(subst %,$(ARCH).c,$(ARCH_FILES))
-PROTOS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(wildcard user/*/*.proto user/*/*/*.proto))
+find = $(sort $(shell find $1 -name '$2'))
+SOURCES := $(filter-out $(ARCH_FILES) $(CLIENT_SOURCES),$(call find,base symbolize user,*.c)) \
+	$(subst %,$(ARCH).c,$(ARCH_FILES))
+BPF_SOURCES := $(call find,bpf,*.bpf.c)
+PROTOS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(call find,user,*.proto))
 MAIN := $(BUILD)/user/cmd/main.o
 OBJECTS := $(filter-out $(MAIN),$(SOURCES:%.c=$(BUILD)/%.o)) $(PROTOS:=.o)
-GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c)) \
-	$(PROTOS:=.h) $(BUILD)/gen/page.inc
+GENERATED := $(BPF_SOURCES:%.bpf.c=$(BUILD)/gen/%.skel.h) $(PROTOS:=.h) $(BUILD)/gen/page.inc
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
@@ -128,9 +129,9 @@ $(BUILD)/%.bpf.o: %.bpf.c Makefile
 	$(Q)$(CLANG) $(BPF_FLAGS) $(call bpf_arch,$(ARCH)) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(Q)$(BPFTOOL) gen object $@ $@.full
 
-$(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
+$(BUILD)/gen/%.skel.h: $(BUILD)/%.bpf.o
 	$(call say,SKEL)
-	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+	$(Q)$(BPFTOOL) gen skeleton $< name $(*F)_bpf > $@
 
 clean: ## remove all that was built
 	rm -rf $(BUILD) compile_commands.json

@@ -3,10 +3,10 @@
  * The program that runs on every tick of every CPU's clock event. A tick that passes the filter is
  * a sample. The programs that measure waits are included here, so that all share their maps.
  */
-#include "bpf/events.bpf.h"
-#include "bpf/pace.bpf.h"
-#include "bpf/scan.bpf.h"
-#include "bpf/wait.bpf.h"
+#include "bpf/core/rate.bpf.h"
+#include "bpf/sched/scan.bpf.h"
+#include "bpf/sched/wait.bpf.h"
+#include "bpf/usdt/usdt.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

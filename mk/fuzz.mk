@@ -5,17 +5,23 @@ FUZZ_LEVEL := $(if $(filter fuzz,$(MAKECMDGOALS)),-O1,-O0)
 FUZZ := $(BUILD)/fuzz$(FUZZ_LEVEL)
 
 # Only these are instrumented. Whatever else they need comes from the ordinary build.
-FUZZED := $(wildcard tests/fuzz/*.c) $(filter \
-	$(patsubst %,base/%.c,hashmap interner moment parse text vector) \
-	base/elf_% base/go_% symbolize/% user/unwind/% user/profile/% \
+FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/profile/% \
+	$(patsubst %,base/%.c,hashmap interner parse text time_parse vector) \
 	$(patsubst %,user/process/%.c,cgroup_path mapping processes side_band) \
-	$(patsubst %,user/runtime/%.c,cpython_code cpython_file cpython_layout go_labels otel_variable) \
-	$(patsubst %,user/capture/%.c,event_note event_ring kernel_types label_decode published) \
+	$(patsubst %,user/runtime/cpython/cpython_%.c,code file layout) \
+	$(patsubst %,user/labels/%.c,go_labels otel_variable) \
+	user/kernel/kernel_types.c \
+	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \
 	$(patsubst %,user/view/%.c,columns html html_frames marks_table sums table tree) \
 	$(patsubst %,user/trace/%.c,arch_$(ARCH) exits landings names needed object planner) \
-	$(patsubst %,user/agent/%.c,control http_address http_query http_token label_list mark_request \
-		file_pattern snapshot_body push/credentials push/otlp push/spool) \
-	$(patsubst %,user/cmd/%.c,agent_flags capture_flags config flags push_flags), $(SOURCES))
+	user/session/label_list.c \
+	$(patsubst %,user/control/%.c,control mark_request snapshot_body) \
+	$(patsubst %,user/agent/%.c,file_pattern http/http_address http/http_query http/http_token \
+		push/credentials push/otlp push/spool) \
+	$(patsubst %,user/cmd/%.c,agent_flags capture_flags config flags push_flags)
+$(foreach pattern,$(FUZZED_PATTERNS),$(if $(filter $(pattern),$(SOURCES)),, \
+	$(error mk/fuzz.mk names $(pattern), which matches no source file)))
+FUZZED := $(wildcard tests/fuzz/*.c) $(filter $(FUZZED_PATTERNS),$(SOURCES))
 FUZZED_OBJECTS := $(FUZZED:%.c=$(FUZZ)/%.o)
 
 FUZZ_SANITIZERS := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
@@ -41,7 +47,7 @@ $(FUZZED_OBJECTS): $(FUZZ)/%.o: %.c Makefile mk/fuzz.mk | $(GENERATED)
 
 # An input must not lead to the machine's processes and cgroups. The targets define these.
 $(FUZZ)/user/process/mapping.o: STAND_INS := -Dfopen=fuzz_open_maps
-$(FUZZ)/user/agent/http_query.o: STAND_INS := -Dsyscall=fuzz_pidfd_open \
+$(FUZZ)/user/agent/http/http_query.o: STAND_INS := -Dsyscall=fuzz_pidfd_open \
 	-Dcgroup_mount_point=fuzz_cgroup_root
 
 -include $(FUZZED_OBJECTS:.o=.d)

@@ -48,7 +48,6 @@ tidy/%: | $(GENERATED)
 
 # Both architectures are checked on either.
 tidy-arch/%:
-	$(Q)scripts/tidy.sh bpf/sampler.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
-	$(Q)scripts/tidy.sh bpf/symbols.bpf.c bpf/trace.bpf.c tests/bench/minimal.bpf.c -- $(BPF_FLAGS) $(call bpf_arch,$*)
+	$(Q)scripts/tidy.sh $(BPF_SOURCES) $(wildcard tests/*/*.bpf.c) -- $(BPF_FLAGS) $(call bpf_arch,$*)
 	$(Q)scripts/tidy.sh user/trace/arch_$*.c -- $(ALL_CFLAGS)
 	$(Q)scripts/tidy.sh user/unwind/arch_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)

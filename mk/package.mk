@@ -9,7 +9,7 @@ OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 # What the libraries need in turn differs with their versions.
 if_installed = $(shell $(CC) $(LDFLAGS) -r -nostdlib -l:lib$1.a -o /dev/null 2>/dev/null && echo -l$1)
 STATIC_LDLIBS = $(LDLIBS) $(foreach name,tinfo zstd bz2,$(call if_installed,$(name)))
-STATIC_WRAPS = $(shell sed -n 's/^REPLACE[^,]*, \([a-z_]*\),.*/-Wl,--wrap=\1/p' base/static_libc.c)
+STATIC_WRAPS = $(shell sed -n 's/^REPLACE[^,]*, \([a-z_]*\),.*/-Wl,--wrap=\1/p' base/os/static_libc.c)
 
 .PHONY: deb static
 

@@ -1,32 +1,70 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
-# Fails if a folder includes a header from one that is not below it. See docs/architecture.md.
+# Fails if a folder includes a header from one that is not below it, or if a folder of C files is
+# missing from the list. See docs/architecture.md.
 set -eu
 cd "$(dirname "$0")/.."
 
 status=0
+listed=
 
 # check FOLDER [FOLDERS IT MAY INCLUDE...]
+# Each is a regular expression. A folder may always include its own headers.
 check() {
-	allowed=$(printf '|%s' "$@")
-	if grep -rnE '^#include "[a-z]+/' "$1" | grep -vE "#include \"(${allowed#|})/"; then
-		status=1
-	fi
+	pattern=$1
+	shift
+	listed="$listed|$pattern"
+	for folder in $(echo "$folders" | grep -xE "$pattern"); do
+		allowed=$(printf '|%s' "$folder" "$@")
+		if grep -HnE '^#include "[a-z0-9]+/' "$folder"/*.[ch] |
+			grep -vE "#include \"(${allowed#|})/[^/]+\""; then
+			status=1
+		fi
+	done
 }
 
+folders=$(find base bpf symbolize user vmlinux -name '*.[ch]' -printf '%h\n' | sort -u)
+
 check base
-check bpf vmlinux
-check vmlinux bpf
-check symbolize base
-check user/client base bpf
-check user/profile base
-check user/process base bpf
-check user/unwind base bpf
-check user/runtime base bpf symbolize user/process user/profile user/unwind
-check user/capture base bpf symbolize user/process user/profile user/runtime user/unwind
-check user/report base symbolize user/profile
-check user/view base user/profile
-check user/trace base bpf symbolize user/capture user/process user/profile user/unwind
-check user/agent base bpf user/capture user/process user/profile user/view
-check user/cmd base bpf symbolize 'user/[a-z]+'
+check base/os base
+check base/elf base base/os
+base='base(/os|/elf)?'
+
+check bpf/shared
+check vmlinux bpf/shared
+check bpf/lib vmlinux bpf/shared
+bpf='vmlinux|bpf/(shared|lib)'
+check bpf/trace "$bpf"
+check bpf/core "$bpf" bpf/labels 'bpf/runtime/[a-z0-9]+'
+check 'bpf/(labels|usdt|sched|runtime/[a-z0-9]+)' "$bpf" bpf/core
+check bpf "$bpf" 'bpf/(core|sched|usdt)'
+
+check symbolize "$base"
+check user/client base bpf/shared
+check user/profile "$base"
+check user/profile/format "$base" user/profile
+profile='user/profile(/format)?'
+check user/view "$base" "$profile"
+check user/report "$base" "$profile" symbolize
+check 'user/(kernel|process|unwind)' "$base" bpf/shared
+
+lower="$base|$profile|bpf/shared|symbolize|user/(process|unwind)"
+check user/runtime "$lower"
+check 'user/(labels|runtime/[a-z0-9]+)' "$lower" user/runtime 'bpf/runtime/[a-z0-9]+'
+
+lower="$lower|bpf|user/(kernel|runtime|runtime/jit)"
+for part in config target collect naming unwinding usdt source; do
+	check "user/capture/$part" "$lower"
+	lower="$lower|user/capture/$part"
+done
+check user/trace "$lower" bpf/trace
+for part in capture session control agent/push agent/http agent; do
+	check "user/$part" "$lower" user/view
+	lower="$lower|user/$part"
+done
+check user/cmd "$lower" 'user/(report|trace|view)'
+
+if echo "$folders" | grep -vxE "${listed#|}" | sed "s|$|: this folder is missing from $0|" | grep .; then
+	status=1
+fi
 exit $status

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "symbolize/side_file.h"
 
 /* By build id, or else by .gnu_debuglink. */

@@ -2,8 +2,8 @@
 /* Debug files from debuginfod servers. A worker asks for one, and its broker downloads it. */
 #pragma once
 
-#include "base/broker.h"
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
+#include "base/os/broker.h"
 
 struct download_source {
 	const char *urls;  /* separated by spaces; NULL to download nothing */

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/cursor.h"
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 
 struct dwarf_file {
 	Elf *elf;

@@ -2,7 +2,7 @@
 /* Source lines and inlined calls from DWARF 4 and 5. */
 #pragma once
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "symbolize/source_frame.h"
 
 struct dwarf_source {

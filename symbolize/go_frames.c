@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "base/go_table.h"
+#include "base/elf/go_table.h"
 #include "base/util.h"
 
 /* A chain is followed from its innermost end, so all of it is read even if it is then cut. */

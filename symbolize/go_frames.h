@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "symbolize/source_frame.h"
 
 /*

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #pragma once
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 
 /*
  * MiniDebugInfo: the symbols that .dynsym lacks, as a compressed ELF file in .gnu_debugdata.

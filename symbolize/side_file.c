@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/util.h"

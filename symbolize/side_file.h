@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/broker.h"
+#include "base/os/broker.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/interner.h"
-#include "base/sandbox.h"
+#include "base/os/sandbox.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "symbolize/demangle.h"

@@ -2,7 +2,7 @@
 /*
  * Frames for addresses in an ELF file. An address without a name is a result, not an error.
  * The files are untrusted, and libdw is not made for that: use this in a confined worker
- * (base/worker.h), whose broker has side_file_serve() and download_serve() answer it.
+ * (base/os/worker.h), whose broker has side_file_serve() and download_serve() answer it.
  */
 #pragma once
 

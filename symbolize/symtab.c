@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbolize/symtab.h"
 
-#include "base/elf_symbols.h"
+#include "base/elf/elf_symbols.h"
 #include "base/util.h"
 
 /*

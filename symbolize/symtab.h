@@ -2,7 +2,7 @@
 /* Looking up a batch of addresses in ELF symbol tables, in one pass over each. */
 #pragma once
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 
 struct symtab_query {
 	uint64_t address;

@@ -2,7 +2,7 @@
 /* What the BPF program needs to know about the arm64 kernel. */
 #pragma once
 
-#include "bpf/unwind_state.h"
+#include "bpf/shared/unwind_state.h"
 #include "vmlinux/helpers.h"
 
 #define PSR_LEVEL_MASK 0x0c

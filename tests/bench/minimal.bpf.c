@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The simplest sampler there is, as a peer: two stack ids and a count. */
-#include "bpf/common.bpf.h"
+#include "bpf/lib/common.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

@@ -3,7 +3,7 @@
  * The excerpt of the kernel's BTF. libbpf reads those bytes, and trusts them as we do, so an input
  * is a recipe for well-formed types that refer to each other in any way, also in circles.
  */
-#include "user/capture/kernel_types.h"
+#include "user/kernel/kernel_types.h"
 
 #include <bpf/btf.h>
 

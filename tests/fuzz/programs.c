@@ -2,14 +2,14 @@
 /* All that is read from ELF files. Each target goes as the worker does that has this job. */
 #include <fcntl.h>
 
-#include "base/elf_symbols.h"
-#include "bpf/label_records.h"
+#include "base/elf/elf_symbols.h"
+#include "bpf/shared/label_records.h"
 #include "symbolize/symbolize.h"
 #include "tests/fuzz/fuzz.h"
-#include "user/capture/event_note.h"
-#include "user/runtime/cpython_code.h"
-#include "user/runtime/cpython_file.h"
-#include "user/runtime/label_files.h"
+#include "user/capture/usdt/usdt_note.h"
+#include "user/labels/label_files.h"
+#include "user/runtime/cpython/cpython_code.h"
+#include "user/runtime/cpython/cpython_file.h"
 #include "user/trace/needed.h"
 #include "user/trace/planner.h"
 #include "user/unwind/describe.h"

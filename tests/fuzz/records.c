@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What comes through the kernel's rings: side-band records, and programs' labels and events. */
-#include "bpf/label_records.h"
+#include "bpf/shared/label_records.h"
 #include "tests/fuzz/fuzz.h"
-#include "user/capture/event_ring.h"
-#include "user/capture/label_decode.h"
-#include "user/capture/modes.h"
-#include "user/capture/published.h"
+#include "user/capture/collect/label_decode.h"
+#include "user/capture/collect/published.h"
+#include "user/capture/config/modes.h"
+#include "user/capture/usdt/usdt_ring.h"
 #include "user/process/processes.h"
 
 /* mk/fuzz.mk has mapping.c call this in place of fopen(). */

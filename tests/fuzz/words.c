@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Every parser of one word, on the same word. */
 #include "base/clock.h"
-#include "base/moment.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "base/time_parse.h"
 #include "tests/fuzz/fuzz.h"
 #include "user/agent/file_pattern.h"
-#include "user/agent/http_address.h"
+#include "user/agent/http/http_address.h"
 #include "user/process/cgroup_path.h"
-#include "user/profile/sheet_number.h"
+#include "user/profile/format/sheet_number.h"
 #include "user/profile/tag_test.h"
 #include "user/trace/names.h"
 

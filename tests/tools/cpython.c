@@ -7,8 +7,8 @@
 
 #include "base/fs.h"
 #include "base/util.h"
-#include "user/runtime/cpython_code.h"
-#include "user/runtime/cpython_file.h"
+#include "user/runtime/cpython/cpython_code.h"
+#include "user/runtime/cpython/cpython_file.h"
 
 #define SHOW(object, field) printf(#field " %" PRIu64 "\n", (uint64_t)(object)->field)
 

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 #include "symbolize/kallsyms.h"
-#include "user/capture/kernel_symbols.h"
+#include "user/capture/naming/kernel_symbols.h"
 
 static int print_name(void *context, size_t index, const struct kernel_symbol *symbol)
 {

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "user/cmd/push_flags.h"
-#include "user/profile/input.h"
+#include "user/profile/format/input.h"
 
 #define TIME(field) FLAG_DURATION, 0, #field, "TIME", offsetof(struct push_options, field), 0, 0, ""
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/unit/unit.h"
-#include "user/capture/collector.h"
+#include "user/capture/collect/collector.h"
 
 static struct capture_options options_for(uint64_t max_stacks)
 {

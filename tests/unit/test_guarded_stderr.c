@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/guarded_stderr.h"
+#include "base/os/guarded_stderr.h"
 #include "base/util.h"
 #include "tests/unit/unit.h"
 

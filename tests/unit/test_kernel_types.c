@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/unit/unit.h"
-#include "user/capture/kernel_types.h"
+#include "user/kernel/kernel_types.h"
 
 static const char *name_of(const struct btf *types, const struct btf_type *type)
 {

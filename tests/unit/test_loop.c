@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "tests/unit/unit.h"
-#include "user/agent/job.h"
+#include "user/session/async_task.h"
 
 #define ACTORS 8
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/unit/unit.h"
-#include "user/profile/marks_csv.h"
+#include "user/profile/format/marks_csv.h"
 
 #define HEADER "name,wall_time_us,steady_time_ns,vm_kb,rss_kb,metadata,pid,tid\r\n"
 

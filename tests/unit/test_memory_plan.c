@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/unit/unit.h"
-#include "user/capture/memory_plan.h"
+#include "user/capture/config/memory_plan.h"
 
 static uint64_t perhaps(uint64_t value)
 {

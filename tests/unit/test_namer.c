@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "tests/unit/unit.h"
-#include "user/capture/name_user.h"
+#include "user/capture/naming/name_user.h"
 
 /* Asks for names in so many new files that are gone, and returns what was said meanwhile. */
 static const char *miss_files(struct user_namer *namer, int count)

@@ -32,7 +32,7 @@ FOR_WAITS = ["stacktap_switch", "stacktap_resume", "stacktap_wakeup", "stacktap_
 COPIED = {"struct.go_map"}
 
 each_source = pytest.mark.parametrize(
-    "source", sorted(ROOT.glob("bpf/*.bpf.c")), ids=lambda path: path.name
+    "source", sorted(ROOT.glob("bpf/**/*.bpf.c")), ids=lambda path: path.name
 )
 
 
@@ -53,12 +53,12 @@ def too_new(path, last_helper=LAST_HELPER):
 @each_source
 def test_recent_helpers_are_guarded(source):
     """If this fails, call the helper through a wrapper in vmlinux/helpers.h."""
-    found = too_new(BUILD / "bpf" / source.with_suffix(".o").name)
+    found = too_new(BUILD / source.relative_to(ROOT).with_suffix(".o"))
     assert found == OPTIONAL.get(source.name.partition(".")[0], {})
 
 
 MISTAKES = """
-#include "bpf/common.bpf.h"
+#include "bpf/lib/common.bpf.h"
 
 static long idle(uint32_t index, void *context) { return 0; }
 static long peek(uint32_t index, void *context) { return bpf_task_pt_regs(NULL); }
@@ -97,11 +97,11 @@ def with_rich_atomics(path, left_out=()):
 @each_source
 def test_only_options_bring_in_rich_atomics(source):
     """Note that clang turns the addition of a constant 0 into an atomic OR."""
-    assert not with_rich_atomics(BUILD / "bpf" / source.with_suffix(".o").name, FOR_WAITS)
+    assert not with_rich_atomics(BUILD / source.relative_to(ROOT).with_suffix(".o"), FOR_WAITS)
 
 
 def test_rich_atomics_are_found_in_functions_that_never_run(tmp_path):
-    text = """#include "bpf/common.bpf.h"
+    text = """#include "bpf/lib/common.bpf.h"
         const volatile int is_on; long word;
         GLOBAL long adds(long n) { __sync_fetch_and_add(&word, n); return word; }
         GLOBAL long swaps(long n) { return __sync_lock_test_and_set(&word, n); }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "bpf/label_records.h"
+#include "bpf/shared/label_records.h"
 #include "tests/unit/unit.h"
-#include "user/capture/collector.h"
-#include "user/capture/label_decode.h"
-#include "user/capture/published.h"
-#include "user/capture/tally.h"
+#include "user/capture/collect/accumulator.h"
+#include "user/capture/collect/collector.h"
+#include "user/capture/collect/label_decode.h"
+#include "user/capture/collect/published.h"
 
 #define KEYS 20
 

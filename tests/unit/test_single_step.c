@@ -12,7 +12,7 @@
 
 #include "base/hashmap.h"
 #include "tests/unit/unwind_fixture.h"
-#include "user/capture/snapshot.h"
+#include "user/capture/unwinding/snapshot.h"
 #include "user/unwind/unwinder.h"
 
 /* On arm64 without atomic instructions, a lock can never be taken one step at a time. */

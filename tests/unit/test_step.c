@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The unwind step, on made-up stacks. test_single_step.c has it on real ones. */
-#include "bpf/unwind_step.h"
+#include "bpf/shared/unwind_step.h"
 #include "tests/unit/unit.h"
 #include "user/unwind/arch.h"
 

@@ -6,7 +6,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "tests/unit/unit.h"
-#include "user/capture/host.h"
+#include "user/kernel/host.h"
 #include "user/process/cgroup_path.h"
 
 static bool iconv_accepts(iconv_t converter, char *text)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Random samples go through slices and their sum, and are compared with a ledger. */
 #include "tests/unit/unit.h"
-#include "user/capture/collector.h"
-#include "user/capture/tally.h"
+#include "user/capture/collect/accumulator.h"
+#include "user/capture/collect/collector.h"
 
 #define PROCESSES 12
 #define HOT_FRAME 0xffffff

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/unit/unit.h"
-#include "user/capture/annotate.h"
-#include "user/capture/past_labels.h"
+#include "user/capture/usdt/annotate.h"
+#include "user/capture/usdt/past_labels.h"
 
 #define KEYS 3
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/unit/unit.h"
-#include "user/capture/collector.h"
-#include "user/capture/tally.h"
+#include "user/capture/collect/accumulator.h"
+#include "user/capture/collect/collector.h"
 
 #define SLICES 20
 

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../bpf/label_layout.h"
+#include "../../bpf/shared/label_layout.h"
 #include "otel_sdk.h"
 #include "work.h"
 

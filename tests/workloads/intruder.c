@@ -32,7 +32,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "../../base/broker.h"
+#include "../../base/os/broker.h"
 
 #define LOG_SIZE  (1 << 20)
 #define MAX_KINDS 16

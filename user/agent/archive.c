@@ -6,11 +6,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/hashmap.h"
-#include "base/safe_path.h"
+#include "base/os/atomic_file.h"
+#include "base/os/safe_path.h"
 #include "base/text.h"
 #include "base/util.h"
 

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/safe_path.h"
-#include "user/agent/job.h"
-#include "user/profile/marks_csv.h"
-#include "user/profile/pprof_write.h"
+#include "base/os/safe_path.h"
+#include "user/profile/format/marks_csv.h"
+#include "user/profile/format/pprof_write.h"
+#include "user/session/async_task.h"
 
 /* Each is a whole profile in memory. */
 #define MAX_WAITING 16

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "user/agent/archive.h"
-#include "user/agent/recorder.h"
+#include "user/session/recorder.h"
 
 struct store;
 

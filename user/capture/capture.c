@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "user/capture/capture_state.h"
-#include "user/capture/host.h"
-#include "user/capture/memory.h"
-#include "user/capture/preflight.h"
+#include "user/capture/config/memory_budget.h"
+#include "user/capture/target/preflight.h"
+#include "user/kernel/host.h"
 #include "user/process/files_copies.h"
 #include "user/process/hold.h"
 

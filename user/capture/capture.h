@@ -17,9 +17,9 @@
  */
 #pragma once
 
-#include "user/capture/event_ring.h"
-#include "user/capture/naming.h"
-#include "user/capture/result.h"
+#include "user/capture/collect/result.h"
+#include "user/capture/naming/naming.h"
+#include "user/capture/usdt/usdt_ring.h"
 
 /*
  * The longest that capture_poll() should be left uncalled. The maps are sized for ten times it.

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What capture.c, hearing.c, intake.c, pacing.c and slices.c share. Nobody else needs it. */
+/* What capture.c, usdt_control.c, drain.c, rate_control.c and slices.c share. Nobody else needs it.
+ */
 #pragma once
 
 #include "user/capture/capture.h"
-#include "user/capture/cpu_events.h"
-#include "user/capture/event_files.h"
-#include "user/capture/pace.h"
+#include "user/capture/config/rate_policy.h"
 #include "user/capture/release.h"
-#include "user/capture/waits.h"
+#include "user/capture/source/perf_events.h"
+#include "user/capture/source/waits.h"
+#include "user/capture/usdt/usdt_files.h"
 
 struct capture {
 	struct filter filter;

@@ -2,7 +2,7 @@
 #include "user/capture/release.h"
 
 #include "user/capture/capture_state.h"
-#include "user/capture/memory.h"
+#include "user/capture/config/memory_budget.h"
 #include "user/process/files_copies.h"
 
 /*

@@ -16,9 +16,9 @@
  */
 #pragma once
 
-#include "user/capture/collector.h"
-#include "user/capture/sampler.h"
-#include "user/capture/snapshot.h"
+#include "user/capture/collect/collector.h"
+#include "user/capture/source/sampler.h"
+#include "user/capture/unwinding/snapshot.h"
 
 struct capture;
 

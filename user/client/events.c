@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "bpf/event_layout.h"
+#include "bpf/shared/usdt_layout.h"
 #include "user/client/check.h"
 
 _Static_assert(2 * STACKTAP_NAME_MAX + STACKTAP_METADATA_MAX + 2 <= EVENT_TEXT_SIZE, "marks fit");

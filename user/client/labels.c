@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Labels, in the layout of bpf/label_layout.h. All system calls are made when the library loads.
+ * Labels, in the layout of bpf/shared/label_layout.h. All system calls are made when the library
+ * loads.
  *
  * No block is changed while it is current. A reader that interrupts a thread therefore finds whole
  * labels at any instruction, and one on another CPU can tell if it was overtaken. The same goes for

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/label_layout.h"
+#include "bpf/shared/label_layout.h"
 
 /* At the start, and in the child of a fork, with the keys that @directory has. */
 void stacktap_otel_publish(const struct directory *directory);

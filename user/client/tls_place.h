@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #pragma once
 
-#include "bpf/label_layout.h"
+#include "bpf/shared/label_layout.h"
 
 /*
  * Where a reader finds, in any thread, the variable whose address @locate returns in this one. It

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <inttypes.h>
 
-#include "base/guarded_stderr.h"
 #include "base/log.h"
-#include "user/agent/control.h"
+#include "base/os/guarded_stderr.h"
 #include "user/cmd/agent_flags.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/startup.h"
+#include "user/control/control.h"
 
 struct agent {
 	const struct agent_flags *flags;

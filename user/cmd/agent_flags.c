@@ -5,9 +5,9 @@
 
 #include "base/log.h"
 #include "symbolize/symbolize.h"
-#include "user/agent/control_socket.h"
 #include "user/cmd/formats.h"
 #include "user/cmd/startup.h"
+#include "user/control/control_socket.h"
 
 #define AGENT_FREQUENCY	 19
 #define DEFAULT_INTERVAL (60 * NSEC_PER_SEC)

@@ -3,13 +3,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "user/agent/label_list.h"
-#include "user/capture/host.h"
-#include "user/capture/memory.h"
-#include "user/capture/modes.h"
-#include "user/capture/published.h"
-#include "user/capture/waits.h"
+#include "user/capture/collect/published.h"
+#include "user/capture/config/memory_budget.h"
+#include "user/capture/config/modes.h"
+#include "user/capture/source/waits.h"
+#include "user/kernel/host.h"
 #include "user/runtime/runtime.h"
+#include "user/session/label_list.h"
 #include "user/unwind/arena.h"
 
 #define MAX_PID (1 << 22)

@@ -2,7 +2,7 @@
 /* The flags that choose what to profile and how, for any subcommand that samples. */
 #pragma once
 
-#include "user/capture/options.h"
+#include "user/capture/config/options.h"
 #include "user/cmd/flags.h"
 
 struct capture_flags {

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/log.h"
-#include "base/safe_path.h"
+#include "base/os/safe_path.h"
 #include "base/text.h"
 
 /* The interval doubles, up to half a minute, which leaves the other half for naming and writing. */

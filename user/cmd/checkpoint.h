@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "user/agent/job.h"
-#include "user/agent/recorder.h"
 #include "user/cmd/outputs.h"
+#include "user/session/async_task.h"
+#include "user/session/recorder.h"
 
 /* A zeroed one can be stopped and ended. */
 struct checkpoint {

@@ -9,14 +9,14 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/capability.h"
-#include "base/linkage.h"
 #include "base/log.h"
+#include "base/os/capability.h"
+#include "base/os/linkage.h"
 #include "base/parse.h"
 #include "base/shortage.h"
 #include "base/util.h"
-#include "user/capture/host.h"
 #include "user/cmd/startup.h"
+#include "user/kernel/host.h"
 
 struct failure {
 	int error;

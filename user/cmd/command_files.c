@@ -3,9 +3,9 @@
 
 #include <poll.h>
 
-#include "base/capability.h"
 #include "base/clock.h"
-#include "base/errand.h"
+#include "base/os/capability.h"
+#include "base/os/worker_call.h"
 #include "base/util.h"
 #include "user/trace/needed.h"
 

@@ -3,13 +3,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "user/agent/control_socket.h"
-#include "user/agent/label_list.h"
-#include "user/agent/mark_request.h"
-#include "user/agent/snapshot_body.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/flags.h"
 #include "user/cmd/outputs.h"
+#include "user/control/control_socket.h"
+#include "user/control/mark_request.h"
+#include "user/control/snapshot_body.h"
+#include "user/session/label_list.h"
 
 #define PROMPT (30 * NSEC_PER_SEC)
 

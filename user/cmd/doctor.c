@@ -7,13 +7,13 @@
 #include <sys/utsname.h>
 
 #include "base/fs.h"
-#include "base/sandbox.h"
+#include "base/os/sandbox.h"
 #include "base/text.h"
 #include "symbolize/debug_file.h"
 #include "user/capture/capture.h"
-#include "user/capture/host.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/commands.h"
+#include "user/kernel/host.h"
 #include "user/process/cgroup.h"
 
 enum verdict {

@@ -2,7 +2,7 @@
 /* The flags of the agent's HTTP server. Zeroed, they leave it off. */
 #pragma once
 
-#include "user/agent/http.h"
+#include "user/agent/http/http.h"
 #include "user/cmd/flags.h"
 
 struct http_flags {

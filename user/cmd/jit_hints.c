@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "user/capture/labels.h"
-#include "user/capture/modes.h"
+#include "user/capture/collect/labels.h"
+#include "user/capture/config/modes.h"
 
 /* The last is for all others. */
 static const struct {

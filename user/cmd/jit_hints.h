@@ -2,7 +2,7 @@
 /* What to tell someone whose profile has [jit] where names should be. */
 #pragma once
 
-#include "user/capture/result.h"
+#include "user/capture/collect/result.h"
 
 /* Prints a line for each kind of runtime that has such frames in @min_share % of the samples. */
 void jit_hints_print(const struct capture_result *result, double min_share);

@@ -5,10 +5,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/safe_path.h"
+#include "base/os/atomic_file.h"
+#include "base/os/safe_path.h"
 
 /* No signal ends the wait, and the holder could be flock(1), waiting for us. */
 #define LOCK_PATIENCE (60 * NSEC_PER_SEC)

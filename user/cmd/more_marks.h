@@ -2,7 +2,7 @@
 /* Adding to a file of marks, which may be missing or empty. Failures to read it are reported. */
 #pragma once
 
-#include "user/profile/marks_csv.h"
+#include "user/profile/format/marks_csv.h"
 
 int more_marks_check(const char *path);
 

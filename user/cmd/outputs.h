@@ -2,7 +2,7 @@
 /* A run's output files: opened before it starts, filled when it ends. Failures are reported. */
 #pragma once
 
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 #include "user/capture/capture.h"
 #include "user/cmd/formats.h"
 #include "user/profile/view.h"

@@ -2,9 +2,9 @@
 /* Runs a capture in the foreground until something says to stop. Failures are reported. */
 #pragma once
 
-#include "user/agent/control.h"
 #include "user/cmd/checkpoint.h"
 #include "user/cmd/child.h"
+#include "user/control/control.h"
 
 /* The caller fills in the first part, and zeroes the rest. */
 struct session {

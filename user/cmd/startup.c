@@ -7,9 +7,9 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
-#include "base/direct_stream.h"
-#include "base/guarded_stderr.h"
 #include "base/log.h"
+#include "base/os/direct_stream.h"
+#include "base/os/guarded_stderr.h"
 #include "base/util.h"
 
 /* timeout(1), and a finger, can send one request twice. */

@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/fs.h"
-#include "base/worker.h"
-#include "user/capture/modes.h"
+#include "base/os/worker.h"
+#include "user/capture/config/modes.h"
 
 /* Consumes @object, and returns NULL for it if that or the number is out of memory. */
 static json_t *with_count(json_t *object, const char *key, uint64_t count)

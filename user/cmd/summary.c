@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "user/capture/memory.h"
-#include "user/capture/modes.h"
+#include "user/capture/config/memory_budget.h"
+#include "user/capture/config/modes.h"
 #include "user/cmd/jit_hints.h"
 #include "user/view/hottest.h"
 

@@ -2,8 +2,8 @@
 /* What a person watching a capture sees on stderr. */
 #pragma once
 
-#include "user/agent/recorder.h"
 #include "user/cmd/outputs.h"
+#include "user/session/recorder.h"
 
 /* @done is the share of the way to the nearest limit, or negative if there is none. */
 void summary_progress(const struct recorder_status *status, uint64_t elapsed, double done);

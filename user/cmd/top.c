@@ -5,7 +5,7 @@
 #include "user/cmd/commands.h"
 #include "user/cmd/formats.h"
 #include "user/cmd/startup.h"
-#include "user/cmd/watch.h"
+#include "user/cmd/top_session.h"
 
 /* Every refresh ends a slice, which has a cost of its own. */
 #define MIN_INTERVAL (100 * NSEC_PER_MSEC)

@@ -2,16 +2,16 @@
 #include <inttypes.h>
 #include <sys/syscall.h>
 
-#include "base/direct_stream.h"
 #include "base/log.h"
+#include "base/os/direct_stream.h"
 #include "base/shortage.h"
-#include "user/agent/label_list.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/child.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/outputs.h"
 #include "user/cmd/startup.h"
 #include "user/cmd/trace_control.h"
+#include "user/session/label_list.h"
 #include "user/trace/names.h"
 #include "user/trace/table.h"
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "user/agent/label_list.h"
+#include "user/session/label_list.h"
 
 static struct tracer *tracer_of(void *subject)
 {

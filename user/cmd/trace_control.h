@@ -2,7 +2,7 @@
 /* What `stacktap ctl` does to a tracer. */
 #pragma once
 
-#include "user/agent/control.h"
+#include "user/control/control.h"
 #include "user/trace/tracer.h"
 
 /* The subject of trace_control_ops. */

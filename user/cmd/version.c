@@ -5,7 +5,7 @@
 #include <elfutils/libdwfl.h>
 #include <gnu/libc-version.h>
 
-#include "base/linkage.h"
+#include "base/os/linkage.h"
 #include "base/util.h"
 
 #ifdef __x86_64__

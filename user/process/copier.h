@@ -2,7 +2,7 @@
 /* Copies one file at a time into memory, in a worker that parses nothing. */
 #pragma once
 
-#include "base/worker.h"
+#include "base/os/worker.h"
 #include "user/process/file_ref.h"
 
 /* The owner sets ->epoll, which a finished copy wakes, and zeroes the rest. */

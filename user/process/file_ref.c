@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "base/fs.h"
 #include "base/util.h"
 

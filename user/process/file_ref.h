@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-#include "bpf/records.h"
+#include "bpf/shared/records.h"
 
 struct file_ref {
 	int path_fd;	       /* O_PATH, or -1 if it has had to be closed */

@@ -7,11 +7,11 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "base/capability.h"
 #include "base/log.h"
+#include "base/os/capability.h"
+#include "base/os/worker.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "base/worker.h"
 #include "user/process/file_ref.h"
 #include "user/process/open_mapped.h"
 

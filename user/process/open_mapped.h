@@ -2,7 +2,7 @@
 /* Finding the very file that a process has, or had, mapped. Nothing here waits on a file system. */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/shared/records.h"
 #include "user/process/mapping.h"
 
 #define MAX_RELATIVES 4

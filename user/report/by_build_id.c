@@ -4,15 +4,15 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
-#include "base/capability.h"
 #include "base/fs.h"
 #include "base/memory_stream.h"
+#include "base/os/capability.h"
+#include "base/os/worker.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "base/worker.h"
 #include "symbolize/symbolize.h"
-#include "user/profile/pprof_write.h"
+#include "user/profile/format/pprof_write.h"
 
 /* Code is mapped in pages of 4, 16 or 64 KiB. */
 #define SMALLEST_PAGE (4 * KIB)

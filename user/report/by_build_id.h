@@ -2,7 +2,7 @@
 /* The worker's side of --symbolize: finds a mapping's file by build id, and looks addresses up. */
 #pragma once
 
-#include "base/broker.h"
+#include "base/os/broker.h"
 #include "base/parse.h"
 #include "symbolize/source_frame.h"
 #include "user/profile/profile.h"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "user/profile/input.h"
+#include "user/profile/format/input.h"
 #include "user/profile/merge.h"
 
 struct loader {

@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/sandbox.h"
-#include "base/worker.h"
+#include "base/os/sandbox.h"
+#include "base/os/worker.h"
 #include "symbolize/side_file.h"
-#include "user/profile/input.h"
+#include "user/profile/format/input.h"
 #include "user/report/by_build_id.h"
 
 /* For one file. Nothing else is waiting, so a slow disk may take its time. */

@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/moment.h"
 #include "base/parse.h"
-#include "user/profile/input.h"
-#include "user/profile/marks_csv.h"
+#include "base/time_parse.h"
+#include "user/profile/format/input.h"
+#include "user/profile/format/marks_csv.h"
 
 static int parse_marks(byte_vector *text, mark_list *marks, struct read_error *error)
 {

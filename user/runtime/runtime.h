@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/shared/records.h"
 #include "user/process/processes.h"
 #include "user/profile/profile.h"
 #include "user/unwind/describe.h"

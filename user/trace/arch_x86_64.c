@@ -4,7 +4,7 @@
 #include <elf.h>
 
 #include "base/cursor.h"
-#include "base/linkage.h"
+#include "base/os/linkage.h"
 #include "base/shortage.h"
 #include "base/util.h"
 #include "user/trace/instruction.h"

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "bpf/trace.h"
+#include "bpf/shared/trace.h"
 
 enum instruction_kind {
 	INSTRUCTION_PLAIN, /* a probe behind it sees the same stack, and as often */

@@ -2,7 +2,7 @@
 /* The file that a pattern is about. The planner asks for it, and its broker does the looking. */
 #pragma once
 
-#include "base/broker.h"
+#include "base/os/broker.h"
 #include "user/trace/plan.h"
 
 struct located {

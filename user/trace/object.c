@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "base/go_module.h"
+#include "base/elf/go_module.h"
 #include "base/util.h"
 
 /* The largest that compilers make are interpreters' loops, of a few hundred KiB. */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/hashmap.h"
-#include "bpf/records.h"
-#include "bpf/trace.h"
+#include "bpf/shared/records.h"
+#include "bpf/shared/trace.h"
 
 struct ring_buffer;
 

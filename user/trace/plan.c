@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/sandbox.h"
+#include "base/os/sandbox.h"
+#include "base/os/worker.h"
 #include "base/util.h"
-#include "base/worker.h"
 #include "user/trace/instruction.h"
 #include "user/trace/locate.h"
 #include "user/trace/planner.h"

@@ -5,9 +5,9 @@
 #include <limits.h>
 #include <time.h>
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "base/parse.h"
-#include "bpf/trace.h"
+#include "bpf/shared/trace.h"
 
 /* Each takes a file descriptor, and a wait for the kernel at the end. */
 #define MAX_TRACED_FILES 64

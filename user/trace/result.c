@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "user/capture/comments.h"
-#include "user/capture/labels.h"
+#include "user/capture/collect/comments.h"
+#include "user/capture/collect/labels.h"
 
 /* The location of a function has its number, and those of the markers follow. */
 enum marker {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "user/profile/profile.h"
-#include "user/trace/books.h"
+#include "user/trace/call_stats.h"
 #include "user/trace/paths.h"
 
 struct function_total {

@@ -7,12 +7,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
-#include "trace.skel.h"
-#include "user/capture/host.h"
-#include "user/capture/loading.h"
+#include "user/kernel/host.h"
+#include "user/kernel/libbpf_setup.h"
 #include "user/process/hold.h"
 #include "user/trace/leases.h"
 #include "user/trace/uprobes.h"
+
+#include "bpf/trace/trace.skel.h"
 
 /* Adds up the times in which it runs. */
 struct stopwatch {

@@ -8,8 +8,8 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/util.h"
-#include "bpf/probe_site.h"
-#include "user/capture/host.h"
+#include "bpf/shared/probe_site.h"
+#include "user/kernel/host.h"
 
 /* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr came in 6.6, after our headers. */
 #define ATTACH_IN_BULK ((enum bpf_attach_type)48)

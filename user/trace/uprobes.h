@@ -24,7 +24,7 @@ struct uprobes {
 
 bool uprobes_can_be_bulk(void);
 
-/* Before @program is loaded. @sites is its map of that name, in bpf/probe_site.bpf.h. */
+/* Before @program is loaded. @sites is its map of that name, in bpf/lib/probe_site.bpf.h. */
 void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struct bpf_map *sites);
 
 /*

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "bpf/unwind_table.h"
+#include "bpf/shared/unwind_table.h"
 
 extern const uint16_t arch_elf_machine;
 

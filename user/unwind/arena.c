@@ -5,7 +5,7 @@
 
 #include "base/interner.h"
 #include "base/util.h"
-#include "bpf/unwind_search.h"
+#include "bpf/shared/unwind_search.h"
 
 #define PARTS 8
 

@@ -2,7 +2,7 @@
 /* All that can be said about unwinding an ELF file's code. */
 #pragma once
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "user/unwind/rows.h"
 
 struct unwind_data;

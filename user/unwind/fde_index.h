@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "user/unwind/cfi_entry.h"
 
 struct fde_index;

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "base/go_table.h"
-#include "bpf/unwind_table.h"
+#include "base/elf/go_table.h"
+#include "bpf/shared/unwind_table.h"
 
 /* r14, which points at the running goroutine. */
 #define GO_X86_GOROUTINE_REG 14

@@ -2,7 +2,7 @@
 /* Rows for Go code. Frame pointers would lose the caller of every function without a frame. */
 #pragma once
 
-#include "base/go_table.h"
+#include "base/elf/go_table.h"
 #include "user/unwind/rows.h"
 
 /* Describes all that @rows wants, which must lie within @table's code. Returns 0 or -ENOMEM. */

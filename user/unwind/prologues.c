@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "base/elf_symbols.h"
+#include "base/elf/elf_symbols.h"
 #include "base/util.h"
 #include "user/unwind/arch.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "bpf/unwind_table.h"
+#include "bpf/shared/unwind_table.h"
 
 struct row {
 	uint64_t address;

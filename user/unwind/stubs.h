@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/elf_file.h"
+#include "base/elf/elf_file.h"
 #include "user/unwind/rows.h"
 
 /* Describes [@start, @end), falling back on frame pointers. Returns 0 or -ENOMEM. */

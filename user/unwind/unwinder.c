@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/util.h"
-#include "bpf/unwind_step.h"
+#include "bpf/shared/unwind_step.h"
 
 static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value)
 {

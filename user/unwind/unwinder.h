@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/shared/records.h"
 #include "user/unwind/arena.h"
 
 /* What the unwinder needs to know about the sampled process. */

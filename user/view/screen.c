@@ -9,9 +9,9 @@
 #include <termios.h>
 #include <wchar.h>
 
-#include "base/alarm.h"
 #include "base/clock.h"
-#include "base/held_messages.h"
+#include "base/os/alarm.h"
+#include "base/os/held_messages.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "user/profile/units.h"

@@ -5,7 +5,7 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 
-#include "base/linkage.h"
+#include "base/os/linkage.h"
 #include "base/shortage.h"
 #include "base/text.h"
 

@@ -7,7 +7,7 @@
 
 #include "user/agent/push/otlp.pb-c.h"
 #include "user/agent/push/protocol.h"
-#include "user/profile/gzip.h"
+#include "user/profile/format/gzip.h"
 
 #define BUILD_ID_KEY "process.executable.build_id.gnu"
 

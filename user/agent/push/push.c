@@ -11,8 +11,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "base/capability.h"
-#include "base/worker.h"
+#include "base/os/capability.h"
+#include "base/os/worker.h"
 #include "user/agent/push/packer.h"
 #include "user/agent/push/sender.h"
 

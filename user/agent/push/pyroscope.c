@@ -8,7 +8,7 @@
 #include "base/memory_stream.h"
 #include "user/agent/push/protocol.h"
 #include "user/agent/push/pyroscope.pb-c.h"
-#include "user/profile/pprof_write.h"
+#include "user/profile/format/pprof_write.h"
 
 /* Only [a-zA-Z_][a-zA-Z0-9_]* can be queried on every server, and "__" starts the server's own. */
 static const char *spell_key(char *key)

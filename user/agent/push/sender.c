@@ -13,7 +13,7 @@
 #include <sys/random.h>
 
 #include "base/cursor.h"
-#include "base/worker.h"
+#include "base/os/worker.h"
 
 /* That of Grafana's own client. */
 #define MAX_BACKOFF (300 * NSEC_PER_SEC)

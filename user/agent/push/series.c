@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
-#include "user/capture/labels.h"
+#include "user/capture/collect/labels.h"
 #include "user/profile/label_budget.h"
 #include "user/profile/merge.h"
 

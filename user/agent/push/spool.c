@@ -10,7 +10,7 @@
 #include <zlib.h>
 
 #include "base/fs.h"
-#include "base/safe_path.h"
+#include "base/os/safe_path.h"
 #include "base/text.h"
 
 #define LOCK_NAME  "lock"

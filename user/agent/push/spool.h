@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "user/agent/push/ledger.h"
+#include "user/agent/push/shared_counters.h"
 
 struct spool {
 	int folder;

@@ -1,0 +1,455 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/os/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/hashmap.h"
+#include "base/os/sandbox.h"
+#include "base/shortage.h"
+#include "base/util.h"
+#include "base/vector.h"
+
+/* How often we look at a worker that says nothing: at most, and when waiting for it. */
+#define MIN_CHECK_INTERVAL (10 * NSEC_PER_MSEC)
+#define CHECK_INTERVAL_MS  100
+
+/* Freeing gigabytes takes this long. */
+#define EXIT_WAIT_MS 500
+#define EXIT_STEP_MS 2
+
+/* Each takes a descriptor. Any more stay zombies until we exit. */
+#define MAX_UNREAPED 32
+
+static struct worker_usage total;
+
+/* Those that have not been stopped. One that does not fit counts only once it has been. */
+static struct hashmap running;
+
+/* The pidfds of workers that have been killed and have yet to end. */
+static VECTOR(int) unreaped;
+
+static bool is_worker;
+
+/* The two ends of a socket, or -1. */
+struct channel {
+	int near, far;
+};
+
+union one_descriptor {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(sizeof(int))];
+};
+
+static int compare_ints(const void *a, const void *b)
+{
+	return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+/* A stuck worker must not keep a pipe open, or a BPF program loaded. */
+static void close_all_but(int *keep, size_t count)
+{
+	AUTO_CLOSE int null = open("/dev/null", O_RDWR);
+	unsigned int next = STDERR_FILENO + 1;
+
+	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	take_fd(&null);
+	qsort(keep, count, sizeof(*keep), compare_ints);
+	for (size_t i = 0; i < count; i++) {
+		if (keep[i] < (int)next)
+			continue;
+		syscall(SYS_close_range, next, keep[i] - 1, 0);
+		next = keep[i] + 1;
+	}
+	syscall(SYS_close_range, next, UINT32_MAX, 0);
+}
+
+static void lower_limit(int resource, rlim_t value)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(resource, &limit) && value < limit.rlim_cur)
+		setrlimit(resource, &(struct rlimit){ value, value });
+}
+
+/* A library that runs out of memory may give less, and say so nowhere but in errno. */
+static void note_silent_shortage(void)
+{
+	shortage_note(-errno);
+	errno = 0;
+}
+
+/* If a memory cgroup runs out, the kernel is to kill a worker, and not us or a profiled job. */
+static void offer_to_oom_killer(void)
+{
+	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	(void)!write(fd, "1000", strlen("1000"));
+}
+
+static void set_up_child(const struct worker_job *job, int *keep, size_t count, pid_t parent)
+{
+	long long data_kib;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		_exit(EXIT_FAILURE);
+	close_all_but(keep, count);
+	unreaped.count = 0;
+	offer_to_oom_killer();
+	lower_limit(RLIMIT_CORE, 0);
+	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
+		lower_limit(RLIMIT_DATA, data_kib * KIB + job->max_memory);
+	is_worker = true;
+	errno = 0;
+}
+
+static _Noreturn void end_child(int status)
+{
+	note_silent_shortage();
+	_exit(status);
+}
+
+static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent)
+{
+	int keep[] = { socket, job->keep[0], job->keep[1] };
+
+	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
+	end_child(job->main(job->context, socket));
+}
+
+static _Noreturn void run_confined(const struct worker_job *job, int socket, int to_broker,
+				   pid_t parent)
+{
+	int keep[] = { socket, to_broker };
+
+	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
+	broker_connect(to_broker);
+	if (shortage_note(sandbox_enter()))
+		end_child(EXIT_FAILURE);
+	errno = 0;
+	end_child(job->main(job->context, socket));
+}
+
+static _Noreturn void run_broker(const struct worker_job *job, int to_worker, int orders,
+				 pid_t parent)
+{
+	int keep[] = { to_worker, orders, job->keep[0], job->keep[1] };
+
+	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
+	end_child(broker_run(job->broker, job->context, to_worker, orders));
+}
+
+static int channel_open(struct channel *channel)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+	*channel = (struct channel){ ends[0], ends[1] };
+	return 0;
+}
+
+static void channel_close(struct channel *channel)
+{
+	cleanup_close(&channel->near);
+	cleanup_close(&channel->far);
+}
+
+/* Takes what fork() has just returned, and returns a pidfd or a negative errno. */
+static int adopt(pid_t pid)
+{
+	if (pid < 0)
+		return -errno;
+
+	/* Someone else may reap it, and then only a pidfd is sure not to name a stranger. */
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	if (pidfd < 0) {
+		int err = -errno;
+
+		kill(pid, SIGKILL);
+		return err;
+	}
+	hashmap_put(&running, pid, 0);
+	return pidfd;
+}
+
+static int start_broker(struct worker *worker, const struct worker_job *job, int to_worker)
+{
+	CLEANUP(channel_close) struct channel orders = { -1, -1 };
+	pid_t parent = getpid();
+
+	if (channel_open(&orders) || fcntl(orders.near, F_SETFL, O_NONBLOCK))
+		return -errno;
+
+	pid_t pid = fork();
+
+	if (!pid)
+		run_broker(job, to_worker, orders.far, parent);
+	worker->broker_pidfd = adopt(pid);
+	if (worker->broker_pidfd < 0)
+		return worker->broker_pidfd;
+	worker->broker_pid = pid;
+	worker->orders = take_fd(&orders.near);
+	return 0;
+}
+
+static int start(struct worker *worker, const struct worker_job *job)
+{
+	CLEANUP(channel_close) struct channel replies = { -1, -1 };
+	CLEANUP(channel_close) struct channel requests = { -1, -1 };
+	pid_t parent = getpid();
+
+	if (channel_open(&replies) || (job->broker && channel_open(&requests)))
+		return -errno;
+
+	pid_t pid = fork();
+
+	if (!pid && job->broker)
+		run_confined(job, replies.far, requests.near, parent);
+	if (!pid)
+		run(job, replies.far, parent);
+	worker->pidfd = adopt(pid);
+	if (worker->pidfd < 0)
+		return worker->pidfd;
+	worker->pid = pid;
+	worker->broker_pid = 0;
+	worker->socket = take_fd(&replies.near);
+	worker->checked = worker->last_worked = worker->cpu_time = 0;
+
+	int err = job->broker ? start_broker(worker, job, requests.far) : 0;
+
+	if (err)
+		worker_stop(worker);
+	return err;
+}
+
+int worker_start(struct worker *worker, const struct worker_job *job)
+{
+	return shortage_note(shortage_share() ?: start(worker, job));
+}
+
+static bool is_readable(int fd, int wait_ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, wait_ms) > 0;
+}
+
+/* Adds its CPU time to *@cpu_time. */
+static bool is_runnable(pid_t pid, uint64_t *cpu_time)
+{
+	char status[512];
+	clockid_t clock;
+
+	/* In this order, one that runs and then blocks between the two is not missed. */
+	if (!pid || read_text(status, sizeof(status), "/proc/%d/stat", pid) ||
+	    clock_getcpuclockid(pid, &clock))
+		return false;
+	*cpu_time += clock_ns(clock);
+	return strstr(status, ") R ");
+}
+
+/* Tells a worker that is blocked from one that is only slow, or that a busy machine starves. */
+static bool is_working(struct worker *worker)
+{
+	uint64_t before = worker->cpu_time;
+
+	worker->cpu_time = 0;
+
+	bool worker_can_run = is_runnable(worker->pid, &worker->cpu_time);
+	bool broker_can_run = is_runnable(worker->broker_pid, &worker->cpu_time);
+
+	return worker_can_run || broker_can_run || worker->cpu_time != before;
+}
+
+int worker_poll(struct worker *worker)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (is_readable(worker->socket, 0)) {
+		worker->checked = worker->last_worked = 0;
+		return 0;
+	}
+	if (!worker->checked)
+		worker->checked = worker->last_worked = now;
+	if (now - worker->checked < MIN_CHECK_INTERVAL)
+		return -EAGAIN;
+	worker->checked = now;
+	if (is_working(worker))
+		worker->last_worked = now;
+	return now > worker->deadline || worker_is_stalled(worker) ? -ETIMEDOUT : -EAGAIN;
+}
+
+static int wait_for_data(struct worker *worker)
+{
+	int err;
+
+	while ((err = worker_poll(worker)) == -EAGAIN)
+		is_readable(worker->socket, CHECK_INTERVAL_MS);
+	return err;
+}
+
+int worker_receive(struct worker *worker, void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		int err = wait_for_data(worker);
+		ssize_t length = err ? 0 : read(worker->socket, (char *)data + done, size - done);
+
+		if (length <= 0)
+			return err ?: -EPIPE;
+		done += length;
+	}
+	return 0;
+}
+
+/* The descriptor comes with the first byte, and only that is sure to be there. */
+int worker_receive_fd(struct worker *worker, void *data, size_t size, int *fd)
+{
+	*fd = -1;
+
+	int err = wait_for_data(worker) ?: socket_receive(worker->socket, data, 1, fd);
+
+	return err ?: worker_receive(worker, (char *)data + 1, size - 1);
+}
+
+int socket_send(int socket, const void *data, size_t size, int fd)
+{
+	union one_descriptor control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
+						     .cmsg_level = SOL_SOCKET,
+						     .cmsg_type = SCM_RIGHTS } };
+	struct iovec rest = { (void *)data, size };
+	struct msghdr message = { .msg_iov = &rest,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = fd < 0 ? 0 : sizeof(control) };
+
+	if (is_worker)
+		note_silent_shortage();
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	while (rest.iov_len) {
+		ssize_t length = sendmsg(socket, &message, MSG_NOSIGNAL);
+
+		if (length < 0)
+			return -errno;
+		rest = (struct iovec){ (char *)rest.iov_base + length, rest.iov_len - length };
+		message.msg_controllen = 0;
+	}
+	return 0;
+}
+
+int socket_receive(int socket, void *data, size_t size, int *fd)
+{
+	union one_descriptor control = {};
+	struct iovec all = { data, size };
+
+	/* With its padding, there would be room for a second descriptor. */
+	struct msghdr message = { .msg_iov = &all,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = CMSG_LEN(sizeof(*fd)) };
+	ssize_t length = recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC);
+
+	*fd = -1;
+	if (length > 0 && message.msg_flags & MSG_CTRUNC)
+		shortage_note(-EMFILE);
+	if (length > 0 && control.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
+		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
+	return length == (ssize_t)size ? 0 : -EPIPE;
+}
+
+/* Returns false, and keeps @pidfd open, if its process is still there. */
+static bool reap(int pidfd)
+{
+	struct rusage usage = {};
+
+	if (!is_readable(pidfd, 0))
+		return false;
+	syscall(SYS_waitid, P_PIDFD, pidfd, &(siginfo_t){}, WEXITED | WNOHANG, &usage);
+	close(pidfd);
+	total.user_time += timeval_ns(usage.ru_utime);
+	total.system_time += timeval_ns(usage.ru_stime);
+	total.peak_rss = MAX(total.peak_rss, usage.ru_maxrss * KIB);
+	return true;
+}
+
+static void reap_earlier(void)
+{
+	size_t kept = 0;
+
+	vector_for_each(pidfd, &unreaped)
+		if (!reap(*pidfd))
+			unreaped.items[kept++] = *pidfd;
+	unreaped.count = kept;
+}
+
+static void kill_child(pid_t pid, int pidfd, int socket)
+{
+	hashmap_remove(&running, pid);
+	close(socket);
+	syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+}
+
+static void await_child(struct worker *worker, int pidfd)
+{
+	for (int waited = 0; waited < EXIT_WAIT_MS; waited += EXIT_STEP_MS)
+		if (is_readable(pidfd, EXIT_STEP_MS) || !is_working(worker))
+			break;
+	if (!reap(pidfd) && (unreaped.count >= MAX_UNREAPED || vector_push(&unreaped, pidfd)))
+		close(pidfd);
+}
+
+void worker_stop(struct worker *worker)
+{
+	if (!worker->pid)
+		return;
+	kill_child(worker->pid, worker->pidfd, worker->socket);
+	if (worker->broker_pid)
+		kill_child(worker->broker_pid, worker->broker_pidfd, worker->orders);
+	reap_earlier();
+	await_child(worker, worker->pidfd);
+	if (worker->broker_pid)
+		await_child(worker, worker->broker_pidfd);
+	worker->pid = worker->broker_pid = 0;
+}
+
+void worker_start_watched(struct worker *worker, const struct worker_job *job, int epoll)
+{
+	if (!worker_start(worker, job))
+		epoll_ctl(epoll, EPOLL_CTL_ADD, worker->socket,
+			  &(struct epoll_event){ .events = EPOLLIN });
+}
+
+void worker_stop_watched(struct worker *worker, int epoll)
+{
+	if (worker->pid)
+		epoll_ctl(epoll, EPOLL_CTL_DEL, worker->socket, NULL);
+	worker_stop(worker);
+}
+
+struct worker_usage worker_usage(void)
+{
+	reap_earlier();
+	return total;
+}
+
+uint64_t worker_cpu_time(void)
+{
+	struct worker_usage ended = worker_usage();
+	uint64_t time = ended.user_time + ended.system_time;
+	clockid_t clock;
+
+	hashmap_for_each(entry, &running)
+		time += clock_getcpuclockid((pid_t)entry->key, &clock) ? 0 : clock_ns(clock);
+	return time;
+}

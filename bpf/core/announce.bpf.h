@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Ids, and telling user space once what each one stands for. */
+#pragma once
+
+#include "bpf/core/maps.bpf.h"
+
+enum id_kind {
+	ID_TASK = 1,
+	ID_USER_STACK,
+	ID_KERNEL_STACK,
+	ID_INTERPRETED,
+	ID_CODE,
+	ID_JIT,
+	ID_LABELS,
+	ID_KEYS,
+	ID_FILE,
+};
+
+static inline uint64_t hash_start(const struct sample *sample, enum id_kind kind)
+{
+	return hash_word(hash_word(0, sample->generation), kind);
+}
+
+static inline uint64_t ring_used(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+/* The last sixteenth of the ring is for the records of tasks. */
+static inline bool is_in_ring_reserve(uint64_t size)
+{
+	return config.has_reserves && ring_used() + size > config.ring_size - config.ring_size / 16;
+}
+
+static inline uint64_t *announced_slot(uint64_t id)
+{
+	uint32_t slot = id % ANNOUNCED_SLOTS;
+
+	return bpf_map_lookup_elem(&announced, &slot);
+}
+
+static inline bool is_announced(uint64_t id)
+{
+	uint64_t *slot = announced_slot(id);
+
+	return !id || (slot && *slot == id);
+}
+
+/* Nothing waits for these records, so let them pile up. */
+static inline uint64_t wake_if_filling(void)
+{
+	return ring_used() > config.ring_size / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+/* Sends @size bytes that start with @header. Only a record that went out marks its id. */
+static __always_inline bool announce(const struct sample *sample, struct record_header *header,
+				     enum record_type type, uint64_t id, uint64_t size)
+{
+	uint64_t *slot = announced_slot(id);
+
+	*header = (struct record_header){ type, sample->generation, id };
+	if (!slot || (type != RECORD_TASK && is_in_ring_reserve(size)) ||
+	    bpf_ringbuf_output(&ring, header, size, wake_if_filling()))
+		return false;
+	*slot = id;
+	return true;
+}
+
+/* The stack in sample->stack. */
+static inline bool announce_stack(struct sample *sample, uint64_t id, uint32_t depth)
+{
+	return is_announced(id) ||
+	       announce(sample, &sample->stack.header, RECORD_STACK, id,
+			sizeof(struct record_header) +
+				sizeof(uint64_t) * BOUNDED(depth, MAX_USER_FRAMES));
+}

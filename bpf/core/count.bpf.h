@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The course of a sample, whatever set it off. Once begun, it ends in exactly one place: a counts
+ * map, a snapshot in the ring, or a counter of losses.
+ *
+ * The ring and the counts maps each keep a reserve. Once all else is used, a sample drops a stack
+ * that is new, and is counted under its task alone. That way every process keeps its total.
+ */
+#pragma once
+
+#include "bpf/core/filter.bpf.h"
+#include "bpf/core/snapshot.bpf.h"
+#include "bpf/labels/labels.bpf.h"
+
+/* Shared between CPUs, so touched only under --max-samples. */
+uint64_t tickets;
+
+/* In the even and the odd counts map. The loader clears each when it has drained that map. */
+uint64_t keys_held[2];
+
+enum counting {
+	COUNTED,
+	RING_IS_FULL,
+	MAP_IS_FULL,
+};
+
+struct workplace {
+	struct sample *sample;
+	struct sampler_counters *tally;
+};
+
+static __always_inline bool find_workplace(uint32_t slot, struct workplace *place)
+{
+	place->sample = bpf_map_lookup_elem(&scratch, &slot);
+	if (!place->sample)
+		return false;
+	place->sample->slot = slot;
+	place->tally = bpf_map_lookup_elem(&counters, &slot);
+	return place->tally;
+}
+
+/* For a sample that has its identity and its weight. Returns false if it is past --max-samples. */
+static inline bool begin_sample(struct sample *sample, struct sampler_counters *tally)
+{
+	if (config.max_samples) {
+		uint64_t before = __sync_fetch_and_add(&tickets, sample->weight.count);
+
+		if (before >= config.max_samples)
+			return false;
+		if (sample->weight.count > config.max_samples - before)
+			sample->weight.count = config.max_samples - before;
+	}
+	tally->taken += sample->weight.count;
+	sample->generation = generation;
+	sample->key = (struct sample_key){ .task = task_id(sample) };
+	sample->key.time = config.keep_time ? bpf_ktime_get_ns() : 0;
+	return true;
+}
+
+static __always_inline void lose_sample(const struct sample *sample, struct sampler_counters *tally,
+					uint64_t *cause)
+{
+	*cause += sample->weight.count;
+	tally->lost_time += sample->weight.time + sample->weight.queued;
+}
+
+GLOBAL uint64_t kernel_stack_id(struct sample *sample, uint32_t depth)
+{
+	if (!sample || !depth)
+		return 0;
+
+	uint64_t hash = hash_start(sample, ID_KERNEL_STACK);
+
+	for (uint32_t i = 0; i < MAX_KERNEL_FRAMES && i < depth; i++)
+		hash = hash_word(hash, sample->stack.frames[i]);
+	return hash;
+}
+
+/* The last eighth of a counts map is for samples that have dropped their stacks. */
+static inline bool is_in_map_reserve(uint64_t keys)
+{
+	return config.has_reserves && keys >= config.map_entries - config.map_entries / 8;
+}
+
+/* A key names a thread, which runs on one CPU at a time, so nothing races with this. */
+static __always_inline enum counting count_in(void *counts, uint64_t *keys, struct sample *sample,
+					      struct sampler_counters *tally)
+{
+	/* Older verifiers take no key from the argument of a global function. */
+	struct sample_key key = sample->key;
+	struct weight weight = sample->weight;
+	struct weight *sum = bpf_map_lookup_elem(counts, &key);
+
+	if (sum) {
+		sum->count += weight.count;
+		sum->time += weight.time;
+		sum->queued += weight.queued;
+	} else {
+		if (key.status != STACK_DROPPED && is_in_map_reserve(*keys))
+			return MAP_IS_FULL;
+		if (!announce_task(sample) ||
+		    !announce_stack(sample, sample->key.user_stack, sample->depth))
+			return RING_IS_FULL;
+		if (bpf_map_update_elem(counts, &key, &weight, BPF_NOEXIST))
+			return MAP_IS_FULL;
+		tally->keys++;
+		__sync_fetch_and_add(keys, 1);
+	}
+	tally->counted[BOUNDED(sample->key.status, STACK_DROPPED)] += weight.count;
+	return COUNTED;
+}
+
+/* Returns an enum counting. */
+GLOBAL int try_counting(struct sample *sample, struct sampler_counters *tally)
+{
+	if (!sample || !tally)
+		return COUNTED;
+	if (sample->generation % 2)
+		return count_in(&odd_counts, &keys_held[1], sample, tally);
+	return count_in(&even_counts, &keys_held[0], sample, tally);
+}
+
+static __always_inline void count_without_stack(struct sample *sample,
+						struct sampler_counters *tally, enum counting cause)
+{
+	sample->key = (struct sample_key){ .task = sample->key.task,
+					   .status = STACK_DROPPED,
+					   .state = sample->key.state };
+	if (config.has_reserves)
+		cause = try_counting(sample, tally);
+	if (cause == RING_IS_FULL)
+		lose_sample(sample, tally, &tally->lost_ring_full);
+	else if (cause == MAP_IS_FULL)
+		lose_sample(sample, tally, &tally->lost_map_full);
+}
+
+static __always_inline void count_sample(struct sample *sample, struct sampler_counters *tally)
+{
+	enum counting result = try_counting(sample, tally);
+
+	if (result != COUNTED)
+		count_without_stack(sample, tally, result);
+}
+
+/* The @size bytes in sample->stack. If the ring is full, it ends the sample and returns false. */
+static inline bool announce_kernel_stack(struct sample *sample, struct sampler_counters *tally,
+					 long size)
+{
+	uint32_t depth = size > 0 ? size / sizeof(uint64_t) : 0;
+
+	sample->key.kernel_stack = kernel_stack_id(sample, depth);
+	if (announce_stack(sample, sample->key.kernel_stack, depth))
+		return true;
+	count_without_stack(sample, tally, RING_IS_FULL);
+	return false;
+}
+
+GLOBAL int record_sample(struct sample *sample, struct sampler_counters *tally)
+{
+	if (!sample || !tally)
+		return 0;
+	if (sample->key.status == STACK_UNFINISHED) {
+		if (may_snapshot(sample) && announce_task(sample) &&
+		    announce_stack(sample, sample->key.user_stack, sample->depth) &&
+		    send_snapshot(sample))
+			return 0;
+		tally->snapshots_refused += sample->weight.count;
+		sample->key.status = STACK_INCOMPLETE;
+		if (sample->unfinished_frame)
+			push_frame(sample, sample->unfinished_frame);
+	}
+	count_sample(sample, tally);
+	return 0;
+}
+
+/* All that needs the task's memory, and so needs it to be the current one. */
+static __always_inline void finish_sample(struct sample *sample, struct sampler_counters *tally,
+					  void *context, struct task_struct *task)
+{
+	walk_user_stack(sample, context, task);
+	read_labels(sample);
+	record_sample(sample, tally);
+}

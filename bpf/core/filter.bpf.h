@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Which ticks become samples. */
+#pragma once
+
+#include "bpf/core/task.bpf.h"
+
+static inline uint32_t matches(void *map, const void *key)
+{
+	uint32_t *found = bpf_map_lookup_elem(map, key);
+
+	return found ? *found : 0;
+}
+
+static inline bool in_any_cgroup(uint32_t first, uint32_t count)
+{
+	for (uint32_t i = 0; i < MAX_CGROUPS && i < count; i++)
+		if (bpf_current_task_under_cgroup(&chosen_cgroups, first + i) == 1)
+			return true;
+	return false;
+}
+
+static inline bool in_chosen_cgroups(void)
+{
+	uint32_t first = 0;
+
+	for (int group = 0; group < CGROUPS_EXCLUDED; group++) {
+		if (config.cgroups[group] && !in_any_cgroup(first, config.cgroups[group]))
+			return false;
+		first += config.cgroups[group];
+	}
+	return !in_any_cgroup(first, config.cgroups[CGROUPS_EXCLUDED]);
+}
+
+/* The checks that need no identity, and so come first. */
+static inline bool may_be_wanted(const struct cpu_regs *regs, struct task_struct *task)
+{
+	if (!task->pid && !config.keep_idle && !arch_in_softirq(regs, task))
+		return false;
+	return in_chosen_cgroups() &&
+	       (!config.ancestor || descends_from_command(bpf_get_current_task()));
+}
+
+static inline bool is_wanted(const struct task_identity *identity, struct task_struct *task)
+{
+	if (config.pid_namespace && !identity->pid)
+		return false;
+
+	/* A task that started after we did has only inherited the number. */
+	if (config.by_pid && (task->group_leader->start_time > config.started ||
+			      !(matches(&chosen_ids, &identity->pid) & MATCH_PID)))
+		return false;
+	if (config.by_tid && (task->start_time > config.started ||
+			      !(matches(&chosen_ids, &identity->tid) & MATCH_TID)))
+		return false;
+	if (!config.by_comm && !config.exclude_comms)
+		return true;
+
+	uint32_t match = matches(&chosen_comms, identity->process);
+
+	return !(match & MATCH_EXCLUDED_COMM) && (!config.by_comm || match & MATCH_COMM);
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The BPF program's state. The loader sets the size of every map that gives none here. */
+#pragma once
+
+#include "bpf/lib/common.bpf.h"
+#include "bpf/shared/records.h"
+
+const volatile struct sampler_config config;
+
+/* Picks the counts map, and salts the ids. The loader starts it at random and adds 1 per drain. */
+volatile uint64_t generation;
+
+/* The loader adds 1 whenever it has told us of an interpreter or the like. */
+volatile uint64_t lessons;
+
+/* A run of addresses that hold code. */
+struct region {
+	uint64_t start, end;
+	uint64_t first_frame;
+};
+
+/* A stack seldom returns to a library after passing through this many others. */
+#define CACHED_REGIONS 4
+
+/* What a thread's walks have found out about its mappings. */
+struct code_map {
+	uint64_t stamp; /* while it stays the same, the rest holds for the next sample too */
+	struct region regions[CACHED_REGIONS];
+	uint32_t regions_found;
+	uint32_t interpreter;	   /* the id of one that a walk has passed through, or 0 */
+	uint64_t interpreter_loop; /* and the address of its loop */
+};
+
+/* For threads that take turns on a CPU. */
+#define CACHED_THREADS 8
+
+/* Calls recur, where a leaf can be at any instruction. Apart, leaves cannot push the calls out. */
+#define CACHED_CALLS  384
+#define CACHED_LEAVES 32
+
+/* The stack is read in blocks of this many words, since a read costs far more than its bytes. */
+#define WINDOW_WORDS 32
+
+struct cached_rule {
+	uint64_t frame;
+	struct unwind_rule rule;
+};
+
+/* Everything about the sample in hand. It is too large for the BPF stack. */
+struct sample {
+	uint64_t generation;
+	struct sample_key key;
+	struct weight weight;
+	uint64_t subject; /* the address of its task */
+	uint32_t slot;
+
+	struct cpu_regs user_regs;
+	struct unwind_state state;
+	struct unwind_rule rule;
+	bool is_32_bit, has_jit_frames;
+	uint32_t depth;
+	uint64_t hash;
+	uint64_t window_start, window_size, window[WINDOW_WORDS];
+	struct code_map code;
+	uint64_t code_owner;	   /* the id of the task that it is about */
+	uint64_t unfinished_frame; /* where the walk stopped, if it is known */
+	struct file_key unknown_file;
+
+	struct stack_record stack;
+	struct task_record task;
+	uint64_t chain[MAX_KERNEL_FRAMES + 1];
+
+	/* These outlast the sample. File ids are never reused, so no cached rule goes stale. */
+	uint64_t snapshots_paid_until;
+	struct code_map shelved[CACHED_THREADS];
+	struct cached_rule rules[CACHED_CALLS + CACHED_LEAVES];
+};
+
+/* By enum slot. --mode cpu needs only the first. */
+DEFINE_MAP(scratch, PERCPU_ARRAY, uint32_t, struct sample, 1, 0);
+DEFINE_MAP(counters, PERCPU_ARRAY, uint32_t, struct sampler_counters, 1, 0);
+
+/* The program fills one while the loader empties the other. */
+DEFINE_MAP(even_counts, HASH, struct sample_key, struct weight, SIZED_BY_LOADER, 0);
+DEFINE_MAP(odd_counts, HASH, struct sample_key, struct weight, SIZED_BY_LOADER, 0);
+
+/* Ids that user space has been told about. One that gets overwritten is just sent again. */
+#define ANNOUNCED_SLOTS 16384
+DEFINE_MAP(announced, ARRAY, uint32_t, uint64_t, ANNOUNCED_SLOTS, 0);
+
+/* A file that drops out of this costs one snapshot to bring back. */
+#define MAX_FILE_IDS 8192
+DEFINE_MAP(file_ids, LRU_HASH, struct file_key, uint32_t, MAX_FILE_IDS, 0);
+DEFINE_MAP(tables, HASH, uint64_t, struct unwind_table, SIZED_BY_LOADER, 0);
+DEFINE_MAP(cells, ARRAY, uint32_t, union unwind_cell, SIZED_BY_LOADER, BPF_F_MMAPABLE);
+
+struct comm {
+	char name[COMM_SIZE];
+};
+
+DEFINE_MAP(chosen_ids, HASH, uint32_t, uint32_t, SIZED_BY_LOADER, 0);
+DEFINE_MAP(chosen_comms, HASH, struct comm, uint32_t, SIZED_BY_LOADER, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(uint32_t));
+	__uint(max_entries, MAX_CGROUPS);
+} chosen_cgroups SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Handing an unfinished walk to user space, with a copy of the rest of the stack. */
+#pragma once
+
+#include "bpf/core/walk.bpf.h"
+
+/* A large program meets some hundreds of new chunks in its first second. */
+#define SNAPSHOT_BURST 1024
+
+/* In an epilogue, the rules still point at slots that have just been popped. */
+#define RED_ZONE 128
+
+/* For a stack whose end is not known. */
+#define BLIND_COPY_SIZE (8 * SNAPSHOT_BLOCK_SIZE)
+#define MAX_COPY_SIZE	(SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE)
+
+/*
+ * Keeps snapshots to their rate, and a quarter of the ring free for what the counts need. Waits get
+ * half of it, since thousands of threads can each need a record at once.
+ */
+static inline bool may_snapshot(struct sample *sample)
+{
+	uint64_t now = bpf_ktime_get_ns();
+	uint32_t reserve = config.ring_size / (config.mode == MODE_CPU ? 4 : 2);
+
+	if (sample->snapshots_paid_until < now)
+		sample->snapshots_paid_until = now;
+	if (sample->snapshots_paid_until - now > SNAPSHOT_BURST * config.snapshot_interval ||
+	    ring_used() > config.ring_size - reserve)
+		return false;
+	sample->snapshots_paid_until += config.snapshot_interval;
+	return true;
+}
+
+/* Spilled registers lie in frames that the walk has left, and that the copy will not hold. */
+GLOBAL int load_spilled(struct sample *sample, uint32_t reg)
+{
+	uint64_t value;
+
+	if (!sample || !(sample->state.spilled >> reg & 1))
+		return 0;
+	if (!unwind_register(&sample->state, sample, reg, &value))
+		sample->state.known &= ~(1U << reg);
+	sample->state.regs[reg % ABI_REGS] = value;
+	sample->state.spilled &= ~(1U << reg);
+	return 0;
+}
+
+static inline uint64_t stack_end(const struct sample *sample)
+{
+	const struct unwind_state *state = &sample->state;
+	uint64_t sp = state->regs[ABI_SP], found = 0;
+
+	if (state->stack_top - sp <= MAX_COPY_SIZE)
+		return state->stack_top;
+	if (sp > state->stack_top && sp < state->environment_end)
+		return sp;
+	if (find_vma(sample->subject, sp, &found) != LOOKUP_FOUND)
+		return sp + BLIND_COPY_SIZE;
+
+	struct vm_area_struct *vma = (void *)found;
+
+	return BPF_CORE_READ(vma, vm_end);
+}
+
+static __always_inline void copy_stack(struct snapshot_record *record, uint32_t blocks)
+{
+	for (uint64_t i = 0; i < blocks && i * SNAPSHOT_BLOCK_SIZE < record->size; i++) {
+		uint64_t offset = i * SNAPSHOT_BLOCK_SIZE;
+
+		record->unreadable[i] = bpf_probe_read_user(
+			record->stack + offset, BOUNDED(record->size - offset, SNAPSHOT_BLOCK_SIZE),
+			(void *)(record->address + offset));
+	}
+}
+
+/* @blocks must be a constant, as the size of a reservation must. */
+static __always_inline struct snapshot_record *
+reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, uint32_t blocks)
+{
+	struct snapshot_record *record =
+		bpf_ringbuf_reserve(&ring, sizeof(*record) + blocks * SNAPSHOT_BLOCK_SIZE, 0);
+
+	if (!record)
+		return NULL;
+	record->header = (struct record_header){ RECORD_SNAPSHOT, sample->generation, 0 };
+	record->key = sample->key;
+	record->weight = sample->weight;
+	record->time = bpf_ktime_get_ns();
+	record->pid = sample->task.identity.pid;
+	record->tid = sample->task.identity.tid;
+	record->unknown_file = sample->unknown_file;
+	record->state = sample->state;
+	record->is_32_bit = sample->is_32_bit;
+	record->address = address;
+	record->size = size;
+	return record;
+}
+
+static __always_inline bool send_blocks(struct sample *sample, uint64_t address, uint64_t size,
+					uint32_t blocks)
+{
+	struct snapshot_record *record = reserve_snapshot(sample, address, size, blocks);
+
+	if (!record)
+		return false;
+	if (blocks == 1 && sample->state.in_chain)
+		record->unreadable[0] =
+			bpf_probe_read_kernel(record->stack, sizeof(sample->chain), sample->chain);
+	else if (!config.frame_pointers_only)
+		copy_stack(record, blocks);
+
+	/* The sooner its files are opened, the likelier the process is to be alive. */
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+	return true;
+}
+
+GLOBAL int send_snapshot(struct sample *sample)
+{
+	if (!sample)
+		return false;
+	if (sample->state.in_chain)
+		return send_blocks(sample, 0, sample->state.stack_top, 1);
+
+	for (uint32_t reg = 0; reg < ABI_REGS; reg++)
+		load_spilled(sample, reg);
+
+	uint64_t address = (sample->state.regs[ABI_SP] - RED_ZONE) & -SNAPSHOT_BLOCK_SIZE;
+	uint64_t size = BOUNDED(stack_end(sample) - address, MAX_COPY_SIZE);
+
+	if (size <= 2 * SNAPSHOT_BLOCK_SIZE)
+		return send_blocks(sample, address, size, 2);
+	if (size <= 8 * SNAPSHOT_BLOCK_SIZE)
+		return send_blocks(sample, address, size, 8);
+	if (size <= 16 * SNAPSHOT_BLOCK_SIZE)
+		return send_blocks(sample, address, size, 16);
+	return send_blocks(sample, address, size, SNAPSHOT_MAX_BLOCKS);
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Who a sample's task is. Its names are read here, at the moment of the sample, because by the
+ * time user space could look, the task and even its cgroup may be gone.
+ */
+#pragma once
+
+#include "bpf/core/announce.bpf.h"
+#include "bpf/lib/lineage.bpf.h"
+#include "bpf/lib/task_paths.bpf.h"
+
+/* @task is the one at sample->subject. */
+static inline void identify_task(struct sample *sample, struct task_struct *task)
+{
+	struct task_identity *identity = &sample->task.identity;
+
+	*identity = (struct task_identity){
+		.pid = config.pid_namespace ? task_pid(task) : (uint32_t)task->tgid,
+		.tid = config.pid_namespace ? task_tid(sample->subject) : (uint32_t)task->pid,
+		.start_time = task->start_time,
+		.exec_count = task->self_exec_id,
+		.cgroup_id = task->cgroups->dfl_cgrp->kn->id,
+		.exe_file = (uint64_t)BPF_CORE_READ(task, mm, exe_file),
+		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
+	};
+	BPF_CORE_READ_STR_INTO(&identity->process, task, group_leader, comm);
+	BPF_CORE_READ_STR_INTO(&identity->thread, task, comm);
+}
+
+static inline uint64_t task_id(const struct sample *sample)
+{
+	typedef uint64_t __attribute__((may_alias)) word;
+	const word *words = (const word *)&sample->task.identity;
+	uint64_t hash = hash_start(sample, ID_TASK);
+
+	for (uint32_t i = 0; i < sizeof(struct task_identity) / sizeof(word); i++)
+		hash = hash_word(hash, words[i]);
+	return hash;
+}
+
+static inline uint32_t innermost_pid(struct pid *pid)
+{
+	void *numbers = (void *)pid + bpf_core_field_offset(struct pid, numbers);
+	struct upid *number =
+		numbers + (uint64_t)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ(number, nr);
+}
+
+static __always_inline void describe_process(struct process_facts *facts,
+					     const struct task_identity *identity,
+					     struct task_struct *task)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct mount *root = (void *)BPF_CORE_READ(task, fs, root.mnt) -
+			     bpf_core_field_offset(struct mount, mnt);
+	uint64_t awake = bpf_ktime_get_ns() - BPF_CORE_READ(leader, start_time);
+	uint64_t age = bpf_ktime_get_boot_ns() - BPF_CORE_READ(leader, start_boottime);
+
+	facts->pid = identity->pid;
+	facts->tid = identity->tid;
+	facts->inner_pid = innermost_pid(BPF_CORE_READ(leader, thread_pid));
+	facts->uid = BPF_CORE_READ(task, cred, fsuid.val);
+	facts->start_time = BPF_CORE_READ(leader, start_time);
+	facts->exec_count = identity->exec_count;
+	facts->suspended = age - awake;
+	facts->root_mount = BPF_CORE_READ(root, mnt_id);
+	facts->root_inode = BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino);
+}
+
+GLOBAL int announce_task(struct sample *sample)
+{
+	if (!sample)
+		return false;
+	if (is_announced(sample->key.task))
+		return true;
+
+	struct task_struct *task = (void *)sample->subject;
+	struct task_record *record = &sample->task;
+
+	name_paths(record, task);
+	describe_process(&record->process, &record->identity, task);
+
+	return announce(sample, &record->header, RECORD_TASK, sample->key.task,
+			__builtin_offsetof(struct task_record, names) +
+				BOUNDED(record->names_size, sizeof(record->names)));
+}

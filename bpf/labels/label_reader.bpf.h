@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reading a process's memory for its labels. Every pointer and size found there may be a lie. */
+#pragma once
+
+#include "bpf/core/maps.bpf.h"
+#include "bpf/shared/label_records.h"
+
+/* An entry in glibc's table of a thread's blocks. The one before the first holds their number. */
+#define DTV_ENTRY_SIZE 16
+
+/* No block is as far above the thread pointer, and no memory is as low. */
+#define MAX_TLS_OFFSET 0x400000
+
+struct label_reader {
+	uint64_t process; /* its key */
+	uint64_t thread_pointer;
+	uint64_t secrets_start, secrets_end; /* its arguments and environment */
+	uint64_t library_labels;	     /* the thread's, once found */
+	uint64_t used;			     /* of ->record.bytes */
+	uint64_t hash, barrier;
+	struct labels_record record;
+};
+
+DEFINE_MAP(label_readers, PERCPU_ARRAY, uint32_t, struct label_reader, 1, 0);
+
+/*
+ * Stands for a global function's test of a pointer. Older verifiers check such a function even if
+ * nothing calls it, and this leaves them nothing to check, or to refuse, when labels are not read.
+ */
+#define USABLE(pointer) (config.read_labels && (pointer))
+
+/* A page can be away, in swap or while the kernel moves it, so any failure may hide a label. */
+static __always_inline bool peek(struct label_reader *reader, void *to, uint64_t size,
+				 uint64_t address)
+{
+	if ((address + size <= reader->secrets_start || address >= reader->secrets_end) &&
+	    !bpf_probe_read_user(to, size, (void *)address))
+		return true;
+	reader->record.is_partial = true;
+	return false;
+}
+
+/* 0 if it cannot be read. */
+GLOBAL uint64_t peek_word(struct label_reader *reader, uint64_t address)
+{
+	uint64_t word = 0;
+
+	if (USABLE(reader) && address)
+		peek(reader, &word, sizeof(word), address);
+	return word;
+}
+
+/* Copies to the end of the record, which the caller then moves. */
+static __always_inline bool peek_bytes(struct label_reader *reader, uint64_t skip, uint64_t size,
+				       uint64_t address)
+{
+	return size <= MAX_SOURCE_SIZE &&
+	       peek(reader, &reader->record.bytes[BOUNDED(reader->used + skip, MAX_LABELS_SIZE)],
+		    BOUNDED(size, MAX_SOURCE_SIZE), address);
+}
+
+static inline void keep_bytes(struct label_reader *reader, enum label_source source, uint64_t size)
+{
+	reader->record.sizes[source] += size;
+	reader->used += size;
+}
+
+/* Keeps reads of what another CPU writes in order. An atomic that returns a value does that. */
+static inline void read_barrier(struct label_reader *reader)
+{
+	uint64_t old = __sync_fetch_and_add(&reader->barrier, 1);
+
+	asm volatile("" : : "r"(old) : "memory");
+}
+
+/* 0 if this thread has not got the variable yet. */
+GLOBAL uint64_t tls_address(struct label_reader *reader, uint64_t module, int64_t offset)
+{
+	if (!USABLE(reader) || !reader->thread_pointer)
+		return 0;
+	if (!module)
+		return reader->thread_pointer + offset;
+
+	uint64_t table = peek_word(reader, reader->thread_pointer + ABI_DTV_OFFSET);
+
+	if (!table || module > peek_word(reader, table - DTV_ENTRY_SIZE))
+		return 0;
+
+	uint64_t block = peek_word(reader, table + module * DTV_ENTRY_SIZE);
+
+	return (int64_t)block > 0 ? block + offset : 0;
+}
+
+/* The value of a thread-local pointer, or 0. */
+GLOBAL uint64_t tls_pointer(struct label_reader *reader, uint64_t model, int64_t value)
+{
+	struct tls_place place = { 0, value };
+
+	if (!USABLE(reader) || model == TLS_NONE)
+		return 0;
+	if (model == TLS_INITIAL_EXEC || model == TLS_DESCRIPTOR) {
+		value = (int64_t)peek_word(reader, value + (model == TLS_DESCRIPTOR ? 8 : 0));
+		place.offset = value;
+	}
+	if (!value)
+		return 0;
+	if ((model == TLS_GENERAL_DYNAMIC ||
+	     (model == TLS_DESCRIPTOR && value >= MAX_TLS_OFFSET)) &&
+	    (!peek(reader, &place, sizeof(place), value) || !place.module))
+		return 0;
+	return peek_word(reader, tls_address(reader, place.module, place.offset));
+}

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the BPF program and its loader tell each other. */
+#pragma once
+
+#include "bpf/shared/unwind_state.h"
+#include "bpf/shared/unwind_table.h"
+#include "bpf/shared/wait_records.h"
+
+/* The default of kernel.perf_event_max_stack, which caps the kernel's own walks. */
+#define MAX_KERNEL_FRAMES 127
+
+/* Every sample is checked against each of these in turn. */
+#define MAX_CGROUPS 64
+
+/* In the order of their map. A task must be under one of each group that is not empty... */
+enum cgroup_group {
+	CGROUPS_BY_PATH,
+	CGROUPS_BY_UNIT,
+	CGROUPS_BY_CONTAINER,
+	CGROUPS_EXCLUDED, /* ...and under none of these */
+	CGROUP_GROUPS,
+};
+
+#define COMM_SIZE 16
+
+/* Fixed before loading, so that the verifier drops the code for whatever is not in use. */
+struct sampler_config {
+	uint64_t started; /* CLOCK_MONOTONIC */
+	uint64_t max_samples;
+	uint64_t snapshot_interval; /* ns per snapshot and CPU in the long run; 0 for no limit */
+	uint64_t period, min_block; /* ns */
+	uint32_t mode;
+	uint32_t skipped_switches; /* for tests: one in this many goes unseen, if not 0 */
+	uint32_t ring_size, map_entries;
+	uint32_t page_shift;
+	uint32_t max_chain;	/* frames that the kernel's own walks return */
+	uint32_t pid_namespace; /* its inode, or 0 for the initial one */
+	uint32_t ancestor;	/* only its descendants, if not 0 */
+	uint32_t cgroups[CGROUP_GROUPS];
+	bool by_pid, by_tid, by_comm, by_cpu, exclude_comms;
+	bool keep_idle, keep_cpu;
+	bool kernel_stacks, user_stacks;
+	bool walk_in_kernel; /* else every user stack is a snapshot */
+	bool frame_pointers_only;
+	bool read_labels;
+	bool keep_time;
+	bool has_reserves; /* in the ring and the counts maps; see count.bpf.h */
+	bool is_paced;
+	bool rings_doorbell; /* to get to the end of a context switch */
+};
+
+/* Values in the maps of chosen ids and names. */
+enum match {
+	MATCH_PID = 1,
+	MATCH_TID = 2,
+	MATCH_COMM = 4,
+	MATCH_EXCLUDED_COMM = 8,
+	MATCH_CPU = 16,
+};
+
+/* One set for each CPU and slot. They only ever grow. */
+struct sampler_counters {
+	uint64_t taken;
+	uint64_t counted[COUNTED_STATUSES];
+	uint64_t keys; /* added to the counts maps */
+	uint64_t lost_ring_full, lost_map_full, lost_time;
+	uint64_t snapshots_refused; /* counted too, as incomplete */
+	uint64_t run_time;	    /* ns, an estimate; only under --max-cpu */
+	uint64_t counted_until;	    /* the end of the last period that a tick has stood for */
+};
+
+/* The ids are hashes, and hold for one generation of counts. What is empty has id 0. */
+struct sample_key {
+	uint64_t task, user_stack, kernel_stack, interpreted, labels;
+	uint64_t time; /* CLOCK_MONOTONIC, or 0 where it does not matter */
+	uint32_t status, state;
+};
+
+/* A file as the kernel sees it. With overlayfs or btrfs, stat() can give other numbers. */
+struct file_key {
+	uint64_t inode, size;
+	uint64_t change_time; /* ns */
+	uint64_t device;
+};
+
+enum record_type {
+	RECORD_TASK,
+	RECORD_STACK,
+	RECORD_SNAPSHOT,
+	RECORD_INTERPRETED,
+	RECORD_CODE,
+	RECORD_JIT,
+	RECORD_LABELS,
+	RECORD_KEYS,
+	RECORD_OTEL_KEYS,
+	RECORD_FILE, /* a snapshot that is no sample, and has only a file to be looked at */
+};
+
+struct record_header {
+	uint32_t type;
+	uint32_t generation;
+	uint64_t id;
+};
+
+/* Leaf first: frames for a user stack, addresses for a kernel stack. Only the used part is sent. */
+struct stack_record {
+	struct record_header header;
+	uint64_t frames[MAX_USER_FRAMES];
+};
+
+#define MAX_INTERPRETED_FRAMES 1024
+
+struct interpreted_frame {
+	uint64_t code;	   /* the id of its record; 0 for a frame that runs none */
+	int32_t position;  /* in the bytecode */
+	uint32_t is_entry; /* the outermost that one call of the interpreter's loop has run */
+};
+
+/* An interpreter's own stack, leaf first. Only the used part is sent. */
+struct interpreted_stack {
+	struct record_header header;
+	uint32_t file; /* the interpreter's */
+	uint16_t status, depth;
+	struct interpreted_frame frames[MAX_INTERPRETED_FRAMES];
+};
+
+/* A string that could not be read is empty. */
+struct code_text {
+	uint16_t size, character_size; /* both in bytes */
+};
+
+/* One function: its name, its file's name and its table of lines, one after the other. */
+struct code_record {
+	struct record_header header;
+	struct code_text name, file;
+	uint32_t table_size;
+	int32_t first_line;
+	uint8_t bytes[];
+};
+
+/* A task gets a new id when any of this changes. */
+struct task_identity {
+	uint32_t pid, tid; /* in the loader's pid namespace */
+	uint64_t start_time, exec_count, cgroup_id, exe_file, cpu;
+	char process[COMM_SIZE], thread[COMM_SIZE];
+};
+
+/* What it takes to find, and to trust, the files that a process writes for profilers. */
+struct process_facts {
+	uint32_t pid, tid;  /* as in the task's identity */
+	uint32_t inner_pid; /* in its own pid namespace */
+	uint32_t uid;	    /* that its files get */
+	uint64_t start_time, exec_count;
+	uint64_t suspended; /* how long the machine has been since then */
+	uint64_t root_mount, root_inode;
+};
+
+/* A process has its first sample with JIT frames in this generation. */
+struct process_record {
+	struct record_header header;
+	uint64_t time;
+	struct process_facts process;
+};
+
+#define MAX_PATH_PARTS	48
+#define TASK_NAMES_SIZE 4096
+#define MAX_NAME_SIZE	256
+
+struct task_path {
+	uint16_t parts;
+	bool reaches_root;
+};
+
+/* The parts of the cgroup's path and then the program's, each last part first and ending in NUL. */
+struct task_record {
+	struct record_header header;
+	struct task_identity identity;
+	struct process_facts process;
+	struct task_path cgroup, exe;
+	uint32_t names_size;
+	char names[TASK_NAMES_SIZE + MAX_NAME_SIZE];
+};
+
+/* The stack is copied in blocks, since parts of a large frame may never have been touched. */
+#define SNAPSHOT_BLOCK_SIZE UINT64_C(4096)
+#define SNAPSHOT_MAX_BLOCKS 32
+
+/* A sample whose walk the kernel could not finish. It is not in the counts maps. */
+struct snapshot_record {
+	struct record_header header;
+	struct sample_key key; /* with the frames so far */
+	struct weight weight;
+	uint64_t time;
+	uint32_t pid, tid;
+	struct file_key unknown_file; /* the one at state.pc, if that is what stopped the walk */
+	struct unwind_state state;
+	bool is_32_bit;
+	bool unreadable[SNAPSHOT_MAX_BLOCKS];
+	uint64_t address, size;
+	uint8_t stack[];
+};

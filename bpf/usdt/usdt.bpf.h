@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The program on libstacktap's probe, which is loaded only if events are wanted. It has a ring of
+ * its own, so that a flood of them costs no samples. A tick can interrupt it, so it stays out of
+ * the scratch space.
+ */
+#pragma once
+
+#include "bpf/core/filter.bpf.h"
+#include "bpf/shared/usdt_layout.h"
+
+/* Most events fit, and take a fifth of the room. */
+#define SHORT_EVENT_SIZE 256
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} event_ring SEC(".maps");
+
+DEFINE_MAP(events_lost, ARRAY, uint32_t, uint64_t, 1, 0);
+
+/* By thread. Under overlayfs one file has many identities, and can get a probe for each. */
+DEFINE_MAP(event_serials, LRU_HASH, uint32_t, uint64_t, SIZED_BY_LOADER, 0);
+
+static inline bool is_repeat(uint32_t tid, const struct published_event *event)
+{
+	uint64_t serial, *last = bpf_map_lookup_elem(&event_serials, &tid);
+
+	bpf_probe_read_user(&serial, sizeof(serial), &event->serial);
+	if (last && *last == serial)
+		return true;
+	bpf_map_update_elem(&event_serials, &tid, &serial, BPF_ANY);
+	return false;
+}
+
+static inline int64_t clock_offset(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(struct time_namespace, offsets))
+		return 0;
+
+	struct time_namespace *clocks = BPF_CORE_READ(task, nsproxy, time_ns);
+
+	return BPF_CORE_READ(clocks, offsets.monotonic.tv_sec) * 1000000000 +
+	       BPF_CORE_READ(clocks, offsets.monotonic.tv_nsec);
+}
+
+/* Puts a time of the program's on our clock, and within the life of its process. */
+GLOBAL uint64_t place_in_life(uint64_t time, uint64_t now)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	uint64_t born = BPF_CORE_READ(task, group_leader, start_time);
+	uint64_t own_now = now + clock_offset(task);
+	uint64_t age = time < own_now ? own_now - time : 0;
+
+	return age < now - born ? now - age : born;
+}
+
+static __always_inline bool pass_on(const struct task_identity *identity, const void *event,
+				    uint64_t size, uint64_t room)
+{
+	uint64_t used = bpf_ringbuf_query(&event_ring, BPF_RB_AVAIL_DATA);
+	bool is_filling = used > bpf_ringbuf_query(&event_ring, BPF_RB_RING_SIZE) / 16;
+	struct heard_event *heard = bpf_ringbuf_reserve(
+		&event_ring, __builtin_offsetof(struct heard_event, event) + room, 0);
+
+	if (!heard)
+		return false;
+	heard->time = bpf_ktime_get_ns();
+	heard->pid = identity->pid;
+	heard->tid = identity->tid;
+	heard->size = size;
+	if (size > room || bpf_probe_read_user(&heard->event, BOUNDED(size, room), event))
+		heard->size = 0;
+	if (heard->event.type != EVENT_MARK) {
+		heard->event.from = place_in_life(heard->event.from, heard->time);
+		heard->event.to = place_in_life(heard->event.to, heard->time);
+	}
+	bpf_ringbuf_submit(heard, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+SEC("uprobe")
+int stacktap_event(struct cpu_regs *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct published_event *event = (void *)arch_first_argument(regs);
+	uint64_t size = arch_second_argument(regs);
+	uint32_t zero = 0;
+
+	if (!may_be_wanted(regs, task))
+		return 0;
+
+	struct task_identity identity = { .pid = task_pid(task),
+					  .tid = task_tid(bpf_get_current_task()) };
+	uint64_t *lost = bpf_map_lookup_elem(&events_lost, &zero);
+
+	BPF_CORE_READ_STR_INTO(&identity.process, task, group_leader, comm);
+	if (!lost || !is_wanted(&identity, task) || is_repeat(identity.tid, event))
+		return 0;
+	if (size <= SHORT_EVENT_SIZE ? !pass_on(&identity, event, size, SHORT_EVENT_SIZE) :
+				       !pass_on(&identity, event, size, sizeof(*event)))
+		__sync_fetch_and_add(lost, 1);
+	return 0;
+}

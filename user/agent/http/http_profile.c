@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/agent/http/http_profile.h"
+
+#include <sys/mman.h>
+
+#include "user/agent/http/http_query.h"
+#include "user/profile/format/pprof_write.h"
+#include "user/view/html.h"
+
+struct http_format {
+	const char *type;
+	int (*write)(FILE *stream, const struct profile *profile);
+	uint64_t default_duration;
+	bool shows_recent;
+};
+
+static int write_flame_graph(FILE *stream, const struct profile *profile)
+{
+	char host[HOST_NAME_MAX + 1] = "stacktap";
+	const struct html_options options = {
+		.title = host,
+		.sample_type = profile->sample_types.count - 1,
+		.group_by = task_label_key(LABEL_PROCESS),
+	};
+
+	gethostname(host, sizeof(host) - 1);
+	return html_write(stream, profile, &options);
+}
+
+/* Alloy takes no other type, and 30 s is what Go's own handler does. */
+static const struct http_format pprof = {
+	.type = "application/octet-stream",
+	.write = pprof_write,
+	.default_duration = 30 * NSEC_PER_SEC,
+};
+
+static const struct http_format flame_graph = {
+	.type = "text/html; charset=utf-8",
+	.write = write_flame_graph,
+	.default_duration = 5 * NSEC_PER_SEC,
+	.shows_recent = true,
+};
+
+static void stop_work(struct http_slot *slot)
+{
+	loop_remove(slot->client->all->loop, &slot->timer);
+	recorder_cancel(TAKE(slot->listener));
+	job_cancel(&slot->job);
+	if (slot->file >= 0)
+		close(take_fd(&slot->file));
+}
+
+static void release(void *context)
+{
+	struct http_slot *slot = context;
+
+	stop_work(slot);
+	slot->client->all->counters.profiles--;
+	slot->client = NULL;
+}
+
+static void answer_failure(struct http_client *client, int error)
+{
+	if (error == -ENODATA)
+		http_answer_error(client, MHD_HTTP_SERVICE_UNAVAILABLE,
+				  "nothing is being sampled; if paused, run stacktap ctl resume");
+	else if (error == -ESHUTDOWN)
+		http_answer_error(client, MHD_HTTP_SERVICE_UNAVAILABLE, "the agent is stopping");
+	else
+		http_answer_error(client, MHD_HTTP_INTERNAL_SERVER_ERROR,
+				  "cannot make the profile: %s", strerror(-error));
+}
+
+static void fail(struct http_slot *slot, int error)
+{
+	stop_work(slot);
+	answer_failure(slot->client, error);
+}
+
+static int encode(void *context, int fd)
+{
+	const struct http_slot *slot = context;
+	AUTO_FCLOSE FILE *stream = fdopen(fd, "w");
+
+	if (!stream)
+		return -errno;
+	return slot->format->write(stream, slot->profile) ?: fflush(stream) ? -errno : 0;
+}
+
+static void on_encoded(void *context, int error)
+{
+	struct http_slot *slot = context;
+
+	if (error)
+		fail(slot, error);
+	else
+		http_answer_file(slot->client, slot->format->type, take_fd(&slot->file));
+}
+
+static int start_encoding(struct http_slot *slot, const struct profile *profile)
+{
+	slot->file = memfd_create("http-answer", MFD_CLOEXEC);
+	if (slot->file < 0)
+		return -errno;
+	slot->profile = profile;
+	slot->job = (struct job){ .work = encode, .done = on_encoded, .context = slot };
+	return job_start(&slot->job, slot->client->all->loop, slot->file);
+}
+
+static void on_sampled(void *context, int error, const struct capture_result *result)
+{
+	struct http_slot *slot = context;
+
+	slot->listener = NULL;
+	error = error ?: start_encoding(slot, result->profile);
+	if (error)
+		fail(slot, error);
+}
+
+static int on_time_up(void *context, short revents)
+{
+	struct http_slot *slot = context;
+
+	(void)revents;
+	slot->timer.deadline = LOOP_NEVER;
+	recorder_close(slot->listener);
+	return 0;
+}
+
+static int start_sampling(struct http_slot *slot, struct recorder *recorder,
+			  const struct http_query *query)
+{
+	const struct listener_options options = {
+		.filter = { query->cgroup[0] ? query->cgroup : NULL, query->pid },
+		.done = on_sampled,
+		.context = slot,
+	};
+	struct recorder_status status;
+	int err = recorder_status(recorder, &status);
+
+	if (err || status.paused)
+		return err ?: -ENODATA;
+
+	uint64_t duration = query->duration ?: slot->format->default_duration;
+	uint64_t end = clock_ns(CLOCK_MONOTONIC) + duration;
+
+	slot->timer = (struct loop_source){ -1, 0, end, on_time_up, slot };
+	err = recorder_open(recorder, &options, &slot->listener);
+	return err ?: loop_add(slot->client->all->loop, &slot->timer);
+}
+
+static int start(struct http_slot *slot, struct recorder *recorder, const struct http_query *query)
+{
+	if (slot->format->shows_recent && !query->duration && !query->pid && !query->cgroup[0]) {
+		int err = recorder_recent(recorder, on_sampled, slot, &slot->listener);
+
+		if (err != -ENODATA)
+			return err;
+	}
+	return start_sampling(slot, recorder, query);
+}
+
+static struct http_slot *take_slot(struct http_profiles *profiles, struct http_client *client,
+				   const struct http_format *format)
+{
+	for (size_t i = 0; i < HTTP_MAX_PROFILES; i++) {
+		struct http_slot *slot = &profiles->slots[i];
+
+		if (slot->client)
+			continue;
+		*slot = (struct http_slot){ .client = client, .format = format, .file = -1 };
+		client->on_gone = release;
+		client->context = slot;
+		client->all->counters.profiles++;
+		return slot;
+	}
+	return NULL;
+}
+
+static void serve(struct http_profiles *profiles, struct http_client *client,
+		  const struct http_format *format)
+{
+	struct http_query query;
+	const char *problem = http_query_parse(client, &query);
+
+	if (problem) {
+		http_answer_error(client, MHD_HTTP_BAD_REQUEST, "%s", problem);
+		return;
+	}
+
+	struct http_slot *slot = take_slot(profiles, client, format);
+
+	if (!slot) {
+		http_answer_error(client, MHD_HTTP_TOO_MANY_REQUESTS,
+				  "%d profiles are under way already; try again later",
+				  HTTP_MAX_PROFILES);
+		return;
+	}
+
+	int err = profiles->is_stopped ? -ESHUTDOWN : start(slot, profiles->recorder, &query);
+
+	if (err)
+		fail(slot, err);
+	else
+		http_client_wait(client);
+}
+
+void http_serve_pprof(struct http_profiles *profiles, struct http_client *client)
+{
+	serve(profiles, client, &pprof);
+}
+
+void http_serve_flame_graph(struct http_profiles *profiles, struct http_client *client)
+{
+	serve(profiles, client, &flame_graph);
+}
+
+void http_profiles_stop(struct http_profiles *profiles)
+{
+	profiles->is_stopped = true;
+	for (size_t i = 0; i < HTTP_MAX_PROFILES; i++) {
+		struct http_slot *slot = &profiles->slots[i];
+
+		if (slot->client && slot->client->stage == HTTP_WAITING)
+			fail(slot, -ESHUTDOWN);
+	}
+}

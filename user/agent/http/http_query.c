@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/agent/http/http_query.h"
+
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "user/process/cgroup.h"
+
+/* Below this the clocks hardly tick. Above it, windows serve better than an open connection. */
+#define MIN_DURATION (10 * NSEC_PER_MSEC)
+#define MAX_DURATION (600 * NSEC_PER_SEC)
+
+struct parser {
+	struct http_query *query;
+	unsigned int seen; /* a bit for each of parameters[] */
+	const char *problem;
+};
+
+static const char *parse_seconds(const char *text, struct http_query *query)
+{
+	if (parse_duration(text, &query->duration) || query->duration < MIN_DURATION ||
+	    query->duration > MAX_DURATION)
+		return "seconds takes a number from 0.01 to 600";
+	return NULL;
+}
+
+static const char *parse_pid(const char *text, struct http_query *query)
+{
+	uint64_t pid;
+
+	if (parse_number(text, 1, INT32_MAX, &pid))
+		return "pid takes the number of one process";
+
+	/* Unlike kill(), this refuses a thread's number, which no sample has as its pid. */
+	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
+
+	query->pid = pid;
+	return fd < 0 ? "pid names no process" : NULL;
+}
+
+static const char *parse_cgroup(const char *text, struct http_query *query)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (!cgroup_mount_point(path))
+		return "cgroup v2 is not mounted where the agent runs";
+
+	size_t root = strlen(path);
+	bool is_full = starts_with(text, path) && strchr("/", text[root]);
+	size_t length = snprintf(path + root, PATH_MAX - root, "/%s", is_full ? text + root : text);
+
+	if (!text[0] || length >= PATH_MAX - root)
+		return "cgroup takes a path from the cgroup v2 root";
+
+	/* Tidied by itself, the part below the root has no ".." left that could lead out of it. */
+	text_escape(query->cgroup, sizeof(query->cgroup), tidy_path(path + root), TEXT_DATA);
+	return stat(path, &status) || !S_ISDIR(status.st_mode) ? "cgroup names no v2 cgroup" : NULL;
+}
+
+static const struct parameter {
+	const char *key;
+	const char *(*parse)(const char *text, struct http_query *query);
+} parameters[] = {
+	{ "seconds", parse_seconds },
+	{ "pid", parse_pid },
+	{ "cgroup", parse_cgroup },
+};
+
+static const char *parse_parameter(struct parser *parser, const char *key, const char *value)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(parameters); i++) {
+		if (strcmp(key, parameters[i].key) != 0)
+			continue;
+		if (parser->seen & 1U << i)
+			return "each parameter can be given only once";
+		parser->seen |= 1U << i;
+		return parameters[i].parse(value, parser->query);
+	}
+	return "unknown parameter; there are seconds, cgroup and pid";
+}
+
+static enum MHD_Result on_parameter(void *context, enum MHD_ValueKind kind, const char *key,
+				    size_t key_size, const char *value, size_t value_size)
+{
+	struct parser *parser = context;
+
+	(void)kind;
+	value = value ?: "";
+	if (strlen(key) != key_size || strlen(value) != value_size)
+		parser->problem = "a parameter cannot hold a NUL";
+	else if (key_size || value_size)
+		parser->problem = parse_parameter(parser, key, value);
+	return parser->problem ? MHD_NO : MHD_YES;
+}
+
+const char *http_query_parse(const struct http_client *client, struct http_query *query)
+{
+	struct parser parser = { .query = query };
+
+	*query = (struct http_query){};
+	mhd.get_connection_values_n(client->connection, MHD_GET_ARGUMENT_KIND, on_parameter,
+				    &parser);
+	return parser.problem;
+}

@@ -1,0 +1,316 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/collect/accumulator.h"
+
+#include <errno.h>
+
+#include "user/capture/collect/collector.h"
+#include "user/capture/collect/published.h"
+
+/* One slice on its way in. */
+struct addition {
+	struct tally *tally;
+	const struct tally_filter *filter;
+	uint64_t taken, labels_dropped; /* samples */
+	size_t last_lost;		/* a sample whose user labels the lost ones can have */
+	uint32_t *places;		/* of its samples in the sum, if it has a timeline */
+	uint32_t *
+		offered; /* one of those, which the merge tells only when it has added the sample */
+};
+
+void tally_init(struct tally *tally, uint64_t max_stacks, unsigned int dropped_labels)
+{
+	*tally = (struct tally){ .max_stacks = max_stacks, .dropped_labels = dropped_labels };
+	tally->published = published_budget(max_stacks);
+	thinning_init(&tally->thinning, max_stacks);
+	tally->thinning.drops_frames = true;
+}
+
+void tally_deinit(struct tally *tally)
+{
+	merge_deinit(&tally->merge);
+	label_budget_deinit(&tally->published);
+	thinning_deinit(&tally->thinning);
+	vector_deinit(&tally->sum.unnamed);
+	vector_deinit(&tally->sum.timeline);
+}
+
+void tally_clear(struct tally *tally)
+{
+	enum capture_mode mode = tally->mode;
+	int64_t period = tally->period;
+
+	tally_deinit(tally);
+	tally_init(tally, tally->max_stacks, tally->dropped_labels);
+	tally->mode = mode;
+	tally->period = period;
+}
+
+static int label_kind(const struct profile *profile, const struct profile_label *label)
+{
+	const char *key = profile_string(profile, label->key);
+
+	return task_label_find(key, strlen(key));
+}
+
+static bool is_under(const char *cgroup, const char *top)
+{
+	top += strspn(top, "/");
+	cgroup += strspn(cgroup, "/");
+
+	size_t length = strlen(top);
+
+	while (length && top[length - 1] == '/')
+		length--;
+	return !length ||
+	       (!strncmp(cgroup, top, length) && (!cgroup[length] || cgroup[length] == '/'));
+}
+
+static bool passes(const struct tally_filter *filter, const struct profile *profile,
+		   const struct sample_draft *draft)
+{
+	bool cgroup_fits = !filter->cgroup, pid_fits = !filter->pid;
+
+	vector_for_each(label, &draft->labels) {
+		int kind = label_kind(profile, label);
+
+		if (kind == LABEL_CGROUP && filter->cgroup)
+			cgroup_fits =
+				is_under(profile_string(profile, label->text), filter->cgroup);
+		pid_fits |= kind == LABEL_PID && label->number == filter->pid;
+	}
+	return cgroup_fits && pid_fits;
+}
+
+static void drop_labels(const struct profile *profile, unsigned int dropped,
+			struct sample_draft *draft)
+{
+	size_t kept = 0;
+
+	vector_for_each(label, &draft->labels) {
+		int kind = label_kind(profile, label);
+
+		if (kind < 0 || !(dropped & 1U << kind))
+			draft->labels.items[kept++] = *label;
+	}
+	draft->labels.count = kept;
+}
+
+static void settle_offer(struct addition *addition)
+{
+	if (addition->offered)
+		*TAKE(addition->offered) = addition->tally->merge.profile->latest_sample;
+}
+
+static int offer(void *context, const struct profile *from, struct sample_draft *draft)
+{
+	struct addition *addition = context;
+	struct tally *tally = addition->tally;
+
+	settle_offer(addition);
+	if (location_is_marker(from, draft->locations.items[0], MARKER_LOST)) {
+		addition->last_lost = draft->index;
+		return 0;
+	}
+	if (addition->filter && !passes(addition->filter, from, draft))
+		return 0;
+	addition->offered = addition->places ? &addition->places[draft->index] : NULL;
+	addition->taken += draft->values[0];
+	drop_labels(from, tally->dropped_labels | tally->thinning.shed_labels, draft);
+
+	int removed = label_budget_filter(&tally->published, from, draft->labels.items,
+					  &draft->labels.count);
+
+	addition->labels_dropped += removed > 0 ? draft->values[0] : 0;
+	return removed < 0 ? removed : 1;
+}
+
+static int copy_user_labels(const struct profile *from, size_t index, struct profile *to,
+			    struct label_set *labels)
+{
+	struct profile_sample sample = profile_sample(from, index);
+	int err = 0;
+
+	for (size_t i = 0; !err && i < sample.label_count; i++)
+		if (label_kind(from, &sample.labels[i]) < 0 && !sample.labels[i].is_published &&
+		    !mode_sets_label(mode_of_profile(from),
+				     profile_string(from, sample.labels[i].key)))
+			err = labels_add(to, profile_string(from, sample.labels[i].key),
+					 profile_string(from, sample.labels[i].text), 0, labels);
+	return err;
+}
+
+/* Merges in a profile with no more than a [lost] sample, labelled like sample @index of @from. */
+static int add_lost(struct tally *tally, struct weight weight, const struct profile *from,
+		    size_t index)
+{
+	struct profile *lost = mode_new_profile(tally->mode, tally->period);
+	struct label_set labels = {};
+	int err = lost ? 0 : -ENOMEM;
+
+	if (!err && (weight.count || weight.time))
+		err = copy_user_labels(from, index, lost, &labels);
+	err = err ?: collector_add_lost(lost, &labels, weight);
+	err = err ?: merge_add(&tally->merge, lost, NULL, NULL);
+	tally->sum.profile = tally->merge.profile;
+	profile_destroy(lost);
+	return err;
+}
+
+/* A sample does not say where it was unwound, so a part of a slice gets its share of @count. */
+static uint64_t part_of(uint64_t count, uint64_t taken, uint64_t all)
+{
+	return all ? (unsigned __int128)count * taken / all : 0;
+}
+
+/* The stacks of each kind are counted from the profile, by result_complete(). */
+static void add_stats(struct capture_stats *sum, const struct capture_stats *slice,
+		      const struct addition *addition)
+{
+	uint64_t all = slice->in_kernel + slice->from_snapshot, taken = addition->taken;
+	uint64_t from_snapshot = part_of(slice->from_snapshot, taken, all);
+
+	for (int loss = 0; loss < LOSSES; loss++)
+		sum->lost[loss] += slice->lost[loss];
+	sum->lost_time += slice->lost_time;
+	sum->samples += slice->samples - (all - taken);
+	sum->from_snapshot += from_snapshot;
+	sum->in_kernel += taken - from_snapshot;
+	sum->snapshots_refused += part_of(slice->snapshots_refused, taken, all);
+	sum->labels_dropped =
+		MIN(sum->labels_dropped + slice->labels_dropped + addition->labels_dropped,
+		    sum->samples);
+	sum->stride = MAX(sum->stride, slice->stride);
+	sum->throttles += slice->throttles;
+	sum->bpf_time += slice->bpf_time;
+	sum->bpf_memory = slice->bpf_memory;
+}
+
+static int note_stripped(struct capture_result *sum, const char *path)
+{
+	int index = interner_find(&sum->profile->strings, path, strlen(path));
+
+	if (index < 0)
+		return 0;
+	vector_for_each(file, &sum->unnamed)
+		if (file->path == (uint32_t)index && file->is_stripped)
+			return 0;
+	return vector_push(&sum->unnamed,
+			   (struct unnamed_file){ .path = index, .is_stripped = true });
+}
+
+static int note_all_stripped(struct capture_result *sum, const struct profile *from,
+			     const unnamed_list *files)
+{
+	vector_for_each(file, files)
+		if (file->is_stripped && note_stripped(sum, profile_string(from, file->path)))
+			return -ENOMEM;
+	return 0;
+}
+
+/* Copies the sum, without the frames and texts that no sample has. Samples keep their order. */
+static int drop_unused(struct tally *tally)
+{
+	CLEANUP(merge_deinit) struct merge old = tally->merge;
+	AUTO_VECTOR unnamed_list files = tally->sum.unnamed;
+
+	tally->merge = (struct merge){};
+	tally->sum.unnamed = (unnamed_list){};
+	tally->thinning.rare_location = -1;
+
+	int err = merge_add(&tally->merge, old.profile, NULL, NULL);
+
+	tally->sum.profile = tally->merge.profile;
+	return err ?: note_all_stripped(&tally->sum, old.profile, &files);
+}
+
+/* Adds to @lost what is lost by it. */
+static int thin(struct tally *tally, struct weight *lost)
+{
+	struct capture_result *sum = &tally->sum;
+	struct thinned thinned = {};
+
+	thinning_measure(&tally->thinning, sum->profile);
+	if (!thinning_is_due(&tally->thinning, sum->profile, 0))
+		return 0;
+
+	int err = thinning_run(&tally->thinning, sum->profile, &sum->timeline, &thinned);
+
+	thinned_account(&thinned, &sum->stats);
+	thinned_add(&tally->thinned, &thinned);
+	lost->count += thinned.lost.count;
+	lost->time += thinned.lost.time;
+	return err ?: drop_unused(tally);
+}
+
+/* If only a part of the samples had a pid, the totals by pid would be wrong. */
+static int shed_as(struct tally *tally, const struct capture_stats *slice)
+{
+	struct profile *sum = tally->merge.profile;
+
+	if (sum)
+		return thinning_shed(&tally->thinning, sum, &tally->sum.timeline,
+				     slice->shed_labels);
+	tally->thinning.shed_labels = slice->shed_labels;
+	return 0;
+}
+
+/* The merge needs its mappings in the order that it gave them. */
+static void reopen(struct tally *tally)
+{
+	if (tally->main_mapping)
+		profile_set_main_mapping(tally->merge.profile, tally->main_mapping);
+	tally->main_mapping = 0;
+	if (tally->merge.profile)
+		tally->merge.profile->comments.count = 0;
+}
+
+int tally_add(struct tally *tally, const struct capture_result *slice,
+	      const struct tally_filter *filter)
+{
+	const struct profile *from = slice->profile;
+	size_t size = slice->timeline.count ? profile_sample_count(from) * sizeof(uint32_t) : 0;
+	AUTO_FREE uint32_t *places = size ? malloc(size) : NULL;
+	struct addition addition = { .tally = tally, .filter = filter, .places = places };
+
+	if (size && !places)
+		return -ENOMEM;
+	for (size_t i = 0; i < size / sizeof(*places); i++)
+		places[i] = SAMPLE_LEFT_OUT;
+	reopen(tally);
+	tally->mode = mode_of_profile(from);
+	tally->period = from->period;
+
+	struct weight lost = lost_weight(&slice->stats);
+	int err = shed_as(tally, &slice->stats) ?: merge_add(&tally->merge, from, offer, &addition);
+
+	tally->sum.profile = tally->merge.profile;
+	if (err)
+		return err;
+	settle_offer(&addition);
+	add_stats(&tally->sum.stats, &slice->stats, &addition);
+	err = timeline_merge(&tally->sum.timeline, &slice->timeline, places, tally->max_stacks);
+	err = err ?: note_all_stripped(&tally->sum, from, &slice->unnamed);
+	err = err ?: thin(tally, &lost);
+	err = err ?: add_lost(tally, lost, from, addition.last_lost);
+	tally->sum.stats.shed_labels = tally->thinning.shed_labels;
+
+	if (!tally->slices++ || (!tally->duration && from->duration > NO_DURATION))
+		tally->time = from->time;
+	tally->duration += from->duration > NO_DURATION ? from->duration : 0;
+	tally->sum.slice = slice->slice;
+	return err;
+}
+
+const struct capture_result *tally_result(struct tally *tally)
+{
+	reopen(tally);
+	if (!tally->merge.profile && add_lost(tally, (struct weight){}, NULL, 0))
+		return NULL;
+	tally->sum.profile->time = tally->slices ? tally->time : (int64_t)clock_ns(CLOCK_REALTIME);
+	tally->sum.profile->duration = tally->duration ?: NO_DURATION;
+
+	int moved = result_complete(&tally->sum);
+
+	tally->main_mapping = MAX(moved, 0);
+	return moved < 0 ? NULL : &tally->sum;
+}

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/collect/labels.h"
+
+#include <errno.h>
+
+#include "user/process/cgroup_path.h"
+
+/* Stands for the start of a path that was too long or too deep for the BPF program. */
+#define CUT_MARK  "..."
+#define PATH_SIZE (sizeof(CUT_MARK) + TASK_NAMES_SIZE + MAX_NAME_SIZE)
+
+static const char *const keys[TASK_LABELS] = {
+	[LABEL_PID] = "pid",
+	[LABEL_TID] = "tid",
+	[LABEL_CPU] = "cpu",
+	[LABEL_PROCESS] = "process",
+	[LABEL_THREAD] = "thread",
+	[LABEL_EXE] = "exe",
+	[LABEL_CGROUP] = "cgroup",
+	[LABEL_SYSTEMD_UNIT] = "systemd_unit",
+	[LABEL_CONTAINER_ID] = "container_id",
+	[LABEL_POD_UID] = "pod_uid",
+	[LABEL_POD] = "pod",
+	[LABEL_NAMESPACE] = "namespace",
+};
+
+int task_label_find(const char *key, size_t length)
+{
+	for (int label = 0; label < TASK_LABELS; label++)
+		if (strlen(keys[label]) == length && !memcmp(keys[label], key, length))
+			return label;
+	return -1;
+}
+
+const char *task_label_key(enum task_label label)
+{
+	return keys[label];
+}
+
+int labels_add(struct profile *profile, const char *key, const char *text, int64_t number,
+	       struct label_set *set)
+{
+	if (text && !*text)
+		return 0;
+
+	int key_index = profile_add_string(profile, key);
+	int text_index = key_index < 0 ? key_index : profile_add_string(profile, text ?: "");
+
+	if (text_index < 0)
+		return text_index;
+	set->labels[set->count++] =
+		(struct profile_label){ .key = key_index, .text = text_index, .number = number };
+	return 0;
+}
+
+int labels_add_user(struct profile *profile, const string_list *pairs, struct label_set *set)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < MIN(pairs->count, MAX_USER_LABELS); i++) {
+		size_t length = strcspn(pairs->items[i], "=");
+		AUTO_FREE char *key = strndup(pairs->items[i], length);
+
+		err = key ? labels_add(profile, key, pairs->items[i] + length + 1, 0, set) :
+			    -ENOMEM;
+	}
+	return err;
+}
+
+/* Joins the parts at *@names, which come last part first, and steps over them. */
+static void join_path(const char **names, const struct task_path *path, char out[PATH_SIZE])
+{
+	const char *parts[MAX_PATH_PARTS];
+	size_t count = MIN(path->parts, MAX_PATH_PARTS);
+
+	for (size_t i = 0; i < count; i++) {
+		parts[i] = *names;
+		*names += strlen(*names) + 1;
+	}
+	out = stpcpy(out, !count	     ? (path->reaches_root ? "/" : "") :
+			  path->reaches_root ? "" :
+					       CUT_MARK);
+	while (count--)
+		out = stpcpy(stpcpy(out, "/"), parts[count]);
+}
+
+static struct pod find_pod(struct pods *pods, const char *uid)
+{
+	const struct pod *pod = uid[0] ? pods_find(pods, uid) : NULL;
+
+	return pod && pod->namespace ? *pod : (struct pod){ "", "" };
+}
+
+void labels_prepare(struct pods *pods, const struct task_record *task)
+{
+	const char *names = task->names;
+	char cgroup[PATH_SIZE];
+	struct cgroup_owner owner;
+
+	join_path(&names, &task->cgroup, cgroup);
+	cgroup_path_owner(cgroup, &owner);
+	find_pod(pods, owner.pod_uid);
+}
+
+int labels_add_task(struct profile *profile, struct pods *pods, const struct task_record *task,
+		    unsigned int wanted, struct label_set *set)
+{
+	const struct task_identity *identity = &task->identity;
+	const char *names = task->names;
+	char cgroup[PATH_SIZE], exe[PATH_SIZE];
+	struct cgroup_owner owner;
+
+	join_path(&names, &task->cgroup, cgroup);
+	join_path(&names, &task->exe, exe);
+	cgroup_path_owner(cgroup, &owner);
+
+	struct pod pod = find_pod(pods, owner.pod_uid);
+	const int64_t numbers[TASK_LABELS] = {
+		[LABEL_PID] = identity->pid,
+		[LABEL_TID] = identity->tid,
+		[LABEL_CPU] = (int64_t)identity->cpu,
+	};
+	const char *const texts[TASK_LABELS] = {
+		[LABEL_PROCESS] = identity->process,
+		[LABEL_THREAD] = identity->thread,
+		[LABEL_EXE] = exe,
+		[LABEL_CGROUP] = cgroup,
+		[LABEL_SYSTEMD_UNIT] = owner.systemd_unit,
+		[LABEL_CONTAINER_ID] = owner.container_id,
+		[LABEL_POD_UID] = owner.pod_uid,
+		[LABEL_POD] = pod.name,
+		[LABEL_NAMESPACE] = pod.namespace,
+	};
+	int err = 0;
+
+	for (int label = 0; !err && label < TASK_LABELS; label++)
+		if (wanted & 1U << label)
+			err = labels_add(profile, keys[label], texts[label], numbers[label], set);
+	return err;
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/config/rate_policy.h"
+
+#include "base/util.h"
+
+/* Twice the rate costs at most twice as much, so this leaves a fifth for noise. */
+#define CALM_SHARE 0.4
+
+/* Rounds. Each rise that has to be taken back doubles the wait for the next, up to this. */
+#define MAX_PATIENCE 32
+
+static struct pace slow_down(struct pace pace, const struct pace_limits *limits)
+{
+	pace.calm_rounds = 0;
+	if (2 * (uint64_t)pace.stride > limits->frequency) {
+		pace.overruns++;
+		return pace;
+	}
+	if (pace.last_change > 0)
+		pace.patience = MIN(2 * pace.patience, MAX_PATIENCE);
+	pace.stride *= 2;
+	pace.last_change = -1;
+	return pace;
+}
+
+static struct pace note_calm(struct pace pace)
+{
+	if (++pace.calm_rounds < pace.patience)
+		return pace;
+	pace.calm_rounds = 0;
+	if (pace.last_change > 0)
+		pace.patience = MAX(pace.patience / 2, 1);
+	if (pace.stride > 1) {
+		pace.stride /= 2;
+		pace.last_change = 1;
+	}
+	return pace;
+}
+
+struct pace pace_step(struct pace pace, const struct pace_limits *limits, uint64_t elapsed,
+		      uint64_t spent)
+{
+	pace.elapsed += elapsed;
+	pace.spent += spent;
+
+	double used =
+		(double)pace.spent / (limits->cpus * (double)MAX(pace.elapsed, limits->round));
+
+	if (used <= 1 && pace.elapsed < limits->round)
+		return pace;
+	pace.elapsed = pace.spent = 0;
+	if (used > 1)
+		return slow_down(pace, limits);
+	if (used < CALM_SHARE)
+		return note_calm(pace);
+	pace.calm_rounds = 0;
+	return pace;
+}

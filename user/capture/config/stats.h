@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where every sample went. */
+#pragma once
+
+#include "bpf/shared/unwind_state.h"
+#include "bpf/shared/wait_records.h"
+
+enum loss {
+	LOST_MAP_FULL,
+	LOST_RING_FULL,
+	LOST_MAX_STACKS, /* there was no room even for their process's [rare stacks] */
+	LOSSES,
+};
+
+static inline const char *loss_name(enum loss loss)
+{
+	return (const char *[]){ "map_full", "ring_full", "max_stacks" }[loss];
+}
+
+/* What a profile has for a sample. The first four are also the statuses that the kernel counts. */
+enum stack_kind {
+	KIND_WHOLE = STACK_WHOLE,
+	KIND_TRUNCATED = STACK_TRUNCATED,
+	KIND_INCOMPLETE = STACK_INCOMPLETE,
+	KIND_RARE = STACK_DROPPED,
+	RECORDED_KINDS,
+	KIND_UNSAMPLED = RECORDED_KINDS, /* time without any sample */
+	KIND_LOST,
+	STACK_KINDS,
+};
+
+static inline const char *stack_status_name(enum stack_kind kind)
+{
+	return (const char *[]){
+		"whole", "truncated", "incomplete", "rare", "unsampled", "lost"
+	}[kind];
+}
+
+/* samples = the sum of lost + the sum of stacks, and the latter = in_kernel + from_snapshot. */
+struct capture_stats {
+	uint64_t samples; /* of a whole capture, the kernel's own count */
+	uint64_t lost[LOSSES];
+	uint64_t lost_time; /* ns, in the modes in which that does not follow from the count */
+	uint64_t stacks[RECORDED_KINDS];
+	uint64_t in_kernel, from_snapshot;
+	uint64_t times[STACK_KINDS]; /* ns; only of a profile that has been named */
+	unsigned int shed_labels;    /* enum task_label bits, given up for lack of room */
+
+	uint64_t other_languages;   /* ticks that --language left out, which are no samples */
+	uint64_t snapshots_refused; /* over their rate, and so among the incomplete */
+	uint64_t labels_dropped;    /* samples that lack some label that their program published */
+	uint64_t throttles;	    /* times that the kernel held back a CPU's ticks */
+	uint32_t stride;	    /* what a tick counts for: now, or at most in a slice */
+	uint64_t bpf_memory;
+	uint64_t bpf_time; /* ns; 0 unless someone has switched the kernel's BPF statistics on */
+};
+
+static inline uint64_t total_lost(const struct capture_stats *stats)
+{
+	uint64_t total = 0;
+
+	for (int loss = 0; loss < LOSSES; loss++)
+		total += stats->lost[loss];
+	return total;
+}
+
+static inline struct weight lost_weight(const struct capture_stats *stats)
+{
+	return (struct weight){ .count = total_lost(stats), .time = stats->lost_time };
+}
+
+static inline uint64_t total_accounted(const struct capture_stats *stats)
+{
+	return total_lost(stats) + stats->in_kernel + stats->from_snapshot;
+}
+
+static inline uint64_t total_time(const uint64_t times[STACK_KINDS])
+{
+	uint64_t total = 0;
+
+	for (int kind = 0; kind < STACK_KINDS; kind++)
+		total += times[kind];
+	return total;
+}
+
+/* A percentage with one decimal, rounded down so that 100.0 means all. */
+static inline double share_whole(uint64_t whole, uint64_t all)
+{
+	return all ? (double)(uint64_t)((unsigned __int128)1000 * whole / all) / 10 : 0;
+}
+
+/* Time is every mode's default value. What was lost or merged counts against the share. */
+static inline double share_whole_by_time(const uint64_t times[STACK_KINDS])
+{
+	return share_whole(times[KIND_WHOLE], total_time(times));
+}

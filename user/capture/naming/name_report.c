@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/naming/name_report.h"
+
+#include <errno.h>
+
+#include "base/os/capability.h"
+#include "base/os/worker_call.h"
+#include "base/util.h"
+#include "user/unwind/describe.h"
+
+enum {
+	OPEN_PROFILED_FILE = SIDE_FIRST_FREE_KIND,
+	NOTE_FILE_ANSWERED,
+};
+
+struct report {
+	struct name_job *job;
+	char_vector bytes;
+	char build_id[BUILD_ID_TEXT_SIZE];
+
+	struct elf_file *elf;
+	struct symbolizer *symbolizer;
+
+	/* The frames in hand, which lie in one segment. */
+	size_t first;
+	const struct code_address *addresses;
+};
+
+static int put(struct report *report, const void *data, size_t size)
+{
+	return vector_splice(&report->bytes, report->bytes.count, 0, data, size);
+}
+
+static int put_string(struct report *report, const char *text)
+{
+	return put(report, text ?: "", strlen(text ?: "") + 1);
+}
+
+static int on_frames(void *context, size_t index, const struct symbol_frame *frames, size_t count)
+{
+	struct report *report = context;
+
+	for (const struct symbol_frame *frame = frames; frame < frames + count; frame++) {
+		const struct source_frame *source = &frame->source;
+		struct name_entry entry = {
+			ENTRY_FRAME, .frame = { report->first + index, report->addresses[index],
+						source->line, source->start_line }
+		};
+
+		if (put(report, &entry, sizeof(entry)) || put_string(report, frame->name) ||
+		    put_string(report, source->name) || put_string(report, source->file))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int report_segment(struct report *report, const GElf_Phdr *segment, size_t first,
+			  size_t count)
+{
+	AUTO_FREE struct code_address *addresses = calloc(count + 1, sizeof(*addresses));
+	AUTO_FREE uint64_t *starts = calloc(count + 1, sizeof(*starts));
+	struct name_entry entry = {
+		ENTRY_MAPPING, .mapping = { segment->p_vaddr, segment->p_vaddr + segment->p_filesz,
+					    segment->p_offset }
+	};
+
+	if (!addresses || !starts || put(report, &entry, sizeof(entry)) ||
+	    put_string(report, report->build_id))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t offset = frame_offset(report->job->frames[first + i]);
+
+		addresses[i].address = starts[i] = offset - segment->p_offset + segment->p_vaddr;
+	}
+	if (unwind_find_functions(report->elf, starts, count))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		addresses[i].function_start = starts[i];
+	report->first = first;
+	report->addresses = addresses;
+	return symbolize(report->symbolizer, addresses, count, on_frames, report);
+}
+
+static const GElf_Phdr *segment_of(const struct report *report, size_t index)
+{
+	return elf_file_code_at_offset(report->elf, frame_offset(report->job->frames[index]));
+}
+
+static int report_segments(struct report *report)
+{
+	int err = 0;
+
+	for (size_t first = 0, last = 0; !err && first < report->job->count; first = last) {
+		const GElf_Phdr *segment = segment_of(report, first);
+
+		while (last < report->job->count && segment_of(report, last) == segment)
+			last++;
+		if (segment && segment->p_vaddr + segment->p_filesz > segment->p_vaddr)
+			err = report_segment(report, segment, first, last - first);
+	}
+	return err;
+}
+
+int name_job_serve(void *context, struct broker_message *message)
+{
+	static struct debug_place place;
+	static int profiled = -1;
+	struct name_job *job = context;
+
+	if (!capabilities_confine(true))
+		return -errno;
+	switch (message->kind) {
+	case OPEN_PROFILED_FILE:
+		if (profiled < 0)
+			profiled = file_ref_open(&job->file);
+		return profiled < 0 ? profiled : broker_copy(profiled);
+	case NOTE_FILE_ANSWERED:
+		*job->was_opened = true;
+		return BROKER_DONE;
+	case SIDE_DOWNLOAD:
+		return download_serve(&job->options.download, message);
+	default:
+		return side_file_serve(
+			&(struct side_files){ profiled, &job->options.search, &place }, message);
+	}
+}
+
+static int ask(struct name_job *job, uint32_t kind)
+{
+	return broker_ask(name_job_serve, job, &(struct broker_message){ .kind = kind });
+}
+
+static int report_file(struct report *report)
+{
+	const struct file_ref *file = &report->job->file;
+	AUTO_CLOSE int fd = ask(report->job, OPEN_PROFILED_FILE);
+	int err = MIN(fd, 0);
+
+	if (!err)
+		err = file_ref_is_intact(file, fd) ? elf_file_open(fd, &report->elf) : -ESTALE;
+	ask(report->job, NOTE_FILE_ANSWERED);
+	err = err ?: symbolizer_open(report->elf, &report->job->options, &report->symbolizer);
+	if (err)
+		return err;
+	elf_file_build_id(report->elf, report->build_id);
+	err = report_segments(report);
+	return file_ref_is_intact(file, fd) ? err : -ESTALE;
+}
+
+/* Nothing is freed, since the process ends here. */
+int name_job_run(void *job, int socket)
+{
+	struct report report = { .job = job };
+	struct name_entry done = { ENTRY_DONE, .done.error = report_file(&report) };
+
+	if (done.done.error) {
+		report.bytes.count = 0;
+	} else {
+		done.done.is_stripped = symbolizer_is_stripped(report.symbolizer);
+		done.done.cache_error = symbolizer_cache_error(report.symbolizer);
+		done.done.fell_back = symbolizer_fell_back(report.symbolizer);
+	}
+	return put(&report, &done, sizeof(done)) || errand_reply(socket, &report.bytes);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The slices that have been cut, on their way to being named. It never waits: files are read by
+ * workers, and what they find is kept for later slices. Functions that return int give 0 or
+ * -ENOMEM.
+ */
+#pragma once
+
+#include "user/capture/collect/collector.h"
+#include "user/capture/collect/result.h"
+#include "user/capture/naming/bpf_code.h"
+#include "user/process/files_unwanted.h"
+
+/* Slices that are cut and not yet taken. When half as many wait for names, the oldest gives up. */
+#define CAPTURE_MAX_BACKLOG 32
+
+struct naming;
+
+/* All of these must outlive it. */
+struct naming_tools {
+	const struct capture_options *options;
+	struct files *files;
+	struct runtimes *runtimes;
+	struct bpf_code *programs;
+	int epoll; /* made readable when naming_poll() has work, and while a slice is ready */
+
+	/* Called, in order, when a slice has no more need of its files. */
+	void (*on_named)(void *context, int slice);
+	void *context;
+};
+
+/* Reports other failures. Destroy it in either case. */
+int naming_create(const struct naming_tools *tools, struct naming **naming);
+void naming_destroy(struct naming *naming);
+
+/* Takes over @collector as the next slice, and zeroes it. The backlog must not be full. */
+void naming_add(struct naming *naming, struct collector *collector, bool may_give_up);
+int naming_backlog(const struct naming *naming);
+
+/* The collector of @slice, if that has been added and can still take samples, or else NULL. */
+struct collector *naming_collector(struct naming *naming, int slice);
+
+/* Slices from @first_open on are still waiting for samples. */
+int naming_poll(struct naming *naming, int first_open);
+
+/*
+ * Has the frames that an unwanted file has in @open and in the slices named now. Returns 1 once
+ * that is over and the file can be closed, and 0 until then.
+ */
+int naming_settle_file(struct naming *naming, struct unwanted_file *file,
+		       const struct collector *open, bool in_a_hurry);
+
+/* How many files have lacked some or all of their names, because they could not be read. */
+uint64_t naming_unread_files(const struct naming *naming);
+
+/* Hands over the oldest slice if it is named, and else zeroes @result. */
+bool naming_take(struct naming *naming, struct capture_result *result);

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * Holds a capture to --max-cpu. At a stride of N the clocks tick N times as slowly, and the program
+ * counts each tick N times. A profile's period therefore never changes, and nothing that adds up,
+ * stores or sends counts needs to know of the rate.
+ *
+ * Ticks that the kernel holds back are made up for in the same way: the next one counts for them.
+ */
+#include "base/log.h"
+#include "base/os/worker.h"
+#include "bpf/shared/records.h"
+#include "user/capture/capture_state.h"
+#include "user/kernel/host.h"
+
+#include "bpf/sampler.skel.h"
+
+/* Looking has a cost of its own. */
+#define LOOK_INTERVAL (250 * NSEC_PER_MSEC)
+
+/* A shorter one says more about the scheduler than about us. */
+#define MIN_ROUND NSEC_PER_SEC
+
+/* The most ticks of its own that a kernel has in a second. */
+#define MAX_KERNEL_HZ 1000
+
+/*
+ * The kernel lowers kernel.perf_event_max_sample_rate by itself when any profiler's interrupts take
+ * too long. It counts a clock's ticks between two of its own, so it can throttle a clock that is
+ * just under the limit, and with a limit of one or two such ticks a clock of any rate. Otherwise a
+ * throttle is only the end of a long idle time, and there is nothing to make up for.
+ */
+static void follow_throttling(struct capture *capture)
+{
+	uint64_t frequency = capture->collecting.options->frequency;
+
+	if (capture->throttles == capture->throttles_seen)
+		return;
+	capture->throttles_seen = capture->throttles;
+	sampler_skeleton(capture->sampler)->bss->is_throttled =
+		host_max_frequency() / 2 <= MAX(frequency, MAX_KERNEL_HZ);
+}
+
+static int read_cost(struct capture *capture, uint64_t *cost)
+{
+	struct sampler_counters counters;
+	int err = sampler_counters(capture->sampler, &counters);
+
+	*cost = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + worker_cpu_time() + counters.run_time;
+	return err;
+}
+
+static int change_stride(struct capture *capture, uint32_t before, uint32_t stride)
+{
+	const struct capture_options *options = capture->collecting.options;
+	struct capture_stats *slice = &capture->collector.stats;
+	double rate = (double)options->frequency / stride;
+	int err = cpu_events_set_period(capture->events, capture_period(options) * stride);
+
+	if (err)
+		return err;
+	sampler_set_stride(capture->sampler, stride);
+	slice->stride = MAX(slice->stride, stride);
+	if (stride > before)
+		log_plain("Over --max-cpu %g%%: lowering the rate to %.5g Hz.", options->max_cpu,
+			  rate);
+	else
+		log_plain("Well under --max-cpu %g%%: raising the rate to %.5g Hz.",
+			  options->max_cpu, rate);
+	return 0;
+}
+
+static int step(struct capture *capture, uint64_t elapsed, uint64_t spent)
+{
+	const struct capture_options *options = capture->collecting.options;
+	struct pace_limits limits = {
+		.cpus = options->max_cpu / 100 * (double)sysconf(_SC_NPROCESSORS_ONLN),
+		.round = MAX(options->cpu_round, MIN_ROUND),
+		.frequency = options->frequency,
+	};
+	struct pace before = capture->pace, now = pace_step(before, &limits, elapsed, spent);
+
+	capture->pace = now;
+	if (now.overruns && !before.overruns)
+		log_warning(
+			"--max-cpu %g%% is exceeded even at the lowest rate; raise it, lengthen --interval or choose a smaller target",
+			options->max_cpu);
+	return now.stride == before.stride ? 0 : change_stride(capture, before.stride, now.stride);
+}
+
+int pacing_poll(struct capture *capture)
+{
+	follow_throttling(capture);
+	if (!capture->collecting.options->max_cpu)
+		return 0;
+
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), then = capture->cost_checked, cost;
+
+	if (now - then < LOOK_INTERVAL)
+		return 0;
+
+	int err = read_cost(capture, &cost);
+
+	if (err)
+		return err;
+
+	/* A worker that is slow to die is missing from the sum for a while. */
+	uint64_t spent = cost - MIN(capture->cost, cost);
+
+	capture->cost += spent;
+	capture->cost_checked = now;
+
+	/* No rate would have made starting up any cheaper. */
+	return then ? step(capture, now - then, spent) : 0;
+}

@@ -1,0 +1,434 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/source/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+#include "base/fs.h"
+#include "user/capture/collect/published.h"
+#include "user/capture/config/memory_budget.h"
+#include "user/capture/source/waits.h"
+#include "user/capture/usdt/usdt_ring.h"
+#include "user/kernel/host.h"
+#include "user/kernel/kernel_types.h"
+#include "user/kernel/libbpf_setup.h"
+#include "user/unwind/arena.h"
+
+#include "bpf/sampler.skel.h"
+
+#define SNAPSHOTS_PER_SECOND 250
+
+/* Without being told a size, allow for a second of samples that are all different. */
+#define MIN_MAP_ENTRIES	  8192
+#define MAX_MAP_ENTRIES	  (1 << 20)
+#define RING_SIZE_PER_CPU (256 * KIB)
+#define SLOW_RING_SIZE	  (2 * MIB)
+#define MIN_RING_SIZE	  (8 * MIB)
+#define MAX_RING_SIZE	  (32 * MIB)
+
+/* Smaller ones have nothing to spare for the reserves of count.bpf.h. The least budget has these.
+ */
+#define ENTRIES_FOR_RESERVE   2048
+#define RING_SIZE_FOR_RESERVE MIB
+
+/* The kernel skips ticks that land in a map operation, so keep each one short. */
+#define DRAIN_BATCH 256
+
+/* What the ring's callback returns to end a reading that would otherwise go on for ever. */
+#define READ_ENOUGH (-EAGAIN)
+
+struct sampler {
+	struct sampler_bpf *bpf;
+	struct ring_buffer *ring;
+	size_t ring_size, bytes_read;
+	record_fn *on_record;
+	void *context;
+	void *arena;
+	size_t arena_size;
+	size_t possible_cpus;
+	uint64_t memory; /* once known: the maps are allocated up front */
+	struct sampler_counters *per_cpu;
+};
+
+static void configure_unwinding(enum unwind_method method, struct sampler_config *config)
+{
+	if (config->user_stacks && method == UNWIND_AUTO && host_may_freeze()) {
+		log_warning(
+			"reading user stacks can freeze this kernel, so only frame pointers are followed; upgrade it, or take the risk with --unwind tables");
+		method = UNWIND_FP;
+	}
+	config->frame_pointers_only = method == UNWIND_FP;
+	config->walk_in_kernel = method != UNWIND_SNAPSHOT && host_can_walk_in_kernel();
+	config->snapshot_interval =
+		config->walk_in_kernel ? NSEC_PER_SEC / SNAPSHOTS_PER_SECOND : 0;
+}
+
+/* Labels are read from user memory even where no user stack is. */
+static bool may_read_labels(const struct capture_options *options,
+			    const struct sampler_config *config)
+{
+	return !published_is_dropped(options, NULL) && !config->frame_pointers_only &&
+	       (config->user_stacks || options->unwind == UNWIND_TABLES || !host_may_freeze()) &&
+	       (config->walk_in_kernel || host_can_walk_in_kernel());
+}
+
+static void configure(struct sampler *sampler, const struct capture_options *options,
+		      const struct filter *filter)
+{
+	struct sampler_config *config = &sampler->bpf->rodata->config;
+	uint64_t *generation = (uint64_t *)&sampler->bpf->bss->generation;
+
+	filter_configure(filter, config);
+	config->started = kernel_clock_ns();
+	config->max_samples = options->max_samples;
+	config->page_shift = __builtin_ctz(getpagesize());
+	config->max_chain = host_max_chain();
+	config->keep_cpu = options->task_labels & 1U << LABEL_CPU;
+	config->is_paced = options->max_cpu > 0;
+	config->keep_time = options->timeline;
+	config->kernel_stacks = !options->user_only;
+	config->user_stacks = !options->kernel_only;
+	sampler_set_stride(sampler, 1);
+	configure_unwinding(options->unwind, config);
+	config->read_labels = may_read_labels(options, config);
+
+	/* A secret salt, so that no program can aim its stacks at another's ids. */
+	if (getrandom(generation, sizeof(*generation), GRND_NONBLOCK) < 0)
+		*generation = config->started;
+}
+
+static void size_maps(struct sampler *sampler, const struct capture_options *options)
+{
+	const struct target *target = &options->target;
+	size_t cpus = capture_cpus(options);
+	size_t entries = MIN(MAX(cpus * options->frequency, MIN_MAP_ENTRIES), MAX_MAP_ENTRIES);
+	size_t least_ring = capture_is_slow(options) ? SLOW_RING_SIZE : MIN_RING_SIZE;
+	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, least_ring), MAX_RING_SIZE);
+	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
+
+	entries = MAX(entries, waits_map_entries(options));
+	ring_size = MAX(ring_size, MIN(waits_ring_size(options), MAX_RING_SIZE));
+	entries = options->map_entries ?: memory_limit(MEMORY_MAP_ENTRIES, entries);
+	ring_size = sampler->bpf->rodata->config.walk_in_kernel ? ring_size : MAX_RING_SIZE;
+	ring_size = options->ring_size ?: memory_limit(MEMORY_RING, ring_size);
+	for (sampler->ring_size = getpagesize(); sampler->ring_size < ring_size;)
+		sampler->ring_size *= 2;
+	sampler->bpf->rodata->config.ring_size = sampler->ring_size;
+	sampler->bpf->rodata->config.map_entries = entries;
+	sampler->bpf->rodata->config.has_reserves =
+		entries >= ENTRIES_FOR_RESERVE && sampler->ring_size >= RING_SIZE_FOR_RESERVE;
+	sampler->arena_size = options->table_memory;
+
+	bpf_map__set_max_entries(maps->even_counts, entries);
+	bpf_map__set_max_entries(maps->odd_counts, entries);
+	bpf_map__set_max_entries(maps->ring, sampler->ring_size);
+	bpf_map__set_max_entries(maps->cells, sampler->arena_size / sizeof(union unwind_cell));
+	bpf_map__set_max_entries(maps->tables, arena_max_tables(sampler->arena_size));
+	if (!sampler->bpf->rodata->config.read_labels)
+		bpf_map__set_max_entries(maps->publishers, 1);
+	bpf_map__set_max_entries(maps->chosen_ids,
+				 1 + target->pids.count + target->tids.count + target->cpus.count);
+	bpf_map__set_max_entries(maps->chosen_comms,
+				 1 + target->comms.count + target->excluded_comms.count);
+}
+
+static int pass_record(void *context, void *record, size_t size)
+{
+	struct sampler *sampler = context;
+	int err = sampler->on_record(sampler->context, record, size);
+
+	sampler->bytes_read += size;
+	return !err && sampler->bytes_read > sampler->ring_size ? READ_ENOUGH : err;
+}
+
+static int map_memory(struct sampler *sampler)
+{
+	void *arena = mmap(NULL, sampler->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(sampler->bpf->maps.cells), 0);
+
+	if (arena == MAP_FAILED)
+		return -errno;
+	sampler->arena = arena;
+
+	/* No worker reads it, and each would pay to copy and drop its page tables. */
+	madvise(arena, sampler->arena_size, MADV_DONTFORK);
+	sampler->ring = ring_buffer__new(sampler_ring_fd(sampler), pass_record, sampler, NULL);
+	if (!sampler->ring)
+		return -errno;
+
+	int cpus = libbpf_num_possible_cpus();
+
+	if (cpus <= 0)
+		return -ENODEV;
+	sampler->possible_cpus = cpus;
+	sampler->per_cpu = calloc(cpus, sizeof(*sampler->per_cpu));
+	return sampler->per_cpu ? 0 : -ENOMEM;
+}
+
+/* For relocating against an excerpt in @types, or failing that against all of the kernel's. */
+static struct sampler_bpf *open_program(int types)
+{
+	struct fd_path path = fd_path(types);
+
+	LIBBPF_OPTS(bpf_object_open_opts, excerpt, .btf_custom_path = path.text);
+	struct sampler_bpf *bpf = sampler_bpf__open_opts(&excerpt);
+
+	if (bpf && !access(path.text, R_OK) &&
+	    !kernel_types_write(bpf_object__btf(bpf->obj), types))
+		return bpf;
+	sampler_bpf__destroy(bpf);
+	return sampler_bpf__open();
+}
+
+static int load(struct sampler *sampler, const struct capture_options *options,
+		const struct filter *filter)
+{
+	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
+
+	loading_prepare();
+	sampler->bpf = open_program(types);
+	if (!sampler->bpf)
+		return -ENOMEM;
+	configure(sampler, options, filter);
+	size_maps(sampler, options);
+	event_ring_configure(sampler->bpf->obj, options->wants_events);
+
+	int err = waits_configure(sampler->bpf, options);
+
+	if (err)
+		return err;
+	err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
+	if (err)
+		return loading_failed(err, "--table-memory, --ring-size or --map-entries");
+	return filter_fill_maps(filter, bpf_map__fd(sampler->bpf->maps.chosen_ids),
+				bpf_map__fd(sampler->bpf->maps.chosen_comms),
+				sampler_cgroups_fd(sampler));
+}
+
+int sampler_create(const struct capture_options *options, const struct filter *filter,
+		   record_fn *on_record, void *context, struct sampler **sampler)
+{
+	struct sampler *new = malloc(sizeof(*new));
+
+	if (!new)
+		return -ENOMEM;
+	*new = (struct sampler){ .on_record = on_record, .context = context };
+
+	int err = load(new, options, filter);
+
+	if (err)
+		sampler_destroy(new);
+	else
+		*sampler = new;
+	return err;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	ring_buffer__free(sampler->ring);
+	if (sampler->arena)
+		munmap(sampler->arena, sampler->arena_size);
+	sampler_bpf__destroy(sampler->bpf);
+	free(sampler->per_cpu);
+	free(sampler);
+}
+
+const struct bpf_object *sampler_object(const struct sampler *sampler)
+{
+	return sampler->bpf->obj;
+}
+
+struct sampler_bpf *sampler_skeleton(const struct sampler *sampler)
+{
+	return sampler->bpf;
+}
+
+int sampler_program_fd(const struct sampler *sampler)
+{
+	return bpf_program__fd(sampler->bpf->progs.stacktap_tick);
+}
+
+int sampler_cgroups_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.chosen_cgroups);
+}
+
+int sampler_ring_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.ring);
+}
+
+int sampler_read_ring(struct sampler *sampler)
+{
+	sampler->bytes_read = 0;
+
+	int result = ring_buffer__consume(sampler->ring);
+
+	return result == READ_ENOUGH ? 0 : MIN(result, 0);
+}
+
+void sampler_set_stride(struct sampler *sampler, uint32_t stride)
+{
+	sampler->bpf->bss->stride = stride;
+}
+
+uint32_t sampler_flip(struct sampler *sampler)
+{
+	return __atomic_fetch_add(&sampler->bpf->bss->generation, 1, __ATOMIC_SEQ_CST);
+}
+
+int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_count, void *context)
+{
+	int map = bpf_map__fd(generation % 2 ? sampler->bpf->maps.odd_counts :
+					       sampler->bpf->maps.even_counts);
+	struct sample_key keys[DRAIN_BATCH];
+	struct weight counts[DRAIN_BATCH];
+	uint32_t position = 0;
+
+	for (int status = 0; status != -ENOENT;) {
+		uint32_t found = DRAIN_BATCH;
+
+		status = bpf_map_lookup_and_delete_batch(map, &position, &position, keys, counts,
+							 &found, NULL);
+		if (status && status != -ENOENT)
+			return log_error(status, "cannot read the counts: %m");
+		for (uint32_t i = 0; i < found; i++) {
+			int err = on_count(context, generation, &keys[i], &counts[i]);
+
+			if (err)
+				return err;
+		}
+	}
+	sampler->bpf->bss->keys_held[generation % 2] = 0;
+	return 0;
+}
+
+static int add_counters(struct sampler *sampler, uint32_t slot, struct sampler_counters *counters)
+{
+	int err = bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &slot,
+				      sampler->per_cpu);
+
+	if (err)
+		return log_error(err, "cannot read the counters: %m");
+	for (const struct sampler_counters *cpu = sampler->per_cpu;
+	     cpu < sampler->per_cpu + sampler->possible_cpus; cpu++) {
+		counters->taken += cpu->taken;
+		for (int status = 0; status < COUNTED_STATUSES; status++)
+			counters->counted[status] += cpu->counted[status];
+		counters->keys += cpu->keys;
+		counters->lost_ring_full += cpu->lost_ring_full;
+		counters->lost_map_full += cpu->lost_map_full;
+		counters->lost_time += cpu->lost_time;
+		counters->snapshots_refused += cpu->snapshots_refused;
+		counters->run_time += cpu->run_time;
+	}
+	return 0;
+}
+
+int sampler_counters(struct sampler *sampler, struct sampler_counters *counters)
+{
+	int err = 0;
+
+	*counters = (struct sampler_counters){};
+	for (uint32_t slot = 0; slot < bpf_map__max_entries(sampler->bpf->maps.counters); slot++)
+		err = err ?: add_counters(sampler, slot, counters);
+	return err;
+}
+
+size_t sampler_map_entries(const struct sampler *sampler)
+{
+	return bpf_map__max_entries(sampler->bpf->maps.even_counts);
+}
+
+static uint64_t fd_info(int fd, const char *key)
+{
+	char path[48];
+	long long value;
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+	return read_field(path, key, 10, &value) ? 0 : value;
+}
+
+uint64_t sampler_time(const struct sampler *sampler)
+{
+	struct bpf_program *program;
+	uint64_t time = 0;
+
+	bpf_object__for_each_program(program, sampler->bpf->obj) time +=
+		bpf_program__autoload(program) ? fd_info(bpf_program__fd(program), "run_time_ns:") :
+						 0;
+	return time;
+}
+
+uint64_t sampler_memory(struct sampler *sampler)
+{
+	const struct bpf_map *map;
+
+	if (sampler->memory)
+		return sampler->memory;
+
+	/* Kernels before 6.4 report nothing for a ring. */
+	bpf_object__for_each_map(map, sampler->bpf->obj) sampler->memory +=
+		map == sampler->bpf->maps.ring ? sampler->ring_size :
+						 fd_info(bpf_map__fd(map), "memlock:");
+	return sampler->memory;
+}
+
+bool sampler_can_read_memory(const struct sampler *sampler)
+{
+	const struct sampler_config *config = &sampler->bpf->rodata->config;
+
+	return config->walk_in_kernel && !config->frame_pointers_only;
+}
+
+void sampler_teach(struct sampler *sampler, const char *map, const void *key, const void *value)
+{
+	int fd = bpf_object__find_map_fd_by_name(sampler->bpf->obj, map);
+
+	if (value)
+		bpf_map_update_elem(fd, key, value, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, key);
+	sampler->bpf->bss->lessons++;
+}
+
+void *sampler_arena(const struct sampler *sampler)
+{
+	return sampler->arena;
+}
+
+void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.file_ids), key, &id, BPF_NOEXIST);
+}
+
+void sampler_filter_files(struct sampler *sampler, bool (*keep)(void *context, uint32_t id),
+			  void *context)
+{
+	int map = bpf_map__fd(sampler->bpf->maps.file_ids);
+	struct file_key keys[DRAIN_BATCH];
+	uint32_t ids[DRAIN_BATCH], position = 0;
+
+	for (int status = 0; !status;) {
+		uint32_t found = DRAIN_BATCH;
+
+		status = bpf_map_lookup_batch(map, &position, &position, keys, ids, &found, NULL);
+		for (uint32_t i = 0; (!status || status == -ENOENT) && i < found; i++)
+			if (!keep(context, ids[i]))
+				bpf_map_delete_elem(map, &keys[i]);
+	}
+}
+
+void sampler_set_table(struct sampler *sampler, uint64_t chunk, const struct unwind_table *table)
+{
+	bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.tables), &chunk, table, BPF_ANY);
+}
+
+void sampler_remove_table(struct sampler *sampler, uint64_t chunk)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.tables), &chunk);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A target, checked and resolved into what the BPF program filters by. */
+#pragma once
+
+#include "bpf/shared/records.h"
+#include "user/capture/config/options.h"
+
+struct chosen_cgroup {
+	int fd;
+	ino_t inode;
+	char *path; /* NULL if it cannot be followed */
+};
+
+struct filter {
+	const struct target *target;
+	struct chosen_cgroup chosen[MAX_CGROUPS]; /* by enum cgroup_group */
+	uint32_t cgroups[CGROUP_GROUPS];
+	size_t cgroup_count;
+	int removals; /* an inotify descriptor, or -1 */
+	size_t pids_gone, tids_gone;
+};
+
+/* Reports whatever cannot be resolved. Deinit the filter in either case. */
+int filter_init(struct filter *filter, const struct target *target);
+void filter_deinit(struct filter *filter);
+
+void filter_configure(const struct filter *filter, struct sampler_config *config);
+
+/* Takes the descriptors of chosen_ids, chosen_comms and chosen_cgroups. */
+int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroups);
+
+/* Makes ->removals, which wakes @epoll, if it can. */
+void filter_watch_cgroups(struct filter *filter, int epoll);
+
+/*
+ * Puts a cgroup that has been made again, at the same path, in the old one's place in the map.
+ * Returns true if that need not be done again until ->removals is readable.
+ */
+bool filter_follow_cgroups(struct filter *filter, int cgroups);
+
+/* Whether all the processes, or all the threads, that were chosen by number have ended. */
+bool filter_is_spent(struct filter *filter);

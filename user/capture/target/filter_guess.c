@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/target/filter_guess.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "user/process/cgroup.h"
+
+/* As in the BPF program. */
+#define MAX_ANCESTORS 256
+
+static bool descends_from_us(long long pid)
+{
+	char path[32];
+
+	for (int i = 0; i < MAX_ANCESTORS && pid; i++) {
+		snprintf(path, sizeof(path), "/proc/%lld/status", pid);
+		if (read_field(path, "PPid:", 10, &pid))
+			return false;
+		if (pid == getpid())
+			return true;
+	}
+	return false;
+}
+
+static bool has_thread_among(uint32_t pid, const id_list *tids)
+{
+	char path[48];
+
+	vector_for_each(tid, tids) {
+		snprintf(path, sizeof(path), "/proc/%u/task/%u", pid, *tid);
+		if (!access(path, F_OK))
+			return true;
+	}
+	return false;
+}
+
+static bool has_name_among(uint32_t pid, const string_list *names)
+{
+	char comm[2 * COMM_SIZE];
+
+	if (!names->count || read_text(comm, sizeof(comm), "/proc/%u/comm", pid))
+		return false;
+	vector_for_each(name, names)
+		if (!strncmp(comm, *name, COMM_SIZE - 1))
+			return true;
+	return false;
+}
+
+/* Its full path, with a slash at the end. The caller frees it. */
+static char *find_cgroup(uint32_t pid)
+{
+	static char mount[PATH_MAX];
+	char lines[16 * KIB] = "\n";
+
+	if ((!mount[0] && !cgroup_mount_point(mount)) ||
+	    read_text(lines + 1, sizeof(lines) - 1, "/proc/%u/cgroup", pid))
+		return NULL;
+
+	const char *line = strstr(lines, "\n0::");
+
+	return line ? format_text("%s%s/", mount, line + strlen("\n0::")) : NULL;
+}
+
+static bool fits_cgroups(const struct filter *filter, uint32_t pid)
+{
+	AUTO_FREE char *path = find_cgroup(pid);
+	const struct chosen_cgroup *chosen = filter->chosen;
+
+	for (int group = 0; path && group < CGROUP_GROUPS; group++) {
+		bool is_under = false;
+
+		for (uint32_t i = 0; i < filter->cgroups[group]; i++, chosen++)
+			is_under |= chosen->path && starts_with(path, chosen->path) &&
+				    path[strlen(chosen->path)] == '/';
+		if (filter->cgroups[group] && is_under == (group == CGROUPS_EXCLUDED))
+			return false;
+	}
+	return path;
+}
+
+bool filter_guess(const struct filter *filter, uint32_t pid)
+{
+	const struct target *target = filter->target;
+
+	return (!target->pids.count || id_list_has(&target->pids, pid)) &&
+	       (!target->tids.count || has_thread_among(pid, &target->tids)) &&
+	       (!target->comms.count || has_name_among(pid, &target->comms)) &&
+	       !has_name_among(pid, &target->excluded_comms) &&
+	       (!filter->cgroup_count || fits_cgroups(filter, pid)) &&
+	       (!target->descendants || descends_from_us(pid));
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Whether this machine can do what the options ask for. */
+#pragma once
+
+#include "user/capture/config/options.h"
+
+/* Reports the first thing that rules the capture out, and returns a negative errno for it. */
+int preflight_check(const struct capture_options *options);
+
+/* Warns of whatever the capture will miss. */
+void preflight_warn(const struct capture_options *options);

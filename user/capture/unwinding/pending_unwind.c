@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/unwinding/pending_unwind.h"
+
+#include "base/util.h"
+
+#define WORD sizeof(uint64_t)
+
+static size_t task_size(const struct task_record *task)
+{
+	const char *end = task->names;
+
+	for (int i = 0; i < task->cgroup.parts + task->exe.parts; i++)
+		end += strlen(end) + 1;
+	return end - (const char *)task;
+}
+
+/* Copies to *@space, and moves that on. */
+static const void *keep(uint64_t **space, const void *data, size_t size)
+{
+	uint64_t *copy = *space;
+
+	if (size)
+		memcpy(copy, data, size);
+	*space += howmany(size, WORD);
+	return copy;
+}
+
+struct parked *parked_create(const struct snapshot_record *snapshot,
+			     const struct raw_sample *sample)
+{
+	size_t snapshot_bytes = sizeof(*snapshot) + snapshot->size;
+	size_t task_bytes = task_size(sample->task);
+	size_t size = sizeof(struct parked) + roundup(snapshot_bytes, WORD) +
+		      roundup(task_bytes, WORD) +
+		      (sample->user_depth + sample->kernel_depth) * WORD;
+	struct parked *parked = malloc(size);
+
+	if (!parked)
+		return NULL;
+	*parked = (struct parked){ .sample = *sample, .size = size };
+
+	uint64_t *space = parked->words;
+
+	parked->snapshot = keep(&space, snapshot, snapshot_bytes);
+	parked->sample.task = keep(&space, sample->task, task_bytes);
+	parked->sample.user_frames = keep(&space, sample->user_frames, sample->user_depth * WORD);
+	parked->sample.kernel_addresses =
+		keep(&space, sample->kernel_addresses, sample->kernel_depth * WORD);
+	if (dictionary_adopt(&parked->dictionary, &parked->sample))
+		parked_destroy(TAKE(parked));
+	return parked;
+}
+
+void parked_destroy(struct parked *parked)
+{
+	if (!parked)
+		return;
+	mapping_set_deinit(&parked->mappings);
+	dictionary_deinit(&parked->dictionary);
+	free(parked);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Finishing snapshots: where the unwinder meets the tables of processes and files. One that needs
+ * a new unwind table is parked until that has been built, so that no file can hold up the others.
+ * Functions that return int give 0, -ENOMEM, or an error of ->on_sample().
+ */
+#pragma once
+
+#include "user/capture/unwinding/pending_unwind.h"
+#include "user/capture/unwinding/table_builder.h"
+#include "user/process/processes.h"
+
+/* The owner fills in all but the last two. */
+struct snapshot_tools {
+	struct processes *processes;
+	struct files *files;
+	struct arena *arena;
+	struct row_reader *reader;
+
+	/* Called once for each snapshot, not always in their order. */
+	int (*on_sample)(void *context, const struct raw_sample *sample);
+
+	/* If set, it is told of each file on the way that the kernel has no id for. */
+	void (*on_file)(void *context, uint32_t file, struct file_user user);
+	void *context;
+	size_t ring_size; /* if the user chose one: as much may be parked */
+
+	VECTOR(struct parked *) parked; /* oldest first */
+	size_t parked_bytes;
+};
+
+/*
+ * Finishes or parks @snapshot, whose frames so far are in @sample. Sets *@file to the id of
+ * @snapshot->unknown_file, or to 0 if there is none or that is not certain.
+ */
+int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
+		  const struct raw_sample *sample, uint32_t *file);
+
+/* Sets *@file in the same way for a RECORD_FILE, and lets the runtimes look at it. */
+int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
+		      uint32_t *file);
+
+/* Finishes those whose tables have come. Call it regularly, and when the reader's fd is ready. */
+int snapshots_poll(struct snapshot_tools *tools);
+
+/* Polls until none is parked, for at most @max_wait ns. Any that are left end as incomplete. */
+int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait);
+
+/* Drops the parked ones. */
+void snapshots_deinit(struct snapshot_tools *tools);

@@ -1,0 +1,431 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/usdt/usdt_files.h"
+
+#include <dirent.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/log.h"
+#include "base/recent_set.h"
+#include "base/shortage.h"
+#include "user/capture/target/filter_guess.h"
+#include "user/process/file_ref.h"
+#include "user/process/hold.h"
+#include "user/process/processes.h"
+
+/* Each of these takes three descriptors, and each of the next one. */
+#define MAX_PROBED  128
+#define MAX_WAITING 32
+
+/* Processes whose mappings are to be read. */
+#define MAX_QUEUED 65536
+
+/* A file or task that has not come up for this long may be forgotten, and looked at anew. */
+#define MEMORY_TIME (240 * NSEC_PER_SEC)
+
+/* For the first look, which sampling waits for, and for any one poll, which draining does. */
+#define PREPARE_TIME (20 * NSEC_PER_SEC)
+#define POLL_TIME    (5 * NSEC_PER_MSEC)
+
+/* A file that was opened for writing may still be in use afterwards. The wait for that doubles. */
+#define MIN_RETRY (100 * NSEC_PER_MSEC)
+#define MAX_RETRY (60 * NSEC_PER_SEC)
+
+/* How often the user of a deleted file is looked at, in case it has unloaded the file. */
+#define DELETED_INTERVAL (500 * NSEC_PER_MSEC)
+
+struct candidate {
+	int fd; /* O_PATH */
+	enum hold hold;
+	struct file_status status;
+	uint32_t user; /* a process that has had it mapped, or 0 to keep it for good */
+	char name[NAME_MAX + 1];
+
+	struct event_probe probe;
+	bool is_seen;	  /* since the last sweep */
+	bool is_doubtful; /* so it goes, unless the scan that is under way finds a user */
+};
+
+typedef VECTOR(struct candidate) candidate_list;
+
+struct event_files {
+	const struct filter *filter;
+	struct prober prober;
+	candidate_list waiting; /* the prober has the first */
+	candidate_list probed;
+	struct recent_set looked_at; /* files that are in neither list, or on their way */
+
+	id_list processes; /* whose mappings are to be read */
+	struct recent_set tasks, in_this_scan;
+	uint64_t rescan_at, retry; /* 0 for none; the last wait */
+	uint64_t aged_at, deleted_checked;
+	int bell;
+	bool warned;
+};
+
+static uint64_t hash_file(const struct candidate *file)
+{
+	return XXH3_64bits(&file->status.key, sizeof(file->status.key));
+}
+
+static int enqueue(struct event_files *files, uint32_t pid)
+{
+	id_list *queue = &files->processes;
+
+	if (queue->count == MAX_QUEUED || (queue->count && queue->items[queue->count - 1] == pid))
+		return 0;
+	eventfd_write(files->bell, 1);
+	return vector_push(queue, pid);
+}
+
+static struct candidate *find_inode(const candidate_list *list, const struct file_key *key)
+{
+	vector_for_each(file, list)
+		if (file->status.key.inode == key->inode && file->status.key.device == key->device)
+			return file;
+	return NULL;
+}
+
+/* Takes over @fd. Returns -EAGAIN if too many are waiting. */
+static int consider(struct event_files *files, int fd, const char *path, uint32_t user)
+{
+	AUTO_CLOSE int owned = fd;
+	struct candidate file = { .user = user, .is_seen = true };
+
+	if (fd < 0 || file_status(fd, &file.status))
+		return 0;
+
+	struct candidate *known = find_inode(&files->probed, &file.status.key);
+
+	if (known) {
+		known->user = known->user ? user : 0;
+		known->is_seen = true;
+		known->is_doubtful = false;
+		return 0;
+	}
+	if (files->waiting.count == MAX_WAITING)
+		return -EAGAIN;
+	if (find_inode(&files->waiting, &file.status.key) ||
+	    recent_set_add(&files->looked_at, hash_file(&file)))
+		return 0;
+	snprintf(file.name, sizeof(file.name), "%s", path);
+	if (vector_reserve(&files->waiting, 1))
+		return -ENOMEM;
+
+	/* The probe and the lease are made through this descriptor, and hold only what it does. */
+	file.hold = hold_detach(&owned, user ?: (uint32_t)getpid());
+	file.fd = take_fd(&owned);
+	files->waiting.items[files->waiting.count++] = file;
+	if (files->waiting.count == 1)
+		prober_ask(&files->prober, file.fd);
+	return 0;
+}
+
+static int consider_mapping(struct event_files *files, uint32_t pid, const struct mapping *mapping)
+{
+	struct found_file found = open_mapped(&(struct mapped_file){ *mapping, .tid = pid });
+
+	cleanup_close(&found.root);
+	return consider(files, found.fd, mapping->backing->path, pid);
+}
+
+int event_files_mapped(struct event_files *files, uint32_t pid, const struct mapping *mapping)
+{
+	if (!mapping->backing->inode || !filter_guess(files->filter, pid))
+		return 0;
+
+	int err = consider_mapping(files, pid, mapping);
+
+	return err == -EAGAIN ? enqueue(files, pid) : err;
+}
+
+int event_files_sampled(struct event_files *files, const struct task_identity *task)
+{
+	const uint64_t identity[] = { task->pid, task->exec_count, task->cgroup_id,
+				      XXH3_64bits(task->process,
+						  strnlen(task->process, COMM_SIZE)) };
+
+	if (!task->exe_file ||
+	    recent_set_add(&files->tasks, XXH3_64bits(identity, sizeof(identity))))
+		return 0;
+	return enqueue(files, task->pid);
+}
+
+/* Most processes map the same few files, so a scan opens each only once. */
+static int scan_process(struct event_files *files, uint32_t pid)
+{
+	CLEANUP(mapping_set_deinit) mapping_set mappings = {};
+
+	mapping_set_read(&mappings, pid);
+	vector_for_each(mapping, &mappings) {
+		const struct backing *backing = mapping->backing;
+		uint64_t hash = XXH3_64bits_withSeed(backing->path, strlen(backing->path),
+						     backing->inode ^ backing->device << 32);
+
+		if (!backing->inode || recent_set_has(&files->in_this_scan, hash))
+			continue;
+
+		int err = consider_mapping(files, pid, mapping);
+
+		if (err)
+			return err == -EAGAIN ? enqueue(files, pid) : err;
+		recent_set_add(&files->in_this_scan, hash);
+	}
+	return 0;
+}
+
+/* Marks a process in the queue that is not yet known to be the target's. No pid has this bit. */
+#define UNCHECKED (1U << 31)
+
+int event_files_rescan(struct event_files *files)
+{
+	DIR *proc = opendir("/proc");
+	uint64_t pid;
+	int err = 0;
+
+	if (!proc) {
+		shortage_note(-errno);
+		return 0;
+	}
+	for (const struct dirent *entry; !err && (entry = readdir(proc));)
+		if (!parse_number(entry->d_name, 1, INT32_MAX, &pid))
+			err = enqueue(files, pid | UNCHECKED);
+	closedir(proc);
+	return err;
+}
+
+static int scan_some(struct event_files *files)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + POLL_TIME;
+	id_list *queue = &files->processes;
+	int err = 0;
+
+	while (!err && queue->count && files->waiting.count < MAX_WAITING / 2 &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline) {
+		uint32_t entry = queue->items[--queue->count], pid = entry & ~UNCHECKED;
+
+		if (entry == pid || filter_guess(files->filter, pid))
+			err = scan_process(files, pid);
+	}
+	if (!queue->count)
+		recent_set_deinit(&files->in_this_scan);
+	if (!queue->count || files->waiting.count >= MAX_WAITING / 2)
+		eventfd_read(files->bell, &(eventfd_t){ 0 });
+	else
+		eventfd_write(files->bell, 1);
+	return err;
+}
+
+static const char *explain(int error)
+{
+	if (error == -EACCES || error == -EPERM)
+		return "this kernel wants CAP_SYS_ADMIN for uprobes, so run with sudo";
+	if (error == -ETXTBSY)
+		return "it is open for writing; close it";
+	if (error == -ENOSPC)
+		return "too many files have libstacktap in them; narrow the target";
+	return error == -ETIMEDOUT ? "its file system does not answer" : strerror(-error);
+}
+
+static void look_again_later(struct event_files *files)
+{
+	if (files->rescan_at)
+		return;
+	files->retry = MIN(MAX(2 * files->retry, MIN_RETRY), MAX_RETRY);
+	files->rescan_at = clock_ns(CLOCK_MONOTONIC) + files->retry;
+}
+
+static void take_answer(struct event_files *files)
+{
+	struct candidate file = files->waiting.items[0];
+	int err = prober_poll(&files->prober, &file.probe);
+
+	if (err == -EAGAIN)
+		return;
+	vector_move(files->waiting.items, &files->waiting.count, sizeof(file), 0, 1, NULL, 0);
+	if (!err && (files->probed.count == MAX_PROBED || vector_push(&files->probed, file))) {
+		prober_remove(&files->prober, file.probe);
+		err = -ENOSPC;
+	}
+	if (err)
+		hold_close(file.fd, file.hold);
+	if (err == -ETXTBSY) {
+		recent_set_remove(&files->looked_at, hash_file(&file));
+		look_again_later(files);
+	}
+
+	bool is_quiet = err == -ENODATA || (err == -ETXTBSY && files->retry < NSEC_PER_SEC);
+
+	if (err && !is_quiet && !files->warned) {
+		log_warning("cannot listen for marks and other events in %s: %s", file.name,
+			    explain(err));
+		files->warned = true;
+	}
+	if (files->waiting.count)
+		prober_ask(&files->prober, files->waiting.items[0].fd);
+}
+
+static void let_go(struct event_files *files, struct candidate *file)
+{
+	recent_set_remove(&files->looked_at, hash_file(file));
+	hold_close(file->fd, file->hold);
+	prober_remove(&files->prober, file->probe);
+	*file = files->probed.items[--files->probed.count];
+}
+
+/* For a file without a lease, or one that is written from under an overlay. */
+static bool is_rewritten(const struct candidate *file)
+{
+	struct file_status now;
+
+	return file_status(file->fd, &now) || now.modified != file->status.modified ||
+	       now.key.size != file->status.key.size;
+}
+
+static void let_go_of_stale(struct event_files *files)
+{
+	for (size_t i = files->probed.count; i--;) {
+		struct candidate *file = &files->probed.items[i];
+		bool is_changing = probe_has_writer_waiting(&file->probe) || is_rewritten(file);
+
+		if (is_changing) {
+			files->rescan_at = files->retry = 0;
+			look_again_later(files);
+		}
+		if (is_changing || (file->is_doubtful && !files->processes.count))
+			let_go(files, file);
+	}
+	prober_tidy(&files->prober);
+}
+
+/* A deleted file's space comes back only when its probe has gone, so it cannot wait for a sweep. */
+static int doubt_deleted(struct event_files *files)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool is_due = now - files->deleted_checked >= DELETED_INTERVAL, has_doubts = false;
+	struct file_status status;
+	int err = 0;
+
+	files->deleted_checked = is_due ? now : files->deleted_checked;
+	vector_for_each(file, &files->probed) {
+		if (err || file->is_doubtful || file_status(file->fd, &status) || status.links ||
+		    (file->user && !is_due && !process_is_gone(file->user)))
+			continue;
+		file->user = file->user ?: (uint32_t)getpid();
+		file->is_doubtful = true;
+		recent_set_deinit(&files->in_this_scan);
+		err = scan_process(files, file->user);
+		has_doubts |= file->is_doubtful;
+	}
+	return err || !has_doubts ? err : event_files_rescan(files);
+}
+
+int event_files_poll(struct event_files *files)
+{
+	if (files->waiting.count)
+		take_answer(files);
+
+	int err = doubt_deleted(files) ?: scan_some(files);
+
+	let_go_of_stale(files);
+	if (err || !files->rescan_at || clock_ns(CLOCK_MONOTONIC) < files->rescan_at)
+		return err;
+	files->rescan_at = 0;
+	return event_files_rescan(files);
+}
+
+static void forget_the_unused(struct event_files *files)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (now - files->aged_at < MEMORY_TIME)
+		return;
+	files->aged_at = now;
+	recent_set_age(&files->looked_at);
+	recent_set_age(&files->tasks);
+}
+
+/* No record tells of a child that keeps its parent's mappings, or of dlclose(), so we look. */
+int event_files_sweep(struct event_files *files)
+{
+	bool has_doubts = false;
+	int err = 0;
+
+	forget_the_unused(files);
+	recent_set_deinit(&files->in_this_scan);
+	vector_for_each(file, &files->probed) {
+		if (!err && !file->is_seen && file->user)
+			err = scan_process(files, file->user);
+		file->is_doubtful = !file->is_seen && file->user;
+		has_doubts |= file->is_doubtful;
+	}
+	vector_for_each(file, &files->probed)
+		file->is_seen = false;
+	return err || !has_doubts ? err : event_files_rescan(files);
+}
+
+static int finish_work(struct event_files *files, uint64_t deadline)
+{
+	int err = 0;
+
+	while (!err && (files->waiting.count || files->processes.count) &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline) {
+		if (files->waiting.count && files->prober.worker.pid)
+			poll(&(struct pollfd){ files->prober.worker.socket, POLLIN, 0 }, 1, 100);
+		err = event_files_poll(files);
+	}
+	return err;
+}
+
+int event_files_prepare(struct event_files *files, const string_list *paths)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PREPARE_TIME;
+	AUTO_CLOSE int root = open_root(getpid());
+
+	vector_for_each(path, paths)
+		if (consider(files, open_cached(root, *path), *path, 0) == -ENOMEM ||
+		    finish_work(files, deadline))
+			return -ENOMEM;
+	return event_files_rescan(files) ?: finish_work(files, deadline);
+}
+
+struct event_files *event_files_create(const struct filter *filter,
+				       const struct bpf_program *program, int epoll)
+{
+	struct event_files *files = malloc(sizeof(*files));
+
+	if (!files)
+		return NULL;
+	*files = (struct event_files){ .filter = filter,
+				       .prober = { .program = program, .epoll = epoll },
+				       .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	if (files->bell < 0)
+		shortage_note(-errno);
+	if (epoll_ctl(epoll, EPOLL_CTL_ADD, files->bell,
+		      &(struct epoll_event){ .events = EPOLLIN }))
+		event_files_destroy(TAKE(files));
+	return files;
+}
+
+void event_files_destroy(struct event_files *files)
+{
+	if (!files)
+		return;
+	vector_for_each(file, &files->waiting)
+		hold_close(file->fd, file->hold);
+	while (files->probed.count)
+		let_go(files, files->probed.items);
+	prober_deinit(&files->prober);
+	vector_deinit(&files->waiting);
+	vector_deinit(&files->probed);
+	vector_deinit(&files->processes);
+	recent_set_deinit(&files->looked_at);
+	recent_set_deinit(&files->tasks);
+	recent_set_deinit(&files->in_this_scan);
+	epoll_ctl(files->prober.epoll, EPOLL_CTL_DEL, files->bell, NULL);
+	cleanup_close(&files->bell);
+	free(files);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where libstacktap's probe is in a file, by its USDT note. A damaged file has none. */
+#pragma once
+
+#include "base/elf/elf_file.h"
+
+/* Offsets in the file. */
+struct probe_place {
+	uint64_t probe, semaphore;
+};
+
+bool event_note_find(const struct elf_file *elf, struct probe_place *place);

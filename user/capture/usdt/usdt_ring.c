@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/capture/usdt/usdt_ring.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/cursor.h"
+#include "base/util.h"
+
+/* Some 14,000 short events, or 2,600 long ones, for when we are held up. */
+#define RING_SIZE (4 * MIB)
+
+/* An entry has to last only from one probe to the next on the same instruction. */
+#define THREADS_IN_A_PROBE 4096
+
+/* Ends a reading that would otherwise go on for ever. */
+#define READ_ENOUGH (-EAGAIN)
+
+struct bpf_program *event_ring_program(const struct bpf_object *object)
+{
+	return bpf_object__find_program_by_name(object, "stacktap_event");
+}
+
+void event_ring_configure(struct bpf_object *object, bool is_wanted)
+{
+	struct bpf_map *ring = bpf_object__find_map_by_name(object, "event_ring");
+	struct bpf_map *serials = bpf_object__find_map_by_name(object, "event_serials");
+
+	bpf_program__set_autoload(event_ring_program(object), is_wanted);
+	bpf_map__set_max_entries(ring, RING_SIZE);
+	bpf_map__set_max_entries(serials, THREADS_IN_A_PROBE);
+	bpf_map__set_autocreate(ring, is_wanted);
+	bpf_map__set_autocreate(serials, is_wanted);
+}
+
+bool event_decode(const struct heard_event *heard, struct program_event *event)
+{
+	const struct published_event *sent = &heard->event;
+	struct cursor text = cursor_over(sent, heard->size);
+
+	*event = (struct program_event){ sent->type,  heard->time,  sent->from, sent->to,
+					 sent->vm_kb, sent->rss_kb, heard->pid, .tid = heard->tid };
+	cursor_skip(&text, offsetof(struct published_event, text));
+	event->name = cursor_string(&text);
+	event->value = cursor_string(&text);
+	return !text.failed && *event->name && sent->type >= EVENT_MARK &&
+	       sent->type <= EVENT_PROCESS_PAST;
+}
+
+static int pass_event(void *context, void *record, size_t size)
+{
+	struct event_ring *ring = context;
+	struct program_event event;
+	int err = 0;
+
+	if (event_decode(record, &event))
+		err = ring->sink.take(ring->sink.context, &event);
+	else
+		ring->sink.lose(ring->sink.context, 1);
+	ring->bytes_read += size;
+	return !err && ring->bytes_read > RING_SIZE ? READ_ENOUGH : err;
+}
+
+int event_ring_open(struct event_ring *ring, const struct bpf_object *object,
+		    const struct event_sink *sink)
+{
+	*ring = (struct event_ring){
+		.sink = *sink,
+		.fd = bpf_object__find_map_fd_by_name(object, "event_ring"),
+		.lost_fd = bpf_object__find_map_fd_by_name(object, "events_lost"),
+	};
+	ring->buffer = ring_buffer__new(ring->fd, pass_event, ring, NULL);
+	return ring->buffer ? 0 : -errno;
+}
+
+void event_ring_close(struct event_ring *ring)
+{
+	ring_buffer__free(TAKE(ring->buffer));
+}
+
+int event_ring_read(struct event_ring *ring)
+{
+	uint64_t lost = ring->lost;
+
+	if (!ring->buffer)
+		return 0;
+	ring->bytes_read = 0;
+
+	int result = ring_buffer__consume(ring->buffer);
+
+	bpf_map_lookup_elem(ring->lost_fd, &(uint32_t){ 0 }, &ring->lost);
+	if (ring->lost != lost)
+		ring->sink.lose(ring->sink.context, ring->lost - lost);
+	return result == READ_ENOUGH ? 0 : MIN(result, 0);
+}

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/kernel/host.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <linux/btf.h>
+#include <linux/version.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/fs.h"
+#include "base/os/capability.h"
+#include "base/shortage.h"
+#include "base/util.h"
+#include "bpf/shared/records.h"
+
+/* Fixed by the kernel. */
+#define INITIAL_PID_NAMESPACE  0xeffffffcU
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+
+/* 0 for the @initial one, and on a kernel without that kind of namespace. */
+static uint32_t other_namespace(const char *path, uint32_t initial)
+{
+	struct stat status;
+
+	return stat(path, &status) || status.st_ino == initial ? 0 : status.st_ino;
+}
+
+uint32_t host_pid_namespace(void)
+{
+	return other_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
+}
+
+const char *host_privilege_problem(void)
+{
+	bool bpf = capability_is_held(CAP_BPF), perfmon = capability_is_held(CAP_PERFMON);
+
+	if (other_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE))
+		return "CAP_BPF and CAP_PERFMON do not count inside a user namespace; run on the host";
+	if ((bpf && perfmon) || capability_is_held(CAP_SYS_ADMIN))
+		return NULL;
+	if (bpf)
+		return "sampling needs CAP_PERFMON; run with sudo, or grant it";
+	if (perfmon)
+		return "sampling needs CAP_BPF; run with sudo, or grant it";
+	return "sampling needs CAP_BPF and CAP_PERFMON; run with sudo, or grant them";
+}
+
+const char *host_btf_problem(void)
+{
+	if (!access(KERNEL_BTF, R_OK))
+		return NULL;
+	return "the kernel's BTF is missing from " KERNEL_BTF
+	       "; mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF";
+}
+
+const char *host_proc_problem(void)
+{
+	char link[16] = "";
+	uint64_t pid;
+
+	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	    !parse_number(link, 1, UINT32_MAX, &pid) && pid == (uint64_t)getpid())
+		return NULL;
+	return "/proc does not show this pid namespace; mount one that does, as unshare --mount-proc would";
+}
+
+const char *host_file_access_problem(void)
+{
+	if (!capability_is_held(CAP_SYS_PTRACE))
+		return "without CAP_SYS_PTRACE, processes that are already running may lack stacks and names";
+	if (!capability_is_held(CAP_DAC_READ_SEARCH) && !capability_is_held(CAP_DAC_OVERRIDE))
+		return "without CAP_DAC_READ_SEARCH, code in other users' private files lacks stacks and names";
+	if (!capability_is_held(CAP_CHECKPOINT_RESTORE) && !capability_is_held(CAP_SYS_ADMIN))
+		return "without CAP_CHECKPOINT_RESTORE, code in deleted files lacks stacks and names";
+	return NULL;
+}
+
+/* Names in the kernel's BTF show what it can do. With RHEL's backports, its version does not. */
+enum feature {
+	PROBE_READ_KERNEL,
+	GET_ATTACH_COOKIE,
+	LOOP,
+	COPY_FROM_USER_TASK,
+	MAPLE_TREE,
+	RB_TREE,
+};
+
+static const char *const feature_names[] = {
+	[PROBE_READ_KERNEL] = "BPF_FUNC_probe_read_kernel",
+	[GET_ATTACH_COOKIE] = "BPF_FUNC_get_attach_cookie",
+	[LOOP] = "BPF_FUNC_loop",
+	[COPY_FROM_USER_TASK] = "BPF_FUNC_copy_from_user_task",
+	[MAPLE_TREE] = "mm_mt",
+	[RB_TREE] = "mm_rb",
+};
+
+/* Only the names are read. Parsing all of the BTF is left to libbpf, to do once. */
+static char *read_btf_names(size_t *size)
+{
+	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	struct btf_header header;
+
+	if (fd < 0)
+		shortage_note(-errno);
+	if (fd < 0 || read_at(fd, &header, sizeof(header), 0) || header.magic != BTF_MAGIC)
+		return NULL;
+
+	AUTO_FREE char *names = malloc(header.str_len);
+
+	if (!names)
+		shortage_note(-ENOMEM);
+	if (!names || read_at(fd, names, header.str_len, header.hdr_len + header.str_off))
+		return NULL;
+	*size = header.str_len;
+	return TAKE(names);
+}
+
+static bool has_name(const char *names, size_t size, const char *name)
+{
+	char between_zeros[64];
+	int length = snprintf(between_zeros, sizeof(between_zeros), "%c%s", 0, name);
+
+	return memmem(names, size, between_zeros, length + 1);
+}
+
+/* The names are read once, unless that fails. */
+static bool has(enum feature feature)
+{
+	static unsigned int found;
+	size_t size;
+	AUTO_FREE char *names = found ? NULL : read_btf_names(&size);
+
+	for (size_t i = 0; names && i < ARRAY_SIZE(feature_names); i++)
+		found |= has_name(names, size, feature_names[i]) << i;
+	return found >> feature & 1;
+}
+
+/*
+ * Lockdown withholds the helpers that read the kernel's memory, and the verifier then answers
+ * EINVAL as it does for a helper that is too new. Otherwise it gets as far as this call's missing
+ * arguments, and answers EACCES. Unlike /sys/kernel/security, this works in a container too.
+ */
+const char *host_lockdown_problem(void)
+{
+	static const struct bpf_insn call[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int result = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual BSD/GPL", call,
+					      ARRAY_SIZE(call), NULL);
+
+	if (result != -EINVAL || !has(PROBE_READ_KERNEL))
+		return NULL;
+	return "kernel lockdown forbids BPF to read the kernel's memory; boot with lockdown=integrity, not confidentiality";
+}
+
+bool host_can_walk_in_kernel(void)
+{
+	return has(LOOP) && (has(MAPLE_TREE) || has(RB_TREE));
+}
+
+bool host_can_measure_waits(void)
+{
+	return host_can_walk_in_kernel() && has(COPY_FROM_USER_TASK);
+}
+
+/* The first name is on every kernel, and so shows that the names could be read. */
+bool host_lacks_probe_cookies(void)
+{
+	return has(PROBE_READ_KERNEL) && !has(GET_ATTACH_COOKIE);
+}
+
+static uint64_t parse_version(const char *text)
+{
+	uint64_t parts[3] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		char *end;
+
+		parts[i] = strtoul(text, &end, 10);
+		if (*end != '.')
+			break;
+		text = end + 1;
+	}
+	return KERNEL_VERSION(parts[0], parts[1], parts[2]);
+}
+
+/*
+ * RHEL 9 took in the bug described below at 5.14.0-293, and its fix at -399. RHEL 9.3 is -362, and
+ * got the fix in its update -362.24.
+ */
+static bool rhel_may_freeze(const char *release)
+{
+	const char *dash = strchr(release, '-');
+	char *end;
+
+	if (!dash || !strstr(dash, ".el9"))
+		return false;
+
+	uint64_t build = strtoul(dash + 1, &end, 10);
+	uint64_t update = *end == '.' ? strtoul(end + 1, NULL, 10) : 0;
+
+	return build >= 293 && build < 399 && !(build == 362 && update >= 24);
+}
+
+/*
+ * From 5.19, copy_from_user_nofault() could take the vmalloc lock, and so wait for the very code
+ * that it had interrupted. No probe can tell without risking that, so this goes by version.
+ */
+bool kernel_may_freeze(const char *release, const char *version)
+{
+	/* Debian's release stays at x.y.0, and has the real one in its version. */
+	const char *debian = strstr(version, "Debian ");
+	uint64_t number = parse_version(debian ? debian + strlen("Debian ") : release);
+
+	if (number == KERNEL_VERSION(5, 14, 0))
+		return rhel_may_freeze(release);
+	return (number >= KERNEL_VERSION(5, 19, 0) && number < KERNEL_VERSION(6, 1, 36)) ||
+	       (number >= KERNEL_VERSION(6, 2, 0) && number < KERNEL_VERSION(6, 3, 10));
+}
+
+bool host_may_freeze(void)
+{
+	struct utsname name;
+
+	return !uname(&name) && kernel_may_freeze(name.release, name.version);
+}
+
+/* A sysctl answers only the first read, and a stream without a buffer would take one digit. */
+static uint64_t read_setting(const char *path, uint64_t fallback)
+{
+	char text[32];
+	uint64_t value;
+
+	if (read_text(text, sizeof(text), "%s", path) || parse_number(text, 0, UINT64_MAX, &value))
+		return fallback;
+	return value;
+}
+
+uint64_t host_max_frequency(void)
+{
+	return read_setting("/proc/sys/kernel/perf_event_max_sample_rate", UINT64_MAX);
+}
+
+uint32_t host_max_chain(void)
+{
+	uint64_t limit = read_setting("/proc/sys/kernel/perf_event_max_stack", MAX_KERNEL_FRAMES);
+
+	return MIN(limit, MAX_KERNEL_FRAMES);
+}
+
+int host_online_cpus(id_list *cpus)
+{
+	char text[32 * KIB];
+
+	int err = read_text(text, sizeof(text), "/sys/devices/system/cpu/online");
+
+	return err ?: parse_id_list(text, 0, MAX_CPU_NUMBER, cpus);
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/kernel/libbpf_setup.h"
+
+#include <bpf/libbpf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/shortage.h"
+#include "user/kernel/host.h"
+
+/* More than the maps and programs take. */
+#define LOADING_DESCRIPTORS 64
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	(void)level;
+	return getenv("STACKTAP_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
+}
+
+void loading_prepare(void)
+{
+	libbpf_set_print(print_libbpf);
+}
+
+static const char *remedy(int error)
+{
+	if (error == -EPERM)
+		return "a seccomp filter or a security module forbids BPF here";
+	return "stacktap needs Linux 5.15, RHEL 9 or later; STACKTAP_DEBUG=1 shows the details";
+}
+
+/* libbpf takes a feature that it has no descriptor to try for one that the kernel lacks. */
+static void note_lack_of_descriptors(void)
+{
+	int spare[LOADING_DESCRIPTORS], count = 0;
+
+	while (count < LOADING_DESCRIPTORS && (spare[count] = dup(STDERR_FILENO)) >= 0)
+		count++;
+	if (count < LOADING_DESCRIPTORS)
+		shortage_note(-errno);
+	while (count)
+		close(spare[--count]);
+}
+
+int loading_failed(int error, const char *size_flags)
+{
+	note_lack_of_descriptors();
+	if (error == -ENOMEM)
+		return log_error(error, "no memory for the BPF program; free some, or lower %s",
+				 size_flags);
+
+	const char *lockdown = host_lockdown_problem();
+
+	if (lockdown)
+		return log_error(-EPERM, "%s", lockdown);
+	return log_error(error, "cannot load the BPF program: %m; %s", remedy(error));
+}

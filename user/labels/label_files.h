@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What an ELF file says about where its processes keep labels. A damaged file says nothing. */
+#pragma once
+
+#include "base/elf/elf_file.h"
+#include "bpf/shared/label_records.h"
+
+/* What profiles will lack because a Go program's layout is unknown. */
+enum go_lack {
+	GO_LACKS_TABLES = 1,
+	GO_LACKS_INLINED_CALLS = 2,
+	GO_LACKS_LABELS = 4,
+};
+
+struct go_verdict {
+	uint8_t release; /* 22 for go1.22.3, or 0 if it is not a Go program */
+	uint8_t lacks;
+};
+
+/* These fill in their part of @file, if they can. Table entries get their ELF addresses. */
+void otel_variable_find(const struct elf_file *elf, struct label_file *file);
+struct go_verdict go_labels_find(const struct elf_file *elf, struct label_file *file);

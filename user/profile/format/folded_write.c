@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/profile/format/folded_write.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "user/profile/format/folded_text.h"
+#include "user/profile/merge.h"
+#include "user/profile/units.h"
+
+struct line {
+	uint32_t stack;
+	int64_t count;
+};
+
+/* Samples that differ only in addresses or labels fold into one line. */
+struct folder {
+	struct paths paths;
+	struct interner stacks;
+	VECTOR(struct line) lines;
+	VECTOR(uint32_t) stack;
+	VECTOR(char) text;
+	bool looks_compared; /* every leaf's name ends in a number, which reads as a second count */
+};
+
+static int fold_sample(struct folder *folder, size_t index)
+{
+	struct path path;
+	int err = paths_get(&folder->paths, index, &path);
+
+	err = err ?: vector_assign(&folder->stack, &path.group, path.group != NO_GROUP);
+	err = err ?: vector_splice(&folder->stack, folder->stack.count, 0, path.names, path.depth);
+	if (err)
+		return err;
+
+	int stack = interner_add(&folder->stacks, folder->stack.items,
+				 folder->stack.count * sizeof(uint32_t));
+
+	if (stack < 0 || ((size_t)stack == folder->lines.count &&
+			  vector_push(&folder->lines, (struct line){ .stack = stack })))
+		return -ENOMEM;
+	folder->lines.items[stack].count += path.value;
+	return 0;
+}
+
+static const uint32_t *line_names(const struct folder *folder, const struct line *line,
+				  size_t *length)
+{
+	*length = interner_size(&folder->stacks, line->stack) / sizeof(uint32_t);
+	return interner_data(&folder->stacks, line->stack);
+}
+
+static int compare_lines(const void *left, const void *right, void *context)
+{
+	const struct folder *folder = context;
+	size_t a_length, b_length;
+	const uint32_t *a = line_names(folder, left, &a_length),
+		       *b = line_names(folder, right, &b_length);
+
+	for (size_t i = 0; i < a_length && i < b_length; i++)
+		if (a[i] != b[i])
+			return strcmp(paths_name(&folder->paths, a[i]),
+				      paths_name(&folder->paths, b[i]));
+	return COMPARE(a_length, b_length);
+}
+
+/* Readers trim a stack, skip a byte order mark, and may take "#" for the start of a comment. */
+static size_t fragile_start(const char *name)
+{
+	if (starts_with(name, BYTE_ORDER_MARK))
+		return strlen(BYTE_ORDER_MARK);
+	return name[0] == ' ' || name[0] == '#';
+}
+
+static bool ends_in_number(const char *name)
+{
+	const char *space = strrchr(name, ' ');
+	struct folded_count count;
+
+	return space && !folded_parse_count((struct slice){ space + 1, strchr(space, 0) }, &count);
+}
+
+static bool looks_compared(const struct folder *folder)
+{
+	vector_for_each(line, &folder->lines) {
+		size_t depth;
+		const uint32_t *names = line_names(folder, line, &depth);
+
+		if (line->count &&
+		    (!depth || !ends_in_number(paths_name(&folder->paths, names[depth - 1]))))
+			return false;
+	}
+	return true;
+}
+
+static void write_name(const struct folder *folder, FILE *stream, bool is_first, bool is_last)
+{
+	const char *name = folder->text.items, *space = NULL;
+
+	for (size_t left = is_first ? fragile_start(name) : 0; left; left--)
+		fprintf(stream, "\\x%02x", (uint8_t)*name++);
+	if (is_last && (folder->looks_compared || ends_with(name, " ")))
+		space = strrchr(name, ' ');
+	if (space)
+		fprintf(stream, "%.*s\\x20", (int)(space - name), name);
+	fputs(space ? space + 1 : name, stream);
+}
+
+static int write_line(struct folder *folder, const struct line *line, FILE *stream)
+{
+	char count[QUANTITY_SIZE];
+	size_t depth;
+	const uint32_t *names = line_names(folder, line, &depth);
+
+	if (!depth || (depth == 1 && !*paths_name(&folder->paths, names[0])))
+		fputs(NAMELESS, stream);
+	for (size_t i = 0; i < depth; i++) {
+		const char *name = paths_name(&folder->paths, names[i]);
+
+		if (vector_reserve(&folder->text, TEXT_ESCAPED_SIZE(strlen(name))))
+			return -ENOMEM;
+		text_escape(folder->text.items, folder->text.capacity, name, TEXT_FOLDED);
+		if (i)
+			fputc(';', stream);
+		write_name(folder, stream, !i, i + 1 == depth);
+	}
+	fprintf(stream, " %s\n",
+		format_decimal(count, line->count, unit_decimals(view_unit(folder->paths.view))));
+	return stream_error(stream);
+}
+
+/* Turns a default view of CPU time into one of samples. Returns the factor for its values. */
+static double count_samples(struct view *view)
+{
+	const struct profile *profile = view->profile;
+	int samples = profile_find_sample_type(profile, "samples");
+
+	if (view->type_is_chosen ||
+	    profile_find_sample_type(profile, "cpu") != (int)view->sample_type)
+		return 1;
+	if (samples >= 0) {
+		view->sample_type = samples;
+		return 1;
+	}
+
+	double ratio =
+		unit_ratio(view_unit(view), profile_string(profile, profile->period_type.unit));
+
+	return ratio && profile->period > 0 ? ratio / (double)profile->period : 1;
+}
+
+int folded_write(FILE *stream, const struct view *given)
+{
+	struct view view = *given;
+	double ratio = count_samples(&view);
+	struct folder folder = {};
+	int err = 0;
+
+	paths_init(&folder.paths, &view, view.root);
+	for (size_t i = 0; !err && i < profile_sample_count(view.profile); i++)
+		err = fold_sample(&folder, i);
+	vector_sort_with(&folder.lines, compare_lines, &folder);
+	vector_for_each(line, &folder.lines)
+		err = err ?: scale_value(&line->count, ratio);
+	folder.looks_compared = looks_compared(&folder);
+	vector_for_each(line, &folder.lines)
+		if (!err && line->count)
+			err = write_line(&folder, line, stream);
+
+	paths_deinit(&folder.paths);
+	interner_deinit(&folder.stacks);
+	vector_deinit(&folder.lines);
+	vector_deinit(&folder.stack);
+	vector_deinit(&folder.text);
+	return err;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Gzip: packing onto a stream, and unpacking in memory. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "user/profile/format/reading.h"
+
+struct gzip_writer {
+	FILE *stream;
+	z_stream zlib;
+	int error; /* the first; later writes do nothing */
+	size_t waiting;
+	uint8_t input[16384];
+};
+
+/* Whatever happens in between, end every writer that was begun. */
+void gzip_begin(struct gzip_writer *writer, FILE *stream);
+void gzip_write(struct gzip_writer *writer, const void *data, size_t size);
+
+/* Returns 0 or a negative errno. */
+int gzip_end(struct gzip_writer *writer);
+
+/* Unpacks within the limits. Returns 0, -ENOMEM, or -EBADMSG with @error filled in. */
+int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error);
+
+/* Unpacks as much as there is and as fits, and returns how much. That is 0 unless it is gzip. */
+size_t gzip_peek(const void *data, size_t size, void *start, size_t room);

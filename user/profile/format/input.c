@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/profile/format/input.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <iconv.h>
+#include <sys/stat.h>
+
+#include "base/fs.h"
+#include "user/profile/format/folded_read.h"
+#include "user/profile/format/folded_text.h"
+#include "user/profile/format/gzip.h"
+#include "user/profile/format/pprof_read.h"
+
+/* pprof has a tag or a length below a tab's code in its first few bytes. Text has none. */
+#define SNIFF_SIZE 512
+
+#define MAGIC(bytes) bytes, sizeof(bytes) - 1
+
+#define OLD_FORMAT \
+	"one of pprof's old formats; convert it with go tool pprof -proto -output=NEW.pb.gz FILE"
+
+/* Other things that people have at hand when they look for a profile. */
+static const struct stranger {
+	const char *magic;
+	size_t length;
+	const char *what;
+} strangers[] = {
+	{ MAGIC("PERFILE2"), "perf.data; fold the output of perf script, or convert it to pprof" },
+	{ MAGIC("\177ELF"), "a program or a core dump; give only the profile" },
+	{ MAGIC("FLR\0"), "a Java Flight Recorder file; convert it to pprof or folded text" },
+	{ MAGIC("PK\3\4"), "a zip archive; unpack it" },
+	{ MAGIC("\xfd"
+		"7zXZ"),
+	  "compressed with xz; unpack it" },
+	{ MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd; unpack it" },
+	{ MAGIC("BZh91AY"), "compressed with bzip2; unpack it" },
+	{ MAGIC("\x1f\x8b"), "gzipped twice; unpack it" },
+	{ MAGIC("<!"), "a web page; give the profile that it was made from" },
+	{ MAGIC("<?xml"), "SVG or XML; give the profile that it was made from" },
+	{ MAGIC("{\""), "JSON; convert it to pprof or folded text" },
+	{ MAGIC("{\n"), "JSON; convert it to pprof or folded text" },
+	{ MAGIC("\0\0\0\0\0\0\0\0\3\0"), OLD_FORMAT },
+	{ MAGIC("\0\0\0\0\3\0\0\0"), OLD_FORMAT },
+	{ MAGIC("\0\0\0\0\0\0\0\3"), OLD_FORMAT },
+	{ MAGIC("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\3"), OLD_FORMAT },
+};
+
+/* The first lines of pprof's old text formats. Some of them would pass for folded text. */
+static const char *const old_headings[] = {
+	"--- +([a-z])z *---*",
+	"--- @(mutex|contention):*",
+	"heap profile: *@*",
+	"+([!; ]) profile: total +([0-9])",
+};
+
+static bool has_magic(const void *data, size_t size, const char *magic, size_t length)
+{
+	return size >= length && !memcmp(data, magic, length);
+}
+
+static bool is_text(const uint8_t *data, size_t size)
+{
+	for (size_t i = 0; i < MIN(size, SNIFF_SIZE); i++)
+		if (data[i] < '\t')
+			return false;
+	return true;
+}
+
+/* What a redirection in PowerShell leaves, or a spreadsheet's "Unicode text". */
+static bool is_utf16(const void *data, size_t size)
+{
+	return has_magic(data, size, MAGIC("\xff\xfe")) || has_magic(data, size, MAGIC("\xfe\xff"));
+}
+
+static int decode_utf16(const void *data, size_t size, byte_vector *text, struct read_error *error)
+{
+	if (vector_reserve(text, 2 * size))
+		return -ENOMEM;
+
+	size_t room = 2 * size, left = size;
+	char *in = (char *)data, *out = (char *)text->items;
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)converter == -1)
+		return read_failure(error, "this is UTF-16; save it as UTF-8");
+	iconv(converter, &in, &left, &out, &room);
+	iconv_close(converter);
+	text->count = 2 * size - room;
+	if (left)
+		return read_failure(error, "offset %zu: the UTF-16 is cut short or corrupt",
+				    size - left);
+	return 0;
+}
+
+static int parse_text(const char *text, size_t size, size_t stored, struct profile **profile,
+		      struct read_error *error)
+{
+	struct folded_lines lines = folded_lines_of(text, MIN(size, 4 * KIB));
+	struct slice first = { text, text };
+	char heading[128];
+
+	while (folded_next_line(&lines, &first) && !slice_length(first))
+		continue;
+	snprintf(heading, sizeof(heading), "%.*s", (int)slice_length(first), first.start);
+	for (size_t i = 0; i < ARRAY_SIZE(old_headings); i++)
+		if (!fnmatch(old_headings[i], heading, FNM_EXTMATCH))
+			return read_failure(error, "line %zu: this is " OLD_FORMAT, lines.number);
+	return folded_read(text, size, stored, profile, error);
+}
+
+static int read_utf16(const void *data, size_t size, size_t stored, struct profile **profile,
+		      struct read_error *error)
+{
+	AUTO_VECTOR byte_vector text = {};
+	int err = decode_utf16(data, size, &text, error);
+
+	return err ?: parse_text((const char *)text.items, text.count, stored, profile, error);
+}
+
+static int parse_unpacked(const void *data, size_t size, size_t stored, struct profile **profile,
+			  struct read_error *error)
+{
+	if (!size)
+		return read_failure(error, "offset 0: the file is empty");
+	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
+		if (has_magic(data, size, strangers[i].magic, strangers[i].length))
+			return read_failure(error, "offset 0: this is %s", strangers[i].what);
+	if (is_utf16(data, size))
+		return read_utf16(data, size, stored, profile, error);
+	if (is_text(data, size))
+		return parse_text(data, size, stored, profile, error);
+	return pprof_read(data, size, stored, profile, error);
+}
+
+int profile_parse(const void *data, size_t size, struct profile **profile, struct read_error *error)
+{
+	AUTO_VECTOR byte_vector unpacked = {};
+
+	if (!has_magic(data, size, MAGIC("\x1f\x8b")))
+		return parse_unpacked(data, size, size, profile, error);
+
+	int err = gzip_unpack(data, size, &unpacked, error);
+
+	if (err)
+		return err;
+	err = parse_unpacked(unpacked.items, unpacked.count, size, profile, error);
+	if (err != -EBADMSG)
+		return err;
+
+	struct read_error inner = *error;
+
+	return read_failure(error, "unpacked, %.240s", inner.text);
+}
+
+static int read_all(int fd, byte_vector *bytes)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return -errno;
+	for (size_t expected = status.st_size; MAX(expected, bytes->count) <= MAX_PROFILE_SIZE;
+	     expected = 0) {
+		if (vector_reserve(bytes, expected + 64 * KIB))
+			return -ENOMEM;
+
+		ssize_t length =
+			read(fd, bytes->items + bytes->count, bytes->capacity - bytes->count);
+
+		if (length <= 0)
+			return length ? -errno : 0;
+		bytes->count += length;
+	}
+	return -EFBIG;
+}
+
+static int load_bytes(const char *path, byte_vector *bytes, struct read_error *error)
+{
+	AUTO_CLOSE int fd =
+		strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : dup(STDIN_FILENO);
+	int err = fd < 0 ? -errno : read_all(fd, bytes);
+
+	if (err == -EFBIG)
+		return read_failure(error, "it is larger than the limit of %zu MiB",
+				    MAX_PROFILE_SIZE / MIB);
+	if (err)
+		snprintf(error->text, sizeof(error->text), "%s", strerror(-err));
+	return err;
+}
+
+int input_load_text(const char *path, byte_vector *text, struct read_error *error)
+{
+	int err = load_bytes(path, text, error);
+
+	if (err || !is_utf16(text->items, text->count))
+		return err;
+
+	AUTO_VECTOR byte_vector wide = *text;
+
+	*text = (byte_vector){};
+	return decode_utf16(wide.items, wide.count, text, error);
+}
+
+int profile_load(const char *path, struct profile **profile, struct read_error *error)
+{
+	AUTO_VECTOR byte_vector bytes = {};
+	int err = load_bytes(path, &bytes, error);
+
+	if (err)
+		return err;
+
+	/* A capture without samples leaves just that. Any other empty file has been cut short. */
+	if (!bytes.count && (ends_with(path, ".folded") || ends_with(path, ".collapsed")))
+		return folded_read("", 0, 0, profile, error);
+	return profile_parse(bytes.items, bytes.count, profile, error);
+}
+
+bool profile_peek_time(const char *path, int64_t *time, int64_t *duration)
+{
+	AUTO_CLOSE int fd = strcmp(path, "-") ? open_regular(path) : -1;
+	uint8_t packed[4 * KIB], start[SNIFF_SIZE];
+	ssize_t length = fd < 0 ? 0 : pread(fd, packed, sizeof(packed), 0);
+	size_t size = length > 0 ? gzip_peek(packed, length, start, sizeof(start)) : 0;
+
+	return size && !is_text(start, size) && pprof_peek_time(start, size, time, duration);
+}

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/profile/format/marks_csv.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "user/profile/format/sheet_number.h"
+
+#define HEADER "name,wall_time_us,steady_time_ns,vm_kb,rss_kb,metadata,pid,tid"
+
+enum column {
+	NAME,
+	WALL_TIME,
+	STEADY_TIME,
+	VM,
+	RSS,
+	METADATA,
+	PID,
+	TID,
+	COLUMNS
+};
+
+/* The longest mark is 6 KiB, with every byte escaped. */
+#define MAX_ROW_SIZE (64 * KIB)
+
+/* A spreadsheet's sum is this close, with the 12 digits that a number must have kept. */
+#define SHEET_ERROR 1e-11
+
+static bool needs_guard(const char *text)
+{
+	return *text && strchr("=+-@\t\r'", *text);
+}
+
+/* A spreadsheet may also split at a semicolon or a tab, and run what follows as a formula. */
+static void write_text(FILE *stream, const char *text)
+{
+	const char *quote = strpbrk(text, ",;\t\"\r\n") ? "\"" : "";
+
+	fprintf(stream, "%s%s", quote, needs_guard(text) ? "'" : "");
+	for (; *text; text++) {
+		if (*text == '"')
+			putc('"', stream);
+		putc(*text, stream);
+	}
+	fputs(quote, stream);
+}
+
+int marks_write(FILE *stream, const mark_list *marks)
+{
+	fputs(HEADER "\r\n", stream);
+	vector_for_each(mark, marks) {
+		write_text(stream, mark->name);
+		fprintf(stream, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",",
+			mark->wall_time_us, mark->steady_time_ns, mark->vm_kb, mark->rss_kb);
+		write_text(stream, mark->metadata);
+		fprintf(stream, ",%u,%u\r\n", mark->pid, mark->tid);
+	}
+	return stream_error(stream);
+}
+
+/* Of the rows so far. No moment is the sum of several others by both clocks, but a total is. */
+struct sums {
+	size_t rows, latest_line;
+	double wall, steady, latest_wall, latest_steady;
+};
+
+struct reader {
+	FILE *stream;
+	struct read_error *error;
+	size_t line, row_line; /* where it is, and where the row began */
+	int separator;	       /* 0 until the header has shown it */
+	bool is_padded;	       /* the header has a space after its separators */
+
+	char_vector text; /* the row's cells, each with a NUL */
+	size_t starts[COLUMNS], cells;
+	size_t places[COLUMNS]; /* of each column among them, as the header has it */
+	size_t used;		/* the cells up to the last that is not empty */
+	struct sums sums;
+};
+
+#define bad_row(reader, format, ...) \
+	read_failure((reader)->error, "line %zu: " format, (reader)->row_line, ##__VA_ARGS__)
+
+static bool skip(struct reader *reader, int wanted)
+{
+	int byte = getc(reader->stream);
+
+	return byte == wanted || (ungetc(byte, reader->stream), false);
+}
+
+/* Spreadsheets save with any of these, by language and by format. */
+static bool is_separator(const struct reader *reader, int byte)
+{
+	if (reader->separator)
+		return byte == reader->separator;
+	return byte == ',' || byte == ';' || byte == '\t';
+}
+
+/* Sets *@end to the byte after it: a separator, a line's end or EOF. */
+static int read_cell(struct reader *reader, int *end)
+{
+	while (reader->is_padded && reader->cells && skip(reader, ' '))
+		continue;
+
+	bool is_quoted = skip(reader, '"'), is_open = is_quoted;
+
+	while ((*end = getc(reader->stream)) != EOF) {
+		if (is_open && *end == '"' && !skip(reader, '"')) {
+			is_open = false;
+			continue;
+		}
+		reader->line += *end == '\n';
+		if (!is_open && (is_separator(reader, *end) || *end == '\r' || *end == '\n'))
+			break;
+		if (!is_open && (is_quoted || *end == '"'))
+			return bad_row(reader, "a quote is out of place");
+		if (!*end || reader->text.count >= MAX_ROW_SIZE)
+			return bad_row(reader, "this is not CSV in UTF-8, or the row is too long");
+		if (vector_push(&reader->text, (char)*end))
+			return -ENOMEM;
+	}
+	return is_open ? bad_row(reader, "a quote is never closed") : vector_push(&reader->text, 0);
+}
+
+static bool is_blank(const char *text)
+{
+	return !text[strspn(text, " ")];
+}
+
+static int read_row(struct reader *reader)
+{
+	reader->row_line = reader->line;
+	reader->text.count = reader->cells = reader->used = 0;
+
+	int end;
+
+	do {
+		size_t start = reader->text.count;
+		int err = read_cell(reader, &end);
+
+		if (err)
+			return err;
+		if (start >= MAX_ROW_SIZE)
+			return bad_row(reader, "the row is too long");
+		if (reader->cells < COLUMNS)
+			reader->starts[reader->cells] = start;
+		reader->cells++;
+		if (!is_blank(reader->text.items + start))
+			reader->used = reader->cells;
+		if (reader->used && is_separator(reader, end))
+			reader->separator = end;
+	} while (is_separator(reader, end));
+	if (end == '\r') {
+		skip(reader, '\n');
+		reader->line++;
+	}
+	return 0;
+}
+
+static const char *cell(const struct reader *reader, enum column column)
+{
+	return reader->text.items + reader->starts[reader->places[column]];
+}
+
+static const char *text_cell(const struct reader *reader, enum column column)
+{
+	const char *text = cell(reader, column);
+
+	return text + (*text == '\'' && needs_guard(text + 1));
+}
+
+/* Notes which cell of the header is the first @length bytes of @name. */
+static bool find_column(const struct reader *reader, const char *name, size_t length, size_t *place)
+{
+	for (*place = 0; *place < COLUMNS; ++*place) {
+		const char *text = reader->text.items + reader->starts[*place];
+
+		text += strspn(text, " ");
+		if (!strncasecmp(text, name, length) && is_blank(text + length))
+			return true;
+	}
+	return false;
+}
+
+static int read_header(struct reader *reader)
+{
+	int err;
+
+	do
+		err = read_row(reader);
+	while (!err && !reader->used && !feof(reader->stream) && !ferror(reader->stream));
+	if (err)
+		return err;
+
+	const char *name = HEADER;
+
+	for (int column = 0; column < COLUMNS; column++) {
+		size_t length = strcspn(name, ",");
+
+		if (reader->used != COLUMNS ||
+		    !find_column(reader, name, length, &reader->places[column]))
+			return bad_row(reader, "the header is not " HEADER);
+		name += length + 1;
+	}
+	reader->is_padded = reader->text.items[reader->starts[1]] == ' ';
+	return 0;
+}
+
+static int read_number(const struct reader *reader, enum column column, uint64_t *number)
+{
+	const char *text = cell(reader, column);
+	int err = parse_sheet_number(text, column >= PID ? UINT32_MAX : UINT64_MAX, number);
+
+	if (err == -EDOM)
+		return bad_row(
+			reader,
+			"column %zu has '%.40s', which has lost digits; format the column as a number, and save it again",
+			reader->places[column] + 1, text);
+	if (err)
+		return bad_row(reader, "column %zu has '%.40s', %s", reader->places[column] + 1,
+			       text, err == -ERANGE ? "which is too large" : "not a whole number");
+	return 0;
+}
+
+static void add_up(struct sums *sums, double wall, double steady, size_t line)
+{
+	sums->rows++;
+	sums->wall += wall;
+	sums->steady += steady;
+	if (wall > sums->latest_wall) {
+		sums->latest_wall = wall;
+		sums->latest_steady = steady;
+		sums->latest_line = line;
+	}
+}
+
+static bool is_half_of(double part, double sum)
+{
+	return fabs(sum - 2 * part) < sum * SHEET_ERROR;
+}
+
+static int refuse_total(struct reader *reader)
+{
+	const struct sums *sums = &reader->sums;
+
+	if (sums->rows < 3 || !is_half_of(sums->latest_wall, sums->wall) ||
+	    !is_half_of(sums->latest_steady, sums->steady))
+		return 0;
+	reader->row_line = sums->latest_line;
+	return bad_row(reader, "this is the total of the other rows, not a mark; remove it");
+}
+
+static int take_row(struct reader *reader, mark_list *marks)
+{
+	uint64_t numbers[COLUMNS] = {};
+
+	if (reader->cells < COLUMNS || reader->used > COLUMNS)
+		return bad_row(reader, "there are %zu columns, not %d", reader->cells, COLUMNS);
+	for (int column = 0; column < COLUMNS; column++)
+		if (column != NAME && column != METADATA &&
+		    read_number(reader, column, &numbers[column]))
+			return -EBADMSG;
+	add_up(&reader->sums, (double)numbers[WALL_TIME], (double)numbers[STEADY_TIME],
+	       reader->row_line);
+	return marks_add(marks,
+			 &(struct mark){ text_cell(reader, NAME), text_cell(reader, METADATA),
+					 numbers[WALL_TIME], numbers[STEADY_TIME], numbers[VM],
+					 numbers[RSS], numbers[PID], numbers[TID] });
+}
+
+int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
+{
+	struct reader reader = { .stream = stream, .error = error, .line = 1 };
+
+	for (const char *mark = BYTE_ORDER_MARK; *mark && skip(&reader, (uint8_t)*mark); mark++)
+		continue;
+
+	int err = read_header(&reader);
+
+	while (!err && !feof(stream) && !ferror(stream))
+		err = read_row(&reader) ?: reader.used ? take_row(&reader, marks) : 0;
+	vector_deinit(&reader.text);
+	return ferror(stream) ? bad_row(&reader, "%m") : err ?: refuse_total(&reader);
+}

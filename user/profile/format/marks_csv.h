@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Marks as CSV (RFC 4180). A text that a spreadsheet would run as a formula has an apostrophe put
+ * in front, which reading takes off again. Nothing is reported.
+ */
+#pragma once
+
+#include "user/profile/format/reading.h"
+#include "user/profile/marks.h"
+
+/* Returns 0 or a negative errno. */
+int marks_write(FILE *stream, const mark_list *marks);
+
+/*
+ * Adds those in @stream to @marks. Returns 0, -ENOMEM, or another negative errno with @error
+ * filled in, which starts with the line.
+ */
+int marks_read(FILE *stream, mark_list *marks, struct read_error *error);

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/runtime/jit/jit_files.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "user/process/file_ref.h"
+#include "user/process/open_mapped.h"
+
+/* Programs, libraries and their roots get three quarters, and sockets and output need some. */
+#define SHARE_OF_FDS 8
+
+/* The slice waits while it is read, and no JIT has this much to say. */
+#define MAX_FILE_SIZE (UINT64_C(4096) * MIB)
+
+/* A file's time comes from a clock that moves only at the kernel's ticks. */
+#define CLOCK_SLACK (50 * NSEC_PER_MSEC)
+
+/* A mount's id is not given out again while we hold something in it, other than by a bind. */
+static uint64_t root_key(uint32_t mount, uint64_t inode)
+{
+	return (uint64_t)mount << 32 | (uint32_t)inode;
+}
+
+void jit_holder_init(struct jit_holder *holder, struct processes *processes)
+{
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+	struct file_status status;
+	struct rlimit limit = {};
+
+	file_status(root, &status);
+	getrlimit(RLIMIT_NOFILE, &limit);
+	*holder = (struct jit_holder){ .processes = processes,
+				       .own_root = root_key(status.mount, status.key.inode),
+				       .spare_fds = limit.rlim_cur / SHARE_OF_FDS };
+}
+
+void jit_holder_deinit(struct jit_holder *holder)
+{
+	hashmap_deinit(&holder->roots);
+}
+
+static bool can_spare(struct jit_holder *holder, size_t fds)
+{
+	if (holder->spare_fds >= fds)
+		return true;
+	if (!holder->warned)
+		log_warning(
+			"too many processes have JIT code, so some is left as [jit]; raise the limit on open files");
+	holder->warned = true;
+	return false;
+}
+
+/* Fails if the process has gone, even if another has its pid by now. */
+static int open_own_root(const struct process_facts *process, uint32_t tid)
+{
+	AUTO_CLOSE int fd = open_root(tid);
+	struct file_status status;
+
+	if (fd < 0 || file_status(fd, &status) || status.mount != process->root_mount)
+		return -ENOENT;
+	return take_fd(&fd);
+}
+
+/* /tmp is often a mount of its own, which comes off the root when the namespace ends. */
+static int add_root(struct jit_holder *holder, const struct process_facts *process, uint64_t key,
+		    struct jit_files *files)
+{
+	uint32_t pid = process->tid;
+	AUTO_CLOSE int fd = open_own_root(process, pid);
+
+	if (fd < 0)
+		fd = open_own_root(process, pid = process->pid);
+	if (fd < 0 || !can_spare(holder, 2))
+		return 0;
+
+	struct jit_root *root = files->root = malloc(sizeof(*root));
+
+	if (!root)
+		return -ENOMEM;
+	*root = (struct jit_root){ key, .holders = 1, .tmp = open_cached(fd, "/tmp") };
+	root->fd = take_fd(&fd);
+	root->tmp_hold = hold_detach(&root->tmp, pid);
+	root->hold = hold_detach(&root->fd, pid);
+	holder->spare_fds -= 2;
+
+	/* Once a mount is free to go, the next process with this key may have another there. */
+	if (root->hold == HOLD_DETACHED || root->tmp_hold == HOLD_DETACHED)
+		return 0;
+	return hashmap_put_pointer(&holder->roots, key, root);
+}
+
+static int find_root(struct jit_holder *holder, const struct process_facts *process,
+		     struct jit_files *files)
+{
+	uint64_t key = root_key(process->root_mount, process->root_inode);
+
+	files->is_in_our_root = key == holder->own_root;
+	if (files->is_in_our_root)
+		return 0;
+	files->root = hashmap_get_pointer(&holder->roots, key);
+	if (!files->root)
+		return add_root(holder, process, key, files);
+	files->root->holders++;
+	return 0;
+}
+
+/* A JIT maps its dump as if it were code, for the very purpose of being seen to. */
+static int find_dump(struct jit_holder *holder, const struct process_facts *process,
+		     struct jit_files *files)
+{
+	CLEANUP(mapping_set_deinit) mapping_set mappings = {};
+	int err = processes_copy(holder->processes, process->pid, process->tid, &mappings);
+	char name[32];
+
+	snprintf(name, sizeof(name), "jit-%u.dump", process->inner_pid);
+	vector_for_each(mapping, &mappings) {
+		if (!starts_with(base_name(mapping->backing->path), name) || !can_spare(holder, 1))
+			continue;
+
+		struct found_file found = open_mapped(&(struct mapped_file){
+			*mapping, process->tid, { process->pid }, .may_have_grown = true });
+
+		cleanup_close(&found.root);
+		files->dump_hold = hold_detach(&found.fd, found.pid);
+		files->dump = found.fd;
+		files->has_dump = found.fd >= 0;
+		holder->spare_fds -= files->has_dump;
+		break;
+	}
+	return err;
+}
+
+int jit_files_find(struct jit_holder *holder, const struct process_facts *process,
+		   struct jit_files *files)
+{
+	int err = files->root ? 0 : find_root(holder, process, files);
+
+	return err || files->has_dump ? err : find_dump(holder, process, files);
+}
+
+void jit_files_release(struct jit_holder *holder, struct jit_files *files)
+{
+	struct jit_root *root = files->root;
+
+	if (files->has_dump) {
+		hold_close(files->dump, files->dump_hold);
+		holder->spare_fds++;
+	}
+	if (root && !--root->holders) {
+		if (hashmap_get_pointer(&holder->roots, root->key) == root)
+			hashmap_remove(&holder->roots, root->key);
+		hold_close(root->fd, root->hold);
+		hold_close(root->tmp, root->tmp_hold);
+		holder->spare_fds += 2;
+		free(root);
+	}
+	*files = (struct jit_files){};
+}
+
+bool jit_files_are_in_the_way(const struct jit_files *files)
+{
+	const struct jit_root *root = files->root;
+	struct file_status dump;
+
+	if (files->has_dump && (hold_keeps_too_much(files->dump_hold, root ? root->fd : -1) ||
+				(!file_status(files->dump, &dump) && !dump.links)))
+		return true;
+	return root && (hold_keeps_too_much(root->hold, root->fd) ||
+			hold_keeps_too_much(root->tmp_hold, root->fd));
+}
+
+int jit_files_folder(const struct jit_files *files)
+{
+	if (!files->root)
+		return -1;
+	return files->root->tmp >= 0 ? files->root->tmp : files->root->fd;
+}
+
+/* A server may have begun as root. What everyone can read is no secret of root's. */
+static bool has_right_owner(const struct stat *status, const struct jit_author *author)
+{
+	return status->st_uid == author->uid || (!status->st_uid && status->st_mode & S_IROTH);
+}
+
+static int open_if_trusted(int path_fd, const struct jit_author *author)
+{
+	struct stat status;
+
+	if (fstat(path_fd, &status))
+		return -errno;
+
+	uint64_t modified = timespec_ns(status.st_mtim);
+
+	if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
+		return -EINVAL;
+	if (modified + CLOCK_SLACK < author->started || modified > author->ended)
+		return -ESTALE;
+	if (!has_right_owner(&status, author))
+		return -EPERM;
+	return (uint64_t)status.st_size > MAX_FILE_SIZE ? -EFBIG : reopen_regular(path_fd);
+}
+
+static int open_tmp(const struct jit_files *files)
+{
+	const struct jit_root *root = files->root;
+
+	if (root && root->tmp >= 0)
+		return dup(root->tmp);
+	if (!root && !files->is_in_our_root)
+		return -ENOENT;
+	return open_path_in(root ? root->fd : -1, "/tmp", RESOLVE_NO_MAGICLINKS);
+}
+
+int jit_files_open_map(const struct jit_files *files, const struct jit_author *author)
+{
+	AUTO_CLOSE int tmp = open_tmp(files);
+	char name[32];
+
+	if (tmp < 0)
+		return -ENOENT;
+	snprintf(name, sizeof(name), "perf-%u.map", author->pid);
+
+	AUTO_CLOSE int fd = openat(tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? -errno : open_if_trusted(fd, author);
+}
+
+int jit_files_open_dump(const struct jit_files *files, const struct jit_author *author)
+{
+	return files->has_dump ? open_if_trusted(files->dump, author) : -ENOENT;
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One capture, shared by any number of listeners whose times overlap: the agent's windows, HTTP
+ * requests, snapshots. The clocks tick while some listener is open and nobody has paused them.
+ *
+ * Opening and closing take effect in the loop's next turn, all at one instant, so a listener that
+ * is opened as another is closed gets exactly the samples that follow. A failure of the capture is
+ * reported, and ends the loop's turn with it.
+ */
+#pragma once
+
+#include "user/capture/capture.h"
+#include "user/session/haul.h"
+#include "user/session/loop.h"
+
+struct recorder;
+struct listener;
+
+/*
+ * Called once, from the loop, and the listener is gone after it. @result is NULL if there is an
+ * @error, and otherwise lasts for the call; see result_hold(). Its duration is the time sampled.
+ * -ENODATA means that the clocks never ticked for this listener, as during a pause.
+ */
+typedef void listener_done(void *context, int error, const struct capture_result *result);
+
+struct listener_options {
+	struct tally_filter filter; /* copied; it needs a recorder that can filter */
+	unsigned int drop_labels;   /* enum task_label bits, beyond those that the options drop */
+	bool is_window;	  /* recorder_recent() may show it, and recorder_clear() empties it */
+	bool takes_empty; /* if it ends with recorder_finish(), it never gets -ENODATA */
+	listener_done *done;
+	void *context;
+};
+
+/* From finished slices alone. The running count of stacks can fall, as some turn out to be lost. */
+struct settled_counts {
+	uint64_t stacks[RECORDED_KINDS];
+	uint64_t times[STACK_KINDS]; /* ns */
+	uint64_t bpf_memory;	     /* 0 before the first slice */
+};
+
+struct recorder_status {
+	enum capture_mode mode;
+	bool paused;
+	bool collecting;  /* the clocks tick */
+	bool has_data;	  /* the open window has samples */
+	int window_error; /* it will end in this error, and not in a profile */
+	size_t listeners;
+	double rate;		    /* Hz, under --max-cpu; else 0 */
+	uint64_t sampled_time;	    /* ns, since the start */
+	struct capture_stats stats; /* since the start; its times are those of finished slices */
+	struct settled_counts settled;
+	uint64_t unread_files; /* that have lacked names, since the start */
+};
+
+/* What has become of the agent's windows since it started. */
+struct window_counters {
+	uint64_t finished;
+	uint64_t written, lost; /* of the finished ones, if there is an output pattern */
+	uint64_t skipped;	/* slots that passed during a suspend or an overrun */
+	uint64_t pruned;	/* files */
+	uint64_t bytes_written;
+	uint64_t last_written; /* CLOCK_REALTIME, or 0 */
+};
+
+/*
+ * @options and @loop must outlive the recorder. With @can_filter, the capture takes the pid and
+ * cgroup labels even if @options drops them, and they are dropped for each listener instead.
+ */
+int recorder_create(const struct capture_options *options, bool can_filter, struct loop *loop,
+		    struct recorder **recorder);
+
+/* Listeners that are left are cancelled. Takes NULL. */
+void recorder_destroy(struct recorder *recorder);
+
+/* Returns 0 or -ENOMEM. */
+int recorder_open(struct recorder *recorder, const struct listener_options *options,
+		  struct listener **listener);
+
+/* Its done() follows, once its samples have their names. */
+void recorder_close(struct listener *listener);
+
+/* Drops a listener, open or closed, whose done() has not been called. Takes NULL. */
+void recorder_cancel(struct listener *listener);
+
+/*
+ * Both give a listener that is closed already, or fail with -ENOMEM, or with -ENODATA if there is
+ * nothing to show. recorder_peek() asks for what the open window has so far. recorder_recent() asks
+ * for the last window that was finished, or before the first one for the same as recorder_peek().
+ */
+int recorder_peek(struct recorder *recorder, listener_done *done, void *context,
+		  struct listener **listener);
+int recorder_recent(struct recorder *recorder, listener_done *done, void *context,
+		    struct listener **listener);
+
+/*
+ * Hands over the slices that the open window has so far, or fails as a listener does. That empties
+ * the window, so it is for a forked job, which can thus do without a copy.
+ */
+int recorder_take_window(struct recorder *recorder, const struct capture_result **result);
+
+/* Makes the opens and closes so far take effect now. */
+int recorder_settle(struct recorder *recorder);
+
+/* These have taken effect when they return. Pausing keeps what the listeners have. */
+int recorder_pause(struct recorder *recorder, bool paused);
+int recorder_clear(struct recorder *recorder);
+
+/* Changes a label for the samples from now on. It takes and refuses what label_list_set() does. */
+int recorder_label(struct recorder *recorder, const char *pair);
+
+/* Sets a mark in the open window. Fails with -ENODATA if there is none, or -ENOMEM. */
+int recorder_mark(struct recorder *recorder, const char *name, const char *metadata);
+
+int recorder_status(struct recorder *recorder, struct recorder_status *status);
+
+/* Whether every process or thread that was chosen by number has ended. */
+bool recorder_target_ended(struct recorder *recorder);
+
+/* Outside the loop, and for good: closes all listeners, and waits to call each done(). */
+int recorder_finish(struct recorder *recorder);

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/trace/call_stats.h"
+
+#include <bpf/bpf.h>
+
+#include "base/util.h"
+
+/* A batch must have room for any one bucket of a hash map. */
+#define BATCH 256
+
+struct reading {
+	struct books *books;
+	const struct trace_switches *switches;
+	uint64_t now;
+};
+
+typedef int entry_fn(struct reading *reading, const void *key, const void *value);
+
+/* Unlike a walk from key to key, this meets no entry twice if others come and go. */
+static int read_map(int map, size_t key_size, size_t value_size, entry_fn *take,
+		    struct reading *reading)
+{
+	AUTO_FREE char *keys = calloc(BATCH, key_size);
+	AUTO_FREE char *values = calloc(BATCH, value_size);
+	uint32_t position = 0;
+	int err = keys && values ? 0 : -ENOMEM;
+
+	for (void *from = NULL; !err; from = &position) {
+		uint32_t found = BATCH;
+		int status = bpf_map_lookup_batch(map, from, &position, keys, values, &found, NULL);
+
+		if (status && status != -ENOENT)
+			return status;
+		for (size_t i = 0; !err && i < found; i++)
+			err = take(reading, keys + i * key_size, values + i * value_size);
+		if (status)
+			break;
+	}
+	return err;
+}
+
+static int take_counters(struct reading *reading, const void *key, const void *value)
+{
+	(void)key;
+	return vector_push(&reading->books->functions, *(const struct function_counters *)value);
+}
+
+static int take_count(struct reading *reading, const void *key, const void *value)
+{
+	struct booking booking = { *(const struct trace_key *)key,
+				   *(const struct trace_count *)value };
+
+	return vector_push(&reading->books->bookings, booking);
+}
+
+static int take_thread(struct reading *reading, const void *key, const void *value)
+{
+	const struct trace_thread *thread = value;
+	struct books *books = reading->books;
+	uint64_t time = unbooked_time(thread, reading->switches->cleared_at, reading->now);
+
+	(void)key;
+	if (!time || !thread->depth || thread->depth > TRACE_MAX_DEPTH)
+		return 0;
+
+	const struct trace_frame *frame = &thread->frames[thread->depth - 1];
+	struct booking booking = { { thread->task, frame->chain, reading->switches->era },
+				   { .self_time = time } };
+
+	if (frame->chain != CHAIN_LOST)
+		return vector_push(&books->bookings, booking);
+	if (frame->function < books->functions.count)
+		books->functions.items[frame->function].lost.self_time += time;
+	return 0;
+}
+
+static int take_link(struct reading *reading, const void *key, const void *value)
+{
+	struct books *books = reading->books;
+	int err = hashmap_put(&books->link_of, *(const uint64_t *)key, books->links.count);
+
+	return err ?: vector_push(&books->links, *(const struct chain_link *)value);
+}
+
+int books_read(struct books *books, const struct book_maps *maps,
+	       const struct trace_switches *switches, uint64_t now)
+{
+	struct reading reading = { books, switches, now };
+	int err = read_map(maps->functions, sizeof(uint32_t), sizeof(struct function_counters),
+			   take_counters, &reading);
+
+	if (!err)
+		err = read_map(maps->counts, sizeof(struct trace_key), sizeof(struct trace_count),
+			       take_count, &reading);
+	if (!err && now > switches->cleared_at)
+		err = read_map(maps->threads, sizeof(uint64_t), sizeof(struct trace_thread),
+			       take_thread, &reading);
+
+	/* Last, so that it has all that the others refer to. */
+	if (!err)
+		err = read_map(maps->chains, sizeof(uint64_t), sizeof(struct chain_link), take_link,
+			       &reading);
+	return err;
+}
+
+void books_erase(const struct books *books, const struct book_maps *maps, uint64_t era)
+{
+	vector_for_each(booking, &books->bookings)
+		if (booking->key.era < era)
+			bpf_map_delete_elem(maps->counts, &booking->key);
+}
+
+void books_subtract(struct books *books, const function_counter_list *earlier)
+{
+	for (size_t i = 0; i < MIN(books->functions.count, earlier->count); i++) {
+		struct function_counters *now = &books->functions.items[i];
+		const struct function_counters *then = &earlier->items[i];
+
+		now->lost.calls -= then->lost.calls;
+		now->lost.self_time -= MIN(now->lost.self_time, then->lost.self_time);
+		now->cut_short -= then->cut_short;
+		now->elapsed -= then->elapsed;
+		for (int bucket = 0; bucket < TRACE_BUCKETS; bucket++)
+			now->buckets[bucket] -= then->buckets[bucket];
+	}
+}
+
+const struct chain_link *books_link(const struct books *books, uint64_t chain)
+{
+	const struct hashmap_entry *entry = hashmap_find(&books->link_of, chain);
+
+	return entry ? &books->links.items[entry->number] : NULL;
+}
+
+void books_deinit(struct books *books)
+{
+	vector_deinit(&books->bookings);
+	vector_deinit(&books->links);
+	hashmap_deinit(&books->link_of);
+	vector_deinit(&books->functions);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a trace has counted, as plain data that is copied out of the kernel. */
+#pragma once
+
+#include "base/hashmap.h"
+#include "user/trace/plan.h"
+
+struct booking {
+	struct trace_key key;
+	struct trace_count count;
+};
+
+typedef VECTOR(struct function_counters) function_counter_list;
+
+/* Descriptors of the maps in bpf/trace/call_stats.bpf.h. */
+struct book_maps {
+	int functions, chains, counts, threads;
+};
+
+/* A zeroed one is empty. */
+struct books {
+	VECTOR(struct booking) bookings; /* a key can come twice */
+	VECTOR(struct chain_link) links;
+	struct hashmap link_of;		 /* a chain's id -> index in ->links */
+	function_counter_list functions; /* since the start */
+};
+
+/*
+ * Calls that are still running get their time up to @now. While probes run, the books may lack the
+ * latest of it, but have nothing twice. These return 0 or a negative errno, and report nothing.
+ */
+int books_read(struct books *books, const struct book_maps *maps,
+	       const struct trace_switches *switches, uint64_t now);
+
+/* Removes from the kernel's counts all of those in @books that are from before @era. */
+void books_erase(const struct books *books, const struct book_maps *maps, uint64_t era);
+
+/* Takes away from each function's counters what they were @earlier. */
+void books_subtract(struct books *books, const function_counter_list *earlier);
+
+/* NULL for one of the roots. */
+const struct chain_link *books_link(const struct books *books, uint64_t chain);
+
+void books_deinit(struct books *books);
