@@ -62,7 +62,7 @@ static bool read_form(const char *text, const char *const *forms, struct reading
 	return false;
 }
 
-static int to_moment(const struct reading *reading, int64_t *moment)
+static int to_time(const struct reading *reading, int64_t *moment)
 {
 	struct tm parts = reading->parts;
 
@@ -98,15 +98,15 @@ static int place_in_day(struct reading *reading, int64_t pivot, int step, int64_
 	reading->parts.tm_mon = day.tm_mon;
 	reading->parts.tm_mday = day.tm_mday;
 
-	int err = to_moment(reading, moment);
+	int err = to_time(reading, moment);
 
 	if (err || (step > 0 ? *moment >= pivot : *moment <= pivot))
 		return err;
 	reading->parts.tm_mday += step;
-	return to_moment(reading, moment);
+	return to_time(reading, moment);
 }
 
-int parse_moment(const char *text, int64_t now, int64_t after, int64_t *moment)
+int parse_time(const char *text, int64_t now, int64_t after, int64_t *moment)
 {
 	struct reading reading;
 	uint64_t number;
@@ -116,7 +116,7 @@ int parse_moment(const char *text, int64_t now, int64_t after, int64_t *moment)
 		return 0;
 	}
 	if (read_form(text, date_forms, &reading))
-		return is_real_date(reading.parts) ? to_moment(&reading, moment) : -EINVAL;
+		return is_real_date(reading.parts) ? to_time(&reading, moment) : -EINVAL;
 	if (read_form(text, clock_forms, &reading))
 		return place_in_day(&reading, after ?: now, after ? 1 : -1, moment);
 

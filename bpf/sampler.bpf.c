@@ -10,7 +10,7 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static inline bool take_kernel_stack(struct sample *sample, struct sampler_counters *tally,
+static inline bool take_kernel_stack(struct sample *sample, struct sampler_counters *counters,
 				     struct cpu_regs *context)
 {
 	long size = 0;
@@ -18,7 +18,7 @@ static inline bool take_kernel_stack(struct sample *sample, struct sampler_count
 	if (config.kernel_stacks && !arch_in_user_mode(context))
 		size = bpf_get_stack(context, sample->stack.frames,
 				     MAX_KERNEL_FRAMES * sizeof(uint64_t), 0);
-	return announce_kernel_stack(sample, tally, size);
+	return announce_kernel_stack(sample, counters, size);
 }
 
 static __always_inline void take_tick(struct cpu_regs *context)
@@ -39,11 +39,11 @@ static __always_inline void take_tick(struct cpu_regs *context)
 	sample->subject = bpf_get_current_task();
 	sample->weight = (struct weight){ .count = count, .time = time };
 	identify_task(sample, task);
-	if (!is_wanted(&sample->task.identity, task) || !begin_sample(sample, place.tally))
+	if (!is_wanted(&sample->task.identity, task) || !begin_sample(sample, place.counters))
 		return;
 	sample->key.state = is_wall ? THREAD_RUNNING : THREAD_ANY_STATE;
-	if (take_kernel_stack(sample, place.tally, context))
-		finish_sample(sample, place.tally, context, task);
+	if (take_kernel_stack(sample, place.counters, context))
+		finish_sample(sample, place.counters, context, task);
 }
 
 /* Always returns 0, which tells perf not to write a sample of its own. */

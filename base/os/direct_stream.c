@@ -8,7 +8,7 @@
 
 #include "base/util.h"
 
-#define PATIENCE_MS 2000
+#define STALL_TIMEOUT_MS 2000
 
 struct sink {
 	int fd;
@@ -27,7 +27,7 @@ static bool is_asked_to_stop(void)
 /* A pipe that has any room has room for PIPE_BUF bytes. */
 static ssize_t write_some(int fd, const char *data, size_t size)
 {
-	if (poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, PATIENCE_MS) == 0)
+	if (poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, STALL_TIMEOUT_MS) == 0)
 		return is_asked_to_stop() ? -EINTR : 0;
 
 	ssize_t length = write(fd, data, MIN(size, PIPE_BUF));

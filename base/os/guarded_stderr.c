@@ -19,7 +19,7 @@
 #include "base/util.h"
 
 /* Time for a healthy reader to catch up with a burst, and too little for a ring buffer to fill. */
-#define MIN_PATIENCE (20 * NSEC_PER_MSEC)
+#define MIN_STALL_TIMEOUT (20 * NSEC_PER_MSEC)
 
 /* Shared. A confined worker has unmapped it, and its /dev/null gives it no reason to look. */
 static _Atomic uint64_t *dropped;
@@ -27,7 +27,7 @@ static _Atomic uint64_t *dropped;
 static pid_t announcer;
 static uint64_t announced;
 
-static uint64_t patience = MIN_PATIENCE;
+static uint64_t stall_timeout = MIN_STALL_TIMEOUT;
 static bool is_stalled, is_line_cut;
 
 static void interrupt(int signal)
@@ -39,7 +39,7 @@ static ssize_t write_briefly(const char *data, size_t size)
 {
 	struct alarm alarm;
 
-	alarm_start(&alarm, MIN_PATIENCE, interrupt);
+	alarm_start(&alarm, MIN_STALL_TIMEOUT, interrupt);
 
 	ssize_t length = write(STDERR_FILENO, data, size);
 
@@ -51,7 +51,7 @@ static ssize_t write_briefly(const char *data, size_t size)
 /* Returns whether all of it went out. */
 static bool write_in_time(const char *data, size_t size)
 {
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), deadline = now + (is_stalled ? 0 : patience);
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), deadline = now + (is_stalled ? 0 : stall_timeout);
 	struct pollfd room = { .fd = STDERR_FILENO, .events = POLLOUT };
 	size_t done = 0;
 
@@ -124,10 +124,10 @@ int guarded_stderr_install(void)
 	return 0;
 }
 
-void guarded_stderr_set_patience(uint64_t new_patience)
+void guarded_stderr_set_stall_timeout(uint64_t new_stall_timeout)
 {
-	is_stalled &= new_patience <= patience;
-	patience = new_patience;
+	is_stalled &= new_stall_timeout <= stall_timeout;
+	stall_timeout = new_stall_timeout;
 }
 
 uint64_t guarded_stderr_dropped(void)

@@ -91,7 +91,7 @@ static void note_silent_shortage(void)
 	errno = 0;
 }
 
-/* If a memory cgroup runs out, the kernel is to kill a worker, and not us or a profiled job. */
+/* If a memory cgroup runs out, the kernel is to kill a worker, and not us or a profiled spec. */
 static void offer_to_oom_killer(void)
 {
 	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -99,7 +99,7 @@ static void offer_to_oom_killer(void)
 	(void)!write(fd, "1000", strlen("1000"));
 }
 
-static void set_up_child(const struct worker_job *job, int *keep, size_t count, pid_t parent)
+static void set_up_child(const struct worker_spec *spec, int *keep, size_t count, pid_t parent)
 {
 	long long data_kib;
 
@@ -110,7 +110,7 @@ static void set_up_child(const struct worker_job *job, int *keep, size_t count, 
 	offer_to_oom_killer();
 	lower_limit(RLIMIT_CORE, 0);
 	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
-		lower_limit(RLIMIT_DATA, data_kib * KIB + job->max_memory);
+		lower_limit(RLIMIT_DATA, data_kib * KIB + spec->max_memory);
 	is_worker = true;
 	errno = 0;
 }
@@ -121,34 +121,34 @@ static _Noreturn void end_child(int status)
 	_exit(status);
 }
 
-static _Noreturn void run(const struct worker_job *job, int socket, pid_t parent)
+static _Noreturn void run(const struct worker_spec *spec, int socket, pid_t parent)
 {
-	int keep[] = { socket, job->keep[0], job->keep[1] };
+	int keep[] = { socket, spec->keep[0], spec->keep[1] };
 
-	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
-	end_child(job->main(job->context, socket));
+	set_up_child(spec, keep, ARRAY_SIZE(keep), parent);
+	end_child(spec->main(spec->context, socket));
 }
 
-static _Noreturn void run_confined(const struct worker_job *job, int socket, int to_broker,
+static _Noreturn void run_confined(const struct worker_spec *spec, int socket, int to_broker,
 				   pid_t parent)
 {
 	int keep[] = { socket, to_broker };
 
-	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
+	set_up_child(spec, keep, ARRAY_SIZE(keep), parent);
 	broker_connect(to_broker);
 	if (shortage_note(sandbox_enter()))
 		end_child(EXIT_FAILURE);
 	errno = 0;
-	end_child(job->main(job->context, socket));
+	end_child(spec->main(spec->context, socket));
 }
 
-static _Noreturn void run_broker(const struct worker_job *job, int to_worker, int orders,
+static _Noreturn void run_broker(const struct worker_spec *spec, int to_worker, int orders,
 				 pid_t parent)
 {
-	int keep[] = { to_worker, orders, job->keep[0], job->keep[1] };
+	int keep[] = { to_worker, orders, spec->keep[0], spec->keep[1] };
 
-	set_up_child(job, keep, ARRAY_SIZE(keep), parent);
-	end_child(broker_run(job->broker, job->context, to_worker, orders));
+	set_up_child(spec, keep, ARRAY_SIZE(keep), parent);
+	end_child(broker_run(spec->broker, spec->context, to_worker, orders));
 }
 
 static int channel_open(struct channel *channel)
@@ -186,7 +186,7 @@ static int adopt(pid_t pid)
 	return pidfd;
 }
 
-static int start_broker(struct worker *worker, const struct worker_job *job, int to_worker)
+static int start_broker(struct worker *worker, const struct worker_spec *spec, int to_worker)
 {
 	CLEANUP(channel_close) struct channel orders = { -1, -1 };
 	pid_t parent = getpid();
@@ -197,7 +197,7 @@ static int start_broker(struct worker *worker, const struct worker_job *job, int
 	pid_t pid = fork();
 
 	if (!pid)
-		run_broker(job, to_worker, orders.far, parent);
+		run_broker(spec, to_worker, orders.far, parent);
 	worker->broker_pidfd = adopt(pid);
 	if (worker->broker_pidfd < 0)
 		return worker->broker_pidfd;
@@ -206,21 +206,21 @@ static int start_broker(struct worker *worker, const struct worker_job *job, int
 	return 0;
 }
 
-static int start(struct worker *worker, const struct worker_job *job)
+static int start(struct worker *worker, const struct worker_spec *spec)
 {
 	CLEANUP(channel_close) struct channel replies = { -1, -1 };
 	CLEANUP(channel_close) struct channel requests = { -1, -1 };
 	pid_t parent = getpid();
 
-	if (channel_open(&replies) || (job->broker && channel_open(&requests)))
+	if (channel_open(&replies) || (spec->broker && channel_open(&requests)))
 		return -errno;
 
 	pid_t pid = fork();
 
-	if (!pid && job->broker)
-		run_confined(job, replies.far, requests.near, parent);
+	if (!pid && spec->broker)
+		run_confined(spec, replies.far, requests.near, parent);
 	if (!pid)
-		run(job, replies.far, parent);
+		run(spec, replies.far, parent);
 	worker->pidfd = adopt(pid);
 	if (worker->pidfd < 0)
 		return worker->pidfd;
@@ -229,16 +229,16 @@ static int start(struct worker *worker, const struct worker_job *job)
 	worker->socket = take_fd(&replies.near);
 	worker->checked = worker->last_worked = worker->cpu_time = 0;
 
-	int err = job->broker ? start_broker(worker, job, requests.far) : 0;
+	int err = spec->broker ? start_broker(worker, spec, requests.far) : 0;
 
 	if (err)
 		worker_stop(worker);
 	return err;
 }
 
-int worker_start(struct worker *worker, const struct worker_job *job)
+int worker_start(struct worker *worker, const struct worker_spec *spec)
 {
-	return shortage_note(shortage_share() ?: start(worker, job));
+	return shortage_note(shortage_share() ?: start(worker, spec));
 }
 
 static bool is_readable(int fd, int wait_ms)
@@ -423,9 +423,9 @@ void worker_stop(struct worker *worker)
 	worker->pid = worker->broker_pid = 0;
 }
 
-void worker_start_watched(struct worker *worker, const struct worker_job *job, int epoll)
+void worker_start_watched(struct worker *worker, const struct worker_spec *spec, int epoll)
 {
-	if (!worker_start(worker, job))
+	if (!worker_start(worker, spec))
 		epoll_ctl(epoll, EPOLL_CTL_ADD, worker->socket,
 			  &(struct epoll_event){ .events = EPOLLIN });
 }

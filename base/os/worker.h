@@ -19,8 +19,8 @@
 struct worker {
 	pid_t pid;
 	int pidfd, socket;
-	uint64_t deadline; /* CLOCK_MONOTONIC; the owner sets it before receiving */
-	uint64_t patience; /* how long the worker may go without using any CPU time */
+	uint64_t deadline;	/* CLOCK_MONOTONIC; the owner sets it before receiving */
+	uint64_t stall_timeout; /* how long the worker may go without using any CPU time */
 
 	/* If it has a broker. ->orders is a socket to that, which never makes us wait. */
 	pid_t broker_pid;
@@ -29,7 +29,7 @@ struct worker {
 	uint64_t checked, last_worked, cpu_time; /* for worker_poll() */
 };
 
-struct worker_job {
+struct worker_spec {
 	/* Its result is the exit status. */
 	int (*main)(void *context, int socket);
 	void *context;
@@ -45,7 +45,7 @@ struct worker_usage {
 };
 
 /* These return 0 or a negative errno, and report nothing. */
-int worker_start(struct worker *worker, const struct worker_job *job);
+int worker_start(struct worker *worker, const struct worker_spec *spec);
 
 /*
  * Never waits. 0: there is something to receive. -EAGAIN: not yet. -ETIMEDOUT: it is stalled or
@@ -59,10 +59,10 @@ static inline uint64_t worker_blocked_for(const struct worker *worker)
 	return worker->checked - worker->last_worked;
 }
 
-/* After -ETIMEDOUT: whether it was the patience that ran out, rather than the deadline. */
+/* After -ETIMEDOUT: whether it was the stall timeout that ran out, rather than the deadline. */
 static inline bool worker_is_stalled(const struct worker *worker)
 {
-	return worker_blocked_for(worker) > worker->patience;
+	return worker_blocked_for(worker) > worker->stall_timeout;
 }
 
 /* Reads exactly @size bytes. -EPIPE: it has ended. -ETIMEDOUT: it is stalled or out of time. */
@@ -84,7 +84,7 @@ int socket_receive(int socket, void *data, size_t size, int *fd);
 void worker_stop(struct worker *worker);
 
 /* Start and stop a worker whose replies wake @epoll. If it does not start, its pid stays 0. */
-void worker_start_watched(struct worker *worker, const struct worker_job *job, int epoll);
+void worker_start_watched(struct worker *worker, const struct worker_spec *spec, int epoll);
 void worker_stop_watched(struct worker *worker, int epoll);
 
 struct worker_usage worker_usage(void);

@@ -8,24 +8,25 @@
 /* The names in a gigabyte of DWARF come to far less. */
 #define MAX_REPLY_SIZE (1024 * MIB)
 
-void errand_start(struct errand *errand, const struct worker_job *job)
+void worker_call_start(struct worker_call *worker_call, const struct worker_spec *spec)
 {
-	errand->size_received = 0;
-	vector_deinit(&errand->reply);
-	worker_start_watched(&errand->worker, job, errand->epoll);
+	worker_call->size_received = 0;
+	vector_deinit(&worker_call->reply);
+	worker_start_watched(&worker_call->worker, spec, worker_call->epoll);
 }
 
-void errand_stop(struct errand *errand)
+void worker_call_stop(struct worker_call *worker_call)
 {
-	worker_stop_watched(&errand->worker, errand->epoll);
+	worker_stop_watched(&worker_call->worker, worker_call->epoll);
 }
 
-static int receive(struct errand *errand, void *data, size_t size, size_t *done)
+static int receive(struct worker_call *worker_call, void *data, size_t size, size_t *done)
 {
 	while (*done < size) {
-		int err = worker_poll(&errand->worker);
+		int err = worker_poll(&worker_call->worker);
 		ssize_t length =
-			err ? 0 : read(errand->worker.socket, (char *)data + *done, size - *done);
+			err ? 0 :
+			      read(worker_call->worker.socket, (char *)data + *done, size - *done);
 
 		if (length <= 0)
 			return err ?: -EPIPE;
@@ -34,30 +35,31 @@ static int receive(struct errand *errand, void *data, size_t size, size_t *done)
 	return 0;
 }
 
-static int receive_reply(struct errand *errand)
+static int receive_reply(struct worker_call *worker_call)
 {
-	char_vector *reply = &errand->reply;
-	int err = receive(errand, &errand->size, sizeof(errand->size), &errand->size_received);
+	char_vector *reply = &worker_call->reply;
+	int err = receive(worker_call, &worker_call->size, sizeof(worker_call->size),
+			  &worker_call->size_received);
 
-	if (!err && errand->size > MAX_REPLY_SIZE)
+	if (!err && worker_call->size > MAX_REPLY_SIZE)
 		return -EMSGSIZE;
-	err = err ?: vector_reserve(reply, errand->size - reply->count);
-	return err ?: receive(errand, reply->items, errand->size, &reply->count);
+	err = err ?: vector_reserve(reply, worker_call->size - reply->count);
+	return err ?: receive(worker_call, reply->items, worker_call->size, &reply->count);
 }
 
-int errand_poll(struct errand *errand)
+int worker_call_poll(struct worker_call *worker_call)
 {
-	int err = errand->worker.pid ? receive_reply(errand) : -ECHILD;
+	int err = worker_call->worker.pid ? receive_reply(worker_call) : -ECHILD;
 
 	if (err == -EAGAIN)
 		return err;
 	if (err)
-		vector_deinit(&errand->reply);
-	errand_stop(errand);
+		vector_deinit(&worker_call->reply);
+	worker_call_stop(worker_call);
 	return err;
 }
 
-int errand_reply(int socket, const char_vector *reply)
+int worker_call_reply(int socket, const char_vector *reply)
 {
 	return socket_send(socket, &reply->count, sizeof(reply->count), -1) ||
 	       socket_send(socket, reply->items, reply->count, -1);

@@ -26,7 +26,7 @@ enum counting {
 
 struct workplace {
 	struct sample *sample;
-	struct sampler_counters *tally;
+	struct sampler_counters *counters;
 };
 
 static __always_inline bool find_workplace(uint32_t slot, struct workplace *place)
@@ -35,12 +35,12 @@ static __always_inline bool find_workplace(uint32_t slot, struct workplace *plac
 	if (!place->sample)
 		return false;
 	place->sample->slot = slot;
-	place->tally = bpf_map_lookup_elem(&counters, &slot);
-	return place->tally;
+	place->counters = bpf_map_lookup_elem(&sample_counters, &slot);
+	return place->counters;
 }
 
 /* For a sample that has its identity and its weight. Returns false if it is past --max-samples. */
-static inline bool begin_sample(struct sample *sample, struct sampler_counters *tally)
+static inline bool begin_sample(struct sample *sample, struct sampler_counters *counters)
 {
 	if (config.max_samples) {
 		uint64_t before = __sync_fetch_and_add(&tickets, sample->weight.count);
@@ -50,18 +50,18 @@ static inline bool begin_sample(struct sample *sample, struct sampler_counters *
 		if (sample->weight.count > config.max_samples - before)
 			sample->weight.count = config.max_samples - before;
 	}
-	tally->taken += sample->weight.count;
+	counters->taken += sample->weight.count;
 	sample->generation = generation;
 	sample->key = (struct sample_key){ .task = task_id(sample) };
 	sample->key.time = config.keep_time ? bpf_ktime_get_ns() : 0;
 	return true;
 }
 
-static __always_inline void lose_sample(const struct sample *sample, struct sampler_counters *tally,
-					uint64_t *cause)
+static __always_inline void lose_sample(const struct sample *sample,
+					struct sampler_counters *counters, uint64_t *cause)
 {
 	*cause += sample->weight.count;
-	tally->lost_time += sample->weight.time + sample->weight.queued;
+	counters->lost_time += sample->weight.time + sample->weight.queued;
 }
 
 GLOBAL uint64_t kernel_stack_id(struct sample *sample, uint32_t depth)
@@ -84,7 +84,7 @@ static inline bool is_in_map_reserve(uint64_t keys)
 
 /* A key names a thread, which runs on one CPU at a time, so nothing races with this. */
 static __always_inline enum counting count_in(void *counts, uint64_t *keys, struct sample *sample,
-					      struct sampler_counters *tally)
+					      struct sampler_counters *counters)
 {
 	/* Older verifiers take no key from the argument of a global function. */
 	struct sample_key key = sample->key;
@@ -103,47 +103,47 @@ static __always_inline enum counting count_in(void *counts, uint64_t *keys, stru
 			return RING_IS_FULL;
 		if (bpf_map_update_elem(counts, &key, &weight, BPF_NOEXIST))
 			return MAP_IS_FULL;
-		tally->keys++;
+		counters->keys++;
 		__sync_fetch_and_add(keys, 1);
 	}
-	tally->counted[BOUNDED(sample->key.status, STACK_DROPPED)] += weight.count;
+	counters->counted[BOUNDED(sample->key.status, STACK_DROPPED)] += weight.count;
 	return COUNTED;
 }
 
 /* Returns an enum counting. */
-GLOBAL int try_counting(struct sample *sample, struct sampler_counters *tally)
+GLOBAL int try_counting(struct sample *sample, struct sampler_counters *counters)
 {
-	if (!sample || !tally)
+	if (!sample || !counters)
 		return COUNTED;
 	if (sample->generation % 2)
-		return count_in(&odd_counts, &keys_held[1], sample, tally);
-	return count_in(&even_counts, &keys_held[0], sample, tally);
+		return count_in(&odd_counts, &keys_held[1], sample, counters);
+	return count_in(&even_counts, &keys_held[0], sample, counters);
 }
 
-static __always_inline void count_without_stack(struct sample *sample,
-						struct sampler_counters *tally, enum counting cause)
+static __always_inline void
+count_without_stack(struct sample *sample, struct sampler_counters *counters, enum counting cause)
 {
 	sample->key = (struct sample_key){ .task = sample->key.task,
 					   .status = STACK_DROPPED,
 					   .state = sample->key.state };
 	if (config.has_reserves)
-		cause = try_counting(sample, tally);
+		cause = try_counting(sample, counters);
 	if (cause == RING_IS_FULL)
-		lose_sample(sample, tally, &tally->lost_ring_full);
+		lose_sample(sample, counters, &counters->lost_ring_full);
 	else if (cause == MAP_IS_FULL)
-		lose_sample(sample, tally, &tally->lost_map_full);
+		lose_sample(sample, counters, &counters->lost_map_full);
 }
 
-static __always_inline void count_sample(struct sample *sample, struct sampler_counters *tally)
+static __always_inline void count_sample(struct sample *sample, struct sampler_counters *counters)
 {
-	enum counting result = try_counting(sample, tally);
+	enum counting result = try_counting(sample, counters);
 
 	if (result != COUNTED)
-		count_without_stack(sample, tally, result);
+		count_without_stack(sample, counters, result);
 }
 
 /* The @size bytes in sample->stack. If the ring is full, it ends the sample and returns false. */
-static inline bool announce_kernel_stack(struct sample *sample, struct sampler_counters *tally,
+static inline bool announce_kernel_stack(struct sample *sample, struct sampler_counters *counters,
 					 long size)
 {
 	uint32_t depth = size > 0 ? size / sizeof(uint64_t) : 0;
@@ -151,33 +151,33 @@ static inline bool announce_kernel_stack(struct sample *sample, struct sampler_c
 	sample->key.kernel_stack = kernel_stack_id(sample, depth);
 	if (announce_stack(sample, sample->key.kernel_stack, depth))
 		return true;
-	count_without_stack(sample, tally, RING_IS_FULL);
+	count_without_stack(sample, counters, RING_IS_FULL);
 	return false;
 }
 
-GLOBAL int record_sample(struct sample *sample, struct sampler_counters *tally)
+GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counters)
 {
-	if (!sample || !tally)
+	if (!sample || !counters)
 		return 0;
 	if (sample->key.status == STACK_UNFINISHED) {
 		if (may_snapshot(sample) && announce_task(sample) &&
 		    announce_stack(sample, sample->key.user_stack, sample->depth) &&
 		    send_snapshot(sample))
 			return 0;
-		tally->snapshots_refused += sample->weight.count;
+		counters->snapshots_refused += sample->weight.count;
 		sample->key.status = STACK_INCOMPLETE;
 		if (sample->unfinished_frame)
 			push_frame(sample, sample->unfinished_frame);
 	}
-	count_sample(sample, tally);
+	count_sample(sample, counters);
 	return 0;
 }
 
 /* All that needs the task's memory, and so needs it to be the current one. */
-static __always_inline void finish_sample(struct sample *sample, struct sampler_counters *tally,
+static __always_inline void finish_sample(struct sample *sample, struct sampler_counters *counters,
 					  void *context, struct task_struct *task)
 {
 	walk_user_stack(sample, context, task);
 	read_labels(sample);
-	record_sample(sample, tally);
+	record_sample(sample, counters);
 }

@@ -78,7 +78,7 @@ struct sample {
 
 /* By enum slot. --mode cpu needs only the first. */
 DEFINE_MAP(scratch, PERCPU_ARRAY, uint32_t, struct sample, 1, 0);
-DEFINE_MAP(counters, PERCPU_ARRAY, uint32_t, struct sampler_counters, 1, 0);
+DEFINE_MAP(sample_counters, PERCPU_ARRAY, uint32_t, struct sampler_counters, 1, 0);
 
 /* The program fills one while the loader empties the other. */
 DEFINE_MAP(even_counts, HASH, struct sample_key, struct weight, SIZED_BY_LOADER, 0);

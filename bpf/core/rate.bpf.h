@@ -37,16 +37,17 @@ static __always_inline uint64_t tick_count(void)
 	uint32_t slot = SLOT_TICK, count = stride;
 	uint64_t most = is_throttled ? MAX_THROTTLED_OVERRUN : MAX_OVERRUN;
 	bool can_skip = is_throttled || config.period < MAX_OVERRUN;
-	struct sampler_counters *tally = can_skip ? bpf_map_lookup_elem(&counters, &slot) : NULL;
+	struct sampler_counters *counters =
+		can_skip ? bpf_map_lookup_elem(&sample_counters, &slot) : NULL;
 
-	if (!tally)
+	if (!counters)
 		return count;
 
 	uint64_t now = bpf_ktime_get_ns();
-	uint64_t late = now - tally->counted_until - count * config.period;
+	uint64_t late = now - counters->counted_until - count * config.period;
 
 	late = late < most ? late : 0;
-	tally->counted_until = now - late % config.period;
+	counters->counted_until = now - late % config.period;
 	return count + late / config.period;
 }
 
@@ -60,9 +61,10 @@ static __always_inline uint64_t begin_timing(void)
 GLOBAL int end_timing(uint64_t began)
 {
 	uint32_t slot = SLOT_TICK;
-	struct sampler_counters *tally = began ? bpf_map_lookup_elem(&counters, &slot) : NULL;
+	struct sampler_counters *counters =
+		began ? bpf_map_lookup_elem(&sample_counters, &slot) : NULL;
 
-	if (tally)
-		tally->run_time += (bpf_ktime_get_ns() - began) * RUNS_PER_TIMING;
+	if (counters)
+		counters->run_time += (bpf_ktime_get_ns() - began) * RUNS_PER_TIMING;
 	return 0;
 }

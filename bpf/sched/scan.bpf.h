@@ -90,13 +90,14 @@ static __always_inline bool send_user_stack(struct sample *sample, const struct 
 	return send_copy(sample, thread, copy.start, size, SNAPSHOT_MAX_BLOCKS);
 }
 
-static __always_inline void record_waiter(struct sample *sample, struct sampler_counters *tally,
+static __always_inline void record_waiter(struct sample *sample, struct sampler_counters *counters,
 					  const struct scanned *thread, struct stretch wait)
 {
 	struct task_struct *task = thread->task;
 
 	sample->weight = (struct weight){ 1, wait.length, wait.queued };
-	if (!begin_wait(sample, tally, wait.state) || !take_waiting_stack(sample, tally, task))
+	if (!begin_wait(sample, counters, wait.state) ||
+	    !take_waiting_stack(sample, counters, task))
 		return;
 	if (needs_user_stack(task))
 		sample->key.status = load_user_state(sample, task);
@@ -108,9 +109,9 @@ static __always_inline void record_waiter(struct sample *sample, struct sampler_
 	if (!has_stayed_put)
 		sample->key.kernel_stack = 0;
 	if (has_stayed_put && sample->key.status == STACK_WHOLE)
-		count_sample(sample, tally);
+		count_sample(sample, counters);
 	else
-		count_without_user_stack(sample, tally);
+		count_without_user_stack(sample, counters);
 }
 
 /* Moves the thread's mark up to the edge, unless the thread has got there first. */
@@ -146,12 +147,12 @@ static __always_inline bool close_slice(struct scanned *thread)
 		owe(clock, stretch.state, (int64_t)stretch.length);
 		owe(clock, THREAD_RUNNABLE, (int64_t)stretch.queued);
 	}
-	settle_debts(place.sample, place.tally, clock, wanted);
+	settle_debts(place.sample, place.counters, clock, wanted);
 	clock->short_samples = 0;
 
 	/* Last, because it sleeps, and the thread may then end and its clock be reused. */
 	if (wanted && needs_stack)
-		record_waiter(place.sample, place.tally, thread, stretch);
+		record_waiter(place.sample, place.counters, thread, stretch);
 	return wanted;
 }
 

@@ -53,7 +53,7 @@ static inline void abandon_wait(struct switching *cpu)
 	struct workplace place;
 
 	if (find_workplace(SLOT_SWITCH, &place))
-		count_without_user_stack(place.sample, place.tally);
+		count_without_user_stack(place.sample, place.counters);
 	cpu->awaited = 0;
 	step_sequence(cpu);
 }
@@ -81,13 +81,13 @@ static __always_inline void start_recording(void *context, struct task_struct *t
 	if (!cpu)
 		return;
 	place.sample->weight = *weight;
-	if (!begin_wait(place.sample, place.tally, state) ||
-	    !take_waiting_stack(place.sample, place.tally, task)) {
+	if (!begin_wait(place.sample, place.counters, state) ||
+	    !take_waiting_stack(place.sample, place.counters, task)) {
 		step_sequence(cpu);
 		return;
 	}
 	if (!needs_user_stack(task)) {
-		count_sample(place.sample, place.tally);
+		count_sample(place.sample, place.counters);
 		step_sequence(cpu);
 		return;
 	}
@@ -111,9 +111,9 @@ static __always_inline void give_up_thread(struct task_struct *task, struct thre
 	/* The length of a wait without a clock is unknown, and 0 would stand for a whole period. */
 	place.sample->weight = (struct weight){ .count = 1, .time = 1 };
 	if (clock)
-		settle_debts(place.sample, place.tally, clock, true);
-	else if (begin_sample(place.sample, place.tally))
-		lose_sample(place.sample, place.tally, &place.tally->lost_map_full);
+		settle_debts(place.sample, place.counters, clock, true);
+	else if (begin_sample(place.sample, place.counters))
+		lose_sample(place.sample, place.counters, &place.counters->lost_map_full);
 	step_sequence(cpu);
 }
 
@@ -208,7 +208,7 @@ int stacktap_resume(void *context)
 		abandon_wait(cpu);
 		return 0;
 	}
-	finish_sample(place.sample, place.tally, context, task);
+	finish_sample(place.sample, place.counters, context, task);
 	cpu->awaited = 0;
 	step_sequence(cpu);
 	return 0;

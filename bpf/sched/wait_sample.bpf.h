@@ -63,9 +63,9 @@ static __always_inline bool choose_subject(struct sample *sample, struct task_st
 }
 
 /* Starts a sample of the subject, with sample->weight and no stacks. False past --max-samples. */
-GLOBAL int begin_wait(struct sample *sample, struct sampler_counters *tally, uint32_t state)
+GLOBAL int begin_wait(struct sample *sample, struct sampler_counters *counters, uint32_t state)
 {
-	if (!sample || !tally || !begin_sample(sample, tally))
+	if (!sample || !counters || !begin_sample(sample, counters))
 		return false;
 	if (!sample->weight.time) {
 		state = THREAD_RUNNABLE;
@@ -81,8 +81,9 @@ GLOBAL int begin_wait(struct sample *sample, struct sampler_counters *tally, uin
 }
 
 /* As in /proc/PID/stack, the scheduler's own frames are left out. False if the sample has ended. */
-static __always_inline bool
-take_waiting_stack(struct sample *sample, struct sampler_counters *tally, struct task_struct *task)
+static __always_inline bool take_waiting_stack(struct sample *sample,
+					       struct sampler_counters *counters,
+					       struct task_struct *task)
 {
 	long size = 0;
 
@@ -92,7 +93,7 @@ take_waiting_stack(struct sample *sample, struct sampler_counters *tally, struct
 
 	/* Even the first is a return address, which a tick's is not. */
 	sample->stack.frames[0]--;
-	return announce_kernel_stack(sample, tally, size);
+	return announce_kernel_stack(sample, counters, size);
 }
 
 /* A new thread that waits for its first turn has not been in user mode, and has no stack there. */
@@ -101,30 +102,31 @@ static inline bool needs_user_stack(struct task_struct *task)
 	return config.user_stacks && !(task->flags & PF_KTHREAD) && (task->nvcsw || task->nivcsw);
 }
 
-static inline void count_without_user_stack(struct sample *sample, struct sampler_counters *tally)
+static inline void count_without_user_stack(struct sample *sample,
+					    struct sampler_counters *counters)
 {
 	sample->key.status = STACK_INCOMPLETE;
-	count_sample(sample, tally);
+	count_sample(sample, counters);
 }
 
 /* Hands in the time that is too little for a stack of its own, as samples with a count of 0. */
-GLOBAL int count_unsampled(struct sample *sample, struct sampler_counters *tally,
+GLOBAL int count_unsampled(struct sample *sample, struct sampler_counters *counters,
 			   struct thread_clock *clock, uint32_t state)
 {
-	if (!sample || !tally || !clock)
+	if (!sample || !counters || !clock)
 		return 0;
 	sample->weight = (struct weight){ .time = collect(clock, state) };
-	if (sample->weight.time && begin_wait(sample, tally, state))
-		count_sample(sample, tally);
+	if (sample->weight.time && begin_wait(sample, counters, state))
+		count_sample(sample, counters);
 	return 0;
 }
 
-static __always_inline void settle_debts(struct sample *sample, struct sampler_counters *tally,
+static __always_inline void settle_debts(struct sample *sample, struct sampler_counters *counters,
 					 struct thread_clock *clock, bool wanted)
 {
 	for (uint32_t state = THREAD_RUNNING; state <= THREAD_IO; state++) {
 		if (wanted)
-			count_unsampled(sample, tally, clock, state);
+			count_unsampled(sample, counters, clock, state);
 		else
 			collect(clock, state);
 	}
@@ -143,8 +145,8 @@ GLOBAL int count_missed_wait(uint32_t slot, struct thread_clock *clock, uint32_t
 	    !choose_subject(place.sample, bpf_get_current_task_btf(), clock))
 		return 0;
 	place.sample->weight = (struct weight){ 1, length, queued };
-	if (begin_wait(place.sample, place.tally, state))
-		count_without_user_stack(place.sample, place.tally);
+	if (begin_wait(place.sample, place.counters, state))
+		count_without_user_stack(place.sample, place.counters);
 	return 0;
 }
 

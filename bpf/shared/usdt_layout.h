@@ -8,18 +8,18 @@
 
 #include <stdint.h>
 
-#define EVENT_PROVIDER "stacktap"
-#define EVENT_PROBE    "event"
+#define USDT_PROVIDER "stacktap"
+#define USDT_PROBE    "event"
 
 enum event_type {
-	EVENT_MARK = 1,
-	EVENT_NOTE,
-	EVENT_THREAD_PAST,
-	EVENT_PROCESS_PAST,
+	USDT_MARK = 1,
+	USDT_NOTE,
+	USDT_THREAD_PAST,
+	USDT_PROCESS_PAST,
 };
 
 /* A prefix, a name and metadata at their longest. */
-#define EVENT_TEXT_SIZE 1536
+#define USDT_TEXT_SIZE 1536
 
 /* Only the used part is passed. */
 struct published_event {
@@ -34,7 +34,7 @@ struct published_event {
 			uint64_t vm_kb, rss_kb;
 		};
 	};
-	char text[EVENT_TEXT_SIZE]; /* a name and metadata, or a key and a value, with NULs */
+	char text[USDT_TEXT_SIZE]; /* a name and metadata, or a key and a value, with NULs */
 };
 
 /* What the BPF program makes of one. Its times are by the kernel's clock. */

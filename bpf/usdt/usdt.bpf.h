@@ -14,7 +14,7 @@
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} event_ring SEC(".maps");
+} usdt_ring SEC(".maps");
 
 DEFINE_MAP(events_lost, ARRAY, uint32_t, uint64_t, 1, 0);
 
@@ -57,10 +57,10 @@ GLOBAL uint64_t place_in_life(uint64_t time, uint64_t now)
 static __always_inline bool pass_on(const struct task_identity *identity, const void *event,
 				    uint64_t size, uint64_t room)
 {
-	uint64_t used = bpf_ringbuf_query(&event_ring, BPF_RB_AVAIL_DATA);
-	bool is_filling = used > bpf_ringbuf_query(&event_ring, BPF_RB_RING_SIZE) / 16;
+	uint64_t used = bpf_ringbuf_query(&usdt_ring, BPF_RB_AVAIL_DATA);
+	bool is_filling = used > bpf_ringbuf_query(&usdt_ring, BPF_RB_RING_SIZE) / 16;
 	struct heard_event *heard = bpf_ringbuf_reserve(
-		&event_ring, __builtin_offsetof(struct heard_event, event) + room, 0);
+		&usdt_ring, __builtin_offsetof(struct heard_event, event) + room, 0);
 
 	if (!heard)
 		return false;
@@ -70,7 +70,7 @@ static __always_inline bool pass_on(const struct task_identity *identity, const 
 	heard->size = size;
 	if (size > room || bpf_probe_read_user(&heard->event, BOUNDED(size, room), event))
 		heard->size = 0;
-	if (heard->event.type != EVENT_MARK) {
+	if (heard->event.type != USDT_MARK) {
 		heard->event.from = place_in_life(heard->event.from, heard->time);
 		heard->event.to = place_in_life(heard->event.to, heard->time);
 	}

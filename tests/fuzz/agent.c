@@ -96,9 +96,10 @@ static int on_mark(void *labels, const char *name, const char *metadata)
 	return 0;
 }
 
-static int on_snapshot(void *labels, listener_done *done, void *context, struct listener **listener)
+static int on_snapshot(void *labels, subscriber_done *done, void *context,
+		       struct subscriber **subscriber)
 {
-	(void)labels, (void)done, (void)context, (void)listener;
+	(void)labels, (void)done, (void)context, (void)subscriber;
 	return -ENODATA;
 }
 
@@ -197,7 +198,7 @@ static void empty_spool(const struct spool *spool, struct cursor content)
 
 	if (err)
 		check(err == -ENOENT &&
-		      spool->ledger->dropped[PUSH_DROP_CORRUPT] == entries.items->samples);
+		      spool->shared_counters->dropped[PUSH_DROP_CORRUPT] == entries.items->samples);
 	else
 		check(memmem(content.at, content.left, request.items, request.count));
 }
@@ -207,10 +208,10 @@ FUZZ(spool)
 {
 	AUTO_FREE char *name = copy_text(take_until(&input, '/'));
 	struct push_options options = { .spool = scratch_folder(), .spool_age = UINT64_MAX };
-	struct ledger ledger = { .protocol = PUSH_OTLP };
+	struct shared_counters shared_counters = { .protocol = PUSH_OTLP };
 	CLEANUP(spool_close) struct spool spool;
 
-	check(!spool_open(&spool, &options, &ledger));
+	check(!spool_open(&spool, &options, &shared_counters));
 	read_secrets(input);
 	if (!name[strspn(name, ".")] || strlen(name) > NAME_MAX)
 		return;

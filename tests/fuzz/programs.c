@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* All that is read from ELF files. Each target goes as the worker does that has this job. */
+/* All that is read from ELF files. Each target goes as the worker does that has this request. */
 #include <fcntl.h>
 
 #include "base/elf/elf_symbols.h"
@@ -151,7 +151,7 @@ FUZZ_IN_PLACE(elf)
 	}
 	elf_file_build_id(program.elf, id);
 	check_build_id(id);
-	event_note_find(program.elf, &(struct probe_place){});
+	usdt_note_find(program.elf, &(struct probe_place){});
 	otel_variable_find(program.elf, &(struct label_file){});
 	elf_may_export(program.elf, "main");
 	name_addresses(&program, SYMBOLS_NAMES);

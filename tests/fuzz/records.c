@@ -60,7 +60,7 @@ FUZZ(side_band)
 		if (bytes.left) {
 			side_band_is_throttle(record, bytes.left);
 			check(!side_band_parse(record, bytes.left, &event));
-			check(!event.mapping.backing == (event.kind != EVENT_MAP));
+			check(!event.mapping.backing == (event.kind != PROC_MAP));
 			check(!processes_queue(processes, &event));
 		} else {
 			check(!processes_advance(processes, event.time));
@@ -77,7 +77,7 @@ enum record_id {
 };
 
 /* The sizes in these records are the BPF program's, and so are true. The bytes are a program's. */
-static void add_keys(struct dictionary *dictionary, enum record_type type, enum record_id id,
+static void add_keys(struct id_table *id_table, enum record_type type, enum record_id id,
 		     struct cursor bytes)
 {
 	AUTO_FREE struct keys_record *record = malloc(sizeof(*record) + bytes.left);
@@ -87,10 +87,10 @@ static void add_keys(struct dictionary *dictionary, enum record_type type, enum 
 		return;
 	*record = (struct keys_record){ { .type = type, .id = id }, bytes.left };
 	memcpy(record->bytes, bytes.at, bytes.left);
-	check(!label_record_add(dictionary, &record->header, sizeof(*record) + bytes.left));
+	check(!label_record_add(id_table, &record->header, sizeof(*record) + bytes.left));
 }
 
-static void add_labels(struct dictionary *dictionary, struct cursor *input)
+static void add_labels(struct id_table *id_table, struct cursor *input)
 {
 	struct labels_record record = { { .type = RECORD_LABELS, .id = LABELS },
 					.library_keys = LIBRARY_KEYS,
@@ -110,7 +110,7 @@ static void add_labels(struct dictionary *dictionary, struct cursor *input)
 	size_t size = end - (uint8_t *)&record;
 	AUTO_FREE void *sent = copy_bytes(cursor_over(&record, size));
 
-	check(!label_record_add(dictionary, sent, size));
+	check(!label_record_add(id_table, sent, size));
 }
 
 static void check_labels(const struct profile *profile, const struct label_set *set)
@@ -141,7 +141,7 @@ static void decode_event(struct cursor bytes)
 /* libstacktap's keys, an SDK's process context, two ids, each source of labels, and an event. */
 FUZZ(labels)
 {
-	CLEANUP(dictionary_deinit) struct dictionary dictionary = {};
+	CLEANUP(id_table_deinit) struct id_table id_table = {};
 	CLEANUP(label_budget_deinit)
 	struct label_budget budget = label_budget_for(DEFAULT_MAX_STACKS);
 	AUTO_PROFILE struct profile *profile = mode_new_profile(MODE_WALL, 1);
@@ -149,10 +149,10 @@ FUZZ(labels)
 	struct raw_sample sample = {};
 	struct label_set set = {};
 
-	add_keys(&dictionary, RECORD_KEYS, LIBRARY_KEYS, take_sized(&input));
-	add_keys(&dictionary, RECORD_OTEL_KEYS, SDK_KEYS, take_sized(&input));
-	add_labels(&dictionary, &input);
-	dictionary_spell(&dictionary, &(struct sample_key){ .labels = LABELS }, &sample);
+	add_keys(&id_table, RECORD_KEYS, LIBRARY_KEYS, take_sized(&input));
+	add_keys(&id_table, RECORD_OTEL_KEYS, SDK_KEYS, take_sized(&input));
+	add_labels(&id_table, &input);
+	id_table_resolve(&id_table, &(struct sample_key){ .labels = LABELS }, &sample);
 	check(profile && published_add(profile, &budget, &options, &sample, &set) >= 0);
 	check_labels(profile, &set);
 	decode_event(input);

@@ -39,9 +39,9 @@ static void try_times(const char *word)
 
 	if (!parse_duration(word, &duration))
 		check(duration <= NSEC_PER_SEC * 86400 * 366 * 100);
-	if (!parse_moment(word, NOW, 0, &moment))
+	if (!parse_time(word, NOW, 0, &moment))
 		check(moment > 0);
-	if (!parse_moment(word, NOW, NOW / 2, &moment))
+	if (!parse_time(word, NOW, NOW / 2, &moment))
 		check(moment > 0);
 }
 

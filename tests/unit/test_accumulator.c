@@ -11,7 +11,7 @@
 static const char *const cgroups[CGROUPS] = { "/t", "/t/a", "/t2", "/" };
 
 /* What has gone into the slices, kept apart from the code under test. */
-struct ledger {
+struct shared_counters {
 	uint64_t counts[PIDS][CGROUPS][STACK_STATUSES];
 	uint64_t lost, unnamed;
 	int64_t duration;
@@ -31,7 +31,7 @@ static uint32_t add_frame(struct profile *profile, const char *file, const char 
 	return location;
 }
 
-static void add_sample(struct capture_result *slice, struct ledger *ledger)
+static void add_sample(struct capture_result *slice, struct shared_counters *shared_counters)
 {
 	struct profile *profile = slice->profile;
 	uint64_t pid = random_below(PIDS), cgroup = random_below(CGROUPS),
@@ -54,13 +54,13 @@ static void add_sample(struct capture_result *slice, struct ledger *ledger)
 						    labels.labels, labels.count, values }) >= 0);
 	slice->stats.stacks[status] += count;
 	*(random_below(4) ? &slice->stats.in_kernel : &slice->stats.from_snapshot) += count;
-	ledger->counts[pid][cgroup][status] += count;
-	ledger->unnamed += leaf ? 0 : count;
+	shared_counters->counts[pid][cgroup][status] += count;
+	shared_counters->unnamed += leaf ? 0 : count;
 }
 
 /* It also looks at the sum now and then, which must not disturb it. */
-static void add_slices(struct tally *tally, const struct tally_filter *filter,
-		       struct ledger *ledger)
+static void add_slices(struct accumulator *accumulator, const struct accumulator_filter *filter,
+		       struct shared_counters *shared_counters)
 {
 	for (int number = 0; number < 20; number++) {
 		CLEANUP(capture_result_deinit)
@@ -70,20 +70,20 @@ static void add_slices(struct tally *tally, const struct tally_filter *filter,
 
 		require(slice.profile);
 		for (uint64_t i = random_below(40); i; i--)
-			add_sample(&slice, ledger);
-		ledger->lost += slice.stats.lost[LOST_MAP_FULL] = random_below(3);
+			add_sample(&slice, shared_counters);
+		shared_counters->lost += slice.stats.lost[LOST_MAP_FULL] = random_below(3);
 		require(!labels_add(slice.profile, "zone", "east", 0, &labels));
 		require(!collector_add_lost(slice.profile, &labels, lost_weight(&slice.stats)));
 		slice.stats.samples = total_accounted(&slice.stats);
 		slice.profile->time = 1000 + number;
 		slice.profile->duration = number ? 100 + (int64_t)random_below(50) : NO_DURATION;
-		ledger->duration += number ? slice.profile->duration : 0;
+		shared_counters->duration += number ? slice.profile->duration : 0;
 		require(!vector_push(
 			&slice.unnamed,
 			(struct unnamed_file){ profile_add_string(slice.profile, "/lib/a.so"), 1,
 					       .is_stripped = true }));
-		require(!tally_add(tally, &slice, filter));
-		require(random_below(2) || tally_result(tally));
+		require(!accumulator_add(accumulator, &slice, filter));
+		require(random_below(2) || accumulator_result(accumulator));
 	}
 }
 
@@ -108,9 +108,9 @@ static uint64_t total_under(const struct profile *profile, const char *root)
 	return total;
 }
 
-static const struct capture_result *checked_result(struct tally *tally)
+static const struct capture_result *checked_result(struct accumulator *accumulator)
 {
-	const struct capture_result *sum = tally_result(tally);
+	const struct capture_result *sum = accumulator_result(accumulator);
 
 	require(sum);
 
@@ -129,43 +129,44 @@ static const struct capture_result *checked_result(struct tally *tally)
 }
 
 /* The sets have a bit for each pid and cgroup. */
-static uint64_t expected(const struct ledger *ledger, unsigned int pids, unsigned int groups)
+static uint64_t expected(const struct shared_counters *shared_counters, unsigned int pids,
+			 unsigned int groups)
 {
-	uint64_t total = ledger->lost;
+	uint64_t total = shared_counters->lost;
 
 	for (int pid = 0; pid < PIDS; pid++)
 		for (int cgroup = 0; cgroup < CGROUPS; cgroup++)
 			for (int status = 0; status < STACK_STATUSES; status++)
 				if (pids >> pid & groups >> cgroup & 1)
-					total += ledger->counts[pid][cgroup][status];
+					total += shared_counters->counts[pid][cgroup][status];
 	return total;
 }
 
 TEST(slices_add_up)
 {
-	CLEANUP(tally_deinit) struct tally tally;
-	struct ledger ledger = {};
+	CLEANUP(accumulator_deinit) struct accumulator accumulator;
+	struct shared_counters shared_counters = {};
 
-	tally_init(&tally, DEFAULT_MAX_STACKS, 1U << LABEL_PID | 1U << LABEL_CGROUP);
-	add_slices(&tally, NULL, &ledger);
+	accumulator_init(&accumulator, DEFAULT_MAX_STACKS, 1U << LABEL_PID | 1U << LABEL_CGROUP);
+	add_slices(&accumulator, NULL, &shared_counters);
 
-	const struct capture_result *sum = checked_result(&tally);
+	const struct capture_result *sum = checked_result(&accumulator);
 	const struct profile *profile = sum->profile;
 
-	assert_int_equal(sum->stats.samples, expected(&ledger, ~0U, ~0U));
-	assert_int_equal(total_lost(&sum->stats), ledger.lost);
+	assert_int_equal(sum->stats.samples, expected(&shared_counters, ~0U, ~0U));
+	assert_int_equal(total_lost(&sum->stats), shared_counters.lost);
 	assert_int_equal(profile_sample_count(profile), STACKS * STACK_STATUSES + 1);
 	assert_int_equal(profile->time, 1001);
-	assert_int_equal(profile->duration, ledger.duration);
+	assert_int_equal(profile->duration, shared_counters.duration);
 	assert_int_equal(profile->mappings.count, 2);
 	assert_string_equal(profile_string(profile, profile->mappings.items[0].file),
 			    "/bin/program");
 	require(sum->unnamed.count == 1 && sum->unnamed.items[0].is_stripped);
-	assert_int_equal(sum->unnamed.items[0].samples, ledger.unnamed);
+	assert_int_equal(sum->unnamed.items[0].samples, shared_counters.unnamed);
 
 	char comment[64];
 
-	snprintf(comment, sizeof(comment), "lost: %d of %d samples", (int)ledger.lost,
+	snprintf(comment, sizeof(comment), "lost: %d of %d samples", (int)shared_counters.lost,
 		 (int)sum->stats.samples);
 	assert_int_equal(profile->comments.count, 5);
 	assert_string_equal(profile_string(profile, profile->comments.items[2]), comment);
@@ -174,7 +175,7 @@ TEST(slices_add_up)
 TEST(filters_take_a_subtree_and_not_its_namesake)
 {
 	static const struct {
-		struct tally_filter filter;
+		struct accumulator_filter filter;
 		unsigned int pids, cgroups;
 	} cases[] = {
 		{ { "/t", 0 }, ~0U, 3 },   { { "t/", 0 }, ~0U, 3 },	 { { "/t/a", 0 }, ~0U, 2 },
@@ -183,47 +184,47 @@ TEST(filters_take_a_subtree_and_not_its_namesake)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		CLEANUP(tally_deinit) struct tally tally;
-		struct ledger ledger = {};
+		CLEANUP(accumulator_deinit) struct accumulator accumulator;
+		struct shared_counters shared_counters = {};
 
-		tally_init(&tally, DEFAULT_MAX_STACKS, 1U << LABEL_PID);
-		add_slices(&tally, &cases[i].filter, &ledger);
-		assert_int_equal(checked_result(&tally)->stats.samples,
-				 expected(&ledger, cases[i].pids, cases[i].cgroups));
+		accumulator_init(&accumulator, DEFAULT_MAX_STACKS, 1U << LABEL_PID);
+		add_slices(&accumulator, &cases[i].filter, &shared_counters);
+		assert_int_equal(checked_result(&accumulator)->stats.samples,
+				 expected(&shared_counters, cases[i].pids, cases[i].cgroups));
 	}
 }
 
 TEST(stacks_past_the_limit_are_merged_and_counted)
 {
-	CLEANUP(tally_deinit) struct tally tally;
-	struct ledger ledger = {};
+	CLEANUP(accumulator_deinit) struct accumulator accumulator;
+	struct shared_counters shared_counters = {};
 
-	tally_init(&tally, 10, 0);
-	add_slices(&tally, NULL, &ledger);
+	accumulator_init(&accumulator, 10, 0);
+	add_slices(&accumulator, NULL, &shared_counters);
 
-	const struct capture_result *sum = checked_result(&tally);
+	const struct capture_result *sum = checked_result(&accumulator);
 
-	assert_int_equal(sum->stats.samples, expected(&ledger, ~0U, ~0U));
-	assert_int_equal(total_lost(&sum->stats), ledger.lost);
+	assert_int_equal(sum->stats.samples, expected(&shared_counters, ~0U, ~0U));
+	assert_int_equal(total_lost(&sum->stats), shared_counters.lost);
 	assert_in_range(profile_sample_count(sum->profile), 8 + CGROUPS, 10 + CGROUPS + 1);
 }
 
-TEST(cleared_tally_is_an_empty_profile_and_can_be_used_again)
+TEST(cleared_accumulator_is_an_empty_profile_and_can_be_used_again)
 {
-	CLEANUP(tally_deinit) struct tally tally;
-	struct ledger before = {}, after = {};
+	CLEANUP(accumulator_deinit) struct accumulator accumulator;
+	struct shared_counters before = {}, after = {};
 
-	tally_init(&tally, DEFAULT_MAX_STACKS, 0);
-	add_slices(&tally, NULL, &before);
-	tally_clear(&tally);
+	accumulator_init(&accumulator, DEFAULT_MAX_STACKS, 0);
+	add_slices(&accumulator, NULL, &before);
+	accumulator_clear(&accumulator);
 
-	const struct profile *empty = checked_result(&tally)->profile;
+	const struct profile *empty = checked_result(&accumulator)->profile;
 
 	assert_true(!profile_sample_count(empty) && empty->period == PERIOD && empty->duration);
-	add_slices(&tally, NULL, &after);
-	assert_int_equal(checked_result(&tally)->stats.samples, expected(&after, ~0U, ~0U));
+	add_slices(&accumulator, NULL, &after);
+	assert_int_equal(checked_result(&accumulator)->stats.samples, expected(&after, ~0U, ~0U));
 }
 
 RUN_TESTS(T(slices_add_up), T(filters_take_a_subtree_and_not_its_namesake),
 	  T(stacks_past_the_limit_are_merged_and_counted),
-	  T(cleared_tally_is_an_empty_profile_and_can_be_used_again))
+	  T(cleared_accumulator_is_an_empty_profile_and_can_be_used_again))

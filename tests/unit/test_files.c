@@ -56,7 +56,7 @@ static void tell(struct processes *processes, int kind, uint64_t time)
 {
 	struct process_event event = { kind, time, .pid = 7 };
 
-	if (kind == EVENT_MAP)
+	if (kind == PROC_MAP)
 		event.mapping = (struct mapping){ 0, 4096, 0, backing_create("/code", 0, 1, time) };
 	require(!processes_queue(processes, &event) && !processes_advance(processes, time));
 }
@@ -69,12 +69,12 @@ TEST(file_is_held_until_its_user_is_gone_and_its_last_slice_named)
 	struct processes *processes = processes_create(no_events, NULL);
 	uint32_t id = add(files, fd);
 
-	tell(processes, EVENT_MAP, 1);
+	tell(processes, PROC_MAP, 1);
 	files_pin(files, id, (struct file_user){ .pid = 7 });
 	assert_int_equal(files_unpin(files, 0, processes), 0);
 	assert_int_equal(files_release(files, 0), 0);
 	assert_int_equal(files_unpin(files, 1, processes), 0);
-	tell(processes, EVENT_EXIT, 2);
+	tell(processes, PROC_EXIT, 2);
 	assert_int_equal(files_unpin(files, 2, processes), 1);
 	assert_int_equal(files_release(files, 1), 0);
 	files_need(files, id, 3);

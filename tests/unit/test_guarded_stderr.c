@@ -64,14 +64,14 @@ static bool wait_for_a_slow_reader(int reader)
 			continue;
 		_exit(EXIT_SUCCESS);
 	}
-	guarded_stderr_set_patience(600 * NSEC_PER_SEC);
+	guarded_stderr_set_stall_timeout(600 * NSEC_PER_SEC);
 	return write_long_line() && !guarded_stderr_dropped();
 }
 
-TEST(with_patience_a_slow_reader_gets_everything)
+TEST(with_stall_timeout_a_slow_reader_gets_everything)
 {
 	assert_scene(wait_for_a_slow_reader);
 }
 
 RUN_TESTS(T(a_write_that_blocks_halfway_is_ended_and_the_gap_is_announced),
-	  T(with_patience_a_slow_reader_gets_everything))
+	  T(with_stall_timeout_a_slow_reader_gets_everything))

@@ -53,17 +53,17 @@ TEST(sources_can_add_and_remove_each_other)
 	loop_deinit(&loop);
 }
 
-struct errand {
+struct worker_call {
 	int input, answer;
 	int error; /* 1 until it is done */
 };
 
 static int double_it(void *context, int fd)
 {
-	struct errand *errand = context;
+	struct worker_call *worker_call = context;
 
 	(void)fd;
-	errand->answer = 2 * errand->input;
+	worker_call->answer = 2 * worker_call->input;
 	return -ENOSPC;
 }
 
@@ -75,37 +75,37 @@ static int hang(void *context, int fd)
 
 static void note(void *context, int error)
 {
-	((struct errand *)context)->error = error;
+	((struct worker_call *)context)->error = error;
 }
 
-static void wait_for(const struct errand *errand)
+static void wait_for(const struct worker_call *worker_call)
 {
-	while (errand->error > 0)
+	while (worker_call->error > 0)
 		require(!loop_turn(&loop));
 }
 
-TEST(a_job_sees_the_past_and_one_that_hangs_holds_up_no_other)
+TEST(a_async_task_sees_the_past_and_one_that_hangs_holds_up_no_other)
 {
-	struct errand quick = { .input = 21, .error = 1 }, stuck = { .error = 1 };
-	struct job hanging = { .work = hang, .done = note, .context = &stuck };
-	struct job doubling = { .work = double_it,
-				.done = note,
-				.context = &quick,
-				.answer = &quick.answer,
-				.answer_size = sizeof(quick.answer) };
+	struct worker_call quick = { .input = 21, .error = 1 }, stuck = { .error = 1 };
+	struct async_task hanging = { .work = hang, .done = note, .context = &stuck };
+	struct async_task doubling = { .work = double_it,
+				       .done = note,
+				       .context = &quick,
+				       .answer = &quick.answer,
+				       .answer_size = sizeof(quick.answer) };
 
-	require(!job_start(&hanging, &loop, -1) && !job_start(&doubling, &loop, -1));
+	require(!async_task_start(&hanging, &loop, -1) && !async_task_start(&doubling, &loop, -1));
 	quick.input = 0;
 	wait_for(&quick);
 	assert_int_equal(quick.answer, 42);
 	assert_int_equal(quick.error, -ENOSPC);
-	assert_true(job_is_running(&hanging) && !job_is_running(&doubling));
+	assert_true(async_task_is_running(&hanging) && !async_task_is_running(&doubling));
 
-	job_kill(&hanging);
+	async_task_kill(&hanging);
 	wait_for(&stuck);
 	assert_int_equal(stuck.error, -ECHILD);
 	loop_deinit(&loop);
 }
 
 RUN_TESTS(T(sources_can_add_and_remove_each_other),
-	  T(a_job_sees_the_past_and_one_that_hangs_holds_up_no_other))
+	  T(a_async_task_sees_the_past_and_one_that_hangs_holds_up_no_other))

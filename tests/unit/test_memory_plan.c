@@ -29,7 +29,7 @@ TEST(the_shares_fit_the_budget_and_choices_are_kept)
 		struct memory_plan plan = memory_plan_make(&needs, budget);
 		const uint64_t *limits = plan.limits;
 		uint64_t mapped = 2 * limits[MEMORY_RING] + limits[MEMORY_TABLES];
-		uint64_t heap = limits[MEMORY_DICTIONARIES] + limits[MEMORY_PARKED] +
+		uint64_t heap = limits[MEMORY_ID_TABLES] + limits[MEMORY_PENDING] +
 				limits[MEMORY_NAME_CACHE] + needs.profiles * limits[MEMORY_PROFILE];
 
 		for (int use = 0; use < MEMORY_USES; use++)

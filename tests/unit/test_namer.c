@@ -94,7 +94,8 @@ TEST(filtered_cache_has_all_lines_of_the_files_that_stay_and_none_of_the_others)
 			report_text(&report,
 				    &(struct name_entry){ ENTRY_FRAME, .frame.line = line }, text,
 				    3);
-		require(!name_cache_add(&cache, &(struct name_job){ .frames = &frame, .count = 1 },
+		require(!name_cache_add(&cache,
+					&(struct name_request){ .frames = &frame, .count = 1 },
 					&report, false));
 	}
 	require(!name_cache_filter(&cache, is_even, NULL));

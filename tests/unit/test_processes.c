@@ -86,7 +86,7 @@ static void map(struct processes *processes, uint64_t time, uint32_t pid, uint64
 	struct mapping mapping = { address, address + 1, 0, backing_create(path, 0, 1, time) };
 
 	require(!processes_queue(processes,
-				 &(struct process_event){ EVENT_MAP, time, pid, 0, mapping }));
+				 &(struct process_event){ PROC_MAP, time, pid, 0, mapping }));
 }
 
 static const char *path_at(struct processes *processes, uint64_t time, uint32_t pid,
@@ -104,15 +104,15 @@ TEST(a_process_is_seen_as_it_was_when_it_was_sampled)
 	struct processes *processes = processes_create(no_events, NULL);
 
 	/* As two CPUs would deliver them, all before the first sample is looked at. */
-	happen(processes, 30, EVENT_FORK, CHILD, PARENT);
-	happen(processes, 50, EVENT_EXEC, CHILD, 0);
+	happen(processes, 30, PROC_FORK, CHILD, PARENT);
+	happen(processes, 50, PROC_EXEC, CHILD, 0);
 	map(processes, 60, CHILD, 0x1000, "second");
-	happen(processes, 70, EVENT_EXIT, CHILD, 0);
-	happen(processes, 10, EVENT_EXEC, PARENT, 0);
+	happen(processes, 70, PROC_EXIT, CHILD, 0);
+	happen(processes, 10, PROC_EXEC, PARENT, 0);
 	map(processes, 20, PARENT, 0x1000, "first");
 	map(processes, 35, PARENT, 0x1000, "reloaded");
-	happen(processes, 80, EVENT_FORK, CHILD, PARENT);
-	happen(processes, 90, EVENT_LOST, 0, 0);
+	happen(processes, 80, PROC_FORK, CHILD, PARENT);
+	happen(processes, 90, PROC_LOST, 0, 0);
 
 	assert_string_equal(path_at(processes, 40, CHILD, 0x1000), "first");
 	assert_string_equal(path_at(processes, 55, CHILD, 0x1000), "nothing");
@@ -127,7 +127,7 @@ TEST(proc_is_believed_only_where_nothing_has_changed_since)
 	uint64_t ours = (uintptr_t)no_events;
 	struct processes *processes = processes_create(no_events, NULL);
 
-	happen(processes, 10, EVENT_FORK, CHILD, getpid());
+	happen(processes, 10, PROC_FORK, CHILD, getpid());
 	map(processes, 30, getpid(), ours, "later");
 
 	assert_string_equal(path_at(processes, 20, getpid(), ours), "nothing");
@@ -165,7 +165,7 @@ TEST(side_band_records_are_parsed_or_ignored)
 		     1234 };
 	struct process_event event;
 
-	require(!side_band_parse(&record, sizeof(record), &event) && event.kind == EVENT_MAP);
+	require(!side_band_parse(&record, sizeof(record), &event) && event.kind == PROC_MAP);
 	assert_true(event.pid == 7 && event.time == 1234);
 	assert_true(event.mapping.end == 0x3000 && event.mapping.offset == 0x3000);
 	assert_true(event.mapping.backing->device == makedev(254, 1) &&
@@ -174,7 +174,7 @@ TEST(side_band_records_are_parsed_or_ignored)
 	backing_release(event.mapping.backing);
 
 	for (size_t size = 0; size < sizeof(record); size++)
-		assert_true(!side_band_parse(&record, size, &event) && event.kind == EVENT_NONE);
+		assert_true(!side_band_parse(&record, size, &event) && event.kind == PROC_NONE);
 }
 
 RUN_TESTS(T(overlay_is_the_same_as_adding_one_by_one), T(mapping_set_agrees_with_a_table_of_pages),

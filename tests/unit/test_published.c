@@ -20,7 +20,7 @@ static const char payload[] = "\x12\x2f\x0a\x1dthreadlocal.attribute_key_map"
 			      "\x12\x26\x0a\x1athreadlocal.schema_version\x12\x08\x0a\x06tls_v1";
 
 /* In an allocation of just that size, so that the sanitizer sees any read past it. */
-static void add_keys(struct dictionary *dictionary, enum record_type type, uint64_t id,
+static void add_keys(struct id_table *id_table, enum record_type type, uint64_t id,
 		     const void *bytes, size_t size)
 {
 	AUTO_FREE struct keys_record *record = malloc(sizeof(*record) + size);
@@ -28,20 +28,20 @@ static void add_keys(struct dictionary *dictionary, enum record_type type, uint6
 	require(record);
 	*record = (struct keys_record){ { .type = type, .id = id }, size };
 	memcpy(record->bytes, bytes, size);
-	require(!label_record_add(dictionary, &record->header, sizeof(*record) + size));
+	require(!label_record_add(id_table, &record->header, sizeof(*record) + size));
 }
 
-static void add_letters(struct dictionary *dictionary)
+static void add_letters(struct id_table *id_table)
 {
 	char letters[KEYS][2] = {};
 
 	for (int i = 0; i < KEYS; i++)
 		letters[i][0] = (char)('A' + i);
-	add_keys(dictionary, RECORD_KEYS, LIBRARY_KEYS, letters, sizeof(letters));
+	add_keys(id_table, RECORD_KEYS, LIBRARY_KEYS, letters, sizeof(letters));
 }
 
 /* Decodes @record, whose bytes take @used, and returns whether that lost a label. */
-static bool read_into(struct dictionary *dictionary, struct labels_record *record, size_t used,
+static bool read_into(struct id_table *id_table, struct labels_record *record, size_t used,
 		      struct profile *profile, struct label_set *set)
 {
 	struct label_budget budget = label_budget_for(DEFAULT_MAX_STACKS);
@@ -50,15 +50,15 @@ static bool read_into(struct dictionary *dictionary, struct labels_record *recor
 	record->header = (struct record_header){ .type = RECORD_LABELS, .id = LABELS };
 	record->library_keys = LIBRARY_KEYS;
 	record->sdk_keys = SDK_KEYS;
-	require(!label_record_add(dictionary, &record->header,
+	require(!label_record_add(id_table, &record->header,
 				  offsetof(struct labels_record, bytes) + used));
-	dictionary_spell(dictionary, &(struct sample_key){ .labels = LABELS }, &sample);
+	id_table_resolve(id_table, &(struct sample_key){ .labels = LABELS }, &sample);
 
 	int result = published_add(profile, &budget, &(struct capture_options){}, &sample, set);
 
 	require(result >= 0);
 	label_budget_deinit(&budget);
-	dictionary_deinit(dictionary);
+	id_table_deinit(id_table);
 	return result;
 }
 
@@ -90,19 +90,19 @@ TEST(first_source_and_its_last_value_win)
 {
 	for (int round = 0; round < 500; round++) {
 		AUTO_PROFILE struct profile *profile = profile_create();
-		struct dictionary dictionary = {};
+		struct id_table id_table = {};
 		struct labels_record record = {};
 		struct label_set set = {};
 		char expected[KEYS] = "", found[KEYS] = "";
 		size_t used = 0;
 
-		add_letters(&dictionary);
-		add_keys(&dictionary, RECORD_OTEL_KEYS, SDK_KEYS, payload, sizeof(payload) - 1);
+		add_letters(&id_table);
+		add_keys(&id_table, RECORD_OTEL_KEYS, SDK_KEYS, payload, sizeof(payload) - 1);
 		for (int source = 0; source < LABEL_SOURCES; source++) {
 			record.sizes[source] = fill_source(record.bytes + used, source, expected);
 			used += record.sizes[source];
 		}
-		assert_false(read_into(&dictionary, &record, used, profile, &set));
+		assert_false(read_into(&id_table, &record, used, profile, &set));
 		for (size_t i = 0; i < set.count; i++)
 			found[*profile_string(profile, set.labels[i].key) - 'A'] =
 				*profile_string(profile, set.labels[i].text);
@@ -123,7 +123,7 @@ TEST(any_bytes_give_a_bounded_set_with_no_key_twice)
 
 	for (int round = 0; round < 1000; round++) {
 		AUTO_PROFILE struct profile *profile = profile_create();
-		struct dictionary dictionary = {};
+		struct id_table id_table = {};
 		struct labels_record record = {};
 		struct label_set set = {};
 		char keys[600], damaged[sizeof(payload)];
@@ -133,11 +133,11 @@ TEST(any_bytes_give_a_bounded_set_with_no_key_twice)
 		scramble(damaged, sizeof(damaged), 50);
 		scramble(keys, sizeof(keys), 1);
 		scramble(record.bytes, 2000, 1);
-		add_keys(&dictionary, RECORD_KEYS, LIBRARY_KEYS, keys, random_below(sizeof(keys)));
-		add_keys(&dictionary, RECORD_OTEL_KEYS, SDK_KEYS, damaged, sizeof(damaged) - 1);
+		add_keys(&id_table, RECORD_KEYS, LIBRARY_KEYS, keys, random_below(sizeof(keys)));
+		add_keys(&id_table, RECORD_OTEL_KEYS, SDK_KEYS, damaged, sizeof(damaged) - 1);
 		for (int source = 0; source < LABEL_SOURCES; source++)
 			used += record.sizes[source] = random_below(500);
-		read_into(&dictionary, &record, used, profile, &set);
+		read_into(&id_table, &record, used, profile, &set);
 		for (size_t i = 1; i < set.count; i++)
 			assert_true(set.labels[i - 1].key < set.labels[i].key &&
 				    set.labels[i].text);
@@ -147,7 +147,7 @@ TEST(any_bytes_give_a_bounded_set_with_no_key_twice)
 }
 
 /* A slice of one sample, with a label that is always the same and one that never is. */
-static void add_request(struct tally *tally, int number)
+static void add_request(struct accumulator *accumulator, int number)
 {
 	struct capture_result slice = { .profile = mode_new_profile(MODE_CPU, 1),
 					.stats = { .samples = 1, .in_kernel = 1 } };
@@ -165,26 +165,26 @@ static void add_request(struct tally *tally, int number)
 				  &(struct profile_source){ .name = "f", .system_name = "f" }));
 	profile_add_sample(slice.profile, &(struct profile_sample){ &location, 1, set.labels, 2,
 								    (int64_t[]){ 1, 1 } });
-	require(!tally_add(tally, &slice, NULL));
+	require(!accumulator_add(accumulator, &slice, NULL));
 	capture_result_deinit(&slice);
 }
 
 TEST(sum_of_slices_has_a_budget_of_its_own)
 {
-	struct tally tally;
+	struct accumulator accumulator;
 
-	tally_init(&tally, 80, 0);
+	accumulator_init(&accumulator, 80, 0);
 	for (int i = 0; i < 1000; i++)
-		add_request(&tally, i);
+		add_request(&accumulator, i);
 
-	const struct capture_result *sum = tally_result(&tally);
+	const struct capture_result *sum = accumulator_result(&accumulator);
 
 	require(sum);
 	assert_int_equal(total_lost(&sum->stats), 0);
 	assert_int_equal(sum->stats.labels_dropped, 1000 - 80 / 8);
 	assert_int_equal(profile_sample_count(sum->profile), 80 / 8 + 1);
 	assert_int_equal(profile_sample(sum->profile, 80 / 8).label_count, 1);
-	tally_deinit(&tally);
+	accumulator_deinit(&accumulator);
 }
 
 RUN_TESTS(T(first_source_and_its_last_value_win), T(any_bytes_give_a_bounded_set_with_no_key_twice),

@@ -21,9 +21,10 @@ struct outcome {
 	double cost;
 };
 
-static struct outcome simulate(struct pace *pace, uint64_t frequency, struct load load, int rounds)
+static struct outcome simulate(struct rate_policy *pace, uint64_t frequency, struct load load,
+			       int rounds)
 {
-	struct pace_limits limits = { CPUS, ROUND, frequency };
+	struct rate_policy_limits limits = { CPUS, ROUND, frequency };
 	struct outcome outcome = {};
 
 	for (int step = 0; step < rounds * STEPS_PER_ROUND; step++) {
@@ -33,7 +34,7 @@ static struct outcome simulate(struct pace *pace, uint64_t frequency, struct loa
 		cost *= (double)(100 - load.noise + random_below(2 * load.noise + 1)) / 100;
 		if (load.in_bursts)
 			cost *= step % STEPS_PER_ROUND ? 0 : STEPS_PER_ROUND;
-		*pace = pace_step(*pace, &limits, STEP, (uint64_t)(cost * CPUS * STEP));
+		*pace = rate_policy_step(*pace, &limits, STEP, (uint64_t)(cost * CPUS * STEP));
 		assert_in_range(pace->stride, 1, frequency);
 		assert_int_equal(pace->stride & (pace->stride - 1), 0);
 		outcome.changes += pace->stride != before;
@@ -47,7 +48,7 @@ TEST(a_steady_load_settles_within_the_budget_and_never_rises_again)
 	for (int i = 0; i < 500; i++) {
 		struct load load = { (double)random_below(70) / 100,
 				     (double)random_below(10000) / 100, 10, random_below(2) };
-		struct pace pace = PACE_START;
+		struct rate_policy pace = RATE_POLICY_START;
 		struct outcome all = simulate(&pace, 999, load, 300);
 
 		/* Every change was a step down, and the last one was needed. */
@@ -63,7 +64,7 @@ TEST(an_impossible_budget_stops_at_one_hertz)
 	static const uint32_t floors[][2] = { { 1, 1 }, { 2, 2 }, { 19, 16 }, { 99, 64 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(floors); i++) {
-		struct pace pace = PACE_START;
+		struct rate_policy pace = RATE_POLICY_START;
 
 		simulate(&pace, floors[i][0], (struct load){ .fixed = 50 }, 20);
 		assert_int_equal(pace.stride, floors[i][1]);
@@ -73,7 +74,7 @@ TEST(an_impossible_budget_stops_at_one_hertz)
 
 TEST(the_full_rate_returns_when_the_load_goes)
 {
-	struct pace pace = PACE_START;
+	struct rate_policy pace = RATE_POLICY_START;
 
 	simulate(&pace, 99, (struct load){ .at_full_rate = 20 }, 20);
 	assert_int_equal(pace.stride, 32);
@@ -83,7 +84,7 @@ TEST(the_full_rate_returns_when_the_load_goes)
 
 TEST(rises_that_keep_being_taken_back_become_rare)
 {
-	struct pace pace = PACE_START;
+	struct rate_policy pace = RATE_POLICY_START;
 	unsigned int changes = 0;
 
 	for (int i = 0; i < 200; i++) {

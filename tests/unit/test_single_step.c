@@ -198,7 +198,7 @@ static void start(struct tracee *tracee, const char *program)
 		.arena = tracee->tables.arena,
 		.on_sample = keep_stack,
 	};
-	tracee->tools.reader = row_reader_create(tracee->tools.files, &tracee->runtimes);
+	tracee->tools.reader = table_builder_create(tracee->tools.files, &tracee->runtimes);
 	tracee->snapshot = calloc(1, sizeof(*tracee->snapshot) + STACK_SIZE);
 	require(tracee->snapshot);
 	tracee->snapshot->pid = tracee->snapshot->tid = tracee->pid;
@@ -232,7 +232,7 @@ static uint64_t follow(const char *program)
 	vector_deinit(&tracee.returns);
 	free(tracee.snapshot);
 	snapshots_deinit(&tracee.tools);
-	row_reader_destroy(tracee.tools.reader);
+	table_builder_destroy(tracee.tools.reader);
 	files_destroy(tracee.tools.files);
 	processes_destroy(tracee.tools.processes);
 	test_arena_deinit(&tracee.tables);

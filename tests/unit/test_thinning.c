@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Random samples go through slices and their sum, and are compared with a ledger. */
+/* Random samples go through slices and their sum, and are compared with a shared counters. */
 #include "tests/unit/unit.h"
 #include "user/capture/collect/accumulator.h"
 #include "user/capture/collect/collector.h"
@@ -11,8 +11,8 @@ struct bench {
 	struct capture_options options;
 	struct collecting shared;
 	struct collector collector;
-	struct tally tally;
-	struct tally_filter filter;
+	struct accumulator accumulator;
+	struct accumulator_filter filter;
 	uint64_t times[PROCESSES], samples, clock;
 };
 
@@ -24,14 +24,14 @@ static void start(struct bench *bench, enum capture_mode mode, uint64_t max_stac
 					      .timeline = mode == MODE_CPU,
 					      .task_labels = DEFAULT_TASK_LABELS } };
 	bench->shared = (struct collecting){ .options = &bench->options, .max_kernel_depth = 1 };
-	tally_init(&bench->tally, max_stacks, 0);
+	accumulator_init(&bench->accumulator, max_stacks, 0);
 	require(!collector_init(&bench->collector, &bench->shared, &bench->options.labels));
 }
 
 static void stop(struct bench *bench)
 {
 	collector_deinit(&bench->collector);
-	tally_deinit(&bench->tally);
+	accumulator_deinit(&bench->accumulator);
 	vector_deinit(&bench->options.filtered_pids);
 }
 
@@ -70,15 +70,15 @@ static const struct capture_result *cut(struct bench *bench)
 		require(!profile_add_line(collector->profile, entry->number,
 					  &(struct profile_source){ name, .system_name = name }));
 	}
-	require(!tally_add(&bench->tally,
-			   &(struct capture_result){ .profile = collector->profile,
-						     .stats = collector->stats,
-						     .timeline = collector->timeline },
-			   &bench->filter));
+	require(!accumulator_add(&bench->accumulator,
+				 &(struct capture_result){ .profile = collector->profile,
+							   .stats = collector->stats,
+							   .timeline = collector->timeline },
+				 &bench->filter));
 	collector_deinit(collector);
 	require(!collector_init(collector, &bench->shared, &bench->options.labels));
-	require(tally_result(&bench->tally));
-	return &bench->tally.sum;
+	require(accumulator_result(&bench->accumulator));
+	return &bench->accumulator.sum;
 }
 
 static const char *label_text(const struct profile *profile, size_t index, const char *key)
@@ -142,7 +142,7 @@ TEST(every_process_keeps_its_time_whatever_the_limits)
 		uint64_t max_bytes = 16 * KIB << random_below(8);
 
 		start(&bench, round % 3, 1 + random_below(1 << random_below(11)));
-		bench.tally.thinning.max_bytes = max_bytes;
+		bench.accumulator.thinning.max_bytes = max_bytes;
 		for (int slice = 0; slice < 5; slice++) {
 			bench.collector.thinning.max_bytes = max_bytes;
 			for (uint64_t i = random_below(1 << random_below(13)); i; i--)

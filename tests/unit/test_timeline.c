@@ -115,7 +115,7 @@ static void test_journal_is_bounded(void **state)
 {
 	CLEANUP(journal_deinit) struct journal many = {}, large = {};
 	char text[1000];
-	struct program_event mark = { .type = EVENT_MARK, .name = "name", .value = "" };
+	struct program_event mark = { .type = USDT_MARK, .name = "name", .value = "" };
 
 	(void)state;
 	for (int i = 0; i < MAX_JOURNAL_ENTRIES + 7; i++)

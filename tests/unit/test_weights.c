@@ -56,10 +56,10 @@ TEST(no_limit_on_stacks_loses_wall_time)
 						   .max_stacks = limit,
 						   .task_labels = 1U << LABEL_TID };
 		struct collecting shared = { .options = &options, .max_kernel_depth = 1 };
-		CLEANUP(tally_deinit) struct tally tally;
+		CLEANUP(accumulator_deinit) struct accumulator accumulator;
 		uint64_t time = 0, count = 0;
 
-		tally_init(&tally, limit, 0);
+		accumulator_init(&accumulator, limit, 0);
 		for (int slice = 0; slice < SLICES; slice++) {
 			CLEANUP(collector_deinit) struct collector collector;
 
@@ -68,13 +68,14 @@ TEST(no_limit_on_stacks_loses_wall_time)
 				time += add_random_wait(&collector, &count);
 			require(!collector_finish(&collector));
 			name_frames(&collector);
-			require(!tally_add(&tally,
-					   &(struct capture_result){ .profile = collector.profile,
-								     .stats = collector.stats },
-					   NULL));
+			require(!accumulator_add(
+				&accumulator,
+				&(struct capture_result){ .profile = collector.profile,
+							  .stats = collector.stats },
+				NULL));
 		}
 
-		const struct capture_result *sum = tally_result(&tally);
+		const struct capture_result *sum = accumulator_result(&accumulator);
 		uint64_t times[1 + THREAD_STATES];
 
 		require(sum);

@@ -19,7 +19,7 @@ static void send_noise(int count)
 	while (count--) {
 		for (size_t i = 0; i < sizeof(event); i++)
 			((uint8_t *)&event)[i] = random() % 24 ? random() : 0;
-		event.type = random() % (EVENT_PROCESS_PAST + 2);
+		event.type = random() % (USDT_PROCESS_PAST + 2);
 		if (random() % 2)
 			event.from = 0;
 		send_raw(&event, random() % (sizeof(event) + 64));
@@ -32,7 +32,7 @@ int main(void)
 					    "operators", "pprof::base", "fair" };
 
 	fire(NULL, sizeof(struct published_event));
-	send_raw(&(struct published_event){ .type = EVENT_MARK }, SIZE_MAX);
+	send_raw(&(struct published_event){ .type = USDT_MARK }, SIZE_MAX);
 	send_noise(1000);
 
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);

@@ -37,11 +37,11 @@ struct store {
 	struct loop *loop;
 	struct window_counters *counters;
 
-	struct task tasks[MAX_WAITING]; /* the first is the job's */
+	struct task tasks[MAX_WAITING]; /* the first is the async task's */
 	size_t task_count;
 	uint64_t dropped; /* since the last task was queued */
 
-	struct job job;
+	struct async_task async_task;
 	struct outcome outcome;
 	struct loop_source timeout;
 	bool in_a_hurry;
@@ -96,7 +96,7 @@ static int add_window(struct store *store)
 	return 0;
 }
 
-/* Once for the job's copy of the store, and once for ours. */
+/* Once for the async task's copy of the store, and once for ours. */
 static int remember_file(struct store *store)
 {
 	return store->outcome.file.written ?
@@ -122,7 +122,7 @@ static void prune(struct store *store)
 				      &store->history, history_now(store), &store->outcome.pruning);
 }
 
-/* In the job's process. */
+/* In the async task's process. */
 static int do_task(void *context, int fd)
 {
 	struct store *store = context;
@@ -194,7 +194,7 @@ static void start_next(struct store *store)
 		}
 		store->outcome = (struct outcome){ .name = store->last };
 
-		int err = job_start(&store->job, store->loop, -1);
+		int err = async_task_start(&store->async_task, store->loop, -1);
 
 		if (!err) {
 			store->timeout.deadline = clock_ns(CLOCK_MONOTONIC);
@@ -232,10 +232,10 @@ static int on_timeout(void *context, short revents)
 
 	/* No other starts until it has ended, or those that cannot be killed would pile up. */
 	if (!store->in_a_hurry) {
-		job_kill(&store->job);
+		async_task_kill(&store->async_task);
 		return 0;
 	}
-	job_cancel(&store->job);
+	async_task_cancel(&store->async_task);
 	while (store->task_count)
 		finish_task(store, -ETIMEDOUT);
 	return 0;
@@ -254,11 +254,11 @@ int store_create(const struct store_options *options, struct loop *loop,
 		.counters = counters,
 		.history.began = clock_ns(CLOCK_REALTIME),
 		.began = clock_ns(CLOCK_BOOTTIME),
-		.job = { .work = do_task,
-			 .done = on_task_done,
-			 .context = new,
-			 .answer = &new->outcome,
-			 .answer_size = sizeof(new->outcome) },
+		.async_task = { .work = do_task,
+				.done = on_task_done,
+				.context = new,
+				.answer = &new->outcome,
+				.answer_size = sizeof(new->outcome) },
 		.timeout = { -1, 0, LOOP_NEVER, on_timeout, new },
 	};
 
@@ -280,7 +280,7 @@ void store_destroy(struct store *store)
 {
 	if (!store)
 		return;
-	job_cancel(&store->job);
+	async_task_cancel(&store->async_task);
 	loop_remove(store->loop, &store->timeout);
 	for (size_t i = 0; i < store->task_count; i++)
 		result_release(store->tasks[i].window);

@@ -23,7 +23,7 @@ int store_create(const struct store_options *options, struct loop *loop,
 /* Windows that still wait are dropped. Takes NULL. */
 void store_destroy(struct store *store);
 
-/* Holds @window, which a listener was given, until it is written. With NULL it only prunes. */
+/* Holds @window, which a subscriber was given, until it is written. With NULL it only prunes. */
 void store_submit(struct store *store, const struct capture_result *window);
 
 /* From now on a disk that does not answer gets less time, and no second try. */

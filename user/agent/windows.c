@@ -18,7 +18,7 @@ struct windows {
 
 	struct schedule schedule;
 	struct loop_source timer;
-	struct listener *open; /* or NULL */
+	struct subscriber *open; /* or NULL */
 	uint64_t opened, unfinished;
 	bool stopped;
 
@@ -62,9 +62,9 @@ static void on_window(void *context, int error, const struct capture_result *win
 
 static int open_window(struct windows *windows)
 {
-	struct listener_options options = { .is_window = true,
-					    .done = on_window,
-					    .context = windows };
+	struct subscriber_options options = { .is_window = true,
+					      .done = on_window,
+					      .context = windows };
 	int err = recorder_open(windows->recorder, &options, &windows->open);
 
 	windows->opened += !err;

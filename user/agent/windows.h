@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The agent's series of windows: a listener for each slot of the schedule, and where it goes. */
+/* The agent's series of windows: a subscriber for each slot of the schedule, and where it goes. */
 #pragma once
 
 #include "user/agent/store.h"

@@ -26,9 +26,9 @@
 /* Says that processes have done things that we were not told of. */
 static int note_gap(struct capture *capture)
 {
-	struct process_event gap = { .kind = EVENT_LOST, .time = kernel_clock_ns() };
+	struct process_event gap = { .kind = PROC_LOST, .time = kernel_clock_ns() };
 
-	return hearing_follow(capture, &gap) ?: processes_queue(capture->tools.processes, &gap);
+	return usdt_follow(capture, &gap) ?: processes_queue(capture->tools.processes, &gap);
 }
 
 static bool is_due(uint64_t *last, uint64_t interval)
@@ -50,21 +50,23 @@ static int follow_machine(struct capture *capture)
 	if (!is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL))
 		return 0;
 
-	int opened = cpu_events_follow_hotplug(capture->events);
+	int opened = perf_events_follow_hotplug(capture->events);
 
 	return opened > 0 ? waits_follow_cpus(capture->waits) ?: note_gap(capture) : opened;
 }
 
 static int keep_up(void *capture)
 {
-	return intake_catch_up(capture) ?: intake_drain_if_filling(capture);
+	return drain_rings(capture) ?: drain_if_filling(capture);
 }
 
 static int poll_sampling(struct capture *capture)
 {
 	int err = keep_up(capture);
 
-	return err || !capture->resumed ? err : follow_machine(capture) ?: pacing_poll(capture);
+	return err || !capture->resumed ? err :
+	       follow_machine(capture)	?:
+					  rate_control_poll(capture);
 }
 
 int capture_poll(struct capture *capture)
@@ -76,16 +78,16 @@ int capture_poll(struct capture *capture)
 
 	int err = capture->sampler ? poll_sampling(capture) : 0;
 	int first_open =
-		tools->parked.count ? tools->parked.items[0]->sample.slice : capture->slice;
+		tools->pending.count ? tools->pending.items[0]->sample.slice : capture->slice;
 
-	err = err ?: hearing_poll(capture) ?: naming_poll(capture->naming, first_open);
+	err = err ?: usdt_poll(capture) ?: naming_poll(capture->naming, first_open);
 	return err || !capture->sampler ? err : release_poll(capture);
 }
 
 uint64_t capture_poll_interval(const struct capture *capture)
 {
-	bool is_quiet = capture->is_slow && capture->cgroups_are_watched && !capture->event_files &&
-			!row_reader_is_busy(capture->tools.reader) &&
+	bool is_quiet = capture->is_slow && capture->cgroups_are_watched && !capture->usdt_files &&
+			!table_builder_is_busy(capture->tools.reader) &&
 			!files_need_watching(capture->tools.files);
 
 	return is_quiet ? SLOW_POLL_INTERVAL : CAPTURE_POLL_INTERVAL;
@@ -122,22 +124,22 @@ static int create_tools(struct capture *capture, const struct capture_options *o
 {
 	struct snapshot_tools *tools = &capture->tools;
 
-	tools->processes = processes_create(intake_side_band, capture);
+	tools->processes = processes_create(drain_side_band, capture);
 	tools->files = files_create(file_budget());
 	if (!tools->processes || !tools->files)
 		return -ENOMEM;
-	tools->on_sample = intake_unwound;
-	tools->on_file = intake_file_met;
+	tools->on_sample = drain_unwound;
+	tools->on_file = drain_file_met;
 	tools->context = capture;
 	tools->ring_size = options->ring_size;
-	tools->reader = row_reader_create(tools->files, &capture->collecting.runtimes);
+	tools->reader = table_builder_create(tools->files, &capture->collecting.runtimes);
 	return tools->reader ? 0 : -ENOMEM;
 }
 
 static int create_arena(struct capture *capture, size_t size)
 {
 	struct arena_reader kernel = { capture, publish_table, retract_table,
-				       intake_wait_for_programs };
+				       drain_wait_for_programs };
 
 	capture->tools.arena = arena_create(sampler_arena(capture->sampler), size, &kernel);
 	return capture->tools.arena ? 0 : -ENOMEM;
@@ -149,7 +151,7 @@ static int attach(struct capture *capture, const struct capture_options *options
 	if (capture->epoll < 0 ||
 	    epoll_ctl(capture->epoll, EPOLL_CTL_ADD, sampler_ring_fd(capture->sampler),
 		      &(struct epoll_event){ .events = EPOLLIN }) ||
-	    epoll_ctl(capture->epoll, EPOLL_CTL_ADD, row_reader_fd(capture->tools.reader),
+	    epoll_ctl(capture->epoll, EPOLL_CTL_ADD, table_builder_fd(capture->tools.reader),
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return log_error(-errno, "cannot wait for samples: %m");
 	capture->is_slow = options->runs_long && capture_is_slow(options) && !options->map_entries;
@@ -160,9 +162,9 @@ static int attach(struct capture *capture, const struct capture_options *options
 	/* debuginfod is asked only about a file that is at its path, which a copy is not. */
 	if (!options->debuginfod)
 		files_allow_copies(capture->tools.files,
-				   memory_limit(MEMORY_PARKED, MAX_COPIED_BYTES), capture->epoll);
-	return cpu_events_create(options, sampler_program_fd(capture->sampler), capture->epoll,
-				 &capture->events);
+				   memory_limit(MEMORY_PENDING, MAX_COPIED_BYTES), capture->epoll);
+	return perf_events_create(options, sampler_program_fd(capture->sampler), capture->epoll,
+				  &capture->events);
 }
 
 static void teach(void *context, const char *map, const void *key, const void *value)
@@ -204,7 +206,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	if (!new)
 		return -ENOMEM;
 	new->epoll = -1;
-	new->pace = PACE_START;
+	new->pace = RATE_POLICY_START;
 	new->collecting =
 		(struct collecting){ .options = options, .max_kernel_depth = host_max_chain() };
 
@@ -212,7 +214,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 
 	err = err ?: filter_init(&new->filter, &options->target);
 	err = err ?: create_tools(new, options);
-	err = err ?: sampler_create(options, &new->filter, intake_record, new, &new->sampler);
+	err = err ?: sampler_create(options, &new->filter, drain_record, new, &new->sampler);
 	err = err ?: create_arena(new, options->table_memory);
 	err = err ?: capture_set_labels(new, &options->labels);
 	err = err ?: collector_init(&new->collector, &new->collecting, &new->labels);
@@ -233,21 +235,21 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
-	hearing_stop(capture);
+	usdt_stop(capture);
 	naming_destroy(capture->naming);
 	runtimes_deinit(&capture->collecting.runtimes);
 	waits_destroy(capture->waits);
-	cpu_events_destroy(capture->events);
+	perf_events_destroy(capture->events);
 	cleanup_close(&capture->epoll);
 	collector_deinit(&capture->collector);
 	pods_deinit(&capture->collecting.pods);
 	capture_set_labels(capture, &(string_list){});
-	dictionary_deinit(&capture->dictionaries[0]);
-	dictionary_deinit(&capture->dictionaries[1]);
+	id_table_deinit(&capture->id_tables[0]);
+	id_table_deinit(&capture->id_tables[1]);
 	files_destroy(capture->tools.files);
 	processes_destroy(capture->tools.processes);
 	snapshots_deinit(&capture->tools);
-	row_reader_destroy(capture->tools.reader);
+	table_builder_destroy(capture->tools.reader);
 	bpf_code_deinit(&capture->bpf_code);
 	arena_destroy(capture->tools.arena);
 	sampler_destroy(capture->sampler);
@@ -265,7 +267,7 @@ int capture_resume(struct capture *capture)
 
 	capture->start_time = capture->start_time ?: clock_ns(CLOCK_REALTIME);
 	capture->resumed = kernel_clock_ns();
-	err = err ?: cpu_events_run_clocks(capture->events, true);
+	err = err ?: perf_events_run_clocks(capture->events, true);
 	err = err ?: note_gap(capture);
 	return err ?: waits_resume(capture->waits, &capture->resumed);
 }
@@ -278,13 +280,13 @@ int capture_pause(struct capture *capture)
 	/* The last scan needs the side-band records, which stop with the clocks. */
 	uint64_t end = 0;
 	int err =
-		waits_pause(capture->waits, &end) ?: cpu_events_run_clocks(capture->events, false);
+		waits_pause(capture->waits, &end) ?: perf_events_run_clocks(capture->events, false);
 
 	capture->duration += (end ?: kernel_clock_ns()) - capture->resumed;
 	capture->resumed = 0;
 
 	/* From here on, /proc can change without our hearing of it. */
-	return err ?: intake_catch_up(capture);
+	return err ?: drain_rings(capture);
 }
 
 bool capture_is_running(const struct capture *capture)

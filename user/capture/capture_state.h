@@ -13,17 +13,17 @@
 struct capture {
 	struct filter filter;
 	struct sampler *sampler;
-	struct cpu_events *events;
+	struct perf_events *events;
 	struct waits *waits; /* NULL in --mode cpu */
 	int epoll;
 
 	struct snapshot_tools tools;
-	struct dictionary dictionaries[2]; /* by the parity of the generation */
+	struct id_table id_tables[2]; /* by the parity of the generation */
 	struct collecting collecting;
 	struct bpf_code bpf_code;
 	struct naming *naming;
-	struct event_ring event_ring;
-	struct event_files *event_files; /* NULL unless it is listening */
+	struct usdt_ring usdt_ring;
+	struct usdt_files *usdt_files; /* NULL unless it is listening */
 
 	uint64_t keys_drained, throttles;
 	uint64_t hotplug_checked, cgroups_checked;
@@ -32,7 +32,7 @@ struct capture {
 	uint64_t drained[COUNTED_STATUSES]; /* of the kernel's counted[] */
 	bool has_dropped_stacks;
 
-	struct pace pace;
+	struct rate_policy pace;
 	uint64_t cost, cost_checked; /* ns of CPU time so far, and when that was */
 	uint64_t throttles_seen;
 
@@ -47,27 +47,27 @@ struct capture {
 };
 
 /* Callbacks for the sampler, the table of processes and the snapshots. They take the capture. */
-record_fn intake_record;
-poll_events_fn intake_side_band;
-int intake_unwound(void *context, const struct raw_sample *sample);
-void intake_file_met(void *context, uint32_t file, struct file_user user);
+record_fn drain_record;
+poll_events_fn drain_side_band;
+int drain_unwound(void *context, const struct raw_sample *sample);
+void drain_file_met(void *context, uint32_t file, struct file_user user);
 
 /* Reads the rings, and finishes what snapshots it can. */
-int intake_catch_up(struct capture *capture);
+int drain_rings(struct capture *capture);
 
 /* Returns once every run of a BPF program that had begun is over. */
-void intake_wait_for_programs(void *context);
+void drain_wait_for_programs(void *context);
 
 /* Ends a generation of counts, and adds them to the open slice. */
-int intake_drain(struct capture *capture);
-int intake_drain_if_filling(struct capture *capture);
+int drain_counts(struct capture *capture);
+int drain_if_filling(struct capture *capture);
 
 /* Changes the rate, if --max-cpu calls for that, and tells the program of throttling. */
-int pacing_poll(struct capture *capture);
+int rate_control_poll(struct capture *capture);
 
 /* These do nothing unless the capture is listening for events. */
-int hearing_follow(struct capture *capture, const struct process_event *event);
-int hearing_sampled(struct capture *capture, const struct record_header *record);
-int hearing_poll(struct capture *capture);
-int hearing_sweep(struct capture *capture);
-void hearing_stop(struct capture *capture);
+int usdt_follow(struct capture *capture, const struct process_event *event);
+int usdt_sampled(struct capture *capture, const struct record_header *record);
+int usdt_poll(struct capture *capture);
+int usdt_sweep(struct capture *capture);
+void usdt_stop(struct capture *capture);

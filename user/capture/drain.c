@@ -7,8 +7,8 @@
 #include "user/capture/collect/label_decode.h"
 #include "user/capture/config/memory_budget.h"
 
-/* Deep stacks can fill a dictionary long before they fill the counts. */
-#define MAX_DICTIONARY_BYTES (4 * MIB)
+/* Deep stacks can fill an id table long before they fill the counts. */
+#define MAX_ID_TABLE_BYTES (4 * MIB)
 
 #define KERNEL_MINOR_BITS 20
 
@@ -24,17 +24,17 @@ static int on_perf_record(void *context, const struct perf_event_header *record)
 	err = err ?: side_band_parse(record, record->size, &event);
 	if (err)
 		return err;
-	if (event.kind == EVENT_MAP)
+	if (event.kind == PROC_MAP)
 		files_note_mapping(capture->tools.files, event.pid, &event.mapping);
-	err = hearing_follow(capture, &event);
+	err = usdt_follow(capture, &event);
 	return processes_queue(capture->tools.processes, &event) ?: err;
 }
 
-int intake_side_band(void *context)
+int drain_side_band(void *context)
 {
 	struct capture *capture = context;
 
-	return cpu_events_read(capture->events, on_perf_record, capture);
+	return perf_events_read(capture->events, on_perf_record, capture);
 }
 
 /* Fails only if the ring had no room for an interpreter's stack. */
@@ -43,7 +43,7 @@ static bool spell(struct capture *capture, uint32_t generation, const struct sam
 {
 	sample->weight = *weight;
 	sample->slice = capture->slice;
-	return dictionary_spell(&capture->dictionaries[generation % 2], key, sample);
+	return id_table_resolve(&capture->id_tables[generation % 2], key, sample);
 }
 
 /* Keeps the sample under its task, as the kernel does with one whose stack has no room. */
@@ -69,8 +69,8 @@ static int add_without_stack(struct capture *capture, uint32_t generation,
 	return collector_add(&capture->collector, &sample, false);
 }
 
-/* A slice waits for its parked snapshots. If it has given up on them, the open one gets them. */
-int intake_unwound(void *context, const struct raw_sample *sample)
+/* A slice waits for its pending snapshots. If it has given up on them, the open one gets them. */
+int drain_unwound(void *context, const struct raw_sample *sample)
 {
 	struct capture *capture = context;
 	struct collector *own = naming_collector(capture->naming, sample->slice);
@@ -93,7 +93,7 @@ static void teach_file(struct capture *capture, const struct snapshot_record *sn
  * This saves a snapshot for each further file in a stack. Where stat() has other numbers for a file
  * than the kernel has, the entry matches nothing, and that snapshot comes after all.
  */
-void intake_file_met(void *context, uint32_t file, struct file_user user)
+void drain_file_met(void *context, uint32_t file, struct file_user user)
 {
 	struct capture *capture = context;
 	struct file_ref ref;
@@ -142,11 +142,11 @@ static int on_process(struct capture *capture, const struct process_record *reco
 	return err ?: runtimes_sighted(&capture->collecting.runtimes, record);
 }
 
-int intake_record(void *context, const struct record_header *record, size_t size)
+int drain_record(void *context, const struct record_header *record, size_t size)
 {
 	struct capture *capture = context;
 
-	if (hearing_sampled(capture, record))
+	if (usdt_sampled(capture, record))
 		return -ENOMEM;
 	if (record->type == RECORD_SNAPSHOT)
 		return on_snapshot(capture, (const struct snapshot_record *)record);
@@ -155,11 +155,10 @@ int intake_record(void *context, const struct record_header *record, size_t size
 	if (record->type == RECORD_FILE)
 		return on_file(capture, (const struct snapshot_record *)record);
 	if (is_label_record(record))
-		return label_record_add(&capture->dictionaries[record->generation % 2], record,
-					size);
+		return label_record_add(&capture->id_tables[record->generation % 2], record, size);
 	if (record->type == RECORD_TASK)
 		labels_prepare(&capture->collecting.pods, (const struct task_record *)record);
-	return dictionary_add(&capture->dictionaries[record->generation % 2], record, size);
+	return id_table_add(&capture->id_tables[record->generation % 2], record, size);
 }
 
 static int on_count(void *context, uint32_t generation, const struct sample_key *key,
@@ -174,15 +173,15 @@ static int on_count(void *context, uint32_t generation, const struct sample_key 
 	return collector_add(&capture->collector, &sample, false);
 }
 
-void intake_wait_for_programs(void *context)
+void drain_wait_for_programs(void *context)
 {
 	struct capture *capture = context;
 
-	cpu_events_wait(capture->events);
+	perf_events_wait(capture->events);
 	waits_quiesce(capture->waits);
 }
 
-int intake_drain(struct capture *capture)
+int drain_counts(struct capture *capture)
 {
 	uint32_t generation = sampler_flip(capture->sampler);
 
@@ -190,36 +189,35 @@ int intake_drain(struct capture *capture)
 	 * The first wait ends the old generation. Its last records can still be stuck behind one
 	 * that another CPU has reserved and not yet filled: the second wait is for that.
 	 */
-	intake_wait_for_programs(capture);
-	intake_wait_for_programs(capture);
+	drain_wait_for_programs(capture);
+	drain_wait_for_programs(capture);
 
 	int err = sampler_read_ring(capture->sampler);
 
 	if (!err)
 		err = sampler_drain(capture->sampler, generation, on_count, capture);
-	dictionary_deinit(&capture->dictionaries[generation % 2]);
+	id_table_deinit(&capture->id_tables[generation % 2]);
 	runtimes_drained(&capture->collecting.runtimes, generation);
 	return err;
 }
 
-int intake_drain_if_filling(struct capture *capture)
+int drain_if_filling(struct capture *capture)
 {
 	struct sampler_counters counters;
 	int err = sampler_counters(capture->sampler, &counters);
 
 	if (err ||
 	    (counters.keys - capture->keys_drained <= sampler_map_entries(capture->sampler) / 2 &&
-	     dictionary_bytes(&capture->dictionaries[0]) +
-			     dictionary_bytes(&capture->dictionaries[1]) <
-		     memory_limit(MEMORY_DICTIONARIES, MAX_DICTIONARY_BYTES)))
+	     id_table_bytes(&capture->id_tables[0]) + id_table_bytes(&capture->id_tables[1]) <
+		     memory_limit(MEMORY_ID_TABLES, MAX_ID_TABLE_BYTES)))
 		return err;
 	capture->keys_drained = counters.keys;
-	return intake_drain(capture);
+	return drain_counts(capture);
 }
 
-int intake_catch_up(struct capture *capture)
+int drain_rings(struct capture *capture)
 {
-	int err = intake_side_band(capture);
+	int err = drain_side_band(capture);
 
 	/* Any snapshot from before these events is in the ring by now. */
 	uint64_t settled = processes_latest_event(capture->tools.processes);

@@ -54,7 +54,7 @@ static int change_stride(struct capture *capture, uint32_t before, uint32_t stri
 	const struct capture_options *options = capture->collecting.options;
 	struct capture_stats *slice = &capture->collector.stats;
 	double rate = (double)options->frequency / stride;
-	int err = cpu_events_set_period(capture->events, capture_period(options) * stride);
+	int err = perf_events_set_period(capture->events, capture_period(options) * stride);
 
 	if (err)
 		return err;
@@ -72,12 +72,13 @@ static int change_stride(struct capture *capture, uint32_t before, uint32_t stri
 static int step(struct capture *capture, uint64_t elapsed, uint64_t spent)
 {
 	const struct capture_options *options = capture->collecting.options;
-	struct pace_limits limits = {
+	struct rate_policy_limits limits = {
 		.cpus = options->max_cpu / 100 * (double)sysconf(_SC_NPROCESSORS_ONLN),
 		.round = MAX(options->cpu_round, MIN_ROUND),
 		.frequency = options->frequency,
 	};
-	struct pace before = capture->pace, now = pace_step(before, &limits, elapsed, spent);
+	struct rate_policy before = capture->pace,
+			   now = rate_policy_step(before, &limits, elapsed, spent);
 
 	capture->pace = now;
 	if (now.overruns && !before.overruns)
@@ -87,7 +88,7 @@ static int step(struct capture *capture, uint64_t elapsed, uint64_t spent)
 	return now.stride == before.stride ? 0 : change_stride(capture, before.stride, now.stride);
 }
 
-int pacing_poll(struct capture *capture)
+int rate_control_poll(struct capture *capture)
 {
 	follow_throttling(capture);
 	if (!capture->collecting.options->max_cpu)

@@ -24,15 +24,15 @@ void release_unpin(struct snapshot_tools *tools, struct sampler *sampler, int sl
 		sampler_filter_files(sampler, is_pinned, tools->files);
 }
 
-static bool is_parked_with(const struct snapshot_tools *tools, uint32_t file)
+static bool is_pending_with(const struct snapshot_tools *tools, uint32_t file)
 {
-	vector_for_each(parked, &tools->parked) {
-		const struct raw_sample *sample = &(*parked)->sample;
+	vector_for_each(pending, &tools->pending) {
+		const struct raw_sample *sample = &(*pending)->sample;
 
 		for (size_t i = 0; i < sample->user_depth; i++)
 			if (frame_file(sample->user_frames[i]) == file)
 				return true;
-		vector_for_each(mapping, &(*parked)->mappings)
+		vector_for_each(mapping, &(*pending)->mappings)
 			if (mapping->backing->file == file)
 				return true;
 	}
@@ -61,7 +61,7 @@ static int close_unwanted(struct capture *capture)
 		struct unwanted_file *file = &unwanted->items[i];
 		int is_done = file->wasted && in_a_hurry && wastes_over(unwanted, 1);
 
-		if (!is_done && !is_parked_with(tools, file->id))
+		if (!is_done && !is_pending_with(tools, file->id))
 			is_done = naming_settle_file(capture->naming, file, &capture->collector,
 						     in_a_hurry);
 		if (is_done < 0)
@@ -70,7 +70,7 @@ static int close_unwanted(struct capture *capture)
 			i++;
 			continue;
 		}
-		row_reader_close(tools->reader, file->id);
+		table_builder_close(tools->reader, file->id);
 		files_close(tools->files, file->id);
 	}
 	return 0;
@@ -82,11 +82,11 @@ int release_poll(struct capture *capture)
 	uint32_t replaced = files_poll_copies(tools->files);
 
 	if (replaced)
-		row_reader_close(tools->reader, replaced);
+		table_builder_close(tools->reader, replaced);
 	if (!files_find_unwanted(tools->files, capture->slice, tools->processes))
 		return close_unwanted(capture);
 	sampler_filter_files(capture->sampler, is_pinned, tools->files);
-	return intake_drain(capture) ?: close_unwanted(capture);
+	return drain_counts(capture) ?: close_unwanted(capture);
 }
 
 void release_keep_sample(struct files *files, const struct raw_sample *sample)
@@ -103,10 +103,10 @@ void release_keep_slice(struct files *files, const struct collector *collector, 
 
 void release_files(struct snapshot_tools *tools, int slice)
 {
-	vector_for_each(parked, &tools->parked)
-		vector_for_each(mapping, &(*parked)->mappings)
-			files_need(tools->files, mapping->backing->file, (*parked)->sample.slice);
+	vector_for_each(pending, &tools->pending)
+		vector_for_each(mapping, &(*pending)->mappings)
+			files_need(tools->files, mapping->backing->file, (*pending)->sample.slice);
 	if (files_release(tools->files, slice) && tools->reader)
-		row_reader_let_go(tools->reader);
+		table_builder_let_go(tools->reader);
 	memory_give_back();
 }

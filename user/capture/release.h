@@ -7,7 +7,7 @@
  * A file that is in a job's way (files_find_unwanted()) cannot wait for the cut:
  *
  *	1. the kernel forgets it, and a drain brings in the last of its frames
- *	2. the snapshots that are parked with it are finished
+ *	2. the snapshots that are pending with it are finished
  *	3. its frames, and no others, are named into the cache, where their slices find them later
  *	4. it is closed, here and in the workers
  *

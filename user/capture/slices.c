@@ -61,19 +61,19 @@ static void settle_time(struct capture *capture)
 	capture->duration = 0;
 }
 
-/* Moves all that the kernel has into the open slice, which then lacks only parked snapshots. */
+/* Moves all that the kernel has into the open slice, which then lacks only pending snapshots. */
 static int end_slice(struct capture *capture)
 {
 	struct sampler_counters counters;
-	int err = intake_catch_up(capture);
+	int err = drain_rings(capture);
 
 	if (err)
 		return err;
 	release_unpin(&capture->tools, capture->sampler, capture->slice, !capture->resumed);
 	settle_time(capture);
 	err = waits_cut(capture->waits, capture->resumed);
-	err = err ?: intake_drain(capture);
-	err = err ?: intake_side_band(capture);
+	err = err ?: drain_counts(capture);
+	err = err ?: drain_side_band(capture);
 	err = err ?: sampler_counters(capture->sampler, &counters);
 	if (err)
 		return err;
@@ -104,7 +104,7 @@ int capture_cut(struct capture *capture)
 	int err = collector_init(&next, &capture->collecting, &capture->labels);
 
 	err = err ?: end_slice(capture);
-	err = err ?: hearing_sweep(capture);
+	err = err ?: usdt_sweep(capture);
 	if (err)
 		return err;
 	naming_add(capture->naming, &capture->collector, true);
@@ -159,11 +159,11 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	capture->collector.stats.samples = all.samples - capture->samples_taken;
 
 	/* Naming takes a while, and needs nothing more from the kernel. */
-	hearing_stop(capture);
+	usdt_stop(capture);
 	waits_destroy(TAKE(capture->waits));
-	cpu_events_destroy(TAKE(capture->events));
+	perf_events_destroy(TAKE(capture->events));
 	sampler_destroy(TAKE(capture->sampler));
-	row_reader_destroy(TAKE(capture->tools.reader));
+	table_builder_destroy(TAKE(capture->tools.reader));
 	naming_add(capture->naming, &capture->collector, false);
 	capture->slice++;
 	err = capture_wait(capture, result);

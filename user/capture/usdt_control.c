@@ -8,57 +8,57 @@
 int capture_listen(struct capture *capture, const struct event_sink *sink)
 {
 	const struct bpf_object *object = sampler_object(capture->sampler);
-	int err = event_ring_open(&capture->event_ring, object, sink);
+	int err = usdt_ring_open(&capture->usdt_ring, object, sink);
 
-	if (err || epoll_ctl(capture->epoll, EPOLL_CTL_ADD, capture->event_ring.fd,
+	if (err || epoll_ctl(capture->epoll, EPOLL_CTL_ADD, capture->usdt_ring.fd,
 			     &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
 		return log_error(err ?: -errno, "cannot wait for events: %m");
-	capture->event_files =
-		event_files_create(&capture->filter, event_ring_program(object), capture->epoll);
-	if (!capture->event_files)
+	capture->usdt_files =
+		usdt_files_create(&capture->filter, usdt_ring_program(object), capture->epoll);
+	if (!capture->usdt_files)
 		return -ENOMEM;
-	return event_files_prepare(capture->event_files, &capture->collecting.options->event_files);
+	return usdt_files_prepare(capture->usdt_files, &capture->collecting.options->usdt_files);
 }
 
 int capture_hear(struct capture *capture)
 {
-	return event_ring_read(&capture->event_ring);
+	return usdt_ring_read(&capture->usdt_ring);
 }
 
-int hearing_follow(struct capture *capture, const struct process_event *event)
+int usdt_follow(struct capture *capture, const struct process_event *event)
 {
-	if (capture->event_files && event->kind == EVENT_LOST)
-		return event_files_rescan(capture->event_files);
-	if (capture->event_files && event->kind == EVENT_MAP)
-		return event_files_mapped(capture->event_files, event->pid, &event->mapping);
+	if (capture->usdt_files && event->kind == PROC_LOST)
+		return usdt_files_rescan(capture->usdt_files);
+	if (capture->usdt_files && event->kind == PROC_MAP)
+		return usdt_files_mapped(capture->usdt_files, event->pid, &event->mapping);
 	return 0;
 }
 
-int hearing_sampled(struct capture *capture, const struct record_header *record)
+int usdt_sampled(struct capture *capture, const struct record_header *record)
 {
 	const struct task_record *task = (const void *)record;
 
-	if (!capture->event_files || record->type != RECORD_TASK)
+	if (!capture->usdt_files || record->type != RECORD_TASK)
 		return 0;
-	return event_files_sampled(capture->event_files, &task->identity);
+	return usdt_files_sampled(capture->usdt_files, &task->identity);
 }
 
-int hearing_poll(struct capture *capture)
+int usdt_poll(struct capture *capture)
 {
-	if (!capture->event_files)
+	if (!capture->usdt_files)
 		return 0;
-	return capture_hear(capture) ?: event_files_poll(capture->event_files);
+	return capture_hear(capture) ?: usdt_files_poll(capture->usdt_files);
 }
 
-int hearing_sweep(struct capture *capture)
+int usdt_sweep(struct capture *capture)
 {
-	return capture->event_files ? event_files_sweep(capture->event_files) : 0;
+	return capture->usdt_files ? usdt_files_sweep(capture->usdt_files) : 0;
 }
 
-void hearing_stop(struct capture *capture)
+void usdt_stop(struct capture *capture)
 {
-	event_files_destroy(TAKE(capture->event_files));
-	if (capture->event_ring.buffer)
-		epoll_ctl(capture->epoll, EPOLL_CTL_DEL, capture->event_ring.fd, NULL);
-	event_ring_close(&capture->event_ring);
+	usdt_files_destroy(TAKE(capture->usdt_files));
+	if (capture->usdt_ring.buffer)
+		epoll_ctl(capture->epoll, EPOLL_CTL_DEL, capture->usdt_ring.fd, NULL);
+	usdt_ring_close(&capture->usdt_ring);
 }

@@ -14,7 +14,7 @@
 #include "bpf/shared/usdt_layout.h"
 #include "user/client/check.h"
 
-_Static_assert(2 * STACKTAP_NAME_MAX + STACKTAP_METADATA_MAX + 2 <= EVENT_TEXT_SIZE, "marks fit");
+_Static_assert(2 * STACKTAP_NAME_MAX + STACKTAP_METADATA_MAX + 2 <= USDT_TEXT_SIZE, "marks fit");
 
 #ifdef __x86_64__
 #define FIRST_REGISTER	"rdi"
@@ -54,7 +54,7 @@ OUT_OF_LINE void fire(const struct published_event *event, size_t size)
 		"	.4byte 8, 3f - 2f, 3\n"
 		"	.asciz \"stapsdt\"\n"
 		"2:	.8byte 1b, _.stapsdt.base, stacktap_event_semaphore\n"
-		"	.asciz \"" EVENT_PROVIDER "\", \"" EVENT_PROBE "\", \"8@%0 8@%1\"\n"
+		"	.asciz \"" USDT_PROVIDER "\", \"" USDT_PROBE "\", \"8@%0 8@%1\"\n"
 		"3:	.balign 4\n"
 		"	.popsection\n"
 		"	.ifndef _.stapsdt.base\n"
@@ -130,7 +130,7 @@ int stacktap_mark_prefix(const char *prefix)
 
 OUT_OF_LINE int send_mark(const char *name, const char *metadata)
 {
-	struct published_event event = { .type = EVENT_MARK };
+	struct published_event event = { .type = USDT_MARK };
 	int length = check_text(name, STACKTAP_NAME_MAX);
 
 	if (length <= 0)
@@ -164,11 +164,11 @@ int stacktap_label_past(enum stacktap_scope scope, uint64_t from_ns, uint64_t to
 		return 0;
 	if (!is_scope(scope) || from_ns > to_ns)
 		return -EINVAL;
-	return send_pair(scope == STACKTAP_THREAD ? EVENT_THREAD_PAST : EVENT_PROCESS_PAST, from_ns,
+	return send_pair(scope == STACKTAP_THREAD ? USDT_THREAD_PAST : USDT_PROCESS_PAST, from_ns,
 			 to_ns, key, value);
 }
 
 int stacktap_profile_note(const char *key, const char *value)
 {
-	return IS_HEARD() ? send_pair(EVENT_NOTE, 0, 0, key, value) : 0;
+	return IS_HEARD() ? send_pair(USDT_NOTE, 0, 0, key, value) : 0;
 }

@@ -40,7 +40,7 @@ static int write_all(void *context, int fd)
 	const struct capture_result *result = NULL;
 	int first_error = 0;
 
-	/* Whatever there is to say would be said again by every job. */
+	/* Whatever there is to say would be said again by every async task. */
 	(void)fd;
 	dup2(STDIN_FILENO, STDERR_FILENO);
 
@@ -74,7 +74,8 @@ static void on_written(void *context, int error)
 	schedule(checkpoint);
 }
 
-/* The listener spans no time, so it has no result. But the window now has all that came before. */
+/* The subscriber spans no time, so it has no result. But the window now has all that came before.
+ */
 static void on_named(void *context, int error, const struct capture_result *result)
 {
 	struct checkpoint *checkpoint = context;
@@ -82,8 +83,9 @@ static void on_named(void *context, int error, const struct capture_result *resu
 	(void)result;
 	checkpoint->cut = NULL;
 	checkpoint->has_begun = true;
-	checkpoint->job = (struct job){ .work = write_all, .done = on_written, .context = context };
-	error = job_start(&checkpoint->job, checkpoint->loop, -1);
+	checkpoint->async_task =
+		(struct async_task){ .work = write_all, .done = on_written, .context = context };
+	error = async_task_start(&checkpoint->async_task, checkpoint->loop, -1);
 	if (error)
 		on_written(checkpoint, error);
 }
@@ -91,7 +93,7 @@ static void on_named(void *context, int error, const struct capture_result *resu
 static int on_timer(void *context, short revents)
 {
 	struct checkpoint *checkpoint = context;
-	struct listener_options options = { .done = on_named, .context = checkpoint };
+	struct subscriber_options options = { .done = on_named, .context = checkpoint };
 
 	(void)revents;
 	checkpoint->last = clock_ns(CLOCK_MONOTONIC);
@@ -157,7 +159,7 @@ static void settle(const struct output *output)
 
 void checkpoint_end(struct checkpoint *checkpoint)
 {
-	job_cancel(&checkpoint->job);
+	async_task_cancel(&checkpoint->async_task);
 	if (checkpoint->has_begun)
 		vector_for_each(output, checkpoint->outputs)
 			settle(output);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * While `record` runs, keeps the profile so far in PATH.partial, beside each output that is a
- * profile in a file. A forked job writes it, so the loop goes on draining. A checkpoint that cannot
- * be written gets one warning, and never fails the run.
+ * profile in a file. A forked async task writes it, so the loop goes on draining. A checkpoint that
+ * cannot be written gets one warning, and never fails the run.
  */
 #pragma once
 
@@ -18,8 +18,8 @@ struct checkpoint {
 	struct loop_source timer;
 	uint64_t last, interval, end; /* when the last one began, and when sampling is to end */
 
-	struct listener *cut; /* while the latest samples wait for their names */
-	struct job job;
+	struct subscriber *cut; /* while the latest samples wait for their names */
+	struct async_task async_task;
 	bool has_begun, has_warned;
 };
 

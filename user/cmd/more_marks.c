@@ -11,8 +11,8 @@
 #include "base/os/safe_path.h"
 
 /* No signal ends the wait, and the holder could be flock(1), waiting for us. */
-#define LOCK_PATIENCE (60 * NSEC_PER_SEC)
-#define LOCK_RETRY_US 10000
+#define LOCK_STALL_TIMEOUT (60 * NSEC_PER_SEC)
+#define LOCK_RETRY_US	   10000
 
 static int load(const char *path, mark_list *marks)
 {
@@ -63,7 +63,7 @@ static bool is_still_at(int fd, const char *path)
 /* A holder replaces the file, so the lock on one that has lost its name is worth nothing. */
 int more_marks_lock(const char *path)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LOCK_STALL_TIMEOUT;
 
 	atomic_file_create(path, write_no_marks, NULL);
 	while (clock_ns(CLOCK_MONOTONIC) < deadline) {

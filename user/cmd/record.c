@@ -99,8 +99,8 @@ static int check_usage(struct record *record)
 }
 
 /* So that a mark at the start of main() is heard. */
-static int find_event_files(struct capture_options *options, struct child *child,
-			    struct command_files *files)
+static int find_usdt_files(struct capture_options *options, struct child *child,
+			   struct command_files *files)
 {
 	char program[PATH_MAX];
 
@@ -109,14 +109,14 @@ static int find_event_files(struct capture_options *options, struct child *child
 
 	int err = child_find_program(child, program) ?: command_files_find(files, program);
 
-	options->event_files = files->paths;
+	options->usdt_files = files->paths;
 	return err;
 }
 
 static int capture_and_write(struct record *record, struct session *session)
 {
 	CLEANUP(command_files_deinit) struct command_files files = {};
-	int err = find_event_files(&record->capture.options, session->child, &files);
+	int err = find_usdt_files(&record->capture.options, session->child, &files);
 
 	session->marks =
 		record->marks_path ? &record->outputs.items[record->outputs.count - 1] : NULL;

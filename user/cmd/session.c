@@ -83,11 +83,11 @@ static void on_result(void *context, int error, const struct capture_result *res
 
 static int open_window(struct session *session)
 {
-	struct listener_options options = {
+	struct subscriber_options options = {
 		.is_window = true, .takes_empty = true, .done = on_result, .context = session
 	};
 
-	return recorder_open(session->recorder, &options, &(struct listener *){ NULL });
+	return recorder_open(session->recorder, &options, &(struct subscriber *){ NULL });
 }
 
 static int start_child(struct session *session)

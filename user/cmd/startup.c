@@ -16,8 +16,8 @@
 #define MIN_REPEAT_GAP NSEC_PER_SEC
 
 /* For a slow reader of stderr once sampling is over, and less if somebody wants us gone. */
-#define CLOSING_PATIENCE (5 * NSEC_PER_SEC)
-#define STOPPED_PATIENCE NSEC_PER_SEC
+#define CLOSING_STALL_TIMEOUT (5 * NSEC_PER_SEC)
+#define STOPPED_STALL_TIMEOUT NSEC_PER_SEC
 
 static uint64_t first_stop;
 
@@ -130,7 +130,8 @@ bool stop_is_repeated(int signals)
 
 void wait_longer_for_stderr(void)
 {
-	guarded_stderr_set_patience(first_stop ? STOPPED_PATIENCE : CLOSING_PATIENCE);
+	guarded_stderr_set_stall_timeout(first_stop ? STOPPED_STALL_TIMEOUT :
+						      CLOSING_STALL_TIMEOUT);
 }
 
 void repeat_dropped_error(bool may_wait)

@@ -12,7 +12,7 @@
 
 struct top {
 	struct capture_flags capture;
-	struct watch_options options;
+	struct top_options options;
 	uint64_t ready_fd;
 };
 
@@ -67,7 +67,7 @@ static int run(struct top *top)
 	int err = claim_ready_fd(top->ready_fd, &top->options.ready_fd);
 
 	raise_file_limit();
-	err = err ?: watch_run(&top->capture.options, &top->options);
+	err = err ?: top_run(&top->capture.options, &top->options);
 	if (err)
 		log_failure(err);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;

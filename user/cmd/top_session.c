@@ -15,12 +15,12 @@
 #include "user/view/table.h"
 
 /* In milliseconds. After a signal, a reader that takes nothing for this long is given up. */
-#define READER_PATIENCE 1000
+#define READER_STALL_TIMEOUT 1000
 
-struct watch {
-	const struct watch_options *options;
+struct top {
+	const struct top_options *options;
 	struct capture *capture;
-	struct tally tally;
+	struct accumulator accumulator;
 	int slices_cut, slices_taken, slices_cleared;
 	int signals;
 	bool is_stopping;
@@ -32,23 +32,24 @@ struct watch {
 	int stdout_error; /* -EPIPE is no failure: the reader has had enough */
 };
 
-static void hear_signals(struct watch *watch)
+static void hear_signals(struct top *top)
 {
-	watch->is_stopping |= read_stop_signal(watch->signals);
+	top->is_stopping |= read_stop_signal(top->signals);
 }
 
 /* Signals come through a descriptor, so a write that blocks would be deaf to them. */
-static int write_stdout(struct watch *watch, const char *text, size_t size)
+static int write_stdout(struct top *top, const char *text, size_t size)
 {
 	struct pollfd watched[] = {
-		{ .fd = watch->signals, .events = POLLIN },
+		{ .fd = top->signals, .events = POLLIN },
 		{ .fd = STDOUT_FILENO, .events = POLLOUT },
 	};
 
 	while (size) {
-		if (!poll(watched, ARRAY_SIZE(watched), watch->is_stopping ? READER_PATIENCE : -1))
+		if (!poll(watched, ARRAY_SIZE(watched),
+			  top->is_stopping ? READER_STALL_TIMEOUT : -1))
 			return -EPIPE;
-		hear_signals(watch);
+		hear_signals(top);
 
 		ssize_t length =
 			watched[1].revents ? write(STDOUT_FILENO, text, MIN(size, PIPE_BUF)) : 0;
@@ -71,104 +72,104 @@ static int format_table(const struct view *view, char **text, size_t *size)
 }
 
 /* If stdout fails, that ends the capture, but its samples are still saved. */
-static int print_table(struct watch *watch, const struct profile *profile)
+static int print_table(struct top *top, const struct profile *profile)
 {
 	struct view view = view_of(profile);
 	AUTO_FREE char *text = NULL;
 	size_t size;
 
-	view.limit = watch->options->limit;
-	view.group_by = watch->options->group_by;
+	view.limit = top->options->limit;
+	view.group_by = top->options->group_by;
 
 	int err = format_table(&view, &text, &size);
 
-	if (!err && !watch->stdout_error)
-		watch->stdout_error = write_stdout(watch, text, size);
+	if (!err && !top->stdout_error)
+		top->stdout_error = write_stdout(top, text, size);
 	return err;
 }
 
-static int show(struct watch *watch)
+static int show(struct top *top)
 {
-	const struct capture_result *sum = tally_result(&watch->tally);
+	const struct capture_result *sum = accumulator_result(&top->accumulator);
 
 	if (!sum)
 		return -ENOMEM;
-	watch->has_changed = true;
-	return watch->screen ? browser_show(&watch->browser, sum->profile) :
-			       print_table(watch, sum->profile);
+	top->has_changed = true;
+	return top->screen ? browser_show(&top->browser, sum->profile) :
+			     print_table(top, sum->profile);
 }
 
-static const char *state(const struct watch *watch)
+static const char *state(const struct top *top)
 {
-	if (capture_is_running(watch->capture))
-		return capture_target_ended(watch->capture) ? "TARGET ENDED" : "sampling";
-	return watch->slices_taken < watch->slices_cut ? "pausing" : "PAUSED";
+	if (capture_is_running(top->capture))
+		return capture_target_ended(top->capture) ? "TARGET ENDED" : "sampling";
+	return top->slices_taken < top->slices_cut ? "pausing" : "PAUSED";
 }
 
-static void draw(struct watch *watch)
+static void draw(struct top *top)
 {
-	const struct capture_stats *stats = &watch->tally.sum.stats;
-	const struct profile *profile = watch->browser.view.profile;
+	const struct capture_stats *stats = &top->accumulator.sum.stats;
+	const struct profile *profile = top->browser.view.profile;
 	char status[128];
 
 	snprintf(status, sizeof(status),
-		 "%s  %.1fs  %" PRIu64 " samples  %.1f%% whole  %" PRIu64 " lost", state(watch),
+		 "%s  %.1fs  %" PRIu64 " samples  %.1f%% whole  %" PRIu64 " lost", state(top),
 		 profile ? to_seconds(profile->duration) : 0, stats->samples,
 		 share_whole_by_time(stats->times), total_lost(stats));
-	screen_draw(watch->screen, &watch->browser, status);
-	watch->has_changed = false;
+	screen_draw(top->screen, &top->browser, status);
+	top->has_changed = false;
 }
 
-static int take_slices(struct watch *watch, int (*take)(struct capture *, struct capture_result *))
+static int take_slices(struct top *top, int (*take)(struct capture *, struct capture_result *))
 {
 	bool has_grown = false;
 
 	for (;;) {
 		CLEANUP(capture_result_deinit) struct capture_result slice = {};
-		int result = take(watch->capture, &slice);
+		int result = take(top->capture, &slice);
 
 		if (result <= 0)
-			return result ?: has_grown ? show(watch) : 0;
-		watch->slices_taken++;
-		watch->has_changed = true;
-		if (slice.slice < watch->slices_cleared)
+			return result ?: has_grown ? show(top) : 0;
+		top->slices_taken++;
+		top->has_changed = true;
+		if (slice.slice < top->slices_cleared)
 			continue;
-		if (tally_add(&watch->tally, &slice, NULL))
+		if (accumulator_add(&top->accumulator, &slice, NULL))
 			return -ENOMEM;
 		has_grown = true;
 	}
 }
 
-static int cut(struct watch *watch)
+static int cut(struct top *top)
 {
 	int err = 0;
 
-	if (watch->slices_cut - watch->slices_taken == CAPTURE_MAX_BACKLOG)
-		err = take_slices(watch, capture_wait);
+	if (top->slices_cut - top->slices_taken == CAPTURE_MAX_BACKLOG)
+		err = take_slices(top, capture_wait);
 	if (err)
 		return err;
 
-	int slice = capture_cut(watch->capture);
+	int slice = capture_cut(top->capture);
 
-	watch->slices_cut += slice >= 0;
+	top->slices_cut += slice >= 0;
 	return MIN(slice, 0);
 }
 
-static int toggle_pause(struct watch *watch)
+static int toggle_pause(struct top *top)
 {
-	if (!capture_is_running(watch->capture))
-		return capture_resume(watch->capture);
-	return capture_pause(watch->capture) ?: cut(watch);
+	if (!capture_is_running(top->capture))
+		return capture_resume(top->capture);
+	return capture_pause(top->capture) ?: cut(top);
 }
 
-static int clear(struct watch *watch)
+static int clear(struct top *top)
 {
-	int err = cut(watch);
+	int err = cut(top);
 
-	watch->slices_cleared = watch->slices_cut;
-	watch->has_cleared_saved = watch->has_saved;
-	tally_clear(&watch->tally);
-	return err ?: show(watch);
+	top->slices_cleared = top->slices_cut;
+	top->has_cleared_saved = top->has_saved;
+	accumulator_clear(&top->accumulator);
+	return err ?: show(top);
 }
 
 static int open_output(output_list *outputs, const char *path)
@@ -192,112 +193,112 @@ static const char *new_name(char *name, size_t size)
 	return name;
 }
 
-static int save(struct watch *watch)
+static int save(struct top *top)
 {
 	CLEANUP(outputs_deinit) output_list outputs = {};
-	const struct capture_result *sum = tally_result(&watch->tally);
+	const struct capture_result *sum = accumulator_result(&top->accumulator);
 	char name[64];
-	const char *path = watch->options->path ?: new_name(name, sizeof(name));
+	const char *path = top->options->path ?: new_name(name, sizeof(name));
 	int err = sum ? open_output(&outputs, path) : -ENOMEM;
 
 	err = err ?: outputs_write(&outputs, sum);
 	if (err)
 		return err;
 	log_plain("Wrote %s, with %" PRIu64 " samples.", path, sum->stats.samples);
-	watch->has_saved = true;
-	watch->has_cleared_saved = false;
+	top->has_saved = true;
+	top->has_cleared_saved = false;
 	return 0;
 }
 
-static int obey_keys(struct watch *watch)
+static int obey_keys(struct top *top)
 {
 	int result = 0;
 
-	while (!result && !watch->is_stopping) {
-		int request = screen_read_keys(watch->screen, &watch->browser);
+	while (!result && !top->is_stopping) {
+		int request = screen_read_keys(top->screen, &top->browser);
 
 		if (request <= SCREEN_NOTHING)
 			return request;
 		if (request == SCREEN_QUIT)
-			watch->is_stopping = true;
+			top->is_stopping = true;
 		else if (request == SCREEN_PAUSE)
-			result = toggle_pause(watch);
+			result = toggle_pause(top);
 		else if (request == SCREEN_CLEAR)
-			result = clear(watch);
+			result = clear(top);
 		else
-			save(watch); /* its failure has been shown, and must not cost the profile */
+			save(top); /* its failure has been shown, and must not cost the profile */
 	}
 	return result;
 }
 
-static bool is_over(const struct watch *watch)
+static bool is_over(const struct top *top)
 {
-	return watch->is_stopping || watch->stdout_error;
+	return top->is_stopping || top->stdout_error;
 }
 
-static int take_turn(struct watch *watch, uint64_t timeout)
+static int take_turn(struct top *top, uint64_t timeout)
 {
 	struct pollfd watched[] = {
-		{ .fd = watch->signals, .events = POLLIN },
-		{ .fd = watch->screen ? screen_fd(watch->screen) : -1, .events = POLLIN },
+		{ .fd = top->signals, .events = POLLIN },
+		{ .fd = top->screen ? screen_fd(top->screen) : -1, .events = POLLIN },
 		{ .fd = STDOUT_FILENO },
-		{ .fd = capture_fd(watch->capture), .events = POLLIN },
+		{ .fd = capture_fd(top->capture), .events = POLLIN },
 	};
 
 	poll(watched, ARRAY_SIZE(watched), (int)howmany(timeout, NSEC_PER_MSEC));
-	hear_signals(watch);
+	hear_signals(top);
 	if (watched[1].revents & ~POLLIN || watched[2].revents)
-		watch->stdout_error = -EPIPE;
-	if (is_over(watch))
+		top->stdout_error = -EPIPE;
+	if (is_over(top))
 		return 0;
 
-	int result = capture_poll(watch->capture) ?: take_slices(watch, capture_take);
+	int result = capture_poll(top->capture) ?: take_slices(top, capture_take);
 
-	if (result || !watch->screen)
+	if (result || !top->screen)
 		return result;
-	result = obey_keys(watch);
-	if (!result && (watch->has_changed || screen_is_stale(watch->screen)))
-		draw(watch);
+	result = obey_keys(top);
+	if (!result && (top->has_changed || screen_is_stale(top->screen)))
+		draw(top);
 	return result;
 }
 
-static int serve(struct watch *watch)
+static int serve(struct top *top)
 {
-	uint64_t start = clock_ns(CLOCK_MONOTONIC), interval = watch->options->interval;
-	uint64_t end = watch->options->duration ?: UINT64_MAX, next = interval;
+	uint64_t start = clock_ns(CLOCK_MONOTONIC), interval = top->options->interval;
+	uint64_t end = top->options->duration ?: UINT64_MAX, next = interval;
 	int result = 0;
 
-	while (!result && !is_over(watch)) {
+	while (!result && !is_over(top)) {
 		uint64_t elapsed = clock_ns(CLOCK_MONOTONIC) - start;
 
 		if (elapsed >= end)
 			return 0;
 		if (elapsed >= next) {
 			next = (elapsed / interval + 1) * interval;
-			if (!watch->screen && capture_target_ended(watch->capture))
+			if (!top->screen && capture_target_ended(top->capture))
 				return 0;
-			result = capture_is_running(watch->capture) ? cut(watch) : 0;
+			result = capture_is_running(top->capture) ? cut(top) : 0;
 		}
-		if (!result && !is_over(watch))
-			result = take_turn(watch,
+		if (!result && !is_over(top))
+			result = take_turn(top,
 					   MIN(MIN(next, end) - elapsed, CAPTURE_POLL_INTERVAL));
 	}
 	return result;
 }
 
 /* Takes the last samples, for the file and for the table with which plain text ends. */
-static int finish(struct watch *watch)
+static int finish(struct top *top)
 {
-	int result = capture_pause(watch->capture) ?: cut(watch);
+	int result = capture_pause(top->capture) ?: cut(top);
 
-	result = result ?: take_slices(watch, capture_wait);
-	if (!result && watch->options->path && watch->has_cleared_saved)
-		log_plain("Kept %s as it was saved before the clear.", watch->options->path);
-	else if (!result && watch->options->path)
-		result = save(watch);
-	if (result || !watch->stdout_error || watch->stdout_error == -EPIPE)
+	result = result ?: take_slices(top, capture_wait);
+	if (!result && top->options->path && top->has_cleared_saved)
+		log_plain("Kept %s as it was saved before the clear.", top->options->path);
+	else if (!result && top->options->path)
+		result = save(top);
+	if (result || !top->stdout_error || top->stdout_error == -EPIPE)
 		return result;
-	return log_error(watch->stdout_error, "cannot write to stdout: %m");
+	return log_error(top->stdout_error, "cannot write to stdout: %m");
 }
 
 static int check_path(const char *path)
@@ -307,27 +308,27 @@ static int check_path(const char *path)
 	return path ? open_output(&outputs, path) : 0;
 }
 
-int watch_run(const struct capture_options *capture, const struct watch_options *options)
+int top_run(const struct capture_options *capture, const struct top_options *options)
 {
 	AUTO_CLOSE int signals = catch_signals();
-	struct watch watch = { .options = options, .signals = signals, .has_changed = true };
+	struct top top = { .options = options, .signals = signals, .has_changed = true };
 	int err = signals < 0 ? signals : check_path(options->path);
 
-	tally_init(&watch.tally, capture->max_stacks, 0);
-	err = err ?: capture_create(capture, &watch.capture);
-	err = err ?: capture_resume(watch.capture);
+	accumulator_init(&top.accumulator, capture->max_stacks, 0);
+	err = err ?: capture_create(capture, &top.capture);
+	err = err ?: capture_resume(top.capture);
 	if (!err) {
 		announce_ready(&(int){ options->ready_fd });
-		watch.screen = screen_open();
-		err = serve(&watch);
+		top.screen = screen_open();
+		err = serve(&top);
 		wait_longer_for_stderr();
 	}
-	if (!err && (!watch.screen || options->path))
-		err = finish(&watch);
+	if (!err && (!top.screen || options->path))
+		err = finish(&top);
 
-	screen_close(watch.screen);
-	browser_deinit(&watch.browser);
-	tally_deinit(&watch.tally);
-	capture_destroy(watch.capture);
+	screen_close(top.screen);
+	browser_deinit(&top.browser);
+	accumulator_deinit(&top.accumulator);
+	capture_destroy(top.capture);
 	return err;
 }

@@ -4,7 +4,7 @@
 
 #include "user/capture/config/options.h"
 
-struct watch_options {
+struct top_options {
 	uint64_t interval, duration; /* the latter 0 for no end */
 	const char *path; /* written at the end; if NULL, s saves under a new name each time */
 	int ready_fd;	  /* or -1 */
@@ -14,4 +14,4 @@ struct watch_options {
 	const char *group_by;
 };
 
-int watch_run(const struct capture_options *capture, const struct watch_options *options);
+int top_run(const struct capture_options *capture, const struct top_options *options);

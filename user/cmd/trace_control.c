@@ -55,13 +55,13 @@ static int do_timing(void *subject, bool on)
 }
 
 /* All names are known from the start, so there is nothing to wait for. */
-static int do_snapshot(void *subject, listener_done *done, void *context,
-		       struct listener **listener)
+static int do_snapshot(void *subject, subscriber_done *done, void *context,
+		       struct subscriber **subscriber)
 {
 	CLEANUP(trace_result_deinit) struct trace_result result;
 	int err = tracer_read(tracer_of(subject), &result);
 
-	(void)listener;
+	(void)subscriber;
 	if (!err)
 		done(context, 0, &(struct capture_result){ .profile = result.profile });
 	return err;

@@ -27,7 +27,7 @@
 enum client_state {
 	CLIENT_NONE,
 	CLIENT_ASKING,
-	CLIENT_SNAPSHOT, /* with a listener, and then with a job */
+	CLIENT_SNAPSHOT, /* with a subscriber, and then with an async task */
 	CLIENT_STOPPING,
 };
 
@@ -38,9 +38,9 @@ struct client {
 	char request[CONTROL_MAX_REQUEST];
 	size_t length;
 
-	struct listener *listener;
-	struct job job;
-	const struct profile *profile; /* for the job to send */
+	struct subscriber *subscriber;
+	struct async_task async_task;
+	const struct profile *profile; /* for the async task to send */
 };
 
 struct control {
@@ -53,9 +53,9 @@ struct control {
 
 static void hang_up(struct client *client)
 {
-	if (client->listener)
-		client->control->options.ops->cancel(TAKE(client->listener));
-	job_cancel(&client->job);
+	if (client->subscriber)
+		client->control->options.ops->cancel(TAKE(client->subscriber));
+	async_task_cancel(&client->async_task);
 	loop_remove(client->control->loop, &client->source);
 	close(client->source.fd);
 	client->state = CLIENT_NONE;
@@ -158,7 +158,7 @@ static int do_mark(struct client *client, const char *request)
 	return 0;
 }
 
-/* In the job's process, where it does no harm to wait for a slow reader. */
+/* In the async task's process, where it does no harm to wait for a slow reader. */
 static int send_profile(void *context, int fd)
 {
 	const struct client *client = context;
@@ -196,12 +196,15 @@ static void on_snapshot(void *context, int error, const struct capture_result *r
 {
 	struct client *client = context;
 
-	client->listener = NULL;
+	client->subscriber = NULL;
 	client->profile = result ? result->profile : NULL;
-	client->job =
-		(struct job){ .work = send_profile, .done = on_profile_sent, .context = client };
+	client->async_task = (struct async_task){ .work = send_profile,
+						  .done = on_profile_sent,
+						  .context = client };
 	client->source.deadline = clock_ns(CLOCK_MONOTONIC) + SEND_TIMEOUT;
-	error = error ?: job_start(&client->job, client->control->loop, client->source.fd);
+	error = error ?:
+			async_task_start(&client->async_task, client->control->loop,
+					 client->source.fd);
 	if (error)
 		refuse_snapshot(client, error);
 }
@@ -228,7 +231,8 @@ static void do_snapshot(struct client *client)
 	}
 	keep_waiting(client, CLIENT_SNAPSHOT);
 
-	int err = options->ops->snapshot(options->subject, on_snapshot, client, &client->listener);
+	int err =
+		options->ops->snapshot(options->subject, on_snapshot, client, &client->subscriber);
 
 	if (err)
 		refuse_snapshot(client, err);
@@ -334,7 +338,7 @@ static int on_connection(void *context, short revents)
 {
 	struct control *control = context;
 
-	turn_away_if_short(control->socket.fd, CONTROL_ERROR NO_DESCRIPTOR);
+	spare_descriptor_refuse_client(control->socket.fd, CONTROL_ERROR NO_DESCRIPTOR);
 
 	AUTO_CLOSE int fd = accept4(control->socket.fd, NULL, NULL, SOCK_CLOEXEC);
 	bool must_pause = fd < 0 && errno != EAGAIN;
@@ -368,7 +372,7 @@ int control_create(const struct control_options *options, struct loop *loop,
 		return -ENOMEM;
 	new->options = *options;
 	new->loop = loop;
-	turn_away_prepare();
+	spare_descriptor_open();
 
 	int err = control_socket_open(&new->socket, options->path);
 

@@ -20,10 +20,10 @@ struct control_ops {
 	/* May be NULL. -ENODATA, for no profile to put it in, only refuses the request. */
 	int (*mark)(void *subject, const char *name, const char *metadata);
 
-	/* Fails, or calls @done now, or sets *@listener for cancel() and calls @done later. */
-	int (*snapshot)(void *subject, listener_done *done, void *context,
-			struct listener **listener);
-	void (*cancel)(struct listener *listener);
+	/* Fails, or calls @done now, or sets *@subscriber for cancel() and calls @done later. */
+	int (*snapshot)(void *subject, subscriber_done *done, void *context,
+			struct subscriber **subscriber);
+	void (*cancel)(struct subscriber *subscriber);
 };
 
 extern const struct control_ops recorder_control_ops;

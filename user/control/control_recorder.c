@@ -51,12 +51,12 @@ static int do_mark(void *recorder, const char *name, const char *metadata)
 	return recorder_mark(recorder, name, metadata);
 }
 
-static int do_snapshot(void *recorder, listener_done *done, void *context,
-		       struct listener **listener)
+static int do_snapshot(void *recorder, subscriber_done *done, void *context,
+		       struct subscriber **subscriber)
 {
-	int err = recorder_peek(recorder, done, context, listener);
+	int err = recorder_peek(recorder, done, context, subscriber);
 
-	return err == -ENODATA ? recorder_recent(recorder, done, context, listener) : err;
+	return err == -ENODATA ? recorder_recent(recorder, done, context, subscriber) : err;
 }
 
 const struct control_ops recorder_control_ops = {

@@ -14,7 +14,7 @@ static int take_descriptor(void)
 	return eventfd(0, EFD_CLOEXEC);
 }
 
-void turn_away_prepare(void)
+void spare_descriptor_open(void)
 {
 	if (reserve < 0)
 		reserve = take_descriptor();
@@ -33,7 +33,7 @@ static void answer_next(int listener, const char *answer)
 	send(client, answer, strlen(answer), MSG_NOSIGNAL);
 }
 
-void turn_away_if_short(int listener, const char *answer)
+void spare_descriptor_refuse_client(int listener, const char *answer)
 {
 	AUTO_CLOSE int spare = take_descriptor();
 
@@ -41,5 +41,5 @@ void turn_away_if_short(int listener, const char *answer)
 		return;
 	close(take_fd(&reserve));
 	answer_next(listener, answer);
-	turn_away_prepare();
+	spare_descriptor_open();
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-void turn_away_prepare(void);
+void spare_descriptor_open(void);
 
 /* If there is no other descriptor, gives the next client of @listener this @answer and hangs up. */
-void turn_away_if_short(int listener, const char *answer);
+void spare_descriptor_refuse_client(int listener, const char *answer);

@@ -18,7 +18,7 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return getenv("STACKTAP_DEBUG") ? vfprintf(stderr, format, arguments) : 0;
 }
 
-void loading_prepare(void)
+void libbpf_setup(void)
 {
 	libbpf_set_print(print_libbpf);
 }
@@ -43,7 +43,7 @@ static void note_lack_of_descriptors(void)
 		close(spare[--count]);
 }
 
-int loading_failed(int error, const char *size_flags)
+int report_load_failure(int error, const char *size_flags)
 {
 	note_lack_of_descriptors();
 	if (error == -ENOMEM)

@@ -3,7 +3,7 @@
 #pragma once
 
 /* Keeps libbpf quiet, unless STACKTAP_DEBUG is set. */
-void loading_prepare(void);
+void libbpf_setup(void);
 
 /* Reports @error with its remedy, and returns it. @size_flags are those that size the maps. */
-int loading_failed(int error, const char *size_flags);
+int report_load_failure(int error, const char *size_flags);

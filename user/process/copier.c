@@ -8,8 +8,8 @@
 #include "base/util.h"
 
 /* For one file of some tens of megabytes, from a cold disk. */
-#define PATIENCE (2 * NSEC_PER_SEC)
-#define MAX_TIME (10 * NSEC_PER_SEC)
+#define STALL_TIMEOUT (2 * NSEC_PER_SEC)
+#define MAX_TIME      (10 * NSEC_PER_SEC)
 
 static int copy_file(void *context, int socket)
 {
@@ -30,15 +30,15 @@ static int copy_file(void *context, int socket)
 
 void copier_start(struct copier *copier, struct file_ref *file)
 {
-	struct worker_job job = {
+	struct worker_spec spec = {
 		.main = copy_file, .context = file, .keep = { file->path_fd, -1 }, .max_memory = MIB
 	};
 
 	/* Checking a fingerprint would mean parsing the file, so its times have to do. */
 	file->fingerprint = 0;
 	copier->worker.deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
-	copier->worker.patience = PATIENCE;
-	worker_start_watched(&copier->worker, &job, copier->epoll);
+	copier->worker.stall_timeout = STALL_TIMEOUT;
+	worker_start_watched(&copier->worker, &spec, copier->epoll);
 }
 
 void copier_stop(struct copier *copier)

@@ -216,7 +216,7 @@ static int close_each(void *context, int socket)
 
 static int send_to_closer(int fd)
 {
-	struct worker_job job = { .main = close_each, .keep = { -1, -1 }, .max_memory = MIB };
+	struct worker_spec job = { .main = close_each, .keep = { -1, -1 }, .max_memory = MIB };
 
 	if (!closer.pid &&
 	    (worker_start(&closer, &job) || fcntl(closer.socket, F_SETFL, O_NONBLOCK)))

@@ -147,22 +147,22 @@ static int copy_mappings(mapping_set *to, const struct process *from, uint64_t t
 
 static int apply(struct processes *processes, const struct process_event *event)
 {
-	if (event->kind == EVENT_LOST || processes->by_pid.count >= MAX_PROCESSES)
+	if (event->kind == PROC_LOST || processes->by_pid.count >= MAX_PROCESSES)
 		forget_all(processes);
-	if (event->kind == EVENT_FORK || event->kind == EVENT_EXIT)
+	if (event->kind == PROC_FORK || event->kind == PROC_EXIT)
 		forget(processes, event->pid);
-	if (event->kind == EVENT_LOST || event->kind == EVENT_EXIT)
+	if (event->kind == PROC_LOST || event->kind == PROC_EXIT)
 		return 0;
 
 	struct process *process = find_or_add(processes, event->pid);
 
 	if (!process)
 		return -ENOMEM;
-	if (event->kind == EVENT_EXEC) {
+	if (event->kind == PROC_EXEC) {
 		clear_mappings(process, true);
 		return 0;
 	}
-	if (event->kind == EVENT_MAP)
+	if (event->kind == PROC_MAP)
 		return add_mapping(process, &event->mapping);
 
 	const struct process *parent = find_process(processes, event->parent);
@@ -179,7 +179,7 @@ static int apply(struct processes *processes, const struct process_event *event)
 
 int processes_queue(struct processes *processes, const struct process_event *event)
 {
-	if (event->kind == EVENT_NONE)
+	if (event->kind == PROC_NONE)
 		return 0;
 	if (vector_push(&processes->queue, *event)) {
 		backing_release(event->mapping.backing);
@@ -229,9 +229,9 @@ static int read_proc(struct processes *processes, uint32_t pid, uint32_t tid, ma
 	vector_for_each(event, &processes->queue) {
 		if (event->pid != pid)
 			continue;
-		if (event->kind == EVENT_EXEC || event->kind == EVENT_FORK)
+		if (event->kind == PROC_EXEC || event->kind == PROC_FORK)
 			mapping_set_deinit(mappings);
-		if (event->kind == EVENT_MAP &&
+		if (event->kind == PROC_MAP &&
 		    mapping_set_remove(mappings, event->mapping.start, event->mapping.end))
 			return -ENOMEM;
 	}

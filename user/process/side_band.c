@@ -35,7 +35,7 @@ static int parse_map(struct cursor *body, struct process_event *event)
 		return -ENOMEM;
 	if (flags & MAP_SHARED)
 		backing_note_shared(mapping->backing);
-	event->kind = EVENT_MAP;
+	event->kind = PROC_MAP;
 	return 0;
 }
 
@@ -47,7 +47,7 @@ static void parse_fork_or_exit(struct cursor *body, bool is_fork, struct process
 	bool is_main_thread = cursor_u32(body) == event->pid;
 
 	if (event->pid && is_main_thread)
-		event->kind = is_fork ? EVENT_FORK : EVENT_EXIT;
+		event->kind = is_fork ? PROC_FORK : PROC_EXIT;
 }
 
 int side_band_parse(const void *record, size_t size, struct process_event *event)
@@ -60,21 +60,21 @@ int side_band_parse(const void *record, size_t size, struct process_event *event
 
 	struct cursor body = cursor_split(&cursor, cursor.left - sizeof(event->time));
 
-	*event = (struct process_event){ .kind = EVENT_NONE, .time = cursor_u64(&cursor) };
+	*event = (struct process_event){ .kind = PROC_NONE, .time = cursor_u64(&cursor) };
 	switch (cursor.failed ? 0 : type) {
 	case PERF_RECORD_MMAP2:
 		return parse_map(&body, event);
 	case PERF_RECORD_COMM:
 		event->pid = cursor_u32(&body);
 		if (event->pid && misc & PERF_RECORD_MISC_COMM_EXEC)
-			event->kind = EVENT_EXEC;
+			event->kind = PROC_EXEC;
 		return 0;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		parse_fork_or_exit(&body, type == PERF_RECORD_FORK, event);
 		return 0;
 	case PERF_RECORD_LOST:
-		event->kind = EVENT_LOST;
+		event->kind = PROC_LOST;
 		return 0;
 	default:
 		return 0;

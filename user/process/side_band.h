@@ -6,12 +6,12 @@
 
 struct process_event {
 	enum {
-		EVENT_NONE,
-		EVENT_FORK,
-		EVENT_EXEC,
-		EVENT_MAP,
-		EVENT_EXIT,
-		EVENT_LOST, /* the ring overflowed */
+		PROC_NONE,
+		PROC_FORK,
+		PROC_EXEC,
+		PROC_MAP,
+		PROC_EXIT,
+		PROC_LOST, /* the ring overflowed */
 	} kind;
 	uint64_t time;
 	uint32_t pid, parent;
@@ -20,7 +20,7 @@ struct process_event {
 
 /*
  * Parses a record of an event with sample_id_all, PERF_SAMPLE_TID and _TIME. One that is of no
- * interest or malformed gives EVENT_NONE. Returns 0 or -ENOMEM.
+ * interest or malformed gives PROC_NONE. Returns 0 or -ENOMEM.
  */
 int side_band_parse(const void *record, size_t size, struct process_event *event);
 

@@ -55,13 +55,14 @@ static void add_folder(path_list *paths, const char *folder)
 	closedir(entries);
 }
 
-static void list_paths(const struct lookup_job *job, path_list *by_name, path_list *by_id)
+static void list_paths(const struct lookup_request *request, path_list *by_name, path_list *by_id)
 {
 	char name[BUILD_ID_TEXT_SIZE + 32];
 
-	snprintf(name, sizeof(name), ".build-id/%.2s/%s.debug", job->build_id, job->build_id + 2);
-	add_path(by_name, "", job->path);
-	vector_for_each(folder, job->folders) {
+	snprintf(name, sizeof(name), ".build-id/%.2s/%s.debug", request->build_id,
+		 request->build_id + 2);
+	add_path(by_name, "", request->path);
+	vector_for_each(folder, request->folders) {
 		add_folder(by_name, *folder);
 		add_path(by_id, *folder, name);
 	}
@@ -81,22 +82,22 @@ static int open_next(const path_list *paths, uint32_t *index, const char **path)
 	return -ENOENT;
 }
 
-int lookup_job_serve(void *context, struct broker_message *message)
+int lookup_request_serve(void *context, struct broker_message *message)
 {
 	static struct debug_search search = { .root = -1 };
 	static struct debug_place place;
 	static struct side_files files = { -1, &search, &place };
 	static path_list by_name, by_id;
-	const struct lookup_job *job = context;
+	const struct lookup_request *request = context;
 
 	if (!capabilities_confine(true))
 		return -errno;
 	if (message->kind != OPEN_BY_NAME && message->kind != OPEN_BY_ID)
 		return side_file_serve(&files, message);
 	if (!by_id.count)
-		list_paths(job, &by_name, &by_id);
-	search.folders = job->folders->items;
-	search.folder_count = job->folders->count;
+		list_paths(request, &by_name, &by_id);
+	search.folders = request->folders->items;
+	search.folder_count = request->folders->count;
 	cleanup_close(&files.profiled);
 	files.profiled = open_next(message->kind == OPEN_BY_ID ? &by_id : &by_name, &message->index,
 				   &search.path);
@@ -107,13 +108,13 @@ int lookup_job_serve(void *context, struct broker_message *message)
 }
 
 /* A program and its stripped copy have one build id. The larger says more. */
-static bool find_largest(struct lookup_job *job, uint32_t kind, struct find *found)
+static bool find_largest(struct lookup_request *request, uint32_t kind, struct find *found)
 {
 	struct broker_message next = { .kind = kind }, best = { .kind = kind };
 	off_t best_size = 0;
 
-	for (int fd; (fd = broker_ask(lookup_job_serve, job, &next)) >= 0; next.index++) {
-		struct elf_file *elf = debug_file_if_id(fd, job->build_id);
+	for (int fd; (fd = broker_ask(lookup_request_serve, request, &next)) >= 0; next.index++) {
+		struct elf_file *elf = debug_file_if_id(fd, request->build_id);
 		struct stat status;
 
 		if (elf && !fstat(elf->fd, &status) && status.st_size > best_size) {
@@ -124,7 +125,8 @@ static bool find_largest(struct lookup_job *job, uint32_t kind, struct find *fou
 	}
 	if (!best_size)
 		return false;
-	found->elf = debug_file_if_id(broker_ask(lookup_job_serve, job, &best), job->build_id);
+	found->elf = debug_file_if_id(broker_ask(lookup_request_serve, request, &best),
+				      request->build_id);
 	memcpy(found->path, best.text, sizeof(found->path));
 	return found->elf;
 }
@@ -189,20 +191,20 @@ static int add_frames(void *context, size_t index, const struct symbol_frame *fr
 	return err;
 }
 
-static int look_up(struct lookup_job *job, const struct find *file, uint64_t start,
+static int look_up(struct lookup_request *request, const struct find *file, uint64_t start,
 		   struct profile *answer)
 {
 	struct symbolizer_options options = { .search = { .path = file->path, .root = -1 } };
 	struct symbolizer *symbolizer = NULL;
 	int err = vector_push(&answer->sample_types, (struct profile_value_type){});
 
-	for (size_t i = 0; !err && i < job->count; i++) {
-		job->addresses[i].address += start - job->mapping->start;
-		job->addresses[i].function_start += start - job->mapping->start;
+	for (size_t i = 0; !err && i < request->count; i++) {
+		request->addresses[i].address += start - request->mapping->start;
+		request->addresses[i].function_start += start - request->mapping->start;
 		err = profile_add_location(answer) < 0 ? -ENOMEM : 0;
 	}
 	err = err ?: symbolizer_open(file->elf, &options, &symbolizer);
-	err = err ?: symbolize(symbolizer, job->addresses, job->count, add_frames, answer);
+	err = err ?: symbolize(symbolizer, request->addresses, request->count, add_frames, answer);
 	symbolizer_close(symbolizer);
 	return err;
 }
@@ -215,10 +217,10 @@ static int encode(const struct profile *profile, char **bytes, size_t *size)
 	return stream && fclose(stream) ? -ENOMEM : err;
 }
 
-int lookup_job_run(void *context, int socket)
+int lookup_request_run(void *context, int socket)
 {
 	AUTO_PROFILE struct profile *answer = profile_create();
-	struct lookup_job *job = context;
+	struct lookup_request *request = context;
 	AUTO_FREE char *bytes = NULL;
 	struct find file = {};
 	uint64_t start;
@@ -226,11 +228,11 @@ int lookup_job_run(void *context, int socket)
 	int err = answer ? 0 : -ENOMEM;
 
 	/* The program comes before a debug file, which the symbolizer then finds beside it. */
-	bool is_found =
-		find_largest(job, OPEN_BY_NAME, &file) || find_largest(job, OPEN_BY_ID, &file);
+	bool is_found = find_largest(request, OPEN_BY_NAME, &file) ||
+			find_largest(request, OPEN_BY_ID, &file);
 
-	if (!err && is_found && place_mapping(file.elf, job->mapping, &start))
-		err = look_up(job, &file, start, answer) ?: encode(answer, &bytes, &size);
+	if (!err && is_found && place_mapping(file.elf, request->mapping, &start))
+		err = look_up(request, &file, start, answer) ?: encode(answer, &bytes, &size);
 	elf_file_close(file.elf);
 	err = err ?: socket_send(socket, &size, sizeof(size), -1);
 	if (!err && size)

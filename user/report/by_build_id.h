@@ -7,7 +7,7 @@
 #include "symbolize/source_frame.h"
 #include "user/profile/profile.h"
 
-struct lookup_job {
+struct lookup_request {
 	const struct profile_mapping *mapping;
 	const char *path, *build_id;
 	const string_list *folders;
@@ -19,7 +19,7 @@ struct lookup_job {
  * A worker's main. Sends a size_t and then that many bytes of pprof, with a location for each
  * address, in order. One that has no name has no lines. The size is 0 if there is no such file.
  */
-int lookup_job_run(void *job, int socket);
+int lookup_request_run(void *request, int socket);
 
 /* Its broker. */
-int lookup_job_serve(void *job, struct broker_message *message);
+int lookup_request_serve(void *request, struct broker_message *message);

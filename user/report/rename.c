@@ -10,9 +10,9 @@
 #include "user/report/by_build_id.h"
 
 /* For one file. Nothing else is waiting, so a slow disk may take its time. */
-#define PATIENCE   (30 * NSEC_PER_SEC)
-#define MAX_TIME   (120 * NSEC_PER_SEC)
-#define MAX_MEMORY (4096 * MIB)
+#define STALL_TIMEOUT (30 * NSEC_PER_SEC)
+#define MAX_TIME      (120 * NSEC_PER_SEC)
+#define MAX_MEMORY    (4096 * MIB)
 
 #define MAX_WARNINGS 10
 
@@ -68,15 +68,15 @@ static int list_unnamed(const struct profile *profile, unnamed_frames *frames)
 }
 
 /* Leaves *@answer NULL if there is no file with that build id. */
-static int ask(struct lookup_job *job, struct profile **answer)
+static int ask(struct lookup_request *request, struct profile **answer)
 {
 	struct worker worker = { .deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME,
-				 .patience = PATIENCE };
+				 .stall_timeout = STALL_TIMEOUT };
 	AUTO_VECTOR byte_vector bytes = {};
 	struct read_error error;
 	size_t size = 0;
-	struct worker_job lookup = {
-		lookup_job_run, job, { -1, -1 }, MAX_MEMORY, lookup_job_serve
+	struct worker_spec lookup = {
+		lookup_request_run, request, { -1, -1 }, MAX_MEMORY, lookup_request_serve
 	};
 	int err = worker_start(&worker, &lookup);
 
@@ -87,7 +87,7 @@ static int ask(struct lookup_job *job, struct profile **answer)
 		err = err ?: profile_parse(bytes.items, size, answer, &error);
 	}
 	worker_stop(&worker);
-	return err ?: *answer && (*answer)->locations.count != job->count ? -EBADMSG : 0;
+	return err ?: *answer && (*answer)->locations.count != request->count ? -EBADMSG : 0;
 }
 
 static int take_lines(struct profile *profile, uint32_t location, const struct profile *answer,
@@ -115,12 +115,12 @@ static int rename_mapping(struct profile *profile, const struct unnamed *frames,
 {
 	struct profile_mapping *mapping = &profile->mappings.items[frames[0].mapping];
 	AUTO_FREE struct code_address *addresses = calloc(count + 1, sizeof(*addresses));
-	struct lookup_job job = { mapping,
-				  profile_string(profile, mapping->file),
-				  profile_string(profile, mapping->build_id),
-				  folders,
-				  addresses,
-				  count };
+	struct lookup_request request = { mapping,
+					  profile_string(profile, mapping->file),
+					  profile_string(profile, mapping->build_id),
+					  folders,
+					  addresses,
+					  count };
 	AUTO_PROFILE struct profile *answer = NULL;
 	int named = 0;
 
@@ -129,7 +129,7 @@ static int rename_mapping(struct profile *profile, const struct unnamed *frames,
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = frames[i].code;
 
-	int err = is_build_id(job.build_id) ? ask(&job, &answer) : 0;
+	int err = is_build_id(request.build_id) ? ask(&request, &answer) : 0;
 
 	for (size_t i = 0; !err && answer && i < count; i++) {
 		if (!answer->locations.items[i].line_count)

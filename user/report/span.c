@@ -55,10 +55,10 @@ static int parse_end(const char *flag, struct span_end *end, const mark_list *ma
 		return 0;
 	end->is_offset = end->text[0] == '+' && !parse_duration(end->text + 1, &end->offset);
 	if (end->is_offset ||
-	    !parse_moment(end->text, (int64_t)clock_ns(CLOCK_REALTIME), after, &end->time))
+	    !parse_time(end->text, (int64_t)clock_ns(CLOCK_REALTIME), after, &end->time))
 		return 0;
 	return log_error(-EINVAL,
-			 "%s takes a time like " MOMENT_EXAMPLES
+			 "%s takes a time like " TIME_EXAMPLES
 			 ", +2s (from the start) or a name from --marks, not '%s'",
 			 flag, end->text);
 }

@@ -14,68 +14,70 @@
 
 struct report {
 	int error;
-	char answer[JOB_MAX_ANSWER];
+	char answer[ASYNC_TASK_MAX_ANSWER];
 };
 
 static int run_work(void *context, int socket)
 {
-	const struct job *job = context;
+	const struct async_task *async_task = context;
 	struct report report = {};
 
-	dup2(job->log_fd, STDERR_FILENO);
-	report.error = job->work(job->context, job->fd);
-	if (job->answer)
-		memcpy(report.answer, job->answer, job->answer_size);
+	dup2(async_task->log_fd, STDERR_FILENO);
+	report.error = async_task->work(async_task->context, async_task->fd);
+	if (async_task->answer)
+		memcpy(report.answer, async_task->answer, async_task->answer_size);
 	return socket_send(socket, &report, sizeof(report), -1) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int on_exited(void *context, short revents)
 {
-	struct job *job = context;
+	struct async_task *async_task = context;
 	struct report report;
 
 	(void)revents;
-	if (recv(job->worker.socket, &report, sizeof(report), MSG_DONTWAIT) != sizeof(report))
+	if (recv(async_task->worker.socket, &report, sizeof(report), MSG_DONTWAIT) !=
+	    sizeof(report))
 		report.error = -ECHILD;
-	else if (job->answer)
-		memcpy(job->answer, report.answer, job->answer_size);
-	job_cancel(job);
-	job->done(job->context, report.error);
+	else if (async_task->answer)
+		memcpy(async_task->answer, report.answer, async_task->answer_size);
+	async_task_cancel(async_task);
+	async_task->done(async_task->context, report.error);
 	return 0;
 }
 
-int job_start(struct job *job, struct loop *loop, int fd)
+int async_task_start(struct async_task *async_task, struct loop *loop, int fd)
 {
 	AUTO_CLOSE int log_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
-	if (job->answer_size > JOB_MAX_ANSWER)
+	if (async_task->answer_size > ASYNC_TASK_MAX_ANSWER)
 		return -EINVAL;
-	job->loop = loop;
-	job->fd = fd;
-	job->log_fd = log_fd;
+	async_task->loop = loop;
+	async_task->fd = fd;
+	async_task->log_fd = log_fd;
 
 	int err = worker_start(
-		&job->worker,
-		&(struct worker_job){ run_work, job, { fd, log_fd }, MAX_MEMORY, NULL });
+		&async_task->worker,
+		&(struct worker_spec){ run_work, async_task, { fd, log_fd }, MAX_MEMORY, NULL });
 
 	if (err)
 		return err;
-	job->source = (struct loop_source){ job->worker.pidfd, POLLIN, LOOP_NEVER, on_exited, job };
-	err = loop_add(loop, &job->source);
+	async_task->source = (struct loop_source){ async_task->worker.pidfd, POLLIN, LOOP_NEVER,
+						   on_exited, async_task };
+	err = loop_add(loop, &async_task->source);
 	if (err)
-		job_cancel(job);
+		async_task_cancel(async_task);
 	return err;
 }
 
-void job_kill(struct job *job)
+void async_task_kill(struct async_task *async_task)
 {
-	syscall(SYS_pidfd_send_signal, job->worker.pidfd, SIGKILL, NULL, 0);
+	syscall(SYS_pidfd_send_signal, async_task->worker.pidfd, SIGKILL, NULL, 0);
 }
 
-void job_cancel(struct job *job)
+void async_task_cancel(struct async_task *async_task)
 {
-	if (!job_is_running(job))
+	if (!async_task_is_running(async_task))
 		return;
-	loop_remove(job->loop, &job->source);
-	worker_stop(&job->worker);
+	loop_remove(async_task->loop, &async_task->source);
+	worker_stop(&async_task->worker);
 }

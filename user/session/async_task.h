@@ -10,11 +10,11 @@
 #include "base/os/worker.h"
 #include "user/session/loop.h"
 
-#define JOB_MAX_ANSWER 256
+#define ASYNC_TASK_MAX_ANSWER 256
 
 /* The owner fills in the first part, zeroes the rest, and keeps it in place while it runs. */
-struct job {
-	/* In the new process. @fd is job_start()'s. Returns 0 or a negative errno. */
+struct async_task {
+	/* In the new process. @fd is async_task_start()'s. Returns 0 or a negative errno. */
 	int (*work)(void *context, int fd);
 
 	/* In the loop. @error is work()'s result, or -ECHILD if the process died. */
@@ -33,15 +33,16 @@ struct job {
 };
 
 /* The work gets a copy of @fd, which may be -1. Returns 0 or a negative errno, unreported. */
-int job_start(struct job *job, struct loop *loop, int fd);
+int async_task_start(struct async_task *async_task, struct loop *loop, int fd);
 
-/* Kills a running job. done() follows when it has ended, which a stalled mount can put off. */
-void job_kill(struct job *job);
+/* Kills a running async task. done() follows when it has ended, which a stalled mount can put off.
+ */
+void async_task_kill(struct async_task *async_task);
 
 /* Kills it if it is running, and forgets it. done() is not called. */
-void job_cancel(struct job *job);
+void async_task_cancel(struct async_task *async_task);
 
-static inline bool job_is_running(const struct job *job)
+static inline bool async_task_is_running(const struct async_task *async_task)
 {
-	return job->worker.pid;
+	return async_task->worker.pid;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What one listener has gathered. Most windows are one slice, which is then shared and not copied:
- * a tally is only begun for a second slice, a filter or labels to drop.
+ * What one subscriber has gathered. Most windows are one slice, which is then shared and not
+ * copied: an accumulator is only begun for a second slice, a filter or labels to drop.
  *
  * Every result here is counted, and freed by its last release. Failures are -ENOMEM.
  */
@@ -10,11 +10,11 @@
 #include "user/capture/collect/accumulator.h"
 
 struct haul {
-	struct tally tally;
+	struct accumulator accumulator;
 	char *cgroup;
 	uint32_t pid;
 	bool always_copies;		   /* so that its result can be changed */
-	const struct capture_result *only; /* while the tally is empty; or NULL */
+	const struct capture_result *only; /* while the accumulator is empty; or NULL */
 };
 
 /* Moves @slice into a counted result, or deinits it and returns NULL. */
@@ -28,7 +28,7 @@ void result_release(const struct capture_result *result);
 
 /* Deinit the haul in either case. */
 int haul_init(struct haul *haul, uint64_t max_stacks, unsigned int dropped_labels,
-	      const struct tally_filter *filter);
+	      const struct accumulator_filter *filter);
 void haul_deinit(struct haul *haul);
 
 void haul_clear(struct haul *haul);

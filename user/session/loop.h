@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The one thread's event loop. It also drains the kernel's buffers, so nothing that it runs may
- * wait: work that can, goes to a job (async_task.h) or a thread. A zeroed loop is empty.
+ * wait: work that can, goes to an async task (async_task.h) or a thread. A zeroed loop is empty.
  */
 #pragma once
 

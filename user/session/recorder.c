@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The capture is cut wherever a listener opens or closes, so each listener is a range of slices.
- * Slices come back named, in order, and go to every listener whose range they are in.
+ * The capture is cut wherever a subscriber opens or closes, so each subscriber is a range of
+ * slices. Slices come back named, in order, and go to every subscriber whose range they are in.
  */
 #include "user/session/recorder.h"
 
@@ -19,9 +19,9 @@
 
 #define FILTER_LABELS (1U << LABEL_PID | 1U << LABEL_CGROUP)
 
-struct listener {
+struct subscriber {
 	struct recorder *recorder;
-	struct listener_options options;
+	struct subscriber_options options;
 	uint64_t first, end; /* slices; the end is not one of them */
 	bool is_closed;
 	uint64_t samples_before; /* the capture's count when the range began */
@@ -39,8 +39,8 @@ struct recorder {
 	struct loop *loop;
 	struct loop_source source;
 
-	VECTOR(struct listener *) listeners; /* oldest first */
-	const struct capture_result *recent; /* or NULL */
+	VECTOR(struct subscriber *) subscribers; /* oldest first */
+	const struct capture_result *recent;	 /* or NULL */
 
 	struct settled_counts settled;
 	struct thinned thinned; /* in the windows' sums */
@@ -55,37 +55,38 @@ static void wake(struct recorder *recorder)
 	recorder->source.deadline = 0;
 }
 
-static bool takes_marks(const struct listener *listener)
+static bool takes_marks(const struct subscriber *subscriber)
 {
-	return listener->options.is_window && listener->first != UNDECIDED &&
-	       listener->end == UNDECIDED;
+	return subscriber->options.is_window && subscriber->first != UNDECIDED &&
+	       subscriber->end == UNDECIDED;
 }
 
 /* A past label is for every profile that has yet to be delivered, closed or not. */
 static int take_event(void *context, const struct program_event *event)
 {
 	struct recorder *recorder = context;
-	bool is_past = event->type == EVENT_THREAD_PAST || event->type == EVENT_PROCESS_PAST;
+	bool is_past = event->type == USDT_THREAD_PAST || event->type == USDT_PROCESS_PAST;
 
-	vector_for_each(slot, &recorder->listeners) {
-		struct listener *listener = *slot;
+	vector_for_each(slot, &recorder->subscribers) {
+		struct subscriber *subscriber = *slot;
 
-		if (is_past ? recorder->options.timeline : takes_marks(listener))
-			listener->error = listener->error ?: journal_add(&listener->journal, event);
+		if (is_past ? recorder->options.timeline : takes_marks(subscriber))
+			subscriber->error =
+				subscriber->error ?: journal_add(&subscriber->journal, event);
 	}
 	return 0;
 }
 
 static void lose_events(void *context, uint64_t count)
 {
-	vector_for_each(listener, &((struct recorder *)context)->listeners)
-		(*listener)->journal.lost += takes_marks(*listener) ? count : 0;
+	vector_for_each(subscriber, &((struct recorder *)context)->subscribers)
+		(*subscriber)->journal.lost += takes_marks(*subscriber) ? count : 0;
 }
 
 static bool is_wanted(const struct recorder *recorder)
 {
-	vector_for_each(listener, &recorder->listeners)
-		if (!(*listener)->is_closed)
+	vector_for_each(subscriber, &recorder->subscribers)
+		if (!(*subscriber)->is_closed)
 			return !recorder->paused;
 	return false;
 }
@@ -126,15 +127,15 @@ static int draw_boundary(struct recorder *recorder)
 	err = err ?: capture_progress(recorder->capture, &stats);
 	if (err)
 		return err;
-	vector_for_each(slot, &recorder->listeners) {
-		struct listener *listener = *slot;
+	vector_for_each(slot, &recorder->subscribers) {
+		struct subscriber *subscriber = *slot;
 
-		if (listener->first == UNDECIDED) {
-			listener->first = recorder->slices_cut;
-			listener->samples_before = stats.samples;
+		if (subscriber->first == UNDECIDED) {
+			subscriber->first = recorder->slices_cut;
+			subscriber->samples_before = stats.samples;
 		}
-		if (listener->is_closed && listener->end == UNDECIDED)
-			listener->end = recorder->slices_cut;
+		if (subscriber->is_closed && subscriber->end == UNDECIDED)
+			subscriber->end = recorder->slices_cut;
 	}
 	recorder->unsettled = false;
 	return 0;
@@ -144,7 +145,7 @@ int recorder_settle(struct recorder *recorder)
 {
 	bool wanted = is_wanted(recorder);
 
-	/* The clocks stop before a cut and start after it, so every sample has a listener. */
+	/* The clocks stop before a cut and start after it, so every sample has a subscriber. */
 	int err = wanted ? 0 : run_clocks(recorder, false);
 
 	if (!err && recorder->unsettled)
@@ -173,17 +174,18 @@ static void distribute(struct recorder *recorder, struct capture_result *slice)
 	const struct capture_result *shared = result_share(slice);
 	uint64_t number = recorder->slices_taken++;
 
-	vector_for_each(slot, &recorder->listeners) {
-		struct listener *listener = *slot;
+	vector_for_each(slot, &recorder->subscribers) {
+		struct subscriber *subscriber = *slot;
 
-		if (number < listener->first || number >= listener->end || listener->error)
+		if (number < subscriber->first || number >= subscriber->end || subscriber->error)
 			continue;
-		if (was_sampled || (listener->options.takes_empty && number + 1 == listener->end &&
-				    haul_is_empty(&listener->haul)))
-			listener->error = shared ? haul_add(&listener->haul, shared) : -ENOMEM;
-		if (listener->options.is_window)
-			thinned_add(&recorder->thinned, &listener->haul.tally.thinned);
-		listener->haul.tally.thinned = (struct thinned){};
+		if (was_sampled ||
+		    (subscriber->options.takes_empty && number + 1 == subscriber->end &&
+		     haul_is_empty(&subscriber->haul)))
+			subscriber->error = shared ? haul_add(&subscriber->haul, shared) : -ENOMEM;
+		if (subscriber->options.is_window)
+			thinned_add(&recorder->thinned, &subscriber->haul.accumulator.thinned);
+		subscriber->haul.accumulator.thinned = (struct thinned){};
 	}
 	result_release(shared);
 }
@@ -203,47 +205,47 @@ static int take_slices(struct recorder *recorder,
 	}
 }
 
-static struct listener *first_complete(const struct recorder *recorder)
+static struct subscriber *first_complete(const struct recorder *recorder)
 {
-	vector_for_each(listener, &recorder->listeners)
-		if ((*listener)->end <= recorder->slices_taken)
-			return *listener;
+	vector_for_each(subscriber, &recorder->subscribers)
+		if ((*subscriber)->end <= recorder->slices_taken)
+			return *subscriber;
 	return NULL;
 }
 
 /* Leaves *@result NULL if it fails. */
-static int take_result(struct listener *listener, const struct capture_result **result)
+static int take_result(struct subscriber *subscriber, const struct capture_result **result)
 {
 	CLEANUP(capture_result_deinit) struct capture_result annotated = {};
-	int err = listener->error ?: haul_take(&listener->haul, result);
+	int err = subscriber->error ?: haul_take(&subscriber->haul, result);
 
-	/* If that changes anything, nobody else has the result: see add_listener(). */
+	/* If that changes anything, nobody else has the result: see add_subscriber(). */
 	err = err   ?:
 		      result_name_late((struct capture_result *)*result,
-				       &listener->recorder->late_names);
+				       &subscriber->recorder->late_names);
 	if (err)
 		result_release(TAKE(*result));
-	if (err || !annotate_is_needed(*result, &listener->journal))
+	if (err || !annotate_is_needed(*result, &subscriber->journal))
 		return err;
-	err = annotate(*result, &listener->journal, &listener->recorder->options, &annotated);
+	err = annotate(*result, &subscriber->journal, &subscriber->recorder->options, &annotated);
 	result_release(*result);
 	*result = err ? NULL : result_share(&annotated);
 	return *result ? 0 : -ENOMEM;
 }
 
-/* A done() can open and cancel listeners, so the search starts anew each time. */
+/* A done() can open and cancel subscribers, so the search starts anew each time. */
 static void deliver(struct recorder *recorder)
 {
-	for (struct listener *listener; (listener = first_complete(recorder));) {
+	for (struct subscriber *subscriber; (subscriber = first_complete(recorder));) {
 		const struct capture_result *result = NULL;
-		struct listener_options options = listener->options;
-		int err = take_result(listener, &result);
+		struct subscriber_options options = subscriber->options;
+		int err = take_result(subscriber, &result);
 
 		if (result && options.is_window) {
 			result_release(recorder->recent);
 			recorder->recent = result_hold(result);
 		}
-		recorder_cancel(listener);
+		recorder_cancel(subscriber);
 		shortage_warn();
 		options.done(options.context, err, result);
 		result_release(result);
@@ -313,9 +315,9 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	while (recorder->listeners.count)
-		recorder_cancel(recorder->listeners.items[0]);
-	vector_deinit(&recorder->listeners);
+	while (recorder->subscribers.count)
+		recorder_cancel(recorder->subscribers.items[0]);
+	vector_deinit(&recorder->subscribers);
 	result_release(recorder->recent);
 	loop_remove(recorder->loop, &recorder->source);
 	capture_destroy(recorder->capture);
@@ -336,126 +338,130 @@ static int list_filtered_pids(struct recorder *recorder)
 	id_list *pids = &recorder->options.filtered_pids;
 
 	pids->count = 0;
-	vector_for_each(listener, &recorder->listeners)
-		if ((*listener)->haul.pid && vector_push(pids, (*listener)->haul.pid))
+	vector_for_each(subscriber, &recorder->subscribers)
+		if ((*subscriber)->haul.pid && vector_push(pids, (*subscriber)->haul.pid))
 			return -ENOMEM;
 	vector_sort(pids, compare_pids);
 	return 0;
 }
 
-static int add_listener(struct recorder *recorder, const struct listener_options *options,
-			unsigned int dropped_labels, struct listener **listener)
+static int add_subscriber(struct recorder *recorder, const struct subscriber_options *options,
+			  unsigned int dropped_labels, struct subscriber **subscriber)
 {
-	struct listener *new = malloc(sizeof(*new));
+	struct subscriber *new = malloc(sizeof(*new));
 
 	if (!new)
 		return -ENOMEM;
-	*new = (struct listener){ recorder, *options, .first = UNDECIDED, .end = UNDECIDED };
+	*new = (struct subscriber){ recorder, *options, .first = UNDECIDED, .end = UNDECIDED };
 
 	int err = haul_init(&new->haul, recorder->options.max_stacks, dropped_labels,
 			    &options->filter);
 
 	/* A snapshot must not settle the names of frames in a slice that the window has too. */
 	new->haul.always_copies = recorder->options.late_names && !options->is_window;
-	err = err ?: vector_push(&recorder->listeners, new);
+	err = err ?: vector_push(&recorder->subscribers, new);
 	err = err ?: list_filtered_pids(recorder);
 	if (err)
 		recorder_cancel(new);
 	else
-		*listener = new;
+		*subscriber = new;
 	wake(recorder);
 	return err;
 }
 
-int recorder_open(struct recorder *recorder, const struct listener_options *options,
-		  struct listener **listener)
+int recorder_open(struct recorder *recorder, const struct subscriber_options *options,
+		  struct subscriber **subscriber)
 {
 	unsigned int dropped = options->drop_labels & recorder->options.task_labels;
 
 	recorder->unsettled = true;
-	return add_listener(recorder, options, dropped | recorder->extra_labels, listener);
+	return add_subscriber(recorder, options, dropped | recorder->extra_labels, subscriber);
 }
 
-void recorder_close(struct listener *listener)
+void recorder_close(struct subscriber *subscriber)
 {
-	listener->is_closed = listener->recorder->unsettled = true;
-	wake(listener->recorder);
+	subscriber->is_closed = subscriber->recorder->unsettled = true;
+	wake(subscriber->recorder);
 }
 
-void recorder_cancel(struct listener *listener)
+void recorder_cancel(struct subscriber *subscriber)
 {
-	if (!listener)
+	if (!subscriber)
 		return;
 
-	struct recorder *recorder = listener->recorder;
+	struct recorder *recorder = subscriber->recorder;
 	size_t kept = 0;
 
 	/* The cut frees what was sampled for it, if nobody else is listening. */
-	if (!listener->is_closed)
-		recorder_close(listener);
-	vector_for_each(other, &recorder->listeners)
-		if (*other != listener)
-			recorder->listeners.items[kept++] = *other;
-	recorder->listeners.count = kept;
+	if (!subscriber->is_closed)
+		recorder_close(subscriber);
+	vector_for_each(other, &recorder->subscribers)
+		if (*other != subscriber)
+			recorder->subscribers.items[kept++] = *other;
+	recorder->subscribers.count = kept;
 	list_filtered_pids(recorder); /* no more than there were, so it cannot fail */
-	haul_deinit(&listener->haul);
-	journal_deinit(&listener->journal);
-	free(listener);
+	haul_deinit(&subscriber->haul);
+	journal_deinit(&subscriber->journal);
+	free(subscriber);
 }
 
-static struct listener *open_window(const struct recorder *recorder)
+static struct subscriber *open_window(const struct recorder *recorder)
 {
-	vector_for_each(listener, &recorder->listeners)
-		if ((*listener)->options.is_window && !(*listener)->is_closed)
-			return *listener;
+	vector_for_each(subscriber, &recorder->subscribers)
+		if ((*subscriber)->options.is_window && !(*subscriber)->is_closed)
+			return *subscriber;
 	return NULL;
 }
 
-int recorder_peek(struct recorder *recorder, listener_done *done, void *context,
-		  struct listener **listener)
+int recorder_peek(struct recorder *recorder, subscriber_done *done, void *context,
+		  struct subscriber **subscriber)
 {
-	struct listener_options options = { .takes_empty = true, .done = done, .context = context };
-	struct listener *window = open_window(recorder);
+	struct subscriber_options options = { .takes_empty = true,
+					      .done = done,
+					      .context = context };
+	struct subscriber *window = open_window(recorder);
 
 	if (!window)
 		return -ENODATA;
 
 	int err = capture_hear(recorder->capture);
 
-	err = err ?: add_listener(recorder, &options, window->haul.tally.dropped_labels, listener);
+	err = err   ?:
+		      add_subscriber(recorder, &options, window->haul.accumulator.dropped_labels,
+				     subscriber);
 	if (err)
 		return err;
 	recorder->needs_cut = true;
-	(*listener)->first = MIN(window->first, recorder->slices_cut);
-	(*listener)->error = window->error ?: haul_copy(&(*listener)->haul, &window->haul);
-	(*listener)->error =
-		(*listener)->error ?: journal_copy(&(*listener)->journal, &window->journal);
-	recorder_close(*listener);
+	(*subscriber)->first = MIN(window->first, recorder->slices_cut);
+	(*subscriber)->error = window->error ?: haul_copy(&(*subscriber)->haul, &window->haul);
+	(*subscriber)->error =
+		(*subscriber)->error ?: journal_copy(&(*subscriber)->journal, &window->journal);
+	recorder_close(*subscriber);
 	return 0;
 }
 
 int recorder_take_window(struct recorder *recorder, const struct capture_result **result)
 {
-	struct listener *window = open_window(recorder);
+	struct subscriber *window = open_window(recorder);
 
 	return window ? take_result(window, result) : -ENODATA;
 }
 
-int recorder_recent(struct recorder *recorder, listener_done *done, void *context,
-		    struct listener **listener)
+int recorder_recent(struct recorder *recorder, subscriber_done *done, void *context,
+		    struct subscriber **subscriber)
 {
-	struct listener_options options = { .done = done, .context = context };
+	struct subscriber_options options = { .done = done, .context = context };
 
 	if (!recorder->recent)
-		return recorder_peek(recorder, done, context, listener);
+		return recorder_peek(recorder, done, context, subscriber);
 
-	int err = add_listener(recorder, &options, 0, listener);
+	int err = add_subscriber(recorder, &options, 0, subscriber);
 
 	if (err)
 		return err;
-	(*listener)->first = (*listener)->end = 0;
-	(*listener)->is_closed = true;
-	(*listener)->error = haul_add(&(*listener)->haul, recorder->recent);
+	(*subscriber)->first = (*subscriber)->end = 0;
+	(*subscriber)->is_closed = true;
+	(*subscriber)->error = haul_add(&(*subscriber)->haul, recorder->recent);
 	return 0;
 }
 
@@ -467,7 +473,7 @@ int recorder_pause(struct recorder *recorder, bool paused)
 
 int recorder_clear(struct recorder *recorder)
 {
-	struct listener *window = open_window(recorder);
+	struct subscriber *window = open_window(recorder);
 
 	if (!window)
 		return 0;
@@ -499,9 +505,9 @@ int recorder_label(struct recorder *recorder, const char *pair)
 
 int recorder_mark(struct recorder *recorder, const char *name, const char *metadata)
 {
-	struct listener *window = open_window(recorder);
+	struct subscriber *window = open_window(recorder);
 	struct program_event mark = {
-		.type = EVENT_MARK, .time = kernel_clock_ns(), .name = name, .value = metadata
+		.type = USDT_MARK, .time = kernel_clock_ns(), .name = name, .value = metadata
 	};
 
 	return window ? journal_add(&window->journal, &mark) : -ENODATA;
@@ -509,12 +515,12 @@ int recorder_mark(struct recorder *recorder, const char *name, const char *metad
 
 int recorder_status(struct recorder *recorder, struct recorder_status *status)
 {
-	const struct listener *window = open_window(recorder);
+	const struct subscriber *window = open_window(recorder);
 
 	*status = (struct recorder_status){ .mode = recorder->options.mode,
 					    .paused = recorder->paused,
 					    .collecting = capture_is_running(recorder->capture),
-					    .listeners = recorder->listeners.count,
+					    .subscribers = recorder->subscribers.count,
 					    .sampled_time = sampled_time(recorder),
 					    .settled = recorder->settled };
 
@@ -542,9 +548,9 @@ int recorder_finish(struct recorder *recorder)
 	int err = capture_hear(recorder->capture);
 
 	loop_remove(recorder->loop, &recorder->source);
-	vector_for_each(listener, &recorder->listeners) {
-		(*listener)->first = MIN((*listener)->first, recorder->slices_cut);
-		(*listener)->end = MIN((*listener)->end, recorder->slices_cut + 1);
+	vector_for_each(subscriber, &recorder->subscribers) {
+		(*subscriber)->first = MIN((*subscriber)->first, recorder->slices_cut);
+		(*subscriber)->end = MIN((*subscriber)->end, recorder->slices_cut + 1);
 	}
 
 	err = err ?: run_clocks(recorder, false);

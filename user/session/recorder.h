@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One capture, shared by any number of listeners whose times overlap: the agent's windows, HTTP
- * requests, snapshots. The clocks tick while some listener is open and nobody has paused them.
+ * One capture, shared by any number of subscribers whose times overlap: the agent's windows, HTTP
+ * requests, snapshots. The clocks tick while some subscriber is open and nobody has paused them.
  *
- * Opening and closing take effect in the loop's next turn, all at one instant, so a listener that
+ * Opening and closing take effect in the loop's next turn, all at one instant, so a subscriber that
  * is opened as another is closed gets exactly the samples that follow. A failure of the capture is
  * reported, and ends the loop's turn with it.
  */
@@ -14,21 +14,21 @@
 #include "user/session/loop.h"
 
 struct recorder;
-struct listener;
+struct subscriber;
 
 /*
- * Called once, from the loop, and the listener is gone after it. @result is NULL if there is an
+ * Called once, from the loop, and the subscriber is gone after it. @result is NULL if there is an
  * @error, and otherwise lasts for the call; see result_hold(). Its duration is the time sampled.
- * -ENODATA means that the clocks never ticked for this listener, as during a pause.
+ * -ENODATA means that the clocks never ticked for this subscriber, as during a pause.
  */
-typedef void listener_done(void *context, int error, const struct capture_result *result);
+typedef void subscriber_done(void *context, int error, const struct capture_result *result);
 
-struct listener_options {
-	struct tally_filter filter; /* copied; it needs a recorder that can filter */
-	unsigned int drop_labels;   /* enum task_label bits, beyond those that the options drop */
+struct subscriber_options {
+	struct accumulator_filter filter; /* copied; it needs a recorder that can filter */
+	unsigned int drop_labels; /* enum task_label bits, beyond those that the options drop */
 	bool is_window;	  /* recorder_recent() may show it, and recorder_clear() empties it */
 	bool takes_empty; /* if it ends with recorder_finish(), it never gets -ENODATA */
-	listener_done *done;
+	subscriber_done *done;
 	void *context;
 };
 
@@ -45,7 +45,7 @@ struct recorder_status {
 	bool collecting;  /* the clocks tick */
 	bool has_data;	  /* the open window has samples */
 	int window_error; /* it will end in this error, and not in a profile */
-	size_t listeners;
+	size_t subscribers;
 	double rate;		    /* Hz, under --max-cpu; else 0 */
 	uint64_t sampled_time;	    /* ns, since the start */
 	struct capture_stats stats; /* since the start; its times are those of finished slices */
@@ -65,44 +65,44 @@ struct window_counters {
 
 /*
  * @options and @loop must outlive the recorder. With @can_filter, the capture takes the pid and
- * cgroup labels even if @options drops them, and they are dropped for each listener instead.
+ * cgroup labels even if @options drops them, and they are dropped for each subscriber instead.
  */
 int recorder_create(const struct capture_options *options, bool can_filter, struct loop *loop,
 		    struct recorder **recorder);
 
-/* Listeners that are left are cancelled. Takes NULL. */
+/* Subscribers that are left are cancelled. Takes NULL. */
 void recorder_destroy(struct recorder *recorder);
 
 /* Returns 0 or -ENOMEM. */
-int recorder_open(struct recorder *recorder, const struct listener_options *options,
-		  struct listener **listener);
+int recorder_open(struct recorder *recorder, const struct subscriber_options *options,
+		  struct subscriber **subscriber);
 
 /* Its done() follows, once its samples have their names. */
-void recorder_close(struct listener *listener);
+void recorder_close(struct subscriber *subscriber);
 
-/* Drops a listener, open or closed, whose done() has not been called. Takes NULL. */
-void recorder_cancel(struct listener *listener);
+/* Drops a subscriber, open or closed, whose done() has not been called. Takes NULL. */
+void recorder_cancel(struct subscriber *subscriber);
 
 /*
- * Both give a listener that is closed already, or fail with -ENOMEM, or with -ENODATA if there is
+ * Both give a subscriber that is closed already, or fail with -ENOMEM, or with -ENODATA if there is
  * nothing to show. recorder_peek() asks for what the open window has so far. recorder_recent() asks
  * for the last window that was finished, or before the first one for the same as recorder_peek().
  */
-int recorder_peek(struct recorder *recorder, listener_done *done, void *context,
-		  struct listener **listener);
-int recorder_recent(struct recorder *recorder, listener_done *done, void *context,
-		    struct listener **listener);
+int recorder_peek(struct recorder *recorder, subscriber_done *done, void *context,
+		  struct subscriber **subscriber);
+int recorder_recent(struct recorder *recorder, subscriber_done *done, void *context,
+		    struct subscriber **subscriber);
 
 /*
- * Hands over the slices that the open window has so far, or fails as a listener does. That empties
- * the window, so it is for a forked job, which can thus do without a copy.
+ * Hands over the slices that the open window has so far, or fails as a subscriber does. That
+ * empties the window, so it is for a forked async task, which can thus do without a copy.
  */
 int recorder_take_window(struct recorder *recorder, const struct capture_result **result);
 
 /* Makes the opens and closes so far take effect now. */
 int recorder_settle(struct recorder *recorder);
 
-/* These have taken effect when they return. Pausing keeps what the listeners have. */
+/* These have taken effect when they return. Pausing keeps what the subscribers have. */
 int recorder_pause(struct recorder *recorder, bool paused);
 int recorder_clear(struct recorder *recorder);
 
@@ -117,5 +117,5 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status);
 /* Whether every process or thread that was chosen by number has ended. */
 bool recorder_target_ended(struct recorder *recorder);
 
-/* Outside the loop, and for good: closes all listeners, and waits to call each done(). */
+/* Outside the loop, and for good: closes all subscribers, and waits to call each done(). */
 int recorder_finish(struct recorder *recorder);

@@ -9,7 +9,7 @@
 #define BATCH 256
 
 struct reading {
-	struct books *books;
+	struct call_stats *call_stats;
 	const struct trace_switches *switches;
 	uint64_t now;
 };
@@ -42,7 +42,8 @@ static int read_map(int map, size_t key_size, size_t value_size, entry_fn *take,
 static int take_counters(struct reading *reading, const void *key, const void *value)
 {
 	(void)key;
-	return vector_push(&reading->books->functions, *(const struct function_counters *)value);
+	return vector_push(&reading->call_stats->functions,
+			   *(const struct function_counters *)value);
 }
 
 static int take_count(struct reading *reading, const void *key, const void *value)
@@ -50,13 +51,13 @@ static int take_count(struct reading *reading, const void *key, const void *valu
 	struct booking booking = { *(const struct trace_key *)key,
 				   *(const struct trace_count *)value };
 
-	return vector_push(&reading->books->bookings, booking);
+	return vector_push(&reading->call_stats->bookings, booking);
 }
 
 static int take_thread(struct reading *reading, const void *key, const void *value)
 {
 	const struct trace_thread *thread = value;
-	struct books *books = reading->books;
+	struct call_stats *call_stats = reading->call_stats;
 	uint64_t time = unbooked_time(thread, reading->switches->cleared_at, reading->now);
 
 	(void)key;
@@ -68,24 +69,25 @@ static int take_thread(struct reading *reading, const void *key, const void *val
 				   { .self_time = time } };
 
 	if (frame->chain != CHAIN_LOST)
-		return vector_push(&books->bookings, booking);
-	if (frame->function < books->functions.count)
-		books->functions.items[frame->function].lost.self_time += time;
+		return vector_push(&call_stats->bookings, booking);
+	if (frame->function < call_stats->functions.count)
+		call_stats->functions.items[frame->function].lost.self_time += time;
 	return 0;
 }
 
 static int take_link(struct reading *reading, const void *key, const void *value)
 {
-	struct books *books = reading->books;
-	int err = hashmap_put(&books->link_of, *(const uint64_t *)key, books->links.count);
+	struct call_stats *call_stats = reading->call_stats;
+	int err =
+		hashmap_put(&call_stats->link_of, *(const uint64_t *)key, call_stats->links.count);
 
-	return err ?: vector_push(&books->links, *(const struct chain_link *)value);
+	return err ?: vector_push(&call_stats->links, *(const struct chain_link *)value);
 }
 
-int books_read(struct books *books, const struct book_maps *maps,
-	       const struct trace_switches *switches, uint64_t now)
+int call_stats_read(struct call_stats *call_stats, const struct book_maps *maps,
+		    const struct trace_switches *switches, uint64_t now)
 {
-	struct reading reading = { books, switches, now };
+	struct reading reading = { call_stats, switches, now };
 	int err = read_map(maps->functions, sizeof(uint32_t), sizeof(struct function_counters),
 			   take_counters, &reading);
 
@@ -103,17 +105,18 @@ int books_read(struct books *books, const struct book_maps *maps,
 	return err;
 }
 
-void books_erase(const struct books *books, const struct book_maps *maps, uint64_t era)
+void call_stats_erase(const struct call_stats *call_stats, const struct book_maps *maps,
+		      uint64_t era)
 {
-	vector_for_each(booking, &books->bookings)
+	vector_for_each(booking, &call_stats->bookings)
 		if (booking->key.era < era)
 			bpf_map_delete_elem(maps->counts, &booking->key);
 }
 
-void books_subtract(struct books *books, const function_counter_list *earlier)
+void call_stats_subtract(struct call_stats *call_stats, const function_counter_list *earlier)
 {
-	for (size_t i = 0; i < MIN(books->functions.count, earlier->count); i++) {
-		struct function_counters *now = &books->functions.items[i];
+	for (size_t i = 0; i < MIN(call_stats->functions.count, earlier->count); i++) {
+		struct function_counters *now = &call_stats->functions.items[i];
 		const struct function_counters *then = &earlier->items[i];
 
 		now->lost.calls -= then->lost.calls;
@@ -125,17 +128,17 @@ void books_subtract(struct books *books, const function_counter_list *earlier)
 	}
 }
 
-const struct chain_link *books_link(const struct books *books, uint64_t chain)
+const struct chain_link *call_stats_link(const struct call_stats *call_stats, uint64_t chain)
 {
-	const struct hashmap_entry *entry = hashmap_find(&books->link_of, chain);
+	const struct hashmap_entry *entry = hashmap_find(&call_stats->link_of, chain);
 
-	return entry ? &books->links.items[entry->number] : NULL;
+	return entry ? &call_stats->links.items[entry->number] : NULL;
 }
 
-void books_deinit(struct books *books)
+void call_stats_deinit(struct call_stats *call_stats)
 {
-	vector_deinit(&books->bookings);
-	vector_deinit(&books->links);
-	hashmap_deinit(&books->link_of);
-	vector_deinit(&books->functions);
+	vector_deinit(&call_stats->bookings);
+	vector_deinit(&call_stats->links);
+	hashmap_deinit(&call_stats->link_of);
+	vector_deinit(&call_stats->functions);
 }

@@ -18,7 +18,7 @@ struct book_maps {
 };
 
 /* A zeroed one is empty. */
-struct books {
+struct call_stats {
 	VECTOR(struct booking) bookings; /* a key can come twice */
 	VECTOR(struct chain_link) links;
 	struct hashmap link_of;		 /* a chain's id -> index in ->links */
@@ -26,19 +26,20 @@ struct books {
 };
 
 /*
- * Calls that are still running get their time up to @now. While probes run, the books may lack the
- * latest of it, but have nothing twice. These return 0 or a negative errno, and report nothing.
+ * Calls that are still running get their time up to @now. While probes run, the call stats may lack
+ * the latest of it, but have nothing twice. These return 0 or a negative errno, and report nothing.
  */
-int books_read(struct books *books, const struct book_maps *maps,
-	       const struct trace_switches *switches, uint64_t now);
+int call_stats_read(struct call_stats *call_stats, const struct book_maps *maps,
+		    const struct trace_switches *switches, uint64_t now);
 
-/* Removes from the kernel's counts all of those in @books that are from before @era. */
-void books_erase(const struct books *books, const struct book_maps *maps, uint64_t era);
+/* Removes from the kernel's counts all of those in @call_stats that are from before @era. */
+void call_stats_erase(const struct call_stats *call_stats, const struct book_maps *maps,
+		      uint64_t era);
 
 /* Takes away from each function's counters what they were @earlier. */
-void books_subtract(struct books *books, const function_counter_list *earlier);
+void call_stats_subtract(struct call_stats *call_stats, const function_counter_list *earlier);
 
 /* NULL for one of the roots. */
-const struct chain_link *books_link(const struct books *books, uint64_t chain);
+const struct chain_link *call_stats_link(const struct call_stats *call_stats, uint64_t chain);
 
-void books_deinit(struct books *books);
+void call_stats_deinit(struct call_stats *call_stats);

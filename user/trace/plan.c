@@ -13,10 +13,10 @@
 #include "user/trace/planner.h"
 
 /* Enough for the symbols of a browser. */
-#define WORKER_MEMORY	(2048 * MIB)
-#define WORKER_TIME	(300 * NSEC_PER_SEC)
-#define WORKER_PATIENCE (10 * NSEC_PER_SEC)
-#define MAX_TEXT_SIZE	(256 * MIB)
+#define WORKER_MEMORY	     (2048 * MIB)
+#define WORKER_TIME	     (300 * NSEC_PER_SEC)
+#define WORKER_STALL_TIMEOUT (10 * NSEC_PER_SEC)
+#define MAX_TEXT_SIZE	     (256 * MIB)
 
 /* The plan's vectors follow, unless there is an error. Each file comes with its descriptor. */
 struct reply {
@@ -100,10 +100,12 @@ static int receive_plan(struct worker *worker, const struct plan_request *reques
 
 static int ask_worker(const struct plan_request *request, struct reply *reply, struct plan *plan)
 {
-	struct worker_job job = { work, (void *)request, { -1, -1 }, WORKER_MEMORY, locate_serve };
+	struct worker_spec spec = {
+		work, (void *)request, { -1, -1 }, WORKER_MEMORY, locate_serve
+	};
 	struct worker worker = { .deadline = clock_ns(CLOCK_MONOTONIC) + WORKER_TIME,
-				 .patience = WORKER_PATIENCE };
-	int err = worker_start(&worker, &job);
+				 .stall_timeout = WORKER_STALL_TIMEOUT };
+	int err = worker_start(&worker, &spec);
 
 	err = err ?: worker_receive(&worker, reply, sizeof(*reply));
 	if (!err && !reply->error)

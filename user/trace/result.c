@@ -14,7 +14,7 @@ enum marker {
 
 struct builder {
 	struct trace_result *result;
-	const struct books *books;
+	const struct call_stats *call_stats;
 	const struct trace_setting *setting;
 	struct pods *pods;
 };
@@ -88,7 +88,7 @@ static void add_marker(const struct builder *builder, struct chain *chain, enum 
 static void read_chain(const struct builder *builder, uint64_t id, struct chain *chain)
 {
 	for (const struct chain_link *link;
-	     chain->depth < TRACE_MAX_DEPTH && (link = books_link(builder->books, id));
+	     chain->depth < TRACE_MAX_DEPTH && (link = call_stats_link(builder->call_stats, id));
 	     id = link->caller)
 		chain->locations[chain->depth++] = link->function;
 	chain->functions = chain->depth;
@@ -190,11 +190,11 @@ static int add_comments(const struct trace_result *result)
 	return comments_add_host(result->profile) ?: profile_add_comment(result->profile, lost);
 }
 
-int trace_result_init(struct trace_result *result, const struct books *books,
+int trace_result_init(struct trace_result *result, const struct call_stats *call_stats,
 		      const struct trace_setting *setting)
 {
 	CLEANUP(pods_deinit) struct pods pods = {};
-	struct builder builder = { result, books, setting, &pods };
+	struct builder builder = { result, call_stats, setting, &pods };
 	size_t functions = setting->plan->functions.count;
 
 	*result = (struct trace_result){ profile_create(), .has_times = setting->has_times };
@@ -203,13 +203,13 @@ int trace_result_init(struct trace_result *result, const struct books *books,
 	for (size_t i = 0; i < functions; i++) {
 		result->functions.items[i].name = plan_name(setting->plan, i);
 		result->functions.items[i].symbol = plan_symbol(setting->plan, i);
-		result->functions.items[i].counters = books->functions.items[i];
+		result->functions.items[i].counters = call_stats->functions.items[i];
 	}
 
 	int err = add_header(result->profile, setting);
 
 	err = err ?: add_locations(result->profile, setting->plan);
-	vector_for_each(booking, &books->bookings)
+	vector_for_each(booking, &call_stats->bookings)
 		err = err ?: add_booking(&builder, booking);
 	for (size_t i = 0; !err && i < functions; i++)
 		err = add_lost(&builder, i);

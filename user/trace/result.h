@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A trace's books as a profile, and summed up by function. */
+/* A trace's call stats as a profile, and summed up by function. */
 #pragma once
 
 #include "user/profile/profile.h"
@@ -23,7 +23,7 @@ struct trace_result {
 	uint64_t without_paths; /* calls that lack the labels of their program and cgroup */
 };
 
-/* What the books do not say. */
+/* What the call stats do not say. */
 struct trace_setting {
 	const struct plan *plan;
 	const struct trace_paths *paths;
@@ -36,6 +36,6 @@ struct trace_setting {
 };
 
 /* Fails as profile_add_sample() does. @result needs its deinit in either case. */
-int trace_result_init(struct trace_result *result, const struct books *books,
+int trace_result_init(struct trace_result *result, const struct call_stats *call_stats,
 		      const struct trace_setting *setting);
 void trace_result_deinit(struct trace_result *result);

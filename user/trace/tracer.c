@@ -123,16 +123,16 @@ int tracer_set_labels(struct tracer *tracer, const string_list *labels)
 	return 0;
 }
 
-static int read_books(struct tracer *tracer, struct books *books, uint64_t now)
+static int read_call_stats(struct tracer *tracer, struct call_stats *call_stats, uint64_t now)
 {
-	int err = books_read(books, &tracer->maps, &tracer->switches, now);
+	int err = call_stats_read(call_stats, &tracer->maps, &tracer->switches, now);
 
 	return !err || err == -ENOMEM ? err : log_error(err, "cannot read the counts: %m");
 }
 
 int tracer_clear(struct tracer *tracer)
 {
-	CLEANUP(books_deinit) struct books books = {};
+	CLEANUP(call_stats_deinit) struct call_stats call_stats = {};
 	struct trace_switches *switches = &tracer->switches;
 
 	/* The last era's labels go on in the next. */
@@ -149,15 +149,17 @@ int tracer_clear(struct tracer *tracer)
 	tracer->counting.value = tracer->counting.runs ? kernel_clock_ns() : 0;
 	tracer->has_times = tracer->is_timing;
 
-	int err = read_books(tracer, &books, 0);
+	int err = read_call_stats(tracer, &call_stats, 0);
 
-	books_erase(&books, &tracer->maps, switches->era);
-	return err ?: vector_assign(&tracer->cleared, books.functions.items, books.functions.count);
+	call_stats_erase(&call_stats, &tracer->maps, switches->era);
+	return err   ?:
+		       vector_assign(&tracer->cleared, call_stats.functions.items,
+				     call_stats.functions.count);
 }
 
 int tracer_read(struct tracer *tracer, struct trace_result *result)
 {
-	CLEANUP(books_deinit) struct books books = {};
+	CLEANUP(call_stats_deinit) struct call_stats call_stats = {};
 	struct trace_setting setting = {
 		.plan = &tracer->plan,
 		.paths = &tracer->paths,
@@ -168,14 +170,14 @@ int tracer_read(struct tracer *tracer, struct trace_result *result)
 		.last_era = tracer->switches.era,
 		.first_era = tracer->switches.era + 1 - tracer->eras.count,
 	};
-	int err = read_books(tracer, &books, stopwatch_read(tracer->timing));
+	int err = read_call_stats(tracer, &call_stats, stopwatch_read(tracer->timing));
 
 	*result = (struct trace_result){};
-	books_subtract(&books, &tracer->cleared);
+	call_stats_subtract(&call_stats, &tracer->cleared);
 
-	/* After the books, so that there are paths for all that is in them. */
+	/* After the call stats, so that there are paths for all that is in them. */
 	err = err ?: tracer_receive(tracer);
-	return err ?: trace_result_init(result, &books, &setting);
+	return err ?: trace_result_init(result, &call_stats, &setting);
 }
 
 static void configure(struct tracer *tracer, const struct tracer_options *options)
@@ -217,7 +219,7 @@ static int load(struct tracer *tracer, const struct tracer_options *options)
 	/* Paths are of use only to a count, so there is no need for more of them. */
 	err = err ?: trace_paths_init(&tracer->paths, tracer_ring_fd(tracer), options->max_stacks);
 	if (err)
-		return loading_failed(err, "--max-stacks");
+		return report_load_failure(err, "--max-stacks");
 	tracer->maps = (struct book_maps){ .functions = bpf_map__fd(bpf->maps.functions),
 					   .chains = bpf_map__fd(bpf->maps.chains),
 					   .counts = bpf_map__fd(bpf->maps.counts),
@@ -231,7 +233,7 @@ static int start(struct tracer *tracer, const struct tracer_options *options)
 
 	if (problem)
 		return log_error(-EPERM, "%s", problem);
-	loading_prepare();
+	libbpf_setup();
 	tracer->uprobes.in_bulk = uprobes_can_be_bulk();
 
 	struct plan_request request = { options->patterns, options->pid, options->program,

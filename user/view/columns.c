@@ -64,7 +64,7 @@ void columns_print(struct columns *columns, const struct node *node)
 	fputs(columns->text, columns->stream);
 }
 
-static void print_moment(FILE *stream, const char *word, int64_t time)
+static void print_date_time(FILE *stream, const char *word, int64_t time)
 {
 	time_t seconds = time / (int64_t)NSEC_PER_SEC;
 	char text[QUANTITY_SIZE];
@@ -86,14 +86,14 @@ static void print_duration(FILE *stream, const char *word, int64_t duration)
 static void print_time(FILE *stream, const struct view *view)
 {
 	print_duration(stream, " in ", view->profile->duration);
-	print_moment(stream, ", from ", view->taken.from ?: view->profile->time);
-	print_moment(stream, " to ", view->taken.to);
+	print_date_time(stream, ", from ", view->taken.from ?: view->profile->time);
+	print_date_time(stream, " to ", view->taken.to);
 }
 
 static void print_compared_times(FILE *stream, const struct view *view)
 {
-	print_moment(stream, "; now is from ", view->taken.from);
-	print_moment(stream, " to ", view->taken.to);
+	print_date_time(stream, "; now is from ", view->taken.from);
+	print_date_time(stream, " to ", view->taken.to);
 	print_duration(stream, ", and the base is scaled to that from ", view->base_duration);
 }
 

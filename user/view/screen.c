@@ -26,7 +26,7 @@
 #define ESCAPE_DELAY 25 /* ms */
 
 /* For a terminal that takes no output. A serial line at 38,400 baud draws a screen in this time. */
-#define PATIENCE_MS 2000
+#define STALL_TIMEOUT_MS 2000
 
 /* Narrower terminals get only the shares and the name. */
 #define WIDE	  72
@@ -66,7 +66,7 @@ static void cut_off(int signal)
 static void begin_output(struct screen *screen)
 {
 	is_cut_off = false;
-	alarm_start(&screen->watchdog, PATIENCE_MS * NSEC_PER_MSEC, cut_off);
+	alarm_start(&screen->watchdog, STALL_TIMEOUT_MS * NSEC_PER_MSEC, cut_off);
 }
 
 static void end_output(struct screen *screen)
@@ -120,7 +120,7 @@ static bool start_curses(struct screen *screen)
 
 struct screen *screen_open(void)
 {
-	struct screen *screen = isatty(STDOUT_FILENO) && takes_output(PATIENCE_MS) ?
+	struct screen *screen = isatty(STDOUT_FILENO) && takes_output(STALL_TIMEOUT_MS) ?
 					calloc(1, sizeof(*screen)) :
 					NULL;
 

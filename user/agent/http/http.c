@@ -209,7 +209,7 @@ static int run_daemon(void *context, short revents)
 
 	(void)revents;
 	source->deadline = LOOP_NEVER;
-	turn_away_if_short(server->socket, NO_DESCRIPTOR);
+	spare_descriptor_refuse_client(server->socket, NO_DESCRIPTOR);
 	mhd.run(server->daemon);
 	if (source->deadline && mhd.get_timeout(server->daemon, &wait_ms))
 		source->deadline = clock_ns(CLOCK_MONOTONIC) + wait_ms * NSEC_PER_MSEC;
@@ -234,7 +234,7 @@ static int start_daemon(struct http_server *server, int socket)
 	int fd = mhd.get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 
 	server->socket = socket;
-	turn_away_prepare();
+	spare_descriptor_open();
 	server->clients.daemon = (struct loop_source){ fd, POLLIN, 0, run_daemon, server };
 	return loop_add(server->clients.loop, &server->clients.daemon);
 }

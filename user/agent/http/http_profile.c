@@ -44,8 +44,8 @@ static const struct http_format flame_graph = {
 static void stop_work(struct http_slot *slot)
 {
 	loop_remove(slot->client->all->loop, &slot->timer);
-	recorder_cancel(TAKE(slot->listener));
-	job_cancel(&slot->job);
+	recorder_cancel(TAKE(slot->subscriber));
+	async_task_cancel(&slot->async_task);
 	if (slot->file >= 0)
 		close(take_fd(&slot->file));
 }
@@ -103,15 +103,16 @@ static int start_encoding(struct http_slot *slot, const struct profile *profile)
 	if (slot->file < 0)
 		return -errno;
 	slot->profile = profile;
-	slot->job = (struct job){ .work = encode, .done = on_encoded, .context = slot };
-	return job_start(&slot->job, slot->client->all->loop, slot->file);
+	slot->async_task =
+		(struct async_task){ .work = encode, .done = on_encoded, .context = slot };
+	return async_task_start(&slot->async_task, slot->client->all->loop, slot->file);
 }
 
 static void on_sampled(void *context, int error, const struct capture_result *result)
 {
 	struct http_slot *slot = context;
 
-	slot->listener = NULL;
+	slot->subscriber = NULL;
 	error = error ?: start_encoding(slot, result->profile);
 	if (error)
 		fail(slot, error);
@@ -123,14 +124,14 @@ static int on_time_up(void *context, short revents)
 
 	(void)revents;
 	slot->timer.deadline = LOOP_NEVER;
-	recorder_close(slot->listener);
+	recorder_close(slot->subscriber);
 	return 0;
 }
 
 static int start_sampling(struct http_slot *slot, struct recorder *recorder,
 			  const struct http_query *query)
 {
-	const struct listener_options options = {
+	const struct subscriber_options options = {
 		.filter = { query->cgroup[0] ? query->cgroup : NULL, query->pid },
 		.done = on_sampled,
 		.context = slot,
@@ -145,14 +146,14 @@ static int start_sampling(struct http_slot *slot, struct recorder *recorder,
 	uint64_t end = clock_ns(CLOCK_MONOTONIC) + duration;
 
 	slot->timer = (struct loop_source){ -1, 0, end, on_time_up, slot };
-	err = recorder_open(recorder, &options, &slot->listener);
+	err = recorder_open(recorder, &options, &slot->subscriber);
 	return err ?: loop_add(slot->client->all->loop, &slot->timer);
 }
 
 static int start(struct http_slot *slot, struct recorder *recorder, const struct http_query *query)
 {
 	if (slot->format->shows_recent && !query->duration && !query->pid && !query->cgroup[0]) {
-		int err = recorder_recent(recorder, on_sampled, slot, &slot->listener);
+		int err = recorder_recent(recorder, on_sampled, slot, &slot->subscriber);
 
 		if (err != -ENODATA)
 			return err;

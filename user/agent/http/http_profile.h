@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Requests for a profile. Each listens to the shared recorder for its time, has a job encode the
- * result, and holds a slot until its client has gone. Failures go to the client.
+ * Requests for a profile. Each listens to the shared recorder for its time, has an async task
+ * encode the result, and holds a slot until its client has gone. Failures go to the client.
  */
 #pragma once
 
@@ -17,10 +17,10 @@ struct http_format;
 struct http_slot {
 	struct http_client *client; /* NULL if the slot is free */
 	const struct http_format *format;
-	struct listener *listener;
+	struct subscriber *subscriber;
 	struct loop_source timer;
-	const struct profile *profile; /* for the job, in its copy of our memory */
-	struct job job;
+	const struct profile *profile; /* for the async task, in its copy of our memory */
+	struct async_task async_task;
 	int file;
 };
 

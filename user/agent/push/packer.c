@@ -5,7 +5,7 @@
 
 struct packer {
 	const struct protocol *protocol;
-	struct ledger *ledger;
+	struct shared_counters *shared_counters;
 	struct spool_writer writer;
 	_Atomic uint64_t *unpacked;
 };
@@ -24,7 +24,7 @@ static void drop(struct packer *packer, uint64_t samples, int error)
 	struct problem problem;
 
 	problem_set(&problem, error, "cannot write to the spool: %m");
-	ledger_drop(packer->ledger, PUSH_DROP_UNWRITTEN, samples, problem.text);
+	shared_counters_drop(packer->shared_counters, PUSH_DROP_UNWRITTEN, samples, problem.text);
 }
 
 static int spool_part(struct packer *packer, const struct part *part, uint64_t samples)
@@ -59,22 +59,23 @@ static int take_part(void *context, const struct part *part)
 void packer_run(struct profile *window, const struct protocol *protocol, const struct spool *spool,
 		_Atomic uint64_t *unpacked)
 {
-	struct packer packer = { protocol, spool->ledger, .unpacked = unpacked };
+	struct packer packer = { protocol, spool->shared_counters, .unpacked = unpacked };
 	AUTO_PROFILE struct profile *relabelled = NULL;
 	bool has_lost_labels = false;
 	int err = spool_begin(&packer.writer, spool);
 
 	err = err ?: series_relabel(window, &protocol->labels, &relabelled, &has_lost_labels);
 	if (has_lost_labels)
-		ledger_warn(packer.ledger, TOPIC_LABELS,
-			    "some labels are left out, for being more than %d on a sample, having "
-			    "over %d values or having the same name; see --label and --drop-label",
-			    MAX_SERIES_LABELS, MAX_SERIES_VALUES);
+		shared_counters_warn(
+			packer.shared_counters, TOPIC_LABELS,
+			"some labels are left out, for being more than %d on a sample, having "
+			"over %d values or having the same name; see --label and --drop-label",
+			MAX_SERIES_LABELS, MAX_SERIES_VALUES);
 	err = err ?: split_profile(relabelled, take_part, &packer);
 	if (err) {
 		drop(&packer, *unpacked, err);
 		*unpacked = 0;
 	}
 	spool_end(&packer.writer);
-	sem_post(&packer.ledger->news);
+	sem_post(&packer.shared_counters->news);
 }

@@ -21,18 +21,18 @@
 #define MAX_PACKER_MEMORY (4096 * MIB)
 
 /* How long a starting sender, or the last packer, may wait on a disk without using the CPU. */
-#define PATIENCE (30 * NSEC_PER_SEC)
+#define STALL_TIMEOUT (30 * NSEC_PER_SEC)
 
 static const struct protocol *const protocols[PUSH_PROTOCOLS] = {
 	[PUSH_PYROSCOPE] = &pyroscope_protocol,
 	[PUSH_OTLP] = &otlp_protocol,
 };
 
-/* In use if it has a ledger. */
+/* In use if it has a shared counters. */
 struct outlet {
 	const struct push_options *options;
 	const struct protocol *protocol;
-	struct ledger *ledger;
+	struct shared_counters *shared_counters;
 	struct spool spool;
 	struct worker sender, packers[MAX_PACKERS];
 };
@@ -46,9 +46,9 @@ struct push {
 #define for_each_outlet(outlet, push)                                                            \
 	for (struct outlet *outlet = (push)->outlets; outlet < (push)->outlets + PUSH_PROTOCOLS; \
 	     outlet++)                                                                           \
-		if (outlet->ledger)
+		if (outlet->shared_counters)
 
-struct errand {
+struct worker_call {
 	const struct outlet *outlet;
 	const struct profile *window; /* NULL for the sender */
 	size_t slot;
@@ -70,43 +70,43 @@ bool push_is_wanted(const struct push_options *options)
 	return options->servers[PUSH_PYROSCOPE].url || options->servers[PUSH_OTLP].url;
 }
 
-static int run_errand(void *context, int socket)
+static int run_worker_call(void *context, int socket)
 {
 	/* A terminal or systemd stops the whole group, while the last window is still to come. */
 	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ };
-	const struct errand *errand = context;
-	const struct outlet *outlet = errand->outlet;
+	const struct worker_call *worker_call = context;
+	const struct outlet *outlet = worker_call->outlet;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
-	dup2(errand->log_fd, STDERR_FILENO);
+	dup2(worker_call->log_fd, STDERR_FILENO);
 
 	/* It parses a server's answers, and needs no privilege but to read its files. */
 	capabilities_confine(true);
-	prctl(PR_SET_NAME, errand->window ? "stacktap-pack" : "stacktap-send");
-	if (!errand->window) {
+	prctl(PR_SET_NAME, worker_call->window ? "stacktap-pack" : "stacktap-send");
+	if (!worker_call->window) {
 		sender_run(outlet->options, outlet->protocol, &outlet->spool, socket);
 		return EXIT_SUCCESS;
 	}
 
 	/* After the fork, the window is this process's own. */
-	packer_run((struct profile *)errand->window, outlet->protocol, &outlet->spool,
-		   &outlet->ledger->unpacked[errand->slot]);
+	packer_run((struct profile *)worker_call->window, outlet->protocol, &outlet->spool,
+		   &outlet->shared_counters->unpacked[worker_call->slot]);
 	return EXIT_SUCCESS;
 }
 
-static int start(struct worker *worker, struct errand errand)
+static int start(struct worker *worker, struct worker_call worker_call)
 {
 	AUTO_CLOSE int log_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	struct worker_job job = { .main = run_errand,
-				  .context = &errand,
-				  .keep = { errand.outlet->spool.folder, log_fd },
-				  .max_memory =
-					  errand.window ? MAX_PACKER_MEMORY : MAX_SENDER_MEMORY };
+	struct worker_spec job = { .main = run_worker_call,
+				   .context = &worker_call,
+				   .keep = { worker_call.outlet->spool.folder, log_fd },
+				   .max_memory = worker_call.window ? MAX_PACKER_MEMORY :
+								      MAX_SENDER_MEMORY };
 
-	errand.log_fd = log_fd;
+	worker_call.log_fd = log_fd;
 	worker->deadline = UINT64_MAX;
-	worker->patience = PATIENCE;
+	worker->stall_timeout = STALL_TIMEOUT;
 	return worker_start(worker, &job);
 }
 
@@ -122,7 +122,7 @@ static int start_first_sender(struct outlet *outlet)
 {
 	const char *flag = outlet->protocol->flag;
 	struct problem problem;
-	int err = start(&outlet->sender, (struct errand){ .outlet = outlet });
+	int err = start(&outlet->sender, (struct worker_call){ .outlet = outlet });
 
 	err = err ?: worker_receive(&outlet->sender, &problem, sizeof(problem));
 	if (err)
@@ -135,10 +135,11 @@ static int open_outlet(struct outlet *outlet, const struct push_options *options
 {
 	outlet->options = options;
 	outlet->protocol = protocols[protocol];
-	outlet->ledger = ledger_create(protocol);
-	if (!outlet->ledger)
+	outlet->shared_counters = shared_counters_create(protocol);
+	if (!outlet->shared_counters)
 		return -ENOMEM;
-	return spool_open(&outlet->spool, options, outlet->ledger) ?: start_first_sender(outlet);
+	return spool_open(&outlet->spool, options, outlet->shared_counters) ?:
+		       start_first_sender(outlet);
 }
 
 int push_create(const struct push_options *options, struct push **push)
@@ -170,20 +171,21 @@ static void revive_sender(struct outlet *outlet)
 {
 	if (!has_ended_by(&outlet->sender, 0))
 		return;
-	ledger_warn(outlet->ledger, TOPIC_SENDER, "the sender has died; starting another");
+	shared_counters_warn(outlet->shared_counters, TOPIC_SENDER,
+			     "the sender has died; starting another");
 	worker_stop(&outlet->sender);
-	start(&outlet->sender, (struct errand){ .outlet = outlet });
+	start(&outlet->sender, (struct worker_call){ .outlet = outlet });
 }
 
 static void stop_packer(struct outlet *outlet, size_t slot, const char *cause)
 {
 	worker_stop(&outlet->packers[slot]);
 
-	uint64_t left = atomic_exchange(&outlet->ledger->unpacked[slot], 0);
+	uint64_t left = atomic_exchange(&outlet->shared_counters->unpacked[slot], 0);
 
 	if (left) {
-		ledger_drop(outlet->ledger, PUSH_DROP_UNWRITTEN, left, cause);
-		sem_post(&outlet->ledger->news);
+		shared_counters_drop(outlet->shared_counters, PUSH_DROP_UNWRITTEN, left, cause);
+		sem_post(&outlet->shared_counters->news);
 	}
 }
 
@@ -209,13 +211,13 @@ static void submit(struct outlet *outlet, const struct profile *window, uint64_t
 	if (!samples)
 		return;
 	if (slot < 0) {
-		ledger_drop(outlet->ledger, PUSH_DROP_UNWRITTEN, samples,
-			    "the spool's disk does not keep up");
+		shared_counters_drop(outlet->shared_counters, PUSH_DROP_UNWRITTEN, samples,
+				     "the spool's disk does not keep up");
 		return;
 	}
-	outlet->ledger->unpacked[slot] = samples;
+	outlet->shared_counters->unpacked[slot] = samples;
 	if (start(&outlet->packers[slot],
-		  (struct errand){ .outlet = outlet, .window = window, .slot = slot }))
+		  (struct worker_call){ .outlet = outlet, .window = window, .slot = slot }))
 		stop_packer(outlet, slot, "cannot start a process; see the limits on their number");
 }
 
@@ -237,22 +239,23 @@ static uint64_t at_least_zero(int64_t count)
 bool push_counters(const struct push *push, enum push_protocol protocol,
 		   struct push_counters *counters)
 {
-	const struct ledger *ledger = push ? push->outlets[protocol].ledger : NULL;
+	const struct shared_counters *shared_counters =
+		push ? push->outlets[protocol].shared_counters : NULL;
 
 	*counters = (struct push_counters){};
-	if (!ledger)
+	if (!shared_counters)
 		return false;
 
 	/* In the order that samples move, so that one on its way is less likely to be missed. */
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
-		counters->waiting_samples += ledger->unpacked[slot];
-	counters->waiting_samples += at_least_zero(ledger->spooled_samples);
-	counters->waiting_bytes = at_least_zero(ledger->spooled_bytes);
-	counters->sent_samples = ledger->sent;
+		counters->waiting_samples += shared_counters->unpacked[slot];
+	counters->waiting_samples += at_least_zero(shared_counters->spooled_samples);
+	counters->waiting_bytes = at_least_zero(shared_counters->spooled_bytes);
+	counters->sent_samples = shared_counters->sent;
 	for (size_t drop = 0; drop < PUSH_DROPS; drop++)
-		counters->dropped_samples[drop] = ledger->dropped[drop];
-	counters->requests = ledger->requests;
-	counters->failed_requests = ledger->failed_requests;
+		counters->dropped_samples[drop] = shared_counters->dropped[drop];
+	counters->requests = shared_counters->requests;
+	counters->failed_requests = shared_counters->failed_requests;
 	return true;
 }
 
@@ -290,8 +293,8 @@ void push_finish(struct push *push)
 	for_each_outlet(outlet, push) {
 		wait_for_packers(outlet);
 		revive_sender(outlet);
-		outlet->ledger->finishing = true;
-		sem_post(&outlet->ledger->news);
+		outlet->shared_counters->finishing = true;
+		sem_post(&outlet->shared_counters->news);
 	}
 
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + push->options.grace;
@@ -311,7 +314,7 @@ void push_destroy(struct push *push)
 	for_each_outlet(outlet, push) {
 		worker_stop(&outlet->sender);
 		spool_close(&outlet->spool);
-		ledger_destroy(outlet->ledger);
+		shared_counters_destroy(outlet->shared_counters);
 	}
 	free(push);
 }

@@ -35,7 +35,7 @@ struct queue {
 struct sender {
 	const struct protocol *protocol;
 	const struct spool *spool;
-	struct ledger *ledger;
+	struct shared_counters *shared_counters;
 	struct client client;
 
 	uint64_t rate, paced_until;
@@ -89,8 +89,8 @@ static void back_off(struct sender *sender, struct queue *queue, const struct pr
 		queue->next_try = NEVER;
 	if (queue->next_try > sender->retries.next_try)
 		sender->retries = *queue;
-	sender->has_warned |= ledger_warn(sender->ledger, TOPIC_RETRY,
-					  "%s; profiles wait in the spool", problem->text);
+	sender->has_warned |= shared_counters_warn(sender->shared_counters, TOPIC_RETRY,
+						   "%s; profiles wait in the spool", problem->text);
 	client_disconnect(&sender->client);
 }
 
@@ -145,7 +145,7 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 	int err = spool_remove(sender->spool, entry);
 
 	if (!err)
-		sender->ledger->sent += entry->samples;
+		sender->shared_counters->sent += entry->samples;
 	if (sender->has_warned)
 		log_plain("%s: %s takes profiles again.", sender->protocol->flag,
 			  sender->client.server->url);
@@ -165,7 +165,7 @@ static int settle(struct sender *sender, const struct spool_entry *entry, struct
 	struct problem problem;
 
 	describe(sender, answer, verdict, &problem);
-	sender->ledger->failed_requests += verdict != VERDICT_ACCEPTED;
+	sender->shared_counters->failed_requests += verdict != VERDICT_ACCEPTED;
 	if (verdict == VERDICT_RETRY) {
 		keep(sender, entry, answer, &problem);
 		return 0;
@@ -173,7 +173,7 @@ static int settle(struct sender *sender, const struct spool_entry *entry, struct
 	if (verdict == VERDICT_REJECTED)
 		return spool_drop(sender->spool, entry, PUSH_DROP_REJECTED, problem.text);
 	if (answer->body[0])
-		ledger_warn(sender->ledger, TOPIC_ADVICE, "%s", problem.text);
+		shared_counters_warn(sender->shared_counters, TOPIC_ADVICE, "%s", problem.text);
 	return note_success(sender, entry);
 }
 
@@ -194,7 +194,7 @@ static int post_paced(struct sender *sender, const byte_vector *request, struct 
 	uint64_t size = unpacked_size(request);
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-	sender->ledger->requests++;
+	sender->shared_counters->requests++;
 
 	int err = client_post(&sender->client, request->items, request->count, answer, problem);
 
@@ -215,7 +215,7 @@ static int send_entry(struct sender *sender, const struct spool_entry *entry)
 		return err;
 	if (!post_paced(sender, &request, &answer, &problem))
 		return settle(sender, entry, &answer);
-	sender->ledger->failed_requests++;
+	sender->shared_counters->failed_requests++;
 	keep(sender, entry, &answer, &problem);
 	return 0;
 }
@@ -302,14 +302,14 @@ static void wait_for_news(struct sender *sender, uint64_t deadline)
 {
 	struct timespec until = ns_timespec(deadline);
 
-	if (!sem_clockwait(&sender->ledger->news, CLOCK_MONOTONIC, &until) &&
+	if (!sem_clockwait(&sender->shared_counters->news, CLOCK_MONOTONIC, &until) &&
 	    sender->retries.next_try && client_has_new_credentials(&sender->client))
 		end_backoff(sender);
 }
 
 static void send_until_finished(struct sender *sender)
 {
-	while (!sender->ledger->finishing)
+	while (!sender->shared_counters->finishing)
 		wait_for_news(sender, send_what_is_due(sender));
 	sender->is_last_chance = true;
 	end_backoff(sender);
@@ -332,8 +332,8 @@ void sender_run(const struct push_options *options, const struct protocol *proto
 	struct sender sender = {
 		.protocol = protocol,
 		.spool = spool,
-		.ledger = spool->ledger,
-		.client = { .server = &options->servers[spool->ledger->protocol],
+		.shared_counters = spool->shared_counters,
+		.client = { .server = &options->servers[spool->shared_counters->protocol],
 			    .endpoint = &protocol->endpoint,
 			    .timeout = options->timeout },
 		.rate = options->rate,

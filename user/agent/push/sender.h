@@ -7,7 +7,7 @@
 
 /*
  * First writes a struct problem to @socket, which is empty if all is well. Then sends until the
- * ledger says to finish, and then tries what is left for as long as the server takes it.
+ * shared counters says to finish, and then tries what is left for as long as the server takes it.
  */
 void sender_run(const struct push_options *options, const struct protocol *protocol,
 		const struct spool *spool, int socket);

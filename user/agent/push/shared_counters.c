@@ -19,43 +19,46 @@ const char *push_drop_name(enum push_drop drop)
 	return names[drop];
 }
 
-struct ledger *ledger_create(enum push_protocol protocol)
+struct shared_counters *shared_counters_create(enum push_protocol protocol)
 {
-	struct ledger *ledger = mmap(NULL, sizeof(*ledger), PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct shared_counters *shared_counters =
+		mmap(NULL, sizeof(*shared_counters), PROT_READ | PROT_WRITE,
+		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	if (ledger == MAP_FAILED)
+	if (shared_counters == MAP_FAILED)
 		return NULL;
-	ledger->protocol = protocol;
-	sem_init(&ledger->news, true, 0);
-	return ledger;
+	shared_counters->protocol = protocol;
+	sem_init(&shared_counters->news, true, 0);
+	return shared_counters;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void shared_counters_destroy(struct shared_counters *shared_counters)
 {
-	if (ledger)
-		munmap(ledger, sizeof(*ledger));
+	if (shared_counters)
+		munmap(shared_counters, sizeof(*shared_counters));
 }
 
-bool ledger_warn(struct ledger *ledger, int topic, const char *format, ...)
+bool shared_counters_warn(struct shared_counters *shared_counters, int topic, const char *format,
+			  ...)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	char message[2 * KIB];
 	va_list arguments;
 
-	if (now < ledger->quiet_until[topic])
+	if (now < shared_counters->quiet_until[topic])
 		return false;
-	ledger->quiet_until[topic] = now + QUIET_TIME;
+	shared_counters->quiet_until[topic] = now + QUIET_TIME;
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-	log_warning("%s: %s", push_protocol_flag(ledger->protocol), message);
+	log_warning("%s: %s", push_protocol_flag(shared_counters->protocol), message);
 	return true;
 }
 
-void ledger_drop(struct ledger *ledger, enum push_drop drop, uint64_t samples, const char *cause)
+void shared_counters_drop(struct shared_counters *shared_counters, enum push_drop drop,
+			  uint64_t samples, const char *cause)
 {
-	ledger_warn(ledger, (int)drop, "dropped %" PRIu64 " samples (%s): %s", samples,
-		    push_drop_name(drop), cause);
-	ledger->dropped[drop] += samples;
+	shared_counters_warn(shared_counters, (int)drop, "dropped %" PRIu64 " samples (%s): %s",
+			     samples, push_drop_name(drop), cause);
+	shared_counters->dropped[drop] += samples;
 }

@@ -20,7 +20,7 @@ enum topic {
 	TOPICS,
 };
 
-struct ledger {
+struct shared_counters {
 	enum push_protocol protocol;
 	sem_t news; /* for the sender: there are new entries, or ->finishing is set */
 	atomic_bool finishing;
@@ -38,11 +38,14 @@ struct ledger {
 };
 
 /* Returns NULL if out of memory. */
-struct ledger *ledger_create(enum push_protocol protocol);
-void ledger_destroy(struct ledger *ledger);
+struct shared_counters *shared_counters_create(enum push_protocol protocol);
+void shared_counters_destroy(struct shared_counters *shared_counters);
 
 /* Warns, unless there has been a recent warning on @topic. Returns whether it did. */
-PRINTF_LIKE(3) bool ledger_warn(struct ledger *ledger, int topic, const char *format, ...);
+PRINTF_LIKE(3)
+bool shared_counters_warn(struct shared_counters *shared_counters, int topic, const char *format,
+			  ...);
 
 /* Counts, and warns in the same way. */
-void ledger_drop(struct ledger *ledger, enum push_drop drop, uint64_t samples, const char *cause);
+void shared_counters_drop(struct shared_counters *shared_counters, enum push_drop drop,
+			  uint64_t samples, const char *cause);

@@ -43,7 +43,7 @@ static int64_t boot_date(void)
 
 static uint64_t spool_now(const struct spool *spool)
 {
-	return spool->ledger->boot_date + clock_ns(CLOCK_BOOTTIME);
+	return spool->shared_counters->boot_date + clock_ns(CLOCK_BOOTTIME);
 }
 
 static int open_folder(struct spool *spool, const char *path)
@@ -98,17 +98,18 @@ static int count_leftovers(const struct spool *spool, const char *path)
 	return 0;
 }
 
-int spool_open(struct spool *spool, const struct push_options *options, struct ledger *ledger)
+int spool_open(struct spool *spool, const struct push_options *options,
+	       struct shared_counters *shared_counters)
 {
 	AUTO_FREE char *path =
-		format_text("%s/%s", options->spool, push_protocol_name(ledger->protocol));
+		format_text("%s/%s", options->spool, push_protocol_name(shared_counters->protocol));
 
 	*spool = (struct spool){ .folder = -1,
 				 .lock = -1,
 				 .max_size = options->spool_size,
 				 .max_age = options->spool_age,
-				 .ledger = ledger };
-	ledger->boot_date = boot_date();
+				 .shared_counters = shared_counters };
+	shared_counters->boot_date = boot_date();
 	if (!path)
 		return -ENOMEM;
 	return open_folder(spool, path) ?: take_lock(spool, path) ?: count_leftovers(spool, path);
@@ -186,7 +187,7 @@ static int redate(const struct spool *spool, int64_t step)
 
 	if (err)
 		return err;
-	spool->ledger->boot_date += step;
+	spool->shared_counters->boot_date += step;
 
 	uint64_t now = spool_now(spool);
 
@@ -205,7 +206,7 @@ static int redate(const struct spool *spool, int64_t step)
 /* As spool_list(), but it first puts the dates right. A writer that is at work will bring news. */
 static int list_by_true_dates(const struct spool *spool, spool_entries *entries)
 {
-	int64_t step = boot_date() - spool->ledger->boot_date;
+	int64_t step = boot_date() - spool->shared_counters->boot_date;
 	int err = spool_list(spool, entries);
 
 	if (llabs(step) < MIN_CLOCK_STEP)
@@ -222,10 +223,10 @@ static int list_by_true_dates(const struct spool *spool, spool_entries *entries)
 	return redate(spool, step) ?: spool_list(spool, entries);
 }
 
-static bool is_being_packed(const struct ledger *ledger)
+static bool is_being_packed(const struct shared_counters *shared_counters)
 {
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
-		if (ledger->unpacked[slot])
+		if (shared_counters->unpacked[slot])
 			return true;
 	return false;
 }
@@ -233,12 +234,13 @@ static bool is_being_packed(const struct ledger *ledger)
 /* Files can be moved by hand, and a process can be killed between a change and its count. */
 int spool_take_stock(const struct spool *spool, spool_entries *entries)
 {
-	struct ledger *ledger = spool->ledger;
-	int64_t booked_samples = ledger->spooled_samples, booked_bytes = ledger->spooled_bytes;
+	struct shared_counters *shared_counters = spool->shared_counters;
+	int64_t booked_samples = shared_counters->spooled_samples,
+		booked_bytes = shared_counters->spooled_bytes;
 	uint64_t samples = 0, bytes = 0;
 	int err = list_by_true_dates(spool, entries);
 
-	if (err || is_being_packed(ledger))
+	if (err || is_being_packed(shared_counters))
 		return err;
 	vector_for_each(entry, entries) {
 		samples += entry->samples;
@@ -246,8 +248,8 @@ int spool_take_stock(const struct spool *spool, spool_entries *entries)
 	}
 
 	/* If a packer has come and gone meanwhile, its news brings us back here. */
-	atomic_compare_exchange_strong(&ledger->spooled_samples, &booked_samples, samples);
-	atomic_compare_exchange_strong(&ledger->spooled_bytes, &booked_bytes, bytes);
+	atomic_compare_exchange_strong(&shared_counters->spooled_samples, &booked_samples, samples);
+	atomic_compare_exchange_strong(&shared_counters->spooled_bytes, &booked_bytes, bytes);
 	return 0;
 }
 
@@ -257,8 +259,8 @@ int spool_remove(const struct spool *spool, const struct spool_entry *entry)
 
 	if (unlinkat(spool->folder, entry_name(entry, name), 0))
 		return -errno;
-	spool->ledger->spooled_samples -= (int64_t)entry->samples;
-	spool->ledger->spooled_bytes -= (int64_t)entry->size;
+	spool->shared_counters->spooled_samples -= (int64_t)entry->samples;
+	spool->shared_counters->spooled_bytes -= (int64_t)entry->size;
 	return 0;
 }
 
@@ -268,7 +270,7 @@ int spool_drop(const struct spool *spool, const struct spool_entry *entry, enum 
 	int err = spool_remove(spool, entry);
 
 	if (!err)
-		ledger_drop(spool->ledger, drop, entry->samples, cause);
+		shared_counters_drop(spool->shared_counters, drop, entry->samples, cause);
 	return err;
 }
 
@@ -417,8 +419,8 @@ int spool_add(struct spool_writer *writer, const byte_vector *request, uint64_t 
 		unlinkat(folder, DRAFT_NAME, 0);
 		return err;
 	}
-	writer->spool->ledger->spooled_samples += (int64_t)entry.samples;
-	writer->spool->ledger->spooled_bytes += (int64_t)entry.size;
+	writer->spool->shared_counters->spooled_samples += (int64_t)entry.samples;
+	writer->spool->shared_counters->spooled_bytes += (int64_t)entry.size;
 	writer->size += entry.size;
 	return vector_push(&writer->entries, entry);
 }

@@ -19,7 +19,7 @@ struct spool {
 	int folder;
 	int lock; /* against a second agent */
 	uint64_t max_size, max_age;
-	struct ledger *ledger;
+	struct shared_counters *shared_counters;
 };
 
 struct spool_entry {
@@ -39,10 +39,11 @@ struct spool_writer {
 };
 
 /* Makes the folders that are missing. Close the spool whether or not this fails. */
-int spool_open(struct spool *spool, const struct push_options *options, struct ledger *ledger);
+int spool_open(struct spool *spool, const struct push_options *options,
+	       struct shared_counters *shared_counters);
 void spool_close(struct spool *spool);
 
-/* For the one reader. Fills an empty list, oldest first, and corrects the ledger by it. */
+/* For the one reader. Fills an empty list, oldest first, and corrects the shared counters by it. */
 int spool_take_stock(const struct spool *spool, spool_entries *entries);
 
 /* -ENOENT: it is gone, or has just been dropped for being too old or damaged. */

@@ -8,8 +8,8 @@
 
 /* One slice on its way in. */
 struct addition {
-	struct tally *tally;
-	const struct tally_filter *filter;
+	struct accumulator *accumulator;
+	const struct accumulator_filter *filter;
 	uint64_t taken, labels_dropped; /* samples */
 	size_t last_lost;		/* a sample whose user labels the lost ones can have */
 	uint32_t *places;		/* of its samples in the sum, if it has a timeline */
@@ -17,32 +17,34 @@ struct addition {
 		offered; /* one of those, which the merge tells only when it has added the sample */
 };
 
-void tally_init(struct tally *tally, uint64_t max_stacks, unsigned int dropped_labels)
+void accumulator_init(struct accumulator *accumulator, uint64_t max_stacks,
+		      unsigned int dropped_labels)
 {
-	*tally = (struct tally){ .max_stacks = max_stacks, .dropped_labels = dropped_labels };
-	tally->published = published_budget(max_stacks);
-	thinning_init(&tally->thinning, max_stacks);
-	tally->thinning.drops_frames = true;
+	*accumulator =
+		(struct accumulator){ .max_stacks = max_stacks, .dropped_labels = dropped_labels };
+	accumulator->published = published_budget(max_stacks);
+	thinning_init(&accumulator->thinning, max_stacks);
+	accumulator->thinning.drops_frames = true;
 }
 
-void tally_deinit(struct tally *tally)
+void accumulator_deinit(struct accumulator *accumulator)
 {
-	merge_deinit(&tally->merge);
-	label_budget_deinit(&tally->published);
-	thinning_deinit(&tally->thinning);
-	vector_deinit(&tally->sum.unnamed);
-	vector_deinit(&tally->sum.timeline);
+	merge_deinit(&accumulator->merge);
+	label_budget_deinit(&accumulator->published);
+	thinning_deinit(&accumulator->thinning);
+	vector_deinit(&accumulator->sum.unnamed);
+	vector_deinit(&accumulator->sum.timeline);
 }
 
-void tally_clear(struct tally *tally)
+void accumulator_clear(struct accumulator *accumulator)
 {
-	enum capture_mode mode = tally->mode;
-	int64_t period = tally->period;
+	enum capture_mode mode = accumulator->mode;
+	int64_t period = accumulator->period;
 
-	tally_deinit(tally);
-	tally_init(tally, tally->max_stacks, tally->dropped_labels);
-	tally->mode = mode;
-	tally->period = period;
+	accumulator_deinit(accumulator);
+	accumulator_init(accumulator, accumulator->max_stacks, accumulator->dropped_labels);
+	accumulator->mode = mode;
+	accumulator->period = period;
 }
 
 static int label_kind(const struct profile *profile, const struct profile_label *label)
@@ -65,7 +67,7 @@ static bool is_under(const char *cgroup, const char *top)
 	       (!strncmp(cgroup, top, length) && (!cgroup[length] || cgroup[length] == '/'));
 }
 
-static bool passes(const struct tally_filter *filter, const struct profile *profile,
+static bool passes(const struct accumulator_filter *filter, const struct profile *profile,
 		   const struct sample_draft *draft)
 {
 	bool cgroup_fits = !filter->cgroup, pid_fits = !filter->pid;
@@ -98,13 +100,13 @@ static void drop_labels(const struct profile *profile, unsigned int dropped,
 static void settle_offer(struct addition *addition)
 {
 	if (addition->offered)
-		*TAKE(addition->offered) = addition->tally->merge.profile->latest_sample;
+		*TAKE(addition->offered) = addition->accumulator->merge.profile->latest_sample;
 }
 
 static int offer(void *context, const struct profile *from, struct sample_draft *draft)
 {
 	struct addition *addition = context;
-	struct tally *tally = addition->tally;
+	struct accumulator *accumulator = addition->accumulator;
 
 	settle_offer(addition);
 	if (location_is_marker(from, draft->locations.items[0], MARKER_LOST)) {
@@ -115,9 +117,9 @@ static int offer(void *context, const struct profile *from, struct sample_draft 
 		return 0;
 	addition->offered = addition->places ? &addition->places[draft->index] : NULL;
 	addition->taken += draft->values[0];
-	drop_labels(from, tally->dropped_labels | tally->thinning.shed_labels, draft);
+	drop_labels(from, accumulator->dropped_labels | accumulator->thinning.shed_labels, draft);
 
-	int removed = label_budget_filter(&tally->published, from, draft->labels.items,
+	int removed = label_budget_filter(&accumulator->published, from, draft->labels.items,
 					  &draft->labels.count);
 
 	addition->labels_dropped += removed > 0 ? draft->values[0] : 0;
@@ -140,18 +142,18 @@ static int copy_user_labels(const struct profile *from, size_t index, struct pro
 }
 
 /* Merges in a profile with no more than a [lost] sample, labelled like sample @index of @from. */
-static int add_lost(struct tally *tally, struct weight weight, const struct profile *from,
-		    size_t index)
+static int add_lost(struct accumulator *accumulator, struct weight weight,
+		    const struct profile *from, size_t index)
 {
-	struct profile *lost = mode_new_profile(tally->mode, tally->period);
+	struct profile *lost = mode_new_profile(accumulator->mode, accumulator->period);
 	struct label_set labels = {};
 	int err = lost ? 0 : -ENOMEM;
 
 	if (!err && (weight.count || weight.time))
 		err = copy_user_labels(from, index, lost, &labels);
 	err = err ?: collector_add_lost(lost, &labels, weight);
-	err = err ?: merge_add(&tally->merge, lost, NULL, NULL);
-	tally->sum.profile = tally->merge.profile;
+	err = err ?: merge_add(&accumulator->merge, lost, NULL, NULL);
+	accumulator->sum.profile = accumulator->merge.profile;
 	profile_destroy(lost);
 	return err;
 }
@@ -208,109 +210,114 @@ static int note_all_stripped(struct capture_result *sum, const struct profile *f
 }
 
 /* Copies the sum, without the frames and texts that no sample has. Samples keep their order. */
-static int drop_unused(struct tally *tally)
+static int drop_unused(struct accumulator *accumulator)
 {
-	CLEANUP(merge_deinit) struct merge old = tally->merge;
-	AUTO_VECTOR unnamed_list files = tally->sum.unnamed;
+	CLEANUP(merge_deinit) struct merge old = accumulator->merge;
+	AUTO_VECTOR unnamed_list files = accumulator->sum.unnamed;
 
-	tally->merge = (struct merge){};
-	tally->sum.unnamed = (unnamed_list){};
-	tally->thinning.rare_location = -1;
+	accumulator->merge = (struct merge){};
+	accumulator->sum.unnamed = (unnamed_list){};
+	accumulator->thinning.rare_location = -1;
 
-	int err = merge_add(&tally->merge, old.profile, NULL, NULL);
+	int err = merge_add(&accumulator->merge, old.profile, NULL, NULL);
 
-	tally->sum.profile = tally->merge.profile;
-	return err ?: note_all_stripped(&tally->sum, old.profile, &files);
+	accumulator->sum.profile = accumulator->merge.profile;
+	return err ?: note_all_stripped(&accumulator->sum, old.profile, &files);
 }
 
 /* Adds to @lost what is lost by it. */
-static int thin(struct tally *tally, struct weight *lost)
+static int thin(struct accumulator *accumulator, struct weight *lost)
 {
-	struct capture_result *sum = &tally->sum;
+	struct capture_result *sum = &accumulator->sum;
 	struct thinned thinned = {};
 
-	thinning_measure(&tally->thinning, sum->profile);
-	if (!thinning_is_due(&tally->thinning, sum->profile, 0))
+	thinning_measure(&accumulator->thinning, sum->profile);
+	if (!thinning_is_due(&accumulator->thinning, sum->profile, 0))
 		return 0;
 
-	int err = thinning_run(&tally->thinning, sum->profile, &sum->timeline, &thinned);
+	int err = thinning_run(&accumulator->thinning, sum->profile, &sum->timeline, &thinned);
 
 	thinned_account(&thinned, &sum->stats);
-	thinned_add(&tally->thinned, &thinned);
+	thinned_add(&accumulator->thinned, &thinned);
 	lost->count += thinned.lost.count;
 	lost->time += thinned.lost.time;
-	return err ?: drop_unused(tally);
+	return err ?: drop_unused(accumulator);
 }
 
 /* If only a part of the samples had a pid, the totals by pid would be wrong. */
-static int shed_as(struct tally *tally, const struct capture_stats *slice)
+static int shed_as(struct accumulator *accumulator, const struct capture_stats *slice)
 {
-	struct profile *sum = tally->merge.profile;
+	struct profile *sum = accumulator->merge.profile;
 
 	if (sum)
-		return thinning_shed(&tally->thinning, sum, &tally->sum.timeline,
+		return thinning_shed(&accumulator->thinning, sum, &accumulator->sum.timeline,
 				     slice->shed_labels);
-	tally->thinning.shed_labels = slice->shed_labels;
+	accumulator->thinning.shed_labels = slice->shed_labels;
 	return 0;
 }
 
 /* The merge needs its mappings in the order that it gave them. */
-static void reopen(struct tally *tally)
+static void reopen(struct accumulator *accumulator)
 {
-	if (tally->main_mapping)
-		profile_set_main_mapping(tally->merge.profile, tally->main_mapping);
-	tally->main_mapping = 0;
-	if (tally->merge.profile)
-		tally->merge.profile->comments.count = 0;
+	if (accumulator->main_mapping)
+		profile_set_main_mapping(accumulator->merge.profile, accumulator->main_mapping);
+	accumulator->main_mapping = 0;
+	if (accumulator->merge.profile)
+		accumulator->merge.profile->comments.count = 0;
 }
 
-int tally_add(struct tally *tally, const struct capture_result *slice,
-	      const struct tally_filter *filter)
+int accumulator_add(struct accumulator *accumulator, const struct capture_result *slice,
+		    const struct accumulator_filter *filter)
 {
 	const struct profile *from = slice->profile;
 	size_t size = slice->timeline.count ? profile_sample_count(from) * sizeof(uint32_t) : 0;
 	AUTO_FREE uint32_t *places = size ? malloc(size) : NULL;
-	struct addition addition = { .tally = tally, .filter = filter, .places = places };
+	struct addition addition = { .accumulator = accumulator,
+				     .filter = filter,
+				     .places = places };
 
 	if (size && !places)
 		return -ENOMEM;
 	for (size_t i = 0; i < size / sizeof(*places); i++)
 		places[i] = SAMPLE_LEFT_OUT;
-	reopen(tally);
-	tally->mode = mode_of_profile(from);
-	tally->period = from->period;
+	reopen(accumulator);
+	accumulator->mode = mode_of_profile(from);
+	accumulator->period = from->period;
 
 	struct weight lost = lost_weight(&slice->stats);
-	int err = shed_as(tally, &slice->stats) ?: merge_add(&tally->merge, from, offer, &addition);
+	int err = shed_as(accumulator, &slice->stats) ?:
+			  merge_add(&accumulator->merge, from, offer, &addition);
 
-	tally->sum.profile = tally->merge.profile;
+	accumulator->sum.profile = accumulator->merge.profile;
 	if (err)
 		return err;
 	settle_offer(&addition);
-	add_stats(&tally->sum.stats, &slice->stats, &addition);
-	err = timeline_merge(&tally->sum.timeline, &slice->timeline, places, tally->max_stacks);
-	err = err ?: note_all_stripped(&tally->sum, from, &slice->unnamed);
-	err = err ?: thin(tally, &lost);
-	err = err ?: add_lost(tally, lost, from, addition.last_lost);
-	tally->sum.stats.shed_labels = tally->thinning.shed_labels;
+	add_stats(&accumulator->sum.stats, &slice->stats, &addition);
+	err = timeline_merge(&accumulator->sum.timeline, &slice->timeline, places,
+			     accumulator->max_stacks);
+	err = err ?: note_all_stripped(&accumulator->sum, from, &slice->unnamed);
+	err = err ?: thin(accumulator, &lost);
+	err = err ?: add_lost(accumulator, lost, from, addition.last_lost);
+	accumulator->sum.stats.shed_labels = accumulator->thinning.shed_labels;
 
-	if (!tally->slices++ || (!tally->duration && from->duration > NO_DURATION))
-		tally->time = from->time;
-	tally->duration += from->duration > NO_DURATION ? from->duration : 0;
-	tally->sum.slice = slice->slice;
+	if (!accumulator->slices++ || (!accumulator->duration && from->duration > NO_DURATION))
+		accumulator->time = from->time;
+	accumulator->duration += from->duration > NO_DURATION ? from->duration : 0;
+	accumulator->sum.slice = slice->slice;
 	return err;
 }
 
-const struct capture_result *tally_result(struct tally *tally)
+const struct capture_result *accumulator_result(struct accumulator *accumulator)
 {
-	reopen(tally);
-	if (!tally->merge.profile && add_lost(tally, (struct weight){}, NULL, 0))
+	reopen(accumulator);
+	if (!accumulator->merge.profile && add_lost(accumulator, (struct weight){}, NULL, 0))
 		return NULL;
-	tally->sum.profile->time = tally->slices ? tally->time : (int64_t)clock_ns(CLOCK_REALTIME);
-	tally->sum.profile->duration = tally->duration ?: NO_DURATION;
+	accumulator->sum.profile->time =
+		accumulator->slices ? accumulator->time : (int64_t)clock_ns(CLOCK_REALTIME);
+	accumulator->sum.profile->duration = accumulator->duration ?: NO_DURATION;
 
-	int moved = result_complete(&tally->sum);
+	int moved = result_complete(&accumulator->sum);
 
-	tally->main_mapping = MAX(moved, 0);
-	return moved < 0 ? NULL : &tally->sum;
+	accumulator->main_mapping = MAX(moved, 0);
+	return moved < 0 ? NULL : &accumulator->sum;
 }

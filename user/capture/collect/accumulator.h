@@ -2,7 +2,7 @@
 /*
  * Adds slices of one capture up into one result, whose stats add up as a slice's do. Its time is
  * the first slice's, and its duration their sum. Functions that return int give 0 or -ENOMEM,
- * after which the tally should be cleared.
+ * after which the accumulator should be cleared.
  */
 #pragma once
 
@@ -12,18 +12,18 @@
 
 /*
  * Samples must meet both. It goes by their labels, so the capture has to keep those, though the
- * tally can drop them. Lost samples always pass, since nobody knows whose they were.
+ * accumulator can drop them. Lost samples always pass, since nobody knows whose they were.
  */
-struct tally_filter {
+struct accumulator_filter {
 	const char *cgroup; /* it and all below it, as a path from the v2 root; NULL for any */
 	uint32_t pid;	    /* 0 for any */
 };
 
-struct tally {
+struct accumulator {
 	uint64_t max_stacks;
 	unsigned int dropped_labels;
 	size_t slices;		   /* added since the last clear */
-	struct capture_result sum; /* as of the last tally_result() */
+	struct capture_result sum; /* as of the last accumulator_result() */
 	struct thinned thinned;	   /* here, and not in the slices already */
 
 	struct merge merge;
@@ -38,18 +38,19 @@ struct tally {
  * The sum is thinned to @max_stacks. @dropped_labels has a bit for each enum task_label to leave
  * out.
  */
-void tally_init(struct tally *tally, uint64_t max_stacks, unsigned int dropped_labels);
-void tally_deinit(struct tally *tally);
+void accumulator_init(struct accumulator *accumulator, uint64_t max_stacks,
+		      unsigned int dropped_labels);
+void accumulator_deinit(struct accumulator *accumulator);
 
-/* Frees what has been added. The tally is as new. */
-void tally_clear(struct tally *tally);
+/* Frees what has been added. The accumulator is as new. */
+void accumulator_clear(struct accumulator *accumulator);
 
-/* Copies from @slice, which may itself be a tally's result. @filter may be NULL. */
-int tally_add(struct tally *tally, const struct capture_result *slice,
-	      const struct tally_filter *filter);
+/* Copies from @slice, which may itself be an accumulator's result. @filter may be NULL. */
+int accumulator_add(struct accumulator *accumulator, const struct capture_result *slice,
+		    const struct accumulator_filter *filter);
 
 /*
- * The sum so far, with its comments, or NULL if out of memory. It stays the tally's, and lasts
- * until the next add or clear. With no slices it is a valid, empty profile.
+ * The sum so far, with its comments, or NULL if out of memory. It stays the accumulator's, and
+ * lasts until the next add or clear. With no slices it is a valid, empty profile.
  */
-const struct capture_result *tally_result(struct tally *tally);
+const struct capture_result *accumulator_result(struct accumulator *accumulator);

@@ -183,8 +183,8 @@ static struct runtime_sample for_runtimes(const struct raw_sample *sample)
 					.frames = sample->user_frames,
 					.depth = sample->user_depth,
 					.interpreted = sample->interpreted,
-					.find_code = dictionary_code,
-					.codes = sample->dictionary };
+					.find_code = id_table_code,
+					.codes = sample->id_table };
 }
 
 /* Returns 1 if the sample is of no language that is wanted. */

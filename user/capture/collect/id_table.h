@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the ids of one generation of counts stand for. A zeroed dictionary is empty. */
+/* What the ids of one generation of counts stand for. A zeroed id table is empty. */
 #pragma once
 
 #include "base/hashmap.h"
 #include "base/vector.h"
 #include "bpf/shared/records.h"
 
-struct dictionary {
+struct id_table {
 	struct hashmap places;	/* id -> index in ->words */
 	VECTOR(uint64_t) words; /* each record's size, then the record */
 };
@@ -17,36 +17,35 @@ struct raw_sample {
 	const uint64_t *user_frames, *kernel_addresses; /* leaf first */
 	size_t user_depth, kernel_depth;
 	enum stack_status status;
-	int slice; /* that it belongs to; the dictionary leaves this alone */
+	int slice; /* that it belongs to; the id table leaves this alone */
 
 	uint64_t time;			    /* by kernel_clock_ns(), or 0 if it was not kept */
-	struct weight weight;		    /* the dictionary leaves this alone too */
+	struct weight weight;		    /* the id table leaves this alone too */
 	uint32_t state;			    /* of its thread */
 	const struct record_header *labels; /* that the program published, or NULL */
 	bool lacks_labels;		    /* it has some, but they could not be sent */
 	size_t labels_size;		    /* with the header */
 	const struct interpreted_stack *interpreted; /* or NULL */
-	const struct dictionary *dictionary;	     /* has the code of those frames */
+	const struct id_table *id_table;	     /* has the code of those frames */
 };
 
-void dictionary_deinit(struct dictionary *dictionary);
+void id_table_deinit(struct id_table *id_table);
 
 /* Keeps a copy of a record, unless it has one. Returns 0 or -ENOMEM. */
-int dictionary_add(struct dictionary *dictionary, const struct record_header *record, size_t size);
+int id_table_add(struct id_table *id_table, const struct record_header *record, size_t size);
 
-/* Returns false if an id is unknown. @sample points into the dictionary, until the next add. */
-bool dictionary_spell(const struct dictionary *dictionary, const struct sample_key *key,
+/* Returns false if an id is unknown. @sample points into the id table, until the next add. */
+bool id_table_resolve(const struct id_table *id_table, const struct sample_key *key,
 		      struct raw_sample *sample);
 
 /* NULL if @id is unknown. These too last until the next add. */
-const void *dictionary_record(const struct dictionary *dictionary, uint64_t id,
-			      enum record_type type);
-const struct code_record *dictionary_code(const void *dictionary, uint64_t id);
+const void *id_table_record(const struct id_table *id_table, uint64_t id, enum record_type type);
+const struct code_record *id_table_code(const void *id_table, uint64_t id);
 
-/* Copies @sample's labels and interpreted stack to an empty @dictionary, and points it there. */
-int dictionary_adopt(struct dictionary *dictionary, struct raw_sample *sample);
+/* Copies @sample's labels and interpreted stack to an empty @id_table, and points it there. */
+int id_table_adopt(struct id_table *id_table, struct raw_sample *sample);
 
-static inline size_t dictionary_bytes(const struct dictionary *dictionary)
+static inline size_t id_table_bytes(const struct id_table *id_table)
 {
-	return dictionary->words.count * sizeof(uint64_t);
+	return id_table->words.count * sizeof(uint64_t);
 }

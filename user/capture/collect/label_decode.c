@@ -81,7 +81,7 @@ static struct cursor otel_attribute(struct cursor payload, const char *key)
 }
 
 /* Keeps the key map as a directory would have it. Under an unknown schema, it is left. */
-static int add_otel_keys(struct dictionary *dictionary, const struct keys_record *record)
+static int add_otel_keys(struct id_table *id_table, const struct keys_record *record)
 {
 	struct cursor payload = cursor_over(record->bytes, record->size), value;
 	struct cursor schema =
@@ -107,12 +107,12 @@ static int add_otel_keys(struct dictionary *dictionary, const struct keys_record
 	keys->header = record->header;
 	keys->header.type = RECORD_KEYS;
 	keys->size = end - (char *)keys->bytes;
-	return dictionary_add(dictionary, &keys->header, sizeof(*keys) + keys->size);
+	return id_table_add(id_table, &keys->header, sizeof(*keys) + keys->size);
 }
 
-static bool find_keys(const struct dictionary *dictionary, uint64_t id, struct key_table *table)
+static bool find_keys(const struct id_table *id_table, uint64_t id, struct key_table *table)
 {
-	const struct keys_record *record = dictionary_record(dictionary, id, RECORD_KEYS);
+	const struct keys_record *record = id_table_record(id_table, id, RECORD_KEYS);
 	struct cursor list = record ? cursor_over(record->bytes, record->size) : (struct cursor){};
 
 	for (table->count = 0; list.left && table->count < MAX_KEYS;) {
@@ -181,8 +181,7 @@ static void add_go_labels(struct decoder *decoder, struct cursor list)
 	}
 }
 
-static int add_labels(struct dictionary *dictionary, const struct labels_record *record,
-		      size_t size)
+static int add_labels(struct id_table *id_table, const struct labels_record *record, size_t size)
 {
 	struct cursor bytes =
 		cursor_over(record->bytes, size - offsetof(struct labels_record, bytes));
@@ -196,9 +195,9 @@ static int add_labels(struct dictionary *dictionary, const struct labels_record 
 	decoder.labels.is_partial = record->is_partial;
 	for (int source = 0; source < LABEL_SOURCES; source++)
 		sources[source] = cursor_split(&bytes, record->sizes[source]);
-	find_keys(dictionary, record->library_keys, &library);
+	find_keys(id_table, record->library_keys, &library);
 
-	if (find_keys(dictionary, record->sdk_keys, &sdk)) {
+	if (find_keys(id_table, record->sdk_keys, &sdk)) {
 		add_id(&decoder, TRACE_ID_LABEL, record->ids.trace, sizeof(record->ids.trace));
 		add_id(&decoder, SPAN_ID_LABEL, record->ids.span, sizeof(record->ids.span));
 	} else if (record->sdk_keys) {
@@ -208,16 +207,16 @@ static int add_labels(struct dictionary *dictionary, const struct labels_record 
 	add_attributes(&decoder, &sdk, sources[FROM_SDK]);
 	add_go_labels(&decoder, sources[FROM_GO]);
 	add_attributes(&decoder, &library, sources[FROM_PROCESS]);
-	return dictionary_add(dictionary, &decoder.labels.header, decoder.end - decoder.room);
+	return id_table_add(id_table, &decoder.labels.header, decoder.end - decoder.room);
 }
 
-int label_record_add(struct dictionary *dictionary, const struct record_header *record, size_t size)
+int label_record_add(struct id_table *id_table, const struct record_header *record, size_t size)
 {
 	const struct keys_record *keys = (const void *)record;
 
 	if (record->type == RECORD_LABELS)
-		return add_labels(dictionary, (const void *)record, size);
+		return add_labels(id_table, (const void *)record, size);
 	if (record->type == RECORD_OTEL_KEYS)
-		return add_otel_keys(dictionary, keys);
-	return dictionary_add(dictionary, record, sizeof(*keys) + keys->size);
+		return add_otel_keys(id_table, keys);
+	return id_table_add(id_table, record, sizeof(*keys) + keys->size);
 }

@@ -4,7 +4,7 @@
 
 #include "user/capture/collect/id_table.h"
 
-/* How a dictionary holds a RECORD_LABELS. No key is there twice. */
+/* How an id table holds a RECORD_LABELS. No key is there twice. */
 struct decoded_labels {
 	struct record_header header;
 	bool is_partial; /* the program had more */
@@ -17,6 +17,5 @@ static inline bool is_label_record(const struct record_header *record)
 	       record->type == RECORD_OTEL_KEYS;
 }
 
-/* Adds such a record to @dictionary, decoded by those before it. Returns 0 or -ENOMEM. */
-int label_record_add(struct dictionary *dictionary, const struct record_header *record,
-		     size_t size);
+/* Adds such a record to @id_table, decoded by those before it. Returns 0 or -ENOMEM. */
+int label_record_add(struct id_table *id_table, const struct record_header *record, size_t size);

@@ -15,27 +15,27 @@
 #define SCRATCH_BYTES	(80 * KIB)
 #define WAIT_PROGRAMS	3
 
-#define EVENT_RING_BYTES (4 * MIB)
-#define THREAD_BYTES	 192
-#define MAP_ENTRY_BYTES	 360 /* in both counts maps */
-#define STACK_BYTES	 256 /* a shallow one, in a profile */
-#define TICK_BYTES	 400
+#define USDT_RING_BYTES (4 * MIB)
+#define THREAD_BYTES	192
+#define MAP_ENTRY_BYTES 360 /* in both counts maps */
+#define STACK_BYTES	256 /* a shallow one, in a profile */
+#define TICK_BYTES	400
 
 /* The kernel's own memory for a ring is mapped twice over, so that records can wrap. */
 #define RING_COPIES 3
 
-/* A dictionary passes its limit by one reading of the ring, and the drain by another. */
-#define DICTIONARY_RINGS 2
+/* An id table passes its limit by one reading of the ring, and the drain by another. */
+#define ID_TABLE_RINGS 2
 
 static const struct share {
 	uint64_t least, most;
 	uint64_t cost;	   /* of one unit */
 	uint64_t fraction; /* it may take one part in this many of what is spare */
 } shares[MEMORY_PROFILE] = {
-	[MEMORY_RING] = { MIB, 32 * MIB, RING_COPIES + DICTIONARY_RINGS, 4 },
+	[MEMORY_RING] = { MIB, 32 * MIB, RING_COPIES + ID_TABLE_RINGS, 4 },
 	[MEMORY_TABLES] = { ARENA_MIN_SIZE, 16 * MIB, 2, 4 },
 	[MEMORY_MAP_ENTRIES] = { 2048, 1 << 20, MAP_ENTRY_BYTES, 16 },
-	[MEMORY_PARKED] = { MIB, 32 * MIB, 1, 8 },
+	[MEMORY_PENDING] = { MIB, 32 * MIB, 1, 8 },
 	[MEMORY_NAME_CACHE] = { MIB / 2, 4 * MIB, 1, 32 },
 };
 
@@ -67,13 +67,13 @@ static uint64_t fixed_in_kernel(const struct memory_needs *needs)
 	uint64_t scratch = SCRATCH_BYTES * (needs->threads ? WAIT_PROGRAMS : 1);
 
 	return FIXED_MAP_BYTES + needs->cpus * (PERF_RING_BYTES + scratch) +
-	       needs->threads * THREAD_BYTES + (needs->has_events ? EVENT_RING_BYTES + MIB : 0);
+	       needs->threads * THREAD_BYTES + (needs->has_events ? USDT_RING_BYTES + MIB : 0);
 }
 
 static uint64_t fixed_in_process(const struct memory_needs *needs)
 {
 	return OWN_BYTES + needs->cpus * PERF_RING_BYTES +
-	       (needs->has_events ? (RING_COPIES - 1) * EVENT_RING_BYTES : 0);
+	       (needs->has_events ? (RING_COPIES - 1) * USDT_RING_BYTES : 0);
 }
 
 static uint64_t least_profile(const struct memory_needs *needs)
@@ -113,7 +113,7 @@ struct memory_plan memory_plan_make(const struct memory_needs *needs, uint64_t b
 			left -= (limits[use] - shares[use].least) * shares[use].cost;
 	}
 	limits[MEMORY_PROFILE] = least_profile(needs) + left / profile_shares(needs);
-	limits[MEMORY_DICTIONARIES] = limits[MEMORY_RING] / 2;
+	limits[MEMORY_ID_TABLES] = limits[MEMORY_RING] / 2;
 	limits[MEMORY_STACKS] = limits[MEMORY_PROFILE] / STACK_BYTES;
 	limits[MEMORY_TICKS] = limits[MEMORY_PROFILE] / TICK_BYTES;
 
@@ -121,7 +121,7 @@ struct memory_plan memory_plan_make(const struct memory_needs *needs, uint64_t b
 	limits[MEMORY_JOURNAL] = limits[MEMORY_PROFILE] / 2;
 	plan.kernel = fixed_in_kernel(needs) + limits[MEMORY_RING] + limits[MEMORY_TABLES] +
 		      limits[MEMORY_MAP_ENTRIES] * MAP_ENTRY_BYTES;
-	plan.reserve = DICTIONARY_RINGS * limits[MEMORY_RING] + limits[MEMORY_PARKED] / 2 +
+	plan.reserve = ID_TABLE_RINGS * limits[MEMORY_RING] + limits[MEMORY_PENDING] / 2 +
 		       (profile_shares(needs) - needs->profiles) * limits[MEMORY_PROFILE];
 	return plan;
 }

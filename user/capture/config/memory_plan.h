@@ -14,12 +14,12 @@ enum memory_use {
 	MEMORY_RING,
 	MEMORY_TABLES,
 	MEMORY_MAP_ENTRIES, /* a number */
-	MEMORY_PARKED,
+	MEMORY_PENDING,
 	MEMORY_NAME_CACHE,
 	MEMORY_PROFILE, /* each one, if all else is full; memory_budget.h gives more */
 
 	/* These follow from the others. */
-	MEMORY_DICTIONARIES,
+	MEMORY_ID_TABLES,
 	MEMORY_STACKS, /* a number */
 	MEMORY_TICKS,  /* a number */
 	MEMORY_JOURNAL,

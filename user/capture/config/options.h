@@ -44,8 +44,8 @@ struct capture_options {
 	string_list dropped_labels; /* lists of keys; only published ones are dropped by this */
 
 	bool timeline;
-	bool wants_events;	 /* for capture_listen() */
-	string_list event_files; /* real paths, to be probed from the start */
+	bool wants_events;	/* for capture_listen() */
+	string_list usdt_files; /* real paths, to be probed from the start */
 
 	int symbols; /* enum symbol_detail */
 	string_list debug_folders;

@@ -7,9 +7,10 @@
 #define CALM_SHARE 0.4
 
 /* Rounds. Each rise that has to be taken back doubles the wait for the next, up to this. */
-#define MAX_PATIENCE 32
+#define MAX_CALM_ROUNDS 32
 
-static struct pace slow_down(struct pace pace, const struct pace_limits *limits)
+static struct rate_policy slow_down(struct rate_policy pace,
+				    const struct rate_policy_limits *limits)
 {
 	pace.calm_rounds = 0;
 	if (2 * (uint64_t)pace.stride > limits->frequency) {
@@ -17,19 +18,19 @@ static struct pace slow_down(struct pace pace, const struct pace_limits *limits)
 		return pace;
 	}
 	if (pace.last_change > 0)
-		pace.patience = MIN(2 * pace.patience, MAX_PATIENCE);
+		pace.calm_rounds_needed = MIN(2 * pace.calm_rounds_needed, MAX_CALM_ROUNDS);
 	pace.stride *= 2;
 	pace.last_change = -1;
 	return pace;
 }
 
-static struct pace note_calm(struct pace pace)
+static struct rate_policy note_calm(struct rate_policy pace)
 {
-	if (++pace.calm_rounds < pace.patience)
+	if (++pace.calm_rounds < pace.calm_rounds_needed)
 		return pace;
 	pace.calm_rounds = 0;
 	if (pace.last_change > 0)
-		pace.patience = MAX(pace.patience / 2, 1);
+		pace.calm_rounds_needed = MAX(pace.calm_rounds_needed / 2, 1);
 	if (pace.stride > 1) {
 		pace.stride /= 2;
 		pace.last_change = 1;
@@ -37,8 +38,9 @@ static struct pace note_calm(struct pace pace)
 	return pace;
 }
 
-struct pace pace_step(struct pace pace, const struct pace_limits *limits, uint64_t elapsed,
-		      uint64_t spent)
+struct rate_policy rate_policy_step(struct rate_policy pace,
+				    const struct rate_policy_limits *limits, uint64_t elapsed,
+				    uint64_t spent)
 {
 	pace.elapsed += elapsed;
 	pace.spent += spent;

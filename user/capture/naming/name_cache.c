@@ -67,17 +67,17 @@ static int add_line(struct name_cache *cache, struct cached_frame *frame,
 	return 0;
 }
 
-int name_cache_add(struct name_cache *cache, const struct name_job *job, const char_vector *report,
-		   bool is_stripped)
+int name_cache_add(struct name_cache *cache, const struct name_request *request,
+		   const char_vector *report, bool is_stripped)
 {
 	struct cursor cursor = cursor_over(report->items, report->count);
 	size_t first = cache->frames.count;
 	struct name_entry entry;
 	int segment = -EBADMSG, err = 0;
 
-	for (size_t i = 0; i < job->count; i++)
+	for (size_t i = 0; i < request->count; i++)
 		if (vector_push(&cache->frames, (struct cached_frame){}) ||
-		    hashmap_put(&cache->by_frame, job->frames[i], first + i))
+		    hashmap_put(&cache->by_frame, request->frames[i], first + i))
 			return -ENOMEM;
 	for (const void *next;
 	     !err && cursor.left && (next = cursor_skip(&cursor, sizeof(entry)));) {
@@ -85,7 +85,7 @@ int name_cache_add(struct name_cache *cache, const struct name_job *job, const c
 		if (entry.kind == ENTRY_MAPPING) {
 			segment = add_segment(cache, &entry, &cursor, is_stripped);
 			err = MIN(segment, 0);
-		} else if (segment >= 0 && entry.frame.index < job->count) {
+		} else if (segment >= 0 && entry.frame.index < request->count) {
 			struct cached_frame *frame =
 				&cache->frames.items[first + entry.frame.index];
 

@@ -39,9 +39,9 @@ static inline bool name_cache_has(const struct name_cache *cache, uint64_t frame
 	return hashmap_find(&cache->by_frame, frame);
 }
 
-/* Adds all of @job's frames, with whatever @report, less its last entry, says of them. */
-int name_cache_add(struct name_cache *cache, const struct name_job *job, const char_vector *report,
-		   bool is_stripped);
+/* Adds all of @request's frames, with whatever @report, less its last entry, says of them. */
+int name_cache_add(struct name_cache *cache, const struct name_request *request,
+		   const char_vector *report, bool is_stripped);
 
 /*
  * Fills in the locations of frames in the file at @path. Those that are not in the cache are named

@@ -14,7 +14,7 @@ enum {
 };
 
 struct report {
-	struct name_job *job;
+	struct name_request *request;
 	char_vector bytes;
 	char build_id[BUILD_ID_TEXT_SIZE];
 
@@ -68,7 +68,7 @@ static int report_segment(struct report *report, const GElf_Phdr *segment, size_
 	    put_string(report, report->build_id))
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t offset = frame_offset(report->job->frames[first + i]);
+		uint64_t offset = frame_offset(report->request->frames[first + i]);
 
 		addresses[i].address = starts[i] = offset - segment->p_offset + segment->p_vaddr;
 	}
@@ -83,17 +83,17 @@ static int report_segment(struct report *report, const GElf_Phdr *segment, size_
 
 static const GElf_Phdr *segment_of(const struct report *report, size_t index)
 {
-	return elf_file_code_at_offset(report->elf, frame_offset(report->job->frames[index]));
+	return elf_file_code_at_offset(report->elf, frame_offset(report->request->frames[index]));
 }
 
 static int report_segments(struct report *report)
 {
 	int err = 0;
 
-	for (size_t first = 0, last = 0; !err && first < report->job->count; first = last) {
+	for (size_t first = 0, last = 0; !err && first < report->request->count; first = last) {
 		const GElf_Phdr *segment = segment_of(report, first);
 
-		while (last < report->job->count && segment_of(report, last) == segment)
+		while (last < report->request->count && segment_of(report, last) == segment)
 			last++;
 		if (segment && segment->p_vaddr + segment->p_filesz > segment->p_vaddr)
 			err = report_segment(report, segment, first, last - first);
@@ -101,45 +101,46 @@ static int report_segments(struct report *report)
 	return err;
 }
 
-int name_job_serve(void *context, struct broker_message *message)
+int name_request_serve(void *context, struct broker_message *message)
 {
 	static struct debug_place place;
 	static int profiled = -1;
-	struct name_job *job = context;
+	struct name_request *request = context;
 
 	if (!capabilities_confine(true))
 		return -errno;
 	switch (message->kind) {
 	case OPEN_PROFILED_FILE:
 		if (profiled < 0)
-			profiled = file_ref_open(&job->file);
+			profiled = file_ref_open(&request->file);
 		return profiled < 0 ? profiled : broker_copy(profiled);
 	case NOTE_FILE_ANSWERED:
-		*job->was_opened = true;
+		*request->was_opened = true;
 		return BROKER_DONE;
 	case SIDE_DOWNLOAD:
-		return download_serve(&job->options.download, message);
+		return download_serve(&request->options.download, message);
 	default:
 		return side_file_serve(
-			&(struct side_files){ profiled, &job->options.search, &place }, message);
+			&(struct side_files){ profiled, &request->options.search, &place },
+			message);
 	}
 }
 
-static int ask(struct name_job *job, uint32_t kind)
+static int ask(struct name_request *request, uint32_t kind)
 {
-	return broker_ask(name_job_serve, job, &(struct broker_message){ .kind = kind });
+	return broker_ask(name_request_serve, request, &(struct broker_message){ .kind = kind });
 }
 
 static int report_file(struct report *report)
 {
-	const struct file_ref *file = &report->job->file;
-	AUTO_CLOSE int fd = ask(report->job, OPEN_PROFILED_FILE);
+	const struct file_ref *file = &report->request->file;
+	AUTO_CLOSE int fd = ask(report->request, OPEN_PROFILED_FILE);
 	int err = MIN(fd, 0);
 
 	if (!err)
 		err = file_ref_is_intact(file, fd) ? elf_file_open(fd, &report->elf) : -ESTALE;
-	ask(report->job, NOTE_FILE_ANSWERED);
-	err = err ?: symbolizer_open(report->elf, &report->job->options, &report->symbolizer);
+	ask(report->request, NOTE_FILE_ANSWERED);
+	err = err ?: symbolizer_open(report->elf, &report->request->options, &report->symbolizer);
 	if (err)
 		return err;
 	elf_file_build_id(report->elf, report->build_id);
@@ -148,9 +149,9 @@ static int report_file(struct report *report)
 }
 
 /* Nothing is freed, since the process ends here. */
-int name_job_run(void *job, int socket)
+int name_request_run(void *request, int socket)
 {
-	struct report report = { .job = job };
+	struct report report = { .request = request };
 	struct name_entry done = { ENTRY_DONE, .done.error = report_file(&report) };
 
 	if (done.done.error) {
@@ -160,5 +161,5 @@ int name_job_run(void *job, int socket)
 		done.done.cache_error = symbolizer_cache_error(report.symbolizer);
 		done.done.fell_back = symbolizer_fell_back(report.symbolizer);
 	}
-	return put(&report, &done, sizeof(done)) || errand_reply(socket, &report.bytes);
+	return put(&report, &done, sizeof(done)) || worker_call_reply(socket, &report.bytes);
 }

@@ -21,7 +21,7 @@ struct name_entry {
 			uint64_t start, limit, offset;
 		} mapping;
 		struct {
-			uint64_t index; /* in the job's frames; repeated, innermost first */
+			uint64_t index; /* in the request's frames; repeated, innermost first */
 			struct code_address code;
 			uint32_t line, start_line;
 		} frame;
@@ -33,7 +33,7 @@ struct name_entry {
 	};
 };
 
-struct name_job {
+struct name_request {
 	struct file_ref file;
 	const uint64_t *frames; /* sorted */
 	size_t count;
@@ -41,6 +41,6 @@ struct name_job {
 	bool *was_opened; /* in shared memory: set once the file itself has answered */
 };
 
-/* The main of an errand, whose reply is the report, and its broker. */
-int name_job_run(void *job, int socket);
-int name_job_serve(void *job, struct broker_message *message);
+/* The main of a worker call, whose reply is the report, and its broker. */
+int name_request_run(void *request, int socket);
+int name_request_serve(void *request, struct broker_message *message);

@@ -8,9 +8,9 @@
 #include "user/process/files_unwanted.h"
 
 /* For one file. Its DWARF may run to a gigabyte, which takes seconds. */
-#define PATIENCE   (2 * NSEC_PER_SEC)
-#define MAX_TIME   (120 * NSEC_PER_SEC)
-#define MAX_MEMORY (4096 * MIB)
+#define STALL_TIMEOUT (2 * NSEC_PER_SEC)
+#define MAX_TIME      (120 * NSEC_PER_SEC)
+#define MAX_MEMORY    (4096 * MIB)
 
 /* A worker blocked for longer than a disk takes is left to wait, and the next file begun. */
 #define MAX_HOLD_UP (50 * NSEC_PER_MSEC)
@@ -43,16 +43,16 @@ int user_namer_init(struct user_namer *namer, struct files *files,
 	namer->were_opened = flags;
 	namer->download.urls = options->debuginfod;
 	for (size_t i = 0; i < MAX_NAME_TASKS; i++) {
-		namer->tasks[i].errand.epoll = epoll;
-		namer->tasks[i].job.was_opened = &flags[i];
+		namer->tasks[i].worker_call.epoll = epoll;
+		namer->tasks[i].request.was_opened = &flags[i];
 	}
 	return 0;
 }
 
 static void end_task(struct name_task *task)
 {
-	errand_stop(&task->errand);
-	vector_deinit(&task->errand.reply);
+	worker_call_stop(&task->worker_call);
+	vector_deinit(&task->worker_call.reply);
 	vector_deinit(&task->wanted);
 	task->file = 0;
 }
@@ -188,40 +188,41 @@ static void start_task(struct user_namer *namer, struct name_task *task)
 {
 	const struct capture_options *options = namer->options;
 	const struct download_source *download = &task->download;
-	struct name_job *job = &task->job;
+	struct name_request *request = &task->request;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t download_time =
 		download->urls && download->deadline > now ? download->deadline - now : 0;
 
-	files_get(namer->files, task->file, &job->file);
-	if (!job->file.key.size || files_is_stalled(namer->files, task->file)) {
-		warn_once(namer, &job->file, job->file.key.size ? -ETIMEDOUT : -ENOENT);
+	files_get(namer->files, task->file, &request->file);
+	if (!request->file.key.size || files_is_stalled(namer->files, task->file)) {
+		warn_once(namer, &request->file, request->file.key.size ? -ETIMEDOUT : -ENOENT);
 		end_task(task);
 		return;
 	}
-	job->frames = task->wanted.items;
-	job->count = task->wanted.count;
-	job->options = (struct symbolizer_options){
+	request->frames = task->wanted.items;
+	request->count = task->wanted.count;
+	request->options = (struct symbolizer_options){
 		.detail = hashmap_find(&namer->reduced, task->file) ? SYMBOLS_NAMES :
 								      options->symbols,
-		.search = { .path = job->file.path,
-			    .root = job->file.root,
+		.search = { .path = request->file.path,
+			    .root = request->file.root,
 			    .folders = options->debug_folders.items,
 			    .folder_count = options->debug_folders.count,
-			    .is_copy = job->file.is_copy,
-			    .owner = job->file.owner,
-			    .group = job->file.group },
+			    .is_copy = request->file.is_copy,
+			    .owner = request->file.owner,
+			    .group = request->file.group },
 		.download = *download,
 	};
-	*job->was_opened = false;
-	task->errand.worker.deadline = now + download_time + MAX_TIME;
-	task->errand.worker.patience = download_time + PATIENCE;
-	errand_start(&task->errand,
-		     &(struct worker_job){ .main = name_job_run,
-					   .context = job,
-					   .keep = { job->file.path_fd, job->file.root },
-					   .max_memory = memory_for_worker(MAX_MEMORY),
-					   .broker = name_job_serve });
+	*request->was_opened = false;
+	task->worker_call.worker.deadline = now + download_time + MAX_TIME;
+	task->worker_call.worker.stall_timeout = download_time + STALL_TIMEOUT;
+	worker_call_start(
+		&task->worker_call,
+		&(struct worker_spec){ .main = name_request_run,
+				       .context = request,
+				       .keep = { request->file.path_fd, request->file.root },
+				       .max_memory = memory_for_worker(MAX_MEMORY),
+				       .broker = name_request_serve });
 }
 
 /* NULL while a worker is getting on with its file, or all tasks are taken. */
@@ -232,7 +233,7 @@ static struct name_task *next_task(struct user_namer *namer)
 	for (struct name_task *task = namer->tasks; task < namer->tasks + MAX_SLICE_TASKS; task++) {
 		if (!task->file)
 			unused = unused ?: task;
-		else if (worker_blocked_for(&task->errand.worker) < MAX_HOLD_UP)
+		else if (worker_blocked_for(&task->worker_call.worker) < MAX_HOLD_UP)
 			return NULL;
 	}
 	return unused;
@@ -314,19 +315,19 @@ static struct name_entry take_last_entry(char_vector *report, int err)
 	return last;
 }
 
-static bool may_have_asked_too_much(const struct name_job *job, int err)
+static bool may_have_asked_too_much(const struct name_request *request, int err)
 {
-	if (job->options.detail != SYMBOLS_FULL)
+	if (request->options.detail != SYMBOLS_FULL)
 		return false;
 	if (err == -ETIMEDOUT)
-		return *job->was_opened;
+		return *request->was_opened;
 	return err == -EPIPE || err == -ENOMEM || err == -EMSGSIZE;
 }
 
 /* Once the file has answered, a wait may be for any side file, so its device is not blamed. */
 static void note_timeout(struct user_namer *namer, const struct name_task *task)
 {
-	if (worker_is_stalled(&task->errand.worker) && !*task->job.was_opened)
+	if (worker_is_stalled(&task->worker_call.worker) && !*task->request.was_opened)
 		files_set_stalled(namer->files, task->file);
 	else
 		files_give_up(namer->files, task->file);
@@ -334,12 +335,12 @@ static void note_timeout(struct user_namer *namer, const struct name_task *task)
 
 static int conclude(struct user_namer *namer, struct name_task *task, int outcome)
 {
-	struct name_entry last = take_last_entry(&task->errand.reply, outcome);
+	struct name_entry last = take_last_entry(&task->worker_call.reply, outcome);
 	int failure = last.done.error, err = 0;
 
 	check_download_time(namer, &task->download);
 	check_download_cache(namer, last.done.cache_error);
-	if (may_have_asked_too_much(&task->job, failure)) {
+	if (may_have_asked_too_much(&task->request, failure)) {
 		err = hashmap_put(&namer->reduced, task->file, true);
 		start_task(namer, task);
 		return err;
@@ -347,11 +348,11 @@ static int conclude(struct user_namer *namer, struct name_task *task, int outcom
 	if (failure == -ETIMEDOUT)
 		note_timeout(namer, task);
 	if (failure || last.done.fell_back || hashmap_find(&namer->reduced, task->file))
-		warn_once(namer, &task->job.file, failure);
+		warn_once(namer, &task->request.file, failure);
 
 	/* Other failures can pass, so a later slice gets to try again. */
 	if (!failure || failure == -ENOEXEC)
-		err = name_cache_add(&namer->cache, &task->job, &task->errand.reply,
+		err = name_cache_add(&namer->cache, &task->request, &task->worker_call.reply,
 				     last.done.is_stripped);
 	end_task(task);
 	return err;
@@ -359,14 +360,14 @@ static int conclude(struct user_namer *namer, struct name_task *task, int outcom
 
 static int poll_task(struct user_namer *namer, struct name_task *task)
 {
-	int outcome = errand_poll(&task->errand);
+	int outcome = worker_call_poll(&task->worker_call);
 
 	if (outcome != -EAGAIN)
 		return conclude(namer, task, outcome);
 	if (files_is_stalled(namer->files, task->file))
-		warn_once(namer, &task->job.file, -ETIMEDOUT);
-	else if (files_is_closed(namer->files, task->file) && task->job.file.path_fd >= 0)
-		warn_once(namer, &task->job.file, -ECANCELED);
+		warn_once(namer, &task->request.file, -ETIMEDOUT);
+	else if (files_is_closed(namer->files, task->file) && task->request.file.path_fd >= 0)
+		warn_once(namer, &task->request.file, -ECANCELED);
 	else if (files_is_held(namer->files, task->file))
 		return 0;
 	end_task(task);

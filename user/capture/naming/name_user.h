@@ -13,7 +13,7 @@
 /* Files that can be waited for at once. */
 #define MAX_SLICE_TASKS 16
 
-/* Unwanted files are named beside those, and out of turn, since a job may need their space. */
+/* Unwanted files are named beside those, and out of turn, since a request may need their space. */
 #define MAX_EARLY_TASKS 3
 #define MAX_NAME_TASKS	(MAX_SLICE_TASKS + MAX_EARLY_TASKS)
 
@@ -23,8 +23,8 @@ struct name_task {
 	uint32_t file; /* 0 if the task is free */
 	frame_list wanted;
 	struct download_source download;
-	struct name_job job;
-	struct errand errand;
+	struct name_request request;
+	struct worker_call worker_call;
 };
 
 struct user_namer {

@@ -85,7 +85,7 @@ int naming_backlog(const struct naming *naming)
 	return naming->added - naming->taken;
 }
 
-/* Errands may outlast the slice that they were for. */
+/* Worker calls may outlast the slice that they were for. */
 static bool is_busy(const struct naming *naming)
 {
 	return user_namer_is_busy(&naming->user) || runtimes_are_busy(naming->tools.runtimes);
@@ -178,7 +178,7 @@ static int close_slice(struct slice *slice)
 	return 0;
 }
 
-/* Starts the next errand that @slice needs, if there is one and it is time for it. */
+/* Starts the next worker call that @slice needs, if there is one and it is time for it. */
 static int ask(struct naming *naming, struct slice *slice)
 {
 	if (!slice->begun) {

@@ -21,7 +21,7 @@ struct cpu {
 
 static const struct cpu closed = { .side_band = -1, .clock = -1, .watcher = -1, .spare = -1 };
 
-struct cpu_events {
+struct perf_events {
 	const struct capture_options *options;
 	int program, epoll;
 	bool running;
@@ -43,7 +43,7 @@ static int open_event(struct perf_event_attr attr, uint32_t cpu)
 	return fd < 0 ? -errno : fd;
 }
 
-static int open_side_band(struct cpu_events *events, struct cpu *cpu, uint32_t number)
+static int open_side_band(struct perf_events *events, struct cpu *cpu, uint32_t number)
 {
 	cpu->side_band = open_event(
 		(struct perf_event_attr){
@@ -85,7 +85,7 @@ static int open_writer(const struct cpu *cpu, struct perf_event_attr attr, uint3
 	return 0;
 }
 
-static int open_clock(struct cpu_events *events, struct cpu *cpu, uint32_t number)
+static int open_clock(struct perf_events *events, struct cpu *cpu, uint32_t number)
 {
 	const id_list *chosen = &events->options->target.cpus;
 
@@ -173,7 +173,7 @@ static const char *open_remedy(int err)
 	}
 }
 
-static int open_cpu(struct cpu_events *events, uint32_t number)
+static int open_cpu(struct perf_events *events, uint32_t number)
 {
 	struct cpu *cpu = &events->cpus.items[number];
 
@@ -205,7 +205,7 @@ static bool is_alive(const struct cpu *cpu)
 	       second.time_enabled != first.time_enabled;
 }
 
-int cpu_events_follow_hotplug(struct cpu_events *events)
+int perf_events_follow_hotplug(struct perf_events *events)
 {
 	AUTO_VECTOR id_list online = {};
 	int err = host_online_cpus(&online), opened = 0;
@@ -229,27 +229,27 @@ int cpu_events_follow_hotplug(struct cpu_events *events)
 	return opened;
 }
 
-int cpu_events_create(const struct capture_options *options, int program, int epoll,
-		      struct cpu_events **events)
+int perf_events_create(const struct capture_options *options, int program, int epoll,
+		       struct perf_events **events)
 {
-	struct cpu_events *new = malloc(sizeof(*new));
+	struct perf_events *new = malloc(sizeof(*new));
 
 	if (!new)
 		return -ENOMEM;
-	*new = (struct cpu_events){ .options = options, .program = program, .epoll = epoll };
+	*new = (struct perf_events){ .options = options, .program = program, .epoll = epoll };
 	new->period = capture_period(options);
 
-	int opened = cpu_events_follow_hotplug(new);
+	int opened = perf_events_follow_hotplug(new);
 
 	if (opened < 0) {
-		cpu_events_destroy(new);
+		perf_events_destroy(new);
 		return opened;
 	}
 	*events = new;
 	return 0;
 }
 
-void cpu_events_destroy(struct cpu_events *events)
+void perf_events_destroy(struct perf_events *events)
 {
 	if (!events)
 		return;
@@ -259,7 +259,7 @@ void cpu_events_destroy(struct cpu_events *events)
 	free(events);
 }
 
-int cpu_events_run_clocks(struct cpu_events *events, bool running)
+int perf_events_run_clocks(struct perf_events *events, bool running)
 {
 	events->running = running;
 	vector_for_each(cpu, &events->cpus) {
@@ -276,7 +276,7 @@ int cpu_events_run_clocks(struct cpu_events *events, bool running)
 	return 0;
 }
 
-int cpu_events_set_period(struct cpu_events *events, uint64_t period)
+int perf_events_set_period(struct perf_events *events, uint64_t period)
 {
 	events->period = period;
 	vector_for_each(cpu, &events->cpus)
@@ -290,7 +290,7 @@ int cpu_events_set_period(struct cpu_events *events, uint64_t period)
  * there, and the program runs with them off. That takes microseconds, where RCU would take tens
  * of milliseconds, and costs the program nothing.
  */
-void cpu_events_wait(struct cpu_events *events)
+void perf_events_wait(struct perf_events *events)
 {
 	uint64_t count;
 
@@ -299,7 +299,7 @@ void cpu_events_wait(struct cpu_events *events)
 			(void)!read(cpu->clock, &count, sizeof(count));
 }
 
-int cpu_events_read(struct cpu_events *events, perf_record_fn *on_record, void *context)
+int perf_events_read(struct perf_events *events, perf_record_fn *on_record, void *context)
 {
 	int err = 0;
 

@@ -9,23 +9,23 @@
 #include "user/capture/config/options.h"
 #include "user/kernel/perf_ring.h"
 
-struct cpu_events;
+struct perf_events;
 
 /* The clocks start out stopped. Each ring is added to @epoll, and wakes it when filling. */
-int cpu_events_create(const struct capture_options *options, int program, int epoll,
-		      struct cpu_events **events);
-void cpu_events_destroy(struct cpu_events *events);
+int perf_events_create(const struct capture_options *options, int program, int epoll,
+		       struct perf_events **events);
+void perf_events_destroy(struct perf_events *events);
 
 /* When this returns, it has taken effect on every CPU. */
-int cpu_events_run_clocks(struct cpu_events *events, bool running);
+int perf_events_run_clocks(struct perf_events *events, bool running);
 
 /* In ns, for CPUs that come online later too. Each clock starts its period afresh. */
-int cpu_events_set_period(struct cpu_events *events, uint64_t period);
+int perf_events_set_period(struct perf_events *events, uint64_t period);
 
 /* Returns once every run of the BPF program that had begun is over. */
-void cpu_events_wait(struct cpu_events *events);
+void perf_events_wait(struct perf_events *events);
 
-int cpu_events_read(struct cpu_events *events, perf_record_fn *on_record, void *context);
+int perf_events_read(struct perf_events *events, perf_record_fn *on_record, void *context);
 
 /* Takes in CPUs that have come online, or come back. Returns how many, or a negative errno. */
-int cpu_events_follow_hotplug(struct cpu_events *events);
+int perf_events_follow_hotplug(struct perf_events *events);

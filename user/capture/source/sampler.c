@@ -187,13 +187,13 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 {
 	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
 
-	loading_prepare();
+	libbpf_setup();
 	sampler->bpf = open_program(types);
 	if (!sampler->bpf)
 		return -ENOMEM;
 	configure(sampler, options, filter);
 	size_maps(sampler, options);
-	event_ring_configure(sampler->bpf->obj, options->wants_events);
+	usdt_ring_configure(sampler->bpf->obj, options->wants_events);
 
 	int err = waits_configure(sampler->bpf, options);
 
@@ -201,7 +201,7 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 		return err;
 	err = sampler_bpf__load(sampler->bpf) ?: map_memory(sampler);
 	if (err)
-		return loading_failed(err, "--table-memory, --ring-size or --map-entries");
+		return report_load_failure(err, "--table-memory, --ring-size or --map-entries");
 	return filter_fill_maps(filter, bpf_map__fd(sampler->bpf->maps.chosen_ids),
 				bpf_map__fd(sampler->bpf->maps.chosen_comms),
 				sampler_cgroups_fd(sampler));
@@ -309,7 +309,7 @@ int sampler_drain(struct sampler *sampler, uint32_t generation, count_fn *on_cou
 
 static int add_counters(struct sampler *sampler, uint32_t slot, struct sampler_counters *counters)
 {
-	int err = bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &slot,
+	int err = bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.sample_counters), &slot,
 				      sampler->per_cpu);
 
 	if (err)
@@ -334,7 +334,8 @@ int sampler_counters(struct sampler *sampler, struct sampler_counters *counters)
 	int err = 0;
 
 	*counters = (struct sampler_counters){};
-	for (uint32_t slot = 0; slot < bpf_map__max_entries(sampler->bpf->maps.counters); slot++)
+	for (uint32_t slot = 0; slot < bpf_map__max_entries(sampler->bpf->maps.sample_counters);
+	     slot++)
 		err = err ?: add_counters(sampler, slot, counters);
 	return err;
 }

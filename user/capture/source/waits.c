@@ -88,7 +88,7 @@ int waits_configure(struct sampler_bpf *bpf, const struct capture_options *optio
 		return 0;
 	config->skipped_switches = strtoul(getenv("STACKTAP_SKIP_SWITCHES") ?: "0", NULL, 10);
 	bpf_map__set_max_entries(bpf->maps.scratch, SLOTS);
-	bpf_map__set_max_entries(bpf->maps.counters, SLOTS);
+	bpf_map__set_max_entries(bpf->maps.sample_counters, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.python_walks, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.label_readers, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.threads, waits_thread_limit(options));

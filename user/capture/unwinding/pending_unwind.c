@@ -25,37 +25,37 @@ static const void *keep(uint64_t **space, const void *data, size_t size)
 	return copy;
 }
 
-struct parked *parked_create(const struct snapshot_record *snapshot,
-			     const struct raw_sample *sample)
+struct pending_unwind *pending_unwind_create(const struct snapshot_record *snapshot,
+					     const struct raw_sample *sample)
 {
 	size_t snapshot_bytes = sizeof(*snapshot) + snapshot->size;
 	size_t task_bytes = task_size(sample->task);
-	size_t size = sizeof(struct parked) + roundup(snapshot_bytes, WORD) +
+	size_t size = sizeof(struct pending_unwind) + roundup(snapshot_bytes, WORD) +
 		      roundup(task_bytes, WORD) +
 		      (sample->user_depth + sample->kernel_depth) * WORD;
-	struct parked *parked = malloc(size);
+	struct pending_unwind *pending = malloc(size);
 
-	if (!parked)
+	if (!pending)
 		return NULL;
-	*parked = (struct parked){ .sample = *sample, .size = size };
+	*pending = (struct pending_unwind){ .sample = *sample, .size = size };
 
-	uint64_t *space = parked->words;
+	uint64_t *space = pending->words;
 
-	parked->snapshot = keep(&space, snapshot, snapshot_bytes);
-	parked->sample.task = keep(&space, sample->task, task_bytes);
-	parked->sample.user_frames = keep(&space, sample->user_frames, sample->user_depth * WORD);
-	parked->sample.kernel_addresses =
+	pending->snapshot = keep(&space, snapshot, snapshot_bytes);
+	pending->sample.task = keep(&space, sample->task, task_bytes);
+	pending->sample.user_frames = keep(&space, sample->user_frames, sample->user_depth * WORD);
+	pending->sample.kernel_addresses =
 		keep(&space, sample->kernel_addresses, sample->kernel_depth * WORD);
-	if (dictionary_adopt(&parked->dictionary, &parked->sample))
-		parked_destroy(TAKE(parked));
-	return parked;
+	if (id_table_adopt(&pending->id_table, &pending->sample))
+		pending_unwind_destroy(TAKE(pending));
+	return pending;
 }
 
-void parked_destroy(struct parked *parked)
+void pending_unwind_destroy(struct pending_unwind *pending)
 {
-	if (!parked)
+	if (!pending)
 		return;
-	mapping_set_deinit(&parked->mappings);
-	dictionary_deinit(&parked->dictionary);
-	free(parked);
+	mapping_set_deinit(&pending->mappings);
+	id_table_deinit(&pending->id_table);
+	free(pending);
 }

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A snapshot that is waiting for an unwind table. It owns a copy of all that it will need, since
- * the ring, the dictionary and the table of processes move on without it.
+ * the ring, the id table and the table of processes move on without it.
  */
 #pragma once
 
 #include "user/capture/collect/id_table.h"
 #include "user/process/open_mapped.h"
 
-struct parked {
+struct pending_unwind {
 	const struct snapshot_record *snapshot;
-	struct raw_sample sample;     /* with the frames that the kernel found */
-	struct dictionary dictionary; /* for the rest of it */
-	size_t size;		      /* of the allocation */
+	struct raw_sample sample; /* with the frames that the kernel found */
+	struct id_table id_table; /* for the rest of it */
+	size_t size;		  /* of the allocation */
 
 	/* These start out empty. */
 	mapping_set mappings;
@@ -24,12 +24,12 @@ struct parked {
 };
 
 /* Returns NULL if out of memory. */
-struct parked *parked_create(const struct snapshot_record *snapshot,
-			     const struct raw_sample *sample);
-void parked_destroy(struct parked *parked);
+struct pending_unwind *pending_unwind_create(const struct snapshot_record *snapshot,
+					     const struct raw_sample *sample);
+void pending_unwind_destroy(struct pending_unwind *pending);
 
-static inline size_t parked_bytes(const struct parked *parked)
+static inline size_t pending_bytes(const struct pending_unwind *pending)
 {
-	return parked->size + dictionary_bytes(&parked->dictionary) +
-	       parked->mappings.capacity * sizeof(struct mapping);
+	return pending->size + id_table_bytes(&pending->id_table) +
+	       pending->mappings.capacity * sizeof(struct mapping);
 }

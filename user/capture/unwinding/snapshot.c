@@ -11,15 +11,15 @@
 #include "user/unwind/unwinder.h"
 
 /* As much as the largest ring that is chosen unasked, where they would otherwise have waited. */
-#define MAX_PARKED_BYTES (32 * MIB)
+#define MAX_PENDING_BYTES (32 * MIB)
 
 #define FLUSH_STEP (50 * NSEC_PER_MSEC)
 
 struct walk {
 	struct snapshot_tools *tools;
 	const struct snapshot_record *snapshot;
-	const struct parked *parked; /* NULL at the first try */
-	uint64_t awaited;	     /* the frame at which it stopped for want of a table */
+	const struct pending_unwind *pending; /* NULL at the first try */
+	uint64_t awaited; /* the frame at which it stopped for want of a table */
 	int error;
 };
 
@@ -27,8 +27,8 @@ static const struct mapping *find_mapping(struct walk *walk, uint64_t address)
 {
 	const struct mapping *mapping = NULL;
 
-	if (walk->parked)
-		return mapping_set_find(&walk->parked->mappings, address);
+	if (walk->pending)
+		return mapping_set_find(&walk->pending->mappings, address);
 	if (!walk->error)
 		walk->error = processes_find(walk->tools->processes, walk->snapshot->pid,
 					     walk->snapshot->tid, address, &mapping);
@@ -41,7 +41,7 @@ static void find_relatives(const struct walk *walk, uint32_t relatives[MAX_RELAT
 
 	for (size_t i = 0; i < MAX_RELATIVES; i++) {
 		pid = processes_parent(walk->tools->processes, pid);
-		relatives[i] = walk->parked ? walk->parked->relatives[i] : pid;
+		relatives[i] = walk->pending ? walk->pending->relatives[i] : pid;
 	}
 }
 
@@ -182,22 +182,22 @@ static int report(struct snapshot_tools *tools, struct raw_sample sample,
 }
 
 /* Walks it again. Returns 1 if it may and must wait for one more table, and else frees it. */
-static int resume(struct snapshot_tools *tools, struct parked *parked, bool may_wait)
+static int resume(struct snapshot_tools *tools, struct pending_unwind *pending, bool may_wait)
 {
-	struct walk walk = { .tools = tools, .snapshot = parked->snapshot, .parked = parked };
+	struct walk walk = { .tools = tools, .snapshot = pending->snapshot, .pending = pending };
 	struct user_stack stack;
-	int err = unwind(&walk, &parked->sample, &stack);
+	int err = unwind(&walk, &pending->sample, &stack);
 
 	/* One that got no further needs more tables than the arena holds at once. */
-	if (!err && may_wait && walk.awaited && stack.depth > parked->depth &&
-	    row_reader_ask(tools->reader, walk.awaited)) {
-		parked->awaited = walk.awaited;
-		parked->depth = stack.depth;
+	if (!err && may_wait && walk.awaited && stack.depth > pending->depth &&
+	    table_builder_ask(tools->reader, walk.awaited)) {
+		pending->awaited = walk.awaited;
+		pending->depth = stack.depth;
 		return 1;
 	}
-	err = err ?: report(tools, parked->sample, &stack);
-	tools->parked_bytes -= parked_bytes(parked);
-	parked_destroy(parked);
+	err = err ?: report(tools, pending->sample, &stack);
+	tools->pending_bytes -= pending_bytes(pending);
+	pending_unwind_destroy(pending);
 	return err;
 }
 
@@ -210,40 +210,40 @@ static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 	size_t kept = 0;
 	int err = 0;
 
-	vector_for_each(parked, &tools->parked) {
-		bool may_wait = tools->parked_bytes <= max_bytes;
-		bool waits = may_wait && row_reader_is_asked(tools->reader, (*parked)->awaited);
-		int result = err || waits ? 1 : resume(tools, *parked, may_wait);
+	vector_for_each(pending, &tools->pending) {
+		bool may_wait = tools->pending_bytes <= max_bytes;
+		bool waits = may_wait && table_builder_is_asked(tools->reader, (*pending)->awaited);
+		int result = err || waits ? 1 : resume(tools, *pending, may_wait);
 
 		if (result > 0)
-			tools->parked.items[kept++] = *parked;
+			tools->pending.items[kept++] = *pending;
 		else
 			err = result;
 	}
-	tools->parked.count = kept;
+	tools->pending.count = kept;
 	return err;
 }
 
-static int park(struct walk *walk, const struct raw_sample *sample, uint32_t depth)
+static int defer(struct walk *walk, const struct raw_sample *sample, uint32_t depth)
 {
 	struct snapshot_tools *tools = walk->tools;
 	const struct snapshot_record *snapshot = walk->snapshot;
-	struct parked *parked = parked_create(snapshot, sample);
+	struct pending_unwind *pending = pending_unwind_create(snapshot, sample);
 
-	if (!parked ||
-	    processes_copy(tools->processes, snapshot->pid, snapshot->tid, &parked->mappings) ||
-	    vector_push(&tools->parked, parked)) {
-		parked_destroy(parked);
+	if (!pending ||
+	    processes_copy(tools->processes, snapshot->pid, snapshot->tid, &pending->mappings) ||
+	    vector_push(&tools->pending, pending)) {
+		pending_unwind_destroy(pending);
 		return -ENOMEM;
 	}
-	find_relatives(walk, parked->relatives);
-	parked->awaited = walk->awaited;
-	parked->depth = depth;
-	tools->parked_bytes += parked_bytes(parked);
+	find_relatives(walk, pending->relatives);
+	pending->awaited = walk->awaited;
+	pending->depth = depth;
+	tools->pending_bytes += pending_bytes(pending);
 
-	size_t budget = memory_limit(MEMORY_PARKED, MAX(tools->ring_size, MAX_PARKED_BYTES));
+	size_t budget = memory_limit(MEMORY_PENDING, MAX(tools->ring_size, MAX_PENDING_BYTES));
 
-	return tools->parked_bytes > budget ? resume_all(tools, budget) : 0;
+	return tools->pending_bytes > budget ? resume_all(tools, budget) : 0;
 }
 
 int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
@@ -262,8 +262,8 @@ int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *sn
 
 	int err = unwind(&walk, sample, &stack);
 
-	if (!err && walk.awaited && row_reader_ask(tools->reader, walk.awaited))
-		err = park(&walk, sample, stack.depth);
+	if (!err && walk.awaited && table_builder_ask(tools->reader, walk.awaited))
+		err = defer(&walk, sample, stack.depth);
 	else if (!err)
 		err = report(tools, *sample, &stack);
 	return err ?: snapshots_poll(tools);
@@ -278,7 +278,7 @@ int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record
 	if (identify_or_doubt(&walk, file) && *file)
 		locate(&walk, snapshot->state.pc);
 	if (walk.awaited)
-		row_reader_ask(tools->reader, walk.awaited);
+		table_builder_ask(tools->reader, walk.awaited);
 	return walk.error ?: snapshots_poll(tools);
 }
 
@@ -287,7 +287,7 @@ int snapshots_poll(struct snapshot_tools *tools)
 	int tables, err = 0;
 
 	/* The next round hands out what this one has asked for. */
-	while (!err && (tables = row_reader_poll(tools->reader, tools->arena)) > 0)
+	while (!err && (tables = table_builder_poll(tools->reader, tools->arena)) > 0)
 		err = resume_all(tools, SIZE_MAX);
 	return err ?: tables;
 }
@@ -297,9 +297,9 @@ int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
 	uint64_t start = clock_ns(CLOCK_MONOTONIC), waited;
 	int err = 0;
 
-	while (!err && tools->parked.count &&
+	while (!err && tools->pending.count &&
 	       (waited = clock_ns(CLOCK_MONOTONIC) - start) < max_wait) {
-		poll(&(struct pollfd){ .fd = row_reader_fd(tools->reader), .events = POLLIN }, 1,
+		poll(&(struct pollfd){ .fd = table_builder_fd(tools->reader), .events = POLLIN }, 1,
 		     (int)howmany(MIN(max_wait - waited, FLUSH_STEP), NSEC_PER_MSEC));
 		err = snapshots_poll(tools);
 	}
@@ -308,8 +308,8 @@ int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
 
 void snapshots_deinit(struct snapshot_tools *tools)
 {
-	vector_for_each(slot, &tools->parked)
-		parked_destroy(*slot);
-	vector_deinit(&tools->parked);
-	tools->parked_bytes = 0;
+	vector_for_each(slot, &tools->pending)
+		pending_unwind_destroy(*slot);
+	vector_deinit(&tools->pending);
+	tools->pending_bytes = 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Finishing snapshots: where the unwinder meets the tables of processes and files. One that needs
- * a new unwind table is parked until that has been built, so that no file can hold up the others.
+ * a new unwind table is pending until that has been built, so that no file can hold up the others.
  * Functions that return int give 0, -ENOMEM, or an error of ->on_sample().
  */
 #pragma once
@@ -15,7 +15,7 @@ struct snapshot_tools {
 	struct processes *processes;
 	struct files *files;
 	struct arena *arena;
-	struct row_reader *reader;
+	struct table_builder *reader;
 
 	/* Called once for each snapshot, not always in their order. */
 	int (*on_sample)(void *context, const struct raw_sample *sample);
@@ -23,10 +23,10 @@ struct snapshot_tools {
 	/* If set, it is told of each file on the way that the kernel has no id for. */
 	void (*on_file)(void *context, uint32_t file, struct file_user user);
 	void *context;
-	size_t ring_size; /* if the user chose one: as much may be parked */
+	size_t ring_size; /* if the user chose one: as much may be pending */
 
-	VECTOR(struct parked *) parked; /* oldest first */
-	size_t parked_bytes;
+	VECTOR(struct pending_unwind *) pending; /* oldest first */
+	size_t pending_bytes;
 };
 
 /*
@@ -43,8 +43,8 @@ int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record
 /* Finishes those whose tables have come. Call it regularly, and when the reader's fd is ready. */
 int snapshots_poll(struct snapshot_tools *tools);
 
-/* Polls until none is parked, for at most @max_wait ns. Any that are left end as incomplete. */
+/* Polls until none is pending, for at most @max_wait ns. Any that are left end as incomplete. */
 int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait);
 
-/* Drops the parked ones. */
+/* Drops the pending ones. */
 void snapshots_deinit(struct snapshot_tools *tools);

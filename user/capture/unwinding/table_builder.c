@@ -13,9 +13,9 @@
 #include "user/unwind/describe.h"
 
 /* For one table. A cold disk answers well within the first. */
-#define PATIENCE   (2 * NSEC_PER_SEC)
-#define MAX_TIME   (10 * NSEC_PER_SEC)
-#define MAX_MEMORY (1024 * MIB)
+#define STALL_TIMEOUT (2 * NSEC_PER_SEC)
+#define MAX_TIME      (10 * NSEC_PER_SEC)
+#define MAX_MEMORY    (1024 * MIB)
 
 /* One worker does all the work, unless a table has had to queue for this long. */
 #define MAX_QUEUE_TIME (200 * NSEC_PER_MSEC)
@@ -39,7 +39,7 @@ struct lane {
 	bool must_close;      /* one of those, so it ends after this order */
 };
 
-struct row_reader {
+struct table_builder {
 	struct files *files;
 	struct runtimes *runtimes;
 	int epoll;		    /* the sockets of the lanes that have an order */
@@ -50,22 +50,22 @@ struct row_reader {
 
 static int start(struct lane *lane)
 {
-	struct worker_job job = { .main = row_worker_run,
-				  .keep = { -1, -1 },
-				  .max_memory = MAX_MEMORY,
-				  .broker = row_worker_serve };
+	struct worker_spec spec = { .main = table_worker_run,
+				    .keep = { -1, -1 },
+				    .max_memory = MAX_MEMORY,
+				    .broker = table_worker_serve };
 
-	lane->worker.patience = PATIENCE;
+	lane->worker.stall_timeout = STALL_TIMEOUT;
 	if (lane->worker.pid)
 		return 0;
 	hashmap_deinit(&lane->files);
 	lane->must_close = false;
-	return worker_start(&lane->worker, &job);
+	return worker_start(&lane->worker, &spec);
 }
 
-struct row_reader *row_reader_create(struct files *files, struct runtimes *runtimes)
+struct table_builder *table_builder_create(struct files *files, struct runtimes *runtimes)
 {
-	AUTO_FREE struct row_reader *reader = calloc(1, sizeof(*reader));
+	AUTO_FREE struct table_builder *reader = calloc(1, sizeof(*reader));
 
 	if (!reader)
 		return NULL;
@@ -80,7 +80,7 @@ struct row_reader *row_reader_create(struct files *files, struct runtimes *runti
 	return TAKE(reader);
 }
 
-void row_reader_destroy(struct row_reader *reader)
+void table_builder_destroy(struct table_builder *reader)
 {
 	if (!reader)
 		return;
@@ -94,26 +94,26 @@ void row_reader_destroy(struct row_reader *reader)
 	free(reader);
 }
 
-int row_reader_fd(const struct row_reader *reader)
+int table_builder_fd(const struct table_builder *reader)
 {
 	return reader->epoll;
 }
 
-bool row_reader_is_asked(const struct row_reader *reader, uint64_t frame)
+bool table_builder_is_asked(const struct table_builder *reader, uint64_t frame)
 {
 	return hashmap_find(&reader->asked, frame_chunk(frame));
 }
 
-bool row_reader_is_busy(const struct row_reader *reader)
+bool table_builder_is_busy(const struct table_builder *reader)
 {
 	return reader->asked.count;
 }
 
-bool row_reader_ask(struct row_reader *reader, uint64_t frame)
+bool table_builder_ask(struct table_builder *reader, uint64_t frame)
 {
 	struct file_ref ref;
 
-	if (row_reader_is_asked(reader, frame))
+	if (table_builder_is_asked(reader, frame))
 		return true;
 	if (reader->queue.count >= MAX_QUEUED || vector_reserve(&reader->queue, 1) ||
 	    hashmap_put(&reader->asked, frame_chunk(frame), 0))
@@ -125,7 +125,7 @@ bool row_reader_ask(struct row_reader *reader, uint64_t frame)
 }
 
 /* With no @rows, the chunk is left to frame pointers. */
-static int deliver(struct row_reader *reader, struct arena *arena, uint64_t frame,
+static int deliver(struct table_builder *reader, struct arena *arena, uint64_t frame,
 		   const struct rows *rows)
 {
 	struct rows none = {};
@@ -137,7 +137,7 @@ static int deliver(struct row_reader *reader, struct arena *arena, uint64_t fram
 	return err;
 }
 
-static int take_note(struct row_reader *reader, uint32_t file, const struct row_answer *answer)
+static int take_note(struct table_builder *reader, uint32_t file, const struct row_answer *answer)
 {
 	struct file_ref ref;
 
@@ -147,7 +147,7 @@ static int take_note(struct row_reader *reader, uint32_t file, const struct row_
 }
 
 /* By now the worker has only to copy the rows, so no file can keep us waiting. */
-static int receive(struct row_reader *reader, struct lane *lane, struct rows *rows)
+static int receive(struct table_builder *reader, struct lane *lane, struct rows *rows)
 {
 	struct row_answer answer = {};
 	int err = worker_receive(&lane->worker, &answer, sizeof(answer));
@@ -162,7 +162,7 @@ static int receive(struct row_reader *reader, struct lane *lane, struct rows *ro
 	return worker_receive(&lane->worker, rows->list.items, answer.count * sizeof(struct row));
 }
 
-static int collect(struct row_reader *reader, struct arena *arena, struct lane *lane)
+static int collect(struct table_builder *reader, struct arena *arena, struct lane *lane)
 {
 	uint64_t frame = lane->order.frame;
 	int failure = frame ? worker_poll(&lane->worker) : -EAGAIN;
@@ -187,7 +187,8 @@ static int collect(struct row_reader *reader, struct arena *arena, struct lane *
 }
 
 /* NULL if the order has to go on waiting. */
-static struct lane *choose_lane(struct row_reader *reader, const struct order *order, uint64_t now)
+static struct lane *choose_lane(struct table_builder *reader, const struct order *order,
+				uint64_t now)
 {
 	struct lane *idle = NULL, *unused = NULL;
 	int busy = 0, on_device = 0;
@@ -210,7 +211,7 @@ static struct lane *choose_lane(struct row_reader *reader, const struct order *o
 	return !busy || now - order->time > MAX_QUEUE_TIME ? unused : NULL;
 }
 
-static int send_order(struct row_reader *reader, struct lane *lane, const struct order *order)
+static int send_order(struct table_builder *reader, struct lane *lane, const struct order *order)
 {
 	struct row_request request = { .file = frame_file(order->frame),
 				       .offset = frame_offset(order->frame) };
@@ -234,13 +235,13 @@ static int send_order(struct row_reader *reader, struct lane *lane, const struct
 }
 
 /* A worker that cannot be had now may be later, so the chunk is left for the next sample to ask. */
-static void place_order(struct row_reader *reader, struct lane *lane, const struct order *order)
+static void place_order(struct table_builder *reader, struct lane *lane, const struct order *order)
 {
 	if (send_order(reader, lane, order))
 		hashmap_remove(&reader->asked, frame_chunk(order->frame));
 }
 
-static int dispatch(struct row_reader *reader, struct arena *arena)
+static int dispatch(struct table_builder *reader, struct arena *arena)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	size_t kept = 0;
@@ -261,7 +262,7 @@ static int dispatch(struct row_reader *reader, struct arena *arena)
 	return err;
 }
 
-static void stop_spare_workers(struct row_reader *reader)
+static void stop_spare_workers(struct table_builder *reader)
 {
 	int idle = 0;
 
@@ -270,7 +271,7 @@ static void stop_spare_workers(struct row_reader *reader)
 			worker_stop(&lane->worker);
 }
 
-int row_reader_poll(struct row_reader *reader, struct arena *arena)
+int table_builder_poll(struct table_builder *reader, struct arena *arena)
 {
 	size_t asked = reader->asked.count;
 	int err = 0;
@@ -284,7 +285,7 @@ int row_reader_poll(struct row_reader *reader, struct arena *arena)
 	return err ?: (int)(asked - reader->asked.count);
 }
 
-void row_reader_close(struct row_reader *reader, uint32_t file)
+void table_builder_close(struct table_builder *reader, uint32_t file)
 {
 	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
 		lane->must_close |= lane->worker.pid && hashmap_find(&lane->files, file);
@@ -293,7 +294,7 @@ void row_reader_close(struct row_reader *reader, uint32_t file)
 	}
 }
 
-static bool has_released_file(const struct row_reader *reader, const struct lane *lane)
+static bool has_released_file(const struct table_builder *reader, const struct lane *lane)
 {
 	hashmap_for_each(file, &lane->files)
 		if (!files_is_held(reader->files, file->key))
@@ -301,7 +302,7 @@ static bool has_released_file(const struct row_reader *reader, const struct lane
 	return false;
 }
 
-void row_reader_let_go(struct row_reader *reader)
+void table_builder_let_go(struct table_builder *reader)
 {
 	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
 		if (!lane->worker.pid || !has_released_file(reader, lane) ||

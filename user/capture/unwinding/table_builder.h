@@ -10,25 +10,25 @@
 #include "user/runtime/runtimes.h"
 #include "user/unwind/arena.h"
 
-struct row_reader;
+struct table_builder;
 
 /* Starts a worker now, so that the first snapshot need not wait for that. NULL on failure. */
-struct row_reader *row_reader_create(struct files *files, struct runtimes *runtimes);
-void row_reader_destroy(struct row_reader *reader);
+struct table_builder *table_builder_create(struct files *files, struct runtimes *runtimes);
+void table_builder_destroy(struct table_builder *reader);
 
 /* Readable when an answer has come. To notice a stall, it takes regular polls as well. */
-int row_reader_fd(const struct row_reader *reader);
+int table_builder_fd(const struct table_builder *reader);
 
 /* Asks for the table that covers @frame, once. Returns false if there is no room for that. */
-bool row_reader_ask(struct row_reader *reader, uint64_t frame);
-bool row_reader_is_asked(const struct row_reader *reader, uint64_t frame);
-bool row_reader_is_busy(const struct row_reader *reader);
+bool table_builder_ask(struct table_builder *reader, uint64_t frame);
+bool table_builder_is_asked(const struct table_builder *reader, uint64_t frame);
+bool table_builder_is_busy(const struct table_builder *reader);
 
 /* Moves the work along, and adds finished tables to @arena. Returns how many, or -ENOMEM. */
-int row_reader_poll(struct row_reader *reader, struct arena *arena);
+int table_builder_poll(struct table_builder *reader, struct arena *arena);
 
 /* Has the workers close @file: at once, or as soon as they have finished the table in hand. */
-void row_reader_close(struct row_reader *reader, uint32_t file);
+void table_builder_close(struct table_builder *reader, uint32_t file);
 
 /* Ends the workers that may have a released file open. Their orders go to others. */
-void row_reader_let_go(struct row_reader *reader);
+void table_builder_let_go(struct table_builder *reader);

@@ -27,7 +27,7 @@ struct source {
 	struct unwind_data *data;
 };
 
-int row_worker_serve(void *context, struct broker_message *message)
+int table_worker_serve(void *context, struct broker_message *message)
 {
 	static struct row_request request;
 	static int fd = -1;
@@ -53,7 +53,7 @@ static bool take_request(struct row_request *request)
 {
 	struct broker_message message = { .kind = TAKE_REQUEST };
 
-	if (broker_ask(row_worker_serve, NULL, &message) != BROKER_DONE)
+	if (broker_ask(table_worker_serve, NULL, &message) != BROKER_DONE)
 		return false;
 	memcpy(request, message.data, sizeof(*request));
 	return true;
@@ -62,7 +62,7 @@ static bool take_request(struct row_request *request)
 static int open_requested_file(const struct row_request *request)
 {
 	struct broker_message message = { .kind = OPEN_REQUESTED_FILE };
-	AUTO_CLOSE int fd = broker_ask(row_worker_serve, NULL, &message);
+	AUTO_CLOSE int fd = broker_ask(table_worker_serve, NULL, &message);
 
 	return fd < 0 || file_ref_is_intact(&request->ref, fd) ? take_fd(&fd) : -ESTALE;
 }
@@ -105,7 +105,7 @@ static struct source *open_source(struct source *sources, const struct row_reque
 	return source;
 }
 
-int row_worker_run(void *context, int socket)
+int table_worker_run(void *context, int socket)
 {
 	struct source sources[MAX_SOURCES] = {};
 	struct row_request request;

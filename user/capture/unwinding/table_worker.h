@@ -23,7 +23,7 @@ struct row_answer {
 };
 
 /* The worker's main. It answers one request after another, until the socket is closed. */
-int row_worker_run(void *context, int socket);
+int table_worker_run(void *context, int socket);
 
 /* Its broker. The worker can have only the file of the request in hand. */
-int row_worker_serve(void *context, struct broker_message *message);
+int table_worker_serve(void *context, struct broker_message *message);

@@ -44,7 +44,7 @@ static int add_past_label(struct annotator *annotator, const struct program_even
 
 	int key = profile_add_string(annotator->plain, event->name);
 	int value = profile_add_string(annotator->plain, event->value);
-	bool is_threads = event->type == EVENT_THREAD_PAST;
+	bool is_threads = event->type == USDT_THREAD_PAST;
 	uint32_t owner = is_threads ? event->tid : event->pid;
 	struct past_label label = { event->from, event->to, owner, is_threads, key, value };
 

@@ -64,11 +64,11 @@ static int add_entry(struct journal *journal, journal_entries *entries,
 
 int journal_add(struct journal *journal, const struct program_event *event)
 {
-	if (event->type == EVENT_MARK)
+	if (event->type == USDT_MARK)
 		return add_entry(journal, &journal->marks, event);
 	if (strlen(event->name) > MAX_KEY_LENGTH || strlen(event->value) > MAX_VALUE_LENGTH)
 		return refuse(journal);
-	if (event->type == EVENT_NOTE)
+	if (event->type == USDT_NOTE)
 		return add_note(journal, event);
 	return add_entry(journal, &journal->past_labels, event);
 }

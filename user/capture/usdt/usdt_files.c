@@ -44,14 +44,14 @@ struct candidate {
 	uint32_t user; /* a process that has had it mapped, or 0 to keep it for good */
 	char name[NAME_MAX + 1];
 
-	struct event_probe probe;
+	struct usdt_probe probe;
 	bool is_seen;	  /* since the last sweep */
 	bool is_doubtful; /* so it goes, unless the scan that is under way finds a user */
 };
 
 typedef VECTOR(struct candidate) candidate_list;
 
-struct event_files {
+struct usdt_files {
 	const struct filter *filter;
 	struct prober prober;
 	candidate_list waiting; /* the prober has the first */
@@ -71,7 +71,7 @@ static uint64_t hash_file(const struct candidate *file)
 	return XXH3_64bits(&file->status.key, sizeof(file->status.key));
 }
 
-static int enqueue(struct event_files *files, uint32_t pid)
+static int enqueue(struct usdt_files *files, uint32_t pid)
 {
 	id_list *queue = &files->processes;
 
@@ -90,7 +90,7 @@ static struct candidate *find_inode(const candidate_list *list, const struct fil
 }
 
 /* Takes over @fd. Returns -EAGAIN if too many are waiting. */
-static int consider(struct event_files *files, int fd, const char *path, uint32_t user)
+static int consider(struct usdt_files *files, int fd, const char *path, uint32_t user)
 {
 	AUTO_CLOSE int owned = fd;
 	struct candidate file = { .user = user, .is_seen = true };
@@ -124,7 +124,7 @@ static int consider(struct event_files *files, int fd, const char *path, uint32_
 	return 0;
 }
 
-static int consider_mapping(struct event_files *files, uint32_t pid, const struct mapping *mapping)
+static int consider_mapping(struct usdt_files *files, uint32_t pid, const struct mapping *mapping)
 {
 	struct found_file found = open_mapped(&(struct mapped_file){ *mapping, .tid = pid });
 
@@ -132,7 +132,7 @@ static int consider_mapping(struct event_files *files, uint32_t pid, const struc
 	return consider(files, found.fd, mapping->backing->path, pid);
 }
 
-int event_files_mapped(struct event_files *files, uint32_t pid, const struct mapping *mapping)
+int usdt_files_mapped(struct usdt_files *files, uint32_t pid, const struct mapping *mapping)
 {
 	if (!mapping->backing->inode || !filter_guess(files->filter, pid))
 		return 0;
@@ -142,7 +142,7 @@ int event_files_mapped(struct event_files *files, uint32_t pid, const struct map
 	return err == -EAGAIN ? enqueue(files, pid) : err;
 }
 
-int event_files_sampled(struct event_files *files, const struct task_identity *task)
+int usdt_files_sampled(struct usdt_files *files, const struct task_identity *task)
 {
 	const uint64_t identity[] = { task->pid, task->exec_count, task->cgroup_id,
 				      XXH3_64bits(task->process,
@@ -155,7 +155,7 @@ int event_files_sampled(struct event_files *files, const struct task_identity *t
 }
 
 /* Most processes map the same few files, so a scan opens each only once. */
-static int scan_process(struct event_files *files, uint32_t pid)
+static int scan_process(struct usdt_files *files, uint32_t pid)
 {
 	CLEANUP(mapping_set_deinit) mapping_set mappings = {};
 
@@ -180,7 +180,7 @@ static int scan_process(struct event_files *files, uint32_t pid)
 /* Marks a process in the queue that is not yet known to be the target's. No pid has this bit. */
 #define UNCHECKED (1U << 31)
 
-int event_files_rescan(struct event_files *files)
+int usdt_files_rescan(struct usdt_files *files)
 {
 	DIR *proc = opendir("/proc");
 	uint64_t pid;
@@ -197,7 +197,7 @@ int event_files_rescan(struct event_files *files)
 	return err;
 }
 
-static int scan_some(struct event_files *files)
+static int scan_some(struct usdt_files *files)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + POLL_TIME;
 	id_list *queue = &files->processes;
@@ -230,7 +230,7 @@ static const char *explain(int error)
 	return error == -ETIMEDOUT ? "its file system does not answer" : strerror(-error);
 }
 
-static void look_again_later(struct event_files *files)
+static void look_again_later(struct usdt_files *files)
 {
 	if (files->rescan_at)
 		return;
@@ -238,7 +238,7 @@ static void look_again_later(struct event_files *files)
 	files->rescan_at = clock_ns(CLOCK_MONOTONIC) + files->retry;
 }
 
-static void take_answer(struct event_files *files)
+static void take_answer(struct usdt_files *files)
 {
 	struct candidate file = files->waiting.items[0];
 	int err = prober_poll(&files->prober, &file.probe);
@@ -268,7 +268,7 @@ static void take_answer(struct event_files *files)
 		prober_ask(&files->prober, files->waiting.items[0].fd);
 }
 
-static void let_go(struct event_files *files, struct candidate *file)
+static void let_go(struct usdt_files *files, struct candidate *file)
 {
 	recent_set_remove(&files->looked_at, hash_file(file));
 	hold_close(file->fd, file->hold);
@@ -285,7 +285,7 @@ static bool is_rewritten(const struct candidate *file)
 	       now.key.size != file->status.key.size;
 }
 
-static void let_go_of_stale(struct event_files *files)
+static void let_go_of_stale(struct usdt_files *files)
 {
 	for (size_t i = files->probed.count; i--;) {
 		struct candidate *file = &files->probed.items[i];
@@ -302,7 +302,7 @@ static void let_go_of_stale(struct event_files *files)
 }
 
 /* A deleted file's space comes back only when its probe has gone, so it cannot wait for a sweep. */
-static int doubt_deleted(struct event_files *files)
+static int doubt_deleted(struct usdt_files *files)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	bool is_due = now - files->deleted_checked >= DELETED_INTERVAL, has_doubts = false;
@@ -320,10 +320,10 @@ static int doubt_deleted(struct event_files *files)
 		err = scan_process(files, file->user);
 		has_doubts |= file->is_doubtful;
 	}
-	return err || !has_doubts ? err : event_files_rescan(files);
+	return err || !has_doubts ? err : usdt_files_rescan(files);
 }
 
-int event_files_poll(struct event_files *files)
+int usdt_files_poll(struct usdt_files *files)
 {
 	if (files->waiting.count)
 		take_answer(files);
@@ -334,10 +334,10 @@ int event_files_poll(struct event_files *files)
 	if (err || !files->rescan_at || clock_ns(CLOCK_MONOTONIC) < files->rescan_at)
 		return err;
 	files->rescan_at = 0;
-	return event_files_rescan(files);
+	return usdt_files_rescan(files);
 }
 
-static void forget_the_unused(struct event_files *files)
+static void forget_the_unused(struct usdt_files *files)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
@@ -349,7 +349,7 @@ static void forget_the_unused(struct event_files *files)
 }
 
 /* No record tells of a child that keeps its parent's mappings, or of dlclose(), so we look. */
-int event_files_sweep(struct event_files *files)
+int usdt_files_sweep(struct usdt_files *files)
 {
 	bool has_doubts = false;
 	int err = 0;
@@ -364,10 +364,10 @@ int event_files_sweep(struct event_files *files)
 	}
 	vector_for_each(file, &files->probed)
 		file->is_seen = false;
-	return err || !has_doubts ? err : event_files_rescan(files);
+	return err || !has_doubts ? err : usdt_files_rescan(files);
 }
 
-static int finish_work(struct event_files *files, uint64_t deadline)
+static int finish_work(struct usdt_files *files, uint64_t deadline)
 {
 	int err = 0;
 
@@ -375,12 +375,12 @@ static int finish_work(struct event_files *files, uint64_t deadline)
 	       clock_ns(CLOCK_MONOTONIC) < deadline) {
 		if (files->waiting.count && files->prober.worker.pid)
 			poll(&(struct pollfd){ files->prober.worker.socket, POLLIN, 0 }, 1, 100);
-		err = event_files_poll(files);
+		err = usdt_files_poll(files);
 	}
 	return err;
 }
 
-int event_files_prepare(struct event_files *files, const string_list *paths)
+int usdt_files_prepare(struct usdt_files *files, const string_list *paths)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PREPARE_TIME;
 	AUTO_CLOSE int root = open_root(getpid());
@@ -389,28 +389,28 @@ int event_files_prepare(struct event_files *files, const string_list *paths)
 		if (consider(files, open_cached(root, *path), *path, 0) == -ENOMEM ||
 		    finish_work(files, deadline))
 			return -ENOMEM;
-	return event_files_rescan(files) ?: finish_work(files, deadline);
+	return usdt_files_rescan(files) ?: finish_work(files, deadline);
 }
 
-struct event_files *event_files_create(const struct filter *filter,
-				       const struct bpf_program *program, int epoll)
+struct usdt_files *usdt_files_create(const struct filter *filter, const struct bpf_program *program,
+				     int epoll)
 {
-	struct event_files *files = malloc(sizeof(*files));
+	struct usdt_files *files = malloc(sizeof(*files));
 
 	if (!files)
 		return NULL;
-	*files = (struct event_files){ .filter = filter,
-				       .prober = { .program = program, .epoll = epoll },
-				       .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	*files = (struct usdt_files){ .filter = filter,
+				      .prober = { .program = program, .epoll = epoll },
+				      .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	if (files->bell < 0)
 		shortage_note(-errno);
 	if (epoll_ctl(epoll, EPOLL_CTL_ADD, files->bell,
 		      &(struct epoll_event){ .events = EPOLLIN }))
-		event_files_destroy(TAKE(files));
+		usdt_files_destroy(TAKE(files));
 	return files;
 }
 
-void event_files_destroy(struct event_files *files)
+void usdt_files_destroy(struct usdt_files *files)
 {
 	if (!files)
 		return;

@@ -11,24 +11,24 @@
 #include "user/capture/usdt/usdt_probe.h"
 #include "user/process/open_mapped.h"
 
-struct event_files;
+struct usdt_files;
 
-/* @epoll is made readable while event_files_poll() has work. Returns NULL if out of resources. */
-struct event_files *event_files_create(const struct filter *filter,
-				       const struct bpf_program *program, int epoll);
-void event_files_destroy(struct event_files *files);
+/* @epoll is made readable while usdt_files_poll() has work. Returns NULL if out of resources. */
+struct usdt_files *usdt_files_create(const struct filter *filter, const struct bpf_program *program,
+				     int epoll);
+void usdt_files_destroy(struct usdt_files *files);
 
 /* Looks at @paths, which stay probed, and at the whole target. It waits, within a time limit. */
-int event_files_prepare(struct event_files *files, const string_list *paths);
+int usdt_files_prepare(struct usdt_files *files, const string_list *paths);
 
 /* Has the whole target looked at again, as is needed after a gap in the side-band records. */
-int event_files_rescan(struct event_files *files);
+int usdt_files_rescan(struct usdt_files *files);
 
 /* Process @pid, of the target or not, has mapped code. */
-int event_files_mapped(struct event_files *files, uint32_t pid, const struct mapping *mapping);
+int usdt_files_mapped(struct usdt_files *files, uint32_t pid, const struct mapping *mapping);
 
 /* This task has been sampled. Nothing else tells of one that has joined the target. */
-int event_files_sampled(struct event_files *files, const struct task_identity *task);
+int usdt_files_sampled(struct usdt_files *files, const struct task_identity *task);
 
-int event_files_sweep(struct event_files *files);
-int event_files_poll(struct event_files *files);
+int usdt_files_sweep(struct usdt_files *files);
+int usdt_files_poll(struct usdt_files *files);

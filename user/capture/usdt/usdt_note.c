@@ -28,11 +28,11 @@ static bool read_note(const struct elf_file *elf, struct cursor note, struct pro
 
 	const char *provider = cursor_string(&note), *name = cursor_string(&note);
 
-	return !note.failed && !strcmp(provider, EVENT_PROVIDER) && !strcmp(name, EVENT_PROBE) &&
+	return !note.failed && !strcmp(provider, USDT_PROVIDER) && !strcmp(name, USDT_PROBE) &&
 	       to_offset(elf, &place->probe, PF_X) && to_offset(elf, &place->semaphore, PF_W);
 }
 
-bool event_note_find(const struct elf_file *elf, struct probe_place *place)
+bool usdt_note_find(const struct elf_file *elf, struct probe_place *place)
 {
 	Elf_Data *notes =
 		elf_file_section_data(elf_file_section(elf, ".note.stapsdt"), MAX_NOTES_SIZE);

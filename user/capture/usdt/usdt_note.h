@@ -9,4 +9,4 @@ struct probe_place {
 	uint64_t probe, semaphore;
 };
 
-bool event_note_find(const struct elf_file *elf, struct probe_place *place);
+bool usdt_note_find(const struct elf_file *elf, struct probe_place *place);

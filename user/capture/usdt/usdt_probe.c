@@ -18,8 +18,8 @@
 #define MAX_MEMORY (256 * MIB)
 
 /* The kernel has to get at every process that maps the file. */
-#define PATIENCE (5 * NSEC_PER_SEC)
-#define TIMEOUT	 (60 * NSEC_PER_SEC)
+#define STALL_TIMEOUT (5 * NSEC_PER_SEC)
+#define TIMEOUT	      (60 * NSEC_PER_SEC)
 
 /* For all removals that are left at the end. One takes tens of milliseconds. */
 #define LAST_WAIT (2 * NSEC_PER_SEC)
@@ -108,7 +108,7 @@ static int probe_next_file(void *prober)
 	if (fd < 0 || elf_file_open(fd, &elf))
 		return fd == -EPIPE ? fd : -ENODATA;
 
-	bool is_found = event_note_find(elf, &place);
+	bool is_found = usdt_note_find(elf, &place);
 
 	elf_file_close(elf);
 	if (!is_found)
@@ -141,25 +141,25 @@ static void prober_stop(struct prober *prober)
 
 void prober_ask(struct prober *prober, int path_fd)
 {
-	struct worker_job job = {
+	struct worker_spec spec = {
 		find_probes, prober, { bpf_program__fd(prober->program), -1 }, MAX_MEMORY, serve
 	};
 	struct worker *worker = &prober->worker;
 
 	prober->path_fd = path_fd;
 	if (!worker->pid) {
-		if (worker_start(worker, &job))
+		if (worker_start(worker, &spec))
 			return;
 		epoll_ctl(prober->epoll, EPOLL_CTL_ADD, worker->socket,
 			  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
 	}
-	worker->patience = PATIENCE;
+	worker->stall_timeout = STALL_TIMEOUT;
 	worker->deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 	if (socket_send(worker->orders, "", 1, path_fd))
 		prober_stop(prober);
 }
 
-int prober_poll(struct prober *prober, struct event_probe *probe)
+int prober_poll(struct prober *prober, struct usdt_probe *probe)
 {
 	struct worker *worker = &prober->worker;
 	int err = worker->pid ? worker_poll(worker) : -ECHILD, result;
@@ -187,12 +187,12 @@ int prober_poll(struct prober *prober, struct event_probe *probe)
 	return err;
 }
 
-bool probe_has_writer_waiting(const struct event_probe *probe)
+bool probe_has_writer_waiting(const struct usdt_probe *probe)
 {
 	return probe->lease >= 0 && fcntl(probe->lease, F_GETLEASE) != F_RDLCK;
 }
 
-static void close_probe(struct event_probe *probe)
+static void close_probe(struct usdt_probe *probe)
 {
 	cleanup_close(&probe->link);
 	cleanup_close(&probe->lease);
@@ -207,14 +207,14 @@ static int close_last(void *probe, int socket)
 }
 
 /* Whoever closes the link last does the work, which takes tens of milliseconds at best. */
-void prober_remove(struct prober *prober, struct event_probe probe)
+void prober_remove(struct prober *prober, struct usdt_probe probe)
 {
-	struct worker_job job = {
+	struct worker_spec spec = {
 		close_last, &probe, { probe.link, probe.lease }, MAX_MEMORY, NULL
 	};
 	struct worker remover = { .deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT,
-				  .patience = TIMEOUT };
-	int err = worker_start(&remover, &job);
+				  .stall_timeout = TIMEOUT };
+	int err = worker_start(&remover, &spec);
 
 	close_probe(&probe);
 	if (err || shutdown(remover.socket, SHUT_WR) || vector_push(&prober->removers, remover))

@@ -14,7 +14,7 @@
 
 struct bpf_program;
 
-struct event_probe {
+struct usdt_probe {
 	int link;
 	int lease; /* -1 where none can be had */
 };
@@ -39,12 +39,12 @@ void prober_ask(struct prober *prober, int path_fd);
  * Returns 0 with a @probe for prober_remove(). Or -EAGAIN while the worker is at it, -ENODATA if
  * the file has no such probe, -ETXTBSY if it is open for writing, or another negative errno.
  */
-int prober_poll(struct prober *prober, struct event_probe *probe);
+int prober_poll(struct prober *prober, struct usdt_probe *probe);
 
-bool probe_has_writer_waiting(const struct event_probe *probe);
+bool probe_has_writer_waiting(const struct usdt_probe *probe);
 
 /* The probe is gone a moment later. */
-void prober_remove(struct prober *prober, struct event_probe probe);
+void prober_remove(struct prober *prober, struct usdt_probe probe);
 
 /* Reaps the workers that have removed theirs. */
 void prober_tidy(struct prober *prober);

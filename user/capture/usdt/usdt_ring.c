@@ -16,17 +16,17 @@
 /* Ends a reading that would otherwise go on for ever. */
 #define READ_ENOUGH (-EAGAIN)
 
-struct bpf_program *event_ring_program(const struct bpf_object *object)
+struct bpf_program *usdt_ring_program(const struct bpf_object *object)
 {
 	return bpf_object__find_program_by_name(object, "stacktap_event");
 }
 
-void event_ring_configure(struct bpf_object *object, bool is_wanted)
+void usdt_ring_configure(struct bpf_object *object, bool is_wanted)
 {
-	struct bpf_map *ring = bpf_object__find_map_by_name(object, "event_ring");
+	struct bpf_map *ring = bpf_object__find_map_by_name(object, "usdt_ring");
 	struct bpf_map *serials = bpf_object__find_map_by_name(object, "event_serials");
 
-	bpf_program__set_autoload(event_ring_program(object), is_wanted);
+	bpf_program__set_autoload(usdt_ring_program(object), is_wanted);
 	bpf_map__set_max_entries(ring, RING_SIZE);
 	bpf_map__set_max_entries(serials, THREADS_IN_A_PROBE);
 	bpf_map__set_autocreate(ring, is_wanted);
@@ -43,13 +43,13 @@ bool event_decode(const struct heard_event *heard, struct program_event *event)
 	cursor_skip(&text, offsetof(struct published_event, text));
 	event->name = cursor_string(&text);
 	event->value = cursor_string(&text);
-	return !text.failed && *event->name && sent->type >= EVENT_MARK &&
-	       sent->type <= EVENT_PROCESS_PAST;
+	return !text.failed && *event->name && sent->type >= USDT_MARK &&
+	       sent->type <= USDT_PROCESS_PAST;
 }
 
 static int pass_event(void *context, void *record, size_t size)
 {
-	struct event_ring *ring = context;
+	struct usdt_ring *ring = context;
 	struct program_event event;
 	int err = 0;
 
@@ -61,24 +61,24 @@ static int pass_event(void *context, void *record, size_t size)
 	return !err && ring->bytes_read > RING_SIZE ? READ_ENOUGH : err;
 }
 
-int event_ring_open(struct event_ring *ring, const struct bpf_object *object,
-		    const struct event_sink *sink)
+int usdt_ring_open(struct usdt_ring *ring, const struct bpf_object *object,
+		   const struct event_sink *sink)
 {
-	*ring = (struct event_ring){
+	*ring = (struct usdt_ring){
 		.sink = *sink,
-		.fd = bpf_object__find_map_fd_by_name(object, "event_ring"),
+		.fd = bpf_object__find_map_fd_by_name(object, "usdt_ring"),
 		.lost_fd = bpf_object__find_map_fd_by_name(object, "events_lost"),
 	};
 	ring->buffer = ring_buffer__new(ring->fd, pass_event, ring, NULL);
 	return ring->buffer ? 0 : -errno;
 }
 
-void event_ring_close(struct event_ring *ring)
+void usdt_ring_close(struct usdt_ring *ring)
 {
 	ring_buffer__free(TAKE(ring->buffer));
 }
 
-int event_ring_read(struct event_ring *ring)
+int usdt_ring_read(struct usdt_ring *ring)
 {
 	uint64_t lost = ring->lost;
 

@@ -29,7 +29,7 @@ struct event_sink {
 };
 
 /* A zeroed one has no events. It stays in place while it is open. */
-struct event_ring {
+struct usdt_ring {
 	struct ring_buffer *buffer;
 	struct event_sink sink;
 	int fd, lost_fd;
@@ -37,14 +37,14 @@ struct event_ring {
 };
 
 /* Before the sampler's @object is loaded. Unless events are wanted, it leaves out all for them. */
-void event_ring_configure(struct bpf_object *object, bool is_wanted);
+void usdt_ring_configure(struct bpf_object *object, bool is_wanted);
 
-struct bpf_program *event_ring_program(const struct bpf_object *object);
+struct bpf_program *usdt_ring_program(const struct bpf_object *object);
 
 /* ->fd is readable when the ring is filling. Returns 0 or a negative errno, unreported. */
-int event_ring_open(struct event_ring *ring, const struct bpf_object *object,
-		    const struct event_sink *sink);
-void event_ring_close(struct event_ring *ring);
+int usdt_ring_open(struct usdt_ring *ring, const struct bpf_object *object,
+		   const struct event_sink *sink);
+void usdt_ring_close(struct usdt_ring *ring);
 
 /* Hands on at least the events that are there now, and stops at the sink's first error. */
-int event_ring_read(struct event_ring *ring);
+int usdt_ring_read(struct usdt_ring *ring);

@@ -21,11 +21,11 @@
 	"one of pprof's old formats; convert it with go tool pprof -proto -output=NEW.pb.gz FILE"
 
 /* Other things that people have at hand when they look for a profile. */
-static const struct stranger {
+static const struct known_magic {
 	const char *magic;
 	size_t length;
 	const char *what;
-} strangers[] = {
+} known_magics[] = {
 	{ MAGIC("PERFILE2"), "perf.data; fold the output of perf script, or convert it to pprof" },
 	{ MAGIC("\177ELF"), "a program or a core dump; give only the profile" },
 	{ MAGIC("FLR\0"), "a Java Flight Recorder file; convert it to pprof or folded text" },
@@ -123,9 +123,9 @@ static int parse_unpacked(const void *data, size_t size, size_t stored, struct p
 {
 	if (!size)
 		return read_failure(error, "offset 0: the file is empty");
-	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
-		if (has_magic(data, size, strangers[i].magic, strangers[i].length))
-			return read_failure(error, "offset 0: this is %s", strangers[i].what);
+	for (size_t i = 0; i < ARRAY_SIZE(known_magics); i++)
+		if (has_magic(data, size, known_magics[i].magic, known_magics[i].length))
+			return read_failure(error, "offset 0: this is %s", known_magics[i].what);
 	if (is_utf16(data, size))
 		return read_utf16(data, size, stored, profile, error);
 	if (is_text(data, size))

@@ -6,9 +6,9 @@
 #include "base/util.h"
 
 /* For one process. The memory is for its frames, and has nothing to do with its files. */
-#define PATIENCE   (2 * NSEC_PER_SEC)
-#define MAX_TIME   (120 * NSEC_PER_SEC)
-#define MAX_MEMORY (1024 * MIB)
+#define STALL_TIMEOUT (2 * NSEC_PER_SEC)
+#define MAX_TIME      (120 * NSEC_PER_SEC)
+#define MAX_MEMORY    (1024 * MIB)
 
 /* A worker blocked for longer than a disk takes is left to wait, and the next one begun. */
 #define MAX_HOLD_UP (50 * NSEC_PER_MSEC)
@@ -17,14 +17,14 @@ void jit_namer_init(struct jit_namer *namer, int epoll)
 {
 	*namer = (struct jit_namer){};
 	for (size_t i = 0; i < MAX_JIT_TASKS; i++)
-		namer->tasks[i].errand.epoll = epoll;
+		namer->tasks[i].worker_call.epoll = epoll;
 }
 
 static void end_task(struct jit_task *task)
 {
-	errand_stop(&task->errand);
-	vector_deinit(&task->errand.reply);
-	task->job = (struct jit_job){};
+	worker_call_stop(&task->worker_call);
+	vector_deinit(&task->worker_call.reply);
+	task->request = (struct jit_request){};
 }
 
 void jit_namer_end(struct jit_namer *namer)
@@ -73,16 +73,17 @@ static void start_task(struct jit_namer *namer, struct jit_task *task)
 	size_t left = namer->frames.count - namer->asked;
 	int dump = files->has_dump ? files->dump : -1;
 
-	task->job = (struct jit_job){ first->process, first,
-				      bisect(i, left, first[i].process != first->process) };
-	namer->asked += task->job.count;
-	task->errand.worker.deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
-	task->errand.worker.patience = PATIENCE;
-	errand_start(&task->errand, &(struct worker_job){ .main = jit_job_run,
-							  .context = &task->job,
-							  .keep = { jit_files_folder(files), dump },
-							  .max_memory = MAX_MEMORY,
-							  .broker = jit_job_serve });
+	task->request = (struct jit_request){ first->process, first,
+					      bisect(i, left, first[i].process != first->process) };
+	namer->asked += task->request.count;
+	task->worker_call.worker.deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
+	task->worker_call.worker.stall_timeout = STALL_TIMEOUT;
+	worker_call_start(&task->worker_call,
+			  &(struct worker_spec){ .main = jit_request_run,
+						 .context = &task->request,
+						 .keep = { jit_files_folder(files), dump },
+						 .max_memory = MAX_MEMORY,
+						 .broker = jit_request_serve });
 }
 
 static const char *explain(int err)
@@ -140,13 +141,14 @@ static int on_name(void *context, uint32_t location, const struct profile_source
 
 static int poll_task(struct jit_namer *namer, struct jit_task *task)
 {
-	struct jit_process *process = task->job.process;
-	int outcome = errand_poll(&task->errand), errors[JIT_SOURCES] = {}, err = 0;
+	struct jit_process *process = task->request.process;
+	int outcome = worker_call_poll(&task->worker_call), errors[JIT_SOURCES] = {}, err = 0;
 
 	if (outcome == -EAGAIN)
 		return 0;
 	if (!outcome)
-		err = jit_report_read(&task->job, &task->errand.reply, errors, on_name, namer);
+		err = jit_report_read(&task->request, &task->worker_call.reply, errors, on_name,
+				      namer);
 	process->is_given_up = outcome == -ETIMEDOUT;
 	warn(namer, process, "perf map or jitdump", outcome);
 	warn(namer, process, "jitdump", errors[JIT_DUMP]);
@@ -164,10 +166,10 @@ int jit_namer_poll(struct jit_namer *namer)
 	for (size_t i = 0; !err && i < MAX_JIT_TASKS; i++) {
 		struct jit_task *task = &namer->tasks[i];
 
-		err = task->job.process ? poll_task(namer, task) : 0;
-		if (!task->job.process)
+		err = task->request.process ? poll_task(namer, task) : 0;
+		if (!task->request.process)
 			unused = task;
-		else if (worker_blocked_for(&task->errand.worker) < MAX_HOLD_UP)
+		else if (worker_blocked_for(&task->worker_call.worker) < MAX_HOLD_UP)
 			is_working = true;
 	}
 	if (!err && unused && !is_working && namer->asked < namer->frames.count)
@@ -178,7 +180,7 @@ int jit_namer_poll(struct jit_namer *namer)
 bool jit_namer_is_busy(const struct jit_namer *namer)
 {
 	for (size_t i = 0; i < MAX_JIT_TASKS; i++)
-		if (namer->tasks[i].job.process)
+		if (namer->tasks[i].request.process)
 			return true;
 	return namer->asked < namer->frames.count;
 }

@@ -12,8 +12,8 @@
 #define MAX_JIT_TASKS 16
 
 struct jit_task {
-	struct jit_job job; /* with no process if the task is free */
-	struct errand errand;
+	struct jit_request request; /* with no process if the task is free */
+	struct worker_call worker_call;
 };
 
 struct jit_namer {

@@ -46,9 +46,9 @@ static int put_name(void *report, size_t query, const struct jit_symbol *symbol)
 }
 
 /* There is one kind of request, whose index is a source. */
-int jit_job_serve(void *context, struct broker_message *message)
+int jit_request_serve(void *context, struct broker_message *message)
 {
-	const struct jit_process *process = ((const struct jit_job *)context)->process;
+	const struct jit_process *process = ((const struct jit_request *)context)->process;
 
 	if (!capabilities_confine(true))
 		return -errno;
@@ -57,15 +57,15 @@ int jit_job_serve(void *context, struct broker_message *message)
 	return sources[message->index].open(&process->files, &process->author);
 }
 
-static int put_source(char_vector *report, struct jit_job *job, const struct jit_query *queries,
-		      enum jit_source source)
+static int put_source(char_vector *report, struct jit_request *request,
+		      const struct jit_query *queries, enum jit_source source)
 {
-	struct broker_message request = { .kind = BROKER_FIRST_FREE_KIND, .index = source };
-	struct jit_index *index = &job->process->indexes[source];
-	AUTO_CLOSE int fd = broker_ask(jit_job_serve, job, &request);
+	struct broker_message message = { .kind = BROKER_FIRST_FREE_KIND, .index = source };
+	struct jit_index *index = &request->process->indexes[source];
+	AUTO_CLOSE int fd = broker_ask(jit_request_serve, request, &message);
 	int err = fd < 0 ? fd :
-			   jit_map_resolve(fd, sources[source].format, index, queries, job->count,
-					   put_name, report);
+			   jit_map_resolve(fd, sources[source].format, index, queries,
+					   request->count, put_name, report);
 	struct outcome outcome = { err, index->bookmark, index->spans.count };
 
 	if (err == -ENOMEM)
@@ -75,20 +75,20 @@ static int put_source(char_vector *report, struct jit_job *job, const struct jit
 	       put(report, index->spans.items, index->spans.count * sizeof(struct jit_span));
 }
 
-int jit_job_run(void *context, int socket)
+int jit_request_run(void *context, int socket)
 {
-	struct jit_job *job = context;
-	AUTO_FREE struct jit_query *queries = calloc(job->count, sizeof(*queries));
+	struct jit_request *request = context;
+	AUTO_FREE struct jit_query *queries = calloc(request->count, sizeof(*queries));
 	AUTO_VECTOR char_vector report = {};
 
 	if (!queries)
 		return EXIT_FAILURE;
-	for (size_t i = 0; i < job->count; i++)
-		queries[i] = job->frames[i].query;
+	for (size_t i = 0; i < request->count; i++)
+		queries[i] = request->frames[i].query;
 	for (int source = 0; source < JIT_SOURCES; source++)
-		if (put_source(&report, job, queries, source))
+		if (put_source(&report, request, queries, source))
 			return EXIT_FAILURE;
-	return errand_reply(socket, &report);
+	return worker_call_reply(socket, &report);
 }
 
 static bool take(struct cursor *report, void *data, size_t size)
@@ -100,19 +100,19 @@ static bool take(struct cursor *report, void *data, size_t size)
 	return bytes;
 }
 
-static int take_names(struct cursor *report, const struct jit_job *job, jit_name_fn *on_name,
-		      void *context)
+static int take_names(struct cursor *report, const struct jit_request *request,
+		      jit_name_fn *on_name, void *context)
 {
 	struct name name;
 	int err = 0;
 
-	while (!err && take(report, &name, sizeof(name)) && name.query < job->count) {
+	while (!err && take(report, &name, sizeof(name)) && name.query < request->count) {
 		struct profile_source source = { .line = name.line, .start_line = name.start_line };
 
 		source.name = cursor_string(report);
 		source.system_name = cursor_string(report);
 		source.file = cursor_string(report);
-		err = on_name(context, job->frames[name.query].location, &source);
+		err = on_name(context, request->frames[name.query].location, &source);
 	}
 	return err;
 }
@@ -133,15 +133,15 @@ static int take_index(struct cursor *report, struct jit_index *index, int *error
 	return vector_assign(&index->spans, spans, outcome.span_count);
 }
 
-int jit_report_read(const struct jit_job *job, const char_vector *report, int errors[JIT_SOURCES],
-		    jit_name_fn *on_name, void *context)
+int jit_report_read(const struct jit_request *request, const char_vector *report,
+		    int errors[JIT_SOURCES], jit_name_fn *on_name, void *context)
 {
 	struct cursor rest = cursor_over(report->items, report->count);
 	int err = 0;
 
 	for (int source = 0; !err && source < JIT_SOURCES; source++) {
-		err = take_names(&rest, job, on_name, context);
-		err = err ?: take_index(&rest, &job->process->indexes[source], &errors[source]);
+		err = take_names(&rest, request, on_name, context);
+		err = err ?: take_index(&rest, &request->process->indexes[source], &errors[source]);
 	}
 	return err;
 }
