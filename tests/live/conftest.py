@@ -38,6 +38,12 @@ def public_folder():
 folder = pytest.fixture(name="folder")(public_folder)
 
 
+@pytest.fixture
+def out(folder):
+    (folder / "out").mkdir()
+    return folder / "out"
+
+
 @pytest.fixture(scope="session")
 def workload():
     """workload("shapes", "-static") compiles a program once, and returns its path."""

@@ -7,7 +7,7 @@ import pytest
 
 from support.agent import Agent
 from support.clocks import DAY, WrongClock
-from support.harness import ROOT, STACKTAP
+from support.harness import ROOT, STACKTAP, wait_until
 
 
 def plant(folder, template, errors, modified=True):
@@ -23,12 +23,6 @@ def plant(folder, template, errors, modified=True):
 
 def names(folder):
     return {path.name for path in folder.iterdir()}
-
-
-@pytest.fixture
-def out(folder):
-    (folder / "out").mkdir()
-    return folder / "out"
 
 
 @pytest.fixture
@@ -64,15 +58,40 @@ def test_files_from_the_future_expire(agent, out):
 @pytest.mark.parametrize("step", [-DAY, DAY])
 def test_setting_the_clock_prunes_nothing_early_and_stops_no_window(agent, folder, out, step):
     clock = WrongClock(folder)
-    env = ["env", *(f"{key}={value}" for key, value in clock.env.items())]
     planted = plant(out, "{}", [-120, -60])
-    running = agent("--keep", 4, "--keep-for", "1h", prefix=env)
+    running = agent("--keep", 4, "--keep-for", "1h", prefix=clock.prefix)
     running.ctl.wait_for_more("windows_written", 1)
     before = names(out)
     clock.set(step)
     running.ctl.wait_for_more("windows_written", 4)
     running.stop()
     assert len(names(out)) == 4 and not names(out) & (planted | before)
+
+
+@pytest.mark.parametrize("error", [3000, 3000 * DAY])
+def test_starting_under_a_clock_that_is_ahead_prunes_only_what_is_old(agent, folder, out, error):
+    old = plant(out, "{}", [-4000])
+    recent = plant(out, "{}", [-3000, -2000, -1000, -60]) - old
+    clock = WrongClock(folder)
+    clock.set(error)
+    agent("--count", 1, "--keep-for", "1h", prefix=clock.prefix).finish()
+    assert names(out) > recent and not names(out) & old
+
+    # The kernel dates files by the true clock, so this stands in for it.
+    [new] = names(out) - recent
+    os.utime(out / new, (0, time.time() + error))
+    agent("--count", 1, "--keep-for", "1h", prefix=clock.prefix).finish()
+    assert names(out) > recent | {new}
+
+
+def test_files_of_short_runs_that_are_far_apart_still_expire(agent, out):
+    old = plant(out, "{}", [-21 * DAY, -14 * DAY])
+    [last] = plant(out, "{}", [-7 * DAY]) - old
+    running = agent("--keep-for", "3s")
+    running.ctl.wait_for_more("windows_written", 1)
+    assert not names(out) & old
+    wait_until(lambda: last not in names(out))
+    running.stop()
 
 
 @pytest.mark.parametrize("modified", [True, False])

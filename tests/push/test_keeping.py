@@ -146,3 +146,16 @@ def test_entries_from_the_future_are_the_oldest_and_expire(push, closed, clock):
     added = dates(pusher)
     assert added[1] <= added[2] < added[3] < time.time()
     assert push(closed, "--spool-age", "1ms").settle(6)["dropped"] == {"expired": 6}
+
+
+@pytest.mark.parametrize("error", [3600, 3000 * DAY])
+def test_starting_under_a_clock_that_is_ahead_drops_nothing(push, closed, server, clock, error):
+    options = {"env": clock.env, "build": BUILD}
+    for start, window in enumerate([window_of(a=1), window_of(b=2), window_of(c=3)]):
+        clock.set(start * error)
+        pusher = push(closed, "--backoff", "1d", **options)
+        pusher.spool_up(window)
+        assert pusher.finish()["dropped"] == {}
+
+    assert push(server).finish()["sent"] == 6
+    assert [upload.service for upload in server.taken] == ["a", "b", "c"]

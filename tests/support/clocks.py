@@ -10,6 +10,7 @@ class WrongClock:
         library = compile_workload("wrong_clock", folder / "clock.so", "-shared", "-fPIC")
         self._file = folder / "clock-error"
         self.env = {"LD_PRELOAD": str(library), "CLOCK_ERROR": str(self._file)}
+        self.prefix = ["env", *(f"{key}={value}" for key, value in self.env.items())]
 
     def set(self, error):
         """From now on, the clock is that many seconds ahead."""

@@ -137,6 +137,28 @@ static int sort_by_writing(archived_list *files, const struct archive_history *h
 	return 0;
 }
 
+/*
+ * A gap between two files, or between the last one and our start, is either a time when no agent
+ * ran or a clock that jumped ahead. We cannot tell which, so the longest gap since a file was
+ * written does not count toward its age. The others do, or files from short runs would never go.
+ */
+static void date_earlier_files(archived_list *files, uint64_t began)
+{
+	uint64_t next = began, longest_gap = 0;
+
+	for (size_t i = files->count; i--;) {
+		struct archived *file = &files->items[i];
+
+		if (file->origin == FROM_THE_FUTURE) {
+			file->written = began;
+		} else if (file->origin == FROM_EARLIER_RUN && file->written < began) {
+			longest_gap = MAX(longest_gap, next - MIN(next, file->written));
+			next = MIN(next, file->written);
+			file->written = MIN(file->written + longest_gap, began);
+		}
+	}
+}
+
 static bool exceeds(uint64_t amount, uint64_t limit)
 {
 	return limit && amount > limit;
@@ -161,19 +183,19 @@ int archive_prune(const struct file_pattern *pattern, const struct retention *li
 	err = err ?: sort_by_writing(&files, history, now);
 	if (err)
 		return err;
+	date_earlier_files(&files, history->began);
 	vector_for_each(file, &files)
 		bytes += file->size;
 	pruning->oldest_own = now;
 
 	for (size_t i = 0; i < files.count; i++) {
 		const struct archived *file = &files.items[i];
-		uint64_t written = file->origin == FROM_THE_FUTURE ? history->began : file->written;
 		bool is_due = exceeds(count, limits->files) || exceeds(bytes, limits->bytes) ||
-			      exceeds(now - MIN(now, written), limits->age);
+			      exceeds(now - MIN(now, file->written), limits->age);
 
 		if (!is_due || i + 1 == files.count) {
 			if (file->origin == FROM_THIS_RUN)
-				pruning->oldest_own = MIN(pruning->oldest_own, written);
+				pruning->oldest_own = MIN(pruning->oldest_own, file->written);
 			continue;
 		}
 		file_pattern_expand(pattern, file->window, path);

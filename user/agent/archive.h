@@ -51,7 +51,8 @@ int archive_add(const struct file_pattern *pattern, struct window_name *window,
  * Removes the files that were written first until every limit holds, but never the last. Their
  * numbers give the order, if they have any. Otherwise files that are not in @history come before
  * those that are, and first of all those that are dated in the future, which count as written when
- * the history began. @now is by the history's clock.
+ * the history began. The age of an earlier run's file leaves out the longest gap in the dates since
+ * then, which a wrong clock may have made. @now is by the history's clock.
  */
 int archive_prune(const struct file_pattern *pattern, const struct retention *limits,
 		  const struct archive_history *history, uint64_t now, struct pruning *pruning);

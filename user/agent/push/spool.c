@@ -87,40 +87,6 @@ static int take_lock(struct spool *spool, const char *path)
 	return log_error(-errno, "cannot lock the spool %s: %m; choose another with --spool", path);
 }
 
-static int count_leftovers(const struct spool *spool, const char *path)
-{
-	AUTO_VECTOR spool_entries entries = {};
-	int err = spool_take_stock(spool, &entries);
-
-	if (err)
-		return log_error(err, "cannot list the spool %s: %m; choose another with --spool",
-				 path);
-	return 0;
-}
-
-int spool_open(struct spool *spool, const struct push_options *options,
-	       struct shared_counters *shared_counters)
-{
-	AUTO_FREE char *path =
-		format_text("%s/%s", options->spool, push_protocol_name(shared_counters->protocol));
-
-	*spool = (struct spool){ .folder = -1,
-				 .lock = -1,
-				 .max_size = options->spool_size,
-				 .max_age = options->spool_age,
-				 .shared_counters = shared_counters };
-	shared_counters->boot_date = boot_date();
-	if (!path)
-		return -ENOMEM;
-	return open_folder(spool, path) ?: take_lock(spool, path) ?: count_leftovers(spool, path);
-}
-
-void spool_close(struct spool *spool)
-{
-	cleanup_close(&spool->lock);
-	cleanup_close(&spool->folder);
-}
-
 /* The samples are in the name so that those of a damaged entry can still be counted. */
 static const char *entry_name(const struct spool_entry *entry, char name[NAME_SIZE])
 {
@@ -251,6 +217,50 @@ int spool_take_stock(const struct spool *spool, spool_entries *entries)
 	atomic_compare_exchange_strong(&shared_counters->spooled_samples, &booked_samples, samples);
 	atomic_compare_exchange_strong(&shared_counters->spooled_bytes, &booked_bytes, bytes);
 	return 0;
+}
+
+/*
+ * The time since the last entry was added cannot be told from a clock that is ahead, so it does not
+ * count as age. The spool's clock goes on from that entry, and taking stock renames all to match.
+ */
+static int adopt_leftovers(const struct spool *spool, const char *path)
+{
+	AUTO_VECTOR spool_entries entries = {};
+	int err = spool_list(spool, &entries);
+	uint64_t now = spool_now(spool);
+
+	if (entries.count && entries.items[entries.count - 1].time < now)
+		spool->shared_counters->boot_date -=
+			(int64_t)(now - entries.items[entries.count - 1].time);
+	entries.count = 0;
+	err = err ?: spool_take_stock(spool, &entries);
+	if (err)
+		return log_error(err, "cannot list the spool %s: %m; choose another with --spool",
+				 path);
+	return 0;
+}
+
+int spool_open(struct spool *spool, const struct push_options *options,
+	       struct shared_counters *shared_counters)
+{
+	AUTO_FREE char *path =
+		format_text("%s/%s", options->spool, push_protocol_name(shared_counters->protocol));
+
+	*spool = (struct spool){ .folder = -1,
+				 .lock = -1,
+				 .max_size = options->spool_size,
+				 .max_age = options->spool_age,
+				 .shared_counters = shared_counters };
+	shared_counters->boot_date = boot_date();
+	if (!path)
+		return -ENOMEM;
+	return open_folder(spool, path) ?: take_lock(spool, path) ?: adopt_leftovers(spool, path);
+}
+
+void spool_close(struct spool *spool)
+{
+	cleanup_close(&spool->lock);
+	cleanup_close(&spool->folder);
 }
 
 int spool_remove(const struct spool *spool, const struct spool_entry *entry)

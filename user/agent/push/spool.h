@@ -7,7 +7,8 @@
  * rename and never changes. The process that unlinks an entry is the one that counts its samples.
  *
  * Entries are dated by a clock that nobody can set, which starts at CLOCK_REALTIME. If that is set
- * to another time, the reader renames them to match, so that their ages and order stay true.
+ * to another time, the reader renames them to match, so that their ages and order stay true. They
+ * do not age between two runs.
  *
  * Functions return 0 or a negative errno, which only spool_open() reports.
  */
