@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "bpf/core/maps.bpf.h"
+#include "bpf/core/announce.bpf.h"
 
 /* One run in this many is timed, at random, so as not to keep step with any work. */
 #define RUNS_PER_TIMING 16
@@ -49,6 +49,28 @@ static __always_inline uint64_t tick_count(void)
 	late = late < most ? late : 0;
 	counters->counted_until = now - late % config.period;
 	return count + late / config.period;
+}
+
+/* The loader sets it if it fetches snapshots by a timer; see snapshot_timer.c. */
+volatile bool has_snapshot_timer;
+
+/* Code within 1 MiB is most likely of one file, and even a large program has few such parts. */
+#define NEARBY_CODE_SHIFT 20
+
+/*
+ * The sooner a snapshot's files are opened, the likelier the process is to be alive. So even with
+ * the timer, a task wakes the loader when it is first seen in some part of its code.
+ */
+static inline uint64_t snapshot_wakeup(const struct sample *sample)
+{
+	uint64_t id = hash_word(sample->key.task, sample->state.pc >> NEARBY_CODE_SHIFT);
+	uint64_t *slot = has_snapshot_timer ? announced_slot(id) : NULL;
+
+	if (slot && *slot == id)
+		return wake_if_filling();
+	if (slot)
+		*slot = id;
+	return BPF_RB_FORCE_WAKEUP;
 }
 
 /* Returns 0 if this run is not to be timed. */

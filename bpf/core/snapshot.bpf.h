@@ -2,6 +2,7 @@
 /* Handing an unfinished walk to user space, with a copy of the rest of the stack. */
 #pragma once
 
+#include "bpf/core/rate.bpf.h"
 #include "bpf/core/walk.bpf.h"
 
 /* A large program meets some hundreds of new chunks in its first second. */
@@ -109,9 +110,7 @@ static __always_inline bool send_blocks(struct sample *sample, uint64_t address,
 			bpf_probe_read_kernel(record->stack, sizeof(sample->chain), sample->chain);
 	else if (!config.frame_pointers_only)
 		copy_stack(record, blocks);
-
-	/* The sooner its files are opened, the likelier the process is to be alive. */
-	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+	bpf_ringbuf_submit(record, snapshot_wakeup(sample));
 	return true;
 }
 

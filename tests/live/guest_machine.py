@@ -1,7 +1,6 @@
 """Tests that change the whole machine. Only tests/vm/ runs them, inside a QEMU guest."""
 
 import contextlib
-import json
 import os
 import re
 import socket
@@ -197,15 +196,6 @@ def test_stacks_are_unwound_in_the_kernel(record, twins):
 
     assert_whole(result, "alpha_work")
     assert result.stats["unwound"]["kernel"] >= 300
-
-
-def test_shares_and_cpu_total_at_the_default_frequency(record, workload):
-    """At 999 Hz, unwinding every sample from a snapshot would take 5% of an emulated CPU."""
-    result = record("-F", 99, "--", workload("shares"), 10)
-    spent = json.loads(result.stdout)
-    sampled = {name: sum(s.nanoseconds for s in result.having(name)) / 1e9 for name in spent}
-
-    assert sampled == pytest.approx(spent, rel=0.05)
 
 
 def test_what_needs_bpf_loop_says_so(record, cgroup):

@@ -29,6 +29,14 @@ def test_known_shares_and_cpu_total(record, workload):
     assert seconds(result.samples) == pytest.approx(sum(spent.values()), rel=0.05)
 
 
+def test_unwinding_snapshots_on_the_targets_cpu_is_not_the_targets_time(record, workload, one_cpu):
+    result = record("--unwind", "snapshot", "-F", 4999, "--", workload("shares"), 3)
+
+    assert seconds(result.samples) == pytest.approx(
+        sum(json.loads(result.stdout).values()), rel=0.03
+    )
+
+
 @pytest.mark.slow
 def test_two_threads_agree_with_getrusage(record, workload):
     result = record("--", workload("threads"), 10)

@@ -78,7 +78,7 @@ ON_ANY_KERNEL = tests(
         frame_pointer_mode_follows_frame_pointers""",
     test_processes="""short_processes_are_whole_and_named[20-0.05-auto]
         another_library_at_the_same_address[auto]""",
-    guest_machine="shares_and_cpu_total_at_the_default_frequency",
+    test_accounting="known_shares_and_cpu_total",
     test_ctl="a_whole_session[agent]",
     test_trace="""probes_can_be_set_one_by_one_as_on_older_kernels
         chains_are_those_of_the_source[jumps-timing]""",

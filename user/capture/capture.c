@@ -80,6 +80,7 @@ int capture_poll(struct capture *capture)
 	int first_open =
 		tools->pending.count ? tools->pending.items[0]->sample.slice : capture->slice;
 
+	snapshot_timer_set(capture);
 	err = err ?: usdt_poll(capture) ?: naming_poll(capture->naming, first_open);
 	return err || !capture->sampler ? err : release_poll(capture);
 }
@@ -205,7 +206,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 
 	if (!new)
 		return -ENOMEM;
-	new->epoll = -1;
+	new->epoll = new->snapshot_timer = -1;
 	new->pace = RATE_POLICY_START;
 	new->collecting =
 		(struct collecting){ .options = options, .max_kernel_depth = host_max_chain() };
@@ -219,6 +220,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	err = err ?: capture_set_labels(new, &options->labels);
 	err = err ?: collector_init(&new->collector, &new->collecting, &new->labels);
 	err = err ?: attach(new, options);
+	err = err ?: snapshot_timer_create(new);
 	err = err ?: waits_create(sampler_skeleton(new->sampler), keep_up, new, &new->waits);
 	err = err ?: create_runtimes(new);
 	err = err ?: create_naming(new, options);
@@ -240,6 +242,7 @@ void capture_destroy(struct capture *capture)
 	runtimes_deinit(&capture->collecting.runtimes);
 	waits_destroy(capture->waits);
 	perf_events_destroy(capture->events);
+	cleanup_close(&capture->snapshot_timer);
 	cleanup_close(&capture->epoll);
 	collector_deinit(&capture->collector);
 	pods_deinit(&capture->collecting.pods);

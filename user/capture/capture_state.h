@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What capture.c, usdt_control.c, drain.c, rate_control.c and slices.c share. Nobody else needs it.
- */
+/* What the files of this folder share. Nobody else needs it. */
 #pragma once
 
 #include "user/capture/capture.h"
@@ -16,6 +15,7 @@ struct capture {
 	struct perf_events *events;
 	struct waits *waits; /* NULL in --mode cpu */
 	int epoll;
+	int snapshot_timer; /* -1 if each snapshot wakes us */
 
 	struct snapshot_tools tools;
 	struct id_table id_tables[2]; /* by the parity of the generation */
@@ -64,6 +64,10 @@ int drain_if_filling(struct capture *capture);
 
 /* Changes the rate, if --max-cpu calls for that, and tells the program of throttling. */
 int rate_control_poll(struct capture *capture);
+
+/* Where the program needs one, a timer wakes the capture for snapshots. Set it at each poll. */
+int snapshot_timer_create(struct capture *capture);
+void snapshot_timer_set(struct capture *capture);
 
 /* These do nothing unless the capture is listening for events. */
 int usdt_follow(struct capture *capture, const struct process_event *event);
