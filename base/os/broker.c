@@ -27,6 +27,11 @@ int broker_orders(void)
 	return from_parent;
 }
 
+int broker_notify(int fd)
+{
+	return socket_send(from_parent, "", 1, fd);
+}
+
 static int exchange(struct broker_message *message, int fd_to_send)
 {
 	AUTO_CLOSE int fd = -1;

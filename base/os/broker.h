@@ -16,6 +16,9 @@ enum {
 	BROKER_FIRST_FREE_KIND,
 };
 
+/* From a pool's worker: it has finished with its request (base/os/worker_pool.c). */
+#define BROKER_END_REQUEST UINT32_MAX
+
 /* Both a request and, as the broker has left it, the answer. */
 struct broker_message {
 	uint32_t kind, index;
@@ -45,6 +48,9 @@ int broker_copy(int fd);
 
 /* In a broker: the socket whose other end is the ->orders of its struct worker. */
 int broker_orders(void);
+
+/* In a pool's broker: adds a notice, with a copy of @fd unless that is -1, to the result. */
+int broker_notify(int fd);
 
 /* The status of a file that the worker has open, if its file system tells only the broker. */
 int broker_fstat(int fd, struct stat *status);

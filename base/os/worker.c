@@ -91,7 +91,7 @@ static void note_silent_shortage(void)
 	errno = 0;
 }
 
-/* If a memory cgroup runs out, the kernel is to kill a worker, and not us or a profiled spec. */
+/* If a memory cgroup runs out, the kernel is to kill a worker, and not us or a profiled job. */
 static void offer_to_oom_killer(void)
 {
 	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -123,7 +123,7 @@ static _Noreturn void end_child(int status)
 
 static _Noreturn void run(const struct worker_spec *spec, int socket, pid_t parent)
 {
-	int keep[] = { socket, spec->keep[0], spec->keep[1] };
+	int keep[] = { socket, spec->keep[0], spec->keep[1], spec->keep[2] };
 
 	set_up_child(spec, keep, ARRAY_SIZE(keep), parent);
 	end_child(spec->main(spec->context, socket));
@@ -145,7 +145,7 @@ static _Noreturn void run_confined(const struct worker_spec *spec, int socket, i
 static _Noreturn void run_broker(const struct worker_spec *spec, int to_worker, int orders,
 				 pid_t parent)
 {
-	int keep[] = { to_worker, orders, spec->keep[0], spec->keep[1] };
+	int keep[] = { to_worker, orders, spec->keep[0], spec->keep[1], spec->keep[2] };
 
 	set_up_child(spec, keep, ARRAY_SIZE(keep), parent);
 	end_child(broker_run(spec->broker, spec->context, to_worker, orders));

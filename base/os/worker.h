@@ -13,14 +13,18 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/clock.h"
 #include "base/os/broker.h"
+
+/* A worker that is blocked for this long counts as stalled. A cold disk answers well within it. */
+#define DEFAULT_STALL_TIMEOUT (2 * NSEC_PER_SEC)
 
 /* A zeroed worker is not running. */
 struct worker {
 	pid_t pid;
 	int pidfd, socket;
 	uint64_t deadline;	/* CLOCK_MONOTONIC; the owner sets it before receiving */
-	uint64_t stall_timeout; /* how long the worker may go without using any CPU time */
+	uint64_t stall_timeout; /* how long it may go without using CPU time; 0 for the default */
 
 	/* If it has a broker. ->orders is a socket to that, which never makes us wait. */
 	pid_t broker_pid;
@@ -33,7 +37,7 @@ struct worker_spec {
 	/* Its result is the exit status. */
 	int (*main)(void *context, int socket);
 	void *context;
-	int keep[2]; /* descriptors that it needs, or -1; with a broker, only that gets them */
+	int keep[3]; /* descriptors that it needs, or -1; with a broker, only that gets them */
 	size_t max_memory; /* on top of what we have */
 	broker_fn *broker; /* or NULL; it gets ->context too */
 };
@@ -62,7 +66,7 @@ static inline uint64_t worker_blocked_for(const struct worker *worker)
 /* After -ETIMEDOUT: whether it was the stall timeout that ran out, rather than the deadline. */
 static inline bool worker_is_stalled(const struct worker *worker)
 {
-	return worker_blocked_for(worker) > worker->stall_timeout;
+	return worker_blocked_for(worker) > (worker->stall_timeout ?: DEFAULT_STALL_TIMEOUT);
 }
 
 /* Reads exactly @size bytes. -EPIPE: it has ended. -ETIMEDOUT: it is stalled or out of time. */
