@@ -16,6 +16,11 @@ struct output {
 
 typedef VECTOR(struct output) output_list;
 
+static inline bool output_is_profile(const struct output *output)
+{
+	return output->format < FORMAT_STATS;
+}
+
 /* Where a profile goes if only its format is given. */
 const char *outputs_default_path(enum format format);
 
