@@ -7,11 +7,19 @@ FOREIGN_TRIPLET := $(if $(filter arm64,$(FOREIGN_ARCH)),aarch64,x86_64)-linux-gn
 FOREIGN_ROOT := $(abspath $(VM)/$(FOREIGN_ARCH)/root)
 FOREIGN_LIBRARIES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET):$(FOREIGN_ROOT)/lib/$(FOREIGN_TRIPLET)
 
-.PHONY: test-vm guests guest-packages cross-build
+.PHONY: test-vm bpf-budget bpf-budget-host guests guest-packages cross-build
 
 test-vm: guests $(VM)/amd64/linux-6.12 ## run the live tests in QEMU: Linux 6.1, 6.12, arm64 and any EXTRA_KERNELS
 	cd tests && ALL_GUESTS=1 EXTRA_KERNELS='$(abspath $(EXTRA_KERNELS))' \
 		$(PYTHON) -B -m pytest -n 2 --dist loadgroup vm $(PYTEST_FLAGS)
+
+GUEST ?= $(HOST_ARCH)
+
+bpf-budget: all $(VM)/$(GUEST)/linux-6.1 $(if $(filter $(FOREIGN_ARCH),$(GUEST)),cross-build) ## show how near the BPF programs are to the limits of Linux 6.1; GUEST=amd64|arm64
+	$(Q)cd tests && $(PYTHON) -B -m vm.budget $(GUEST)
+
+bpf-budget-host: all ## the same in seconds, on this machine's kernel (as root)
+	$(Q)cd tests && $(PYTHON) -B -m pytest -qs -rs live/test_bpf_budget.py
 
 guests: all guest-packages cross-build ## prepare the two guests that scripts/test.sh boots
 

@@ -38,8 +38,8 @@ def is_atomic(instruction):
 class BpfObject:
     """A place in its code is the number of a section and that of an instruction."""
 
-    def __init__(self, path):
-        self.data = path.read_bytes()
+    def __init__(self, data):
+        self.data = data
         (start,) = struct.unpack_from("Q", self.data, 40)
         count, names = struct.unpack_from("2H", self.data, 60)
         headers = struct.iter_unpack("2I4Q2I2Q", self.data[start : start + 64 * count])
@@ -55,6 +55,8 @@ class BpfObject:
             for symbol in symbols
             if symbol.info == GLOBAL_FUNCTION
         }
+        text = self.numbers.get(".text")
+        self.programs = {name for name, (section, _) in self.starts.items() if section != text}
         self.lengths = {
             (symbol.section, symbol.value // 8): symbol.size // 8
             for symbol in symbols

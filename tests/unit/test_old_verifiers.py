@@ -44,7 +44,7 @@ def compile_bpf(text, *flags):
 
 
 def too_new(path, last_helper=LAST_HELPER):
-    program = BpfObject(path)
+    program = BpfObject(path.read_bytes())
     found = {name: program.helpers(name, last_helper) for name in program.starts}
     found = {name: {n for n in helpers if n > last_helper} for name, helpers in found.items()}
     return {name: helpers for name, helpers in found.items() if helpers}
@@ -84,12 +84,12 @@ def test_each_kind_of_unguarded_call_is_found(tmp_path):
 
     assert too_new(path) == {name: {LOOP} for name in always}
     assert too_new(path, TASK_PT_REGS).keys() == {*always, "guarded_by_another_helper"}
-    assert BpfObject(path).helpers("guarded", LOOP) == {LOOP, TASK_PT_REGS}
+    assert BpfObject(path.read_bytes()).helpers("guarded", LOOP) == {LOOP, TASK_PT_REGS}
 
 
 def with_rich_atomics(path, left_out=()):
-    code = BpfObject(path)
-    programs = {name for name in code.starts if name.startswith("stacktap_")} - set(left_out)
+    code = BpfObject(path.read_bytes())
+    programs = code.programs - set(left_out)
     functions = {name for program in programs for name in code.linked_with(program)}
     return set(filter(code.has_rich_atomics, functions))
 

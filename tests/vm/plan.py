@@ -25,6 +25,8 @@ ESSENTIALS = tests(
 
 PYTHON = tests(test_python="known_shares[debian]")
 
+BUDGET = tests(test_bpf_budget="programs_are_within_their_budgets")
+
 SETTINGS = tests(
     guest_machine="""frequency_above_the_limit_is_refused throttling_is_reported
         kptr_restrict_costs_only_kernel_names modules_are_named_even_if_loaded_meanwhile[asked]
@@ -68,7 +70,7 @@ AS_OLDER = tests(guest_machine="as_rhel_9_0 with_mappings_in_no_known_tree")
 # Lockdown cannot be undone, so the guest is stopped after it.
 LAST_OF_A_BOOT = tests(guest_machine="lockdown_is_named")
 
-WIDE = ESSENTIALS + PYTHON + SETTINGS + MORE
+WIDE = ESSENTIALS + PYTHON + BUDGET + SETTINGS + MORE
 
 # For EXTRA_KERNELS, which may be of any age. Each says which BPF helpers it has once it has booted.
 ON_ANY_KERNEL = tests(
@@ -98,7 +100,7 @@ ONLY_WITHOUT = dict.fromkeys(tests(guest_machine="what_needs_bpf_loop_says_so"),
 GIVEN = [*ON_ANY_KERNEL, *ONLY_WITH, *ONLY_WITHOUT, *LAST_OF_A_BOOT]
 
 QUICK = {
-    Machine(AMD64, "6.1"): ESSENTIALS + SETTINGS + AS_OLDER,
+    Machine(AMD64, "6.1"): ESSENTIALS + BUDGET + SETTINGS + AS_OLDER,
     Machine(AMD64, "6.1", cpus=2): HOTPLUG + LAST_OF_A_BOOT,
     Machine(ARM64, "6.1"): ESSENTIALS + PYTHON,
 }
