@@ -9,27 +9,61 @@ PROTOC ?= protoc-c
 PYTHON ?= /usr/bin/python3
 
 # The target's architecture, so that CC=aarch64-linux-gnu-gcc is all that a cross build needs.
-ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86_64)
+TRIPLET := $(shell $(CC) -dumpmachine)
+ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86_64)
+MACHINE := $(shell uname -m)
+
+# A cross build looks where Debian puts the libraries of another architecture.
+CROSS_PKG_CONFIG := env PKG_CONFIG_LIBDIR=/usr/lib/$(TRIPLET)/pkgconfig:/usr/share/pkgconfig pkg-config
+PKG_CONFIG ?= $(if $(filter $(MACHINE)%,$(TRIPLET)),pkg-config,$(CROSS_PKG_CONFIG))
+
+# Errors are hidden here, because `make library` and `make help` need none of these packages.
+# libiberty, Zydis and libm have no pkg-config file.
+pkg_config = $(shell $(PKG_CONFIG) $1 2>/dev/null)
+LINKED_PACKAGES := libbpf libdw libelf zlib liblzma libprotobuf-c jansson libpcre2-8 ncursesw libseccomp
+HEADER_PACKAGES := libxxhash libcurl libdebuginfod libmicrohttpd
+PACKAGE_LIBS := $(call pkg_config,--libs $(LINKED_PACKAGES))
+PACKAGE_INCLUDES := $(call pkg_config,--cflags-only-I $(LINKED_PACKAGES)) \
+	$(foreach package,$(HEADER_PACKAGES),$(call pkg_config,--cflags-only-I $(package)))
+OTHER_LIBS := -liberty -lm
+LIBS := $(PACKAGE_LIBS) $(OTHER_LIBS) $(LDLIBS)
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Werror=format-security $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
-	$(WARNINGS) -Wmissing-prototypes $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
-# Fortified calls need an optimiser, and hide from the sanitizers. CFLAGS may choose another level.
+	$(WARNINGS) -Wmissing-prototypes $(SANITIZERS) $(CPPFLAGS) $(PACKAGE_INCLUDES) $(CFLAGS)
+# _FORTIFY_SOURCE works only with optimisation, and the sanitizers cannot see fortified calls.
+# A level that the user has set is left alone.
 FORTIFY := $(if $(SANITIZE)$(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),, \
 	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 HARDENING := $(FORTIFY) -fPIE -fstack-protector-strong -fstack-clash-protection \
 	$(if $(filter arm64,$(ARCH)),-mbranch-protection=standard,-fcf-protection)
 LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack
 TLS_DIALECT = $(shell $(CC) -mtls-dialect=gnu2 -E -xc /dev/null >/dev/null 2>&1 && echo -mtls-dialect=gnu2)
-LDLIBS := -lbpf -ldw -lelf -lz -llzma -lprotobuf-c -liberty -ljansson -lpcre2-8 -lncursesw \
-	-lseccomp -lm
 
-# asm/types.h is the same on both architectures, so the build machine's serves.
+# asm/types.h is the same on both architectures, so a cross build uses the build machine's.
 BPF_FLAGS := -target bpf -mcpu=v3 -ffreestanding -std=gnu11 -O2 -g -I. $(WARNINGS) \
-	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+	$(patsubst -I%,-isystem %,$(call pkg_config,--cflags-only-I libbpf)) \
+	-idirafter /usr/include/$(MACHINE)-linux-gnu
 bpf_arch = -D__TARGET_ARCH_$(subst x86_64,x86,$1)
+
+COMPILE = $(CC) $(HARDENING) $(ALL_CFLAGS)
+COMPILE_BPF = $(CLANG) $(BPF_FLAGS) $(call bpf_arch,$(ARCH))
+LINK = $(CC) $(LINK_HARDENING) $(LDFLAGS)
+LINK_PROGRAM = $(LINK) -pie $(SANITIZERS) -o $1 $2 $(LIBS)
+
+# libstacktap depends on libc alone, so it is never sanitized. It uses TLS descriptors, which are
+# the default on arm64. Before glibc 2.40, resolving a descriptor could overwrite vector registers,
+# so the library uses none. GCC would inline memcpy() as a string instruction, which is slow for
+# a few bytes.
+COMPILE_CLIENT = $(CC) $(HARDENING) $(filter-out $(SANITIZERS) $(PACKAGE_INCLUDES),$(ALL_CFLAGS)) \
+	-fPIC -fvisibility=hidden $(TLS_DIALECT) -mgeneral-regs-only -fno-builtin-memcpy
+
+# $(COMMANDS)/NAME holds the value of the variable NAME, and is rewritten when that value changes.
+# Whatever a command builds depends on that file, so new flags rebuild exactly what they affect.
+COMMANDS := $(BUILD)/commands
+RECORDED := COMPILE COMPILE_BPF COMPILE_CLIENT LINK LINK_PROGRAM OBJECTS
 
 CLIENT_SOURCES := $(wildcard user/client/*.c)
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/%.o)
@@ -55,7 +89,7 @@ Q := @
 say = @mkdir -p $(@D) && printf '  %-6s %s\n' $1 $@
 endif
 
-.PHONY: all library unit-tests clean help
+.PHONY: all library unit-tests clean help FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -63,28 +97,34 @@ all: $(BUILD)/stacktap library ## build build/stacktap and libstacktap (the defa
 
 library: $(LIBRARY) ## build libstacktap alone, which needs only a C compiler
 
-unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests; scripts/test.sh runs all tests
+unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) ## build the unit tests, without running them
 
-$(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a
+ifeq ($(PACKAGE_LIBS),)
+.PHONY: missing-packages
+$(GENERATED) $(COMMANDS)/COMPILE_BPF: | missing-packages
+missing-packages:
+	@$(PKG_CONFIG) --print-errors --exists $(LINKED_PACKAGES) || \
+		{ echo 'On Debian, sudo scripts/install-deps.sh installs what the build needs.' >&2; false; }
+endif
+
+$(BUILD)/stacktap: $(MAIN) $(BUILD)/internal.a $(COMMANDS)/LINK_PROGRAM
 	$(call say,LINK)
-	$(Q)$(CC) -pie $(LINK_HARDENING) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(Q)$(call LINK_PROGRAM,$@,$< $(BUILD)/internal.a)
 
-$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/internal.a
+$(UNIT_TESTS): TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka)
+$(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/internal.a $(COMMANDS)/LINK_PROGRAM
 	$(call say,LINK)
-	$(Q)$(CC) -pie $(LINK_HARDENING) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+	$(Q)$(call LINK_PROGRAM,$@,$< $(BUILD)/internal.a) $(TEST_LIBS)
 
-$(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/internal.a
-	$(call say,LINK)
-	$(Q)$(CC) -pie $(LINK_HARDENING) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
-
-$(BUILD)/internal.a: $(OBJECTS)
+# The list of objects is recorded too, so that a deleted source file leaves the archive.
+$(BUILD)/internal.a: $(OBJECTS) $(COMMANDS)/OBJECTS
 	$(call say,AR)
-	$(Q)rm -f $@ && $(AR) rcs $@ $^
+	$(Q)rm -f $@ && $(AR) rcs $@ $(OBJECTS)
 
-# It stays loaded after dlclose(), since threads still point at what it published.
-$(BUILD)/$(SONAME): $(CLIENT_OBJECTS)
+# -z nodelete keeps the library loaded after dlclose(), since threads still point into its memory.
+$(BUILD)/$(SONAME): $(CLIENT_OBJECTS) $(COMMANDS)/LINK
 	$(call say,LINK)
-	$(Q)$(CC) $(LINK_HARDENING) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete -o $@ $^
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete -o $@ $(CLIENT_OBJECTS)
 
 $(BUILD)/libstacktap.so: $(BUILD)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
@@ -99,21 +139,17 @@ $(BUILD)/stacktap.pc: user/client/stacktap.pc.in Makefile
 	$(call say,GEN)
 	$(Q)$(call describe_library,$(abspath $(BUILD)),$(abspath user/client)) > $@
 
-# Without sanitizers, which would bring in more than libc. TLS descriptors are arm64's default.
-# Before glibc 2.40, resolving one could overwrite vector registers. An inlined copy would be a
-# string instruction, which is slow for a few bytes.
-$(CLIENT_OBJECTS): $(BUILD)/%.o: %.c Makefile
+$(CLIENT_OBJECTS): $(BUILD)/%.o: %.c $(COMMANDS)/COMPILE_CLIENT
 	$(call say,CC)
-	$(Q)$(CC) $(HARDENING) $(filter-out $(SANITIZERS),$(ALL_CFLAGS)) -fPIC -fvisibility=hidden \
-		$(TLS_DIALECT) -mgeneral-regs-only -fno-builtin-memcpy -MD -MP -c -o $@ $<
+	$(Q)$(COMPILE_CLIENT) -MD -MP -c -o $@ $<
 
-$(BUILD)/%.o: %.c Makefile | $(GENERATED)
+$(BUILD)/%.o: %.c $(COMMANDS)/COMPILE | $(GENERATED)
 	$(call say,CC)
-	$(Q)$(CC) $(HARDENING) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+	$(Q)$(COMPILE) -MD -MP -c -o $@ $<
 
-$(PROTOS:=.o): %.o: %.h
+$(PROTOS:=.o): %.o: %.h $(COMMANDS)/COMPILE
 	$(call say,CC)
-	$(Q)$(CC) $(HARDENING) $(ALL_CFLAGS) -c -o $@ $(<:.h=.c)
+	$(Q)$(COMPILE) -c -o $@ $(<:.h=.c)
 
 $(BUILD)/gen/%.pb-c.h: %.proto
 	$(call say,PROTO)
@@ -123,10 +159,10 @@ $(BUILD)/gen/page.inc: scripts/build-page.sh $(wildcard user/view/page/*)
 	$(call say,PAGE)
 	$(Q)$< > $@
 
-# Linking drops the DWARF and keeps the BTF.
-$(BUILD)/%.bpf.o: %.bpf.c Makefile
+# `bpftool gen object` drops the DWARF and keeps the BTF, which makes the embedded object smaller.
+$(BUILD)/%.bpf.o: %.bpf.c $(COMMANDS)/COMPILE_BPF
 	$(call say,BPF)
-	$(Q)$(CLANG) $(BPF_FLAGS) $(call bpf_arch,$(ARCH)) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(Q)$(COMPILE_BPF) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(Q)$(BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/gen/%.skel.h: $(BUILD)/%.bpf.o
@@ -139,9 +175,19 @@ clean: ## remove all that was built
 help: ## show this
 	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile mk/*.mk | expand -t 24
 	@printf '\nV=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=1 adds ASan and UBSan,\n'
-	@printf 'BUILD=DIR builds elsewhere. New flags rebuild nothing, so give them a BUILD of their own.\n'
+	@printf 'BUILD=DIR builds elsewhere, and PYTEST_FLAGS="-k NAME" chooses tests.\n'
 
 include $(sort $(wildcard mk/*.mk))
+
+$(addprefix $(COMMANDS)/,$(RECORDED)): $(COMMANDS)/%:
+	@mkdir -p $(@D) && printf '%s\n' '$(subst ','\'',$($*))' > $@
+
+# `sudo make install` ignores new flags: sudo drops the user's CFLAGS, and root should not rebuild.
+differ = $(subst $(strip $1),,$(strip $2))$(subst $(strip $2),,$(strip $1))
+CHANGED := $(foreach name,$(RECORDED),$(if $(call differ,$(file <$(COMMANDS)/$(name)),$($(name))),$(name)))
+ifeq ($(and $(SUDO_UID),$(filter install install-library,$(MAKECMDGOALS))),)
+$(addprefix $(COMMANDS)/,$(CHANGED)): FORCE
+endif
 
 -include $(shell find $(BUILD)/base $(BUILD)/bpf $(BUILD)/symbolize $(BUILD)/user $(BUILD)/tests \
 	-name '*.d' 2>/dev/null)

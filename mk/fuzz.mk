@@ -1,10 +1,10 @@
 # The libFuzzer targets of tests/fuzz/, which are all in one program.
 
-# The tests' short runs would not repay the optimiser's time.
+# The tests run each target only briefly, so their fuzzer is built at -O0, which compiles faster.
 FUZZ_LEVEL := $(if $(filter fuzz,$(MAKECMDGOALS)),-O1,-O0)
 FUZZ := $(BUILD)/fuzz$(FUZZ_LEVEL)
 
-# Only these are instrumented. Whatever else they need comes from the ordinary build.
+# Only these sources are instrumented. The rest of the fuzzer comes from the ordinary build.
 FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/profile/% \
 	$(patsubst %,base/%.c,hashmap interner parse text time_parse vector) \
 	$(patsubst %,user/process/%.c,cgroup_path mapping processes side_band) \
@@ -26,6 +26,11 @@ FUZZED_OBJECTS := $(FUZZED:%.c=$(FUZZ)/%.o)
 
 FUZZ_SANITIZERS := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
+# Coverage of the stack's depth is off, because it makes one run differ from the next.
+COMPILE_FUZZED$(FUZZ_LEVEL) = $(CLANG) $(filter-out $(SANITIZERS) $(CFLAGS),$(ALL_CFLAGS)) \
+	$(FUZZ_SANITIZERS) -fno-sanitize-coverage=stack-depth -gline-tables-only $(FUZZ_LEVEL)
+RECORDED += COMPILE_FUZZED$(FUZZ_LEVEL)
+
 .PHONY: fuzzer fuzz
 
 fuzzer: $(FUZZ)/fuzzer ## build the fuzz targets, which needs clang's sanitizer libraries
@@ -33,19 +38,17 @@ fuzzer: $(FUZZ)/fuzzer ## build the fuzz targets, which needs clang's sanitizer 
 fuzz: $(FUZZ)/fuzzer $(BUILD)/stacktap ## fuzz each parser, or those in TARGET, for SECONDS (180)
 	PYTHONPATH=tests STACKTAP=$(BUILD)/stacktap $(PYTHON) -B tests/fuzz/fuzzing.py $< $(or $(SECONDS),180) $(TARGET)
 
-# At a fixed address, since the ASan of clang 14 can clash with a randomised one.
+# -no-pie, because a randomised load address can collide with the shadow memory of clang 14's ASan.
 $(FUZZ)/fuzzer: $(FUZZED_OBJECTS) $(BUILD)/internal.a
 	$(call say,LINK)
-	$(Q)$(CLANG) -no-pie $(FUZZ_SANITIZERS) $(FUZZ_LEVEL) -o $@ $^ $(LDLIBS)
+	$(Q)$(CLANG) -no-pie $(FUZZ_SANITIZERS) $(FUZZ_LEVEL) -o $@ $^ $(LIBS)
 
-# The depth of the stack, as a kind of coverage, would make one run differ from the next.
-$(FUZZED_OBJECTS): $(FUZZ)/%.o: %.c Makefile mk/fuzz.mk | $(GENERATED)
+$(FUZZED_OBJECTS): $(FUZZ)/%.o: %.c $(COMMANDS)/COMPILE_FUZZED$(FUZZ_LEVEL) mk/fuzz.mk | $(GENERATED)
 	$(call say,CC)
-	$(Q)$(CLANG) $(filter-out $(SANITIZERS) $(CFLAGS),$(ALL_CFLAGS)) \
-		$(FUZZ_SANITIZERS) -fno-sanitize-coverage=stack-depth -gline-tables-only $(FUZZ_LEVEL) \
-		$(STAND_INS) -MD -MP -c -o $@ $<
+	$(Q)$(COMPILE_FUZZED$(FUZZ_LEVEL)) $(STAND_INS) -MD -MP -c -o $@ $<
 
-# An input must not lead to the machine's processes and cgroups. The targets define these.
+# A fuzzed input must not reach the machine's real processes and cgroups, so these calls go to
+# stand-ins that the fuzz targets define.
 $(FUZZ)/user/process/mapping.o: STAND_INS := -Dfopen=fuzz_open_maps
 $(FUZZ)/user/agent/http/http_query.o: STAND_INS := -Dsyscall=fuzz_pidfd_open \
 	-Dcgroup_mount_point=fuzz_cgroup_root

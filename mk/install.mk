@@ -12,11 +12,11 @@ ZSHCOMPDIR = $(DATADIR)/zsh/site-functions
 UNITDIR = $(PREFIX)/lib/systemd/system
 SYSCONFDIR = $(if $(filter /usr /usr/local,$(PREFIX:/=)),,$(PREFIX))/etc
 
-# What prints the --help from which manual pages and completion are made.
+# The manual pages and the completion are made from this command's --help.
 RUN_STACKTAP = $(BUILD)/stacktap
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 
-# Where the shell that ran make has left a ~ as it is.
+# Some shells pass PREFIX=~/local to make without expanding the ~.
 expand_home = $(if $(filter ~/%,$(firstword $1)),$(subst ~/,$(HOME)/,$1),$1)
 settings = $(foreach name,$1,$(name)='$(call expand_home,$($(name)))')
 staged = '$(call expand_home,$(DESTDIR)$1)'

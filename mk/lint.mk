@@ -12,7 +12,7 @@ SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run scripts/manual/comple
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
 PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
 
-compile_commands.json: Makefile $(NATIVE_FILES) | $(GENERATED) ## for editors
+compile_commands.json: $(COMMANDS)/COMPILE $(NATIVE_FILES) | $(GENERATED) ## for editors
 	$(call say,GEN)
 	$(Q)$(PYTHON) -c 'import json, os, sys; cut = sys.argv.index("--"); print(json.dumps([{ \
 		"directory": os.getcwd(), "file": f, "arguments": sys.argv[cut + 1:] + ["-c", f]} \
@@ -41,12 +41,12 @@ lint-page: ## check only the flame graph's page
 tidy/%.cc:
 	$(Q)scripts/tidy.sh $*.cc -- -std=c++17 $(WARNINGS)
 
-tidy/tests/workloads/spinner.c: ALL_CFLAGS += $(subst -I,-isystem ,$(shell pkg-config --cflags python3))
+tidy/tests/workloads/spinner.c: ALL_CFLAGS += $(subst -I,-isystem ,$(call pkg_config,--cflags python3))
 
 tidy/%: | $(GENERATED)
 	$(Q)scripts/tidy.sh $* -- $(ALL_CFLAGS)
 
-# Both architectures are checked on either.
+# The code for both architectures is checked, whichever one this machine has.
 tidy-arch/%:
 	$(Q)scripts/tidy.sh $(BPF_SOURCES) $(wildcard tests/*/*.bpf.c) -- $(BPF_FLAGS) $(call bpf_arch,$*)
 	$(Q)scripts/tidy.sh user/trace/arch_$*.c -- $(ALL_CFLAGS)

@@ -1,4 +1,4 @@
-# The second build that the tests run.
+# The build with ASan and UBSan, which the tests run beside the ordinary one.
 
 .PHONY: sanitized
 

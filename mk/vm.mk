@@ -6,6 +6,7 @@ FOREIGN_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
 FOREIGN_TRIPLET := $(if $(filter arm64,$(FOREIGN_ARCH)),aarch64,x86_64)-linux-gnu
 FOREIGN_ROOT := $(abspath $(VM)/$(FOREIGN_ARCH)/root)
 FOREIGN_LIBRARIES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET):$(FOREIGN_ROOT)/lib/$(FOREIGN_TRIPLET)
+FOREIGN_PACKAGES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET)/pkgconfig
 
 .PHONY: test-vm bpf-budget bpf-budget-host guests guest-packages cross-build
 
@@ -21,17 +22,18 @@ bpf-budget: all $(VM)/$(GUEST)/linux-6.1 $(if $(filter $(FOREIGN_ARCH),$(GUEST))
 bpf-budget-host: all ## the same in seconds, on this machine's kernel (as root)
 	$(Q)cd tests && $(PYTHON) -B -m pytest -qs -rs live/test_bpf_budget.py
 
-guests: all guest-packages cross-build ## prepare the two guests that scripts/test.sh boots
+guests: all guest-packages cross-build ## prepare the two guests that make test boots
 
 guest-packages: $(VM)/amd64/linux-6.1 $(VM)/arm64/linux-6.1
 
 cross-build: $(VM)/$(FOREIGN_ARCH)/root
 	$(Q)$(MAKE) --no-print-directory BUILD=$(VM)/$(FOREIGN_ARCH)/build SANITIZE= \
 		CC=$(FOREIGN_TRIPLET)-gcc AR=$(FOREIGN_TRIPLET)-ar CFLAGS=-O1 \
+		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$(FOREIGN_ROOT) PKG_CONFIG_LIBDIR=$(FOREIGN_PACKAGES) pkg-config' \
 		CPPFLAGS='-isystem $(FOREIGN_ROOT)/usr/include -isystem $(FOREIGN_ROOT)/usr/include/$(FOREIGN_TRIPLET)' \
 		LDFLAGS='-L$(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET) -Wl,-rpath-link,$(FOREIGN_LIBRARIES)' all
 
-# An architecture's downloads share its apt state, so each waits for the one before.
+# The downloads for one architecture share an apt state, so each one depends on the one before.
 $(VM)/%/root: scripts/vm/fetch.sh
 	$(call say,FETCH)
 	$(Q)rm -rf $@ && $< $(@D) $* root && touch $@

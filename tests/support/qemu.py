@@ -100,7 +100,7 @@ class Guest:
             subprocess.run(["cp", "-a", *arguments], check=True)
 
         tree, build = self.root / "stacktap", self.architecture.build
-        copy(self.architecture.folder / "root", self.root)
+        copy((self.architecture.folder / "root").resolve(), self.root)
         if not self.machine.own_image:
             copy(self.machine.kernel / "lib" / "modules", self.root / "usr" / "lib")
         (tree / "build").mkdir(parents=True)
