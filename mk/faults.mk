@@ -1,4 +1,4 @@
-# scripts/test.sh runs a sample of these sweeps.
+# The fault sweeps in full. `make test` runs only a sample of them.
 
 .PHONY: test-faults
 test-faults: all ## fail every allocation in turn, and more (as root; about ten minutes)

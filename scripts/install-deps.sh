@@ -1,29 +1,32 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
 # Installs whatever is missing, on Debian 12 or later.
-# Usage: install-deps.sh [run] [test] [lint] [bench] [package] [fresh]
-# What the build needs always comes too. The purposes add:
-#   run      names for the C library, and certificates for pushing
-#   test     what scripts/test.sh needs, with Pythons from conda-forge if there is micromamba
-#   lint     the linters, with ruff from PyPI and those of the page from npm
-#   bench    the peers of make bench
-#   package  what make deb needs
-#   fresh    what make test-fresh needs
+# Usage: install-deps.sh [run] [test] [runtimes] [lint] [bench] [package] [fresh]
+# It always installs what the build needs. Each argument adds:
+#   run       debug symbols for the C library, and CA certificates for pushing
+#   test      what make test needs, with the newest Python from conda-forge if there is micromamba
+#   runtimes  the other Pythons, for make test-runtimes
+#   lint      the linters, with ruff from PyPI, and eslint, prettier and tsc from npm
+#   bench     the profilers that make bench compares with
+#   package   what make deb and make static need
+#   fresh     what make test-fresh needs
 set -eu
 cd "$(dirname "$0")/.."
 
 RUFF_VERSION=0.17.8
-PYTHONS='3.9 3.10 3.11 3.12 3.13 3.14'
+# tests/support/pythons.py has the same versions.
+LATEST_PYTHON=3.14
+OTHER_PYTHONS='3.9 3.10 3.11 3.12 3.13'
 LATEST_GO=1.27
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 
-packages='make gcc libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
+packages='make gcc pkgconf libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
 	liblzma-dev libdebuginfod-dev libpcre2-dev libncurses-dev libcurl4-gnutls-dev
 	libmicrohttpd-dev libseccomp-dev libzydis-dev'
 needs_linters=
 needs_promtool=
-needs_pythons=
+pythons=
 needs_latest_go=
 wants_old_go=
 
@@ -35,7 +38,7 @@ for purpose; do
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
-			python3-pytest-timeout openssl procps strace pkgconf libpython3-dev libclang-rt-dev"
+			python3-pytest-timeout openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -45,7 +48,7 @@ for purpose; do
 		packages="$packages dpkg-dev lintian man-db zsh bash-completion git"
 		wants_old_go=yes
 		needs_promtool=yes
-		needs_pythons=yes
+		pythons="$pythons $LATEST_PYTHON"
 		needs_latest_go=yes
 		packages="$packages qemu-system-x86 qemu-system-arm kmod e2fsprogs"
 		if [ "$(uname -m)" = aarch64 ]; then
@@ -54,26 +57,30 @@ for purpose; do
 			packages="$packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 		fi
 		;;
+	runtimes)
+		pythons="$pythons $OTHER_PYTHONS"
+		;;
 	lint)
 		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv
-			pkgconf libpython3-dev libclang-rt-dev"
+			libpython3-dev libclang-rt-dev"
 		command -v npm >/dev/null || packages="$packages nodejs npm"
 		needs_linters=yes
 		;;
 	bench)
-		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 sqlite3 time binutils llvm g++"
+		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
+			binutils llvm g++"
 		command -v go >/dev/null || packages="$packages golang-go"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		;;
 	package)
-		packages="$packages dpkg-dev"
+		packages="$packages dpkg-dev libbz2-dev"
 		;;
 	fresh)
 		packages="$packages debootstrap debian-archive-keyring util-linux mount"
 		;;
 	*)
-		echo "usage: $0 [run] [test] [lint] [bench] [package] [fresh]" >&2
+		echo "usage: $0 [run] [test] [runtimes] [lint] [bench] [package] [fresh]" >&2
 		exit 2
 		;;
 	esac
@@ -146,9 +153,9 @@ if [ -n "$needs_promtool" ] && [ ! -x build/unpacked/promtool ]; then
 	fi
 fi
 
-# Debian has one Python. The tests use no module that needs another package.
-if [ -n "$needs_pythons" ] && command -v micromamba >/dev/null; then
-	for version in $PYTHONS; do
+# Debian has only one Python. --no-deps is safe, as the tests import no module that needs a library.
+if command -v micromamba >/dev/null; then
+	for version in $pythons; do
 		[ ! -e "build/python/$version/installed" ] || continue
 		rm -rf "build/python/$version"
 		micromamba create --quiet --yes --no-deps --no-pyc --channel conda-forge \
@@ -157,7 +164,7 @@ if [ -n "$needs_pythons" ] && command -v micromamba >/dev/null; then
 	done
 fi
 
-# Go publishes each of its releases as a module, whose programs lack the permission to run.
+# Go publishes each of its releases as a module. A module's files are not executable, hence chmod.
 if [ -n "$needs_latest_go" ] && [ ! -x "build/go/$LATEST_GO/bin/go" ]; then
 	module=golang.org/toolchain@v0.0.1-go$LATEST_GO.0.linux-$(go env GOHOSTARCH)
 	rm -rf build/go
@@ -167,7 +174,7 @@ if [ -n "$needs_latest_go" ] && [ ! -x "build/go/$LATEST_GO/bin/go" ]; then
 	rm -rf build/go/download
 fi
 
-# Or the user behind sudo could not build in their own checkout.
+# Under sudo, give build/ back to the user, who could otherwise not build in their own checkout.
 if [ "$(id -u)" = 0 ] && [ -d build ] && [ "$(stat -c %u .)" = "${SUDO_UID:-}" ]; then
 	chown -R "$SUDO_UID:${SUDO_GID:-0}" build
 fi

@@ -1,8 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
-# Installs what is missing, builds, and runs all tests. Without root, the live ones are skipped.
+# `make test`: installs what is missing, builds, and runs the tests. Without root, the live tests
+# are skipped.
 # Arguments go to pytest, with paths from tests/: scripts/test.sh live -k recursion
-# With LINT=1, `make lint` runs beside the tests, and its failure counts as a test's.
+# With LINT=1, `make lint` runs beside the tests, and its failure counts as one failed test.
+# With OTHER_VERSIONS=1, only the tests of `make test-runtimes` run. Otherwise they are left out.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -13,10 +15,17 @@ case " $* " in *' -m'*)
 esac
 
 PATH=$PATH:/usr/sbin:/sbin
-scripts/install-deps.sh test
-scripts/build.sh all sanitized unit-tests fuzzer >/dev/null
-# The guests' kernels are Debian 12's.
-! grep -qx VERSION_CODENAME=bookworm /etc/os-release || scripts/build.sh guests >/dev/null
+if [ -n "${OTHER_VERSIONS:-}" ]; then
+	chosen=other_version
+	scripts/install-deps.sh test runtimes
+	scripts/build.sh all sanitized unit-tests >/dev/null
+else
+	chosen='not other_version'
+	scripts/install-deps.sh test
+	scripts/build.sh all sanitized unit-tests fuzzer >/dev/null
+	# The guests' kernels come from Debian 12's apt sources. Elsewhere their tests are skipped.
+	! grep -qx VERSION_CODENAME=bookworm /etc/os-release || scripts/build.sh guests >/dev/null
+fi
 cd tests
 
 tally=$(mktemp)
@@ -25,7 +34,7 @@ trap 'rm -f "$tally" "$findings"' EXIT
 NO_TESTS=5
 status=$NO_TESTS
 
-# One pass may find no tests, but not both.
+# Runs pytest once. It is no failure if one of the two passes finds no tests, but it is if both do.
 pass() {
 	result=0
 	/usr/bin/python3 -B -m pytest --quiet --tally="$tally" "$@" || result=$?
@@ -35,7 +44,8 @@ pass() {
 	esac
 }
 
-# It gets only the CPU time that the tests leave. Ctrl-C would not reach a background job by itself.
+# Lint runs at idle priority, so that it does not slow the tests. A background job ignores SIGINT,
+# so env restores that signal for Ctrl-C.
 start_lint() {
 	env --default-signal=INT chrt --idle 0 ../scripts/build.sh --silent --keep-going lint \
 		>"$findings" 2>&1 &
@@ -51,9 +61,9 @@ finish_lint() {
 }
 
 [ -z "${LINT:-}" ] || start_lint
-pass -n 2 --dist loadgroup -m 'not alone' "$@"
+pass -n 2 --dist loadgroup -m "$chosen and not alone" "$@"
 [ -z "${LINT:-}" ] || finish_lint
-pass "$@" -n 0 -m alone
+pass "$@" -n 0 -m "$chosen and alone"
 awk '{ passed += $1; failed += $2; skipped += $3 } END {
 	printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : "" }' "$tally"
 exit "$status"

@@ -14,4 +14,5 @@ test -s /run/folded
 rm /run/stacktap.pb.gz /run/quickstart.log /run/folded
 echo "quickstart.sh built stacktap, and wrote a profile with samples."
 
+# This is what `make test` runs. Calling it directly keeps the quoting of the arguments.
 exec scripts/test.sh "$@"

@@ -10,6 +10,7 @@ import pytest
 
 from support.harness import PATIENCE, WORKLOADS, reaches_entry
 from support.pprof import share, total
+from support.runtimes import require
 
 pytestmark = pytest.mark.names_only
 
@@ -44,7 +45,7 @@ def frames_named(result, name):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_javascript(record, folder, flag):
     script = shutil.copy(SCRIPT, folder / "my shares.js")
-    result = record("--", "node", flag, script, SECONDS, cwd=folder)
+    result = record("--", require("node"), flag, script, SECONDS, cwd=folder)
     remove_maps(result)
     samples = check_shares(result, json.loads(result.stdout))
     lines = SCRIPT.read_text().splitlines()
@@ -88,7 +89,7 @@ def wasm_module():
 def test_webassembly_in_a_container_that_has_ended(record, folder):
     (folder / "shares.wasm").write_bytes(wasm_module())
     shutil.copy(SCRIPT, folder)
-    node = f"node --perf-basic-prof shares.js {SECONDS} shares.wasm"
+    node = f"{require('node')} --perf-basic-prof shares.js {SECONDS} shares.wasm"
     script = f"mount --bind . /tmp; cd /tmp; exec {node}"
     result = record("--", "unshare", "-mpf", "sh", "-ec", script, cwd=folder)
     samples = check_shares(result, json.loads(result.stdout))
@@ -101,7 +102,7 @@ def test_webassembly_in_a_container_that_has_ended(record, folder):
 
 
 def test_node_without_a_map_gets_a_hint(record):
-    result = record("--", "node", SCRIPT, 0.5)
+    result = record("--", require("node"), SCRIPT, 0.5)
 
     assert total(result.having("[jit]")) > 200
     assert share(result.having("[jit]"), reaches_entry) >= 97
@@ -115,8 +116,8 @@ def test_node_without_a_map_gets_a_hint(record):
 @pytest.fixture(scope="module")
 def java(tmp_path_factory):
     classes = tmp_path_factory.mktemp("classes")
-    subprocess.run(["javac", "-d", classes, WORKLOADS / "Shares.java"], check=True)
-    return ["java", "-XX:+UseSerialGC", "-cp", classes]
+    subprocess.run([require("javac"), "-d", classes, WORKLOADS / "Shares.java"], check=True)
+    return [require("java"), "-XX:+UseSerialGC", "-cp", classes]
 
 
 def check_java(result, printed):
@@ -133,7 +134,9 @@ def test_java_with_a_map_from_jcmd(start, target, java):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     process = target.start(*java, "-XX:+PreserveFramePointer", "Shares", SECONDS, **pipes)
     printed = process.stdout.readline()
-    subprocess.run(["jcmd", str(process.pid), "Compiler.perfmap"], check=True, timeout=PATIENCE)
+    subprocess.run(
+        [require("jcmd"), str(process.pid), "Compiler.perfmap"], check=True, timeout=PATIENCE
+    )
     result = capture.stop()
     process.communicate(timeout=PATIENCE)
 

@@ -11,14 +11,13 @@ import pytest
 
 from support.harness import PATIENCE, WORKLOADS, reaches_entry
 from support.pprof import share, total
-from support.pythons import DEBIAN, PYTHONS, headers, python_frames
+from support.pythons import DEBIAN, PYTHONS, each_python, headers, python_frames, with_python
+from support.runtimes import require
 
 pytestmark = pytest.mark.names_only
 
 STACKS, SHARES = WORKLOADS / "stacks.py", WORKLOADS / "shares.py"
 LOOP = "_PyEval_EvalFrameDefault"
-
-each_python = pytest.mark.parametrize("python", PYTHONS.values(), ids=PYTHONS)
 
 
 @pytest.fixture
@@ -241,11 +240,15 @@ DISGUISES = {
     "later": (DEBIAN, "Py_Version", 0, 0x030F00F0, "not CPython 3.9 to 3.14"),
     "mistaken": (DEBIAN, "Py_Version", 0, 0x030C00F0, "not those of its version"),
 }
-if "3.13" in PYTHONS:
-    DISGUISES["free-threaded"] = (PYTHONS["3.13"], "_PyRuntime", 16, 1, "free-threaded")
+FREE_THREADED = [
+    with_python(v, (PYTHONS[v], "_PyRuntime", 16, 1, "free-threaded"), f"free-threaded-{v}")
+    for v in ("3.13", "3.14")
+]
 
 
-@pytest.mark.parametrize("disguise", DISGUISES.values(), ids=DISGUISES)
+@pytest.mark.parametrize(
+    "disguise", [pytest.param(value, id=name) for name, value in DISGUISES.items()] + FREE_THREADED
+)
 def test_an_unknown_version_or_build_gets_native_stacks_and_a_warning(record_met, folder, disguise):
     python, *change, reason = disguise
     copy = copy_with(python, folder, *change)
@@ -309,7 +312,7 @@ def test_language_chooses_samples(start, target, workload):
         capture.catch_up()
     target.run(DEBIAN, "-I", SHARES, 0.3)
     target.run(workload("twin", "-no-pie", "-DNAME=alpha_work", name="alpha"), 0.3)
-    target.run("node", WORKLOADS / "shares.js", 0.3)
+    target.run(require("node"), WORKLOADS / "shares.js", 0.3)
     results = {name: capture.stop() for name, capture in captures.items()}
 
     def languages(result):

@@ -6,12 +6,12 @@ import pytest
 
 from support.harness import PATIENCE, WORKLOADS
 from support.pprof import total
-from support.pythons import PYTHONS, python_frames
+from support.pythons import each_python, python_frames
 
 pytestmark = pytest.mark.names_only
 
 
-@pytest.mark.parametrize("python", PYTHONS.values(), ids=PYTHONS)
+@each_python
 def test_functions_that_differ_in_one_place_keep_their_own_name_file_and_line(
     start, target, python
 ):

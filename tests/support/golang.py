@@ -7,9 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from support.harness import BUILD, PATIENCE, WORKLOADS, building
+from support.runtimes import require
 
 VERSIONS = {"newest": "go", "1.19": "/usr/lib/go-1.19/bin/go"}
 
@@ -39,15 +38,13 @@ def _folder():
 @functools.cache
 def release(version):
     """26 for Go 1.26. Where the only Go is Debian 12's, "newest" is 19 too."""
-    command = [TOOLCHAINS[version], "version"]
+    command = [require(TOOLCHAINS[version]), "version"]
     return int(re.search(r"go1\.(\d+)", subprocess.check_output(command, text=True))[1])
 
 
 @functools.cache
 def build_go(version, variant, stripped=True, source="chain"):
-    go = TOOLCHAINS[version]
-    if go.startswith("/") and not Path(go).exists():
-        pytest.skip(f"{go} is not installed")
+    go = require(TOOLCHAINS[version])
     has_c, mode, flags, architecture = VARIANTS[variant]
     output = Path(tempfile.mkdtemp(dir=_folder().name)) / source
     environment = os.environ | {

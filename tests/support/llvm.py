@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support.harness import PATIENCE, WORKLOADS
+from support.runtimes import require
 
 LIBC = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libc.so.6")
 
@@ -36,7 +37,9 @@ def build_cxx(folder):
 
 def build_rust(folder):
     program = folder / "iterators"
-    output_of("rustc", "--edition=2021", "-O", "-g", "-o", program, WORKLOADS / "iterators.rs")
+    output_of(
+        require("rustc"), "--edition=2021", "-O", "-g", "-o", program, WORKLOADS / "iterators.rs"
+    )
     return program
 
 

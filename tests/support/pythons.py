@@ -1,15 +1,26 @@
-"""The interpreters to test: Debian's, and those from conda-forge wherever micromamba is."""
+"""The interpreters to test: Debian's, and those that install-deps.sh gets from conda-forge."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support.harness import BUILD
+from support.runtimes import version_marks
 
 DEBIAN = Path("/usr/bin/python3").resolve()
 PYTHONS = {"debian": DEBIAN}
-if shutil.which("micromamba"):
-    PYTHONS |= {f"3.{n}": BUILD / f"python/3.{n}/bin/python3.{n}" for n in range(9, 15)}
+PYTHONS |= {f"3.{n}": BUILD / f"python/3.{n}/bin/python3.{n}" for n in range(9, 15)}
+IN_CI = {"debian", "3.14"}
+
+
+def with_python(version, value, name=None):
+    """A case for parametrize() that needs that version."""
+    marks = version_marks(PYTHONS[version], version in IN_CI)
+    return pytest.param(value, id=name or version, marks=marks)
+
+
+each_python = pytest.mark.parametrize("python", [with_python(*pair) for pair in PYTHONS.items()])
 
 
 def ask(python, script, *arguments):

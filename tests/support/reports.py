@@ -8,6 +8,7 @@ from pathlib import Path
 from support.harness import PATIENCE, ROOT, STACKTAP, WORKLOADS, building
 from support.pprof import fields, numbers, scalar
 from support.pprof_build import Builder, File, Line, Place
+from support.runtimes import require
 
 # Profiles from other producers, which are no part of the project. Any files there are tested.
 PUBLIC_PROFILES = sorted((ROOT.parent / "shared" / "profiles").glob("*"))
@@ -33,7 +34,7 @@ def folded(*arguments, **options):
 @functools.cache
 def pprof_program():
     """`go tool` is slow to find it, and may have to build it, so it takes turns with build_go()."""
-    command = ["flock", WORKLOADS, "go", "tool", "-n", "pprof"]
+    command = ["flock", WORKLOADS, require("go"), "tool", "-n", "pprof"]
     with building():
         return Path(subprocess.check_output(command, text=True, timeout=PATIENCE).strip())
 

@@ -7,12 +7,10 @@ import subprocess
 import pytest
 
 from support.harness import BUILD
-from support.pythons import PYTHONS, ask, headers
+from support.pythons import PYTHONS, ask, each_python, headers, with_python
 
 TOOL = BUILD / "sanitize/tests/tools/cpython"
 NO_FIELD = 0xFFFF
-
-each_python = pytest.mark.parametrize("python", PYTHONS.values(), ids=PYTHONS)
 
 
 def numbers(*command):
@@ -82,7 +80,7 @@ def test_every_offset_is_the_one_in_the_headers(python, tmp_path):
     assert found == numbers(tmp_path / "offsets") | {"minor": minor}
 
 
-@pytest.mark.parametrize("version", [name for name in PYTHONS if name != "debian"])
+@pytest.mark.parametrize("version", [with_python(v, v) for v in PYTHONS if v != "debian"])
 def test_the_cold_part_of_the_loop_is_found_without_its_symbol(version, tmp_path):
     symbols = subprocess.check_output(["nm", "-S", PYTHONS[version]], text=True)
     sizes = {
