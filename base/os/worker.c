@@ -34,11 +34,16 @@
 
 static struct worker_usage total;
 
-/* Those that have not been stopped. One that does not fit counts only once it has been. */
+/* The pids of the children that have not been reaped, for worker_cpu_time(). */
 static struct hashmap running;
 
-/* The pidfds of workers that have been killed and have yet to end. */
-static VECTOR(int) unreaped;
+struct child {
+	pid_t pid;
+	int pidfd;
+};
+
+/* The children that have been killed and have yet to end. */
+static VECTOR(struct child) unreaped;
 
 static bool is_worker;
 
@@ -123,7 +128,7 @@ static _Noreturn void end_child(int status)
 
 static _Noreturn void run(const struct worker_spec *spec, int socket, pid_t parent)
 {
-	int keep[] = { socket, spec->keep[0], spec->keep[1], spec->keep[2] };
+	int keep[] = { socket, spec->keep[0], spec->keep[1], spec->keep[2], spec->keep[3] };
 
 	set_up_child(spec, keep, ARRAY_SIZE(keep), parent);
 	end_child(spec->main(spec->context, socket));
@@ -145,7 +150,9 @@ static _Noreturn void run_confined(const struct worker_spec *spec, int socket, i
 static _Noreturn void run_broker(const struct worker_spec *spec, int to_worker, int orders,
 				 pid_t parent)
 {
-	int keep[] = { to_worker, orders, spec->keep[0], spec->keep[1], spec->keep[2] };
+	int keep[] = {
+		to_worker, orders, spec->keep[0], spec->keep[1], spec->keep[2], spec->keep[3]
+	};
 
 	set_up_child(spec, keep, ARRAY_SIZE(keep), parent);
 	end_child(broker_run(spec->broker, spec->context, to_worker, orders));
@@ -368,15 +375,21 @@ int socket_receive(int socket, void *data, size_t size, int *fd)
 	return length == (ssize_t)size ? 0 : -EPIPE;
 }
 
-/* Returns false, and keeps @pidfd open, if its process is still there. */
-static bool reap(int pidfd)
+static void forget(struct child child)
+{
+	hashmap_remove(&running, child.pid);
+	close(child.pidfd);
+}
+
+/* Returns false if the process is still there. */
+static bool reap(struct child child)
 {
 	struct rusage usage = {};
 
-	if (!is_readable(pidfd, 0))
+	if (!is_readable(child.pidfd, 0))
 		return false;
-	syscall(SYS_waitid, P_PIDFD, pidfd, &(siginfo_t){}, WEXITED | WNOHANG, &usage);
-	close(pidfd);
+	syscall(SYS_waitid, P_PIDFD, child.pidfd, &(siginfo_t){}, WEXITED | WNOHANG, &usage);
+	forget(child);
 	total.user_time += timeval_ns(usage.ru_utime);
 	total.system_time += timeval_ns(usage.ru_stime);
 	total.peak_rss = MAX(total.peak_rss, usage.ru_maxrss * KIB);
@@ -387,39 +400,38 @@ static void reap_earlier(void)
 {
 	size_t kept = 0;
 
-	vector_for_each(pidfd, &unreaped)
-		if (!reap(*pidfd))
-			unreaped.items[kept++] = *pidfd;
+	vector_for_each(child, &unreaped)
+		if (!reap(*child))
+			unreaped.items[kept++] = *child;
 	unreaped.count = kept;
 }
 
-static void kill_child(pid_t pid, int pidfd, int socket)
+static void kill_child(int pidfd, int socket)
 {
-	hashmap_remove(&running, pid);
 	close(socket);
 	syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
 }
 
-static void await_child(struct worker *worker, int pidfd)
+static void await_child(struct worker *worker, struct child child)
 {
 	for (int waited = 0; waited < EXIT_WAIT_MS; waited += EXIT_STEP_MS)
-		if (is_readable(pidfd, EXIT_STEP_MS) || !is_working(worker))
+		if (is_readable(child.pidfd, EXIT_STEP_MS) || !is_working(worker))
 			break;
-	if (!reap(pidfd) && (unreaped.count >= MAX_UNREAPED || vector_push(&unreaped, pidfd)))
-		close(pidfd);
+	if (!reap(child) && (unreaped.count >= MAX_UNREAPED || vector_push(&unreaped, child)))
+		forget(child);
 }
 
 void worker_stop(struct worker *worker)
 {
 	if (!worker->pid)
 		return;
-	kill_child(worker->pid, worker->pidfd, worker->socket);
+	kill_child(worker->pidfd, worker->socket);
 	if (worker->broker_pid)
-		kill_child(worker->broker_pid, worker->broker_pidfd, worker->orders);
+		kill_child(worker->broker_pidfd, worker->orders);
 	reap_earlier();
-	await_child(worker, worker->pidfd);
+	await_child(worker, (struct child){ worker->pid, worker->pidfd });
 	if (worker->broker_pid)
-		await_child(worker, worker->broker_pidfd);
+		await_child(worker, (struct child){ worker->broker_pid, worker->broker_pidfd });
 	worker->pid = worker->broker_pid = 0;
 }
 

@@ -37,7 +37,7 @@ struct worker_spec {
 	/* Its result is the exit status. */
 	int (*main)(void *context, int socket);
 	void *context;
-	int keep[3]; /* descriptors that it needs, or -1; with a broker, only that gets them */
+	int keep[4]; /* descriptors that it needs, or -1; with a broker, only that gets them */
 	size_t max_memory; /* on top of what we have */
 	broker_fn *broker; /* or NULL; it gets ->context too */
 };

@@ -28,7 +28,7 @@
 /* A worker's memory limit is fixed at its start. It may differ from a request's by an eighth. */
 #define MEMORY_TOLERANCE 8
 
-#define CALL_POLL_INTERVAL_MS 100
+#define WAIT_INTERVAL_MS 100
 
 #define for_each_slot(slot, pool)                  \
 	for (__auto_type slot = &(pool)->slots[0]; \
@@ -44,27 +44,28 @@ struct child {
 
 static int send_request(int socket, const struct worker_request *request, bool with_fds)
 {
-	int err = socket_send(socket, request, sizeof(*request), with_fds ? request->fds[0] : -1);
+	int err = socket_send(socket, request, sizeof(*request), -1);
 
-	if (!err && with_fds && request->fds[1] >= 0)
-		err = socket_send(socket, "", 1, request->fds[1]);
+	for (size_t i = 0; !err && with_fds && i < ARRAY_SIZE(request->fds); i++)
+		if (request->fds[i] > 0)
+			err = socket_send(socket, "", 1, request->fds[i]);
 	return err ?: socket_send(socket, request->data, request->size, -1);
 }
 
 static int receive_request(int socket, struct child *child, bool with_fds)
 {
 	struct worker_request *request = &child->request;
-	int fds[2] = { -1, -1 }, none;
-	int err = socket_receive(socket, request, sizeof(*request), &fds[0]);
+	int none, err = socket_receive(socket, request, sizeof(*request), &none);
 
-	if (!err && with_fds && request->fds[1] >= 0)
-		err = socket_receive(socket, &(char){ 0 }, 1, &fds[1]);
+	for (size_t i = 0; !err && with_fds && i < ARRAY_SIZE(request->fds); i++)
+		if (request->fds[i] > 0 &&
+		    (socket_receive(socket, &(char){ 0 }, 1, &request->fds[i]) ||
+		     request->fds[i] < 0))
+			err = -EMFILE;
 	err = err ?: vector_reserve(&child->data, request->size);
-	if (!err && request->size)
-		err = socket_receive(socket, child->data.items, request->size, &none);
 	request->data = child->data.items;
-	memcpy(request->fds, fds, sizeof(fds));
-	return err;
+	return err || !request->size ? err :
+				       socket_receive(socket, request->data, request->size, &none);
 }
 
 static int run_worker(void *context, int socket)
@@ -99,8 +100,9 @@ static int run_broker(void *context, struct broker_message *message)
 	if (child->has_request)
 		return child->type->broker(request, message);
 	cleanup_close(&request->opened);
-	cleanup_close(&request->fds[0]);
-	cleanup_close(&request->fds[1]);
+	for (size_t i = 0; i < ARRAY_SIZE(request->fds); i++)
+		if (request->fds[i] > 0)
+			close(request->fds[i]);
 	return BROKER_DONE;
 }
 
@@ -116,7 +118,8 @@ static void fork_worker(struct worker_pool *pool, struct worker_slot *slot,
 	struct child child = { pool->type, *request, has_request, {} };
 	struct worker_spec spec = { .main = run_worker,
 				    .context = &child,
-				    .keep = { request->fds[0], request->fds[1], pool->broker_fd },
+				    .keep = { request->fds[0], request->fds[1], request->fds[2],
+					      pool->broker_fd },
 				    .max_memory = request->max_memory,
 				    .broker = run_broker };
 
@@ -129,7 +132,7 @@ static void fork_worker(struct worker_pool *pool, struct worker_slot *slot,
 
 void worker_pool_prestart(struct worker_pool *pool, size_t max_memory)
 {
-	struct worker_request none = { .fds = { -1, -1 }, .max_memory = max_memory };
+	struct worker_request none = { .max_memory = max_memory };
 
 	fork_worker(pool, &pool->slots[0], &none, false);
 }
@@ -169,6 +172,7 @@ static void start(struct worker_pool *pool, const struct worker_request *request
 	worker->stall_timeout = request->stall_timeout;
 	*slot = (struct worker_slot){ .worker = *worker,
 				      .is_busy = true,
+				      .is_urgent = request->is_urgent,
 				      .is_retired = request->key == WORKER_ALONE,
 				      .key = request->key,
 				      .max_memory = slot->max_memory,
@@ -180,14 +184,17 @@ static void start(struct worker_pool *pool, const struct worker_request *request
 
 static bool can_start(const struct worker_pool *pool, bool is_urgent)
 {
-	size_t busy = 0;
+	size_t busy = 0, ahead = 0;
 
 	for_each_slot(slot, pool) {
-		if (slot->is_busy && !is_urgent && worker_blocked_for(&slot->worker) < MAX_HOLD_UP)
+		bool is_ahead = slot->is_busy && !slot->is_urgent && !is_urgent;
+
+		if (is_ahead && worker_blocked_for(&slot->worker) < MAX_HOLD_UP)
 			return false;
 		busy += slot->is_busy;
+		ahead += is_ahead;
 	}
-	return busy < (is_urgent ? ARRAY_SIZE(pool->slots) : WORKER_POOL_SIZE);
+	return busy < ARRAY_SIZE(pool->slots) && ahead < WORKER_POOL_SIZE;
 }
 
 bool worker_pool_has_room(const struct worker_pool *pool, bool is_urgent)
@@ -377,16 +384,27 @@ void worker_pool_deinit(struct worker_pool *pool)
 	vector_deinit(&pool->queue);
 }
 
-int worker_run_once(const struct worker_type *type, const struct worker_request *request,
-		    char_vector *reply)
+void worker_pool_wait(const struct worker_pool *pool)
+{
+	struct pollfd sockets[ARRAY_SIZE(pool->slots)];
+	size_t count = 0;
+
+	for_each_slot(slot, pool)
+		if (slot->is_busy && slot->worker.pid)
+			sockets[count++] = (struct pollfd){ slot->worker.socket, POLLIN, 0 };
+	if (count)
+		poll(sockets, count, WAIT_INTERVAL_MS);
+}
+
+int worker_call(const struct worker_type *type, const struct worker_request *request,
+		char_vector *reply)
 {
 	CLEANUP(worker_pool_deinit) struct worker_pool pool = { .type = type, .epoll = -1 };
 	CLEANUP(worker_result_deinit) struct worker_result result;
 
 	start(&pool, request);
 	while (!worker_pool_take(&pool, &result))
-		poll(&(struct pollfd){ pool.slots[0].worker.socket, POLLIN, 0 }, 1,
-		     CALL_POLL_INTERVAL_MS);
+		worker_pool_wait(&pool);
 	*reply = result.reply;
 	result.reply = (char_vector){};
 	return result.error;

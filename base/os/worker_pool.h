@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A pool runs requests in confined workers (base/os/worker.h), and never waits for one. A request
- * is some bytes and up to two descriptors. Its result is a reply of bytes, or an error.
+ * is some bytes and up to three descriptors. Its result is a reply of bytes, or an error.
  *
  *	worker_pool_submit(pool, &request)
  *	whenever the epoll descriptor is readable, and every 100 ms or so while the pool is busy:
@@ -39,13 +39,13 @@ struct worker_request {
 	void *data;
 	size_t size;
 
-	/* Each is a descriptor or -1. Only the broker gets them, perhaps under other numbers. */
-	int fds[2];
+	/* 0 or -1 stands for none. Only the broker gets them, perhaps under other numbers. */
+	int fds[3];
 
 	uint64_t timeout;	/* in ns, from its start */
 	uint64_t stall_timeout; /* as in struct worker; 0 for the default */
 	size_t max_memory;
-	bool is_urgent; /* it starts at once, even if other workers are running */
+	bool is_urgent; /* it does not wait for running requests, nor they for it */
 
 	/* The broker may keep a descriptor here. It is -1 at first, and is closed with ->fds. */
 	int opened;
@@ -85,7 +85,7 @@ struct worker_type {
 
 struct worker_slot {
 	struct worker worker;
-	bool is_busy;
+	bool is_busy, is_urgent;
 	bool is_fresh;	 /* the worker has had no request yet, so any key will do */
 	bool is_retired; /* the worker ends with its request */
 	uint64_t key, last_used;
@@ -140,6 +140,9 @@ void worker_pool_retire(struct worker_pool *pool);
  */
 void worker_pool_trim(struct worker_pool *pool, uint64_t unused_since);
 
-/* For a caller with no loop: runs one request, and waits. Returns the error of its result. */
-int worker_run_once(const struct worker_type *type, const struct worker_request *request,
-		    char_vector *reply);
+/* For a caller with no loop: waits a moment for the reply to a running request. */
+void worker_pool_wait(const struct worker_pool *pool);
+
+/* Runs one request in a worker of its own, and waits for it. Returns the error of its result. */
+int worker_call(const struct worker_type *type, const struct worker_request *request,
+		char_vector *reply);

@@ -47,7 +47,8 @@ TEST(warnings_of_files_without_names_come_again_after_ten_minutes)
 	struct capture_options options = {};
 	struct user_namer namer;
 
-	require(files && !user_namer_init(&namer, files, &options, -1));
+	require(files);
+	user_namer_init(&namer, files, &options, -1);
 	assert_int_equal(count_in(miss_files(&namer, 25), "no names for"), 10);
 	assert_string_equal(miss_files(&namer, 5), "");
 	for (int period = 0; period < 3; period++) {

@@ -77,7 +77,6 @@ static struct worker_request request_to(char what, uint64_t key)
 	return (struct worker_request){ .key = key,
 					.data = data,
 					.size = 1,
-					.fds = { -1, -1 },
 					.timeout = LONG_TIME,
 					.stall_timeout = LONG_TIME,
 					.max_memory = 1024 * MIB };

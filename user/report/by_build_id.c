@@ -7,11 +7,11 @@
 #include "base/fs.h"
 #include "base/memory_stream.h"
 #include "base/os/capability.h"
-#include "base/os/worker.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "symbolize/symbolize.h"
+#include "user/profile/format/input.h"
 #include "user/profile/format/pprof_write.h"
 
 /* Code is mapped in pages of 4, 16 or 64 KiB. */
@@ -82,13 +82,13 @@ static int open_next(const path_list *paths, uint32_t *index, const char **path)
 	return -ENOENT;
 }
 
-int lookup_request_serve(void *context, struct broker_message *message)
+static int serve(void *context, struct broker_message *message)
 {
 	static struct debug_search search = { .root = -1 };
 	static struct debug_place place;
 	static struct side_files files = { -1, &search, &place };
 	static path_list by_name, by_id;
-	const struct lookup_request *request = context;
+	const struct lookup_request *request = ((struct worker_request *)context)->data;
 
 	if (!capabilities_confine(true))
 		return -errno;
@@ -113,7 +113,7 @@ static bool find_largest(struct lookup_request *request, uint32_t kind, struct f
 	struct broker_message next = { .kind = kind }, best = { .kind = kind };
 	off_t best_size = 0;
 
-	for (int fd; (fd = broker_ask(lookup_request_serve, request, &next)) >= 0; next.index++) {
+	for (int fd; (fd = broker_ask(NULL, NULL, &next)) >= 0; next.index++) {
 		struct elf_file *elf = debug_file_if_id(fd, request->build_id);
 		struct stat status;
 
@@ -125,8 +125,7 @@ static bool find_largest(struct lookup_request *request, uint32_t kind, struct f
 	}
 	if (!best_size)
 		return false;
-	found->elf = debug_file_if_id(broker_ask(lookup_request_serve, request, &best),
-				      request->build_id);
+	found->elf = debug_file_if_id(broker_ask(NULL, NULL, &best), request->build_id);
 	memcpy(found->path, best.text, sizeof(found->path));
 	return found->elf;
 }
@@ -217,10 +216,10 @@ static int encode(const struct profile *profile, char **bytes, size_t *size)
 	return stream && fclose(stream) ? -ENOMEM : err;
 }
 
-int lookup_request_run(void *context, int socket)
+static int run(struct worker_request *order, char_vector *reply)
 {
 	AUTO_PROFILE struct profile *answer = profile_create();
-	struct lookup_request *request = context;
+	struct lookup_request *request = order->data;
 	AUTO_FREE char *bytes = NULL;
 	struct find file = {};
 	uint64_t start;
@@ -234,8 +233,8 @@ int lookup_request_run(void *context, int socket)
 	if (!err && is_found && place_mapping(file.elf, request->mapping, &start))
 		err = look_up(request, &file, start, answer) ?: encode(answer, &bytes, &size);
 	elf_file_close(file.elf);
-	err = err ?: socket_send(socket, &size, sizeof(size), -1);
-	if (!err && size)
-		err = socket_send(socket, bytes, size, -1);
-	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+	*reply = (char_vector){ TAKE(bytes), size, size };
+	return err;
 }
+
+const struct worker_type lookup_worker = { run, serve, .max_reply = MAX_PROFILE_SIZE };

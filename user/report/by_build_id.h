@@ -2,7 +2,7 @@
 /* The worker's side of --symbolize: finds a mapping's file by build id, and looks addresses up. */
 #pragma once
 
-#include "base/os/broker.h"
+#include "base/os/worker_pool.h"
 #include "base/parse.h"
 #include "symbolize/source_frame.h"
 #include "user/profile/profile.h"
@@ -16,10 +16,7 @@ struct lookup_request {
 };
 
 /*
- * A worker's main. Sends a size_t and then that many bytes of pprof, with a location for each
- * address, in order. One that has no name has no lines. The size is 0 if there is no such file.
+ * A request's data is a struct lookup_request. The reply is pprof, with a location for each
+ * address, in order. One that has no name has no lines. The reply is empty if no file was found.
  */
-int lookup_request_run(void *request, int socket);
-
-/* Its broker. */
-int lookup_request_serve(void *request, struct broker_message *message);
+extern const struct worker_type lookup_worker;

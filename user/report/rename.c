@@ -4,15 +4,14 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/os/sandbox.h"
-#include "base/os/worker.h"
 #include "symbolize/side_file.h"
 #include "user/profile/format/input.h"
 #include "user/report/by_build_id.h"
 
 /* For one file. Nothing else is waiting, so a slow disk may take its time. */
-#define STALL_TIMEOUT (30 * NSEC_PER_SEC)
-#define MAX_TIME      (120 * NSEC_PER_SEC)
-#define MAX_MEMORY    (4096 * MIB)
+#define OFFLINE_STALL_TIMEOUT (30 * NSEC_PER_SEC)
+#define MAX_TIME	      (120 * NSEC_PER_SEC)
+#define MAX_MEMORY	      (4096 * MIB)
 
 #define MAX_WARNINGS 10
 
@@ -70,23 +69,16 @@ static int list_unnamed(const struct profile *profile, unnamed_frames *frames)
 /* Leaves *@answer NULL if there is no file with that build id. */
 static int ask(struct lookup_request *request, struct profile **answer)
 {
-	struct worker worker = { .deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME,
-				 .stall_timeout = STALL_TIMEOUT };
-	AUTO_VECTOR byte_vector bytes = {};
+	struct worker_request order = { .data = request,
+					.timeout = MAX_TIME,
+					.stall_timeout = OFFLINE_STALL_TIMEOUT,
+					.max_memory = MAX_MEMORY };
+	AUTO_VECTOR char_vector reply = {};
 	struct read_error error;
-	size_t size = 0;
-	struct worker_spec lookup = {
-		lookup_request_run, request, { -1, -1 }, MAX_MEMORY, lookup_request_serve
-	};
-	int err = worker_start(&worker, &lookup);
+	int err = worker_call(&lookup_worker, &order, &reply);
 
-	err = err ?: worker_receive(&worker, &size, sizeof(size));
-	if (!err && size) {
-		err = size > MAX_PROFILE_SIZE ? -EMSGSIZE : vector_reserve(&bytes, size);
-		err = err ?: worker_receive(&worker, bytes.items, size);
-		err = err ?: profile_parse(bytes.items, size, answer, &error);
-	}
-	worker_stop(&worker);
+	if (!err && reply.count)
+		err = profile_parse((const uint8_t *)reply.items, reply.count, answer, &error);
 	return err ?: *answer && (*answer)->locations.count != request->count ? -EBADMSG : 0;
 }
 

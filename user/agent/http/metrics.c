@@ -164,7 +164,6 @@ static void write_requests(struct page *page, const struct request_counters *req
 
 static void write_own_cost(struct page *page, uint64_t bpf_memory)
 {
-	struct worker_usage workers = worker_usage();
 	long long resident_kib;
 
 	seconds(page, "process_cpu_seconds_total", clock_ns(CLOCK_PROCESS_CPUTIME_ID),
@@ -172,10 +171,10 @@ static void write_own_cost(struct page *page, uint64_t bpf_memory)
 	if (!read_field("/proc/self/status", "VmRSS:", 10, &resident_kib))
 		number(page, "process_resident_memory_bytes", resident_kib * KIB,
 		       "Resident memory of the agent's own process.");
-	seconds(page, "stacktap_worker_cpu_seconds_total", workers.user_time + workers.system_time,
-		"CPU time of the worker processes that have ended.");
-	number(page, "stacktap_worker_peak_memory_bytes", workers.peak_rss,
-	       "Peak resident memory of the largest of them.");
+	seconds(page, "stacktap_worker_cpu_seconds_total", worker_cpu_time(),
+		"CPU time of all worker processes so far.");
+	number(page, "stacktap_worker_peak_memory_bytes", worker_usage().peak_rss,
+	       "Peak resident memory of the largest worker that has ended.");
 	if (bpf_memory)
 		number(page, "stacktap_bpf_memory_bytes", bpf_memory, "Size of the BPF maps.");
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "base/os/worker_call.h"
 #include "user/capture/collect/result.h"
 #include "user/capture/naming/name_batch.h"
 #include "user/capture/naming/name_report.h"

@@ -2,11 +2,14 @@
 #include "user/capture/naming/name_report.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/os/capability.h"
-#include "base/os/worker_call.h"
 #include "base/util.h"
 #include "user/unwind/describe.h"
+
+/* The names in a gigabyte of DWARF come to far less. */
+#define MAX_REPORT_SIZE (1024 * MIB)
 
 enum {
 	OPEN_PROFILED_FILE = SIDE_FIRST_FREE_KIND,
@@ -15,7 +18,7 @@ enum {
 
 struct report {
 	struct name_request *request;
-	char_vector bytes;
+	char_vector *bytes;
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	struct elf_file *elf;
@@ -28,7 +31,7 @@ struct report {
 
 static int put(struct report *report, const void *data, size_t size)
 {
-	return vector_splice(&report->bytes, report->bytes.count, 0, data, size);
+	return vector_splice(report->bytes, report->bytes->count, 0, data, size);
 }
 
 static int put_string(struct report *report, const char *text)
@@ -101,45 +104,58 @@ static int report_segments(struct report *report)
 	return err;
 }
 
-int name_request_serve(void *context, struct broker_message *message)
+/* The pointers and descriptors in the data are the main process's, so this sets them to ours. */
+static struct name_request *unpack(const struct worker_request *from)
+{
+	struct name_request *request = from->data;
+
+	request->frames = (const uint64_t *)(request + 1);
+	request->file.path_fd = from->fds[0];
+	request->file.root = request->options.search.root = from->fds[1];
+	request->options.search.path = request->file.path;
+	return request;
+}
+
+static int serve(void *context, struct broker_message *message)
 {
 	static struct debug_place place;
-	static int profiled = -1;
-	struct name_request *request = context;
+	struct name_request *request = unpack(context);
+	int *profiled = &((struct worker_request *)context)->opened;
 
 	if (!capabilities_confine(true))
 		return -errno;
 	switch (message->kind) {
 	case OPEN_PROFILED_FILE:
-		if (profiled < 0)
-			profiled = file_ref_open(&request->file);
-		return profiled < 0 ? profiled : broker_copy(profiled);
+		if (*profiled < 0) {
+			place = (struct debug_place){};
+			*profiled = file_ref_open(&request->file);
+		}
+		return *profiled < 0 ? *profiled : broker_copy(*profiled);
 	case NOTE_FILE_ANSWERED:
-		*request->was_opened = true;
-		return BROKER_DONE;
+		return broker_notify(-1) ?: BROKER_DONE;
 	case SIDE_DOWNLOAD:
 		return download_serve(&request->options.download, message);
 	default:
 		return side_file_serve(
-			&(struct side_files){ profiled, &request->options.search, &place },
+			&(struct side_files){ *profiled, &request->options.search, &place },
 			message);
 	}
 }
 
-static int ask(struct name_request *request, uint32_t kind)
+static int ask(uint32_t kind)
 {
-	return broker_ask(name_request_serve, request, &(struct broker_message){ .kind = kind });
+	return broker_ask(NULL, NULL, &(struct broker_message){ .kind = kind });
 }
 
 static int report_file(struct report *report)
 {
 	const struct file_ref *file = &report->request->file;
-	AUTO_CLOSE int fd = ask(report->request, OPEN_PROFILED_FILE);
+	AUTO_CLOSE int fd = ask(OPEN_PROFILED_FILE);
 	int err = MIN(fd, 0);
 
 	if (!err)
 		err = file_ref_is_intact(file, fd) ? elf_file_open(fd, &report->elf) : -ESTALE;
-	ask(report->request, NOTE_FILE_ANSWERED);
+	ask(NOTE_FILE_ANSWERED);
 	err = err ?: symbolizer_open(report->elf, &report->request->options, &report->symbolizer);
 	if (err)
 		return err;
@@ -148,18 +164,23 @@ static int report_file(struct report *report)
 	return file_ref_is_intact(file, fd) ? err : -ESTALE;
 }
 
-/* Nothing is freed, since the process ends here. */
-int name_request_run(void *request, int socket)
+static int name_frames(struct worker_request *request, char_vector *reply)
 {
-	struct report report = { .request = request };
+	struct report report = { .request = unpack(request), .bytes = reply };
 	struct name_entry done = { ENTRY_DONE, .done.error = report_file(&report) };
 
 	if (done.done.error) {
-		report.bytes.count = 0;
+		reply->count = 0;
 	} else {
 		done.done.is_stripped = symbolizer_is_stripped(report.symbolizer);
 		done.done.cache_error = symbolizer_cache_error(report.symbolizer);
 		done.done.fell_back = symbolizer_fell_back(report.symbolizer);
 	}
-	return put(&report, &done, sizeof(done)) || worker_call_reply(socket, &report.bytes);
+	symbolizer_close(report.symbolizer);
+	elf_file_close(report.elf);
+	malloc_trim(0);
+	return put(&report, &done, sizeof(done));
 }
+
+/* Two idle workers, so that the files of one container do not evict the worker of the host's. */
+const struct worker_type name_worker = { name_frames, serve, MAX_REPORT_SIZE, .max_idle = 2 };

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What the worker that names one file's frames sends back: a series of entries, each a struct
- * name_entry and then its strings. Its own fate it cannot report, so the last entry says "done".
+ * The worker that names the frames of one file, and its report. A report is a series of entries,
+ * each a struct name_entry and then its strings. The last entry is always an ENTRY_DONE.
  */
 #pragma once
 
+#include "base/os/worker_pool.h"
 #include "symbolize/symbolize.h"
 #include "user/process/file_ref.h"
 
@@ -38,9 +39,10 @@ struct name_request {
 	const uint64_t *frames; /* sorted */
 	size_t count;
 	struct symbolizer_options options;
-	bool *was_opened; /* in shared memory: set once the file itself has answered */
 };
 
-/* The main of a worker call, whose reply is the report, and its broker. */
-int name_request_run(void *request, int socket);
-int name_request_serve(void *request, struct broker_message *message);
+/*
+ * A request's data is a struct name_request followed by its frames, and its descriptors are the
+ * file's ->path_fd and ->root. The result has a notice once the file itself has been read from.
+ */
+extern const struct worker_type name_worker;

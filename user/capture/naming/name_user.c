@@ -1,69 +1,57 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/naming/name_user.h"
 
-#include <sys/mman.h>
+#include <sys/stat.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/log.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/process/files_unwanted.h"
 
 /* For one file. Its DWARF may run to a gigabyte, which takes seconds. */
-#define STALL_TIMEOUT (2 * NSEC_PER_SEC)
-#define MAX_TIME      (120 * NSEC_PER_SEC)
-#define MAX_MEMORY    (4096 * MIB)
+#define MAX_TIME   (120 * NSEC_PER_SEC)
+#define MAX_MEMORY (4096 * MIB)
 
-/* A worker blocked for longer than a disk takes is left to wait, and the next file begun. */
-#define MAX_HOLD_UP (50 * NSEC_PER_MSEC)
-
-/* A build machine can run thousands of programs that are gone at once. */
+/* Warnings are rationed, since a build machine can run thousands of programs that cannot be read.
+ */
 #define MAX_WARNINGS   10
 #define WARNING_PERIOD (600 * NSEC_PER_SEC)
 
 /* Past this many, a path can get a second warning, and be counted again. */
 #define MAX_WARNED_PATHS 4096
 
-/* Or a server that hangs would make every slice late. */
+/* Skip debuginfod for this long after a timeout, so that a hung server does not delay every slice.
+ */
 #define DOWNLOAD_REST (600 * NSEC_PER_SEC)
 
 /* Some 50,000 frames, where a minute of a busy machine has a few thousand. */
 #define MAX_CACHE_SIZE (4 * MIB)
 
-/* The names of a file that has lost its id are of no more use. */
+/* The cache is emptied when this many file ids have expired, since their names are dead weight. */
 #define MAX_FORGOTTEN_FILES 1024
 
-int user_namer_init(struct user_namer *namer, struct files *files,
-		    const struct capture_options *options, int epoll)
+void user_namer_init(struct user_namer *namer, struct files *files,
+		     const struct capture_options *options, int epoll)
 {
-	bool *flags = mmap(NULL, MAX_NAME_TASKS, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-			   -1, 0);
-
-	*namer = (struct user_namer){ .files = files, .options = options };
-	if (flags == MAP_FAILED)
-		return -ENOMEM;
-	namer->were_opened = flags;
-	namer->download.urls = options->debuginfod;
-	for (size_t i = 0; i < MAX_NAME_TASKS; i++) {
-		namer->tasks[i].worker_call.epoll = epoll;
-		namer->tasks[i].request.was_opened = &flags[i];
-	}
-	return 0;
+	*namer = (struct user_namer){ .files = files,
+				      .options = options,
+				      .pool = { .type = &name_worker, .epoll = epoll },
+				      .download.urls = options->debuginfod };
 }
 
 static void end_task(struct name_task *task)
 {
-	worker_call_stop(&task->worker_call);
-	vector_deinit(&task->worker_call.reply);
 	vector_deinit(&task->wanted);
 	task->file = 0;
 }
 
 void user_namer_deinit(struct user_namer *namer)
 {
+	worker_pool_deinit(&namer->pool);
 	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
 		end_task(&namer->tasks[i]);
 	user_namer_sum_up(namer, true);
-	if (namer->were_opened)
-		munmap(namer->were_opened, MAX_NAME_TASKS);
 	name_cache_deinit(&namer->cache);
 	hashmap_deinit(&namer->reduced);
 	hashmap_deinit(&namer->warned_devices);
@@ -183,8 +171,28 @@ static struct name_batch split_file(struct name_batch *batch)
 	return first;
 }
 
-/* Ends the task instead if its file is beyond reach. */
-static void start_task(struct user_namer *namer, struct name_task *task)
+/*
+ * A file that takes a worker over can give wrong names to the later files of that worker. So files
+ * share a worker only if one user could have written them all: they have the same owner, group,
+ * file system and root folder, and nobody but the owner may write to them.
+ */
+static uint64_t worker_key(const struct file_ref *file)
+{
+	struct file_status status, root = {};
+
+	if (file->path_fd < 0 || file_status(file->path_fd, &status) ||
+	    status.mode & (S_IWGRP | S_IWOTH) ||
+	    (file->root >= 0 && file_status(file->root, &root)))
+		return WORKER_ALONE;
+
+	const uint64_t identity[] = { status.owner,    status.group,   status.key.device,
+				      root.key.device, root.key.inode, root.mount };
+
+	return XXH3_64bits(identity, sizeof(identity));
+}
+
+/* The pool must have room. If the file is out of reach, this ends the task instead. */
+static int start_task(struct user_namer *namer, struct name_task *task, bool is_urgent)
 {
 	const struct capture_options *options = namer->options;
 	const struct download_source *download = &task->download;
@@ -197,7 +205,7 @@ static void start_task(struct user_namer *namer, struct name_task *task)
 	if (!request->file.key.size || files_is_stalled(namer->files, task->file)) {
 		warn_once(namer, &request->file, request->file.key.size ? -ETIMEDOUT : -ENOENT);
 		end_task(task);
-		return;
+		return 0;
 	}
 	request->frames = task->wanted.items;
 	request->count = task->wanted.count;
@@ -213,35 +221,41 @@ static void start_task(struct user_namer *namer, struct name_task *task)
 			    .group = request->file.group },
 		.download = *download,
 	};
-	*request->was_opened = false;
-	task->worker_call.worker.deadline = now + download_time + MAX_TIME;
-	task->worker_call.worker.stall_timeout = download_time + STALL_TIMEOUT;
-	worker_call_start(
-		&task->worker_call,
-		&(struct worker_spec){ .main = name_request_run,
-				       .context = request,
-				       .keep = { request->file.path_fd, request->file.root },
-				       .max_memory = memory_for_worker(MAX_MEMORY),
-				       .broker = name_request_serve });
+
+	size_t frames_size = request->count * sizeof(*request->frames);
+	AUTO_FREE char *data = malloc(sizeof(*request) + frames_size);
+
+	if (!data)
+		return -ENOMEM;
+	memcpy(mempcpy(data, request, sizeof(*request)), request->frames, frames_size);
+
+	struct worker_request order = { .id = task - namer->tasks,
+					.key = worker_key(&request->file),
+					.data = data,
+					.size = sizeof(*request) + frames_size,
+					.fds = { request->file.path_fd, request->file.root },
+					.timeout = download_time + MAX_TIME,
+					.stall_timeout = download_time + DEFAULT_STALL_TIMEOUT,
+					.max_memory = memory_for_worker(MAX_MEMORY),
+					.is_urgent = is_urgent };
+
+	return worker_pool_submit(&namer->pool, &order);
 }
 
-/* NULL while a worker is getting on with its file, or all tasks are taken. */
-static struct name_task *next_task(struct user_namer *namer)
+static struct name_task *free_task(struct user_namer *namer, bool is_early)
 {
-	struct name_task *unused = NULL;
+	size_t end = is_early ? MAX_NAME_TASKS : MAX_SLICE_TASKS;
 
-	for (struct name_task *task = namer->tasks; task < namer->tasks + MAX_SLICE_TASKS; task++) {
-		if (!task->file)
-			unused = unused ?: task;
-		else if (worker_blocked_for(&task->worker_call.worker) < MAX_HOLD_UP)
-			return NULL;
-	}
-	return unused;
+	for (size_t i = is_early ? MAX_SLICE_TASKS : 0; i < end; i++)
+		if (!namer->tasks[i].file)
+			return worker_pool_has_room(&namer->pool, is_early) ? &namer->tasks[i] :
+									      NULL;
+	return NULL;
 }
 
 int user_namer_ask(struct user_namer *namer, struct name_batch *rest)
 {
-	for (struct name_task *task; rest->count && (task = next_task(namer));) {
+	for (struct name_task *task; rest->count && (task = free_task(namer, false));) {
 		struct name_batch one = split_file(rest);
 
 		for (size_t i = 0; i < one.count; i++)
@@ -251,23 +265,16 @@ int user_namer_ask(struct user_namer *namer, struct name_batch *rest)
 		if (task->wanted.count) {
 			task->file = frame_file(one.frames[0].key);
 			task->download = namer->download;
-			start_task(namer, task);
+			if (start_task(namer, task, false))
+				return -ENOMEM;
 		}
 	}
 	return 0;
 }
 
-static struct name_task *free_early_task(struct user_namer *namer)
-{
-	for (size_t i = MAX_SLICE_TASKS; i < MAX_NAME_TASKS; i++)
-		if (!namer->tasks[i].file)
-			return &namer->tasks[i];
-	return NULL;
-}
-
 bool user_namer_has_room(struct user_namer *namer)
 {
-	return free_early_task(namer);
+	return free_task(namer, true);
 }
 
 bool user_namer_is_reading(const struct user_namer *namer, uint32_t file)
@@ -285,7 +292,7 @@ static int compare_frames(const void *left, const void *right)
 
 int user_namer_ask_early(struct user_namer *namer, frame_list *frames, bool in_a_hurry)
 {
-	struct name_task *task = free_early_task(namer);
+	struct name_task *task = free_task(namer, true);
 
 	vector_sort(frames, compare_frames);
 	vector_for_each(frame, frames)
@@ -300,8 +307,7 @@ int user_namer_ask_early(struct user_namer *namer, frame_list *frames, bool in_a
 	if (in_a_hurry && namer->options->symbols == SYMBOLS_FULL &&
 	    hashmap_put(&namer->reduced, task->file, true))
 		return -ENOMEM;
-	start_task(namer, task);
-	return 0;
+	return start_task(namer, task, true);
 }
 
 static struct name_entry take_last_entry(char_vector *report, int err)
@@ -315,72 +321,75 @@ static struct name_entry take_last_entry(char_vector *report, int err)
 	return last;
 }
 
-static bool may_have_asked_too_much(const struct name_request *request, int err)
+static bool may_have_asked_too_much(const struct name_request *request, int err, bool was_read)
 {
 	if (request->options.detail != SYMBOLS_FULL)
 		return false;
 	if (err == -ETIMEDOUT)
-		return *request->was_opened;
+		return was_read;
 	return err == -EPIPE || err == -ENOMEM || err == -EMSGSIZE;
 }
 
-/* Once the file has answered, a wait may be for any side file, so its device is not blamed. */
-static void note_timeout(struct user_namer *namer, const struct name_task *task)
+static int conclude(struct user_namer *namer, struct worker_result *result)
 {
-	if (worker_is_stalled(&task->worker_call.worker) && !*task->request.was_opened)
-		files_set_stalled(namer->files, task->file);
-	else
-		files_give_up(namer->files, task->file);
-}
-
-static int conclude(struct user_namer *namer, struct name_task *task, int outcome)
-{
-	struct name_entry last = take_last_entry(&task->worker_call.reply, outcome);
+	struct name_task *task = &namer->tasks[result->id];
+	struct name_entry last = take_last_entry(&result->reply, result->error);
 	int failure = last.done.error, err = 0;
+	bool was_read = result->notices;
 
+	/* After a failure, libdw may not have let go of all its memory and files. */
+	if (!result->error && (failure == -ENOMEM || last.done.fell_back))
+		worker_pool_retire(&namer->pool);
 	check_download_time(namer, &task->download);
 	check_download_cache(namer, last.done.cache_error);
-	if (may_have_asked_too_much(&task->request, failure)) {
-		err = hashmap_put(&namer->reduced, task->file, true);
-		start_task(namer, task);
-		return err;
-	}
-	if (failure == -ETIMEDOUT)
-		note_timeout(namer, task);
+	if (may_have_asked_too_much(&task->request, failure, was_read))
+		return hashmap_put(&namer->reduced, task->file, true) ?:
+									start_task(namer, task, true);
+
+	/* Once the file has been read from, a stall may be in a debug file on another device. */
+	if (result->is_stalled && !was_read)
+		files_set_stalled(namer->files, task->file);
+	else if (failure == -ETIMEDOUT)
+		files_give_up(namer->files, task->file);
 	if (failure || last.done.fell_back || hashmap_find(&namer->reduced, task->file))
 		warn_once(namer, &task->request.file, failure);
 
-	/* Other failures can pass, so a later slice gets to try again. */
+	/* Other failures may be temporary. They are not cached, so a later slice tries again. */
 	if (!failure || failure == -ENOEXEC)
-		err = name_cache_add(&namer->cache, &task->request, &task->worker_call.reply,
+		err = name_cache_add(&namer->cache, &task->request, &result->reply,
 				     last.done.is_stripped);
 	end_task(task);
+
+	/* No more requests may come until the next slice. */
+	if (result->id >= MAX_SLICE_TASKS && !user_namer_is_busy(namer))
+		worker_pool_trim(&namer->pool, 0);
 	return err;
 }
 
-static int poll_task(struct user_namer *namer, struct name_task *task)
+static void drop_if_file_is_gone(struct user_namer *namer, struct name_task *task)
 {
-	int outcome = worker_call_poll(&task->worker_call);
-
-	if (outcome != -EAGAIN)
-		return conclude(namer, task, outcome);
 	if (files_is_stalled(namer->files, task->file))
 		warn_once(namer, &task->request.file, -ETIMEDOUT);
 	else if (files_is_closed(namer->files, task->file) && task->request.file.path_fd >= 0)
 		warn_once(namer, &task->request.file, -ECANCELED);
 	else if (files_is_held(namer->files, task->file))
-		return 0;
+		return;
+	worker_pool_cancel(&namer->pool, task - namer->tasks);
 	end_task(task);
-	return 0;
 }
 
 int user_namer_poll(struct user_namer *namer)
 {
+	struct worker_result result;
 	int err = 0;
 
-	for (size_t i = 0; !err && i < MAX_NAME_TASKS; i++)
+	while (!err && worker_pool_take(&namer->pool, &result)) {
+		err = conclude(namer, &result);
+		worker_result_deinit(&result);
+	}
+	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
 		if (namer->tasks[i].file)
-			err = poll_task(namer, &namer->tasks[i]);
+			drop_if_file_is_gone(namer, &namer->tasks[i]);
 	return err;
 }
 
@@ -392,7 +401,7 @@ bool user_namer_is_busy(const struct user_namer *namer)
 	return false;
 }
 
-/* These have had their one chance to be read, and a later slice may have frames in them. */
+/* The names of a closed file stay in the cache, since a later slice may have frames in it. */
 static bool cannot_be_read_again(void *files, uint32_t file)
 {
 	vector_for_each(unwanted, files_unwanted(files))
@@ -401,9 +410,11 @@ static bool cannot_be_read_again(void *files, uint32_t file)
 	return files_is_closed(files, file);
 }
 
-/* Starting again costs one slice's naming, which is little beside what it took to fill. */
-void user_namer_trim(struct user_namer *namer)
+/* A full cache is emptied, not aged: that costs only one slice's naming, and is rare. */
+void user_namer_trim(struct user_namer *namer, bool is_last)
 {
+	worker_pool_trim(&namer->pool, is_last ? UINT64_MAX : namer->last_trimmed);
+	namer->last_trimmed = clock_ns(CLOCK_MONOTONIC);
 	if (name_cache_size(&namer->cache) <= memory_limit(MEMORY_NAME_CACHE, MAX_CACHE_SIZE) &&
 	    files_forgotten(namer->files) - namer->forgotten <= MAX_FORGOTTEN_FILES)
 		return;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Names user frames. Each file with frames that are not in the cache gets a worker of its own. If
- * that fails it gets another, which is asked for less. Only one works at a time, but those that are
- * blocked wait side by side. Functions that return int give 0 or -ENOMEM.
+ * Names user frames. Each file with frames that are not in the cache becomes a task, which is a
+ * request to a worker pool. If a file's debug data is too much for the worker, the task is tried
+ * again with symbols alone. Functions that return int give 0 or -ENOMEM.
  */
 #pragma once
 
@@ -10,12 +10,12 @@
 #include "user/capture/naming/name_cache.h"
 #include "user/process/files.h"
 
-/* Files that can be waited for at once. */
-#define MAX_SLICE_TASKS 16
-
-/* Unwanted files are named beside those, and out of turn, since a request may need their space. */
-#define MAX_EARLY_TASKS 3
-#define MAX_NAME_TASKS	(MAX_SLICE_TASKS + MAX_EARLY_TASKS)
+/*
+ * Most tasks are for the slice that is being named. An early task is for a file that has to be
+ * closed before its slice is cut, such as a deleted one, and does not wait for the others.
+ */
+#define MAX_SLICE_TASKS WORKER_POOL_SIZE
+#define MAX_NAME_TASKS	(MAX_SLICE_TASKS + WORKER_POOL_URGENT)
 
 typedef VECTOR(uint64_t) frame_list;
 
@@ -24,7 +24,6 @@ struct name_task {
 	frame_list wanted;
 	struct download_source download;
 	struct name_request request;
-	struct worker_call worker_call;
 };
 
 struct user_namer {
@@ -32,13 +31,14 @@ struct user_namer {
 	const struct capture_options *options;
 	struct name_cache cache;
 	uint64_t forgotten;	/* files_forgotten() when the cache was new */
-	struct hashmap reduced; /* the files whose debug data was too much */
+	struct hashmap reduced; /* the files that are named from their symbols alone */
 
 	struct name_task tasks[MAX_NAME_TASKS]; /* the early ones come last */
-	bool *were_opened;			/* one for each task */
+	struct worker_pool pool;		/* a request's id is the index of its task */
+	uint64_t last_trimmed;
 	struct download_source download;
 	bool has_warned_of_cache;
-	uint64_t downloads_resume; /* when, if their time has ever run out */
+	uint64_t downloads_resume; /* after a timeout, when debuginfod may be asked again */
 
 	struct interner warned;	       /* paths, with a warning or without */
 	struct hashmap warned_devices; /* that have stalled */
@@ -47,9 +47,9 @@ struct user_namer {
 	uint64_t unread_files;	       /* in all */
 };
 
-/* Replies wake @epoll. Deinit the namer in either case. */
-int user_namer_init(struct user_namer *namer, struct files *files,
-		    const struct capture_options *options, int epoll);
+/* Replies wake @epoll. */
+void user_namer_init(struct user_namer *namer, struct files *files,
+		     const struct capture_options *options, int epoll);
 void user_namer_deinit(struct user_namer *namer);
 
 /* Starts a slice's time for downloads. */
@@ -71,14 +71,18 @@ int user_namer_ask_early(struct user_namer *namer, frame_list *frames, bool in_a
 /* Takes in the replies that have come, and drops the files that have stalled or been closed. */
 int user_namer_poll(struct user_namer *namer);
 
-/* With a slice's files. */
+/* Whether any task for a slice is under way. Early tasks do not count. */
 bool user_namer_is_busy(const struct user_namer *namer);
 
-/* Counts the files that got no warning of their own. Unless it @is_last, it may wait to. */
+/* Warns of how many files got no warning of their own: at most every ten minutes, unless @is_last.
+ */
 void user_namer_sum_up(struct user_namer *namer, bool is_last);
 
 /* Names every frame, from the cache or by its offset. Adds to @stripped as name_cache_apply(). */
 int user_namer_apply(struct user_namer *namer, struct name_batch batch, unnamed_list *stripped);
 
-/* Keeps the cache within its limit. Call it between slices, after files have been released. */
-void user_namer_trim(struct user_namer *namer);
+/*
+ * Keeps the cache within its limit, and stops the workers that are not worth keeping, or all if
+ * the slice @is_last. Call it after each slice, once its files have been released.
+ */
+void user_namer_trim(struct user_namer *namer, bool is_last);

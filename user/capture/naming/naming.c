@@ -50,7 +50,8 @@ int naming_create(const struct naming_tools *tools, struct naming **naming)
 	if (new->timer < 0 || epoll_ctl(tools->epoll, EPOLL_CTL_ADD, new->timer,
 					&(struct epoll_event){ .events = EPOLLIN }))
 		return log_error(-errno, "cannot make a timer: %m");
-	return user_namer_init(&new->user, tools->files, tools->options, tools->epoll);
+	user_namer_init(&new->user, tools->files, tools->options, tools->epoll);
+	return 0;
 }
 
 static struct slice *slice_at(struct naming *naming, int number)
@@ -220,7 +221,7 @@ static int finish(struct naming *naming, struct slice *slice)
 	free_frames(slice);
 	bpf_code_forget(naming->tools.programs, slice->bpf_notes);
 	naming->tools.on_named(naming->tools.context, naming->named++);
-	user_namer_trim(&naming->user);
+	user_namer_trim(&naming->user, slice->is_last);
 	user_namer_sum_up(&naming->user, slice->is_last);
 
 	/* A worker must not keep the mount of a file that has just been released busy. */

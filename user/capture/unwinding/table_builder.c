@@ -6,126 +6,106 @@
 
 #include "base/clock.h"
 #include "base/hashmap.h"
-#include "base/os/worker.h"
 #include "base/shortage.h"
 #include "base/util.h"
 #include "user/capture/unwinding/table_worker.h"
 #include "user/unwind/describe.h"
 
-/* For one table. A cold disk answers well within the first. */
-#define STALL_TIMEOUT (2 * NSEC_PER_SEC)
-#define MAX_TIME      (10 * NSEC_PER_SEC)
-#define MAX_MEMORY    (1024 * MIB)
+/* For one table. */
+#define MAX_TIME   (10 * NSEC_PER_SEC)
+#define MAX_MEMORY (1024 * MIB)
 
 /* One worker does all the work, unless a table has had to queue for this long. */
 #define MAX_QUEUE_TIME (200 * NSEC_PER_MSEC)
 
 /* Two are enough to find out that a device is stalled, and leave the rest to other devices. */
-#define LANES_PER_DEVICE 2
-#define MAX_LANES	 16
+#define MAX_RUNNING_PER_DEVICE 2
+
+/* Any file may follow any other in a worker. docs/security.md says what that allows. */
+#define SHARED_KEY 1
 
 /* A large program meets some hundreds of new chunks in its first second. */
 #define MAX_QUEUED 4096
 
 struct order {
-	uint64_t frame; /* the first of its chunk; 0 for no order */
+	uint64_t frame; /* the first of its chunk; also the id of its request */
 	uint64_t device, time;
-};
-
-struct lane {
-	struct worker worker;
-	struct order order;
-	struct hashmap files; /* that the worker has been given */
-	bool must_close;      /* one of those, so it ends after this order */
 };
 
 struct table_builder {
 	struct files *files;
 	struct runtimes *runtimes;
-	int epoll;		    /* the sockets of the lanes that have an order */
-	struct hashmap asked;	    /* the chunks in the queue and in the lanes */
+	struct worker_pool pool;
+	struct hashmap open_files; /* those that a worker may have open, unless it is retired */
+
+	struct hashmap asked;	    /* the chunks of all orders */
 	VECTOR(struct order) queue; /* oldest first */
-	struct lane lanes[MAX_LANES];
+	struct order running[WORKER_POOL_SIZE];
+	size_t running_count;
 };
-
-static int start(struct lane *lane)
-{
-	struct worker_spec spec = { .main = table_worker_run,
-				    .keep = { -1, -1 },
-				    .max_memory = MAX_MEMORY,
-				    .broker = table_worker_serve };
-
-	lane->worker.stall_timeout = STALL_TIMEOUT;
-	if (lane->worker.pid)
-		return 0;
-	hashmap_deinit(&lane->files);
-	lane->must_close = false;
-	return worker_start(&lane->worker, &spec);
-}
 
 struct table_builder *table_builder_create(struct files *files, struct runtimes *runtimes)
 {
-	AUTO_FREE struct table_builder *reader = calloc(1, sizeof(*reader));
+	AUTO_FREE struct table_builder *builder = calloc(1, sizeof(*builder));
 
-	if (!reader)
+	if (!builder)
 		return NULL;
-	reader->files = files;
-	reader->runtimes = runtimes;
-	reader->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (reader->epoll < 0) {
+	builder->files = files;
+	builder->runtimes = runtimes;
+	builder->pool.type = &table_worker;
+	builder->pool.epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (builder->pool.epoll < 0) {
 		shortage_note(-errno);
 		return NULL;
 	}
-	start(&reader->lanes[0]);
-	return TAKE(reader);
+	worker_pool_prestart(&builder->pool, MAX_MEMORY);
+	return TAKE(builder);
 }
 
-void table_builder_destroy(struct table_builder *reader)
+void table_builder_destroy(struct table_builder *builder)
 {
-	if (!reader)
+	if (!builder)
 		return;
-	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
-		worker_stop(&lane->worker);
-		hashmap_deinit(&lane->files);
-	}
-	close(reader->epoll);
-	hashmap_deinit(&reader->asked);
-	vector_deinit(&reader->queue);
-	free(reader);
+	worker_pool_deinit(&builder->pool);
+	close(builder->pool.epoll);
+	hashmap_deinit(&builder->open_files);
+	hashmap_deinit(&builder->asked);
+	vector_deinit(&builder->queue);
+	free(builder);
 }
 
-int table_builder_fd(const struct table_builder *reader)
+int table_builder_fd(const struct table_builder *builder)
 {
-	return reader->epoll;
+	return builder->pool.epoll;
 }
 
-bool table_builder_is_asked(const struct table_builder *reader, uint64_t frame)
+bool table_builder_is_asked(const struct table_builder *builder, uint64_t frame)
 {
-	return hashmap_find(&reader->asked, frame_chunk(frame));
+	return hashmap_find(&builder->asked, frame_chunk(frame));
 }
 
-bool table_builder_is_busy(const struct table_builder *reader)
+bool table_builder_is_busy(const struct table_builder *builder)
 {
-	return reader->asked.count;
+	return builder->asked.count;
 }
 
-bool table_builder_ask(struct table_builder *reader, uint64_t frame)
+bool table_builder_ask(struct table_builder *builder, uint64_t frame)
 {
 	struct file_ref ref;
 
-	if (table_builder_is_asked(reader, frame))
+	if (table_builder_is_asked(builder, frame))
 		return true;
-	if (reader->queue.count >= MAX_QUEUED || vector_reserve(&reader->queue, 1) ||
-	    hashmap_put(&reader->asked, frame_chunk(frame), 0))
+	if (builder->queue.count >= MAX_QUEUED || vector_reserve(&builder->queue, 1) ||
+	    hashmap_put(&builder->asked, frame_chunk(frame), 0))
 		return false;
-	files_get(reader->files, frame_file(frame), &ref);
-	reader->queue.items[reader->queue.count++] =
+	files_get(builder->files, frame_file(frame), &ref);
+	builder->queue.items[builder->queue.count++] =
 		(struct order){ frame & -CHUNK_SIZE, ref.key.device, clock_ns(CLOCK_MONOTONIC) };
 	return true;
 }
 
 /* With no @rows, the chunk is left to frame pointers. */
-static int deliver(struct table_builder *reader, struct arena *arena, uint64_t frame,
+static int deliver(struct table_builder *builder, struct arena *arena, uint64_t frame,
 		   const struct rows *rows)
 {
 	struct rows none = {};
@@ -133,183 +113,147 @@ static int deliver(struct table_builder *reader, struct arena *arena, uint64_t f
 
 	err = err ?: arena_add(arena, frame_chunk(frame), rows ?: &none);
 	vector_deinit(&none.list);
-	hashmap_remove(&reader->asked, frame_chunk(frame));
+	hashmap_remove(&builder->asked, frame_chunk(frame));
 	return err;
 }
 
-static int take_note(struct table_builder *reader, uint32_t file, const struct row_answer *answer)
+static int learn_about_file(struct table_builder *builder, uint32_t file,
+			    const struct row_answer *answer)
 {
 	struct file_ref ref;
 
-	files_set_fingerprint(reader->files, file, answer->fingerprint);
-	files_get(reader->files, file, &ref);
-	return runtimes_learn(reader->runtimes, file, ref.path, &answer->findings);
+	files_set_fingerprint(builder->files, file, answer->fingerprint);
+	files_get(builder->files, file, &ref);
+	return runtimes_learn(builder->runtimes, file, ref.path, &answer->findings);
 }
 
-/* By now the worker has only to copy the rows, so no file can keep us waiting. */
-static int receive(struct table_builder *reader, struct lane *lane, struct rows *rows)
+static int read_reply(struct table_builder *builder, const struct worker_result *result,
+		      struct rows *rows)
 {
-	struct row_answer answer = {};
-	int err = worker_receive(&lane->worker, &answer, sizeof(answer));
+	const char_vector *reply = &result->reply;
+	struct row_answer answer;
 
-	if (err || !answer.count || answer.count > CHUNK_SIZE)
-		return err ?: -EBADMSG;
-	err = take_note(reader, frame_file(lane->order.frame), &answer);
-	err = err ?: vector_reserve(&rows->list, answer.count);
-	rows->list.count = err ? 0 : answer.count;
-	if (err)
-		return err;
-	return worker_receive(&lane->worker, rows->list.items, answer.count * sizeof(struct row));
+	if (reply->count < sizeof(answer) + sizeof(struct row))
+		return -EBADMSG;
+	memcpy(&answer, reply->items, sizeof(answer));
+	return learn_about_file(builder, frame_file(result->id), &answer) ?:
+		       vector_assign(&rows->list, reply->items + sizeof(answer),
+				     (reply->count - sizeof(answer)) / sizeof(struct row));
 }
 
-static int collect(struct table_builder *reader, struct arena *arena, struct lane *lane)
+static int collect(struct table_builder *builder, struct arena *arena,
+		   const struct worker_result *result)
 {
-	uint64_t frame = lane->order.frame;
-	int failure = frame ? worker_poll(&lane->worker) : -EAGAIN;
+	uint64_t frame = result->id;
 	struct rows rows = {};
 
-	if (failure == -EAGAIN)
-		return 0;
-	failure = failure ?: receive(reader, lane, &rows);
-	epoll_ctl(reader->epoll, EPOLL_CTL_DEL, lane->worker.socket, NULL);
-	lane->order.frame = 0;
-	if (failure == -ETIMEDOUT && worker_is_stalled(&lane->worker))
-		files_set_stalled(reader->files, frame_file(frame));
-	else if (failure == -ETIMEDOUT)
-		files_give_up(reader->files, frame_file(frame));
-	if (failure || lane->must_close)
-		worker_stop(&lane->worker);
+	for (size_t i = 0; i < builder->running_count; i++)
+		if (builder->running[i].frame == frame)
+			builder->running[i] = builder->running[--builder->running_count];
 
-	int err = deliver(reader, arena, frame, failure ? NULL : &rows);
+	/* A worker that could not be started now may start later, so the next sample asks again. */
+	if (result->error == -ECHILD) {
+		hashmap_remove(&builder->asked, frame_chunk(frame));
+		return 0;
+	}
+	if (result->is_stalled)
+		files_set_stalled(builder->files, frame_file(frame));
+	else if (result->error == -ETIMEDOUT)
+		files_give_up(builder->files, frame_file(frame));
+
+	int err = deliver(builder, arena, frame, read_reply(builder, result, &rows) ? NULL : &rows);
 
 	vector_deinit(&rows.list);
 	return err;
 }
 
-/* NULL if the order has to go on waiting. */
-static struct lane *choose_lane(struct table_builder *reader, const struct order *order,
-				uint64_t now)
+static bool can_start(const struct table_builder *builder, const struct order *order,
+		      bool is_urgent)
 {
-	struct lane *idle = NULL, *unused = NULL;
-	int busy = 0, on_device = 0;
+	int on_device = 0;
 
-	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
-		if (!lane->worker.pid) {
-			unused = unused ?: lane;
-		} else if (!lane->order.frame) {
-			idle = idle ?: lane;
-		} else {
-			busy++;
-			on_device += lane->order.device == order->device;
-			if (on_device == LANES_PER_DEVICE ||
-			    frame_file(lane->order.frame) == frame_file(order->frame))
-				return NULL;
-		}
+	for (size_t i = 0; i < builder->running_count; i++) {
+		on_device += builder->running[i].device == order->device;
+		if (on_device == MAX_RUNNING_PER_DEVICE ||
+		    frame_file(builder->running[i].frame) == frame_file(order->frame))
+			return false;
 	}
-	if (idle)
-		return idle;
-	return !busy || now - order->time > MAX_QUEUE_TIME ? unused : NULL;
+	return builder->running_count < ARRAY_SIZE(builder->running) &&
+	       worker_pool_has_room(&builder->pool, is_urgent);
 }
 
-static int send_order(struct table_builder *reader, struct lane *lane, const struct order *order)
+static int start(struct table_builder *builder, const struct order *order, bool is_urgent)
 {
-	struct row_request request = { .file = frame_file(order->frame),
-				       .offset = frame_offset(order->frame) };
-	struct worker *worker = &lane->worker;
+	struct row_request row = { .file = frame_file(order->frame),
+				   .offset = frame_offset(order->frame) };
 
-	files_get(reader->files, request.file, &request.ref);
-	worker->deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
+	files_get(builder->files, row.file, &row.ref);
 
-	int fd = request.ref.path_fd >= 0 ? request.ref.path_fd : request.ref.root;
-	int err = start(lane) ?: hashmap_put(&lane->files, request.file, true);
+	struct worker_request request = { .id = order->frame,
+					  .key = SHARED_KEY,
+					  .data = &row,
+					  .size = sizeof(row),
+					  .fds = { row.ref.path_fd, row.ref.root },
+					  .timeout = MAX_TIME,
+					  .max_memory = MAX_MEMORY,
+					  .is_urgent = is_urgent };
 
-	err = err ?: socket_send(worker->orders, &request, sizeof(request), fd);
-	if (!err && epoll_ctl(reader->epoll, EPOLL_CTL_ADD, worker->socket,
-			      &(struct epoll_event){ .events = EPOLLIN }))
-		err = -errno;
-	if (err)
-		worker_stop(worker);
-	else
-		lane->order = *order;
-	return err;
+	builder->running[builder->running_count++] = *order;
+	return hashmap_put(&builder->open_files, row.file, true) ?:
+		       worker_pool_submit(&builder->pool, &request);
 }
 
-/* A worker that cannot be had now may be later, so the chunk is left for the next sample to ask. */
-static void place_order(struct table_builder *reader, struct lane *lane, const struct order *order)
-{
-	if (send_order(reader, lane, order))
-		hashmap_remove(&reader->asked, frame_chunk(order->frame));
-}
-
-static int dispatch(struct table_builder *reader, struct arena *arena)
+/* The orders queue here and not in the pool, since a file's descriptors can change meanwhile. */
+static int dispatch(struct table_builder *builder, struct arena *arena)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	size_t kept = 0;
 	int err = 0;
 
-	vector_for_each(order, &reader->queue) {
-		bool is_stalled = files_is_stalled(reader->files, frame_file(order->frame));
-		struct lane *lane = choose_lane(reader, order, now);
+	vector_for_each(order, &builder->queue) {
+		bool is_urgent = now - order->time > MAX_QUEUE_TIME;
 
-		if (err || (!is_stalled && !lane))
-			reader->queue.items[kept++] = *order;
-		else if (is_stalled)
-			err = deliver(reader, arena, order->frame, NULL);
+		if (!err && files_is_stalled(builder->files, frame_file(order->frame)))
+			err = deliver(builder, arena, order->frame, NULL);
+		else if (!err && can_start(builder, order, is_urgent))
+			err = start(builder, order, is_urgent);
 		else
-			place_order(reader, lane, order);
+			builder->queue.items[kept++] = *order;
 	}
-	reader->queue.count = kept;
+	builder->queue.count = kept;
 	return err;
 }
 
-static void stop_spare_workers(struct table_builder *reader)
+int table_builder_poll(struct table_builder *builder, struct arena *arena)
 {
-	int idle = 0;
-
-	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++)
-		if (lane->worker.pid && !lane->order.frame && idle++)
-			worker_stop(&lane->worker);
-}
-
-int table_builder_poll(struct table_builder *reader, struct arena *arena)
-{
-	size_t asked = reader->asked.count;
+	size_t asked = builder->asked.count;
+	struct worker_result result;
 	int err = 0;
 
-	if (!asked)
-		return 0;
-	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++)
-		err = err ?: collect(reader, arena, lane);
-	err = err ?: dispatch(reader, arena);
-	stop_spare_workers(reader);
-	return err ?: (int)(asked - reader->asked.count);
-}
-
-void table_builder_close(struct table_builder *reader, uint32_t file)
-{
-	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
-		lane->must_close |= lane->worker.pid && hashmap_find(&lane->files, file);
-		if (lane->must_close && !lane->order.frame)
-			worker_stop(&lane->worker);
+	/* Each worker gets its next order at once, or the pool would stop it as one too many. */
+	for (size_t left = builder->running_count;
+	     !err && left && worker_pool_take(&builder->pool, &result); left--) {
+		err = collect(builder, arena, &result) ?: dispatch(builder, arena);
+		worker_result_deinit(&result);
 	}
+	err = err ?: dispatch(builder, arena);
+	return err ?: (int)(asked - builder->asked.count);
 }
 
-static bool has_released_file(const struct table_builder *reader, const struct lane *lane)
+void table_builder_close(struct table_builder *builder, uint32_t file)
 {
-	hashmap_for_each(file, &lane->files)
-		if (!files_is_held(reader->files, file->key))
-			return true;
-	return false;
+	if (!hashmap_find(&builder->open_files, file))
+		return;
+	worker_pool_retire(&builder->pool);
+	hashmap_deinit(&builder->open_files);
 }
 
-void table_builder_let_go(struct table_builder *reader)
+void table_builder_let_go(struct table_builder *builder)
 {
-	for (struct lane *lane = reader->lanes; lane < reader->lanes + MAX_LANES; lane++) {
-		if (!lane->worker.pid || !has_released_file(reader, lane) ||
-		    (lane->order.frame && vector_splice(&reader->queue, 0, 0, &lane->order, 1)))
-			continue;
-		epoll_ctl(reader->epoll, EPOLL_CTL_DEL, lane->worker.socket, NULL);
-		lane->order.frame = 0;
-		worker_stop(&lane->worker);
+	hashmap_for_each(entry, &builder->open_files) {
+		if (!files_is_held(builder->files, entry->key)) {
+			table_builder_close(builder, entry->key);
+			return;
+		}
 	}
 }

@@ -14,21 +14,21 @@ struct table_builder;
 
 /* Starts a worker now, so that the first snapshot need not wait for that. NULL on failure. */
 struct table_builder *table_builder_create(struct files *files, struct runtimes *runtimes);
-void table_builder_destroy(struct table_builder *reader);
+void table_builder_destroy(struct table_builder *builder);
 
 /* Readable when an answer has come. To notice a stall, it takes regular polls as well. */
-int table_builder_fd(const struct table_builder *reader);
+int table_builder_fd(const struct table_builder *builder);
 
 /* Asks for the table that covers @frame, once. Returns false if there is no room for that. */
-bool table_builder_ask(struct table_builder *reader, uint64_t frame);
-bool table_builder_is_asked(const struct table_builder *reader, uint64_t frame);
-bool table_builder_is_busy(const struct table_builder *reader);
+bool table_builder_ask(struct table_builder *builder, uint64_t frame);
+bool table_builder_is_asked(const struct table_builder *builder, uint64_t frame);
+bool table_builder_is_busy(const struct table_builder *builder);
 
 /* Moves the work along, and adds finished tables to @arena. Returns how many, or -ENOMEM. */
-int table_builder_poll(struct table_builder *reader, struct arena *arena);
+int table_builder_poll(struct table_builder *builder, struct arena *arena);
 
 /* Has the workers close @file: at once, or as soon as they have finished the table in hand. */
-void table_builder_close(struct table_builder *reader, uint32_t file);
+void table_builder_close(struct table_builder *builder, uint32_t file);
 
-/* Ends the workers that may have a released file open. Their orders go to others. */
-void table_builder_let_go(struct table_builder *reader);
+/* The same for every file that has been released. */
+void table_builder_let_go(struct table_builder *builder);

@@ -5,20 +5,11 @@
 #include <string.h>
 
 #include "base/os/capability.h"
-#include "base/os/worker.h"
 #include "base/util.h"
 #include "user/unwind/describe.h"
 
 /* The files whose indexes are kept. Each holds a descriptor, and 16 bytes a function. */
 #define MAX_SOURCES 16
-
-enum {
-	TAKE_REQUEST = BROKER_FIRST_FREE_KIND, /* the parent's next, which is left in ->data */
-	OPEN_REQUESTED_FILE,
-};
-
-_Static_assert(sizeof(struct row_request) <= sizeof((struct broker_message){}.data),
-	       "a request fits in a message");
 
 struct source {
 	uint32_t file;
@@ -27,42 +18,22 @@ struct source {
 	struct unwind_data *data;
 };
 
-int table_worker_serve(void *context, struct broker_message *message)
+/* The worker can have only the file of the request in hand. */
+static int serve(void *context, struct broker_message *message)
 {
-	static struct row_request request;
-	static int fd = -1;
+	const struct worker_request *order = context;
+	struct row_request *request = order->data;
 
-	(void)context;
-	if (!capabilities_confine(true))
-		return -errno;
-	if (message->kind == OPEN_REQUESTED_FILE)
-		return file_ref_open(&request.ref);
-	cleanup_close(&fd);
-	if (socket_receive(broker_orders(), &request, sizeof(request), &fd)) {
-		request = (struct row_request){};
-		return -EPIPE;
-	}
-
-	/* A file that we no longer hold comes with its root instead. */
-	*(request.ref.path_fd >= 0 ? &request.ref.path_fd : &request.ref.root) = fd;
-	memcpy(message->data, &request, sizeof(request));
-	return BROKER_DONE;
-}
-
-static bool take_request(struct row_request *request)
-{
-	struct broker_message message = { .kind = TAKE_REQUEST };
-
-	if (broker_ask(table_worker_serve, NULL, &message) != BROKER_DONE)
-		return false;
-	memcpy(request, message.data, sizeof(*request));
-	return true;
+	(void)message;
+	request->ref.path_fd = order->fds[0];
+	request->ref.root = order->fds[1];
+	return capabilities_confine(true) ? file_ref_open(&request->ref) : -errno;
 }
 
 static int open_requested_file(const struct row_request *request)
 {
-	struct broker_message message = { .kind = OPEN_REQUESTED_FILE };
-	AUTO_CLOSE int fd = broker_ask(table_worker_serve, NULL, &message);
+	struct broker_message message = { .kind = BROKER_FIRST_FREE_KIND };
+	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &message);
 
 	return fd < 0 || file_ref_is_intact(&request->ref, fd) ? take_fd(&fd) : -ESTALE;
 }
@@ -73,7 +44,7 @@ static void *close_elf(void *elf)
 	return NULL;
 }
 
-/* Closing waits for a FUSE server too, and here the file that is asked for would get the blame. */
+/* A thread closes it. That can stall on FUSE, and the stall would be blamed on the next file. */
 static void close_source(struct source *source)
 {
 	pthread_t thread;
@@ -105,28 +76,30 @@ static struct source *open_source(struct source *sources, const struct row_reque
 	return source;
 }
 
-int table_worker_run(void *context, int socket)
+static int build_table(struct worker_request *order, char_vector *reply)
 {
-	struct source sources[MAX_SOURCES] = {};
-	struct row_request request;
-	struct rows rows = {};
+	static struct source sources[MAX_SOURCES];
+	static struct rows rows;
+	static uint64_t uses;
+	const struct row_request *request = order->data;
+	struct source *source = open_source(sources, request);
+	bool usable = source->data && file_ref_is_intact(&request->ref, source->elf->fd);
+	struct row_answer answer = { .fingerprint = source->fingerprint };
 
-	(void)context;
-	for (uint64_t use = 1; take_request(&request); use++) {
-		struct source *source = open_source(sources, &request);
-		bool usable = source->data && file_ref_is_intact(&request.ref, source->elf->fd);
-		struct row_answer answer = { .fingerprint = source->fingerprint };
+	if (usable && !source->last_use)
+		runtimes_inspect(source->elf, source->data, &answer.findings);
+	source->last_use = ++uses;
+	rows.list.count = 0;
 
-		if (usable && !source->last_use)
-			runtimes_inspect(source->elf, source->data, &answer.findings);
-		source->last_use = use;
-		rows.list.count = 0;
-		if (describe_chunk(usable ? source->data : NULL, request.offset, &rows))
-			return EXIT_FAILURE;
-		answer.count = rows.list.count;
-		if (socket_send(socket, &answer, sizeof(answer), -1) ||
-		    socket_send(socket, rows.list.items, rows.list.count * sizeof(struct row), -1))
-			return EXIT_FAILURE;
-	}
-	return EXIT_SUCCESS;
+	int err = describe_chunk(usable ? source->data : NULL, request->offset, &rows);
+
+	err = err ?: vector_assign(reply, (char *)&answer, sizeof(answer));
+	return err   ?:
+		       vector_splice(reply, reply->count, 0, (char *)rows.list.items,
+				     rows.list.count * sizeof(struct row));
 }
+
+const struct worker_type table_worker = { build_table, serve,
+					  sizeof(struct row_answer) +
+						  CHUNK_SIZE * sizeof(struct row),
+					  .max_idle = 1 };

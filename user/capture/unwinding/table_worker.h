@@ -2,28 +2,22 @@
 /* The worker that reads unwind rows for table_builder.c, and what the two tell each other. */
 #pragma once
 
-#include <stddef.h>
-
-#include "base/os/broker.h"
+#include "base/os/worker_pool.h"
 #include "user/process/file_ref.h"
 #include "user/runtime/runtimes.h"
 
-/* It goes to the broker with ref.path_fd, or with ref.root if that has been closed. */
+/* A request's data. Its descriptors are ref.path_fd and ref.root. */
 struct row_request {
 	uint32_t file;
 	uint64_t offset;
 	struct file_ref ref;
 };
 
-/* That many rows follow. */
+/* The start of a reply. The rest is rows. */
 struct row_answer {
-	size_t count;
 	uint64_t fingerprint;
 	struct findings findings; /* in the first answer about a file */
 };
 
-/* The worker's main. It answers one request after another, until the socket is closed. */
-int table_worker_run(void *context, int socket);
-
-/* Its broker. The worker can have only the file of the request in hand. */
-int table_worker_serve(void *context, struct broker_message *message);
+/* It keeps the last few files open, with their indexes, until it is stopped. */
+extern const struct worker_type table_worker;

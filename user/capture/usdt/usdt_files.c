@@ -2,7 +2,6 @@
 #include "user/capture/usdt/usdt_files.h"
 
 #include <dirent.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #define XXH_INLINE_ALL
@@ -373,8 +372,7 @@ static int finish_work(struct usdt_files *files, uint64_t deadline)
 
 	while (!err && (files->waiting.count || files->processes.count) &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline) {
-		if (files->waiting.count && files->prober.worker.pid)
-			poll(&(struct pollfd){ files->prober.worker.socket, POLLIN, 0 }, 1, 100);
+		worker_pool_wait(&files->prober.pool);
 		err = usdt_files_poll(files);
 	}
 	return err;

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <signal.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/statfs.h>
 
@@ -17,16 +16,19 @@
 
 #define MAX_MEMORY (256 * MIB)
 
-/* The kernel has to get at every process that maps the file. */
-#define STALL_TIMEOUT (5 * NSEC_PER_SEC)
-#define TIMEOUT	      (60 * NSEC_PER_SEC)
+/* Longer than usual: to set a probe, the kernel has to get at every process that maps the file. */
+#define PROBE_STALL_TIMEOUT (5 * NSEC_PER_SEC)
+#define TIMEOUT		    (60 * NSEC_PER_SEC)
+
+/* Any file may follow any other in a worker, since its broker then sets no probe. */
+#define SHARED_KEY 1
 
 /* For all removals that are left at the end. One takes tens of milliseconds. */
 #define LAST_WAIT (2 * NSEC_PER_SEC)
 
 enum {
-	OPEN_NEXT_FILE = BROKER_FIRST_FREE_KIND, /* the one in the parent's next order */
-	SET_PROBE, /* in that file, at the struct probe_place in ->data */
+	OPEN_FILE = BROKER_FIRST_FREE_KIND,
+	SET_PROBE, /* at the struct probe_place in ->data */
 };
 
 /* There, a lease is the server's to refuse, and even closing the file can wait for it. */
@@ -64,8 +66,7 @@ static int attach(const struct bpf_program *program, int fd, struct probe_place 
 
 	if (!link)
 		return -errno;
-	return socket_send(broker_orders(), "", 1, bpf_link__fd(link)) ?:
-		       socket_send(broker_orders(), "", 1, no_lease ? -1 : fd);
+	return broker_notify(bpf_link__fd(link)) ?: broker_notify(no_lease ? -1 : fd);
 }
 
 /*
@@ -76,32 +77,26 @@ static int attach(const struct bpf_program *program, int fd, struct probe_place 
 static int serve(void *context, struct broker_message *message)
 {
 	static unsigned int files_seen;
-	static int fd = -1;
-	const struct prober *prober = context;
+	struct worker_request *request = context;
+	const struct bpf_program *const *program = request->data;
 	struct probe_place place;
 
 	if (message->kind == SET_PROBE) {
 		memcpy(&place, message->data, sizeof(place));
-		if (files_seen++ != 1 || fd < 0)
+		if (files_seen++ != 1 || request->opened < 0)
 			return -ERESTART;
-		return attach(prober->program, fd, place) ?: BROKER_DONE;
+		return attach(*program, request->opened, place) ?: BROKER_DONE;
 	}
-
-	AUTO_CLOSE int path_fd = -1;
-
-	cleanup_close(&fd);
-	fd = -1;
-	if (socket_receive(broker_orders(), &(char){ 0 }, 1, &path_fd))
-		return -EPIPE;
 	files_seen++;
-	fd = reopen_regular(path_fd);
-	return fd < 0 ? -ENODATA : broker_copy(fd);
+	if (request->opened < 0)
+		request->opened = reopen_regular(request->fds[0]);
+	return request->opened < 0 ? -ENODATA : broker_copy(request->opened);
 }
 
-static int probe_next_file(void *prober)
+static int probe_file(void)
 {
-	struct broker_message message = { .kind = OPEN_NEXT_FILE };
-	AUTO_CLOSE int fd = broker_ask(serve, prober, &message);
+	struct broker_message message = { .kind = OPEN_FILE };
+	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &message);
 	struct probe_place place;
 	struct elf_file *elf;
 
@@ -116,75 +111,69 @@ static int probe_next_file(void *prober)
 	message.kind = SET_PROBE;
 	memcpy(message.data, &place, sizeof(place));
 
-	int result = broker_ask(serve, prober, &message);
+	int result = broker_ask(NULL, NULL, &message);
 
 	return result == BROKER_DONE ? 0 : result;
 }
 
-static int find_probes(void *prober, int socket)
+/* The reply is 0 or a negative errno. */
+static int work(struct worker_request *request, char_vector *reply)
 {
-	int result;
+	int result = probe_file();
 
-	do
-		result = probe_next_file(prober);
-	while (result != -EPIPE && !socket_send(socket, &result, sizeof(result), -1));
-	return EXIT_FAILURE;
+	(void)request;
+	return result == -EPIPE ? result : vector_assign(reply, (char *)&result, sizeof(result));
 }
 
-static void prober_stop(struct prober *prober)
-{
-	if (prober->worker.pid)
-		epoll_ctl(prober->epoll, EPOLL_CTL_DEL, prober->worker.socket, NULL);
-	worker_stop(&prober->worker);
-	prober->answers = 0;
-}
+static const struct worker_type probe_worker = { work, serve, sizeof(int), .max_idle = 1 };
 
 void prober_ask(struct prober *prober, int path_fd)
 {
-	struct worker_spec spec = {
-		find_probes, prober, { bpf_program__fd(prober->program), -1 }, MAX_MEMORY, serve
-	};
-	struct worker *worker = &prober->worker;
+	struct worker_request request = { .key = SHARED_KEY,
+					  .data = &prober->program,
+					  .size = sizeof(void *),
+					  .fds = { path_fd },
+					  .timeout = TIMEOUT,
+					  .stall_timeout = PROBE_STALL_TIMEOUT,
+					  .max_memory = MAX_MEMORY };
 
+	prober->pool.type = &probe_worker;
+	prober->pool.epoll = prober->epoll;
+	prober->pool.broker_fd = bpf_program__fd(prober->program);
 	prober->path_fd = path_fd;
-	if (!worker->pid) {
-		if (worker_start(worker, &spec))
-			return;
-		epoll_ctl(prober->epoll, EPOLL_CTL_ADD, worker->socket,
-			  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
-	}
-	worker->stall_timeout = STALL_TIMEOUT;
-	worker->deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
-	if (socket_send(worker->orders, "", 1, path_fd))
-		prober_stop(prober);
+	prober->is_retry = false;
+
+	/* It cannot fail, since with one request at a time none is queued. */
+	worker_pool_submit(&prober->pool, &request);
 }
 
 int prober_poll(struct prober *prober, struct usdt_probe *probe)
 {
-	struct worker *worker = &prober->worker;
-	int err = worker->pid ? worker_poll(worker) : -ECHILD, result;
+	struct worker_result answer;
 
-	if (err == -EAGAIN)
-		return err;
-	if (!err && recv(worker->socket, &result, sizeof(result), MSG_DONTWAIT) != sizeof(result))
-		err = -EPIPE;
-	if (!err && result == -ERESTART && prober->answers) {
-		prober_stop(prober);
-		prober_ask(prober, prober->path_fd);
-		return worker->pid ? -EAGAIN : -ECHILD;
-	}
-	prober->answers++;
-	if (!err && result)
-		return result == -EAGAIN || result > 0 ? -EBUSY : result;
-	err = err ?: socket_receive(worker->orders, &(char){ 0 }, 1, &probe->link);
-	if (!err && probe->link < 0)
-		err = -EMFILE;
-	if (!err)
-		socket_receive(worker->orders, &(char){ 0 }, 1, &probe->lease);
+	if (!worker_pool_take(&prober->pool, &answer))
+		return -EAGAIN;
+
+	CLEANUP(worker_result_deinit) struct worker_result result = answer;
+	int err = result.error ?: -EPIPE;
+
+	if (result.reply.count == sizeof(err))
+		memcpy(&err, result.reply.items, sizeof(err));
 
 	/* A broker that has made a link must end, to let go of it. */
-	prober_stop(prober);
-	return err;
+	if (result.notices || err == -ERESTART)
+		worker_pool_retire(&prober->pool);
+	if (err == -ERESTART && !prober->is_retry) {
+		prober_ask(prober, prober->path_fd);
+		prober->is_retry = true;
+		return -EAGAIN;
+	}
+	if (err)
+		return err == -EAGAIN || err > 0 ? -EBUSY : err;
+	if (result.fds[0] < 0)
+		return result.notices ? -EMFILE : -EPIPE;
+	*probe = (struct usdt_probe){ take_fd(&result.fds[0]), take_fd(&result.fds[1]) };
+	return 0;
 }
 
 bool probe_has_writer_waiting(const struct usdt_probe *probe)
@@ -237,7 +226,7 @@ void prober_deinit(struct prober *prober)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LAST_WAIT;
 
-	prober_stop(prober);
+	worker_pool_deinit(&prober->pool);
 	vector_for_each(remover, &prober->removers) {
 		remover->deadline = deadline;
 		worker_receive(remover, &(char){ 0 }, 1);

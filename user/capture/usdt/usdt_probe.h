@@ -9,8 +9,7 @@
  */
 #pragma once
 
-#include "base/os/worker.h"
-#include "base/vector.h"
+#include "base/os/worker_pool.h"
 
 struct bpf_program;
 
@@ -23,9 +22,9 @@ struct usdt_probe {
 struct prober {
 	const struct bpf_program *program;
 	int epoll; /* which an answer wakes */
-	struct worker worker;
-	int path_fd;	      /* of the file that is being asked about */
-	unsigned int answers; /* that this worker has given */
+	struct worker_pool pool;
+	int path_fd; /* of the file that is being asked about */
+	bool is_retry;
 	VECTOR(struct worker) removers;
 };
 

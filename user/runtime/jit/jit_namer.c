@@ -6,31 +6,17 @@
 #include "base/util.h"
 
 /* For one process. The memory is for its frames, and has nothing to do with its files. */
-#define STALL_TIMEOUT (2 * NSEC_PER_SEC)
-#define MAX_TIME      (120 * NSEC_PER_SEC)
-#define MAX_MEMORY    (1024 * MIB)
-
-/* A worker blocked for longer than a disk takes is left to wait, and the next one begun. */
-#define MAX_HOLD_UP (50 * NSEC_PER_MSEC)
+#define MAX_TIME   (120 * NSEC_PER_SEC)
+#define MAX_MEMORY (1024 * MIB)
 
 void jit_namer_init(struct jit_namer *namer, int epoll)
 {
-	*namer = (struct jit_namer){};
-	for (size_t i = 0; i < MAX_JIT_TASKS; i++)
-		namer->tasks[i].worker_call.epoll = epoll;
-}
-
-static void end_task(struct jit_task *task)
-{
-	worker_call_stop(&task->worker_call);
-	vector_deinit(&task->worker_call.reply);
-	task->request = (struct jit_request){};
+	*namer = (struct jit_namer){ .pool = { .type = &jit_worker, .epoll = epoll } };
 }
 
 void jit_namer_end(struct jit_namer *namer)
 {
-	for (size_t i = 0; i < MAX_JIT_TASKS; i++)
-		end_task(&namer->tasks[i]);
+	worker_pool_deinit(&namer->pool);
 	vector_deinit(&namer->frames);
 	namer->asked = 0;
 }
@@ -65,25 +51,31 @@ int jit_namer_begin(struct jit_namer *namer, struct profile *profile)
 	return jit_namer_poll(namer);
 }
 
-/* For the next process that has not been asked about. */
-static void start_task(struct jit_namer *namer, struct jit_task *task)
+/* The frames of one process, which begin at @index. */
+static struct jit_request request_at(const struct jit_namer *namer, size_t index)
 {
-	const struct jit_frame *first = &namer->frames.items[namer->asked];
-	const struct jit_files *files = &first->process->files;
-	size_t left = namer->frames.count - namer->asked;
-	int dump = files->has_dump ? files->dump : -1;
+	const struct jit_frame *first = &namer->frames.items[index];
+	size_t count = bisect(i, namer->frames.count - index, first[i].process != first->process);
 
-	task->request = (struct jit_request){ first->process, first,
-					      bisect(i, left, first[i].process != first->process) };
-	namer->asked += task->request.count;
-	task->worker_call.worker.deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
-	task->worker_call.worker.stall_timeout = STALL_TIMEOUT;
-	worker_call_start(&task->worker_call,
-			  &(struct worker_spec){ .main = jit_request_run,
-						 .context = &task->request,
-						 .keep = { jit_files_folder(files), dump },
-						 .max_memory = MAX_MEMORY,
-						 .broker = jit_request_serve });
+	return (struct jit_request){ first->process, first, count };
+}
+
+static int ask_next_process(struct jit_namer *namer)
+{
+	struct jit_request request = request_at(namer, namer->asked);
+	const struct jit_files *files = &request.process->files;
+	struct worker_request order = {
+		.id = namer->asked,
+		.key = WORKER_ALONE,
+		.data = &request,
+		.size = sizeof(request),
+		.fds = { jit_files_folder(files), files->has_dump ? files->dump : -1 },
+		.timeout = MAX_TIME,
+		.max_memory = MAX_MEMORY,
+	};
+
+	namer->asked += request.count;
+	return worker_pool_submit(&namer->pool, &order);
 }
 
 static const char *explain(int err)
@@ -139,48 +131,35 @@ static int on_name(void *context, uint32_t location, const struct profile_source
 	return profile_add_line(profile, location, &line);
 }
 
-static int poll_task(struct jit_namer *namer, struct jit_task *task)
+static int conclude(struct jit_namer *namer, const struct worker_result *result)
 {
-	struct jit_process *process = task->request.process;
-	int outcome = worker_call_poll(&task->worker_call), errors[JIT_SOURCES] = {}, err = 0;
+	struct jit_request request = request_at(namer, result->id);
+	int errors[JIT_SOURCES] = {};
+	int err = result->error ? 0 :
+				  jit_report_read(&request, &result->reply, errors, on_name, namer);
 
-	if (outcome == -EAGAIN)
-		return 0;
-	if (!outcome)
-		err = jit_report_read(&task->request, &task->worker_call.reply, errors, on_name,
-				      namer);
-	process->is_given_up = outcome == -ETIMEDOUT;
-	warn(namer, process, "perf map or jitdump", outcome);
-	warn(namer, process, "jitdump", errors[JIT_DUMP]);
-	warn(namer, process, "perf map", errors[JIT_PERF_MAP]);
-	end_task(task);
+	request.process->is_given_up = result->error == -ETIMEDOUT;
+	warn(namer, request.process, "perf map or jitdump", result->error);
+	warn(namer, request.process, "jitdump", errors[JIT_DUMP]);
+	warn(namer, request.process, "perf map", errors[JIT_PERF_MAP]);
 	return err;
 }
 
 int jit_namer_poll(struct jit_namer *namer)
 {
-	struct jit_task *unused = NULL;
-	bool is_working = false;
+	struct worker_result result;
 	int err = 0;
 
-	for (size_t i = 0; !err && i < MAX_JIT_TASKS; i++) {
-		struct jit_task *task = &namer->tasks[i];
-
-		err = task->request.process ? poll_task(namer, task) : 0;
-		if (!task->request.process)
-			unused = task;
-		else if (worker_blocked_for(&task->worker_call.worker) < MAX_HOLD_UP)
-			is_working = true;
+	while (!err && worker_pool_take(&namer->pool, &result)) {
+		err = conclude(namer, &result);
+		worker_result_deinit(&result);
 	}
-	if (!err && unused && !is_working && namer->asked < namer->frames.count)
-		start_task(namer, unused);
+	if (!err && namer->asked < namer->frames.count && worker_pool_has_room(&namer->pool, false))
+		err = ask_next_process(namer);
 	return err;
 }
 
 bool jit_namer_is_busy(const struct jit_namer *namer)
 {
-	for (size_t i = 0; i < MAX_JIT_TASKS; i++)
-		if (namer->tasks[i].request.process)
-			return true;
-	return namer->asked < namer->frames.count;
+	return worker_pool_is_busy(&namer->pool) || namer->asked < namer->frames.count;
 }

@@ -1,24 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Names one slice's JIT frames, with a worker for each process. Only one works at a time, but
- * those that are blocked wait side by side. Functions that return int give 0 or -ENOMEM.
+ * Names one slice's JIT frames, with one request to a worker pool for each process. Functions that
+ * return int give 0 or -ENOMEM.
  */
 #pragma once
 
-#include "base/os/worker_call.h"
 #include "user/runtime/jit/jit_report.h"
 
-/* Processes that can be waited for at once. */
-#define MAX_JIT_TASKS 16
-
-struct jit_task {
-	struct jit_request request; /* with no process if the task is free */
-	struct worker_call worker_call;
-};
-
 struct jit_namer {
-	struct jit_task tasks[MAX_JIT_TASKS];
-	struct interner warned; /* reasons */
+	struct worker_pool pool; /* a request's id is the index of its first frame */
+	struct interner warned;	 /* reasons */
 
 	/* The slice in hand. */
 	struct profile *profile;

@@ -3,10 +3,12 @@
 #include "user/runtime/jit/jit_report.h"
 
 #include "base/os/capability.h"
-#include "base/os/worker_call.h"
 #include "base/util.h"
 
 #define NO_MORE_NAMES UINT64_MAX
+
+/* The names of a million frames come to far less. */
+#define MAX_REPORT_SIZE (1024 * MIB)
 
 /* The name, the raw name and the file follow. */
 struct name {
@@ -46,9 +48,10 @@ static int put_name(void *report, size_t query, const struct jit_symbol *symbol)
 }
 
 /* There is one kind of request, whose index is a source. */
-int jit_request_serve(void *context, struct broker_message *message)
+static int serve(void *context, struct broker_message *message)
 {
-	const struct jit_process *process = ((const struct jit_request *)context)->process;
+	const struct jit_request *request = ((const struct worker_request *)context)->data;
+	const struct jit_process *process = request->process;
 
 	if (!capabilities_confine(true))
 		return -errno;
@@ -62,7 +65,7 @@ static int put_source(char_vector *report, struct jit_request *request,
 {
 	struct broker_message message = { .kind = BROKER_FIRST_FREE_KIND, .index = source };
 	struct jit_index *index = &request->process->indexes[source];
-	AUTO_CLOSE int fd = broker_ask(jit_request_serve, request, &message);
+	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &message);
 	int err = fd < 0 ? fd :
 			   jit_map_resolve(fd, sources[source].format, index, queries,
 					   request->count, put_name, report);
@@ -75,21 +78,20 @@ static int put_source(char_vector *report, struct jit_request *request,
 	       put(report, index->spans.items, index->spans.count * sizeof(struct jit_span));
 }
 
-int jit_request_run(void *context, int socket)
+static int name_frames(struct worker_request *order, char_vector *report)
 {
-	struct jit_request *request = context;
+	struct jit_request *request = order->data;
 	AUTO_FREE struct jit_query *queries = calloc(request->count, sizeof(*queries));
-	AUTO_VECTOR char_vector report = {};
+	int err = queries ? 0 : -ENOMEM;
 
-	if (!queries)
-		return EXIT_FAILURE;
-	for (size_t i = 0; i < request->count; i++)
+	for (size_t i = 0; !err && i < request->count; i++)
 		queries[i] = request->frames[i].query;
-	for (int source = 0; source < JIT_SOURCES; source++)
-		if (put_source(&report, request, queries, source))
-			return EXIT_FAILURE;
-	return worker_call_reply(socket, &report);
+	for (int source = 0; !err && source < JIT_SOURCES; source++)
+		err = put_source(report, request, queries, source);
+	return err;
 }
+
+const struct worker_type jit_worker = { name_frames, serve, .max_reply = MAX_REPORT_SIZE };
 
 static bool take(struct cursor *report, void *data, size_t size)
 {

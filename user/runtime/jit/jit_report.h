@@ -2,7 +2,7 @@
 /* What the worker that reads one process's JIT files is asked, and what it sends back. */
 #pragma once
 
-#include "base/os/broker.h"
+#include "base/os/worker_pool.h"
 #include "user/profile/profile.h"
 #include "user/runtime/jit/jit_processes.h"
 
@@ -18,12 +18,10 @@ struct jit_request {
 	size_t count;
 };
 
-/* The main of a worker call, which takes a request, and whose reply is the report, and its broker.
- */
-int jit_request_run(void *context, int socket);
-int jit_request_serve(void *context, struct broker_message *message);
+/* A request's data is a struct jit_request, and its reply is the report. */
+extern const struct worker_type jit_worker;
 
-/* The same location can come again, from a source that is less to be believed. */
+/* A location can be reported twice. The first name is from the more reliable source. */
 typedef int jit_name_fn(void *context, uint32_t location, const struct profile_source *source);
 
 /*
