@@ -46,7 +46,8 @@ check user/profile/format "$base" user/profile
 profile='user/profile(/format)?'
 check user/view "$base" "$profile"
 check user/report "$base" "$profile" symbolize
-check 'user/(kernel|process|unwind)' "$base" bpf/shared
+check 'user/(kernel|unwind)' "$base" bpf/shared
+check user/process "$base" bpf/shared symbolize
 
 lower="$base|$profile|bpf/shared|symbolize|user/(process|unwind)"
 check user/runtime "$lower"

@@ -125,7 +125,9 @@ struct elf_file *debug_file_open(const struct elf_file *elf, const struct debug_
 	char id[BUILD_ID_TEXT_SIZE];
 
 	elf_file_build_id(elf, id);
-	return open_by_id(&files, SIDE_DEBUG_BY_ID, id) ?: open_by_link(elf, &files, id);
+	return open_by_id(&files, SIDE_DEBUG_BY_ID, id) ?:
+		       open_by_link(elf, &files, id)	?:
+		       debug_file_if_id(ask(&files, SIDE_DEBUG_COPY, "", &(uint32_t){ 0 }), id);
 }
 
 /* The section holds a path, and then the build id. */

@@ -10,7 +10,7 @@
 #include "base/elf/elf_file.h"
 #include "symbolize/side_file.h"
 
-/* By build id, or else by .gnu_debuglink. */
+/* By build id, or else by .gnu_debuglink, or else the copy that @search has. */
 struct elf_file *debug_file_open(const struct elf_file *elf, const struct debug_search *search,
 				 struct debug_place *place);
 

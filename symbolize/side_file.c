@@ -234,6 +234,9 @@ int side_file_serve(void *context, struct broker_message *message)
 	case SIDE_DEBUG_BY_LINK:
 		return remember(&lookup, try_each(&lookup, try_by_link, &message->index),
 				files->place);
+	case SIDE_DEBUG_COPY:
+		return files->search->debug_copy > 0 ? reopen_regular(files->search->debug_copy) :
+						       -ENOENT;
 	case SIDE_SHARED_BY_ID:
 		return try_each(&lookup, try_by_id, &message->index);
 	case SIDE_SHARED_BY_PATH:

@@ -25,7 +25,8 @@ enum {
 	SIDE_SHARED_BY_PATH,
 	SIDE_SPLIT_UNIT,
 
-	SIDE_DOWNLOAD, /* for download_serve() */
+	SIDE_DEBUG_COPY, /* the search's ->debug_copy */
+	SIDE_DOWNLOAD,	 /* for download_serve() */
 	SIDE_FIRST_FREE_KIND,
 };
 
@@ -39,6 +40,9 @@ struct debug_search {
 	bool is_copy;
 	uid_t owner;
 	gid_t group;
+
+	/* If positive, a copy of the debug file that was made before its mount could go. */
+	int debug_copy;
 };
 
 /* Where the last debug file was found, for the paths in it. It starts out zeroed. */

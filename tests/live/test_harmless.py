@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import Agent
-from support.debug_data import line_of
+from support.debug_data import line_of, sh
 from support.harness import ROOT, catch_up, let_work, wait_until
 from support.jit import Jit, line, names
 from support.library import WITH_ARCHIVE
@@ -140,8 +140,8 @@ def test_space_is_back_within_a_second_and_lines_are_kept(profile, target, large
 
     assert_within_a_second(profiler, lambda: not used(tmpfs))
     samples = profiler.samples()
-    lines = {s.frames[s.names.index("alpha_work")].chain[-1][2] for s in having(samples)}
-    assert runs_named(samples) == rounds(1) and line_of("twin.c", "burn(seconds)") in lines
+    assert runs_named(samples) == rounds(1)
+    assert line_of("twin.c", "burn(seconds)") in lines_of(samples)
 
 
 def having(samples, name="alpha_work"):
@@ -208,6 +208,71 @@ def test_mount_can_go_where_binds_are_refused(profile, target, workload, tmpfs, 
     assert runs_named(profiler.samples()) == rounds(1)
 
 
+def with_ballast(program, path, section, size=40 * MB):
+    """A copy of `program` with one more section, which is too large for stacktap to copy."""
+    ballast = path.parent / "ballast"
+    with ballast.open("wb") as file:
+        file.truncate(size)
+    subprocess.run(["objcopy", f"--add-section={section}={ballast}", program, path], check=True)
+    ballast.unlink()
+    return path
+
+
+def lines_of(samples):
+    return {s.frames[s.names.index("alpha_work")].chain[-1][2] for s in having(samples)}
+
+
+@pytest.mark.parametrize("section", [".debug_ballast", ".ballast"], ids=["dwarf", "data"])
+def test_mount_of_a_large_program_can_go(profile, target, workload, tmpfs, section):
+    program = with_ballast(workload("twin", "-g"), tmpfs / "round0", section)
+    profiler = profile(prefix=[workload("no_binds")])
+    end_and_unmount(profiler, target.start(program, 1000), tmpfs)
+
+    assert runs_named(profiler.samples()) == rounds(1)
+
+
+@pytest.mark.parametrize("fate", ["ends", "is deleted"])
+def test_large_program_that_is_not_held_keeps_its_lines(profile, target, workload, tmpfs, fate):
+    program = with_ballast(workload("twin", "-g"), tmpfs / "round0", ".ballast")
+    profiler = profile("--symbols", "full", prefix=[workload("no_binds")])
+    process = target.start(program, 1000)
+    let_work([process.pid], 0.2)
+    catch_up(profiler.pid)
+    if fate == "ends":
+        process.kill()
+        process.wait()
+    else:
+        program.unlink()
+
+    assert line_of("twin.c", "burn(seconds)") in lines_of(profiler.samples())
+
+
+def test_mount_can_go_under_debuginfod(profile, target, workload, tmpfs, folder):
+    program = shutil.copy(workload("twin", "-static", "-g"), tmpfs / "round0")
+    cache = ["env", f"DEBUGINFOD_CACHE_PATH={folder}/cache"]
+    profiler = profile("--debuginfod", f"file://{folder}", prefix=[*cache, workload("no_binds")])
+    end_and_unmount(profiler, target.start(program, 1000), tmpfs)
+
+    assert runs_named(profiler.samples()) == rounds(1)
+
+
+@pytest.mark.parametrize("large", [False, True], ids=["small", "large"])
+@pytest.mark.parametrize("binds", [True, False], ids=["bound", "copied"])
+def test_debug_file_that_is_unmounted_with_its_program_gives_names(
+    start, target, workload, tmpfs, binds, large
+):
+    program = workload("twin", "-g")
+    with_ballast(program, tmpfs / "twin.debug", ".debug_ballast", 40 * MB if large else 1)
+    sh(f"objcopy --strip-all --add-gnu-debuglink=twin.debug {program} round0", tmpfs)
+    prefix = [] if binds else [workload("no_binds")]
+    running = start("--cgroup", target.path, "--symbols", "full", prefix=prefix)
+    end_and_unmount(running.process, target.start(tmpfs / "round0", 1000), tmpfs)
+
+    samples = running.stop().samples
+    assert runs_named(samples) == rounds(1)
+    assert large or line_of("twin.c", "burn(seconds)") in lines_of(samples)
+
+
 def test_disk_is_written_and_free_when_its_umount_returns(profile, target, workload, mount, folder):
     image = folder / "image"
     subprocess.run(["mkfs.ext4", "-q", image, "16M"], check=True, capture_output=True)
@@ -229,9 +294,10 @@ def test_mount_with_a_probe_in_it_can_go(profile, target, workload, tmpfs):
     assert runs_named(profiler.samples()) == rounds(1)
 
 
+@pytest.mark.parametrize("binds", [True, False], ids=["bound", "copied"])
 @pytest.mark.parametrize("dump", [False, True], ids=["map", "jitdump"])
-def test_tmp_of_a_jit_can_go_and_is_let_go(profile, target, workload, dump):
-    profiler = profile()
+def test_tmp_of_a_jit_can_go_and_is_let_go(profile, target, workload, dump, binds):
+    profiler = profile(prefix=[] if binds else [workload("no_binds")])
     process = Jit(target, workload("tiny_jit"))
     if dump:
         process.start_dump()
@@ -247,6 +313,40 @@ def test_tmp_of_a_jit_can_go_and_is_let_go(profile, target, workload, dump):
 
     wait_until(lambda: not binds_of(profiler))
     assert names(profiler.samples()) == {"compiled"}
+
+
+def copies_of(profiler):
+    with contextlib.suppress(FileNotFoundError):
+        fds = Path(f"/proc/{profiler.pid}/fd").iterdir()
+        return [fd.read_bytes() for fd in fds if os.readlink(fd).startswith("/memfd:copy")]
+    return []
+
+
+def test_copy_of_a_perf_map_follows_the_original(profile, target, workload):
+    profiler = profile(prefix=[workload("no_binds")])
+    process = Jit(target, workload("tiny_jit"))
+    process.map.write_text(line(0, "early"))
+    process.run()
+    process.map.write_text(line(0, "early") + line(1, "late"))
+    process.run(slot=1, leaf=1)
+    wait_until(lambda: process.map.read_bytes() in copies_of(profiler))
+    process.end()
+
+    samples = profiler.samples()
+    assert (names(samples, 0), names(samples, 1)) == ({"early"}, {"late"})
+
+
+def test_container_that_cannot_unmount_keeps_a_map_written_at_exit(profile, target, workload):
+    profiler = profile(prefix=[workload("no_binds")])
+    process = Jit(target, workload("tiny_jit"), prefix=["setpriv", "--bounding-set=-sys_admin"])
+    process.run()
+    catch_up(profiler.pid)
+    os.kill(profiler.pid, signal.SIGSTOP)
+    process.map.write_text(line(0, "at_exit"))
+    process.end()
+    os.kill(profiler.pid, signal.SIGCONT)
+
+    assert names(profiler.samples()) == {"at_exit"}
 
 
 def test_mount_of_a_traced_library_can_go(trace, workload, tmpfs):

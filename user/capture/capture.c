@@ -82,7 +82,7 @@ int capture_poll(struct capture *capture)
 
 	snapshot_timer_set(capture);
 	err = err ?: usdt_poll(capture) ?: naming_poll(capture->naming, first_open);
-	return err || !capture->sampler ? err : release_poll(capture);
+	return err ?: release_poll(capture);
 }
 
 uint64_t capture_poll_interval(const struct capture *capture)
@@ -159,11 +159,8 @@ static int attach(struct capture *capture, const struct capture_options *options
 	if (capture->is_slow)
 		filter_watch_cgroups(&capture->filter, capture->epoll);
 	capture->hotplug_checked = kernel_clock_ns();
-
-	/* debuginfod is asked only about a file that is at its path, which a copy is not. */
-	if (!options->debuginfod)
-		files_allow_copies(capture->tools.files,
-				   memory_limit(MEMORY_PENDING, MAX_COPIED_BYTES), capture->epoll);
+	files_allow_copies(capture->tools.files, memory_limit(MEMORY_PENDING, MAX_COPIED_BYTES),
+			   capture->epoll);
 	return perf_events_create(options, sampler_program_fd(capture->sampler), capture->epoll,
 				  &capture->events);
 }

@@ -76,13 +76,26 @@ static int close_unwanted(struct capture *capture)
 	return 0;
 }
 
+static bool awaits_table(void *context, uint32_t file)
+{
+	const struct snapshot_tools *tools = context;
+
+	vector_for_each(pending, &tools->pending)
+		if (frame_file((*pending)->awaited) == file)
+			return true;
+	return false;
+}
+
 int release_poll(struct capture *capture)
 {
 	struct snapshot_tools *tools = &capture->tools;
-	uint32_t replaced = files_poll_copies(tools->files);
 
-	if (replaced)
-		table_builder_close(tools->reader, replaced);
+	files_poll_copies(tools->files);
+	for (uint32_t file; (file = files_close_busy(tools->files, awaits_table, tools));)
+		if (tools->reader)
+			table_builder_close(tools->reader, file);
+	if (!capture->sampler)
+		return 0;
 	if (!files_find_unwanted(tools->files, capture->slice, tools->processes))
 		return close_unwanted(capture);
 	sampler_filter_files(capture->sampler, is_pinned, tools->files);

@@ -75,11 +75,22 @@ bool file_ref_is_intact(const struct file_ref *ref, int fd)
 
 	if (file_status(fd, &status) || status.key.size != ref->key.size)
 		return false;
-	if (ref->is_copy || status.key.change_time == ref->key.change_time)
+	if ((ref->is_copy && !status.links) || status.key.change_time == ref->key.change_time)
 		return true;
 	if (ref->fingerprint)
 		return file_fingerprint(fd) == ref->fingerprint;
 	return !status.links && status.modified == ref->modified;
+}
+
+static int open_by_path(const struct file_ref *ref)
+{
+	AUTO_CLOSE int fd = open_regular_in(ref->root, ref->path);
+	struct file_status status;
+
+	if (fd >= 0 &&
+	    (file_status(fd, &status) || memcmp(&status.key, &ref->key, sizeof(ref->key)) != 0))
+		return -ENOENT;
+	return take_fd(&fd);
 }
 
 int file_ref_open(const struct file_ref *ref)
@@ -87,14 +98,14 @@ int file_ref_open(const struct file_ref *ref)
 	if (!ref->key.size)
 		return -ENOENT;
 
-	AUTO_CLOSE int fd = ref->path_fd >= 0 ? reopen_regular(ref->path_fd) :
-						open_regular_in(ref->root, ref->path);
+	AUTO_CLOSE int fd = ref->path_fd < 0 || ref->prefers_path ? open_by_path(ref) : -1;
 	struct file_status status;
 
+	if (fd < 0 && ref->path_fd >= 0)
+		fd = reopen_regular(ref->path_fd);
 	if (fd < 0)
 		return fd;
-	if (file_status(fd, &status) ||
-	    (ref->path_fd < 0 && memcmp(&status.key, &ref->key, sizeof(ref->key)) != 0))
+	if (file_status(fd, &status))
 		return -ENOENT;
 	if (ref->fingerprint ? status.key.size != ref->key.size : !file_ref_is_intact(ref, fd))
 		return -ESTALE;

@@ -16,6 +16,8 @@ struct file_ref {
 	uint64_t modified;     /* deleting a file moves its change time, but not this */
 	uint64_t fingerprint;  /* of its content, or 0 until a worker has read it */
 	bool is_copy;	       /* path_fd is our own copy of it, which cannot change */
+	bool prefers_path;     /* that copy has holes, so the file at ->path is tried first */
+	int debug_copy;	       /* our own copy of its separate debug file, or -1 */
 	uint32_t owner, group; /* of the original */
 	char path[PATH_MAX];
 };

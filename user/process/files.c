@@ -130,18 +130,25 @@ static void put_root(struct files *files, struct root *root)
 	free(root);
 }
 
+/* A chroot must not stay busy for the sake of the debug files that may be in it. */
+static void drop_busy_root(struct files *files, struct file *file)
+{
+	if (file->root && file->root->hold == HOLD_BUSY)
+		put_root(files, TAKE(file->root));
+}
+
+void files_close_original(struct files *files, struct file *file)
+{
+	files->open -= file->fd >= 0;
+	hold_close(take_fd(&file->fd), file->hold);
+	drop_busy_root(files, file);
+}
+
 static void close_file(struct files *files, struct file *file)
 {
-	if (file->fd < 0)
-		return;
-	if (files->being_copied == file->id) {
-		copier_stop(&files->copier);
-		files->being_copied = 0;
-	}
-	hold_close(take_fd(&file->fd), file->is_copy ? HOLD_DETACHED : file->hold);
-	files->room_for_copies += file->is_copy ? file->key.size : 0;
-	file->wants_copy = file->is_copy = false;
-	files->open--;
+	files_drop_copies(files, file);
+	files_close_original(files, file);
+	file->copy_asked = 0;
 }
 
 static void set_wanted(struct files *files, struct file *file)
@@ -163,13 +170,6 @@ static void close_all_of(struct files *files, struct file *file)
 	put_root(files, TAKE(file->root));
 }
 
-void files_drop_busy_root(struct files *files, struct file *file)
-{
-	if (file->root && file->root->hold == HOLD_BUSY &&
-	    (file->hold != HOLD_BUSY || file->is_copy))
-		put_root(files, TAKE(file->root));
-}
-
 /* Every 64-bit process has the same vDSO as we do. */
 static int copy_vdso(void)
 {
@@ -184,12 +184,54 @@ static int copy_vdso(void)
 	return write(fd, image, size) == (ssize_t)size ? take_fd(&fd) : -1;
 }
 
+/* Takes over the descriptors. Returns whether the file is on a mount that can be unmounted. */
+static bool keep_open(struct files *files, struct file *file, struct found_file found)
+{
+	struct file_status before, after;
+
+	/* These come first, since the process may be about to end and its mount to go. */
+	file_status(found.fd, &before);
+	file->hold = detach(&found.fd, &found);
+
+	struct root *root = get_root(files, found.root, &found);
+
+	while (files->open >= files->max_open)
+		close_file(files, files->held.items[files->next_to_close++ % files->held.count]);
+	put_root(files, file->root);
+	file->root = root;
+	if (file->hold != HOLD_BUSY)
+		drop_busy_root(files, file);
+	file->fd = found.fd;
+	files->open += file->id != FILE_VDSO;
+	files->may_keep_mounts_busy |= file->hold == HOLD_BUSY;
+	file_status(file->fd, &after);
+	return file->hold == HOLD_BUSY || after.mount != before.mount;
+}
+
+/* A service's sandbox has binds of the machine's folders. Our own root mount needs no care. */
+static void prefer_own_root(const struct files *files, const struct file_status *status,
+			    const char *path, int *fd)
+{
+	if (status->key.device != files->own_root.key.device ||
+	    status->mount == files->own_root.mount)
+		return;
+
+	AUTO_CLOSE int ours = open_cached(-1, path);
+	struct file_status same;
+
+	if (ours < 0 || file_status(ours, &same) || same.mount != files->own_root.mount ||
+	    memcmp(&same.key, &status->key, sizeof(same.key)) != 0)
+		return;
+	close(*fd);
+	*fd = take_fd(&ours);
+}
+
 /* Takes over the descriptors. @unfound is the key to use if there are none. */
 static struct file *add(struct files *files, const char *path, struct file_key unfound,
 			struct found_file found)
 {
 	AUTO_CLOSE int fd = found.fd;
-	AUTO_CLOSE int root_fd = found.root;
+	AUTO_CLOSE int root = found.root;
 	struct file_status status;
 
 	if (fd < 0 || file_status(fd, &status))
@@ -197,31 +239,25 @@ static struct file *add(struct files *files, const char *path, struct file_key u
 
 	struct file *file = hold(files, &status.key, path);
 
-	if (!file || file->fd >= 0)
+	if (!file || file->fd >= 0 || file->copy.extent >= COPY_CODE)
 		return file;
-
-	/* These come first, since the process may be about to end and its mount to go. */
-	file->hold = detach(&fd, &found);
-
-	struct root *root = get_root(files, take_fd(&root_fd), &found);
-
-	while (files->open >= files->max_open)
-		close_file(files, files->held.items[files->next_to_close++ % files->held.count]);
-	put_root(files, file->root);
-	file->root = root;
-	files_drop_busy_root(files, file);
-	file->fd = take_fd(&fd);
+	prefer_own_root(files, &status, path, &fd);
+	found.fd = take_fd(&fd);
+	found.root = take_fd(&root);
+	if (keep_open(files, file, found) && !file->copy_asked) {
+		file->copy_asked = clock_ns(CLOCK_MONOTONIC);
+		file->wants_copy = files->may_want_copies = true;
+	}
 	file->is_closed = false;
 	file->modified = status.modified;
 	file->owner = status.owner;
 	file->group = status.group;
-	files->open += file->id != FILE_VDSO;
 	return file;
 }
 
 int files_add(struct files *files, const struct backing *backing, struct found_file found)
 {
-	/* One that is gone has left its inode's number to the next, so the path stands in. */
+	/* A deleted file's inode number is soon reused, so its path is made part of its key. */
 	struct file_key unfound = { .inode = backing->inode,
 				    .change_time =
 					    XXH3_64bits(backing->path, strlen(backing->path)),
@@ -232,17 +268,10 @@ int files_add(struct files *files, const struct backing *backing, struct found_f
 		return -ENOMEM;
 	file->mapped_inode = backing->inode;
 	file->mapped_device = backing->device;
+	file->is_of_new_process = backing->time;
 
-	/* Without this entry, it would only be closed sooner. */
+	/* If this fails, the file is only closed sooner. */
 	hashmap_put(&files->by_inode, files_hash_inode(backing->device, backing->inode), file->id);
-
-	/* Most services are never unmounted, so they must leave room for what starts later. */
-	bool may_copy =
-		backing->time || (file->key.device != files->own_root.key.device &&
-				  file->key.size + files->max_copied / 2 <= files->room_for_copies);
-
-	file->wants_copy |= file->fd >= 0 && file->hold == HOLD_BUSY && !file->is_copy && may_copy;
-	files->may_want_copies |= file->wants_copy;
 	return (int)file->id;
 }
 
@@ -301,18 +330,57 @@ bool files_has(const struct files *files, const struct backing *backing)
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref)
 {
 	const struct file *file = files_find(files, id);
+	bool is_copy = file->fd < 0 && file->copy.extent;
 
 	*ref = (struct file_ref){
-		.path_fd = file->fd,
+		.path_fd = is_copy ? file->copy.fd : file->fd,
+		.debug_copy = file->debug_copy.extent ? file->debug_copy.fd : -1,
 		.root = file->root ? file->root->fd : -1,
 		.key = file->key,
 		.modified = file->modified,
 		.fingerprint = file->fingerprint,
-		.is_copy = file->is_copy,
+		.is_copy = is_copy,
 		.owner = file->owner,
 		.group = file->group,
 	};
 	snprintf(ref->path, sizeof(ref->path), "%s", file->path);
+}
+
+/* Only a live process is asked, since the moment after its end is when a job unmounts. */
+static void open_through_user(struct files *files, struct file *file)
+{
+	struct backing *backing =
+		backing_create(file->path, file->mapped_device, file->mapped_inode, 0);
+	struct mapping mapping = { file->user.address, file->user.address + 1, .backing = backing };
+
+	if (!backing)
+		return;
+
+	/* The worker checks that the content is still the same. */
+	struct found_file found = open_mapped(
+		&(struct mapped_file){ mapping, .tid = file->user.pid, .may_have_grown = true });
+	struct file_status status;
+
+	backing_release(backing);
+	if (found.pid == file->user.pid && !file_status(found.fd, &status) &&
+	    status.key.device == file->key.device) {
+		keep_open(files, file, found);
+		return;
+	}
+	cleanup_close(&found.fd);
+	cleanup_close(&found.root);
+}
+
+void files_get_to_read(struct files *files, uint32_t id, enum copy_extent needed,
+		       struct file_ref *ref)
+{
+	struct file *file = files_find(files, id);
+
+	if (file->fd < 0 && file->hold == HOLD_BUSY && file->copy.extent < needed && file->held &&
+	    !file->is_closed && !process_is_gone(file->user.pid))
+		open_through_user(files, file);
+	files_get(files, id, ref);
+	ref->prefers_path = ref->is_copy && needed == COPY_WHOLE && file->copy.extent < COPY_WHOLE;
 }
 
 void files_set_fingerprint(struct files *files, uint32_t id, uint64_t fingerprint)
@@ -340,8 +408,8 @@ void files_set_stalled(struct files *files, uint32_t id)
 {
 	struct file *file = files_find(files, id);
 
-	/* One that is not held is found by its path, which can lead through any other mount. */
-	if (!file->stalled && file->fd >= 0)
+	/* A file that was closed for lack of descriptors may have stalled anywhere on its path. */
+	if (!file->stalled && (file->fd >= 0 || file->hold == HOLD_BUSY))
 		file->blames_device = !hashmap_put(&files->stalls, file->key.device,
 						   stalls_on_device(files, file) + 1);
 	file->stalled = true;

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "user/process/copier.h"
 #include "user/process/file_ref.h"
 #include "user/process/open_mapped.h"
 #include "user/process/processes.h"
@@ -33,7 +34,15 @@ bool files_has(const struct files *files, const struct backing *backing);
 /* The descriptors in @ref stay the table's, and last until the next add or release. */
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref);
 
-/* The first one stays. */
+/*
+ * The same, for a worker that is about to read the file. If the file is not held because its mount
+ * would be busy, and its copy has less than @needed, this opens it again through its process. The
+ * descriptors in @ref last until the next poll.
+ */
+void files_get_to_read(struct files *files, uint32_t id, enum copy_extent needed,
+		       struct file_ref *ref);
+
+/* Does nothing if the file has a fingerprint already. */
 void files_set_fingerprint(struct files *files, uint32_t id, uint64_t fingerprint);
 
 /* Whether it had @key's size and change time when it was found. */

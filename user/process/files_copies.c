@@ -1,59 +1,107 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/process/files_copies.h"
 
-#include <errno.h>
-
+#include "base/clock.h"
+#include "base/util.h"
 #include "user/process/files_state.h"
+
+/* A file that is still in use after this long is a service's, and its mount is likely to stay. */
+#define SERVICE_AGE (30 * NSEC_PER_SEC)
 
 void files_allow_copies(struct files *files, size_t max_bytes, int epoll)
 {
-	files->room_for_copies = files->max_copied = max_bytes;
-	files->copier.epoll = epoll;
+	files->max_copied = max_bytes;
+	files->copier = (struct worker_pool){ .type = &copier_type, .epoll = epoll };
 }
 
-static uint32_t take_copy(struct files *files)
+void files_drop_copies(struct files *files, struct file *file)
 {
-	struct file *file = files_find(files, files->being_copied);
-	int copy = copier_poll(&files->copier);
+	struct copy *copies[] = { &file->copy, &file->debug_copy };
 
-	if (copy == -EAGAIN)
-		return 0;
-	files->being_copied = 0;
+	if (files->being_copied == file) {
+		worker_pool_deinit(&files->copier);
+		files->being_copied = NULL;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
+		if (!copies[i]->extent)
+			continue;
+		hold_close(copies[i]->fd, HOLD_DETACHED);
+		files->copied -= copies[i]->bytes;
+		files->open--;
+		*copies[i] = (struct copy){};
+	}
 	file->wants_copy = false;
-	if (copy < 0)
-		return 0;
-	hold_close(file->fd, file->hold);
-	file->fd = copy;
-	file->is_copy = true;
-	files->room_for_copies -= file->key.size;
-	files_drop_busy_root(files, file);
-	return file->id;
 }
 
-static void start_copy(struct files *files)
+static void take_copies(struct files *files, struct file *file)
 {
-	struct file_ref ref;
+	if (!copier_take(&files->copier, &file->copy, &file->debug_copy))
+		return;
+	files->being_copied = NULL;
+	files->copied += file->copy.bytes + file->debug_copy.bytes;
+	files->open += !!file->copy.extent + !!file->debug_copy.extent;
+	file->wants_copy = false;
+}
 
+static void drop_copies_of_services(struct files *files)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	vector_for_each(held, &files->held)
+		if (files_copies_are_crowded(files) && !(*held)->is_idle && !(*held)->wants_copy &&
+		    now - (*held)->copy_asked > SERVICE_AGE)
+			files_drop_copies(files, *held);
+}
+
+static void start_copy(struct files *files, struct file *file)
+{
+	if (file->is_of_new_process)
+		drop_copies_of_services(files);
+
+	/* Processes that are older than the capture must leave room for those that start later. */
+	size_t limit = file->is_of_new_process ? files->max_copied : files->max_copied / 2;
+	struct copy_request request = { .is_debug_file_only = file->hold != HOLD_BUSY,
+					.room = limit - MIN(limit, files->copied) };
+
+	file->wants_copy = request.room && !files_is_stalled(files, file->id);
+	if (!file->wants_copy)
+		return;
+	files_get(files, file->id, &request.file);
+	copier_start(&files->copier, &request);
+	files->being_copied = file;
+}
+
+void files_poll_copies(struct files *files)
+{
+	if (files->being_copied)
+		take_copies(files, files->being_copied);
+	if (!files->may_want_copies)
+		return;
+	vector_for_each(held, &files->held)
+		if (!files->being_copied && (*held)->wants_copy)
+			start_copy(files, *held);
+	files->may_want_copies = files->being_copied;
+}
+
+uint32_t files_close_busy(struct files *files, bool (*awaits_table)(void *context, uint32_t id),
+			  void *context)
+{
+	bool is_any_left = false;
+
+	if (!files->may_keep_mounts_busy)
+		return 0;
 	vector_for_each(held, &files->held) {
 		struct file *file = *held;
 
-		file->wants_copy &= file->key.size <= files->room_for_copies &&
-				    !files_is_stalled(files, file->id);
-		if (!file->wants_copy)
+		if (file->fd < 0 || file->hold != HOLD_BUSY)
 			continue;
-		files_get(files, file->id, &ref);
-		copier_start(&files->copier, &ref);
-		files->being_copied = file->id;
-		return;
+		is_any_left = true;
+		if (file->wants_copy ||
+		    (file->copy.extent < COPY_CODE && awaits_table(context, file->id)))
+			continue;
+		files_close_original(files, file);
+		return file->id;
 	}
-	files->may_want_copies = false;
-}
-
-uint32_t files_poll_copies(struct files *files)
-{
-	uint32_t replaced = files->being_copied ? take_copy(files) : 0;
-
-	if (!files->being_copied && files->may_want_copies)
-		start_copy(files);
-	return replaced;
+	files->may_keep_mounts_busy = is_any_left;
+	return 0;
 }

@@ -18,14 +18,17 @@ struct root {
 struct file {
 	struct file_key key;
 	uint32_t id;
-	int fd;
+	int fd; /* of the original; under HOLD_BUSY it is open only while it is read */
 	enum hold hold;
-	bool wants_copy, is_copy;
 	struct root *root;
 	uint64_t mapped_inode, mapped_device; /* as perf reports them */
 	uint64_t modified, fingerprint;
 	uint32_t owner, group;
 	bool stalled, blames_device;
+
+	struct copy copy, debug_copy;
+	uint64_t copy_asked; /* when, or 0; there is one try until the file is closed */
+	bool wants_copy, is_of_new_process;
 
 	bool held, pinned, is_unwanted, is_closed;
 	struct file_user user;
@@ -49,10 +52,10 @@ struct files {
 	uint64_t next_search, last_look;
 	bool need_watching;
 
-	struct copier copier;
-	uint32_t being_copied; /* or 0 */
-	bool may_want_copies;
-	size_t max_copied, room_for_copies;
+	struct worker_pool copier;
+	struct file *being_copied; /* or NULL */
+	bool may_want_copies, may_keep_mounts_busy;
+	size_t copied, max_copied; /* in bytes */
 
 	struct file_status own_root;
 	VECTOR(struct root *) roots;
@@ -71,5 +74,10 @@ static inline struct file *files_find(const struct files *files, uint32_t id)
 /* The user's mapping of the file, as far as the side-band records tell, or NULL. */
 const struct mapping *file_find_use(const struct file *file, const struct processes *processes);
 
-/* A chroot that stays busy would be too high a price for the debug files that may be in it. */
-void files_drop_busy_root(struct files *files, struct file *file);
+static inline bool files_copies_are_crowded(const struct files *files)
+{
+	return files->copied > files->max_copied / 2;
+}
+
+void files_close_original(struct files *files, struct file *file);
+void files_drop_copies(struct files *files, struct file *file);

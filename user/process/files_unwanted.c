@@ -22,7 +22,7 @@ void files_note_mapping(struct files *files, uint32_t pid, const struct mapping 
 	struct file *file = files_find(files, entry ? entry->number : 0);
 
 	/* Only while we hold the inode is its number sure to be this file's. */
-	if (file->fd < 0 || file->is_copy)
+	if (file->fd < 0)
 		return;
 	file->last_used = clock_ns(CLOCK_MONOTONIC);
 	if (file->is_idle)
@@ -33,22 +33,28 @@ static bool is_deleted(const struct file *file)
 {
 	struct file_status status;
 
-	return file->fd >= 0 && !file->is_copy && !file_status(file->fd, &status) && !status.links;
+	return file->fd >= 0 && !file_status(file->fd, &status) && !status.links;
 }
 
-/* Looks at a file whose user has @use of it, or has gone if that is NULL. */
-static bool is_in_the_way(struct file *file, const struct mapping *use, uint64_t now)
+static bool has_copies(const struct file *file)
+{
+	return file->copy.extent || file->debug_copy.extent;
+}
+
+/* @use is the user's mapping of the file, or NULL if the user has gone. */
+static bool is_in_the_way(const struct files *files, const struct file *file,
+			  const struct mapping *use, uint64_t now)
 {
 	const struct root *root = file->root;
 	bool deleted = is_deleted(file);
 
-	/* A library may have been unloaded. Asking is dear, so it is done where it matters most. */
+	/* A library may have been unloaded. Asking /proc is slow, so only deleted ones get that. */
 	if (use)
-		return (deleted || (file->hold == HOLD_BUSY && !file->is_copy)) &&
-		       !is_still_mapped(file->user.pid, use);
+		return deleted && !is_still_mapped(file->user.pid, use);
 	if (deleted || now - file->last_used < LINGER_TIME)
 		return deleted;
-	return hold_keeps_too_much(file->hold, root ? root->fd : -1) ||
+	return (has_copies(file) && files_copies_are_crowded(files)) ||
+	       (file->fd >= 0 && hold_keeps_too_much(file->hold, root ? root->fd : -1)) ||
 	       (root && hold_keeps_too_much(root->hold, root->fd));
 }
 
@@ -76,7 +82,7 @@ size_t files_find_unwanted(struct files *files, int slice, const struct processe
 	vector_for_each(held, &files->held) {
 		struct file *file = *held;
 
-		if (file->is_unwanted || (file->fd < 0 && !file->root))
+		if (file->is_unwanted || (file->fd < 0 && !file->root && !has_copies(file)))
 			continue;
 
 		const struct mapping *use = file_find_use(file, processes);
@@ -88,7 +94,7 @@ size_t files_find_unwanted(struct files *files, int slice, const struct processe
 
 		files->need_watching |= is_recent && file->hold != HOLD_LASTING;
 		looks += is_recent;
-		if ((is_recent || looks_at_all) && is_in_the_way(file, use, now))
+		if ((is_recent || looks_at_all) && is_in_the_way(files, file, use, now))
 			found += set_unwanted(files, file, slice);
 	}
 	files->last_look = looks_at_all ? now : files->last_look;
@@ -98,7 +104,8 @@ size_t files_find_unwanted(struct files *files, int slice, const struct processe
 
 bool files_need_watching(const struct files *files)
 {
-	return files->need_watching || files->unwanted.count || files->being_copied;
+	return files->need_watching || files->unwanted.count || files->being_copied ||
+	       files->may_keep_mounts_busy;
 }
 
 unwanted_list *files_unwanted(struct files *files)

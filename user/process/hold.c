@@ -21,6 +21,7 @@ struct mount_facts {
 	bool is_root;	  /* of the process that was asked */
 	bool writes_back; /* to a disk, at the latest when it is unmounted */
 	bool has_server;
+	bool follows_host; /* an umount in another namespace can propagate to it */
 };
 
 static struct worker closer;
@@ -39,7 +40,7 @@ static bool has_server(const char *type)
 /* Returns false if @pid does not see that mount. statfs() would ask the file system's server. */
 static bool describe_mount(uint32_t pid, uint64_t mount, struct mount_facts *facts)
 {
-	char path[32], point[3], type[16], access[3];
+	char path[32], point[8], type[16], access[3];
 	AUTO_FREE char *line = NULL;
 	size_t size;
 
@@ -51,15 +52,19 @@ static bool describe_mount(uint32_t pid, uint64_t mount, struct mount_facts *fac
 		const char *tail = strstr(line, " - ");
 
 		if (strtoull(line, NULL, 10) != mount || !tail ||
-		    sscanf(line, "%*s %*s %*s %*s %2s", point) != 1 ||
+		    sscanf(line, "%*s %*s %*s %*s %7s", point) != 1 ||
 		    sscanf(tail, " - %15s %*s %2s", type, access) != 2)
 			continue;
 
 		bool is_on_disk = strstr(tail, " /dev/") || !strcmp(type, "zfs");
+		bool has_peers = strstr(line, " shared:") || strstr(line, " master:");
 
+		/* A service's private /tmp has peers too, but lies on top of the host's. */
 		*facts = (struct mount_facts){ .is_root = !strcmp(point, "/"),
 					       .writes_back = is_on_disk && !strcmp(access, "rw"),
-					       .has_server = has_server(type) };
+					       .has_server = has_server(type),
+					       .follows_host =
+						       has_peers && strcmp(point, "/tmp") != 0 };
 		return true;
 	}
 	return false;
@@ -160,6 +165,32 @@ static bool describe(uint32_t pid, uint64_t mount, struct mount_facts *facts)
 	return describe_mount(pid, mount, facts) || describe_outside(mount, facts);
 }
 
+/* False in an ordinary container, whose processes can never gain CAP_SYS_ADMIN. */
+static bool may_unmount(uint32_t pid)
+{
+	char path[32], line[256];
+
+	snprintf(path, sizeof(path), "/proc/%u/status", pid);
+
+	AUTO_FCLOSE FILE *status = fopen(path, "re");
+
+	while (status && fgets(line, sizeof(line), status))
+		if (starts_with(line, "CapBnd:"))
+			return strtoull(line + strlen("CapBnd:"), NULL, 16) >> CAP_SYS_ADMIN & 1;
+	return true;
+}
+
+/* Whether a mount that @pid sees can go only when that process's mount namespace ends. */
+static bool ends_with_namespace(uint32_t pid, uint64_t mount, const struct mount_facts *facts)
+{
+	struct mount_facts outside;
+
+	/* If the machine has the process's root mounted somewhere else, it is only in a chroot. */
+	if (describe_outside(mount, &outside))
+		return facts->is_root && outside.is_root;
+	return facts->is_root || (!facts->follows_host && !may_unmount(pid));
+}
+
 enum hold hold_detach(int *fd, uint32_t pid)
 {
 	struct file_status status, own_root = status_of("/");
@@ -181,9 +212,10 @@ enum hold hold_detach(int *fd, uint32_t pid)
 	if (err != -EALREADY && !describe(pid, status.mount, &facts))
 		return status.links ? HOLD_BUSY : HOLD_DETACHED;
 
-	/* If the machine has the process's root mounted somewhere else, it is only in a chroot. */
-	if (err != -EALREADY &&
-	    (!facts.is_root || (describe_outside(status.mount, &facts) && !facts.is_root)))
+	/* A container's volume on a disk has to be written back when the host unmounts that disk.
+	 */
+	if (err != -EALREADY && ((!facts.is_root && facts.writes_back && !is_lasting) ||
+				 !ends_with_namespace(pid, status.mount, &facts)))
 		return HOLD_BUSY;
 	return is_lasting ? HOLD_LASTING : HOLD_CONTAINER;
 }

@@ -16,7 +16,7 @@
 
 enum hold {
 	HOLD_LASTING,	/* the file system stays anyway, and nobody's umount is kept from working */
-	HOLD_CONTAINER, /* on a container's root mount, which ends with it and is never unmounted */
+	HOLD_CONTAINER, /* on a mount that ends with its container, and is never unmounted */
 	HOLD_DETACHED,	/* its mount can go, but we keep its file system in memory */
 	HOLD_BUSY,	/* its mount cannot go; binds need CAP_SYS_ADMIN */
 };

@@ -112,6 +112,7 @@ static struct name_request *unpack(const struct worker_request *from)
 	request->frames = (const uint64_t *)(request + 1);
 	request->file.path_fd = from->fds[0];
 	request->file.root = request->options.search.root = from->fds[1];
+	request->options.search.debug_copy = from->fds[2];
 	request->options.search.path = request->file.path;
 	return request;
 }

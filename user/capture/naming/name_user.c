@@ -200,8 +200,11 @@ static int start_task(struct user_namer *namer, struct name_task *task, bool is_
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t download_time =
 		download->urls && download->deadline > now ? download->deadline - now : 0;
+	enum symbol_detail detail =
+		hashmap_find(&namer->reduced, task->file) ? SYMBOLS_NAMES : options->symbols;
 
-	files_get(namer->files, task->file, &request->file);
+	files_get_to_read(namer->files, task->file,
+			  detail == SYMBOLS_FULL ? COPY_WHOLE : COPY_SYMBOLS, &request->file);
 	if (!request->file.key.size || files_is_stalled(namer->files, task->file)) {
 		warn_once(namer, &request->file, request->file.key.size ? -ETIMEDOUT : -ENOENT);
 		end_task(task);
@@ -210,8 +213,7 @@ static int start_task(struct user_namer *namer, struct name_task *task, bool is_
 	request->frames = task->wanted.items;
 	request->count = task->wanted.count;
 	request->options = (struct symbolizer_options){
-		.detail = hashmap_find(&namer->reduced, task->file) ? SYMBOLS_NAMES :
-								      options->symbols,
+		.detail = detail,
 		.search = { .path = request->file.path,
 			    .root = request->file.root,
 			    .folders = options->debug_folders.items,
@@ -233,7 +235,8 @@ static int start_task(struct user_namer *namer, struct name_task *task, bool is_
 					.key = worker_key(&request->file),
 					.data = data,
 					.size = sizeof(*request) + frames_size,
-					.fds = { request->file.path_fd, request->file.root },
+					.fds = { request->file.path_fd, request->file.root,
+						 request->file.debug_copy },
 					.timeout = download_time + MAX_TIME,
 					.stall_timeout = download_time + DEFAULT_STALL_TIMEOUT,
 					.max_memory = memory_for_worker(MAX_MEMORY),

@@ -187,7 +187,7 @@ static int start(struct table_builder *builder, const struct order *order, bool 
 	struct row_request row = { .file = frame_file(order->frame),
 				   .offset = frame_offset(order->frame) };
 
-	files_get(builder->files, row.file, &row.ref);
+	files_get_to_read(builder->files, row.file, COPY_CODE, &row.ref);
 
 	struct worker_request request = { .id = order->frame,
 					  .key = SHARED_KEY,

@@ -69,7 +69,7 @@ static struct source *open_source(struct source *sources, const struct row_reque
 
 	close_source(source);
 	*source = (struct source){ .file = request->file };
-	if (fd >= 0)
+	if (fd >= 0 && !request->ref.is_copy)
 		source->fingerprint = file_fingerprint(fd);
 	if (fd >= 0 && !elf_file_open(fd, &source->elf))
 		unwind_data_open(source->elf, &source->data);

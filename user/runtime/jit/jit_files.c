@@ -68,6 +68,16 @@ static int open_own_root(const struct process_facts *process, uint32_t tid)
 	return take_fd(&fd);
 }
 
+/* Closes *@fd if it would keep its mount busy. */
+static enum hold detach_or_close(int *fd, uint32_t pid)
+{
+	enum hold hold = hold_detach(fd, pid);
+
+	if (hold == HOLD_BUSY)
+		hold_close(take_fd(fd), hold);
+	return hold;
+}
+
 /* /tmp is often a mount of its own, which comes off the root when the namespace ends. */
 static int add_root(struct jit_holder *holder, const struct process_facts *process, uint64_t key,
 		    struct jit_files *files)
@@ -86,12 +96,12 @@ static int add_root(struct jit_holder *holder, const struct process_facts *proce
 		return -ENOMEM;
 	*root = (struct jit_root){ key, .holders = 1, .tmp = open_cached(fd, "/tmp") };
 	root->fd = take_fd(&fd);
-	root->tmp_hold = hold_detach(&root->tmp, pid);
-	root->hold = hold_detach(&root->fd, pid);
+	root->tmp_hold = detach_or_close(&root->tmp, pid);
+	root->hold = detach_or_close(&root->fd, pid);
 	holder->spare_fds -= 2;
 
 	/* Once a mount is free to go, the next process with this key may have another there. */
-	if (root->hold == HOLD_DETACHED || root->tmp_hold == HOLD_DETACHED)
+	if (root->fd < 0 || root->hold == HOLD_DETACHED || root->tmp_hold == HOLD_DETACHED)
 		return 0;
 	return hashmap_put_pointer(&holder->roots, key, root);
 }
@@ -128,9 +138,11 @@ static int find_dump(struct jit_holder *holder, const struct process_facts *proc
 			*mapping, process->tid, { process->pid }, .may_have_grown = true });
 
 		cleanup_close(&found.root);
-		files->dump_hold = hold_detach(&found.fd, found.pid);
-		files->dump = found.fd;
 		files->has_dump = found.fd >= 0;
+		files->dump_hold = detach_or_close(&found.fd, found.pid);
+		files->dump = found.fd;
+		files->dump_mapping = *mapping;
+		mapping->backing->references += files->has_dump;
 		holder->spare_fds -= files->has_dump;
 		break;
 	}
@@ -151,6 +163,7 @@ void jit_files_release(struct jit_holder *holder, struct jit_files *files)
 
 	if (files->has_dump) {
 		hold_close(files->dump, files->dump_hold);
+		backing_release(files->dump_mapping.backing);
 		holder->spare_fds++;
 	}
 	if (root && !--root->holders) {
@@ -164,23 +177,58 @@ void jit_files_release(struct jit_holder *holder, struct jit_files *files)
 	*files = (struct jit_files){};
 }
 
+static bool keeps_too_much(int fd, enum hold hold, const struct jit_root *root)
+{
+	return fd >= 0 && hold_keeps_too_much(hold, root ? root->fd : -1);
+}
+
 bool jit_files_are_in_the_way(const struct jit_files *files)
 {
 	const struct jit_root *root = files->root;
 	struct file_status dump;
 
-	if (files->has_dump && (hold_keeps_too_much(files->dump_hold, root ? root->fd : -1) ||
+	if (files->has_dump && (keeps_too_much(files->dump, files->dump_hold, root) ||
 				(!file_status(files->dump, &dump) && !dump.links)))
 		return true;
-	return root && (hold_keeps_too_much(root->hold, root->fd) ||
-			hold_keeps_too_much(root->tmp_hold, root->fd));
+	return root && (keeps_too_much(root->fd, root->hold, root) ||
+			keeps_too_much(root->tmp, root->tmp_hold, root));
 }
 
-int jit_files_folder(const struct jit_files *files)
+void jit_files_fds(const struct jit_files *files, int fds[3])
 {
-	if (!files->root)
-		return -1;
-	return files->root->tmp >= 0 ? files->root->tmp : files->root->fd;
+	const struct jit_copy *map = &files->copies[JIT_PERF_MAP], *dump = &files->copies[JIT_DUMP];
+	const struct jit_root *root = files->root;
+
+	fds[0] = root ? root->fd : -1;
+	fds[1] = map->size ? map->fd : root ? MAX(root->tmp, -1) : -1;
+	fds[2] = dump->size ? dump->fd : files->has_dump ? files->dump : -1;
+}
+
+static int find_unheld_dump(const struct jit_files *files, uint32_t pid)
+{
+	struct found_file found = open_mapped(
+		&(struct mapped_file){ files->dump_mapping, pid, .may_have_grown = true });
+
+	cleanup_close(&found.root);
+	return found.fd;
+}
+
+static int find_unheld_map(uint32_t pid, const struct jit_author *author)
+{
+	AUTO_CLOSE int root = open_root(pid);
+	char path[32];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%u.map", author->pid);
+	return root < 0 ? -ENOENT : open_cached(root, path);
+}
+
+int jit_files_find_unheld(const struct jit_files *files, enum jit_source source, uint32_t pid,
+			  const struct jit_author *author)
+{
+	if (source == JIT_DUMP)
+		return files->has_dump && files->dump < 0 ? find_unheld_dump(files, pid) : -ENOENT;
+	return files->root && files->root->tmp_hold == HOLD_BUSY ? find_unheld_map(pid, author) :
+								   -ENOENT;
 }
 
 /* A server may have begun as root. What everyone can read is no secret of root's. */
@@ -189,7 +237,7 @@ static bool has_right_owner(const struct stat *status, const struct jit_author *
 	return status->st_uid == author->uid || (!status->st_uid && status->st_mode & S_IROTH);
 }
 
-static int open_if_trusted(int path_fd, const struct jit_author *author)
+int jit_open_if_trusted(int path_fd, const struct jit_author *author)
 {
 	struct stat status;
 
@@ -207,32 +255,64 @@ static int open_if_trusted(int path_fd, const struct jit_author *author)
 	return (uint64_t)status.st_size > MAX_FILE_SIZE ? -EFBIG : reopen_regular(path_fd);
 }
 
-static int open_tmp(const struct jit_files *files)
+/* The copy has passed the checks of jit_open_if_trusted() already. Takes over @path_fd. */
+static int open_original_or_copy(int path_fd, const struct jit_author *author,
+				 const struct jit_copy *copy)
 {
-	const struct jit_root *root = files->root;
+	AUTO_CLOSE int owned = path_fd;
+	int fd = owned < 0 ? owned : jit_open_if_trusted(owned, author);
 
-	if (root && root->tmp >= 0)
-		return dup(root->tmp);
-	if (!root && !files->is_in_our_root)
-		return -ENOENT;
-	return open_path_in(root ? root->fd : -1, "/tmp", RESOLVE_NO_MAGICLINKS);
+	return fd < 0 && copy->size ? reopen_regular(copy->fd) : fd;
 }
 
-int jit_files_open_map(const struct jit_files *files, const struct jit_author *author)
+static int open_in_root(const struct jit_files *files, const char *path)
 {
-	AUTO_CLOSE int tmp = open_tmp(files);
+	int root = files->root ? files->root->fd : -1;
+
+	if (root < 0 && !files->is_in_our_root)
+		return -ENOENT;
+
+	int fd = open_path_in(root, path, RESOLVE_NO_MAGICLINKS);
+
+	return fd < 0 ? -ENOENT : fd;
+}
+
+static int find_map(const struct jit_files *files, const struct jit_author *author)
+{
+	const struct jit_root *root = files->root;
+	AUTO_CLOSE int tmp = root && root->tmp >= 0 ? dup(root->tmp) : open_in_root(files, "/tmp");
 	char name[32];
 
 	if (tmp < 0)
 		return -ENOENT;
 	snprintf(name, sizeof(name), "perf-%u.map", author->pid);
 
-	AUTO_CLOSE int fd = openat(tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = openat(tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-	return fd < 0 ? -errno : open_if_trusted(fd, author);
+	return fd < 0 ? -errno : fd;
+}
+
+int jit_files_open_map(const struct jit_files *files, const struct jit_author *author)
+{
+	return open_original_or_copy(find_map(files, author), author, &files->copies[JIT_PERF_MAP]);
+}
+
+static int find_dump_again(const struct jit_files *files)
+{
+	const struct backing *backing = files->dump_mapping.backing;
+	AUTO_CLOSE int fd = open_in_root(files, backing->path);
+	struct file_status status;
+
+	if (fd < 0 || file_status(fd, &status) || !same_inode(status.key.inode, backing->inode))
+		return -ENOENT;
+	return take_fd(&fd);
 }
 
 int jit_files_open_dump(const struct jit_files *files, const struct jit_author *author)
 {
-	return files->has_dump ? open_if_trusted(files->dump, author) : -ENOENT;
+	if (!files->has_dump)
+		return -ENOENT;
+	if (files->dump >= 0)
+		return jit_open_if_trusted(files->dump, author);
+	return open_original_or_copy(find_dump_again(files), author, &files->copies[JIT_DUMP]);
 }

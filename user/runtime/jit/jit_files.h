@@ -3,6 +3,9 @@
  * Where a process's perf map and jitdump are. They have to be found while it lives, as its mounts
  * end with it, and are read later. Finding and holding them never waits on a file system: the
  * descriptors are O_PATH, and paths are looked up in the kernel's cache alone.
+ *
+ * Nothing is held that would keep a mount busy. Such a file is found by its path when it is read,
+ * or else its copy is read (jit_copies.h).
  */
 #pragma once
 
@@ -11,12 +14,18 @@
 #include "user/process/hold.h"
 #include "user/process/processes.h"
 
+/* In the order in which they are believed. */
+enum jit_source {
+	JIT_DUMP,
+	JIT_PERF_MAP,
+	JIT_SOURCES,
+};
+
 /* A root folder other than ours. The processes of a container share one, unless it is detached. */
 struct jit_root {
 	uint64_t key;
 	unsigned int holders;
-	int fd;
-	int tmp; /* negative if it was not in the cache */
+	int fd, tmp; /* negative under HOLD_BUSY; ->tmp also if it was not in the cache */
 	enum hold hold, tmp_hold;
 };
 
@@ -29,12 +38,22 @@ struct jit_holder {
 	bool warned;
 };
 
+struct jit_copy {
+	int fd;
+	uint64_t size;	       /* 0 if there is no copy */
+	struct file_key tried; /* the state of the original when it was last to be copied */
+};
+
 /* One process's. A zeroed one holds nothing. */
 struct jit_files {
 	bool is_in_our_root, has_dump;
 	struct jit_root *root;
-	int dump;
+	int dump; /* negative under HOLD_BUSY */
 	enum hold dump_hold;
+	struct mapping dump_mapping;
+
+	struct jit_copy copies[JIT_SOURCES];
+	uint64_t next_look; /* when the copier next checks the originals for changes */
 };
 
 void jit_holder_init(struct jit_holder *holder, struct processes *processes);
@@ -50,8 +69,8 @@ void jit_files_release(struct jit_holder *holder, struct jit_files *files);
 /* For a process that has ended: whether holding them keeps space or a file system from going. */
 bool jit_files_are_in_the_way(const struct jit_files *files);
 
-/* The descriptor that jit_files_open_map() needs, or -1. */
-int jit_files_folder(const struct jit_files *files);
+/* The descriptors that the functions for workers need. Those that are not used are -1. */
+void jit_files_fds(const struct jit_files *files, int fds[3]);
 
 /* What a file must be like to be a process's own. The times are CLOCK_REALTIME. */
 struct jit_author {
@@ -60,10 +79,15 @@ struct jit_author {
 	uint64_t started, ended;
 };
 
+/* Returns an O_PATH descriptor for a file of live process @pid that is not held, or else -errno. */
+int jit_files_find_unheld(const struct jit_files *files, enum jit_source source, uint32_t pid,
+			  const struct jit_author *author);
+
 /*
  * These may block, so they are for a worker. They return a descriptor for reading, or -ENOENT,
  * -EINVAL if it is no regular file, -EPERM if it is another user's, -ESTALE if it is another
  * process's, -EFBIG, or another error.
  */
+int jit_open_if_trusted(int path_fd, const struct jit_author *author);
 int jit_files_open_map(const struct jit_files *files, const struct jit_author *author);
 int jit_files_open_dump(const struct jit_files *files, const struct jit_author *author);

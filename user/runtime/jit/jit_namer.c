@@ -63,17 +63,16 @@ static struct jit_request request_at(const struct jit_namer *namer, size_t index
 static int ask_next_process(struct jit_namer *namer)
 {
 	struct jit_request request = request_at(namer, namer->asked);
-	const struct jit_files *files = &request.process->files;
 	struct worker_request order = {
 		.id = namer->asked,
 		.key = WORKER_ALONE,
 		.data = &request,
 		.size = sizeof(request),
-		.fds = { jit_files_folder(files), files->has_dump ? files->dump : -1 },
 		.timeout = MAX_TIME,
 		.max_memory = MAX_MEMORY,
 	};
 
+	jit_files_fds(&request.process->files, order.fds);
 	namer->asked += request.count;
 	return worker_pool_submit(&namer->pool, &order);
 }

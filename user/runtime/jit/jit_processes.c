@@ -20,11 +20,19 @@ void jit_processes_init(struct jit_processes *table, struct processes *processes
 {
 	*table = (struct jit_processes){};
 	jit_holder_init(&table->holder, processes);
+	jit_copier_init(&table->copier);
+}
+
+static void release_files(struct jit_processes *table, struct jit_process *process)
+{
+	jit_copier_drop(&table->copier, &process->files);
+	jit_files_release(&table->holder, &process->files);
+	process->is_held = false;
 }
 
 static void destroy(struct jit_processes *table, struct jit_process *process)
 {
-	jit_files_release(&table->holder, &process->files);
+	release_files(table, process);
 	for (size_t i = 0; i < JIT_SOURCES; i++)
 		vector_deinit(&process->indexes[i].spans);
 	free(process);
@@ -35,6 +43,7 @@ void jit_processes_deinit(struct jit_processes *table)
 	hashmap_for_each(entry, &table->by_id)
 		destroy(table, entry->pointer);
 	hashmap_deinit(&table->by_id);
+	jit_copier_deinit(&table->copier);
 	jit_holder_deinit(&table->holder);
 }
 
@@ -81,7 +90,13 @@ int jit_processes_hold(struct jit_processes *table, const struct process_facts *
 	found->is_held = true;
 	found->last_found = kernel_clock_ns();
 	found->author.uid = facts->uid;
-	return found->is_given_up ? 0 : jit_files_find(&table->holder, facts, &found->files);
+	if (found->is_given_up)
+		return 0;
+
+	int err = jit_files_find(&table->holder, facts, &found->files);
+
+	jit_copier_refresh(&table->copier, &found->files, found->pid, &found->author);
+	return err;
 }
 
 void jit_processes_drained(struct jit_processes *table, uint32_t generation)
@@ -95,6 +110,7 @@ void jit_processes_drained(struct jit_processes *table, uint32_t generation)
 
 void jit_processes_watch(struct jit_processes *table)
 {
+	jit_copier_poll(&table->copier);
 	if (!table->by_id.count || kernel_clock_ns() - table->last_checked < WATCH_INTERVAL)
 		return;
 	table->last_checked = kernel_clock_ns();
@@ -106,6 +122,9 @@ void jit_processes_watch(struct jit_processes *table)
 
 		if (process->author.ended == NOT_ENDED && process_is_gone(process->pid))
 			process->author.ended = clock_ns(CLOCK_REALTIME);
+		if (process->author.ended == NOT_ENDED && !process->is_given_up)
+			jit_copier_refresh(&table->copier, &process->files, process->pid,
+					   &process->author);
 		if (may_cut && !table->wants_cut && process->author.ended != NOT_ENDED)
 			table->wants_cut = jit_files_are_in_the_way(&process->files);
 	}
@@ -122,8 +141,7 @@ void jit_processes_release(struct jit_processes *table)
 
 		if (process->blank_frames || process->is_expected)
 			continue;
-		jit_files_release(&table->holder, &process->files);
-		process->is_held = false;
+		release_files(table, process);
 		if (process->author.ended != NOT_ENDED || now - process->last_found > MAX_IDLE_TIME)
 			vector_push(&done, process->id);
 	}

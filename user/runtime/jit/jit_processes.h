@@ -7,14 +7,7 @@
 #pragma once
 
 #include "symbolize/jit_map.h"
-#include "user/runtime/jit/jit_files.h"
-
-/* In the order in which they are believed. */
-enum jit_source {
-	JIT_DUMP,
-	JIT_PERF_MAP,
-	JIT_SOURCES,
-};
+#include "user/runtime/jit/jit_copies.h"
 
 struct jit_process {
 	uint64_t id;
@@ -33,6 +26,7 @@ struct jit_process {
 
 struct jit_processes {
 	struct jit_holder holder;
+	struct jit_copier copier;
 	struct hashmap by_id;
 	uint64_t last_checked, last_released;
 	bool wants_cut; /* so that the files of one that has ended can be released */
@@ -50,7 +44,10 @@ int jit_processes_hold(struct jit_processes *table, const struct process_facts *
 
 void jit_processes_drained(struct jit_processes *table, uint32_t generation);
 
-/* Notes when they end, since a map that is written later is another process's. Call it often. */
+/*
+ * Notes when processes end, since a map that is written later is another process's, and keeps the
+ * copies of their files fresh. Call it often.
+ */
 void jit_processes_watch(struct jit_processes *table);
 
 /* Releases the files that no frame needs, and forgets those that have ended or long been idle. */
