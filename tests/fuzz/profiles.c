@@ -5,6 +5,7 @@
 #include "user/profile/filter.h"
 #include "user/profile/format/folded_read.h"
 #include "user/profile/format/folded_write.h"
+#include "user/profile/format/format.h"
 #include "user/profile/format/gzip.h"
 #include "user/profile/format/input.h"
 #include "user/profile/format/marks_csv.h"
@@ -16,10 +17,7 @@
 #include "user/profile/sample_times.h"
 #include "user/report/mangled.h"
 #include "user/report/span.h"
-#include "user/view/html.h"
 #include "user/view/marks_table.h"
-#include "user/view/table.h"
-#include "user/view/tree.h"
 
 /* Each input takes one way through the steps and views, which its size chooses. */
 static size_t choose(size_t *choices, size_t count)
@@ -133,13 +131,10 @@ static void show(const struct profile *profile, size_t choices)
 	if (format == 0) {
 		check_folded_reads_back(&view);
 	} else if (format == 1) {
-		struct html_options page = { view.title, view.sample_type, view.root,
-					     .is_comparison = view.is_comparison };
-
-		check(!html_write(written_stream(&out), view.profile, &page));
+		check(!html_format.write(written_stream(&out), &view));
 		check(is_utf8(written_text(&out)));
 	} else {
-		check(!(format == 2 ? table_write : tree_write)(written_stream(&out), &view));
+		check(!(format == 2 ? top_format : tree_format).write(written_stream(&out), &view));
 		check(is_printable(written_text(&out)));
 	}
 }

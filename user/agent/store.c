@@ -6,8 +6,6 @@
 
 #include "base/log.h"
 #include "base/os/safe_path.h"
-#include "user/profile/format/marks_csv.h"
-#include "user/profile/format/pprof_write.h"
 #include "user/session/async_task.h"
 
 /* Each is a whole profile in memory. */
@@ -69,14 +67,12 @@ static bool is_out_of_space(int error)
 	return error == -ENOSPC || error == -EDQUOT;
 }
 
-static int write_profile(FILE *stream, const void *profile)
+static int write_window(FILE *stream, const void *context)
 {
-	return pprof_write(stream, profile);
-}
+	const struct store *store = context;
+	struct view view = view_of(store->tasks[0].window->profile);
 
-static int write_marks(FILE *stream, const void *profile)
-{
-	return marks_write(stream, &((const struct profile *)profile)->marks);
+	return format_write(stream, store->options->format, &view);
 }
 
 static int add_window(struct store *store)
@@ -84,9 +80,7 @@ static int add_window(struct store *store)
 	const struct file_pattern *pattern = &store->options->pattern;
 	char path[FILE_PATTERN_PATH_SIZE];
 	struct stat status;
-	int err = archive_add(pattern, &store->outcome.name,
-			      store->options->of_marks ? write_marks : write_profile,
-			      store->tasks[0].window->profile);
+	int err = archive_add(pattern, &store->outcome.name, write_window, store);
 
 	file_pattern_expand(pattern, store->outcome.name, path);
 	if (err || lstat(path, &status))
@@ -269,7 +263,7 @@ int store_create(const struct store_options *options, struct loop *loop,
 		return log_error(err, "cannot write to %s: %s; %schange %s", folder_name(new),
 				 safe_path_error(err),
 				 err == -ENOENT ? "make that folder, or " : "",
-				 options->of_marks ? "--marks" : "--output");
+				 options->format == &marks_format ? "--marks" : "--output");
 	err = loop_add(loop, &new->timeout);
 	if (!err)
 		*store = TAKE(new);

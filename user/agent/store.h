@@ -6,6 +6,7 @@
 #pragma once
 
 #include "user/agent/archive.h"
+#include "user/profile/format/format.h"
 #include "user/session/recorder.h"
 
 struct store;
@@ -13,7 +14,7 @@ struct store;
 struct store_options {
 	struct file_pattern pattern;
 	struct retention retention;
-	bool of_marks; /* it writes those of each window, in place of the profile */
+	const struct format *format;
 };
 
 /* Checks the folder, and reports a failure. The arguments must outlive the store. */

@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "symbolize/symbolize.h"
-#include "user/cmd/formats.h"
 #include "user/cmd/startup.h"
 #include "user/control/control_socket.h"
 
@@ -76,6 +75,8 @@ static void init(struct agent_flags *flags)
 
 	*flags = (struct agent_flags){
 		.windows.interval = DEFAULT_INTERVAL,
+		.store.format = &pprof_format,
+		.marks_store.format = &marks_format,
 		.control_path = CONTROL_DEFAULT_PATH,
 		.ready_fd = NO_READY_FD,
 		.line = { .usage = usage, .examples = examples, .groups = flags->groups },
@@ -181,7 +182,7 @@ static int check_output(struct agent_flags *flags)
 		return log_error(-EINVAL, "--keep, --keep-for and --max-size need -o PATTERN");
 	if (!flags->output)
 		return 0;
-	if (!format_suits(FORMAT_PPROF, flags->output))
+	if (!format_suits(flags->store.format, flags->output))
 		return log_error(
 			-EINVAL,
 			"--output: windows are pprof, so end it in .pb.gz; stacktap report converts them");
@@ -195,10 +196,10 @@ static int check_marks(struct agent_flags *flags)
 		return 0;
 	if (flags->output && !strcmp(flags->marks, flags->output))
 		return log_error(-EINVAL, "--marks and --output have one pattern; change either");
-	if (!format_suits(FORMAT_MARKS, flags->marks))
+	if (!format_suits(flags->marks_store.format, flags->marks))
 		return log_error(-EINVAL, "--marks: marks are CSV, so end it in .csv");
 	flags->marks_store.retention = flags->store.retention;
-	flags->marks_store.of_marks = flags->capture.options.wants_events = true;
+	flags->capture.options.wants_events = true;
 	flags->windows.marks = &flags->marks_store;
 	return check_pattern(flags, "--marks", flags->marks, &flags->marks_store.pattern);
 }

@@ -17,7 +17,7 @@
 /* Returns false if @output gets no checkpoint. */
 static bool find_path(const struct output *output, char path[PATH_MAX])
 {
-	return output->format < FORMAT_STATS && !atomic_file_is_direct(output->file) &&
+	return output_is_profile(output) && !atomic_file_is_direct(output->file) &&
 	       snprintf(path, PATH_MAX, "%s.partial", output->path) < PATH_MAX;
 }
 

@@ -151,7 +151,7 @@ static int check_usage(struct ctl *ctl)
 	vector_for_each(path, &ctl->paths)
 		err = err ?: outputs_add(&ctl->outputs, *path, ctl->format);
 	if (!err && ctl->marks_path)
-		err = outputs_add(&ctl->outputs, ctl->marks_path, FORMAT_MARKS);
+		err = outputs_add_as(&ctl->outputs, ctl->marks_path, &marks_format);
 	return err;
 }
 

@@ -4,31 +4,39 @@
 #include "base/log.h"
 #include "user/cmd/more_marks.h"
 #include "user/cmd/stats_json.h"
-#include "user/profile/format/folded_write.h"
-#include "user/profile/format/pprof_write.h"
-#include "user/profile/placeholders.h"
-#include "user/view/html.h"
-#include "user/view/marks_table.h"
-#include "user/view/table.h"
-#include "user/view/tree.h"
 
-const char *outputs_default_path(enum format format)
+const struct format stats_format = {
+	.content = "JSON",
+	.endings = ".json",
+	.is_plain_text = true,
+};
+
+const struct format more_marks_format = {
+	.content = "CSV",
+	.endings = ".csv",
+	.is_plain_text = true,
+};
+
+const char *outputs_default_path(int choice)
 {
-	if (format == FORMAT_HTML)
-		return "stacktap.html";
-	return format == FORMAT_FOLDED ? "stacktap.folded" : "stacktap.pb.gz";
+	return (format_chosen(choice) ?: &pprof_format)->default_path;
 }
 
-int outputs_add(output_list *outputs, const char *path, enum format format)
+int outputs_add_as(output_list *outputs, const char *path, const struct format *format)
 {
 	int err = format_choose(path, &format);
 
 	return err ?: vector_push(outputs, (struct output){ .path = path, .format = format });
 }
 
+int outputs_add(output_list *outputs, const char *path, int choice)
+{
+	return outputs_add_as(outputs, path, format_chosen(choice));
+}
+
 static bool appends(const struct output *output)
 {
-	return output->format == FORMAT_MORE_MARKS && !atomic_file_is_direct(output->file);
+	return output->format == &more_marks_format && !atomic_file_is_direct(output->file);
 }
 
 int outputs_open(output_list *outputs)
@@ -40,10 +48,11 @@ int outputs_open(output_list *outputs)
 			err = more_marks_check(output->path);
 		if (err)
 			return err;
-		if (output->format == FORMAT_PPROF && atomic_file_is_terminal(output->file))
+		if (output->format->is_binary && atomic_file_is_terminal(output->file))
 			return log_error(
 				-EINVAL,
-				"pprof is binary, and not for a terminal; redirect it, or use --format folded");
+				"%s is binary, and not for a terminal; redirect it, or use --format folded",
+				output->format->content);
 		for (const struct output *earlier = outputs->items; earlier < output; earlier++)
 			if (atomic_file_same_target(earlier->file, output->file))
 				return log_error(
@@ -79,52 +88,17 @@ struct job {
 	const struct capture_result *result;
 };
 
-static int append_marks(FILE *stream, const mark_list *marks)
-{
-	if (!marks->count)
-		return 0;
-	putc('\n', stream);
-	return marks_table_write(stream, marks);
-}
-
-static int write_view(FILE *stream, enum format format, struct view view)
-{
-	struct html_options page = { view.title, view.sample_type,   view.root,
-				     view.unit,	 view.is_comparison, &view.profile->marks };
-	AUTO_PROFILE struct profile *named = NULL;
-	int err = profile_with_placeholders(view.profile, &named);
-
-	if (err)
-		return err;
-	view.profile = named ?: view.profile;
-	switch (format) {
-	case FORMAT_HTML:
-		return html_write(stream, view.profile, &page);
-	case FORMAT_TOP:
-		return table_write(stream, &view) ?: append_marks(stream, page.marks);
-	case FORMAT_TREE:
-		return tree_write(stream, &view) ?: append_marks(stream, page.marks);
-	default:
-		return folded_write(stream, &view);
-	}
-}
-
 static int write_job(FILE *stream, const void *data)
 {
 	const struct job *job = data;
-	enum format format = job->output->format;
+	const struct format *format = job->output->format;
 
 	if (appends(job->output))
 		return more_marks_write(stream, job->output->path, &job->view->profile->marks);
-	if (format == FORMAT_MARKS || format == FORMAT_MORE_MARKS)
-		return marks_write(stream, &job->view->profile->marks);
-	if (format == FORMAT_STATS)
+	if (format == &stats_format)
 		return stats_json_write(stream, job->result);
-	if (format == FORMAT_MARKS_TABLE)
-		return marks_table_write(stream, &job->view->profile->marks);
-	if (format == FORMAT_PPROF)
-		return pprof_write(stream, job->view->profile);
-	return write_view(stream, format, *job->view);
+	return format_write(stream, format == &more_marks_format ? &marks_format : format,
+			    job->view);
 }
 
 static int write_all(output_list *outputs, struct job job)
@@ -164,7 +138,7 @@ int outputs_write_early(const struct output *output, const struct profile *profi
 	if (atomic_file_is_direct(output->file))
 		return 0;
 
-	int err = outputs_add(&again, output->path, output->format) ?: outputs_open(&again);
+	int err = outputs_add_as(&again, output->path, output->format) ?: outputs_open(&again);
 
 	return err ?: outputs_write_view(&again, &view);
 }

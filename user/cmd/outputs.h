@@ -4,12 +4,11 @@
 
 #include "base/os/atomic_file.h"
 #include "user/capture/capture.h"
-#include "user/cmd/formats.h"
-#include "user/profile/view.h"
+#include "user/profile/format/format.h"
 
 struct output {
 	const char *path;
-	enum format format;
+	const struct format *format;
 	struct atomic_file *file;
 	bool written;
 };
@@ -18,14 +17,18 @@ typedef VECTOR(struct output) output_list;
 
 static inline bool output_is_profile(const struct output *output)
 {
-	return output->format < FORMAT_STATS;
+	return output->format->default_path;
 }
 
-/* Where a profile goes if only its format is given. */
-const char *outputs_default_path(enum format format);
+/* The files of --stats and --marks-append. They need more than a view, and so have no ->write. */
+extern const struct format stats_format, more_marks_format;
 
-/* Touches no file yet. Returns 0, -ENOMEM, or -EINVAL if the name of @path belies @format. */
-int outputs_add(output_list *outputs, const char *path, enum format format);
+/* Where a profile goes if only the @choice of --format is given, which can be FORMAT_BY_NAME. */
+const char *outputs_default_path(int choice);
+
+/* These touch no file yet. They return 0, -ENOMEM, or -EINVAL if the name belies the format. */
+int outputs_add(output_list *outputs, const char *path, int choice);
+int outputs_add_as(output_list *outputs, const char *path, const struct format *format);
 
 int outputs_open(output_list *outputs);
 

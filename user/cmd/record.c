@@ -91,10 +91,10 @@ static int check_usage(struct record *record)
 	vector_for_each(path, &record->paths)
 		err = err ?: outputs_add(&record->outputs, *path, record->format);
 	if (!err && record->stats_path)
-		err = outputs_add(&record->outputs, record->stats_path, FORMAT_STATS);
+		err = outputs_add_as(&record->outputs, record->stats_path, &stats_format);
 	if (!err && record->marks_path)
-		err = outputs_add(&record->outputs, record->marks_path,
-				  record->appends_marks ? FORMAT_MORE_MARKS : FORMAT_MARKS);
+		err = outputs_add_as(&record->outputs, record->marks_path,
+				     record->appends_marks ? &more_marks_format : &marks_format);
 	return err;
 }
 

@@ -105,15 +105,15 @@ static int check_unit(const char **unit)
 static int add_output(struct report *report, const char *path)
 {
 	bool is_text = !strcmp(path, "-") || !strcasecmp(strrchr(path, '.') ?: "", ".txt");
-	int format = report->format == FORMAT_BY_NAME && is_text ? FORMAT_TOP : report->format;
+	const struct format *format = format_chosen(report->format) ?: is_text ? &top_format : NULL;
 
 	if (report->options.inputs.count)
-		return outputs_add(&report->outputs, path, format);
-	if (format != FORMAT_TOP)
+		return outputs_add_as(&report->outputs, path, format);
+	if (format != &top_format)
 		return log_error(
 			-EINVAL,
 			"--marks alone gives a table, for stdout or a .txt file; give a profile too");
-	return outputs_add(&report->outputs, path, FORMAT_MARKS_TABLE);
+	return outputs_add_as(&report->outputs, path, &marks_table_format);
 }
 
 static int check_usage(struct report *report)
@@ -165,7 +165,7 @@ static void warn_of_wider_range(const struct report *report, struct time_range t
 	bool all_have_headings = true;
 
 	vector_for_each(output, &report->outputs)
-		all_have_headings &= output->format == FORMAT_TOP || output->format == FORMAT_TREE;
+		all_have_headings &= output->format->has_heading;
 	if (!all_have_headings && taken.from && MAX(before, after) >= (int64_t)NSEC_PER_SEC)
 		log_warning(
 			"files without sample times are taken whole, which adds %.0fs before the range and %.0fs after it",

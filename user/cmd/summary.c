@@ -135,13 +135,13 @@ static void print_output(const struct output *output)
 
 	const char *path = quoted(output->path, buffer, sizeof(buffer));
 
-	if (output->format >= FORMAT_STATS)
-		log_plain("Wrote %s.", path);
-	else if (output->format == FORMAT_HTML)
+	if (output->format->read)
+		log_plain("Wrote %s. Read it with: stacktap report %s", path, path);
+	else if (output->format == &html_format)
 		log_plain("Wrote %s. Open it in a browser.", path);
 	else
-		log_plain("Wrote %s. Read it with: stacktap report %s", path, path);
-	if (output->format == FORMAT_PPROF)
+		log_plain("Wrote %s.", path);
+	if (output->format == &pprof_format)
 		log_plain("Or open it with: go tool pprof -http=: %s", path);
 }
 

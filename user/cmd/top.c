@@ -3,9 +3,9 @@
 #include "symbolize/symbolize.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/commands.h"
-#include "user/cmd/formats.h"
 #include "user/cmd/startup.h"
 #include "user/cmd/top_session.h"
+#include "user/profile/format/format.h"
 
 /* Every refresh ends a slice, which has a cost of its own. */
 #define MIN_INTERVAL (100 * NSEC_PER_MSEC)
@@ -55,7 +55,7 @@ static int check_usage(struct top *top, const struct command_line *line)
 		return log_error(-EINVAL, "top runs no command; use stacktap record -- COMMAND");
 	if (top->options.interval < MIN_INTERVAL)
 		return log_error(-EINVAL, "--interval must be at least 100ms");
-	if (top->options.path && format_choose(top->options.path, &(enum format){ FORMAT_BY_NAME }))
+	if (top->options.path && format_choose(top->options.path, &(const struct format *){ NULL }))
 		return -EINVAL;
 
 	/* The open slice, one that is being named, their sum, and the view of that. */

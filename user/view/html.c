@@ -14,14 +14,13 @@
  * "profile" is JSON with everything else. It holds only what the samples refer to, so that a name
  * that a filter took out does not travel with the file.
  */
-#include "user/view/html.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 
 #include "base/text.h"
 #include "base/util.h"
+#include "user/profile/format/format.h"
 #include "user/profile/sample_times.h"
 #include "user/view/html_frames.h"
 
@@ -272,7 +271,7 @@ static json_t *describe_timeline(const struct writer *writer, const mark_list *m
 	uint64_t span = (writer->timeline.to - writer->timeline.from - 1) / 1000 + 1;
 	json_t *drawn = json_array();
 
-	for (size_t i = 0; marks && i < marks->count; i++) {
+	for (size_t i = 0; i < marks->count; i++) {
 		const struct mark *mark = &marks->items[i];
 
 		if (mark->wall_time_us >= start && mark->wall_time_us - start <= span)
@@ -285,11 +284,11 @@ static json_t *describe_timeline(const struct writer *writer, const mark_list *m
 	return json_pack("{sI so}", "span", (json_int_t)span, "marks", drawn);
 }
 
-static json_t *describe_options(const struct html_options *options)
+static json_t *describe_options(const struct view *view)
 {
-	return json_pack("{so sI so so sb}", "title", outside_text(options->title), "type",
-			 (json_int_t)options->sample_type, "group", outside_text(options->group_by),
-			 "unit", outside_text(options->unit), "comparison", options->is_comparison);
+	return json_pack("{so sI so so sb}", "title", outside_text(view->title), "type",
+			 (json_int_t)view->sample_type, "group", outside_text(view->root), "unit",
+			 outside_text(view->unit), "comparison", view->is_comparison);
 }
 
 /* Only a '<' can end a script element, or change how the rest of it is read. */
@@ -304,15 +303,15 @@ static int put_json_text(const char *text, size_t size, void *stream)
 	return 0;
 }
 
-static int put_description(struct writer *writer, const struct html_options *options)
+static int put_description(struct writer *writer, const struct view *view)
 {
 	json_t *all =
-		json_pack("{so so sI sI so sO sO so}", "options", describe_options(options),
-			  "facts", describe_facts(writer), "sampleCount",
+		json_pack("{so so sI sI so sO sO so}", "options", describe_options(view), "facts",
+			  describe_facts(writer), "sampleCount",
 			  (json_int_t)profile_sample_count(writer->profile), "totalDepth",
 			  (json_int_t)writer->total_depth, "frames", describe_frames(writer),
 			  "labelSets", writer->json_label_sets, "strings", writer->json_strings,
-			  "timeline", describe_timeline(writer, options->marks));
+			  "timeline", describe_timeline(writer, &view->profile->marks));
 
 	fputs("<script id=\"profile\" type=\"application/json\">", writer->stream);
 
@@ -323,8 +322,9 @@ static int put_description(struct writer *writer, const struct html_options *opt
 	return failed ? -ENOMEM : 0;
 }
 
-int html_write(FILE *stream, const struct profile *profile, const struct html_options *options)
+static int html_write(FILE *stream, const struct view *view)
 {
+	const struct profile *profile = view->profile;
 	struct writer writer = { .stream = stream,
 				 .profile = profile,
 				 .frames.profile = profile,
@@ -335,7 +335,7 @@ int html_write(FILE *stream, const struct profile *profile, const struct html_op
 
 	fwrite(page, 1, sizeof(page), stream);
 
-	int err = put_samples(&writer) ?: put_description(&writer, options);
+	int err = put_samples(&writer) ?: put_description(&writer, view);
 
 	fflush(stream);
 	err = err ?: stream_error(stream);
@@ -350,3 +350,12 @@ int html_write(FILE *stream, const struct profile *profile, const struct html_op
 	vector_deinit(&writer.previous);
 	return err;
 }
+
+const struct format html_format = {
+	.content = "a web page",
+	.endings = ".html .htm",
+	.default_path = "stacktap.html",
+	.media_type = "text/html; charset=utf-8",
+	.needs_names = true,
+	.write = html_write,
+};

@@ -7,6 +7,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "user/profile/format/format.h"
 
 #define CELL_SIZE 32
 
@@ -114,3 +115,22 @@ int marks_table_write(FILE *stream, const mark_list *marks)
 	vector_deinit(&table.processes);
 	return err ?: stream_error(stream);
 }
+
+int marks_table_append(FILE *stream, const mark_list *marks)
+{
+	if (!marks->count)
+		return stream_error(stream);
+	putc('\n', stream);
+	return marks_table_write(stream, marks);
+}
+
+static int write_view(FILE *stream, const struct view *view)
+{
+	return marks_table_write(stream, &view->profile->marks);
+}
+
+const struct format marks_table_format = {
+	.content = "a table",
+	.is_plain_text = true,
+	.write = write_view,
+};

@@ -8,3 +8,6 @@
 
 /* @marks must be in order. Returns 0 or a negative errno. */
 int marks_table_write(FILE *stream, const mark_list *marks);
+
+/* The same after a blank line, or nothing if there are no marks. */
+int marks_table_append(FILE *stream, const mark_list *marks);

@@ -5,7 +5,9 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "user/profile/format/format.h"
 #include "user/view/columns.h"
+#include "user/view/marks_table.h"
 
 static int compare_rows(const void *left, const void *right)
 {
@@ -88,5 +90,13 @@ int table_write(FILE *stream, const struct view *view)
 	else
 		print_functions(&columns, sums.nodes.items, rows[0]);
 	columns_print_left_out(stream, left_out);
-	return stream_error(stream);
+	return marks_table_append(stream, &view->profile->marks);
 }
+
+const struct format top_format = {
+	.content = "a table",
+	.is_plain_text = true,
+	.has_heading = true,
+	.needs_names = true,
+	.write = table_write,
+};

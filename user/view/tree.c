@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "user/view/tree.h"
-
 #include <errno.h>
 
 #include "base/text.h"
 #include "base/util.h"
+#include "user/profile/format/format.h"
 #include "user/view/columns.h"
+#include "user/view/marks_table.h"
 
 /* Deeper calls show their depth as a number, or the output would grow with its square. */
 #define MAX_INDENT 100
@@ -84,7 +84,8 @@ static void print_rows(struct columns *columns, const bool *shown)
 	}
 }
 
-int tree_write(FILE *stream, const struct view *view)
+/* The call tree. Past the view's limit, the lightest calls go. */
+static int tree_write(FILE *stream, const struct view *view)
 {
 	CLEANUP(sums_deinit) struct sums sums;
 	int err = sums_by_path(&sums, view);
@@ -98,5 +99,13 @@ int tree_write(FILE *stream, const struct view *view)
 	columns_begin(&columns, stream, &sums, "calls");
 	print_rows(&columns, shown);
 	columns_print_left_out(stream, left_out);
-	return stream_error(stream);
+	return marks_table_append(stream, &view->profile->marks);
 }
+
+const struct format tree_format = {
+	.content = "a tree",
+	.is_plain_text = true,
+	.has_heading = true,
+	.needs_names = true,
+	.write = tree_write,
+};

@@ -4,42 +4,18 @@
 #include <sys/mman.h>
 
 #include "user/agent/http/http_query.h"
-#include "user/profile/format/pprof_write.h"
-#include "user/view/html.h"
+#include "user/profile/format/format.h"
 
-struct http_format {
-	const char *type;
-	int (*write)(FILE *stream, const struct profile *profile);
+struct http_page {
+	const struct format *format;
 	uint64_t default_duration;
 	bool shows_recent;
 };
 
-static int write_flame_graph(FILE *stream, const struct profile *profile)
-{
-	char host[HOST_NAME_MAX + 1] = "stacktap";
-	const struct html_options options = {
-		.title = host,
-		.sample_type = profile->sample_types.count - 1,
-		.group_by = task_label_key(LABEL_PROCESS),
-	};
-
-	gethostname(host, sizeof(host) - 1);
-	return html_write(stream, profile, &options);
-}
-
-/* Alloy takes no other type, and 30 s is what Go's own handler does. */
-static const struct http_format pprof = {
-	.type = "application/octet-stream",
-	.write = pprof_write,
-	.default_duration = 30 * NSEC_PER_SEC,
-};
-
-static const struct http_format flame_graph = {
-	.type = "text/html; charset=utf-8",
-	.write = write_flame_graph,
-	.default_duration = 5 * NSEC_PER_SEC,
-	.shows_recent = true,
-};
+/* 30 s is what Go's own handler takes. */
+static const struct http_page pprof = { &pprof_format, 30 * NSEC_PER_SEC, .shows_recent = false };
+static const struct http_page flame_graph = { &html_format, 5 * NSEC_PER_SEC,
+					      .shows_recent = true };
 
 static void stop_work(struct http_slot *slot)
 {
@@ -84,7 +60,15 @@ static int encode(void *context, int fd)
 
 	if (!stream)
 		return -errno;
-	return slot->format->write(stream, slot->profile) ?: fflush(stream) ? -errno : 0;
+
+	char host[HOST_NAME_MAX + 1] = "stacktap";
+	struct profile profile = *slot->profile;
+	struct view view = view_of(&profile);
+
+	gethostname(host, sizeof(host) - 1);
+	view.title = host;
+	profile.marks = (mark_list){}; /* only --marks and ctl give those out */
+	return format_write(stream, slot->page->format, &view) ?: fflush(stream) ? -errno : 0;
 }
 
 static void on_encoded(void *context, int error)
@@ -94,7 +78,8 @@ static void on_encoded(void *context, int error)
 	if (error)
 		fail(slot, error);
 	else
-		http_answer_file(slot->client, slot->format->type, take_fd(&slot->file));
+		http_answer_file(slot->client, slot->page->format->media_type,
+				 take_fd(&slot->file));
 }
 
 static int start_encoding(struct http_slot *slot, const struct profile *profile)
@@ -142,7 +127,7 @@ static int start_sampling(struct http_slot *slot, struct recorder *recorder,
 	if (err || status.paused)
 		return err ?: -ENODATA;
 
-	uint64_t duration = query->duration ?: slot->format->default_duration;
+	uint64_t duration = query->duration ?: slot->page->default_duration;
 	uint64_t end = clock_ns(CLOCK_MONOTONIC) + duration;
 
 	slot->timer = (struct loop_source){ -1, 0, end, on_time_up, slot };
@@ -152,7 +137,7 @@ static int start_sampling(struct http_slot *slot, struct recorder *recorder,
 
 static int start(struct http_slot *slot, struct recorder *recorder, const struct http_query *query)
 {
-	if (slot->format->shows_recent && !query->duration && !query->pid && !query->cgroup[0]) {
+	if (slot->page->shows_recent && !query->duration && !query->pid && !query->cgroup[0]) {
 		int err = recorder_recent(recorder, on_sampled, slot, &slot->subscriber);
 
 		if (err != -ENODATA)
@@ -162,14 +147,14 @@ static int start(struct http_slot *slot, struct recorder *recorder, const struct
 }
 
 static struct http_slot *take_slot(struct http_profiles *profiles, struct http_client *client,
-				   const struct http_format *format)
+				   const struct http_page *page)
 {
 	for (size_t i = 0; i < HTTP_MAX_PROFILES; i++) {
 		struct http_slot *slot = &profiles->slots[i];
 
 		if (slot->client)
 			continue;
-		*slot = (struct http_slot){ .client = client, .format = format, .file = -1 };
+		*slot = (struct http_slot){ .client = client, .page = page, .file = -1 };
 		client->on_gone = release;
 		client->context = slot;
 		client->all->counters.profiles++;
@@ -179,7 +164,7 @@ static struct http_slot *take_slot(struct http_profiles *profiles, struct http_c
 }
 
 static void serve(struct http_profiles *profiles, struct http_client *client,
-		  const struct http_format *format)
+		  const struct http_page *page)
 {
 	struct http_query query;
 	const char *problem = http_query_parse(client, &query);
@@ -189,7 +174,7 @@ static void serve(struct http_profiles *profiles, struct http_client *client,
 		return;
 	}
 
-	struct http_slot *slot = take_slot(profiles, client, format);
+	struct http_slot *slot = take_slot(profiles, client, page);
 
 	if (!slot) {
 		http_answer_error(client, MHD_HTTP_TOO_MANY_REQUESTS,

@@ -12,11 +12,11 @@
 /* Each can hold --max-stacks stacks, and then a process that encodes them. */
 #define HTTP_MAX_PROFILES 8
 
-struct http_format;
+struct http_page;
 
 struct http_slot {
 	struct http_client *client; /* NULL if the slot is free */
-	const struct http_format *format;
+	const struct http_page *page;
 	struct subscriber *subscriber;
 	struct loop_source timer;
 	const struct profile *profile; /* for the async task, in its copy of our memory */

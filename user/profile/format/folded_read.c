@@ -2,10 +2,22 @@
 #include "user/profile/format/folded_read.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "user/profile/compare.h"
 #include "user/profile/format/folded_survey.h"
 #include "user/profile/units.h"
+
+/* pprof has a tag or a length below a tab's code in its first few bytes. Text has none. */
+#define SNIFF_SIZE 512
+
+/* The first lines of pprof's old text formats. Some of them would pass for folded text. */
+static const char *const old_headings[] = {
+	"--- +([a-z])z *---*",
+	"--- @(mutex|contention):*",
+	"heap profile: *@*",
+	"+([!; ]) profile: total +([0-9])",
+};
 
 struct reader {
 	struct profile *profile;
@@ -148,13 +160,38 @@ static int add_header(struct reader *reader)
 	return err ?: vector_push(&profile->sample_types, samples);
 }
 
-int folded_read(const char *text, size_t size, size_t stored, struct profile **profile,
+bool folded_recognizes(const void *data, size_t size)
+{
+	for (size_t i = 0; i < MIN(size, SNIFF_SIZE); i++)
+		if (((const uint8_t *)data)[i] < '\t')
+			return false;
+	return true;
+}
+
+static int refuse_old_formats(const char *text, size_t size, struct read_error *error)
+{
+	struct folded_lines lines = folded_lines_of(text, MIN(size, 4 * KIB));
+	struct slice first = { text, text };
+	char heading[128];
+
+	while (folded_next_line(&lines, &first) && !slice_length(first))
+		continue;
+	snprintf(heading, sizeof(heading), "%.*s", (int)slice_length(first), first.start);
+	for (size_t i = 0; i < ARRAY_SIZE(old_headings); i++)
+		if (!fnmatch(old_headings[i], heading, FNM_EXTMATCH))
+			return read_failure(error, "line %zu: this is " OLD_FORMAT, lines.number);
+	return 0;
+}
+
+int folded_read(const void *data, size_t size, size_t stored, struct profile **profile,
 		struct read_error *error)
 {
+	const char *text = data ?: "";
 	AUTO_PROFILE struct profile *new = profile_create();
-	struct reader reader = { new, error, .lines = folded_lines_of(text ?: "", size) };
-	int err = new ? folded_survey(reader.lines, stored, &reader.layout, error) : -ENOMEM;
+	struct reader reader = { new, error, .lines = folded_lines_of(text, size) };
+	int err = new ? refuse_old_formats(text, size, error) : -ENOMEM;
 
+	err = err ?: folded_survey(reader.lines, stored, &reader.layout, error);
 	err = err ?: add_header(&reader);
 	for (struct slice line; !err && folded_next_line(&reader.lines, &line);)
 		err = slice_length(line) ? read_line(&reader, line) : 0;

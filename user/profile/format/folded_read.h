@@ -3,10 +3,13 @@
 
 #include "user/profile/format/reading.h"
 
+/* Whether it is text of any kind. */
+bool folded_recognizes(const void *data, size_t size);
+
 /*
  * Reads "outermost;...;leaf COUNT" lines as samples/count, or "STACK BEFORE AFTER" lines as a
  * comparison. The file had @stored bytes before any unpacking. Returns 0, -ENOMEM, or -EBADMSG with
  * @error filled in.
  */
-int folded_read(const char *text, size_t size, size_t stored, struct profile **profile,
+int folded_read(const void *data, size_t size, size_t stored, struct profile **profile,
 		struct read_error *error);

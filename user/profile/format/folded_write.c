@@ -5,7 +5,9 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "user/profile/format/folded_read.h"
 #include "user/profile/format/folded_text.h"
+#include "user/profile/format/format.h"
 #include "user/profile/merge.h"
 #include "user/profile/units.h"
 
@@ -175,3 +177,14 @@ int folded_write(FILE *stream, const struct view *given)
 	vector_deinit(&folder.text);
 	return err;
 }
+
+const struct format folded_format = {
+	.content = "folded text",
+	.endings = ".folded .collapsed",
+	.default_path = "stacktap.folded",
+	.is_plain_text = true,
+	.needs_names = true,
+	.recognizes = folded_recognizes,
+	.read = folded_read,
+	.write = folded_write,
+};

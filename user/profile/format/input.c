@@ -2,23 +2,18 @@
 #include "user/profile/format/input.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <iconv.h>
 #include <sys/stat.h>
 
 #include "base/fs.h"
-#include "user/profile/format/folded_read.h"
-#include "user/profile/format/folded_text.h"
+#include "user/profile/format/format.h"
 #include "user/profile/format/gzip.h"
 #include "user/profile/format/pprof_read.h"
 
-/* pprof has a tag or a length below a tab's code in its first few bytes. Text has none. */
-#define SNIFF_SIZE 512
+/* Enough for the time and the duration, which come first in our own profiles. */
+#define PEEK_SIZE 512
 
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
-
-#define OLD_FORMAT \
-	"one of pprof's old formats; convert it with go tool pprof -proto -output=NEW.pb.gz FILE"
 
 /* Other things that people have at hand when they look for a profile. */
 static const struct known_magic {
@@ -46,25 +41,9 @@ static const struct known_magic {
 	{ MAGIC("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\3"), OLD_FORMAT },
 };
 
-/* The first lines of pprof's old text formats. Some of them would pass for folded text. */
-static const char *const old_headings[] = {
-	"--- +([a-z])z *---*",
-	"--- @(mutex|contention):*",
-	"heap profile: *@*",
-	"+([!; ]) profile: total +([0-9])",
-};
-
 static bool has_magic(const void *data, size_t size, const char *magic, size_t length)
 {
 	return size >= length && !memcmp(data, magic, length);
-}
-
-static bool is_text(const uint8_t *data, size_t size)
-{
-	for (size_t i = 0; i < MIN(size, SNIFF_SIZE); i++)
-		if (data[i] < '\t')
-			return false;
-	return true;
 }
 
 /* What a redirection in PowerShell leaves, or a spreadsheet's "Unicode text". */
@@ -93,29 +72,13 @@ static int decode_utf16(const void *data, size_t size, byte_vector *text, struct
 	return 0;
 }
 
-static int parse_text(const char *text, size_t size, size_t stored, struct profile **profile,
-		      struct read_error *error)
-{
-	struct folded_lines lines = folded_lines_of(text, MIN(size, 4 * KIB));
-	struct slice first = { text, text };
-	char heading[128];
-
-	while (folded_next_line(&lines, &first) && !slice_length(first))
-		continue;
-	snprintf(heading, sizeof(heading), "%.*s", (int)slice_length(first), first.start);
-	for (size_t i = 0; i < ARRAY_SIZE(old_headings); i++)
-		if (!fnmatch(old_headings[i], heading, FNM_EXTMATCH))
-			return read_failure(error, "line %zu: this is " OLD_FORMAT, lines.number);
-	return folded_read(text, size, stored, profile, error);
-}
-
 static int read_utf16(const void *data, size_t size, size_t stored, struct profile **profile,
 		      struct read_error *error)
 {
 	AUTO_VECTOR byte_vector text = {};
 	int err = decode_utf16(data, size, &text, error);
 
-	return err ?: parse_text((const char *)text.items, text.count, stored, profile, error);
+	return err ?: folded_format.read(text.items, text.count, stored, profile, error);
 }
 
 static int parse_unpacked(const void *data, size_t size, size_t stored, struct profile **profile,
@@ -128,9 +91,7 @@ static int parse_unpacked(const void *data, size_t size, size_t stored, struct p
 			return read_failure(error, "offset 0: this is %s", known_magics[i].what);
 	if (is_utf16(data, size))
 		return read_utf16(data, size, stored, profile, error);
-	if (is_text(data, size))
-		return parse_text(data, size, stored, profile, error);
-	return pprof_read(data, size, stored, profile, error);
+	return format_of_content(data, size)->read(data, size, stored, profile, error);
 }
 
 int profile_parse(const void *data, size_t size, struct profile **profile, struct read_error *error)
@@ -210,17 +171,18 @@ int profile_load(const char *path, struct profile **profile, struct read_error *
 		return err;
 
 	/* A capture without samples leaves just that. Any other empty file has been cut short. */
-	if (!bytes.count && (ends_with(path, ".folded") || ends_with(path, ".collapsed")))
-		return folded_read("", 0, 0, profile, error);
+	if (!bytes.count && format_named_by(path) == &folded_format)
+		return folded_format.read("", 0, 0, profile, error);
 	return profile_parse(bytes.items, bytes.count, profile, error);
 }
 
 bool profile_peek_time(const char *path, int64_t *time, int64_t *duration)
 {
 	AUTO_CLOSE int fd = strcmp(path, "-") ? open_regular(path) : -1;
-	uint8_t packed[4 * KIB], start[SNIFF_SIZE];
+	uint8_t packed[4 * KIB], start[PEEK_SIZE];
 	ssize_t length = fd < 0 ? 0 : pread(fd, packed, sizeof(packed), 0);
 	size_t size = length > 0 ? gzip_peek(packed, length, start, sizeof(start)) : 0;
 
-	return size && !is_text(start, size) && pprof_peek_time(start, size, time, duration);
+	return size && format_of_content(start, size) == &pprof_format &&
+	       pprof_peek_time(start, size, time, duration);
 }

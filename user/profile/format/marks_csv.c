@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "user/profile/format/format.h"
 #include "user/profile/format/sheet_number.h"
 
 #define HEADER "name,wall_time_us,steady_time_ns,vm_kb,rss_kb,metadata,pid,tid"
@@ -282,3 +283,15 @@ int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
 	vector_deinit(&reader.text);
 	return ferror(stream) ? bad_row(&reader, "%m") : err ?: refuse_total(&reader);
 }
+
+static int write_view(FILE *stream, const struct view *view)
+{
+	return marks_write(stream, &view->profile->marks);
+}
+
+const struct format marks_format = {
+	.content = "CSV",
+	.endings = ".csv",
+	.is_plain_text = true,
+	.write = write_view,
+};

@@ -7,8 +7,10 @@
 
 #include <errno.h>
 
+#include "user/profile/format/format.h"
 #include "user/profile/format/gzip.h"
 #include "user/profile/format/pprof.pb-c.h"
+#include "user/profile/format/pprof_read.h"
 
 struct writer {
 	struct gzip_writer gzip;
@@ -182,3 +184,18 @@ int pprof_write(FILE *stream, const struct profile *profile)
 	vector_deinit(&writer.line_pointers);
 	return gzip_end(&writer.gzip) ?: err;
 }
+
+static int write_view(FILE *stream, const struct view *view)
+{
+	return pprof_write(stream, view->profile);
+}
+
+const struct format pprof_format = {
+	.content = "pprof",
+	.endings = ".pb.gz .gz .pb .pprof",
+	.default_path = "stacktap.pb.gz",
+	.media_type = "application/octet-stream", /* Alloy takes no other */
+	.is_binary = true,
+	.read = pprof_read,
+	.write = write_view,
+};

@@ -40,6 +40,10 @@ struct read_error {
 	const char *doubt; /* set only if the file was read, but could mean something else too */
 };
 
+/* Some are binary and some are text, and they get the same advice. */
+#define OLD_FORMAT \
+	"one of pprof's old formats; convert it with go tool pprof -proto -output=NEW.pb.gz FILE"
+
 /* Yields -EBADMSG. */
 #define read_failure(error, ...) \
 	(snprintf((error)->text, sizeof((error)->text), __VA_ARGS__), -EBADMSG)
