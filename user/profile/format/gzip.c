@@ -13,7 +13,7 @@
 /* Past this level, stacks compress much more slowly and hardly any better. */
 #define LEVEL 3
 
-/* Nearly all profiles are smaller. The rest are measured before memory is spent on them. */
+/* Nearly all profiles are smaller, and any file may unpack to this much. */
 #define UNPACKED_ON_TRUST (32 * MIB)
 
 /*
@@ -73,47 +73,23 @@ static int inflate_more(z_stream *zlib)
 	return status == Z_STREAM_END && zlib->avail_in ? inflateReset(zlib) : status;
 }
 
-/* Unpacks the rest into no memory, which is many times faster, to see if there is too much. */
-static bool rest_is_too_large(z_stream *zlib, size_t size, size_t limit)
-{
-	uint8_t scratch[256 * KIB];
-	z_stream copy;
-	int status = inflateCopy(&copy, zlib);
-
-	if (status != Z_OK)
-		return true;
-	inflateValidate(&copy, false);
-	while (status == Z_OK && size <= limit) {
-		copy.next_out = scratch;
-		copy.avail_out = sizeof(scratch);
-		status = inflate_more(&copy);
-		size += sizeof(scratch) - copy.avail_out;
-	}
-	inflateEnd(&copy);
-	return size > limit;
-}
-
 static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struct read_error *error)
 {
 	size_t limit = MIN(UNPACKED_ON_TRUST + size * MAX_RATIO, MAX_PROFILE_SIZE);
-	bool is_measured = false;
 	int status = Z_OK;
 
 	while (status == Z_OK) {
-		if (unpacked->count > UNPACKED_ON_TRUST && !is_measured) {
-			if (rest_is_too_large(zlib, unpacked->count, limit))
-				return read_failure(
-					error,
-					"it unpacks to more than the limit of %zu MiB for a file of this size",
-					limit / MIB);
-			is_measured = true;
-		}
 		if (vector_reserve(unpacked, MIB))
 			return -ENOMEM;
 		zlib->next_out = unpacked->items + unpacked->count;
 		zlib->avail_out = MIB;
 		status = inflate_more(zlib);
 		unpacked->count = zlib->next_out - unpacked->items;
+		if (unpacked->count > limit)
+			return read_failure(
+				error,
+				"it unpacks to more than the limit of %zu MiB for a file of this size",
+				limit / MIB);
 	}
 	if (status == Z_STREAM_END || status == Z_MEM_ERROR)
 		return status == Z_MEM_ERROR ? -ENOMEM : 0;

@@ -2,7 +2,6 @@
 #include "user/profile/format/marks_csv.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "user/profile/format/format.h"
 #include "user/profile/format/sheet_number.h"
@@ -24,8 +23,8 @@ enum column {
 /* The longest mark is 6 KiB, with every byte escaped. */
 #define MAX_ROW_SIZE (64 * KIB)
 
-/* A spreadsheet's sum is this close, with the 12 digits that a number must have kept. */
-#define SHEET_ERROR 1e-11
+/* The start of 2080. A spreadsheet's row of totals is later, even if it adds up only two marks. */
+#define MAX_WALL_TIME_US (UINT64_C(3471292800) * 1000000)
 
 static bool needs_guard(const char *text)
 {
@@ -59,12 +58,6 @@ int marks_write(FILE *stream, const mark_list *marks)
 	return stream_error(stream);
 }
 
-/* Of the rows so far. No moment is the sum of several others by both clocks, but a total is. */
-struct sums {
-	size_t rows, latest_line;
-	double wall, steady, latest_wall, latest_steady;
-};
-
 struct reader {
 	FILE *stream;
 	struct read_error *error;
@@ -76,7 +69,6 @@ struct reader {
 	size_t starts[COLUMNS], cells;
 	size_t places[COLUMNS]; /* of each column among them, as the header has it */
 	size_t used;		/* the cells up to the last that is not empty */
-	struct sums sums;
 };
 
 #define bad_row(reader, format, ...) \
@@ -223,34 +215,6 @@ static int read_number(const struct reader *reader, enum column column, uint64_t
 	return 0;
 }
 
-static void add_up(struct sums *sums, double wall, double steady, size_t line)
-{
-	sums->rows++;
-	sums->wall += wall;
-	sums->steady += steady;
-	if (wall > sums->latest_wall) {
-		sums->latest_wall = wall;
-		sums->latest_steady = steady;
-		sums->latest_line = line;
-	}
-}
-
-static bool is_half_of(double part, double sum)
-{
-	return fabs(sum - 2 * part) < sum * SHEET_ERROR;
-}
-
-static int refuse_total(struct reader *reader)
-{
-	const struct sums *sums = &reader->sums;
-
-	if (sums->rows < 3 || !is_half_of(sums->latest_wall, sums->wall) ||
-	    !is_half_of(sums->latest_steady, sums->steady))
-		return 0;
-	reader->row_line = sums->latest_line;
-	return bad_row(reader, "this is the total of the other rows, not a mark; remove it");
-}
-
 static int take_row(struct reader *reader, mark_list *marks)
 {
 	uint64_t numbers[COLUMNS] = {};
@@ -261,8 +225,10 @@ static int take_row(struct reader *reader, mark_list *marks)
 		if (column != NAME && column != METADATA &&
 		    read_number(reader, column, &numbers[column]))
 			return -EBADMSG;
-	add_up(&reader->sums, (double)numbers[WALL_TIME], (double)numbers[STEADY_TIME],
-	       reader->row_line);
+	if (numbers[WALL_TIME] >= MAX_WALL_TIME_US)
+		return bad_row(
+			reader,
+			"the time is in 2080 or later; if this is a total of other rows, remove it");
 	return marks_add(marks,
 			 &(struct mark){ text_cell(reader, NAME), text_cell(reader, METADATA),
 					 numbers[WALL_TIME], numbers[STEADY_TIME], numbers[VM],
@@ -281,7 +247,7 @@ int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
 	while (!err && !feof(stream) && !ferror(stream))
 		err = read_row(&reader) ?: reader.used ? take_row(&reader, marks) : 0;
 	vector_deinit(&reader.text);
-	return ferror(stream) ? bad_row(&reader, "%m") : err ?: refuse_total(&reader);
+	return ferror(stream) ? bad_row(&reader, "%m") : err;
 }
 
 static int write_view(FILE *stream, const struct view *view)
