@@ -16,8 +16,7 @@
 
 static bool progress_shown, error_reported, has_dropped_error;
 static char dropped_error[MAX_LINE];
-static log_locator *locator;
-static void *locator_context;
+static char error_place[MAX_MESSAGE];
 
 static bool on_terminal(void)
 {
@@ -34,18 +33,9 @@ static void format_safely(char *out, size_t size, const char *format, va_list ar
 	text_escape(out, size, raw, TEXT_TERMINAL);
 }
 
-void log_set_locator(log_locator *locate, void *context)
+void log_set_place(const char *place)
 {
-	locator = locate;
-	locator_context = context;
-}
-
-static void find_place(char *out, size_t size, const char *message)
-{
-	char raw[MAX_MESSAGE] = "";
-
-	locator(locator_context, message, raw, sizeof(raw));
-	text_escape(out, size, raw, TEXT_TERMINAL);
+	text_escape(error_place, sizeof(error_place), place, TEXT_TERMINAL);
 }
 
 /*
@@ -73,13 +63,12 @@ static void print(enum log_level level, int error, const char *format, va_list a
 		[LOG_WARNING] = { "stacktap: warning: ", "stacktap: \033[33mwarning:\033[m " },
 		[LOG_ERROR] = { "stacktap: ", "\033[31mstacktap:\033[m " },
 	};
-	char message[MAX_MESSAGE], place[MAX_MESSAGE] = "";
+	const char *place = level == LOG_ERROR ? error_place : "";
+	char message[MAX_MESSAGE];
 
 	format_safely(message, sizeof(message), format, arguments);
 	if (level == LOG_ERROR)
 		blame_shortage(message, sizeof(message), error);
-	if (locator && level == LOG_ERROR)
-		find_place(place, sizeof(place), message);
 
 	log_progress_end();
 

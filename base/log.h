@@ -36,12 +36,8 @@ PRINTF_LIKE(2) void log_error_line(int error, const char *format, ...);
 		logged_ < 0 ? logged_ : -EIO;         \
 	})
 
-/*
- * For errors whose cause is in a file that those who report them know nothing of: @locate may write
- * a place, such as "FILE:LINE: ", to go before each @message. NULL ends that.
- */
-typedef void log_locator(void *context, const char *message, char *place, size_t size);
-void log_set_locator(log_locator *locate, void *context);
+/* Puts @place, such as "FILE:LINE: ", before each error from now on. "" ends that. */
+void log_set_place(const char *place);
 
 /* Reports @error unless some error has been reported already. */
 void log_failure(int error);

@@ -145,6 +145,22 @@ def test_values_as_people_write_them(with_config, line, folder):
     assert_one_line(with_config(line.encode()), 1, "agent.conf:", f"cannot write to {folder}: ")
 
 
+@pytest.mark.parametrize(
+    ("lines", "status", "place"),
+    [
+        ("interval = 5s\nduration = 9s", 2, "2,3"),
+        ("push = ftp://host", 2, "2"),
+        ("listen = nowhere", 2, "2"),
+        ("marks = %d.json", 2, "2"),
+        ("push = http://127.0.0.1:1\nspool = /proc/spool", 1, "2,3"),
+    ],
+    ids=first_words,
+)
+def test_a_later_check_names_the_lines_of_its_own_options(with_config, lines, status, place):
+    outcome = with_config(f"output = %d\n{lines}\nkeep = 3".encode())
+    assert_one_line(outcome, status, f"agent.conf:{place}: ")
+
+
 def test_a_flag_is_not_blamed_on_the_line_that_it_overrules(with_config):
     outcome = with_config(b"output = file/%d", "-o", "flag/%d")
 

@@ -75,10 +75,14 @@ static int watch_signals(struct agent *agent)
 static int open_outputs(struct agent *agent)
 {
 	struct windows_options options = agent->flags->windows;
+
+	config_blame(&agent->flags->config, "@(push|otlp|spool)*");
+
 	int err = push_create(&agent->flags->push, &agent->push);
 
 	options.finished = push_window;
 	options.context = agent->push;
+	config_blame(&agent->flags->config, "@(output|marks)");
 	return err ?: windows_create(&options, &agent->loop, &agent->windows);
 }
 
@@ -93,6 +97,7 @@ static int open_control(struct agent *agent)
 		.context = agent,
 	};
 
+	config_blame(&agent->flags->config, "control");
 	return control_create(&options, &agent->loop, &agent->control);
 }
 
@@ -104,6 +109,7 @@ static int open_http(struct agent *agent)
 
 	if (!flags->listen)
 		return 0;
+	config_blame(&agent->flags->config, "listen*");
 	return http_server_create(&flags->options, &sources, &agent->loop, &agent->http);
 }
 
@@ -116,12 +122,14 @@ static int start(struct agent *agent)
 
 	raise_file_limit();
 	err = err ?: open_outputs(agent);
+	config_blame(&flags->config, "");
 	err = err ?: watch_signals(agent);
 	if (!err)
 		err = recorder_create(&flags->capture.options, can_filter, &agent->loop,
 				      &agent->recorder);
 	err = err ?: open_control(agent);
 	err = err ?: open_http(agent);
+	config_blame(&flags->config, "");
 	if (!err && agent_flags_want_windows(flags))
 		err = windows_start(agent->windows, agent->recorder);
 	err = err ?: recorder_settle(agent->recorder);

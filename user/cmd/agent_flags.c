@@ -143,8 +143,10 @@ static int read_config(struct agent_flags *flags)
 	return err ?: config_apply(&flags->config, &flags->line, NULL, NULL);
 }
 
-static int check_schedule(struct windows_options *windows)
+static int check_schedule(struct agent_flags *flags)
 {
+	struct windows_options *windows = &flags->windows;
+
 	if (windows->interval < MIN_WINDOW || (windows->duration && windows->duration < MIN_WINDOW))
 		return log_error(-EINVAL, "--%s must be at least %gs",
 				 windows->interval < MIN_WINDOW ? "interval" : "duration",
@@ -174,12 +176,17 @@ static int check_pattern(const struct agent_flags *flags, const char *flag, cons
 	return err;
 }
 
-static int check_output(struct agent_flags *flags)
+static int check_retention(struct agent_flags *flags)
 {
 	const struct retention *limits = &flags->store.retention;
 
 	if (!flags->output && !flags->marks && (limits->files || limits->age || limits->bytes))
 		return log_error(-EINVAL, "--keep, --keep-for and --max-size need -o PATTERN");
+	return 0;
+}
+
+static int check_output(struct agent_flags *flags)
+{
 	if (!flags->output)
 		return 0;
 	if (!format_suits(flags->store.format, flags->output))
@@ -209,7 +216,7 @@ bool agent_flags_want_windows(const struct agent_flags *flags)
 	return flags->output || flags->marks || push_is_wanted(&flags->push);
 }
 
-static int check_purpose(const struct agent_flags *flags)
+static int check_purpose(struct agent_flags *flags)
 {
 	if (agent_flags_want_windows(flags))
 		return 0;
@@ -224,6 +231,37 @@ static int check_purpose(const struct agent_flags *flags)
 	return 0;
 }
 
+static int check_memory(struct agent_flags *flags)
+{
+	return capture_flags_fit_memory(&flags->capture, PROFILES_AT_ONCE);
+}
+
+static int check_push(struct agent_flags *flags)
+{
+	return push_flags_check(&flags->push);
+}
+
+static int check_http(struct agent_flags *flags)
+{
+	return http_flags_check(&flags->http);
+}
+
+/* Each with the options that it is about, so that an error can name their lines in a config file.
+ */
+static const struct {
+	int (*run)(struct agent_flags *flags);
+	const char *options;
+} checks[] = {
+	{ check_schedule, "@(interval|duration)" },
+	{ check_retention, "@(keep|keep-for|max-size)" },
+	{ check_output, "output" },
+	{ check_marks, "marks" },
+	{ check_memory, "max-memory" },
+	{ check_push, "@(push|otlp)*" },
+	{ check_http, "listen*" },
+	{ check_purpose, "@(count|duration)" },
+};
+
 int agent_flags_parse(struct agent_flags *flags, int argc, char **argv)
 {
 	init(flags);
@@ -235,13 +273,12 @@ int agent_flags_parse(struct agent_flags *flags, int argc, char **argv)
 	if (!result && flags->config_path)
 		result = read_config(flags);
 	result = result ?: check_sampling(flags);
-	result = result ?: check_schedule(&flags->windows);
-	result = result ?: check_output(flags);
-	result = result ?: check_marks(flags);
-	result = result ?: capture_flags_fit_memory(&flags->capture, PROFILES_AT_ONCE);
-	result = result ?: push_flags_check(&flags->push);
-	result = result ?: http_flags_check(&flags->http);
-	return result ?: check_purpose(flags);
+	for (size_t i = 0; !result && i < ARRAY_SIZE(checks); i++) {
+		config_blame(&flags->config, checks[i].options);
+		result = checks[i].run(flags);
+	}
+	config_blame(&flags->config, "");
+	return result;
 }
 
 void agent_flags_deinit(struct agent_flags *flags)

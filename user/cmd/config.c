@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/cmd/config.h"
 
+#include <fnmatch.h>
+#include <limits.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -8,39 +11,36 @@
 /* Far more than every flag with its longest list. */
 #define MAX_CONFIG_SIZE (64 * KIB)
 
-#define NO_BREAK_SPACE	"\xc2\xa0"
-#define BLANKS		" \t\f\v"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define BLANKS	       " \t\f\v"
 
-static const struct setting *find(const struct config *config, const char *name, size_t length)
+static const struct setting *find(const struct config *config, const char *name)
 {
 	vector_for_each(setting, &config->settings)
-		if (strlen(setting->name) == length && !memcmp(setting->name, name, length))
+		if (!strcmp(setting->name, name))
 			return setting;
 	return NULL;
 }
 
-/* The line of the first "--flag" in @message that has its value from the file, or 0. */
-static int line_to_blame(const struct config *config, const char *message)
+static void blame_line(const struct config *config, int line)
 {
-	for (const char *flag = message; (flag = strstr(flag, "--"));) {
-		flag += strlen("--");
+	char place[PATH_MAX];
 
-		const struct setting *setting = find(config, flag, strspn(flag, NAME_CHARACTERS));
-
-		if (setting && setting->in_effect)
-			return setting->line;
-	}
-	return 0;
+	snprintf(place, sizeof(place), "%s:%d: ", config->path, line);
+	log_set_place(place);
 }
 
-static void locate(void *context, const char *message, char *place, size_t size)
+void config_blame(const struct config *config, const char *options)
 {
-	const struct config *config = context;
-	int line = config->line ?: line_to_blame(config, message);
+	char lines[128] = "", place[PATH_MAX] = "";
 
-	if (line)
-		snprintf(place, size, "%s:%d: ", config->path, line);
+	vector_for_each(setting, &config->settings)
+		if (setting->in_effect && !fnmatch(options, setting->name, FNM_EXTMATCH))
+			snprintf(lines + strlen(lines), sizeof(lines) - strlen(lines), ",%d",
+				 setting->line);
+	if (*lines)
+		snprintf(place, sizeof(place), "%s:%s: ", config->path, lines + 1);
+	log_set_place(place);
 }
 
 static char *trim(char *text)
@@ -91,9 +91,9 @@ static int check_encoding(const char *value)
 	return log_error(-EILSEQ, "'%.100s' is not UTF-8; save the file as UTF-8", value);
 }
 
-static int parse_line(struct config *config, char *text)
+static int parse_line(struct config *config, char *text, int line)
 {
-	struct setting setting = { .line = config->line };
+	struct setting setting = { .line = line };
 	char *equals = text + strcspn(text, "=#");
 	int err = *equals == '=' ? parse_value(equals + 1, &setting.value) : 0;
 
@@ -131,18 +131,18 @@ static int parse_text(struct config *config, size_t size)
 
 	if (starts_with(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
-	for (config->line = 1; !err && text < text_end; config->line++) {
+	for (int line = 1; !err && text < text_end; line++) {
 		char *end = text + strcspn(text, "\r\n");
 		char *next = end + 1 + starts_with(end, "\r\n");
 
+		blame_line(config, line);
 		if (!*end && end < text_end)
 			return log_error(-EINVAL, "this is UTF-16, or not text; save it as UTF-8");
 		*end = '\0';
 		replace_no_break_spaces(text);
-		err = parse_line(config, text);
+		err = parse_line(config, text, line);
 		text = next;
 	}
-	config->line = 0;
 	return err;
 }
 
@@ -161,13 +161,15 @@ int config_load(struct config *config, const char *path)
 		return log_error(-EFBIG,
 				 "%s is over %zu KiB, so it is no config file; check --config",
 				 path, MAX_CONFIG_SIZE / KIB);
-	log_set_locator(locate, config);
-	return parse_text(config, size);
+
+	int err = parse_text(config, size);
+
+	log_set_place("");
+	return err;
 }
 
 void config_deinit(struct config *config)
 {
-	log_set_locator(NULL, NULL);
 	vector_deinit(&config->settings);
 	free(TAKE(config->text));
 }
@@ -189,7 +191,7 @@ static const char *switch_value(const char *value)
 static int apply(const struct config *config, struct setting *setting,
 		 const struct command_line *line)
 {
-	const struct setting *first = find(config, setting->name, strlen(setting->name));
+	const struct setting *first = find(config, setting->name);
 	const char *name = setting->name, *value = setting->value;
 	const struct flag *flag;
 	int index = flags_find(line, name, &flag);
@@ -217,11 +219,11 @@ int config_apply(struct config *config, const struct command_line *line,
 	int err = 0;
 
 	for (size_t i = 0; !err && i < config->settings.count; i++) {
-		config->line = config->settings.items[i].line;
+		blame_line(config, config->settings.items[i].line);
 		err = apply(config, &config->settings.items[i], line);
 		if (!err && check)
 			err = check(context);
 	}
-	config->line = 0;
+	log_set_place("");
 	return err;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A file of "long-option = value" lines that stand in for flags. Failures are reported. For as long
- * as a config is loaded, any error that names one of its flags is also given its file and line.
+ * A file of "long-option = value" lines that stand in for flags. Failures are reported, with the
+ * file and the line.
  */
 #pragma once
 
@@ -18,10 +18,9 @@ struct config {
 	const char *path;
 	char *text;
 	VECTOR(struct setting) settings;
-	int line; /* that is being worked on, or 0 */
 };
 
-/* Deinit the config in either case. It must stay in place, and outlive the flags that it sets. */
+/* Deinit the config in either case. It must outlive the flags that it sets. */
 int config_load(struct config *config, const char *path);
 void config_deinit(struct config *config);
 
@@ -31,3 +30,9 @@ void config_deinit(struct config *config);
  */
 int config_apply(struct config *config, const struct command_line *line,
 		 int (*check)(void *context), void *context);
+
+/*
+ * For the code that checks or uses options later. Until the next call, errors get the lines that
+ * have set the options whose names match the fnmatch() pattern @options. "" matches none.
+ */
+void config_blame(const struct config *config, const char *options);
