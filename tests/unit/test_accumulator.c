@@ -42,7 +42,7 @@ static void add_sample(struct capture_result *slice, struct shared_counters *sha
 	uint32_t stack[] = {
 		add_frame(profile, "/lib/a.so", leaf ? "operator+" : "a.so+0x10", leaf),
 		add_frame(profile, "/bin/program", "main", 1),
-		add_frame(profile, NULL, marker_name(marker), 0),
+		marker_add(profile, marker),
 	};
 	struct label_set labels = {};
 

@@ -132,6 +132,7 @@ int header_add(struct profile *to, const struct profile *from)
 	    __builtin_add_overflow(to->duration, from->duration, &to->duration))
 		return -EOVERFLOW;
 	to->period = MAX(to->period, period);
+	to->mode = from->mode;
 	if (!to->time || (from->time && from->time < to->time))
 		to->time = from->time;
 

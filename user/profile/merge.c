@@ -20,7 +20,8 @@ struct mapping_identity {
 struct location_identity {
 	uint64_t offset;
 	uint32_t mapping;
-	uint16_t is_folded, is_label;
+	uint8_t is_folded, is_label;
+	uint16_t marker;
 };
 
 /* By index in the source: the index in the merged profile plus one, or 0 if not copied yet. */
@@ -114,7 +115,8 @@ static int extend_identity(struct copier *copier, const void *data, size_t size)
 static int describe_location(struct copier *copier, struct profile_location *location)
 {
 	struct location_identity identity = { location->address, PROFILE_NO_MAPPING,
-					      location->is_folded, location->is_label };
+					      location->is_folded, location->is_label,
+					      location->marker };
 
 	if (location->mapping != PROFILE_NO_MAPPING) {
 		identity.offset -= copier->from->mappings.items[location->mapping].start;

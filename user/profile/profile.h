@@ -70,7 +70,8 @@ struct profile_location {
 	uint32_t mapping;
 	uint32_t first_line, line_count; /* innermost first; another producer's may have none */
 	bool is_folded;			 /* the linker gave several functions this address */
-	bool is_label;			 /* made from a label; this alone is not kept in a file */
+	bool is_label;			 /* made from a label; this is not kept in a file */
+	uint8_t marker;			 /* a capture's enum marker, or 0; nor is this */
 };
 
 /* Text if ->text is not 0, else a number. */
@@ -88,6 +89,7 @@ struct profile {
 	VECTOR(uint32_t) comments;
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url; /* strings */
 	mark_list marks; /* no format of a profile holds them, and a merge leaves them out */
+	uint8_t mode;	 /* a capture's enum capture_mode; not stored in files */
 
 	VECTOR(struct profile_mapping) mappings;
 	VECTOR(struct profile_location) locations;

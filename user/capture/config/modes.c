@@ -24,17 +24,11 @@ struct profile *mode_new_profile(enum capture_mode mode, int64_t period)
 		return NULL;
 	}
 
+	profile->mode = mode;
+
 	/* No clock ticks in that mode. */
 	profile->period = mode == MODE_OFF_CPU ? 1 : period;
 	return profile;
-}
-
-enum capture_mode mode_of_profile(const struct profile *profile)
-{
-	for (size_t mode = 0; mode < ARRAY_SIZE(types); mode++)
-		if (!strcmp(profile_string(profile, profile->period_type.type), types[mode].time))
-			return mode;
-	return MODE_CPU;
 }
 
 bool mode_sets_label(enum capture_mode mode, const char *pair)

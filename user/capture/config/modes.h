@@ -9,7 +9,12 @@
 
 /* An empty profile with the mode's sample types, or NULL if out of memory. */
 struct profile *mode_new_profile(enum capture_mode mode, int64_t period);
-enum capture_mode mode_of_profile(const struct profile *profile);
+
+/* For a profile from mode_new_profile(), or a merge of such. A file does not store the mode. */
+static inline enum capture_mode mode_of_profile(const struct profile *profile)
+{
+	return profile->mode;
+}
 
 /* Whether the mode itself sets the key of @pair, which is KEY or KEY=VALUE. */
 bool mode_sets_label(enum capture_mode mode, const char *pair);
