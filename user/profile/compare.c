@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 #include "user/profile/merge.h"
+#include "user/profile/units.h"
 
 /*
  * pprof rounds each sample that it normalizes, so counts of 1 can all become 0. We give its numbers

@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "base/util.h"
-#include "user/profile/merge.h"
 #include "user/profile/units.h"
 
 struct measure {

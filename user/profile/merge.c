@@ -2,7 +2,6 @@
 #include "user/profile/merge.h"
 
 #include <errno.h>
-#include <math.h>
 
 #include "base/util.h"
 #include "user/profile/header.h"
@@ -164,19 +163,6 @@ static int copy_location(struct copier *copier, uint32_t index)
 			    copier->identity.items + sizeof(struct location_identity),
 			    location.line_count);
 	return err ?: vector_push(&to->locations, location) ?: found;
-}
-
-int scale_value(int64_t *value, double ratio)
-{
-	if (ratio == 1)
-		return 0;
-
-	double scaled = round((double)*value * ratio);
-
-	if (fabs(scaled) >= 0x1p63)
-		return -EOVERFLOW;
-	*value = (int64_t)scaled;
-	return 0;
 }
 
 /* Returns whether any value is not zero, or a negative errno. */

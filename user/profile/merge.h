@@ -46,6 +46,3 @@ void merge_deinit(struct merge *merge);
 
 /* Replaces *@profile with its edited copy, unless that fails. */
 int profile_rewrite(struct profile **profile, merge_edit_fn *edit, void *context);
-
-/* Multiplies and rounds. Returns 0 or -EOVERFLOW. */
-int scale_value(int64_t *value, double ratio);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/profile/units.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -105,6 +107,19 @@ static const struct unit *unit_to_show(const struct unit *from, double amount, c
 	       unit[1].dimension == from->dimension && unit[1].factor <= amount)
 		unit++;
 	return unit;
+}
+
+int scale_value(int64_t *value, double ratio)
+{
+	if (ratio == 1)
+		return 0;
+
+	double scaled = round((double)*value * ratio);
+
+	if (fabs(scaled) >= 0x1p63)
+		return -EOVERFLOW;
+	*value = (int64_t)scaled;
+	return 0;
 }
 
 char *format_decimal(char text[QUANTITY_SIZE], int64_t value, int decimals)

@@ -23,6 +23,9 @@ int64_t power_of_ten(int exponent);
 /* How many of @to make one @from, or 0 if they measure different things. */
 double unit_ratio(const char *from, const char *to);
 
+/* Multiplies and rounds. Returns 0 or -EOVERFLOW. */
+int scale_value(int64_t *value, double ratio);
+
 /* Writes 12500 with 3 @decimals as "12.5". Returns @text. */
 char *format_decimal(char text[QUANTITY_SIZE], int64_t value, int decimals);
 

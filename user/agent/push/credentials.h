@@ -2,8 +2,10 @@
 /* Who we are to a server, read from files for each request, so that they can be rotated. */
 #pragma once
 
+#include <string.h>
+
 #include "base/log.h"
-#include "user/agent/push/push.h"
+#include "user/agent/push/options.h"
 
 /* Pyroscope's limit. */
 #define MAX_TENANT 150

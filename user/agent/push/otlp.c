@@ -69,8 +69,6 @@ static enum verdict judge(struct answer *answer)
 }
 
 const struct protocol otlp_protocol = {
-	.name = "otlp",
-	.flag = "--otlp",
 	.endpoint = { "/v1development/profiles",
 		      { "Content-Type: application/x-protobuf", "Content-Encoding: gzip" } },
 	.labels = { .spell_key = spell_key, .has_numbers = true },

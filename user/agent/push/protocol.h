@@ -12,7 +12,6 @@ enum verdict {
 };
 
 struct protocol {
-	const char *name, *flag;
 	struct endpoint endpoint;
 	struct label_style labels;
 

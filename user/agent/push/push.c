@@ -55,16 +55,6 @@ struct worker_call {
 	int log_fd;
 };
 
-const char *push_protocol_name(enum push_protocol protocol)
-{
-	return protocols[protocol]->name;
-}
-
-const char *push_protocol_flag(enum push_protocol protocol)
-{
-	return protocols[protocol]->flag;
-}
-
 bool push_is_wanted(const struct push_options *options)
 {
 	return options->servers[PUSH_PYROSCOPE].url || options->servers[PUSH_OTLP].url;
@@ -120,7 +110,7 @@ static bool has_ended_by(const struct worker *worker, uint64_t deadline)
 
 static int start_first_sender(struct outlet *outlet)
 {
-	const char *flag = outlet->protocol->flag;
+	const char *flag = push_protocol_flag(outlet->shared_counters->protocol);
 	struct problem problem;
 	int err = start(&outlet->sender, (struct worker_call){ .outlet = outlet });
 
@@ -281,8 +271,9 @@ static void report_leftovers(const struct push *push, const struct outlet *outle
 	if (dropped || counters.waiting_samples)
 		log_warning("%s: %" PRIu64 " samples were sent, %" PRIu64
 			    " were dropped, and %" PRIu64 " wait in %s for the next start",
-			    outlet->protocol->flag, counters.sent_samples, dropped,
-			    counters.waiting_samples, push->options.spool);
+			    push_protocol_flag(outlet->shared_counters->protocol),
+			    counters.sent_samples, dropped, counters.waiting_samples,
+			    push->options.spool);
 }
 
 void push_finish(struct push *push)

@@ -75,8 +75,6 @@ static enum verdict judge(struct answer *answer)
 }
 
 const struct protocol pyroscope_protocol = {
-	.name = "pyroscope",
-	.flag = "--push",
 	.endpoint = { "/push.v1.PusherService/Push",
 		      { "Content-Type: application/proto", "Connect-Protocol-Version: 1" } },
 	.labels = { .spell_key = spell_key, .makes_series = true },

@@ -147,7 +147,8 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 	if (!err)
 		sender->shared_counters->sent += entry->samples;
 	if (sender->has_warned)
-		log_plain("%s: %s takes profiles again.", sender->protocol->flag,
+		log_plain("%s: %s takes profiles again.",
+			  push_protocol_flag(sender->shared_counters->protocol),
 			  sender->client.server->url);
 	sender->has_warned = false;
 	sender->last_success = clock_ns(CLOCK_MONOTONIC);

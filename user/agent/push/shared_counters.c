@@ -8,17 +8,6 @@
 /* A server can be down for weeks, and the log must stay readable. */
 #define QUIET_TIME (600 * NSEC_PER_SEC)
 
-const char *push_drop_name(enum push_drop drop)
-{
-	static const char *const names[PUSH_DROPS] = {
-		[PUSH_DROP_REJECTED] = "rejected",     [PUSH_DROP_EXPIRED] = "expired",
-		[PUSH_DROP_SPOOL_FULL] = "spool_full", [PUSH_DROP_UNWRITTEN] = "unwritten",
-		[PUSH_DROP_CORRUPT] = "corrupt",
-	};
-
-	return names[drop];
-}
-
 struct shared_counters *shared_counters_create(enum push_protocol protocol)
 {
 	struct shared_counters *shared_counters =

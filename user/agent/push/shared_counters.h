@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/log.h"
-#include "user/agent/push/push.h"
+#include "user/agent/push/options.h"
 
 /* A packer takes milliseconds, so this many at once means that the disk has stalled. */
 #define MAX_PACKERS 8

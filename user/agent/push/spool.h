@@ -14,6 +14,7 @@
  */
 #pragma once
 
+#include "base/vector.h"
 #include "user/agent/push/shared_counters.h"
 
 struct spool {

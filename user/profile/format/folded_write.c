@@ -8,7 +8,6 @@
 #include "user/profile/format/folded_read.h"
 #include "user/profile/format/folded_text.h"
 #include "user/profile/format/format.h"
-#include "user/profile/merge.h"
 #include "user/profile/units.h"
 
 struct line {
