@@ -103,21 +103,21 @@ static int open_control(struct agent *agent)
 
 static int open_http(struct agent *agent)
 {
-	const struct http_flags *flags = &agent->flags->http;
+	const struct agent_flags *flags = agent->flags;
 	struct metrics_sources sources = { agent->recorder, windows_counters(agent->windows),
 					   agent->push };
 
 	if (!flags->listen)
 		return 0;
-	config_blame(&agent->flags->config, "listen*");
-	return http_server_create(&flags->options, &sources, &agent->loop, &agent->http);
+	config_blame(&flags->config, "listen*");
+	return http_server_create(&flags->http, &sources, &agent->loop, &agent->http);
 }
 
 /* Whatever can be wrong is found before any sampling. */
 static int start(struct agent *agent)
 {
 	const struct agent_flags *flags = agent->flags;
-	bool can_filter = flags->http.listen;
+	bool can_filter = flags->listen;
 	int err = claim_ready_fd(flags->ready_fd, &agent->ready_fd);
 
 	raise_file_limit();

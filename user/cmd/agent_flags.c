@@ -47,6 +47,14 @@ static const struct flag table[] = {
 	  .help = "for stacktap ctl (" CONTROL_DEFAULT_PATH ")" },
 	{ FLAG_NUMBER, 0, "ready-fd", "N", FIELD(ready_fd), 1, INT32_MAX,
 	  "write a newline there once it has started" },
+
+	{ .help = "HTTP" },
+	{ FLAG_STRING, 0, "listen", "[ADDR:]PORT", FIELD(listen),
+	  .help = "serve profiles and metrics; a bare port is on loopback" },
+	{ FLAG_STRING, 0, "listen-token-file", "FILE", FIELD(http.token_file),
+	  .help = "clients must show the token that is in there" },
+	{ FLAG_SWITCH, 0, "listen-no-token", NULL, FIELD(http.is_public),
+	  .help = "serve profiles to anybody, not only to root" },
 	{},
 };
 
@@ -82,7 +90,6 @@ static void init(struct agent_flags *flags)
 		.line = { .usage = usage, .examples = examples, .groups = flags->groups },
 	};
 	add_group(flags, (struct flag_group){ table, flags });
-	add_group(flags, http_flags_group(&flags->http));
 	add_group(flags, push_flags_init(&flags->push));
 	add_group(flags, capture_flags_init(&flags->capture));
 
@@ -220,7 +227,7 @@ static int check_purpose(struct agent_flags *flags)
 {
 	if (agent_flags_want_windows(flags))
 		return 0;
-	if (!flags->http.listen)
+	if (!flags->listen)
 		return log_error(
 			-EINVAL,
 			"the profiles have nowhere to go; give -o PATTERN, --push URL, --otlp URL or --listen PORT");
@@ -243,7 +250,26 @@ static int check_push(struct agent_flags *flags)
 
 static int check_http(struct agent_flags *flags)
 {
-	return http_flags_check(&flags->http);
+	struct http_options *options = &flags->http;
+
+	if (options->token_file && options->is_public)
+		return log_error(-EINVAL,
+				 "give --listen-token-file or --listen-no-token, not both");
+	if (!flags->listen && (options->token_file || options->is_public))
+		return log_error(-EINVAL, "--listen-%s needs --listen",
+				 options->is_public ? "no-token" : "token-file");
+	if (!flags->listen)
+		return 0;
+	if (http_address_parse(flags->listen, &options->address))
+		return log_error(-EINVAL, "--listen takes PORT, IPV4:PORT or [IPV6]:PORT, not '%s'",
+				 flags->listen);
+	if (!http_address_is_loopback(&options->address) && !options->token_file &&
+	    !options->is_public)
+		return log_error(
+			-EINVAL,
+			"--listen %s would show profiles to the network; give --listen-token-file FILE, or --listen-no-token",
+			flags->listen);
+	return 0;
 }
 
 /* Each with the options that it is about, so that an error can name their lines in a config file.

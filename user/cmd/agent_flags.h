@@ -2,21 +2,21 @@
 /* All that `stacktap agent` is told, on its command line and in its config file. */
 #pragma once
 
+#include "user/agent/http/http.h"
 #include "user/agent/windows.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/config.h"
-#include "user/cmd/http_flags.h"
 #include "user/cmd/push_flags.h"
 
-#define MAX_AGENT_GROUPS 4
+#define MAX_AGENT_GROUPS 3
 
 struct agent_flags {
 	struct capture_flags capture;
 	struct windows_options windows;
 	struct store_options store, marks_store;
 	struct push_options push;
-	struct http_flags http;
-	const char *output, *marks, *control_path, *config_path, *max_cpu;
+	struct http_options http;
+	const char *output, *marks, *listen, *control_path, *config_path, *max_cpu;
 	uint64_t ready_fd;
 
 	struct flag_group groups[MAX_AGENT_GROUPS];

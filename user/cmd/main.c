@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "base/log.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "user/cmd/commands.h"
-#include "user/cmd/environment.h"
 #include "user/cmd/flags.h"
 #include "user/cmd/startup.h"
 #include "user/cmd/version.h"
@@ -40,6 +41,33 @@ static void occupy_standard_descriptors(void)
 			open("/dev/null", O_RDONLY);
 }
 
+static bool steers_us(const char *variable)
+{
+	static const char *const prefixes[] = { "STACKTAP_", "DEBUGINFOD_", "TERMINFO",
+						"TERMCAP=", "SSLKEYLOGFILE=" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(variable, prefixes[i]))
+			return true;
+	return false;
+}
+
+/*
+ * If we have privileges that our caller lacks, as by file capabilities, removes the variables that
+ * steer us or the libraries that we load. The dynamic loader has done the same for its own.
+ */
+static void distrust_environment(void)
+{
+	char **kept = environ;
+
+	if (!getauxval(AT_SECURE))
+		return;
+	for (char **variable = environ; *variable; variable++)
+		if (!steers_us(*variable))
+			*kept++ = *variable;
+	*kept = NULL;
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
 	int status = command->main(argc, argv);
@@ -55,7 +83,7 @@ int main(int argc, char **argv)
 	const char *name = argc > 1 ? argv[1] : "";
 
 	occupy_standard_descriptors();
-	environment_distrust();
+	distrust_environment();
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(name, commands[i].name))
 			return run(&commands[i], argc - 1, argv + 1);
