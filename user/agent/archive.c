@@ -141,6 +141,7 @@ static int sort_by_writing(archived_list *files, const struct archive_history *h
  * A gap between two files, or between the last one and our start, is either a time when no agent
  * ran or a clock that jumped ahead. We cannot tell which, so the longest gap since a file was
  * written does not count toward its age. The others do, or files from short runs would never go.
+ * So does a gap of up to MAX_SKEW, which is too short to blame on a wrong clock.
  */
 static void date_earlier_files(archived_list *files, uint64_t began)
 {
@@ -152,8 +153,11 @@ static void date_earlier_files(archived_list *files, uint64_t began)
 		if (file->origin == FROM_THE_FUTURE) {
 			file->written = began;
 		} else if (file->origin == FROM_EARLIER_RUN && file->written < began) {
-			longest_gap = MAX(longest_gap, next - MIN(next, file->written));
-			next = MIN(next, file->written);
+			uint64_t gap = next - MIN(next, file->written);
+
+			if (gap > MAX_SKEW)
+				longest_gap = MAX(longest_gap, gap);
+			next -= gap;
 			file->written = MIN(file->written + longest_gap, began);
 		}
 	}
