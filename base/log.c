@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/shortage.h"
 #include "base/text.h"
@@ -105,6 +107,29 @@ void log_error_line(int error, const char *format, ...)
 	errno = -error;
 	print(LOG_ERROR, error, format, arguments);
 	va_end(arguments);
+}
+
+bool log_once_is_due(struct log_once *once, const char *key)
+{
+	uint64_t hash = XXH3_64bits(key, strlen(key));
+
+	for (size_t i = 0; i < once->count; i++)
+		if (once->hashes[i] == hash)
+			return false;
+	if (once->count == ARRAY_SIZE(once->hashes))
+		return false;
+	once->hashes[once->count++] = hash;
+	return true;
+}
+
+void log_shortage(void)
+{
+	int error = shortage_take();
+
+	if (error)
+		log_warning(
+			"for lack of %s, some stacks, names, labels or events may be missing; %s",
+			shortage_name(error), shortage_remedy(error));
 }
 
 void log_failure(int error)

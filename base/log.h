@@ -8,7 +8,9 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
@@ -22,6 +24,33 @@ PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
 
 #define log_plain(...)	 log_line(LOG_PLAIN, __VA_ARGS__)
 #define log_warning(...) log_line(LOG_WARNING, __VA_ARGS__)
+
+/* Enough to show a pattern, and too few to flood the log of an agent that runs for months. */
+#define LOG_MAX_KEYS 10
+
+/* The keys that one call of log_warning_once_per() has warned about. */
+struct log_once {
+	uint64_t hashes[LOG_MAX_KEYS];
+	size_t count;
+};
+
+bool log_once_is_due(struct log_once *once, const char *key);
+
+/*
+ * Warns once for each distinct @key, a string such as a path, and for at most LOG_MAX_KEYS of them.
+ * Each place in the source has its own memory, which lasts as long as the process.
+ */
+#define log_warning_once_per(key, ...)            \
+	do {                                      \
+		static struct log_once once_;     \
+		if (log_once_is_due(&once_, key)) \
+			log_warning(__VA_ARGS__); \
+	} while (0)
+
+#define log_warning_once(...) log_warning_once_per("", __VA_ARGS__)
+
+/* Warns if a shortage has been noted since the last call. Call it when a result is handed over. */
+void log_shortage(void);
 
 PRINTF_LIKE(2) void log_error_line(int error, const char *format, ...);
 

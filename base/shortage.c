@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/shortage.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <sys/mman.h>
-
-#include "base/log.h"
 
 static atomic_int unshared, *noted = &unshared;
 
@@ -37,14 +35,6 @@ int shortage_note(int error)
 	return error;
 }
 
-/* It is glibc's dlerror() that sets errno. */
-void shortage_note_dlopen(void)
-{
-	errno = 0;
-	dlerror();
-	shortage_note(-errno);
-}
-
 int shortage_share(void)
 {
 	if (noted != &unshared)
@@ -71,14 +61,4 @@ int shortage_take(void)
 	int error = atomic_exchange(noted, 0);
 
 	return error < 0 && shortage_name(error) ? error : 0;
-}
-
-void shortage_warn(void)
-{
-	int error = shortage_take();
-
-	if (error)
-		log_warning(
-			"for lack of %s, some stacks, names, labels or events may be missing; %s",
-			shortage_name(error), shortage_remedy(error));
 }

@@ -15,9 +15,6 @@
 /* Takes a note if @error, a negative errno, is a shortage. Returns it, and leaves errno alone. */
 int shortage_note(int error);
 
-/* The same, for a dlopen() that has just failed. */
-void shortage_note_dlopen(void);
-
 /* Before a fork, so that the child's notes reach us. */
 int shortage_share(void);
 
@@ -30,6 +27,3 @@ int shortage_take(void);
 /* Both are NULL unless @error is a shortage. */
 const char *shortage_name(int error);
 const char *shortage_remedy(int error);
-
-/* Takes the note, and warns if there was one. For wherever a result is handed over. */
-void shortage_warn(void);

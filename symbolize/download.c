@@ -10,12 +10,18 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/os/linkage.h"
 #include "base/shortage.h"
 #include "base/util.h"
 #include "symbolize/debug_file.h"
 
-#define LIBRARY			"libdebuginfod.so.1"
-#define LOAD(library, function) ((typeof(function) *)dlsym(library, #function))
+#define DEBUGINFOD_FUNCTIONS(each)         \
+	each(debuginfod_, begin);          \
+	each(debuginfod_, end);            \
+	each(debuginfod_, find_debuginfo); \
+	each(debuginfod_, set_progressfn)
+
+static LIBRARY_TABLE(DEBUGINFOD_FUNCTIONS) debuginfod;
 
 /* The progress callback has no argument of ours. */
 static uint64_t deadline;
@@ -34,9 +40,14 @@ static int on_progress(debuginfod_client *client, long done, long total)
 	return clock_ns(CLOCK_MONOTONIC) > deadline;
 }
 
+static void *load_library(void)
+{
+	return library_load("libdebuginfod.so.1", DEBUGINFOD_FUNCTIONS, &debuginfod, NULL);
+}
+
 bool download_is_possible(void)
 {
-	void *library = dlopen(LIBRARY, RTLD_LAZY);
+	void *library = load_library();
 
 	if (library)
 		dlclose(library);
@@ -112,19 +123,15 @@ int download_serve(void *context, struct broker_message *message)
 	if (!source->urls || !is_build_id(build_id) || !configure(source))
 		return -ENODATA;
 
-	void *library = dlopen(LIBRARY, RTLD_LAZY);
-	debuginfod_client *client = library ? LOAD(library, debuginfod_begin)() : NULL;
+	debuginfod_client *client = load_library() ? debuginfod.begin() : NULL;
 
-	if (!library)
-		shortage_note_dlopen();
 	if (!client)
 		return -ENODATA;
-	LOAD(library, debuginfod_set_progressfn)(client, on_progress);
+	debuginfod.set_progressfn(client, on_progress);
 
-	int fd = LOAD(library, debuginfod_find_debuginfo)(client, (const unsigned char *)build_id,
-							  0, NULL);
+	int fd = debuginfod.find_debuginfo(client, (const unsigned char *)build_id, 0, NULL);
 
-	LOAD(library, debuginfod_end)(client);
+	debuginfod.end(client);
 	if (fd < 0)
 		return examine_cache(build_id, fd);
 

@@ -23,18 +23,16 @@ struct windows {
 	bool stopped;
 
 	struct window_counters counters, marks_counters;
-	bool warned_of_lost_samples;
 	int error; /* of the last window, before it reached the store */
 };
 
-static void warn_of_lost_samples(struct windows *windows, const struct capture_stats *stats)
+static void warn_of_lost_samples(const struct capture_stats *stats)
 {
-	if (windows->warned_of_lost_samples || !total_lost(stats))
-		return;
-	windows->warned_of_lost_samples = true;
-	log_warning("%" PRIu64 " of a window's %" PRIu64
-		    " samples are [lost]; its comments say why, and ctl status counts any more",
-		    total_lost(stats), stats->samples);
+	if (total_lost(stats))
+		log_warning_once(
+			"%" PRIu64 " of a window's %" PRIu64
+			" samples are [lost]; its comments say why, and ctl status counts any more",
+			total_lost(stats), stats->samples);
 }
 
 static void on_window(void *context, int error, const struct capture_result *window)
@@ -55,7 +53,7 @@ static void on_window(void *context, int error, const struct capture_result *win
 		log_line(LOG_ERROR, "a window is lost: %s; lower --max-stacks", strerror(-error));
 		return;
 	}
-	warn_of_lost_samples(windows, &window->stats);
+	warn_of_lost_samples(&window->stats);
 	if (windows->options.finished)
 		windows->options.finished(windows->options.context, window);
 }

@@ -67,10 +67,9 @@ static void on_written(void *context, int error)
 {
 	struct checkpoint *checkpoint = context;
 
-	if (error && !checkpoint->has_warned)
-		log_warning("cannot write a checkpoint: %s; the capture goes on",
-			    safe_path_error(error));
-	checkpoint->has_warned |= error;
+	if (error)
+		log_warning_once("cannot write a checkpoint: %s; the capture goes on",
+				 safe_path_error(error));
 	schedule(checkpoint);
 }
 

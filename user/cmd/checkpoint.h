@@ -20,7 +20,7 @@ struct checkpoint {
 
 	struct subscriber *cut; /* while the latest samples wait for their names */
 	struct async_task async_task;
-	bool has_begun, has_warned;
+	bool has_begun;
 };
 
 /*

@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 
 #include "base/log.h"
-#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "user/cmd/commands.h"
@@ -72,7 +71,7 @@ static int run(const struct command *command, int argc, char **argv)
 {
 	int status = command->main(argc, argv);
 
-	shortage_warn();
+	log_shortage();
 	if (status)
 		repeat_dropped_error(true);
 	return status;

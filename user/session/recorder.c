@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-#include "base/shortage.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/config/modes.h"
@@ -246,7 +246,7 @@ static void deliver(struct recorder *recorder)
 			recorder->recent = result_hold(result);
 		}
 		recorder_cancel(subscriber);
-		shortage_warn();
+		log_shortage();
 		options.done(options.context, err, result);
 		result_release(result);
 	}

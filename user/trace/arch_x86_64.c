@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <Zydis/Zydis.h>
-#include <dlfcn.h>
 #include <elf.h>
 
 #include "base/cursor.h"
 #include "base/os/linkage.h"
-#include "base/shortage.h"
 #include "base/util.h"
 #include "user/trace/instruction.h"
 
@@ -16,28 +14,27 @@ const int instruction_machine = EM_X86_64;
 const int instruction_entry_cfa = 8;
 
 /* Loaded on demand, so that only those who trace need to have it. */
-static typeof(ZydisDecoderDecodeFull) *decode;
+#define ZYDIS_FUNCTIONS(each)     \
+	each(Zydis, DecoderInit); \
+	each(Zydis, DecoderDecodeFull)
+static LIBRARY_TABLE(ZYDIS_FUNCTIONS) zydis;
 static ZydisDecoder decoder;
 
 const char *instruction_prepare(void)
 {
+	static bool is_ready;
 	char name[32];
 
-	if (decode)
+	if (is_ready)
 		return NULL;
 	if (linkage_is_static())
 		return LEFT_OUT("trace");
 	snprintf(name, sizeof(name), "libZydis.so.%d.%d", (int)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
 		 (int)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-
-	void *library = dlopen(name, RTLD_LAZY);
-	typeof(ZydisDecoderInit) *init = library ? dlsym(library, "ZydisDecoderInit") : NULL;
-
-	if (!library)
-		shortage_note_dlopen();
-	decode = init ? dlsym(library, "ZydisDecoderDecodeFull") : NULL;
-	if (!decode ||
-	    ZYAN_FAILED(init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64)))
+	is_ready = library_load(name, ZYDIS_FUNCTIONS, &zydis, NULL) &&
+		   ZYAN_SUCCESS(zydis.DecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64,
+						  ZYDIS_STACK_WIDTH_64));
+	if (!is_ready)
 		return "trace needs libZydis to read instructions; install libzydis-dev";
 	return NULL;
 }
@@ -178,7 +175,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 	ZydisDecodedInstruction decoded;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 
-	if (ZYAN_FAILED(decode(&decoder, code, size, &decoded, operands)))
+	if (ZYAN_FAILED(zydis.DecoderDecodeFull(&decoder, code, size, &decoded, operands)))
 		return false;
 	*instruction = (struct instruction){ .address = address,
 					     .size = decoded.length,

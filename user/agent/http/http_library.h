@@ -7,31 +7,31 @@
 
 #include <microhttpd.h>
 
-#define MHD_FUNCTIONS(each)                     \
-	each(add_response_header);              \
-	each(basic_auth_get_username_password); \
-	each(create_response_from_buffer);      \
-	each(create_response_from_fd64);        \
-	each(destroy_response);                 \
-	each(free);                             \
-	each(get_connection_info);              \
-	each(get_connection_values_n);          \
-	each(get_daemon_info);                  \
-	each(get_timeout);                      \
-	each(lookup_connection_value);          \
-	each(queue_response);                   \
-	each(resume_connection);                \
-	each(run);                              \
-	each(start_daemon);                     \
-	each(stop_daemon);                      \
-	each(suspend_connection)
+#include "base/os/linkage.h"
 
-#define MHD_POINTER(name) typeof(MHD_##name) *name
+#define MHD_FUNCTIONS(each)                           \
+	each(MHD_, add_response_header);              \
+	each(MHD_, basic_auth_get_username_password); \
+	each(MHD_, create_response_from_buffer);      \
+	each(MHD_, create_response_from_fd64);        \
+	each(MHD_, destroy_response);                 \
+	each(MHD_, free);                             \
+	each(MHD_, get_connection_info);              \
+	each(MHD_, get_connection_values_n);          \
+	each(MHD_, get_daemon_info);                  \
+	each(MHD_, get_timeout);                      \
+	each(MHD_, lookup_connection_value);          \
+	each(MHD_, queue_response);                   \
+	each(MHD_, resume_connection);                \
+	each(MHD_, run);                              \
+	each(MHD_, start_daemon);                     \
+	each(MHD_, stop_daemon);                      \
+	each(MHD_, suspend_connection)
+
+typedef LIBRARY_TABLE(MHD_FUNCTIONS) mhd_table;
 
 /* mhd.run is MHD_run(), and so on, once http_library_load() has succeeded. */
-extern struct http_library {
-	MHD_FUNCTIONS(MHD_POINTER);
-} mhd;
+extern mhd_table mhd;
 
 /* A failure is reported. */
 int http_library_load(void);

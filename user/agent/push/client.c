@@ -3,33 +3,40 @@
 #include "user/agent/push/client.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include "base/os/linkage.h"
-#include "base/shortage.h"
 #include "base/text.h"
 
-/* The parentheses keep curl's macros of the same names out of it. */
-#define CALL(function, ...) ((typeof(&(function)))dlsym(library, #function))(__VA_ARGS__)
+#define CURL_FUNCTIONS(each)         \
+	each(curl_, easy_cleanup);   \
+	each(curl_, easy_getinfo);   \
+	each(curl_, easy_init);      \
+	each(curl_, easy_perform);   \
+	each(curl_, easy_setopt);    \
+	each(curl_, easy_strerror);  \
+	each(curl_, global_init);    \
+	each(curl_, slist_append);   \
+	each(curl_, slist_free_all); \
+	each(curl_, url);            \
+	each(curl_, url_cleanup);    \
+	each(curl_, url_set)
 
-#define SET(client, option, value) CALL(curl_easy_setopt, (client)->handle, CURLOPT_##option, value)
+#define SET(client, option, value) curl.easy_setopt((client)->handle, CURLOPT_##option, value)
 
 /* A host that drops packets should not take the whole of a request's time. */
 #define CONNECT_TIMEOUT_MS 10000L
 
-static void *library;
+static LIBRARY_TABLE(CURL_FUNCTIONS) curl;
 
 static int load_library(struct problem *problem)
 {
 	if (linkage_is_static())
 		return problem_set(problem, -ENOTSUP, LEFT_OUT("sending"));
-	library = dlopen("libcurl-gnutls.so.4", RTLD_LAZY) ?: dlopen("libcurl.so.4", RTLD_LAZY);
-	if (!library) {
-		shortage_note_dlopen();
+	if (!library_load("libcurl-gnutls.so.4", CURL_FUNCTIONS, &curl, NULL) &&
+	    !library_load("libcurl.so.4", CURL_FUNCTIONS, &curl, NULL))
 		return problem_set(problem, -ENOENT,
 				   "cannot load libcurl; install it (libcurl3-gnutls on Debian)");
-	}
-	if (CALL(curl_global_init, CURL_GLOBAL_DEFAULT))
+	if (curl.global_init(CURL_GLOBAL_DEFAULT))
 		return problem_set(problem, -EIO, "libcurl does not start");
 	return 0;
 }
@@ -42,14 +49,14 @@ static int make_url(struct client *client, struct problem *problem)
 
 	client->url = format_text("%.*s%s", length, base, ends_with(base, path) ? "" : path);
 
-	CURLU *parsed = client->url ? CALL(curl_url) : NULL;
+	CURLU *parsed = client->url ? curl.url() : NULL;
 
 	if (!parsed)
 		return problem_set(problem, -ENOMEM, "%m");
 
-	CURLUcode code = CALL(curl_url_set, parsed, CURLUPART_URL, client->url, 0);
+	CURLUcode code = curl.url_set(parsed, CURLUPART_URL, client->url, 0);
 
-	CALL(curl_url_cleanup, parsed);
+	curl.url_cleanup(parsed);
 	return code ? problem_set(problem, -EINVAL, "the URL's host or port is not valid") : 0;
 }
 
@@ -97,7 +104,7 @@ static bool set_tls(const struct client *client)
 
 static bool make_handle(struct client *client)
 {
-	client->handle = CALL(curl_easy_init);
+	client->handle = curl.easy_init();
 	return client->handle && set_tls(client) && !SET(client, URL, client->url) &&
 	       !SET(client, USERAGENT, "stacktap/" STACKTAP_VERSION) &&
 	       !SET(client, NOSIGNAL, 1L) &&
@@ -109,13 +116,13 @@ static bool make_handle(struct client *client)
 void client_disconnect(struct client *client)
 {
 	if (client->handle)
-		CALL(curl_easy_cleanup, TAKE(client->handle));
+		curl.easy_cleanup(TAKE(client->handle));
 }
 
 static bool add_header(struct curl_slist **headers, const char *start, const char *rest)
 {
 	AUTO_FREE char *line = format_text("%s%s", start, rest);
-	struct curl_slist *longer = line ? CALL(curl_slist_append, *headers, line) : NULL;
+	struct curl_slist *longer = line ? curl.slist_append(*headers, line) : NULL;
 
 	*headers = longer ?: *headers;
 	return longer;
@@ -144,9 +151,9 @@ static void read_head(const struct client *client, struct answer *answer)
 	curl_off_t seconds = 0;
 	const char *type = NULL;
 
-	CALL(curl_easy_getinfo, client->handle, CURLINFO_RESPONSE_CODE, &answer->status);
-	CALL(curl_easy_getinfo, client->handle, CURLINFO_RETRY_AFTER, &seconds);
-	CALL(curl_easy_getinfo, client->handle, CURLINFO_CONTENT_TYPE, &type);
+	curl.easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &answer->status);
+	curl.easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &seconds);
+	curl.easy_getinfo(client->handle, CURLINFO_CONTENT_TYPE, &type);
 	answer->retry_after = MAX(seconds, 0);
 	answer->is_web_page = type && strcasestr(type, "html");
 	answer->is_protobuf = type && strcasestr(type, "proto");
@@ -159,7 +166,7 @@ static int transfer(const struct client *client, struct answer *answer, struct p
 	SET(client, WRITEDATA, answer);
 	SET(client, ERRORBUFFER, detail);
 
-	CURLcode code = CALL(curl_easy_perform, client->handle);
+	CURLcode code = curl.easy_perform(client->handle);
 
 	SET(client, ERRORBUFFER, NULL);
 	read_head(client, answer);
@@ -168,7 +175,7 @@ static int transfer(const struct client *client, struct answer *answer, struct p
 	if (answer->status >= 200)
 		return 0;
 	return problem_set(problem, -EIO, "%s: %s", client->server->url,
-			   detail[0] ? detail : CALL(curl_easy_strerror, code));
+			   detail[0] ? detail : curl.easy_strerror(code));
 }
 
 int client_post(struct client *client, const void *body, size_t size, struct answer *answer,
@@ -187,6 +194,6 @@ int client_post(struct client *client, const void *body, size_t size, struct ans
 		err = problem_set(problem, -EIO, "libcurl lacks memory or TLS for the request");
 	if (err)
 		client_disconnect(client);
-	CALL(curl_slist_free_all, headers);
+	curl.slist_free_all(headers);
 	return err;
 }

@@ -242,15 +242,10 @@ static int regroup(struct pass *pass, struct profile *profile, tick_list *timeli
 
 static void warn(bool is_out_of_stacks)
 {
-	static bool has_warned;
-
-	if (!has_warned)
-		log_warning(
-			"a profile has reached %s, so it gives up its tid and pid labels, and then its rarest stacks, which become " PROFILE_RARE_STACKS
-			"; each process keeps its total",
-			is_out_of_stacks || !memory_has_budget() ? "--max-stacks" :
-								   memory_budget_name());
-	has_warned = true;
+	log_warning_once(
+		"a profile has reached %s, so it gives up its tid and pid labels, and then its rarest stacks, which become " PROFILE_RARE_STACKS
+		"; each process keeps its total",
+		is_out_of_stacks || !memory_has_budget() ? "--max-stacks" : memory_budget_name());
 }
 
 int thinning_shed(struct thinning *thinning, struct profile *profile, tick_list *timeline,

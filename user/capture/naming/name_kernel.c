@@ -78,15 +78,12 @@ static void open_symbols(struct kernel_namer *namer)
 	int err = kernel_symbols_open(&namer->symbols);
 
 	read_build_id(namer->build_id);
-	if (!err || namer->warned)
-		return;
-	namer->warned = true;
 	if (err == -EACCES)
-		log_warning(
+		log_warning_once(
 			"kernel frames have no names; they need CAP_SYSLOG, and kernel.kptr_restrict below 2");
-	else
-		log_warning("some kernel frames have no names: cannot ask for them: %s",
-			    strerror(-err));
+	else if (err)
+		log_warning_once("some kernel frames have no names: cannot ask for them: %s",
+				 strerror(-err));
 }
 
 static bool is_all_core(const struct kernel_namer *namer, const struct name_batch *batch)

@@ -12,7 +12,6 @@ struct kernel_namer {
 	const struct bpf_code *programs;
 	struct kernel_symbols *symbols; /* NULL until they are needed, and while they are hidden */
 	char build_id[BUILD_ID_TEXT_SIZE];
-	bool warned;
 };
 
 void kernel_namer_deinit(struct kernel_namer *namer);

@@ -84,15 +84,14 @@ static void check_download_time(struct user_namer *namer, const struct download_
 	namer->downloads_resume = now + DOWNLOAD_REST;
 }
 
-static void check_download_cache(struct user_namer *namer, int err)
+static void check_download_cache(int err)
 {
 	char cache[PATH_MAX];
 
-	if (err >= 0 || namer->has_warned_of_cache)
+	if (err >= 0)
 		return;
-	namer->has_warned_of_cache = true;
 	download_cache_path(cache);
-	log_warning(
+	log_warning_once(
 		"cannot write to debuginfod's cache, %s: %s; set DEBUGINFOD_CACHE_PATH to a folder of this user's",
 		cache, strerror(-err));
 }
@@ -132,7 +131,7 @@ void user_namer_sum_up(struct user_namer *namer, bool is_last)
 	hashmap_deinit(&namer->warned_devices);
 }
 
-static void warn_once(struct user_namer *namer, const struct file_ref *file, int err)
+static void count_unread_file(struct user_namer *namer, const struct file_ref *file, int err)
 {
 	const char *path = file->path;
 
@@ -206,7 +205,8 @@ static int start_task(struct user_namer *namer, struct name_task *task, bool is_
 	files_get_to_read(namer->files, task->file,
 			  detail == SYMBOLS_FULL ? COPY_WHOLE : COPY_SYMBOLS, &request->file);
 	if (!request->file.key.size || files_is_stalled(namer->files, task->file)) {
-		warn_once(namer, &request->file, request->file.key.size ? -ETIMEDOUT : -ENOENT);
+		count_unread_file(namer, &request->file,
+				  request->file.key.size ? -ETIMEDOUT : -ENOENT);
 		end_task(task);
 		return 0;
 	}
@@ -344,7 +344,7 @@ static int conclude(struct user_namer *namer, struct worker_result *result)
 	if (!result->error && (failure == -ENOMEM || last.done.fell_back))
 		worker_pool_retire(&namer->pool);
 	check_download_time(namer, &task->download);
-	check_download_cache(namer, last.done.cache_error);
+	check_download_cache(last.done.cache_error);
 	if (may_have_asked_too_much(&task->request, failure, was_read))
 		return hashmap_put(&namer->reduced, task->file, true) ?:
 									start_task(namer, task, true);
@@ -355,7 +355,7 @@ static int conclude(struct user_namer *namer, struct worker_result *result)
 	else if (failure == -ETIMEDOUT)
 		files_give_up(namer->files, task->file);
 	if (failure || last.done.fell_back || hashmap_find(&namer->reduced, task->file))
-		warn_once(namer, &task->request.file, failure);
+		count_unread_file(namer, &task->request.file, failure);
 
 	/* Other failures may be temporary. They are not cached, so a later slice tries again. */
 	if (!failure || failure == -ENOEXEC)
@@ -372,9 +372,9 @@ static int conclude(struct user_namer *namer, struct worker_result *result)
 static void drop_if_file_is_gone(struct user_namer *namer, struct name_task *task)
 {
 	if (files_is_stalled(namer->files, task->file))
-		warn_once(namer, &task->request.file, -ETIMEDOUT);
+		count_unread_file(namer, &task->request.file, -ETIMEDOUT);
 	else if (files_is_closed(namer->files, task->file) && task->request.file.path_fd >= 0)
-		warn_once(namer, &task->request.file, -ECANCELED);
+		count_unread_file(namer, &task->request.file, -ECANCELED);
 	else if (files_is_held(namer->files, task->file))
 		return;
 	worker_pool_cancel(&namer->pool, task - namer->tasks);

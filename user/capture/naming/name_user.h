@@ -37,7 +37,6 @@ struct user_namer {
 	struct worker_pool pool;		/* a request's id is the index of its task */
 	uint64_t last_trimmed;
 	struct download_source download;
-	bool has_warned_of_cache;
 	uint64_t downloads_resume; /* after a timeout, when debuginfod may be asked again */
 
 	struct interner warned;	       /* paths, with a warning or without */

@@ -31,7 +31,7 @@ struct naming {
 	struct user_namer user;
 	struct kernel_namer kernel;
 	int timer;
-	bool timer_is_set, warned;
+	bool timer_is_set;
 
 	struct slice slices[CAPTURE_MAX_BACKLOG]; /* a ring, by number */
 	int taken, named, added, first_open;
@@ -200,10 +200,8 @@ static bool gives_up(struct naming *naming, const struct slice *slice)
 
 	if (!is_behind && !(options->is_impatient && options->is_impatient(options->context)))
 		return false;
-	if (!naming->warned)
-		log_warning("naming %s, so some frames are left as FILE+0xOFFSET",
-			    is_behind ? "has fallen behind" : "was interrupted");
-	naming->warned = true;
+	log_warning_once("naming %s, so some frames are left as FILE+0xOFFSET",
+			 is_behind ? "has fallen behind" : "was interrupted");
 	return true;
 }
 

@@ -158,33 +158,27 @@ static int add_marks(struct profile *profile, const struct journal *journal, uin
 	return 0;
 }
 
-static int own_up(struct profile *profile, const char *what, uint64_t count, const char *remedy,
-		  bool *has_warned)
+static int own_up(struct profile *profile, const char *what, uint64_t count, const char *remedy)
 {
 	char text[64];
 
 	if (!count)
 		return 0;
 	snprintf(text, sizeof(text), "%s: %" PRIu64, what, count);
-	if (!*has_warned)
-		log_warning("%s; %s", text, remedy);
-	*has_warned = true;
+	log_warning_once_per(what, "%s; %s", text, remedy);
 	return profile_add_comment(profile, text);
 }
 
 static int add_comments(struct profile *profile, const struct annotator *annotator,
 			const struct journal *journal)
 {
-	static bool warned_of_times, warned_of_events;
 	int err = own_up(
 		profile, "samples without a time", annotator->untimed,
-		"the timeline is full, so lower -F, or raise --max-stacks or any limit on memory",
-		&warned_of_times);
+		"the timeline is full, so lower -F, or raise --max-stacks or any limit on memory");
 
 	if (!err)
 		err = own_up(profile, "events lost", annotator->lost_events,
-			     "programs sent them too fast, past a limit or with a reserved key",
-			     &warned_of_events);
+			     "programs sent them too fast, past a limit or with a reserved key");
 	for (size_t i = 0; !err && i < interner_count(&journal->notes); i++)
 		err = profile_add_comment(profile, interner_data(&journal->notes, i));
 	return err;

@@ -62,7 +62,6 @@ struct usdt_files {
 	uint64_t rescan_at, retry; /* 0 for none; the last wait */
 	uint64_t aged_at, deleted_checked;
 	int bell;
-	bool warned;
 };
 
 static uint64_t hash_file(const struct candidate *file)
@@ -258,11 +257,9 @@ static void take_answer(struct usdt_files *files)
 
 	bool is_quiet = err == -ENODATA || (err == -ETXTBSY && files->retry < NSEC_PER_SEC);
 
-	if (err && !is_quiet && !files->warned) {
-		log_warning("cannot listen for marks and other events in %s: %s", file.name,
-			    explain(err));
-		files->warned = true;
-	}
+	if (err && !is_quiet)
+		log_warning_once("cannot listen for marks and other events in %s: %s", file.name,
+				 explain(err));
 	if (files->waiting.count)
 		prober_ask(&files->prober, files->waiting.items[0].fd);
 }

@@ -42,7 +42,7 @@ static void destroy(void *self)
 {
 	struct jit *jit = self;
 
-	jit_namer_deinit(&jit->namer);
+	jit_namer_end(&jit->namer);
 	jit_processes_deinit(&jit->processes);
 	free(jit);
 }

@@ -50,10 +50,8 @@ static bool can_spare(struct jit_holder *holder, size_t fds)
 {
 	if (holder->spare_fds >= fds)
 		return true;
-	if (!holder->warned)
-		log_warning(
-			"too many processes have JIT code, so some is left as [jit]; raise the limit on open files");
-	holder->warned = true;
+	log_warning_once(
+		"too many processes have JIT code, so some is left as [jit]; raise the limit on open files");
 	return false;
 }
 

@@ -35,7 +35,6 @@ struct jit_holder {
 	struct hashmap roots; /* by key */
 	uint64_t own_root;    /* its key */
 	size_t spare_fds;
-	bool warned;
 };
 
 struct jit_copy {

@@ -21,12 +21,6 @@ void jit_namer_end(struct jit_namer *namer)
 	namer->asked = 0;
 }
 
-void jit_namer_deinit(struct jit_namer *namer)
-{
-	jit_namer_end(namer);
-	interner_deinit(&namer->warned);
-}
-
 int jit_namer_add(struct jit_namer *namer, const struct jit_frame *frame)
 {
 	const struct jit_files *files = &frame->process->files;
@@ -99,14 +93,11 @@ static const char *explain(int err)
 }
 
 /* Once for each reason, since a machine can start such processes all day. */
-static void warn(struct jit_namer *namer, const struct jit_process *process, const char *what,
-		 int err)
+static void warn(const struct jit_process *process, const char *what, int err)
 {
-	size_t known = interner_count(&namer->warned);
-
-	if (err && err != -ENOENT && interner_add(&namer->warned, &err, sizeof(err)) == (int)known)
-		log_warning("no names from the %s of process %u: %s", what, process->pid,
-			    explain(err));
+	if (err && err != -ENOENT)
+		log_warning_once_per(explain(err), "no names from the %s of process %u: %s", what,
+				     process->pid, explain(err));
 }
 
 static int on_name(void *context, uint32_t location, const struct profile_source *source)
@@ -138,9 +129,9 @@ static int conclude(struct jit_namer *namer, const struct worker_result *result)
 				  jit_report_read(&request, &result->reply, errors, on_name, namer);
 
 	request.process->is_given_up = result->error == -ETIMEDOUT;
-	warn(namer, request.process, "perf map or jitdump", result->error);
-	warn(namer, request.process, "jitdump", errors[JIT_DUMP]);
-	warn(namer, request.process, "perf map", errors[JIT_PERF_MAP]);
+	warn(request.process, "perf map or jitdump", result->error);
+	warn(request.process, "jitdump", errors[JIT_DUMP]);
+	warn(request.process, "perf map", errors[JIT_PERF_MAP]);
 	return err;
 }
 

@@ -9,7 +9,6 @@
 
 struct jit_namer {
 	struct worker_pool pool; /* a request's id is the index of its first frame */
-	struct interner warned;	 /* reasons */
 
 	/* The slice in hand. */
 	struct profile *profile;
@@ -20,7 +19,6 @@ struct jit_namer {
 
 /* Replies wake @epoll. */
 void jit_namer_init(struct jit_namer *namer, int epoll);
-void jit_namer_deinit(struct jit_namer *namer);
 
 /* Add a slice's frames, then begin. The profile and the processes must last until the end. */
 int jit_namer_add(struct jit_namer *namer, const struct jit_frame *frame);
