@@ -65,8 +65,9 @@ spec:
               type: Unconfined
             capabilities:
               drop: [ALL]
-              # Add SYS_ADMIN where kernel.perf_event_paranoid is above 2.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+              # As in stacktap.service. Add SYS_ADMIN where kernel.perf_event_paranoid is above 2.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG,
+                    SETUID, SETGID, KILL]
           volumeMounts:
             - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
             - { name: pod-names, mountPath: /var/log/pods, readOnly: true }

@@ -128,6 +128,21 @@ def is_named(profile):
     )
 
 
+def workers_left_user_0(trace):
+    """Whether strace saw a confined worker become the user that docs/security.md names."""
+    return bool(re.search(r"setuid\(65530\) += 0|setuid resumed>\) += 0", trace.read_text()))
+
+
+def test_every_deployment_grants_the_same_capabilities():
+    def granted(name):
+        return set(read_unit(name)["CapabilityBoundingSet"]) - {"CAP_SYS_ADMIN"}
+
+    (added,) = re.findall(r"(?m)^ +add: \[([^]]*)]", (DEPLOY / "daemonset.yaml").read_text())
+    in_pod = {f"CAP_{name}" for name in re.findall(r"\w+", added)}
+
+    assert in_pod == granted("stacktap.service") == granted("stacktap-record.service")
+
+
 def test_systemd_accepts_the_units(cgroup, folder, installed):
     shutil.copytree(DEPLOY, folder / "units")
     drop_ins = folder / "units" / "stacktap-record.service.d"
@@ -159,6 +174,7 @@ def test_the_agent_works_within_its_unit(cgroup, folder, installed, stranger):
     assert server.process.wait(PATIENCE) == 0 and "CAP_" not in server.log.read_text()
     assert any(is_named(Profile(path.read_bytes())) for path in folder.glob("state/*.pb.gz"))
     assert_allowed(unit, folder)
+    assert workers_left_user_0(folder / "state/trace")
 
 
 def test_record_works_within_its_unit(cgroup, folder, installed, stranger):
@@ -170,9 +186,7 @@ def test_record_works_within_its_unit(cgroup, folder, installed, stranger):
     assert is_named(Profile(written.read_bytes()))
     assert_allowed(unit, folder)
     assert "PR_SET_SECCOMP, SECCOMP_MODE_FILTER, {" in (folder / "state/trace").read_text()
-    assert re.search(
-        r"setuid\(65530\) += 0|setuid resumed>\) += 0", (folder / "state/trace").read_text()
-    )
+    assert workers_left_user_0(folder / "state/trace")
 
 
 def test_the_agent_needs_every_capability_of_its_unit(cgroup, folder, stranger):
@@ -181,12 +195,14 @@ def test_the_agent_needs_every_capability_of_its_unit(cgroup, folder, stranger):
     def works_without(missing):
         place = Path(tempfile.mkdtemp(dir=folder))
         flags = ["-F", 999, "--count", 1, "--interval", "200ms", "--control", place / "control"]
-        prefix = with_only(name for name in granted if name != missing)
+        prefix = ["strace", "-f", "-qq", "-e", "trace=setuid", "-o", place / "trace"]
+        prefix += with_only(name for name in granted if name != missing)
         outcome = cgroup.run(
             *prefix, STACKTAP, "agent", *stranger, *flags, "-o", place / "%d.pb.gz"
         )
         files = list(place.glob("*.pb.gz"))
-        return outcome.returncode == 0 and any(is_named(Profile(f.read_bytes())) for f in files)
+        named = any(is_named(Profile(f.read_bytes())) for f in files)
+        return outcome.returncode == 0 and named and workers_left_user_0(place / "trace")
 
     # What this machine's settings make needless: CAP_SYS_ADMIN stands in for three.
     spare = {"CAP_BPF", "CAP_PERFMON", "CAP_CHECKPOINT_RESTORE"} if PARANOID else set()
