@@ -306,6 +306,16 @@ def test_any_text_goes_to_pythons_csv_and_back(record, marks):
         assert [list(row.values()) for row in rows(marks)] == sent
 
 
+def test_append_leaves_a_file_alone_if_it_would_lose_a_column(cgroup, marks):
+    text = ",".join([*HEADER, "remarks"]) + "\na,1,2,3,4,,5,6,checked\n"
+    marks.write_text(text)
+    flags = ["-o", "/dev/null", "--marks", marks, "--marks-append"]
+    outcome = cgroup.run(STACKTAP, "record", *flags, "--", "true")
+
+    assert_one_line(outcome, 125, "9 columns", "leave out --marks-append")
+    assert marks.read_text() == text
+
+
 def test_append_waits_its_turn(start, eventful, marks, folder):
     with open(write_marks(marks)) as held:
         fcntl.flock(held, fcntl.LOCK_EX)

@@ -39,6 +39,7 @@ SAVED = {
     "unicode text": marks_text(ROWS, delimiter="\t").encode("utf-16"),
     "reordered": marks_text([HEADER, *MARKS[::-1]], lineterminator="\n").encode(),
     "blanks": marks_text([[*row, "", ""] for row in [*ROWS, [""] * 8, []]]).encode(),
+    "columns added": marks_text(["id", *row, "remarks"] for row in ROWS).encode(),
     "columns moved": marks_text(row[::-1] for row in ROWS).encode(),
     "spaces": marks_text([[f" {name} " for name in HEADER], ["  "], *MARKS]).encode(),
     "decimals": marks_text(numbers_as("{}.0".format)).encode(),
@@ -113,3 +114,12 @@ def test_damage_gives_a_table_or_one_line(tmp_path):
             assert re.fullmatch(r".*m.csv: (line|offset) \d+: .*\n", outcome.stderr), data
         else:
             assert re.match(r"\d marks?\n", outcome.stdout), data
+
+
+@pytest.mark.parametrize(
+    ("header", "complaint"),
+    [(HEADER[:-1], "no column 'tid'"), ([*HEADER, "pid"], "more than one column 'pid'")],
+)
+def test_a_missing_or_repeated_column_is_named(header, complaint):
+    outcome = run_report("--marks", "-", input=marks_text([header]))
+    assert outcome.returncode == 1 and complaint in outcome.stderr

@@ -31,7 +31,7 @@ static int load(const char *path, mark_list *marks)
 	if (ungetc(getc(file), file) == EOF && !ferror(file))
 		return 0;
 
-	int err = marks_read(file, marks, &error);
+	int err = marks_read_to_rewrite(file, marks, &error);
 
 	if (err && err != -ENOMEM)
 		return log_error(err, "%s: %s; mend it, or leave out --marks-append", path,

@@ -20,6 +20,9 @@ enum column {
 	COLUMNS
 };
 
+/* A user may add columns of their own, such as remarks. */
+#define MAX_COLUMNS 64
+
 /* The longest mark is 6 KiB, with every byte escaped. */
 #define MAX_ROW_SIZE (64 * KIB)
 
@@ -66,9 +69,11 @@ struct reader {
 	bool is_padded;	       /* the header has a space after its separators */
 
 	char_vector text; /* the row's cells, each with a NUL */
-	size_t starts[COLUMNS], cells;
-	size_t places[COLUMNS]; /* of each column among them, as the header has it */
-	size_t used;		/* the cells up to the last that is not empty */
+	size_t starts[MAX_COLUMNS], cells;
+	size_t used; /* the cells up to the last that is not empty */
+
+	size_t columns, max_columns; /* how many the header has, and may have */
+	size_t places[COLUMNS];	     /* the position in a row of each enum column */
 };
 
 #define bad_row(reader, format, ...) \
@@ -135,7 +140,7 @@ static int read_row(struct reader *reader)
 			return err;
 		if (start >= MAX_ROW_SIZE)
 			return bad_row(reader, "the row is too long");
-		if (reader->cells < COLUMNS)
+		if (reader->cells < MAX_COLUMNS)
 			reader->starts[reader->cells] = start;
 		reader->cells++;
 		if (!is_blank(reader->text.items + start))
@@ -162,17 +167,25 @@ static const char *text_cell(const struct reader *reader, enum column column)
 	return text + (*text == '\'' && needs_guard(text + 1));
 }
 
-/* Notes which cell of the header is the first @length bytes of @name. */
-static bool find_column(const struct reader *reader, const char *name, size_t length, size_t *place)
+/* Finds the one cell of the header that holds the first @length bytes of @name. */
+static int find_column(const struct reader *reader, const char *name, size_t length, size_t *place)
 {
-	for (*place = 0; *place < COLUMNS; ++*place) {
-		const char *text = reader->text.items + reader->starts[*place];
+	size_t found = 0;
+
+	for (size_t i = 0; i < MIN(reader->used, MAX_COLUMNS); i++) {
+		const char *text = reader->text.items + reader->starts[i];
 
 		text += strspn(text, " ");
-		if (!strncasecmp(text, name, length) && is_blank(text + length))
-			return true;
+		if (!strncasecmp(text, name, length) && is_blank(text + length)) {
+			*place = i;
+			found++;
+		}
 	}
-	return false;
+	if (found == 1)
+		return 0;
+	return bad_row(reader,
+		       "the header has %s column '%.*s'; it must be the first row, with " HEADER,
+		       found ? "more than one" : "no", (int)length, name);
 }
 
 static int read_header(struct reader *reader)
@@ -190,11 +203,14 @@ static int read_header(struct reader *reader)
 	for (int column = 0; column < COLUMNS; column++) {
 		size_t length = strcspn(name, ",");
 
-		if (reader->used != COLUMNS ||
-		    !find_column(reader, name, length, &reader->places[column]))
-			return bad_row(reader, "the header is not " HEADER);
+		if (find_column(reader, name, length, &reader->places[column]))
+			return -EBADMSG;
 		name += length + 1;
 	}
+	reader->columns = reader->used;
+	if (reader->columns > reader->max_columns)
+		return bad_row(reader, "the header has %zu columns, and only %zu can be kept",
+			       reader->columns, reader->max_columns);
 	reader->is_padded = reader->text.items[reader->starts[1]] == ' ';
 	return 0;
 }
@@ -219,8 +235,9 @@ static int take_row(struct reader *reader, mark_list *marks)
 {
 	uint64_t numbers[COLUMNS] = {};
 
-	if (reader->cells < COLUMNS || reader->used > COLUMNS)
-		return bad_row(reader, "there are %zu columns, not %d", reader->cells, COLUMNS);
+	if (reader->cells < reader->columns || reader->used > reader->columns)
+		return bad_row(reader, "there are %zu columns, not %zu", reader->cells,
+			       reader->columns);
 	for (int column = 0; column < COLUMNS; column++)
 		if (column != NAME && column != METADATA &&
 		    read_number(reader, column, &numbers[column]))
@@ -235,9 +252,9 @@ static int take_row(struct reader *reader, mark_list *marks)
 					 numbers[RSS], numbers[PID], numbers[TID] });
 }
 
-int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
+static int read_file(FILE *stream, size_t max_columns, mark_list *marks, struct read_error *error)
 {
-	struct reader reader = { .stream = stream, .error = error, .line = 1 };
+	struct reader reader = { stream, error, .line = 1, .max_columns = max_columns };
 
 	for (const char *mark = BYTE_ORDER_MARK; *mark && skip(&reader, (uint8_t)*mark); mark++)
 		continue;
@@ -248,6 +265,16 @@ int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
 		err = read_row(&reader) ?: reader.used ? take_row(&reader, marks) : 0;
 	vector_deinit(&reader.text);
 	return ferror(stream) ? bad_row(&reader, "%m") : err;
+}
+
+int marks_read(FILE *stream, mark_list *marks, struct read_error *error)
+{
+	return read_file(stream, MAX_COLUMNS, marks, error);
+}
+
+int marks_read_to_rewrite(FILE *stream, mark_list *marks, struct read_error *error)
+{
+	return read_file(stream, COLUMNS, marks, error);
 }
 
 static int write_view(FILE *stream, const struct view *view)

@@ -12,7 +12,10 @@
 int marks_write(FILE *stream, const mark_list *marks);
 
 /*
- * Adds those in @stream to @marks. Returns 0, -ENOMEM, or another negative errno with @error
- * filled in, which starts with the line.
+ * Adds the marks in @stream to @marks, and skips columns that a user has added. Returns 0, -ENOMEM,
+ * or another negative errno. In the last case, @error's text starts with the line number.
  */
 int marks_read(FILE *stream, mark_list *marks, struct read_error *error);
+
+/* Like marks_read(), but refuses added columns, since writing the file again would lose them. */
+int marks_read_to_rewrite(FILE *stream, mark_list *marks, struct read_error *error);
