@@ -357,6 +357,46 @@ def test_mount_of_a_traced_library_can_go(trace, workload, tmpfs):
     assert result.calls() == {"alpha_work": 1}
 
 
+@pytest.mark.parametrize("single", [{}, {"STACKTAP_SINGLE_UPROBES": "1"}], ids=["bulk", "single"])
+@pytest.mark.parametrize("fate", ["deleted", "unmounted"])
+def test_traced_program_that_is_gone_is_let_go(trace, calls, tmpfs, fate, single):
+    program = shutil.copy(calls, tmpfs / "gone")
+    removal = f"rm {program}" if fate == "deleted" else f"umount {tmpfs}"
+    job = f"{program} cost 3; {removal}; echo; read go || {calls} cost 4"
+    options = {"stdin": subprocess.PIPE, "env": os.environ | single}
+    tracing = trace(f"{program}:t_leaf", f"{calls}:t_leaf", "--", "sh", "-ec", job, **options)
+    while tracing.process.stdout.readline().strip():
+        pass
+
+    assert_within_a_second(tracing.process, lambda: not binds_of(tracing.process))
+    wait_until(lambda: fate == "unmounted" or not used(tmpfs))
+    assert sorted(chain.calls for chain in tracing.finish().samples) == [3, 4]
+
+
+def test_deleted_program_that_can_still_run_keeps_its_probes(trace, calls, tmpfs):
+    """The second file shows when stacktap has looked at both."""
+    kept, gone = (shutil.copy(calls, tmpfs / name) for name in ("kept", "gone"))
+    job = f"exec 9<{kept}; rm {kept} {gone}; read go || /dev/fd/9 cost 3"
+    tracing = trace(f"{kept}:t_leaf", f"{gone}:t_leaf", "--", "sh", "-c", job, stdin=subprocess.PIPE)
+    wait_until(lambda: 0 < used(tmpfs) < 2 * calls.stat().st_size)
+
+    assert tracing.finish().calls() == {"t_leaf": 3}
+
+
+@pytest.mark.parametrize("binds", [True, False], ids=["bound", "busy"])
+def test_probe_without_a_user_lets_go_of_its_mount(profile, target, workload, tmpfs, binds):
+    program = shutil.copy(workload("twin", *WITH_LIBRARY), tmpfs / "round0")
+    service = target.start(program, 1000)
+    profiler = profile("--timeline", prefix=[] if binds else [workload("no_binds")])
+    let_work([service.pid], 0.2)
+    service.kill()
+    service.wait()
+
+    wait_until(lambda: not subprocess.run(["umount", "-q", tmpfs], check=False).returncode)
+    wait_until(lambda: not binds_of(profiler))
+    assert runs_named(profiler.samples()) == rounds(1)
+
+
 def test_metric_counts_the_files_that_lack_names(cgroup, target, folder, workload):
     server = Server(cgroup, folder, "--cgroup", target.path, "--interval=1h", "-o", folder / "%05d")
     for number in range(12):

@@ -32,8 +32,8 @@ struct run {
 	int ready_fd;
 	struct loop loop;
 	struct loop_source signals;
-	struct loop_source end; /* of the process, or of the duration */
-	struct loop_source writers;
+	struct loop_source end;	  /* of the process, or of the duration */
+	struct loop_source files; /* for a writer of a traced file, and for regular checks */
 	struct loop_source ring;
 	struct steered_tracer steered;
 	struct control *control;
@@ -137,7 +137,7 @@ static int on_end(void *context, short revents)
 	return 0;
 }
 
-static int on_writer(void *context, short revents)
+static int check_files(void *context, short revents)
 {
 	struct run *run = context;
 	const char *path = tracer_wanted_file(run->steered.tracer);
@@ -145,7 +145,10 @@ static int on_writer(void *context, short revents)
 	(void)revents;
 	if (path)
 		log_warning("counting ends here, since %s is being opened for writing", path);
+	else
+		tracer_close_gone_files(run->steered.tracer);
 	run->stopped |= path != NULL;
+	run->files.deadline = clock_ns(CLOCK_MONOTONIC) + TRACER_CHECK_INTERVAL;
 	return 0;
 }
 
@@ -205,9 +208,9 @@ static int prepare(struct trace *trace, struct run *run)
 	err = err ?: tracer_create(&trace->options, &run->steered.tracer);
 	if (err)
 		return err;
-	run->writers.fd = tracer_writers_fd(run->steered.tracer);
+	run->files.fd = tracer_writers_fd(run->steered.tracer);
 	run->ring.fd = tracer_ring_fd(run->steered.tracer);
-	return loop_add(&run->loop, &run->writers) ?: loop_add(&run->loop, &run->ring);
+	return loop_add(&run->loop, &run->files) ?: loop_add(&run->loop, &run->ring);
 }
 
 static int count(const struct trace *trace, struct run *run)
@@ -223,7 +226,7 @@ static int count(const struct trace *trace, struct run *run)
 	while (!err && !run->stopped)
 		err = loop_turn(&run->loop);
 	log_progress_end();
-	loop_remove(&run->loop, &run->writers);
+	loop_remove(&run->loop, &run->files);
 	tracer_stop(run->steered.tracer);
 	wait_longer_for_stderr();
 	return err;
@@ -280,7 +283,7 @@ static int run_trace(struct trace *trace)
 		.child = trace->command ? &child : NULL,
 		.signals = { -1, POLLIN, LOOP_NEVER, on_signal, &run },
 		.end = { -1, POLLIN, LOOP_NEVER, on_end, &run },
-		.writers = { -1, POLLIN, LOOP_NEVER, on_writer, &run },
+		.files = { -1, POLLIN, 0, check_files, &run },
 		.ring = { -1, POLLIN, LOOP_NEVER, on_ring, &run },
 	};
 	int err = claim_ready_fd(trace->ready_fd, &run.ready_fd);

@@ -37,16 +37,21 @@ static bool has_server(const char *type)
 	return false;
 }
 
+static FILE *open_mountinfo(uint32_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/mountinfo", pid);
+	return fopen(path, "re");
+}
+
 /* Returns false if @pid does not see that mount. statfs() would ask the file system's server. */
 static bool describe_mount(uint32_t pid, uint64_t mount, struct mount_facts *facts)
 {
-	char path[32], point[8], type[16], access[3];
+	AUTO_FCLOSE FILE *table = open_mountinfo(pid);
+	char point[8], type[16], access[3];
 	AUTO_FREE char *line = NULL;
 	size_t size;
-
-	snprintf(path, sizeof(path), "/proc/%u/mountinfo", pid);
-
-	AUTO_FCLOSE FILE *table = fopen(path, "re");
 
 	while (table && getline(&line, &size, table) > 0) {
 		const char *tail = strstr(line, " - ");
@@ -68,6 +73,26 @@ static bool describe_mount(uint32_t pid, uint64_t mount, struct mount_facts *fac
 		return true;
 	}
 	return false;
+}
+
+static bool is_mounted_for(uint32_t pid, const char *device)
+{
+	AUTO_FCLOSE FILE *table = open_mountinfo(pid);
+	char listed[32];
+
+	while (table && fscanf(table, "%*s %*s %31s%*[^\n]", listed) == 1)
+		if (!strcmp(listed, device))
+			return true;
+	return false;
+}
+
+bool device_is_mounted(uint64_t device, uint32_t pid)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%u:%u", major(device), minor(device));
+	return is_mounted_for(pid, text) || is_mounted_for(getpid(), text) ||
+	       is_mounted_for(INIT_PID, text);
 }
 
 static struct file_status status_of(const char *path)

@@ -33,6 +33,12 @@ enum hold hold_detach(int *fd, uint32_t pid);
  */
 bool hold_keeps_too_much(enum hold hold, int root);
 
+/*
+ * Whether the mount table of @pid, of this process or of init lists @device. It is always false
+ * where stat() reports another device than the table does, as on btrfs.
+ */
+bool device_is_mounted(uint64_t device, uint32_t pid);
+
 /* The last close of a deleted file or an unmounted file system can wait, so a worker does it. */
 void hold_close(int fd, enum hold hold);
 

@@ -150,7 +150,7 @@ int plan_make(const struct plan_request *request, struct plan *plan)
 void plan_deinit(struct plan *plan)
 {
 	vector_for_each(file, &plan->files)
-		close(file->fd);
+		cleanup_close(&file->fd);
 	vector_deinit(&plan->files);
 	vector_deinit(&plan->functions);
 	vector_deinit(&plan->text);

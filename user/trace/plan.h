@@ -25,7 +25,7 @@ struct plan_request {
 };
 
 struct plan_file {
-	int fd; /* O_PATH */
+	int fd; /* O_PATH, or -1 once the file has been closed */
 	char path[PATH_MAX];
 	char build_id[BUILD_ID_TEXT_SIZE];
 	uint64_t start, limit, offset; /* of its code */

@@ -9,9 +9,7 @@
 #include "base/util.h"
 #include "user/kernel/host.h"
 #include "user/kernel/libbpf_setup.h"
-#include "user/process/hold.h"
-#include "user/trace/leases.h"
-#include "user/trace/uprobes.h"
+#include "user/trace/traced_files.h"
 
 #include "bpf/trace/trace.skel.h"
 
@@ -23,7 +21,7 @@ struct stopwatch {
 
 struct tracer {
 	struct plan plan;
-	struct leases leases;
+	struct traced_files files;
 	struct uprobes uprobes;
 	struct trace_bpf *bpf;
 	struct book_maps maps;
@@ -240,12 +238,9 @@ static int start(struct tracer *tracer, const struct tracer_options *options)
 					tracer->uprobes.in_bulk ? MAX_PROBES : MAX_SINGLE_PROBES };
 	int err = plan_make(&request, &tracer->plan);
 
-	/* Probes and leases are made through these descriptors, and would keep mounts busy. */
-	vector_for_each(file, &tracer->plan.files)
-		hold_detach(&file->fd, options->pid ?: (uint32_t)getpid());
 	err = err ?: load(tracer, options);
 	err = err ?: tracer_set_labels(tracer, &options->labels);
-	err = err ?: leases_take(&tracer->leases, &tracer->plan);
+	err = err ?: traced_files_hold(&tracer->files, &tracer->plan, options->pid);
 	if (!err)
 		err = uprobes_attach(&tracer->uprobes, tracer->bpf->progs.stacktap_probe,
 				     &tracer->plan, options->pid);
@@ -281,29 +276,30 @@ int tracer_receive(struct tracer *tracer)
 
 int tracer_writers_fd(const struct tracer *tracer)
 {
-	return tracer->leases.signals;
+	return tracer->files.signals;
 }
 
 const char *tracer_wanted_file(const struct tracer *tracer)
 {
-	int file = leases_find_wanted(&tracer->leases);
+	return traced_files_find_wanted(&tracer->files);
+}
 
-	return file < 0 ? NULL : tracer->plan.files.items[file].path;
+void tracer_close_gone_files(struct tracer *tracer)
+{
+	traced_files_close_gone(&tracer->files, &tracer->uprobes);
 }
 
 void tracer_stop(struct tracer *tracer)
 {
 	set_clocks(tracer, false);
-	uprobes_detach(&tracer->uprobes);
-	leases_release(&tracer->leases);
+	traced_files_close(&tracer->files, &tracer->uprobes);
 }
 
 void tracer_destroy(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
-	uprobes_detach(&tracer->uprobes);
-	leases_release(&tracer->leases);
+	traced_files_close(&tracer->files, &tracer->uprobes);
 	trace_paths_deinit(&tracer->paths);
 	trace_bpf__destroy(tracer->bpf);
 	plan_deinit(&tracer->plan);

@@ -47,6 +47,10 @@ int tracer_receive(struct tracer *tracer);
 int tracer_writers_fd(const struct tracer *tracer);
 const char *tracer_wanted_file(const struct tracer *tracer);
 
+/* Lets go of traced files that are deleted or unmounted, and unused. Call it at this interval. */
+#define TRACER_CHECK_INTERVAL (250 * NSEC_PER_MSEC)
+void tracer_close_gone_files(struct tracer *tracer);
+
 /* Pauses for good, and takes the probes out. */
 void tracer_stop(struct tracer *tracer);
 

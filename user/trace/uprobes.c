@@ -71,54 +71,59 @@ void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struc
 
 struct attachment {
 	const struct bpf_program *program;
+	const struct plan_file *file;
 	struct fd_path path;
 	const uint64_t *offsets;
 	uint32_t first, count, pid;
 };
 
-static int attach_in_bulk(struct uprobes *uprobes, const struct attachment *file)
+static int attach_in_bulk(struct uprobes *uprobes, const struct attachment *target)
 {
-	AUTO_FREE uint64_t *cookies = calloc(file->count, sizeof(*cookies));
+	AUTO_FREE uint64_t *cookies = calloc(target->count, sizeof(*cookies));
 
-	if (!cookies || vector_reserve(&uprobes->bulk_links, 1))
+	if (!cookies || vector_reserve(&uprobes->links, 1))
 		return -ENOMEM;
-	for (uint32_t i = 0; i < file->count; i++)
-		cookies[i] = file->first + i;
+	for (uint32_t i = 0; i < target->count; i++)
+		cookies[i] = target->first + i;
 
-	int link = link_in_bulk(bpf_program__fd(file->program), file->path.text, file->offsets,
-				cookies, file->count, file->pid);
+	int link = link_in_bulk(bpf_program__fd(target->program), target->path.text,
+				target->offsets, cookies, target->count, target->pid);
 
-	return link < 0 ? link : vector_push(&uprobes->bulk_links, link);
+	return link < 0 ? link :
+			  vector_push(&uprobes->links,
+				      ((struct uprobe_link){ target->file, link, NULL }));
 }
 
-static int note_site(struct bpf_map *sites, const struct attachment *file, uint32_t nth)
+static int note_site(struct bpf_map *sites, const struct attachment *target, uint32_t nth)
 {
-	struct probe_site site = { .offset = file->offsets[nth] };
-	uint32_t index = file->first + nth;
+	struct probe_site site = { .offset = target->offsets[nth] };
+	uint32_t index = target->first + nth;
 
-	snprintf(site.path, sizeof(site.path), "%s", file->path.text);
+	snprintf(site.path, sizeof(site.path), "%s", target->path.text);
 	return bpf_map_update_elem(bpf_map__fd(sites), &site, &index, BPF_ANY);
 }
 
-static int attach_singly(struct uprobes *uprobes, const struct attachment *file)
+static int attach_singly(struct uprobes *uprobes, const struct attachment *target)
 {
-	int err = vector_reserve(&uprobes->single_links, file->count);
+	int err = vector_reserve(&uprobes->links, target->count);
 
-	for (uint32_t i = 0; !err && i < file->count; i++) {
+	for (uint32_t i = 0; !err && i < target->count; i++) {
 		struct bpf_uprobe_opts options = { .sz = sizeof(options) };
 
 		if (uprobes->sites)
-			err = note_site(uprobes->sites, file, i);
+			err = note_site(uprobes->sites, target, i);
 		else
-			options.bpf_cookie = file->first + i;
+			options.bpf_cookie = target->first + i;
 		if (err)
 			break;
 
 		struct bpf_link *link = bpf_program__attach_uprobe_opts(
-			file->program, (pid_t)file->pid ?: -1, file->path.text, file->offsets[i],
-			&options);
+			target->program, (pid_t)target->pid ?: -1, target->path.text,
+			target->offsets[i], &options);
 
-		err = link ? vector_push(&uprobes->single_links, link) : -errno;
+		err = link ? vector_push(&uprobes->links,
+					 ((struct uprobe_link){ target->file, -1, link })) :
+			     -errno;
 	}
 	return err;
 }
@@ -141,6 +146,7 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 {
 	vector_for_each(file, &plan->files) {
 		struct attachment attachment = { .program = program,
+						 .file = file,
 						 .offsets = plan->offsets.items + file->first_probe,
 						 .first = file->first_probe,
 						 .count = file->probe_count,
@@ -161,12 +167,15 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 	return 0;
 }
 
-void uprobes_detach(struct uprobes *uprobes)
+void uprobes_detach(struct uprobes *uprobes, const struct plan_file *file)
 {
-	vector_for_each(link, &uprobes->bulk_links)
-		close(*link);
-	vector_for_each(link, &uprobes->single_links)
-		bpf_link__destroy(*link);
-	vector_deinit(&uprobes->bulk_links);
-	vector_deinit(&uprobes->single_links);
+	vector_for_each(link, &uprobes->links) {
+		if (file && link->file != file)
+			continue;
+		cleanup_close(&link->bulk);
+		bpf_link__destroy(link->single);
+		*link = (struct uprobe_link){ .bulk = -1 };
+	}
+	if (!file)
+		vector_deinit(&uprobes->links);
 }

@@ -14,12 +14,17 @@ struct bpf_link;
 struct bpf_map;
 struct bpf_program;
 
+struct uprobe_link {
+	const struct plan_file *file;
+	int bulk;		 /* the descriptor of a link for all its probes, or -1... */
+	struct bpf_link *single; /* ...and the link of one probe */
+};
+
 /* Starts out zeroed, but for the first field. */
 struct uprobes {
 	bool in_bulk;	       /* from uprobes_can_be_bulk() */
 	struct bpf_map *sites; /* NULL if probes can have cookies */
-	VECTOR(int) bulk_links;
-	VECTOR(struct bpf_link *) single_links;
+	VECTOR(struct uprobe_link) links;
 };
 
 bool uprobes_can_be_bulk(void);
@@ -34,5 +39,5 @@ void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struc
 int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 		   const struct plan *plan, uint32_t pid);
 
-/* When this returns, no probe is running. */
-void uprobes_detach(struct uprobes *uprobes);
+/* Removes the probes of @file, or all if that is NULL. When this returns, none of them runs. */
+void uprobes_detach(struct uprobes *uprobes, const struct plan_file *file);

@@ -33,14 +33,15 @@
 #define MIN_RETRY (100 * NSEC_PER_MSEC)
 #define MAX_RETRY (60 * NSEC_PER_SEC)
 
-/* How often the user of a deleted file is looked at, in case it has unloaded the file. */
-#define DELETED_INTERVAL (500 * NSEC_PER_MSEC)
+/* How often a file that may be in a job's way is checked for a process that still maps it. */
+#define CHECK_INTERVAL (500 * NSEC_PER_MSEC)
 
 struct candidate {
 	int fd; /* O_PATH */
 	enum hold hold;
 	struct file_status status;
-	uint32_t user; /* a process that has had it mapped, or 0 to keep it for good */
+	uint32_t user;	    /* a process that has had it mapped, or 0 to keep it for good */
+	uint64_t last_used; /* when a process was last seen to map it */
 	char name[NAME_MAX + 1];
 
 	struct usdt_probe probe;
@@ -60,7 +61,7 @@ struct usdt_files {
 	id_list processes; /* whose mappings are to be read */
 	struct recent_set tasks, in_this_scan;
 	uint64_t rescan_at, retry; /* 0 for none; the last wait */
-	uint64_t aged_at, deleted_checked;
+	uint64_t aged_at, last_check;
 	int bell;
 };
 
@@ -91,7 +92,9 @@ static struct candidate *find_inode(const candidate_list *list, const struct fil
 static int consider(struct usdt_files *files, int fd, const char *path, uint32_t user)
 {
 	AUTO_CLOSE int owned = fd;
-	struct candidate file = { .user = user, .is_seen = true };
+	struct candidate file = { .user = user,
+				  .last_used = clock_ns(CLOCK_MONOTONIC),
+				  .is_seen = true };
 
 	if (fd < 0 || file_status(fd, &file.status))
 		return 0;
@@ -100,6 +103,7 @@ static int consider(struct usdt_files *files, int fd, const char *path, uint32_t
 
 	if (known) {
 		known->user = known->user ? user : 0;
+		known->last_used = file.last_used;
 		known->is_seen = true;
 		known->is_doubtful = false;
 		return 0;
@@ -297,18 +301,32 @@ static void let_go_of_stale(struct usdt_files *files)
 	prober_tidy(&files->prober);
 }
 
-/* A deleted file's space comes back only when its probe has gone, so it cannot wait for a sweep. */
-static int doubt_deleted(struct usdt_files *files)
+/*
+ * A probe keeps a deleted file's space in use, a mount busy, or an unmounted file system alive.
+ * Returns whether @file's may be doing so for no process.
+ */
+static bool may_be_in_the_way(const struct candidate *file, bool is_due, uint64_t now)
+{
+	struct file_status status;
+
+	if (!file_status(file->fd, &status) && !status.links)
+		return !file->user || is_due || process_is_gone(file->user);
+	if (!is_due || !file->user || now - file->last_used < CHECK_INTERVAL)
+		return false;
+	return file->hold == HOLD_BUSY ||
+	       (file->hold == HOLD_DETACHED && !device_is_mounted(status.key.device, file->user));
+}
+
+/* Such probes cannot wait for a sweep. They are removed unless a scan finds a user. */
+static int doubt_those_in_the_way(struct usdt_files *files)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	bool is_due = now - files->deleted_checked >= DELETED_INTERVAL, has_doubts = false;
-	struct file_status status;
+	bool is_due = now - files->last_check >= CHECK_INTERVAL, has_doubts = false;
 	int err = 0;
 
-	files->deleted_checked = is_due ? now : files->deleted_checked;
+	files->last_check = is_due ? now : files->last_check;
 	vector_for_each(file, &files->probed) {
-		if (err || file->is_doubtful || file_status(file->fd, &status) || status.links ||
-		    (file->user && !is_due && !process_is_gone(file->user)))
+		if (err || file->is_doubtful || !may_be_in_the_way(file, is_due, now))
 			continue;
 		file->user = file->user ?: (uint32_t)getpid();
 		file->is_doubtful = true;
@@ -324,7 +342,7 @@ int usdt_files_poll(struct usdt_files *files)
 	if (files->waiting.count)
 		take_answer(files);
 
-	int err = doubt_deleted(files) ?: scan_some(files);
+	int err = doubt_those_in_the_way(files) ?: scan_some(files);
 
 	let_go_of_stale(files);
 	if (err || !files->rescan_at || clock_ns(CLOCK_MONOTONIC) < files->rescan_at)
