@@ -58,6 +58,10 @@ def stack_depths(log):
     return map(int, words)
 
 
+def program_name(source_file, function):
+    return f"{source_file.removesuffix('.bpf.c')}:{function}"
+
+
 def stack_of(chain):
     return sum(function.stack for function in chain)
 
@@ -75,7 +79,7 @@ class Program:
             start: read_function(name, start, bytes.fromhex(code), stacks.get(name, 0))
             for name, start, code in note["given"]
         }
-        self.name = self.functions[0].name
+        self.name = program_name(note["source"], self.functions[0].name)
         self.milliseconds = note["milliseconds"]
 
         chains = list(self._chains([self.functions[0]]))
@@ -106,14 +110,16 @@ class Loads:
         for run, folder in folders.items():
             notes = [json.loads(path.read_text()) for path in folder.iterdir()]
             self.programs += [(Program(note), run) for note in notes if "log" in note]
-            maps = [note for note in notes if note.get("type") in PER_CPU_MAP_TYPES]
-            self.values |= {note["map"]: note["value_size"] for note in maps}
+            for note in notes:
+                if note.get("type") in PER_CPU_MAP_TYPES:
+                    name = note["map"]  # which two objects may both use
+                    self.values[name] = max(note["value_size"], self.values.get(name, 0))
         self.programs.sort(key=lambda pair: pair[0].name)
 
     def table(self):
         def row(name, run, figures, time=""):
-            cells = "".join(f"{figures[limit]:>14}" for limit in list(LIMITS)[:-1])
-            return f"{name:22}{run:8}{cells}{time:>14}".rstrip()
+            cells = "".join(f"{figures[limit]:>13}" for limit in list(LIMITS)[:-1])
+            return f"{name:28}{run:8}{cells}{time:>13}".rstrip()
 
         largest, value = max(self.values, key=self.values.get), "per-CPU value"
         return "\n".join(

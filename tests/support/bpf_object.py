@@ -6,6 +6,7 @@ are the answers to HAS_HELPER() of vmlinux/helpers.h, and if asked for, the load
 """
 
 import operator
+import re
 import struct
 from collections import namedtuple
 
@@ -69,6 +70,11 @@ class BpfObject:
             for offset, _, symbol in struct.iter_unpack("Q2I", self._content(section))
         }
         self.questions = dict(self._questions())
+
+    @property
+    def source_file(self):
+        types = self._content(self.sections[self.numbers[".BTF"]])
+        return re.search(rb"/(\w+\.bpf\.c)\0", types)[1].decode()
 
     def _content(self, section):
         return self.data[section.offset : section.offset + section.size]

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * To be preloaded into stacktap. It describes each BPF program and map that the kernel accepts, as
- * a JSON file in the folder $LOADS. tests/support/bpf_budget.py reads those files.
+ * a JSON file in the folder $LOADS. tests/support/bpf_budget.py reads those files. A forked child
+ * inherits this library, so the programs that it loads for a runtime are described too.
  */
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <dlfcn.h>
 #include <err.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -68,6 +70,18 @@ static void print_functions(FILE *note, const struct btf *btf, const struct bpf_
 	fputc(']', note);
 }
 
+/* Every runtime's object has programs of the same names, so only its source file tells them apart.
+ */
+static const char *source_file(const struct btf *btf)
+{
+	const char *text;
+
+	for (uint32_t at = 0; (text = btf__str_by_offset(btf, at)); at += strlen(text) + 1)
+		if (!fnmatch("*/*.bpf.c", text, 0))
+			return strrchr(text, '/') + 1;
+	return "";
+}
+
 static void describe_program(int fd, const union bpf_attr *request, const char *log, double ms)
 {
 	struct bpf_func_info starts[MAX_FUNCTIONS];
@@ -84,7 +98,7 @@ static void describe_program(int fd, const union bpf_attr *request, const char *
 	struct btf *btf = btf__load_from_kernel_by_id(info.btf_id);
 	FILE *note = create_note();
 
-	fprintf(note, "{\"milliseconds\": %f, \"log\": ", ms);
+	fprintf(note, "{\"source\": \"%s\", \"milliseconds\": %f, \"log\": ", source_file(btf), ms);
 	print_hex(note, log, strlen(log));
 	fputs(", \"given\": ", note);
 	print_functions(note, btf, (void *)request->func_info, request->func_info_cnt,
@@ -113,8 +127,7 @@ static long load_program(const union bpf_attr *given, size_t size)
 
 	memcpy(&request, given, size);
 
-	/* Pass on a probe for a feature, which has no function names, and a retry for a full log.
-	 */
+	/* Ignore libbpf's feature probes, which have no function names, and its retries. */
 	if (!request.func_info_cnt || request.log_level)
 		return real_syscall(SYS_bpf, BPF_PROG_LOAD, given, size);
 	request.log_level = BPF_LOG_STATS;
