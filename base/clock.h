@@ -31,7 +31,7 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return timespec_ns(now);
 }
 
-/* CLOCK_MONOTONIC as BPF and perf have it, which is without our time namespace's offset. */
+/* CLOCK_MONOTONIC without the offset of our time namespace, which is how BPF and perf see it. */
 uint64_t kernel_clock_ns(void);
 
 static inline double to_seconds(uint64_t ns)

@@ -36,7 +36,7 @@ static inline const void *cursor_skip(struct cursor *cursor, uint64_t size)
 
 	const uint8_t *start = cursor->at;
 
-	/* An empty cursor may be at NULL, to which C does not let even 0 be added. */
+	/* An empty cursor may point at NULL, and in C even NULL + 0 is undefined. */
 	cursor->at = size ? start + size : start;
 	cursor->left -= size;
 	return start;

@@ -16,7 +16,7 @@ int read_field(const char *path, const char *key, int base, long long *value);
 /* Reads exactly @size bytes. */
 int read_at(int fd, void *data, size_t size, uint64_t offset);
 
-/* A name under which calls that take no descriptor reach the same file. */
+/* The path /proc/self/fd/N, for calls that take a path but no descriptor. */
 struct fd_path {
 	char text[32];
 };
@@ -29,6 +29,9 @@ struct fd_path fd_path(int fd);
 int reopen_regular(int path_fd);
 int open_regular(const char *path);
 
-/* These take @path as a process with that @root would, so no link leads out. -1 is our own root. */
+/*
+ * These resolve @path as a process with the root directory @root would, so that no symbolic link
+ * leads outside it. A @root of -1 means our own. open_path_in() returns an O_PATH descriptor.
+ */
 int open_regular_in(int root, const char *path);
 int open_path_in(int root, const char *path, uint64_t resolve_flags);

@@ -41,8 +41,9 @@ void log_set_place(const char *place)
 }
 
 /*
- * Almost any call can fail for lack of memory or descriptors, and then the remedy that its caller
- * had in mind is the wrong one. @error is 0 if it is not known.
+ * Almost any call can fail for lack of memory or descriptors, and then the advice in the caller's
+ * message is wrong. This replaces the advice, or adds that a shortage was noted earlier. @error is
+ * 0 if it is not known.
  */
 static void blame_shortage(char *message, size_t size, int error)
 {
@@ -77,7 +78,7 @@ static void print(enum log_level level, int error, const char *format, va_list a
 	const char *prefix = prefixes[level][on_terminal() && !getenv("NO_COLOR")];
 	char line[MAX_LINE];
 
-	/* In one write, so that it goes out or is dropped as a whole. */
+	/* Use a single write, so that a stalled stderr drops the whole line or none of it. */
 	snprintf(line, sizeof(line), "%s%s%s\n", prefix, place, message);
 
 	bool is_dropped = fputs(line, stderr) < 0;
@@ -137,7 +138,7 @@ void log_failure(int error)
 	if (error_reported)
 		return;
 
-	/* A constructor that returns NULL may have lacked a descriptor. */
+	/* Callers take a constructor's NULL for -ENOMEM, but it may have lacked a descriptor. */
 	log_error_line(error == -ENOMEM ? shortage_take() ?: error : error, "%m");
 }
 

@@ -55,8 +55,9 @@ void log_shortage(void);
 PRINTF_LIKE(2) void log_error_line(int error, const char *format, ...);
 
 /*
- * Yields @error, a negative errno. %m in the format stands for its description. If that is a lack
- * of memory or descriptors, the remedy for this takes the place of all that follows it.
+ * Reports an error, and evaluates to @error, a negative errno. %m in the format stands for its
+ * description. If the error is a lack of memory or descriptors, the text after %m is replaced by
+ * advice on that shortage.
  */
 #define log_error(error, ...)                         \
 	({                                            \
@@ -71,7 +72,7 @@ void log_set_place(const char *place);
 /* Reports @error unless some error has been reported already. */
 void log_failure(int error);
 
-/* The last error's line if stderr did not take it, or else NULL. It is given out once. */
+/* If stderr did not accept the last error message, this returns its line, once. Otherwise NULL. */
 const char *log_take_dropped_error(void);
 
 /* Shows a line that the next message replaces. Does nothing unless stderr is a terminal. */

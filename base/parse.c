@@ -11,7 +11,7 @@
 #define NSEC_PER_DAY (86400 * NSEC_PER_SEC)
 #define MAX_DURATION (36525 * NSEC_PER_DAY)
 
-/* More ids than any machine has CPUs, or any command line means. */
+/* No machine has this many CPUs, so a longer list is a typing mistake. */
 #define MAX_IDS 65536
 
 static int scan_number(const char **text, uint64_t min, uint64_t max, uint64_t *number)
@@ -71,7 +71,7 @@ static uint64_t scan_unit(const char **text)
 	return 0;
 }
 
-/* One number with its unit, which only a number that stands @alone may leave out. */
+/* Reads one part, such as the "30m" of "1h30m". The unit is optional if the part stands @alone. */
 static int scan_duration_part(const char **text, bool alone, uint64_t *ns)
 {
 	uint64_t whole;

@@ -24,7 +24,10 @@ int parse_size(const char *text, uint64_t min, uint64_t max, uint64_t *size);
 /* "500ms", "1.5s", "1h30m", "7d", or a bare number of seconds. At most 100 years. */
 int parse_duration(const char *text, uint64_t *ns);
 
-/* Adds the numbers of "1,4-6" to @list, which ends up sorted and free of repeats. Or -ENOMEM. */
+/*
+ * Adds the numbers of a text such as "1,4-6" to @list, which ends up sorted and without duplicates.
+ * This parser can also return -ENOMEM.
+ */
 int parse_id_list(const char *text, uint32_t min, uint32_t max, id_list *list);
 
 bool id_list_has(const id_list *list, uint32_t id);

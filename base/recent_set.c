@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/recent_set.h"
 
-/* Never HASHMAP_NO_KEY. */
+/* Dropping one bit ensures that the key is never HASHMAP_NO_KEY. */
 static uint64_t key_of(uint64_t hash)
 {
 	return hash >> 1;

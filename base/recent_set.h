@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The hashes that have come up lately, for work that need not be done twice, but may. Its size
- * follows what is in use, and not all that ever was. A zeroed set is empty.
+ * A set of hashes that forgets its old members. It lets a caller skip work that it has done lately,
+ * where doing the work again is harmless.
+ *
+ * The set has two generations, and recent_set_age() drops the older one. Its size therefore follows
+ * the hashes that are in use, however many there have been. A zeroed set is empty.
  */
 #pragma once
 
 #include "base/hashmap.h"
 
-/* It ages by itself once this many have come up. */
+/* The set ages by itself when its newer generation has this many members. */
 #define RECENT_SET_TURN 32768
 
 struct recent_set {
@@ -16,11 +19,11 @@ struct recent_set {
 
 void recent_set_deinit(struct recent_set *set);
 
-/* Returns whether @hash was there. Without memory, it is not added. */
+/* Returns whether @hash was already a member. If memory runs out, it is not added. */
 bool recent_set_add(struct recent_set *set, uint64_t hash);
 
 bool recent_set_has(const struct recent_set *set, uint64_t hash);
 void recent_set_remove(struct recent_set *set, uint64_t hash);
 
-/* Forgets those that have not been added since it last aged. */
+/* Forgets the hashes that have not been added since the set last aged. */
 void recent_set_age(struct recent_set *set);

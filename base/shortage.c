@@ -55,7 +55,9 @@ bool shortage_is_noted_at(const void *address)
 	return address == noted;
 }
 
-/* A worker reads untrusted files, and so might have written anything. */
+/*
+ * The value is checked, because a worker that parses untrusted files could have written anything.
+ */
 int shortage_take(void)
 {
 	int error = atomic_exchange(noted, 0);

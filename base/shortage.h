@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Remembers that memory or descriptors ran out, here or in a worker.
+ * Remembers a "shortage": that memory or file descriptors ran out, here or in a worker.
  *
- * Much of what we read is optional, so a failure to get it is taken for its absence: no debug file,
- * no unwind data, no such process. The capture then goes on, as it should, but the user must hear
- * that the result may be poorer, and why. So the lowest layers take a note, whatever their callers
- * make of the error.
+ * Much of what stacktap reads is optional, such as a debug file or unwind data, so callers treat a
+ * failure to read it as if it were absent. The capture rightly goes on, but the user must be told
+ * that the profile may be poorer, and why. The lowest layers therefore call shortage_note() with
+ * their errors, and log_shortage() warns about the note later.
  */
 #pragma once
 
@@ -15,15 +15,15 @@
 /* Takes a note if @error, a negative errno, is a shortage. Returns it, and leaves errno alone. */
 int shortage_note(int error);
 
-/* Before a fork, so that the child's notes reach us. */
+/* Moves the note to shared memory. Call it before a fork, so that the child's notes reach us. */
 int shortage_share(void);
 
-/* Whether that made the mapping at @address, which even a confined worker keeps. */
+/* Whether the mapping at @address is that shared memory, which even a confined worker keeps. */
 bool shortage_is_noted_at(const void *address);
 
-/* The shortage that was noted last since the previous call, or 0. */
+/* Returns the latest shortage that has been noted, or 0, and clears the note. */
 int shortage_take(void);
 
-/* Both are NULL unless @error is a shortage. */
+/* What ran out, and what the user can do about it. Both return NULL unless @error is a shortage. */
 const char *shortage_name(int error);
 const char *shortage_remedy(int error);

@@ -112,7 +112,7 @@ bool ends_with(const char *text, const char *suffix)
 char *tidy_path(char *path)
 {
 	char *start = path + (*path == '/'), *end = start;
-	size_t names = 0; /* kept so far, which a ".." can take back */
+	size_t names = 0; /* components kept so far, which a ".." can remove */
 
 	for (const char *at = start; *(at += strspn(at, "/"));) {
 		size_t length = strcspn(at, "/");

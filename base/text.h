@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Text from outside: names of threads, files, cgroups and symbols can hold any bytes. */
+/* Escaping and small string helpers. Names of threads, files and symbols can hold any bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,8 +13,8 @@
 
 enum text_use {
 	TEXT_DATA,     /* valid UTF-8 */
-	TEXT_TERMINAL, /* and no control characters */
-	TEXT_FOLDED,   /* and no semicolons */
+	TEXT_TERMINAL, /* valid UTF-8 without control characters */
+	TEXT_FOLDED,   /* like TEXT_TERMINAL, and without semicolons */
 };
 
 /*
@@ -26,13 +26,13 @@ size_t text_escape(char *out, size_t size, const char *text, enum text_use use);
 /* Writes all of @text, escaped for a terminal. */
 void text_print(FILE *stream, const char *text);
 
-/* The caller frees it. NULL if out of memory. */
+/* Like asprintf(). The caller frees the result, which is NULL if out of memory. */
 __attribute__((format(printf, 1, 2))) char *format_text(const char *format, ...);
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 
-/* Removes "." and "NAME/.." from a path in place, by its spelling alone. Returns @path. */
+/* Removes "." and "NAME/.." from @path in place, without asking the file system. Returns @path. */
 char *tidy_path(char *path);
 
 /* What follows the last slash. */

@@ -12,10 +12,10 @@
 
 #define SECOND ((int64_t)NSEC_PER_SEC)
 
-/* As an age, this many seconds would be over thirty years. */
+/* A bare number from here up is a Unix time. As an age, it would be over thirty years. */
 #define FIRST_UNIX_TIME 1000000000
 
-/* Longer forms come first, since the others are how they start. */
+/* Longer forms come first, because a shorter form would match the start of a longer one. */
 static const char *const date_forms[] = {
 	"%Y-%m-%dT%H:%M:%S",
 	"%Y-%m-%d %H:%M:%S",
@@ -31,7 +31,7 @@ struct reading {
 	struct tm parts;
 	int64_t fraction;
 	bool has_zone;
-	long zone; /* seconds east */
+	long zone; /* seconds east of UTC */
 };
 
 static bool read_ending(const char *at, struct reading *reading)
@@ -62,7 +62,7 @@ static bool read_form(const char *text, const char *const *forms, struct reading
 	return false;
 }
 
-static int to_time(const struct reading *reading, int64_t *moment)
+static int to_time(const struct reading *reading, int64_t *timestamp)
 {
 	struct tm parts = reading->parts;
 
@@ -72,7 +72,7 @@ static int to_time(const struct reading *reading, int64_t *moment)
 
 	if (seconds < 0 || seconds >= INT64_MAX / SECOND)
 		return -ERANGE;
-	*moment = MAX(seconds * SECOND + reading->fraction, 1);
+	*timestamp = MAX(seconds * SECOND + reading->fraction, 1);
 	return 0;
 }
 
@@ -87,7 +87,7 @@ static bool is_real_date(struct tm parts)
 }
 
 /* Tries the day of @pivot, and then the next one in the direction @step. */
-static int place_in_day(struct reading *reading, int64_t pivot, int step, int64_t *moment)
+static int place_in_day(struct reading *reading, int64_t pivot, int step, int64_t *timestamp)
 {
 	time_t seconds = pivot / SECOND + reading->zone;
 	struct tm day;
@@ -98,31 +98,31 @@ static int place_in_day(struct reading *reading, int64_t pivot, int step, int64_
 	reading->parts.tm_mon = day.tm_mon;
 	reading->parts.tm_mday = day.tm_mday;
 
-	int err = to_time(reading, moment);
+	int err = to_time(reading, timestamp);
 
-	if (err || (step > 0 ? *moment >= pivot : *moment <= pivot))
+	if (err || (step > 0 ? *timestamp >= pivot : *timestamp <= pivot))
 		return err;
 	reading->parts.tm_mday += step;
-	return to_time(reading, moment);
+	return to_time(reading, timestamp);
 }
 
-int parse_time(const char *text, int64_t now, int64_t after, int64_t *moment)
+int parse_time(const char *text, int64_t now, int64_t after, int64_t *timestamp)
 {
 	struct reading reading;
 	uint64_t number;
 
 	if (!parse_number(text, FIRST_UNIX_TIME, INT64_MAX / SECOND, &number)) {
-		*moment = (int64_t)number * SECOND;
+		*timestamp = (int64_t)number * SECOND;
 		return 0;
 	}
 	if (read_form(text, date_forms, &reading))
-		return is_real_date(reading.parts) ? to_time(&reading, moment) : -EINVAL;
+		return is_real_date(reading.parts) ? to_time(&reading, timestamp) : -EINVAL;
 	if (read_form(text, clock_forms, &reading))
-		return place_in_day(&reading, after ?: now, after ? 1 : -1, moment);
+		return place_in_day(&reading, after ?: now, after ? 1 : -1, timestamp);
 
 	int err = parse_duration(strcmp(text, "now") ? text : "0", &number);
 
 	if (!err)
-		*moment = MAX(now - (int64_t)number, 1);
+		*timestamp = MAX(now - (int64_t)number, 1);
 	return err;
 }

@@ -12,7 +12,8 @@ script() {
 	done | cat - main.js | sed -e '/^import .*;$/d' -e '/^import /,/;$/d' -e 's/^export //'
 }
 
-# How the content security policy names what it allows: an element's text, from its first newline.
+# Prints the SHA-256 by which the content security policy allows an inline script or style. The hash
+# covers the element's whole text, which starts with a newline.
 digest() {
 	escapes=$({ echo && cat; } | sha256sum | sed -e 's/ .*//' -e 's/../\\x&/g')
 	env printf "$escapes" | base64

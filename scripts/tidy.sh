@@ -4,8 +4,8 @@
 # Usage: tidy.sh FILE... -- FLAG...
 set -u
 
-# The analyzer's steps for each function. It tries unvisited code first, so that its own limit of
-# 225000 mostly goes round the same loops again, and takes three times as long.
+# How many steps clang's analyzer may take in each function. It explores unvisited code first, so
+# its default of 225000 mostly repeats the same loops, and takes three times as long.
 nodes=${TIDY_NODES:-50000}
 
 output=$(clang-tidy --quiet "$@" -Xclang -analyzer-config -Xclang max-nodes="$nodes" 2>&1)

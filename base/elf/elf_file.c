@@ -15,7 +15,7 @@
 #define MAX_SECTION_NAMES MIB
 #define MAX_NOTES	  (4 * KIB)
 
-/* Small reads come in order, such as those of the padding between functions. */
+/* Small reads are buffered. They come in order, as when checking the padding between functions. */
 #define MAX_SMALL_READ 256
 
 struct elf_block {
@@ -24,8 +24,9 @@ struct elf_block {
 };
 
 /*
- * libelf allocates for every section that the header claims. With e_shnum at 0 the count comes
- * from elsewhere and has no limit, so look before handing the file over.
+ * libelf allocates memory for every section that the header claims. If e_shnum is 0, the count
+ * comes from the first section header and has no limit. Such a file is refused before libelf sees
+ * it.
  */
 static bool has_sane_header(int fd)
 {
@@ -35,7 +36,7 @@ static bool has_sane_header(int fd)
 	} header;
 	struct stat status;
 
-	/* Files in /proc and tracefs claim to be empty, and some lose what is read from them. */
+	/* Skip files in /proc and tracefs, which have size 0. Reading can consume their data. */
 	if (fstat(fd, &status) || status.st_size < (off_t)sizeof(header))
 		return false;
 	if (read_at(fd, &header, sizeof(header), 0) || header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
@@ -60,7 +61,7 @@ static int read_segments(struct elf_file *file)
 	return 0;
 }
 
-/* A program runs without sections, so damaged ones are as good as none. */
+/* A program can run without section headers, so damaged ones count as absent and are no error. */
 static int read_sections(struct elf_file *file)
 {
 	size_t names = file->header.e_shstrndx;
@@ -96,7 +97,7 @@ int elf_file_open(int fd, struct elf_file **file)
 	if (!new)
 		return shortage_note(-ENOMEM);
 
-	/* Without it, reads are only slower. */
+	/* This allocation may fail: without the buffer, reads are only slower. */
 	new->block = malloc(sizeof(*new->block));
 	if (new->block)
 		new->block->offset = new->block->size = 0;
@@ -105,7 +106,7 @@ int elf_file_open(int fd, struct elf_file **file)
 
 	int err = new->fd < 0 ? shortage_note(-errno) : read_headers(new);
 
-	/* What libelf has no memory for looks damaged, or absent. */
+	/* When libelf runs out of memory, the file looks damaged or empty, so check errno. */
 	if (errno == ENOMEM)
 		err = shortage_note(-ENOMEM);
 	if (err)
@@ -183,7 +184,7 @@ Elf_Data *elf_file_section_data(const struct elf_section *section, size_t max_si
 	GElf_Shdr header;
 	GElf_Chdr packed;
 
-	/* Not section->header: inflating changes it. */
+	/* Read the header again, since decompressing changes it and section->header is a copy. */
 	if (!section || !gelf_getshdr(section->handle, &header) || header.sh_size > max_size)
 		return NULL;
 	if (header.sh_flags & SHF_COMPRESSED &&

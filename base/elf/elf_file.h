@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * An ELF file that nobody vouches for. It is read with pread(), never mapped, so one that shrinks
- * under us gives errors and no SIGBUS. "Address" means the ELF virtual address. Nothing is
- * reported: the caller knows the file's name.
+ * Reads an untrusted ELF file. The file is read with pread() and never mapped, so one that shrinks
+ * meanwhile gives errors instead of SIGBUS. "Address" means the ELF virtual address. These
+ * functions log nothing, since only the caller knows the file's name.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct elf_section {
 	GElf_Shdr header;
 	const char *name;
 	Elf_Scn *handle;
-	char *pages; /* of a table of names, as far as elf_symbols.c has read it */
+	char *pages; /* for a string table: the pages that elf_symbols.c has read so far */
 };
 
 struct elf_file {
@@ -26,7 +26,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	VECTOR(GElf_Phdr) segments;
 	VECTOR(struct elf_section) sections;
-	struct elf_block *block; /* what the last small read brought in */
+	struct elf_block *block; /* a read-ahead buffer for small reads */
 };
 
 /* Keeps its own copy of @fd. Returns 0, -ENOEXEC for anything but ELF, or another error. */
@@ -41,10 +41,13 @@ const struct elf_section *elf_file_linked(const struct elf_file *file,
 					  const struct elf_section *section);
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
 
-/* The content, inflated if need be and owned by @file. NULL if damaged or past @max_size. */
+/*
+ * Returns the section's content, decompressed if need be, which the file owns. Returns NULL if the
+ * section is damaged or larger than @max_size.
+ */
 Elf_Data *elf_file_section_data(const struct elf_section *section, size_t max_size);
 
-/* The same for a string table, which is sure to end in NUL. Both take NULL for @section. */
+/* The same for a string table, and checks that it ends in NUL. Both accept a NULL @section. */
 const Elf_Data *elf_file_strings(const struct elf_section *section, size_t max_size);
 
 /* Reads the bytes that are loaded at @address. */

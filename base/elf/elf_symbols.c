@@ -16,7 +16,7 @@
 enum page_state {
 	PAGE_UNREAD,
 	PAGE_READ,
-	PAGE_ENDED, /* and so is the rest of its last name */
+	PAGE_ENDED, /* read, and so are the pages into which its last name runs */
 };
 
 static const struct elf_section *section_of_type(const struct elf_file *file, uint32_t type)
@@ -37,7 +37,10 @@ static size_t symbol_size(const struct elf_file *file)
 	return is_wide(file) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-/* Sets aside room for @names, which takes no memory until it is read into. */
+/*
+ * Allocates room for the string table @names, followed by an enum page_state for each page. A large
+ * allocation uses no physical memory until a page is read into it.
+ */
 static bool prepare_names(const struct elf_file *file, const struct elf_section *names)
 {
 	struct elf_section *own = &file->sections.items[names - file->sections.items];
@@ -104,7 +107,7 @@ bool elf_symbols_next(struct elf_symbols *symbols, GElf_Sym *symbol)
 	return true;
 }
 
-/* Reads pages until the name at @offset has its end. Returns false if the file has shrunk. */
+/* Reads pages up to the end of the name at @offset. Returns false if the file has shrunk. */
 static bool read_name(const struct elf_file *file, const struct elf_section *names, size_t offset)
 {
 	size_t size = names->header.sh_size, first = offset / NAMES_PAGE, page = first;
@@ -169,7 +172,10 @@ static uint32_t gnu_hash(const char *name)
 	return hash;
 }
 
-/* After its header, the table has a filter, buckets, and each symbol's hash with an end mark. */
+/*
+ * A GNU hash table has a header, a Bloom filter, the buckets, and then the hash of each symbol. The
+ * lowest bit of a hash marks the end of a chain.
+ */
 bool elf_may_export(const struct elf_file *file, const char *name)
 {
 	const struct elf_section *table = section_of_type(file, SHT_GNU_HASH);

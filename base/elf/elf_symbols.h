@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Reading a symbol table without holding it. A large program has tens of megabytes of symbols and
- * names, of which a profile needs a few pages. A table that is missing or damaged is empty.
+ * Reads a symbol table in blocks, without keeping it in memory. A large program has tens of
+ * megabytes of symbols and names, and a profile needs only a few pages of them. A table that is
+ * missing or damaged reads as empty.
  */
 #pragma once
 
@@ -24,7 +25,7 @@ struct elf_symbols {
 void elf_symbols_start(struct elf_symbols *symbols, const struct elf_file *file, uint32_t type);
 bool elf_symbols_next(struct elf_symbols *symbols, GElf_Sym *symbol);
 
-/* It belongs to the file, and is "" if it cannot be read. */
+/* Returns the symbol's name, which the file owns, or "" if it cannot be read. */
 const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *symbol);
 
 struct elf_symbol {
@@ -37,5 +38,5 @@ struct elf_symbol {
 void elf_symbols_find(const struct elf_file *file, uint32_t type, struct elf_symbol *wanted,
 		      size_t count);
 
-/* False if the file's hash table shows that it does not. That takes a few small reads. */
+/* Returns false if the GNU hash table proves that @name is not exported. It takes a few reads. */
 bool elf_may_export(const struct elf_file *file, const char *name);

@@ -16,13 +16,16 @@
 /* Before Go 1.26 the moduledata is somewhere among the program's other variables. */
 #define MAX_SEARCHED_SIZE (64 * MIB)
 
-/* Each costs a read, and real data has hardly any but the right one. */
+/* Checking a candidate for the moduledata costs a read. Real programs rarely have a false one. */
 #define MAX_CANDIDATES 256
 
 #define MAX_RELOCATIONS_SIZE (256 * MIB)
 #define RELOCATIONS_PER_READ 1024
 
-/* The moduledata, in words. A slice is three: an address, a length and a capacity. */
+/*
+ * Fields of the moduledata, as indexes of 64-bit words. A slice takes three words: an address, a
+ * length and a capacity.
+ */
 enum {
 	WORD_HEADER = 0,
 	WORD_PARTS = 1,
@@ -32,7 +35,7 @@ enum {
 	MODULE_WORDS = 44,
 };
 
-/* Where the words after those are. Go moves them without changing the magic number. */
+/* The indexes of the later fields. Go moves these without changing the magic number. */
 static const struct layout {
 	uint32_t magic;
 	uint8_t types_start, types_end, read_only_data, function_data;

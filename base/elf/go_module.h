@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Where the tables of a 64-bit Go program are, from Go 1.18 on. The runtime's "moduledata" says so.
- * The table's own header is not enough: it may have no section of its own, it may not say where
- * Go's code starts, and it never says where the inline trees are.
+ * Finds the tables of a 64-bit Go program, from Go 1.18 on, through the runtime's "moduledata"
+ * struct. The header of the pclntab is not enough: it may have no section of its own, it may not
+ * say where Go's code starts, and it never says where the inline trees are.
  */
 #pragma once
 
 #include "base/elf/elf_file.h"
 
-/* In the order in which they follow the header. */
+/* The parts of the pclntab, in the order in which they follow its header. */
 enum go_part {
 	GO_NAMES,
 	GO_UNITS, /* for each compilation unit, offsets in GO_FILES */
@@ -26,9 +26,9 @@ struct go_module {
 	bool has_start_lines; /* the format of Go 1.20 and later */
 	unsigned int quantum; /* the unit of code lengths */
 	uint64_t function_count;
-	uint64_t text;		       /* what code offsets count from */
+	uint64_t text;		       /* the base address of code offsets */
 	uint64_t code_start, code_end; /* of the first and the last function */
-	uint64_t function_data;	       /* what inline trees count from; 0 if unknown */
+	uint64_t function_data;	       /* the base address of inline trees; 0 if unknown */
 	struct go_span parts[GO_PARTS];
 };
 

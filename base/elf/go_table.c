@@ -7,20 +7,20 @@
 #include "base/elf/go_module.h"
 #include "base/util.h"
 
-/* The index takes 8 bytes for each. */
+/* The index takes 8 bytes for each function, so at most 16 MiB. */
 #define MAX_FUNCTIONS (2 * MIB)
 
 /* A list of runs does not state its length. Most take a few bytes, so reads start small. */
 #define FIRST_RUNS_SIZE 256
 #define MAX_RUNS_SIZE	MIB
 
-/* Two numbers of 32 bits, in 7 bits to the byte. */
+/* A run is two 32-bit varints, of up to 5 bytes each. */
 #define MAX_RUN_SIZE 10
 
-/* The fixed fields of a record, and more of the two arrays after them than Go has uses for. */
+/* Room for a function's fixed fields, and for more pcdata and funcdata entries than Go uses. */
 #define MAX_RECORD_SIZE 256
 
-/* The places in those two arrays. */
+/* Indexes in the pcdata and funcdata arrays. */
 #define PCDATA_INLINED_CALL  2
 #define FUNCDATA_INLINE_TREE 3
 
@@ -51,7 +51,10 @@ static struct cursor read_part(const struct go_table *table, enum go_part part, 
 	return cursor_over(buffer, size);
 }
 
-/* The ends also disagree if the linker has cut the code into sections and moved them apart. */
+/*
+ * The index must be sorted, and its ends must match the moduledata's. This also rejects a program
+ * whose linker has split the code into sections and moved them apart.
+ */
 static bool index_is_sound(const struct go_table *table)
 {
 	const struct go_module *module = &table->module;
@@ -233,7 +236,7 @@ bool go_table_inlined_call(const struct go_table *table, const struct go_functio
 	return true;
 }
 
-/* Strings are not shared, so one that does not follow the end of another is a sign of damage. */
+/* Go's linker does not overlap strings, so a string that does not follow a NUL indicates damage. */
 static bool read_string(const struct go_table *table, enum go_part part, uint32_t offset,
 			char text[GO_STRING_SIZE])
 {

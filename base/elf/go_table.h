@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The "pclntab", by which Go's runtime walks and names its own stacks, and which stripping leaves
- * in. Only the index of functions is kept in memory, and the rest is read when it is asked for.
- * Damage is no error: what cannot be read is absent.
+ * Reads the "pclntab", the table with which Go's runtime unwinds and names its own stacks.
+ * Stripping leaves it in the file. Only the index of functions is kept in memory, and the rest is
+ * read on demand. A damaged table gives no error: whatever cannot be read counts as absent.
  */
 #pragma once
 
@@ -53,7 +53,7 @@ struct go_table;
 int go_table_open(const struct elf_file *elf, struct go_table **table);
 void go_table_close(struct go_table *table);
 
-/* False if Go's record of the program has a layout that is unknown. No function then has a tree. */
+/* False if the moduledata has an unknown layout. No function then has an inline tree. */
 bool go_table_has_inline_trees(const struct go_table *table);
 
 /* Functions are sorted and leave no gaps. The start of function number "count" is their end. */
@@ -63,10 +63,13 @@ uint64_t go_table_start(const struct go_table *table, size_t index);
 /* Finds the function that holds @address. */
 bool go_table_search(const struct go_table *table, uint64_t address, size_t *index);
 
-/* Also false for the C functions that Go's own linker lists, with nothing but a name. */
+/* Returns false for a damaged record, and for a C function, whose record has only a name. */
 bool go_table_function(const struct go_table *table, size_t index, struct go_function *function);
 
-/* Replaces @runs. They are sorted, and leave no gaps from offset 0 on. Returns 0 or -ENOMEM. */
+/*
+ * Decodes the function's values of one @kind into @runs, replacing what was there. The runs are
+ * sorted, and leave no gaps from offset 0 on. Returns 0 or -ENOMEM.
+ */
 int go_table_runs(const struct go_table *table, const struct go_function *function,
 		  enum go_value_kind kind, go_runs *runs);
 

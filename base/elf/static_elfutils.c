@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The archives of elfutils 0.192, which Debian 13 has, call these wrappers of tsearch(3) but do not
- * hold them. Only `make static` links this. A tree starts with its root; we need no lock behind it,
- * since libdw is used from one thread.
+ * The static libraries of elfutils 0.192, which Debian 13 has, call these wrappers of tsearch(3)
+ * but do not define them. Only `make static` needs them. In elfutils, a tree is a root pointer
+ * followed by a lock. The lock is ignored here, since we use libdw from one thread.
  */
 #include <elfutils/version.h>
 #include <search.h>

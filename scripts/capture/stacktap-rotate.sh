@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
-# One `stacktap record` into a folder of the latest few. See docs/operating.md.
+# Runs `stacktap record` once, into a folder that keeps the latest profiles. See docs/operating.md.
 set -eu
 
 BUSY=75 # EX_TEMPFAIL
@@ -33,7 +33,8 @@ has_mode() {
 	[ $((0$(stat -c %a .) & $1)) != 0 ]
 }
 
-# A shell cannot hold a link while it looks, but this also means that nobody else can swap it.
+# Refuses a symbolic link that another user could have made. A shell cannot pin the link while it
+# checks, but a link that passes is also one that no other user can replace.
 check_link() {
 	if ! is_trusted "$(stat -c %u -- "$1")" || ! is_trusted "$(stat -c %u .)" ||
 		{ has_mode 02 && ! has_mode 01000; } ||
@@ -42,7 +43,7 @@ check_link() {
 	fi
 }
 
-# enter PATH: as mkdir -p and cd, but one name at a time, and by stacktap's own rule for links.
+# enter PATH: like mkdir -p and cd, but checks each symbolic link on the way as stacktap does.
 enter() {
 	rest=$1/ links=0
 	while [ -n "$rest" ]; do
@@ -64,7 +65,8 @@ enter() {
 	done
 }
 
-# Prints the profiles here and the checkpoints of killed runs, less what anybody could have planted.
+# Prints the profiles here, and the checkpoints of killed runs. It leaves out any file that another
+# user could have planted.
 list_profiles() {
 	is_shared=
 	! has_mode 02 || is_shared=yes
@@ -109,7 +111,8 @@ esac
 folder=$1
 shift
 
-# record would refuse it, but only after we had pruned down to the default.
+# Catch a misplaced --keep now. record would refuse it too, but only after we had deleted old
+# profiles down to the default count.
 for word; do
 	case $word in
 	--) break ;;
@@ -131,7 +134,7 @@ fi
 case $folder in /*) ;; *) cd -P . ;; esac
 enter "$folder"
 
-# The lock passes to stacktap with the descriptor, and ends with it, however that ends.
+# stacktap inherits the descriptor, so the lock is released when stacktap exits or is killed.
 exec 9<.
 flock --nonblock 9 || fail $BUSY "another capture is using the folder; this one is skipped"
 

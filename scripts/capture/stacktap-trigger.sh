@@ -48,7 +48,7 @@ find_cgroup() {
 	[ -r "$cgroup/cpu.stat" ] || fail 1 "--cgroup names no v2 cgroup; give a path below $root"
 }
 
-# These three print microseconds since boot, or since the cgroup was made.
+# elapsed, used and waited each print a running total in microseconds.
 elapsed() {
 	awk '{ printf "%.0f", $1 * 1e6 }' /proc/uptime
 }
@@ -75,7 +75,7 @@ read_counters() {
 	time=$(elapsed) && use=$(used) && wait=$(waited)
 } 2>/dev/null
 
-# The shell runs a trap at once only while it is in `wait`.
+# Runs a command in the background, because the shell delays traps unless it is in `wait`.
 interruptible() {
 	busy=yes status=0
 	"$@" &
@@ -144,9 +144,9 @@ if [ -n "$cgroup" ]; then
 fi
 read_counters || fail 1 "the kernel does not report pressure; boot with psi=1, or use --cpu alone"
 
-# What would make a capture fail should show now, and not during the incident.
+# Check now for anything that would make a capture fail, so that it does not during an incident.
 [ -x "$rotate" ] || fail 1 "stacktap-rotate.sh is missing; install it beside this script"
-# With nothing to record and everything to keep, it only makes the folder. 75 says that it is busy.
+# With STACKTAP=true and a huge --keep, the script only makes the folder. Status 75 means "busy".
 made=$(STACKTAP=true "$rotate" --keep 999999 "$folder" 2>&1) || [ $? = 75 ] || fail 1 "${made#*: }"
 [ -w "$folder" ] || fail 1 "FOLDER cannot be written; choose another"
 trial=$("${STACKTAP:-stacktap}" record --duration "$duration" --duration 1ms --output /dev/null \

@@ -20,9 +20,9 @@ mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: De
 eval "$(apt-config shell http_proxy Acquire::http::Proxy https_proxy Acquire::https::Proxy)"
 export http_proxy https_proxy
 
-# Under another name until it is whole. What debootstrap mounts ends with it.
+# The tree has a temporary name until it is complete. debootstrap's mounts end when it does.
 rm -rf "$tree.partial"
-# Only root may come near the tree's setuid programs, which get no updates.
+# The parent folder is private, because the tree's setuid programs get no security updates.
 (umask 077 && mkdir -p "$(dirname "$tree")")
 mkdir -m 755 "$tree.partial"
 unshare --mount debootstrap --variant=minbase "$codename" "$tree.partial" "$mirror" >/dev/null ||
@@ -32,7 +32,7 @@ printf '#!/bin/sh\nexit 101\n' >"$tree.partial/usr/sbin/policy-rc.d"
 chmod +x "$tree.partial/usr/sbin/policy-rc.d"
 echo force-unsafe-io >"$tree.partial/etc/dpkg/dpkg.cfg.d/throwaway"
 
-# So that apt inside reaches the mirror as it does outside.
+# Copy apt's proxy settings, so that apt in the tree can reach the mirror too.
 apt-config dump --no-empty Acquire::http Acquire::https Acquire::Check-Date \
 	Acquire::Check-Valid-Until >"$tree.partial/etc/apt/apt.conf.d/outside"
 cp /etc/hosts "$tree.partial/etc/"

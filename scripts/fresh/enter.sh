@@ -18,7 +18,7 @@ mount --rbind /sys sys
 mount --rbind /dev dev
 mount -t tmpfs -o mode=755 run run
 
-# After a chroot, the tests could make no user namespace, and /proc would show other paths.
+# Use pivot_root, since chroot forbids new user namespaces and makes /proc show different paths.
 pivot_root . mnt
 umount --lazy /mnt
 cd /stacktap

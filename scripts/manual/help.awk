@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# Reads what one or more --help print, for the END block of another file in this folder.
+# Parses the output of one or more --help. The END block of man.awk, bash.awk or zsh.awk prints it.
 #
 # Each "Usage:" line starts a page: "stacktap", "stacktap record"... Each other line becomes an item:
 #   kind   text, example, heading, term (a command or a request) or flag
@@ -19,7 +19,7 @@ function take(pattern,    taken) {
 	return taken
 }
 
-# What a flag's value is completed with.
+# Returns how the shell should complete a flag's value.
 function completion(item) {
 	if (value[item] ~ /\|/)
 		return "choice"

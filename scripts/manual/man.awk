@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# Fills in the manual page that the variable `template` names. Such a line becomes, for `subject`:
+# Fills in the manual page that the variable `template` names. These lines of it are replaced
+# with text from the --help of the command in the variable `subject`:
 #   @NAME@, @SYNOPSIS@   those sections' text
 #   @HELP@               the rest of its --help
 #   @SETTINGS@           its flags, as lines of a config file

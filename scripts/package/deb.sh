@@ -46,7 +46,7 @@ depends() (
 	DEB_HOST_ARCH=$DEB_ARCH dpkg-shlibdeps -O "$root/usr/bin/stacktap" "$root$libdir"/*.so.*
 )
 
-# What is loaded on demand. Zydis has its version in its name, and is for x86-64 alone.
+# The libraries that are loaded on demand. Only x86-64 uses Zydis, whose package name has a version.
 recommends() {
 	printf 'libcurl3-gnutls | libcurl4, ca-certificates, libdebuginfod1, libmicrohttpd12'
 	[ "$DEB_ARCH" != amd64 ] ||

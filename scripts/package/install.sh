@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
-# All of `make install` and `make uninstall` but the library. One list of files serves both.
+# Installs or uninstalls everything except the library. Both actions use one list of files.
 # Usage: install.sh install|uninstall    mk/install.mk puts the settings in the environment.
 # Nothing is written to the checkout, so that sudo leaves no files of root's there.
 set -eu
@@ -30,7 +30,7 @@ put() {
 	fi
 }
 
-# The flags stand only in the program's tables, and everything else is made from its --help.
+# Flags are listed only in the program. The manual pages and the completion come from its --help.
 read_help() {
 	for command in '' $commands; do
 		# shellcheck disable=SC2086 # it may be an emulator and its arguments
@@ -45,7 +45,7 @@ from_help() {
 	awk -f scripts/manual/help.awk -f "scripts/manual/$writer.awk" "$@"
 }
 
-# For sed to put in a page, where a plain - would be a hyphen.
+# Escapes text for sed to put in a manual page, where a plain - would print as a hyphen.
 in_roff() {
 	echo "$1" | sed 's/-/\\\\-/g'
 }
@@ -68,7 +68,8 @@ bash_completion() {
 	from_help bash "$work/help"
 }
 
-# The files of scripts/deploy/ name the default folders. A unit's PATH may not have BINDIR.
+# Prints a file of scripts/deploy/ with the chosen folders in place of the default ones. A unit also
+# gets the program's full path, since systemd's PATH may not include BINDIR.
 relocated() {
 	sed "/^ExecStart=.*stacktap-rotate/i Environment=STACKTAP=$BINDIR/stacktap
 		s|/usr/local/bin|$BINDIR|; s|/etc/stacktap|$SYSCONFDIR/stacktap|" "scripts/deploy/$1"
@@ -117,7 +118,7 @@ put_docs() {
 	put 644 "$DOCDIR/examples/daemonset.yaml" cat scripts/deploy/daemonset.yaml
 }
 
-# It is ours for as long as it equals the example that was installed with it.
+# The config file is replaced or removed only if it still equals the example installed with it.
 put_config() {
 	if [ ! -e "$DESTDIR$config" ] && [ ! -L "$DESTDIR$config" ] ||
 		cmp -s "$DESTDIR$config" "$DESTDIR$DOCDIR/examples/agent.conf"; then
@@ -133,7 +134,7 @@ remove_empty_folders() {
 	done
 }
 
-# These go into units and manual pages, each of which has its own way to quote.
+# These paths go into units and manual pages, which quote differently, so only plain ones will do.
 check_folders() {
 	for folder in "$BINDIR" "$SYSCONFDIR" "$DOCDIR"; do
 		case $folder in
