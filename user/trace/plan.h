@@ -7,6 +7,7 @@
 
 #include "base/elf/elf_file.h"
 #include "base/parse.h"
+#include "base/util.h"
 #include "bpf/shared/trace.h"
 
 /* Each takes a file descriptor, and a wait for the kernel at the end. */
@@ -48,9 +49,16 @@ struct plan {
 	VECTOR(uint64_t) offsets; /* of each probe, in its file */
 };
 
-/* Has a worker read the files. Reports failures, and whatever it has had to leave out. */
-int plan_make(const struct plan_request *request, struct plan *plan);
-void plan_deinit(struct plan *plan);
+static inline void plan_deinit(struct plan *plan)
+{
+	vector_for_each(file, &plan->files)
+		cleanup_close(&file->fd);
+	vector_deinit(&plan->files);
+	vector_deinit(&plan->functions);
+	vector_deinit(&plan->text);
+	vector_deinit(&plan->probes);
+	vector_deinit(&plan->offsets);
+}
 
 static inline const char *plan_name(const struct plan *plan, size_t function)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "user/trace/plan.h"
+#include "user/trace/plan_worker.h"
 
 #include <fcntl.h>
 
@@ -145,15 +145,4 @@ int plan_make(const struct plan_request *request, struct plan *plan)
 			"%zu probes do not cover every tail call and catch block, so chains and times may be off after those; counts are exact",
 			request->max_probes);
 	return 0;
-}
-
-void plan_deinit(struct plan *plan)
-{
-	vector_for_each(file, &plan->files)
-		cleanup_close(&file->fd);
-	vector_deinit(&plan->files);
-	vector_deinit(&plan->functions);
-	vector_deinit(&plan->text);
-	vector_deinit(&plan->probes);
-	vector_deinit(&plan->offsets);
 }

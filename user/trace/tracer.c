@@ -9,6 +9,7 @@
 #include "base/util.h"
 #include "user/kernel/host.h"
 #include "user/kernel/libbpf_setup.h"
+#include "user/trace/plan_worker.h"
 #include "user/trace/traced_files.h"
 
 #include "bpf/trace/trace.skel.h"
