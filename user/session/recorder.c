@@ -25,9 +25,16 @@ struct subscriber {
 	uint64_t first, end; /* slices; the end is not one of them */
 	bool is_closed;
 	uint64_t samples_before; /* the capture's count when the range began */
-	struct haul haul;
 	struct journal journal;
 	int error;
+
+	/*
+	 * Most windows are one slice, which is shared and not copied. The accumulator is used only
+	 * for a second slice, a filter, labels to drop, or a result that has to be changed.
+	 */
+	const struct capture_result *only_slice; /* NULL unless the accumulator is empty */
+	struct accumulator accumulator;
+	bool needs_copy;
 };
 
 struct recorder {
@@ -167,6 +174,49 @@ static void count_slice(struct settled_counts *settled, const struct capture_sta
 	settled->bpf_memory = slice->bpf_memory;
 }
 
+static bool is_empty(const struct subscriber *subscriber)
+{
+	return !subscriber->only_slice && !subscriber->accumulator.slices;
+}
+
+/* @slice is a shared result. */
+static int add_slice(struct subscriber *subscriber, const struct capture_result *slice)
+{
+	const struct accumulator_filter *filter = &subscriber->options.filter;
+	struct accumulator *accumulator = &subscriber->accumulator;
+
+	if (is_empty(subscriber) && !filter->cgroup && !filter->pid &&
+	    !accumulator->dropped_labels && !subscriber->needs_copy) {
+		subscriber->only_slice = result_hold(slice);
+		return 0;
+	}
+
+	const struct capture_result *first = TAKE(subscriber->only_slice);
+	int err = first ? accumulator_add(accumulator, first, NULL) : 0;
+
+	result_release(first);
+	return err ?: accumulator_add(accumulator, slice, filter);
+}
+
+/* Gives a new subscriber that has no filter all that @source has so far. */
+static int copy_slices(struct subscriber *subscriber, struct subscriber *source)
+{
+	if (!source->accumulator.slices)
+		return source->only_slice ? add_slice(subscriber, source->only_slice) : 0;
+
+	const struct capture_result *sum = accumulator_result(&source->accumulator);
+
+	return sum ? accumulator_add(&subscriber->accumulator, sum, NULL) : -ENOMEM;
+}
+
+static int take_sum(struct subscriber *subscriber, const struct capture_result **sum)
+{
+	if (is_empty(subscriber))
+		return -ENODATA;
+	*sum = TAKE(subscriber->only_slice) ?: accumulator_take(&subscriber->accumulator);
+	return *sum ? 0 : -ENOMEM;
+}
+
 /* Consumes @slice. One without sampling is only for those who prefer it to nothing. */
 static void distribute(struct recorder *recorder, struct capture_result *slice)
 {
@@ -181,11 +231,11 @@ static void distribute(struct recorder *recorder, struct capture_result *slice)
 			continue;
 		if (was_sampled ||
 		    (subscriber->options.takes_empty && number + 1 == subscriber->end &&
-		     haul_is_empty(&subscriber->haul)))
-			subscriber->error = shared ? haul_add(&subscriber->haul, shared) : -ENOMEM;
+		     is_empty(subscriber)))
+			subscriber->error = shared ? add_slice(subscriber, shared) : -ENOMEM;
 		if (subscriber->options.is_window)
-			thinned_add(&recorder->thinned, &subscriber->haul.accumulator.thinned);
-		subscriber->haul.accumulator.thinned = (struct thinned){};
+			thinned_add(&recorder->thinned, &subscriber->accumulator.thinned);
+		subscriber->accumulator.thinned = (struct thinned){};
 	}
 	result_release(shared);
 }
@@ -217,7 +267,7 @@ static struct subscriber *first_complete(const struct recorder *recorder)
 static int take_result(struct subscriber *subscriber, const struct capture_result **result)
 {
 	CLEANUP(capture_result_deinit) struct capture_result annotated = {};
-	int err = subscriber->error ?: haul_take(&subscriber->haul, result);
+	int err = subscriber->error ?: take_sum(subscriber, result);
 
 	/* If that changes anything, nobody else has the result: see add_subscriber(). */
 	err = err   ?:
@@ -338,9 +388,12 @@ static int list_filtered_pids(struct recorder *recorder)
 	id_list *pids = &recorder->options.filtered_pids;
 
 	pids->count = 0;
-	vector_for_each(subscriber, &recorder->subscribers)
-		if ((*subscriber)->haul.pid && vector_push(pids, (*subscriber)->haul.pid))
+	vector_for_each(subscriber, &recorder->subscribers) {
+		uint32_t pid = (*subscriber)->options.filter.pid;
+
+		if (pid && vector_push(pids, pid))
 			return -ENOMEM;
+	}
 	vector_sort(pids, compare_pids);
 	return 0;
 }
@@ -353,12 +406,13 @@ static int add_subscriber(struct recorder *recorder, const struct subscriber_opt
 	if (!new)
 		return -ENOMEM;
 	*new = (struct subscriber){ recorder, *options, .first = UNDECIDED, .end = UNDECIDED };
+	accumulator_init(&new->accumulator, recorder->options.max_stacks, dropped_labels);
 
-	int err = haul_init(&new->haul, recorder->options.max_stacks, dropped_labels,
-			    &options->filter);
+	const char **cgroup = &new->options.filter.cgroup;
+	int err = *cgroup && !(*cgroup = strdup(*cgroup)) ? -ENOMEM : 0;
 
 	/* A snapshot must not settle the names of frames in a slice that the window has too. */
-	new->haul.always_copies = recorder->options.late_names && !options->is_window;
+	new->needs_copy = recorder->options.late_names && !options->is_window;
 	err = err ?: vector_push(&recorder->subscribers, new);
 	err = err ?: list_filtered_pids(recorder);
 	if (err)
@@ -400,7 +454,9 @@ void recorder_cancel(struct subscriber *subscriber)
 			recorder->subscribers.items[kept++] = *other;
 	recorder->subscribers.count = kept;
 	list_filtered_pids(recorder); /* no more than there were, so it cannot fail */
-	haul_deinit(&subscriber->haul);
+	result_release(subscriber->only_slice);
+	accumulator_deinit(&subscriber->accumulator);
+	free((char *)subscriber->options.filter.cgroup);
 	journal_deinit(&subscriber->journal);
 	free(subscriber);
 }
@@ -427,13 +483,13 @@ int recorder_peek(struct recorder *recorder, subscriber_done *done, void *contex
 	int err = capture_hear(recorder->capture);
 
 	err = err   ?:
-		      add_subscriber(recorder, &options, window->haul.accumulator.dropped_labels,
+		      add_subscriber(recorder, &options, window->accumulator.dropped_labels,
 				     subscriber);
 	if (err)
 		return err;
 	recorder->needs_cut = true;
 	(*subscriber)->first = MIN(window->first, recorder->slices_cut);
-	(*subscriber)->error = window->error ?: haul_copy(&(*subscriber)->haul, &window->haul);
+	(*subscriber)->error = window->error ?: copy_slices(*subscriber, window);
 	(*subscriber)->error =
 		(*subscriber)->error ?: journal_copy(&(*subscriber)->journal, &window->journal);
 	recorder_close(*subscriber);
@@ -461,7 +517,7 @@ int recorder_recent(struct recorder *recorder, subscriber_done *done, void *cont
 		return err;
 	(*subscriber)->first = (*subscriber)->end = 0;
 	(*subscriber)->is_closed = true;
-	(*subscriber)->error = haul_add(&(*subscriber)->haul, recorder->recent);
+	(*subscriber)->error = add_slice(*subscriber, recorder->recent);
 	return 0;
 }
 
@@ -477,7 +533,8 @@ int recorder_clear(struct recorder *recorder)
 
 	if (!window)
 		return 0;
-	haul_clear(&window->haul);
+	result_release(TAKE(window->only_slice));
+	accumulator_clear(&window->accumulator);
 	journal_deinit(&window->journal);
 	window->error = 0;
 	window->first = UNDECIDED;

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "user/capture/capture.h"
-#include "user/session/haul.h"
+#include "user/capture/collect/accumulator.h"
 #include "user/session/loop.h"
 
 struct recorder;

@@ -321,3 +321,15 @@ const struct capture_result *accumulator_result(struct accumulator *accumulator)
 	accumulator->main_mapping = MAX(moved, 0);
 	return moved < 0 ? NULL : &accumulator->sum;
 }
+
+const struct capture_result *accumulator_take(struct accumulator *accumulator)
+{
+	const struct capture_result *sum = NULL;
+
+	if (accumulator_result(accumulator)) {
+		accumulator->sum.profile = merge_take(&accumulator->merge);
+		sum = result_share(&accumulator->sum);
+	}
+	accumulator_clear(accumulator);
+	return sum;
+}

@@ -54,3 +54,6 @@ int accumulator_add(struct accumulator *accumulator, const struct capture_result
  * lasts until the next add or clear. With no slices it is a valid, empty profile.
  */
 const struct capture_result *accumulator_result(struct accumulator *accumulator);
+
+/* Returns the sum as a shared result, or NULL if out of memory, and clears the accumulator. */
+const struct capture_result *accumulator_take(struct accumulator *accumulator);

@@ -17,6 +17,40 @@ void capture_result_deinit(struct capture_result *result)
 	vector_deinit(&result->timeline);
 }
 
+struct shared_result {
+	struct capture_result result; /* first, so that a pointer to it also points to this */
+	size_t references;
+};
+
+const struct capture_result *result_share(struct capture_result *result)
+{
+	struct shared_result *shared = malloc(sizeof(*shared));
+
+	if (!shared) {
+		capture_result_deinit(result);
+		return NULL;
+	}
+	*shared = (struct shared_result){ *result, .references = 1 };
+	*result = (struct capture_result){};
+	return &shared->result;
+}
+
+const struct capture_result *result_hold(const struct capture_result *result)
+{
+	((struct shared_result *)result)->references++;
+	return result;
+}
+
+void result_release(const struct capture_result *result)
+{
+	struct shared_result *shared = (struct shared_result *)result;
+
+	if (!shared || --shared->references)
+		return;
+	capture_result_deinit(&shared->result);
+	free(shared);
+}
+
 static const char *short_name(const char *path)
 {
 	return *base_name(path) ? base_name(path) : "unnamed";

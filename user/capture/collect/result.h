@@ -36,6 +36,15 @@ struct capture_result {
 
 void capture_result_deinit(struct capture_result *result);
 
+/*
+ * A shared result is reference-counted. result_share() moves @result into one and returns the first
+ * reference, or NULL if it is out of memory. It leaves @result empty either way. result_hold() adds
+ * a reference. result_release() drops one, and accepts NULL.
+ */
+const struct capture_result *result_share(struct capture_result *result);
+const struct capture_result *result_hold(const struct capture_result *result);
+void result_release(const struct capture_result *result);
+
 /* FILE+0xADDRESS, the name of a frame that has no symbol. */
 #define PLACEHOLDER_SIZE (NAME_MAX + 32)
 void result_placeholder(char name[PLACEHOLDER_SIZE], const char *path, uint64_t address);
