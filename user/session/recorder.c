@@ -229,9 +229,8 @@ static void distribute(struct recorder *recorder, struct capture_result *slice)
 
 		if (number < subscriber->first || number >= subscriber->end || subscriber->error)
 			continue;
-		if (was_sampled ||
-		    (subscriber->options.takes_empty && number + 1 == subscriber->end &&
-		     is_empty(subscriber)))
+		if (was_sampled || (subscriber->options.takes_empty &&
+				    number + 1 == subscriber->end && is_empty(subscriber)))
 			subscriber->error = shared ? add_slice(subscriber, shared) : -ENOMEM;
 		if (subscriber->options.is_window)
 			thinned_add(&recorder->thinned, &subscriber->accumulator.thinned);
@@ -599,18 +598,26 @@ bool recorder_target_ended(struct recorder *recorder)
 	return capture_target_ended(recorder->capture);
 }
 
+static bool has_new_subscriber(const struct recorder *recorder)
+{
+	vector_for_each(subscriber, &recorder->subscribers)
+		if ((*subscriber)->first == UNDECIDED)
+			return true;
+	return false;
+}
+
 int recorder_finish(struct recorder *recorder)
 {
 	CLEANUP(capture_result_deinit) struct capture_result slice = {};
-	int err = capture_hear(recorder->capture);
+	int err = capture_hear(recorder->capture) ?: run_clocks(recorder, false);
 
 	loop_remove(recorder->loop, &recorder->source);
-	vector_for_each(subscriber, &recorder->subscribers) {
-		(*subscriber)->first = MIN((*subscriber)->first, recorder->slices_cut);
-		(*subscriber)->end = MIN((*subscriber)->end, recorder->slices_cut + 1);
-	}
 
-	err = err ?: run_clocks(recorder, false);
+	/* A subscriber that has only just been opened must not get the samples from before that. */
+	if (!err && has_new_subscriber(recorder))
+		err = take_slices(recorder, capture_wait) ?: draw_boundary(recorder);
+	vector_for_each(subscriber, &recorder->subscribers)
+		(*subscriber)->end = MIN((*subscriber)->end, recorder->slices_cut + 1);
 	err = err ?: take_slices(recorder, capture_wait);
 	err = err ?: capture_finish(recorder->capture, &slice);
 	if (err)
