@@ -1,109 +1,139 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * At each interval, top closes its subscriber to the recorder and opens the next. It adds the
+ * results up in an accumulator, which the screen or the plain table shows.
+ *
+ * The loop's callbacks only note what has happened. refresh() acts on that after each turn, so the
+ * browser never looks at a sum that has changed since it was given it.
+ */
 #include "user/cmd/top_session.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <poll.h>
 #include <time.h>
 
 #include "base/log.h"
 #include "base/memory_stream.h"
-#include "user/capture/collect/accumulator.h"
 #include "user/cmd/outputs.h"
 #include "user/cmd/startup.h"
+#include "user/session/recorder.h"
 #include "user/view/screen.h"
 #include "user/view/table.h"
 
-/* In milliseconds. After a signal, a reader that takes nothing for this long is given up. */
-#define READER_STALL_TIMEOUT 1000
+/* After a stop signal, a reader of stdout that takes nothing for this long gets no more. */
+#define READER_TIMEOUT NSEC_PER_SEC
+
+/* The screen has to be polled, to notice a change of size or a terminal that takes output again. */
+#define SCREEN_POLL_INTERVAL (100 * NSEC_PER_MSEC)
 
 struct top {
 	const struct top_options *options;
-	struct capture *capture;
+	struct loop loop;
+	struct loop_source signals, timer, keys, output;
+	uint64_t next_interval, end; /* CLOCK_MONOTONIC */
+	bool is_paused, is_stopping, time_is_up;
+
+	struct recorder *recorder;
+	struct subscriber *subscriber; /* the open one */
+	size_t results_due;	       /* from subscribers that have been closed */
+	size_t results_cleared;	       /* how many of those are from before a clear */
 	struct accumulator accumulator;
-	int slices_cut, slices_taken, slices_cleared;
-	int signals;
-	bool is_stopping;
-	bool has_saved, has_cleared_saved; /* the latter: only the file has those samples now */
+	bool sum_has_changed;
+	int error; /* from a result */
+	bool has_saved;
+	bool has_cleared_saved; /* so only the file has the samples that were saved */
 
 	struct screen *screen; /* NULL for plain text */
 	struct browser browser;
-	bool has_changed;
-	int stdout_error; /* -EPIPE is no failure: the reader has had enough */
+	bool needs_drawing;
+
+	char *table; /* the plain text that is on its way to stdout, or NULL */
+	size_t table_size, table_written;
+	int stdout_error; /* -EPIPE is not a failure: the reader has had enough */
 };
 
-static void hear_signals(struct top *top)
+static int on_signal(void *context, short revents)
 {
-	top->is_stopping |= read_stop_signal(top->signals);
+	struct top *top = context;
+
+	(void)revents;
+	top->is_stopping |= read_stop_signal(top->signals.fd);
+	return 0;
 }
 
-/* Signals come through a descriptor, so a write that blocks would be deaf to them. */
-static int write_stdout(struct top *top, const char *text, size_t size)
+/* A write of more than PIPE_BUF bytes could block, even though stdout is ready. */
+static int write_some(struct top *top)
 {
-	struct pollfd watched[] = {
-		{ .fd = top->signals, .events = POLLIN },
-		{ .fd = STDOUT_FILENO, .events = POLLOUT },
-	};
+	ssize_t length = write(STDOUT_FILENO, top->table + top->table_written,
+			       MIN(top->table_size - top->table_written, PIPE_BUF));
 
-	while (size) {
-		if (!poll(watched, ARRAY_SIZE(watched),
-			  top->is_stopping ? READER_STALL_TIMEOUT : -1))
-			return -EPIPE;
-		hear_signals(top);
+	if (length < 0)
+		return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+	top->table_written += length;
+	return 0;
+}
 
-		ssize_t length =
-			watched[1].revents ? write(STDOUT_FILENO, text, MIN(size, PIPE_BUF)) : 0;
+/* If stdout fails, the capture ends, but its samples are still saved. */
+static int on_stdout(void *context, short revents)
+{
+	struct top *top = context;
 
-		if (length < 0 && errno != EAGAIN && errno != EINTR)
-			return -errno;
-		text += MAX(length, 0);
-		size -= MAX(length, 0);
+	top->stdout_error = top->table && revents ? write_some(top) : -EPIPE;
+	top->output.deadline = LOOP_NEVER;
+	if (top->stdout_error)
+		top->output.fd = -1;
+	if (top->stdout_error || top->table_written == top->table_size) {
+		free(TAKE(top->table));
+		top->output.events = 0;
 	}
 	return 0;
 }
 
-static int format_table(const struct view *view, char **text, size_t *size)
+static int on_keys(void *context, short revents)
 {
-	AUTO_FCLOSE FILE *stream = memory_stream_open(text, size);
+	struct top *top = context;
 
-	if (!stream || table_write(stream, view) || fputc('\n', stream) < 0 || fflush(stream))
-		return -ENOMEM;
+	if (revents & ~POLLIN)
+		top->stdout_error = -EPIPE;
+	top->keys.deadline = clock_ns(CLOCK_MONOTONIC) + SCREEN_POLL_INTERVAL;
 	return 0;
 }
 
-/* If stdout fails, that ends the capture, but its samples are still saved. */
-static int print_table(struct top *top, const struct profile *profile)
+static int queue_table(struct top *top, const struct profile *profile)
 {
+	AUTO_FCLOSE FILE *stream = memory_stream_open(&top->table, &top->table_size);
 	struct view view = view_of(profile);
-	AUTO_FREE char *text = NULL;
-	size_t size;
 
 	view.limit = top->options->limit;
 	view.group_by = top->options->group_by;
-
-	int err = format_table(&view, &text, &size);
-
-	if (!err && !top->stdout_error)
-		top->stdout_error = write_stdout(top, text, size);
-	return err;
+	if (!stream || table_write(stream, &view) || fputc('\n', stream) < 0 || fflush(stream))
+		return -ENOMEM;
+	top->table_written = 0;
+	top->output.events = POLLOUT;
+	return 0;
 }
 
+/* A slow reader misses some tables, but no samples, since each table has the whole sum. */
 static int show(struct top *top)
 {
+	if (!top->sum_has_changed || top->table || (!top->screen && top->stdout_error))
+		return 0;
+
 	const struct capture_result *sum = accumulator_result(&top->accumulator);
 
 	if (!sum)
 		return -ENOMEM;
-	top->has_changed = true;
+	top->sum_has_changed = false;
+	top->needs_drawing = true;
 	return top->screen ? browser_show(&top->browser, sum->profile) :
-			     print_table(top, sum->profile);
+			     queue_table(top, sum->profile);
 }
 
 static const char *state(const struct top *top)
 {
-	if (capture_is_running(top->capture))
-		return capture_target_ended(top->capture) ? "TARGET ENDED" : "sampling";
-	return top->slices_taken < top->slices_cut ? "pausing" : "PAUSED";
+	if (!top->is_paused)
+		return recorder_target_ended(top->recorder) ? "TARGET ENDED" : "sampling";
+	return top->results_due ? "pausing" : "PAUSED";
 }
 
 static void draw(struct top *top)
@@ -117,58 +147,67 @@ static void draw(struct top *top)
 		 profile ? to_seconds(profile->duration) : 0, stats->samples,
 		 share_whole_by_time(stats->times), total_lost(stats));
 	screen_draw(top->screen, &top->browser, status);
-	top->has_changed = false;
+	top->needs_drawing = false;
 }
 
-static int take_slices(struct top *top, int (*take)(struct capture *, struct capture_result *))
+static void on_result(void *context, int error, const struct capture_result *result)
 {
-	bool has_grown = false;
+	struct top *top = context;
 
-	for (;;) {
-		CLEANUP(capture_result_deinit) struct capture_result slice = {};
-		int result = take(top->capture, &slice);
-
-		if (result <= 0)
-			return result ?: has_grown ? show(top) : 0;
-		top->slices_taken++;
-		top->has_changed = true;
-		if (slice.slice < top->slices_cleared)
-			continue;
-		if (accumulator_add(&top->accumulator, &slice, NULL))
-			return -ENOMEM;
-		has_grown = true;
+	top->results_due--;
+	top->needs_drawing = true;
+	if (top->results_cleared) {
+		top->results_cleared--;
+	} else if (error != -ENODATA) {
+		top->error = top->error	   ?:
+				     error ?:
+					     accumulator_add(&top->accumulator, result, NULL);
+		top->sum_has_changed = true;
 	}
 }
 
-static int cut(struct top *top)
+static int next_subscriber(struct top *top)
 {
-	int err = 0;
+	struct subscriber_options options = { .takes_empty = true,
+					      .done = on_result,
+					      .context = top };
 
-	if (top->slices_cut - top->slices_taken == CAPTURE_MAX_BACKLOG)
-		err = take_slices(top, capture_wait);
-	if (err)
-		return err;
+	if (top->subscriber) {
+		recorder_close(TAKE(top->subscriber));
+		top->results_due++;
+	}
+	return recorder_open(top->recorder, &options, &top->subscriber);
+}
 
-	int slice = capture_cut(top->capture);
+static int on_timer(void *context, short revents)
+{
+	struct top *top = context;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), interval = top->options->interval;
 
-	top->slices_cut += slice >= 0;
-	return MIN(slice, 0);
+	(void)revents;
+	top->time_is_up = now >= top->end || (!top->screen && recorder_target_ended(top->recorder));
+	top->next_interval = now + interval - (now - top->next_interval) % interval;
+	top->timer.deadline = MIN(top->next_interval, top->end);
+	return top->time_is_up || top->is_paused ? 0 : next_subscriber(top);
 }
 
 static int toggle_pause(struct top *top)
 {
-	if (!capture_is_running(top->capture))
-		return capture_resume(top->capture);
-	return capture_pause(top->capture) ?: cut(top);
+	top->is_paused = !top->is_paused;
+
+	int err = top->is_paused ? next_subscriber(top) : 0;
+
+	return err ?: recorder_pause(top->recorder, top->is_paused);
 }
 
 static int clear(struct top *top)
 {
-	int err = cut(top);
+	int err = next_subscriber(top) ?: recorder_settle(top->recorder);
 
-	top->slices_cleared = top->slices_cut;
+	top->results_cleared = top->results_due;
 	top->has_cleared_saved = top->has_saved;
 	accumulator_clear(&top->accumulator);
+	top->sum_has_changed = true;
 	return err ?: show(top);
 }
 
@@ -233,71 +272,72 @@ static int obey_keys(struct top *top)
 
 static bool is_over(const struct top *top)
 {
-	return top->is_stopping || top->stdout_error;
+	return top->is_stopping || top->time_is_up || top->stdout_error;
 }
 
-static int take_turn(struct top *top, uint64_t timeout)
+static int refresh(struct top *top)
 {
-	struct pollfd watched[] = {
-		{ .fd = top->signals, .events = POLLIN },
-		{ .fd = top->screen ? screen_fd(top->screen) : -1, .events = POLLIN },
-		{ .fd = STDOUT_FILENO },
-		{ .fd = capture_fd(top->capture), .events = POLLIN },
-	};
+	int err = top->error ?: show(top);
 
-	poll(watched, ARRAY_SIZE(watched), (int)howmany(timeout, NSEC_PER_MSEC));
-	hear_signals(top);
-	if (watched[1].revents & ~POLLIN || watched[2].revents)
-		top->stdout_error = -EPIPE;
-	if (is_over(top))
-		return 0;
-
-	int result = capture_poll(top->capture) ?: take_slices(top, capture_take);
-
-	if (result || !top->screen)
-		return result;
-	result = obey_keys(top);
-	if (!result && (top->has_changed || screen_is_stale(top->screen)))
+	if (err || !top->screen)
+		return err;
+	err = obey_keys(top);
+	if (!err && (top->needs_drawing || screen_is_stale(top->screen)))
 		draw(top);
-	return result;
+	return err;
 }
 
 static int serve(struct top *top)
 {
-	uint64_t start = clock_ns(CLOCK_MONOTONIC), interval = top->options->interval;
-	uint64_t end = top->options->duration ?: UINT64_MAX, next = interval;
-	int result = 0;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	while (!result && !is_over(top)) {
-		uint64_t elapsed = clock_ns(CLOCK_MONOTONIC) - start;
+	top->next_interval = now + top->options->interval;
+	top->end = top->options->duration ? now + top->options->duration : LOOP_NEVER;
+	top->timer =
+		(struct loop_source){ -1, 0, MIN(top->next_interval, top->end), on_timer, top };
 
-		if (elapsed >= end)
-			return 0;
-		if (elapsed >= next) {
-			next = (elapsed / interval + 1) * interval;
-			if (!top->screen && capture_target_ended(top->capture))
-				return 0;
-			result = capture_is_running(top->capture) ? cut(top) : 0;
-		}
-		if (!result && !is_over(top))
-			result = take_turn(top,
-					   MIN(MIN(next, end) - elapsed, CAPTURE_POLL_INTERVAL));
+	int err = loop_add(&top->loop, &top->timer);
+
+	if (!err && top->screen) {
+		top->keys = (struct loop_source){ screen_fd(top->screen), POLLIN, 0, on_keys, top };
+		err = loop_add(&top->loop, &top->keys);
 	}
-	return result;
+	while (!err && !is_over(top)) {
+		err = loop_turn(&top->loop);
+		if (!err && !is_over(top))
+			err = refresh(top);
+	}
+	loop_remove(&top->loop, &top->timer);
+	loop_remove(&top->loop, &top->keys);
+	return err;
+}
+
+static int flush_table(struct top *top)
+{
+	int err = 0;
+
+	while (!err && top->table) {
+		if (top->is_stopping && top->output.deadline == LOOP_NEVER)
+			top->output.deadline = clock_ns(CLOCK_MONOTONIC) + READER_TIMEOUT;
+		err = loop_turn(&top->loop);
+	}
+	return err;
 }
 
 /* Takes the last samples, for the file and for the table with which plain text ends. */
 static int finish(struct top *top)
 {
-	int result = capture_pause(top->capture) ?: cut(top);
+	top->results_due++;
 
-	result = result ?: take_slices(top, capture_wait);
-	if (!result && top->options->path && top->has_cleared_saved)
+	int err = recorder_finish(top->recorder) ?: top->error;
+
+	err = err ?: flush_table(top) ?: show(top) ?: flush_table(top);
+	if (!err && top->options->path && top->has_cleared_saved)
 		log_plain("Kept %s as it was saved before the clear.", top->options->path);
-	else if (!result && top->options->path)
-		result = save(top);
-	if (result || !top->stdout_error || top->stdout_error == -EPIPE)
-		return result;
+	else if (!err && top->options->path)
+		err = save(top);
+	if (err || !top->stdout_error || top->stdout_error == -EPIPE)
+		return err;
 	return log_error(top->stdout_error, "cannot write to stdout: %m");
 }
 
@@ -311,12 +351,16 @@ static int check_path(const char *path)
 int top_run(const struct capture_options *capture, const struct top_options *options)
 {
 	AUTO_CLOSE int signals = catch_signals();
-	struct top top = { .options = options, .signals = signals, .has_changed = true };
+	struct top top = { .options = options,
+			   .signals = { signals, POLLIN, LOOP_NEVER, on_signal, &top },
+			   .output = { STDOUT_FILENO, 0, LOOP_NEVER, on_stdout, &top },
+			   .needs_drawing = true };
 	int err = signals < 0 ? signals : check_path(options->path);
 
 	accumulator_init(&top.accumulator, capture->max_stacks, 0);
-	err = err ?: capture_create(capture, &top.capture);
-	err = err ?: capture_resume(top.capture);
+	err = err ?: loop_add(&top.loop, &top.signals) ?: loop_add(&top.loop, &top.output);
+	err = err ?: recorder_create(capture, false, &top.loop, &top.recorder);
+	err = err ?: next_subscriber(&top) ?: recorder_settle(top.recorder);
 	if (!err) {
 		announce_ready(&(int){ options->ready_fd });
 		top.screen = screen_open();
@@ -329,6 +373,8 @@ int top_run(const struct capture_options *capture, const struct top_options *opt
 	screen_close(top.screen);
 	browser_deinit(&top.browser);
 	accumulator_deinit(&top.accumulator);
-	capture_destroy(top.capture);
+	recorder_destroy(top.recorder);
+	loop_deinit(&top.loop);
+	free(top.table);
 	return err;
 }
