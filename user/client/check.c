@@ -25,7 +25,10 @@ static int character_size(const unsigned char *text)
 	return code < least[size] || code > 0x10ffff || is_surrogate ? 0 : size;
 }
 
-/* Keys are published in a protobuf message, which one bad string would spoil for other readers. */
+/*
+ * Keys must be valid UTF-8, because they are published in a protobuf message, and one bad string
+ * would make other readers reject all of it.
+ */
 int stacktap_check_key(const char *key)
 {
 	int length = check_text(key, STACKTAP_KEY_MAX);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Checks of the API's arguments. Those of strings return the length, or -EINVAL or -E2BIG. The
- * library's inner names start with stacktap_ too, since a static link puts them among a program's.
+ * Checks of the API's arguments. The string checks return the length, or -EINVAL or -E2BIG. The
+ * library's internal functions start with stacktap_ too, because a static link puts them in the
+ * program's own namespace.
  */
 #pragma once
 

@@ -24,12 +24,16 @@ _Static_assert(2 * STACKTAP_NAME_MAX + STACKTAP_METADATA_MAX + 2 <= USDT_TEXT_SI
 #define SECOND_REGISTER "x1"
 #endif
 
-/* Keeps the work for a listener out of the functions that test for one. */
+/*
+ * Keeps the code that sends an event out of line, so that an event costs only a branch while no
+ * profiler listens.
+ */
 #define OUT_OF_LINE __attribute__((noinline)) static
 
 /*
- * The kernel counts the listeners here, through the first writable mapping of this page of the
- * file. Some linkers would let the page begin in another segment, which is then mapped first.
+ * The USDT semaphore. The kernel increments it for each attached uprobe, through the first writable
+ * mapping of this page of the file. It is page-aligned because some linkers would otherwise share
+ * the page with an earlier segment, and the kernel would increment that segment's copy.
  */
 __attribute__((section(".probes"), aligned(4096), used,
 	       visibility("hidden"))) volatile uint16_t stacktap_event_semaphore;
@@ -37,10 +41,10 @@ __attribute__((section(".probes"), aligned(4096), used,
 #define IS_HEARD() __builtin_expect(stacktap_event_semaphore, 0)
 
 static pthread_once_t prefix_once = PTHREAD_ONCE_INIT;
-static pthread_key_t prefix_key; /* static TLS is scarce after dlopen(), and the labels need it */
+static pthread_key_t prefix_key; /* not __thread: the labels need the scarce static TLS */
 static int prefix_error;
 
-/* A nop, and the note in SystemTap's format that says where it is. */
+/* The USDT probe: a nop, and an ELF note in SystemTap's format that gives its address. */
 OUT_OF_LINE void fire(const struct published_event *event, size_t size)
 {
 	register const void *first __asm__(FIRST_REGISTER) = event;
@@ -68,7 +72,10 @@ OUT_OF_LINE void fire(const struct published_event *event, size_t size)
 	/* clang-format on */
 }
 
-/* The strings have been checked. The clock keeps serials apart across an exec. */
+/*
+ * The caller has checked the strings. The serial number lets the profiler drop an event that two
+ * uprobes deliver. It includes the time, so that it does not repeat after an exec.
+ */
 static int send_event(struct published_event *event, const char *prefix, const char *name,
 		      const char *value)
 {
@@ -81,8 +88,9 @@ static int send_event(struct published_event *event, const char *prefix, const c
 }
 
 /*
- * All that BPF can read of resident memory is an estimate, which is off by megabytes on a large
- * machine. These are bare system calls, so that a mark is no cancellation point.
+ * Reads the process's memory use from /proc, because the counters that BPF can read are estimates,
+ * and are off by megabytes on a large machine. It uses raw system calls, so that a mark is not a
+ * pthread cancellation point.
  */
 static void measure_memory(struct published_event *event)
 {

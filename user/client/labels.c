@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Labels, in the layout of bpf/shared/label_layout.h. All system calls are made when the library
- * loads.
+ * Stores labels in the layout of bpf/shared/label_layout.h, from which the profiler reads them. The
+ * mappings are made when the library loads, so setting a label needs no system call.
  *
- * No block is changed while it is current. A reader that interrupts a thread therefore finds whole
- * labels at any instruction, and one on another CPU can tell if it was overtaken. The same goes for
- * the child of a fork, so no lock is held across one, and nobody waits for it to finish.
+ * A set of labels is a block. A change never edits the current block: it writes a new one, and then
+ * publishes that with a single store. So a sample that interrupts the thread finds complete labels
+ * at any instruction, and a reader on another CPU can tell from the count of changes whether its
+ * block was reused. The child of a fork finds complete labels for the same reason, so fork() needs
+ * to take none of the locks.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -16,10 +18,10 @@
 #include "user/client/otel.h"
 #include "user/client/tls_place.h"
 
-/* Before a value come its key's index and its length. */
+/* Each value in a block follows two bytes: its key's index, and its length. */
 #define ENTRY_HEAD 2
 
-/* Half of them stay empty, so that searches are short. */
+/* The hash table of keys is at most half full, so that searches are short. */
 #define KEY_SLOTS (2 * STACKTAP_KEYS_MAX)
 
 /* A lock is held for nanoseconds. Only if its holder has lost the CPU is it worth sleeping. */
@@ -33,7 +35,7 @@ _Static_assert((size_t)STACKTAP_KEYS_MAX *(STACKTAP_KEY_MAX + 1) <=
 	       "the directory must hold all keys");
 
 struct key_slot {
-	const char *_Atomic text; /* in the directory; set last, and once */
+	const char *_Atomic text; /* points into the directory; set once, after ->index */
 	uint8_t index;
 };
 
@@ -43,7 +45,7 @@ struct change {
 	const char *value;
 };
 
-/* In the order in which they are taken. Zeroed, they are free. */
+/* Take ->keys before ->process. A zeroed mutex is unlocked. */
 struct locks {
 	pthread_mutex_t keys, process;
 };
@@ -67,7 +69,7 @@ static struct label_block *process_block(uint64_t ahead)
 	return &directory->process[(directory->head.changes + ahead) % PROCESS_BLOCKS];
 }
 
-/* @size is less than a page. */
+/* Faults in @memory, which must be smaller than a page. */
 static void touch(const volatile void *memory, size_t size)
 {
 	(void)((const volatile char *)memory)[0];
@@ -75,8 +77,9 @@ static void touch(const volatile void *memory, size_t size)
 }
 
 /*
- * The child has a copy of the directory, but none of the process context. On some arm64 processors
- * its first use of any page is a fault, which a profiler cannot take.
+ * The child inherits the directory but not the OpenTelemetry process context, so it publishes a new
+ * one. It also touches its labels: on some arm64 processors the child's first access to any page
+ * faults, and a BPF program cannot take that fault.
  */
 static void after_fork_in_child(void)
 {
@@ -97,15 +100,21 @@ static void *locate_thread_labels(void)
 
 static void set_up(void)
 {
-	/* Where a sandbox forbids named memory, the calls still behave, though nobody can look. */
+	/*
+	 * If a sandbox forbids the mappings, these stand in, so the calls work but no profiler sees
+	 * the labels.
+	 */
 	static struct directory unseen;
 	static struct locks unwiped;
 	int saved_errno = errno;
 
-	/* A child can get here before our handler does, or without it, as after _Fork(). */
+	/*
+	 * The kernel zeroes the locks in a child. A child can set a label before our fork handler
+	 * has run, and after _Fork() the handler never runs.
+	 */
 	locks = stacktap_map_wiped(sizeof(*locks)) ?: &unwiped;
 
-	/* The advice sets it apart from other mappings by a flag, which is quicker than a name. */
+	/* MADV_DONTDUMP sets a VMA flag, which the profiler can test faster than the name. */
 	directory =
 		stacktap_map_named(DIRECTORY_NAME, sizeof(*directory), MADV_DONTDUMP) ?: &unseen;
 	directory->head.version = DIRECTORY_VERSION;
@@ -118,7 +127,10 @@ static void set_up(void)
 	errno = saved_errno;
 }
 
-/* In a static link, a program's own constructor can still come first. */
+/*
+ * In a static link, a program's constructor can run before this one, so adding a key calls start()
+ * too.
+ */
 __attribute__((constructor(101))) static void start(void)
 {
 	pthread_once(&once, set_up);
@@ -143,7 +155,10 @@ static int find_key(const char *key, struct key_slot **slot)
 	}
 }
 
-/* The directory has the only count, so that a fork cannot fall between two that differ. */
+/*
+ * Counts the keys in the directory. A separate counter could be out of step with it in the child of
+ * a fork.
+ */
 static unsigned int count_keys(void)
 {
 	unsigned int count = 0;
@@ -153,7 +168,7 @@ static unsigned int count_keys(void)
 	return count;
 }
 
-/* Under the lock for keys. @index is the number of keys so far. */
+/* The caller holds locks->keys. @index is the number of keys so far. */
 static int add_key(struct key_slot *slot, const char *key, uint8_t length, uint8_t index)
 {
 	uint32_t size = directory->head.keys_size;
@@ -209,7 +224,7 @@ static int change_thread(struct change change)
 	return 0;
 }
 
-/* Under the lock for the process's labels. */
+/* The caller holds locks->process. */
 static int change_process(struct change change)
 {
 	int err = rewrite(process_block(0), process_block(1), change);

@@ -52,7 +52,7 @@ void *stacktap_map_named(const char *name, size_t size, int advice)
 	if (memory == MAP_FAILED)
 		return NULL;
 
-	/* Readers may be watching for this call, so it is made even where it has to fail. */
+	/* OpenTelemetry readers may watch for this prctl(), so make it even where it will fail. */
 	is_named |= !prctl(PR_SET_VMA, PR_SET_VMA_ANON_NAME, memory, size, name);
 	if (is_named && !madvise(memory, size, advice))
 		return memory;

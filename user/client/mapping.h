@@ -5,10 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Zeroed and private, with @advice given to madvise(). NULL if it cannot be had, or not named. */
+/*
+ * Maps zeroed private memory under @name, and gives @advice to madvise(). Returns NULL if it cannot
+ * be mapped or named.
+ */
 void *stacktap_map_named(const char *name, size_t size, int advice);
 
-/* Zeroed, and zeroed again in every child. NULL if it cannot be had. */
+/* Maps zeroed memory that the kernel zeroes again in every child. Returns NULL on failure. */
 void *stacktap_map_wiped(size_t size);
 
 bool stacktap_is_mapped(const char *name);

@@ -9,26 +9,38 @@
 #include "user/client/mapping.h"
 #include "user/client/stacktap.h"
 
-/* A tag, and a length that always takes two bytes, so that it can grow in place. */
+/*
+ * A protobuf field starts with a tag and a length. The length always takes two bytes, so that the
+ * field can grow in place.
+ */
 #define FIELD_HEAD 3
 #define MAX_LENGTH 0x3fff
 
 #define PAYLOAD_SIZE (128 + STACKTAP_KEYS_MAX * (2 * FIELD_HEAD + STACKTAP_KEY_MAX))
 _Static_assert(PAYLOAD_SIZE <= MAX_LENGTH, "two bytes must hold any length");
 
-/* An SDK's definition takes the place of the weak one, and then the two names differ. */
+/*
+ * otel_thread_ctx_v1 is a weak alias of own_variable. If an SDK defines the variable too, its
+ * definition wins, and the two addresses differ.
+ */
 static __thread void *own_variable;
 extern __thread void *otel_thread_ctx_v1
 	__attribute__((weak, alias("own_variable"), visibility("default")));
 
-/* A child inherits neither the context nor this pointer to it, however it was made. */
+/*
+ * Points to the process context. A child inherits neither the context nor the pointer, even if it
+ * runs no fork handlers.
+ */
 static struct otel_process **published;
 static atomic_bool has_given_way;
 
 static uint8_t payload[PAYLOAD_SIZE];
 static uint32_t payload_size;
 
-/* The attribute that holds the key map, its value, and the array in that. They end the payload. */
+/*
+ * The offsets of the three nested fields that grow with each key: the key map's attribute, its
+ * value, and the array in that value. They are last in the payload.
+ */
 static uint32_t open_fields[3];
 
 static uint32_t open_field(uint8_t number)
@@ -147,7 +159,10 @@ void stacktap_otel_show(struct thread_labels *labels)
 	void *shown = *variable;
 	bool is_ours = shown == &labels->blocks[0] || shown == &labels->blocks[1];
 
-	/* An SDK that came later has bound to our variable. Readers skip an unsigned context. */
+	/*
+	 * A record that is not ours comes from an SDK that loaded later and uses our variable. Give
+	 * way to it, and clear our context's signature so that readers skip it.
+	 */
 	if (shown && !is_ours && !has_given_way) {
 		has_given_way = true;
 		if (*published)

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Shows thread labels to any reader of OpenTelemetry's contexts, unless an SDK in the process has
- * need of those. Only stacktap_otel_show() may be called without the lock for keys.
+ * Publishes thread labels as OpenTelemetry's process and thread contexts, for other profilers. If
+ * the process has an OpenTelemetry SDK, the contexts are left to it. Calls must not overlap, except
+ * for stacktap_otel_show(); labels.c holds its lock for keys to add one.
  */
 #pragma once
 
 #include "bpf/shared/label_layout.h"
 
-/* At the start, and in the child of a fork, with the keys that @directory has. */
+/* Publishes a process context with @directory's keys. Call it at load, and in a fork's child. */
 void stacktap_otel_publish(const struct directory *directory);
 
-/* Keys get their indexes in this order. */
+/* Appends a key to the context. Its index is the number of keys before it. */
 void stacktap_otel_add_key(const char *key, uint8_t length);
 
-/* Makes the current one of the calling thread's @labels its context. */
+/* Points the calling thread's context at the current block of its @labels. */
 void stacktap_otel_show(struct thread_labels *labels);

@@ -20,7 +20,10 @@
 #define STACKTAP_NAME_MAX     255 /* of a mark, and of a prefix */
 #define STACKTAP_METADATA_MAX 1023
 
-/* Labels that a thread can have at once, and their values' total length. A process has as much. */
+/*
+ * The most labels that a thread can have at once, and the most bytes in their values together. The
+ * process's own labels have the same limits.
+ */
 #define STACKTAP_LABELS_MAX	 16
 #define STACKTAP_LABEL_BYTES_MAX 580
 
@@ -47,9 +50,9 @@ int stacktap_label_set(enum stacktap_scope scope, const char *key, const char *v
 int stacktap_label_clear(enum stacktap_scope scope, const char *key);
 
 /*
- * The rest are events, which only a profiler run with --timeline or --marks hears. While none does,
- * all but stacktap_mark_prefix() return 0 at once, whatever their arguments. A mark with no name,
- * and a range that ends before it begins, are -EINVAL.
+ * The remaining calls send events, which stacktap receives only with --timeline or --marks. While
+ * nothing receives them, all but stacktap_mark_prefix() return 0 at once, whatever their arguments.
+ * Otherwise a mark with no name, or a range that ends before it begins, gives -EINVAL.
  */
 
 /* Labels samples already taken between two readings of CLOCK_MONOTONIC. */
@@ -62,7 +65,7 @@ int stacktap_profile_note(const char *key, const char *value);
 /* Names this moment. @metadata is free text, and may be NULL. */
 int stacktap_mark(const char *name, const char *metadata);
 
-/* Goes before the names of the calling thread's marks. NULL clears it. */
+/* Sets a prefix for the names of the calling thread's marks. NULL clears it. */
 int stacktap_mark_prefix(const char *prefix);
 
 #pragma GCC visibility pop

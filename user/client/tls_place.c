@@ -43,7 +43,11 @@ static struct module own_module(void)
 	return module;
 }
 
-/* After dlopen(), each thread may get its block from the heap. Only watching tells. */
+/*
+ * A library's thread-local variables are either at a fixed offset from the thread pointer or, after
+ * dlopen(), in a block that each thread allocates at first use. To tell which, use a variable and
+ * see whether a block appears.
+ */
 struct tls_place stacktap_tls_place(void *(*locate)(void))
 {
 	struct module before = own_module();
@@ -63,7 +67,7 @@ static long count_switches(void)
 	return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
-/* A short nap can be over before the thread has left its CPU. */
+/* A short sleep can end without a context switch, so retry with longer ones. */
 void stacktap_tls_reveal(void)
 {
 	for (int i = 0; i < MAX_NAPS; i++) {

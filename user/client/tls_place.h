@@ -4,10 +4,13 @@
 #include "bpf/shared/label_layout.h"
 
 /*
- * Where a reader finds, in any thread, the variable whose address @locate returns in this one. It
- * must be called before this thread has used any of the library's thread-local variables.
+ * Returns where a profiler can find, in any thread, the thread-local variable whose address @locate
+ * returns. Call it before this thread has used any of the library's thread-local variables.
  */
 struct tls_place stacktap_tls_place(void *(*locate)(void));
 
-/* Sees to it that the kernel knows the calling thread's pointer. It may sleep for a moment. */
+/*
+ * Makes sure that the kernel has saved the calling thread's TLS pointer. On arm64 it sleeps for a
+ * moment, to force a context switch.
+ */
 void stacktap_tls_reveal(void);

@@ -16,11 +16,14 @@
 #include "base/util.h"
 #include "bpf/shared/records.h"
 
-/* Fixed by the kernel. */
+/* The kernel gives its initial namespaces these fixed inode numbers. */
 #define INITIAL_PID_NAMESPACE  0xeffffffcU
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
 
-/* 0 for the @initial one, and on a kernel without that kind of namespace. */
+/*
+ * Returns the namespace's inode number, or 0 if it is the @initial namespace or the kernel lacks
+ * that kind.
+ */
 static uint32_t other_namespace(const char *path, uint32_t initial)
 {
 	struct stat status;
@@ -78,7 +81,10 @@ const char *host_file_access_problem(void)
 	return NULL;
 }
 
-/* Names in the kernel's BTF show what it can do. With RHEL's backports, its version does not. */
+/*
+ * Each feature is detected by a name in the kernel's BTF. The kernel's version says too little,
+ * because RHEL backports features.
+ */
 enum feature {
 	PROBE_READ_KERNEL,
 	GET_ATTACH_COOKIE,
@@ -97,7 +103,10 @@ static const char *const feature_names[] = {
 	[RB_TREE] = "mm_rb",
 };
 
-/* Only the names are read. Parsing all of the BTF is left to libbpf, to do once. */
+/*
+ * Reads only the BTF's string section. Parsing the types is slow, and libbpf does that later
+ * anyway.
+ */
 static char *read_btf_names(size_t *size)
 {
 	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
@@ -126,7 +135,7 @@ static bool has_name(const char *names, size_t size, const char *name)
 	return memmem(names, size, between_zeros, length + 1);
 }
 
-/* The names are read once, unless that fails. */
+/* The first successful read of the BTF is cached for all features. */
 static bool has(enum feature feature)
 {
 	static unsigned int found;
@@ -139,9 +148,10 @@ static bool has(enum feature feature)
 }
 
 /*
- * Lockdown withholds the helpers that read the kernel's memory, and the verifier then answers
- * EINVAL as it does for a helper that is too new. Otherwise it gets as far as this call's missing
- * arguments, and answers EACCES. Unlike /sys/kernel/security, this works in a container too.
+ * Detects lockdown by loading a program that calls bpf_probe_read_kernel() without arguments.
+ * Normally the verifier rejects the arguments with EACCES. Lockdown hides the helper, so the
+ * verifier answers EINVAL, as it does for a helper that it does not know. Unlike reading
+ * /sys/kernel/security, this works in a container too.
  */
 const char *host_lockdown_problem(void)
 {
@@ -167,7 +177,7 @@ bool host_can_measure_waits(void)
 	return host_can_walk_in_kernel() && has(COPY_FROM_USER_TASK);
 }
 
-/* The first name is on every kernel, and so shows that the names could be read. */
+/* Every kernel has PROBE_READ_KERNEL, so finding it proves that the BTF could be read. */
 bool host_lacks_probe_cookies(void)
 {
 	return has(PROBE_READ_KERNEL) && !has(GET_ATTACH_COOKIE);
@@ -207,12 +217,13 @@ static bool rhel_may_freeze(const char *release)
 }
 
 /*
- * From 5.19, copy_from_user_nofault() could take the vmalloc lock, and so wait for the very code
- * that it had interrupted. No probe can tell without risking that, so this goes by version.
+ * From Linux 5.19, copy_from_user_nofault() could take the vmalloc lock. Called from a timer
+ * interrupt, it then deadlocks if the interrupted code holds that lock. Testing for the bug could
+ * freeze the machine, so this goes by the kernel's version.
  */
 bool kernel_may_freeze(const char *release, const char *version)
 {
-	/* Debian's release stays at x.y.0, and has the real one in its version. */
+	/* Debian's uname -r stays at x.y.0, and its uname -v has the real version. */
 	const char *debian = strstr(version, "Debian ");
 	uint64_t number = parse_version(debian ? debian + strlen("Debian ") : release);
 
@@ -229,7 +240,7 @@ bool host_may_freeze(void)
 	return !uname(&name) && kernel_may_freeze(name.release, name.version);
 }
 
-/* A sysctl answers only the first read, and a stream without a buffer would take one digit. */
+/* A numeric sysctl returns data only to the first read(), so the value must be read in one call. */
 static uint64_t read_setting(const char *path, uint64_t fallback)
 {
 	char text[32];

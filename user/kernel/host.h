@@ -10,20 +10,20 @@
 #define KERNEL_BTF     "/sys/kernel/btf/vmlinux"
 #define MAX_CPU_NUMBER 8191
 
-/* Each returns NULL if all is well, or else one line with the cause and the remedy. */
+/* Each returns NULL if all is well, or else a one-line message with the cause and the remedy. */
 const char *host_privilege_problem(void);
 const char *host_btf_problem(void);
 const char *host_proc_problem(void);
 const char *host_file_access_problem(void);
 const char *host_lockdown_problem(void);
 
-/* Whether the kernel has bpf_loop(), and keeps mappings in a kind of tree that we know. */
+/* Whether the kernel has bpf_loop(), and keeps its VMAs in a maple or red-black tree. */
 bool host_can_walk_in_kernel(void);
 
-/* Whether it can also copy the stack of a thread that is asleep. */
+/* Whether the kernel can also copy a sleeping thread's stack, with bpf_copy_from_user_task(). */
 bool host_can_measure_waits(void);
 
-/* Whether a uprobe cannot carry a number for its program to read, as on RHEL 9.0. */
+/* Whether the kernel lacks bpf_get_attach_cookie(), as RHEL 9.0 does. */
 bool host_lacks_probe_cookies(void);
 
 /* Whether reading user memory from a timer can freeze the kernel with this uname -r and -v. */
@@ -38,5 +38,5 @@ uint64_t host_max_frequency(void);
 /* The most frames that the kernel's own stack walks give us. */
 uint32_t host_max_chain(void);
 
-/* Adds them to @cpus. Returns 0 or a negative errno. */
+/* Adds the online CPUs to @cpus. Returns 0 or a negative errno. */
 int host_online_cpus(id_list *cpus);

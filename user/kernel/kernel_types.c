@@ -9,14 +9,14 @@
 #include "base/util.h"
 #include "user/kernel/host.h"
 
-/* What follows this in one of our names only tells it from the type's other forms. */
+/* CO-RE ignores this separator and the rest of a name, so task_struct___old matches task_struct. */
 #define FLAVOUR "___"
 
 struct excerpt {
 	const struct btf *kernel;
 	struct btf *types;
-	struct hashmap ids;	  /* the kernel's -> ours */
-	VECTOR(uint32_t) pending; /* ours that still refer to the kernel's */
+	struct hashmap ids;	  /* kernel id -> excerpt id */
+	VECTOR(uint32_t) pending; /* copies whose references still hold kernel ids */
 };
 
 static bool can_be_relocated(const struct btf_type *type)
@@ -38,7 +38,9 @@ static int list_names(const struct btf *program, struct interner *names)
 	return 0;
 }
 
-/* Returns our id for it. */
+/*
+ * Copies the kernel's type @id into the excerpt, once. Returns its id there, or a negative errno.
+ */
 static int take(struct excerpt *excerpt, uint32_t id)
 {
 	const struct hashmap_entry *known = hashmap_find(&excerpt->ids, id);
@@ -55,7 +57,10 @@ static int take(struct excerpt *excerpt, uint32_t id)
 	return own;
 }
 
-/* The @nth place where @type names another, or NULL. Adding a type moves it. */
+/*
+ * Returns the @nth field in which @type refers to another type, or NULL. Adding a type to the BTF
+ * invalidates the pointer.
+ */
 static uint32_t *reference(struct btf_type *type, uint32_t nth)
 {
 	if (btf_is_composite(type))
@@ -110,7 +115,10 @@ struct btf *kernel_types_excerpt(const struct btf *kernel, const struct btf *pro
 	return excerpt.types;
 }
 
-/* libbpf would read it into one buffer, and copy it to another. Linux 6.16 lets us map it. */
+/*
+ * Maps the kernel's BTF where Linux allows that (6.16 and later). libbpf would read it into one
+ * buffer and then copy it to another.
+ */
 static struct btf *load_kernel_types(void)
 {
 	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);

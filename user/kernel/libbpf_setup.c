@@ -9,7 +9,7 @@
 #include "base/shortage.h"
 #include "user/kernel/host.h"
 
-/* More than the maps and programs take. */
+/* Loading all maps and programs takes fewer descriptors than this. */
 #define LOADING_DESCRIPTORS 64
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -30,7 +30,10 @@ static const char *remedy(int error)
 	return "stacktap needs Linux 5.15, RHEL 9 or later; STACKTAP_DEBUG=1 shows the details";
 }
 
-/* libbpf takes a feature that it has no descriptor to try for one that the kernel lacks. */
+/*
+ * When a feature probe fails for lack of descriptors, libbpf reports that the kernel lacks the
+ * feature. So check for a shortage, to name the real cause.
+ */
 static void note_lack_of_descriptors(void)
 {
 	int spare[LOADING_DESCRIPTORS], count = 0;

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What loading any of our BPF programs has in common. */
+/* Set-up and error reporting that all of our BPF loaders share. */
 #pragma once
 
 /* Keeps libbpf quiet, unless STACKTAP_DEBUG is set. */
 void libbpf_setup(void);
 
-/* Reports @error with its remedy, and returns it. @size_flags are those that size the maps. */
+/*
+ * Logs @error with its remedy, and returns a negative errno. @size_flags names the flags that size
+ * the maps, for the message about a lack of memory.
+ */
 int report_load_failure(int error, const char *size_flags);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The reading side of a perf event's ring. A zeroed one is unmapped. */
+/* Reads a perf event's ring buffer. A zeroed struct perf_ring is valid, and has nothing mapped. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -12,9 +12,12 @@ struct perf_ring {
 
 typedef int perf_record_fn(void *context, const struct perf_event_header *record);
 
-/* Settles for less than @size if the limit on locked memory requires. */
+/* Maps up to @size bytes, or fewer if RLIMIT_MEMLOCK requires. Returns 0 or a negative errno. */
 int perf_ring_map(struct perf_ring *ring, int fd, size_t size);
 void perf_ring_unmap(struct perf_ring *ring);
 
-/* Hands on the records that are there now, until @on_record returns anything but 0. */
+/*
+ * Calls @on_record for each record that is in the ring now. Stops at the first result other than 0,
+ * and returns it.
+ */
 int perf_ring_read(struct perf_ring *ring, perf_record_fn *on_record, void *context);

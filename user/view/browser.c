@@ -5,10 +5,10 @@
 
 #include "base/util.h"
 
-/* Listed among the callers, for the stacks that end with the chain. */
+/* The name of the row for stacks in which the opened function has no caller. */
 #define NO_CALLER "<root>"
 
-/* The trail, as numbers of names. */
+/* The rows that the user has opened, as indexes of names, for matching against stacks. */
 struct narrowing {
 	const struct browser *browser;
 	VECTOR(uint32_t) chain; /* outermost first */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What the live view lists, and where its user stands: a tab, then perhaps one process or cgroup,
- * then a function and a chain of its callers. It knows no terminal. Failures are -ENOMEM.
+ * The state of top's live view, without any drawing. The user picks a tab, may open one process or
+ * cgroup, and then opens a function and a chain of its callers. Functions return 0 or -ENOMEM.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ struct browser {
 	struct sums sums;
 	VECTOR(const struct node *) rows;
 	size_t selected;
-	char *followed; /* the row that stays selected as others pass it, or NULL for the first */
+	char *followed; /* the selected row's name, or NULL to stay on the first */
 };
 
 void browser_deinit(struct browser *browser);
@@ -42,7 +42,7 @@ int browser_set_tab(struct browser *browser, enum tab tab);
 int browser_toggle_order(struct browser *browser);
 int browser_move(struct browser *browser, long rows);
 
-/* Down into the selected row, and back up. */
+/* browser_open() opens the selected row, and browser_back() returns to the list before. */
 int browser_open(struct browser *browser);
 int browser_back(struct browser *browser);
 

@@ -131,7 +131,7 @@ void columns_begin(struct columns *columns, FILE *stream, const struct sums *sum
 	const struct view *view = sums->paths.view;
 	char whole[QUANTITY_SIZE];
 
-	/* A unit that was asked for may be a fine one, so make room for the whole in it. */
+	/* --unit may choose a small unit, so make the columns wide enough for the total. */
 	int width = MAX(
 		AMOUNT_WIDTH,
 		(int)strlen(format_quantity(whole, view->whole, view_unit(view), view->unit)) + 2);

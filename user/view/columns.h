@@ -11,7 +11,7 @@ struct columns {
 	const struct sums *sums;
 	int width; /* of an amount */
 
-	/* The last row's, since most rows of a large profile repeat the numbers above them. */
+	/* The previous row's numbers and their text. Most rows of a large profile repeat them. */
 	struct amount self, total;
 	char text[384];
 };
@@ -20,7 +20,7 @@ struct columns {
 void columns_begin(struct columns *columns, FILE *stream, const struct sums *sums,
 		   const char *last_title);
 
-/* The start of a row, up to where its name goes. */
+/* Prints a row's numbers. The caller then prints its name. */
 void columns_print(struct columns *columns, const struct node *node);
 
 void columns_print_left_out(FILE *stream, size_t rows);

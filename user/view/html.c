@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Two data blocks follow the page, and page/profile.js reads them.
+ * Writes the page, and then two blocks of data, which page/profile.js reads.
  *
- * "samples" is a run of numbers, in base 32 with the lowest digit first. A number's last digit
- * counts from '?' and the others from '_', so that none is a '<'. Each sample has its label set,
- * a sign and a size for each value, how many frames it shares with the one before, how many more
- * it has, and those. The samples are sorted by stack, so most frames are shared.
+ * The block "samples" is a run of numbers in base 32, with the lowest digit first. A number's last
+ * digit is a character from '?' up, and its other digits from '_' up, so that none is a '<'. Each
+ * sample has its label set, a sign and a magnitude for each value, the number of frames that it
+ * shares with the previous sample, the number of further frames, and those frames. The samples are
+ * sorted by stack, so most frames are shared.
  *
- * In a timeline, a number comes before each: four times the change of time since the sample before,
- * plus 2 if that is negative, plus 1 if all else is the same and so left out. A time is in
- * microseconds from the start, or -1 for none.
+ * In a timeline, each sample starts with one more number: four times the difference from the
+ * previous sample's time, plus 2 if that is negative, plus 1 if the sample is otherwise equal to
+ * the previous one. In that last case the rest of the sample is left out. A time is in microseconds
+ * from the start, or -1 for none.
  *
- * "profile" is JSON with everything else. It holds only what the samples refer to, so that a name
- * that a filter took out does not travel with the file.
+ * The block "profile" is JSON with everything else. It holds only what the samples refer to, so
+ * that the file reveals no name that a filter removed.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -69,7 +71,7 @@ static json_t *outside_text(const char *text)
 	return valid ? json_stringn(valid, text_escape(valid, size, text ?: "", TEXT_DATA)) : NULL;
 }
 
-/* The place of one of the profile's strings among the page's. NULL if out of memory. */
+/* Returns the index in the page's strings of the profile's @string, or NULL if out of memory. */
 static json_t *string_index(struct writer *writer, uint32_t string)
 {
 	int index = interner_add(&writer->strings, &string, sizeof(string));
@@ -81,7 +83,9 @@ static json_t *string_index(struct writer *writer, uint32_t string)
 	return json_integer(index);
 }
 
-/* Appends @item, and releases both if that fails, so that a loop needs no check. */
+/*
+ * Appends @item. On failure it releases both and returns NULL, so a loop can check once at its end.
+ */
 static json_t *append(json_t *array, json_t *item)
 {
 	if (!json_array_append_new(array, item))
@@ -90,7 +94,7 @@ static json_t *append(json_t *array, json_t *item)
 	return NULL;
 }
 
-/* A number goes as text, since JavaScript would round a large one. */
+/* A numeric label is written as text, because JavaScript would round a large number. */
 static json_t *describe_label(struct writer *writer, const struct profile_label *label)
 {
 	if (label->text)
@@ -141,7 +145,9 @@ static void put_stack(struct writer *writer)
 	writer->stack = previous;
 }
 
-/* Returns whether that says it all. */
+/*
+ * Writes the sample's time. Returns true if the rest repeats the previous sample, and is left out.
+ */
 static bool put_time(struct writer *writer, const struct profile_sample *sample, int label_set)
 {
 	const struct profile_sample *last = &writer->last;
@@ -291,7 +297,7 @@ static json_t *describe_options(const struct view *view)
 			 outside_text(view->unit), "comparison", view->is_comparison);
 }
 
-/* Only a '<' can end a script element, or change how the rest of it is read. */
+/* Escapes '<', the only character that can end a script element or change how it is parsed. */
 static int put_json_text(const char *text, size_t size, void *stream)
 {
 	for (size_t i = 0; i < size; i++) {

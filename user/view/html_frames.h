@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Stacks as the page sees them: a frame for each line of a location, with no address, and with
- * the kind that picks its colour. A zeroed table with ->profile set is empty.
+ * Converts stacks to the frames that the flame graph's page uses. Each line of a location becomes
+ * one frame, which has no address, and has a kind that picks its colour. A table that is zeroed
+ * except for ->profile is empty.
  */
 #pragma once
 
 #include "user/profile/profile.h"
 
-/* Also in page/profile.js. */
+/* Keep this in the order of KINDS in page/profile.js. */
 enum html_kind {
 	HTML_USER,
 	HTML_KERNEL,

@@ -25,7 +25,7 @@
 #define CONTROL_L    12
 #define ESCAPE_DELAY 25 /* ms */
 
-/* For a terminal that takes no output. A serial line at 38,400 baud draws a screen in this time. */
+/* How long a redraw may block. A serial line at 38,400 baud draws a screen in this time. */
 #define STALL_TIMEOUT_MS 2000
 
 /* Narrower terminals get only the shares and the name. */
@@ -89,7 +89,7 @@ static void choose_colours(void)
 	init_pair(PAIR_HOT, COLOR_RED, -1);
 }
 
-/* Under xargs or in a loop that reads a list, stdin is not the terminal, but the user still is. */
+/* Under xargs or in a loop that reads a list, stdin is not the terminal, so read /dev/tty. */
 static FILE *open_keys(void)
 {
 	if (isatty(STDIN_FILENO))
@@ -97,7 +97,9 @@ static FILE *open_keys(void)
 	return fopen("/dev/tty", "re") ?: fopen("/dev/null", "re");
 }
 
-/* After Ctrl-S it does not, and each redraw would have to wait for the watchdog. */
+/*
+ * A terminal takes no output after Ctrl-S. Checking first spares each redraw the watchdog's wait.
+ */
 static bool takes_output(int wait_ms)
 {
 	return poll(&(struct pollfd){ .fd = STDOUT_FILENO, .events = POLLOUT }, 1, wait_ms);
@@ -201,7 +203,7 @@ static int act(struct browser *browser, int key)
 		return browser_open(browser);
 	case ESCAPE:
 	case KEY_BACKSPACE:
-	case DELETE: /* terminfo names one of these two, and often the wrong one */
+	case DELETE: /* terminfo often names the wrong one of DEL and BS */
 	case '\b':
 	case KEY_LEFT:
 	case 'h':
@@ -252,7 +254,7 @@ bool screen_is_stale(const struct screen *screen)
 	return screen->is_stale;
 }
 
-/* Adds as much of @text as fits, as text. The last column stays empty, or the line would wrap. */
+/* Draws as much of @text as fits. The last column stays empty, or the line would wrap. */
 static void put(attr_t look, const char *text)
 {
 	char safe[4096];
@@ -342,7 +344,7 @@ static attr_t heat(double share)
 	return share >= 20 ? COLOR_PAIR(PAIR_HOT) : share >= 5 ? COLOR_PAIR(PAIR_WARM) : A_NORMAL;
 }
 
-/* Of the amount that the rows are sorted by: its time, that as a share of one CPU, and a bar. */
+/* Draws the amount that the rows are sorted by: as time, as a share of one CPU, and as a bar. */
 static void draw_amount(const struct view *view, int64_t value, attr_t look)
 {
 	double share = percent(value, view->whole);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A browser on the terminal, through ncurses, of which a process can have one. While it is open,
- * what is written to stderr shows in its last line, and comes out in full when it closes.
+ * Draws a struct browser on the terminal with ncurses. A process can have only one screen. While it
+ * is open, messages to stderr appear in its last line, and they are printed in full when it closes.
  */
 #pragma once
 
@@ -22,10 +22,13 @@ struct screen;
 struct screen *screen_open(void);
 void screen_close(struct screen *screen);
 
-/* Readable when there are keys, or -1. Only reading keys notices a change of size. */
+/* Returns a descriptor to poll for keys, or -1. Only screen_read_keys() notices a resize. */
 int screen_fd(const struct screen *screen);
 
-/* Acts on waiting keys, up to the first that makes a request. Returns that, or -ENOMEM. */
+/*
+ * Handles the waiting keys, and stops at the first that makes a request. Returns that request, or
+ * -ENOMEM.
+ */
 int screen_read_keys(struct screen *screen, struct browser *browser);
 
 /* Whether a key or a change of size has come since it was drawn. */

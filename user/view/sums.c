@@ -26,7 +26,7 @@ static void add_amount(struct amount *amount, const struct path *path)
 	amount->base -= path->is_base ? path->value : 0;
 }
 
-/* Counts the @sample'th sample in a child of @parent, and returns that. */
+/* Adds sample number @sample to @parent's child called @name, and returns that child's index. */
 static int visit(struct sums *sums, uint32_t parent, uint32_t name, bool is_group, size_t sample,
 		 const struct path *path)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the samples of a view add up to: by function, or by place in the call tree. */
+/* Adds up the samples of a view, by function or by place in the call tree. */
 #pragma once
 
 #include "user/profile/view.h"
@@ -15,7 +15,7 @@ struct node {
 	uint32_t name; /* in ->paths; NO_GROUP for the group of the samples that lack the label */
 	uint32_t parent, first_child, next_sibling;
 	struct amount self, total;
-	uint32_t last_sample; /* plus one, so that recursion counts once */
+	uint32_t last_sample; /* last one counted, plus 1, so that recursion counts once */
 	bool is_group;
 };
 
@@ -30,18 +30,22 @@ struct sums {
 /* These return 0 or -ENOMEM. Deinit @sums in either case. @view must outlive it. */
 
 /*
- * Functions, under the root or, if the view is grouped, under their groups. A [gap] between two
- * functions is none itself, so only the call tree and lists of callers have it.
+ * Makes a node for each function, under the root or, if the view is grouped, under its group. A
+ * [gap] is not a function, so it gets no node here, though it does in the call tree and in lists of
+ * callers.
  */
 int sums_by_function(struct sums *sums, const struct view *view);
 
-/* The call tree, under the view's root label. */
+/* Makes the call tree, with the values of the view's root label at its top. */
 int sums_by_path(struct sums *sums, const struct view *view);
 
-/* Returns 1 to count @path as it has left it, 0 to leave it out, or -ENOMEM. */
+/* May change @path. Returns 1 to count it, 0 to leave it out, or -ENOMEM. */
 typedef int path_edit_fn(void *context, struct paths *paths, struct path *path);
 
-/* Whatever names @edit leaves, under the root. The paths that it gets have the view's groups. */
+/*
+ * Passes each sample's path to @edit, and makes a node under the root for each name that remains.
+ * The paths have the view's groups.
+ */
 int sums_by_edited(struct sums *sums, const struct view *view, path_edit_fn *edit, void *context,
 		   bool by_self);
 
@@ -50,7 +54,7 @@ int node_compare_by_self(const struct node *a, const struct node *b);
 
 void sums_deinit(struct sums *sums);
 
-/* Never empty, and not escaped. */
+/* The name is never empty. The caller must escape it. */
 static inline const char *sums_name(const struct sums *sums, const struct node *node)
 {
 	return paths_shown_name(&sums->paths, node->name);

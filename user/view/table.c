@@ -17,8 +17,8 @@ static int compare_rows(const void *left, const void *right)
 }
 
 /*
- * The limit goes to the heaviest functions, whichever group they are in. Sets how many of them each
- * node has as children in @rows, and *@left_out.
+ * Picks the heaviest functions up to the limit, whichever group they are in. Sets @rows to the
+ * number of picked children of each node, and *@left_out to the number of other functions.
  */
 static int share_rows(const struct sums *sums, size_t *rows, size_t *left_out)
 {

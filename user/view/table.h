@@ -5,5 +5,5 @@
 
 #include "user/profile/view.h"
 
-/* The functions, by self time or by its change, and any marks. Returns 0 or a negative errno. */
+/* Prints the functions, ordered by self time or by its change. Returns 0 or a negative errno. */
 int table_write(FILE *stream, const struct view *view);

@@ -15,7 +15,9 @@ struct rank {
 	uint32_t node;
 };
 
-/* A parent is older than its children, and weighs no less, so it always comes before them. */
+/*
+ * A parent weighs at least as much as its children and has a lower index, so it sorts before them.
+ */
 static int compare_ranks(const void *left, const void *right)
 {
 	const struct rank *a = left, *b = right;
@@ -32,7 +34,10 @@ static int choose(const struct sums *sums, bool *shown, size_t *left_out)
 	if (!ranks)
 		return -ENOMEM;
 
-	/* In a comparison, changes below a call can cancel out. They still have to be reached. */
+	/*
+	 * In a comparison, the changes below a call can cancel out. Weigh a call by their
+	 * magnitudes, so that the path to a large change is shown.
+	 */
 	for (size_t i = count; --i;) {
 		const struct node *node = &sums->nodes.items[i];
 
@@ -44,7 +49,7 @@ static int choose(const struct sums *sums, bool *shown, size_t *left_out)
 	for (size_t i = 1, rows = 0; i < count; i++) {
 		uint32_t node = ranks[i].node;
 
-		/* Groups that the user has asked for all have their totals, beside the limit. */
+		/* The groups of --by are always shown, and do not count toward the limit. */
 		bool is_free = sums->paths.view->group_by && sums->nodes.items[node].is_group;
 
 		shown[node] = ranks[i].weight && (is_free || rows++ < limit);

@@ -25,7 +25,7 @@ export class Memo {
   }
 }
 
-/** A gap stands between two functions, and is none itself. @param {FunctionTotal} row */
+/** A [gap] is not a function, so it gets no row. @param {FunctionTotal} row */
 function deservesRow({ func, self, total }) {
   return func.name === "[gap]" ? self.weight > 0 : total.weight > 0;
 }

@@ -38,7 +38,7 @@ export class App {
       profile.timeline && new Strip(profile, profile.timeline, (range) => this.step({ range }));
     this.main = this.#makeGraph("#graph", "zoom");
     this.callers = this.#makeGraph("#callers", "callersZoom");
-    /** The one that was used last. */
+    /** The graph that was used last. */
     this.graph = this.main;
     this.table = new Table({
       sort: (sort) => this.adjust({ sort }),
@@ -52,13 +52,13 @@ export class App {
     this.graph.focus();
   }
 
-  /** A change that Back undoes. @param {Partial<State>} change */
+  /** Makes a change that Back undoes. @param {Partial<State>} change */
   step(change) {
     this.#show({ ...this.state, ...change });
     this.address.write(this.state, true);
   }
 
-  /** A change that is too small for that. @param {Partial<State>} change */
+  /** Makes a minor change, with no entry in the history. @param {Partial<State>} change */
   adjust(change) {
     this.#show({ ...this.state, ...change });
     this.address.write(this.state, false);
@@ -94,7 +94,7 @@ export class App {
     graph.select(this.analysis.search?.nextMatch(graph.layout.tree, graph.current, backward));
   }
 
-  /** Takes the keyboard from the graph to the table, then to the callers if they show, and back. */
+  /** Moves the focus from the graph to the table, then to the callers if they show, and back. */
   switchFocus() {
     if (this.table.hasFocus) (this.analysis.callers ? this.callers : this.main).focus();
     else if (this.graph === this.callers) this.main.focus();
@@ -108,7 +108,7 @@ export class App {
     this.adjust({ table: this.state.table === "shown" ? "hidden" : "shown" });
   }
 
-  /** Switching back to what the system has follows the system again. */
+  /** Choosing the system's own theme makes the page follow the system again. */
   toggleTheme() {
     const wantsDark = !this.#isDark;
     const chosen = wantsDark ? "dark" : "light";

@@ -61,7 +61,7 @@ function nodeFigures(tree, node) {
     ? [figure("Before", measure.text(before), ""), figure("After", measure.text(after), "")]
     : [];
   figures.push(amountFigure(measure, `Total${change}`, node.total));
-  // Walking toward the root, samples end at the outermost frame, which says nothing about it.
+  // Toward the root, a walk ends at the outermost frame, so "self" would be meaningless.
   if (tree.direction === TO_LEAF)
     figures.push(amountFigure(measure, `Self${change}`, tree.selfOf(node)));
   return figures;

@@ -33,7 +33,7 @@ export function showHeading(measure) {
   const duration = measure.range ? 1e3 * (to - from) : facts.duration;
   const parts = [
     `${printable(measure.type.name)} ${describeTotal(measure)}`,
-    // That of a comparison is the sum of both sides.
+    // A comparison's duration is the sum of both sides, so it is not shown.
     duration && !measure.profile.hasBase ? `over ${formatValue(duration, "ns")}` : "",
     printable(facts.comments.find((comment) => comment.startsWith("base: scaled ")) ?? ""),
     describeHosts(measure.profile),

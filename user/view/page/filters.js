@@ -6,7 +6,7 @@ import { labelValues } from "./labels.js";
 import { Amount, Measure } from "./measure.js";
 /** @import { Label, Profile } from "./profile.js" */
 
-/** The rest are reached by typing a part of them. */
+/** The user reaches further values by typing a part of them. */
 const MOST_LISTED_VALUES = 200;
 
 /** A key's values, heaviest first. @param {Measure} measure @param {string} key */

@@ -22,7 +22,7 @@ const UNIT_FAMILIES = [
   ],
 ];
 
-/** How many of each make 1. Folded text has them if its counts have decimals. */
+/** Fractions of a count, and how many make 1. Folded text with decimals gives these units. */
 const COUNT_UNITS = new Map([
   ["millicount", 1e3],
   ["microcount", 1e6],

@@ -8,7 +8,7 @@ import { Viewport } from "./viewport.js";
 /** @import { CallTree } from "./tree.js" */
 
 /**
- * The graph asks for a zoom, and is given it through show(), because the zoom is in the address.
+ * The zoom is kept in the address, so the graph requests one here and gets it through show().
  * @typedef {object} GraphListener
  * @property {(path: number[]) => void} zoom
  * @property {(box: CallNode | Crowd | null, event: MouseEvent) => void} hover
@@ -127,7 +127,7 @@ export class Graph {
     return node.contains(zoom) || (zoom.contains(node) && node.total.weight >= leastWeight);
   }
 
-  /** Away from the root, it takes the widest box that is drawn. @param {number} count */
+  /** Moving away from the root selects the widest child that is drawn. @param {number} count */
   #moveRows(count) {
     let node = this.current;
     for (let moved = 0; moved < Math.abs(count); moved++) {
@@ -140,7 +140,7 @@ export class Graph {
     this.select(node);
   }
 
-  /** Past the end of the row, it goes on to siblings that are out of sight. @param {number} step */
+  /** Past the row's end, this selects siblings that are not drawn. @param {number} step */
   #moveAcross(step) {
     const node = this.current;
     const row = this.layout.row(node.depth)?.nodes ?? [];
@@ -168,7 +168,7 @@ export class Graph {
     this.#hover(null, event);
   }
 
-  /** Its parent, unless zooming to that makes nothing wider. @param {Crowd} crowd */
+  /** Where a click zooms to: the parent, or else the first sibling. @param {Crowd} crowd */
   #wayInto({ first }) {
     const { parent } = first;
     return parent && parent.total.weight < this.layout.zoom.total.weight ? parent : first;

@@ -44,7 +44,7 @@ function pressInSearch(app, key) {
 /** Returns whether the key was used. @param {App} app @param {KeyboardEvent} event */
 function dispatchKey(app, { key, target }) {
   if (target === app.toolbar.search) return pressInSearch(app, key);
-  // These mean something to the control that has the keyboard.
+  // These mean something to the control that has the focus.
   if (target instanceof HTMLSelectElement && key.length > 1 && key !== "Escape") return false;
   if (target instanceof HTMLButtonElement && key === "Enter") return false;
 

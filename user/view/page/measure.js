@@ -9,7 +9,7 @@ import { parseRange } from "./range.js";
 export class Amount {
   /** The plain sum, which in a comparison is the change. */
   value = 0;
-  /** The sum without signs. Unlike a change, it is never less than its parts, so it is the width. */
+  /** The sum of magnitudes. It is never less than a child's, so it serves as a box's width. */
   weight = 0;
   /** What the base had. */
   before = 0;
@@ -40,7 +40,7 @@ export class Measure {
     const passes = profile.labelSets.map((set) => passesFilters(set, filters));
     let all = new Uint32Array(profile.sampleCount).map((_, sample) => sample);
 
-    /** Unlike a filter, a range of time stands in for the whole profile. */
+    /** Unlike a filter, a range of time also changes the total that percentages are of. */
     this.range = parseRange(range);
     if (this.range) {
       const [from, to] = this.range;
@@ -50,7 +50,7 @@ export class Measure {
 
     this.unfiltered = this.sum(all);
 
-    /** What shares are of, as in pprof: the base if there is one, and whatever the filters. */
+    /** What counts as 100%, as in pprof: the base's total if there is one, before any filters. */
     this.whole = this.sum(all.filter((s) => profile.isBase[s])).weight || this.unfiltered.weight;
   }
 

@@ -32,7 +32,7 @@ export function abbreviations({ name, kind }) {
   return [name, plain, scopes.slice(-2).join("::"), scopes[scopes.length - 1]].filter(Boolean);
 }
 
-/** The brief name, whose namespace or package path gives way first. @param {Func} func */
+/** The brief name. If it does not fit, its namespace is cut first. @param {Func} func */
 export function nameElement(func) {
   const name = briefName(func);
   const scope = /^.*(::|\/)(?=.)/.exec(name)?.[0] ?? "";

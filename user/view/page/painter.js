@@ -153,7 +153,7 @@ export class Painter {
     const { signed } = scene.layout.tree.measure;
     const marked = highlight ? highlight === node.func : search?.matches(node.func);
     const faded = highlight || search ? !marked : node.depth < scene.layout.zoom.depth;
-    // In a comparison the colour is the answer, so a match stands out only by not fading.
+    // In a comparison the colour shows the change, so a match stands out only by not fading.
     const recoloured = marked && !signed;
     const colour = signed ? palette.byChange(node) : palette.byKind(node);
     context.globalAlpha = faded ? FADED_OPACITY : 1;

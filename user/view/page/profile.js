@@ -93,7 +93,8 @@ export class Profile {
 
   /**
    * Frames of one name and kind are one function, wherever they were inlined. Interpreters repeat
-   * names such as __init__ from file to file, and a label's file is its key, so there it counts.
+   * names such as __init__ from file to file, and a label's file is its key, so for those two
+   * kinds the file must match too.
    * @param {number[][]} frames @param {string[]} strings @returns {Frame[]}
    */
   #readFrames(frames, strings) {
@@ -108,21 +109,21 @@ export class Profile {
         known.set(key, func);
         this.functions.push(func);
       }
-      // Naming one of several files would be wrong for the others.
+      // A function that is in several files or modules shows none of them.
       if (func.module !== module) func.module = "";
       if (func.file !== file) func.file = "";
       return { func, file, line, inlined: Boolean(inlined) };
     });
   }
 
-  /** Returns whether all else is as in the sample before. @param {number} sample @param {number} code */
+  /** Returns whether it repeats the previous sample. @param {number} sample @param {number} code */
   #readTime(sample, code) {
     const change = Math.floor(code / 4) * (code % 4 < 2 ? 1 : -1);
     this.times[sample] = (sample ? this.times[sample - 1] : 0) + change;
     return code % 2 === 1;
   }
 
-  /** Returns where its stack ends. @param {number} sample */
+  /** Copies the previous sample, and returns where the copy's stack ends. @param {number} sample */
   #repeatSample(sample) {
     const { stacks, starts } = this;
     this.labelSetOf[sample] = this.labelSetOf[sample - 1];

@@ -15,7 +15,7 @@ function tryPattern(text, flags) {
 }
 
 /**
- * Names are full of brackets and stars, so a text that is part of one means itself. Any other is
+ * Names are full of brackets and stars, so a text that occurs in one is literal. Any other is
  * tried as a regular expression. Case counts only if the text has a capital.
  * @param {Func[]} functions @param {string} text
  */
@@ -55,7 +55,7 @@ export class Search {
   }
 
   /**
-   * The weight of the samples in a range that have a match that many steps along, or further.
+   * The weight of the range's samples that have a match at the range's depth, or deeper.
    * @param {CallTree} tree @param {{from: number, to: number, steps: number}} range
    */
   weightWithin(tree, range) {

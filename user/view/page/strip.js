@@ -9,9 +9,9 @@ import { formatRange } from "./range.js";
 /** @import { Mark, Profile, Timeline } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
-/** In pixels. A drag of less than the reach is a click. */
+/** In pixels. A drag that is shorter than MARK_REACH counts as a click. */
 const [BAR_WIDTH, MARK_REACH, MARK_HEAD] = [4, 5, 8];
-/** With fewer periods to a bar, it shows the sampling and not the load. */
+/** A bar spans at least this many sampling periods, or it would show noise and not load. */
 const PERIODS_PER_BAR = 4;
 const KEY_STEPS = 50;
 const MOST_DESCRIBED_MARKS = 4;
@@ -62,7 +62,7 @@ export class Strip {
 
   /** @param {Measure} measure @param {State} state */
   show(measure, state) {
-    // A range that has been cleared, by whatever means, is not there to be extended.
+    // Once the range has been cleared, the next selection starts a new one.
     if (this.#shown?.measure.range && !measure.range) this.#anchor = null;
     this.#shown = { measure, state };
     this.#showRange(measure.range);
@@ -140,7 +140,7 @@ export class Strip {
     return `${(100 * this.#within(time)) / this.timeline.span}%`;
   }
 
-  /** The nearest first. @param {number} time */
+  /** The marks close to a time, nearest first. @param {number} time */
   #marksNear(time) {
     const reach = this.#reach;
     const distance = (/** @type {Mark} */ mark) => Math.abs(mark.time - time);
@@ -148,7 +148,7 @@ export class Strip {
     return near.sort((a, b) => distance(a) - distance(b));
   }
 
-  /** It snaps to a mark. @param {PointerEvent} event */
+  /** The time under the pointer, or that of a mark close to it. @param {PointerEvent} event */
   #timeAt({ clientX }) {
     const { left, width } = this.#plot.getBoundingClientRect();
     const time = this.#within(((clientX - left) / width) * this.timeline.span);
@@ -170,7 +170,7 @@ export class Strip {
     this.#plot.style.setProperty("--at", this.#percent(time));
   }
 
-  /** Time for each unit of time is a number of CPUs or threads. @param {number} perSecond */
+  /** Time per second is shown as a number of CPUs or threads. @param {number} perSecond */
   #describeLoad(perSecond) {
     const { name, unit } = this.#shown?.measure.type ?? { name: "", unit: "" };
     if (unit !== "nanoseconds") return `${formatValue(perSecond, unit)} ${printable(name)}/s`;
@@ -187,7 +187,7 @@ export class Strip {
     find("#strip-clear span").textContent = range.map(formatOffset).join(" to ");
   }
 
-  /** The load of all that passes the filters, whatever the range. @param {number} width */
+  /** Sums the filtered samples into bars, ignoring the range. @param {number} width */
   #count(width) {
     if (!this.#shown) return;
     const { measure, state } = this.#shown;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// The table of functions. Only the rows in sight are elements.
+// The table of functions. Only the visible rows exist in the DOM.
 import { find, make, swatch, withBar } from "./dom.js";
 import { baseName, compareText, plural } from "./format.js";
 import { nameElement } from "./names.js";
 /** @import { FunctionTotal, Measure } from "./measure.js" */
 /** @import { Func } from "./profile.js" */
 
-/** Also in table.css. */
+/** Keep this equal to the height of a row in table.css. */
 const TABLE_ROW_HEIGHT = 26;
 
 /**
@@ -32,7 +32,7 @@ function columnsFor(measure) {
   return measure.profile.hasBase ? COLUMNS : COLUMNS.slice(0, 3);
 }
 
-/** Numbers go by size, so that a loss ranks with a gain. @param {Column} column */
+/** Numbers sort by magnitude, so that a loss ranks with a gain. @param {Column} column */
 function rowOrder({ of }) {
   return (/** @type {FunctionTotal} */ a, /** @type {FunctionTotal} */ b) =>
     (of &&
@@ -92,7 +92,7 @@ export class Table {
     return document.activeElement === this.#body;
   }
 
-  /** The function under the keyboard's cursor, if the table has the keyboard. */
+  /** The function under the keyboard's cursor, if the table has the focus. */
   get current() {
     return this.hasFocus ? this.rows[this.#cursor]?.func : undefined;
   }
@@ -134,7 +134,7 @@ export class Table {
     this.listener.sort(keys[(keys.indexOf(this.#sort.replace("-", "")) + 1) % keys.length]);
   }
 
-  /** Returns whether the table has the keyboard, and a use for the key. @param {string} key */
+  /** Returns whether the table has the focus, and has used the key. @param {string} key */
   press(key) {
     const page = Math.floor(this.#body.clientHeight / TABLE_ROW_HEIGHT);
     /** @type {Record<string, number>} */
@@ -159,7 +159,7 @@ export class Table {
     const reversed = this.#sort.startsWith("-");
     columnsFor(measure).forEach((column, index) => {
       const { key, title, hint, of } = column;
-      // The buttons are kept, so that one that was pressed keeps the keyboard.
+      // The buttons are kept, so that one that was pressed keeps the focus.
       const button =
         headings.querySelectorAll("button")[index] ?? headings.appendChild(make("button", key));
       button.textContent =

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// A call tree that grows only where it is looked at, so that a view costs what it shows.
+// A call tree whose nodes are expanded on demand, so that only the visible ones cost time.
 //
 // Each node owns a range of one array of samples. Expanding it sorts that range by the next frame,
 // which gives each child its own part. The four trees differ only in where on each stack they
@@ -82,7 +82,8 @@ export class CallTree {
   }
 
   /**
-   * The first frame met. So a recursive function is both its own caller and its own callee.
+   * Where a sample's walk starts: at the end of its stack, or at the first frame of `func`. A
+   * recursive function is therefore both its own caller and its own callee.
    * @param {number} sample @param {Func} [func]
    */
   #origin(sample, func) {
@@ -203,8 +204,8 @@ export class CallTree {
 }
 
 /**
- * Sorts children whose `to` counts their samples, and gives each its place and an empty range with
- * room to grow. Returns where the room ends.
+ * On entry, each child's `to` is its number of samples. Sorts the children, and gives each its
+ * position and an empty range with room for those samples. Returns the end of the last range.
  * @param {CallNode} parent @param {CallNode[]} children
  */
 function arrangeChildren(parent, children) {

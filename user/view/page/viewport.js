@@ -47,7 +47,7 @@ export class Viewport {
     return this.scroller.clientWidth;
   }
 
-  /** How far the root is out of sight. */
+  /** How far the graph is scrolled away from the root, in CSS pixels. */
   get scroll() {
     return Math.max(0, this.upward ? -this.scroller.scrollTop : this.scroller.scrollTop);
   }
@@ -126,7 +126,7 @@ export class Viewport {
     this.outline(this.#outlined.hovered, this.#outlined.selected);
   }
 
-  /** During a glide, the wider of the two layouts is stretched. @param {Layout} layout */
+  /** While a zoom is animated, the wider of its two layouts is stretched. @param {Layout} layout */
   #moment(layout) {
     const to = spanOf(layout.zoom);
     const elapsed = this.#glide ? (performance.now() - this.#glide.start) / GLIDE_MILLISECONDS : 1;
