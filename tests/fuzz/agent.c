@@ -152,7 +152,7 @@ static void judge_answer(struct cursor body)
 	answer.size = MIN(body.left, MAX_ANSWER);
 	if (answer.size)
 		memcpy(answer.body, body.at, answer.size);
-	check(otlp_protocol.judge(&answer) != VERDICT_ACCEPTED || answer.status / 100 == 2);
+	check(otlp_protocol.classify(&answer) != VERDICT_ACCEPTED || answer.status / 100 == 2);
 	check(strlen(answer.body) <= MAX_ANSWER);
 }
 
@@ -190,7 +190,7 @@ static void empty_spool(const struct spool *spool, struct cursor content)
 	AUTO_VECTOR spool_entries entries = {};
 	AUTO_VECTOR byte_vector request = {};
 
-	check(!spool_take_stock(spool, &entries) && entries.count <= 1);
+	check(!spool_scan(spool, &entries) && entries.count <= 1);
 	if (!entries.count)
 		return;
 

@@ -15,7 +15,7 @@
 #define WRITE_TIMEOUT (300 * NSEC_PER_SEC)
 
 /* Within the time that a service manager waits before it kills. */
-#define HURRIED_TIMEOUT (20 * NSEC_PER_SEC)
+#define SHUTDOWN_TIMEOUT (20 * NSEC_PER_SEC)
 
 struct task {
 	const struct capture_result *window; /* or NULL, to prune only */
@@ -42,7 +42,7 @@ struct store {
 	struct async_task async_task;
 	struct outcome outcome;
 	struct loop_source timeout;
-	bool in_a_hurry;
+	bool is_shutting_down;
 
 	struct archive_history history;
 	uint64_t began; /* the history, by CLOCK_BOOTTIME */
@@ -193,7 +193,7 @@ static void start_next(struct store *store)
 		if (!err) {
 			store->timeout.deadline = clock_ns(CLOCK_MONOTONIC);
 			store->timeout.deadline +=
-				store->in_a_hurry ? HURRIED_TIMEOUT : WRITE_TIMEOUT;
+				store->is_shutting_down ? SHUTDOWN_TIMEOUT : WRITE_TIMEOUT;
 			return;
 		}
 		finish_task(store, err);
@@ -225,7 +225,7 @@ static int on_timeout(void *context, short revents)
 	store->timeout.deadline = LOOP_NEVER;
 
 	/* No other starts until it has ended, or those that cannot be killed would pile up. */
-	if (!store->in_a_hurry) {
+	if (!store->is_shutting_down) {
 		async_task_kill(&store->async_task);
 		return 0;
 	}
@@ -299,12 +299,12 @@ void store_submit(struct store *store, const struct capture_result *window)
 		start_next(store);
 }
 
-void store_hurry(struct store *store)
+void store_begin_shutdown(struct store *store)
 {
-	store->in_a_hurry = true;
+	store->is_shutting_down = true;
 	if (store->task_count)
 		store->timeout.deadline =
-			MIN(store->timeout.deadline, clock_ns(CLOCK_MONOTONIC) + HURRIED_TIMEOUT);
+			MIN(store->timeout.deadline, clock_ns(CLOCK_MONOTONIC) + SHUTDOWN_TIMEOUT);
 }
 
 bool store_is_idle(const struct store *store)

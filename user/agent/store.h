@@ -28,7 +28,7 @@ void store_destroy(struct store *store);
 void store_submit(struct store *store, const struct capture_result *window);
 
 /* From now on a disk that does not answer gets less time, and no second try. */
-void store_hurry(struct store *store);
+void store_begin_shutdown(struct store *store);
 
 bool store_is_idle(const struct store *store);
 

@@ -160,9 +160,9 @@ void windows_stop(struct windows *windows)
 	if (windows->open)
 		recorder_close(TAKE(windows->open));
 	if (windows->store)
-		store_hurry(windows->store);
+		store_begin_shutdown(windows->store);
 	if (windows->marks)
-		store_hurry(windows->marks);
+		store_begin_shutdown(windows->marks);
 }
 
 bool windows_are_over(const struct windows *windows)

@@ -142,7 +142,7 @@ void checkpoint_stop(struct checkpoint *checkpoint)
 		loop_remove(checkpoint->loop, &checkpoint->timer);
 }
 
-static void settle(const struct output *output)
+static void remove_or_announce(const struct output *output)
 {
 	AUTO_PLACE struct place place = NO_PLACE;
 	char path[PATH_MAX];
@@ -161,5 +161,5 @@ void checkpoint_end(struct checkpoint *checkpoint)
 	async_task_cancel(&checkpoint->async_task);
 	if (checkpoint->has_begun)
 		vector_for_each(output, checkpoint->outputs)
-			settle(output);
+			remove_or_announce(output);
 }

@@ -11,24 +11,24 @@
 #include "user/control/snapshot_body.h"
 #include "user/session/label_list.h"
 
-#define PROMPT (30 * NSEC_PER_SEC)
+#define SHORT_TIMEOUT (30 * NSEC_PER_SEC)
 
 /* Frames have to be named first, which can take minutes for each large file. */
-#define PATIENT (900 * NSEC_PER_SEC)
+#define LONG_TIMEOUT (900 * NSEC_PER_SEC)
 
 static const struct request {
 	const char *name, *operand;
 	uint64_t timeout;
 } requests[] = {
-	{ "status", NULL, PROMPT },
-	{ "pause", NULL, PROMPT },
-	{ "resume", NULL, PROMPT },
-	{ "clear", NULL, PROMPT },
-	{ "snapshot", NULL, PATIENT },
-	{ "label", "KEY=VALUE", PROMPT },
-	{ "stop", NULL, PATIENT },
-	{ "timing", "of on and off", PROMPT },
-	{ "mark", "NAME, and perhaps its metadata", PROMPT },
+	{ "status", NULL, SHORT_TIMEOUT },
+	{ "pause", NULL, SHORT_TIMEOUT },
+	{ "resume", NULL, SHORT_TIMEOUT },
+	{ "clear", NULL, SHORT_TIMEOUT },
+	{ "snapshot", NULL, LONG_TIMEOUT },
+	{ "label", "KEY=VALUE", SHORT_TIMEOUT },
+	{ "stop", NULL, LONG_TIMEOUT },
+	{ "timing", "of on and off", SHORT_TIMEOUT },
+	{ "mark", "NAME, and perhaps its metadata", SHORT_TIMEOUT },
 };
 
 struct ctl {

@@ -82,34 +82,35 @@ int outputs_open_beside(output_list *outputs, int ready_fd)
 	return err;
 }
 
-struct job {
+struct write_request {
 	const struct output *output;
 	const struct view *view;
 	const struct capture_result *result;
 };
 
-static int write_job(FILE *stream, const void *data)
+static int write_output(FILE *stream, const void *data)
 {
-	const struct job *job = data;
-	const struct format *format = job->output->format;
+	const struct write_request *write_request = data;
+	const struct format *format = write_request->output->format;
 
-	if (appends(job->output))
-		return more_marks_write(stream, job->output->path, &job->view->profile->marks);
+	if (appends(write_request->output))
+		return more_marks_write(stream, write_request->output->path,
+					&write_request->view->profile->marks);
 	if (format == &stats_format)
-		return stats_json_write(stream, job->result);
+		return stats_json_write(stream, write_request->result);
 	return format_write(stream, format == &more_marks_format ? &marks_format : format,
-			    job->view);
+			    write_request->view);
 }
 
-static int write_all(output_list *outputs, struct job job)
+static int write_all(output_list *outputs, struct write_request write_request)
 {
 	int first_error = 0;
 
 	vector_for_each(output, outputs) {
-		job.output = output;
+		write_request.output = output;
 
 		int lock = appends(output) ? more_marks_lock(output->path) : -1;
-		int err = atomic_file_commit(output->file, write_job, &job);
+		int err = atomic_file_commit(output->file, write_output, &write_request);
 
 		cleanup_close(&lock);
 		output->written = !err;
@@ -122,12 +123,12 @@ int outputs_write(output_list *outputs, const struct capture_result *result)
 {
 	struct view view = view_of(result->profile);
 
-	return write_all(outputs, (struct job){ .view = &view, .result = result });
+	return write_all(outputs, (struct write_request){ .view = &view, .result = result });
 }
 
 int outputs_write_view(output_list *outputs, const struct view *view)
 {
-	return write_all(outputs, (struct job){ .view = view });
+	return write_all(outputs, (struct write_request){ .view = view });
 }
 
 int outputs_write_early(const struct output *output, const struct profile *profile)

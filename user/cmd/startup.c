@@ -81,19 +81,19 @@ sigset_t stop_signals(void)
 
 int catch_signals(void)
 {
-	sigset_t heard = stop_signals();
+	sigset_t caught = stop_signals();
 
 	if (guarded_stderr_install())
 		return -ENOMEM;
-	sigaddset(&heard, SIGCHLD);
+	sigaddset(&caught, SIGCHLD);
 
-	sigset_t blocked = heard;
+	sigset_t blocked = caught;
 
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
 
-	int fd = signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK);
+	int fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 
 	return fd < 0 ? log_error(-errno, "cannot listen for signals: %m") : fd;
 }

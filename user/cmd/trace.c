@@ -35,7 +35,7 @@ struct run {
 	struct loop_source end;	  /* of the process, or of the duration */
 	struct loop_source files; /* for a writer of a traced file, and for regular checks */
 	struct loop_source ring;
-	struct steered_tracer steered;
+	struct controlled_tracer controlled;
 	struct control *control;
 	bool stopped;
 };
@@ -140,13 +140,13 @@ static int on_end(void *context, short revents)
 static int check_files(void *context, short revents)
 {
 	struct run *run = context;
-	const char *path = tracer_wanted_file(run->steered.tracer);
+	const char *path = tracer_wanted_file(run->controlled.tracer);
 
 	(void)revents;
 	if (path)
 		log_warning("counting ends here, since %s is being opened for writing", path);
 	else
-		tracer_close_gone_files(run->steered.tracer);
+		tracer_close_gone_files(run->controlled.tracer);
 	run->stopped |= path != NULL;
 	run->files.deadline = clock_ns(CLOCK_MONOTONIC) + TRACER_CHECK_INTERVAL;
 	return 0;
@@ -155,7 +155,7 @@ static int check_files(void *context, short revents)
 static int on_ring(void *context, short revents)
 {
 	(void)revents;
-	return tracer_receive(((struct run *)context)->steered.tracer);
+	return tracer_receive(((struct run *)context)->controlled.tracer);
 }
 
 static int find_target(struct trace *trace, struct run *run)
@@ -177,14 +177,14 @@ static int open_control(const struct trace *trace, struct run *run)
 	struct control_options options = {
 		.path = trace->control_path,
 		.ops = &trace_control_ops,
-		.subject = &run->steered,
+		.subject = &run->controlled,
 		.stop = stop,
 		.context = run,
 	};
 	int err = 0;
 
 	vector_for_each(pair, &trace->options.labels)
-		err = err ?: label_list_set(&run->steered.labels, *pair);
+		err = err ?: label_list_set(&run->controlled.labels, *pair);
 	return err ?: control_create(&options, &run->loop, &run->control);
 }
 
@@ -205,11 +205,11 @@ static int prepare(struct trace *trace, struct run *run)
 	err = err ?: loop_add(&run->loop, &run->signals) ?: loop_add(&run->loop, &run->end);
 	if (!err && trace->control_path)
 		err = open_control(trace, run);
-	err = err ?: tracer_create(&trace->options, &run->steered.tracer);
+	err = err ?: tracer_create(&trace->options, &run->controlled.tracer);
 	if (err)
 		return err;
-	run->files.fd = tracer_writers_fd(run->steered.tracer);
-	run->ring.fd = tracer_ring_fd(run->steered.tracer);
+	run->files.fd = tracer_writers_fd(run->controlled.tracer);
+	run->ring.fd = tracer_ring_fd(run->controlled.tracer);
 	return loop_add(&run->loop, &run->files) ?: loop_add(&run->loop, &run->ring);
 }
 
@@ -227,7 +227,7 @@ static int count(const struct trace *trace, struct run *run)
 		err = loop_turn(&run->loop);
 	log_progress_end();
 	loop_remove(&run->loop, &run->files);
-	tracer_stop(run->steered.tracer);
+	tracer_stop(run->controlled.tracer);
 	wait_longer_for_stderr();
 	return err;
 }
@@ -291,10 +291,10 @@ static int run_trace(struct trace *trace)
 	err = err ?: child_init(&child, trace->command, trace->user);
 	err = err ?: prepare(trace, &run);
 	err = err ?: count(trace, &run);
-	err = err ?: report(trace, run.steered.tracer);
+	err = err ?: report(trace, run.controlled.tracer);
 	control_destroy(run.control, err);
-	tracer_destroy(run.steered.tracer);
-	string_list_free(&run.steered.labels);
+	tracer_destroy(run.controlled.tracer);
+	string_list_free(&run.controlled.labels);
 	loop_deinit(&run.loop);
 	cleanup_close(&run.end.fd);
 

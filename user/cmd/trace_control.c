@@ -7,7 +7,7 @@
 
 static struct tracer *tracer_of(void *subject)
 {
-	return ((struct steered_tracer *)subject)->tracer;
+	return ((struct controlled_tracer *)subject)->tracer;
 }
 
 static int do_status(void *subject, FILE *out)
@@ -42,10 +42,10 @@ static int do_clear(void *subject)
 
 static int do_label(void *subject, const char *pair)
 {
-	struct steered_tracer *steered = subject;
-	int err = label_list_set(&steered->labels, pair);
+	struct controlled_tracer *controlled = subject;
+	int err = label_list_set(&controlled->labels, pair);
 
-	return err ?: tracer_set_labels(steered->tracer, &steered->labels);
+	return err ?: tracer_set_labels(controlled->tracer, &controlled->labels);
 }
 
 static int do_timing(void *subject, bool on)

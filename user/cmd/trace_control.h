@@ -6,7 +6,7 @@
 #include "user/trace/tracer.h"
 
 /* The subject of trace_control_ops. */
-struct steered_tracer {
+struct controlled_tracer {
 	struct tracer *tracer;
 	string_list labels; /* a label list: those that the tracer has now */
 };

@@ -26,7 +26,7 @@
 
 enum client_state {
 	CLIENT_NONE,
-	CLIENT_ASKING,
+	CLIENT_READING_REQUEST,
 	CLIENT_SNAPSHOT, /* with a subscriber, and then with an async task */
 	CLIENT_STOPPING,
 };
@@ -84,7 +84,7 @@ static void refuse(struct client *client, const char *message)
 }
 
 /* Returns the @error of a capture, which ends the loop. */
-static int conclude(struct client *client, int error)
+static int answer_or_fail(struct client *client, int error)
 {
 	if (error)
 		refuse(client, "the capture has failed; see its messages");
@@ -100,7 +100,7 @@ static int do_status(struct client *client)
 	FILE *out = fmemopen(text, sizeof(text) - 1, "w");
 
 	if (!out)
-		return conclude(client, -ENOMEM);
+		return answer_or_fail(client, -ENOMEM);
 	fprintf(out, "pid: %d\n", getpid());
 
 	int err = options->ops->status(options->subject, out);
@@ -109,7 +109,7 @@ static int do_status(struct client *client)
 		options->describe(options->context, out);
 	fclose(out);
 	if (err)
-		return conclude(client, err);
+		return answer_or_fail(client, err);
 	answer(client, text);
 	return 0;
 }
@@ -126,7 +126,7 @@ static int do_label(struct client *client, const char *pair)
 	else if (err == -E2BIG)
 		refuse(client, "there are too many labels; remove one with label KEY=");
 	else
-		return conclude(client, err);
+		return answer_or_fail(client, err);
 	return 0;
 }
 
@@ -135,7 +135,7 @@ static int do_timing(struct client *client, bool on)
 	const struct control_options *options = &client->control->options;
 
 	if (options->ops->timing)
-		return conclude(client, options->ops->timing(options->subject, on));
+		return answer_or_fail(client, options->ops->timing(options->subject, on));
 	refuse(client, "timing is for stacktap trace; this one takes samples");
 	return 0;
 }
@@ -153,7 +153,7 @@ static int do_mark(struct client *client, const char *request)
 	int err = options->ops->mark(options->subject, mark.name, mark.metadata);
 
 	if (err != -ENODATA)
-		return conclude(client, err);
+		return answer_or_fail(client, err);
 	refuse(client, "no profile is being taken now, to put a mark in; see ctl status");
 	return 0;
 }
@@ -238,18 +238,18 @@ static void do_snapshot(struct client *client)
 		refuse_snapshot(client, err);
 }
 
-static int obey(struct client *client, const char *request)
+static int handle_request(struct client *client, const char *request)
 {
 	const struct control_options *options = &client->control->options;
 
 	if (!strcmp(request, "status"))
 		return do_status(client);
 	if (!strcmp(request, "pause"))
-		return conclude(client, options->ops->pause(options->subject, true));
+		return answer_or_fail(client, options->ops->pause(options->subject, true));
 	if (!strcmp(request, "resume"))
-		return conclude(client, options->ops->pause(options->subject, false));
+		return answer_or_fail(client, options->ops->pause(options->subject, false));
 	if (!strcmp(request, "clear"))
-		return conclude(client, options->ops->clear(options->subject));
+		return answer_or_fail(client, options->ops->clear(options->subject));
 	if (starts_with(request, "label "))
 		return do_label(client, request + strlen("label "));
 	if (starts_with(request, MARK_REQUEST))
@@ -275,7 +275,7 @@ static int on_client(void *context, short revents)
 	char *rest = client->request + client->length;
 	ssize_t length = 0;
 
-	if (revents && client->state == CLIENT_ASKING)
+	if (revents && client->state == CLIENT_READING_REQUEST)
 		length = recv(client->source.fd, rest, sizeof(client->request) - client->length,
 			      MSG_DONTWAIT);
 	if (length <= 0) {
@@ -288,7 +288,7 @@ static int on_client(void *context, short revents)
 
 	if (newline) {
 		*newline = '\0';
-		return obey(client, client->request);
+		return handle_request(client, client->request);
 	}
 	if (client->length == sizeof(client->request))
 		refuse(client, "the request is too long");
@@ -312,7 +312,7 @@ static struct client *make_room(struct control *control)
 	     client++) {
 		if (client->state == CLIENT_NONE)
 			return client;
-		if (client->state == CLIENT_ASKING &&
+		if (client->state == CLIENT_READING_REQUEST &&
 		    (!slowest || client->source.deadline < slowest->source.deadline))
 			slowest = client;
 	}
@@ -325,7 +325,7 @@ static void admit(struct control *control, struct client *client, int fd)
 {
 	*client = (struct client){
 		.control = control,
-		.state = CLIENT_ASKING,
+		.state = CLIENT_READING_REQUEST,
 		.source = { fd, POLLIN, clock_ns(CLOCK_MONOTONIC) + REQUEST_TIMEOUT, on_client,
 			    client },
 	};

@@ -60,7 +60,7 @@ struct scale {
 };
 
 struct scaling {
-	int spared_key; /* samples with this label stay as they are */
+	int exempt_key; /* samples with this label stay as they are */
 	struct scale *scales;
 };
 
@@ -83,7 +83,7 @@ static int scale_sample(void *context, const struct profile *profile, struct sam
 	struct profile_sample sample = profile_sample(profile, draft->index);
 	int err = 0;
 
-	if (sample_label(&sample, scaling->spared_key))
+	if (sample_label(&sample, scaling->exempt_key))
 		return 1;
 	for (size_t i = 0; !err && i < profile->sample_types.count; i++)
 		err = scale_next(&scaling->scales[i], &draft->values[i]);
@@ -143,7 +143,7 @@ static int normalize_comparison(struct profile **comparison)
 	if (!scales)
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->sample_types.count; i++)
-		scales[i] = scale_to_base(profile, i, scaling.spared_key);
+		scales[i] = scale_to_base(profile, i, scaling.exempt_key);
 	return profile_rewrite(comparison, scale_sample, &scaling);
 }
 

@@ -12,8 +12,8 @@ enum {
 
 struct run {
 	struct sample_filter *filter;
-	uint8_t *marks; /* by location */
-	uint8_t all_marks;
+	uint8_t *matches; /* by location */
+	uint8_t all_matches;
 	bool tags_matched;
 };
 
@@ -90,7 +90,7 @@ static int location_matches(const pattern_list *patterns, const struct profile *
 	return result;
 }
 
-static int mark_locations(struct run *run, const struct profile *profile)
+static int match_locations(struct run *run, const struct profile *profile)
 {
 	for (size_t i = 0; i < profile->locations.count; i++) {
 		const struct profile_location *location = &profile->locations.items[i];
@@ -99,8 +99,8 @@ static int mark_locations(struct run *run, const struct profile *profile)
 
 		if (focused < 0 || ignored < 0)
 			return MIN(focused, ignored);
-		run->marks[i] = (focused ? FOCUSED : 0) | (ignored ? IGNORED : 0);
-		run->all_marks |= run->marks[i];
+		run->matches[i] = (focused ? FOCUSED : 0) | (ignored ? IGNORED : 0);
+		run->all_matches |= run->matches[i];
 	}
 	return 0;
 }
@@ -120,7 +120,7 @@ static int key_holds(struct sample_filter *filter, const char *key, const struct
 static int choose(void *context, const struct profile *profile, struct sample_draft *draft)
 {
 	struct run *run = context;
-	uint8_t marks = run->filter->focus.count ? 0 : FOCUSED;
+	uint8_t matches = run->filter->focus.count ? 0 : FOCUSED;
 
 	vector_for_each(test, &run->filter->tags) {
 		int result = key_holds(run->filter, test->key, profile, draft);
@@ -130,8 +130,8 @@ static int choose(void *context, const struct profile *profile, struct sample_dr
 	}
 	run->tags_matched = true;
 	vector_for_each(location, &draft->locations)
-		marks |= run->marks[*location];
-	return marks == FOCUSED;
+		matches |= run->matches[*location];
+	return matches == FOCUSED;
 }
 
 int sample_filter_apply(struct sample_filter *filter, struct profile **profile)
@@ -139,18 +139,18 @@ int sample_filter_apply(struct sample_filter *filter, struct profile **profile)
 	if (!filter->focus.count && !filter->ignore.count && !filter->tags.count)
 		return 0;
 
-	AUTO_FREE uint8_t *marks = malloc((*profile)->locations.count + 1);
-	struct run run = { .filter = filter, .marks = marks };
-	int err = marks ? mark_locations(&run, *profile) : -ENOMEM;
+	AUTO_FREE uint8_t *matches = malloc((*profile)->locations.count + 1);
+	struct run run = { .filter = filter, .matches = matches };
+	int err = matches ? match_locations(&run, *profile) : -ENOMEM;
 
 	err = err ?: profile_rewrite(profile, choose, &run);
 	if (err)
 		return err == -E2BIG ?
 			       log_error(err, "a pattern backtracks too much; simplify it") :
 			       err;
-	if (filter->focus.count && !(run.all_marks & FOCUSED))
+	if (filter->focus.count && !(run.all_matches & FOCUSED))
 		log_warning("--focus matches no frame");
-	if (filter->ignore.count && !(run.all_marks & IGNORED))
+	if (filter->ignore.count && !(run.all_matches & IGNORED))
 		log_warning("--ignore matches no frame");
 	if (filter->tags.count && !run.tags_matched)
 		log_warning("--tag matches no sample");

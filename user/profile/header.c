@@ -10,7 +10,7 @@ struct measure {
 	const char *type, *unit;
 };
 
-static struct measure spell(const struct profile *profile, struct profile_value_type type)
+static struct measure measure_of(const struct profile *profile, struct profile_value_type type)
 {
 	return (struct measure){ profile_string(profile, type.type),
 				 profile_string(profile, type.unit) };
@@ -18,7 +18,7 @@ static struct measure spell(const struct profile *profile, struct profile_value_
 
 static struct measure sample_measure(const struct profile *profile, size_t index)
 {
-	return spell(profile, profile->sample_types.items[index]);
+	return measure_of(profile, profile->sample_types.items[index]);
 }
 
 /* How many of @to make one @from, or 0 if they are different things. */
@@ -46,7 +46,8 @@ int header_counterpart(const struct profile *profile, size_t index, const struct
 /* Folded text has no period, and goes with any. */
 static int common_period(const struct profile *a, const struct profile *b, struct measure *period)
 {
-	struct measure first = spell(a, a->period_type), second = spell(b, b->period_type);
+	struct measure first = measure_of(a, a->period_type),
+		       second = measure_of(b, b->period_type);
 
 	if (!*first.type || !*second.type) {
 		*period = *second.type ? second : first;
@@ -90,7 +91,7 @@ bool header_can_hold(const struct profile *to, const struct profile *from)
 			return false;
 	}
 	return !from->period_type.type ||
-	       ratio(spell(from, from->period_type), spell(to, to->period_type)) >= 1;
+	       ratio(measure_of(from, from->period_type), measure_of(to, to->period_type)) >= 1;
 }
 
 /* This goes over all comments so far for each of thousands of windows, too often to hash them. */
@@ -126,8 +127,8 @@ int header_add(struct profile *to, const struct profile *from)
 {
 	int64_t period = from->period;
 
-	if (scale_value(&period,
-			ratio(spell(from, from->period_type), spell(to, to->period_type))) ||
+	if (scale_value(&period, ratio(measure_of(from, from->period_type),
+				       measure_of(to, to->period_type))) ||
 	    __builtin_add_overflow(to->duration, from->duration, &to->duration))
 		return -EOVERFLOW;
 	to->period = MAX(to->period, period);

@@ -46,9 +46,9 @@ static int admit_label(struct label_budget *budget, const struct label_text *lab
 	return id;
 }
 
-static bool is_spared(const struct label_budget *budget, const struct label_text *label)
+static bool is_exempt(const struct label_budget *budget, const struct label_text *label)
 {
-	return budget->spares_ids &&
+	return budget->exempts_ids &&
 	       (!strcmp(label->key, TRACE_ID_LABEL) || !strcmp(label->key, SPAN_ID_LABEL));
 }
 
@@ -63,7 +63,7 @@ int label_budget_admit(struct label_budget *budget, struct label_text *labels, s
 	size_t kept = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (is_spared(budget, &labels[i]))
+		if (is_exempt(budget, &labels[i]))
 			continue;
 		ids[kept] = admit_label(budget, &labels[i]);
 		if (ids[kept] == -ENOMEM)
@@ -78,7 +78,7 @@ int label_budget_admit(struct label_budget *budget, struct label_text *labels, s
 		set = admit(&budget->sets, ids, kept * sizeof(ids[0]),
 			    interner_count(&budget->sets) < budget->max_sets);
 	for (size_t i = 0; i < count; i++) {
-		if (set < 0 && !is_spared(budget, &labels[i]))
+		if (set < 0 && !is_exempt(budget, &labels[i]))
 			labels[i].value = NULL;
 		refused += !labels[i].value;
 	}

@@ -26,7 +26,7 @@ struct label_text {
 struct label_budget {
 	size_t max_values; /* of one key */
 	size_t max_sets;   /* distinct combinations */
-	bool spares_ids;   /* so that those of traces and spans cost nothing */
+	bool exempts_ids;  /* so that those of traces and spans cost nothing */
 
 	struct interner keys, values, sets;
 	VECTOR(size_t) value_counts; /* by key */

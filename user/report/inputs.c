@@ -126,8 +126,8 @@ static int add_file(struct loader *loader, const char *path, bool in_folder)
 	struct read_error error = {};
 	int err = profile_load(path, &profile, &error);
 
-	if (!err && error.doubt)
-		log_warning("%s: %s", name, error.doubt);
+	if (!err && error.warning)
+		log_warning("%s: %s", name, error.warning);
 	if (!err && !profile->time && !loader->takes_outside &&
 	    (loader->range.from || loader->range.to || loader->needs_times))
 		err = read_failure(&error,

@@ -176,7 +176,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	(void)version, (void)body, (void)body_size, (void)request;
 	if (!client)
 		return MHD_NO;
-	if (client->stage == HTTP_ASKING)
+	if (client->stage == HTTP_READING_REQUEST)
 		dispatch(context, client, method, path);
 	return http_client_flush(client);
 }

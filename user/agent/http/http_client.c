@@ -9,10 +9,10 @@
 #include "base/util.h"
 
 /* A request is one packet. This leaves room to lose it twice. */
-#define MAX_ASKING_TIME (5 * NSEC_PER_SEC)
+#define REQUEST_TIMEOUT (5 * NSEC_PER_SEC)
 
 /* Enough for a profile of 10 MiB at 1.5 Mbit/s. */
-#define MAX_READING_TIME (60 * NSEC_PER_SEC)
+#define RESPONSE_TIMEOUT (60 * NSEC_PER_SEC)
 
 /* A header goes with the answers of one status, or with all if that is 0. */
 static const struct header {
@@ -42,10 +42,10 @@ static void stop_waiting(struct http_client *client)
 		client->all->daemon.deadline = 0;
 	}
 	client->stage = HTTP_ANSWERED;
-	set_deadline(client, MAX_READING_TIME);
+	set_deadline(client, RESPONSE_TIMEOUT);
 }
 
-static void say_gone(struct http_client *client)
+static void notify_gone(struct http_client *client)
 {
 	if (client->on_gone)
 		TAKE(client->on_gone)(client->context);
@@ -60,7 +60,7 @@ static int drop(void *context, short revents)
 	client->all->counters.dropped++;
 	shutdown(client->socket, SHUT_RDWR);
 	stop_waiting(client);
-	say_gone(client);
+	notify_gone(client);
 	return 0;
 }
 
@@ -77,7 +77,7 @@ struct http_client *http_client_create(struct http_clients *all, struct MHD_Conn
 	client->connection = connection;
 	client->socket = fd;
 	client->watch = (struct loop_source){ .events = POLLRDHUP, .run = drop, .context = client };
-	set_deadline(client, MAX_ASKING_TIME);
+	set_deadline(client, REQUEST_TIMEOUT);
 	return TAKE(client);
 }
 
@@ -85,7 +85,7 @@ void http_client_destroy(struct http_client *client)
 {
 	if (!client)
 		return;
-	say_gone(client);
+	notify_gone(client);
 	loop_remove(client->all->loop, &client->watch);
 	if (client->response)
 		mhd.destroy_response(client->response);

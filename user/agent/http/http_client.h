@@ -21,7 +21,7 @@ struct http_clients {
 };
 
 enum http_stage {
-	HTTP_ASKING,
+	HTTP_READING_REQUEST,
 	HTTP_WAITING,
 	HTTP_ANSWERED,
 };

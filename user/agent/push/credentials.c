@@ -10,7 +10,7 @@
 #define TENANT_PUNCTUATION "!-_.*'()"
 
 /* Enough of a secret to recognise, even where a server quotes only its start. */
-#define TELLING_LENGTH 8
+#define RECOGNIZABLE_LENGTH 8
 
 int problem_set(struct problem *problem, int error, const char *format, ...)
 {
@@ -116,5 +116,5 @@ bool credentials_appear_in(const struct credentials *credentials, const char *te
 	/* A quoted header has the password in base64. */
 	if (colon && strcasestr(text, "Basic"))
 		return true;
-	return *secret && memmem(text, strlen(text), secret, strnlen(secret, TELLING_LENGTH));
+	return *secret && memmem(text, strlen(text), secret, strnlen(secret, RECOGNIZABLE_LENGTH));
 }

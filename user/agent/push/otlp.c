@@ -308,7 +308,7 @@ static const char *const conventions[][2] = {
 	{ "host.name", HOST_LABEL },
 };
 
-static const char *spell_key(char *key)
+static const char *convert_key(char *key)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++)
 		if (!strcmp(key, conventions[i][0]))
@@ -322,7 +322,7 @@ static void set_message(struct answer *answer, const char *text)
 }
 
 /* A request holds one profile, so a success that rejects any has rejected all. */
-static enum verdict judge_success(struct answer *answer)
+static enum verdict classify_success(struct answer *answer)
 {
 	Otlp__Response *response =
 		otlp__response__unpack(NULL, answer->size, (uint8_t *)answer->body);
@@ -339,10 +339,10 @@ static enum verdict judge_success(struct answer *answer)
 	return verdict;
 }
 
-static enum verdict judge(struct answer *answer)
+static enum verdict classify(struct answer *answer)
 {
 	if (answer->status / 100 == 2)
-		return judge_success(answer);
+		return classify_success(answer);
 
 	/* Pyroscope and proxies answer in plain text instead, which stays as it is. */
 	Otlp__Status *status = otlp__status__unpack(NULL, answer->size, (uint8_t *)answer->body);
@@ -350,13 +350,13 @@ static enum verdict judge(struct answer *answer)
 	if (status && status->text[0])
 		set_message(answer, status->text);
 	otlp__status__free_unpacked(status, NULL);
-	return judge_failure(answer);
+	return classify_failure(answer);
 }
 
 const struct protocol otlp_protocol = {
 	.endpoint = { "/v1development/profiles",
 		      { "Content-Type: application/x-protobuf", "Content-Encoding: gzip" } },
-	.labels = { .spell_key = spell_key, .has_numbers = true },
+	.labels = { .convert_key = convert_key, .has_numbers = true },
 	.encode = otlp_write,
-	.judge = judge,
+	.classify = classify,
 };

@@ -7,7 +7,7 @@ struct packer {
 	const struct protocol *protocol;
 	struct shared_counters *shared_counters;
 	struct spool_writer writer;
-	_Atomic uint64_t *unpacked;
+	_Atomic uint64_t *unspooled;
 };
 
 uint64_t count_samples(const struct profile *profile)
@@ -52,14 +52,14 @@ static int take_part(void *context, const struct part *part)
 
 	if (err)
 		drop(packer, samples, err);
-	*packer->unpacked -= samples;
+	*packer->unspooled -= samples;
 	return 0;
 }
 
 void packer_run(struct profile *window, const struct protocol *protocol, const struct spool *spool,
-		_Atomic uint64_t *unpacked)
+		_Atomic uint64_t *unspooled)
 {
-	struct packer packer = { protocol, spool->shared_counters, .unpacked = unpacked };
+	struct packer packer = { protocol, spool->shared_counters, .unspooled = unspooled };
 	AUTO_PROFILE struct profile *relabelled = NULL;
 	bool has_lost_labels = false;
 	int err = spool_begin(&packer.writer, spool);
@@ -73,9 +73,9 @@ void packer_run(struct profile *window, const struct protocol *protocol, const s
 			MAX_SERIES_LABELS, MAX_SERIES_VALUES);
 	err = err ?: split_profile(relabelled, take_part, &packer);
 	if (err) {
-		drop(&packer, *unpacked, err);
-		*unpacked = 0;
+		drop(&packer, *unspooled, err);
+		*unspooled = 0;
 	}
 	spool_end(&packer.writer);
-	sem_post(&packer.shared_counters->news);
+	sem_post(&packer.shared_counters->wakeup);
 }

@@ -19,14 +19,14 @@ struct protocol {
 	int (*encode)(const struct part *part, FILE *stream);
 
 	/* May replace the answer's body with the message that is in it. */
-	enum verdict (*judge)(struct answer *answer);
+	enum verdict (*classify)(struct answer *answer);
 };
 
 /*
  * For a status other than 2xx. Plain HTTP on a TLS port gets a 400 too, as a web page from nginx
  * and in these words from Go.
  */
-static inline enum verdict judge_failure(const struct answer *answer)
+static inline enum verdict classify_failure(const struct answer *answer)
 {
 	if (answer->status == 400 && !answer->is_web_page && !strstr(answer->body, "HTTPS server"))
 		return VERDICT_REJECTED;

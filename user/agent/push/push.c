@@ -29,7 +29,7 @@ static const struct protocol *const protocols[PUSH_PROTOCOLS] = {
 };
 
 /* In use if it has a shared counters. */
-struct outlet {
+struct destination {
 	const struct push_options *options;
 	const struct protocol *protocol;
 	struct shared_counters *shared_counters;
@@ -39,17 +39,17 @@ struct outlet {
 
 struct push {
 	struct push_options options;
-	struct outlet outlets[PUSH_PROTOCOLS];
+	struct destination destinations[PUSH_PROTOCOLS];
 	bool is_finished;
 };
 
-#define for_each_outlet(outlet, push)                                                            \
-	for (struct outlet *outlet = (push)->outlets; outlet < (push)->outlets + PUSH_PROTOCOLS; \
-	     outlet++)                                                                           \
-		if (outlet->shared_counters)
+#define for_each_destination(destination, push)                                  \
+	for (struct destination *destination = (push)->destinations;             \
+	     destination < (push)->destinations + PUSH_PROTOCOLS; destination++) \
+		if (destination->shared_counters)
 
-struct worker_call {
-	const struct outlet *outlet;
+struct task {
+	const struct destination *destination;
 	const struct profile *window; /* NULL for the sender */
 	size_t slot;
 	int log_fd;
@@ -60,44 +60,45 @@ bool push_is_wanted(const struct push_options *options)
 	return options->servers[PUSH_PYROSCOPE].url || options->servers[PUSH_OTLP].url;
 }
 
-static int run_worker_call(void *context, int socket)
+static int task_main(void *context, int socket)
 {
 	/* A terminal or systemd stops the whole group, while the last window is still to come. */
 	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ };
-	const struct worker_call *worker_call = context;
-	const struct outlet *outlet = worker_call->outlet;
+	const struct task *task = context;
+	const struct destination *destination = task->destination;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
-	dup2(worker_call->log_fd, STDERR_FILENO);
+	dup2(task->log_fd, STDERR_FILENO);
 
 	/* It parses a server's answers, and needs no privilege but to read its files. */
 	capabilities_confine(true);
-	prctl(PR_SET_NAME, worker_call->window ? "stacktap-pack" : "stacktap-send");
-	if (!worker_call->window) {
-		sender_run(outlet->options, outlet->protocol, &outlet->spool, socket);
+	prctl(PR_SET_NAME, task->window ? "stacktap-pack" : "stacktap-send");
+	if (!task->window) {
+		sender_run(destination->options, destination->protocol, &destination->spool,
+			   socket);
 		return EXIT_SUCCESS;
 	}
 
 	/* After the fork, the window is this process's own. */
-	packer_run((struct profile *)worker_call->window, outlet->protocol, &outlet->spool,
-		   &outlet->shared_counters->unpacked[worker_call->slot]);
+	packer_run((struct profile *)task->window, destination->protocol, &destination->spool,
+		   &destination->shared_counters->unspooled[task->slot]);
 	return EXIT_SUCCESS;
 }
 
-static int start(struct worker *worker, struct worker_call worker_call)
+static int start(struct worker *worker, struct task task)
 {
 	AUTO_CLOSE int log_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	struct worker_spec job = { .main = run_worker_call,
-				   .context = &worker_call,
-				   .keep = { worker_call.outlet->spool.folder, log_fd },
-				   .max_memory = worker_call.window ? MAX_PACKER_MEMORY :
-								      MAX_SENDER_MEMORY };
+	struct worker_spec spec = { .main = task_main,
+				    .context = &task,
+				    .keep = { task.destination->spool.folder, log_fd },
+				    .max_memory =
+					    task.window ? MAX_PACKER_MEMORY : MAX_SENDER_MEMORY };
 
-	worker_call.log_fd = log_fd;
+	task.log_fd = log_fd;
 	worker->deadline = UINT64_MAX;
 	worker->stall_timeout = STALL_TIMEOUT;
-	return worker_start(worker, &job);
+	return worker_start(worker, &spec);
 }
 
 static bool has_ended_by(const struct worker *worker, uint64_t deadline)
@@ -108,28 +109,28 @@ static bool has_ended_by(const struct worker *worker, uint64_t deadline)
 	return !worker->pid || poll(&(struct pollfd){ worker->pidfd, POLLIN, 0 }, 1, wait) > 0;
 }
 
-static int start_first_sender(struct outlet *outlet)
+static int start_first_sender(struct destination *destination)
 {
-	const char *flag = push_protocol_flag(outlet->shared_counters->protocol);
+	const char *flag = push_protocol_flag(destination->shared_counters->protocol);
 	struct problem problem;
-	int err = start(&outlet->sender, (struct worker_call){ .outlet = outlet });
+	int err = start(&destination->sender, (struct task){ .destination = destination });
 
-	err = err ?: worker_receive(&outlet->sender, &problem, sizeof(problem));
+	err = err ?: worker_receive(&destination->sender, &problem, sizeof(problem));
 	if (err)
 		return log_error(err, "%s: cannot start the sender: %m", flag);
 	return problem.text[0] ? log_error(-EINVAL, "%s: %s", flag, problem.text) : 0;
 }
 
-static int open_outlet(struct outlet *outlet, const struct push_options *options,
-		       enum push_protocol protocol)
+static int open_destination(struct destination *destination, const struct push_options *options,
+			    enum push_protocol protocol)
 {
-	outlet->options = options;
-	outlet->protocol = protocols[protocol];
-	outlet->shared_counters = shared_counters_create(protocol);
-	if (!outlet->shared_counters)
+	destination->options = options;
+	destination->protocol = protocols[protocol];
+	destination->shared_counters = shared_counters_create(protocol);
+	if (!destination->shared_counters)
 		return -ENOMEM;
-	return spool_open(&outlet->spool, options, outlet->shared_counters) ?:
-		       start_first_sender(outlet);
+	return spool_open(&destination->spool, options, destination->shared_counters) ?:
+		       start_first_sender(destination);
 }
 
 int push_create(const struct push_options *options, struct push **push)
@@ -146,7 +147,8 @@ int push_create(const struct push_options *options, struct push **push)
 	new->options = *options;
 	for (int protocol = 0; !err && protocol < PUSH_PROTOCOLS; protocol++)
 		if (options->servers[protocol].url)
-			err = open_outlet(&new->outlets[protocol], &new->options, protocol);
+			err = open_destination(&new->destinations[protocol], &new->options,
+					       protocol);
 	if (err) {
 		new->is_finished = true;
 		push_destroy(new);
@@ -157,58 +159,61 @@ int push_create(const struct push_options *options, struct push **push)
 }
 
 /* If that fails, the next window tries again. */
-static void revive_sender(struct outlet *outlet)
+static void restart_dead_sender(struct destination *destination)
 {
-	if (!has_ended_by(&outlet->sender, 0))
+	if (!has_ended_by(&destination->sender, 0))
 		return;
-	shared_counters_warn(outlet->shared_counters, TOPIC_SENDER,
+	shared_counters_warn(destination->shared_counters, TOPIC_SENDER,
 			     "the sender has died; starting another");
-	worker_stop(&outlet->sender);
-	start(&outlet->sender, (struct worker_call){ .outlet = outlet });
+	worker_stop(&destination->sender);
+	start(&destination->sender, (struct task){ .destination = destination });
 }
 
-static void stop_packer(struct outlet *outlet, size_t slot, const char *cause)
+static void stop_packer(struct destination *destination, size_t slot, const char *cause)
 {
-	worker_stop(&outlet->packers[slot]);
+	worker_stop(&destination->packers[slot]);
 
-	uint64_t left = atomic_exchange(&outlet->shared_counters->unpacked[slot], 0);
+	uint64_t left = atomic_exchange(&destination->shared_counters->unspooled[slot], 0);
 
 	if (left) {
-		shared_counters_drop(outlet->shared_counters, PUSH_DROP_UNWRITTEN, left, cause);
-		sem_post(&outlet->shared_counters->news);
+		shared_counters_drop(destination->shared_counters, PUSH_DROP_UNWRITTEN, left,
+				     cause);
+		sem_post(&destination->shared_counters->wakeup);
 	}
 }
 
 /* Returns a free slot, or -1. */
-static int reap_packers(struct outlet *outlet)
+static int reap_packers(struct destination *destination)
 {
 	int vacant = -1;
 
 	for (int slot = 0; slot < MAX_PACKERS; slot++) {
-		if (has_ended_by(&outlet->packers[slot], 0)) {
-			stop_packer(outlet, slot, "the process that writes to the spool has died");
+		if (has_ended_by(&destination->packers[slot], 0)) {
+			stop_packer(destination, slot,
+				    "the process that writes to the spool has died");
 			vacant = slot;
 		}
 	}
 	return vacant;
 }
 
-static void submit(struct outlet *outlet, const struct profile *window, uint64_t samples)
+static void submit(struct destination *destination, const struct profile *window, uint64_t samples)
 {
-	int slot = reap_packers(outlet);
+	int slot = reap_packers(destination);
 
-	revive_sender(outlet);
+	restart_dead_sender(destination);
 	if (!samples)
 		return;
 	if (slot < 0) {
-		shared_counters_drop(outlet->shared_counters, PUSH_DROP_UNWRITTEN, samples,
+		shared_counters_drop(destination->shared_counters, PUSH_DROP_UNWRITTEN, samples,
 				     "the spool's disk does not keep up");
 		return;
 	}
-	outlet->shared_counters->unpacked[slot] = samples;
-	if (start(&outlet->packers[slot],
-		  (struct worker_call){ .outlet = outlet, .window = window, .slot = slot }))
-		stop_packer(outlet, slot, "cannot start a process; see the limits on their number");
+	destination->shared_counters->unspooled[slot] = samples;
+	if (start(&destination->packers[slot],
+		  (struct task){ .destination = destination, .window = window, .slot = slot }))
+		stop_packer(destination, slot,
+			    "cannot start a process; see the limits on their number");
 }
 
 void push_submit(struct push *push, const struct profile *profile)
@@ -216,8 +221,7 @@ void push_submit(struct push *push, const struct profile *profile)
 	uint64_t samples = push ? count_samples(profile) : 0;
 
 	if (push)
-		for_each_outlet(outlet, push)
-			submit(outlet, profile, samples);
+		for_each_destination(destination, push) submit(destination, profile, samples);
 }
 
 /* The sender can remove an entry before its packer has counted it. */
@@ -230,7 +234,7 @@ bool push_counters(const struct push *push, enum push_protocol protocol,
 		   struct push_counters *counters)
 {
 	const struct shared_counters *shared_counters =
-		push ? push->outlets[protocol].shared_counters : NULL;
+		push ? push->destinations[protocol].shared_counters : NULL;
 
 	*counters = (struct push_counters){};
 	if (!shared_counters)
@@ -238,7 +242,7 @@ bool push_counters(const struct push *push, enum push_protocol protocol,
 
 	/* In the order that samples move, so that one on its way is less likely to be missed. */
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
-		counters->waiting_samples += shared_counters->unpacked[slot];
+		counters->waiting_samples += shared_counters->unspooled[slot];
 	counters->waiting_samples += at_least_zero(shared_counters->spooled_samples);
 	counters->waiting_bytes = at_least_zero(shared_counters->spooled_bytes);
 	counters->sent_samples = shared_counters->sent;
@@ -250,28 +254,28 @@ bool push_counters(const struct push *push, enum push_protocol protocol,
 }
 
 /* A packer sends nothing, so this returns when it has ended or stalled. */
-static void wait_for_packers(struct outlet *outlet)
+static void wait_for_packers(struct destination *destination)
 {
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
-		if (outlet->packers[slot].pid &&
-		    worker_receive(&outlet->packers[slot], &(char){ 0 }, 1) == -ETIMEDOUT)
+		if (destination->packers[slot].pid &&
+		    worker_receive(&destination->packers[slot], &(char){ 0 }, 1) == -ETIMEDOUT)
 			break;
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
-		stop_packer(outlet, slot, "they had not reached the spool at the end");
+		stop_packer(destination, slot, "they had not reached the spool at the end");
 }
 
-static void report_leftovers(const struct push *push, const struct outlet *outlet)
+static void report_leftovers(const struct push *push, const struct destination *destination)
 {
 	struct push_counters counters;
 	uint64_t dropped = 0;
 
-	push_counters(push, outlet - push->outlets, &counters);
+	push_counters(push, destination - push->destinations, &counters);
 	for (size_t drop = 0; drop < PUSH_DROPS; drop++)
 		dropped += counters.dropped_samples[drop];
 	if (dropped || counters.waiting_samples)
 		log_warning("%s: %" PRIu64 " samples were sent, %" PRIu64
 			    " were dropped, and %" PRIu64 " wait in %s for the next start",
-			    push_protocol_flag(outlet->shared_counters->protocol),
+			    push_protocol_flag(destination->shared_counters->protocol),
 			    counters.sent_samples, dropped, counters.waiting_samples,
 			    push->options.spool);
 }
@@ -281,19 +285,21 @@ void push_finish(struct push *push)
 	if (!push || push->is_finished)
 		return;
 	push->is_finished = true;
-	for_each_outlet(outlet, push) {
-		wait_for_packers(outlet);
-		revive_sender(outlet);
-		outlet->shared_counters->finishing = true;
-		sem_post(&outlet->shared_counters->news);
+	for_each_destination(destination, push)
+	{
+		wait_for_packers(destination);
+		restart_dead_sender(destination);
+		destination->shared_counters->finishing = true;
+		sem_post(&destination->shared_counters->wakeup);
 	}
 
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + push->options.grace;
 
-	for_each_outlet(outlet, push) {
-		has_ended_by(&outlet->sender, deadline);
-		worker_stop(&outlet->sender);
-		report_leftovers(push, outlet);
+	for_each_destination(destination, push)
+	{
+		has_ended_by(&destination->sender, deadline);
+		worker_stop(&destination->sender);
+		report_leftovers(push, destination);
 	}
 }
 
@@ -302,10 +308,11 @@ void push_destroy(struct push *push)
 	if (!push)
 		return;
 	push_finish(push);
-	for_each_outlet(outlet, push) {
-		worker_stop(&outlet->sender);
-		spool_close(&outlet->spool);
-		shared_counters_destroy(outlet->shared_counters);
+	for_each_destination(destination, push)
+	{
+		worker_stop(&destination->sender);
+		spool_close(&destination->spool);
+		shared_counters_destroy(destination->shared_counters);
 	}
 	free(push);
 }

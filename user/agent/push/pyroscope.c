@@ -11,7 +11,7 @@
 #include "user/profile/format/pprof_write.h"
 
 /* Only [a-zA-Z_][a-zA-Z0-9_]* can be queried on every server, and "__" starts the server's own. */
-static const char *spell_key(char *key)
+static const char *convert_key(char *key)
 {
 	if (!*key || isdigit((unsigned char)*key)) {
 		memmove(key + 1, key, strlen(key) + 1);
@@ -64,10 +64,10 @@ static int encode(const struct part *part, FILE *stream)
 }
 
 /* The answer to a push is an empty message. A login page says 200 as well. */
-static enum verdict judge(struct answer *answer)
+static enum verdict classify(struct answer *answer)
 {
 	if (answer->status / 100 != 2)
-		return judge_failure(answer);
+		return classify_failure(answer);
 	if (answer->is_web_page || (answer->size && !answer->is_protobuf))
 		return VERDICT_RETRY;
 	answer->body[0] = '\0';
@@ -77,7 +77,7 @@ static enum verdict judge(struct answer *answer)
 const struct protocol pyroscope_protocol = {
 	.endpoint = { "/push.v1.PusherService/Push",
 		      { "Content-Type: application/proto", "Connect-Protocol-Version: 1" } },
-	.labels = { .spell_key = spell_key, .makes_series = true },
+	.labels = { .convert_key = convert_key, .makes_series = true },
 	.encode = encode,
-	.judge = judge,
+	.classify = classify,
 };

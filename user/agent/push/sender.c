@@ -95,7 +95,7 @@ static void back_off(struct sender *sender, struct queue *queue, const struct pr
 }
 
 /* A server that takes other requests, and forbids this one or fails on it, is not down. */
-static bool is_choosy(const struct sender *sender, const struct answer *answer)
+static bool refuses_only_some(const struct sender *sender, const struct answer *answer)
 {
 	return (answer->status == 403 || answer->status == 500) && sender->last_success &&
 	       clock_ns(CLOCK_MONOTONIC) - sender->last_success < MAX_BACKOFF;
@@ -107,7 +107,7 @@ static void keep(struct sender *sender, const struct spool_entry *entry,
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	sender->not_before = now + MIN(answer->retry_after, MAX_RETRY_AFTER) * NSEC_PER_SEC;
-	if (is_choosy(sender, answer))
+	if (refuses_only_some(sender, answer))
 		sender->fresh.backoff = sender->first_backoff;
 	back_off(sender, queue_of(sender, entry), problem);
 	hashmap_put(&sender->failures, entry->time, now);
@@ -160,9 +160,10 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 }
 
 /* Acts on the server's answer. Fails only if the spool does. */
-static int settle(struct sender *sender, const struct spool_entry *entry, struct answer *answer)
+static int handle_answer(struct sender *sender, const struct spool_entry *entry,
+			 struct answer *answer)
 {
-	enum verdict verdict = sender->protocol->judge(answer);
+	enum verdict verdict = sender->protocol->classify(answer);
 	struct problem problem;
 
 	describe(sender, answer, verdict, &problem);
@@ -215,7 +216,7 @@ static int send_entry(struct sender *sender, const struct spool_entry *entry)
 	if (err)
 		return err;
 	if (!post_paced(sender, &request, &answer, &problem))
-		return settle(sender, entry, &answer);
+		return handle_answer(sender, entry, &answer);
 	sender->shared_counters->failed_requests++;
 	keep(sender, entry, &answer, &problem);
 	return 0;
@@ -230,7 +231,7 @@ static int compare_turns(const void *a, const void *b, void *sender)
 }
 
 /* Puts the retries first, and forgets the failures of entries that have gone. */
-static void line_up(struct sender *sender, spool_entries *entries)
+static void order_entries(struct sender *sender, spool_entries *entries)
 {
 	struct hashmap failures = {};
 	size_t first = 0;
@@ -286,7 +287,7 @@ static uint64_t send_pass(struct sender *sender, const spool_entries *entries)
 static uint64_t send_what_is_due(struct sender *sender)
 {
 	AUTO_VECTOR spool_entries entries = {};
-	int err = spool_take_stock(sender->spool, &entries);
+	int err = spool_scan(sender->spool, &entries);
 
 	if (err) {
 		struct problem problem;
@@ -295,15 +296,15 @@ static uint64_t send_what_is_due(struct sender *sender)
 		back_off(sender, &sender->fresh, &problem);
 		return sender->fresh.next_try;
 	}
-	line_up(sender, &entries);
+	order_entries(sender, &entries);
 	return send_pass(sender, &entries);
 }
 
-static void wait_for_news(struct sender *sender, uint64_t deadline)
+static void wait_for_wakeup(struct sender *sender, uint64_t deadline)
 {
 	struct timespec until = ns_timespec(deadline);
 
-	if (!sem_clockwait(&sender->shared_counters->news, CLOCK_MONOTONIC, &until) &&
+	if (!sem_clockwait(&sender->shared_counters->wakeup, CLOCK_MONOTONIC, &until) &&
 	    sender->retries.next_try && client_has_new_credentials(&sender->client))
 		end_backoff(sender);
 }
@@ -311,7 +312,7 @@ static void wait_for_news(struct sender *sender, uint64_t deadline)
 static void send_until_finished(struct sender *sender)
 {
 	while (!sender->shared_counters->finishing)
-		wait_for_news(sender, send_what_is_due(sender));
+		wait_for_wakeup(sender, send_what_is_due(sender));
 	sender->is_last_chance = true;
 	end_backoff(sender);
 	send_what_is_due(sender);
@@ -322,7 +323,7 @@ static void retry_leftovers(struct sender *sender)
 {
 	AUTO_VECTOR spool_entries entries = {};
 
-	spool_take_stock(sender->spool, &entries);
+	spool_scan(sender->spool, &entries);
 	vector_for_each(entry, &entries)
 		hashmap_put(&sender->failures, entry->time, 0);
 }

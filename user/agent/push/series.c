@@ -81,7 +81,7 @@ static uint32_t service_of(const struct relabeller *relabeller, const struct pro
 }
 
 /* These two return the index of a string. */
-static int spell_key(struct relabeller *relabeller, uint32_t key)
+static int convert_key(struct relabeller *relabeller, uint32_t key)
 {
 	const struct hashmap_entry *known = hashmap_find(&relabeller->keys, key);
 	char text[MAX_LABEL_KEY];
@@ -92,12 +92,12 @@ static int spell_key(struct relabeller *relabeller, uint32_t key)
 	/* That leaves a byte to spare, for a style that puts one in front. */
 	text_escape(text, sizeof(text) - 1, profile_string(relabeller->window, key), TEXT_DATA);
 
-	int index = profile_add_string(relabeller->window, relabeller->style->spell_key(text));
+	int index = profile_add_string(relabeller->window, relabeller->style->convert_key(text));
 
 	return index < 0 ? index : hashmap_put(&relabeller->keys, key, index) ?: index;
 }
 
-static int spell_value(struct relabeller *relabeller, const struct profile_label *label)
+static int convert_value(struct relabeller *relabeller, const struct profile_label *label)
 {
 	struct profile *window = relabeller->window;
 	char text[MAX_LABEL_VALUE + 1];
@@ -116,7 +116,7 @@ static int add_label(struct relabeller *relabeller, struct sample_draft *draft, 
 {
 	struct profile_sample so_far = { .labels = draft->labels.items,
 					 .label_count = draft->labels.count };
-	int text = key < 0 ? key : spell_value(relabeller, label);
+	int text = key < 0 ? key : convert_value(relabeller, label);
 
 	if (text < 0)
 		return text;
@@ -129,12 +129,12 @@ static int add_label(struct relabeller *relabeller, struct sample_draft *draft, 
 				   .key = key, .text = text, .number = text ? 0 : label->number });
 }
 
-static int spell_task_keys(struct relabeller *relabeller)
+static int convert_task_keys(struct relabeller *relabeller)
 {
 	for (int label = 0; label < TASK_LABELS; label++) {
 		int key = profile_add_string(relabeller->window, task_label_key(label));
 
-		relabeller->task_keys[label] = key < 0 ? key : spell_key(relabeller, key);
+		relabeller->task_keys[label] = key < 0 ? key : convert_key(relabeller, key);
 		if (relabeller->task_keys[label] < 0)
 			return relabeller->task_keys[label];
 	}
@@ -165,7 +165,7 @@ static int add_published(struct relabeller *relabeller, const struct profile_sam
 					     &count);
 	relabeller->has_lost_labels |= result > 0;
 	for (size_t i = 0; result >= 0 && i < count; i++) {
-		int key = spell_key(relabeller, labels[i].key);
+		int key = convert_key(relabeller, labels[i].key);
 
 		if (is_task_key(relabeller, key))
 			relabeller->has_lost_labels = true;
@@ -196,7 +196,7 @@ static int relabel(void *context, const struct profile *window, struct sample_dr
 			continue;
 		if (!label->is_published && label->key != relabeller->service_key &&
 		    label->key != relabeller->host_key)
-			err = add_label(relabeller, draft, spell_key(relabeller, label->key),
+			err = add_label(relabeller, draft, convert_key(relabeller, label->key),
 					label);
 	}
 	err = err ?: add_published(relabeller, &sample, draft);
@@ -209,13 +209,13 @@ int series_relabel(struct profile *window, const struct label_style *style, stru
 	struct relabeller relabeller = {
 		.window = window,
 		.style = style,
-		.budget = { MAX_SERIES_VALUES, MAX_SERIES_SETS, .spares_ids = true },
+		.budget = { MAX_SERIES_VALUES, MAX_SERIES_SETS, .exempts_ids = true },
 	};
 	CLEANUP(merge_deinit) struct merge merge = {};
 
 	window->sealed = false;
 
-	int err = add_strings(&relabeller) ?: spell_task_keys(&relabeller);
+	int err = add_strings(&relabeller) ?: convert_task_keys(&relabeller);
 
 	err = err ?: merge_add(&merge, window, relabel, &relabeller);
 	label_budget_deinit(&relabeller.budget);

@@ -21,7 +21,7 @@
 
 struct label_style {
 	/* Returns the key to send, which may be @key, changed in place. */
-	const char *(*spell_key)(char *key);
+	const char *(*convert_key)(char *key);
 	bool makes_series; /* of each set of a sample's labels, but for trace and span ids */
 	bool has_numbers;  /* or else they become text */
 };

@@ -17,7 +17,7 @@ struct shared_counters *shared_counters_create(enum push_protocol protocol)
 	if (shared_counters == MAP_FAILED)
 		return NULL;
 	shared_counters->protocol = protocol;
-	sem_init(&shared_counters->news, true, 0);
+	sem_init(&shared_counters->wakeup, true, 0);
 	return shared_counters;
 }
 

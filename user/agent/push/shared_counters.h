@@ -22,11 +22,11 @@ enum topic {
 
 struct shared_counters {
 	enum push_protocol protocol;
-	sem_t news; /* for the sender: there are new entries, or ->finishing is set */
+	sem_t wakeup; /* for the sender: there are new entries, or ->finishing is set */
 	atomic_bool finishing;
 
 	_Atomic uint64_t sent, dropped[PUSH_DROPS], requests, failed_requests;
-	_Atomic uint64_t unpacked[MAX_PACKERS]; /* samples that a packer has yet to spool */
+	_Atomic uint64_t unspooled[MAX_PACKERS]; /* samples that a packer has yet to spool */
 
 	/* What the spool holds, so that the agent need not wait for a disk to tell. */
 	_Atomic int64_t spooled_samples, spooled_bytes;

@@ -30,7 +30,7 @@ enum table {
 	LABELS,
 };
 
-struct place {
+struct entry {
 	uint32_t service, host;
 	uint32_t sample;
 	uint32_t depth; /* how many frames stay, from the leaf */
@@ -40,11 +40,11 @@ struct splitter {
 	const struct profile *profile;
 	int service_key, host_key;
 	uint32_t cut_marker; /* a location */
-	VECTOR(struct place) places;
+	VECTOR(struct entry) entries;
 
 	/* The part that is being filled. */
 	size_t first, count, size;
-	struct hashmap paid;
+	struct hashmap counted;
 	int64_t number; /* among its service's */
 };
 
@@ -53,9 +53,9 @@ static bool is_new(struct splitter *splitter, uint64_t table, uint32_t index)
 {
 	uint64_t key = table << 32 | index;
 
-	if (hashmap_find(&splitter->paid, key))
+	if (hashmap_find(&splitter->counted, key))
 		return false;
-	hashmap_put(&splitter->paid, key, 0);
+	hashmap_put(&splitter->counted, key, 0);
 	return true;
 }
 
@@ -117,25 +117,25 @@ static size_t label_cost(struct splitter *splitter, const struct profile_label *
 }
 
 /* Pays for as many of a sample's frames as fit, and returns whether that was all that may stay. */
-static bool pay_for(struct splitter *splitter, struct place *place)
+static bool add_sample_size(struct splitter *splitter, struct entry *entry)
 {
 	const struct profile *profile = splitter->profile;
-	struct profile_sample sample = profile_sample(profile, place->sample);
+	struct profile_sample sample = profile_sample(profile, entry->sample);
 	size_t wanted = sample.depth > MAX_PART_DEPTH ? MAX_PART_DEPTH - 1 : sample.depth;
 
 	splitter->size += SAMPLE_SIZE + VALUE_SIZE * profile->sample_types.count;
 	for (size_t i = 0; i < sample.label_count; i++)
 		splitter->size += label_cost(splitter, &sample.labels[i]);
-	for (place->depth = 0; place->depth < wanted; place->depth++) {
+	for (entry->depth = 0; entry->depth < wanted; entry->depth++) {
 		splitter->size +=
-			FRAME_SIZE + location_cost(splitter, sample.locations[place->depth]);
+			FRAME_SIZE + location_cost(splitter, sample.locations[entry->depth]);
 		if (splitter->size > MAX_PART_SIZE)
 			break;
 	}
 	return splitter->size <= MAX_PART_SIZE;
 }
 
-static bool same_series(const struct place *a, const struct place *b)
+static bool same_series(const struct entry *a, const struct entry *b)
 {
 	return a->service == b->service && a->host == b->host;
 }
@@ -143,14 +143,14 @@ static bool same_series(const struct place *a, const struct place *b)
 /* Sets ->count. A sample that is too large even by itself goes alone, with fewer frames. */
 static void fill_part(struct splitter *splitter)
 {
-	struct place *places = &splitter->places.items[splitter->first];
-	size_t most = MIN(splitter->places.count - splitter->first, MAX_PART_STACKS);
+	struct entry *entries = &splitter->entries.items[splitter->first];
+	size_t most = MIN(splitter->entries.count - splitter->first, MAX_PART_STACKS);
 
-	hashmap_deinit(&splitter->paid);
-	splitter->paid = (struct hashmap){};
+	hashmap_deinit(&splitter->counted);
+	splitter->counted = (struct hashmap){};
 	splitter->size = splitter->count = 0;
-	while (splitter->count < most && same_series(places, &places[splitter->count]) &&
-	       pay_for(splitter, &places[splitter->count]))
+	while (splitter->count < most && same_series(entries, &entries[splitter->count]) &&
+	       add_sample_size(splitter, &entries[splitter->count]))
 		splitter->count++;
 	splitter->count = MAX(splitter->count, 1);
 }
@@ -158,7 +158,7 @@ static void fill_part(struct splitter *splitter)
 static int edit_sample(void *context, const struct profile *view, struct sample_draft *draft)
 {
 	const struct splitter *splitter = context;
-	const struct place *place = &splitter->places.items[splitter->first + draft->index];
+	const struct entry *entry = &splitter->entries.items[splitter->first + draft->index];
 	size_t kept = 0;
 
 	(void)view;
@@ -167,9 +167,9 @@ static int edit_sample(void *context, const struct profile *view, struct sample_
 		    (int)label->key != splitter->host_key)
 			draft->labels.items[kept++] = *label;
 	draft->labels.count = kept;
-	if (place->depth < draft->locations.count) {
-		draft->locations.items[place->depth] = splitter->cut_marker;
-		draft->locations.count = place->depth + 1;
+	if (entry->depth < draft->locations.count) {
+		draft->locations.items[entry->depth] = splitter->cut_marker;
+		draft->locations.count = entry->depth + 1;
 	}
 	return 1;
 }
@@ -185,7 +185,7 @@ static int copy_part(struct splitter *splitter, struct merge *merge)
 	view.values = (typeof(view.values)){};
 	view.comments.count = 0;
 	for (size_t i = 0; err >= 0 && i < splitter->count; i++) {
-		uint32_t sample = splitter->places.items[splitter->first + i].sample;
+		uint32_t sample = splitter->entries.items[splitter->first + i].sample;
 
 		err = vector_splice(&view.values, view.values.count, 0,
 				    profile_sample(profile, sample).values,
@@ -203,7 +203,7 @@ static int copy_part(struct splitter *splitter, struct merge *merge)
 
 static int make_part(struct splitter *splitter, part_fn *take, void *context)
 {
-	const struct place *place = &splitter->places.items[splitter->first];
+	const struct entry *entry = &splitter->entries.items[splitter->first];
 	CLEANUP(merge_deinit) struct merge merge = {};
 
 	fill_part(splitter);
@@ -215,16 +215,16 @@ static int make_part(struct splitter *splitter, part_fn *take, void *context)
 
 	/* Pyroscope takes profiles of one series and millisecond for replicas, and keeps one. */
 	splitter->number =
-		splitter->first && same_series(place - 1, place) ? splitter->number + 1 : 0;
+		splitter->first && same_series(entry - 1, entry) ? splitter->number + 1 : 0;
 	merge.profile->time += splitter->number * (int64_t)NSEC_PER_MSEC;
-	return take(context, &(struct part){ profile_string(splitter->profile, place->service),
-					     profile_string(splitter->profile, place->host),
+	return take(context, &(struct part){ profile_string(splitter->profile, entry->service),
+					     profile_string(splitter->profile, entry->host),
 					     merge.profile });
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_entries(const void *a, const void *b)
 {
-	const struct place *first = a, *second = b;
+	const struct entry *first = a, *second = b;
 	int order = COMPARE(first->service, second->service) ?: COMPARE(first->host, second->host);
 
 	return order ?: COMPARE(first->sample, second->sample);
@@ -234,15 +234,15 @@ static int sort_samples(struct splitter *splitter)
 {
 	for (size_t i = 0; i < profile_sample_count(splitter->profile); i++) {
 		struct profile_sample sample = profile_sample(splitter->profile, i);
-		struct place place = { .service =
+		struct entry entry = { .service =
 					       sample_label(&sample, splitter->service_key)->text,
 				       .host = sample_label(&sample, splitter->host_key)->text,
 				       .sample = i };
 
-		if (vector_push(&splitter->places, place))
+		if (vector_push(&splitter->entries, entry))
 			return -ENOMEM;
 	}
-	vector_sort(&splitter->places, compare_places);
+	vector_sort(&splitter->entries, compare_entries);
 	return 0;
 }
 
@@ -258,9 +258,9 @@ int split_profile(struct profile *profile, part_fn *take, void *context)
 	int err = location < 0 ? location : profile_add_line(profile, location, &marker);
 
 	err = err ?: sort_samples(&splitter);
-	for (; !err && splitter.first < splitter.places.count; splitter.first += splitter.count)
+	for (; !err && splitter.first < splitter.entries.count; splitter.first += splitter.count)
 		err = make_part(&splitter, take, context);
-	vector_deinit(&splitter.places);
-	hashmap_deinit(&splitter.paid);
+	vector_deinit(&splitter.entries);
+	hashmap_deinit(&splitter.counted);
 	return err;
 }

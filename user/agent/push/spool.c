@@ -170,7 +170,7 @@ static int redate(const struct spool *spool, int64_t step)
 }
 
 /* As spool_list(), but it first puts the dates right. A writer that is at work will bring news. */
-static int list_by_true_dates(const struct spool *spool, spool_entries *entries)
+static int list_after_redating(const struct spool *spool, spool_entries *entries)
 {
 	int64_t step = boot_date() - spool->shared_counters->boot_date;
 	int err = spool_list(spool, entries);
@@ -181,9 +181,9 @@ static int list_by_true_dates(const struct spool *spool, spool_entries *entries)
 			      is_from_the_future(spool, &entries->items[entries->count - 1]))))
 		return err;
 
-	AUTO_CLOSE int turn = reopen_folder(spool);
+	AUTO_CLOSE int write_lock = reopen_folder(spool);
 
-	if (turn < 0 || flock(turn, LOCK_EX | LOCK_NB))
+	if (write_lock < 0 || flock(write_lock, LOCK_EX | LOCK_NB))
 		return 0;
 	entries->count = 0;
 	return redate(spool, step) ?: spool_list(spool, entries);
@@ -192,19 +192,19 @@ static int list_by_true_dates(const struct spool *spool, spool_entries *entries)
 static bool is_being_packed(const struct shared_counters *shared_counters)
 {
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
-		if (shared_counters->unpacked[slot])
+		if (shared_counters->unspooled[slot])
 			return true;
 	return false;
 }
 
 /* Files can be moved by hand, and a process can be killed between a change and its count. */
-int spool_take_stock(const struct spool *spool, spool_entries *entries)
+int spool_scan(const struct spool *spool, spool_entries *entries)
 {
 	struct shared_counters *shared_counters = spool->shared_counters;
-	int64_t booked_samples = shared_counters->spooled_samples,
-		booked_bytes = shared_counters->spooled_bytes;
+	int64_t counted_samples = shared_counters->spooled_samples,
+		counted_bytes = shared_counters->spooled_bytes;
 	uint64_t samples = 0, bytes = 0;
-	int err = list_by_true_dates(spool, entries);
+	int err = list_after_redating(spool, entries);
 
 	if (err || is_being_packed(shared_counters))
 		return err;
@@ -214,8 +214,9 @@ int spool_take_stock(const struct spool *spool, spool_entries *entries)
 	}
 
 	/* If a packer has come and gone meanwhile, its news brings us back here. */
-	atomic_compare_exchange_strong(&shared_counters->spooled_samples, &booked_samples, samples);
-	atomic_compare_exchange_strong(&shared_counters->spooled_bytes, &booked_bytes, bytes);
+	atomic_compare_exchange_strong(&shared_counters->spooled_samples, &counted_samples,
+				       samples);
+	atomic_compare_exchange_strong(&shared_counters->spooled_bytes, &counted_bytes, bytes);
 	return 0;
 }
 
@@ -233,7 +234,7 @@ static int adopt_leftovers(const struct spool *spool, const char *path)
 		spool->shared_counters->boot_date -=
 			(int64_t)(now - entries.items[entries.count - 1].time);
 	entries.count = 0;
-	err = err ?: spool_take_stock(spool, &entries);
+	err = err ?: spool_scan(spool, &entries);
 	if (err)
 		return log_error(err, "cannot list the spool %s: %m; choose another with --spool",
 				 path);
@@ -338,8 +339,8 @@ int spool_read(const struct spool *spool, const struct spool_entry *entry, byte_
 
 int spool_begin(struct spool_writer *writer, const struct spool *spool)
 {
-	*writer = (struct spool_writer){ .spool = spool, .turn = reopen_folder(spool) };
-	if (writer->turn < 0 || flock(writer->turn, LOCK_EX))
+	*writer = (struct spool_writer){ .spool = spool, .write_lock = reopen_folder(spool) };
+	if (writer->write_lock < 0 || flock(writer->write_lock, LOCK_EX))
 		return -errno;
 
 	int err = spool_list(spool, &writer->entries);
@@ -351,7 +352,7 @@ int spool_begin(struct spool_writer *writer, const struct spool *spool)
 
 void spool_end(struct spool_writer *writer)
 {
-	cleanup_close(&writer->turn);
+	cleanup_close(&writer->write_lock);
 	vector_deinit(&writer->entries);
 }
 

@@ -34,7 +34,7 @@ typedef VECTOR(struct spool_entry) spool_entries;
 
 struct spool_writer {
 	const struct spool *spool;
-	int turn;
+	int write_lock;
 	spool_entries entries;
 	size_t oldest; /* those before it are gone */
 	uint64_t size;
@@ -46,7 +46,7 @@ int spool_open(struct spool *spool, const struct push_options *options,
 void spool_close(struct spool *spool);
 
 /* For the one reader. Fills an empty list, oldest first, and corrects the shared counters by it. */
-int spool_take_stock(const struct spool *spool, spool_entries *entries);
+int spool_scan(const struct spool *spool, spool_entries *entries);
 
 /* -ENOENT: it is gone, or has just been dropped for being too old or damaged. */
 int spool_read(const struct spool *spool, const struct spool_entry *entry, byte_vector *request);

@@ -45,9 +45,9 @@ static char escaped_byte(const char *at, const char *end)
 	return (char)(byte <= ' ' || byte == '#' || byte == ';' || byte == 0x7f ? byte : 0);
 }
 
-static int add_location(struct reader *reader, struct slice name)
+static int add_location(struct reader *reader, struct substring name)
 {
-	if (vector_reserve(&reader->name, slice_length(name) + 1))
+	if (vector_reserve(&reader->name, substring_length(name) + 1))
 		return -ENOMEM;
 
 	char *text = reader->name.items, *end = text;
@@ -68,9 +68,9 @@ static int add_location(struct reader *reader, struct slice name)
 				&(struct profile_source){ .name = text, .system_name = "" });
 }
 
-static int push_frame(struct reader *reader, struct slice name)
+static int push_frame(struct reader *reader, struct substring name)
 {
-	size_t length = slice_length(name);
+	size_t length = substring_length(name);
 
 	if (reader->stack.count == MAX_STACK_DEPTH)
 		return fail(reader, "the stack is deeper than the limit of %d frames",
@@ -86,13 +86,13 @@ static int push_frame(struct reader *reader, struct slice name)
 	return err ?: vector_push(&reader->stack, location);
 }
 
-static int read_stack(struct reader *reader, struct slice stack)
+static int read_stack(struct reader *reader, struct substring stack)
 {
 	int err = 0;
 
 	reader->stack.count = 0;
 	for (bool more = true; !err && more;) {
-		struct slice frame;
+		struct substring frame;
 
 		more = folded_take_frame(&stack, &frame);
 		err = push_frame(reader, frame);
@@ -101,17 +101,17 @@ static int read_stack(struct reader *reader, struct slice stack)
 }
 
 /* Takes the last word off @line. */
-static int read_count(struct reader *reader, struct slice *line, int64_t *value)
+static int read_count(struct reader *reader, struct substring *line, int64_t *value)
 {
-	struct slice word = folded_take_word(line);
+	struct substring word = folded_take_word(line);
 	struct folded_count count;
 	int err = folded_parse_count(word, &count);
 
 	if (err == -EINVAL)
 		return fail(reader,
 			    "it ends in '%.*s', where folded text has a count: main;work 12",
-			    (int)MIN(slice_length(word), 40), word.start);
-	if (!err && !slice_length(*line))
+			    (int)MIN(substring_length(word), 40), word.start);
+	if (!err && !substring_length(*line))
 		return fail(reader, "there is a count and no stack");
 
 	int64_t one = power_of_ten(reader->layout.decimals), step = power_of_ten(9) / one;
@@ -133,9 +133,9 @@ static int add_sample(struct reader *reader, int64_t value, bool is_base)
 				     MIN(index, 0);
 }
 
-static int read_line(struct reader *reader, struct slice line)
+static int read_line(struct reader *reader, struct substring line)
 {
-	if (memchr(line.start, '\0', slice_length(line)))
+	if (memchr(line.start, '\0', substring_length(line)))
 		return fail(reader, "there is a NUL byte; the file is corrupt, or not folded text");
 
 	int64_t count, before = 0;
@@ -171,12 +171,12 @@ bool folded_recognizes(const void *data, size_t size)
 static int refuse_old_formats(const char *text, size_t size, struct read_error *error)
 {
 	struct folded_lines lines = folded_lines_of(text, MIN(size, 4 * KIB));
-	struct slice first = { text, text };
+	struct substring first = { text, text };
 	char heading[128];
 
-	while (folded_next_line(&lines, &first) && !slice_length(first))
+	while (folded_next_line(&lines, &first) && !substring_length(first))
 		continue;
-	snprintf(heading, sizeof(heading), "%.*s", (int)slice_length(first), first.start);
+	snprintf(heading, sizeof(heading), "%.*s", (int)substring_length(first), first.start);
 	for (size_t i = 0; i < ARRAY_SIZE(old_headings); i++)
 		if (!fnmatch(old_headings[i], heading, FNM_EXTMATCH))
 			return read_failure(error, "line %zu: this is " OLD_FORMAT, lines.number);
@@ -193,8 +193,8 @@ int folded_read(const void *data, size_t size, size_t stored, struct profile **p
 
 	err = err ?: folded_survey(reader.lines, stored, &reader.layout, error);
 	err = err ?: add_header(&reader);
-	for (struct slice line; !err && folded_next_line(&reader.lines, &line);)
-		err = slice_length(line) ? read_line(&reader, line) : 0;
+	for (struct substring line; !err && folded_next_line(&reader.lines, &line);)
+		err = substring_length(line) ? read_line(&reader, line) : 0;
 	if (!err)
 		*profile = TAKE(new);
 

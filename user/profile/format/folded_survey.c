@@ -35,7 +35,7 @@ static void add_count(struct counts *counts, struct folded_count count)
 		counts->decimals = MAX(counts->decimals, decimals);
 }
 
-static size_t count_frames(struct slice line)
+static size_t count_frames(struct substring line)
 {
 	size_t frames = 1;
 
@@ -48,9 +48,10 @@ static size_t count_frames(struct slice line)
 static int add_up(struct folded_lines lines, size_t stored, struct counts *last,
 		  struct counts *before, struct read_error *error)
 {
-	uint64_t frames = 0, max_frames = FRAMES_ON_TRUST + (uint64_t)stored * MAX_FRAMES_PER_BYTE;
+	uint64_t frames = 0,
+		 max_frames = FRAMES_ALWAYS_ALLOWED + (uint64_t)stored * MAX_FRAMES_PER_BYTE;
 
-	for (struct slice line; folded_next_line(&lines, &line);) {
+	for (struct substring line; folded_next_line(&lines, &line);) {
 		struct folded_count count;
 
 		frames += count_frames(line);
@@ -71,34 +72,34 @@ static int add_up(struct folded_lines lines, size_t stored, struct counts *last,
 
 static int list_callers(struct folded_lines lines, struct interner *callers)
 {
-	for (struct slice line, frame; folded_next_line(&lines, &line);)
+	for (struct substring line, frame; folded_next_line(&lines, &line);)
 		for (bool more = folded_take_frame(&line, &frame); more;) {
 			more = folded_take_frame(&line, &frame);
-			if (interner_add(callers, frame.start, slice_length(frame)) < 0)
+			if (interner_add(callers, frame.start, substring_length(frame)) < 0)
 				return -ENOMEM;
 		}
 	return 0;
 }
 
-static bool ends_in_caller(const struct clues *clues, struct slice stack)
+static bool ends_in_caller(const struct clues *clues, struct substring stack)
 {
-	struct slice leaf;
+	struct substring leaf;
 
 	folded_take_frame(&stack, &leaf);
-	return interner_find(&clues->callers, leaf.start, slice_length(leaf)) >= 0;
+	return interner_find(&clues->callers, leaf.start, substring_length(leaf)) >= 0;
 }
 
 static int find_clues(struct folded_lines lines, struct clues *clues)
 {
 	int err = list_callers(lines, &clues->callers);
 
-	for (struct slice line; !err && folded_next_line(&lines, &line);) {
+	for (struct substring line; !err && folded_next_line(&lines, &line);) {
 		struct folded_count last, before;
 
 		if (!folded_take_count(&line, &last))
 			continue;
 
-		struct slice with_number = line;
+		struct substring with_number = line;
 		size_t known = interner_count(&clues->stacks);
 
 		if (!folded_take_count(&line, &before))
@@ -106,7 +107,7 @@ static int find_clues(struct folded_lines lines, struct clues *clues)
 		clues->for_names |= ends_in_caller(clues, with_number);
 		clues->for_comparison |=
 			ends_in_caller(clues, line) || (!last.whole && !last.billionths);
-		err = MIN(interner_add(&clues->stacks, line.start, slice_length(line)), 0);
+		err = MIN(interner_add(&clues->stacks, line.start, substring_length(line)), 0);
 		clues->has_repeats |= interner_count(&clues->stacks) == known;
 	}
 	interner_deinit(&clues->callers);
@@ -115,23 +116,23 @@ static int find_clues(struct folded_lines lines, struct clues *clues)
 }
 
 /* For a text in which most lines end in two numbers, or even @all. */
-static bool is_comparison(const struct clues *clues, bool all, const char **doubt)
+static bool is_comparison(const struct clues *clues, bool all, const char **warning)
 {
 	if (!all) {
 		/* A comparison looks like this if it was cut short, or joined to other text. */
 		if (clues->for_comparison && !clues->for_names && !clues->has_repeats)
-			*doubt =
+			*warning =
 				"most lines end in two numbers, as those of a comparison do, but not all; the first of two is taken as part of the name";
 		return false;
 	}
 	if (clues->for_names || clues->has_repeats) {
 		if (!clues->for_names || clues->for_comparison)
-			*doubt =
+			*warning =
 				"it is ambiguous, since every line ends in two numbers; the first is taken as part of the name. For a comparison, list each stack once, or use --base";
 		return false;
 	}
 	if (!clues->for_comparison)
-		*doubt =
+		*warning =
 			"it is ambiguous, since every line ends in two numbers; they are taken as the counts before and after. If the first is part of a name, write the space before it as \\x20";
 	return true;
 }
@@ -147,7 +148,7 @@ int folded_survey(struct folded_lines lines, size_t stored, struct folded_layout
 	if (!err && before.lines > last.lines / 2) {
 		err = find_clues(lines, &clues);
 		layout->is_comparison =
-			is_comparison(&clues, before.lines == last.lines, &error->doubt);
+			is_comparison(&clues, before.lines == last.lines, &error->warning);
 	}
 	if (!layout->is_comparison)
 		before = (struct counts){};

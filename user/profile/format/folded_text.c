@@ -8,13 +8,13 @@ static bool is_blank(char byte)
 	return byte == ' ' || byte == '\t';
 }
 
-static struct slice trim(struct slice slice)
+static struct substring trim(struct substring text)
 {
-	while (slice.start < slice.end && (is_blank(slice.end[-1]) || slice.end[-1] == '\r'))
-		slice.end--;
-	while (slice.start < slice.end && is_blank(*slice.start))
-		slice.start++;
-	return slice;
+	while (text.start < text.end && (is_blank(text.end[-1]) || text.end[-1] == '\r'))
+		text.end--;
+	while (text.start < text.end && is_blank(*text.start))
+		text.start++;
+	return text;
 }
 
 struct folded_lines folded_lines_of(const char *text, size_t size)
@@ -23,51 +23,52 @@ struct folded_lines folded_lines_of(const char *text, size_t size)
 				      .ending = memchr(text, '\n', size) ? '\n' : '\r' };
 }
 
-bool folded_next_line(struct folded_lines *lines, struct slice *line)
+bool folded_next_line(struct folded_lines *lines, struct substring *line)
 {
 	static const char mark[] = BYTE_ORDER_MARK;
-	struct slice *rest = &lines->rest;
+	struct substring *rest = &lines->rest;
 
 	if (rest->start == rest->end)
 		return false;
-	*line = (struct slice){ rest->start,
-				memchr(rest->start, lines->ending, slice_length(*rest)) ?:
-											  rest->end };
+	*line = (struct substring){ rest->start,
+				    memchr(rest->start, lines->ending, substring_length(*rest)) ?:
+					    rest->end };
 	rest->start = line->end + (line->end < rest->end);
 	lines->number++;
 
 	/* Files that were joined have a mark at the start of each. */
-	if (slice_length(*line) >= strlen(mark) && !memcmp(line->start, mark, strlen(mark)))
+	if (substring_length(*line) >= strlen(mark) && !memcmp(line->start, mark, strlen(mark)))
 		line->start += strlen(mark);
 	*line = trim(*line);
-	if (slice_length(*line) && *line->start == '#' &&
-	    (slice_length(*line) == 1 || is_blank(line->start[1])))
+	if (substring_length(*line) && *line->start == '#' &&
+	    (substring_length(*line) == 1 || is_blank(line->start[1])))
 		line->end = line->start;
 	return true;
 }
 
-struct slice folded_take_word(struct slice *line)
+struct substring folded_take_word(struct substring *line)
 {
-	struct slice word = { line->end, line->end };
+	struct substring word = { line->end, line->end };
 
 	while (word.start > line->start && !is_blank(word.start[-1]))
 		word.start--;
-	*line = trim((struct slice){ line->start, word.start });
+	*line = trim((struct substring){ line->start, word.start });
 	return word;
 }
 
-bool folded_take_frame(struct slice *stack, struct slice *frame)
+bool folded_take_frame(struct substring *stack, struct substring *frame)
 {
-	const char *semicolon = memrchr(stack->start, ';', slice_length(*stack));
+	const char *semicolon = memrchr(stack->start, ';', substring_length(*stack));
 
-	*frame = (struct slice){ semicolon ? semicolon + 1 : stack->start, stack->end };
+	*frame = (struct substring){ semicolon ? semicolon + 1 : stack->start, stack->end };
 	stack->end = semicolon ?: stack->start;
 	return semicolon;
 }
 
-int folded_parse_count(struct slice word, struct folded_count *count)
+int folded_parse_count(struct substring word, struct folded_count *count)
 {
-	*count = (struct folded_count){ .is_negative = slice_length(word) && *word.start == '-' };
+	*count = (struct folded_count){ .is_negative =
+						substring_length(word) && *word.start == '-' };
 
 	const char *digits = word.start + count->is_negative, *at = digits;
 
@@ -87,12 +88,12 @@ int folded_parse_count(struct slice word, struct folded_count *count)
 	return at == word.end ? 0 : -EINVAL;
 }
 
-bool folded_take_count(struct slice *line, struct folded_count *count)
+bool folded_take_count(struct substring *line, struct folded_count *count)
 {
-	struct slice rest = *line;
+	struct substring rest = *line;
 
 	if (folded_parse_count(folded_take_word(&rest), count) || count->is_negative ||
-	    !slice_length(rest))
+	    !substring_length(rest))
 		return false;
 	*line = rest;
 	return true;

@@ -4,12 +4,12 @@
 
 #include "user/profile/format/reading.h"
 
-struct slice {
+struct substring {
 	const char *start, *end;
 };
 
 struct folded_lines {
-	struct slice rest;
+	struct substring rest;
 	char ending;
 	size_t number; /* of the line that was last taken, from 1 */
 };
@@ -23,19 +23,19 @@ struct folded_count {
 struct folded_lines folded_lines_of(const char *text, size_t size);
 
 /* Takes the next line, trimmed. That is empty for a comment. Returns false at the end. */
-bool folded_next_line(struct folded_lines *lines, struct slice *line);
+bool folded_next_line(struct folded_lines *lines, struct substring *line);
 
 /* These take the end off a line or a stack. The second returns false if nothing is left. */
-struct slice folded_take_word(struct slice *line);
-bool folded_take_frame(struct slice *stack, struct slice *frame);
+struct substring folded_take_word(struct substring *line);
+bool folded_take_frame(struct substring *stack, struct substring *frame);
 
 /* Reads "12", "-3" or "12.5". Returns 0, -EINVAL, or -ERANGE past 63 bits. */
-int folded_parse_count(struct slice word, struct folded_count *count);
+int folded_parse_count(struct substring word, struct folded_count *count);
 
 /* Takes a last word that could be a count in a comparison, unless it is all that @line has. */
-bool folded_take_count(struct slice *line, struct folded_count *count);
+bool folded_take_count(struct substring *line, struct folded_count *count);
 
-static inline size_t slice_length(struct slice slice)
+static inline size_t substring_length(struct substring text)
 {
-	return slice.end - slice.start;
+	return text.end - text.start;
 }

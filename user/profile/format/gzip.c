@@ -14,7 +14,7 @@
 #define LEVEL 3
 
 /* Nearly all profiles are smaller, and any file may unpack to this much. */
-#define UNPACKED_ON_TRUST (32 * MIB)
+#define SIZE_ALWAYS_ALLOWED (32 * MIB)
 
 /*
  * Beyond that, a file may unpack to this many times its own. At our LEVEL, zlib packs even a run
@@ -75,7 +75,7 @@ static int inflate_more(z_stream *zlib)
 
 static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struct read_error *error)
 {
-	size_t limit = MIN(UNPACKED_ON_TRUST + size * MAX_RATIO, MAX_PROFILE_SIZE);
+	size_t limit = MIN(SIZE_ALWAYS_ALLOWED + size * MAX_RATIO, MAX_PROFILE_SIZE);
 	int status = Z_OK;
 
 	while (status == Z_OK) {

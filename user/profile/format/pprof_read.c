@@ -534,7 +534,7 @@ bool pprof_peek_time(const void *data, size_t size, int64_t *time, int64_t *dura
 int pprof_read(const void *data, size_t size, size_t stored, struct profile **profile,
 	       struct read_error *error)
 {
-	uint64_t max_frames = FRAMES_ON_TRUST + (uint64_t)size * MAX_FRAMES_PER_BYTE;
+	uint64_t max_frames = FRAMES_ALWAYS_ALLOWED + (uint64_t)size * MAX_FRAMES_PER_BYTE;
 	AUTO_PROFILE struct profile *new = profile_create();
 	struct reader reader = { .profile = new,
 				 .error = error,

@@ -16,28 +16,28 @@
 #define MAX_SAMPLE_TYPES  256
 
 /* Stacks can share a location with many inlined calls, so a tiny file could have billions. */
-#define FRAMES_ON_TRUST	    (1 << 22)
-#define MAX_FRAMES_PER_BYTE 32
+#define FRAMES_ALWAYS_ALLOWED (1 << 22)
+#define MAX_FRAMES_PER_BYTE   32
 
 /*
  * A few bytes of gzip can stand for millions of equal entries: strings, samples, lines of text and
  * so on. Those of a real profile differ, so each takes a byte or more even when packed, and 16 or
  * more on average when not.
  */
-#define ENTRIES_ON_TRUST     (1 << 22)
-#define MAX_ENTRIES_PER_BYTE 2
-#define MAX_ENTRIES	     (MAX_PROFILE_SIZE / 16)
+#define ENTRIES_ALWAYS_ALLOWED (1 << 22)
+#define MAX_ENTRIES_PER_BYTE   2
+#define MAX_ENTRIES	       (MAX_PROFILE_SIZE / 16)
 
 /* For a file of @stored bytes, before any unpacking. */
 static inline size_t max_entries(size_t stored)
 {
-	return MIN(ENTRIES_ON_TRUST + stored * MAX_ENTRIES_PER_BYTE, MAX_ENTRIES);
+	return MIN(ENTRIES_ALWAYS_ALLOWED + stored * MAX_ENTRIES_PER_BYTE, MAX_ENTRIES);
 }
 
 /* Where and why, to follow the file's name. A reader reports nothing itself. */
 struct read_error {
 	char text[256];
-	const char *doubt; /* set only if the file was read, but could mean something else too */
+	const char *warning; /* set only if the file was read, but could mean something else too */
 };
 
 /* Some are binary and some are text, and they get the same advice. */
