@@ -14,13 +14,13 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* A day of 1 s windows, for a clock that was set back that far. */
+/* Enough to get past a day of 1 s windows, if the clock was set back that far. */
 #define MAX_NAMES_TRIED 86400
 
 /* A file server's clock may be this far ahead of ours without being wrong. */
 #define MAX_SKEW (60 * NSEC_PER_SEC)
 
-/* In the order of their writing. Nothing is known of the first kind but that it came before us. */
+/* Oldest first. A file dated in the future was written before this run, at an unknown time. */
 enum origin {
 	FROM_THE_FUTURE,
 	FROM_EARLIER_RUN,
@@ -50,7 +50,7 @@ static int open_folder(const struct file_pattern *pattern)
 	return safe_path_open(pattern->folder[0] ? pattern->folder : ".", S_IFDIR, O_PATH);
 }
 
-/* Files that others could have planted would have ours pruned in their stead. */
+/* Skips other users' files in a shared folder. If those counted, they could push ours out. */
 static int list_files(const struct file_pattern *pattern, int fd, archived_list *files)
 {
 	struct stat parent;
@@ -208,7 +208,10 @@ int archive_prune(const struct file_pattern *pattern, const struct retention *li
 		else if (errno != ENOENT)
 			err = -errno;
 
-		/* Also if it would not go: newer files are not to pay for that. */
+		/*
+		 * Count it as gone even if unlinkat() failed, or a newer file would be removed
+		 * instead.
+		 */
 		count--;
 		bytes -= file->size;
 	}

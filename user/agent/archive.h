@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The folder of window files. Its own files are the regular ones whose names the pattern could
- * have given, and it touches no others. All of this can block. Failures are not reported.
+ * The archive is the folder in which the agent keeps one file for each window. Only regular files
+ * whose names match the file pattern belong to it, and no other file is touched.
+ *
+ * Every function here can block on the disk. They return 0 or a negative errno, and log nothing.
  */
 #pragma once
 
@@ -10,28 +12,30 @@
 #include "base/vector.h"
 #include "user/agent/file_pattern.h"
 
-/* 0 is no limit. */
+/* The limits of --keep, --keep-for (in ns) and --max-size. 0 means no limit. */
 struct retention {
 	uint64_t files, age, bytes;
 };
 
-/* A file that this run wrote. Its modification time only tells it from others. */
+/* A file that this run wrote. Its modification time serves only to recognize it in a listing. */
 struct own_file {
 	uint64_t modified;
 	uint64_t written; /* by the history's clock */
 };
 
 /*
- * The wall clock can be set, and a file server has its own, so a file's date does not always say
- * when it was written. A run therefore keeps a clock that starts at CLOCK_REALTIME and that nobody
- * can set, and notes its own files by that.
+ * The files that this run has written, and when.
+ *
+ * A modification time can be wrong, because the wall clock can be set and a file server has a clock
+ * of its own. The history therefore has its own clock, which starts at CLOCK_REALTIME (->began) and
+ * then follows CLOCK_BOOTTIME.
  */
 struct archive_history {
 	uint64_t began;
 	VECTOR(struct own_file) files; /* oldest first */
 };
 
-/* Start it at zero. A second call adds to it. */
+/* The result of archive_prune(). The caller zeroes it, and a second call adds to ->removed. */
 struct pruning {
 	uint64_t removed;
 	uint64_t oldest_own; /* ->written of the first file in the history that is still there */
@@ -41,18 +45,23 @@ struct pruning {
 int archive_inspect(const struct file_pattern *pattern, uint64_t *last_sequence);
 
 /*
- * Has @write fill a new file, which appears whole or not at all. If the name is taken, *@window
- * moves on to the next free number, or without one, to the next free second.
+ * Creates a file and calls @write to fill it. The file appears complete or not at all. If the name
+ * is taken, *@window advances to the next free sequence number, or to the next free second if the
+ * pattern has no number.
  */
 int archive_add(const struct file_pattern *pattern, struct window_name *window,
 		int (*write)(FILE *stream, const void *data), const void *data);
 
 /*
- * Removes the files that were written first until every limit holds, but never the last. Their
- * numbers give the order, if they have any. Otherwise files that are not in @history come before
- * those that are, and first of all those that are dated in the future, which count as written when
- * the history began. The age of an earlier run's file leaves out the longest gap in the dates since
- * then, which a wrong clock may have made. @now is by the history's clock.
+ * Removes the oldest files until every limit holds, but never the newest file. @now is read from
+ * the history's clock.
+ *
+ * If the names have sequence numbers, those give the order. Otherwise the order is:
+ *
+ * - files dated in the future, whose age counts from the start of this run;
+ * - files of earlier runs, by modification time. Their age leaves out the longest gap of more than
+ *   a minute in the dates since then, which a wrong clock may have caused;
+ * - the files in @history.
  */
 int archive_prune(const struct file_pattern *pattern, const struct retention *limits,
 		  const struct archive_history *history, uint64_t now, struct pruning *pruning);

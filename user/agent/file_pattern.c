@@ -29,7 +29,7 @@ static bool take(const char **text, const char *word)
 	return true;
 }
 
-/* Whoever names the host does not get to choose the folder. */
+/* Replaces slashes and a leading dot, so that a host name cannot lead into another folder. */
 static void put_host(FILE *out, const char *host)
 {
 	for (const char *next = host; *next; next++) {
@@ -134,7 +134,7 @@ void file_pattern_expand(const struct file_pattern *pattern, struct window_name 
 	*path = '\0';
 }
 
-/* Where the first @mark of the pattern is in @name. */
+/* Returns the place in @name that corresponds to the first @mark in the pattern. */
 static const char *locate(const struct file_pattern *pattern, char mark, const char *name,
 			  size_t digits)
 {

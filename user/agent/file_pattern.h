@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The names of window files: "{time}", "{host}", "%%", and one "%d" or "%05d", in a path. */
+/*
+ * The pattern that names the agent's files, such as "/var/lib/stacktap/{time}.pb.gz". It may hold
+ * "{time}", "{host}", "%%", and one sequence number, written "%d" or "%05d".
+ */
 #pragma once
 
 #include <limits.h>
@@ -9,12 +12,12 @@
 
 struct file_pattern {
 	char folder[PATH_MAX];	 /* "", or with a slash at its end */
-	char name[NAME_MAX + 1]; /* with one byte in place of each part that varies */
+	char name[NAME_MAX + 1]; /* a control character stands for the time or the number */
 	bool has_time, has_sequence;
-	int width; /* of the sequence number, at least */
+	int width; /* the least number of digits in the sequence number */
 };
 
-/* What tells one window's name from another's. A part that the pattern lacks is 0 in a match. */
+/* The parts of a name that vary. file_pattern_match() sets one that the pattern lacks to 0. */
 struct window_name {
 	uint64_t sequence;
 	time_t time;
@@ -22,7 +25,7 @@ struct window_name {
 
 #define FILE_PATTERN_PATH_SIZE (PATH_MAX + NAME_MAX)
 
-/* Reports what is wrong with @text, the value of @flag, and returns -EINVAL for it. */
+/* Parses @text, the value of @flag. Returns 0, -ENOMEM, or -EINVAL after logging what is wrong. */
 int file_pattern_parse(struct file_pattern *pattern, const char *flag, const char *text,
 		       const char *host);
 

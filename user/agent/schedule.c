@@ -29,7 +29,7 @@ struct schedule_step schedule_advance(struct schedule *schedule, uint64_t now)
 	schedule->is_open = false;
 	step.skipped = schedule->slot - next;
 
-	/* Without gaps, the remains of a skipped slot go to the window after it. */
+	/* When sampling is continuous, the rest of a skipped slot joins the next window. */
 	step.open = schedule->duration == schedule->interval || now >= schedule_deadline(schedule);
 	schedule->is_open = step.open;
 	return step;

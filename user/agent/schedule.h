@@ -1,21 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * When windows open and close. Slot N starts N intervals after the origin, however late anything
- * before it was, so the schedule cannot drift. It reads no clock: the caller says what time it is.
+ * Decides when the agent's windows open and close. Time is divided into slots, one for each window.
+ * Slot N starts N intervals after the origin, however late earlier windows were, so the schedule
+ * cannot drift.
+ *
+ * This module reads no clock. The caller passes the time in.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Set the first three, and zero the rest. With ->duration equal to ->interval there is no gap. */
+/*
+ * The caller sets the three times, and zeroes the rest. If ->duration equals ->interval, each
+ * window opens as the one before it closes.
+ */
 struct schedule {
 	uint64_t origin, interval, duration;
 	uint64_t slot; /* of the open window, or else of the next */
 	bool is_open;
 };
 
-/* What to do now, in this order. */
+/* What the caller must do now: first close the open window, then open the next. */
 struct schedule_step {
 	bool close, open;
 	uint64_t skipped; /* slots that will have no window of their own */

@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A disk can stall, so all file work runs in a forked async task, one task at a time. A task writes
+ * the first window of the queue and then prunes the archive. It works on its own copy of the store,
+ * and sends back a struct outcome, from which the parent updates its counters and history.
+ */
 #include "user/agent/store.h"
 
 #include <inttypes.h>
@@ -8,18 +13,18 @@
 #include "base/os/safe_path.h"
 #include "user/session/async_task.h"
 
-/* Each is a whole profile in memory. */
+/* Limits memory, since each queued window is a whole profile. */
 #define MAX_WAITING 16
 
-/* A busy disk can take minutes to sync. A dead mount may have been replaced by then. */
+/* A busy disk can take minutes to sync. After that, a new task may find a dead mount replaced. */
 #define WRITE_TIMEOUT (300 * NSEC_PER_SEC)
 
-/* Within the time that a service manager waits before it kills. */
+/* Shorter than the time for which a service manager waits before it sends SIGKILL. */
 #define SHUTDOWN_TIMEOUT (20 * NSEC_PER_SEC)
 
 struct task {
 	const struct capture_result *window; /* or NULL, to prune only */
-	uint64_t skip;			     /* numbers to leave out first, for windows dropped */
+	uint64_t skip;			     /* sequence numbers of dropped windows to skip */
 };
 
 struct outcome {
@@ -35,7 +40,7 @@ struct store {
 	struct loop *loop;
 	struct window_counters *counters;
 
-	struct task tasks[MAX_WAITING]; /* the first is the async task's */
+	struct task tasks[MAX_WAITING]; /* the first is the one that is running */
 	size_t task_count;
 	uint64_t dropped; /* since the last task was queued */
 
@@ -45,9 +50,9 @@ struct store {
 	bool is_shutting_down;
 
 	struct archive_history history;
-	uint64_t began; /* the history, by CLOCK_BOOTTIME */
+	uint64_t began; /* when the history began, by CLOCK_BOOTTIME */
 
-	struct window_name last; /* that was given out */
+	struct window_name last; /* the name of the latest file */
 	uint64_t lost_in_a_row;
 	int error, prune_error; /* the latest */
 };
@@ -90,7 +95,7 @@ static int add_window(struct store *store)
 	return 0;
 }
 
-/* Once for the async task's copy of the store, and once for ours. */
+/* Runs twice for each file: in the async task before it prunes, and in the parent afterwards. */
 static int remember_file(struct store *store)
 {
 	return store->outcome.file.written ?
@@ -116,7 +121,7 @@ static void prune(struct store *store)
 				      &store->history, history_now(store), &store->outcome.pruning);
 }
 
-/* In the async task's process. */
+/* Runs in the async task's process. If the disk was full, pruning may allow a second try. */
 static int do_task(void *context, int fd)
 {
 	struct store *store = context;
@@ -138,7 +143,9 @@ static const char *explain(int error)
 	return error == -ECHILD ? "the writer hung or was killed" : safe_path_error(error);
 }
 
-/* One line for each run of losses with one cause, since the log may be on the same disk. */
+/*
+ * Logs only the first of consecutive losses with one cause, since the log may be on the same disk.
+ */
 static void count_loss(struct store *store, int error)
 {
 	if (error != store->error)
@@ -224,7 +231,10 @@ static int on_timeout(void *context, short revents)
 	(void)revents;
 	store->timeout.deadline = LOOP_NEVER;
 
-	/* No other starts until it has ended, or those that cannot be killed would pile up. */
+	/*
+	 * Wait for the killed task to end before starting another, or tasks stuck on a dead mount
+	 * would pile up.
+	 */
 	if (!store->is_shutting_down) {
 		async_task_kill(&store->async_task);
 		return 0;
@@ -258,7 +268,7 @@ int store_create(const struct store_options *options, struct loop *loop,
 
 	int err = archive_inspect(&options->pattern, &new->last.sequence);
 
-	/* A restart is no reason to give up on a disk that is full for now. */
+	/* Start even if the disk is full, since pruning or the user may free some room. */
 	if (err && !is_out_of_space(err))
 		return log_error(err, "cannot write to %s: %s; %schange %s", folder_name(new),
 				 safe_path_error(err),
@@ -284,7 +294,7 @@ void store_destroy(struct store *store)
 
 void store_submit(struct store *store, const struct capture_result *window)
 {
-	/* Every task prunes. */
+	/* A task that is already queued will prune. */
 	if (!window && store->task_count)
 		return;
 	if (store->task_count == MAX_WAITING) {

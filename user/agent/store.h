@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Takes finished windows to the archive, in order and in the background. A window that cannot be
- * written is reported and counted, and the next one is tried afresh.
+ * Writes finished windows to the archive, in order, without blocking the event loop. A window that
+ * cannot be written is logged and counted as lost, and the store goes on with the next one.
  */
 #pragma once
 
@@ -17,20 +17,26 @@ struct store_options {
 	const struct format *format;
 };
 
-/* Checks the folder, and reports a failure. The arguments must outlive the store. */
+/*
+ * Checks that the folder can be written to, and logs a failure. The arguments must outlive the
+ * store.
+ */
 int store_create(const struct store_options *options, struct loop *loop,
 		 struct window_counters *counters, struct store **store);
 
-/* Windows that still wait are dropped. Takes NULL. */
+/* Drops the windows that are still queued. @store may be NULL. */
 void store_destroy(struct store *store);
 
-/* Holds @window, which a subscriber was given, until it is written. With NULL it only prunes. */
+/*
+ * Queues @window, a result from the recorder, and holds a reference to it until it is written. If
+ * @window is NULL, the store only prunes old files.
+ */
 void store_submit(struct store *store, const struct capture_result *window);
 
-/* From now on a disk that does not answer gets less time, and no second try. */
+/* Shortens the timeout of a write. If that expires, all queued windows are lost. */
 void store_begin_shutdown(struct store *store);
 
 bool store_is_idle(const struct store *store);
 
-/* Why the last window was lost, or 0 if it was not. */
+/* Returns the error that lost the last window, or 0 if it was written. */
 int store_error(const struct store *store);

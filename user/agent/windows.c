@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "user/agent/schedule.h"
 
-/* It runs on through a suspend, and nobody can set it. */
+/* This clock keeps running during a suspend, and cannot be set. */
 #define SCHEDULE_CLOCK CLOCK_BOOTTIME
 
 struct windows {
@@ -70,7 +70,7 @@ static int open_window(struct windows *windows)
 	return err;
 }
 
-/* Setting a timer also takes back an expiry that has not been read. */
+/* Setting a timerfd also clears its expiry, so the descriptor never needs to be read. */
 static int set_timer(const struct windows *windows)
 {
 	struct itimerspec when = { .it_value = ns_timespec(schedule_deadline(&windows->schedule)) };

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The agent's series of windows: a subscriber for each slot of the schedule, and where it goes. */
+/*
+ * The agent's series of windows. A window is the profile of one slot of the schedule. This module
+ * subscribes to the recorder for each slot, and passes the result to the stores and to ->finished.
+ */
 #pragma once
 
 #include "user/agent/store.h"
@@ -13,34 +16,42 @@ struct windows_options {
 	uint64_t interval, duration;
 	uint64_t count;			   /* or 0 to go on for ever */
 	const struct store_options *store; /* or NULL to write no files */
-	const struct store_options *marks; /* likewise */
+	const struct store_options *marks; /* the same for the files of --marks */
 
-	/* Is shown each window that was sampled. May be NULL. */
+	/*
+	 * Called from the event loop with each finished window, which it must not keep. May be
+	 * NULL.
+	 */
 	void (*finished)(void *context, const struct capture_result *window);
 	void *context;
 };
 
-/* Checks the output, and reports a failure. @options is copied, but not what it points to. */
+/*
+ * Checks the output folders, and logs a failure. @options is copied, but what it points to is not.
+ */
 int windows_create(const struct windows_options *options, struct loop *loop,
 		   struct windows **windows);
 
-/* Destroy the recorder first: that cancels the windows that are unfinished. Takes NULL. */
+/* Destroy the recorder first, which cancels the unfinished windows. @windows may be NULL. */
 void windows_destroy(struct windows *windows);
 
 /* Opens the first window. */
 int windows_start(struct windows *windows, struct recorder *recorder);
 
-/* Closes the open window, and opens no more. So does the last window, or the target's end. */
+/*
+ * Closes the open window, and opens no more. This also happens by itself after ->count windows, or
+ * when the target has ended.
+ */
 void windows_stop(struct windows *windows);
 
-/* Whether they have stopped, and each is written or lost. */
+/* Whether the series has stopped, and every window has been written or lost. */
 bool windows_are_over(const struct windows *windows);
 
-/* Why the last window was lost, which has been reported, or 0 if it was not. */
+/* Returns the error that lost the last window, which has been logged, or 0. */
 int windows_error(const struct windows *windows);
 
-/* Stays current for as long as the windows exist. */
+/* The counters belong to @windows, which keeps them up to date. */
 const struct window_counters *windows_counters(const struct windows *windows);
 
-/* Prints them as "key: value" lines. */
+/* Prints the counters as "key: value" lines, for `ctl status`. */
 void windows_describe(const struct windows *windows, FILE *stream);

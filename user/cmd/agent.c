@@ -113,7 +113,7 @@ static int open_http(struct agent *agent)
 	return http_server_create(&flags->http, &sources, &agent->loop, &agent->http);
 }
 
-/* Whatever can be wrong is found before any sampling. */
+/* Opens everything that can fail before sampling starts. */
 static int start(struct agent *agent)
 {
 	const struct agent_flags *flags = agent->flags;
@@ -158,7 +158,10 @@ static int run(const struct agent_flags *flags)
 	cleanup_close(&agent.signals.fd);
 	loop_deinit(&agent.loop);
 
-	/* A service that has failed must end, to be restarted. */
+	/*
+	 * Once the agent has started, do not wait for stderr: a failed service must exit to be
+	 * restarted.
+	 */
 	if (err)
 		repeat_dropped_error(!has_started);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -166,7 +169,7 @@ static int run(const struct agent_flags *flags)
 
 int agent_main(int argc, char **argv)
 {
-	/* Before the first warning, and before the senders are forked. */
+	/* Install this before the first warning, and before the senders are forked. */
 	if (guarded_stderr_install()) {
 		log_failure(-ENOMEM);
 		return EXIT_FAILURE;

@@ -11,7 +11,7 @@
 #define AGENT_FREQUENCY	 19
 #define DEFAULT_INTERVAL (60 * NSEC_PER_SEC)
 
-/* The open slice, one that is being named, their sum, and the last window. */
+/* The agent holds the open slice, a slice that is being named, their sum, and the last window. */
 #define PROFILES_AT_ONCE 4
 
 #define FIELD(field) offsetof(struct agent_flags, field)
@@ -137,7 +137,7 @@ static int check_sampling(void *context)
 	return capture_flags_check(&flags->capture) ?: parse_max_cpu(flags);
 }
 
-/* The file has to be sound by itself, also where flags overrule it today. */
+/* Checks the file by itself first, so that a bad line is found even while a flag overrides it. */
 static int read_config(struct agent_flags *flags)
 {
 	CLEANUP(free_lists) struct agent_flags alone;
@@ -272,8 +272,7 @@ static int check_http(struct agent_flags *flags)
 	return 0;
 }
 
-/* Each with the options that it is about, so that an error can name their lines in a config file.
- */
+/* Each check lists its options, so that an error can name their lines in the config file. */
 static const struct {
 	int (*run)(struct agent_flags *flags);
 	const char *options;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* All that `stacktap agent` is told, on its command line and in its config file. */
+/* The options of `stacktap agent`, from its command line and its config file. */
 #pragma once
 
 #include "user/agent/http/http.h"
@@ -24,9 +24,12 @@ struct agent_flags {
 	struct config config;
 };
 
-/* Returns what flags_parse() does. Keep @flags in place, and deinit them in any case. */
+/*
+ * Returns the same as flags_parse(). @flags points into itself, so it must not be moved. Deinit it
+ * even after a failure.
+ */
 int agent_flags_parse(struct agent_flags *flags, int argc, char **argv);
 void agent_flags_deinit(struct agent_flags *flags);
 
-/* Whether windows have somewhere to go. If not, sampling waits for requests. */
+/* Whether windows are written or pushed. If not, the agent samples only during HTTP requests. */
 bool agent_flags_want_windows(const struct agent_flags *flags);

@@ -15,17 +15,17 @@ struct capture_flags {
 /* Sets the defaults, and returns the group to parse with. */
 struct flag_group capture_flags_init(struct capture_flags *flags);
 
-/* Completes ->options after parsing. Reports wrong usage, and returns a negative errno for it. */
+/* Completes ->options after parsing. For wrong usage, it logs and returns a negative errno. */
 int capture_flags_check(struct capture_flags *flags);
 
 /*
- * Sets the memory budget, once the options are final, for a command that commonly holds this many
- * @profiles at once. It fails as the check does.
+ * Sets the memory budget. Call it once the options are final. @profiles is the number of profiles
+ * that the command usually holds at once. It fails as capture_flags_check() does.
  */
 int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles);
 
 /* Whether any flag picks out processes, as opposed to leaving some out. */
 bool capture_flags_have_target(const struct capture_flags *flags);
 
-/* The part of the check that is about the values of --label. */
+/* Checks only the values of --label, for commands that take no other capture flags. */
 int capture_flags_check_labels(const string_list *pairs);

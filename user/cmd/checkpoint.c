@@ -7,11 +7,14 @@
 #include "base/os/safe_path.h"
 #include "base/text.h"
 
-/* The interval doubles, up to half a minute, which leaves the other half for naming and writing. */
+/*
+ * The interval doubles up to 30 s. That leaves 30 s for naming and writing, if a checkpoint is to
+ * be at most a minute old.
+ */
 #define FIRST_INTERVAL (5 * NSEC_PER_SEC)
 #define MAX_INTERVAL   (30 * NSEC_PER_SEC)
 
-/* None begins when sampling has less than this to go, so a short capture pays nothing. */
+/* No checkpoint starts this close to the end, so a short capture takes none. */
 #define MIN_TIME_LEFT (10 * NSEC_PER_SEC)
 
 /* Returns false if @output gets no checkpoint. */
@@ -40,7 +43,7 @@ static int write_all(void *context, int fd)
 	const struct capture_result *result = NULL;
 	int first_error = 0;
 
-	/* Whatever there is to say would be said again by every async task. */
+	/* Discard log messages, which every checkpoint would repeat. */
 	(void)fd;
 	dup2(STDIN_FILENO, STDERR_FILENO);
 
@@ -73,7 +76,9 @@ static void on_written(void *context, int error)
 	schedule(checkpoint);
 }
 
-/* The subscriber spans no time, so it has no result. But the window now has all that came before.
+/*
+ * The subscriber was opened and closed at once, only to end the current slice. It has no result of
+ * its own, but the window now holds every sample taken before it.
  */
 static void on_named(void *context, int error, const struct capture_result *result)
 {

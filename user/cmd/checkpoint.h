@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * While `record` runs, keeps the profile so far in PATH.partial, beside each output that is a
- * profile in a file. A forked async task writes it, so the loop goes on draining. A checkpoint that
- * cannot be written gets one warning, and never fails the run.
+ * While `record` runs, a checkpoint saves the profile so far as PATH.partial, for each output that
+ * is a profile in a regular file. A forked async task writes it, so the event loop keeps draining
+ * samples. A failure to write causes one warning, and never fails the run.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "user/session/async_task.h"
 #include "user/session/recorder.h"
 
-/* A zeroed one can be stopped and ended. */
+/* checkpoint_stop() and checkpoint_end() accept a zeroed struct. */
 struct checkpoint {
 	const output_list *outputs;
 	struct recorder *recorder;
@@ -18,19 +18,20 @@ struct checkpoint {
 	struct loop_source timer;
 	uint64_t last, interval, end; /* when the last one began, and when sampling is to end */
 
-	struct subscriber *cut; /* while the latest samples wait for their names */
+	struct subscriber *cut; /* set while the latest samples are being named */
 	struct async_task async_task;
 	bool has_begun;
 };
 
 /*
- * For the open window of @recorder, which samples from now on for @duration, or 0 if that is not
- * known. It moves aside the checkpoints that an earlier run has left. Returns 0 or -ENOMEM.
+ * Starts taking checkpoints of the open window of @recorder. @duration is how long sampling will
+ * last from now, or 0 if that is unknown. The checkpoints of an earlier run are renamed, not
+ * replaced. Returns 0 or -ENOMEM.
  */
 int checkpoint_start(struct checkpoint *checkpoint, const output_list *outputs, uint64_t duration,
 		     struct recorder *recorder, struct loop *loop);
 
-/* Begins no further one. Call it before recorder_finish(). */
+/* Starts no more checkpoints. Call it before recorder_finish(). */
 void checkpoint_stop(struct checkpoint *checkpoint);
 
 /* Removes the checkpoint of each output that has been written, and says where the others are. */

@@ -35,7 +35,10 @@ static int find_groups(struct child *child)
 			return 0;
 		}
 
-		/* That is how it tells of an allocation of its own that has failed. */
+		/*
+		 * getgrouplist() fails without asking for more room only if its own allocation
+		 * failed.
+		 */
 		if (count <= room)
 			return -ENOMEM;
 	}
@@ -58,7 +61,7 @@ static int find_user(struct child *child, const char *name)
 	if (!capability_is_held(CAP_SETUID) || !capability_is_held(CAP_SETGID))
 		return log_error(-EPERM, "--user needs CAP_SETUID and CAP_SETGID; run with sudo");
 
-	/* Root's command regains every capability, and this caller had none of its own. */
+	/* A command that runs as root regains every capability, which this caller does not have. */
 	if (!account->pw_uid && getuid() && getauxval(AT_SECURE))
 		return log_error(-EPERM,
 				 "file capabilities do not allow --user root; run with sudo");
@@ -84,7 +87,7 @@ int child_init(struct child *child, char **argv, const char *user)
 	sigprocmask(SIG_SETMASK, NULL, &child->signal_mask);
 	getrlimit(RLIMIT_NOFILE, &child->file_limit);
 
-	/* If this came to us ignored, the kernel would throw the exit status away. */
+	/* If SIGCHLD was inherited as ignored, the kernel would discard the exit status. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &child->child_action);
 	return user ? find_user(child, user) : 0;
 }
@@ -195,7 +198,7 @@ int child_find_program(struct child *child, char path[PATH_MAX])
 	return error ? report_failure(child, (struct failure){ error, .in_exec = true }) : 0;
 }
 
-/* Collects it if it has ended, and any orphans of its that have. */
+/* Reaps the command if it has ended, and any of its orphans that have. */
 static void reap(struct child *child, bool wait)
 {
 	int status;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The files that a command will start with, which can then be probed before it runs. */
+/* Lists a command's program and libraries, so that USDT probes can be set before it starts. */
 #pragma once
 
 #include "base/parse.h"
@@ -11,8 +11,8 @@ struct command_files {
 };
 
 /*
- * Has a worker find @program's real path and its libraries. If that fails there are none, and they
- * are found when they are mapped, as others are. Returns 0 or -ENOMEM.
+ * Has a worker find the real path of @program and its libraries. If the worker fails, the list is
+ * empty, and the files are found later, when the process maps them. Returns 0 or -ENOMEM.
  */
 int command_files_find(struct command_files *files, const char *program);
 void command_files_deinit(struct command_files *files);

@@ -109,7 +109,7 @@ static int parse_line(struct config *config, char *text, int line)
 	return check_encoding(setting.value ?: "") ?: vector_push(&config->settings, setting);
 }
 
-/* Text that is pasted from a web page has these, and nobody can see them. */
+/* Text that is pasted from a web page can hold no-break spaces, which look like plain ones. */
 static void replace_no_break_spaces(char *text)
 {
 	char *out = text;
@@ -174,7 +174,7 @@ void config_deinit(struct config *config)
 	free(TAKE(config->text));
 }
 
-/* The ways in which other programs' config files say it. */
+/* Accepts the booleans that are common in other programs' config files. */
 static const char *switch_value(const char *value)
 {
 	static const char *const words[][2] = {

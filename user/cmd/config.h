@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A file of "long-option = value" lines that stand in for flags. Failures are reported, with the
- * file and the line.
+ * The agent's config file, whose "long-option = value" lines stand in for flags. Failures are
+ * logged with the file's name and the line number.
  */
 #pragma once
 
@@ -20,19 +20,20 @@ struct config {
 	VECTOR(struct setting) settings;
 };
 
-/* Deinit the config in either case. It must outlive the flags that it sets. */
+/* Deinit the config even after a failure. It must outlive the flags, which point into its text. */
 int config_load(struct config *config, const char *path);
 void config_deinit(struct config *config);
 
 /*
  * Sets the flags of @line that were not given on the command line. @check, unless it is NULL, runs
- * after each, so that what it reports gets the right line of a flag that is repeated.
+ * after each setting, so that its error names the right line even if an option is repeated.
  */
 int config_apply(struct config *config, const struct command_line *line,
 		 int (*check)(void *context), void *context);
 
 /*
- * For the code that checks or uses options later. Until the next call, errors get the lines that
- * have set the options whose names match the fnmatch() pattern @options. "" matches none.
+ * Call this before checking or using some options. Until the next call, each logged error starts
+ * with the numbers of the lines that set them. @options is an fnmatch() pattern for their names,
+ * such as "@(keep|keep-for)". "" matches none.
  */
 void config_blame(const struct config *config, const char *options);

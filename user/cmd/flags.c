@@ -180,7 +180,7 @@ static int identify(const struct parser *parser, int found, const char *word)
 	for (size_t i = 0; i < parser->count; i++) {
 		const struct flag *flag = parser->flags[i];
 
-		/* An abbreviation that works today could clash with a flag of tomorrow. */
+		/* Refuse abbreviations, since a new flag could make one ambiguous. */
 		if (found == flag->letter ||
 		    (found == LONG_FLAG + (int)i && starts_with(word + 2, flag->name)))
 			return (int)i;

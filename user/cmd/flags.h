@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Command lines, parsed and explained from one table. */
+/* Parses a command line, and prints its --help, from one table of flags. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,13 +30,15 @@ struct flag {
 	const char *help;
 };
 
-/* Flags that end at one with no help, and the struct that their offsets are in. */
+/* A table of flags, which ends with an entry that has no help, and the struct that they fill. */
 struct flag_group {
 	const struct flag *flags;
 	void *fields;
 };
 
-/* Of one command. One that has more aborts whenever it is run, so no test can miss that. */
+/*
+ * The most flags that a command can have. With more, it aborts on every run, so any test notices.
+ */
 #define MAX_FLAGS 128
 
 struct command_line {
@@ -45,9 +47,9 @@ struct command_line {
 	size_t group_count;
 	char **command; /* set to what follows "--", or NULL */
 
-	/* If not NULL, this takes the words that are no flags, wherever they stand, instead. */
+	/* If set, this collects the words that are not flags, and ->command is not used. */
 	string_list *operands;
-	bool takes_command;    /* as well as operands, which then end at "--" */
+	bool takes_command;    /* takes both: the operands end at "--" */
 	bool given[MAX_FLAGS]; /* set for each flag that was there, by its flags_find() index */
 };
 
@@ -58,17 +60,18 @@ int flags_parse(struct command_line *line, int argc, char **argv);
 
 #define EXIT_USAGE 2
 
-/* The exit status for a @result other than 0, of flags_parse() or of the checks that follow it. */
+/* Turns a nonzero @result of flags_parse(), or of a later check, into an exit status. */
 int flags_exit_status(int result);
 
 /* For settings that come from a file. Returns the index of the flag with that long name, or -1. */
 int flags_find(const struct command_line *line, const char *name, const struct flag **flag);
 
 /*
- * Parses @text, which must outlive the field, as the value of the flag at @index. A switch takes
- * true or false. A failure is reported after @context, and leaves the field unspecified.
+ * Parses @text as the value of the flag at @index. @text must outlive the field. A switch takes
+ * "true" or "false". A failure is logged with @context before the flag's name, and leaves the field
+ * unspecified.
  */
 int flags_set(const struct command_line *line, int index, const char *text, const char *context);
 
-/* Frees the lists. */
+/* Frees the lists that the repeatable flags of @group have filled. */
 void flags_deinit(const struct flag_group *group);

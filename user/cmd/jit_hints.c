@@ -31,7 +31,7 @@ static size_t kind_of_file(const struct profile *profile, uint32_t path)
 	return kind;
 }
 
-/* A stack may end in the JIT's code, and a label may have been dropped. */
+/* Tries both the exe label and the frames, since either can be missing. */
 static size_t kind_of_sample(const struct profile *profile, const struct profile_sample *sample)
 {
 	const struct profile_label *exe =

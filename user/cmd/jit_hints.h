@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What to tell someone whose profile has [jit] where names should be. */
+/* Advice for a user whose profile has [jit] frames in place of names. */
 #pragma once
 
 #include "user/capture/collect/result.h"

@@ -32,7 +32,10 @@ static void print_help(void)
 	puts("\nEach has a --help, with examples. To start: sudo stacktap record -d 10s");
 }
 
-/* Or the first file that we open would receive our messages. Writes to these still fail. */
+/*
+ * Opens /dev/null on any closed standard descriptor, so that a file opened later does not receive
+ * our messages. It is read-only, so writes still fail.
+ */
 static void occupy_standard_descriptors(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

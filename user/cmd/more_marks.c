@@ -10,7 +10,10 @@
 #include "base/os/atomic_file.h"
 #include "base/os/safe_path.h"
 
-/* No signal ends the wait, and the holder could be flock(1), waiting for us. */
+/*
+ * The wait needs a limit: signals are blocked, and the holder could be a flock(1) that waits for
+ * us.
+ */
 #define LOCK_STALL_TIMEOUT (60 * NSEC_PER_SEC)
 #define LOCK_RETRY_US	   10000
 
@@ -60,7 +63,7 @@ static bool is_still_at(int fd, const char *path)
 	       held.st_ino == named.st_ino;
 }
 
-/* A holder replaces the file, so the lock on one that has lost its name is worth nothing. */
+/* Each holder replaces the file by a rename, so check that the locked file is still at @path. */
 int more_marks_lock(const char *path)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LOCK_STALL_TIMEOUT;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A run's output files: opened before it starts, filled when it ends. Failures are reported. */
+/*
+ * The output files of a command. They are opened before the run, so that a bad path fails early,
+ * and written after it. Failures are logged.
+ */
 #pragma once
 
 #include "base/os/atomic_file.h"
@@ -23,26 +26,35 @@ static inline bool output_is_profile(const struct output *output)
 /* The files of --stats and --marks-append. They need more than a view, and so have no ->write. */
 extern const struct format stats_format, more_marks_format;
 
-/* Where a profile goes if only the @choice of --format is given, which can be FORMAT_BY_NAME. */
+/* The default path for the @choice of --format, which may be FORMAT_BY_NAME. */
 const char *outputs_default_path(int choice);
 
-/* These touch no file yet. They return 0, -ENOMEM, or -EINVAL if the name belies the format. */
+/*
+ * These only add to the list, and keep @path. They return 0, -ENOMEM, or -EINVAL if the ending of
+ * @path names another format.
+ */
 int outputs_add(output_list *outputs, const char *path, int choice);
 int outputs_add_as(output_list *outputs, const char *path, const struct format *format);
 
 int outputs_open(output_list *outputs);
 
-/* The same, and checks that none of them is the descriptor of --ready-fd. */
+/* Like outputs_open(), and also checks that no output shares stdout with --ready-fd. */
 int outputs_open_beside(output_list *outputs, int ready_fd);
 
-/* Of outputs that are open. */
+/* Call it after outputs_open(). */
 bool outputs_use_stdout(const output_list *outputs);
 
-/* These write all that can be written, and return the first error. Stats need the first. */
+/*
+ * These write every output that they can, and return the first error. Only outputs_write() can
+ * write the file of --stats.
+ */
 int outputs_write(output_list *outputs, const struct capture_result *result);
 int outputs_write_view(output_list *outputs, const struct view *view);
 
-/* Writes the file of an open @output now, and leaves it open. A pipe or the like is left alone. */
+/*
+ * Writes the file of an open @output now. It can be written again later. A pipe or a device is
+ * skipped, since it can be written only once.
+ */
 int outputs_write_early(const struct output *output, const struct profile *profile);
 
 void outputs_deinit(output_list *outputs);

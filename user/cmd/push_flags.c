@@ -8,7 +8,9 @@
 #define PYROSCOPE(field) OPTION(servers[PUSH_PYROSCOPE].field)
 #define OTLP(field)	 OPTION(servers[PUSH_OTLP].field)
 
-/* The largest request fits in the least. The spool is listed once a window, which sets the most. */
+/*
+ * The minimum holds the largest request. The maximum keeps listing the spool, once a window, cheap.
+ */
 #define MIN_SPOOL_SIZE (2 * MIB)
 #define MAX_SPOOL_SIZE (1024 * MIB)
 

@@ -8,5 +8,5 @@
 /* Sets the defaults, and returns the group to parse with. */
 struct flag_group push_flags_init(struct push_options *options);
 
-/* Reports wrong usage, and returns a negative errno for it. */
+/* For wrong usage, it logs and returns a negative errno. */
 int push_flags_check(const struct push_options *options);

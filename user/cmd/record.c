@@ -82,7 +82,9 @@ static int check_usage(struct record *record)
 
 	err = err ?: capture_flags_check(&record->capture);
 
-	/* The profile and an output's form of it. Requests add a sum of slices, and a snapshot. */
+	/*
+	 * Count the profile and one converted copy. --control adds a sum of slices and a snapshot.
+	 */
 	err = err ?: capture_flags_fit_memory(&record->capture, record->control_path ? 4 : 2);
 
 	record->has_default_path = !record->paths.count;
@@ -98,7 +100,7 @@ static int check_usage(struct record *record)
 	return err;
 }
 
-/* So that a mark at the start of main() is heard. */
+/* Finds the command's files before it starts, so that a mark at the start of main() is recorded. */
 static int find_usdt_files(struct capture_options *options, struct child *child,
 			   struct command_files *files)
 {

@@ -88,7 +88,7 @@ static const char examples[] =
 	"  stacktap report --marks marks.csv --from load --to serve timeline.pb.gz\n";
 /* clang-format on */
 
-/* These are pprof's words for leaving the choice to it. */
+/* In pprof, "auto", "minimum" and "count" all leave the unit to be chosen automatically. */
 static int check_unit(const char **unit)
 {
 	if (*unit &&
@@ -156,7 +156,10 @@ static size_t row_limit(const struct report *report)
 		       0;
 }
 
-/* Tables say this in their heading. Other formats have none, so they get a warning. */
+/*
+ * Warns if the samples cover more time than was asked for, unless every output has a heading that
+ * says so.
+ */
 static void warn_of_wider_range(const struct report *report, struct time_range taken)
 {
 	struct time_range asked = span_range(&report->options.span);

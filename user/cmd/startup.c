@@ -12,10 +12,10 @@
 #include "base/os/guarded_stderr.h"
 #include "base/util.h"
 
-/* timeout(1), and a finger, can send one request twice. */
+/* Signals this close together count as one. timeout(1) sends two, and a key can repeat. */
 #define MIN_REPEAT_GAP NSEC_PER_SEC
 
-/* For a slow reader of stderr once sampling is over, and less if somebody wants us gone. */
+/* How long the closing messages wait for a slow stderr, without and after a stop signal. */
 #define CLOSING_STALL_TIMEOUT (5 * NSEC_PER_SEC)
 #define STOPPED_STALL_TIMEOUT NSEC_PER_SEC
 
@@ -47,11 +47,11 @@ void announce_ready(int *fd)
 	if (ready < 0)
 		return;
 
-	/* Whoever asked may have stopped listening, which is no reason to stop. */
+	/* The reader may have closed its end, which is no reason to fail. */
 	(void)!write(ready, "\n", 1);
 	close(ready);
 
-	/* Keep a standard descriptor's number taken. It is the lowest that is free. */
+	/* Refill a standard descriptor. It is the lowest free number, so open() returns it. */
 	if (ready <= STDERR_FILENO)
 		open("/dev/null", O_WRONLY);
 }
@@ -73,7 +73,7 @@ sigset_t stop_signals(void)
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
 
-	/* A dropped connection saves the profile, unless nohup has asked that we go on. */
+	/* SIGHUP stops the capture and saves the profile, unless nohup has set it to be ignored. */
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
 		sigaddset(&set, SIGHUP);
 	return set;
@@ -120,7 +120,10 @@ bool stop_is_repeated(int signals)
 	if (is_listening)
 		return is_repeated |= sigtimedwait(&interrupt, NULL, &(struct timespec){}) > 0;
 
-	/* In this order, a signal from within the gap is dropped however late we look. */
+	/*
+	 * Check the time before reading, so that a signal from within the gap is discarded even if
+	 * we poll late.
+	 */
 	is_listening = first_stop && clock_ns(CLOCK_MONOTONIC) - first_stop >= MIN_REPEAT_GAP;
 	read_stop_signal(signals);
 	if (is_listening)

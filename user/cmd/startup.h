@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What every subcommand that samples does to its own process. Failures are reported. */
+/*
+ * Process setup for the subcommands that sample: --ready-fd, limits and signals. Failures are
+ * logged.
+ */
 #pragma once
 
 #include <signal.h>
@@ -9,31 +12,37 @@
 /* The value of --ready-fd when it is not given. */
 #define NO_READY_FD UINT64_MAX
 
-/* Sets *@fd, to -1 for NO_READY_FD. Call it before opening anything that could take the number. */
+/*
+ * Checks the descriptor of --ready-fd, and sets *@fd to it, or to -1 for NO_READY_FD. Call it
+ * before opening any file, which could otherwise get that number.
+ */
 int claim_ready_fd(uint64_t number, int *fd);
 
 /* Writes the newline, closes *@fd and sets it to -1. Does nothing if it is -1 already. */
 void announce_ready(int *fd);
 
-/* Every file with sampled code in it is kept open if it can be. */
+/* Raises the soft limit on open files to the hard limit, since a capture needs many descriptors. */
 void raise_file_limit(void);
 
 /* The signals that ask us to stop. */
 sigset_t stop_signals(void);
 
 /*
- * From here on, those and SIGCHLD wait in the descriptor that this returns, and a closed pipe or a
- * file size limit gives an error in place of a signal. Since we could not be stopped while waiting
- * for stderr, messages that it does not take at once are dropped.
+ * Blocks the stop signals and SIGCHLD, and returns a signalfd for them, or a negative errno. It
+ * also blocks SIGPIPE and SIGXFSZ, so that a write fails with an error instead.
+ *
+ * No signal could now interrupt a wait for stderr, so from here on, messages that stderr does not
+ * take at once are dropped.
  */
 int catch_signals(void);
 
-/* Empties that descriptor, and returns whether it held a signal to stop. */
+/* Reads all pending signals from the signalfd. Returns whether one was a stop signal. */
 bool read_stop_signal(int signals);
 
 /*
- * Whether SIGINT has come well after an earlier signal to stop. Call it often, in place of
- * read_stop_signal(), during work that this is to cut short. A terminal is told of the choice.
+ * Whether the user has pressed Ctrl-C again, at least a second after the first stop signal. Poll it
+ * in place of read_stop_signal() during work that the user may cut short. On a terminal, it shows
+ * that Ctrl-C will do so.
  */
 bool stop_is_repeated(int signals);
 
@@ -44,7 +53,8 @@ bool stop_is_repeated(int signals);
 void wait_longer_for_stderr(void);
 
 /*
- * For the exit of a command that has failed. With @may_wait, and unless a signal has asked us to
- * stop, the error waits for as long as its reader takes. Otherwise it waits as above.
+ * Call this before a failed command exits. If its error message was dropped, it prints the message
+ * again. With @may_wait it blocks until stderr takes it, unless a stop signal has come. Otherwise
+ * it waits as wait_longer_for_stderr() allows.
  */
 void repeat_dropped_error(bool may_wait);

@@ -12,13 +12,15 @@
 #define BAR_WIDTH	  20
 #define HOTTEST_FUNCTIONS 10
 
-/* The percentage of the samples, or of their time, that a shortcoming must affect. */
+/*
+ * The summary mentions a problem only if it affects this percentage of the samples or their time.
+ */
 #define WORTH_MENTION 1.0
 #define UNNAMED_FILES 3
 
 /*
- * A thread's time in a wait is known only at a cut, so in those modes the share is that of the
- * slices which have been named, and there is none at first.
+ * In the off-cpu and wall modes, times are known only when a slice ends. The share then covers only
+ * the slices that have been named, and is left out until there is one.
  */
 static void describe_whole(char *text, size_t size, const struct recorder_status *status)
 {
@@ -112,7 +114,7 @@ static void print_unnamed(const struct capture_result *result)
 	}
 }
 
-/* @path as a shell needs it, so that the hint can be pasted. */
+/* Quotes @path for a shell, so that the hint can be pasted. */
 static const char *quoted(const char *path, char *out, size_t size)
 {
 	static const char plain[] =

@@ -58,7 +58,7 @@ static int check_usage(struct top *top, const struct command_line *line)
 	if (top->options.path && format_choose(top->options.path, &(const struct format *){ NULL }))
 		return -EINVAL;
 
-	/* The open slice, one that is being named, their sum, and the view of that. */
+	/* top holds the open slice, a slice that is being named, their sum, and a view of it. */
 	return capture_flags_check(&top->capture) ?: capture_flags_fit_memory(&top->capture, 4);
 }
 

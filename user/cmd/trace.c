@@ -188,7 +188,7 @@ static int open_control(const struct trace *trace, struct run *run)
 	return err ?: control_create(&options, &run->loop, &run->control);
 }
 
-/* Whatever can be wrong is found before any probe is set. */
+/* Opens everything that can fail before any probe is set. */
 static int prepare(struct trace *trace, struct run *run)
 {
 	int err = outputs_open_beside(&trace->outputs, run->ready_fd);

@@ -1,4 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A client sends one line and gets one answer; control_socket.h describes the protocol. Most
+ * requests are answered at once. Two keep the client waiting:
+ *
+ * - `snapshot` waits for the subject to name its frames. A forked async task then writes the
+ *   profile to the socket, so that a slow reader cannot block the event loop.
+ * - `stop` is answered by control_destroy(), after the outputs have been written.
+ */
 #include "user/control/control.h"
 
 #include <sys/socket.h>
@@ -10,10 +18,10 @@
 #include "user/control/spare_descriptor.h"
 #include "user/session/async_task.h"
 
-/* Past this, the client that has been silent for longest makes room. */
+/* When all slots are taken, the client that has been slowest to send its request is dropped. */
 #define MAX_CLIENTS 16
 
-/* Each holds a profile, and then a process. */
+/* Limits memory. Each snapshot holds a profile, and forks a process to send it. */
 #define MAX_SNAPSHOTS 4
 
 #define REQUEST_TIMEOUT (30 * NSEC_PER_SEC)
@@ -21,13 +29,13 @@
 
 #define NO_DESCRIPTOR "the running stacktap has too many open files; raise its ulimit -n"
 
-/* With no descriptor to spare, the socket stays readable. */
+/* If accept() fails, the socket stays readable. Pause, or the loop would spin. */
 #define ACCEPT_PAUSE (100 * NSEC_PER_MSEC)
 
 enum client_state {
 	CLIENT_NONE,
 	CLIENT_READING_REQUEST,
-	CLIENT_SNAPSHOT, /* with a subscriber, and then with an async task */
+	CLIENT_SNAPSHOT, /* waiting for the profile, or being sent it */
 	CLIENT_STOPPING,
 };
 
@@ -61,7 +69,7 @@ static void hang_up(struct client *client)
 	client->state = CLIENT_NONE;
 }
 
-/* These answers are far smaller than a socket's buffer. */
+/* Never blocks or truncates, since these answers are far smaller than a socket's buffer. */
 static void send_answer(int fd, const char *verdict, const char *text)
 {
 	struct iovec parts[] = { { (char *)verdict, strlen(verdict) },
@@ -83,7 +91,7 @@ static void refuse(struct client *client, const char *message)
 	hang_up(client);
 }
 
-/* Returns the @error of a capture, which ends the loop. */
+/* Answers the client, and returns @error, which ends the event loop unless it is 0. */
 static int answer_or_fail(struct client *client, int error)
 {
 	if (error)
@@ -295,7 +303,7 @@ static int on_client(void *context, short revents)
 	return 0;
 }
 
-/* The socket's mode says the same, but someone may have changed that. */
+/* The socket's mode already keeps other users out, but someone may have changed that mode. */
 static bool is_trusted(int fd)
 {
 	struct ucred peer;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Serves `stacktap ctl` from the loop, to root and to our own user. No client can hold it up. */
+/*
+ * The server for `stacktap ctl`. It runs from the event loop, accepts only root and our own user,
+ * and never blocks on a client.
+ */
 #pragma once
 
 #include "user/session/recorder.h"
@@ -7,8 +10,11 @@
 struct control;
 
 /*
- * What the requests do to the subject, which is a recorder or a tracer. An error ends the loop's
- * turn, except for those with which label_list_set() refuses a label, and those of snapshot().
+ * What the requests do to the subject, which is a recorder or a tracer. Each callback runs in the
+ * main process, from the event loop, and returns 0 or a negative errno.
+ *
+ * An error is fatal, and loop_turn() returns it. The exceptions only refuse the request: any error
+ * of snapshot(), -ENODATA from mark(), and -EINVAL, -EPERM or -E2BIG from label().
  */
 struct control_ops {
 	int (*status)(void *subject, FILE *status); /* adds "key: value" lines */
@@ -17,10 +23,13 @@ struct control_ops {
 	int (*label)(void *subject, const char *pair);
 	int (*timing)(void *subject, bool on); /* may be NULL */
 
-	/* May be NULL. -ENODATA, for no profile to put it in, only refuses the request. */
+	/* May be NULL. Returns -ENODATA if no profile is being taken. */
 	int (*mark)(void *subject, const char *name, const char *metadata);
 
-	/* Fails, or calls @done now, or sets *@subscriber for cancel() and calls @done later. */
+	/*
+	 * Unless it fails, it calls @done once, either at once or later. For a later call it sets
+	 * *@subscriber, which goes to cancel() if the client hangs up first.
+	 */
 	int (*snapshot)(void *subject, subscriber_done *done, void *context,
 			struct subscriber **subscriber);
 	void (*cancel)(struct subscriber *subscriber);
@@ -35,23 +44,28 @@ struct control_options {
 	void (*stop)(void *context);
 	void (*describe)(void *context, FILE *status); /* adds "key: value" lines; may be NULL */
 
-	/* Is shown each snapshot, in a process of its own, before the client. May be NULL. */
+	/* Called with each snapshot in a forked process, before the client gets it. May be NULL. */
 	int (*save)(void *context, const struct profile *snapshot);
 	void *context;
 };
 
-/* How a status gives a truth value. */
+/* The form of a boolean in the answer to `ctl status`. */
 static inline const char *yes_no(bool value)
 {
 	return value ? "yes" : "no";
 }
 
-/* Reports a failure. @options is copied, and what it points to must outlive the server. */
+/*
+ * Creates the socket, and logs a failure. @options is copied, and what it points to must outlive
+ * the server.
+ */
 int control_create(const struct control_options *options, struct loop *loop,
 		   struct control **control);
 
-/* Ends the snapshots that are under way, so that no save() follows. Takes NULL. */
+/* Cancels the snapshots in progress, so that save() is not called again. @control may be NULL. */
 void control_drop_snapshots(struct control *control);
 
-/* Clients that asked for a stop get their answer now, which is whether there was an @error. */
+/*
+ * Clients that sent `stop` get their answer now: a failure if @error is set. @control may be NULL.
+ */
 void control_destroy(struct control *control, int error);

@@ -16,7 +16,7 @@
 #define LOCK_PAUSE_US 10000
 #define READ_SIZE     (64 * KIB)
 
-/* We could do without this limit, but no other client could. */
+/* We connect through /proc/self/fd and could take a longer path, but other clients could not. */
 static int check_length(const char *path)
 {
 	size_t limit = sizeof((struct sockaddr_un){}.sun_path) - 1;
@@ -27,7 +27,10 @@ static int check_length(const char *path)
 			 limit, path);
 }
 
-/* There is no bindat() or connectat(). Returns false if the address does not fit. */
+/*
+ * Builds an address under /proc/self/fd, since Linux has no bindat() or connectat(). Returns false
+ * if the address does not fit.
+ */
 static bool make_address(int fd, const char *name, struct sockaddr_un *address)
 {
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
@@ -62,8 +65,9 @@ static int bind_to(int fd, const struct place *place)
 }
 
 /*
- * Keeps two agents that start together from each taking the other's socket for stale. Anyone who
- * can read the folder can hold the lock, so it is not waited for long. Returns a descriptor or -1.
+ * Without this lock, two agents that start together could each remove the other's socket as stale.
+ * Anyone who can read the folder can hold the lock, so the wait is short. Returns a descriptor or
+ * -1.
  */
 static int lock_folder(const struct place *place)
 {
@@ -178,7 +182,9 @@ static int explain_failure(const char *path, int error)
 	}
 }
 
-/* A server that refuses us hangs up on a request that it has not read, which is a reset. */
+/*
+ * A server that refuses us closes without reading the request, so ECONNRESET also ends an answer.
+ */
 static int read_to_end(int fd, char_vector *body)
 {
 	for (;;) {

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Both ends of the control socket. A connection carries one request, a line of text. The answer is
- * "ok", a newline and a body, or "error", a space and a message, and ends with the connection.
- * Both follow paths as base/os/safe_path.h says. Failures are reported.
+ * The server's and the client's end of the control socket. A connection carries one request, which
+ * is a line of text. The answer is "ok\n" and a body, or "error " and a message. It ends when the
+ * server closes the connection.
+ *
+ * Both ends resolve the path by the rules of base/os/safe_path.h. Failures are logged.
  */
 #pragma once
 
@@ -13,7 +15,7 @@
 
 #define CONTROL_DEFAULT_PATH "/run/stacktap/control"
 
-/* With its newline. Only a label or a mark makes one long. */
+/* The longest request, with its newline. Only a label or a mark comes near it. */
 #define CONTROL_MAX_REQUEST 4096
 
 #define CONTROL_OK    "ok\n"
@@ -30,8 +32,11 @@ struct control_socket {
  */
 int control_socket_open(struct control_socket *socket, const char *path);
 
-/* Removes it, unless someone has put another in its place. */
+/* Closes and unlinks the socket, unless another has since taken its path. */
 void control_socket_close(struct control_socket *socket);
 
-/* Sends @request, which lacks its newline, and waits. The caller deinits @body in either case. */
+/*
+ * Sends @request, given without a newline, and waits for the answer. The caller deinits @body even
+ * after a failure.
+ */
 int control_ask(const char *path, const char *request, uint64_t timeout, char_vector *body);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A mark on the control socket. Its texts can hold any bytes, so they travel in hexadecimal. */
+/*
+ * The `mark` request. A name and its metadata can hold any bytes, so both are sent in hexadecimal.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +10,7 @@
 
 #define MARK_REQUEST "mark "
 
-/* As libstacktap has them. */
+/* The same limits as in libstacktap. */
 #define MAX_MARK_NAME	  255
 #define MAX_MARK_METADATA 1023
 

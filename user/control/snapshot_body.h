@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A snapshot on the control socket: its marks as CSV and a NUL, if it has any, and then gzipped
- * pprof. Both return 0 or a negative errno, and report nothing.
+ * The body of the answer to `snapshot`. If the profile has marks, it starts with those as CSV and a
+ * NUL. Gzipped pprof follows. Both functions return 0 or a negative errno, and log nothing.
  */
 #pragma once
 
@@ -11,5 +11,5 @@
 
 int snapshot_body_write(FILE *stream, const struct profile *profile);
 
-/* The caller destroys *@profile in either case. */
+/* The caller destroys *@profile even after a failure. */
 int snapshot_body_read(const char_vector *body, struct profile **profile);

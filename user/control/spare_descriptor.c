@@ -28,7 +28,7 @@ static void answer_next(int listener, const char *answer)
 	if (client < 0)
 		return;
 
-	/* Closing on unread data is a reset, which can overtake the answer. */
+	/* Closing a socket with unread data sends a reset, which can discard the answer. */
 	recv(client, request, sizeof(request), 0);
 	send(client, answer, strlen(answer), MSG_NOSIGNAL);
 }

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Accepting a client takes a descriptor. With none left, the client would wait without a word, and
- * the listening socket would keep waking the loop. So one is set aside, for as long as we run.
+ * Keeps one descriptor in reserve, so that a server can still refuse a client when the process has
+ * run out. Otherwise the client would wait without an answer, and the listening socket would keep
+ * waking the event loop. The reserve lasts as long as the process.
  */
 #pragma once
 
 void spare_descriptor_open(void);
 
-/* If there is no other descriptor, gives the next client of @listener this @answer and hangs up. */
+/*
+ * If no descriptor is free, sends @answer to the next client of @listener and hangs up. Otherwise
+ * it does nothing.
+ */
 void spare_descriptor_refuse_client(int listener, const char *answer);

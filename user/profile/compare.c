@@ -9,12 +9,12 @@
 #include "user/profile/units.h"
 
 /*
- * pprof rounds each sample that it normalizes, so counts of 1 can all become 0. We give its numbers
- * only while that leaves the total this close to the base's.
+ * pprof rounds each sample when it normalizes, so counts of 1 can all become 0. We round as it does
+ * while the total stays this close to the base's. Otherwise we carry each rounding error forward.
  */
 #define MAX_ROUNDING_ERROR 0.01
 
-/* A profile that is a comparison already keeps its sums, but is now all on one side. */
+/* If an input is itself a comparison, its samples keep their values but lose the base label. */
 static int drop_base_label(void *context, const struct profile *profile, struct sample_draft *draft)
 {
 	const struct profile_label *base = context;

@@ -3,7 +3,7 @@
 
 #include "user/profile/profile.h"
 
-/* Makes the label that marks the base's samples in @profile. Returns 0 or -ENOMEM. */
+/* Sets *@label to the label that marks a base's samples in @profile. Returns 0 or -ENOMEM. */
 int profile_base_label(struct profile *profile, struct profile_label *label);
 
 /*

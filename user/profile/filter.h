@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Chooses samples by their frames and labels, as pprof does. Failures are reported. */
+/*
+ * --focus, --ignore and --tag: selects samples by frames and labels, as pprof does. Logs failures.
+ */
 #pragma once
 
 #include "base/parse.h"
 #include "user/profile/tag_test.h"
 
-/* The patterns of one list are alternatives, as are the tags of one key. All else must hold. */
+/*
+ * A sample passes if it matches any focus pattern, no ignore pattern, and for each key in ->tags,
+ * any test of that key. An empty list lets every sample pass.
+ */
 struct filter_options {
 	string_list focus, ignore, tags;
 };
@@ -17,9 +22,12 @@ struct sample_filter {
 	VECTOR(struct tag_test) tags;
 };
 
-/* -EINVAL is wrong usage. Deinit the filter in any case. */
+/* Returns 0, -ENOMEM, or -EINVAL for a bad pattern. Deinit the filter even after a failure. */
 int sample_filter_init(struct sample_filter *filter, const struct filter_options *options);
 void sample_filter_deinit(struct sample_filter *filter);
 
-/* Once only: leaves *@profile the samples that pass, and warns of options that matched nothing. */
+/*
+ * Replaces *@profile with the samples that pass, and warns of options that matched nothing. A
+ * filter can be applied only once, since it caches its matches by string index.
+ */
 int sample_filter_apply(struct sample_filter *filter, struct profile **profile);

@@ -94,7 +94,10 @@ bool header_can_hold(const struct profile *to, const struct profile *from)
 	       ratio(measure_of(from, from->period_type), measure_of(to, to->period_type)) >= 1;
 }
 
-/* This goes over all comments so far for each of thousands of windows, too often to hash them. */
+/*
+ * Finds duplicates with an array by string index. Hashing would be too slow, since this runs over
+ * all comments so far for each of thousands of windows.
+ */
 static int add_comments(struct profile *to, const struct profile *from)
 {
 	AUTO_FREE bool *is_listed =

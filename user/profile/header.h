@@ -1,16 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* For merge.c: how all that profiles have besides samples and frames is combined. */
+/*
+ * For merge.c: combines the headers of profiles, which are their sample types, times and comments.
+ */
 #pragma once
 
 #include "user/profile/profile.h"
 
-/* The sample type of @other that measures what the @index'th of @profile does, or -ENOENT. */
+/* Returns the index in @other of the sample type that is at @index in @profile, or -ENOENT. */
 int header_counterpart(const struct profile *profile, size_t index, const struct profile *other);
 
-/* Makes an empty profile with the types that suit both. Returns 0, -EDOM if none do, or -ENOMEM. */
+/*
+ * Creates an empty profile with the sample types that @a and @b share, each in the finer unit.
+ * Returns 0, -ENOMEM, or -EDOM if they share none.
+ */
 int header_create(const struct profile *a, const struct profile *b, struct profile **profile);
 
-/* Whether @to's types would stay as they are. */
+/* Whether @from can be merged into @to without changing the sample types or units of @to. */
 bool header_can_hold(const struct profile *to, const struct profile *from);
 
 /* Adds the times, the period and the comments. Returns 0, -ENOMEM or -EOVERFLOW. */

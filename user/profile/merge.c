@@ -1,4 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * The merge copies one sample at a time. A string, function, mapping or location is copied when a
+ * sample first refers to it, so unused entries are left behind. An index map for each table
+ * remembers what has been copied.
+ *
+ * Two runs load a file at different addresses. A mapping is therefore identified by its file, build
+ * id, offset and size, and a location by its offset in the mapping and its lines.
+ */
 #include "user/profile/merge.h"
 
 #include <errno.h>
@@ -15,7 +23,7 @@ struct mapping_identity {
 	uint32_t file, build_id;
 };
 
-/* Its lines follow. */
+/* The key of a location is this struct, followed by the location's lines. */
 struct location_identity {
 	uint64_t offset;
 	uint32_t mapping;
@@ -110,7 +118,7 @@ static int extend_identity(struct copier *copier, const void *data, size_t size)
 	return vector_splice(&copier->identity, copier->identity.count, 0, data, size);
 }
 
-/* Spells out the location's identity, and moves it to its mapping in the merged profile. */
+/* Builds the location's key in ->identity, and moves its address into the merged mapping. */
 static int describe_location(struct copier *copier, struct profile_location *location)
 {
 	struct location_identity identity = { location->address, PROFILE_NO_MAPPING,
@@ -147,7 +155,7 @@ static int copy_location(struct copier *copier, uint32_t index)
 	struct profile *to = copier->to;
 	int err = describe_location(copier, &location);
 
-	/* With room made first, a known identity always has its location. */
+	/* Reserve room first, so that a failure cannot leave a key without its location. */
 	err = err ?: vector_reserve(&to->locations, 1);
 	err = err ?: vector_reserve(&to->lines, location.line_count);
 	if (err)
@@ -280,7 +288,7 @@ static int copy_profile(struct merge *merge, const struct profile *from, merge_e
 	return err;
 }
 
-/* Starts again with the sample types that suit both, and takes over what was there. */
+/* Rebuilds the merged profile with only the sample types that @from has too. */
 static int change_types(struct merge *merge, const struct profile *from)
 {
 	CLEANUP(merge_deinit) struct merge new = {};

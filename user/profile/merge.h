@@ -14,10 +14,10 @@
 /* A zeroed merge is empty. */
 struct merge {
 	struct profile *profile; /* NULL before the first add, and an add may replace it */
-	struct interner mappings, locations; /* their identities, in the profile's order */
+	struct interner mappings, locations; /* keys of the merged entries, by index */
 };
 
-/* A copy of a sample on its way in, with the indexes of the profile that it comes from. */
+/* An editable copy of a sample that is about to be merged. Its indexes are those of the source. */
 struct sample_draft {
 	size_t index;
 	VECTOR(uint32_t) locations;
@@ -26,17 +26,19 @@ struct sample_draft {
 };
 
 /*
- * Returns 1 to take the draft, as it has left it, 0 to drop it, or a negative errno. It may add
- * strings and locations to the profile, for the draft's sake, but no samples.
+ * merge_add() calls this for each sample of @from, and it may change the draft. It returns 1 to
+ * keep the draft, 0 to drop it, or a negative errno. It may add strings and locations to the source
+ * profile for the draft to use, but no samples.
  */
 typedef int merge_edit_fn(void *context, const struct profile *from, struct sample_draft *draft);
 
-/* In place of 1, to be given a new draft of the same sample next. */
+/* Returned in place of 1, this keeps the draft and asks for another draft of the same sample. */
 #define MERGE_AGAIN 2
 
 /*
- * @edit may be NULL. Returns 0, an error of @edit's, -ENOMEM, -EOVERFLOW, or -EDOM if the profiles
- * measure different things. None is reported, and all but the last leave part of @from added.
+ * Adds the samples of @from. @edit may be NULL. Returns 0, an error from @edit, -ENOMEM,
+ * -EOVERFLOW, or -EDOM if the profiles share no sample type. Nothing is logged. After any error but
+ * -EDOM, a part of @from may have been added.
  */
 int merge_add(struct merge *merge, const struct profile *from, merge_edit_fn *edit, void *context);
 

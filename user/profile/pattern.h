@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A PCRE2 pattern, for the strings of one profile. It looks at each only once. */
+/*
+ * A PCRE2 pattern. pattern_matches() caches results by string index, so use a pattern with one
+ * profile only.
+ */
 #pragma once
 
 #include "user/profile/profile.h"

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Other producers leave locations without lines, which a file can hold but a view cannot show. */
+/* Other profilers write locations without lines. A view needs a name for each, so this adds one. */
 #pragma once
 
 #include "user/profile/profile.h"
 
 /*
- * Sets *@copy to a copy in which each has a line called [FILE], as pprof shows it, or to NULL if
- * @profile needs none. Returns 0 or -ENOMEM.
+ * Sets *@copy to a copy of @profile in which each such location is called [FILE], as in pprof. The
+ * caller destroys it. *@copy is NULL if no location needs a name. Returns 0 or -ENOMEM.
  */
 int profile_with_placeholders(const struct profile *profile, struct profile **copy);

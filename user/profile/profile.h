@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The one model of a profile, which every source fills and every output reads. It follows pprof's,
- * with indexes from 0 in place of ids. String 0 is "", and every string is valid UTF-8.
+ * The in-memory profile, which every source fills and every output reads. It follows pprof's model:
+ * a sample has a stack of locations, and a location has one line for each inlined function. Indexes
+ * from 0 take the place of pprof's ids. String 0 is "", and every string is valid UTF-8.
  *
- * Functions that add something return its index, which for anything but a mapping or a location
- * is that of its equal if there is one. They fail with -ENOMEM, or -ENOENT if ->sealed.
- * No sum of one sample type's values can overflow: a sample that would allow it gets -EOVERFLOW.
+ * A function that adds an entry returns its index. If an equal entry exists, that one's index is
+ * returned, except for mappings and locations, which are always new. These functions fail with
+ * -ENOMEM, or with -ENOENT if the profile is sealed. A sample that could overflow the sum of a
+ * sample type is refused with -EOVERFLOW.
+ *
+ * The profile owns all of its tables. Adding to a table invalidates pointers into it.
  */
 #pragma once
 
@@ -37,10 +41,13 @@
 /* Under --timeline, a number on each sample: when it was taken, in nanoseconds of Unix time. */
 #define PROFILE_TIME_LABEL "timestamp"
 
-/* What a view is rooted at, unless the user chooses. */
+/* The label that groups stacks at the root of a tree, unless the user chooses another. */
 #define PROFILE_ROOT_LABEL "process"
 
-/* A name that is made from other texts takes this much of each, as it may be made very often. */
+/*
+ * A name that is built from other strings takes at most this many bytes of each. Otherwise one long
+ * string, used in many names, could take a great deal of memory.
+ */
 #define MAX_NAME_PART 4096
 
 struct profile_value_type {
@@ -50,7 +57,7 @@ struct profile_value_type {
 struct profile_mapping {
 	uint64_t start, limit, offset;
 	uint32_t file, build_id;
-	bool is_bare; /* its producer has not looked for names */
+	bool is_bare; /* pprof's has_functions is false */
 	bool has_files, has_lines, has_inlines;
 };
 
@@ -70,8 +77,8 @@ struct profile_location {
 	uint32_t mapping;
 	uint32_t first_line, line_count; /* innermost first; another producer's may have none */
 	bool is_folded;			 /* the linker gave several functions this address */
-	bool is_label;			 /* made from a label; this is not kept in a file */
-	uint8_t marker;			 /* a capture's enum marker, or 0; nor is this */
+	bool is_label;			 /* made by --tagroot or --tagleaf; not stored in files */
+	uint8_t marker;			 /* a capture's enum marker, or 0; not stored in files */
 };
 
 /* Text if ->text is not 0, else a number. */
@@ -79,7 +86,7 @@ struct profile_label {
 	uint32_t key, text;
 	int64_t number;
 	uint32_t unit;
-	uint32_t is_published; /* by the profiled program; this is not kept in a file */
+	uint32_t is_published; /* set by the profiled program; not stored in files */
 };
 
 struct profile {
@@ -88,7 +95,7 @@ struct profile {
 	int64_t period, time, duration;
 	VECTOR(uint32_t) comments;
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url; /* strings */
-	mark_list marks; /* no format of a profile holds them, and a merge leaves them out */
+	mark_list marks; /* stored in a file of their own; a merge leaves them out */
 	uint8_t mode;	 /* a capture's enum capture_mode; not stored in files */
 
 	VECTOR(struct profile_mapping) mappings;
@@ -96,14 +103,14 @@ struct profile {
 	VECTOR(struct profile_line) lines;
 	struct interner strings, functions, stacks, label_sets, samples;
 	VECTOR(int64_t) values;
-	uint64_t weight;	/* no less than the sum of any one type's magnitudes */
+	uint64_t weight;	/* an upper bound on any sample type's sum */
 	uint32_t latest_sample; /* the one that was last added to */
 
-	/* While set, samples that are there can grow, but nothing new is taken in. */
+	/* While this is set, existing samples can grow, but no new entry can be added. */
 	bool sealed;
 };
 
-/* A view, which lasts until the next add. */
+/* Points into the profile, and is valid until the next addition to it. */
 struct profile_sample {
 	const uint32_t *locations; /* leaf first */
 	size_t depth;
@@ -112,7 +119,7 @@ struct profile_sample {
 	const int64_t *values; /* one for each sample type */
 };
 
-/* A line before it is added. Only the names are needed. */
+/* The input of profile_add_line(). Only ->name and ->system_name are required. */
 struct profile_source {
 	const char *name, *system_name, *file;
 	int64_t line, start_line;
@@ -144,7 +151,10 @@ int profile_add_mapping(struct profile *profile, struct profile_mapping range, c
 /* A location starts out blank, so that samples can refer to it before it has been looked up. */
 int profile_add_location(struct profile *profile);
 
-/* Gives @location its next line outward. A location's lines must be added in one go. */
+/*
+ * Appends a line to @location, innermost first. Add all lines of one location before any line of
+ * another.
+ */
 int profile_add_line(struct profile *profile, uint32_t location,
 		     const struct profile_source *source);
 

@@ -8,7 +8,7 @@
 #include "user/profile/merge.h"
 #include "user/profile/pattern.h"
 
-/* CPU time. The patterns come with the file, and can be made to take 10 ms on each name. */
+/* A limit on CPU time. The patterns come from the file, and a crafted one can take 10 ms a name. */
 #define MAX_MATCHING_TIME NSEC_PER_SEC
 
 enum verdict {
@@ -83,7 +83,10 @@ static int measure_location(struct pruner *pruner, const struct profile *profile
 	return vector_push(&pruner->kept, UINT32_MAX);
 }
 
-/* Dropped frames that have nothing else above them stay, or the stack would be empty. */
+/*
+ * Cuts at the outermost dropped frame that has a kept caller. Dropped frames at the root stay, or
+ * the stack would be empty.
+ */
 static int cut_stack(void *context, const struct profile *profile, struct sample_draft *draft)
 {
 	const struct pruner *pruner = context;

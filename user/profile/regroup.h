@@ -11,8 +11,8 @@
 #define SAMPLE_LEFT_OUT UINT32_MAX
 
 /*
- * Adds what is to become of @sample, whose index was @index, to @profile. Returns as
- * profile_add_sample() does; -ENOENT leaves the sample out.
+ * Called for each old sample, with its old @index. It adds the edited sample to @profile, and
+ * returns the result of profile_add_sample(). -ENOENT leaves the sample out.
  */
 typedef int regroup_fn(void *context, struct profile *profile, size_t index,
 		       struct profile_sample sample);

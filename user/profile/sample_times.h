@@ -4,26 +4,28 @@
 
 #include "user/profile/profile.h"
 
-/* In ns since 1970, without its end. An end that is 0 is open. */
+/* A range in ns since 1970, which excludes ->to. An end that is 0 is open. */
 struct time_range {
 	int64_t from, to;
 };
 
-/* What a profile calls PROFILE_TIME_LABEL and its unit. Either may be negative, for none. */
+/*
+ * The string indexes of PROFILE_TIME_LABEL and its unit. Each is negative if the profile lacks it.
+ */
 struct time_key {
 	int key, unit;
 };
 
 struct time_key time_key_of(const struct profile *profile);
 
-/* A text, or a number in another unit, is somebody's own label of that name. */
+/* A label with this key but a text value or another unit is a user's label, not a time. */
 static inline bool label_is_time(const struct profile_label *label, struct time_key time)
 {
 	return (int)label->key == time.key && (int)label->unit == time.unit && !label->text &&
 	       label->number > 0;
 }
 
-/* 0 if it has none. */
+/* Returns 0 if the sample has no time. */
 int64_t sample_time(const struct profile_sample *sample, struct time_key time);
 
 /* From the first sample to just after the last. Both ends are 0 if no sample has a time. */
@@ -33,13 +35,17 @@ struct time_range profile_sampled_range(const struct profile *profile);
 int profile_drop_times(struct profile **profile);
 
 /*
- * Keeps the samples from @range, and makes the start and the duration say so. Those without a time
- * stay only if nothing is cut off. Returns how many of those were left out, or -ENOMEM.
+ * Keeps only the samples within @range, and adjusts the profile's start and duration. Samples
+ * without a time stay only if @range covers the whole profile. Returns how many of those were
+ * dropped, or -ENOMEM.
  */
 int profile_cut(struct profile **profile, struct time_range range);
 
-/* The reverse: takes @range out of the samples and the duration. It returns the same. */
+/* Removes the samples within @range, and shortens the duration. Returns as profile_cut() does. */
 int profile_cut_out(struct profile **profile, struct time_range range);
 
-/* From its start to its end, or to its last sample if that is later. */
+/*
+ * Returns the profile's start and end. The end is after the last sample, even if the duration is
+ * shorter.
+ */
 struct time_range profile_time_range(const struct profile *profile);

@@ -14,7 +14,9 @@ struct bound {
 	char unit[16];
 };
 
-/* What stands between two commas. It is a pattern for text, and may also be a range for numbers. */
+/*
+ * One of the comma-separated values. It is a pattern for text, and may also be a range of numbers.
+ */
 struct tag_choice {
 	struct pattern *pattern;
 	bool is_range;

@@ -15,6 +15,6 @@ struct tag_test {
 int tag_test_init(struct tag_test *test, const char *text, char error[PATTERN_ERROR_SIZE]);
 void tag_test_deinit(struct tag_test *test);
 
-/* Returns as pattern_matches() does. A test serves one profile only. */
+/* Returns the same as pattern_matches(). Like a pattern, a test serves one profile only. */
 int tag_test_matches(struct tag_test *test, const struct profile *profile,
 		     const struct profile_label *label);

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A way to look at a profile, and its samples as lists of names when looked at that way. */
+/*
+ * A view is a profile with the user's choices of how to show it. Every writer takes one. It does
+ * not own the profile or the strings.
+ *
+ * A path is one sample's stack as a list of function names, as the view shows it.
+ */
 #pragma once
 
 #include "user/profile/sample_times.h"
@@ -15,25 +20,24 @@ struct view {
 	size_t sample_type;
 	bool type_is_chosen;  /* by the user, rather than by default */
 	const char *group_by; /* a label's key, or NULL */
-	const char *root;     /* the same for formats that are trees, which have a default */
+	const char *root;     /* the key that trees group by, which has a default */
 	bool lines;	      /* a function is split by source line */
 	const char *unit;     /* or NULL, for the one that suits each number */
 	size_t limit;	      /* rows of text, or 0 for all */
 
 	/* Under --from and --to, and otherwise 0. */
-	struct time_range
-		taken;	       /* what the samples are from, which may be more than was asked for */
-	int64_t base_duration; /* before the base was scaled to the duration of those samples */
+	struct time_range taken; /* the time covered, which may exceed the request */
+	int64_t base_duration;	 /* before the base was scaled to the duration of those samples */
 
-	/* A filter leaves these as they were, even if it takes out all of the base. */
-	int64_t whole; /* what shares are of: the magnitudes, or those of the base, as in pprof */
+	/* These are set before any filter, so that a share is of the unfiltered profile. */
+	int64_t whole; /* 100%: the sum of the absolute values, or of the base's, as in pprof */
 	bool is_comparison;
 };
 
-/* Everything as it is by default. */
+/* Returns the default view of @profile. */
 struct view view_of(const struct profile *profile);
 
-/* Also sets what depends on it. */
+/* Also updates ->whole and ->is_comparison. */
 void view_set_type(struct view *view, size_t sample_type);
 
 static inline const char *view_unit(const struct view *view)
@@ -42,7 +46,7 @@ static inline const char *view_unit(const struct view *view)
 			      view->profile->sample_types.items[view->sample_type].unit);
 }
 
-/* Every location in use must have a line: see placeholders.h. */
+/* Turns samples into paths. Every location in use must have a line; see placeholders.h. */
 struct paths {
 	const struct view *view;
 	int group_key, base_key;
@@ -51,7 +55,7 @@ struct paths {
 	VECTOR(uint32_t) path;
 };
 
-/* Lasts until the next one is asked for. Equal names have equal numbers. */
+/* Valid until the next paths_get(). Names are numbers, and equal names have equal numbers. */
 struct path {
 	const uint32_t *names; /* outermost first; the group is not among them */
 	size_t depth;
@@ -68,10 +72,13 @@ void paths_deinit(struct paths *paths);
 /* Returns 0 or -ENOMEM. */
 int paths_get(struct paths *paths, size_t sample, struct path *path);
 
-/* Returns the number that @name has, or will have when it is met. Or -ENOMEM, also for NULL. */
+/*
+ * Returns the number of @name, and adds it if it is new. Returns -ENOMEM on failure, or if @name is
+ * NULL.
+ */
 int paths_add_name(struct paths *paths, const char *name);
 
-/* Never empty, and it takes NO_GROUP. */
+/* Like paths_name(), but gives "<unknown>" for an empty name and "<none>" for NO_GROUP. */
 const char *paths_shown_name(const struct paths *paths, uint32_t name);
 
 static inline const char *paths_name(const struct paths *paths, uint32_t name)

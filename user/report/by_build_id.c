@@ -19,8 +19,9 @@
 #define LARGEST_PAGE  (64 * KIB)
 
 /*
- * Both open the first file from the ->index'th on, and leave ->index at that, and its path in
- * ->text. The last one to be opened is the one whose side files are served.
+ * Requests to the broker. Each opens the first candidate file at or after ->index, and returns its
+ * index in ->index and its path in ->text. Later requests for side files refer to the file that was
+ * opened last.
  */
 enum {
 	OPEN_BY_NAME = SIDE_FIRST_FREE_KIND, /* at the mapping's path, or in one of the folders */
@@ -107,7 +108,9 @@ static int serve(void *context, struct broker_message *message)
 	return broker_copy(files.profiled);
 }
 
-/* A program and its stripped copy have one build id. The larger says more. */
+/*
+ * A program and its stripped copy have the same build id. Take the larger, which has more symbols.
+ */
 static bool find_largest(struct lookup_request *request, uint32_t kind, struct find *found)
 {
 	struct broker_message next = { .kind = kind }, best = { .kind = kind };

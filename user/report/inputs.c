@@ -63,7 +63,7 @@ static int cut(struct profile **profile, struct time_range range, const char *pa
 	return warn_of_untimed(profile_cut(profile, range), path);
 }
 
-/* These two return 1 to take the profile as they have left it, 0 to leave it out, or an error. */
+/* The next two may cut the profile. They return 1 to keep it, 0 to skip it, or a negative errno. */
 static int keep_inside(struct loader *loader, struct profile **profile, const char *path)
 {
 	if (!overlaps((*profile)->time, (*profile)->duration, loader->range))

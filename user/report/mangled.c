@@ -8,7 +8,9 @@
 #include "base/util.h"
 #include "symbolize/demangle.h"
 
-/* CPU time. It is enough for some 200,000 real names, but a crafted one can take 0.2 s. */
+/*
+ * A limit on CPU time. It is enough for some 200,000 real names, but a crafted one can take 0.2 s.
+ */
 #define MAX_DEMANGLING_TIME (3 * NSEC_PER_SEC)
 
 static char *demangle_within(const char *name, uint64_t *time_left)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* C++ and Rust names that a profile's producer left mangled, or left to system_name alone. */
+/*
+ * Demangles the C++ and Rust names that another profiler left mangled, or put only in system_name.
+ */
 #pragma once
 
 #include "user/profile/profile.h"

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Names for the nameless frames of a profile, from files with their mapping's build id. */
+/* --symbolize: names a profile's unnamed frames from files that have their mapping's build id. */
 #pragma once
 
 #include "base/parse.h"
 #include "user/profile/profile.h"
 
-/* Warns of files that are not found. Returns 0 or -ENOMEM. */
+/*
+ * A confined worker parses each file. A file that is not found gets a warning. Returns 0, -ENOMEM,
+ * or -ENOTSUP if no worker can be confined here.
+ */
 int rename_unnamed(struct profile *profile, const string_list *debug_folders);

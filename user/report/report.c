@@ -10,7 +10,10 @@
 #include "user/report/mangled.h"
 #include "user/report/rename.h"
 
-/* A range is seldom as long as the base. If it scales, *@unscaled gets the base's own duration. */
+/*
+ * Scales the base to the @duration of the range, so that the two can be compared. If it does,
+ * *@unscaled gets the base's original duration.
+ */
 static int scale_base(struct profile **base, int64_t duration, const char *path, int64_t *unscaled)
 {
 	char from[QUANTITY_SIZE], to[QUANTITY_SIZE], comment[3 * QUANTITY_SIZE];
@@ -34,7 +37,10 @@ static int compare(const struct report_options *options, const struct span *span
 	AUTO_PROFILE struct profile *base = NULL;
 	int err = inputs_load_base(&options->bases, span, &base);
 
-	/* Two runs share no moment, and single samples would not survive being scaled. */
+	/*
+	 * Drop sample times. The two sides share none, and single samples would round to 0 when
+	 * scaled.
+	 */
 	err = err ?: profile_drop_times(profile);
 	err = err ?: profile_drop_times(&base);
 	if (!err && span_is_given(span) && !options->normalize)
@@ -116,7 +122,7 @@ static int prepare_samples(const struct report_options *options, struct span *sp
 	return err ?: sample_filter_apply(filter, profile);
 }
 
-/* Offsets then count from the first mark. */
+/* Without a profile, an offset such as +2s counts from the first mark. */
 static int prepare_marks_alone(const mark_list *marks, struct span *span, struct profile **profile)
 {
 	*profile = profile_create();

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From files to the view that was asked for, by pprof's steps and in pprof's order. */
+/*
+ * Loads, compares, names and filters profiles for `report`, with the same steps and order as pprof.
+ */
 #pragma once
 
 #include "user/profile/filter.h"
@@ -22,8 +24,8 @@ struct report_options {
 };
 
 /*
- * With no inputs, the profile holds only marks. The caller destroys *@profile, whatever is
- * returned. Failures are reported.
+ * Sets *@profile, and a @view that points to it. With no inputs, the profile holds only marks. The
+ * caller destroys *@profile even after a failure. Failures are logged.
  */
 int report_prepare(const struct report_options *options, struct sample_filter *filter,
 		   struct profile **profile, struct view *view);

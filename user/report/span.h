@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* --marks, --from and --to: the part of time that a report is about. Failures are reported. */
+/* The span is the range of time that --from and --to select for a report. Failures are logged. */
 #pragma once
 
 #include "user/profile/sample_times.h"
 
 struct span_end {
 	const char *text; /* as the user gave it, or NULL */
-	int64_t time;	  /* 0 while it is open, or an offset that is not yet placed */
+	int64_t time;	  /* 0 if not given, or an offset before span_place() */
 	uint64_t offset;  /* from the profile's start */
 	bool is_offset, is_mark;
 };
 
 struct span {
 	struct span_end from, to;
-	struct time_range taken; /* by inputs_load(), if either end is given */
+	struct time_range taken; /* the time covered; set by inputs_load() */
 };
 
 /* Reads a marks file into @marks, in order. "-" is stdin. */
@@ -22,7 +22,7 @@ int marks_load(const char *path, mark_list *marks);
 /* In ns since 1970, and never 0. */
 int64_t mark_time(const struct mark *mark);
 
-/* Reads the ends' texts. */
+/* Parses the text of each end as the name of a mark, an offset or a time. */
 int span_parse(struct span *span, const mark_list *marks);
 
 /* Turns offsets into times, now that the start is known. */
@@ -46,7 +46,7 @@ static inline bool span_has_offset(const struct span *span)
 	return span->from.is_offset || span->to.is_offset;
 }
 
-/* Whether whole files would be no answer. */
+/* Whether the span needs the times of single samples, so that whole files cannot answer it. */
 static inline bool span_needs_times(const struct span *span)
 {
 	return span_has_offset(span) || span->from.is_mark || span->to.is_mark;

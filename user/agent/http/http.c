@@ -9,20 +9,23 @@
 #include "user/agent/http/tcp_peer.h"
 #include "user/control/spare_descriptor.h"
 
-/* Descriptors that the capture has to spare. Further connections wait in the kernel. */
+/* Leaves enough descriptors for the capture. Further connections wait in the listen backlog. */
 #define MAX_CONNECTIONS 64U
 
 /* For a request's line and headers, and the headers of its answer. */
 #define CONNECTION_MEMORY (16 * KIB)
 
-/* To resume a connection, get its answer and send it. No client can make this take longer. */
+/*
+ * At shutdown, libmicrohttpd needs three runs to resume a connection, fetch its answer and send it.
+ * The fixed number keeps a slow client from delaying the exit.
+ */
 #define LAST_RUNS 3
 
 #define BEARER "Bearer "
 
 struct http_server {
 	struct MHD_Daemon *daemon;
-	int socket; /* the daemon's, which listens */
+	int socket; /* the listening socket, which the daemon owns */
 	struct http_clients clients;
 	struct http_profiles profiles;
 	struct metrics_sources sources;
@@ -52,7 +55,7 @@ static void serve_metrics(struct http_server *server, struct http_client *client
 		http_answer_text(client, METRICS_TYPE, text);
 }
 
-/* The loop that answers is the one that samples, and a failure of the capture ends it. */
+/* Any answer proves health: the same event loop drives the capture, and ends if that fails. */
 static void serve_health(struct http_server *server, struct http_client *client)
 {
 	(void)server;
@@ -82,7 +85,7 @@ static const struct route *find_route(const char *path)
 	return NULL;
 }
 
-/* pprof and browsers cannot send a bearer token, so it also serves as anybody's password. */
+/* pprof and browsers cannot send a bearer token, so accept it as a password with any user name. */
 static bool has_token(const struct http_server *server, const struct http_client *client)
 {
 	const char *header = http_client_header(client, "Authorization");
@@ -100,8 +103,8 @@ static bool has_token(const struct http_server *server, const struct http_client
 }
 
 /*
- * A web page can point its own name at 127.0.0.1, and then read our answers through a browser on
- * this machine. Its requests still carry that name.
+ * Guards against DNS rebinding. A web page can point its own name at 127.0.0.1, and then read our
+ * answers through a browser on this machine. Its requests still carry that name in Host.
  */
 static bool may_be_rebound(const struct http_server *server, const struct http_client *client)
 {
@@ -118,7 +121,7 @@ static bool has_body(const struct http_client *client)
 	       http_client_header(client, "Transfer-Encoding");
 }
 
-/* Without a token, a profile goes only to those who could have taken it themselves. */
+/* Without a token, only root and the agent's own user get profiles. They could sample anyway. */
 static void serve_if_privileged(struct http_server *server, struct http_client *client,
 				const struct route *route)
 {
@@ -164,7 +167,7 @@ static void dispatch(struct http_server *server, struct http_client *client, con
 		serve_if_privileged(server, client, route);
 }
 
-/* Called when the headers are in, and again when a client's wait is over. */
+/* libmicrohttpd calls this when the headers have arrived, and again after a connection resumes. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
 				  const char *path, const char *method, const char *version,
 				  const char *body, size_t *body_size, void **request)

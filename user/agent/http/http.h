@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The agent's HTTP server: who may ask, and for what. It runs from the loop, on no thread of its
- * own, and never waits. Failures to start are reported; later ones go to the client they concern.
+ * The agent's HTTP server: its routes and its access rules. libmicrohttpd runs from the event loop,
+ * without threads. A failure to start is logged. A later failure goes to the client that it
+ * concerns.
  */
 #pragma once
 
@@ -13,15 +14,15 @@ struct http_server;
 struct http_options {
 	union http_address address;
 	const char *token_file; /* or NULL */
-	bool is_public;		/* without a token, profiles go to anybody */
+	bool is_public;		/* --listen-no-token: any client may take profiles */
 };
 
 /*
- * Listens, and says where on stderr. @loop and all that @sources points to must outlive the
- * server. The recorder has to be one that can filter.
+ * Starts listening, and prints the address on stderr. @loop and everything that @sources points to
+ * must outlive the server. The recorder must have been created with filtering enabled.
  */
 int http_server_create(const struct http_options *options, const struct metrics_sources *sources,
 		       struct loop *loop, struct http_server **server);
 
-/* Requests that are waiting get an error. Takes NULL. */
+/* Answers the pending requests with an error. @server may be NULL. */
 void http_server_destroy(struct http_server *server);

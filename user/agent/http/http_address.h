@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Addresses to listen on. No name is ever looked up, and failures are not reported. */
+/* Parses and binds the address of --listen. No host name is looked up, and nothing is logged. */
 #pragma once
 
 #include <netinet/in.h>
@@ -13,7 +13,10 @@ union http_address {
 	struct sockaddr_in6 v6;
 };
 
-/* "PORT" and "localhost:PORT", which mean 127.0.0.1, "IPV4:PORT" or "[IPV6]:PORT". Or -EINVAL. */
+/*
+ * Takes "IPV4:PORT", "[IPV6]:PORT", "localhost:PORT" or "PORT". The last two mean 127.0.0.1.
+ * Returns 0 or -EINVAL.
+ */
 int http_address_parse(const char *text, union http_address *address);
 void http_address_format(const union http_address *address, char text[HTTP_ADDRESS_SIZE]);
 bool http_address_is_loopback(const union http_address *address);

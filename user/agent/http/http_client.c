@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 
-/* A request is one packet. This leaves room to lose it twice. */
+/* A request fits in one packet. This leaves time for two retransmissions. */
 #define REQUEST_TIMEOUT (5 * NSEC_PER_SEC)
 
 /* Enough for a profile of 10 MiB at 1.5 Mbit/s. */
@@ -51,7 +51,7 @@ static void notify_gone(struct http_client *client)
 		TAKE(client->on_gone)(client->context);
 }
 
-/* It is out of time, or has hung up while waiting. The library then finds the socket dead. */
+/* Drops a client that has timed out or hung up. libmicrohttpd then finds the socket shut down. */
 static int drop(void *context, short revents)
 {
 	struct http_client *client = context;

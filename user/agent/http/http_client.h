@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One connection, which carries one request and its answer. It keeps the deadlines that
- * libmicrohttpd lacks: the library's own timeout starts again with every byte.
+ * One HTTP connection, which carries one request and its answer. This module enforces a deadline
+ * for each of the two. libmicrohttpd's own timeout is not enough, since it restarts with every
+ * byte.
  *
- * Each request gets one http_answer*(), at once or after http_client_wait(). If there is no memory
- * for the answer, the connection is closed.
+ * A handler calls one http_answer_*() function for each request, either at once or after
+ * http_client_wait(). If there is no memory for the answer, the connection is closed.
  */
 #pragma once
 
@@ -29,7 +30,7 @@ enum http_stage {
 struct http_client {
 	struct http_clients *all;
 	struct MHD_Connection *connection;
-	int socket; /* the library's */
+	int socket; /* owned by libmicrohttpd */
 	struct loop_source watch;
 	enum http_stage stage;
 	unsigned int status;
@@ -43,16 +44,19 @@ struct http_client {
 /* Returns NULL if out of memory. */
 struct http_client *http_client_create(struct http_clients *all, struct MHD_Connection *connection);
 
-/* For when the library closes the connection. Takes NULL. */
+/* Call this when libmicrohttpd closes the connection. @client may be NULL. */
 void http_client_destroy(struct http_client *client);
 
-/* NULL if the request has none of that name. */
+/* Returns the value of the request's header called @name, or NULL. */
 const char *http_client_header(const struct http_client *client, const char *name);
 
-/* Puts the answer off, with no deadline. Only from the library's request handler. */
+/*
+ * Suspends the connection until it is answered, with no deadline. Call it only from libmicrohttpd's
+ * request handler.
+ */
 void http_client_wait(struct http_client *client);
 
-/* Gives the library the answer, if there is one yet. Returns what its request handler should. */
+/* Queues the answer, if there is one yet. Returns the value for the request handler to return. */
 enum MHD_Result http_client_flush(struct http_client *client);
 
 /* @text is copied. */
@@ -61,6 +65,6 @@ void http_answer_text(struct http_client *client, const char *type, const char *
 /* Sends all of a file that is in memory, and takes over @fd. */
 void http_answer_file(struct http_client *client, const char *type, int fd);
 
-/* One line, which pprof shows on a terminal: keep the request's own text out of it. */
+/* Sends one line of text. pprof prints it on a terminal, so it must not quote the request. */
 PRINTF_LIKE(3)
 void http_answer_error(struct http_client *client, unsigned int status, const char *format, ...);

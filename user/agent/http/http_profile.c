@@ -12,7 +12,7 @@ struct http_page {
 	bool shows_recent;
 };
 
-/* 30 s is what Go's own handler takes. */
+/* 30 s is also the default of Go's net/http/pprof. */
 static const struct http_page pprof = { &pprof_format, 30 * NSEC_PER_SEC, .shows_recent = false };
 static const struct http_page flame_graph = { &html_format, 5 * NSEC_PER_SEC,
 					      .shows_recent = true };
@@ -67,7 +67,7 @@ static int encode(void *context, int fd)
 
 	gethostname(host, sizeof(host) - 1);
 	view.title = host;
-	profile.marks = (mark_list){}; /* only --marks and ctl give those out */
+	profile.marks = (mark_list){}; /* marks are not served over HTTP */
 	return format_write(stream, slot->page->format, &view) ?: fflush(stream) ? -errno : 0;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Requests for a profile. Each listens to the shared recorder for its time, has an async task
- * encode the result, and holds a slot until its client has gone. Failures go to the client.
+ * Serves the HTTP requests for a profile or a flame graph. Each request takes a slot, subscribes to
+ * the shared recorder for its duration, and has an async task encode the result. The slot is freed
+ * when the client has gone. Failures are sent to the client.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "user/session/async_task.h"
 #include "user/session/recorder.h"
 
-/* Each can hold --max-stacks stacks, and then a process that encodes them. */
+/* Limits memory. Each request can hold --max-stacks stacks, and forks a process to encode them. */
 #define HTTP_MAX_PROFILES 8
 
 struct http_page;
@@ -36,5 +37,5 @@ void http_serve_pprof(struct http_profiles *profiles, struct http_client *client
 /* With no parameters, it shows the latest window if there is one. */
 void http_serve_flame_graph(struct http_profiles *profiles, struct http_client *client);
 
-/* Tells the clients that are waiting, and any that ask later, that nothing will come. */
+/* Answers the pending requests, and any later ones, with "the agent is stopping". */
 void http_profiles_stop(struct http_profiles *profiles);

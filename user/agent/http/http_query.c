@@ -10,7 +10,10 @@
 #include "base/util.h"
 #include "user/process/cgroup.h"
 
-/* Below this the clocks hardly tick. Above it, windows serve better than an open connection. */
+/*
+ * A shorter profile would have hardly any samples. For a longer one, the agent's windows serve
+ * better than an open connection.
+ */
 #define MIN_DURATION (10 * NSEC_PER_MSEC)
 #define MAX_DURATION (600 * NSEC_PER_SEC)
 
@@ -35,7 +38,7 @@ static const char *parse_pid(const char *text, struct http_query *query)
 	if (parse_number(text, 1, INT32_MAX, &pid))
 		return "pid takes the number of one process";
 
-	/* Unlike kill(), this refuses a thread's number, which no sample has as its pid. */
+	/* Unlike kill(), pidfd_open() refuses a thread id, which would match no sample. */
 	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
 
 	query->pid = pid;
@@ -57,7 +60,7 @@ static const char *parse_cgroup(const char *text, struct http_query *query)
 	if (!text[0] || length >= PATH_MAX - root)
 		return "cgroup takes a path from the cgroup v2 root";
 
-	/* Tidied by itself, the part below the root has no ".." left that could lead out of it. */
+	/* Normalize only the part below the root, so that ".." cannot lead out of the mount. */
 	text_escape(query->cgroup, sizeof(query->cgroup), tidy_path(path + root), TEXT_DATA);
 	return stat(path, &status) || !S_ISDIR(status.st_mode) ? "cgroup names no v2 cgroup" : NULL;
 }

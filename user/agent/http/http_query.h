@@ -15,7 +15,7 @@ struct http_query {
 };
 
 /*
- * Returns NULL, or what is wrong, in words that hold none of the request's own. An unknown
- * parameter is wrong too: a misspelt filter must not give the whole machine.
+ * Returns NULL, or an error message that never quotes the request. An unknown parameter is an
+ * error, so that a misspelt filter does not return a profile of the whole machine.
  */
 const char *http_query_parse(const struct http_client *client, struct http_query *query);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The secret that a client has to show. */
+/* The token of --listen-token-file, which an HTTP client must send. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,8 +17,8 @@ struct http_token {
 	size_t length;
 };
 
-/* Reads a file of one line. A failure is reported, without the file's content. */
+/* Reads the token from a file of one line. Logs a failure, but never the file's content. */
 int http_token_read(const char *path, struct http_token *token);
 
-/* How long this takes depends on the length of @guess alone. */
+/* Compares in a time that depends only on the length of @guess, to prevent timing attacks. */
 bool http_token_matches(const struct http_token *token, const char *guess);

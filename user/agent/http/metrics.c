@@ -23,7 +23,7 @@ static void begin(struct page *page, const char *name, const char *help)
 		ends_with(name, "_total") ? "counter" : "gauge");
 }
 
-/* The labels are our own words, so nothing in them needs escaping. */
+/* Label values are constants in this program, so they need no escaping. */
 PRINTF_LIKE(3) static void series(struct page *page, uint64_t value, const char *labels, ...)
 {
 	va_list arguments;
@@ -111,7 +111,7 @@ static const struct push_metric {
 	{ "stacktap_push_waiting_bytes", PUSH_FIELD(waiting_bytes), "Size of the spool." },
 };
 
-/* Taken once for a page, since each reading lists a spool. */
+/* The push counters are read once for each page, so that its metrics agree with each other. */
 struct push_readings {
 	bool in_use[PUSH_PROTOCOLS];
 	struct push_counters counters[PUSH_PROTOCOLS];

@@ -18,9 +18,12 @@ struct metrics_sources {
 struct request_counters {
 	uint64_t by_status[HTTP_STATUSES];
 	uint64_t dropped;  /* clients that ran out of time, or hung up while they waited */
-	uint64_t profiles; /* under way now */
+	uint64_t profiles; /* requests for a profile that are in progress */
 };
 
-/* Returns 0 or a negative errno. The caller frees *@text, which starts as NULL, either way. */
+/*
+ * Returns 0 or a negative errno. *@text must start as NULL, and the caller frees it even after a
+ * failure.
+ */
 int metrics_format(const struct metrics_sources *sources, const struct request_counters *requests,
 		   char **text);

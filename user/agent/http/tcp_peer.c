@@ -14,7 +14,10 @@
 #include "base/util.h"
 #include "user/agent/http/http_address.h"
 
-/* The same in every network namespace. It also finds a socket that is bound to that device. */
+/*
+ * The index of "lo" in every network namespace. With it, the lookup also finds a socket that is
+ * bound to that device.
+ */
 #define LOOPBACK_INDEX 1
 
 struct request {

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Who is at the other end of a TCP connection. It is what SO_PEERCRED is for a Unix socket. */
+/*
+ * Finds the local user at the other end of a TCP connection, as SO_PEERCRED does for Unix sockets.
+ */
 #pragma once
 
 #include <sys/types.h>
 
 /*
- * Finds the user that made the peer's socket. -ENOENT: no process holds such a socket in our
- * network namespace, or the kernel lacks tcp_diag. Failures are not reported.
+ * Sets *@uid to the owner of the peer's socket. Returns 0 or a negative errno, and logs nothing.
+ * -ENOENT means that no process in our network namespace holds such a socket, or that the kernel
+ * lacks tcp_diag.
  */
 int tcp_peer_uid(int connection, uid_t *uid);

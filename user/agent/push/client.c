@@ -41,7 +41,7 @@ static int load_library(struct problem *problem)
 	return 0;
 }
 
-/* Takes a server's address, or the endpoint's in full. */
+/* The user may give the server's base URL, or the full URL of the endpoint. */
 static int make_url(struct client *client, struct problem *problem)
 {
 	const char *base = client->server->url, *path = client->endpoint->path;
@@ -77,7 +77,9 @@ bool client_has_new_credentials(const struct client *client)
 		strcmp(now.tenant, client->credentials.tenant) != 0);
 }
 
-/* Taking less than all ends the transfer, which is the way out of an endless answer. */
+/*
+ * libcurl ends the transfer if this returns less than it was given, which stops an endless answer.
+ */
 static size_t take_body(const char *data, size_t one, size_t size, void *context)
 {
 	struct answer *answer = context;
@@ -95,7 +97,7 @@ static bool set_tls(const struct client *client)
 	if (server->ca_file && SET(client, CAINFO, server->ca_file))
 		return false;
 
-	/* This fails only in a libcurl that has no such folder to trust. */
+	/* This fails only in a libcurl that has no default folder of certificates to turn off. */
 	if (server->ca_file)
 		SET(client, CAPATH, NULL);
 	return !SET(client, SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
@@ -133,7 +135,7 @@ static bool set_headers(const struct client *client, struct curl_slist **headers
 	const struct credentials *who = &client->credentials;
 	bool has_password = credentials_have_password(who);
 
-	/* curl would otherwise wait a second for leave to send a large body. */
+	/* Otherwise libcurl waits up to a second for "100 Continue" before a large body. */
 	bool ok = add_header(headers, "Expect:", "");
 
 	for (size_t i = 0; i < ARRAY_SIZE(client->endpoint->headers); i++)
@@ -171,7 +173,7 @@ static int transfer(const struct client *client, struct answer *answer, struct p
 	SET(client, ERRORBUFFER, NULL);
 	read_head(client, answer);
 
-	/* The status stands even if the body broke off: to send again would count twice. */
+	/* Trust the status even if the body broke off. Sending again could count samples twice. */
 	if (answer->status >= 200)
 		return 0;
 	return problem_set(problem, -EIO, "%s: %s", client->server->url,

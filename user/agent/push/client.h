@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * POST requests to one server, through libcurl. They block, so this is for a sender's process. A
- * redirect is an answer like any other. Failures are negative errno values, with a problem's text.
+ * Sends POST requests to one server through libcurl. The calls block, so only a sender process may
+ * use them. Redirects are not followed. A function that fails returns a negative errno and
+ * describes the failure in @problem.
  */
 #pragma once
 
 #include "user/agent/push/credentials.h"
 
-/* Only an error message is ever wanted from a body. */
+/* The rest of a body is discarded, since it is read only for an error message. */
 #define MAX_ANSWER (4 * KIB)
 
 struct endpoint {
@@ -23,7 +24,7 @@ struct answer {
 	char body[MAX_ANSWER + 1]; /* with a NUL after it */
 };
 
-/* The owner fills in the first part, and zeroes the rest. */
+/* The owner sets ->server, ->endpoint and ->timeout, and zeroes the rest. */
 struct client {
 	const struct push_server *server;
 	const struct endpoint *endpoint;
@@ -34,7 +35,10 @@ struct client {
 	struct credentials credentials; /* of the last request */
 };
 
-/* Loads libcurl, and checks the URL and the files. What it takes lasts as long as the process. */
+/*
+ * Loads libcurl, and checks the URL and the credential files. There is no destructor: the client
+ * lasts as long as the process.
+ */
 int client_start(struct client *client, struct problem *problem);
 
 /* Succeeds if the server answered, whatever it said. */
@@ -44,5 +48,8 @@ int client_post(struct client *client, const void *body, size_t size, struct ans
 /* Whether the files now hold other credentials than the last request was sent with. */
 bool client_has_new_credentials(const struct client *client);
 
-/* The next request will look up the host and read the certificates anew. */
+/*
+ * Closes the connection, so that the next request resolves the host and reads the certificates
+ * again.
+ */
 void client_disconnect(struct client *client);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Who we are to a server, read from files for each request, so that they can be rotated. */
+/*
+ * The tenant and the secret that identify the agent to a server. They are read from their files for
+ * each request, so that they can be rotated.
+ */
 #pragma once
 
 #include <string.h>
@@ -13,21 +16,24 @@
 /* Servers commonly refuse a longer header. */
 #define MAX_SECRET (8 * KIB)
 
-/* What went wrong, for a caller that decides whether and where to say so. */
+/* An error message. The caller decides whether to log it. */
 struct problem {
 	char text[KIB];
 };
 
-/* Returns @error, which %m stands for. */
+/* Formats the message, in which %m stands for @error. Returns @error. */
 PRINTF_LIKE(3) int problem_set(struct problem *problem, int error, const char *format, ...);
 
-/* Both are fit for a header, and "" if there is no file. */
+/* Both strings are safe to put in an HTTP header. Each is "" if no file was given for it. */
 struct credentials {
 	char tenant[MAX_TENANT + 1];
 	char secret[MAX_SECRET + 1];
 };
 
-/* Also checks that the TLS files can be read. No problem's text quotes a file. */
+/*
+ * Also checks that the TLS files can be read. Returns 0, or a negative errno with @problem set. The
+ * message never quotes a file's content.
+ */
 int credentials_read(const struct push_server *server, struct credentials *credentials,
 		     struct problem *problem);
 
@@ -37,5 +43,5 @@ static inline bool credentials_have_password(const struct credentials *credentia
 	return strchr(credentials->secret, ':');
 }
 
-/* Whether a server's @text may be quoting the secret back to us. */
+/* Whether @text, from a server, may contain the secret. Such a text must not be logged. */
 bool credentials_appear_in(const struct credentials *credentials, const char *text);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where profiles are sent and within what limits, and why one can be dropped on its way. */
+/* The options of --push and --otlp, and the reasons for which samples can be dropped unsent. */
 #pragma once
 
 #include "base/clock.h"
@@ -47,7 +47,7 @@ enum push_drop {
 	PUSH_DROPS,
 };
 
-/* These two give lower-case words, fit for a metric's label. */
+/* The next two functions return names that also serve as label values in the metrics. */
 static inline const char *push_protocol_name(enum push_protocol protocol)
 {
 	return (const char *[]){ "pyroscope", "otlp" }[protocol];
@@ -59,7 +59,7 @@ static inline const char *push_drop_name(enum push_drop drop)
 				 "corrupt" }[drop];
 }
 
-/* How messages name a server. */
+/* The flag by which log messages refer to a server. */
 static inline const char *push_protocol_flag(enum push_protocol protocol)
 {
 	return (const char *[]){ "--push", "--otlp" }[protocol];

@@ -27,7 +27,10 @@ struct builder {
 #define ONLY(builder, message) \
 	((typeof(message) *)keep(builder, (void *[]){ message }, sizeof(void *)))
 
-/* Ending the packer keeps checks out of every expression below. The agent counts the loss. */
+/*
+ * Exits if an allocation has failed, which spares every expression below a check. This runs in a
+ * packer, and the agent counts the samples of a dead packer as dropped.
+ */
 static void need_memory(bool is_there)
 {
 	if (!is_there)
@@ -47,7 +50,7 @@ static void *keep(struct builder *builder, const void *data, size_t size)
 	return memcpy(allocate(builder, size), data, size);
 }
 
-/* Numbers from 1, in order of arrival. */
+/* Returns the index of @data in the dictionary's table. Index 0 is the blank entry. */
 static int32_t number(struct interner *table, const void *data, size_t size)
 {
 	int index = interner_add(table, data, size);
@@ -179,7 +182,7 @@ static void *make_table(struct builder *builder, void *blank, size_t count,
 	((builder)->dictionary.name =      \
 		 make_table(builder, blank, count, make_##name, &(builder)->dictionary.n_##name))
 
-/* Each table comes after those that add to it. */
+/* The order matters: filling one table adds entries to the later ones. */
 static void fill_dictionary(struct builder *builder)
 {
 	static uint8_t zeroes[16];
@@ -268,8 +271,7 @@ static int write_request(struct builder *builder, Otlp__Source *source, FILE *st
 	return gzip_end(&gzip);
 }
 
-/* Writes a gzipped request that holds one profile. Only for a packer, since it may end the process.
- */
+/* Writes a gzipped request with one profile. Only a packer may call it, since it can exit. */
 static int otlp_write(const struct part *part, FILE *stream)
 {
 	struct builder builder = { .profile = part->profile,
@@ -303,7 +305,7 @@ static const char *const conventions[][2] = {
 	{ "pod", "k8s.pod.name" },
 	{ "namespace", "k8s.namespace.name" },
 
-	/* The resource has these two, so they are the same labels under another name. */
+	/* These name the resource. A label with either key must not be sent a second time. */
 	{ "service.name", SERVICE_LABEL },
 	{ "host.name", HOST_LABEL },
 };
@@ -329,7 +331,7 @@ static enum verdict classify_success(struct answer *answer)
 	const Otlp__PartialSuccess *partial = response ? response->partial_success : NULL;
 	enum verdict verdict = partial && partial->rejected ? VERDICT_REJECTED : VERDICT_ACCEPTED;
 
-	/* A login page says 200 as well, and its text can pass for fields that we do not know. */
+	/* A login page also returns 200, and its text can parse as unknown fields. */
 	bool is_known = response && !response->base.n_unknown_fields;
 
 	if (answer->is_web_page || !(is_known || answer->is_protobuf))

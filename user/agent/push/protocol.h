@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* All that differs from one kind of server to another. */
+/* What differs between kinds of server. pyroscope.c and otlp.c each define one struct protocol. */
 #pragma once
 
 #include "user/agent/push/client.h"
@@ -8,23 +8,30 @@
 enum verdict {
 	VERDICT_ACCEPTED,
 	VERDICT_REJECTED, /* the request itself is bad, so it can never succeed */
-	VERDICT_RETRY,	  /* anything else, since the server or our credentials may be mended */
+	VERDICT_RETRY,	  /* any other failure: the server or the credentials may get fixed */
 };
 
 struct protocol {
 	struct endpoint endpoint;
 	struct label_style labels;
 
-	/* Writes a request's body, which ends with the gzipped profile. Or a negative errno. */
+	/*
+	 * Writes the body of one request. It runs in a packer, and returns 0 or a negative errno.
+	 * The body must end with the gzipped profile, since the sender reads the unpacked size from
+	 * its last bytes.
+	 */
 	int (*encode)(const struct part *part, FILE *stream);
 
-	/* May replace the answer's body with the message that is in it. */
+	/*
+	 * Decides what an answer means. It runs in the sender, for each answer. It may replace the
+	 * answer's body with the message that the body encodes.
+	 */
 	enum verdict (*classify)(struct answer *answer);
 };
 
 /*
- * For a status other than 2xx. Plain HTTP on a TLS port gets a 400 too, as a web page from nginx
- * and in these words from Go.
+ * Classifies a status other than 2xx. A 400 usually means a bad request, but plain HTTP on a TLS
+ * port also gets one: nginx sends it as a web page, and Go's server mentions "HTTPS server".
  */
 static inline enum verdict classify_failure(const struct answer *answer)
 {

@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Each server has a spool, a sender that lives as long as we do, and for each window a packer. The
- * caller only forks, so neither a large window, a stalled disk nor the network holds it up.
+ * A window reaches a server through three steps:
+ *
+ * - A packer (packer.c), forked for each window and server, converts the labels, splits the profile
+ *   into requests and encodes them.
+ * - The spool (spool.c) keeps each request as a file, which survives an outage or a restart.
+ * - The sender (sender.c), one long-lived process for each server, posts the requests and removes
+ *   them.
+ *
+ * The agent itself only forks, so a large window, a stalled disk or a slow network cannot hold it
+ * up. The three kinds of process count samples in shared memory (shared_counters.h).
  */
 #include "user/agent/push/push.h"
 
@@ -16,7 +24,7 @@
 #include "user/agent/push/packer.h"
 #include "user/agent/push/sender.h"
 
-/* These only stop a runaway. A packer needs a second copy of the window. */
+/* These limits only stop a runaway process. A packer needs room for a second copy of the window. */
 #define MAX_SENDER_MEMORY (512 * MIB)
 #define MAX_PACKER_MEMORY (4096 * MIB)
 
@@ -28,7 +36,9 @@ static const struct protocol *const protocols[PUSH_PROTOCOLS] = {
 	[PUSH_OTLP] = &otlp_protocol,
 };
 
-/* In use if it has a shared counters. */
+/*
+ * Everything that belongs to one server. ->shared_counters is NULL if that protocol is not in use.
+ */
 struct destination {
 	const struct push_options *options;
 	const struct protocol *protocol;
@@ -62,7 +72,9 @@ bool push_is_wanted(const struct push_options *options)
 
 static int task_main(void *context, int socket)
 {
-	/* A terminal or systemd stops the whole group, while the last window is still to come. */
+	/*
+	 * A terminal or systemd signals the whole group, but the last window is still to be sent.
+	 */
 	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ };
 	const struct task *task = context;
 	const struct destination *destination = task->destination;
@@ -158,7 +170,7 @@ int push_create(const struct push_options *options, struct push **push)
 	return 0;
 }
 
-/* If that fails, the next window tries again. */
+/* If the new sender cannot be started, the next window tries again. */
 static void restart_dead_sender(struct destination *destination)
 {
 	if (!has_ended_by(&destination->sender, 0))
@@ -240,7 +252,7 @@ bool push_counters(const struct push *push, enum push_protocol protocol,
 	if (!shared_counters)
 		return false;
 
-	/* In the order that samples move, so that one on its way is less likely to be missed. */
+	/* Read in the order in which samples move, so as not to miss those that move meanwhile. */
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)
 		counters->waiting_samples += shared_counters->unspooled[slot];
 	counters->waiting_samples += at_least_zero(shared_counters->spooled_samples);
@@ -253,7 +265,9 @@ bool push_counters(const struct push *push, enum push_protocol protocol,
 	return true;
 }
 
-/* A packer sends nothing, so this returns when it has ended or stalled. */
+/*
+ * A packer writes nothing to its socket, so worker_receive() returns when it has ended or stalled.
+ */
 static void wait_for_packers(struct destination *destination)
 {
 	for (size_t slot = 0; slot < MAX_PACKERS; slot++)

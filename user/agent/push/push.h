@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Sending profiles to servers. Forked processes cut a profile into requests, put those in a spool
- * on disk, and send them from there. Nothing here waits on the network, but for the grace time at
- * the end. Failures are reported.
+ * Sends the agent's windows to Pyroscope and OTLP servers. Forked processes split each profile into
+ * requests, store those in a spool on disk, and send them from there. Only push_finish() waits for
+ * the network, and only for the grace time. Failures are logged.
  */
 #pragma once
 
@@ -12,8 +12,8 @@
 /* Every sample that was submitted, or found in the spool, is sent, dropped or waiting. */
 struct push_counters {
 	uint64_t sent_samples, dropped_samples[PUSH_DROPS];
-	uint64_t requests, failed_requests; /* attempts, and those of them that did not succeed */
-	uint64_t waiting_samples, waiting_bytes; /* now; the others only grow */
+	uint64_t requests, failed_requests;	 /* attempts to send, and the failed ones */
+	uint64_t waiting_samples, waiting_bytes; /* gauges; the other fields only grow */
 };
 
 struct push;
@@ -21,21 +21,27 @@ struct push;
 bool push_is_wanted(const struct push_options *options);
 
 /*
- * Checks the files, locks the spool and forks the senders, so call it while the process is small.
- * The strings in @options must outlive *@push, which is NULL if no server is given. The functions
- * below take NULL.
+ * Checks the credential files, locks the spool and forks the senders. Call it early, while the
+ * process is small. The strings in @options must outlive *@push.
+ *
+ * *@push is NULL if no server is given, and the functions below accept that.
  */
 int push_create(const struct push_options *options, struct push **push);
 
-/* Keeps no reference. What cannot be spooled is counted. Only for the process that made @push. */
+/*
+ * Forks a packer for each server, and keeps no reference to @profile. Samples that cannot be
+ * spooled are counted as dropped. Only the process that created @push may call this.
+ */
 void push_submit(struct push *push, const struct profile *profile);
 
-/* Returns false, and zeroes, if that protocol is off. */
+/* Returns false, with @counters zeroed, if @protocol is not in use. */
 bool push_counters(const struct push *push, enum push_protocol protocol,
 		   struct push_counters *counters);
 
-/* Gives the senders the grace time, and ends them. What they leave stays in the spool. */
+/*
+ * Lets the senders work for the grace time, and then ends them. Unsent requests stay in the spool.
+ */
 void push_finish(struct push *push);
 
-/* Finishes, if that has not been done. */
+/* Calls push_finish() first, unless the caller has done so. */
 void push_destroy(struct push *push);

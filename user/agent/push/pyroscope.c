@@ -63,7 +63,7 @@ static int encode(const struct part *part, FILE *stream)
 	return write_request(part, (ProtobufCBinaryData){ size, (uint8_t *)pprof }, stream);
 }
 
-/* The answer to a push is an empty message. A login page says 200 as well. */
+/* A successful push gets an empty message. A login page also returns 200, but with a body. */
 static enum verdict classify(struct answer *answer)
 {
 	if (answer->status / 100 != 2)

@@ -15,13 +15,13 @@
 #include "base/cursor.h"
 #include "base/os/worker.h"
 
-/* That of Grafana's own client. */
+/* The same limit as in Grafana's own client. */
 #define MAX_BACKOFF (300 * NSEC_PER_SEC)
 
 /* In seconds. One wrong header must not stop a host from sending for good. */
 #define MAX_RETRY_AFTER 3600
 
-/* Of a server's message. */
+/* The most bytes of a server's message that are logged. */
 #define MAX_QUOTE 600
 
 #define NEVER UINT64_MAX
@@ -41,10 +41,10 @@ struct sender {
 	uint64_t rate, paced_until;
 	uint64_t first_backoff, last_success;
 	struct queue fresh, retries;
-	uint64_t not_before; /* by the server's own wish, which holds even when finishing */
+	uint64_t not_before; /* from Retry-After, which holds even in the last pass */
 	bool is_last_chance, has_warned;
 
-	/* From an entry's time to when it last failed. The entries in here are the retries. */
+	/* Maps an entry's time to the time of its last failure. These entries are the retries. */
 	struct hashmap failures;
 };
 
@@ -78,7 +78,10 @@ static void end_backoff(struct sender *sender)
 	sender->fresh = sender->retries = (struct queue){ .backoff = sender->first_backoff };
 }
 
-/* The jitter keeps a fleet from coming back all at once. At the end, a queue has one chance. */
+/*
+ * The jitter keeps many agents from retrying at once. In the last pass, a queue that fails is not
+ * tried again.
+ */
 static void back_off(struct sender *sender, struct queue *queue, const struct problem *problem)
 {
 	uint64_t start = MAX(clock_ns(CLOCK_MONOTONIC), sender->not_before);
@@ -94,7 +97,7 @@ static void back_off(struct sender *sender, struct queue *queue, const struct pr
 	client_disconnect(&sender->client);
 }
 
-/* A server that takes other requests, and forbids this one or fails on it, is not down. */
+/* Whether the server has accepted other requests lately, so that this 403 or 500 is no outage. */
 static bool refuses_only_some(const struct sender *sender, const struct answer *answer)
 {
 	return (answer->status == 403 || answer->status == 500) && sender->last_success &&
@@ -153,7 +156,7 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 	sender->has_warned = false;
 	sender->last_success = clock_ns(CLOCK_MONOTONIC);
 
-	/* At the end there is no back-off to end, and a queue that has failed stays closed. */
+	/* In the last pass, a success must not reopen a queue that has failed. */
 	if (!sender->is_last_chance)
 		end_backoff(sender);
 	return err;
@@ -179,7 +182,7 @@ static int handle_answer(struct sender *sender, const struct spool_entry *entry,
 	return note_success(sender, entry);
 }
 
-/* A gzip stream ends with its size unpacked. */
+/* The last four bytes of a gzip stream hold its uncompressed size. */
 static uint64_t unpacked_size(const byte_vector *request)
 {
 	struct cursor end = cursor_over(request->items, request->count);
@@ -247,7 +250,10 @@ static void order_entries(struct sender *sender, spool_entries *entries)
 	hashmap_deinit(&sender->failures);
 	sender->failures = failures;
 
-	/* A run of new requests that all fail must not hide the good ones behind it. */
+	/*
+	 * While new requests fail, try a random one first, so that bad ones cannot block the good
+	 * ones behind them.
+	 */
 	if (sender->fresh.next_try && first < entries->count) {
 		size_t pick = first + random_below(entries->count - first);
 		struct spool_entry picked = entries->items[pick];
@@ -318,7 +324,7 @@ static void send_until_finished(struct sender *sender)
 	send_what_is_due(sender);
 }
 
-/* What an earlier sender has left may be all that it failed on. */
+/* Treats the requests of an earlier run as retries, since they may be the ones that always fail. */
 static void retry_leftovers(struct sender *sender)
 {
 	AUTO_VECTOR spool_entries entries = {};

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The life of the process that empties one spool, one request at a time. */
+/* The sender: a long-lived process that posts the requests of one spool, one at a time. */
 #pragma once
 
 #include "user/agent/push/protocol.h"
 #include "user/agent/push/spool.h"
 
 /*
- * First writes a struct problem to @socket, which is empty if all is well. Then sends until the
- * shared counters says to finish, and then tries what is left for as long as the server takes it.
+ * The sender's main function. It first writes a struct problem to @socket, with an empty text if it
+ * has started well. It then sends until ->finishing is set in the shared counters. After that it
+ * makes a last pass over the spool, which ends when requests fail.
  */
 void sender_run(const struct push_options *options, const struct protocol *protocol,
 		const struct spool *spool, int socket);

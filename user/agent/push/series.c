@@ -21,10 +21,10 @@ struct relabeller {
 	/* Strings of the window. */
 	uint32_t service_key, host_key, pod_key, unit_key, process_key, no_service, our_host;
 	uint32_t time_key;
-	struct hashmap keys; /* to their spellings */
+	struct hashmap keys; /* from a key to its converted form */
 
 	/* For the labels that programs have published. */
-	int task_keys[TASK_LABELS]; /* as they are spelled */
+	int task_keys[TASK_LABELS]; /* after conversion */
 	struct label_budget budget;
 };
 
@@ -149,7 +149,10 @@ static bool is_task_key(const struct relabeller *relabeller, int key)
 	return false;
 }
 
-/* They come last, so that they push out no other label, however they are spelled. */
+/*
+ * Adds the program's own labels last, so that they cannot displace another label whose key converts
+ * to the same.
+ */
 static int add_published(struct relabeller *relabeller, const struct profile_sample *sample,
 			 struct sample_draft *draft)
 {

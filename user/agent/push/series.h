@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Labels as a server wants them. It makes a series of each set, and refuses all for a bad one. */
+/*
+ * Converts a window's labels to the form that a server accepts. Pyroscope makes a time series of
+ * each set of labels, and refuses a whole request if one label is bad.
+ */
 #pragma once
 
 #include "base/util.h"
@@ -22,14 +25,17 @@
 struct label_style {
 	/* Returns the key to send, which may be @key, changed in place. */
 	const char *(*convert_key)(char *key);
-	bool makes_series; /* of each set of a sample's labels, but for trace and span ids */
-	bool has_numbers;  /* or else they become text */
+	bool makes_series; /* each set of labels, less trace and span ids, is a series */
+	bool has_numbers;  /* if false, numbers are sent as text */
 };
 
 /*
- * Makes a copy of @window, to which it adds strings. Each sample of the copy has the text labels
- * SERVICE_LABEL and HOST_LABEL, which are never a program's own. Sets *@has_lost_labels if there
- * were too many others, or two that are spelled alike. Returns 0 or a negative errno.
+ * Sets *@copy to a relabelled copy of @window, which the caller destroys. It also adds strings to
+ * @window. Each sample of the copy has the text labels SERVICE_LABEL and HOST_LABEL, which a
+ * profiled program cannot set.
+ *
+ * Sets *@has_lost_labels if a sample had too many labels, or two whose keys convert to the same.
+ * Returns 0 or a negative errno.
  */
 int series_relabel(struct profile *window, const struct label_style *style, struct profile **copy,
 		   bool *has_lost_labels);

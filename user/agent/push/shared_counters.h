@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the agent, one server's packers and its sender have in common, in shared memory. */
+/* The memory that the agent shares with the sender and the packers of one server. */
 #pragma once
 
 #include <semaphore.h>
@@ -12,7 +12,7 @@
 #define MAX_PACKERS 8
 
 enum topic {
-	/* Each enum push_drop is one too. */
+	/* Warnings are rate-limited by topic. Each enum push_drop is a topic as well. */
 	TOPIC_RETRY = PUSH_DROPS,
 	TOPIC_ADVICE,
 	TOPIC_LABELS,
@@ -22,7 +22,7 @@ enum topic {
 
 struct shared_counters {
 	enum push_protocol protocol;
-	sem_t wakeup; /* for the sender: there are new entries, or ->finishing is set */
+	sem_t wakeup; /* wakes the sender for new entries, or for ->finishing */
 	atomic_bool finishing;
 
 	_Atomic uint64_t sent, dropped[PUSH_DROPS], requests, failed_requests;
@@ -31,7 +31,7 @@ struct shared_counters {
 	/* What the spool holds, so that the agent need not wait for a disk to tell. */
 	_Atomic int64_t spooled_samples, spooled_bytes;
 
-	/* The spool's own clock, less CLOCK_BOOTTIME. Only who has the spool's turn changes it. */
+	/* The spool's clock minus CLOCK_BOOTTIME. Changing it takes the spool's write lock. */
 	_Atomic int64_t boot_date;
 
 	_Atomic uint64_t quiet_until[TOPICS];
@@ -46,6 +46,6 @@ PRINTF_LIKE(3)
 bool shared_counters_warn(struct shared_counters *shared_counters, int topic, const char *format,
 			  ...);
 
-/* Counts, and warns in the same way. */
+/* Counts @samples as dropped, and logs @cause with the same rate limit. */
 void shared_counters_drop(struct shared_counters *shared_counters, enum push_drop drop,
 			  uint64_t samples, const char *cause);

@@ -1,4 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * The size of a request is known only after encoding, so this file estimates it from above. It
+ * sorts the samples by service and host, and adds them to a part until the estimate or their number
+ * reaches a limit. Samples share strings, functions, mappings and locations, so each of those is
+ * counted only once in a part.
+ */
 #include "user/agent/push/split.h"
 
 #include <errno.h>
@@ -6,7 +12,7 @@
 #include "base/clock.h"
 #include "user/profile/merge.h"
 
-/* The most bytes that each thing takes in either protocol, where no index needs more than three. */
+/* Upper bounds on the encoded sizes, in either protocol. No index needs more than three bytes. */
 enum {
 	SAMPLE_SIZE = 24,
 	VALUE_SIZE = 10,
@@ -21,7 +27,7 @@ enum {
 	STRING_SIZE = 4,
 };
 
-/* What is paid for once in a part. Each label's key is a table of its own, from LABELS on. */
+/* The tables whose entries count once in a part. From LABELS on, each label key has its own. */
 enum table {
 	STRINGS,
 	FUNCTIONS,
@@ -45,10 +51,10 @@ struct splitter {
 	/* The part that is being filled. */
 	size_t first, count, size;
 	struct hashmap counted;
-	int64_t number; /* among its service's */
+	int64_t number; /* of this part among those of its service */
 };
 
-/* If memory runs out, something is paid for twice, which does no harm. */
+/* If memory runs out, an entry is counted twice, which only makes the part smaller. */
 static bool is_new(struct splitter *splitter, uint64_t table, uint32_t index)
 {
 	uint64_t key = table << 32 | index;
@@ -116,7 +122,10 @@ static size_t label_cost(struct splitter *splitter, const struct profile_label *
 	return cost;
 }
 
-/* Pays for as many of a sample's frames as fit, and returns whether that was all that may stay. */
+/*
+ * Adds a sample to the part's size, and sets @entry->depth to the number of frames that fit.
+ * Returns false if the part is now too large.
+ */
 static bool add_sample_size(struct splitter *splitter, struct entry *entry)
 {
 	const struct profile *profile = splitter->profile;
@@ -174,7 +183,10 @@ static int edit_sample(void *context, const struct profile *view, struct sample_
 	return 1;
 }
 
-/* The view borrows the profile's tables. Having only the part's samples keeps the split linear. */
+/*
+ * Merges from a shallow copy that shares the profile's tables but has only this part's samples.
+ * Merging from the whole profile for each part would take quadratic time.
+ */
 static int copy_part(struct splitter *splitter, struct merge *merge)
 {
 	const struct profile *profile = splitter->profile;
@@ -213,7 +225,9 @@ static int make_part(struct splitter *splitter, part_fn *take, void *context)
 	if (err)
 		return err;
 
-	/* Pyroscope takes profiles of one series and millisecond for replicas, and keeps one. */
+	/*
+	 * Pyroscope drops a profile with the series and the millisecond of another, as a replica.
+	 */
 	splitter->number =
 		splitter->first && same_series(entry - 1, entry) ? splitter->number + 1 : 0;
 	merge.profile->time += splitter->number * (int64_t)NSEC_PER_MSEC;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Nothing is synced: that would cost a disk write for each service, and a checksum is cheaper. */
+/*
+ * Entries are never synced, since that would cost a disk write for each service in each window. A
+ * checksum finds the entries that a power cut has damaged.
+ */
 #include "user/agent/push/spool.h"
 
 #include <dirent.h>
@@ -27,7 +30,7 @@
 /* Twice the largest that is written. */
 #define MAX_REQUEST (4 * MIB)
 
-/* Less than this cannot be told from a pause between reading two clocks. */
+/* A smaller step could be just a delay between the reads of the two clocks. */
 #define MIN_CLOCK_STEP ((int64_t)NSEC_PER_SEC)
 
 struct header {
@@ -115,7 +118,7 @@ static int compare_times(const void *a, const void *b)
 	return COMPARE(first->time, second->time);
 }
 
-/* A duplicate would share its position and its flock() with the other processes. */
+/* After dup(), the other processes would share the read position and the flock(). */
 static int reopen_folder(const struct spool *spool)
 {
 	return openat(spool->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -144,7 +147,10 @@ static bool is_from_the_future(const struct spool *spool, const struct spool_ent
 	return entry->time > spool_now(spool) + MIN_CLOCK_STEP;
 }
 
-/* An entry from the future was added under a wrong clock. It starts to age now. */
+/*
+ * Moves the spool's clock and the date of every entry by @step. An entry that would still be in the
+ * future was added under a wrong clock, and starts to age now.
+ */
 static int redate(const struct spool *spool, int64_t step)
 {
 	AUTO_VECTOR spool_entries entries = {};
@@ -169,7 +175,10 @@ static int redate(const struct spool *spool, int64_t step)
 	return 0;
 }
 
-/* As spool_list(), but it first puts the dates right. A writer that is at work will bring news. */
+/*
+ * Like spool_list(), but first corrects the dates if the wall clock has been set. If a packer holds
+ * the write lock, that is left for the scan that follows the packer's wakeup.
+ */
 static int list_after_redating(const struct spool *spool, spool_entries *entries)
 {
 	int64_t step = boot_date() - spool->shared_counters->boot_date;
@@ -197,7 +206,7 @@ static bool is_being_packed(const struct shared_counters *shared_counters)
 	return false;
 }
 
-/* Files can be moved by hand, and a process can be killed between a change and its count. */
+/* The counters can drift: a user can move files, and a process can be killed before it counts. */
 int spool_scan(const struct spool *spool, spool_entries *entries)
 {
 	struct shared_counters *shared_counters = spool->shared_counters;
@@ -213,7 +222,7 @@ int spool_scan(const struct spool *spool, spool_entries *entries)
 		bytes += entry->size;
 	}
 
-	/* If a packer has come and gone meanwhile, its news brings us back here. */
+	/* These fail if a packer has run meanwhile. Its wakeup then causes another scan. */
 	atomic_compare_exchange_strong(&shared_counters->spooled_samples, &counted_samples,
 				       samples);
 	atomic_compare_exchange_strong(&shared_counters->spooled_bytes, &counted_bytes, bytes);
@@ -221,8 +230,9 @@ int spool_scan(const struct spool *spool, spool_entries *entries)
 }
 
 /*
- * The time since the last entry was added cannot be told from a clock that is ahead, so it does not
- * count as age. The spool's clock goes on from that entry, and taking stock renames all to match.
+ * Takes over the entries of an earlier run. The time since the last entry looks the same as a clock
+ * that is ahead, so it must not count as age. This sets the spool's clock back to that entry.
+ * spool_scan() then sees a step of the clock, and renames all entries to match.
  */
 static int adopt_leftovers(const struct spool *spool, const char *path)
 {

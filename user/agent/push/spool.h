@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The requests that wait for one server: a folder with a file for each. docs/push.md has the
- * format.
+ * The spool holds the requests that wait for one server. It is a folder with one file, called an
+ * entry, for each request. docs/push.md gives the format.
  *
- * Forked processes share it. Writers take turns, and a reader needs no lock: an entry appears by a
- * rename and never changes. The process that unlinks an entry is the one that counts its samples.
+ * Packers write to it and the sender reads it. A writer holds flock() on the folder, the write
+ * lock. The reader needs no lock, since an entry appears by a rename and never changes. The process
+ * that unlinks an entry is the one that counts its samples.
  *
- * Entries are dated by a clock that nobody can set, which starts at CLOCK_REALTIME. If that is set
- * to another time, the reader renames them to match, so that their ages and order stay true. They
- * do not age between two runs.
+ * Entries are dated by the spool's own clock, which starts at CLOCK_REALTIME and then follows
+ * CLOCK_BOOTTIME. If the wall clock is set, the reader renames the entries to match, so that their
+ * ages and their order stay true. Entries do not age while no agent runs.
  *
- * Functions return 0 or a negative errno, which only spool_open() reports.
+ * Functions return 0 or a negative errno. Only spool_open() logs a failure.
  */
 #pragma once
 
@@ -45,20 +46,26 @@ int spool_open(struct spool *spool, const struct push_options *options,
 	       struct shared_counters *shared_counters);
 void spool_close(struct spool *spool);
 
-/* For the one reader. Fills an empty list, oldest first, and corrects the shared counters by it. */
+/*
+ * Fills an empty list with the entries, oldest first, and corrects the shared counters to match.
+ * Only the spool's one reader may call it.
+ */
 int spool_scan(const struct spool *spool, spool_entries *entries);
 
-/* -ENOENT: it is gone, or has just been dropped for being too old or damaged. */
+/*
+ * Returns -ENOENT if the entry is gone. It also drops an expired or damaged entry, and returns
+ * that.
+ */
 int spool_read(const struct spool *spool, const struct spool_entry *entry, byte_vector *request);
 
-/* -ENOENT: another process has removed it, and counted it. */
+/* These return -ENOENT if another process has already removed and counted the entry. */
 int spool_remove(const struct spool *spool, const struct spool_entry *entry);
 int spool_drop(const struct spool *spool, const struct spool_entry *entry, enum push_drop drop,
 	       const char *cause);
 
-/* Waits for its turn. End the writer whether or not this fails. */
+/* Waits for the write lock. Call spool_end() even if this fails. */
 int spool_begin(struct spool_writer *writer, const struct spool *spool);
 void spool_end(struct spool_writer *writer);
 
-/* Drops the oldest entries to make room. */
+/* Adds an entry, after dropping the oldest ones if the spool would be too large. */
 int spool_add(struct spool_writer *writer, const byte_vector *request, uint64_t samples);

@@ -8,7 +8,7 @@
 #include "user/profile/format/folded_survey.h"
 #include "user/profile/units.h"
 
-/* pprof has a tag or a length below a tab's code in its first few bytes. Text has none. */
+/* pprof has a byte below 9 (tab) within its first few bytes, and text has none. */
 #define SNIFF_SIZE 512
 
 /* The first lines of pprof's old text formats. Some of them would pass for folded text. */

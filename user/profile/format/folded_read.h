@@ -3,7 +3,7 @@
 
 #include "user/profile/format/reading.h"
 
-/* Whether it is text of any kind. */
+/* Returns true for any text, whether or not it is folded stacks. */
 bool folded_recognizes(const void *data, size_t size);
 
 /*

@@ -11,7 +11,7 @@
 
 #include "user/profile/units.h"
 
-/* Counts lose decimals rather than add up to more, which leaves room to merge files. */
+/* Decimals are dropped if the scaled sum would exceed this, which leaves room to merge files. */
 #define MAX_SCALED_SUM 0x1p58
 
 struct counts {
@@ -115,7 +115,7 @@ static int find_clues(struct folded_lines lines, struct clues *clues)
 	return err;
 }
 
-/* For a text in which most lines end in two numbers, or even @all. */
+/* Decides for a text in which most lines end in two numbers. @all says that every line does. */
 static bool is_comparison(const struct clues *clues, bool all, const char **warning)
 {
 	if (!all) {

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What only the whole of a folded text can tell about how each of its lines is to be read. */
+/*
+ * A first pass over folded text, which finds how many counts a line has and how precise they are.
+ */
 #pragma once
 
 #include "user/profile/format/folded_text.h"
@@ -10,8 +12,9 @@ struct folded_layout {
 };
 
 /*
- * Leaves bad lines for the reader to find. Returns 0, -ENOMEM, or -EBADMSG if the text is past the
- * limits for a file of @stored bytes. Sets @error->doubt if the layout is a guess.
+ * Ignores malformed lines, which the reader reports later. Returns 0, -ENOMEM, or -EBADMSG if the
+ * text exceeds the limits for a file of @stored bytes. Sets @error->warning if the layout is
+ * ambiguous.
  */
 int folded_survey(struct folded_lines lines, size_t stored, struct folded_layout *layout,
 		  struct read_error *error);

@@ -36,7 +36,7 @@ bool folded_next_line(struct folded_lines *lines, struct substring *line)
 	rest->start = line->end + (line->end < rest->end);
 	lines->number++;
 
-	/* Files that were joined have a mark at the start of each. */
+	/* Concatenated files can have a byte order mark at the start of any line. */
 	if (substring_length(*line) >= strlen(mark) && !memcmp(line->start, mark, strlen(mark)))
 		line->start += strlen(mark);
 	*line = trim(*line);

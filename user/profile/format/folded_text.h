@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Folded text as lines, frames and counts, before anything is made of them. */
+/* Splits folded text into lines, frames and counts. The results point into the text. */
 #pragma once
 
 #include "user/profile/format/reading.h"
@@ -22,10 +22,15 @@ struct folded_count {
 
 struct folded_lines folded_lines_of(const char *text, size_t size);
 
-/* Takes the next line, trimmed. That is empty for a comment. Returns false at the end. */
+/*
+ * Sets *@line to the next line, trimmed. A comment gives an empty line. Returns false at the end.
+ */
 bool folded_next_line(struct folded_lines *lines, struct substring *line);
 
-/* These take the end off a line or a stack. The second returns false if nothing is left. */
+/*
+ * These remove the last word of a line, or the last frame of a stack. folded_take_frame() returns
+ * false if that was the only frame.
+ */
 struct substring folded_take_word(struct substring *line);
 bool folded_take_frame(struct substring *stack, struct substring *frame);
 

@@ -66,7 +66,10 @@ static int compare_lines(const void *left, const void *right, void *context)
 	return COMPARE(a_length, b_length);
 }
 
-/* Readers trim a stack, skip a byte order mark, and may take "#" for the start of a comment. */
+/*
+ * Returns how many leading bytes need escaping. A reader would trim a space, skip a byte order
+ * mark, and take "#" for a comment.
+ */
 static size_t fragile_start(const char *name)
 {
 	if (starts_with(name, BYTE_ORDER_MARK))

@@ -95,7 +95,9 @@ int format_choose(const char *path, const struct format **format)
 		path, content_by_name(path));
 }
 
-/* Backwards, since folded text takes any text that a later format does not. */
+/*
+ * Tries the list backwards, so that a later text format comes before folded, which takes any text.
+ */
 const struct format *format_of_content(const void *data, size_t size)
 {
 	for (size_t i = ARRAY_SIZE(formats); i--;)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The formats that stacktap reads and writes, and what the ending of a file's name says about them.
+ * The table of formats that stacktap reads and writes, and the file endings that select them.
  *
- * To add one, define a struct format called NAME_format beside its writer, and add NAME to one of
- * the two lists below. Every command then takes --format NAME and the format's endings.
+ * To add a format, define a struct format called NAME_format beside its writer, and add NAME to one
+ * of the two lists below. --format then takes NAME, and -o takes the format's endings.
  */
 #pragma once
 
@@ -12,29 +12,36 @@
 #include "user/profile/format/reading.h"
 #include "user/profile/view.h"
 
-/* Those that hold a profile, and those that only `report` shows. */
+/* record, top, trace and ctl write the formats of the first list. report writes them all. */
 #define EACH_PROFILE_FORMAT(X) X(pprof) X(folded) X(html)
 #define EACH_REPORT_FORMAT(X)  EACH_PROFILE_FORMAT(X) X(top) X(tree)
 
 struct format {
 	const char *content;	  /* what such a file holds, for messages */
-	const char *endings;	  /* those that choose it, the usual one first; or NULL */
-	const char *default_path; /* NULL unless it holds a profile */
+	const char *endings;	  /* separated by spaces, the usual one first; or NULL */
+	const char *default_path; /* set for profile formats, and only for those */
 	const char *media_type;	  /* if it is served over HTTP */
-	bool is_binary;		  /* so it is not for a terminal */
-	bool is_plain_text;	  /* so it may go in a .txt file */
-	bool has_heading;	  /* which says what time the samples are from */
-	bool needs_names;	  /* the writer is given a name for every frame */
+	bool is_binary;		  /* it is refused on a terminal */
+	bool is_plain_text;	  /* it may go in a .txt file */
+	bool has_heading;	  /* its heading gives the time range of the samples */
+	bool needs_names;	  /* unnamed frames get placeholders first */
 
 	/*
-	 * These are NULL unless it can be read. Both get a whole file, which had @stored bytes
-	 * before it was unpacked. ->read returns 0, -ENOMEM, or -EBADMSG with @error filled in.
+	 * Both are NULL for a format that is only written. They get the whole file, after any
+	 * gunzip. @stored is its size before that, from which reading.h derives limits. The data is
+	 * untrusted.
+	 *
+	 * ->read sets *@profile, which the caller destroys. It returns 0, -ENOMEM, or -EBADMSG with
+	 * @error filled in, and logs nothing.
 	 */
 	bool (*recognizes)(const void *data, size_t size);
 	int (*read)(const void *data, size_t size, size_t stored, struct profile **profile,
 		    struct read_error *error);
 
-	/* Returns 0 or a negative errno, and reports nothing. It may run in a worker. */
+	/*
+	 * Returns 0 or a negative errno, and logs nothing. It may run in a forked process, and must
+	 * not change the profile or close @stream.
+	 */
 	int (*write)(FILE *stream, const struct view *view);
 };
 
@@ -49,7 +56,7 @@ extern const struct format marks_format, marks_table_format;
 #define PROFILE_FORMATS	    (&EACH_PROFILE_FORMAT(FORMAT_CHOICE)[1])
 #define REPORT_FORMATS	    (&EACH_REPORT_FORMAT(FORMAT_CHOICE)[1])
 
-/* In place of a position in those lists, if the user has chosen none. */
+/* --format is parsed to a position in those lists. This value means that it was not given. */
 #define FORMAT_BY_NAME (-1)
 
 /* The format at that position, or NULL for FORMAT_BY_NAME. */
@@ -62,13 +69,13 @@ bool format_suits(const struct format *format, const char *path);
 const struct format *format_named_by(const char *path);
 
 /*
- * Sets a NULL *@format by the ending of @path, and checks that any other suits it. Returns 0, or
- * reports wrong usage and returns -EINVAL.
+ * If *@format is NULL, chooses it by the ending of @path, with pprof as the default. Then checks
+ * that the ending allows it. Returns 0, or logs wrong usage and returns -EINVAL.
  */
 int format_choose(const char *path, const struct format **format);
 
-/* The format to read an unpacked file in. pprof has no signature, so it gets all that is left. */
+/* Chooses the reader for an unpacked file. pprof has no signature, so it is the fallback. */
 const struct format *format_of_content(const void *data, size_t size);
 
-/* Calls the writer, and returns what that does. */
+/* Adds placeholder names if the format needs them, and returns the result of its writer. */
 int format_write(FILE *stream, const struct format *format, const struct view *view);

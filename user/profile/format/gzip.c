@@ -17,8 +17,8 @@
 #define SIZE_ALWAYS_ALLOWED (32 * MIB)
 
 /*
- * Beyond that, a file may unpack to this many times its own. At our LEVEL, zlib packs even a run
- * of one byte only 230 times, so no profile of ours comes near. Gzip's utmost is 1,032.
+ * Beyond that, a file may unpack to this many times its size. At our LEVEL, zlib packs even a run
+ * of one byte only 230 times, so our own profiles stay well below it. Gzip's maximum is 1,032.
  */
 #define MAX_RATIO 400
 
@@ -65,7 +65,7 @@ int gzip_end(struct gzip_writer *writer)
 	return writer->error;
 }
 
-/* Goes on to the next member, since files that were joined make one. */
+/* Continues with the next gzip member, since concatenated gzip files are a valid gzip file. */
 static int inflate_more(z_stream *zlib)
 {
 	int status = inflate(zlib, Z_NO_FLUSH);

@@ -16,7 +16,7 @@ struct gzip_writer {
 	uint8_t input[16384];
 };
 
-/* Whatever happens in between, end every writer that was begun. */
+/* Every gzip_begin() needs a gzip_end(), which also returns any error of the calls before it. */
 void gzip_begin(struct gzip_writer *writer, FILE *stream);
 void gzip_write(struct gzip_writer *writer, const void *data, size_t size);
 
@@ -26,5 +26,8 @@ int gzip_end(struct gzip_writer *writer);
 /* Unpacks within the limits. Returns 0, -ENOMEM, or -EBADMSG with @error filled in. */
 int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error);
 
-/* Unpacks as much as there is and as fits, and returns how much. That is 0 unless it is gzip. */
+/*
+ * Unpacks the start of @data into @start, up to @room bytes. Returns their number, or 0 if the data
+ * is not gzip.
+ */
 size_t gzip_peek(const void *data, size_t size, void *start, size_t room);

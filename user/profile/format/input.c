@@ -15,7 +15,7 @@
 
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
 
-/* Other things that people have at hand when they look for a profile. */
+/* Files that users mistake for profiles, with advice for each. */
 static const struct known_magic {
 	const char *magic;
 	size_t length;
@@ -46,7 +46,7 @@ static bool has_magic(const void *data, size_t size, const char *magic, size_t l
 	return size >= length && !memcmp(data, magic, length);
 }
 
-/* What a redirection in PowerShell leaves, or a spreadsheet's "Unicode text". */
+/* PowerShell's redirection and a spreadsheet's "Unicode text" both write UTF-16 with this mark. */
 static bool is_utf16(const void *data, size_t size)
 {
 	return has_magic(data, size, MAGIC("\xff\xfe")) || has_magic(data, size, MAGIC("\xfe\xff"));
@@ -170,7 +170,9 @@ int profile_load(const char *path, struct profile **profile, struct read_error *
 	if (err)
 		return err;
 
-	/* A capture without samples leaves just that. Any other empty file has been cut short. */
+	/*
+	 * A capture without samples writes an empty folded file. Any other empty file is an error.
+	 */
 	if (!bytes.count && format_named_by(path) == &folded_format)
 		return folded_format.read("", 0, 0, profile, error);
 	return profile_parse(bytes.items, bytes.count, profile, error);

@@ -64,7 +64,7 @@ int marks_write(FILE *stream, const mark_list *marks)
 struct reader {
 	FILE *stream;
 	struct read_error *error;
-	size_t line, row_line; /* where it is, and where the row began */
+	size_t line, row_line; /* the current line, and the line on which the row began */
 	int separator;	       /* 0 until the header has shown it */
 	bool is_padded;	       /* the header has a space after its separators */
 
@@ -86,7 +86,7 @@ static bool skip(struct reader *reader, int wanted)
 	return byte == wanted || (ungetc(byte, reader->stream), false);
 }
 
-/* Spreadsheets save with any of these, by language and by format. */
+/* Spreadsheets use any of these, depending on the locale. The header's first one is kept. */
 static bool is_separator(const struct reader *reader, int byte)
 {
 	if (reader->separator)
@@ -94,7 +94,7 @@ static bool is_separator(const struct reader *reader, int byte)
 	return byte == ',' || byte == ';' || byte == '\t';
 }
 
-/* Sets *@end to the byte after it: a separator, a line's end or EOF. */
+/* Reads one cell, and sets *@end to the byte after it: a separator, a line ending or EOF. */
 static int read_cell(struct reader *reader, int *end)
 {
 	while (reader->is_padded && reader->cells && skip(reader, ' '))

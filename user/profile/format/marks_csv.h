@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Marks as CSV (RFC 4180). A text that a spreadsheet would run as a formula has an apostrophe put
- * in front, which reading takes off again. Nothing is reported.
+ * Reads and writes marks as CSV (RFC 4180). The writer puts an apostrophe before any text that a
+ * spreadsheet would run as a formula, and the reader removes it. Nothing is logged.
  */
 #pragma once
 

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Fields come in any order and refer to each other, so the file is gone through four times: for
- * strings, for what refers only to those, for locations, and for samples. See pprof.proto.
+ * A pprof file's fields can come in any order, and refer to each other by id. The reader therefore
+ * makes four passes: strings, then the tables that refer only to strings, then locations, then
+ * samples. pprof.proto has the schema.
+ *
+ * The file is untrusted. wire.h decodes it one field at a time, so that an error can give its
+ * offset and the limits of reading.h apply before memory is spent.
  */
 #include "user/profile/format/pprof_read.h"
 
@@ -383,7 +387,7 @@ static int read_sample(struct reader *reader, const struct wire_field *message)
 		else if (field.number == SAMPLE_LABEL)
 			err = read_label(reader, &field);
 
-		/* Each that has added nothing to the sample counts as an entry. */
+		/* Fields that add nothing to the sample count toward the limit on entries. */
 		if (!err && ++fields > USUAL_FIELDS + reader->stack.count + reader->values.count +
 					       reader->labels.count)
 			err = count_entry(reader);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the readers of profiles share: their limits, and how they say what is wrong. */
+/* The limits and the error type that all readers share. */
 #pragma once
 
 #include <errno.h>
@@ -20,9 +20,9 @@
 #define MAX_FRAMES_PER_BYTE   32
 
 /*
- * A few bytes of gzip can stand for millions of equal entries: strings, samples, lines of text and
- * so on. Those of a real profile differ, so each takes a byte or more even when packed, and 16 or
- * more on average when not.
+ * A few bytes of gzip can unpack to millions of equal entries, such as strings, samples or lines.
+ * The entries of a real profile differ, so each takes at least a byte when packed, and on average
+ * at least 16 when unpacked.
  */
 #define ENTRIES_ALWAYS_ALLOWED (1 << 22)
 #define MAX_ENTRIES_PER_BYTE   2
@@ -34,16 +34,18 @@ static inline size_t max_entries(size_t stored)
 	return MIN(ENTRIES_ALWAYS_ALLOWED + stored * MAX_ENTRIES_PER_BYTE, MAX_ENTRIES);
 }
 
-/* Where and why, to follow the file's name. A reader reports nothing itself. */
+/*
+ * A reader logs nothing. The caller prints ->text, which says where and why, after the file's name.
+ */
 struct read_error {
 	char text[256];
-	const char *warning; /* set only if the file was read, but could mean something else too */
+	const char *warning; /* set if the file was read, but is ambiguous */
 };
 
-/* Some are binary and some are text, and they get the same advice. */
+/* The message for pprof's legacy formats, both the binary and the text ones. */
 #define OLD_FORMAT \
 	"one of pprof's old formats; convert it with go tool pprof -proto -output=NEW.pb.gz FILE"
 
-/* Yields -EBADMSG. */
+/* Formats @error's text, and evaluates to -EBADMSG. */
 #define read_failure(error, ...) \
 	(snprintf((error)->text, sizeof((error)->text), __VA_ARGS__), -EBADMSG)

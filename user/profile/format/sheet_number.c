@@ -10,8 +10,8 @@
 #define MAX_DIGITS 40
 
 /*
- * A spreadsheet keeps 15 digits, of which the last few may be zeros that it does not write. But a
- * number longer than 11 digits may also be saved as it is shown, with 6.
+ * A spreadsheet keeps 15 digits, and omits trailing zeros. But it may save a number of more than 11
+ * digits as it displays it, with only 6. Such a number must therefore have 12 digits to be trusted.
  */
 #define SHOWN_WHOLE   11
 #define ENOUGH_DIGITS 12

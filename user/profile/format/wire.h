@@ -15,8 +15,7 @@ struct wire_field {
 	uint64_t number;
 	enum wire_type type;
 	uint64_t value;
-	struct cursor
-		bytes; /* the contents, or a varint's own bytes, which read like a packed list */
+	struct cursor bytes; /* the contents; a varint reads as a packed list of one */
 };
 
 /* Returns false at the end of @message, and also sets its ->failed if that is no proper end. */
