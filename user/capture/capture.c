@@ -41,18 +41,23 @@ static bool is_due(uint64_t *last, uint64_t interval)
 	return true;
 }
 
+static int add_cpus(struct capture *capture)
+{
+	AUTO_VECTOR id_list added = {};
+	int err = perf_events_add_cpus(capture->events, &added);
+
+	vector_for_each(cpu, &added)
+		err = err ?: sources_add_cpu(capture->sources, *cpu);
+	return err || !added.count || !capture->resumed ? err : note_gap(capture);
+}
+
 static int follow_machine(struct capture *capture)
 {
 	capture->cgroups_are_watched =
 		is_due(&capture->cgroups_checked, CAPTURE_POLL_INTERVAL / 2) &&
 		filter_follow_cgroups(&capture->filter, sampler_cgroups_fd(capture->sampler));
-	waits_follow_cgroups(capture->waits, &capture->filter);
-	if (!is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL))
-		return 0;
-
-	int opened = perf_events_follow_hotplug(capture->events);
-
-	return opened > 0 ? waits_follow_cpus(capture->waits) ?: note_gap(capture) : opened;
+	sources_set_cgroups(capture->sources, &capture->filter);
+	return is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL) ? add_cpus(capture) : 0;
 }
 
 static int keep_up(void *capture)
@@ -161,8 +166,23 @@ static int attach(struct capture *capture, const struct capture_options *options
 	capture->hotplug_checked = kernel_clock_ns();
 	files_allow_copies(capture->tools.files, memory_limit(MEMORY_PENDING, MAX_COPIED_BYTES),
 			   capture->epoll);
-	return perf_events_create(options, sampler_program_fd(capture->sampler), capture->epoll,
-				  &capture->events);
+	return 0;
+}
+
+static int create_sources(struct capture *capture, const struct capture_options *options)
+{
+	capture->events = perf_events_create(options, capture->epoll);
+	if (!capture->events)
+		return -ENOMEM;
+
+	struct source_tools tools = { .options = options,
+				      .bpf = sampler_skeleton(capture->sampler),
+				      .perf_program = sampler_program_fd(capture->sampler),
+				      .perf_events = capture->events,
+				      .drain = keep_up,
+				      .context = capture };
+
+	return sources_create(&tools, &capture->sources) ?: add_cpus(capture);
 }
 
 static void teach(void *context, const char *map, const void *key, const void *value)
@@ -197,6 +217,23 @@ static int create_naming(struct capture *capture, const struct capture_options *
 	return naming_create(&tools, &capture->naming);
 }
 
+int capture_set_labels(struct capture *capture, const string_list *pairs)
+{
+	string_list copies = {};
+
+	vector_for_each(pair, pairs) {
+		AUTO_FREE char *copy = strdup(*pair);
+
+		if (!copy || vector_push(&copies, TAKE(copy))) {
+			string_list_free(&copies);
+			return -ENOMEM;
+		}
+	}
+	string_list_free(&capture->labels);
+	capture->labels = copies;
+	return 0;
+}
+
 int capture_create(const struct capture_options *options, struct capture **capture)
 {
 	struct capture *new = calloc(1, sizeof(*new));
@@ -217,8 +254,8 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	err = err ?: capture_set_labels(new, &options->labels);
 	err = err ?: collector_init(&new->collector, &new->collecting, &new->labels);
 	err = err ?: attach(new, options);
+	err = err ?: create_sources(new, options);
 	err = err ?: snapshot_timer_create(new);
-	err = err ?: waits_create(sampler_skeleton(new->sampler), keep_up, new, &new->waits);
 	err = err ?: create_runtimes(new);
 	err = err ?: create_naming(new, options);
 	if (err) {
@@ -237,7 +274,7 @@ void capture_destroy(struct capture *capture)
 	usdt_stop(capture);
 	naming_destroy(capture->naming);
 	runtimes_deinit(&capture->collecting.runtimes);
-	waits_destroy(capture->waits);
+	sources_destroy(capture->sources);
 	perf_events_destroy(capture->events);
 	cleanup_close(&capture->snapshot_timer);
 	cleanup_close(&capture->epoll);
@@ -265,11 +302,13 @@ int capture_resume(struct capture *capture)
 
 	int err = follow_machine(capture);
 
+	err = err ?: perf_events_watch(capture->events, true);
+	err = err ?: note_gap(capture);
+	if (err)
+		return err;
 	capture->start_time = capture->start_time ?: clock_ns(CLOCK_REALTIME);
 	capture->resumed = kernel_clock_ns();
-	err = err ?: perf_events_run_clocks(capture->events, true);
-	err = err ?: note_gap(capture);
-	return err ?: waits_resume(capture->waits, &capture->resumed);
+	return sources_resume(capture->sources, &capture->resumed);
 }
 
 int capture_pause(struct capture *capture)
@@ -277,12 +316,11 @@ int capture_pause(struct capture *capture)
 	if (!capture->resumed)
 		return 0;
 
-	/* The last scan needs the side-band records, which stop with the clocks. */
 	uint64_t end = 0;
-	int err =
-		waits_pause(capture->waits, &end) ?: perf_events_run_clocks(capture->events, false);
+	int err = sources_pause(capture->sources, &end);
 
 	capture->duration += (end ?: kernel_clock_ns()) - capture->resumed;
+	err = err ?: perf_events_watch(capture->events, false);
 	capture->resumed = 0;
 
 	/* From here on, /proc can change without our hearing of it. */

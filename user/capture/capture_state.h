@@ -5,15 +5,14 @@
 #include "user/capture/capture.h"
 #include "user/capture/config/rate_policy.h"
 #include "user/capture/release.h"
-#include "user/capture/source/perf_events.h"
-#include "user/capture/source/waits.h"
+#include "user/capture/source/sources.h"
 #include "user/capture/usdt/usdt_files.h"
 
 struct capture {
 	struct filter filter;
 	struct sampler *sampler;
 	struct perf_events *events;
-	struct waits *waits; /* NULL in --mode cpu */
+	struct sources *sources;
 	int epoll;
 	int snapshot_timer; /* -1 if each snapshot wakes us */
 

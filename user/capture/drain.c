@@ -177,8 +177,7 @@ void drain_wait_for_programs(void *context)
 {
 	struct capture *capture = context;
 
-	perf_events_wait(capture->events);
-	waits_quiesce(capture->waits);
+	sources_quiesce(capture->sources);
 }
 
 int drain_counts(struct capture *capture)

@@ -54,7 +54,7 @@ static int change_stride(struct capture *capture, uint32_t before, uint32_t stri
 	const struct capture_options *options = capture->collecting.options;
 	struct capture_stats *slice = &capture->collector.stats;
 	double rate = (double)options->frequency / stride;
-	int err = perf_events_set_period(capture->events, capture_period(options) * stride);
+	int err = sources_set_period(capture->sources, capture_period(options) * stride);
 
 	if (err)
 		return err;

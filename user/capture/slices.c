@@ -8,23 +8,6 @@
 /* At the end, for the tables of the last snapshots. A stalled file is given up long before. */
 #define MAX_FLUSH_TIME (10 * NSEC_PER_SEC)
 
-int capture_set_labels(struct capture *capture, const string_list *pairs)
-{
-	string_list copies = {};
-
-	vector_for_each(pair, pairs) {
-		AUTO_FREE char *copy = strdup(*pair);
-
-		if (!copy || vector_push(&copies, TAKE(copy))) {
-			string_list_free(&copies);
-			return -ENOMEM;
-		}
-	}
-	string_list_free(&capture->labels);
-	capture->labels = copies;
-	return 0;
-}
-
 /* Gives the open slice its share of the counts that are kept for the whole capture. */
 static void settle_counts(struct capture *capture, const struct sampler_counters *counters)
 {
@@ -71,7 +54,7 @@ static int end_slice(struct capture *capture)
 		return err;
 	release_unpin(&capture->tools, capture->sampler, capture->slice, !capture->resumed);
 	settle_time(capture);
-	err = waits_cut(capture->waits, capture->resumed);
+	err = capture->resumed ? sources_cut(capture->sources, capture->resumed) : 0;
 	err = err ?: drain_counts(capture);
 	err = err ?: drain_side_band(capture);
 	err = err ?: sampler_counters(capture->sampler, &counters);
@@ -160,7 +143,7 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 
 	/* Naming takes a while, and needs nothing more from the kernel. */
 	usdt_stop(capture);
-	waits_destroy(TAKE(capture->waits));
+	sources_destroy(TAKE(capture->sources));
 	perf_events_destroy(TAKE(capture->events));
 	sampler_destroy(TAKE(capture->sampler));
 	table_builder_destroy(TAKE(capture->tools.reader));

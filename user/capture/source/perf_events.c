@@ -15,24 +15,22 @@
 #define SIDE_BAND_SIZE (256 * KIB)
 
 struct cpu {
-	int side_band, clock, watcher, spare; /* -1 if not open */
+	int side_band, watcher, spare; /* negative if not open */
 	struct perf_ring ring;
 };
 
-static const struct cpu closed = { .side_band = -1, .clock = -1, .watcher = -1, .spare = -1 };
+static const struct cpu closed = { .side_band = -1, .watcher = -1, .spare = -1 };
 
 struct perf_events {
 	const struct capture_options *options;
-	int program, epoll;
-	bool running;
-	uint64_t period;
+	int epoll;
+	bool is_watching;
 	VECTOR(struct cpu) cpus; /* by number */
 };
 
 static int open_event(struct perf_event_attr attr, uint32_t cpu)
 {
 	attr.size = sizeof(attr);
-	attr.type = PERF_TYPE_SOFTWARE;
 	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr.sample_id_all = true;
 	attr.use_clockid = true;
@@ -47,6 +45,7 @@ static int open_side_band(struct perf_events *events, struct cpu *cpu, uint32_t 
 {
 	cpu->side_band = open_event(
 		(struct perf_event_attr){
+			.type = PERF_TYPE_SOFTWARE,
 			.config = PERF_COUNT_SW_DUMMY,
 			.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 			.ksymbol = true,
@@ -69,56 +68,22 @@ static int open_side_band(struct perf_events *events, struct cpu *cpu, uint32_t 
 		       0;
 }
 
-/* Sets *@event to a disabled one, whose records go to the CPU's ring. */
-static int open_writer(const struct cpu *cpu, struct perf_event_attr attr, uint32_t number,
-		       int *event)
+int perf_events_open(const struct perf_events *events, struct perf_event_attr attr, uint32_t cpu)
 {
 	attr.disabled = true;
 
-	AUTO_CLOSE int fd = open_event(attr, number);
+	AUTO_CLOSE int fd = open_event(attr, cpu);
 
-	if (fd < 0)
-		return fd;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->side_band))
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, events->cpus.items[cpu].side_band))
 		return -errno;
-	*event = take_fd(&fd);
-	return 0;
+	return take_fd(&fd);
 }
 
-static int open_clock(struct perf_events *events, struct cpu *cpu, uint32_t number)
+static int start_watcher(struct perf_events *events, uint32_t number)
 {
-	const id_list *chosen = &events->options->target.cpus;
-
-	if (events->options->mode == MODE_OFF_CPU ||
-	    (chosen->count && !id_list_has(chosen, number)))
-		return 0;
-
-	struct perf_event_attr clock = { .config = PERF_COUNT_SW_CPU_CLOCK,
-					 .sample_period = events->period };
-	int err = open_writer(cpu, clock, number, &cpu->clock);
-
-	if (!err && ioctl(cpu->clock, PERF_EVENT_IOC_SET_BPF, events->program))
-		return -errno;
-	return err;
-}
-
-static int switch_event(int event, bool on)
-{
-	unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
-
-	return event >= 0 && ioctl(event, request, 0) ? -errno : 0;
-}
-
-/* Stands in for the watcher, or clients could take the descriptor that resuming needs. */
-static void keep_spare(struct cpu *cpu)
-{
-	if (cpu->spare < 0)
-		cpu->spare = eventfd(0, EFD_CLOEXEC);
-}
-
-static int start_cpu(struct cpu *cpu, uint32_t number)
-{
-	struct perf_event_attr watcher = { .config = PERF_COUNT_SW_DUMMY,
+	struct cpu *cpu = &events->cpus.items[number];
+	struct perf_event_attr watcher = { .type = PERF_TYPE_SOFTWARE,
+					   .config = PERF_COUNT_SW_DUMMY,
 					   .mmap = true,
 					   .mmap2 = true,
 					   .comm = true,
@@ -127,31 +92,41 @@ static int start_cpu(struct cpu *cpu, uint32_t number)
 
 	cleanup_close(&cpu->spare);
 	cpu->spare = -1;
-
-	int err = cpu->watcher < 0 ? open_writer(cpu, watcher, number, &cpu->watcher) : 0;
-
-	return err ?: switch_event(cpu->watcher, true) ?: switch_event(cpu->clock, true);
+	if (cpu->watcher < 0)
+		cpu->watcher = perf_events_open(events, watcher, number);
+	if (cpu->watcher < 0)
+		return cpu->watcher;
+	return ioctl(cpu->watcher, PERF_EVENT_IOC_ENABLE, 0) ? -errno : 0;
 }
 
 /*
- * While a watcher exists, even disabled, the kernel spells out the path of every new mapping. The
- * clock is kept, and with it the rest of its period, or each pause would cost half a sample.
+ * While a watcher exists, even a disabled one, the kernel looks up the path of every new mapping.
+ * So the watcher is closed. A spare descriptor takes its place, or clients of the agent could use
+ * up the one that resuming needs.
+ *
+ * It is disabled first because a child that has just been forked may still have a copy of it.
  */
-static int stop_cpu(struct cpu *cpu)
+static int stop_watcher(struct cpu *cpu)
 {
-	int err = switch_event(cpu->clock, false) ?: switch_event(cpu->watcher, false);
+	int err = cpu->watcher >= 0 && ioctl(cpu->watcher, PERF_EVENT_IOC_DISABLE, 0) ? -errno : 0;
 
 	cleanup_close(&cpu->watcher);
 	cpu->watcher = -1;
-	keep_spare(cpu);
+	if (cpu->spare < 0)
+		cpu->spare = eventfd(0, EFD_CLOEXEC);
 	return err;
+}
+
+static int switch_watcher(struct perf_events *events, uint32_t number)
+{
+	return events->is_watching ? start_watcher(events, number) :
+				     stop_watcher(&events->cpus.items[number]);
 }
 
 static void close_cpu(struct cpu *cpu)
 {
 	cleanup_close(&cpu->spare);
 	cleanup_close(&cpu->watcher);
-	cleanup_close(&cpu->clock);
 	perf_ring_unmap(&cpu->ring);
 	cleanup_close(&cpu->side_band);
 	*cpu = closed;
@@ -173,24 +148,25 @@ static const char *open_remedy(int err)
 	}
 }
 
-static int open_cpu(struct perf_events *events, uint32_t number)
+int perf_events_check_open(int err, uint32_t cpu)
+{
+	if (!err || err == -ENODEV)
+		return 0;
+	return log_error(err, "cannot open perf events on CPU %u: %m; %s", cpu, open_remedy(err));
+}
+
+static int add_cpu(struct perf_events *events, uint32_t number, id_list *added)
 {
 	struct cpu *cpu = &events->cpus.items[number];
 
 	close_cpu(cpu);
 
-	int err = open_side_band(events, cpu, number) ?: open_clock(events, cpu, number);
+	int err = open_side_band(events, cpu, number) ?: switch_watcher(events, number);
 
 	if (!err)
-		err = events->running ? start_cpu(cpu, number) : stop_cpu(cpu);
-	if (err)
-		close_cpu(cpu);
-
-	/* ENODEV: it has gone offline again. */
-	if (!err || err == -ENODEV)
-		return 0;
-	return log_error(err, "cannot open perf events on CPU %u: %m; %s", number,
-			 open_remedy(err));
+		return vector_push(added, number);
+	close_cpu(cpu);
+	return perf_events_check_open(err, number);
 }
 
 /* Going offline stops a CPU's events for good, even if it comes straight back. */
@@ -205,12 +181,12 @@ static bool is_alive(const struct cpu *cpu)
 	       second.time_enabled != first.time_enabled;
 }
 
-int perf_events_follow_hotplug(struct perf_events *events)
+int perf_events_add_cpus(struct perf_events *events, id_list *added)
 {
 	AUTO_VECTOR id_list online = {};
-	int err = host_online_cpus(&online), opened = 0;
+	int err = host_online_cpus(&online);
 
-	/* Those that we have go on sampling, and the next look can find any others. */
+	/* The CPUs that we have go on sampling, and the next call can find any others. */
 	if (shortage_name(err) && events->cpus.count)
 		return 0;
 	if (err)
@@ -219,34 +195,19 @@ int perf_events_follow_hotplug(struct perf_events *events)
 		while (events->cpus.count <= *number)
 			if (vector_push(&events->cpus, closed))
 				return -ENOMEM;
-		if (is_alive(&events->cpus.items[*number]))
-			continue;
-		err = open_cpu(events, *number);
-		if (err)
-			return err;
-		opened++;
+		if (!err && !is_alive(&events->cpus.items[*number]))
+			err = add_cpu(events, *number, added);
 	}
-	return opened;
+	return err;
 }
 
-int perf_events_create(const struct capture_options *options, int program, int epoll,
-		       struct perf_events **events)
+struct perf_events *perf_events_create(const struct capture_options *options, int epoll)
 {
-	struct perf_events *new = malloc(sizeof(*new));
+	struct perf_events *events = malloc(sizeof(*events));
 
-	if (!new)
-		return -ENOMEM;
-	*new = (struct perf_events){ .options = options, .program = program, .epoll = epoll };
-	new->period = capture_period(options);
-
-	int opened = perf_events_follow_hotplug(new);
-
-	if (opened < 0) {
-		perf_events_destroy(new);
-		return opened;
-	}
-	*events = new;
-	return 0;
+	if (events)
+		*events = (struct perf_events){ .options = options, .epoll = epoll };
+	return events;
 }
 
 void perf_events_destroy(struct perf_events *events)
@@ -259,44 +220,18 @@ void perf_events_destroy(struct perf_events *events)
 	free(events);
 }
 
-int perf_events_run_clocks(struct perf_events *events, bool running)
+int perf_events_watch(struct perf_events *events, bool is_on)
 {
-	events->running = running;
-	vector_for_each(cpu, &events->cpus) {
-		if (cpu->side_band < 0)
-			continue;
+	events->is_watching = is_on;
+	for (uint32_t cpu = 0; cpu < events->cpus.count; cpu++) {
+		int err = events->cpus.items[cpu].side_band < 0 ? 0 : switch_watcher(events, cpu);
 
-		int err = running ? start_cpu(cpu, cpu - events->cpus.items) : stop_cpu(cpu);
-
-		/* ENODEV: it is offline, and comes back as any other CPU does. */
+		/* With ENODEV the CPU is offline, and perf_events_add_cpus() will see it return. */
 		if (err && err != -ENODEV)
 			return log_error(err, "cannot %s sampling: %m; %s",
-					 running ? "start" : "stop", open_remedy(err));
+					 is_on ? "start" : "stop", open_remedy(err));
 	}
 	return 0;
-}
-
-int perf_events_set_period(struct perf_events *events, uint64_t period)
-{
-	events->period = period;
-	vector_for_each(cpu, &events->cpus)
-		if (cpu->clock >= 0 && ioctl(cpu->clock, PERF_EVENT_IOC_PERIOD, &period))
-			return log_error(-errno, "cannot change the rate of sampling: %m");
-	return 0;
-}
-
-/*
- * Reading a running event is a call to its CPU, which has to wait for interrupts to be enabled
- * there, and the program runs with them off. That takes microseconds, where RCU would take tens
- * of milliseconds, and costs the program nothing.
- */
-void perf_events_wait(struct perf_events *events)
-{
-	uint64_t count;
-
-	vector_for_each(cpu, &events->cpus)
-		if (events->running && cpu->clock >= 0)
-			(void)!read(cpu->clock, &count, sizeof(count));
 }
 
 int perf_events_read(struct perf_events *events, perf_record_fn *on_record, void *context)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Three perf events on each online CPU. The clock runs the BPF program, and while it ticks a
- * watcher reports what processes do. The third owns their ring, and reports BPF programs all the
- * time. Failures are reported.
+ * The perf events through which the kernel tells a capture what happens besides samples. perf calls
+ * these side-band records. Each online CPU has two events. One owns the CPU's ring, and reports BPF
+ * programs all the time. The other is the watcher, which reports forks, execs, mappings and exits,
+ * and exists only while the capture samples. Failures are reported unless a function says
+ * otherwise.
  */
 #pragma once
 
@@ -11,21 +13,23 @@
 
 struct perf_events;
 
-/* The clocks start out stopped. Each ring is added to @epoll, and wakes it when filling. */
-int perf_events_create(const struct capture_options *options, int program, int epoll,
-		       struct perf_events **events);
+/* It starts with no CPUs. Each ring will wake @epoll when it is filling. NULL if out of memory. */
+struct perf_events *perf_events_create(const struct capture_options *options, int epoll);
 void perf_events_destroy(struct perf_events *events);
 
-/* When this returns, it has taken effect on every CPU. */
-int perf_events_run_clocks(struct perf_events *events, bool running);
+/* Opens the events of the CPUs that have come online since the last call, and lists those CPUs. */
+int perf_events_add_cpus(struct perf_events *events, id_list *added);
 
-/* In ns, for CPUs that come online later too. Each clock starts its period afresh. */
-int perf_events_set_period(struct perf_events *events, uint64_t period);
-
-/* Returns once every run of the BPF program that had begun is over. */
-void perf_events_wait(struct perf_events *events);
+/* Starts or stops the watchers. When this returns, it has taken effect on every CPU. */
+int perf_events_watch(struct perf_events *events, bool is_on);
 
 int perf_events_read(struct perf_events *events, perf_record_fn *on_record, void *context);
 
-/* Takes in CPUs that have come online, or come back. Returns how many, or a negative errno. */
-int perf_events_follow_hotplug(struct perf_events *events);
+/*
+ * For a source: opens a disabled event whose records, such as those of throttling, go to the ring
+ * of @cpu. Returns its descriptor, or a negative errno that perf_events_check_open() can report.
+ */
+int perf_events_open(const struct perf_events *events, struct perf_event_attr attr, uint32_t cpu);
+
+/* Reports and returns @err, unless that is 0 or only means that @cpu has gone offline again. */
+int perf_events_check_open(int err, uint32_t cpu);

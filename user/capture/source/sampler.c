@@ -9,7 +9,7 @@
 #include "base/fs.h"
 #include "user/capture/collect/published.h"
 #include "user/capture/config/memory_budget.h"
-#include "user/capture/source/waits.h"
+#include "user/capture/source/sources.h"
 #include "user/capture/usdt/usdt_ring.h"
 #include "user/kernel/host.h"
 #include "user/kernel/kernel_types.h"
@@ -107,9 +107,10 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	size_t least_ring = capture_is_slow(options) ? SLOW_RING_SIZE : MIN_RING_SIZE;
 	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, least_ring), MAX_RING_SIZE);
 	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
+	struct source_sizes needed = sources_sizes(options);
 
-	entries = MAX(entries, waits_map_entries(options));
-	ring_size = MAX(ring_size, MIN(waits_ring_size(options), MAX_RING_SIZE));
+	entries = MAX(entries, needed.map_entries);
+	ring_size = MAX(ring_size, MIN(needed.ring_size, MAX_RING_SIZE));
 	entries = options->map_entries ?: memory_limit(MEMORY_MAP_ENTRIES, entries);
 	ring_size = sampler->bpf->rodata->config.walk_in_kernel ? ring_size : MAX_RING_SIZE;
 	ring_size = options->ring_size ?: memory_limit(MEMORY_RING, ring_size);
@@ -195,7 +196,7 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 	size_maps(sampler, options);
 	usdt_ring_configure(sampler->bpf->obj, options->wants_events);
 
-	int err = waits_configure(sampler->bpf, options);
+	int err = sources_configure(sampler->bpf, options);
 
 	if (err)
 		return err;

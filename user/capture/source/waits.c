@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * The source of --mode off-cpu and wall: the BPF programs in bpf/sched/, which run on the
+ * scheduler's tracepoints. They keep a clock for each thread, and are attached only between a
+ * resume and a pause. A thread that sleeps causes no event, so each resume, cut and pause also
+ * scans all threads with a BPF iterator.
+ *
+ * Older kernels have no tracepoint where a thread resumes. There, each CPU gets a "doorbell": a
+ * perf event that nobody reads, and that a program writes to in order to have its CPU interrupted.
+ * bpf/sched/wait.bpf.h explains why.
+ */
 #include "user/capture/source/waits.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "base/log.h"
-#include "user/capture/source/doorbells.h"
+#include "user/capture/source/source.h"
 #include "user/kernel/host.h"
 
 #include "bpf/sampler.skel.h"
@@ -20,20 +32,24 @@
 #define KEYS_PER_THREAD	      2
 #define RING_BYTES_PER_THREAD KIB
 
-/* So many of the largest snapshots fill a quarter of the smallest ring that is chosen unasked. */
+/* This many of the largest snapshots fill a quarter of the smallest default ring. */
 #define SCAN_BATCH  16
 #define CLEAR_BATCH 256
 
 /* A sample takes microseconds, unless its interrupt was lost and its CPU then idles. */
 #define MAX_QUIESCE_TIME NSEC_PER_SEC
 
+/* The smallest ring that a perf event can have: a header and one page. */
+#define DOORBELL_SIZE (2 * (size_t)getpagesize())
+
 struct waits {
+	const struct source_tools *tools;
 	struct sampler_bpf *bpf;
-	catch_up_fn *catch_up;
-	void *context;
-	struct doorbells doorbells;
 	int cpus;
-	struct switching *before, *after; /* by CPU */
+
+	/* These are by CPU. A doorbell's mapped ring keeps its event alive. */
+	void **doorbells;
+	struct switching *before, *after;
 };
 
 size_t waits_thread_limit(const struct capture_options *options)
@@ -46,17 +62,14 @@ size_t waits_thread_limit(const struct capture_options *options)
 	return MAX(MAX(2 * threads, MIN_THREADS), options->map_entries);
 }
 
-size_t waits_map_entries(const struct capture_options *options)
+static struct source_sizes waits_sizes(const struct capture_options *options)
 {
-	return options->mode == MODE_CPU ? 0 : KEYS_PER_THREAD * waits_thread_limit(options);
+	size_t threads = waits_thread_limit(options);
+
+	return (struct source_sizes){ KEYS_PER_THREAD * threads, RING_BYTES_PER_THREAD * threads };
 }
 
-size_t waits_ring_size(const struct capture_options *options)
-{
-	return options->mode == MODE_CPU ? 0 : RING_BYTES_PER_THREAD * waits_thread_limit(options);
-}
-
-/* All but the first are where x86-64 and arm64 take the doorbell's interrupt. */
+/* All tracepoints but the first are where x86-64 and arm64 take the doorbell's interrupt. */
 static int choose_second_step(struct sampler_bpf *bpf)
 {
 	static const char *const tracepoints[] = { "sched_exit_tp", "irq_work_entry", "ipi_entry" };
@@ -72,7 +85,7 @@ static int choose_second_step(struct sampler_bpf *bpf)
 		"--mode off-cpu and wall need Linux 5.18, RHEL 9.2 or later, with tracepoints; upgrade, or use --mode cpu");
 }
 
-int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options)
+static int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options)
 {
 	struct sampler_config *config = &bpf->rodata->config;
 	bool has_waits = options->mode != MODE_CPU;
@@ -95,56 +108,82 @@ int waits_configure(struct sampler_bpf *bpf, const struct capture_options *optio
 	return choose_second_step(bpf);
 }
 
-int waits_create(struct sampler_bpf *bpf, catch_up_fn *catch_up, void *context,
-		 struct waits **waits)
+static int waits_create(const struct source_tools *tools, void **self)
 {
-	if (bpf->rodata->config.mode == MODE_CPU)
-		return 0;
-
-	struct waits *new = malloc(sizeof(*new));
+	struct waits *waits = *self = malloc(sizeof(*waits));
 	int cpus = libbpf_num_possible_cpus();
 
-	if (!new)
+	if (!waits)
 		return -ENOMEM;
-	*new = (struct waits){ bpf, catch_up, context, .cpus = cpus };
-	new->before = calloc(cpus, sizeof(*new->before));
-	new->after = calloc(cpus, sizeof(*new->after));
-
-	int err = new->before &&new->after ? waits_follow_cpus(new) : -ENOMEM;
-
-	if (err)
-		waits_destroy(new);
-	else
-		*waits = new;
-	return err;
+	*waits = (struct waits){ tools, tools->bpf, .cpus = cpus };
+	waits->doorbells = calloc(cpus, sizeof(*waits->doorbells));
+	waits->before = calloc(cpus, sizeof(*waits->before));
+	waits->after = calloc(cpus, sizeof(*waits->after));
+	return waits->doorbells && waits->before && waits->after ? 0 : -ENOMEM;
 }
 
-void waits_destroy(struct waits *waits)
+static void waits_destroy(void *self)
 {
-	if (!waits)
-		return;
-	doorbells_deinit(&waits->doorbells);
+	struct waits *waits = self;
+
+	for (int cpu = 0; waits->doorbells && cpu < waits->cpus; cpu++)
+		if (waits->doorbells[cpu])
+			munmap(waits->doorbells[cpu], DOORBELL_SIZE);
+	free(waits->doorbells);
 	free(waits->before);
 	free(waits->after);
 	free(waits);
 }
 
-void waits_follow_cgroups(struct waits *waits, const struct filter *filter)
+static void waits_set_cgroups(void *self, const struct filter *filter)
 {
+	struct waits *waits = self;
 	size_t index = 0;
 
 	/* A cgroup's id is the number of its folder's inode. */
-	for (int group = 0; waits && group < CGROUP_GROUPS; group++)
+	for (int group = 0; group < CGROUP_GROUPS; group++)
 		for (uint32_t i = 0; i < filter->cgroups[group]; i++, index++)
 			waits->bpf->bss->cgroup_choices[index] =
 				(struct cgroup_choice){ filter->chosen[index].inode, 1U << group };
 }
 
-int waits_follow_cpus(struct waits *waits)
+static int install_doorbell(struct waits *waits, uint32_t cpu)
 {
-	if (!waits || !waits->bpf->rodata->config.rings_doorbell)
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_BPF_OUTPUT,
+					.sample_period = 1,
+					.sample_type = PERF_SAMPLE_RAW,
+					.wakeup_events = 1 };
+	AUTO_CLOSE int fd =
+		(int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	/* The kernel overwrites a ring that is mapped read-only, so it is never full. */
+	void *ring = fd < 0 ? MAP_FAILED : mmap(NULL, DOORBELL_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (ring == MAP_FAILED)
+		return -errno;
+	waits->doorbells[cpu] = ring;
+	return bpf_map_update_elem(bpf_map__fd(waits->bpf->maps.doorbells), &cpu, &fd, BPF_ANY);
+}
+
+static int waits_add_cpu(void *self, uint32_t cpu)
+{
+	struct waits *waits = self;
+
+	if (!waits->bpf->rodata->config.rings_doorbell || cpu >= (uint32_t)waits->cpus)
 		return 0;
-	return doorbells_install(&waits->doorbells, bpf_map__fd(waits->bpf->maps.doorbells));
+	if (waits->doorbells[cpu])
+		munmap(TAKE(waits->doorbells[cpu]), DOORBELL_SIZE);
+
+	int err = install_doorbell(waits, cpu);
+
+	/* With ENODEV, the CPU has gone offline again. */
+	if (!err || err == -ENODEV)
+		return 0;
+	return log_error(
+		err,
+		"cannot open perf events for waits: %m; raise ulimit -l, or grant CAP_IPC_LOCK");
 }
 
 static bool read_switching(struct waits *waits, struct switching *cpus)
@@ -153,10 +192,15 @@ static bool read_switching(struct waits *waits, struct switching *cpus)
 				    cpus);
 }
 
-/* Unlike a tick, these programs can be interrupted, so a call to their CPU would prove nothing. */
-void waits_quiesce(struct waits *waits)
+/*
+ * These programs run with interrupts on, so the clock's way to wait would prove nothing. Each CPU
+ * has a sequence number instead, which is odd while a sample is under way.
+ */
+static void waits_quiesce(void *self)
 {
-	if (!waits || !read_switching(waits, waits->before))
+	struct waits *waits = self;
+
+	if (!read_switching(waits, waits->before))
 		return;
 
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
@@ -183,7 +227,7 @@ static int scan(struct waits *waits, uint64_t edge)
 		size = fd < 0 ? fd : read(fd, batch, sizeof(batch));
 		if (size < 0 && (fd < 0 || (errno != EAGAIN && errno != EINTR)))
 			return log_error(-errno, "cannot scan the threads: %m");
-		err = waits->catch_up(waits->context);
+		err = waits->tools->drain(waits->tools->context);
 	}
 	waits_quiesce(waits);
 	return err;
@@ -236,11 +280,12 @@ static void end_span_at(struct waits *waits, uint64_t end)
 	__atomic_store_n(&waits->bpf->bss->wait_span.end, end, __ATOMIC_SEQ_CST);
 }
 
-int waits_resume(struct waits *waits, uint64_t *now)
+static int waits_resume(void *self, uint64_t *now)
 {
-	int err = waits ? attach(waits->bpf) : 0;
+	struct waits *waits = self;
+	int err = attach(waits->bpf);
 
-	if (!waits || err)
+	if (err)
 		return err;
 	drop_clocks(waits);
 	waits->bpf->bss->wait_span.start = *now = kernel_clock_ns();
@@ -248,21 +293,19 @@ int waits_resume(struct waits *waits, uint64_t *now)
 	return scan(waits, 0);
 }
 
-int waits_cut(struct waits *waits, uint64_t now)
+static int waits_cut(void *self, uint64_t now)
 {
-	if (!waits || !waits->bpf->bss->wait_span.end)
-		return 0;
-
+	struct waits *waits = self;
 	int err = scan(waits, now);
 
 	waits->bpf->bss->wait_span.start = now;
 	return err;
 }
 
-int waits_pause(struct waits *waits, uint64_t *now)
+static int waits_pause(void *self, uint64_t *now)
 {
-	if (!waits)
-		return 0;
+	struct waits *waits = self;
+
 	*now = kernel_clock_ns();
 	end_span_at(waits, *now);
 
@@ -273,3 +316,17 @@ int waits_pause(struct waits *waits, uint64_t *now)
 	detach(waits->bpf);
 	return err;
 }
+
+const struct source wait_source = {
+	.modes = 1U << MODE_OFF_CPU | 1U << MODE_WALL,
+	.configure = waits_configure,
+	.sizes = waits_sizes,
+	.create = waits_create,
+	.destroy = waits_destroy,
+	.add_cpu = waits_add_cpu,
+	.set_cgroups = waits_set_cgroups,
+	.resume = waits_resume,
+	.pause = waits_pause,
+	.cut = waits_cut,
+	.quiesce = waits_quiesce,
+};
