@@ -31,6 +31,7 @@ struct archived {
 	struct window_name window;
 	uint64_t size, written;
 	enum origin origin;
+	uint64_t changed; /* st_ctime, which cannot be backdated */
 };
 
 typedef VECTOR(struct archived) archived_list;
@@ -68,7 +69,8 @@ static int list_files(const struct file_pattern *pattern, int fd, archived_list 
 		    S_ISREG(status.st_mode) && !file_is_foreign(&parent, &status))
 			err = vector_push(files, (struct archived){ window, status.st_size,
 								    timespec_ns(status.st_mtim),
-								    FROM_EARLIER_RUN });
+								    FROM_EARLIER_RUN,
+								    timespec_ns(status.st_ctim) });
 	}
 	closedir(folder);
 	return err;
@@ -142,6 +144,9 @@ static int sort_by_writing(archived_list *files, const struct archive_history *h
  * ran or a clock that jumped ahead. We cannot tell which, so the longest gap since a file was
  * written does not count toward its age. The others do, or files from short runs would never go.
  * So does a gap of up to MAX_SKEW, which is too short to blame on a wrong clock.
+ *
+ * A file that was put in the folder after our start, as by cp -p, has no gap to account for, and
+ * keeps the age that its date gives it.
  */
 static void date_earlier_files(archived_list *files, uint64_t began)
 {
@@ -152,7 +157,8 @@ static void date_earlier_files(archived_list *files, uint64_t began)
 
 		if (file->origin == FROM_THE_FUTURE) {
 			file->written = began;
-		} else if (file->origin == FROM_EARLIER_RUN && file->written < began) {
+		} else if (file->origin == FROM_EARLIER_RUN &&
+			   MAX(file->written, file->changed) < began) {
 			uint64_t gap = next - MIN(next, file->written);
 
 			if (gap > MAX_SKEW)
