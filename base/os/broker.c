@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "base/os/worker.h"
+#include "base/os/socket.h"
 #include "base/shortage.h"
 #include "base/util.h"
 

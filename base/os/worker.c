@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -45,16 +44,9 @@ struct child {
 /* The children that have been killed and have yet to end. */
 static VECTOR(struct child) unreaped;
 
-static bool is_worker;
-
 /* The two ends of a socket, or -1. */
 struct channel {
 	int near, far;
-};
-
-union one_descriptor {
-	struct cmsghdr header;
-	char space[CMSG_SPACE(sizeof(int))];
 };
 
 static int compare_ints(const void *a, const void *b)
@@ -89,13 +81,6 @@ static void lower_limit(int resource, rlim_t value)
 		setrlimit(resource, &(struct rlimit){ value, value });
 }
 
-/* A library that runs out of memory may give less, and say so nowhere but in errno. */
-static void note_silent_shortage(void)
-{
-	shortage_note(-errno);
-	errno = 0;
-}
-
 /* If a memory cgroup runs out, the kernel is to kill a worker, and not us or a profiled job. */
 static void offer_to_oom_killer(void)
 {
@@ -116,13 +101,13 @@ static void set_up_child(const struct worker_spec *spec, int *keep, size_t count
 	lower_limit(RLIMIT_CORE, 0);
 	if (!read_field("/proc/self/status", "VmData:", 10, &data_kib))
 		lower_limit(RLIMIT_DATA, data_kib * KIB + spec->max_memory);
-	is_worker = true;
+	socket_watch_errno();
 	errno = 0;
 }
 
 static _Noreturn void end_child(int status)
 {
-	note_silent_shortage();
+	shortage_note(-errno);
 	_exit(status);
 }
 
@@ -330,51 +315,6 @@ int worker_receive_fd(struct worker *worker, void *data, size_t size, int *fd)
 	return err ?: worker_receive(worker, (char *)data + 1, size - 1);
 }
 
-int socket_send(int socket, const void *data, size_t size, int fd)
-{
-	union one_descriptor control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
-						     .cmsg_level = SOL_SOCKET,
-						     .cmsg_type = SCM_RIGHTS } };
-	struct iovec rest = { (void *)data, size };
-	struct msghdr message = { .msg_iov = &rest,
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = fd < 0 ? 0 : sizeof(control) };
-
-	if (is_worker)
-		note_silent_shortage();
-	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-	while (rest.iov_len) {
-		ssize_t length = sendmsg(socket, &message, MSG_NOSIGNAL);
-
-		if (length < 0)
-			return -errno;
-		rest = (struct iovec){ (char *)rest.iov_base + length, rest.iov_len - length };
-		message.msg_controllen = 0;
-	}
-	return 0;
-}
-
-int socket_receive(int socket, void *data, size_t size, int *fd)
-{
-	union one_descriptor control = {};
-	struct iovec all = { data, size };
-
-	/* With its padding, there would be room for a second descriptor. */
-	struct msghdr message = { .msg_iov = &all,
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = CMSG_LEN(sizeof(*fd)) };
-	ssize_t length = recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC);
-
-	*fd = -1;
-	if (length > 0 && message.msg_flags & MSG_CTRUNC)
-		shortage_note(-EMFILE);
-	if (length > 0 && control.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
-		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
-	return length == (ssize_t)size ? 0 : -EPIPE;
-}
-
 static void forget(struct child child)
 {
 	hashmap_remove(&running, child.pid);
@@ -433,20 +373,6 @@ void worker_stop(struct worker *worker)
 	if (worker->broker_pid)
 		await_child(worker, (struct child){ worker->broker_pid, worker->broker_pidfd });
 	worker->pid = worker->broker_pid = 0;
-}
-
-void worker_start_watched(struct worker *worker, const struct worker_spec *spec, int epoll)
-{
-	if (!worker_start(worker, spec))
-		epoll_ctl(epoll, EPOLL_CTL_ADD, worker->socket,
-			  &(struct epoll_event){ .events = EPOLLIN });
-}
-
-void worker_stop_watched(struct worker *worker, int epoll)
-{
-	if (worker->pid)
-		epoll_ctl(epoll, EPOLL_CTL_DEL, worker->socket, NULL);
-	worker_stop(worker);
 }
 
 struct worker_usage worker_usage(void)

@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/os/broker.h"
+#include "base/os/socket.h"
 
 /* A worker that is blocked for this long counts as stalled. A cold disk answers well within it. */
 #define DEFAULT_STALL_TIMEOUT (2 * NSEC_PER_SEC)
@@ -75,21 +76,11 @@ int worker_receive(struct worker *worker, void *data, size_t size);
 /* The same, for data that comes with a descriptor. Sets *@fd to that, or to -1. */
 int worker_receive_fd(struct worker *worker, void *data, size_t size, int *fd);
 
-/* For both ends. @fd, unless it is negative, travels with the data. */
-int socket_send(int socket, const void *data, size_t size, int fd);
-
-/* For the worker's end. Sets *@fd to the descriptor that came along, or to -1. */
-int socket_receive(int socket, void *data, size_t size, int *fd);
-
 /*
  * Kills it and its broker, and waits only while they are busy exiting. Not even SIGKILL ends every
  * wait on a FUSE server, so one that is blocked is left for a later call to reap.
  */
 void worker_stop(struct worker *worker);
-
-/* Start and stop a worker whose replies wake @epoll. If it does not start, its pid stays 0. */
-void worker_start_watched(struct worker *worker, const struct worker_spec *spec, int epoll);
-void worker_stop_watched(struct worker *worker, int epoll);
 
 struct worker_usage worker_usage(void);
 

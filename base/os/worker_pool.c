@@ -78,9 +78,10 @@ static int run_worker(void *context, int socket)
 
 		if (child->type->work(&child->request, &reply))
 			break;
-		broker_ask(NULL, NULL, &(struct broker_message){ .kind = BROKER_END_REQUEST });
+		if (child->type->broker)
+			broker_ask(NULL, NULL, &(struct broker_message){ .kind = BROKER_END_REQUEST });
 		if (socket_send(socket, &reply.count, sizeof(reply.count), -1) ||
-		    socket_send(socket, reply.items, reply.count, -1))
+		    socket_send(socket, reply.items, reply.count, -1) || !child->type->broker)
 			break;
 	}
 	return EXIT_FAILURE;
@@ -121,12 +122,13 @@ static void fork_worker(struct worker_pool *pool, struct worker_slot *slot,
 				    .keep = { request->fds[0], request->fds[1], request->fds[2],
 					      pool->broker_fd },
 				    .max_memory = request->max_memory,
-				    .broker = run_broker };
+				    .broker = pool->type->broker ? run_broker : NULL };
 
 	child.request.opened = -1;
 	worker_stop(&slot->worker);
 	*slot = (struct worker_slot){ .is_fresh = true, .max_memory = request->max_memory };
-	if (!worker_start(&slot->worker, &spec))
+	pool->start_error = worker_start(&slot->worker, &spec);
+	if (!pool->start_error)
 		fcntl(slot->worker.socket, F_SETFL, O_NONBLOCK);
 }
 
@@ -254,7 +256,7 @@ static int receive_reply(const struct worker_type *type, struct worker_slot *slo
 
 static void receive_notices(const struct worker *worker, struct worker_result *result)
 {
-	while (result->notices < ARRAY_SIZE(result->fds) &&
+	while (worker->broker_pid && result->notices < ARRAY_SIZE(result->fds) &&
 	       !socket_receive(worker->orders, &(char){ 0 }, 1, &result->fds[result->notices]))
 		result->notices++;
 }
@@ -382,6 +384,14 @@ void worker_pool_deinit(struct worker_pool *pool)
 	vector_for_each(request, &pool->queue)
 		free(request->data);
 	vector_deinit(&pool->queue);
+}
+
+int worker_pool_pidfd(const struct worker_pool *pool, uint64_t id)
+{
+	for_each_slot(slot, pool)
+		if (slot->is_busy && slot->result.id == id && slot->worker.pid)
+			return slot->worker.pidfd;
+	return pool->start_error ?: -ESRCH;
 }
 
 void worker_pool_wait(const struct worker_pool *pool)

@@ -76,7 +76,13 @@ struct worker_type {
 	 */
 	int (*work)(struct worker_request *request, char_vector *reply);
 
-	/* Runs in the broker. Its context is the broker's own copy of the struct worker_request. */
+	/*
+	 * Runs in the broker. Its context is the broker's own copy of the struct worker_request.
+	 *
+	 * Work that parses nothing untrusted may leave this NULL. Its worker is then not confined,
+	 * gets the request's descriptors itself, and exits after its reply, so the key must be
+	 * WORKER_ALONE.
+	 */
 	broker_fn *broker;
 
 	size_t max_reply;      /* in bytes */
@@ -103,6 +109,7 @@ struct worker_pool {
 
 	struct worker_slot slots[WORKER_POOL_SIZE + WORKER_POOL_URGENT];
 	VECTOR(struct worker_request) queue;
+	int start_error; /* of the last fork */
 };
 
 /* Drops all requests and stops all workers. The pool can be used again. */
@@ -139,6 +146,9 @@ void worker_pool_retire(struct worker_pool *pool);
  * @unused_since (CLOCK_MONOTONIC). Call it when no more requests are expected for a while.
  */
 void worker_pool_trim(struct worker_pool *pool, uint64_t unused_since);
+
+/* The pidfd of the worker that is running request @id, or why there is none. It stays the pool's. */
+int worker_pool_pidfd(const struct worker_pool *pool, uint64_t id);
 
 /* For a caller with no loop: waits a moment for the reply to a running request. */
 void worker_pool_wait(const struct worker_pool *pool);
