@@ -79,7 +79,8 @@ static int run_worker(void *context, int socket)
 		if (child->type->work(&child->request, &reply))
 			break;
 		if (child->type->broker)
-			broker_ask(NULL, NULL, &(struct broker_message){ .kind = BROKER_END_REQUEST });
+			broker_ask(NULL, NULL,
+				   &(struct broker_message){ .kind = BROKER_END_REQUEST });
 		if (socket_send(socket, &reply.count, sizeof(reply.count), -1) ||
 		    socket_send(socket, reply.items, reply.count, -1) || !child->type->broker)
 			break;

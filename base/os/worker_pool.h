@@ -147,7 +147,8 @@ void worker_pool_retire(struct worker_pool *pool);
  */
 void worker_pool_trim(struct worker_pool *pool, uint64_t unused_since);
 
-/* The pidfd of the worker that is running request @id, or why there is none. It stays the pool's. */
+/* The pidfd of the worker that is running request @id, or why there is none. It stays the pool's.
+ */
 int worker_pool_pidfd(const struct worker_pool *pool, uint64_t id);
 
 /* For a caller with no loop: waits a moment for the reply to a running request. */
