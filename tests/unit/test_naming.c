@@ -7,13 +7,14 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "symbolize/symbolize.h"
 #include "tests/unit/unit.h"
 #include "user/capture/naming/naming.h"
 
-#define FUNCTION(name)                                 \
+#define FUNCTION(name)                                  \
 	__attribute__((noinline)) static int name(void) \
-	{                                              \
-		return __LINE__;                       \
+	{                                               \
+		return __LINE__;                        \
 	}
 
 FUNCTION(alpha)
@@ -53,6 +54,7 @@ static int set_up(void **state)
 				       .runtimes = &shared.runtimes,
 				       .programs = &programs,
 				       .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	require(!runtimes_init(&shared.runtimes, &(struct runtime_tools){ .epoll = tools.epoll }));
 	return naming_create(&tools, &naming);
 }
 
@@ -187,7 +189,8 @@ TEST(slices_come_out_in_order_with_their_names)
 		CLEANUP(capture_result_deinit) struct capture_result slice = next_slice();
 
 		assert_int_equal(slice.slice, i);
-		assert_string_equal(leaf_name(&slice, 0), functions[i % ARRAY_SIZE(functions)].name);
+		assert_string_equal(leaf_name(&slice, 0),
+				    functions[i % ARRAY_SIZE(functions)].name);
 	}
 	assert_int_equal(epoll_wait(tools.epoll, &(struct epoll_event){}, 1, 0), 0);
 }

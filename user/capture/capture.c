@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "user/capture/capture_state.h"
 #include "user/capture/config/memory_budget.h"
+#include "user/capture/release.h"
 #include "user/capture/target/preflight.h"
 #include "user/kernel/host.h"
 #include "user/process/files_copies.h"
@@ -74,6 +75,16 @@ static int poll_sampling(struct capture *capture)
 					  rate_control_poll(capture);
 }
 
+static int poll_naming(struct capture *capture, int first_open)
+{
+	int named = naming_poll(capture->naming, first_open);
+
+	if (named <= 0)
+		return named;
+	release_files(&capture->tools, capture->slices_named++);
+	return naming_trim(capture->naming);
+}
+
 int capture_poll(struct capture *capture)
 {
 	const struct snapshot_tools *tools = &capture->tools;
@@ -86,7 +97,7 @@ int capture_poll(struct capture *capture)
 		tools->pending.count ? tools->pending.items[0]->sample.slice : capture->slice;
 
 	snapshot_timer_set(capture);
-	err = err ?: usdt_poll(capture) ?: naming_poll(capture->naming, first_open);
+	err = err ?: usdt_poll(capture) ?: poll_naming(capture, first_open);
 	return err ?: release_poll(capture);
 }
 
@@ -97,11 +108,6 @@ uint64_t capture_poll_interval(const struct capture *capture)
 			!files_need_watching(capture->tools.files);
 
 	return is_quiet ? SLOW_POLL_INTERVAL : CAPTURE_POLL_INTERVAL;
-}
-
-static void on_named(void *context, int slice)
-{
-	release_files(&((struct capture *)context)->tools, slice);
 }
 
 static void publish_table(void *context, uint64_t chunk, const struct unwind_table *table)
@@ -210,9 +216,7 @@ static int create_naming(struct capture *capture, const struct capture_options *
 				      .files = capture->tools.files,
 				      .runtimes = &capture->collecting.runtimes,
 				      .programs = &capture->bpf_code,
-				      .epoll = capture->epoll,
-				      .on_named = on_named,
-				      .context = capture };
+				      .epoll = capture->epoll };
 
 	return naming_create(&tools, &capture->naming);
 }

@@ -2,11 +2,13 @@
 /* What the files of this folder share. Nobody else needs it. */
 #pragma once
 
-#include "user/capture/capture.h"
 #include "user/capture/config/rate_policy.h"
-#include "user/capture/release.h"
+#include "user/capture/naming/naming.h"
+#include "user/capture/source/sampler.h"
 #include "user/capture/source/sources.h"
+#include "user/capture/unwinding/snapshot.h"
 #include "user/capture/usdt/usdt_files.h"
+#include "user/capture/usdt/usdt_ring.h"
 
 struct capture {
 	struct filter filter;
@@ -21,6 +23,7 @@ struct capture {
 	struct collecting collecting;
 	struct bpf_code bpf_code;
 	struct naming *naming;
+	int slices_named;
 	struct usdt_ring usdt_ring;
 	struct usdt_files *usdt_files; /* NULL unless it is listening */
 

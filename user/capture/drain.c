@@ -6,6 +6,7 @@
 #include "user/capture/capture_state.h"
 #include "user/capture/collect/label_decode.h"
 #include "user/capture/config/memory_budget.h"
+#include "user/capture/release.h"
 
 /* Deep stacks can fill an id table long before they fill the counts. */
 #define MAX_ID_TABLE_BYTES (4 * MIB)

@@ -3,7 +3,9 @@
 #include <poll.h>
 
 #include "base/log.h"
+#include "user/capture/capture.h"
 #include "user/capture/capture_state.h"
+#include "user/capture/release.h"
 
 /* At the end, for the tables of the last snapshots. A stalled file is given up long before. */
 #define MAX_FLUSH_TIME (10 * NSEC_PER_SEC)

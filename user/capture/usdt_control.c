@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/log.h"
+#include "user/capture/capture.h"
 #include "user/capture/capture_state.h"
 
 int capture_listen(struct capture *capture, const struct event_sink *sink)

@@ -218,12 +218,8 @@ static int finish(struct naming *naming, struct slice *slice)
 		return err;
 	free_frames(slice);
 	bpf_code_forget(naming->tools.programs, slice->bpf_notes);
-	naming->tools.on_named(naming->tools.context, naming->named++);
-	user_namer_trim(&naming->user, slice->is_last);
-	user_namer_sum_up(&naming->user, slice->is_last);
-
-	/* A worker must not keep the mount of a file that has just been released busy. */
-	return user_namer_poll(&naming->user);
+	naming->named++;
+	return 1;
 }
 
 static int advance(struct naming *naming, struct slice *slice)
@@ -245,6 +241,20 @@ int naming_poll(struct naming *naming, int first_open)
 	naming->first_open = first_open;
 	if (!err && naming->named < naming->added)
 		err = advance(naming, slice_at(naming, naming->named));
+	set_timer(naming);
+	return err;
+}
+
+int naming_trim(struct naming *naming)
+{
+	bool is_last = slice_at(naming, naming->named - 1)->is_last;
+
+	user_namer_trim(&naming->user, is_last);
+	user_namer_sum_up(&naming->user, is_last);
+
+	/* A worker must not keep the mount of a file that has just been released busy. */
+	int err = user_namer_poll(&naming->user);
+
 	set_timer(naming);
 	return err;
 }

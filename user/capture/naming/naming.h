@@ -23,10 +23,6 @@ struct naming_tools {
 	struct runtimes *runtimes;
 	struct bpf_code *programs;
 	int epoll; /* made readable when naming_poll() has work, and while a slice is ready */
-
-	/* Called, in order, when a slice has no more need of its files. */
-	void (*on_named)(void *context, int slice);
-	void *context;
 };
 
 /* Reports other failures. Destroy it in either case. */
@@ -40,8 +36,13 @@ int naming_backlog(const struct naming *naming);
 /* The collector of @slice, if that has been added and can still take samples, or else NULL. */
 struct collector *naming_collector(struct naming *naming, int slice);
 
-/* Slices from @first_open on are still waiting for samples. */
+/*
+ * Moves the work along. Slices from @first_open on still wait for samples. Returns 1 if the oldest
+ * unnamed slice has now been named. The caller then releases that slice's files, and calls
+ * naming_trim(), which drops the names and the workers that are no longer worth keeping.
+ */
 int naming_poll(struct naming *naming, int first_open);
+int naming_trim(struct naming *naming);
 
 /*
  * Has the frames that an unwanted file has in @open and in the slices named now. Returns 1 once
