@@ -377,7 +377,9 @@ def test_deleted_program_that_can_still_run_keeps_its_probes(trace, calls, tmpfs
     """The second file shows when stacktap has looked at both."""
     kept, gone = (shutil.copy(calls, tmpfs / name) for name in ("kept", "gone"))
     job = f"exec 9<{kept}; rm {kept} {gone}; read go || /dev/fd/9 cost 3"
-    tracing = trace(f"{kept}:t_leaf", f"{gone}:t_leaf", "--", "sh", "-c", job, stdin=subprocess.PIPE)
+    tracing = trace(
+        f"{kept}:t_leaf", f"{gone}:t_leaf", "--", "sh", "-c", job, stdin=subprocess.PIPE
+    )
     wait_until(lambda: 0 < used(tmpfs) < 2 * calls.stat().st_size)
 
     assert tracing.finish().calls() == {"t_leaf": 3}

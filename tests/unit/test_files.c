@@ -33,12 +33,12 @@ static int new_file(void)
 	return fd;
 }
 
-/* As the file of a process that has /proc for its root. */
+/* As the file of a process whose root is /etc. Holding that folder needs no privileges. */
 static uint32_t add(struct files *files, int fd)
 {
 	struct backing *backing = backing_create("/code", 0, 1, 0);
 	int id = files_add(files, backing,
-			   (struct found_file){ dup(fd), open("/proc", O_PATH), getpid(), 0 });
+			   (struct found_file){ dup(fd), open("/etc", O_PATH), getpid(), 0 });
 
 	require(id >= 0);
 	backing_release(backing);
