@@ -7,7 +7,7 @@
 
 #include "user/capture/collect/result.h"
 #include "user/capture/naming/name_batch.h"
-#include "user/capture/naming/name_report.h"
+#include "user/capture/naming/name_worker.h"
 
 /* With no lines, it is in no code segment. */
 struct cached_frame {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "user/capture/naming/name_report.h"
+#include "user/capture/naming/name_worker.h"
 
 #include <errno.h>
 #include <malloc.h>
