@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Interrupts a system call that blocks for too long, and leaves SIGALRM as it was found. */
+/* Interrupts a system call that blocks for too long, and then restores the state of SIGALRM. */
 #pragma once
 
 #include <signal.h>

@@ -98,7 +98,7 @@ static int open_existing(struct atomic_file *file, struct place *place)
 	if (!S_ISREG(status.stx_mode))
 		return S_ISDIR(status.stx_mode) ? -EISDIR : -EINVAL;
 
-	/* These would only fail at the rename, when the capture is over. */
+	/* Without these checks, the failure would come at the rename, when the capture is over. */
 	if (status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND))
 		return -EPERM;
 	if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
@@ -106,7 +106,7 @@ static int open_existing(struct atomic_file *file, struct place *place)
 	return is_kept_by_sticky_bit(place) ? -EFOREIGN_FILE : open_replacement(file, place);
 }
 
-/* Replacing the file behind one of these would undo the shell's redirection. */
+/* Recognises paths such as /dev/stdout. Replacing their file would undo the shell's redirection. */
 static int own_descriptor(const char *path)
 {
 	uint64_t fd;
@@ -126,7 +126,7 @@ static int open_descriptor(struct atomic_file *file, int fd)
 	if (file->fd < 0)
 		return -errno;
 
-	/* It was meant for us, and not for a command that we run, perhaps as another user. */
+	/* A command that we run, perhaps as another user, must not inherit the descriptor. */
 	if (fd > STDERR_FILENO)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY ? -EBADF : 0;
@@ -234,7 +234,7 @@ int file_set_aside(const char *path)
 	return set_aside(place.folder, place.name);
 }
 
-/* The new data is worth more than the old, so a failure here does not stop it. */
+/* The new data is worth more than the old, so a failure here does not stop the commit. */
 static void keep_old(const struct atomic_file *file)
 {
 	char old[NAME_MAX + sizeof(".old")];
@@ -285,7 +285,10 @@ static void hand_over(const struct atomic_file *file)
 
 static int put_in_place(struct atomic_file *file)
 {
-	/* It should never be seen as root's, but few may link or rename another user's file. */
+	/*
+	 * The file should have its final owner before it appears. But linking or renaming another
+	 * user's file takes CAP_FOWNER.
+	 */
 	bool may_place_theirs = capability_is_held(CAP_FOWNER);
 
 	if (may_place_theirs)

@@ -17,18 +17,20 @@ struct atomic_file;
 /* @path must outlive the file. */
 int atomic_file_open(const char *path, struct atomic_file **file);
 
-/* The commit is to keep the file that it replaces, as PATH.old. */
+/* Makes the commit keep the file that it replaces, as PATH.old. */
 void atomic_file_keep_old(struct atomic_file *file);
 
-/* Has @write fill the file, and puts it in place if that returns 0. At most once per file. */
+/*
+ * Calls @write to fill the file, and puts the file in place if that returns 0. Call it only once.
+ */
 int atomic_file_commit(struct atomic_file *file, int (*write)(FILE *stream, const void *data),
 		       const void *data);
 
-/* All in one step, for a path at which there must be nothing, or -EEXIST. Reports no failure. */
+/* Opens, writes and commits a new file. Returns -EEXIST if @path is taken. Reports no failure. */
 int atomic_file_create(const char *path, int (*write)(FILE *stream, const void *data),
 		       const void *data);
 
-/* Drops a file that was not committed. Takes NULL. */
+/* Discards the file unless it was committed. Accepts NULL. */
 void atomic_file_close(struct atomic_file *file);
 
 bool atomic_file_is_direct(const struct atomic_file *file);

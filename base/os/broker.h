@@ -19,7 +19,7 @@ enum {
 /* From a pool's worker: it has finished with its request (base/os/worker_pool.c). */
 #define BROKER_END_REQUEST UINT32_MAX
 
-/* Both a request and, as the broker has left it, the answer. */
+/* The worker sends this as its request. The broker changes it, and sends it back as the answer. */
 struct broker_message {
 	uint32_t kind, index;
 	int result;
@@ -49,13 +49,16 @@ int broker_copy(int fd);
 /* In a broker: the socket whose other end is the ->orders of its struct worker. */
 int broker_orders(void);
 
-/* In a pool's broker: adds a notice, with a copy of @fd unless that is -1, to the result. */
+/*
+ * A pool's broker calls this to tell the main process something directly. It adds one notice to the
+ * request's result, with a copy of @fd unless that is -1.
+ */
 int broker_notify(int fd);
 
-/* The status of a file that the worker has open, if its file system tells only the broker. */
+/* These ask the broker for a file's status, for a file system that refuses the worker itself. */
 int broker_fstat(int fd, struct stat *status);
 int broker_statx(int fd, struct statx *status);
 
-/* For base/os/worker.c: the worker's start, and the broker's main. */
+/* Only base/os/worker.c calls these, in a new worker and in a new broker. */
 void broker_connect(int socket);
 int broker_run(broker_fn *serve, void *context, int socket, int orders);

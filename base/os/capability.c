@@ -33,11 +33,14 @@ bool capabilities_drop(void)
 
 bool capabilities_confine(bool may_read)
 {
-	/* It has a copy of our memory, which its new equals must not get to read. */
+	/*
+	 * A worker has a copy of our memory. Once it has no privileges, its user's other processes
+	 * must still not read that.
+	 */
 	if (prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 		return false;
 
-	/* The second allows writing too, but a container is often given only that. */
+	/* CAP_DAC_OVERRIDE allows writing too, but it is often all that a container is given. */
 	return (may_read && (keep_only(CAP_TO_MASK(CAP_DAC_READ_SEARCH)) ||
 			     keep_only(CAP_TO_MASK(CAP_DAC_OVERRIDE)))) ||
 	       capabilities_drop();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Our capabilities, and giving them up in a process that has been forked for one job. */
+/* Checks this process's capabilities, and drops them in a forked process. */
 #pragma once
 
 #include <linux/capability.h>
@@ -7,11 +7,11 @@
 
 bool capability_is_held(unsigned int capability);
 
-/* Leaves none in any set. Returns false, with errno set, if it fails. */
+/* Empties every capability set. Returns false, with errno set, if it fails. */
 bool capabilities_drop(void);
 
 /*
- * For a worker, which can then gain none again. It keeps the one to read any file if @may_read.
- * Returns false, with errno set, if it fails.
+ * Drops a worker's capabilities for good. With @may_read, the worker keeps the one that lets it
+ * read any file. Returns false, with errno set, if it fails.
  */
 bool capabilities_confine(bool may_read);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A stream onto a pipe, a terminal or the like, whose reader may stop reading. A process that has
- * blocked its signals, to take them from a descriptor, would wait in write() until SIGKILL.
+ * A stream onto a pipe or a terminal, whose reader may stop reading. stacktap blocks its signals
+ * and reads them from a descriptor, so a plain write() could be ended only by SIGKILL.
  */
 #pragma once
 

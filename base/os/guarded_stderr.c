@@ -18,10 +18,13 @@
 #include "base/os/alarm.h"
 #include "base/util.h"
 
-/* Time for a healthy reader to catch up with a burst, and too little for a ring buffer to fill. */
+/* This lets a healthy reader catch up with a burst, and is too short for a ring buffer to fill. */
 #define MIN_STALL_TIMEOUT (20 * NSEC_PER_MSEC)
 
-/* Shared. A confined worker has unmapped it, and its /dev/null gives it no reason to look. */
+/*
+ * The counter is in memory that forked processes share. A confined worker has unmapped it, but
+ * never touches it, because its stderr is /dev/null and drops nothing.
+ */
 static _Atomic uint64_t *dropped;
 
 static pid_t announcer;
@@ -88,7 +91,7 @@ static bool announce_gap(void)
 	return true;
 }
 
-/* What does not end a line is a progress display, which the next one replaces. */
+/* Text without a final newline is a progress display, which the next one replaces. */
 static ssize_t write_or_drop(void *context, const char *data, size_t size)
 {
 	bool is_line = size && data[size - 1] == '\n';

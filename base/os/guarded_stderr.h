@@ -13,7 +13,7 @@
  */
 int guarded_stderr_install(void);
 
-/* From now on, a write waits for this many ns. If that is in vain, later ones do not wait again. */
+/* Lets writes wait for this many ns. Once one has timed out, later ones do not wait again. */
 void guarded_stderr_set_stall_timeout(uint64_t stall_timeout);
 
 /* The lines that we, and the processes that we forked, have dropped. */

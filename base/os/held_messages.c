@@ -42,7 +42,7 @@ void held_messages_end(struct held_messages *held)
 	dup2(held->real_stderr, STDERR_FILENO);
 	close(held->real_stderr);
 
-	/* Through the stream, which does not wait for ever on a stopped terminal. */
+	/* This goes through the guarded stream, which gives up on a stopped terminal. */
 	for (ssize_t at = 0, size; (size = pread(held->store, block, sizeof(block), at)) > 0;
 	     at += size)
 		fwrite(block, size, 1, stderr);

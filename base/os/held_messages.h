@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* A zeroed one holds nothing. */
+/* A zeroed struct holds nothing back. */
 struct held_messages {
 	bool holding;
 	int real_stderr, store;
@@ -17,5 +17,5 @@ void held_messages_begin(struct held_messages *held);
 /* The latest line, or "". */
 const char *held_messages_last(struct held_messages *held);
 
-/* Lets them all out. */
+/* Restores stderr, and writes the held messages to it. */
 void held_messages_end(struct held_messages *held);

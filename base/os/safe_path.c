@@ -13,7 +13,7 @@
 #include "base/fs.h"
 #include "base/parse.h"
 
-/* As in the kernel. */
+/* The kernel has the same limit. */
 #define MAX_LINKS 40
 
 struct walk {
@@ -25,7 +25,7 @@ struct walk {
 	char text[2 * PATH_MAX];
 };
 
-/* Whoever starts a program that gains privileges does not get to say who they are. */
+/* The environment is ignored under file capabilities, where the caller could claim to be anyone. */
 static uint32_t sudo_id(const char *variable)
 {
 	const char *text = secure_getenv(variable);
@@ -50,10 +50,14 @@ static bool is_trusted(uid_t owner)
 }
 
 /*
- * A link or a pipe decides where our data goes, so it must be a trusted user's wherever it is. A
- * file or a socket may be anybody's, except where everybody could have taken its name first.
- * Whoever can rename a link can put it in our way. Without fs.protected_hardlinks, the owner of
- * something with two names need not have made both.
+ * A file is foreign in these cases:
+ *
+ * - It is a symbolic link in a folder where another user can rename it into our way.
+ * - It is not a regular file, has two names, and is in a folder that others can write to. Without
+ *   fs.protected_hardlinks, its owner need not have made both names.
+ * - It is a link or a pipe of an untrusted user. Those decide where our data goes.
+ * - It is any other file of an untrusted user, in a folder where everybody could have taken the
+ *   name first, unless that user owns the folder.
  */
 bool file_is_foreign(const struct stat *folder, const struct stat *file)
 {
@@ -104,14 +108,17 @@ static int enter_file(struct walk *walk)
 	place->folder = take_fd(&place->file);
 	walk->folder = place->status;
 
-	/* A process that makes itself undumpable has links of root's, in a folder of its own. */
+	/*
+	 * In /proc, root owns the links of an undumpable process, so the owner of the folder has to
+	 * decide.
+	 */
 	if (walk->is_in_foreign || !is_trusted(walk->folder.st_uid))
 		walk->is_in_foreign = is_in_proc(place->folder);
 	return 0;
 }
 
 /* Puts @path before the names that are left. */
-static int go_along(struct walk *walk, const char *path)
+static int prepend_path(struct walk *walk, const char *path)
 {
 	char text[sizeof(walk->text)];
 	size_t length = snprintf(text, sizeof(text), "%s%s%s", path, walk->rest ? "/" : "",
@@ -143,7 +150,7 @@ static int follow_link(struct walk *walk)
 	if (++walk->links > MAX_LINKS)
 		return -ELOOP;
 	if (!is_in_proc(place->folder))
-		return go_along(walk, target);
+		return prepend_path(walk, target);
 
 	int err = open_file(place, place->name, 0);
 
@@ -151,7 +158,7 @@ static int follow_link(struct walk *walk)
 		return err ?: enter_file(walk);
 	if (!S_ISREG(place->status.st_mode))
 		return 0;
-	return place->status.st_nlink ? go_along(walk, target) : -ENOENT;
+	return place->status.st_nlink ? prepend_path(walk, target) : -ENOENT;
 }
 
 static int pass_through(struct walk *walk, int flags)
@@ -192,7 +199,7 @@ int safe_path_find(const char *path, int flags, struct place *place)
 
 	*place = (struct place){ .folder = AT_FDCWD, .file = -1 };
 
-	int err = *path ? go_along(&walk, path) : -ENOENT;
+	int err = *path ? prepend_path(&walk, path) : -ENOENT;
 
 	while (!err && walk.rest) {
 		const char *name = strsep(&walk.rest, "/");

@@ -15,11 +15,11 @@
 
 #include "base/util.h"
 
-/* Past all of the kernel's own. */
+/* These error numbers are above all of the kernel's. */
 #define EFOREIGN_LINK 4096
 #define EFOREIGN_FILE 4097
 
-/* As strerror(-error), and knows those two. */
+/* Like strerror(-error), but it also knows those two. */
 const char *safe_path_error(int error);
 
 /* Whether another user may have put @file in our way. */
@@ -49,7 +49,7 @@ void place_deinit(struct place *place);
 /* Opens the very file that was found, unless it is foreign. Returns a descriptor. */
 int place_open(const struct place *place, int open_flags);
 
-/* Both of the above, for a file of that @type, such as S_IFDIR. -EINVAL for any other. */
+/* Finds and opens a file of that @type, such as S_IFDIR. Returns -EINVAL for any other type. */
 int safe_path_open(const char *path, mode_t type, int open_flags);
 
 /* The ids of the user behind sudo, or -1, which chown() takes as "leave it". */

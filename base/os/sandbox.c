@@ -38,11 +38,11 @@
 /* As the unused last argument of a stat call, this marks the handler's own attempt. */
 #define FROM_HANDLER 0x73616e64626f7821
 
-/* Of CPU time. Compiling the filter takes less than a thousand. */
+/* This is CPU time. Compiling the filter takes less than 1,000 microseconds. */
 #define MEMORY_CHECK_MICROSECONDS 20000
 
 static const int harmless_calls[] = {
-	/* Descriptors. Those of files are read-only, but for the worker's own memory files. */
+	/* Descriptors. All files are open read-only, except for the worker's own memfds. */
 	SCMP_SYS(read), SCMP_SYS(pread64), SCMP_SYS(lseek), SCMP_SYS(write), SCMP_SYS(close),
 	SCMP_SYS(recvmsg), SCMP_SYS(sendmsg), SCMP_SYS(memfd_create),
 	/* Memory. qsort() asks how much there is, and malloc() wants random bytes. */
@@ -81,7 +81,7 @@ static int add_rules(scmp_filter_ctx filter)
 		{ SCMP_ACT_ALLOW, SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
 		{ SCMP_ACT_ALLOW, SCMP_SYS(mprotect), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
 
-		/* Other commands take locks and leases, or have signals sent. */
+		/* The other fcntl() commands are refused, since they take locks or send signals. */
 		{ SCMP_ACT_ALLOW, SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_DUPFD_CLOEXEC) },
 		{ SCMP_ACT_ALLOW, SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD) },
 
@@ -232,8 +232,8 @@ static int catch_trapped_calls(void)
 }
 
 /*
- * The BPF maps, the rings and the counters that our parent shares have no file with a name. Only a
- * library that the user has preloaded can have mapped one of those.
+ * Unmaps the BPF maps, rings and counters that our parent shares. None of those is a file with a
+ * name. A shared mapping of a named file can only be from a library that the user has preloaded.
  */
 static int unmap_shared_memory(void)
 {
@@ -270,7 +270,7 @@ static int leave_user_0(void)
 
 const char *sandbox_problem(void)
 {
-	/* A kernel that allows filters gets as far as reading this one. */
+	/* A kernel that allows filters tries to read this one from NULL, and fails with EFAULT. */
 	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) && errno == EFAULT)
 		return NULL;
 	return "programs are read only under a seccomp filter, and none can be set here; it takes CONFIG_SECCOMP_FILTER, and the prctl system call";
@@ -286,7 +286,7 @@ int sandbox_enter(void)
 	if (!capabilities_confine(false))
 		return -errno;
 
-	/* Changing user has cleared it. */
+	/* Changing the user has cleared the parent-death signal. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		return -ESRCH;
 	return catch_trapped_calls() ?: load_filter();

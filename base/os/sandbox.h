@@ -6,7 +6,7 @@
  */
 #pragma once
 
-/* Why no process can be confined here, and so no file parsed, or NULL. */
+/* Returns NULL if processes can be confined here. Otherwise it says why no file can be parsed. */
 const char *sandbox_problem(void);
 
 /* Cannot be undone. Returns 0 or a negative errno, after which the process must end. */

@@ -20,15 +20,15 @@
 #include "base/util.h"
 #include "base/vector.h"
 
-/* How often we look at a worker that says nothing: at most, and when waiting for it. */
+/* A silent worker is checked at most this often, and this often while we wait for it. */
 #define MIN_CHECK_INTERVAL (10 * NSEC_PER_MSEC)
 #define CHECK_INTERVAL_MS  100
 
-/* Freeing gigabytes takes this long. */
+/* A killed worker may need this long to free gigabytes of memory. */
 #define EXIT_WAIT_MS 500
 #define EXIT_STEP_MS 2
 
-/* Each takes a descriptor. Any more stay zombies until we exit. */
+/* Each unreaped child takes a descriptor. Any beyond this limit stay zombies until we exit. */
 #define MAX_UNREAPED 32
 
 static struct worker_usage total;
@@ -165,7 +165,7 @@ static int adopt(pid_t pid)
 	if (pid < 0)
 		return -errno;
 
-	/* Someone else may reap it, and then only a pidfd is sure not to name a stranger. */
+	/* Other code may reap the child, and its pid can then be reused. A pidfd cannot. */
 	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	if (pidfd < 0) {

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A forked process for work on untrusted files, which can crash, swell, or wait for ever on a
- * stalled mount. It sees our memory as it was, but none of our descriptors, and ends when we do.
+ * A worker is a forked process for work that can crash, use too much memory, or wait for ever on a
+ * stalled mount. It sees our memory as it was at the fork, has none of our descriptors but those
+ * that we name, and dies when we do. A thread would not do, since one that waits on a FUSE server
+ * cannot be killed, and would keep us from exiting.
  *
- * A worker that parses such a file must have a broker. It is then confined before its main runs
- * (base/os/sandbox.h), and all that it sends is untrusted.
+ * A worker that parses an untrusted file must have a broker (base/os/broker.h). It is then confined
+ * before its main function runs (base/os/sandbox.h), and all that it sends is untrusted.
+ *
+ * Work that has a request and a reply should use base/os/worker_pool.h, which is built on this.
  */
 #pragma once
 
@@ -27,7 +31,7 @@ struct worker {
 	uint64_t deadline;	/* CLOCK_MONOTONIC; the owner sets it before receiving */
 	uint64_t stall_timeout; /* how long it may go without using CPU time; 0 for the default */
 
-	/* If it has a broker. ->orders is a socket to that, which never makes us wait. */
+	/* These are set if it has a broker. ->orders is a non-blocking socket to the broker. */
 	pid_t broker_pid;
 	int broker_pidfd, orders;
 
@@ -53,8 +57,9 @@ struct worker_usage {
 int worker_start(struct worker *worker, const struct worker_spec *spec);
 
 /*
- * Never waits. 0: there is something to receive. -EAGAIN: not yet. -ETIMEDOUT: it is stalled or
- * out of time. Time in which it was ready to run, or nobody asked, cannot make it look stalled.
+ * Returns 0 if there is something to receive, -EAGAIN if not yet, and -ETIMEDOUT if the worker is
+ * stalled or past its deadline. It never waits. A worker counts as stalled only for the time
+ * between polls in which it was neither running nor ready to run.
  */
 int worker_poll(struct worker *worker);
 
@@ -77,12 +82,13 @@ int worker_receive(struct worker *worker, void *data, size_t size);
 int worker_receive_fd(struct worker *worker, void *data, size_t size, int *fd);
 
 /*
- * Kills it and its broker, and waits only while they are busy exiting. Not even SIGKILL ends every
- * wait on a FUSE server, so one that is blocked is left for a later call to reap.
+ * Kills the worker and its broker, and waits while they use CPU time to exit, for up to half a
+ * second each. Not even SIGKILL ends every wait on a FUSE server, so a later call reaps one that is
+ * blocked.
  */
 void worker_stop(struct worker *worker);
 
 struct worker_usage worker_usage(void);
 
-/* In ns, of all workers so far, with those that are still running. */
+/* The CPU time of all workers so far, in ns, including those that are still running. */
 uint64_t worker_cpu_time(void);

@@ -34,7 +34,7 @@
 	for (__auto_type slot = &(pool)->slots[0]; \
 	     slot < (pool)->slots + ARRAY_SIZE((pool)->slots); slot++)
 
-/* What a worker and its broker each have of the request in hand. */
+/* The state of a worker or a broker. Each has its own copy of the current request. */
 struct child {
 	const struct worker_type *type;
 	struct worker_request request;
@@ -148,7 +148,7 @@ static bool can_reuse(const struct worker_slot *slot, const struct worker_reques
 		       request->max_memory / MEMORY_TOLERANCE;
 }
 
-/* A worker that can be reused, or else an empty slot, or else an idle worker to be replaced. */
+/* Prefers a worker that can be reused, then an empty slot, and then an idle worker to replace. */
 static struct worker_slot *choose_slot(struct worker_pool *pool,
 				       const struct worker_request *request)
 {

@@ -62,8 +62,7 @@ struct worker_result {
 	bool is_stalled;   /* it was the stall timeout that ran out */
 	char_vector reply; /* untrusted; empty after an error */
 
-	/* How often the broker called broker_notify(), even if there was an error, and with what.
-	 */
+	/* The number of calls to broker_notify(), even after an error, and their descriptors. */
 	unsigned int notices;
 	int fds[2];
 };
@@ -127,8 +126,7 @@ bool worker_pool_has_room(const struct worker_pool *pool, bool is_urgent);
  */
 int worker_pool_submit(struct worker_pool *pool, const struct worker_request *request);
 
-/* Moves the work along. Returns true with the result of one request, and false if none has ended.
- */
+/* Does all that can be done without waiting. Returns true if a request has ended with @result. */
 bool worker_pool_take(struct worker_pool *pool, struct worker_result *result);
 void worker_result_deinit(struct worker_result *result);
 
@@ -147,8 +145,7 @@ void worker_pool_retire(struct worker_pool *pool);
  */
 void worker_pool_trim(struct worker_pool *pool, uint64_t unused_since);
 
-/* The pidfd of the worker that is running request @id, or why there is none. It stays the pool's.
- */
+/* Returns the pool's own pidfd for the worker of request @id, or why there is no such worker. */
 int worker_pool_pidfd(const struct worker_pool *pool, uint64_t id);
 
 /* For a caller with no loop: waits a moment for the reply to a running request. */

@@ -25,7 +25,7 @@ static const char *miss_files(struct user_namer *namer, int count)
 		user_namer_ask(namer, &(struct name_batch){ .frames = &frame, .count = 1 });
 		backing_release(backing);
 	}
-	user_namer_sum_up(namer, false);
+	user_namer_flush_warnings(namer, false);
 	dup2(own, STDERR_FILENO);
 	memset(said, 0, sizeof(said));
 	require(pread(log, said, sizeof(said) - 1, 0) >= 0);

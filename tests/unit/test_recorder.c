@@ -104,8 +104,8 @@ bool capture_is_running(const struct capture *capture) { return capture->is_runn
 bool capture_wants_cut(const struct capture *capture) { return capture->wants_cut; }
 int capture_poll(struct capture *capture) { return capture->poll_error; }
 void capture_destroy(struct capture *capture) {}
-int capture_listen(struct capture *capture, const struct event_sink *sink) { return 0; }
-int capture_hear(struct capture *capture) { return 0; }
+int capture_start_usdt(struct capture *capture, const struct event_sink *sink) { return 0; }
+int capture_read_usdt(struct capture *capture) { return 0; }
 int capture_fd(const struct capture *capture) { return -1; }
 uint64_t capture_poll_interval(const struct capture *capture) { return 0; }
 uint64_t capture_unread_files(const struct capture *capture) { return 0; }
@@ -172,7 +172,7 @@ static void sample(uint32_t pid, int count)
 /* Runs the recorder's part of the loop once. */
 static void turn(void)
 {
-	require(!recorder_settle(recorder) && !loop_turn(&loop));
+	require(!recorder_sync(recorder) && !loop_turn(&loop));
 }
 
 static void name_all(void)

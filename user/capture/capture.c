@@ -14,8 +14,8 @@
 #include "user/process/hold.h"
 
 /*
- * Waking up costs more than all else that a slow capture does. This leaves the time to let go of a
- * deleted program within a second of its end.
+ * At a low rate, waking up is a capture's largest cost. This interval is still short enough to
+ * close a deleted program within a second of its end.
  */
 #define SLOW_POLL_INTERVAL (800 * NSEC_PER_MSEC)
 
@@ -24,8 +24,8 @@
 
 #define HOTPLUG_INTERVAL (500 * NSEC_PER_MSEC)
 
-/* Says that processes have done things that we were not told of. */
-static int note_gap(struct capture *capture)
+/* Notes that side-band records are missing, so what we know of processes may be out of date. */
+static int note_missed_records(struct capture *capture)
 {
 	struct process_event gap = { .kind = PROC_LOST, .time = kernel_clock_ns() };
 
@@ -49,10 +49,10 @@ static int add_cpus(struct capture *capture)
 
 	vector_for_each(cpu, &added)
 		err = err ?: sources_add_cpu(capture->sources, *cpu);
-	return err || !added.count || !capture->resumed ? err : note_gap(capture);
+	return err || !added.count || !capture->resumed ? err : note_missed_records(capture);
 }
 
-static int follow_machine(struct capture *capture)
+static int follow_cgroups_and_cpus(struct capture *capture)
 {
 	capture->cgroups_are_watched =
 		is_due(&capture->cgroups_checked, CAPTURE_POLL_INTERVAL / 2) &&
@@ -61,18 +61,18 @@ static int follow_machine(struct capture *capture)
 	return is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL) ? add_cpus(capture) : 0;
 }
 
-static int keep_up(void *capture)
+static int drain_as_needed(void *capture)
 {
 	return drain_rings(capture) ?: drain_if_filling(capture);
 }
 
 static int poll_sampling(struct capture *capture)
 {
-	int err = keep_up(capture);
+	int err = drain_as_needed(capture);
 
-	return err || !capture->resumed ? err :
-	       follow_machine(capture)	?:
-					  rate_control_poll(capture);
+	return err || !capture->resumed		? err :
+	       follow_cgroups_and_cpus(capture) ?:
+						  rate_control_poll(capture);
 }
 
 static int poll_naming(struct capture *capture, int first_open)
@@ -120,7 +120,7 @@ static void retract_table(void *context, uint64_t chunk)
 	sampler_remove_table(((struct capture *)context)->sampler, chunk);
 }
 
-/* Half of the descriptors that are left once every CPU has its three. */
+/* Files may use half of the descriptors that are left after three for each CPU. */
 static size_t file_budget(void)
 {
 	size_t reserved = 64 + 3 * (size_t)sysconf(_SC_NPROCESSORS_CONF);
@@ -131,7 +131,7 @@ static size_t file_budget(void)
 		       (limit.rlim_cur - reserved) / 2;
 }
 
-/* This comes before the sampler, so that the reader does not start with a copy of its memory. */
+/* This runs before the sampler exists, so that the first table worker does not copy its memory. */
 static int create_tools(struct capture *capture, const struct capture_options *options)
 {
 	struct snapshot_tools *tools = &capture->tools;
@@ -185,7 +185,7 @@ static int create_sources(struct capture *capture, const struct capture_options 
 				      .bpf = sampler_skeleton(capture->sampler),
 				      .perf_program = sampler_program_fd(capture->sampler),
 				      .perf_events = capture->events,
-				      .drain = keep_up,
+				      .drain = drain_as_needed,
 				      .context = capture };
 
 	return sources_create(&tools, &capture->sources) ?: add_cpus(capture);
@@ -245,7 +245,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	if (!new)
 		return -ENOMEM;
 	new->epoll = new->snapshot_timer = -1;
-	new->pace = RATE_POLICY_START;
+	new->rate = RATE_POLICY_START;
 	new->collecting =
 		(struct collecting){ .options = options, .max_kernel_depth = host_max_chain() };
 
@@ -304,10 +304,10 @@ int capture_resume(struct capture *capture)
 	if (capture->resumed)
 		return 0;
 
-	int err = follow_machine(capture);
+	int err = follow_cgroups_and_cpus(capture);
 
 	err = err ?: perf_events_watch(capture->events, true);
-	err = err ?: note_gap(capture);
+	err = err ?: note_missed_records(capture);
 	if (err)
 		return err;
 	capture->start_time = capture->start_time ?: clock_ns(CLOCK_REALTIME);
@@ -327,7 +327,7 @@ int capture_pause(struct capture *capture)
 	err = err ?: perf_events_watch(capture->events, false);
 	capture->resumed = 0;
 
-	/* From here on, /proc can change without our hearing of it. */
+	/* From now on processes can change without our knowing, so finish what depends on /proc. */
 	return err ?: drain_rings(capture);
 }
 
@@ -357,7 +357,7 @@ int capture_progress(struct capture *capture, struct capture_stats *stats)
 	stats->lost[LOST_RING_FULL] += counters.lost_ring_full;
 	stats->snapshots_refused = counters.snapshots_refused;
 	stats->throttles = capture->throttles;
-	stats->stride = capture->pace.stride;
+	stats->stride = capture->rate.stride;
 	for (int status = 0; status < COUNTED_STATUSES; status++) {
 		stats->stacks[status] += counters.counted[status] - capture->drained[status];
 		stats->in_kernel += counters.counted[status] - capture->drained[status];
@@ -367,5 +367,5 @@ int capture_progress(struct capture *capture, struct capture_stats *stats)
 
 bool capture_target_ended(struct capture *capture)
 {
-	return filter_is_spent(&capture->filter);
+	return filter_target_ended(&capture->filter);
 }

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A capture: the BPF program on every CPU's clock, and all that it takes to turn its counts into
- * profiles. Captures share nothing, so any number can run at once. Failures are reported, and
- * warnings come once for the whole capture.
+ * A capture runs the BPF program from its sources, and turns the counts into profiles. Captures
+ * share no state, so any number can run at once. Failures are reported, and each warning comes only
+ * once.
  *
- * A capture is a series of slices, and each sample is in exactly one. A slice that has been cut is
- * named in the background, by worker processes that capture_poll() looks after:
+ * A capture is a series of slices, and each sample is in exactly one of them. A cut ends the open
+ * slice and starts the next. Worker processes then name the frames of the slice that was cut, while
+ * sampling goes on. The owner, which is user/session/recorder.c, drives all that like this:
  *
- *	poll(capture_fd()), for at most CAPTURE_POLL_INTERVAL
+ *	poll(capture_fd()), for at most capture_poll_interval()
  *	capture_poll()
  *	if it is time: capture_cut()
  *	while (capture_take() > 0) use the slice, and deinit it
  *
- * To end such a loop, pause, cut, and call capture_wait() until it returns 0. For one profile of
- * the whole capture, never cut, and call capture_finish().
+ * To end, it calls capture_wait() until that returns 0, and then capture_finish().
  */
 #pragma once
 
@@ -22,8 +22,8 @@
 #include "user/capture/usdt/usdt_ring.h"
 
 /*
- * The longest that capture_poll() should be left uncalled. The maps are sized for ten times it.
- * A paused capture needs the call only when capture_fd() is readable.
+ * The usual time between calls to capture_poll(). The maps have room for ten times as long. A
+ * paused capture needs the call only when capture_fd() is readable.
  */
 #define CAPTURE_POLL_INTERVAL (100 * NSEC_PER_MSEC)
 
@@ -34,11 +34,12 @@ int capture_create(const struct capture_options *options, struct capture **captu
 void capture_destroy(struct capture *capture);
 
 /*
- * Once, if the options want events. It waits until the target's files have their probes. From then
- * on, paused or not, capture_poll() passes events to @sink, and capture_hear() does so at once.
+ * Call capture_start_usdt() once, if the options want USDT events. It waits until the target's
+ * files have their probes. From then on, even during a pause, capture_poll() passes events to
+ * @sink. capture_read_usdt() passes on those that have come, and does nothing else.
  */
-int capture_listen(struct capture *capture, const struct event_sink *sink);
-int capture_hear(struct capture *capture);
+int capture_start_usdt(struct capture *capture, const struct event_sink *sink);
+int capture_read_usdt(struct capture *capture);
 
 /* A capture starts out paused. Both have taken effect on every CPU when they return. */
 int capture_resume(struct capture *capture);
@@ -49,10 +50,10 @@ bool capture_is_running(const struct capture *capture);
 int capture_fd(const struct capture *capture);
 int capture_poll(struct capture *capture);
 
-/* How long the next call can wait this time: CAPTURE_POLL_INTERVAL, or longer. */
+/* The longest that the next capture_poll() may be put off: CAPTURE_POLL_INTERVAL or more. */
 uint64_t capture_poll_interval(const struct capture *capture);
 
-/* The counts over all slices so far. Samples still on their way are in ->samples alone. */
+/* Sums up all slices so far. Samples that have not been drained yet count only in ->samples. */
 int capture_progress(struct capture *capture, struct capture_stats *stats);
 
 /* How many files have lacked some or all of their names, because they could not be read. */
@@ -67,13 +68,13 @@ bool capture_target_ended(struct capture *capture);
  */
 int capture_set_labels(struct capture *capture, const string_list *pairs);
 
-/* Whether a cut is due for the capture's own sake: to let go of a job's files, or to make room. */
+/* Whether the capture itself needs a cut, to release a job's files or to make room for frames. */
 bool capture_wants_cut(const struct capture *capture);
 
 /*
- * Ends the current slice and starts the next, paused or not, and waits for no file. Returns the
- * number of the slice that ended, from 0. With CAPTURE_MAX_BACKLOG untaken, it returns -EBUSY,
- * which is not reported, and the slice goes on.
+ * Ends the open slice and starts the next, even during a pause. It waits for no file. Returns the
+ * number of the slice that ended, counting from 0. If CAPTURE_MAX_BACKLOG slices have not been
+ * taken, it returns -EBUSY without reporting that, and the slice stays open.
  */
 int capture_cut(struct capture *capture);
 
@@ -87,5 +88,5 @@ int capture_take(struct capture *capture, struct capture_result *result);
 /* The same, but it polls until the slice is named. It returns 0 only if all have been taken. */
 int capture_wait(struct capture *capture, struct capture_result *result);
 
-/* Stops for good, cuts, and waits for that slice. Earlier ones must have been taken. Returns 0. */
+/* Stops for good, cuts, and waits for that last slice. All earlier ones must have been taken. */
 int capture_finish(struct capture *capture, struct capture_result *result);

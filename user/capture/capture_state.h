@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the files of this folder share. Nobody else needs it. */
+/* The inside of a capture. Only the files of this folder use it. */
 #pragma once
 
 #include "user/capture/config/rate_policy.h"
@@ -34,7 +34,7 @@ struct capture {
 	uint64_t drained[COUNTED_STATUSES]; /* of the kernel's counted[] */
 	bool has_dropped_stacks;
 
-	struct rate_policy pace;
+	struct rate_policy rate;
 	uint64_t cost, cost_checked; /* ns of CPU time so far, and when that was */
 	uint64_t throttles_seen;
 
@@ -48,7 +48,7 @@ struct capture {
 	uint64_t samples_taken; /* in those that have been handed over */
 };
 
-/* Callbacks for the sampler, the table of processes and the snapshots. They take the capture. */
+/* The sampler, the table of processes and the snapshots call these, with the capture as context. */
 record_fn drain_record;
 poll_events_fn drain_side_band;
 int drain_unwound(void *context, const struct raw_sample *sample);
@@ -67,11 +67,11 @@ int drain_if_filling(struct capture *capture);
 /* Changes the rate, if --max-cpu calls for that, and tells the program of throttling. */
 int rate_control_poll(struct capture *capture);
 
-/* Where the program needs one, a timer wakes the capture for snapshots. Set it at each poll. */
+/* If every sample is a snapshot, a timer wakes the capture to read them. Set it at each poll. */
 int snapshot_timer_create(struct capture *capture);
 void snapshot_timer_set(struct capture *capture);
 
-/* These do nothing unless the capture is listening for events. */
+/* These do nothing before capture_start_usdt(). */
 int usdt_follow(struct capture *capture, const struct process_event *event);
 int usdt_sampled(struct capture *capture, const struct record_header *record);
 int usdt_poll(struct capture *capture);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Holds a capture to --max-cpu. At a stride of N the clocks tick N times as slowly, and the program
- * counts each tick N times. A profile's period therefore never changes, and nothing that adds up,
- * stores or sends counts needs to know of the rate.
+ * Holds a capture to --max-cpu, by the policy in config/rate_policy.h. At a stride of 4, the clocks
+ * tick at a quarter of the frequency, and the BPF program counts each tick four times. A profile's
+ * period therefore never changes, and the code that adds up, stores or sends counts need not know
+ * of the rate.
  *
- * Ticks that the kernel holds back are made up for in the same way: the next one counts for them.
+ * When the kernel throttles a clock, the next tick counts for the missing ones in the same way.
  */
 #include "base/log.h"
 #include "base/os/worker.h"
@@ -14,20 +15,20 @@
 
 #include "bpf/sampler.skel.h"
 
-/* Looking has a cost of its own. */
-#define LOOK_INTERVAL (250 * NSEC_PER_MSEC)
+/* Measuring the cost takes CPU time too. */
+#define MEASURE_INTERVAL (250 * NSEC_PER_MSEC)
 
-/* A shorter one says more about the scheduler than about us. */
+/* The cost of a shorter round depends more on the scheduler than on us. */
 #define MIN_ROUND NSEC_PER_SEC
 
-/* The most ticks of its own that a kernel has in a second. */
+/* The largest CONFIG_HZ. */
 #define MAX_KERNEL_HZ 1000
 
 /*
  * The kernel lowers kernel.perf_event_max_sample_rate by itself when any profiler's interrupts take
- * too long. It counts a clock's ticks between two of its own, so it can throttle a clock that is
- * just under the limit, and with a limit of one or two such ticks a clock of any rate. Otherwise a
- * throttle is only the end of a long idle time, and there is nothing to make up for.
+ * too long. It enforces that limit within each jiffy. So it can throttle a clock that is just under
+ * the limit, and a clock of any rate if the limit is only one or two samples a jiffy. In all other
+ * cases a throttle record only marks the end of a long idle time, and no ticks are missing.
  */
 static void follow_throttling(struct capture *capture)
 {
@@ -77,10 +78,10 @@ static int step(struct capture *capture, uint64_t elapsed, uint64_t spent)
 		.round = MAX(options->cpu_round, MIN_ROUND),
 		.frequency = options->frequency,
 	};
-	struct rate_policy before = capture->pace,
+	struct rate_policy before = capture->rate,
 			   now = rate_policy_step(before, &limits, elapsed, spent);
 
-	capture->pace = now;
+	capture->rate = now;
 	if (now.overruns && !before.overruns)
 		log_warning(
 			"--max-cpu %g%% is exceeded even at the lowest rate; raise it, lengthen --interval or choose a smaller target",
@@ -96,7 +97,7 @@ int rate_control_poll(struct capture *capture)
 
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), then = capture->cost_checked, cost;
 
-	if (now - then < LOOK_INTERVAL)
+	if (now - then < MEASURE_INTERVAL)
 		return 0;
 
 	int err = read_cost(capture, &cost);
@@ -110,6 +111,6 @@ int rate_control_poll(struct capture *capture)
 	capture->cost += spent;
 	capture->cost_checked = now;
 
-	/* No rate would have made starting up any cheaper. */
+	/* The first measurement is the cost of starting up, which no rate would have lowered. */
 	return then ? step(capture, now - then, spent) : 0;
 }

@@ -62,8 +62,8 @@ static int close_unwanted(struct capture *capture)
 		int is_done = file->wasted && in_a_hurry && wastes_over(unwanted, 1);
 
 		if (!is_done && !is_pending_with(tools, file->id))
-			is_done = naming_settle_file(capture->naming, file, &capture->collector,
-						     in_a_hurry);
+			is_done = naming_name_early(capture->naming, file, &capture->collector,
+						    in_a_hurry);
 		if (is_done < 0)
 			return is_done;
 		if (!is_done) {
@@ -120,6 +120,6 @@ void release_files(struct snapshot_tools *tools, int slice)
 		vector_for_each(mapping, &(*pending)->mappings)
 			files_need(tools->files, mapping->backing->file, (*pending)->sample.slice);
 	if (files_release(tools->files, slice) && tools->reader)
-		table_builder_let_go(tools->reader);
+		table_builder_close_released(tools->reader);
 	memory_give_back();
 }

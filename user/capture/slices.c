@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Cutting a capture into slices, and handing them over. */
+/* Cuts a capture into slices, passes them to the naming queue, and hands them over when named. */
 #include <poll.h>
 
 #include "base/log.h"
@@ -7,11 +7,13 @@
 #include "user/capture/capture_state.h"
 #include "user/capture/release.h"
 
-/* At the end, for the tables of the last snapshots. A stalled file is given up long before. */
+/* How long the last snapshots may wait for their tables. A stalled file is given up much sooner. */
 #define MAX_FLUSH_TIME (10 * NSEC_PER_SEC)
 
-/* Gives the open slice its share of the counts that are kept for the whole capture. */
-static void settle_counts(struct capture *capture, const struct sampler_counters *counters)
+/*
+ * Some counters run for the whole capture. The open slice gets what they have gained in its time.
+ */
+static void add_counter_deltas(struct capture *capture, const struct sampler_counters *counters)
 {
 	struct capture_stats *stats = &capture->collector.stats, *before = &capture->before;
 	struct capture_stats now = {
@@ -33,7 +35,7 @@ static void settle_counts(struct capture *capture, const struct sampler_counters
 	*before = now;
 }
 
-static void settle_time(struct capture *capture)
+static void set_slice_time(struct capture *capture)
 {
 	struct profile *profile = capture->collector.profile;
 	uint64_t now = kernel_clock_ns(), date = clock_ns(CLOCK_REALTIME);
@@ -55,7 +57,7 @@ static int end_slice(struct capture *capture)
 	if (err)
 		return err;
 	release_unpin(&capture->tools, capture->sampler, capture->slice, !capture->resumed);
-	settle_time(capture);
+	set_slice_time(capture);
 	err = capture->resumed ? sources_cut(capture->sources, capture->resumed) : 0;
 	err = err ?: drain_counts(capture);
 	err = err ?: drain_side_band(capture);
@@ -63,7 +65,7 @@ static int end_slice(struct capture *capture)
 	if (err)
 		return err;
 	capture->keys_drained = counters.keys;
-	settle_counts(capture, &counters);
+	add_counter_deltas(capture, &counters);
 	release_keep_slice(capture->tools.files, &capture->collector, capture->slice);
 	return 0;
 }
@@ -94,7 +96,7 @@ int capture_cut(struct capture *capture)
 		return err;
 	naming_add(capture->naming, &capture->collector, true);
 	capture->collector = next;
-	capture->collector.stats.stride = capture->pace.stride;
+	capture->collector.stats.stride = capture->rate.stride;
 	next = (struct collector){};
 	pods_trim(&capture->collecting.pods);
 	return capture->slice++;
@@ -140,7 +142,9 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	if (err)
 		return err;
 
-	/* With nothing on its way, the kernel's own count can stand, as a check on ours. */
+	/*
+	 * No sample is in transit now, so we use the kernel's own total, which is a check on ours.
+	 */
 	capture->collector.stats.samples = all.samples - capture->samples_taken;
 
 	/* Naming takes a while, and needs nothing more from the kernel. */

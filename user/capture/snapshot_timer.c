@@ -18,7 +18,8 @@
 /* Lets the snapshots of a fast clock share a wake-up. */
 #define MIN_DELAY (2 * NSEC_PER_MSEC)
 
-/* At this rate the reader takes about 0.1% of a CPU, and a timer would be too late for many files.
+/*
+ * At this rate the reader takes about 0.1% of a CPU, and a timer would be too late for many files.
  */
 #define MAX_WAKING_FREQUENCY 20
 
@@ -47,7 +48,7 @@ void snapshot_timer_set(struct capture *capture)
 	if (capture->snapshot_timer < 0 || !capture->resumed)
 		return;
 
-	uint64_t period = capture_period(capture->collecting.options) * capture->pace.stride;
+	uint64_t period = capture_period(capture->collecting.options) * capture->rate.stride;
 	struct itimerspec when = { .it_value = ns_timespec(MIN_DELAY + random() % period) };
 
 	timerfd_settime(capture->snapshot_timer, 0, &when, NULL);

@@ -6,7 +6,7 @@
 #include "user/capture/capture.h"
 #include "user/capture/capture_state.h"
 
-int capture_listen(struct capture *capture, const struct event_sink *sink)
+int capture_start_usdt(struct capture *capture, const struct event_sink *sink)
 {
 	const struct bpf_object *object = sampler_object(capture->sampler);
 	int err = usdt_ring_open(&capture->usdt_ring, object, sink);
@@ -21,7 +21,7 @@ int capture_listen(struct capture *capture, const struct event_sink *sink)
 	return usdt_files_prepare(capture->usdt_files, &capture->collecting.options->usdt_files);
 }
 
-int capture_hear(struct capture *capture)
+int capture_read_usdt(struct capture *capture)
 {
 	return usdt_ring_read(&capture->usdt_ring);
 }
@@ -48,7 +48,7 @@ int usdt_poll(struct capture *capture)
 {
 	if (!capture->usdt_files)
 		return 0;
-	return capture_hear(capture) ?: usdt_files_poll(capture->usdt_files);
+	return capture_read_usdt(capture) ?: usdt_files_poll(capture->usdt_files);
 }
 
 int usdt_sweep(struct capture *capture)

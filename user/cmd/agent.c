@@ -132,7 +132,7 @@ static int start(struct agent *agent)
 	config_blame(&flags->config, "");
 	if (!err && agent_flags_want_windows(flags))
 		err = windows_start(agent->windows, agent->recorder);
-	err = err ?: recorder_settle(agent->recorder);
+	err = err ?: recorder_sync(agent->recorder);
 	if (!err)
 		announce_ready(&agent->ready_fd);
 	return err;

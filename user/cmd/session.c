@@ -108,7 +108,7 @@ static int sample(struct session *session)
 	int err = checkpoint_start(&session->checkpoint, session->outputs, session->duration,
 				   session->recorder, &session->loop);
 
-	err = err ?: recorder_settle(session->recorder);
+	err = err ?: recorder_sync(session->recorder);
 	if (err)
 		return err;
 	announce_ready(&session->ready_fd);
@@ -126,7 +126,7 @@ static int save_marks(void *context, const struct profile *snapshot)
 	return outputs_write_early(((struct session *)context)->marks, snapshot);
 }
 
-static bool is_impatient(void *context)
+static bool is_interrupted(void *context)
 {
 	const struct session *session = context;
 
@@ -137,7 +137,7 @@ static int prepare(struct session *session, struct capture_options *options)
 {
 	struct loop *loop = &session->loop;
 
-	options->is_impatient = is_impatient;
+	options->is_interrupted = is_interrupted;
 	options->context = session;
 	session->max_samples = options->max_samples;
 	session->signal_source =

@@ -202,7 +202,7 @@ static int toggle_pause(struct top *top)
 
 static int clear(struct top *top)
 {
-	int err = next_subscriber(top) ?: recorder_settle(top->recorder);
+	int err = next_subscriber(top) ?: recorder_sync(top->recorder);
 
 	top->results_cleared = top->results_due;
 	top->has_cleared_saved = top->has_saved;
@@ -360,7 +360,7 @@ int top_run(const struct capture_options *capture, const struct top_options *opt
 	accumulator_init(&top.accumulator, capture->max_stacks, 0);
 	err = err ?: loop_add(&top.loop, &top.signals) ?: loop_add(&top.loop, &top.output);
 	err = err ?: recorder_create(capture, false, &top.loop, &top.recorder);
-	err = err ?: next_subscriber(&top) ?: recorder_settle(top.recorder);
+	err = err ?: next_subscriber(&top) ?: recorder_sync(top.recorder);
 	if (!err) {
 		announce_ready(&(int){ options->ready_fd });
 		top.screen = screen_open();

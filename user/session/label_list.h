@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The user's labels while they can change: KEY=VALUE strings that the list owns. */
+/* Edits a list of the user's labels, which owns its KEY=VALUE strings. */
 #pragma once
 
 #include "user/capture/config/options.h"

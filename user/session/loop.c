@@ -16,7 +16,7 @@ int loop_add(struct loop *loop, struct loop_source *source)
 	return vector_push(&loop->sources, source);
 }
 
-/* This leaves a hole, so that a turn which is under way keeps its place. */
+/* This leaves a NULL in the list, so that a turn which is under way keeps its place. */
 void loop_remove(struct loop *loop, const struct loop_source *source)
 {
 	vector_for_each(slot, &loop->sources)
@@ -24,8 +24,8 @@ void loop_remove(struct loop *loop, const struct loop_source *source)
 			*slot = NULL;
 }
 
-/* Closes the holes, and fills ->watched to match. Returns the first deadline. */
-static uint64_t line_up(struct loop *loop)
+/* Drops the removed sources, and fills ->watched to match. Returns the earliest deadline. */
+static uint64_t prepare_poll(struct loop *loop)
 {
 	uint64_t deadline = LOOP_NEVER;
 
@@ -49,14 +49,14 @@ static int wait_for_sources(struct loop *loop)
 	if (vector_reserve(&loop->watched, loop->sources.count))
 		return -ENOMEM;
 
-	uint64_t deadline = line_up(loop);
+	uint64_t deadline = prepare_poll(loop);
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	struct timespec timeout = ns_timespec(MAX(deadline, now) - now);
 
 	if (ppoll(loop->watched.items, loop->watched.count, &timeout, NULL) >= 0 || errno == EINTR)
 		return 0;
 
-	/* It refuses more sources than the limit on descriptors, which others can lower. */
+	/* ppoll() refuses more entries than RLIMIT_NOFILE, which another process can lower. */
 	return log_error(errno == EINVAL ? -EMFILE : -errno, "cannot wait for events: %m");
 }
 

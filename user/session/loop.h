@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The one thread's event loop. It also drains the kernel's buffers, so nothing that it runs may
- * wait: work that can, goes to an async task (async_task.h) or a thread. A zeroed loop is empty.
+ * The main process's event loop. A zeroed loop is empty.
+ *
+ * The loop also drains the kernel's buffers, so its callbacks should not wait for anything that
+ * another user, a file system or a network controls. Such work goes to a worker pool
+ * (base/os/worker_pool.h) or an async task (async_task.h). docs/architecture.md lists the short
+ * waits that remain.
  */
 #pragma once
 
@@ -12,13 +16,16 @@
 
 #define LOOP_NEVER UINT64_MAX
 
-/* Its owner keeps it in place, and may change any field at any time. */
+/* The owner keeps a source at one address while it is in a loop, and may change any field. */
 struct loop_source {
 	int fd;		   /* or -1 */
 	short events;	   /* POLLIN, POLLOUT */
 	uint64_t deadline; /* CLOCK_MONOTONIC, or LOOP_NEVER; it stays until it is changed */
 
-	/* For a ready descriptor, or with @revents 0 for the deadline. All but 0 ends the turn. */
+	/*
+	 * Runs when the descriptor is ready, or with @revents 0 when the deadline has passed. Any
+	 * result but 0 ends the turn.
+	 */
 	int (*run)(void *context, short revents);
 	void *context;
 };
@@ -34,5 +41,7 @@ void loop_deinit(struct loop *loop);
 int loop_add(struct loop *loop, struct loop_source *source);
 void loop_remove(struct loop *loop, const struct loop_source *source);
 
-/* Waits until some source is due, and runs all that are. Returns 0, or what one of them did. */
+/*
+ * Waits until a source is due, and runs all that are. Returns 0, or the first result that is not.
+ */
 int loop_turn(struct loop *loop);

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The capture is cut wherever a subscriber opens or closes, so each subscriber is a range of
- * slices. Slices come back named, in order, and go to every subscriber whose range they are in.
+ * The recorder cuts the capture wherever a subscriber opens or closes, so each subscriber's span is
+ * a range of slices. For example, an HTTP request that arrives in the middle of a window, and ends
+ * before it, splits the window into three slices. The request gets the second, and the window gets
+ * all three.
+ *
+ * The capture hands the slices back in order, once they are named. distribute() adds each one to
+ * every subscriber whose range it is in, and deliver() calls done() for those whose range is
+ * complete.
  */
 #include "user/session/recorder.h"
 
@@ -14,7 +20,7 @@
 #include "user/capture/usdt/annotate.h"
 #include "user/session/label_list.h"
 
-/* An end of a range that the next cut will decide. */
+/* The start or end of a range that has been asked for, until the next cut gives it a number. */
 #define UNDECIDED UINT64_MAX
 
 #define FILTER_LABELS (1U << LABEL_PID | 1U << LABEL_CGROUP)
@@ -22,7 +28,7 @@
 struct subscriber {
 	struct recorder *recorder;
 	struct subscriber_options options;
-	uint64_t first, end; /* slices; the end is not one of them */
+	uint64_t first, end; /* its slices are first to end - 1 */
 	bool is_closed;
 	uint64_t samples_before; /* the capture's count when the range began */
 	struct journal journal;
@@ -52,8 +58,8 @@ struct recorder {
 	struct settled_counts settled;
 	struct thinned thinned; /* in the windows' sums */
 	uint64_t slices_cut, slices_taken;
-	bool needs_cut; /* the current slice cannot be the start of a range */
-	bool unsettled, paused;
+	bool needs_cut; /* the open slice is in use, so no new range can start with it */
+	bool needs_sync, paused;
 	uint64_t sampled_time, running_since;
 };
 
@@ -68,7 +74,7 @@ static bool takes_marks(const struct subscriber *subscriber)
 	       subscriber->end == UNDECIDED;
 }
 
-/* A past label is for every profile that has yet to be delivered, closed or not. */
+/* A label that a program sets on past samples goes to every subscriber, open or closed. */
 static int take_event(void *context, const struct program_event *event)
 {
 	struct recorder *recorder = context;
@@ -90,7 +96,7 @@ static void lose_events(void *context, uint64_t count)
 		(*subscriber)->journal.lost += takes_marks(*subscriber) ? count : 0;
 }
 
-static bool is_wanted(const struct recorder *recorder)
+static bool should_sample(const struct recorder *recorder)
 {
 	vector_for_each(subscriber, &recorder->subscribers)
 		if (!(*subscriber)->is_closed)
@@ -105,7 +111,7 @@ static uint64_t sampled_time(const struct recorder *recorder)
 	return recorder->sampled_time + clock_ns(CLOCK_MONOTONIC) - recorder->running_since;
 }
 
-static int run_clocks(struct recorder *recorder, bool run)
+static int set_sampling(struct recorder *recorder, bool run)
 {
 	recorder->sampled_time = sampled_time(recorder);
 	recorder->running_since = clock_ns(CLOCK_MONOTONIC);
@@ -124,13 +130,13 @@ static int cut(struct recorder *recorder)
 	return 0;
 }
 
-/* Makes now a boundary between slices, and decides every end that was waiting for one. */
-static int draw_boundary(struct recorder *recorder)
+/* Cuts the capture if need be, and gives every UNDECIDED start and end the new slice's number. */
+static int decide_ranges(struct recorder *recorder)
 {
 	struct capture_stats stats;
 	int err = recorder->needs_cut ? cut(recorder) : 0;
 
-	err = err ?: capture_hear(recorder->capture);
+	err = err ?: capture_read_usdt(recorder->capture);
 	err = err ?: capture_progress(recorder->capture, &stats);
 	if (err)
 		return err;
@@ -144,25 +150,27 @@ static int draw_boundary(struct recorder *recorder)
 		if (subscriber->is_closed && subscriber->end == UNDECIDED)
 			subscriber->end = recorder->slices_cut;
 	}
-	recorder->unsettled = false;
+	recorder->needs_sync = false;
 	return 0;
 }
 
-int recorder_settle(struct recorder *recorder)
+int recorder_sync(struct recorder *recorder)
 {
-	bool wanted = is_wanted(recorder);
+	bool wanted = should_sample(recorder);
 
-	/* The clocks stop before a cut and start after it, so every sample has a subscriber. */
-	int err = wanted ? 0 : run_clocks(recorder, false);
+	/*
+	 * Sampling stops before a cut and starts after it, so that every sample has a subscriber.
+	 */
+	int err = wanted ? 0 : set_sampling(recorder, false);
 
-	if (!err && recorder->unsettled)
-		err = draw_boundary(recorder);
+	if (!err && recorder->needs_sync)
+		err = decide_ranges(recorder);
 
-	/* Naming is behind. The slice goes on, and a later turn tries again. */
+	/* Too many slices wait for names. The open slice goes on, and a later turn tries again. */
 	if (err == -EBUSY)
 		err = 0;
 	wake(recorder);
-	return err || !wanted ? err : run_clocks(recorder, true);
+	return err || !wanted ? err : set_sampling(recorder, true);
 }
 
 static void count_slice(struct settled_counts *settled, const struct capture_stats *slice)
@@ -217,7 +225,7 @@ static int take_sum(struct subscriber *subscriber, const struct capture_result *
 	return *sum ? 0 : -ENOMEM;
 }
 
-/* Consumes @slice. One without sampling is only for those who prefer it to nothing. */
+/* Consumes @slice. A slice without sampling goes only to an empty subscriber with takes_empty. */
 static void distribute(struct recorder *recorder, struct capture_result *slice)
 {
 	bool was_sampled = slice->stats.samples || slice->profile->duration > 1;
@@ -282,7 +290,7 @@ static int take_result(struct subscriber *subscriber, const struct capture_resul
 	return *result ? 0 : -ENOMEM;
 }
 
-/* A done() can open and cancel subscribers, so the search starts anew each time. */
+/* A done() can open and cancel subscribers, so each search starts from the beginning. */
 static void deliver(struct recorder *recorder)
 {
 	for (struct subscriber *subscriber; (subscriber = first_complete(recorder));) {
@@ -304,7 +312,7 @@ static void deliver(struct recorder *recorder)
 static int on_due(void *context, short revents)
 {
 	struct recorder *recorder = context;
-	int err = recorder_settle(recorder);
+	int err = recorder_sync(recorder);
 
 	(void)revents;
 	err = err ?: capture_poll(recorder->capture);
@@ -312,14 +320,17 @@ static int on_due(void *context, short revents)
 	if (!err && capture_wants_cut(recorder->capture))
 		err = cut(recorder);
 
-	/* Probes stay in their files during a pause, and someone may be waiting to write one. */
+	/*
+	 * With USDT probes we poll even during a pause, since a writer may be waiting for one of
+	 * their files.
+	 */
 	recorder->source.deadline = LOOP_NEVER;
-	if (recorder->unsettled || recorder->options.wants_events ||
+	if (recorder->needs_sync || recorder->options.wants_events ||
 	    capture_is_running(recorder->capture))
 		recorder->source.deadline =
 			clock_ns(CLOCK_MONOTONIC) +
-			(recorder->unsettled ? CAPTURE_POLL_INTERVAL :
-					       capture_poll_interval(recorder->capture));
+			(recorder->needs_sync ? CAPTURE_POLL_INTERVAL :
+						capture_poll_interval(recorder->capture));
 	if (!err)
 		deliver(recorder);
 	return err;
@@ -346,8 +357,8 @@ int recorder_create(const struct capture_options *options, bool can_filter, stru
 
 	err = err ?: capture_create(&new->options, &new->capture);
 	if (!err && options->wants_events)
-		err = capture_listen(new->capture,
-				     &(struct event_sink){ take_event, lose_events, new });
+		err = capture_start_usdt(new->capture,
+					 &(struct event_sink){ take_event, lose_events, new });
 	if (!err) {
 		new->source =
 			(struct loop_source){ capture_fd(new->capture), POLLIN, 0, on_due, new };
@@ -381,7 +392,7 @@ static int compare_pids(const void *a, const void *b)
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-/* A slice that gives up its pid labels must still have those that a filter will look for. */
+/* A full slice drops its pid labels, but must keep those that a subscriber's filter looks for. */
 static int list_filtered_pids(struct recorder *recorder)
 {
 	id_list *pids = &recorder->options.filtered_pids;
@@ -427,13 +438,13 @@ int recorder_open(struct recorder *recorder, const struct subscriber_options *op
 {
 	unsigned int dropped = options->drop_labels & recorder->options.task_labels;
 
-	recorder->unsettled = true;
+	recorder->needs_sync = true;
 	return add_subscriber(recorder, options, dropped | recorder->extra_labels, subscriber);
 }
 
 void recorder_close(struct subscriber *subscriber)
 {
-	subscriber->is_closed = subscriber->recorder->unsettled = true;
+	subscriber->is_closed = subscriber->recorder->needs_sync = true;
 	wake(subscriber->recorder);
 }
 
@@ -445,7 +456,7 @@ void recorder_cancel(struct subscriber *subscriber)
 	struct recorder *recorder = subscriber->recorder;
 	size_t kept = 0;
 
-	/* The cut frees what was sampled for it, if nobody else is listening. */
+	/* Closing causes a cut, which frees the samples if no other subscriber wants them. */
 	if (!subscriber->is_closed)
 		recorder_close(subscriber);
 	vector_for_each(other, &recorder->subscribers)
@@ -479,7 +490,7 @@ int recorder_peek(struct recorder *recorder, subscriber_done *done, void *contex
 	if (!window)
 		return -ENODATA;
 
-	int err = capture_hear(recorder->capture);
+	int err = capture_read_usdt(recorder->capture);
 
 	err = err   ?:
 		      add_subscriber(recorder, &options, window->accumulator.dropped_labels,
@@ -523,7 +534,7 @@ int recorder_recent(struct recorder *recorder, subscriber_done *done, void *cont
 int recorder_pause(struct recorder *recorder, bool paused)
 {
 	recorder->paused = paused;
-	return recorder_settle(recorder);
+	return recorder_sync(recorder);
 }
 
 int recorder_clear(struct recorder *recorder)
@@ -537,8 +548,8 @@ int recorder_clear(struct recorder *recorder)
 	journal_deinit(&window->journal);
 	window->error = 0;
 	window->first = UNDECIDED;
-	recorder->unsettled = true;
-	return recorder_settle(recorder);
+	recorder->needs_sync = true;
+	return recorder_sync(recorder);
 }
 
 int recorder_label(struct recorder *recorder, const char *pair)
@@ -555,8 +566,8 @@ int recorder_label(struct recorder *recorder, const char *pair)
 		return err;
 
 	/* Labels change only at a cut, so even an empty slice needs one. */
-	recorder->needs_cut = recorder->unsettled = true;
-	return recorder_settle(recorder);
+	recorder->needs_cut = recorder->needs_sync = true;
+	return recorder_sync(recorder);
 }
 
 int recorder_mark(struct recorder *recorder, const char *name, const char *metadata)
@@ -609,13 +620,13 @@ static bool has_new_subscriber(const struct recorder *recorder)
 int recorder_finish(struct recorder *recorder)
 {
 	CLEANUP(capture_result_deinit) struct capture_result slice = {};
-	int err = capture_hear(recorder->capture) ?: run_clocks(recorder, false);
+	int err = capture_read_usdt(recorder->capture) ?: set_sampling(recorder, false);
 
 	loop_remove(recorder->loop, &recorder->source);
 
 	/* A subscriber that has only just been opened must not get the samples from before that. */
 	if (!err && has_new_subscriber(recorder))
-		err = take_slices(recorder, capture_wait) ?: draw_boundary(recorder);
+		err = take_slices(recorder, capture_wait) ?: decide_ranges(recorder);
 	vector_for_each(subscriber, &recorder->subscribers)
 		(*subscriber)->end = MIN((*subscriber)->end, recorder->slices_cut + 1);
 	err = err ?: take_slices(recorder, capture_wait);

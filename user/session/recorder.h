@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * One capture, shared by any number of subscribers whose times overlap: the agent's windows, HTTP
- * requests, snapshots. The clocks tick while some subscriber is open and nobody has paused them.
+ * A recorder shares one capture among subscribers, each of which wants the profile of a span of
+ * time. The agent's windows, HTTP requests, `ctl snapshot` and the intervals of `top` are all
+ * subscribers, and their spans may overlap. The capture samples while at least one subscriber is
+ * open and the recorder is not paused.
  *
- * Opening and closing take effect in the loop's next turn, all at one instant, so a subscriber that
- * is opened as another is closed gets exactly the samples that follow. A failure of the capture is
- * reported, and ends the loop's turn with it.
+ * Opening and closing take effect in the loop's next turn, all at one instant. So a subscriber that
+ * is opened as another is closed gets exactly the samples that follow the other's.
+ *
+ * If the capture fails, it reports why, and loop_turn() returns the error.
  */
 #pragma once
 
@@ -17,9 +20,10 @@ struct recorder;
 struct subscriber;
 
 /*
- * Called once, from the loop, and the subscriber is gone after it. @result is NULL if there is an
- * @error, and otherwise lasts for the call; see result_hold(). Its duration is the time sampled.
- * -ENODATA means that the clocks never ticked for this subscriber, as during a pause.
+ * The loop calls this once for each subscriber, which has been freed by then. @result is NULL if
+ * there is an @error. Otherwise it lasts for the call, unless result_hold() keeps it, and its
+ * duration is the time that was sampled. -ENODATA means that there was no such time, as during a
+ * pause.
  */
 typedef void subscriber_done(void *context, int error, const struct capture_result *result);
 
@@ -32,7 +36,10 @@ struct subscriber_options {
 	void *context;
 };
 
-/* From finished slices alone. The running count of stacks can fall, as some turn out to be lost. */
+/*
+ * The counts of the slices that have been named. Unlike the live counts these never fall, which a
+ * live count does when some of its stacks turn out to be lost.
+ */
 struct settled_counts {
 	uint64_t stacks[RECORDED_KINDS];
 	uint64_t times[STACK_KINDS]; /* ns */
@@ -70,14 +77,14 @@ struct window_counters {
 int recorder_create(const struct capture_options *options, bool can_filter, struct loop *loop,
 		    struct recorder **recorder);
 
-/* Subscribers that are left are cancelled. Takes NULL. */
+/* Cancels the subscribers that are left. Accepts NULL. */
 void recorder_destroy(struct recorder *recorder);
 
 /* Returns 0 or -ENOMEM. */
 int recorder_open(struct recorder *recorder, const struct subscriber_options *options,
 		  struct subscriber **subscriber);
 
-/* Its done() follows, once its samples have their names. */
+/* Ends the subscriber's span. Its done() is called once its samples have been named. */
 void recorder_close(struct subscriber *subscriber);
 
 /* Drops a subscriber, open or closed, whose done() has not been called. Takes NULL. */
@@ -94,13 +101,13 @@ int recorder_recent(struct recorder *recorder, subscriber_done *done, void *cont
 		    struct subscriber **subscriber);
 
 /*
- * Hands over the slices that the open window has so far, or fails as a subscriber does. That
- * empties the window, so it is for a forked async task, which can thus do without a copy.
+ * Takes the slices that the open window has so far out of it, or fails as a subscriber can. This is
+ * for an async task, which has its own copy of the window and so needs no second one.
  */
 int recorder_take_window(struct recorder *recorder, const struct capture_result **result);
 
 /* Makes the opens and closes so far take effect now. */
-int recorder_settle(struct recorder *recorder);
+int recorder_sync(struct recorder *recorder);
 
 /* These have taken effect when they return. Pausing keeps what the subscribers have. */
 int recorder_pause(struct recorder *recorder, bool paused);
@@ -117,5 +124,8 @@ int recorder_status(struct recorder *recorder, struct recorder_status *status);
 /* Whether every process or thread that was chosen by number has ended. */
 bool recorder_target_ended(struct recorder *recorder);
 
-/* Outside the loop, and for good: closes all subscribers, and waits to call each done(). */
+/*
+ * Stops sampling for good, closes all subscribers, and waits until it has called each done(). Do
+ * not call it from a callback of the loop.
+ */
 int recorder_finish(struct recorder *recorder);

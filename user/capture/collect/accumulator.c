@@ -6,15 +6,17 @@
 #include "user/capture/collect/collector.h"
 #include "user/capture/collect/published.h"
 
-/* One slice on its way in. */
+/* The state of accumulator_add() while it merges one slice. */
 struct addition {
 	struct accumulator *accumulator;
 	const struct accumulator_filter *filter;
 	uint64_t taken, labels_dropped; /* samples */
 	size_t last_lost;		/* a sample whose user labels the lost ones can have */
 	uint32_t *places;		/* of its samples in the sum, if it has a timeline */
-	uint32_t *
-		offered; /* one of those, which the merge tells only when it has added the sample */
+
+	/* The entry of ->places for the last sample, which is known only once it has been merged.
+	 */
+	uint32_t *unset_place;
 };
 
 void accumulator_init(struct accumulator *accumulator, uint64_t max_stacks,
@@ -97,25 +99,25 @@ static void drop_labels(const struct profile *profile, unsigned int dropped,
 	draft->labels.count = kept;
 }
 
-static void settle_offer(struct addition *addition)
+static void record_place(struct addition *addition)
 {
-	if (addition->offered)
-		*TAKE(addition->offered) = addition->accumulator->merge.profile->latest_sample;
+	if (addition->unset_place)
+		*TAKE(addition->unset_place) = addition->accumulator->merge.profile->latest_sample;
 }
 
-static int offer(void *context, const struct profile *from, struct sample_draft *draft)
+static int edit_sample(void *context, const struct profile *from, struct sample_draft *draft)
 {
 	struct addition *addition = context;
 	struct accumulator *accumulator = addition->accumulator;
 
-	settle_offer(addition);
+	record_place(addition);
 	if (location_is_marker(from, draft->locations.items[0], MARKER_LOST)) {
 		addition->last_lost = draft->index;
 		return 0;
 	}
 	if (addition->filter && !passes(addition->filter, from, draft))
 		return 0;
-	addition->offered = addition->places ? &addition->places[draft->index] : NULL;
+	addition->unset_place = addition->places ? &addition->places[draft->index] : NULL;
 	addition->taken += draft->values[0];
 	drop_labels(from, accumulator->dropped_labels | accumulator->thinning.shed_labels, draft);
 
@@ -225,7 +227,7 @@ static int drop_unused(struct accumulator *accumulator)
 	return err ?: note_all_stripped(&accumulator->sum, old.profile, &files);
 }
 
-/* Adds to @lost what is lost by it. */
+/* Thins the sum if it has grown too large, and adds the samples that are lost by that to @lost. */
 static int thin(struct accumulator *accumulator, struct weight *lost)
 {
 	struct capture_result *sum = &accumulator->sum;
@@ -244,8 +246,8 @@ static int thin(struct accumulator *accumulator, struct weight *lost)
 	return err ?: drop_unused(accumulator);
 }
 
-/* If only a part of the samples had a pid, the totals by pid would be wrong. */
-static int shed_as(struct accumulator *accumulator, const struct capture_stats *slice)
+/* The sum drops the labels that the slice has dropped, or its totals by pid would be partial. */
+static int drop_same_labels(struct accumulator *accumulator, const struct capture_stats *slice)
 {
 	struct profile *sum = accumulator->merge.profile;
 
@@ -256,7 +258,7 @@ static int shed_as(struct accumulator *accumulator, const struct capture_stats *
 	return 0;
 }
 
-/* The merge needs its mappings in the order that it gave them. */
+/* Undoes result_complete(), since the merge needs the mappings in their original order. */
 static void reopen(struct accumulator *accumulator)
 {
 	if (accumulator->main_mapping)
@@ -285,13 +287,13 @@ int accumulator_add(struct accumulator *accumulator, const struct capture_result
 	accumulator->period = from->period;
 
 	struct weight lost = lost_weight(&slice->stats);
-	int err = shed_as(accumulator, &slice->stats) ?:
-			  merge_add(&accumulator->merge, from, offer, &addition);
+	int err = drop_same_labels(accumulator, &slice->stats) ?:
+			  merge_add(&accumulator->merge, from, edit_sample, &addition);
 
 	accumulator->sum.profile = accumulator->merge.profile;
 	if (err)
 		return err;
-	settle_offer(&addition);
+	record_place(&addition);
 	add_stats(&accumulator->sum.stats, &slice->stats, &addition);
 	err = timeline_merge(&accumulator->sum.timeline, &slice->timeline, places,
 			     accumulator->max_stacks);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Adds slices of one capture up into one result, whose stats add up as a slice's do. Its time is
- * the first slice's, and its duration their sum. Functions that return int give 0 or -ENOMEM,
- * after which the accumulator should be cleared.
+ * An accumulator adds up slices of one capture. The sum has the first slice's time, and the total
+ * of their durations and counters. Functions that return int give 0 or -ENOMEM, after which the
+ * accumulator should be cleared.
  */
 #pragma once
 
@@ -11,8 +11,9 @@
 #include "user/profile/merge.h"
 
 /*
- * Samples must meet both. It goes by their labels, so the capture has to keep those, though the
- * accumulator can drop them. Lost samples always pass, since nobody knows whose they were.
+ * A sample must match both fields. The filter reads the cgroup and pid labels, so the capture has
+ * to keep those, though the accumulator may drop them. Lost samples always pass, since nobody knows
+ * whose they were.
  */
 struct accumulator_filter {
 	const char *cgroup; /* it and all below it, as a path from the v2 root; NULL for any */

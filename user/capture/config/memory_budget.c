@@ -21,7 +21,7 @@
 
 #define TRIM_INTERVAL NSEC_PER_SEC
 
-/* glibc's own first choice. Left alone it raises that, and then keeps what has been freed. */
+/* This is glibc's initial threshold. Unless it is fixed, glibc raises it and keeps freed memory. */
 #define MMAP_THRESHOLD (128 * 1024)
 
 static struct {
@@ -79,7 +79,7 @@ uint64_t memory_limit(enum memory_use use, uint64_t usual)
 	return memory_has_budget() ? MIN(memory.plan.limits[use], usual) : usual;
 }
 
-/* Both are negative once it has been overdrawn. */
+/* This and the next function return a negative number once the limit has been passed. */
 static int64_t left_in_cgroup(void)
 {
 	return (int64_t)(memory.cgroup.limit - memory.plan.kernel -
@@ -105,7 +105,9 @@ uint64_t memory_for_profile(uint64_t held)
 		left = MIN(left, in_cgroup);
 	}
 
-	/* The profile is yet to be copied: to be thinned, added to a sum, or written out. */
+	/*
+	 * Room is left for copies, which are made when the profile is thinned, added up or written.
+	 */
 	int64_t share = (left + (int64_t)(held - memory.plan.reserve)) / (int64_t)memory.profiles;
 
 	return MAX(share, (int64_t)MIN_PROFILE_BYTES);
@@ -121,7 +123,7 @@ size_t memory_for_worker(size_t usual)
 	return MIN((size_t)MAX(left, (int64_t)MIN_WORKER_BYTES), usual);
 }
 
-/* glibc by itself gives up only the top of the heap. */
+/* Without malloc_trim(), glibc returns only the top of the heap to the kernel. */
 void memory_give_back(void)
 {
 	if (clock_ns(CLOCK_MONOTONIC) - memory.given_back <= TRIM_INTERVAL)

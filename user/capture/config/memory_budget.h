@@ -20,10 +20,10 @@ bool memory_is_limited(void);
 int memory_set_budget(uint64_t budget, const struct memory_needs *needs);
 bool memory_has_budget(void);
 
-/* Where the budget comes from, for a message. */
+/* Says where the budget comes from, for use in a message. */
 const char *memory_budget_name(void);
 
-/* @usual, or the budget's share if that is less. */
+/* Returns @usual, or the budget's share for @use if that is less. */
 uint64_t memory_limit(enum memory_use use, uint64_t usual);
 
 /*
@@ -32,7 +32,7 @@ uint64_t memory_limit(enum memory_use use, uint64_t usual);
  */
 uint64_t memory_for_profile(uint64_t held);
 
-/* @usual, or what the cgroup has left if that is less. */
+/* Returns @usual, or what the cgroup has left if that is less. */
 size_t memory_for_worker(size_t usual);
 
 /* Returns what has been freed to the kernel, with or without a budget. At most once a second. */

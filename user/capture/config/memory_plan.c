@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "user/unwind/arena.h"
 
-/* Code and libraries, with the kernel's types while loading, and later its processes. */
+/* Our code and libraries, plus first the kernel's BTF and later the table of processes. */
 #define OWN_BYTES (16 * MIB)
 
 /* The maps whose size no flag sets. */
@@ -21,10 +21,13 @@
 #define STACK_BYTES	256 /* a shallow one, in a profile */
 #define TICK_BYTES	400
 
-/* The kernel's own memory for a ring is mapped twice over, so that records can wrap. */
+/*
+ * A ring counts three times: once in the kernel, and twice here, where it is mapped twice so that
+ * records can wrap.
+ */
 #define RING_COPIES 3
 
-/* An id table passes its limit by one reading of the ring, and the drain by another. */
+/* The id tables can pass their limit by a ring's worth in the last read, and again in the drain. */
 #define ID_TABLE_RINGS 2
 
 static const struct share {
@@ -39,7 +42,7 @@ static const struct share {
 	[MEMORY_NAME_CACHE] = { MIB / 2, 4 * MIB, 1, 32 },
 };
 
-/* Some 2,000 stacks. */
+/* This holds about 2,000 stacks. */
 #define MIN_PROFILE_BYTES MIB
 
 static uint64_t power_of_two_above(uint64_t size)
@@ -56,7 +59,10 @@ static uint64_t chosen(const struct memory_needs *needs, enum memory_use use)
 	return use == MEMORY_MAP_ENTRIES ? needs->map_entries : 0;
 }
 
-/* The journal takes as much as a profile. So do the ticks, and the copy that they are put in. */
+/*
+ * The journal of events counts as one more profile. A timeline counts as two: its ticks, and the
+ * copy of the profile that they are added to.
+ */
 static uint64_t profile_shares(const struct memory_needs *needs)
 {
 	return needs->profiles + needs->has_events + 2 * (uint64_t)needs->has_timeline;
@@ -117,7 +123,7 @@ struct memory_plan memory_plan_make(const struct memory_needs *needs, uint64_t b
 	limits[MEMORY_STACKS] = limits[MEMORY_PROFILE] / STACK_BYTES;
 	limits[MEMORY_TICKS] = limits[MEMORY_PROFILE] / TICK_BYTES;
 
-	/* Its marks are copied into the profile. */
+	/* The journal gets half of its share, since its marks are copied into the profile. */
 	limits[MEMORY_JOURNAL] = limits[MEMORY_PROFILE] / 2;
 	plan.kernel = fixed_in_kernel(needs) + limits[MEMORY_RING] + limits[MEMORY_TABLES] +
 		      limits[MEMORY_MAP_ENTRIES] * MAP_ENTRY_BYTES;

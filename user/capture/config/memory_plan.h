@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * How a budget is shared out. This is arithmetic alone, and memory_budget.h holds the process to
- * it. What counts is resident memory plus the kernel's maps and rings, so whatever is mapped from
- * the kernel counts on both sides.
+ * Divides a memory budget among the buffers and profiles of a capture. This is only arithmetic, and
+ * memory_budget.h holds the process to the result. The budget covers resident memory plus the
+ * kernel's maps and rings, so a map that the process has mapped counts twice.
  */
 #pragma once
 
@@ -43,8 +43,8 @@ struct memory_plan {
 	uint64_t reserve; /* what profiles must leave free, for all else that comes and goes */
 };
 
-/* The smallest budget that will do. */
+/* Returns the smallest budget that meets @needs. */
 uint64_t memory_plan_least(const struct memory_needs *needs);
 
-/* @budget must be no less than that. */
+/* @budget must be at least memory_plan_least(). */
 struct memory_plan memory_plan_make(const struct memory_needs *needs, uint64_t budget);

@@ -14,7 +14,10 @@ enum unwind_method {
 	UNWIND_SNAPSHOT, /* all in user space, as on kernels before 5.17 */
 };
 
-/* The values in one list are alternatives, and every list that is not empty must hold. */
+/*
+ * A thread is chosen if it matches at least one value in each list that is not empty, and no value
+ * in the excluded lists.
+ */
 struct target {
 	string_list cgroups, systemd_units, containers, excluded_cgroups;
 	string_list comms, excluded_comms;
@@ -32,7 +35,7 @@ struct capture_options {
 	uint64_t max_stacks;
 	double max_cpu;	     /* percent of the machine, or 0 for no limit; only in MODE_CPU */
 	uint64_t cpu_round;  /* ns over which that is judged */
-	bool runs_long;	     /* so that it pays to wake up seldom */
+	bool runs_long;	     /* as the agent does, so fewer wake-ups pay off */
 	bool is_one_profile; /* its slices are only added up, so their names can come late */
 	struct late_names *late_names; /* of JIT frames, if it is one profile; or NULL */
 	bool user_only, kernel_only;
@@ -44,7 +47,7 @@ struct capture_options {
 	string_list dropped_labels; /* lists of keys; only published ones are dropped by this */
 
 	bool timeline;
-	bool wants_events;	/* for capture_listen() */
+	bool wants_events;	/* for capture_start_usdt() */
 	string_list usdt_files; /* real paths, to be probed from the start */
 
 	int symbols; /* enum symbol_detail */
@@ -52,8 +55,11 @@ struct capture_options {
 	const char *debuginfod; /* URLs, or NULL */
 	uint64_t debuginfod_timeout;
 
-	/* Asked often while a slice waits for names, which it then goes without. May be NULL. */
-	bool (*is_impatient)(void *context);
+	/*
+	 * This is polled while a slice waits for names. If it returns true, naming stops. May be
+	 * NULL.
+	 */
+	bool (*is_interrupted)(void *context);
 	void *context;
 
 	/* 0 picks a size that suits the CPUs and the frequency. */
@@ -67,7 +73,7 @@ struct capture_options {
 #define DEFAULT_DEBUGINFOD_TIMEOUT (30 * NSEC_PER_SEC)
 #define DEFAULT_TABLE_MEMORY	   (16 * MIB)
 
-/* Samples a second, over all CPUs, up to which less memory and fewer wake-ups will do. */
+/* Up to this many samples a second on all CPUs, a capture uses less memory and wakes less often. */
 #define SLOW_SAMPLING 500
 
 static inline size_t capture_cpus(const struct capture_options *options)

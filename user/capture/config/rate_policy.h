@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Chooses how fast to sample, for --max-cpu. It reads no clock and touches nothing.
+ * Chooses the sampling rate for --max-cpu. It is a pure function, which reads no clock.
  *
- * The rate is the frequency divided by a *stride*, which is a power of two. Costs are judged in
- * rounds that are long enough to hold the burst at a window's end. The stride doubles as soon as a
- * round has spent all that it may, and halves after a round that would have fitted twice over.
+ * The rate is the frequency divided by the stride, which is a power of two. The cost is measured in
+ * rounds, each long enough to include the burst of work at the end of a window. The stride doubles
+ * as soon as a round has used up its allowance. It halves after a round that would have stayed
+ * within the allowance at twice the rate, which we call a calm round.
  */
 #pragma once
 
@@ -27,7 +28,7 @@ struct rate_policy {
 
 #define RATE_POLICY_START ((struct rate_policy){ .stride = 1, .calm_rounds_needed = 1 })
 
-/* The state after @elapsed ns more, in which @spent ns of CPU time were used. */
-struct rate_policy rate_policy_step(struct rate_policy pace,
+/* Returns the state after another @elapsed ns, in which we used @spent ns of CPU time. */
+struct rate_policy rate_policy_step(struct rate_policy policy,
 				    const struct rate_policy_limits *limits, uint64_t elapsed,
 				    uint64_t spent);

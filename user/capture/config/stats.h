@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where every sample went. */
+/* The counters that account for every sample of a slice or a capture. */
 #pragma once
 
 #include "bpf/shared/unwind_state.h"
@@ -17,7 +17,9 @@ static inline const char *loss_name(enum loss loss)
 	return (const char *[]){ "map_full", "ring_full", "max_stacks" }[loss];
 }
 
-/* What a profile has for a sample. The first four are also the statuses that the kernel counts. */
+/*
+ * The kinds of stack that a sample can have in a profile. The kernel counts the first four itself.
+ */
 enum stack_kind {
 	KIND_WHOLE = STACK_WHOLE,
 	KIND_TRUNCATED = STACK_TRUNCATED,
@@ -36,7 +38,10 @@ static inline const char *stack_status_name(enum stack_kind kind)
 	}[kind];
 }
 
-/* samples = the sum of lost + the sum of stacks, and the latter = in_kernel + from_snapshot. */
+/*
+ * These always hold: samples = sum(lost) + sum(stacks), and sum(stacks) = in_kernel +
+ * from_snapshot.
+ */
 struct capture_stats {
 	uint64_t samples; /* of a whole capture, the kernel's own count */
 	uint64_t lost[LOSSES];
@@ -50,7 +55,7 @@ struct capture_stats {
 	uint64_t snapshots_refused; /* over their rate, and so among the incomplete */
 	uint64_t labels_dropped;    /* samples that lack some label that their program published */
 	uint64_t throttles;	    /* times that the kernel held back a CPU's ticks */
-	uint32_t stride;	    /* what a tick counts for: now, or at most in a slice */
+	uint32_t stride;	    /* of --max-cpu: the current one, or the largest in a slice */
 	uint64_t bpf_memory;
 	uint64_t bpf_time; /* ns; 0 unless someone has switched the kernel's BPF statistics on */
 };
@@ -89,7 +94,7 @@ static inline double share_whole(uint64_t whole, uint64_t all)
 	return all ? (double)(uint64_t)((unsigned __int128)1000 * whole / all) / 10 : 0;
 }
 
-/* Time is every mode's default value. What was lost or merged counts against the share. */
+/* The share goes by time, as every view does. Lost samples and [rare stacks] are not whole. */
 static inline double share_whole_by_time(const uint64_t times[STACK_KINDS])
 {
 	return share_whole(times[KIND_WHOLE], total_time(times));

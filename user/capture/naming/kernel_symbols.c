@@ -10,7 +10,10 @@
 
 #include "bpf/symbols.skel.h"
 
-/* Of the kernel's own code, by address. An idle CPU returns into the latter. */
+/*
+ * The bounds of the kernel's text and of its init text. An idle CPU's stack reaches into the
+ * latter.
+ */
 enum bound {
 	TEXT_START,
 	TEXT_END,
@@ -77,7 +80,10 @@ static int load(struct kernel_symbols *symbols, bool with_find)
 	return err;
 }
 
-/* The first bound is near the top of the file. An old kernel has us read on for the others. */
+/*
+ * _stext is near the top of /proc/kallsyms. If BPF cannot look up the other bounds by name, as on
+ * an old kernel, we read on until we have found them.
+ */
 static int prepare(struct kernel_symbols *symbols)
 {
 	AUTO_FCLOSE FILE *kallsyms = fopen("/proc/kallsyms", "re");
@@ -137,7 +143,7 @@ static uint64_t describe(struct symbols_bpf *bpf, uint64_t address, FILE *excerp
 	char *rest = NULL;
 	uint64_t start = plus ? address - strtoull(plus + 1, &rest, 16) : 0;
 
-	/* As data, which keeps the symbol before it from reaching this far. */
+	/* An unknown address is listed as data, so that the symbol before it does not cover it. */
 	if (!plus || *rest != '/') {
 		fprintf(excerpt, "%" PRIx64 " d unknown\n", address);
 		return address;
@@ -155,12 +161,15 @@ void kernel_symbols_excerpt(struct kernel_symbols *symbols, const uint64_t *addr
 {
 	uint64_t done = 0;
 
-	/* The kernel does not say which symbols are code. Those between its two parts are not. */
+	/*
+	 * The kernel does not say which symbols are code. Those between its text and its init text
+	 * are not.
+	 */
 	for (size_t i = 0; i < count; i++)
 		if (addresses[i] >= done && !is_between(symbols, addresses[i], TEXT_END))
 			done = describe(symbols->bpf, addresses[i], excerpt);
 
-	/* Last, so that they yield to their aliases. */
+	/* The bounds come last, so that a function at the same address wins. */
 	for (int i = 0; i < BOUNDS; i++)
 		fprintf(excerpt, "%" PRIx64 " d %s\n", symbols->bounds[i], bound_names[i]);
 }

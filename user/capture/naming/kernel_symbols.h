@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The few lines of /proc/kallsyms that a profile needs. Printing all of it takes the kernel a tenth
- * of a second, so a BPF program asks about one address at a time. Whoever may not see that file's
- * addresses gets no names this way either.
+ * Produces only those lines of /proc/kallsyms that a profile needs. Printing the whole file takes
+ * the kernel a tenth of a second, so a BPF program asks about one address at a time. A user who may
+ * not see the addresses in that file gets no names this way either.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Frames of a profile whose locations are still blank. */
+/* A batch is a list of frames whose locations in a profile have no names yet. */
 #pragma once
 
 #include "user/profile/profile.h"

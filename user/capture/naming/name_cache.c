@@ -151,7 +151,7 @@ bool is_in_memory(const char *path)
 	       starts_with(path, "/SYSV");
 }
 
-/* One file's frames on their way into a profile. */
+/* The state of name_cache_apply(), which copies the names of one file into a profile. */
 struct transfer {
 	const struct name_cache *cache;
 	const struct name_batch *batch;

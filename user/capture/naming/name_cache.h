@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What workers have found out about user frames. A file id stands for one content, so nothing here
- * goes stale. A zeroed cache is empty. Functions that return int give 0 or -ENOMEM.
+ * The names that workers have found for user frames. A file's id stands for one content, so no
+ * entry ever goes out of date. A zeroed cache is empty. Functions that return int give 0 or
+ * -ENOMEM.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "user/capture/naming/name_batch.h"
 #include "user/capture/naming/name_worker.h"
 
-/* With no lines, it is in no code segment. */
+/* A frame that has no lines is outside the file's code segments. */
 struct cached_frame {
 	struct code_address code;
 	uint32_t segment, first_line, line_count;
@@ -38,7 +39,7 @@ static inline bool name_cache_has(const struct name_cache *cache, uint64_t frame
 	return hashmap_find(&cache->by_frame, frame);
 }
 
-/* Adds all of @request's frames, with whatever @report, less its last entry, says of them. */
+/* Adds all of @request's frames, with the names in @report, whose ENTRY_DONE has been removed. */
 int name_cache_add(struct name_cache *cache, const struct name_request *request,
 		   const char_vector *report, bool is_stripped);
 
@@ -49,5 +50,5 @@ int name_cache_add(struct name_cache *cache, const struct name_request *request,
 int name_cache_apply(const struct name_cache *cache, const struct name_batch *batch,
 		     const char *path, unnamed_list *stripped);
 
-/* Some JITs keep their code in such a file, to map it twice. */
+/* Whether @path is that of a file in memory. Some JITs keep their code in one, to map it twice. */
 bool is_in_memory(const char *path);

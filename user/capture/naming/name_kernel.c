@@ -72,7 +72,7 @@ void kernel_namer_deinit(struct kernel_namer *namer)
 	kernel_symbols_close(TAKE(namer->symbols));
 }
 
-/* A failure can pass, so each slice tries again. */
+/* A failure may be temporary, so each slice tries again. */
 static void open_symbols(struct kernel_namer *namer)
 {
 	int err = kernel_symbols_open(&namer->symbols);

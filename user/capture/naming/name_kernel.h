@@ -16,5 +16,7 @@ struct kernel_namer {
 
 void kernel_namer_deinit(struct kernel_namer *namer);
 
-/* Names every frame, as [kernel] if need be, which gets one warning. Returns 0 or -ENOMEM. */
+/*
+ * Names every frame. If symbols are hidden, it warns once and uses [kernel]. Returns 0 or -ENOMEM.
+ */
 int kernel_namer_apply(struct kernel_namer *namer, const struct name_batch *batch);

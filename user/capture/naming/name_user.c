@@ -9,23 +9,21 @@
 #include "user/capture/config/memory_budget.h"
 #include "user/process/files_unwanted.h"
 
-/* For one file. Its DWARF may run to a gigabyte, which takes seconds. */
+/* These limits are for one file. Its DWARF may run to a gigabyte, which takes seconds to read. */
 #define MAX_TIME   (120 * NSEC_PER_SEC)
 #define MAX_MEMORY (4096 * MIB)
 
-/* Warnings are rationed, since a build machine can run thousands of programs that cannot be read.
- */
+/* Warnings are limited, since a build machine can run thousands of programs that we cannot read. */
 #define MAX_WARNINGS   10
 #define WARNING_PERIOD (600 * NSEC_PER_SEC)
 
 /* Past this many, a path can get a second warning, and be counted again. */
 #define MAX_WARNED_PATHS 4096
 
-/* Skip debuginfod for this long after a timeout, so that a hung server does not delay every slice.
- */
-#define DOWNLOAD_REST (600 * NSEC_PER_SEC)
+/* Skip debuginfod after a timeout, so that a hung server does not delay every slice. */
+#define DOWNLOAD_BACKOFF (600 * NSEC_PER_SEC)
 
-/* Some 50,000 frames, where a minute of a busy machine has a few thousand. */
+/* This holds about 50,000 frames. A minute of a busy machine has a few thousand. */
 #define MAX_CACHE_SIZE (4 * MIB)
 
 /* The cache is emptied when this many file ids have expired, since their names are dead weight. */
@@ -51,7 +49,7 @@ void user_namer_deinit(struct user_namer *namer)
 	worker_pool_deinit(&namer->pool);
 	for (size_t i = 0; i < MAX_NAME_TASKS; i++)
 		end_task(&namer->tasks[i]);
-	user_namer_sum_up(namer, true);
+	user_namer_flush_warnings(namer, true);
 	name_cache_deinit(&namer->cache);
 	hashmap_deinit(&namer->reduced);
 	hashmap_deinit(&namer->warned_devices);
@@ -81,7 +79,7 @@ static void check_download_time(struct user_namer *namer, const struct download_
 	if (!namer->downloads_resume)
 		log_warning(
 			"the time for debuginfod ran out; raise --debuginfod-timeout if names are missing");
-	namer->downloads_resume = now + DOWNLOAD_REST;
+	namer->downloads_resume = now + DOWNLOAD_BACKOFF;
 }
 
 static void check_download_cache(int err)
@@ -118,15 +116,15 @@ static const char *explain(int err)
 	}
 }
 
-void user_namer_sum_up(struct user_namer *namer, bool is_last)
+void user_namer_flush_warnings(struct user_namer *namer, bool is_last)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (!is_last && now - namer->period_began < WARNING_PERIOD)
 		return;
-	if (namer->unmentioned)
-		log_warning("%zu more files could not be read in full", namer->unmentioned);
-	namer->warnings = namer->unmentioned = 0;
+	if (namer->suppressed)
+		log_warning("%zu more files could not be read in full", namer->suppressed);
+	namer->warnings = namer->suppressed = 0;
 	namer->period_began = now;
 	hashmap_deinit(&namer->warned_devices);
 }
@@ -144,12 +142,12 @@ static void count_unread_file(struct user_namer *namer, const struct file_ref *f
 	    interner_add(&namer->warned, path, strlen(path)) != (int)known)
 		return;
 	namer->unread_files++;
-	user_namer_sum_up(namer, false);
+	user_namer_flush_warnings(namer, false);
 	if (err == -ETIMEDOUT && (hashmap_find(&namer->warned_devices, file->key.device) ||
 				  hashmap_put(&namer->warned_devices, file->key.device, true)))
 		return;
 	if (namer->warnings++ >= MAX_WARNINGS)
-		namer->unmentioned++;
+		namer->suppressed++;
 	else if (err)
 		log_warning("no names for %s: %s", path, explain(err));
 	else
@@ -333,7 +331,7 @@ static bool may_have_asked_too_much(const struct name_request *request, int err,
 	return err == -EPIPE || err == -ENOMEM || err == -EMSGSIZE;
 }
 
-static int conclude(struct user_namer *namer, struct worker_result *result)
+static int handle_result(struct user_namer *namer, struct worker_result *result)
 {
 	struct name_task *task = &namer->tasks[result->id];
 	struct name_entry last = take_last_entry(&result->reply, result->error);
@@ -387,7 +385,7 @@ int user_namer_poll(struct user_namer *namer)
 	int err = 0;
 
 	while (!err && worker_pool_take(&namer->pool, &result)) {
-		err = conclude(namer, &result);
+		err = handle_result(namer, &result);
 		worker_result_deinit(&result);
 	}
 	for (size_t i = 0; i < MAX_NAME_TASKS; i++)

@@ -42,7 +42,7 @@ struct user_namer {
 	struct interner warned;	       /* paths, with a warning or without */
 	struct hashmap warned_devices; /* that have stalled */
 	uint64_t period_began;	       /* of the limit on warnings */
-	size_t warnings, unmentioned;  /* in this period; since the last line that counted them */
+	size_t warnings, suppressed;   /* in this period; since the last line that counted them */
 	uint64_t unread_files;	       /* in all */
 };
 
@@ -54,7 +54,7 @@ void user_namer_deinit(struct user_namer *namer);
 /* Starts a slice's time for downloads. */
 void user_namer_begin(struct user_namer *namer);
 
-/* Takes files off @rest until one needs a worker, unless it is not yet time for another. */
+/* Takes files off @rest and starts their tasks, for as long as the pool has room. */
 int user_namer_ask(struct user_namer *namer, struct name_batch *rest);
 
 /* Whether an early task is free, and whether any task is at work on @file. */
@@ -73,9 +73,8 @@ int user_namer_poll(struct user_namer *namer);
 /* Whether any task for a slice is under way. Early tasks do not count. */
 bool user_namer_is_busy(const struct user_namer *namer);
 
-/* Warns of how many files got no warning of their own: at most every ten minutes, unless @is_last.
- */
-void user_namer_sum_up(struct user_namer *namer, bool is_last);
+/* Says how many files got no warning of their own, at most every ten minutes unless @is_last. */
+void user_namer_flush_warnings(struct user_namer *namer, bool is_last);
 
 /* Names every frame, from the cache or by its offset. Adds to @stripped as name_cache_apply(). */
 int user_namer_apply(struct user_namer *namer, struct name_batch batch, unnamed_list *stripped);

@@ -9,10 +9,10 @@
 #include "user/capture/naming/name_kernel.h"
 #include "user/capture/naming/name_user.h"
 
-/* From its cut. Whoever wants slices wants them fresh, and later ones get the names. */
+/* A slice gives up this long after its cut. The names that come later still serve later slices. */
 #define MAX_WAIT (30 * NSEC_PER_SEC)
 
-/* A stalled worker says nothing, so it has to be looked at. */
+/* A stalled worker sends nothing that would wake us, so a timer does. */
 #define CHECK_INTERVAL (25 * NSEC_PER_MSEC)
 
 struct slice {
@@ -86,7 +86,7 @@ int naming_backlog(const struct naming *naming)
 	return naming->added - naming->taken;
 }
 
-/* Worker calls may outlast the slice that they were for. */
+/* A worker may still be busy with a slice that has given up. */
 static bool is_busy(const struct naming *naming)
 {
 	return user_namer_is_busy(&naming->user) || runtimes_are_busy(naming->tools.runtimes);
@@ -179,7 +179,7 @@ static int close_slice(struct slice *slice)
 	return 0;
 }
 
-/* Starts the next worker call that @slice needs, if there is one and it is time for it. */
+/* Submits as many of @slice's requests as there is room for. */
 static int ask(struct naming *naming, struct slice *slice)
 {
 	if (!slice->begun) {
@@ -191,14 +191,14 @@ static int ask(struct naming *naming, struct slice *slice)
 	return user_namer_ask(&naming->user, &slice->user_left);
 }
 
-static bool gives_up(struct naming *naming, const struct slice *slice)
+static bool should_give_up(struct naming *naming, const struct slice *slice)
 {
 	const struct capture_options *options = naming->tools.options;
 	bool is_behind = !options->is_one_profile &&
 			 (naming->added - naming->named >= CAPTURE_MAX_BACKLOG / 2 ||
 			  clock_ns(CLOCK_MONOTONIC) >= slice->deadline);
 
-	if (!is_behind && !(options->is_impatient && options->is_impatient(options->context)))
+	if (!is_behind && !(options->is_interrupted && options->is_interrupted(options->context)))
 		return false;
 	log_warning_once("naming %s, so some frames are left as FILE+0xOFFSET",
 			 is_behind ? "has fallen behind" : "was interrupted");
@@ -230,10 +230,10 @@ static int advance(struct naming *naming, struct slice *slice)
 		if (err || !is_busy(naming))
 			return err ?: finish(naming, slice);
 	}
-	return gives_up(naming, slice) ? finish(naming, slice) : 0;
+	return should_give_up(naming, slice) ? finish(naming, slice) : 0;
 }
 
-/* One step at a time, so that the draining goes on in between. */
+/* Each call names at most one slice, so that the kernel's buffers are drained in between. */
 int naming_poll(struct naming *naming, int first_open)
 {
 	int err = user_namer_poll(&naming->user) ?: runtimes_poll(naming->tools.runtimes);
@@ -250,7 +250,7 @@ int naming_trim(struct naming *naming)
 	bool is_last = slice_at(naming, naming->named - 1)->is_last;
 
 	user_namer_trim(&naming->user, is_last);
-	user_namer_sum_up(&naming->user, is_last);
+	user_namer_flush_warnings(&naming->user, is_last);
 
 	/* A worker must not keep the mount of a file that has just been released busy. */
 	int err = user_namer_poll(&naming->user);
@@ -272,8 +272,8 @@ static int gather_frames(const struct collector *collector, uint32_t file, frame
 	return 0;
 }
 
-int naming_settle_file(struct naming *naming, struct unwanted_file *file,
-		       const struct collector *open, bool in_a_hurry)
+int naming_name_early(struct naming *naming, struct unwanted_file *file,
+		      const struct collector *open, bool in_a_hurry)
 {
 	bool is_reading = user_namer_is_reading(&naming->user, file->id);
 

@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The slices that have been cut, on their way to being named. It never waits: files are read by
- * workers, and what they find is kept for later slices. Functions that return int give 0 or
- * -ENOMEM.
+ * The naming queue holds the slices that have been cut, and names them one at a time, oldest first.
+ *
+ * A slice first waits until its pending snapshots have been unwound. Workers then look up the
+ * frames that are not in the name cache (name_user.h), while the runtimes name theirs. Last, the
+ * names go into the slice's profile, with those of the kernel (name_kernel.h). A slice that has
+ * waited too long gives up, and keeps FILE+0xOFFSET for the frames that still have no name.
+ *
+ * Nothing here waits for a file. Functions that return int give 0 or -ENOMEM.
  */
 #pragma once
 
@@ -11,12 +16,12 @@
 #include "user/capture/naming/bpf_code.h"
 #include "user/process/files_unwanted.h"
 
-/* Slices that are cut and not yet taken. When half as many wait for names, the oldest gives up. */
+/* The most slices that the queue holds. When half as many wait for names, the oldest gives up. */
 #define CAPTURE_MAX_BACKLOG 32
 
 struct naming;
 
-/* All of these must outlive it. */
+/* All of these must outlive the queue. */
 struct naming_tools {
 	const struct capture_options *options;
 	struct files *files;
@@ -25,7 +30,7 @@ struct naming_tools {
 	int epoll; /* made readable when naming_poll() has work, and while a slice is ready */
 };
 
-/* Reports other failures. Destroy it in either case. */
+/* Reports failures other than -ENOMEM. Destroy the queue whether or not this succeeds. */
 int naming_create(const struct naming_tools *tools, struct naming **naming);
 void naming_destroy(struct naming *naming);
 
@@ -45,11 +50,11 @@ int naming_poll(struct naming *naming, int first_open);
 int naming_trim(struct naming *naming);
 
 /*
- * Has the frames that an unwanted file has in @open and in the slices named now. Returns 1 once
- * that is over and the file can be closed, and 0 until then.
+ * Names the frames of a file that has to be closed early, from the slice @open and from those in
+ * the queue. Call it until it returns 1, which means that the file can be closed.
  */
-int naming_settle_file(struct naming *naming, struct unwanted_file *file,
-		       const struct collector *open, bool in_a_hurry);
+int naming_name_early(struct naming *naming, struct unwanted_file *file,
+		      const struct collector *open, bool in_a_hurry);
 
 /* How many files have lacked some or all of their names, because they could not be read. */
 uint64_t naming_unread_files(const struct naming *naming);

@@ -25,7 +25,8 @@ struct source_tools {
 	int perf_program;	 /* the descriptor of the BPF program that a perf event can run */
 	struct perf_events *perf_events;
 
-	/* Empties the ring, and the counts if need be. Call it during work that takes many samples.
+	/*
+	 * Empties the ring, and the counts if need be. Call it during work that takes many samples.
 	 */
 	int (*drain)(void *context);
 	void *context;

@@ -155,7 +155,10 @@ static int add_comms(int map, const string_list *names, enum match match)
 	vector_for_each(name, names) {
 		char comm[COMM_SIZE] = {};
 
-		/* Cut as the kernel cuts it, so that a program's full name matches. */
+		/*
+		 * The name is truncated as the kernel does it, so that a program's full name
+		 * matches.
+		 */
 		memcpy(comm, *name, strnlen(*name, COMM_SIZE - 1));
 		err = err ?: add_match(map, comm, match);
 	}
@@ -186,7 +189,7 @@ void filter_watch_cgroups(struct filter *filter, int epoll)
 		filter->removals = take_fd(&fd);
 }
 
-/* Only a cgroup's parent hears of its removal. */
+/* inotify reports the removal of a cgroup only to a watch on its parent. */
 static bool watch_parent(const struct filter *filter, const struct chosen_cgroup *cgroup)
 {
 	AUTO_FREE char *parent = strndup(cgroup->path, base_name(cgroup->path) - cgroup->path);
@@ -236,7 +239,7 @@ static bool process_has_ended(uint32_t pid)
 			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-/* This takes no descriptor, the lack of which would otherwise pass for the thread's end. */
+/* This opens nothing, so a shortage of descriptors cannot be mistaken for the thread's end. */
 static bool thread_has_ended(uint32_t tid)
 {
 	char path[32];
@@ -245,7 +248,7 @@ static bool thread_has_ended(uint32_t tid)
 	return access(path, F_OK) && errno == ENOENT;
 }
 
-bool filter_is_spent(struct filter *filter)
+bool filter_target_ended(struct filter *filter)
 {
 	const id_list *pids = &filter->target->pids, *tids = &filter->target->tids;
 

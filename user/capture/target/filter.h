@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A target, checked and resolved into what the BPF program filters by. */
+/* A filter is a struct target that has been checked, and resolved for the BPF program to use. */
 #pragma once
 
 #include "bpf/shared/records.h"
@@ -29,14 +29,14 @@ void filter_configure(const struct filter *filter, struct sampler_config *config
 /* Takes the descriptors of chosen_ids, chosen_comms and chosen_cgroups. */
 int filter_fill_maps(const struct filter *filter, int ids, int comms, int cgroups);
 
-/* Makes ->removals, which wakes @epoll, if it can. */
+/* Tries to set up ->removals, which wakes @epoll when a chosen cgroup is removed. */
 void filter_watch_cgroups(struct filter *filter, int epoll);
 
 /*
- * Puts a cgroup that has been made again, at the same path, in the old one's place in the map.
- * Returns true if that need not be done again until ->removals is readable.
+ * If a chosen cgroup has been removed and made again, as when a service restarts, this puts the new
+ * one in the BPF map. Returns true if it need not be called again until ->removals is readable.
  */
 bool filter_follow_cgroups(struct filter *filter, int cgroups);
 
 /* Whether all the processes, or all the threads, that were chosen by number have ended. */
-bool filter_is_spent(struct filter *filter);
+bool filter_target_ended(struct filter *filter);

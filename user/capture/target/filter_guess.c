@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "user/process/cgroup.h"
 
-/* As in the BPF program. */
+/* The BPF program has the same limit. */
 #define MAX_ANCESTORS 256
 
 static bool descends_from_us(long long pid)
@@ -46,7 +46,7 @@ static bool has_name_among(uint32_t pid, const string_list *names)
 	return false;
 }
 
-/* Its full path, with a slash at the end. The caller frees it. */
+/* Returns the full path of @pid's cgroup, with a slash at the end. The caller frees it. */
 static char *find_cgroup(uint32_t pid)
 {
 	static char mount[PATH_MAX];

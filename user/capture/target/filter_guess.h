@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The target as /proc shows it, for finding a process before the BPF program has met it. */
+/* Applies a filter to what /proc shows, to find a process before the BPF program has seen it. */
 #pragma once
 
 #include "user/capture/target/filter.h"
 
-/* False also if the process has ended, or its cgroup is not visible from our namespace. */
+/* Whether @pid matches. It does not if it has ended, or our namespace hides its cgroup. */
 bool filter_guess(const struct filter *filter, uint32_t pid);

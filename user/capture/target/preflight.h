@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Whether this machine can do what the options ask for. */
+/* Checks, before a capture starts, that this machine can do what the options ask for. */
 #pragma once
 
 #include "user/capture/config/options.h"

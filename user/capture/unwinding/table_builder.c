@@ -11,7 +11,7 @@
 #include "user/capture/unwinding/table_worker.h"
 #include "user/unwind/describe.h"
 
-/* For one table. */
+/* These limits are for one table. */
 #define MAX_TIME   (10 * NSEC_PER_SEC)
 #define MAX_MEMORY (1024 * MIB)
 
@@ -104,7 +104,7 @@ bool table_builder_ask(struct table_builder *builder, uint64_t frame)
 	return true;
 }
 
-/* With no @rows, the chunk is left to frame pointers. */
+/* If @rows is NULL, the chunk gets a table that says to follow frame pointers. */
 static int deliver(struct table_builder *builder, struct arena *arena, uint64_t frame,
 		   const struct rows *rows)
 {
@@ -203,7 +203,9 @@ static int start(struct table_builder *builder, const struct order *order, bool 
 		       worker_pool_submit(&builder->pool, &request);
 }
 
-/* The orders queue here and not in the pool, since a file's descriptors can change meanwhile. */
+/*
+ * Orders wait in our queue and not in the pool's, since a file's descriptors can change meanwhile.
+ */
 static int dispatch(struct table_builder *builder, struct arena *arena)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -248,7 +250,7 @@ void table_builder_close(struct table_builder *builder, uint32_t file)
 	hashmap_deinit(&builder->open_files);
 }
 
-void table_builder_let_go(struct table_builder *builder)
+void table_builder_close_released(struct table_builder *builder)
 {
 	hashmap_for_each(entry, &builder->open_files) {
 		if (!files_is_held(builder->files, entry->key)) {

@@ -31,4 +31,4 @@ int table_builder_poll(struct table_builder *builder, struct arena *arena);
 void table_builder_close(struct table_builder *builder, uint32_t file);
 
 /* The same for every file that has been released. */
-void table_builder_let_go(struct table_builder *builder);
+void table_builder_close_released(struct table_builder *builder);
