@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "user/capture/collect/markers.h"
+#include "user/profile/regroup.h"
 
 typedef VECTOR(uint32_t) location_list;
 
@@ -45,17 +46,16 @@ static int add_closed(void *scratch, struct profile *profile, size_t index,
 	return profile_add_sample(profile, &sample);
 }
 
-int jit_gaps_close(struct capture_result *result)
+int jit_gaps_close(struct profile *profile, tick_list *timeline)
 {
-	if (!has_jit_names(result->profile))
+	if (!has_jit_names(profile))
 		return 0;
 
-	AUTO_FREE uint32_t *places =
-		calloc(profile_sample_count(result->profile) + 1, sizeof(*places));
+	AUTO_FREE uint32_t *places = calloc(profile_sample_count(profile) + 1, sizeof(*places));
 	AUTO_VECTOR location_list kept = {};
 
-	if (!places || profile_regroup(result->profile, add_closed, &kept, places))
+	if (!places || profile_regroup(profile, add_closed, &kept, places))
 		return -ENOMEM;
-	timeline_move(&result->timeline, places);
+	timeline_move(timeline, places);
 	return 0;
 }

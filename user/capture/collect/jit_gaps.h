@@ -6,7 +6,8 @@
  */
 #pragma once
 
-#include "user/capture/collect/result.h"
+#include "user/capture/collect/timeline.h"
+#include "user/profile/profile.h"
 
 /* Takes out the gaps behind named JIT frames. Samples get new indexes. Returns 0 or -ENOMEM. */
-int jit_gaps_close(struct capture_result *result);
+int jit_gaps_close(struct profile *profile, tick_list *timeline);

@@ -187,7 +187,11 @@ int result_complete(struct capture_result *result)
 int result_name_late(struct capture_result *result, const struct late_names *late)
 {
 	int named = late_names_apply(late, result->profile);
-	int err = named > 0 ? jit_gaps_close(result) ?: result_complete(result) : named;
+
+	if (named <= 0)
+		return named;
+
+	int err = jit_gaps_close(result->profile, &result->timeline) ?: result_complete(result);
 
 	return MIN(err, 0);
 }

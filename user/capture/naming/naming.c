@@ -212,7 +212,7 @@ static int finish(struct naming *naming, struct slice *slice)
 	err = err ?: user_namer_apply(&naming->user, slice->user, &slice->result.unnamed);
 	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel);
 	err = err ?: runtimes_name(naming->tools.runtimes, &slice->runtime_frames);
-	err = err ?: jit_gaps_close(&slice->result);
+	err = err ?: jit_gaps_close(slice->result.profile, &slice->result.timeline);
 	err = err ?: result_complete(&slice->result);
 	if (err < 0)
 		return err;
