@@ -127,6 +127,14 @@ def test_job_that_copies_runs_and_deletes_programs_has_room(profile, target, lar
     assert runs_named(profiler.samples()) == rounds(25)
 
 
+@pytest.mark.parametrize("given, readers", [(0, -10), (5, 5)])
+def test_reader_alone_runs_ahead_of_programs_that_may_be_deleted(record, folder, given, readers):
+    job = f"cut -d' ' -f19 /proc/$PPID/stat /proc/self/stat >{folder}/nice"
+    record("--", "sh", "-c", job, prefix=["nice", "-n", given - os.nice(0)])
+
+    assert (folder / "nice").read_text().split() == [str(readers), str(given)]
+
+
 @pytest.mark.parametrize("rate", [19, 999])
 def test_space_is_back_within_a_second_and_lines_are_kept(profile, target, large, tmpfs, rate):
     profiler = profile("-F", rate, "--symbols", "full")

@@ -170,6 +170,7 @@ static int attach(struct capture *capture, const struct capture_options *options
 	if (capture->is_slow)
 		filter_watch_cgroups(&capture->filter, capture->epoll);
 	capture->hotplug_checked = kernel_clock_ns();
+	raise_reader_priority();
 	files_allow_copies(capture->tools.files, memory_limit(MEMORY_PENDING, MAX_COPIED_BYTES),
 			   capture->epoll);
 	return 0;

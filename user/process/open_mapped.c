@@ -5,7 +5,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <linux/sched.h>
+#include <sched.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -15,6 +19,29 @@
 
 /* A lookup in the cache alone also fails if it races with a mount or a rename anywhere. */
 #define LOOKUP_TRIES 8
+
+/* A job that has to share a CPU with us still gets a tenth of it, however much work we have. */
+#define READER_NICE (-10)
+
+/* From Linux 6.12, a task with the shortest time slice runs first when it wakes. */
+#define READER_SLICE_NS 100000
+
+void raise_reader_priority(void)
+{
+	/* This is struct sched_attr, which the C library declares only from glibc 2.41. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attr = { sizeof(attr), SCHED_OTHER, SCHED_FLAG_RESET_ON_FORK,
+		   .runtime = READER_SLICE_NS };
+
+	if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0) &&
+	    !syscall(SYS_sched_setattr, 0, &attr, 0))
+		setpriority(PRIO_PROCESS, 0, READER_NICE);
+}
 
 static bool is_what_kernel_saw(const struct mapped_file *file, const struct file_key *key)
 {

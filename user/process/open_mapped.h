@@ -25,6 +25,13 @@ struct found_file {
 
 struct found_file open_mapped(const struct mapped_file *file);
 
+/*
+ * A program that ends and is deleted before we have read its first sample cannot be opened. To win
+ * that race, this asks the scheduler to run the calling thread soon after it wakes, as far as our
+ * privileges allow. Children keep the normal priority, and a priority that the user has set stays.
+ */
+void raise_reader_priority(void);
+
 /* Whether @pid still has @mapping's file there. No record tells of munmap(), so /proc is asked. */
 bool is_still_mapped(uint32_t pid, const struct mapping *mapping);
 
