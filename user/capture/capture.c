@@ -10,7 +10,7 @@
 #include "user/capture/release.h"
 #include "user/capture/target/preflight.h"
 #include "user/kernel/host.h"
-#include "user/process/files_copies.h"
+#include "user/process/files.h"
 #include "user/process/hold.h"
 
 /*

@@ -3,7 +3,6 @@
 
 #include "user/capture/capture_state.h"
 #include "user/capture/config/memory_budget.h"
-#include "user/process/files_copies.h"
 
 /*
  * A job can delete programs faster than we can read them. When more files and more bytes than this

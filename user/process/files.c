@@ -10,9 +10,10 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/hashmap.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "user/process/files_state.h"
+#include "user/process/hold.h"
 
 #define DELETED " (deleted)"
 
@@ -25,7 +26,75 @@
 /* Nothing reports that a library has been unloaded, so one that is not sampled is let go. */
 #define MAX_IDLE_TIME (30 * NSEC_PER_SEC)
 
+/* A file that is still in use after this long is a service's, and its mount is likely to stay. */
+#define SERVICE_AGE (30 * NSEC_PER_SEC)
+
+/* A build runs its compiler again within this time, and need not pay for naming after each run. */
+#define LINGER_TIME (500 * NSEC_PER_MSEC)
+
+/* A file that has just lost its user is looked at in every search, and the others this often. */
+#define LOOK_INTERVAL (400 * NSEC_PER_MSEC)
+
+/* The rest after a search, for each file and each look. It holds searching to 2% of a CPU. */
+#define REST_PER_FILE_NS 1000
+#define REST_PER_LOOK_NS 50000
+
 #define FIRST_FREE_ID (FILE_VDSO32 + 1)
+
+/* The root folder of some processes, other than ours. */
+struct root {
+	uint64_t mount, device, inode; /* as it was found */
+	int fd;
+	enum hold hold;
+	size_t files;
+};
+
+struct file {
+	struct file_key key;
+	uint32_t id;
+	int fd; /* of the original; under HOLD_BUSY it is open only while it is read */
+	enum hold hold;
+	struct root *root;
+	uint64_t mapped_inode, mapped_device; /* as perf reports them */
+	uint64_t modified, fingerprint;
+	uint32_t owner, group;
+	bool stalled, blames_device;
+
+	struct copy copy, debug_copy;
+	uint64_t copy_asked; /* when, or 0; there is one try until the file is closed */
+	bool wants_copy, is_of_new_process;
+
+	bool held, pinned, is_unwanted, is_closed;
+	struct file_user user;
+	bool is_idle;	    /* the user has gone */
+	uint64_t last_used; /* when it was last known to be mapped */
+	int needed_until;   /* a slice */
+	uint64_t sampled;   /* ->last_cut when it was last needed */
+	char path[];
+};
+
+typedef VECTOR(struct file *) file_list;
+
+struct files {
+	struct hashmap by_id, by_key, by_inode; /* the latter two by a hash; the last gives ids */
+	file_list held, released;		/* oldest first; the fixed ids are in neither */
+	uint32_t next_id;
+	size_t open, max_open, next_to_close;
+	uint64_t last_cut, forgotten;
+
+	unwanted_list unwanted;
+	uint64_t next_search, last_look;
+	bool need_watching;
+
+	struct worker_pool copier;
+	struct file *being_copied; /* or NULL */
+	bool may_want_copies, may_keep_mounts_busy;
+	size_t copied, max_copied; /* in bytes */
+
+	struct file_status own_root;
+	VECTOR(struct root *) roots;
+	struct hashmap stalls; /* by device */
+};
 
 /* @item must be in the list. */
 #define remove_from(list, item)                                                              \
@@ -36,12 +105,23 @@
 		vector_move((list)->items, &(list)->count, sizeof(void *), at_, 1, NULL, 0); \
 	})
 
+/* Id 0 is a file that was never found, and serves for all that have been forgotten. */
+static struct file *find(const struct files *files, uint32_t id)
+{
+	return hashmap_get_pointer(&files->by_id, id) ?: hashmap_get_pointer(&files->by_id, 0);
+}
+
+static bool copies_are_crowded(const struct files *files)
+{
+	return files->copied > files->max_copied / 2;
+}
+
 static uint64_t hash_key(const struct file_key *key)
 {
 	return XXH3_64bits(key, sizeof(*key)) >> 1;
 }
 
-uint64_t files_hash_inode(uint64_t device, uint64_t inode)
+static uint64_t hash_inode(uint64_t device, uint64_t inode)
 {
 	return XXH3_64bits_withSeed(&inode, sizeof(inode), device) >> 1;
 }
@@ -137,17 +217,36 @@ static void drop_busy_root(struct files *files, struct file *file)
 		put_root(files, TAKE(file->root));
 }
 
-void files_close_original(struct files *files, struct file *file)
+static void close_original(struct files *files, struct file *file)
 {
 	files->open -= file->fd >= 0;
 	hold_close(take_fd(&file->fd), file->hold);
 	drop_busy_root(files, file);
 }
 
+static void drop_copies(struct files *files, struct file *file)
+{
+	struct copy *copies[] = { &file->copy, &file->debug_copy };
+
+	if (files->being_copied == file) {
+		worker_pool_deinit(&files->copier);
+		files->being_copied = NULL;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
+		if (!copies[i]->extent)
+			continue;
+		hold_close(copies[i]->fd, HOLD_DETACHED);
+		files->copied -= copies[i]->bytes;
+		files->open--;
+		*copies[i] = (struct copy){};
+	}
+	file->wants_copy = false;
+}
+
 static void close_file(struct files *files, struct file *file)
 {
-	files_drop_copies(files, file);
-	files_close_original(files, file);
+	drop_copies(files, file);
+	close_original(files, file);
 	file->copy_asked = 0;
 }
 
@@ -271,7 +370,7 @@ int files_add(struct files *files, const struct backing *backing, struct found_f
 	file->is_of_new_process = backing->time;
 
 	/* If this fails, the file is only closed sooner. */
-	hashmap_put(&files->by_inode, files_hash_inode(backing->device, backing->inode), file->id);
+	hashmap_put(&files->by_inode, hash_inode(backing->device, backing->inode), file->id);
 	return (int)file->id;
 }
 
@@ -322,14 +421,14 @@ void files_destroy(struct files *files)
 
 bool files_has(const struct files *files, const struct backing *backing)
 {
-	const struct file *file = files_find(files, backing->file);
+	const struct file *file = find(files, backing->file);
 
 	return file->id && file->held && !file->is_closed && file->mapped_inode == backing->inode;
 }
 
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref)
 {
-	const struct file *file = files_find(files, id);
+	const struct file *file = find(files, id);
 	bool is_copy = file->fd < 0 && file->copy.extent;
 
 	*ref = (struct file_ref){
@@ -374,7 +473,7 @@ static void open_through_user(struct files *files, struct file *file)
 void files_get_to_read(struct files *files, uint32_t id, enum copy_extent needed,
 		       struct file_ref *ref)
 {
-	struct file *file = files_find(files, id);
+	struct file *file = find(files, id);
 
 	if (file->fd < 0 && file->hold == HOLD_BUSY && file->copy.extent < needed && file->held &&
 	    !file->is_closed && !process_is_gone(file->user.pid))
@@ -385,14 +484,14 @@ void files_get_to_read(struct files *files, uint32_t id, enum copy_extent needed
 
 void files_set_fingerprint(struct files *files, uint32_t id, uint64_t fingerprint)
 {
-	struct file *file = files_find(files, id);
+	struct file *file = find(files, id);
 
 	file->fingerprint = file->fingerprint ?: fingerprint;
 }
 
 bool files_match(const struct files *files, uint32_t id, const struct file_key *key)
 {
-	const struct file *file = files_find(files, id);
+	const struct file *file = find(files, id);
 
 	return file->key.size == key->size && file->key.change_time == key->change_time;
 }
@@ -406,7 +505,7 @@ static uint64_t stalls_on_device(const struct files *files, const struct file *f
 
 void files_set_stalled(struct files *files, uint32_t id)
 {
-	struct file *file = files_find(files, id);
+	struct file *file = find(files, id);
 
 	/* A file that was closed for lack of descriptors may have stalled anywhere on its path. */
 	if (!file->stalled && (file->fd >= 0 || file->hold == HOLD_BUSY))
@@ -417,19 +516,19 @@ void files_set_stalled(struct files *files, uint32_t id)
 
 void files_give_up(struct files *files, uint32_t id)
 {
-	files_find(files, id)->stalled = true;
+	find(files, id)->stalled = true;
 }
 
 bool files_is_stalled(const struct files *files, uint32_t id)
 {
-	const struct file *file = files_find(files, id);
+	const struct file *file = find(files, id);
 
 	return file->stalled || stalls_on_device(files, file) >= STALLS_PER_DEVICE;
 }
 
 void files_pin(struct files *files, uint32_t id, struct file_user user)
 {
-	struct file *file = files_find(files, id);
+	struct file *file = find(files, id);
 
 	/* The first user stays, so that in time the file has one that lives long. */
 	if (file->pinned)
@@ -444,10 +543,10 @@ void files_pin(struct files *files, uint32_t id, struct file_user user)
 
 bool files_is_pinned(const struct files *files, uint32_t id)
 {
-	return files_find(files, id)->pinned;
+	return find(files, id)->pinned;
 }
 
-const struct mapping *file_find_use(const struct file *file, const struct processes *processes)
+static const struct mapping *find_use(const struct file *file, const struct processes *processes)
 {
 	const struct mapping *mapping =
 		processes_mapping_at(processes, file->user.pid, file->user.address);
@@ -466,7 +565,7 @@ size_t files_unpin(struct files *files, int slice, const struct processes *proce
 			continue;
 		file->needed_until = slice;
 		file->pinned = files->last_cut - file->sampled < MAX_IDLE_TIME && processes &&
-			       file_find_use(file, processes);
+			       find_use(file, processes);
 		unpinned += !file->pinned;
 	}
 	files->last_cut = clock_ns(CLOCK_MONOTONIC);
@@ -475,7 +574,7 @@ size_t files_unpin(struct files *files, int slice, const struct processes *proce
 
 void files_close(struct files *files, uint32_t id)
 {
-	struct file *file = files_find(files, id);
+	struct file *file = find(files, id);
 
 	close_all_of(files, file);
 	file->is_closed = true;
@@ -483,14 +582,14 @@ void files_close(struct files *files, uint32_t id)
 
 bool files_is_closed(const struct files *files, uint32_t id)
 {
-	const struct file *file = files_find(files, id);
+	const struct file *file = find(files, id);
 
 	return file->held && file->is_closed;
 }
 
 void files_need(struct files *files, uint32_t id, int slice)
 {
-	struct file *file = files_find(files, id);
+	struct file *file = find(files, id);
 
 	file->needed_until = MAX(file->needed_until, slice);
 	file->sampled = files->last_cut;
@@ -514,7 +613,7 @@ static void forget(struct files *files, struct file *file)
 /* A stalled file starts afresh, as its server may recover. An unfound one has no sure identity. */
 static void release(struct files *files, struct file *file)
 {
-	uint64_t inode = files_hash_inode(file->mapped_device, file->mapped_inode);
+	uint64_t inode = hash_inode(file->mapped_device, file->mapped_inode);
 	const struct hashmap_entry *entry = hashmap_find(&files->by_inode, inode);
 
 	if (entry && entry->number == file->id)
@@ -550,7 +649,7 @@ size_t files_release(struct files *files, int slice)
 
 bool files_is_held(const struct files *files, uint32_t id)
 {
-	const struct file *file = files_find(files, id);
+	const struct file *file = find(files, id);
 
 	return file->id && file->held;
 }
@@ -558,4 +657,182 @@ bool files_is_held(const struct files *files, uint32_t id)
 uint64_t files_forgotten(const struct files *files)
 {
 	return files->forgotten;
+}
+
+void files_allow_copies(struct files *files, size_t max_bytes, int epoll)
+{
+	files->max_copied = max_bytes;
+	files->copier = (struct worker_pool){ .type = &copier_type, .epoll = epoll };
+}
+
+static void take_copies(struct files *files, struct file *file)
+{
+	if (!copier_take(&files->copier, &file->copy, &file->debug_copy))
+		return;
+	files->being_copied = NULL;
+	files->copied += file->copy.bytes + file->debug_copy.bytes;
+	files->open += !!file->copy.extent + !!file->debug_copy.extent;
+	file->wants_copy = false;
+}
+
+static void drop_copies_of_services(struct files *files)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	vector_for_each(held, &files->held)
+		if (copies_are_crowded(files) && !(*held)->is_idle && !(*held)->wants_copy &&
+		    now - (*held)->copy_asked > SERVICE_AGE)
+			drop_copies(files, *held);
+}
+
+static void start_copy(struct files *files, struct file *file)
+{
+	if (file->is_of_new_process)
+		drop_copies_of_services(files);
+
+	/* Processes that are older than the capture must leave room for those that start later. */
+	size_t limit = file->is_of_new_process ? files->max_copied : files->max_copied / 2;
+	struct copy_request request = { .is_debug_file_only = file->hold != HOLD_BUSY,
+					.room = limit - MIN(limit, files->copied) };
+
+	file->wants_copy = request.room && !files_is_stalled(files, file->id);
+	if (!file->wants_copy)
+		return;
+	files_get(files, file->id, &request.file);
+	copier_start(&files->copier, &request);
+	files->being_copied = file;
+}
+
+void files_poll_copies(struct files *files)
+{
+	if (files->being_copied)
+		take_copies(files, files->being_copied);
+	if (!files->may_want_copies)
+		return;
+	vector_for_each(held, &files->held)
+		if (!files->being_copied && (*held)->wants_copy)
+			start_copy(files, *held);
+	files->may_want_copies = files->being_copied;
+}
+
+uint32_t files_close_busy(struct files *files, bool (*awaits_table)(void *context, uint32_t id),
+			  void *context)
+{
+	bool is_any_left = false;
+
+	if (!files->may_keep_mounts_busy)
+		return 0;
+	vector_for_each(held, &files->held) {
+		struct file *file = *held;
+
+		if (file->fd < 0 || file->hold != HOLD_BUSY)
+			continue;
+		is_any_left = true;
+		if (file->wants_copy ||
+		    (file->copy.extent < COPY_CODE && awaits_table(context, file->id)))
+			continue;
+		close_original(files, file);
+		return file->id;
+	}
+	files->may_keep_mounts_busy = is_any_left;
+	return 0;
+}
+
+void files_note_mapping(struct files *files, uint32_t pid, const struct mapping *mapping)
+{
+	const struct backing *backing = mapping->backing;
+	const struct hashmap_entry *entry =
+		hashmap_find(&files->by_inode, hash_inode(backing->device, backing->inode));
+	struct file *file = find(files, entry ? entry->number : 0);
+
+	/* Only while we hold the inode is its number sure to be this file's. */
+	if (file->fd < 0)
+		return;
+	file->last_used = clock_ns(CLOCK_MONOTONIC);
+	if (file->is_idle)
+		file->user = (struct file_user){ pid, mapping->start };
+}
+
+static bool is_deleted(const struct file *file)
+{
+	struct file_status status;
+
+	return file->fd >= 0 && !file_status(file->fd, &status) && !status.links;
+}
+
+static bool has_copies(const struct file *file)
+{
+	return file->copy.extent || file->debug_copy.extent;
+}
+
+/* @use is the user's mapping of the file, or NULL if the user has gone. */
+static bool is_in_the_way(const struct files *files, const struct file *file,
+			  const struct mapping *use, uint64_t now)
+{
+	const struct root *root = file->root;
+	bool deleted = is_deleted(file);
+
+	/* A library may have been unloaded. Asking /proc is slow, so only deleted ones get that. */
+	if (use)
+		return deleted && !is_still_mapped(file->user.pid, use);
+	if (deleted || now - file->last_used < LINGER_TIME)
+		return deleted;
+	return (has_copies(file) && copies_are_crowded(files)) ||
+	       (file->fd >= 0 && hold_keeps_too_much(file->hold, root ? root->fd : -1)) ||
+	       (root && hold_keeps_too_much(root->hold, root->fd));
+}
+
+static bool set_unwanted(struct files *files, struct file *file, int slice)
+{
+	struct unwanted_file entry = { file->id, .wasted = is_deleted(file) ? file->key.size : 0 };
+
+	if (vector_push(&files->unwanted, entry))
+		return false;
+	file->is_unwanted = true;
+	file->needed_until = file->pinned ? slice : file->needed_until;
+	file->pinned = false;
+	return true;
+}
+
+size_t files_find_unwanted(struct files *files, int slice, const struct processes *processes)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool looks_at_all = now - files->last_look >= LOOK_INTERVAL;
+	size_t found = 0, looks = 0;
+
+	files->need_watching = now < files->next_search;
+	if (files->need_watching)
+		return 0;
+	vector_for_each(held, &files->held) {
+		struct file *file = *held;
+
+		if (file->is_unwanted || (file->fd < 0 && !file->root && !has_copies(file)))
+			continue;
+
+		const struct mapping *use = find_use(file, processes);
+
+		file->is_idle = !use;
+		file->last_used = use ? now : file->last_used;
+
+		bool is_recent = !use && now - file->last_used < 2 * LINGER_TIME;
+
+		files->need_watching |= is_recent && file->hold != HOLD_LASTING;
+		looks += is_recent;
+		if ((is_recent || looks_at_all) && is_in_the_way(files, file, use, now))
+			found += set_unwanted(files, file, slice);
+	}
+	files->last_look = looks_at_all ? now : files->last_look;
+	files->next_search = now + files->held.count * REST_PER_FILE_NS + looks * REST_PER_LOOK_NS;
+	return found;
+}
+
+bool files_need_watching(const struct files *files)
+{
+	return files->need_watching || files->unwanted.count || files->being_copied ||
+	       files->may_keep_mounts_busy;
+}
+
+unwanted_list *files_unwanted(struct files *files)
+{
+	return &files->unwanted;
 }

@@ -5,7 +5,7 @@
  * its processes are gone. FILE_VDSO and FILE_VDSO32 always exist.
  *
  * A file is released once the last slice with frames in it has been named. One that would be in a
- * job's way until then is closed sooner; see files_unwanted.h. A file that is added again soon
+ * job's way until then is closed sooner. A file that is added again soon
  * keeps its id. An id that has been forgotten stands for a file that was never found, and is not
  * given out again until all 4 million others have been.
  */
@@ -84,3 +84,41 @@ bool files_is_held(const struct files *files, uint32_t id);
 
 /* How many ids have been forgotten so far. */
 uint64_t files_forgotten(const struct files *files);
+
+/* Until this is called, there is no room for copies. A finished copy wakes @epoll. */
+void files_allow_copies(struct files *files, size_t max_bytes, int epoll);
+
+/* Takes in the copies of one file if they are ready, and starts on the next file. */
+void files_poll_copies(struct files *files);
+
+/*
+ * Closes the descriptor of one file that keeps its mount busy, and returns the file's id, or 0 if
+ * there is none. A file stays open until it is copied, and while its unwind tables are being built
+ * from the original, which @awaits_table tells.
+ */
+uint32_t files_close_busy(struct files *files, bool (*awaits_table)(void *context, uint32_t id),
+			  void *context);
+
+/* Process @pid has just mapped something. If that is a file of ours, the file is in use. */
+void files_note_mapping(struct files *files, uint32_t pid, const struct mapping *mapping);
+
+/*
+ * Unpins the files that no process is known to use and that are in a job's way, because they have
+ * been deleted or their file system may be about to go. Returns how many have so become unwanted.
+ * Call it often: it keeps its own cost down. Pinning a file again makes it wanted.
+ */
+size_t files_find_unwanted(struct files *files, int slice, const struct processes *processes);
+
+/* Whether some file may become unwanted within a second, or already is. */
+bool files_need_watching(const struct files *files);
+
+struct unwanted_file {
+	uint32_t id;
+	uint64_t wasted; /* bytes that only we keep from being free */
+	bool is_asked;	 /* for the caller: its frames have been sent to be named */
+};
+
+typedef VECTOR(struct unwanted_file) unwanted_list;
+
+/* Oldest first. Pinning, closing or releasing a file takes it off the list. */
+unwanted_list *files_unwanted(struct files *files);

@@ -14,7 +14,7 @@
 #include "user/capture/collect/collector.h"
 #include "user/capture/collect/result.h"
 #include "user/capture/naming/bpf_code.h"
-#include "user/process/files_unwanted.h"
+#include "user/process/files.h"
 
 /* The most slices that the queue holds. When half as many wait for names, the oldest gives up. */
 #define CAPTURE_MAX_BACKLOG 32
