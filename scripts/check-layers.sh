@@ -1,7 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
-# Fails if a folder includes a header from one that is not below it, or if a folder of C files is
-# missing from the list. See docs/architecture.md.
+# Checks that includes run one way. It fails if a file includes a header from a folder that the list
+# below does not allow, if a folder of C files is missing from that list, or if modules include each
+# other in a circle. docs/architecture.md describes the layers.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -66,6 +67,13 @@ done
 check user/cmd "$lower" 'user/(report|trace|view)'
 
 if echo "$folders" | grep -vxE "${listed#|}" | sed "s|$|: this folder is missing from $0|" | grep .; then
+	status=1
+fi
+
+# A module is NAME.h together with NAME.c. tsort prints the members of each circle that it finds.
+if ! grep -roE --include='*.[ch]' '^#include "[^"]+"' base bpf symbolize user vmlinux |
+	sed -E 's/\.[ch]:#include "/ /; s/\.h"$//' | tsort >/dev/null; then
+	echo "Those modules include each other in a circle. See Lint in docs/development.md." >&2
 	status=1
 fi
 exit $status
