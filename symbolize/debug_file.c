@@ -11,10 +11,10 @@
 
 #define MAX_LINK_SIZE (PATH_MAX + 64)
 
-/* All of it is read for its checksum, and a sparse file of any size costs its owner nothing. */
+/* The checksum needs the whole file to be read, and anyone can make a huge sparse file for free. */
 #define MAX_LINKED_FILE_SIZE (8192 * MIB)
 
-/* Leaves *@index as the broker has. */
+/* Asks the broker for a side file, and sets *@index to the place where it was found. */
 static int ask(struct side_files *files, uint32_t kind, const char *text, uint32_t *index)
 {
 	struct broker_message message = { .kind = kind, .index = *index };

@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The files that hold an ELF file's debug data, wherever distributions put them. One is accepted
- * only if its build id or checksum is the one that was asked for. A function that opens one
- * returns NULL if there is none; the caller closes any other result. Opening is left to
- * side_file.h, which in a confined worker runs in the broker.
+ * Finds the files that hold an ELF file's debug data, wherever distributions put them. A file is
+ * accepted only if it has the wanted build id or checksum. These functions return NULL if there is
+ * no such file, and the caller closes any other result. side_file.h does the actual opening, which
+ * for a confined worker happens in its broker.
  */
 #pragma once
 
 #include "base/elf/elf_file.h"
 #include "symbolize/side_file.h"
 
-/* By build id, or else by .gnu_debuglink, or else the copy that @search has. */
+/* Searches by build id, then by .gnu_debuglink, and last tries the copy in @search. */
 struct elf_file *debug_file_open(const struct elf_file *elf, const struct debug_search *search,
 				 struct debug_place *place);
 
 /*
- * These two are for @dwarf, which is the profiled file or the one that debug_file_open() gave.
- * The first opens the file that dwz has moved part of it to, by .gnu_debugaltlink or .debug_sup.
- * The second returns a descriptor for the split unit that libdw looks for at @path, or -errno.
+ * @dwarf is the profiled file, or the result of debug_file_open(). The first function opens the
+ * file to which dwz has moved shared data, by .gnu_debugaltlink or .debug_sup. The second returns a
+ * descriptor for the split unit that libdw expects at @path, or -errno.
  */
 struct elf_file *debug_file_open_shared(const struct elf_file *dwarf, struct side_files *files);
 int debug_file_open_split(const struct elf_file *dwarf, struct side_files *files, const char *path);

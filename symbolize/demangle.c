@@ -16,7 +16,9 @@
 /* Templates can make a short symbol expand without limit. */
 #define MAX_DEMANGLED_SIZE 65536
 
-/* They can also keep libiberty busy for years with no output. Real ones take microseconds. */
+/*
+ * A crafted symbol can keep libiberty busy for years with no output. Real ones take microseconds.
+ */
 #define MAX_CPU_MICROSECONDS 200000
 
 typedef int demangler_fn(const char *symbol, int options, demangle_callbackref, void *context);
@@ -75,7 +77,10 @@ char *demangle(const char *symbol)
 	    strlen(symbol) > MAX_MANGLED_LENGTH || sigaction(SIGVTALRM, &on_timer, NULL))
 		return NULL;
 
-	/* Rust first: its legacy names are valid C++ too. C++'s own limit would be 1,024 bytes. */
+	/*
+	 * Rust goes first, since its legacy names are valid C++ too. Without DMGL_NO_RECURSE_LIMIT,
+	 * C++ symbols of over 1,024 bytes would be refused.
+	 */
 	if (run(rust_demangle_callback, symbol, DMGL_NO_OPTS, &output) ||
 	    run(cplus_demangle_v3_callback, symbol, DMGL_NO_RECURSE_LIMIT, &output))
 		return strndup(output.text, output.length);

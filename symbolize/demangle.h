@@ -2,8 +2,8 @@
 #pragma once
 
 /*
- * A C++ or Rust name, without parameters, which the caller frees. NULL for other names, and for
- * one that is malformed, would come out too long or takes too long. This uses SIGVTALRM and its
- * timer, so it is for a process with one thread.
+ * Returns the demangled C++ or Rust name, without parameters. The caller frees it. Returns NULL for
+ * any other symbol, and for one that is malformed, expands too far or takes too long. This uses
+ * SIGVTALRM and its timer, so the process must have only one thread.
  */
 char *demangle(const char *symbol);

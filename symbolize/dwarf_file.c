@@ -76,7 +76,7 @@ static bool load(struct dwarf_file *file, Elf_Scn *handle, const struct elf_sect
 	return !ends_with(kind, "str") || !content.left || !content.at[content.left - 1];
 }
 
-/* Returns false if libdw cannot be trusted with the result. */
+/* Hides and checks the sections. Returns false if it is not safe to give the file to libdw. */
 static bool prepare_sections(struct dwarf_file *file, const struct elf_file *elf)
 {
 	vector_for_each(section, &elf->sections) {

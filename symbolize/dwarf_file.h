@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A debug file opened for libdw, which is shown only the sections that frames come from. */
+/* Opens a debug file for libdw, and hides from it every section that naming does not need. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -18,14 +18,14 @@ struct dwarf_file {
 };
 
 /*
- * @elf and @shared must outlive @file. Returns 0 or -ENOMEM; damage is only noted. Either way, and
- * also when it is zeroed, @file can be given to dwarf_file_deinit().
+ * @elf and @shared must outlive @file. Returns 0 or -ENOMEM. A damaged section only sets
+ * ->is_damaged. dwarf_file_deinit() accepts @file after a failure too, and when it is zeroed.
  */
 int dwarf_file_init(struct dwarf_file *file, const struct elf_file *elf,
 		    const struct dwarf_file *shared);
 void dwarf_file_deinit(struct dwarf_file *file);
 
-/* Frees all that libdw has kept, which ends the life of every DIE. Returns 0 or -ENOMEM. */
+/* Frees libdw's caches, which makes every Dwarf_Die invalid. Returns 0 or -ENOMEM. */
 int dwarf_file_restart(struct dwarf_file *file);
 
 /* Gives back the pages of the file that have been touched. Pointers into it stay valid. */

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Goes through the units in file order, and reads those whose own ranges hold an address that is
- * still open. .debug_aranges would save a look at each unit's first DIE, but clang writes none, and
- * nothing tells a complete one from one that covers only some of the objects that were linked.
+ * This goes through the compilation units in file order, and reads each one whose ranges hold an
+ * address that has no answer yet. For such a unit, dwarf_scopes.c finds the functions and inlined
+ * calls, and dwarf_lines.c finds the lines.
+ *
+ * .debug_aranges would save reading each unit's first DIE. But clang does not write it, and nothing
+ * shows whether it covers all of the objects that were linked.
  */
 #include "symbolize/dwarf_frames.h"
 
@@ -38,7 +41,7 @@ struct batch {
 	struct line_table lines;
 };
 
-/* Damage costs only what it touches, and is reported at the end. */
+/* Notes damaged data and goes on, so that the rest of the file still gives names. */
 static int tolerate(struct batch *batch, int err)
 {
 	if (err != -EBADMSG)
@@ -103,7 +106,7 @@ static size_t chain_length(const scope_list *scopes, uint32_t scope)
 	return length;
 }
 
-/* Each frame is at the place where the frame before it was called. */
+/* Reports an address's frames. Each outer frame gets the line at which it called the inner one. */
 static int answer(struct batch *batch, const struct dwarf_query *query)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
@@ -139,7 +142,7 @@ static int answer(struct batch *batch, const struct dwarf_query *query)
 static int answer_queries(struct batch *batch)
 {
 	vector_for_each(query, &batch->queries) {
-		/* A later unit may know what is in a gap of this one. */
+		/* This unit has nothing at the address, so leave it for a later unit. */
 		if (!query->has_line && query->scope == NO_SCOPE) {
 			batch->is_taken[query->index] = false;
 			continue;

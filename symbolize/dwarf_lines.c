@@ -18,7 +18,7 @@ struct row {
 	uint32_t file, line;
 };
 
-/* A run of a line program. A row holds from its address up to that of the next one. */
+/* The state machine of a line program. A row applies from its address up to the next row's. */
 struct machine {
 	const struct line_table *table;
 	dwarf_queries *queries;
@@ -193,7 +193,7 @@ void line_table_deinit(struct line_table *table)
 	*table = (struct line_table){};
 }
 
-/* Starts afresh at each absolute part. */
+/* Joins @parts with slashes. An absolute part replaces all that came before it. */
 static char *join_path(const char *const *parts, size_t count)
 {
 	size_t size = 1;
@@ -269,7 +269,7 @@ static void start_sequence(struct machine *machine)
 {
 	machine->row = (struct row){ .file = 1, .line = 1 };
 	machine->in_sequence = false;
-	machine->is_discarded = true; /* it is at 0 until it says otherwise */
+	machine->is_discarded = true; /* until the sequence sets an address */
 }
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -348,7 +348,7 @@ int line_table_search(const struct line_table *table, dwarf_queries *queries)
 	if (!machine.code.failed && !machine.in_sequence)
 		return 0;
 
-	/* There is no telling where the program went astray. */
+	/* The error may have begun anywhere in the program, so none of its lines can be trusted. */
 	vector_for_each(query, queries)
 		query->has_line = false;
 	return -EBADMSG;

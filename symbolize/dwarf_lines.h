@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A unit's line table. libdw's own reader keeps every row of every table until the file is closed,
- * and sorts the rows of discarded functions in among the real ones. This one keeps no rows.
+ * Reads a unit's line table. libdw's own reader keeps every row of every table until the file is
+ * closed, and mixes the rows of discarded functions with the real ones. This reader keeps no rows.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ struct line_table {
 int line_table_init(struct line_table *table, const struct dwarf_file *file, Dwarf_Die *unit);
 void line_table_deinit(struct line_table *table);
 
-/* Sets the file and line of the @queries that have one. Returns 0 or -EBADMSG. */
+/* Sets the file and line of each of @queries that the table covers. Returns 0 or -EBADMSG. */
 int line_table_search(const struct line_table *table, dwarf_queries *queries);
 
 /* The path belongs to @table, and is NULL if there is no such file. Returns 0 or -ENOMEM. */

@@ -6,7 +6,9 @@
 
 #include "base/util.h"
 
-/* An instance leads to its origin, and that to a declaration. A forged chain could be a ring. */
+/*
+ * A name is reached through an abstract origin and a declaration. Forged links could form a cycle.
+ */
 #define MAX_ORIGIN_STEPS 16
 
 struct walk {
@@ -18,7 +20,7 @@ struct walk {
 	VECTOR(uint32_t) levels;
 };
 
-/* 0 if there is none. */
+/* Returns the value of @die's attribute @name, or 0 if it has none. */
 static uint32_t number_of(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -89,7 +91,7 @@ static int add_scope(struct walk *walk, Dwarf_Die *die, uint32_t caller)
 	return vector_push(walk->scopes, (struct scope){ .die = *die, .caller = caller });
 }
 
-/* Takes the scope around @die in @scope, and leaves there the one around its children. */
+/* On entry, *@scope is the scope that encloses @die. On return, it is the one for its children. */
 static int visit(struct walk *walk, Dwarf_Die *die, uint32_t *scope)
 {
 	int tag = dwarf_tag(die);
@@ -106,7 +108,10 @@ static int visit(struct walk *walk, Dwarf_Die *die, uint32_t *scope)
 	if (claimed < 0)
 		return claimed;
 
-	/* gcc lets a call reach outside the call that it is in, so that one counts regardless. */
+	/*
+	 * gcc lets an inlined call extend beyond its caller, so a caller is kept even if it is
+	 * empty.
+	 */
 	if (!claimed && !is_call) {
 		*scope = NO_SCOPE;
 		return 0;
@@ -132,10 +137,11 @@ static bool may_hold_code(Dwarf_Die *die, uint32_t scope)
 }
 
 /*
- * Moves @die past its children, and out of each level that ends there.
+ * Moves @die past its children, and out of each parent that ends there.
  *
- * Asking libdw for the sibling of a parent would read the children again, once for each level above
- * them. But after a last child it tells where the list ends, and what comes next starts there.
+ * Asking libdw for a parent's sibling would read the children again, once for each level above
+ * them. But when asked for the sibling of a last child, libdw says where the list ends, and the
+ * next DIE starts there.
  */
 static int step_over(struct walk *walk, Dwarf_Die *die)
 {

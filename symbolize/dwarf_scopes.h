@@ -9,7 +9,9 @@ struct scope {
 	Dwarf_Die die;
 	uint32_t caller; /* the scope that this was inlined into, or NO_SCOPE */
 
-	/* The rest is set in the scopes that some query leads to. */
+	/*
+	 * The other fields are set only if some query is in this scope, or in one inlined into it.
+	 */
 	bool is_described;
 	const char *name; /* belongs to the file; NULL if unknown */
 	uint32_t start_line, call_file, call_line;
@@ -18,9 +20,9 @@ struct scope {
 typedef VECTOR(struct scope) scope_list;
 
 /*
- * Adds to @scopes, each after its caller, and points @queries at them. Returns 0, -ENOMEM or
- * -EBADMSG. After the last, names may be missing or no query may have a scope, but no chain of
- * calls is cut short.
+ * Appends to @scopes, each scope after its caller, and points @queries at them. Returns 0, -ENOMEM
+ * or -EBADMSG. After -EBADMSG, names may be missing, or no query may have a scope, but no chain of
+ * inlined calls is cut short.
  */
 int scopes_search(const struct dwarf_file *file, Dwarf_Die *unit, dwarf_queries *queries,
 		  scope_list *scopes);

@@ -11,12 +11,15 @@
 
 struct file_window {
 	int fd;
-	uint64_t size;	  /* nothing past this is read, so that a fast writer cannot keep us */
-	bool reads_ahead; /* for going through it in order; a header is still read alone */
+	uint64_t size;	  /* reading stops here, even if the file keeps growing */
+	bool reads_ahead; /* set it to read in order; a header is still read alone */
 	uint64_t offset;
 	size_t filled;
 	uint8_t bytes[FILE_WINDOW_SIZE];
 };
 
-/* The @size bytes at @offset, or fewer at the end or past FILE_WINDOW_SIZE, until the next call. */
+/*
+ * Returns the @size bytes at @offset, which last until the next call. There are fewer at the end of
+ * the file, and never more than FILE_WINDOW_SIZE.
+ */
 struct cursor file_window_at(struct file_window *file, uint64_t offset, uint64_t size);

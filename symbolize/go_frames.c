@@ -6,7 +6,9 @@
 #include "base/elf/go_table.h"
 #include "base/util.h"
 
-/* A chain is followed from its innermost end, so all of it is read even if it is then cut. */
+/*
+ * A chain of inlined calls is read from the inside out, so it must fit here even if it is then cut.
+ */
 #define MAX_CHAIN_LENGTH 1024
 
 /* A frame, before its strings have been read. */
@@ -111,7 +113,7 @@ static const char *read_file(const struct reader *reader, int32_t file, struct s
 	return strings->has_file ? strings->file : NULL;
 }
 
-/* These two return the number of frames, which is 0 if any has no name. */
+/* These two return the number of frames, or 0 if any frame has no name. */
 static size_t frames_with_source(struct reader *reader, uint32_t offset)
 {
 	size_t length = follow_chain(reader, offset), count = MIN(length, MAX_INLINE_DEPTH);

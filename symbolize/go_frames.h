@@ -8,9 +8,9 @@
 #include "symbolize/source_frame.h"
 
 /*
- * Calls @found once for each of the sorted @addresses that is in Go code, which in any other file
- * is none. Without @with_source it gets one frame, with only a name. Returns 0, -ENOMEM, or
- * whatever @found stopped with.
+ * Calls @found once for each of the sorted @addresses that is in Go code. Without @with_source, it
+ * passes one frame that has only a name. Returns 0, -ENOMEM, or the result with which @found
+ * stopped it. A file without Go's tables gives no calls.
  */
 int go_frames(const struct elf_file *elf, bool with_source, const struct code_address *addresses,
 	      size_t count, source_frames_fn *found, void *context);

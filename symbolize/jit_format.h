@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The two kinds of file in which JITs list their code. Both are logs: an entry replaces whatever
- * it overlaps. They are read while they are written, so a last entry that is cut short is left
- * for the next time. Damage is no error: what cannot be read is absent.
+ * JITs list their code in perf maps and in jitdumps. Both are logs, in which an entry replaces any
+ * earlier one that it overlaps. We read them while they are being written, so an incomplete last
+ * entry is left for the next scan. Damaged data is skipped, and is not an error.
  */
 #pragma once
 
@@ -14,7 +14,10 @@ struct jit_entry {
 	uint64_t time;		/* CLOCK_MONOTONIC; 0 if the format has none */
 	uint64_t record, lines; /* offsets in the file: of its name, and of its lines or 0 */
 
-	/* Code that has moved has only the id of the earlier entry that holds those two. */
+	/*
+	 * An entry for code that has moved lacks those offsets. It has the id of the entry with
+	 * them.
+	 */
 	uint64_t id;
 	uint64_t has_moved; /* not a bool, which would leave padding in what is sent */
 };
@@ -26,7 +29,7 @@ struct jit_format {
 	uint64_t (*scan)(struct file_window *file, uint64_t offset, jit_entry_fn *on_entry,
 			 void *context);
 
-	/* Fills a zeroed @symbol, all but ->name. False if the file no longer has @entry. */
+	/* Fills a zeroed @symbol, except ->name. Returns false if the file no longer has @entry. */
 	bool (*describe)(struct file_window *file, const struct jit_entry *entry, uint64_t address,
 			 struct jit_symbol *symbol);
 };

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The file's entries stream past a sorted array of probes: one for each address that is asked
- * about, and one for each span of the index. A probe takes on an entry that covers it, and gives
- * up the part of its span that a nearby entry overlaps. What the probes end with is the new index.
+ * A map can have millions of entries, so we do not load it. We keep a sorted array of "probes",
+ * which here are just addresses to watch: one for each address that is asked about, and one for
+ * each span of the old index. Each probe has a span around it.
+ *
+ * The file's entries are then read in order. An entry that covers a probe becomes that probe's
+ * entry and span. An entry that only overlaps a probe's span makes the span shorter. The spans that
+ * are left at the end are the new index.
  */
 #include "symbolize/jit_map.h"
 
@@ -14,7 +18,7 @@
 #include "base/hashmap.h"
 #include "base/util.h"
 
-/* At each end of what has been read, to see that it is still there. */
+/* This much is hashed at each end of the part that has been read, to detect a rewritten file. */
 #define HASHED_SIZE (4 * KIB)
 
 struct probe {
@@ -25,7 +29,7 @@ struct probe {
 
 struct answer {
 	struct jit_entry entry; /* of size 0 for none */
-	bool is_settled;	/* so that no entry before the bookmark can change it */
+	bool is_settled;	/* no entry before the bookmark can change it */
 };
 
 struct search {
@@ -121,7 +125,7 @@ static void cover(struct search *search, struct probe *probe, const struct jit_e
 	}
 }
 
-/* Only the nearest probe on each side is cut back here. make_index() passes that on. */
+/* This shortens only the nearest span on each side. make_index() then fixes the spans beyond. */
 static void on_entry(void *context, const struct jit_entry *entry)
 {
 	struct search *search = context;
@@ -188,7 +192,7 @@ static void want_origin(struct search *search, struct jit_entry *entry)
 		hashmap_put(&search->origins, entry->id, NOT_SEEN);
 }
 
-/* With no origin, it is left pointing at the move, which has no name. */
+/* Gives a moved entry its original's name and lines. If there is no original, it has no name. */
 static void take_origin(struct search *search, struct jit_entry *entry)
 {
 	const struct hashmap_entry *origin = hashmap_find(&search->origins, entry->id);
@@ -209,7 +213,9 @@ static void for_each_entry(struct search *search,
 		visit(search, &probe->span.entry);
 }
 
-/* Takes another pass, since remembering every load in case it moves would take too much memory. */
+/*
+ * This reads the file again, since remembering every load in case it moves takes too much memory.
+ */
 static void follow_moves(struct search *search)
 {
 	for_each_entry(search, want_origin);

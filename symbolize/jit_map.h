@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Names addresses from a perf map or a jitdump. Memory goes by the number of addresses, whatever
- * the size of the file.
+ * Names addresses from a perf map or a jitdump. Its memory use depends on the number of addresses,
+ * and not on the size of the file.
  *
- * An index carries over from one call to the next. It holds no text, only where in the file to
- * find it. With it, a file that has grown is read from where the last call stopped, and from its
- * start only if an address is in code that has not been asked about before.
+ * An index carries over from one call to the next. It holds no text, only offsets in the file. With
+ * it, a file that has grown is read from where the last call stopped. It is read from the start
+ * again only for an address in code that has not been asked about before.
  */
 #pragma once
 
 #include "base/vector.h"
 #include "symbolize/jit_format.h"
 
-/* 4.5 MiB. An index that has outgrown this keeps only what the next call asks about. */
+/* This many spans take 4.5 MiB. A larger index keeps only those that the next call asks about. */
 #define MAX_JIT_SPANS 65536
 
 struct jit_query {
@@ -22,7 +22,9 @@ struct jit_query {
 
 #define JIT_LATEST UINT64_MAX
 
-/* Addresses that all have @entry as their last one, or none if its size is 0. */
+/*
+ * A range of addresses whose latest entry is ->entry. An entry of size 0 means that they have none.
+ */
 struct jit_span {
 	uint64_t start, end;
 	struct jit_entry entry;
@@ -44,8 +46,9 @@ struct jit_index {
 typedef int jit_symbol_fn(void *context, size_t query, const struct jit_symbol *symbol);
 
 /*
- * Reports the @queries, sorted by address, that have a name. That is the name of the last entry
- * up to the query's time, or else of the first one after it. Returns 0 or a negative errno.
+ * Calls @on_symbol for each of @queries that has a name. They must be sorted by address. The name
+ * comes from the last entry up to the query's time, or else from the first entry after it. Returns
+ * 0 or a negative errno.
  */
 int jit_map_resolve(int fd, const struct jit_format *format, struct jit_index *index,
 		    const struct jit_query *queries, size_t count, jit_symbol_fn *on_symbol,

@@ -27,7 +27,7 @@ static size_t v8_kind_length(const char *raw)
 	return 0;
 }
 
-/* The @separator before the number with which [@start, @end) ends, or NULL. */
+/* If [@start, @end) ends in @separator and a number, returns that separator. Otherwise NULL. */
 static const char *before_number(const char *start, const char *end, char separator)
 {
 	const char *at = end;
@@ -81,7 +81,10 @@ static bool tidy_javascript(struct jit_symbol *symbol, const char *text)
 	set_text(symbol->file, space + 1, line);
 	symbol->line = symbol->start_line = strtoul(line + 1, NULL, 10);
 
-	/* Or a table by name would add up every callback in the program. */
+	/*
+	 * Name an anonymous function by its place, or a table would add up all callbacks in one
+	 * row.
+	 */
 	if (space == text)
 		snprintf(symbol->name, JIT_NAME_SIZE, "(anonymous %.*s:%u)", NAME_MAX,
 			 base_name(symbol->file), symbol->line);

@@ -78,7 +78,7 @@ static uint64_t read_file_header(struct file_window *file, bool *has_times)
 	return header.failed || magic != MAGIC || size < FILE_HEADER_SIZE ? 0 : size;
 }
 
-/* Lines come before their code, so the place to go on from is always just after an entry. */
+/* A line record comes before its code's record, so a scan may resume only just after an entry. */
 static uint64_t scan(struct file_window *file, uint64_t resume, jit_entry_fn *on_entry,
 		     void *context)
 {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Of over 100,000 symbols, a profile needs a few hundred. So there is no table: each symbol is
- * offered to the first address at or above it, which keeps the nearest.
+ * The kernel has over 100,000 symbols, and a profile needs a few hundred, so we build no table. For
+ * each line of kallsyms, we find the first wanted address at or above the symbol. That address
+ * keeps the nearest such symbol.
  */
 #include "symbolize/kallsyms.h"
 
@@ -11,7 +12,10 @@
 #include "base/util.h"
 #include "base/vector.h"
 
-/* Padding before a function, where an interrupt at its first byte seems to return to. */
+/*
+ * These symbols name the padding before a function. An interrupt at the function's first byte seems
+ * to return there.
+ */
 #define PADDING_PREFIX "__pfx_"
 
 /* All programs share one mapping, and the kernel gives a size 32 bits. */
@@ -62,7 +66,9 @@ static int read_symbols(struct resolver *resolver, FILE *kallsyms, const uint64_
 			return -ENOMEM;
 	}
 
-	/* With symbols missing, addresses would get the names of their neighbours. */
+	/*
+	 * After a partial read, addresses would get their neighbours' names, so that is an error.
+	 */
 	return kallsyms && !feof(kallsyms) ? -ENOMEM : 0;
 }
 
@@ -98,7 +104,7 @@ static const struct module_range *find_range(const struct resolver *resolver, co
 	return NULL;
 }
 
-/* Symbols have no sizes here, so one is believed only within the code that it belongs to. */
+/* kallsyms gives no sizes, so a symbol applies only within its own module or the kernel's text. */
 static struct kernel_symbol interpret(const struct resolver *resolver, const char *line,
 				      const char *module, uint64_t address)
 {
@@ -115,7 +121,7 @@ static struct kernel_symbol interpret(const struct resolver *resolver, const cha
 	};
 }
 
-/* A module's range can span programs, so they come first. @line is the symbol at @start. */
+/* BPF programs can lie within a module's range, so they win. @line is the symbol at @start. */
 static void find_program(const kernel_code_list *programs, const char *line, uint64_t start,
 			 uint64_t address, struct kernel_symbol *symbol)
 {

@@ -7,7 +7,7 @@
 
 #include "base/vector.h"
 
-/* A function of a BPF program. Where two overlap, neither is believed. */
+/* A function of a BPF program. An address that two of these cover gets the name of neither. */
 struct kernel_code {
 	uint64_t start, size;
 	const char *name; /* NULL if kallsyms has it, "" if it is not known */
@@ -15,7 +15,7 @@ struct kernel_code {
 
 typedef VECTOR(struct kernel_code) kernel_code_list;
 
-/* None needs to be sorted, and the streams may be NULL. */
+/* None of these needs to be sorted, and the streams may be NULL. */
 struct kernel_sources {
 	FILE *kallsyms, *modules;
 	const kernel_code_list *programs;

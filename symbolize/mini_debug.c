@@ -7,7 +7,10 @@
 #include "base/shortage.h"
 #include "base/util.h"
 
-/* Packed, unpacked, and for the decoder. A browser's has some tens of megabytes. */
+/*
+ * The limit on the compressed size, the unpacked size and the decoder's memory. A browser's symbols
+ * take some tens of megabytes.
+ */
 #define MAX_SIZE (256 * MIB)
 
 static bool unpack(const Elf_Data *packed, int fd)

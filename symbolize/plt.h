@@ -5,7 +5,7 @@
 #include "base/hashmap.h"
 #include "symbolize/symtab.h"
 
-/* Starts out zeroed, but for the files. */
+/* The owner sets ->elf and ->symbols, and zeroes the rest. */
 struct plt {
 	const struct elf_file *elf;
 	const struct elf_file *symbols; /* the one with the best .symtab */

@@ -9,10 +9,10 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* A confined libdw takes this for the folder of the file that it reads, as it follows no link. */
+/* libdw finds a file's folder by following this link. Confined, it cannot, and uses this path. */
 #define OWN_FOLDER "/proc/self/fd/"
 
-/* What a function that tries the nth place returns past the last. */
+/* A try_ function returns this when its index is past the last place. */
 #define NO_MORE_PLACES (-ERANGE)
 
 /* For if_trusted(), where only a file that is open to all will do. */
@@ -47,8 +47,9 @@ PRINTF_LIKE(3) static int open_at(struct lookup *lookup, int root, const char *f
 }
 
 /*
- * For a file at a path that someone else controls. Anyone can forge a build id or a checksum, and
- * we can read what they cannot. So it must be @owner's, or root's and open to all.
+ * Checks a file whose path someone else controls. Anyone can forge a build id or a checksum, and we
+ * can read files that they cannot. So the file must belong to @owner, or be root's and readable by
+ * all. Takes over @fd.
  */
 static int if_trusted(int fd, uid_t owner)
 {
@@ -62,7 +63,10 @@ static int if_trusted(int fd, uid_t owner)
 	return take_fd(&owned);
 }
 
-/* A program is often built by one user and installed by another. */
+/*
+ * This is laxer than if_trusted(), as a program is often built by one user and installed by
+ * another.
+ */
 int side_file_if_readable(int fd, const struct stat *asker)
 {
 	AUTO_CLOSE int owned = fd;
@@ -190,7 +194,9 @@ static int open_split_unit(struct lookup *lookup, struct debug_place *from)
 	return open_from(lookup, from, path + strlen(OWN_FOLDER));
 }
 
-/* Such a path can lead anywhere, so the file has to be one that the profiled file's owner has. */
+/*
+ * A path from debug data can lead anywhere, so the file must be open to the profiled file's owner.
+ */
 static int open_by_path(struct lookup *lookup, const struct broker_message *message,
 			const struct debug_place *debug)
 {
@@ -209,7 +215,7 @@ static int open_by_path(struct lookup *lookup, const struct broker_message *mess
 	if (is_from_debug_file && is_in_debug_folder(lookup, fd))
 		return fd;
 
-	/* To be root in a container is not to own the host's files. */
+	/* Root in a container does not own the host's files, so only a public file will do. */
 	if (lookup->tried.root != lookup->search->root)
 		return if_trusted(fd, NO_OWNER);
 	return is_split_unit ? side_file_if_readable(fd, &lookup->profiled) :

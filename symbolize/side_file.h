@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The broker's half of finding debug data: where a profiled file's side files may be, and which of
- * them its reader may have. Names come from that file, or from a reader that it has taken over.
+ * A side file holds debug data for a profiled file: a separate debug file, a shared file that dwz
+ * has made, or a split DWARF unit. This is the broker's half of finding one. It knows where side
+ * files may be, and which of them the worker may have.
+ *
+ * The names that it is asked for are untrusted. They come from the profiled file, or from a worker
+ * which that file may have taken over.
  */
 #pragma once
 
@@ -13,8 +17,8 @@
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
 /*
- * ->text says what is wanted. The first three have several places to look in. They start at the
- * ->index'th, and leave ->index at the one that had a file.
+ * Requests to the broker. ->text has the build id, name or path. The first three kinds search
+ * several places. They start at place number ->index, and set ->index to the place that had a file.
  */
 enum {
 	SIDE_DEBUG_BY_ID = BROKER_FIRST_FREE_KIND,
@@ -33,10 +37,12 @@ enum {
 struct debug_search {
 	const char *path;	    /* of the file itself, from ->root */
 	int root;		    /* the root folder of the file's process, or -1 for ours */
-	const char *const *folders; /* of ours, to try before SYSTEM_DEBUG_FOLDER */
+	const char *const *folders; /* in our root; tried before SYSTEM_DEBUG_FOLDER */
 	size_t folder_count;
 
-	/* If what is read is our own copy of the file, these say whose the original was. */
+	/*
+	 * If the worker reads our own copy of the file, these give the original's owner and group.
+	 */
 	bool is_copy;
 	uid_t owner;
 	gid_t group;
@@ -45,7 +51,7 @@ struct debug_search {
 	int debug_copy;
 };
 
-/* Where the last debug file was found, for the paths in it. It starts out zeroed. */
+/* Where the last debug file was found. Relative paths in it start there. It starts out zeroed. */
 struct debug_place {
 	int root;
 	char path[PATH_MAX];

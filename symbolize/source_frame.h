@@ -14,16 +14,16 @@ struct code_address {
 };
 
 struct source_frame {
-	const char *name;    /* as the linker knows it, if it does; NULL if unknown */
+	const char *name;    /* the linkage name if there is one; NULL if unknown */
 	const char *file;    /* NULL if unknown */
 	uint32_t line;	     /* of the address or the call; 0 if unknown */
 	uint32_t start_line; /* of the function; 0 if unknown */
 };
 
 /*
- * Takes the frames at the batch's @index'th address: those that were inlined, innermost first, and
- * then the function that holds the code. They last until it returns. Anything but 0 stops the
- * batch, and is returned from it.
+ * Receives the frames at the batch's @index'th address: the inlined ones, innermost first, and then
+ * the function that holds the code. They last until it returns. Any result but 0 stops the batch,
+ * which returns that result.
  */
 typedef int source_frames_fn(void *context, size_t index, const struct source_frame *frames,
 			     size_t count);

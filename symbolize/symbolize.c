@@ -249,7 +249,7 @@ static int open_split_unit(void *symbolizer, const char *path)
 	return debug_file_open_split(dwarf_file(symbolizer), &files, path);
 }
 
-/* Each source names what those before it have left. */
+/* The sources of names are tried in turn. Each gets the addresses that are still unnamed. */
 static int consult_sources(struct batch *batch, const struct code_address *addresses, size_t count)
 {
 	struct symbolizer *symbolizer = batch->symbolizer;

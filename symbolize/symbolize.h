@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Frames for addresses in an ELF file. An address without a name is a result, not an error.
- * The files are untrusted, and libdw is not made for that: use this in a confined worker
- * (base/os/worker.h), whose broker has side_file_serve() and download_serve() answer it.
+ * Turns addresses in an ELF file into functions, source lines and inlined calls. An address without
+ * a name is a result, not an error.
+ *
+ * The files are untrusted, and libdw is not made for that. So call this in a confined worker
+ * (base/os/worker.h) whose broker passes requests to side_file_serve() and download_serve().
  */
 #pragma once
 
@@ -25,12 +27,12 @@ struct symbolizer_options {
 
 struct symbol_frame {
 	const char *name;	    /* demangled, and without a version */
-	struct source_frame source; /* whose name is the raw one */
+	struct source_frame source; /* its name is the raw symbol */
 };
 
 /*
- * Takes the frames at the batch's @index'th address, innermost first. There is at least one. Only
- * the last can lack a name. They last until it returns. Anything but 0 stops the batch.
+ * Receives the frames at the batch's @index'th address, innermost first. There is at least one, and
+ * only the last can lack a name. They last until it returns. Any result but 0 stops the batch.
  */
 typedef int symbol_fn(void *context, size_t index, const struct symbol_frame *frames, size_t count);
 
@@ -45,13 +47,13 @@ void symbolizer_close(struct symbolizer *symbolizer);
 int symbolize(struct symbolizer *symbolizer, const struct code_address *addresses, size_t count,
 	      symbol_fn *found, void *context);
 
-/* Fills @list with all functions, sorted. Some come twice. Returns 0 or -ENOMEM. */
+/* Fills @list with all functions, sorted. Some are listed twice. Returns 0 or -ENOMEM. */
 int symbolizer_list(const struct symbolizer *symbolizer, symbol_list *list);
 
 /* Whether there is no full symbol table, so that a debug package would give more names. */
 bool symbolizer_is_stripped(const struct symbolizer *symbolizer);
 
-/* The negative errno with which a download could not be stored, or 0. */
+/* The negative errno that kept a download from being stored in the cache, or 0. */
 int symbolizer_cache_error(const struct symbolizer *symbolizer);
 
 /* Whether some debug data could not be read, so that symbols had to stand in for it. */

@@ -5,13 +5,13 @@
 #include "base/util.h"
 
 /*
- * A forged table could give every symbol to every address. A real one has a handful of aliases for
- * most, and thousands for the tiny functions that a linker has folded into one.
+ * These bound the work, since a forged table could make every symbol cover every address. A real
+ * one has a few aliases for most functions, and thousands for tiny ones that the linker has merged.
  */
 #define MAX_CANDIDATES_PER_QUERY  256
 #define MAX_CANDIDATES_PER_SYMBOL 16
 
-/* Longer names tie, for the same reason. */
+/* Only this much of a name is compared, which also bounds the work. */
 #define COMPARED_LENGTH 256
 
 static size_t plain_length(const char *name)
@@ -32,7 +32,7 @@ static size_t underscores(const char *name)
 	return count;
 }
 
-/* First the one that a programmer would call: malloc, not __libc_malloc. */
+/* Prefers the name that a programmer would call: malloc, not __libc_malloc. */
 static int compare_aliases(const char *a, const char *b)
 {
 	int order = COMPARE(underscores(a), underscores(b));
@@ -41,7 +41,7 @@ static int compare_aliases(const char *a, const char *b)
 	return order ?: strncmp(a, b, COMPARED_LENGTH);
 }
 
-/* The innermost symbol, and of aliases the first. */
+/* Prefers the innermost symbol, and among aliases the best name. */
 static bool is_better(const struct symtab_query *new, const struct symtab_query *old)
 {
 	if (!old->name)
@@ -71,7 +71,7 @@ static bool is_code(const GElf_Sym *symbol)
 		(type == STT_NOTYPE && symbol->st_size));
 }
 
-/* As bisect() would, but with no branch to guess wrong: a table's symbols come in no order. */
+/* A binary search without branches. The symbols come in no order, so branches would mispredict. */
 static size_t first_at_or_after(const struct symtab_query *queries, size_t count, uint64_t address)
 {
 	size_t first = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Looking up a batch of addresses in ELF symbol tables, in one pass over each. */
+/* Looks up a batch of addresses in an ELF symbol table, in one pass over the table. */
 #pragma once
 
 #include "base/elf/elf_file.h"
@@ -10,13 +10,19 @@ struct symtab_query {
 	/* From unwind data, else equal to address. It bounds a symbol that has no size. */
 	uint64_t function_start;
 
-	/* The best so far. The name belongs to the ELF file, and is NULL while there is none. */
+	/*
+	 * The best symbol so far. The name belongs to the ELF file, and is NULL while there is
+	 * none.
+	 */
 	const char *name;
 	uint64_t start, size;
 	bool is_local;
 };
 
-/* Improves @queries, which are sorted by address, from @elf's section of @type, if it has one. */
+/*
+ * Searches @elf's symbol table of @type, if it has one, and gives each query any better symbol than
+ * it has. @queries must be sorted by address.
+ */
 void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
 		   size_t count);
 
@@ -31,5 +37,5 @@ typedef VECTOR(struct code_symbol) symbol_list;
 /* Adds the symbols in that section that say they are functions. Returns 0 or -ENOMEM. */
 int symtab_list(const struct elf_file *elf, uint32_t type, symbol_list *list);
 
-/* By address, and of aliases the best first. */
+/* Sorts by address. Among aliases, the best name comes first. */
 void symtab_sort(symbol_list *list);

@@ -38,7 +38,7 @@ struct published_event {
 };
 
 /* What the BPF program makes of one. Its times are by the kernel's clock. */
-struct heard_event {
+struct usdt_record {
 	uint64_t time;
 	uint32_t pid, tid;
 	uint64_t size; /* of ->event */

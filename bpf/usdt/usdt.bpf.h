@@ -59,22 +59,22 @@ static __always_inline bool pass_on(const struct task_identity *identity, const 
 {
 	uint64_t used = bpf_ringbuf_query(&usdt_ring, BPF_RB_AVAIL_DATA);
 	bool is_filling = used > bpf_ringbuf_query(&usdt_ring, BPF_RB_RING_SIZE) / 16;
-	struct heard_event *heard = bpf_ringbuf_reserve(
-		&usdt_ring, __builtin_offsetof(struct heard_event, event) + room, 0);
+	struct usdt_record *record = bpf_ringbuf_reserve(
+		&usdt_ring, __builtin_offsetof(struct usdt_record, event) + room, 0);
 
-	if (!heard)
+	if (!record)
 		return false;
-	heard->time = bpf_ktime_get_ns();
-	heard->pid = identity->pid;
-	heard->tid = identity->tid;
-	heard->size = size;
-	if (size > room || bpf_probe_read_user(&heard->event, BOUNDED(size, room), event))
-		heard->size = 0;
-	if (heard->event.type != USDT_MARK) {
-		heard->event.from = place_in_life(heard->event.from, heard->time);
-		heard->event.to = place_in_life(heard->event.to, heard->time);
+	record->time = bpf_ktime_get_ns();
+	record->pid = identity->pid;
+	record->tid = identity->tid;
+	record->size = size;
+	if (size > room || bpf_probe_read_user(&record->event, BOUNDED(size, room), event))
+		record->size = 0;
+	if (record->event.type != USDT_MARK) {
+		record->event.from = place_in_life(record->event.from, record->time);
+		record->event.to = place_in_life(record->event.to, record->time);
 	}
-	bpf_ringbuf_submit(heard, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(record, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return true;
 }
 

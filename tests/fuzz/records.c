@@ -128,14 +128,14 @@ static void check_labels(const struct profile *profile, const struct label_set *
 
 static void decode_event(struct cursor bytes)
 {
-	struct heard_event heard = { .size = MIN(bytes.left, sizeof(heard.event)) };
+	struct usdt_record sent = { .size = MIN(bytes.left, sizeof(sent.event)) };
 	struct program_event event;
 
-	if (!heard.size)
+	if (!sent.size)
 		return;
-	memcpy(&heard.event, bytes.at, heard.size);
-	if (event_decode(&heard, &event))
-		check(strchr(event.value, 0) < (const char *)&heard.event + heard.size);
+	memcpy(&sent.event, bytes.at, sent.size);
+	if (event_decode(&sent, &event))
+		check(strchr(event.value, 0) < (const char *)&sent.event + sent.size);
 }
 
 /* libstacktap's keys, an SDK's process context, two ids, each source of labels, and an event. */

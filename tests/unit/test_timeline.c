@@ -14,8 +14,8 @@ static int expected(const past_label_list *labels, const struct tick *tick, uint
 		const struct past_label *label = &labels->items[i];
 
 		if (label->key == key && label->from <= tick->time && tick->time <= label->to &&
-		    label->owner == (label->is_threads ? tick->tid : tick->pid) &&
-		    (best < 0 || label->is_threads || !labels->items[best].is_threads))
+		    label->owner == (label->is_for_thread ? tick->tid : tick->pid) &&
+		    (best < 0 || label->is_for_thread || !labels->items[best].is_for_thread))
 			best = (int)i;
 	}
 	return best;

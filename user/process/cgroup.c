@@ -26,7 +26,7 @@ bool cgroup_mount_point(char path[PATH_MAX])
 		return false;
 	}
 
-	/* The list includes mounts that others have since covered. */
+	/* statfs() rules out a listed mount that another has since covered. */
 	while (!path[0] && (mount = getmntent(mounts)))
 		if (!strcmp(mount->mnt_type, "cgroup2") && !statfs(mount->mnt_dir, &system) &&
 		    system.f_type == CGROUP2_SUPER_MAGIC)
@@ -83,7 +83,10 @@ int cgroup_open(const char *path)
 struct search {
 	const char *what, *wanted;
 
-	/* Whether the cgroup called @name fits. Two that fit with equal @identity are one. */
+	/*
+	 * Whether the cgroup @name matches. Matches with equal @identity are the same unit or
+	 * container.
+	 */
 	bool (*fits)(const char *name, const char *wanted, char identity[NAME_MAX + 1]);
 
 	char path[PATH_MAX], identity[NAME_MAX + 1];
@@ -125,7 +128,7 @@ static int open_match(struct search *search)
 	for (const FTSENT *entry; (entry = fts_read(tree));)
 		consider(search, entry);
 
-	/* At the end of the tree, it is 0. */
+	/* fts_read() sets errno to 0 at the end of the tree. */
 	int err = -errno;
 
 	fts_close(tree);

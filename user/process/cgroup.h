@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finding cgroups of the v2 hierarchy. The openers return a descriptor, and report failures. */
+/*
+ * Finds cgroups in the v2 hierarchy. Each cgroup_open function returns a descriptor, or logs an
+ * error and returns a negative errno.
+ */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 
-/* Where the hierarchy is mounted, alone or beside v1. Returns false if nowhere. */
+/* Sets @path to the hierarchy's mount point. Returns false if it is not mounted. */
 bool cgroup_mount_point(char path[PATH_MAX]);
 
-/* A full path, or one from the root of the hierarchy. */
+/* @path is a full path, or relative to the root of the hierarchy. */
 int cgroup_open(const char *path);
 
-/* ".service" can be left off. */
+/* Opens the cgroup of a systemd unit. The ending ".service" can be left off. */
 int cgroup_open_unit(const char *name);
 
-/* Any prefix of the id that fits only one container. */
+/* @id can be any prefix of a container's id that matches only one container. */
 int cgroup_open_container(const char *id);

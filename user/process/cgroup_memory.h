@@ -9,7 +9,7 @@
 struct cgroup_memory {
 	uint64_t limit; /* bytes, or 0 if there is none */
 	bool is_v1;
-	char folder[PATH_MAX]; /* of the cgroup that has it: the process's own, or an ancestor */
+	char folder[PATH_MAX]; /* of the cgroup with that limit, which may be an ancestor */
 };
 
 /*
@@ -18,5 +18,5 @@ struct cgroup_memory {
  */
 void cgroup_memory_find(struct cgroup_memory *memory, const char *proc);
 
-/* What its processes hold that the kernel cannot just drop: all but cached files. 0 if unknown. */
+/* The cgroup's anonymous and shared memory, which the kernel cannot simply drop. 0 if unknown. */
 uint64_t cgroup_memory_used(const struct cgroup_memory *memory);

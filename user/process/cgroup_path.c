@@ -18,7 +18,10 @@ bool is_unit_name(const char *name)
 	return false;
 }
 
-/* ID under cgroupfs; under systemd docker-ID.scope, cri-containerd-ID.scope, crio-, libpod-. */
+/*
+ * The cgroupfs driver names a container's cgroup ID. The systemd driver names it docker-ID.scope,
+ * or the same with cri-containerd-, crio- or libpod-.
+ */
 static void find_container(const char *name, struct cgroup_owner *owner)
 {
 	const char *id = name + strlen(name);
@@ -35,7 +38,10 @@ static void find_container(const char *name, struct cgroup_owner *owner)
 		memcpy(owner->container_id, id, CONTAINER_ID_LENGTH);
 }
 
-/* podUID under cgroupfs; under systemd kubepods-CLASS-podUID.slice, with _ for each -. */
+/*
+ * The cgroupfs driver names a pod's cgroup podUID. The systemd driver names it
+ * kubepods-CLASS-podUID.slice, with _ for each - in the UID.
+ */
 static void find_pod(const char *name, struct cgroup_owner *owner)
 {
 	const char *uid = starts_with(name, "pod") ? name + strlen("pod") : strstr(name, "-pod");
@@ -43,7 +49,7 @@ static void find_pod(const char *name, struct cgroup_owner *owner)
 	if (uid && starts_with(uid, "-pod"))
 		uid += strlen("-pod");
 
-	/* A static pod's is a plain hash. */
+	/* A static pod's UID is a hash of 32 digits, with no dashes. */
 	size_t length = uid ? strspn(uid, HEX_DIGITS "-_") : 0;
 
 	if (length != POD_UID_LENGTH && length != 32)

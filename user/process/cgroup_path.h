@@ -8,7 +8,7 @@
 #define CONTAINER_ID_LENGTH 64
 #define POD_UID_LENGTH	    36
 
-/* Each is "" where it does not apply. The innermost wins. */
+/* Each is "" if the path names none. If it names several, the innermost counts. */
 struct cgroup_owner {
 	char systemd_unit[NAME_MAX + 1];
 	char container_id[CONTAINER_ID_LENGTH + 1];

@@ -16,11 +16,11 @@
 /* Smaller sections of code and data are always copied. PLTs, which have names, are among them. */
 #define MIN_OMITTED_SIZE (64 * KIB)
 
-/* The last two are about the file that the broker has opened last. */
+/* Requests to the broker. The last two apply to the file that it has opened last. */
 enum {
 	OPEN_FILE = SIDE_FIRST_FREE_KIND,
 	COPY_RANGE,  /* the struct range in ->data */
-	FINISH_COPY, /* whose extent is in ->index */
+	FINISH_COPY, /* ->index has the enum copy_extent */
 };
 
 struct range {
@@ -135,7 +135,9 @@ static enum copy_extent extent_of(const struct elf_section *section)
 
 typedef VECTOR(struct range) range_list;
 
-/* Returns the size of all @ranges together, or UINT64_MAX if that extent cannot be had. */
+/*
+ * Lists the parts of @elf that @extent needs. Returns their total size, or UINT64_MAX on failure.
+ */
 static uint64_t list_ranges(const struct elf_file *elf, uint64_t file_size, enum copy_extent extent,
 			    range_list *ranges)
 {
@@ -164,7 +166,10 @@ static uint64_t list_ranges(const struct elf_file *elf, uint64_t file_size, enum
 	return total;
 }
 
-/* More than symbols may take only half of the room, so that there is some for the next file. */
+/*
+ * Copies as much as fits in half of the room, so that some is left for the next file. Only the
+ * symbols may take all of it.
+ */
 static enum copy_extent copy_ranges(struct copy_request *request, const struct elf_file *elf)
 {
 	struct broker_message message = { .kind = COPY_RANGE };

@@ -13,7 +13,7 @@
 #include "base/fs.h"
 #include "base/util.h"
 
-/* Past this, the build id has to stand for the rest, or failing that the time of writing. */
+/* The rest of a larger file is represented by its build id, or else by its modification time. */
 #define MAX_HASHED_SIZE (4 * MIB)
 
 static uint64_t timestamp_ns(struct statx_timestamp time)
@@ -55,7 +55,9 @@ uint64_t file_fingerprint(int fd)
 	}
 	file_status(fd, &status);
 
-	/* Not the build id alone: two builds that differ only in their symbols can share one. */
+	/*
+	 * The content is hashed too, since builds that differ only in symbols can share a build id.
+	 */
 	bool is_known = id[0] || status.key.size <= MAX_HASHED_SIZE;
 	uint64_t hash = is_known ? XXH3_64bits(id, strlen(id)) : status.modified;
 
@@ -68,7 +70,10 @@ uint64_t file_fingerprint(int fd)
 	return hash | 1;
 }
 
-/* The change time also moves when a file is deleted or renamed, and cp -p restores the other. */
+/*
+ * The change time also moves when a file is deleted or renamed, so a new one does not prove a
+ * rewrite. An old modification time does not rule one out, because `cp -p` restores it.
+ */
 bool file_ref_is_intact(const struct file_ref *ref, int fd)
 {
 	struct file_status status;

@@ -1,4 +1,24 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A file's frames are named long after they were sampled, and by then the file may have been
+ * deleted or unmounted. So we hold the file. But holding it must not change what a job can do: a
+ * deleted file's space has to come back, and umount has to succeed. A file goes through these
+ * states:
+ *
+ *	held      we can read it, through a descriptor or a copy
+ *	pinned    held, and the BPF program has its id
+ *	unwanted  held, unused, and in a job's way, so its frames are being named early
+ *	closed    its names are cached, and it cannot be read until it is added again
+ *	released  no slice needs it, but it keeps its id, tables and names in case it returns
+ *
+ * Each file has one "user", a process that is known to map it. That is cheaper than counting all
+ * mappings. If the user ends while other processes still map the file, their next sample adds and
+ * pins it again.
+ *
+ * hold.h chooses how a descriptor is held. Where every choice would keep a mount busy (HOLD_BUSY),
+ * the original is open only while a worker reads it. It is copied into memory once, as far as there
+ * is room. What the copy lacks is read by opening the original again, through the user or by path.
+ */
 #include "user/process/files.h"
 
 #include <elf.h>
@@ -17,31 +37,36 @@
 
 #define DELETED " (deleted)"
 
-/* One may be a single slow file. */
+/* One stall may be the fault of a single file, so it takes two to blame the device. */
 #define STALLS_PER_DEVICE 2
 
 /* Released files that keep their ids, and with them their tables and names, in case they return. */
 #define MAX_RELEASED 1024
 
-/* Nothing reports that a library has been unloaded, so one that is not sampled is let go. */
+/* The kernel reports no dlclose(), so a file that has had no samples for this long is unpinned. */
 #define MAX_IDLE_TIME (30 * NSEC_PER_SEC)
 
 /* A file that is still in use after this long is a service's, and its mount is likely to stay. */
 #define SERVICE_AGE (30 * NSEC_PER_SEC)
 
-/* A build runs its compiler again within this time, and need not pay for naming after each run. */
+/*
+ * A file stays this long after its last user. A build runs its compiler again within that time, and
+ * so does not pay for naming after each run.
+ */
 #define LINGER_TIME (500 * NSEC_PER_MSEC)
 
-/* A file that has just lost its user is looked at in every search, and the others this often. */
+/* A file that has just lost its user is checked in every search, and all others this often. */
 #define LOOK_INTERVAL (400 * NSEC_PER_MSEC)
 
-/* The rest after a search, for each file and each look. It holds searching to 2% of a CPU. */
+/*
+ * The pause after a search, per held file and per file checked. It limits searching to 2% of a CPU.
+ */
 #define REST_PER_FILE_NS 1000
 #define REST_PER_LOOK_NS 50000
 
 #define FIRST_FREE_ID (FILE_VDSO32 + 1)
 
-/* The root folder of some processes, other than ours. */
+/* A root folder other than ours, such as a container's. The files that are under it share it. */
 struct root {
 	uint64_t mount, device, inode; /* as it was found */
 	int fd;
@@ -76,8 +101,8 @@ struct file {
 typedef VECTOR(struct file *) file_list;
 
 struct files {
-	struct hashmap by_id, by_key, by_inode; /* the latter two by a hash; the last gives ids */
-	file_list held, released;		/* oldest first; the fixed ids are in neither */
+	struct hashmap by_id, by_key, by_inode; /* the last two are keyed by hashes */
+	file_list held, released;		/* oldest first, without the fixed ids */
 	uint32_t next_id;
 	size_t open, max_open, next_to_close;
 	uint64_t last_cut, forgotten;
@@ -105,7 +130,7 @@ struct files {
 		vector_move((list)->items, &(list)->count, sizeof(void *), at_, 1, NULL, 0); \
 	})
 
-/* Id 0 is a file that was never found, and serves for all that have been forgotten. */
+/* An id that has been forgotten gives file 0, which stands for a file that was never found. */
 static struct file *find(const struct files *files, uint32_t id)
 {
 	return hashmap_get_pointer(&files->by_id, id) ?: hashmap_get_pointer(&files->by_id, 0);
@@ -142,7 +167,7 @@ static struct file *create_file(struct files *files, const struct file_key *key,
 		return NULL;
 	files->next_id = (files->next_id + 1) & FRAME_MAX_FILE;
 
-	/* Without this entry, it would only get a second id. */
+	/* If this fails, the only harm is that the file gets a second id when it is added again. */
 	hashmap_put_pointer(&files->by_key, hash_key(key), file);
 	return TAKE(file);
 }
@@ -165,7 +190,7 @@ static struct file *hold(struct files *files, const struct file_key *key, const 
 	return file;
 }
 
-/* A process that has just ended no longer leads to its namespace, but its parent may. */
+/* A process that has just ended has no namespace to enter, but its parent may share that one. */
 static enum hold detach(int *fd, const struct found_file *found)
 {
 	enum hold hold = found->pid ? hold_detach(fd, found->pid) : HOLD_LASTING;
@@ -190,7 +215,7 @@ static struct root *get_root(struct files *files, int fd, const struct found_fil
 			return *root;
 		}
 
-	/* Without its root, a file only misses the debug data that is inside its container. */
+	/* If the root is not kept, the file only misses the debug files inside its container. */
 	AUTO_FREE struct root *root = malloc(sizeof(*root));
 
 	if (!root || files->roots.count >= files->max_open / 2 || vector_push(&files->roots, root))
@@ -288,7 +313,9 @@ static bool keep_open(struct files *files, struct file *file, struct found_file 
 {
 	struct file_status before, after;
 
-	/* These come first, since the process may be about to end and its mount to go. */
+	/*
+	 * Detach both at once, since the process may be about to end and its mount to be unmounted.
+	 */
 	file_status(found.fd, &before);
 	file->hold = detach(&found.fd, &found);
 
@@ -307,7 +334,10 @@ static bool keep_open(struct files *files, struct file *file, struct found_file 
 	return file->hold == HOLD_BUSY || after.mount != before.mount;
 }
 
-/* A service's sandbox has binds of the machine's folders. Our own root mount needs no care. */
+/*
+ * A sandboxed service sees the machine's folders through bind mounts. If the same file is on our
+ * own root mount, use it there, where a plain descriptor keeps nothing busy.
+ */
 static void prefer_own_root(const struct files *files, const struct file_status *status,
 			    const char *path, int *fd)
 {
@@ -325,7 +355,7 @@ static void prefer_own_root(const struct files *files, const struct file_status 
 	*fd = take_fd(&ours);
 }
 
-/* Takes over the descriptors. @unfound is the key to use if there are none. */
+/* Takes over the descriptors in @found. If it has none, the file gets @unfound as its key. */
 static struct file *add(struct files *files, const char *path, struct file_key unfound,
 			struct found_file found)
 {
@@ -445,7 +475,7 @@ void files_get(const struct files *files, uint32_t id, struct file_ref *ref)
 	snprintf(ref->path, sizeof(ref->path), "%s", file->path);
 }
 
-/* Only a live process is asked, since the moment after its end is when a job unmounts. */
+/* The user must be alive, because a job unmounts in the moment after its process has ended. */
 static void open_through_user(struct files *files, struct file *file)
 {
 	struct backing *backing =
@@ -530,7 +560,10 @@ void files_pin(struct files *files, uint32_t id, struct file_user user)
 {
 	struct file *file = find(files, id);
 
-	/* The first user stays, so that in time the file has one that lives long. */
+	/*
+	 * Keep the first user. Short-lived users drop out, so in time the file has a long-lived
+	 * one.
+	 */
 	if (file->pinned)
 		return;
 	set_wanted(files, file);
@@ -610,7 +643,10 @@ static void forget(struct files *files, struct file *file)
 	free(file);
 }
 
-/* A stalled file starts afresh, as its server may recover. An unfound one has no sure identity. */
+/*
+ * A stalled file is forgotten, so that it is tried again if its server recovers. So is a file that
+ * was never found, because its key may not identify it.
+ */
 static void release(struct files *files, struct file *file)
 {
 	uint64_t inode = hash_inode(file->mapped_device, file->mapped_inode);
@@ -745,7 +781,7 @@ void files_note_mapping(struct files *files, uint32_t pid, const struct mapping 
 		hashmap_find(&files->by_inode, hash_inode(backing->device, backing->inode));
 	struct file *file = find(files, entry ? entry->number : 0);
 
-	/* Only while we hold the inode is its number sure to be this file's. */
+	/* An inode's number can be reused for another file unless we hold the inode. */
 	if (file->fd < 0)
 		return;
 	file->last_used = clock_ns(CLOCK_MONOTONIC);
@@ -772,7 +808,10 @@ static bool is_in_the_way(const struct files *files, const struct file *file,
 	const struct root *root = file->root;
 	bool deleted = is_deleted(file);
 
-	/* A library may have been unloaded. Asking /proc is slow, so only deleted ones get that. */
+	/*
+	 * The user may have unloaded a library. /proc is slow, so it is asked only if that is
+	 * deleted.
+	 */
 	if (use)
 		return deleted && !is_still_mapped(file->user.pid, use);
 	if (deleted || now - file->last_used < LINGER_TIME)

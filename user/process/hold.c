@@ -18,7 +18,7 @@
 #define INIT_PID 1
 
 struct mount_facts {
-	bool is_root;	  /* of the process that was asked */
+	bool is_root;	  /* it is the root of the process whose table was read */
 	bool writes_back; /* to a disk, at the latest when it is unmounted */
 	bool has_server;
 	bool follows_host; /* an umount in another namespace can propagate to it */
@@ -104,7 +104,7 @@ static struct file_status status_of(const char *path)
 	return status;
 }
 
-/* Until this is done, the job's umount would fail. */
+/* Replaces *@fd with a detached bind. The job's umount would fail until this has returned. */
 static int bind_here(int *fd)
 {
 	int bind = (int)syscall(SYS_open_tree, *fd, "",
@@ -125,7 +125,10 @@ static int open_namespace(uint32_t pid)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* setns() moves our root and working folders. This shows, without waiting, that we can go back. */
+/*
+ * setns() changes our root and working folders. This checks beforehand that we will be able to
+ * restore both, and that doing so cannot wait on a file server.
+ */
 static bool can_return(int home, int root, int cwd)
 {
 	static struct mount_facts facts;
@@ -155,7 +158,7 @@ static int bind_there(int *fd, uint64_t mount, uint32_t pid)
 	if (there >= 0 && !setns(there, CLONE_NEWNS)) {
 		err = status_of("/").mount == mount ? -EALREADY : bind_here(fd);
 
-		/* Going on among a stranger's mounts could put our output anywhere. */
+		/* If we went on in another process's namespace, our output could land anywhere. */
 		if (setns(home, CLONE_NEWNS) || fchdir(root) || chroot(".") || fchdir(cwd)) {
 			log_error_line(-errno, "cannot return to our own mounts: %m");
 			_exit(EXIT_FAILURE);
@@ -172,7 +175,7 @@ static int bind_anywhere(int *fd, uint64_t mount, uint32_t pid)
 	return err == -EINVAL ? bind_there(fd, mount, pid) : err;
 }
 
-/* Btrfs and ZFS hide their disks behind a device number that belongs to no driver. */
+/* Major number 0 means no disk, except on btrfs and ZFS, which use it although they have disks. */
 static bool surely_has_no_disk(const struct file_status *status)
 {
 	return !major(status->key.device) && !status->can_compress &&
@@ -224,7 +227,7 @@ enum hold hold_detach(int *fd, uint32_t pid)
 	if (file_status(*fd, &status) || status.mount == own_root.mount)
 		return HOLD_LASTING;
 
-	/* Reading a table of mounts takes long enough for a short process to end. */
+	/* Avoid reading a mount table if possible, since a short process can end meanwhile. */
 	bool is_lasting = status.key.device == own_root.key.device;
 	bool may_bind = is_lasting || surely_has_no_disk(&status) ||
 			(describe(pid, status.mount, &facts) && !facts.writes_back);
@@ -233,7 +236,7 @@ enum hold hold_detach(int *fd, uint32_t pid)
 	if (!err)
 		return is_lasting ? HOLD_LASTING : HOLD_DETACHED;
 
-	/* Nobody lists a memfd's mount. */
+	/* No table lists a memfd's mount. A memfd has no links, and cannot be unmounted. */
 	if (err != -EALREADY && !describe(pid, status.mount, &facts))
 		return status.links ? HOLD_BUSY : HOLD_DETACHED;
 
@@ -245,7 +248,11 @@ enum hold hold_detach(int *fd, uint32_t pid)
 	return is_lasting ? HOLD_LASTING : HOLD_CONTAINER;
 }
 
-/* When a namespace ends, its mounts come apart. A container without /proc always seems to have. */
+/*
+ * Whether the container whose root folder is @root has ended. The kernel then detaches its mounts
+ * from each other, so /proc is no longer a mount point. A container that never mounted /proc always
+ * seems to have ended.
+ */
 static bool is_abandoned(int root)
 {
 	AUTO_CLOSE int proc = open_cached(root, "/proc");
@@ -260,7 +267,10 @@ bool hold_keeps_too_much(enum hold hold, int root)
 	return hold == HOLD_CONTAINER ? root < 0 || is_abandoned(root) : hold != HOLD_LASTING;
 }
 
-/* The byte after each descriptor says that the sender has closed its own. */
+/*
+ * The worker must close last. So after each descriptor it waits for a byte, which says that the
+ * sender has closed its own copy.
+ */
 static int close_each(void *context, int socket)
 {
 	char byte;
@@ -288,7 +298,7 @@ void hold_close(int fd, enum hold hold)
 	if (fd < 0)
 		return;
 
-	/* A busy mount has to be free when this returns, and its owner still holds it. */
+	/* A linked file on a mounted file system closes at once, and frees a busy mount in time. */
 	if ((hold == HOLD_LASTING || hold == HOLD_BUSY) && !file_status(fd, &status) &&
 	    status.links) {
 		close(fd);
@@ -297,7 +307,7 @@ void hold_close(int fd, enum hold hold)
 
 	int err = send_to_closer(fd);
 
-	/* It has died, or its socket is full. What is in there is closed as it exits. */
+	/* The worker has died, or its socket is full. Stopping it closes what is in the socket. */
 	if (err) {
 		hold_stop_closer();
 		err = send_to_closer(fd);

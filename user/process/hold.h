@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Holding a job's file or folder without standing in the job's way.
+ * Holds a job's file or folder without making the job's umount fail.
  *
  * Any descriptor, even an O_PATH one, makes umount fail with EBUSY. So we swap it for a detached
- * bind: a private mount of just that file, which is in no namespace. The job's own mount is then
- * free to go, while the file system behind it lives on until we let go.
+ * bind: a private mount of just that file, which is in no namespace. The job can then unmount its
+ * own mount, and the file system behind it lives on until we close the bind.
  *
  * A file system that writes back to a disk gets no bind. Its umount would return before the data
  * was written, and a job that went on to copy the disk's image would get a corrupt one.
@@ -15,10 +15,10 @@
 #include <stdint.h>
 
 enum hold {
-	HOLD_LASTING,	/* the file system stays anyway, and nobody's umount is kept from working */
+	HOLD_LASTING,	/* on the machine's root file system, and keeps no mount busy */
 	HOLD_CONTAINER, /* on a mount that ends with its container, and is never unmounted */
-	HOLD_DETACHED,	/* its mount can go, but we keep its file system in memory */
-	HOLD_BUSY,	/* its mount cannot go; binds need CAP_SYS_ADMIN */
+	HOLD_DETACHED,	/* its mount can be unmounted, but we keep the file system alive */
+	HOLD_BUSY,	/* umount fails; there is no CAP_SYS_ADMIN, or it is a writable disk */
 };
 
 /*
@@ -28,8 +28,8 @@ enum hold {
 enum hold hold_detach(int *fd, uint32_t pid);
 
 /*
- * Whether such a hold, once its process has ended, may be all that keeps a mount or a file system.
- * @root is that process's root folder, or -1.
+ * Whether such a hold may be the only thing that keeps a mount or a file system alive, once its
+ * process has ended. @root is that process's root folder, or -1.
  */
 bool hold_keeps_too_much(enum hold hold, int root);
 
@@ -39,7 +39,7 @@ bool hold_keeps_too_much(enum hold hold, int root);
  */
 bool device_is_mounted(uint64_t device, uint32_t pid);
 
-/* The last close of a deleted file or an unmounted file system can wait, so a worker does it. */
+/* Closes @fd. The last close of a deleted file or a bind can block, so a worker does those. */
 void hold_close(int fd, enum hold hold);
 
 /* Ends that worker. Another starts when one is needed. */

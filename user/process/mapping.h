@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Runs of addresses that hold code, and the set of them that makes an address space. */
+/* A process's executable mappings, and the files behind them. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,13 +8,13 @@
 
 #include "base/vector.h"
 
-/* What was mapped, as the kernel reported it. Counted, since forks and splits share it. */
+/* The file or memory behind a mapping. It is reference-counted, since forks and splits share it. */
 struct backing {
 	unsigned int references;
 	dev_t device;
 	uint64_t inode;	     /* 0 if it is no file */
 	uint64_t time;	     /* by kernel_clock_ns(); 0 if it was already there when we looked */
-	uint64_t seen;	     /* when it is known to have been there: ->time, or when we looked */
+	uint64_t seen;	     /* ->time, or else when we read it from /proc */
 	uint32_t file;	     /* its id in the file table, once it has been looked for */
 	uint32_t failed_pid; /* the process through which it could not be opened */
 	char path[];
@@ -33,8 +33,8 @@ struct backing *backing_create(const char *path, dev_t device, uint64_t inode, u
 void backing_release(struct backing *backing);
 
 /*
- * For a shared mapping. No loader makes one, so if its file has no name it is taken for no file:
- * it is the memory of a JIT that writes its code through a second mapping. Takes NULL.
+ * Call this for a MAP_SHARED mapping. Loaders make none, so if its file is deleted or a memfd, it
+ * is treated as anonymous memory: a JIT writes its code there through a second mapping. Takes NULL.
  */
 void backing_note_shared(struct backing *backing);
 
@@ -45,7 +45,7 @@ const struct mapping *mapping_set_find(const mapping_set *set, uint64_t address)
 int mapping_set_add(mapping_set *set, const struct mapping *mapping);
 int mapping_set_remove(mapping_set *set, uint64_t start, uint64_t end);
 
-/* As adding each of @top in turn, but in one pass. */
+/* Has the same result as adding each mapping of @top, but takes one pass. */
 int mapping_set_overlay(mapping_set *set, const mapping_set *top);
 
 /* Adds the executable mappings in /proc/@tid/maps. Returns 0 or a negative errno. */

@@ -49,7 +49,10 @@ static bool is_what_kernel_saw(const struct mapped_file *file, const struct file
 	       file->key->change_time == key->change_time;
 }
 
-/* @time is one of a file's. One in the future says nothing, since servers' clocks differ. */
+/*
+ * Whether the file timestamp @time is later than the mapping. A timestamp in the future does not
+ * count, since a file server's clock can differ from ours.
+ */
 static bool is_since_mapped(const struct backing *backing, uint64_t time)
 {
 	return clock_ns(CLOCK_REALTIME) - time < kernel_clock_ns() - backing->seen;
@@ -161,7 +164,10 @@ static struct found_file open_by_path(const struct mapped_file *file, uint32_t p
 	    !same_inode(status.key.inode, backing->inode))
 		return none;
 
-	/* On btrfs, stat() and perf differ on devices, so in its own root the inode has to do. */
+	/*
+	 * On btrfs, stat() and perf report different devices. So under the process's own root, a
+	 * matching inode number is enough.
+	 */
 	bool is_in_place = pid == file->tid || status.key.device == backing->device;
 
 	if (!is_what_kernel_saw(file, &status.key) &&

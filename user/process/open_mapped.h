@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finding the very file that a process has, or had, mapped. Nothing here waits on a file system. */
+/*
+ * Opens the file that a process has or had mapped, and never another file that has since taken its
+ * path. Nothing here waits on a file system.
+ */
 #pragma once
 
 #include "bpf/shared/records.h"
@@ -10,17 +13,17 @@
 struct mapped_file {
 	struct mapping mapping;
 	uint32_t tid;
-	uint32_t relatives[MAX_RELATIVES]; /* that may share its root and outlive it; 0 for none */
-	const struct file_key *key;	   /* what the kernel saw there, or NULL */
-	bool may_have_grown; /* it is a log, so a change does not make it another file */
+	uint32_t relatives[MAX_RELATIVES]; /* ancestors to try if it has ended; 0 for none */
+	const struct file_key *key;	   /* what the BPF program saw there, or NULL */
+	bool may_have_grown;		   /* accept the same inode even if it has changed */
 };
 
 /* O_PATH descriptors, which the caller owns. */
 struct found_file {
-	int fd;		 /* or -EACCES if the process lives but we may not, or else -ENOENT */
-	int root;	 /* the folder that its path counts from, or negative */
+	int fd;		 /* or -EACCES if we may not open it, or -ENOENT if it is gone */
+	int root;	 /* the root folder that its path starts from, or negative */
 	uint32_t pid;	 /* the process through which they were opened */
-	uint32_t parent; /* of the one that mapped it, or 0 */
+	uint32_t parent; /* of the process that mapped it, or 0 */
 };
 
 struct found_file open_mapped(const struct mapped_file *file);
@@ -32,10 +35,13 @@ struct found_file open_mapped(const struct mapped_file *file);
  */
 void raise_reader_priority(void);
 
-/* Whether @pid still has @mapping's file there. No record tells of munmap(), so /proc is asked. */
+/* Whether @pid still maps that file there. perf does not report munmap(), so this asks /proc. */
 bool is_still_mapped(uint32_t pid, const struct mapping *mapping);
 
-/* These return an O_PATH descriptor or a negative number. The second follows no links. */
+/*
+ * These return an O_PATH descriptor or a negative number. open_cached() follows no symbolic links,
+ * and fails unless the whole path is in the kernel's cache.
+ */
 int open_root(uint32_t pid);
 int open_cached(int root, const char *path);
 

@@ -27,7 +27,7 @@ void pods_trim(struct pods *pods)
 		pods_deinit(pods);
 }
 
-/* Neither kind of name can have an underscore in it. */
+/* The folder's name splits at its underscores, since no namespace or pod has one in its name. */
 static struct pod look_up(const char *uid)
 {
 	DIR *folder = opendir(POD_LOGS);

@@ -17,8 +17,10 @@ struct pods {
 
 void pods_deinit(struct pods *pods);
 
-/* Forgets them all if there are many, since most will have ended. */
+/* Empties the cache if it is large, since most of its pods will have ended by then. */
 void pods_trim(struct pods *pods);
 
-/* Looks for the folder the first time, and remembers. Returns NULL if out of memory or room. */
+/*
+ * Looks the pod up, and caches the result. Returns NULL if out of memory, or if the cache is full.
+ */
 const struct pod *pods_find(struct pods *pods, const char *uid);

@@ -14,19 +14,21 @@
 #define MAX_PROCESSES 65536
 #define MAX_MAPPINGS  (1 << 17)
 
-/* Adding to a sorted set moves half of it, so a large one takes new mappings this many at once. */
+/* An insertion moves half of a sorted set, so a large set takes new mappings in batches of this. */
 #define MAX_RECENT 1024
 
-/* Room in the queue beyond this is left over from a burst, which any process can cause. */
+/*
+ * Any process can cause a burst of events. Afterwards, the queue shrinks to this much spare room.
+ */
 #define MAX_SPARE_EVENTS 4096
 
 struct process {
 	uint32_t parent;
 	uint64_t forked; /* when, or 0 */
 	uint64_t doubted;
-	bool complete; /* else it may have mappings from before the capture */
+	bool complete; /* false if it may have mappings from before the capture */
 	mapping_set mappings;
-	mapping_set recent; /* that lie over ->mappings */
+	mapping_set recent; /* the next batch, which overrides ->mappings */
 };
 
 struct processes {
@@ -221,7 +223,10 @@ int processes_advance(struct processes *processes, uint64_t time)
 	return (done ? vector_splice(&processes->queue, 0, done, NULL, 0) : 0) ?: err;
 }
 
-/* /proc shows the present, which is later than our time. Take out whatever has changed between. */
+/*
+ * /proc shows the present, which is later than the table's time. So this removes the mappings that
+ * queued events have made since then.
+ */
 static int read_proc(struct processes *processes, uint32_t pid, uint32_t tid, mapping_set *mappings)
 {
 	if (mapping_set_read(mappings, tid) == -ENOMEM || processes->poll(processes->context))
@@ -238,7 +243,7 @@ static int read_proc(struct processes *processes, uint32_t pid, uint32_t tid, ma
 	return 0;
 }
 
-/* Lays what events have told us over @older, and keeps the result. */
+/* Overlays @older with the mappings that events have reported, and gives the result to @process. */
 static int complete_with(struct process *process, mapping_set *older)
 {
 	if (overlay_all(older, process))
@@ -258,7 +263,7 @@ static int complete_from_proc(struct processes *processes, struct process *proce
 	return err || !older.count ? err : complete_with(process, &older);
 }
 
-/* For a child that is already gone, and that did not get all of its parent's mappings. */
+/* A child that has ended cannot be read from /proc, so its older mappings come from its parent. */
 static int complete_from_parent(struct processes *processes, struct process *process)
 {
 	if (process->complete || !process->parent)
@@ -332,7 +337,7 @@ static void shrink_queue(struct processes *processes)
 	*queue = smaller;
 }
 
-/* Whoever was seen to start is forgotten when it is seen to end. */
+/* Only processes whose fork we missed are checked. The others are forgotten at their exit event. */
 void processes_sweep(struct processes *processes)
 {
 	AUTO_VECTOR VECTOR(uint32_t) gone = {};

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What every process had mapped, as of a point in time that follows the samples.
+ * The code mappings of every process, as they were at the time of the sample that is being read.
  *
- * Events are queued as they arrive and applied only when the samples have caught up with them, so
- * a process that has already exited or called exec is still seen as it was when it was sampled.
- * One that is older than the capture is read from /proc, if and when it is asked about.
+ * Events from perf are queued as they arrive, and applied only when the samples have caught up with
+ * them. A process that has since exited or called exec is therefore still seen as it was when it
+ * was sampled. A process that is older than the capture is read from /proc on first use.
  *
  * Functions that return int give 0 or -ENOMEM.
  */
@@ -14,7 +14,7 @@
 
 struct processes;
 
-/* Called to have every event up to the present queued. */
+/* The table calls this to have all events up to the present passed to processes_queue(). */
 typedef int poll_events_fn(void *context);
 
 struct processes *processes_create(poll_events_fn *poll, void *context);
@@ -31,21 +31,23 @@ int processes_advance(struct processes *processes, uint64_t time);
 int processes_find(struct processes *processes, uint32_t pid, uint32_t tid, uint64_t address,
 		   const struct mapping **mapping);
 
-/* Adds all of @pid's mappings to @copy, which then stays as it is while time goes on. */
+/* Adds all of @pid's mappings to @copy. Later events do not change the copy. */
 int processes_copy(struct processes *processes, uint32_t pid, uint32_t tid, mapping_set *copy);
 
-/* Says that what we have on @pid is wrong. It will be read again, at most once a second. */
+/* Drops @pid's mappings as wrong, so that they are read from /proc again; at most once a second. */
 void processes_doubt(struct processes *processes, uint32_t pid);
 
 /* What @pid is known to have at @address, or NULL. It reads nothing from /proc. */
 const struct mapping *processes_mapping_at(const struct processes *processes, uint32_t pid,
 					   uint64_t address);
 
-/* Forgets processes that have ended, and that a late sample or event had brought back. */
+/*
+ * Forgets the processes that have ended without our seeing it, or that a late sample added again.
+ */
 void processes_sweep(struct processes *processes);
 
 /* Whether no process has @pid at present, not even a zombie. */
 bool process_is_gone(uint32_t pid);
 
-/* The process that forked @pid, or 0 if that was before our time. */
+/* The process that forked @pid, or 0 if that happened before the capture. */
 uint32_t processes_parent(const struct processes *processes, uint32_t pid);

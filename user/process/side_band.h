@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The records in which perf reports what processes do (perf_event_open(2), "MMAP layout"). */
+/*
+ * Parses perf's side-band records, which report forks, execs, mappings and exits. Their layouts are
+ * in perf_event_open(2), under "MMAP layout".
+ */
 #pragma once
 
 #include "user/process/mapping.h"

@@ -10,7 +10,7 @@
 const int instruction_machine = EM_AARCH64;
 const int instruction_entry_cfa = 0;
 
-/* The first that fits applies. */
+/* An instruction has the first form in this table that it matches. */
 static const struct form {
 	uint32_t mask, value;
 	uint8_t kind;
@@ -48,7 +48,7 @@ const char *instruction_prepare(void)
 	return NULL;
 }
 
-/* Nearly all that have registers keep the result's and the first operand's in the same place. */
+/* Nearly all instructions encode their result register and their first operand in the same bits. */
 static void describe_data(uint32_t word, struct instruction *instruction)
 {
 	uint64_t near = instruction->address + INSTRUCTION_SIZE * sign_extend(word >> 5, 19);

@@ -83,7 +83,7 @@ static bool has_bad_prefix(const ZydisDecodedInstruction *decoded)
 	return false;
 }
 
-/* Whether it leaves the program, or would see that it is being stepped through. */
+/* Whether the instruction enters the kernel, or behaves differently when it is single-stepped. */
 static bool is_special(const ZydisDecodedInstruction *decoded)
 {
 	switch (decoded->meta.category) {

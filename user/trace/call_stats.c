@@ -16,7 +16,7 @@ struct reading {
 
 typedef int entry_fn(struct reading *reading, const void *key, const void *value);
 
-/* Unlike a walk from key to key, this meets no entry twice if others come and go. */
+/* Batch lookups return no entry twice while the map changes. A walk from key to key can. */
 static int read_map(int map, size_t key_size, size_t value_size, entry_fn *take,
 		    struct reading *reading)
 {
@@ -48,10 +48,10 @@ static int take_counters(struct reading *reading, const void *key, const void *v
 
 static int take_count(struct reading *reading, const void *key, const void *value)
 {
-	struct booking booking = { *(const struct trace_key *)key,
-				   *(const struct trace_count *)value };
+	struct count_entry entry = { *(const struct trace_key *)key,
+				     *(const struct trace_count *)value };
 
-	return vector_push(&reading->call_stats->bookings, booking);
+	return vector_push(&reading->call_stats->entries, entry);
 }
 
 static int take_thread(struct reading *reading, const void *key, const void *value)
@@ -65,11 +65,11 @@ static int take_thread(struct reading *reading, const void *key, const void *val
 		return 0;
 
 	const struct trace_frame *frame = &thread->frames[thread->depth - 1];
-	struct booking booking = { { thread->task, frame->chain, reading->switches->era },
-				   { .self_time = time } };
+	struct count_entry entry = { { thread->task, frame->chain, reading->switches->era },
+				     { .self_time = time } };
 
 	if (frame->chain != CHAIN_LOST)
-		return vector_push(&call_stats->bookings, booking);
+		return vector_push(&call_stats->entries, entry);
 	if (frame->function < call_stats->functions.count)
 		call_stats->functions.items[frame->function].lost.self_time += time;
 	return 0;
@@ -84,7 +84,7 @@ static int take_link(struct reading *reading, const void *key, const void *value
 	return err ?: vector_push(&call_stats->links, *(const struct chain_link *)value);
 }
 
-int call_stats_read(struct call_stats *call_stats, const struct book_maps *maps,
+int call_stats_read(struct call_stats *call_stats, const struct call_stat_maps *maps,
 		    const struct trace_switches *switches, uint64_t now)
 {
 	struct reading reading = { call_stats, switches, now };
@@ -98,19 +98,19 @@ int call_stats_read(struct call_stats *call_stats, const struct book_maps *maps,
 		err = read_map(maps->threads, sizeof(uint64_t), sizeof(struct trace_thread),
 			       take_thread, &reading);
 
-	/* Last, so that it has all that the others refer to. */
+	/* The chains are read last, so that they include all that the other maps refer to. */
 	if (!err)
 		err = read_map(maps->chains, sizeof(uint64_t), sizeof(struct chain_link), take_link,
 			       &reading);
 	return err;
 }
 
-void call_stats_erase(const struct call_stats *call_stats, const struct book_maps *maps,
+void call_stats_erase(const struct call_stats *call_stats, const struct call_stat_maps *maps,
 		      uint64_t era)
 {
-	vector_for_each(booking, &call_stats->bookings)
-		if (booking->key.era < era)
-			bpf_map_delete_elem(maps->counts, &booking->key);
+	vector_for_each(entry, &call_stats->entries)
+		if (entry->key.era < era)
+			bpf_map_delete_elem(maps->counts, &entry->key);
 }
 
 void call_stats_subtract(struct call_stats *call_stats, const function_counter_list *earlier)
@@ -137,7 +137,7 @@ const struct chain_link *call_stats_link(const struct call_stats *call_stats, ui
 
 void call_stats_deinit(struct call_stats *call_stats)
 {
-	vector_deinit(&call_stats->bookings);
+	vector_deinit(&call_stats->entries);
 	vector_deinit(&call_stats->links);
 	hashmap_deinit(&call_stats->link_of);
 	vector_deinit(&call_stats->functions);

@@ -1,4 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * This builds a graph. Its nodes are "pieces" of code, and an edge is a jump from one piece into
+ * another. It starts with the traced functions, decodes each piece in turn, and adds the pieces
+ * that its jumps lead to. A piece with a jump that cannot be followed is open, and so is every
+ * piece that can reach it.
+ *
+ * bpf/shared/trace.h lists the roles that a probe can have.
+ */
 #include "user/trace/exits.h"
 
 #include "base/util.h"
@@ -17,7 +25,7 @@ struct edge {
 	size_t from, to;
 };
 
-struct survey {
+struct graph {
 	struct object *object;
 	VECTOR(struct piece) pieces;
 	struct hashmap piece_at; /* start -> index, or NO_PIECE for code that takes no probes */
@@ -40,7 +48,10 @@ static bool can_see_returns(const struct code *code)
 	return true;
 }
 
-/* Every other way to the entry's probe must be told from a call. */
+/*
+ * A loop can jump back to the entry's probe. Each such jump needs a probe of its own, or it would
+ * be counted as a call.
+ */
 static bool can_see_entry(const struct code *code)
 {
 	const struct instruction *entry = code_place_for_probe(code, 0);
@@ -75,42 +86,44 @@ int exits_check(struct object *object, uint64_t address, const char **obstacle)
 }
 
 /* Sets *@index to the piece that holds @address, which is queued if it is new, or to NO_PIECE. */
-static int find_piece(struct survey *survey, uint64_t address, uint64_t *index)
+static int find_piece(struct graph *graph, uint64_t address, uint64_t *index)
 {
 	CLEANUP(code_deinit) struct code code = {};
 	struct code_range range;
 
-	/* Probes in a stub would be hit by all who call it, and it never returns. */
+	/*
+	 * A PLT stub is not followed. It has no return, and all its callers would hit its probes.
+	 */
 	*index = NO_PIECE;
-	if (plt_target(&survey->object->plt, address) ||
-	    !object_function_at(survey->object, address, &range))
+	if (plt_target(&graph->object->plt, address) ||
+	    !object_function_at(graph->object, address, &range))
 		return 0;
 
-	const struct hashmap_entry *known = hashmap_find(&survey->piece_at, range.start);
+	const struct hashmap_entry *known = hashmap_find(&graph->piece_at, range.start);
 
 	if (known) {
 		*index = known->number;
 		return 0;
 	}
 
-	int err = object_decode(survey->object, range, &code);
+	int err = object_decode(graph->object, range, &code);
 
 	if (!err && can_see_returns(&code)) {
-		*index = survey->pieces.count;
-		err = vector_push(&survey->pieces, (struct piece){ .range = range });
+		*index = graph->pieces.count;
+		err = vector_push(&graph->pieces, (struct piece){ .range = range });
 	}
-	return err == -ENOMEM ? err : hashmap_put(&survey->piece_at, range.start, *index);
+	return err == -ENOMEM ? err : hashmap_put(&graph->piece_at, range.start, *index);
 }
 
-/* Notes that piece @from can go on at @address. Sets *@is_followed, or else makes it open. */
-static int follow(struct survey *survey, size_t from, uint64_t address, bool *is_followed)
+/* Adds an edge from piece @from to @address. If there is no piece there, @from becomes open. */
+static int follow(struct graph *graph, size_t from, uint64_t address, bool *is_followed)
 {
 	uint64_t to;
-	int err = find_piece(survey, address, &to);
+	int err = find_piece(graph, address, &to);
 
 	*is_followed = to != NO_PIECE;
-	survey->pieces.items[from].is_open |= !*is_followed;
-	return err || !*is_followed ? err : vector_push(&survey->edges, (struct edge){ from, to });
+	graph->pieces.items[from].is_open |= !*is_followed;
+	return err || !*is_followed ? err : vector_push(&graph->edges, (struct edge){ from, to });
 }
 
 static int add_probe(struct object *object, const struct instruction *at, enum probe_role role)
@@ -118,7 +131,7 @@ static int add_probe(struct object *object, const struct instruction *at, enum p
 	return !at || !at->takes_probe || object_add_probe(object, at->address, role) ? 0 : -ENOMEM;
 }
 
-/* The probe is hit whether or not the jump is taken, so another one says when it was not. */
+/* A conditional jump hits its probe even if it is not taken. A probe after it reports that case. */
 static int add_jump_probes(struct object *object, const struct code *code,
 			   const struct instruction *jump, enum probe_role role)
 {
@@ -130,10 +143,10 @@ static int add_jump_probes(struct object *object, const struct code *code,
 	return add_probe(object, code_place_for_probe(code, next), PROBE_STAY);
 }
 
-static int on_direct_jump(struct survey *survey, size_t piece, const struct code *code,
+static int on_direct_jump(struct graph *graph, size_t piece, const struct code *code,
 			  const struct instruction *jump)
 {
-	struct object *object = survey->object;
+	struct object *object = graph->object;
 	bool is_followed;
 
 	if (jump->target >= code->range.start && jump->target < code->range.end) {
@@ -143,7 +156,7 @@ static int on_direct_jump(struct survey *survey, size_t piece, const struct code
 		return passes_entry ? add_jump_probes(object, code, jump, PROBE_LOOP) : 0;
 	}
 
-	int err = follow(survey, piece, jump->target, &is_followed);
+	int err = follow(graph, piece, jump->target, &is_followed);
 
 	if (!err && hashmap_find(&object->traced, jump->target))
 		return add_jump_probes(object, code, jump, PROBE_TAIL);
@@ -153,8 +166,8 @@ static int on_direct_jump(struct survey *survey, size_t piece, const struct code
 }
 
 /*
- * Whether unwind data says that the function has a frame at @address, which no tail call has.
- * Some compilers describe no epilogues, so that data counts only if it shows a frame going away.
+ * Whether unwind data shows a stack frame at @address, which rules out a tail call there. Some
+ * compilers describe no epilogues, so the data counts only if it shows the frame ending somewhere.
  */
 static bool has_frame(struct object *object, uint64_t address)
 {
@@ -179,36 +192,36 @@ static bool has_frame(struct object *object, uint64_t address)
 	return found && has_epilogue;
 }
 
-static int list_cold_parts(struct survey *survey)
+static int list_cold_parts(struct graph *graph)
 {
-	vector_for_each(symbol, &survey->object->symbols) {
+	vector_for_each(symbol, &graph->object->symbols) {
 		size_t length = names_cold_stem(symbol->name);
 
 		if (!length)
 			continue;
 
-		int id = interner_add(&survey->cold_names, symbol->name, length);
+		int id = interner_add(&graph->cold_names, symbol->name, length);
 
-		if (id < 0 || vector_extend(&survey->cold_parts, (size_t)id + 1))
+		if (id < 0 || vector_extend(&graph->cold_parts, (size_t)id + 1))
 			return -ENOMEM;
-		survey->cold_parts.items[id] =
+		graph->cold_parts.items[id] =
 			(struct code_range){ symbol->address, symbol->address + symbol->size };
 	}
 	return 0;
 }
 
-/* A switch may lead to NAME.cold, to which no direct jump does. */
-static struct code_range find_cold_part(const struct survey *survey, uint64_t start)
+/* Finds the function's cold part by its name, NAME.cold, since only a jump table may lead there. */
+static struct code_range find_cold_part(const struct graph *graph, uint64_t start)
 {
-	const symbol_list *symbols = &survey->object->symbols;
+	const symbol_list *symbols = &graph->object->symbols;
 
 	for (size_t i = bisect(s, symbols->count, symbols->items[s].address >= start);
 	     i < symbols->count && symbols->items[i].address == start; i++) {
 		const char *name = symbols->items[i].name;
-		int id = interner_find(&survey->cold_names, name, strlen(name));
+		int id = interner_find(&graph->cold_names, name, strlen(name));
 
-		if (id >= 0 && (size_t)id < survey->cold_parts.count)
-			return survey->cold_parts.items[id];
+		if (id >= 0 && (size_t)id < graph->cold_parts.count)
+			return graph->cold_parts.items[id];
 	}
 	return (struct code_range){};
 }
@@ -218,24 +231,24 @@ static struct code_span span_from(uint64_t address, struct code_range range)
 	return (struct code_span){ (int32_t)(range.start - address), range.end - range.start };
 }
 
-static int on_indirect_jump(struct survey *survey, size_t piece, const struct code *code,
+static int on_indirect_jump(struct graph *graph, size_t piece, const struct code *code,
 			    const struct instruction *jump)
 {
-	struct code_range cold = find_cold_part(survey, code->range.start);
-	int err = cold.end ? follow(survey, piece, cold.start, &(bool){ false }) : 0;
+	struct code_range cold = find_cold_part(graph, code->range.start);
+	int err = cold.end ? follow(graph, piece, cold.start, &(bool){ false }) : 0;
 
-	/* On x86-64, one that takes no probe is marked as a switch. */
-	if (err || !jump->takes_probe || has_frame(survey->object, jump->address))
+	/* On x86-64, a jump that cannot be probed has the notrack prefix, which marks a switch. */
+	if (err || !jump->takes_probe || has_frame(graph->object, jump->address))
 		return err;
 
-	struct trace_probe *probe = object_add_probe(survey->object, jump->address, PROBE_INDIRECT);
+	struct trace_probe *probe = object_add_probe(graph->object, jump->address, PROBE_INDIRECT);
 
 	if (!probe)
 		return -ENOMEM;
 	probe->operand = jump->operand;
 	probe->hot = span_from(jump->address, code->range);
 	probe->cold = span_from(jump->address, cold);
-	survey->pieces.items[piece].is_open = true;
+	graph->pieces.items[piece].is_open = true;
 	return 0;
 }
 
@@ -255,59 +268,57 @@ static int add_entry_probe(struct object *object, const struct code *code)
 	return 0;
 }
 
-static int survey_piece(struct survey *survey, size_t piece)
+static int visit_piece(struct graph *graph, size_t piece)
 {
 	CLEANUP(code_deinit) struct code code = {};
-	int err = object_decode(survey->object, survey->pieces.items[piece].range, &code);
+	int err = object_decode(graph->object, graph->pieces.items[piece].range, &code);
 
-	err = err ?: add_entry_probe(survey->object, &code);
+	err = err ?: add_entry_probe(graph->object, &code);
 	vector_for_each(instruction, &code.instructions) {
 		if (err)
 			break;
 		if (instruction->kind == INSTRUCTION_RETURN)
-			err = add_probe(survey->object, instruction, PROBE_RETURN);
+			err = add_probe(graph->object, instruction, PROBE_RETURN);
 		else if (instruction->kind == INSTRUCTION_INDIRECT)
-			err = on_indirect_jump(survey, piece, &code, instruction);
+			err = on_indirect_jump(graph, piece, &code, instruction);
 		else if (is_direct_jump(instruction))
-			err = on_direct_jump(survey, piece, &code, instruction);
+			err = on_direct_jump(graph, piece, &code, instruction);
 	}
 	return err;
 }
 
-/* Whatever leads to an open piece is open. */
-static int list_open_functions(struct survey *survey)
+/* A piece that can reach an open piece is open too. */
+static int list_open_functions(struct graph *graph)
 {
-	struct piece *pieces = survey->pieces.items;
+	struct piece *pieces = graph->pieces.items;
 
 	for (bool has_spread = true; has_spread;) {
 		has_spread = false;
-		vector_for_each(edge, &survey->edges)
+		vector_for_each(edge, &graph->edges)
 			if (pieces[edge->to].is_open && !pieces[edge->from].is_open)
 				pieces[edge->from].is_open = has_spread = true;
 	}
-	vector_for_each(piece, &survey->pieces)
-		if (piece->is_open && hashmap_find(&survey->object->traced, piece->range.start) &&
-		    hashmap_put(&survey->object->open, piece->range.start, true))
+	vector_for_each(piece, &graph->pieces)
+		if (piece->is_open && hashmap_find(&graph->object->traced, piece->range.start) &&
+		    hashmap_put(&graph->object->open, piece->range.start, true))
 			return -ENOMEM;
 	return 0;
 }
 
 int exits_add_probes(struct object *object, size_t max_probes)
 {
-	struct survey survey = { .object = object };
-	int err = list_cold_parts(&survey);
+	struct graph graph = { .object = object };
+	int err = list_cold_parts(&graph);
 
 	hashmap_for_each(function, &object->traced)
-		err = err ?: find_piece(&survey, function->key, &(uint64_t){ 0 });
-	for (size_t piece = 0; !err && piece < survey.pieces.count; piece++)
-		err = survey_piece(&survey, piece)		?:
-			      object->probes.count > max_probes ? -E2BIG :
-								  0;
-	err = err ?: list_open_functions(&survey);
-	vector_deinit(&survey.pieces);
-	hashmap_deinit(&survey.piece_at);
-	vector_deinit(&survey.edges);
-	interner_deinit(&survey.cold_names);
-	vector_deinit(&survey.cold_parts);
+		err = err ?: find_piece(&graph, function->key, &(uint64_t){ 0 });
+	for (size_t piece = 0; !err && piece < graph.pieces.count; piece++)
+		err = visit_piece(&graph, piece) ?: object->probes.count > max_probes ? -E2BIG : 0;
+	err = err ?: list_open_functions(&graph);
+	vector_deinit(&graph.pieces);
+	hashmap_deinit(&graph.piece_at);
+	vector_deinit(&graph.edges);
+	interner_deinit(&graph.cold_names);
+	vector_deinit(&graph.cold_parts);
 	return err;
 }

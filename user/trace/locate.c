@@ -20,7 +20,7 @@ enum {
 
 #define NEEDED_PATH(message) ((message)->data + PATH_MAX)
 
-/* The broker's memory of the file that was located last. */
+/* In the broker: the file that was located last. */
 static struct {
 	struct located file;
 	struct debug_search search;
@@ -35,7 +35,7 @@ static int open_ours(const char *path, struct located *found)
 	return found->fd < 0 ? -errno : 0;
 }
 
-/* Whether it takes reading COMMAND and its libraries to tell which file is meant. */
+/* Whether @library has to be found among those that COMMAND's program is linked to. */
 static bool is_found_by_loader(const struct plan_request *request, const char *library)
 {
 	return !request->pid && library && !strchr(library, '/');
@@ -85,7 +85,7 @@ static int locate_in_process(uint32_t pid, const char *library, struct located *
 
 	int err = open_library(pid, library, found);
 
-	/* A path may be a link, or that of a library which it has yet to load. */
+	/* A path that is not mapped may be a symbolic link, or a library that is loaded later. */
 	if (err != -ENOENT || !strchr(library, '/'))
 		return err;
 	if (library[0] != '/')

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The file that a pattern is about. The planner asks for it, and its broker does the looking. */
+/*
+ * Finds the file that a pattern names. The confined planner asks, and its broker does the search.
+ */
 #pragma once
 
 #include "base/os/broker.h"
@@ -11,13 +13,13 @@ struct located {
 };
 
 /*
- * Finds @library, a name or a path, or with NULL the target's program. Returns 0 or a negative
- * errno. @found needs its deinit in either case.
+ * Finds @library, which is a name or a path, or the target's program if it is NULL. Returns 0 or a
+ * negative errno. @found needs its deinit even after a failure.
  */
 int locate(const struct plan_request *request, const char *library, struct located *found);
 void located_deinit(struct located *found);
 
-/* Opens the file that was located last, for reading. Only its debug files can then be had. */
+/* Opens the last located file for reading. The broker then serves only that file's debug files. */
 int locate_open_last(void);
 
 /* The planner's broker_fn, whose context is the request. */

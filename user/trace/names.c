@@ -83,7 +83,7 @@ int names_match(const char *glob, const char *symbol, char **name)
 	if (!stem)
 		return -ENOMEM;
 
-	/* It is jumped to, never called. */
+	/* A cold part is jumped to, never called. */
 	if (names_cold_stem(raw))
 		return false;
 
@@ -94,7 +94,10 @@ int names_match(const char *glob, const char *symbol, char **name)
 	if (!whole)
 		return -ENOMEM;
 
-	/* A clone is called in place of its function, but a part may be called by it. */
+	/*
+	 * A clone such as f.isra is called instead of f, so it matches "f". But f may call its own
+	 * f.part, which would count twice.
+	 */
 	bool stands_in = !find_suffix(raw, ".part");
 
 	if (!matches(glob, whole) && !(stands_in && matches(glob, demangled ?: stem)) &&

@@ -34,7 +34,7 @@ struct walk {
 	char_vector cache;
 };
 
-/* What one file says about its needs. */
+/* The parts of one file's dynamic section that concern its libraries. */
 struct dynamic {
 	struct elf_file *elf;
 	VECTOR(const char *) needed;
@@ -248,7 +248,7 @@ static int enqueue(struct walk *walk, const char *path, const char *inherited)
 	return loaded->path && loaded->inherited ? 0 : -ENOMEM;
 }
 
-/* Queues what @loaded needs. */
+/* Queues the libraries that @loaded needs. */
 static int visit(struct walk *walk, struct loaded loaded)
 {
 	CLEANUP(dynamic_deinit) struct dynamic dynamic = {};

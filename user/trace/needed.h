@@ -18,13 +18,15 @@ enum {
 };
 
 /*
- * The broker_fn that the others need. It opens only what the owner of @program, a path, may read.
- * A process that has no broker, and so no rights to keep from itself, passes NULL.
+ * The broker_fn for the functions below. It opens only what the owner of @program, a path, may
+ * read. A process without a broker passes NULL, and can then open whatever it has the right to.
  */
 int needed_serve(void *program, struct broker_message *message);
 
-/* Sets @path to the first that is @library (see names.h). Returns 0, -ENOENT or -ENOMEM. */
+/*
+ * Sets @path to the first library of @program that matches @library. Returns 0, -ENOENT or -ENOMEM.
+ */
 int needed_find(const char *program, const char *library, char path[PATH_MAX]);
 
-/* Adds the real paths of @program and of them all, each with its NUL. Returns 0 or -ENOMEM. */
+/* Adds the real paths of @program and its libraries, each with its NUL. Returns 0 or -ENOMEM. */
 int needed_list(const char *program, char_vector *paths);

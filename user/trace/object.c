@@ -6,7 +6,7 @@
 #include "base/elf/go_module.h"
 #include "base/util.h"
 
-/* The largest that compilers make are interpreters' loops, of a few hundred KiB. */
+/* The largest functions that compilers make are interpreter loops, of a few hundred KiB. */
 #define MAX_FUNCTION_SIZE (16 * MIB)
 
 /* A table is read within this many instructions of the one that takes its address. */
@@ -110,7 +110,9 @@ static bool leads_astray(const struct code *code, const struct instruction *jump
 	return found == code->instructions.count || all[found].address != jump->target;
 }
 
-/* Whether the address that @first takes is read from, as a table's is and a label's is not. */
+/*
+ * Whether code reads from the address that @first computes. If so, it is a table and not a label.
+ */
 static bool is_read_from(const struct code *code, const struct instruction *first)
 {
 	size_t left = code->instructions.items + code->instructions.count - first;
@@ -127,7 +129,10 @@ static bool is_read_from(const struct code *code, const struct instruction *firs
 	return false;
 }
 
-/* Assembly can keep a table among its instructions. With an indirect jump, it may be a label. */
+/*
+ * Whether there is data among the instructions, as hand-written assembly can have. In a function
+ * with an indirect jump, an address within it may only be a label.
+ */
 static bool holds_data(const struct code *code)
 {
 	bool is_referred_to = false, has_labels = false;
@@ -139,7 +144,10 @@ static bool holds_data(const struct code *code)
 		if (instruction->reads_data || is_read_from(code, instruction))
 			return true;
 
-		/* The code that takes its own address or the next one's does not read there. */
+		/*
+		 * An instruction that computes its own address, or the next one's, points at no
+		 * data.
+		 */
 		is_referred_to |= instruction->data - instruction->address > instruction->size;
 	}
 	return is_referred_to && !has_labels;

@@ -27,10 +27,10 @@ struct object {
 	struct symbolizer *symbolizer;
 	struct fde_index *fdes;
 	struct plt plt;
-	symbol_list symbols; /* by address, and of aliases the best first */
+	symbol_list symbols; /* sorted by address; among aliases, the best is first */
 
 	struct hashmap traced; /* address -> the function's number in the plan */
-	struct hashmap open;   /* the addresses of those that can end unseen, in a tail call */
+	struct hashmap open;   /* addresses of the open functions (exits.h) */
 	VECTOR(struct object_probe) probes;
 	struct hashmap probe_at; /* address -> index in ->probes */
 };
@@ -46,8 +46,9 @@ struct code {
 };
 
 /*
- * Reads @fd, and keeps its own copies of that and of @path_fd, which are of the same file.
- * Fails with -ENOEXEC for anything but this machine's 64-bit ELF, and -ENOTSUP for a Go program.
+ * Reads the ELF file at @fd. @path_fd is an O_PATH descriptor of the same file, and the object
+ * duplicates both. Fails with -ENOEXEC unless it is a 64-bit ELF file for this machine, and with
+ * -ENOTSUP for a Go program.
  */
 int object_open(int path_fd, int fd, const char *path, struct object **object);
 void object_close(struct object *object);
@@ -59,8 +60,8 @@ bool object_is_native(const struct elf_file *elf);
 bool object_function_at(struct object *object, uint64_t address, struct code_range *range);
 
 /*
- * Replaces @code. Fails with -EILSEQ unless the range is all instructions and every jump within it
- * leads to one, since a probe anywhere else would change what the program does.
+ * Decodes @range into @code. Fails with -EILSEQ unless the range holds only instructions, and every
+ * jump within it leads to the start of one. A probe anywhere else would corrupt the program.
  */
 int object_decode(const struct object *object, struct code_range range, struct code *code);
 
@@ -69,8 +70,13 @@ static inline void code_deinit(struct code *code)
 	vector_deinit(&code->instructions);
 }
 
-/* The first one from @index on that takes a probe, if only plain ones come before it, or NULL. */
+/*
+ * Where to put a probe that is meant for instruction @index: the first instruction from there that
+ * takes one. Returns NULL if anything but a plain instruction would have to be skipped.
+ */
 const struct instruction *code_place_for_probe(const struct code *code, size_t index);
 
-/* Adds @role to the probe at @address. Returns it, until the next call, or NULL for no memory. */
+/*
+ * Adds @role to the probe at @address. The result lasts until the next call; NULL means no memory.
+ */
 struct trace_probe *object_add_probe(struct object *object, uint64_t address, enum probe_role role);

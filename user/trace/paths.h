@@ -15,11 +15,13 @@ struct trace_paths {
 	size_t limit;
 };
 
-/* At most @limit are kept. These return 0 or a negative errno, and report nothing. */
+/* At most @limit records are kept. These return 0 or a negative errno, and log nothing. */
 int trace_paths_init(struct trace_paths *paths, int ring_fd, size_t limit);
 int trace_paths_receive(struct trace_paths *paths);
 void trace_paths_deinit(struct trace_paths *paths);
 
-/* Fills in all that @task has of @record. Returns false if its paths found no room. */
+/*
+ * Fills @record from @task and its paths. Returns false if the paths were dropped for lack of room.
+ */
 bool trace_paths_describe(const struct trace_paths *paths, const struct trace_task *task,
 			  struct task_record *record);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What to trace: the functions that some patterns match, and the probes that they take. */
+/*
+ * A plan says what to trace: the functions that match the patterns, and the probes that they need.
+ */
 #pragma once
 
 #include <limits.h>
@@ -10,7 +12,7 @@
 #include "base/util.h"
 #include "bpf/shared/trace.h"
 
-/* Each takes a file descriptor, and a wait for the kernel at the end. */
+/* Each file takes a descriptor, and removing its probes takes a wait in the kernel. */
 #define MAX_TRACED_FILES 64
 
 /* More than this is a mistake, which would slow the target to a crawl. */

@@ -22,7 +22,7 @@ struct planner {
 	size_t object_count;
 };
 
-/* How one pattern has fared. */
+/* The result of matching one pattern. */
 struct outcome {
 	bool has_match;
 	char obstacle[PLAN_MESSAGE_SIZE / 2]; /* of the first function that it had to leave out */
@@ -199,7 +199,7 @@ static int apply_pattern(struct planner *planner, const char *pattern)
 		      glob, remedy);
 }
 
-/* libc can be run as well, so it has an interpreter. */
+/* An interpreter does not prove that a file is a program: libc has one, since it can be run. */
 static bool is_library(const struct object *object)
 {
 	bool has_interpreter = false;
@@ -211,8 +211,9 @@ static bool is_library(const struct object *object)
 }
 
 /*
- * It calls the libraries' functions, so it may need landings. They can be done without. A shell
- * that only starts the traced program needs none, and all other shells would pay for them.
+ * If a library is traced, the program calls into it and may need landings (landings.h). Those are
+ * optional, so a failure here is ignored. If no library is traced, the program may be just a shell
+ * that starts the traced one, and every other shell on the machine would pay for its probes.
  */
 static void open_program(struct planner *planner)
 {

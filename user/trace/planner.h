@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Making a plan, in the worker. It has no stderr, so what there is to say comes back as text. */
+/*
+ * Makes a plan, inside the confined worker. That has no stderr, so messages are returned as text.
+ */
 #pragma once
 
 #include "user/trace/plan.h"

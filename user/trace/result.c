@@ -6,7 +6,7 @@
 #include "user/capture/collect/comments.h"
 #include "user/capture/collect/labels.h"
 
-/* The location of a function has its number, and those of the markers follow. */
+/* A function's location has the function's number. The locations of these markers come after. */
 enum marker {
 	MARKER_TRUNCATED,
 	MARKER_LOST,
@@ -96,7 +96,7 @@ static void read_chain(const struct builder *builder, uint64_t id, struct chain 
 		add_marker(builder, chain, MARKER_TRUNCATED);
 }
 
-/* A function that is in the chain more than once has the time once. */
+/* A recursive function is in the chain several times, but gets the time only once. */
 static void add_to_totals(struct trace_result *result, const struct chain *chain,
 			  struct trace_count count)
 {
@@ -138,35 +138,35 @@ static int add_user_labels(const struct builder *builder, uint64_t era, struct l
 			       set);
 }
 
-static int add_task_labels(const struct builder *builder, const struct booking *booking,
+static int add_task_labels(const struct builder *builder, const struct count_entry *entry,
 			   struct label_set *set)
 {
 	struct task_record record;
 
-	if (!trace_paths_describe(builder->setting->paths, &booking->key.task, &record))
-		builder->result->without_paths += booking->count.calls;
+	if (!trace_paths_describe(builder->setting->paths, &entry->key.task, &record))
+		builder->result->without_paths += entry->count.calls;
 	return labels_add_task(builder->result->profile, builder->pods, &record,
 			       DEFAULT_TASK_LABELS, set);
 }
 
-static int add_booking(const struct builder *builder, const struct booking *booking)
+static int add_entry(const struct builder *builder, const struct count_entry *entry)
 {
 	struct label_set set = {};
 	struct chain chain = {};
 
-	if (booking->key.era < builder->setting->first_era)
+	if (entry->key.era < builder->setting->first_era)
 		return 0;
-	read_chain(builder, booking->key.chain, &chain);
+	read_chain(builder, entry->key.chain, &chain);
 	if (chain.depth > chain.functions)
-		builder->result->truncated += booking->count.calls;
+		builder->result->truncated += entry->count.calls;
 
-	int err = add_user_labels(builder, booking->key.era, &set);
+	int err = add_user_labels(builder, entry->key.era, &set);
 
-	err = err ?: add_task_labels(builder, booking, &set);
-	return err ?: add_sample(builder, &chain, &set, booking->count);
+	err = err ?: add_task_labels(builder, entry, &set);
+	return err ?: add_sample(builder, &chain, &set, entry->count);
 }
 
-/* Of these calls, only the function is known. They get the latest of the user's labels. */
+/* Adds the calls whose chain was lost. Only their function is known. They get the latest labels. */
 static int add_lost(const struct builder *builder, uint32_t function)
 {
 	struct trace_result *result = builder->result;
@@ -209,8 +209,8 @@ int trace_result_init(struct trace_result *result, const struct call_stats *call
 	int err = add_header(result->profile, setting);
 
 	err = err ?: add_locations(result->profile, setting->plan);
-	vector_for_each(booking, &call_stats->bookings)
-		err = err ?: add_booking(&builder, booking);
+	vector_for_each(entry, &call_stats->entries)
+		err = err ?: add_entry(&builder, entry);
 	for (size_t i = 0; !err && i < functions; i++)
 		err = add_lost(&builder, i);
 	return err ?: add_comments(result);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A trace's call stats as a profile, and summed up by function. */
+/* Turns a trace's call stats into a profile, and into totals for each function. */
 #pragma once
 
 #include "user/profile/profile.h"
@@ -10,7 +10,7 @@ struct function_total {
 	const char *name, *symbol; /* belong to the plan */
 	bool is_overloaded;	   /* for the table: another symbol has this name too */
 	uint64_t calls, self_time;
-	uint64_t total_time; /* in which it was anywhere in the chain */
+	uint64_t total_time; /* while it was anywhere in the chain */
 	struct function_counters counters;
 };
 
@@ -23,14 +23,17 @@ struct trace_result {
 	uint64_t without_paths; /* calls that lack the labels of their program and cgroup */
 };
 
-/* What the call stats do not say. */
+/* The facts about a trace that are not in its call stats. */
 struct trace_setting {
 	const struct plan *plan;
 	const struct trace_paths *paths;
 	uint64_t time, duration; /* as in a profile */
 	bool has_times;
 
-	/* The user's labels in each era from the first on. Earlier bookings are left out. */
+	/*
+	 * The user's labels for each era from ->first_era on. Counts from earlier eras are left
+	 * out.
+	 */
 	const string_list *labels;
 	uint64_t first_era, last_era;
 };

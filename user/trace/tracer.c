@@ -14,10 +14,10 @@
 
 #include "bpf/trace/trace.skel.h"
 
-/* Adds up the times in which it runs. */
+/* A clock that advances only while it runs. */
 struct stopwatch {
 	bool runs;
-	uint64_t value; /* how far it is behind the kernel's clock, or where it has stopped */
+	uint64_t value; /* while it runs, its lag behind the kernel's clock; else its time */
 };
 
 struct tracer {
@@ -25,7 +25,7 @@ struct tracer {
 	struct traced_files files;
 	struct uprobes uprobes;
 	struct trace_bpf *bpf;
-	struct book_maps maps;
+	struct call_stat_maps maps;
 	struct trace_paths paths;
 
 	bool is_timing, has_times;
@@ -49,7 +49,10 @@ static void stopwatch_run(struct stopwatch *watch, bool runs)
 		*watch = (struct stopwatch){ runs, kernel_clock_ns() - watch->value };
 }
 
-/* The probes read each of these on its own, and the clock's limits must be there before it. */
+/*
+ * The BPF program reads these fields one by one. The limits on the clock must be in place before
+ * the clock changes.
+ */
 static void publish(struct tracer *tracer)
 {
 	volatile struct trace_switches *shared = (void *)&tracer->bpf->bss->switches;
@@ -174,7 +177,7 @@ int tracer_read(struct tracer *tracer, struct trace_result *result)
 	*result = (struct trace_result){};
 	call_stats_subtract(&call_stats, &tracer->cleared);
 
-	/* After the call stats, so that there are paths for all that is in them. */
+	/* The ring is read after the call stats, so that every task in them has its paths. */
 	err = err ?: tracer_receive(tracer);
 	return err ?: trace_result_init(result, &call_stats, &setting);
 }
@@ -215,14 +218,14 @@ static int load(struct tracer *tracer, const struct tracer_options *options)
 	/* The skeleton attaches the tracepoints alone. */
 	int err = trace_bpf__load(bpf) ?: fill_probes(tracer) ?: trace_bpf__attach(bpf);
 
-	/* Paths are of use only to a count, so there is no need for more of them. */
+	/* Paths serve only to label counts, so they need no more room than the counts have. */
 	err = err ?: trace_paths_init(&tracer->paths, tracer_ring_fd(tracer), options->max_stacks);
 	if (err)
 		return report_load_failure(err, "--max-stacks");
-	tracer->maps = (struct book_maps){ .functions = bpf_map__fd(bpf->maps.functions),
-					   .chains = bpf_map__fd(bpf->maps.chains),
-					   .counts = bpf_map__fd(bpf->maps.counts),
-					   .threads = bpf_map__fd(bpf->maps.threads) };
+	tracer->maps = (struct call_stat_maps){ .functions = bpf_map__fd(bpf->maps.functions),
+						.chains = bpf_map__fd(bpf->maps.chains),
+						.counts = bpf_map__fd(bpf->maps.counts),
+						.threads = bpf_map__fd(bpf->maps.threads) };
 	return 0;
 }
 

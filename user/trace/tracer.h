@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Counts the calls of some functions in a process, or in our descendants. Failures are reported. */
+/*
+ * Counts the calls of chosen functions in one process, or in our descendants. It logs its errors.
+ */
 #pragma once
 
 #include "user/trace/result.h"
@@ -10,8 +12,8 @@
 
 struct tracer_options {
 	string_list patterns;
-	uint32_t pid;	     /* or 0 for the descendants of this process, a subreaper... */
-	const char *program; /* ...whose first will run this file */
+	uint32_t pid;	     /* or 0 for our descendants; we must be their subreaper */
+	const char *program; /* with pid 0, the file that the command will run */
 	bool timing;
 	uint64_t max_stacks;
 	string_list labels; /* KEY=VALUE */
@@ -19,7 +21,7 @@ struct tracer_options {
 
 struct tracer;
 
-/* It is counting when this returns. */
+/* Counting has begun by the time that this returns. */
 int tracer_create(const struct tracer_options *options, struct tracer **tracer);
 
 /* Takes NULL. */
@@ -30,19 +32,20 @@ void tracer_pause(struct tracer *tracer, bool paused);
 void tracer_set_timing(struct tracer *tracer, bool on);
 int tracer_clear(struct tracer *tracer);
 
-/* For the calls from now on. They are copied. */
+/* Sets the labels of the calls from now on. The tracer copies them. */
 int tracer_set_labels(struct tracer *tracer, const string_list *labels);
 
 bool tracer_is_paused(const struct tracer *tracer);
 bool tracer_is_timing(const struct tracer *tracer);
 
-/* When that descriptor is readable, call the other, or calls may come to lack some labels. */
+/* Call tracer_receive() whenever the ring is readable, or calls may lack some of their labels. */
 int tracer_ring_fd(const struct tracer *tracer);
 int tracer_receive(struct tracer *tracer);
 
 /*
- * When that descriptor is readable, ask the other for the path of a file with probes that someone
- * is waiting to write to. Unless that is NULL, stop: the probes would wreck the new code.
+ * Call tracer_wanted_file() whenever the writers' descriptor is readable. If it returns a path,
+ * someone is waiting to write to that traced file. The caller must then stop the tracer, since the
+ * probes would corrupt the new code.
  */
 int tracer_writers_fd(const struct tracer *tracer);
 const char *tracer_wanted_file(const struct tracer *tracer);
@@ -54,5 +57,8 @@ void tracer_close_gone_files(struct tracer *tracer);
 /* Pauses for good, and takes the probes out. */
 void tracer_stop(struct tracer *tracer);
 
-/* All since the last clearing. @result needs its deinit in either case, before the tracer's end. */
+/*
+ * Reads all that has been counted since the last tracer_clear(). @result needs its deinit even
+ * after a failure, and before the tracer is destroyed.
+ */
 int tracer_read(struct tracer *tracer, struct trace_result *result);

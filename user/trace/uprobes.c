@@ -47,13 +47,14 @@ bool uprobes_can_be_bulk(void)
 					       ARRAY_SIZE(return_0), &options);
 	const uint64_t offset = 0;
 
-	/* So that the tests can take the other way on any kernel. */
+	/* The variable lets tests use single probes on any kernel. */
 	if (program < 0 || getenv("STACKTAP_SINGLE_UPROBES"))
 		return false;
 
 	/*
-	 * A kernel that knows them objects to the folder. At first they took a pid for one thread,
-	 * and the change that mended that also began to refuse a negative one.
+	 * A kernel with uprobe_multi rejects a folder with EBADF. Its first versions applied a pid
+	 * to one thread only. The fix for that also began to reject a negative pid, so the second
+	 * call detects it.
 	 */
 	return link_in_bulk(program, "/", &offset, NULL, 1, 0) == -EBADF &&
 	       link_in_bulk(program, "/", &offset, NULL, 1, UINT32_MAX) == -EINVAL;
@@ -155,7 +156,7 @@ int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 		if (!file->probe_count)
 			continue;
 
-		/* The very file that was read, whatever has its name by now. */
+		/* Use the file that was read, even if another has taken its path since. */
 		attachment.path = fd_path(file->fd);
 
 		int err = (uprobes->in_bulk ? attach_in_bulk : attach_singly)(uprobes, &attachment);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Setting a plan's probes. Where the kernel can, all of a file's are one link. Elsewhere each is a
- * perf event, which takes tens of milliseconds to remove, so far fewer are allowed.
+ * Sets and removes a plan's uprobes. If the kernel has uprobe_multi, all probes of a file share one
+ * link, which is called "bulk" here. Otherwise each probe is a perf event. Removing one of those
+ * takes tens of milliseconds, so far fewer are allowed.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ struct uprobe_link {
 	struct bpf_link *single; /* ...and the link of one probe */
 };
 
-/* Starts out zeroed, but for the first field. */
+/* The owner sets ->in_bulk, and zeroes the rest. */
 struct uprobes {
 	bool in_bulk;	       /* from uprobes_can_be_bulk() */
 	struct bpf_map *sites; /* NULL if probes can have cookies */
@@ -29,12 +30,12 @@ struct uprobes {
 
 bool uprobes_can_be_bulk(void);
 
-/* Before @program is loaded. @sites is its map of that name, in bpf/lib/probe_site.bpf.h. */
+/* Call this before @program is loaded. @sites is the map in bpf/lib/probe_site.bpf.h. */
 void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struct bpf_map *sites);
 
 /*
- * In process @pid alone, or with 0 in all that map the files. A probe's cookie is its index in
- * @plan. Reports a failure.
+ * Sets the probes in process @pid, or with 0 in every process that maps the files. A probe's cookie
+ * is its index in @plan. Logs a failure.
  */
 int uprobes_attach(struct uprobes *uprobes, const struct bpf_program *program,
 		   const struct plan *plan, uint32_t pid);

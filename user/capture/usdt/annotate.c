@@ -14,13 +14,13 @@ struct annotator {
 	uint64_t wall_offset;
 	uint32_t time_key, time_unit;
 
-	past_label_list past; /* with the profile's strings */
+	past_label_list past; /* its keys and values are strings of ->plain */
 	struct interner past_sets;
 	struct label_budget budget;
 
-	tick_list ticks; /* by sample */
+	tick_list ticks; /* sorted by sample */
 	size_t next;
-	int64_t split_off; /* of the sample in hand */
+	int64_t split_off; /* ticks that have been split off the current sample */
 
 	uint64_t lost_events, untimed;
 };
@@ -44,9 +44,9 @@ static int add_past_label(struct annotator *annotator, const struct program_even
 
 	int key = profile_add_string(annotator->plain, event->name);
 	int value = profile_add_string(annotator->plain, event->value);
-	bool is_threads = event->type == USDT_THREAD_PAST;
-	uint32_t owner = is_threads ? event->tid : event->pid;
-	struct past_label label = { event->from, event->to, owner, is_threads, key, value };
+	bool is_for_thread = event->type == USDT_THREAD_PAST;
+	uint32_t owner = is_for_thread ? event->tid : event->pid;
+	struct past_label label = { event->from, event->to, owner, is_for_thread, key, value };
 
 	return key < 0 || value < 0 ? -ENOMEM : vector_push(&annotator->past, label);
 }
@@ -87,7 +87,10 @@ static int prepare_ticks(struct annotator *annotator, const tick_list *timeline)
 	return MIN(cut, 0);
 }
 
-/* Only a label that the program has set itself gives way. An empty value is no label to pprof. */
+/*
+ * A past label replaces only a label that the program itself has set. An empty value removes the
+ * label, since pprof treats an empty string as no value.
+ */
 static int put_past_label(struct sample_draft *draft, const struct past_label *past)
 {
 	struct profile_label new = { .key = past->key, .text = past->value, .is_published = true };
@@ -117,7 +120,10 @@ static int label_tick(const struct annotator *annotator, const struct tick *tick
 	return err;
 }
 
-/* Splits off one tick at a time. What is left in the end, if anything, has no time. */
+/*
+ * The merge calls this repeatedly for one sample, and each call splits off one tick. Any count that
+ * is left after the last tick becomes a sample without a time.
+ */
 static int split_sample(void *context, const struct profile *plain, struct sample_draft *draft)
 {
 	struct annotator *annotator = context;
@@ -158,7 +164,8 @@ static int add_marks(struct profile *profile, const struct journal *journal, uin
 	return 0;
 }
 
-static int own_up(struct profile *profile, const char *what, uint64_t count, const char *remedy)
+static int report_loss(struct profile *profile, const char *what, uint64_t count,
+		       const char *remedy)
 {
 	char text[64];
 
@@ -172,13 +179,14 @@ static int own_up(struct profile *profile, const char *what, uint64_t count, con
 static int add_comments(struct profile *profile, const struct annotator *annotator,
 			const struct journal *journal)
 {
-	int err = own_up(
+	int err = report_loss(
 		profile, "samples without a time", annotator->untimed,
 		"the timeline is full, so lower -F, or raise --max-stacks or any limit on memory");
 
 	if (!err)
-		err = own_up(profile, "events lost", annotator->lost_events,
-			     "programs sent them too fast, past a limit or with a reserved key");
+		err = report_loss(
+			profile, "events lost", annotator->lost_events,
+			"programs sent them too fast, past a limit or with a reserved key");
 	for (size_t i = 0; !err && i < interner_count(&journal->notes); i++)
 		err = profile_add_comment(profile, interner_data(&journal->notes, i));
 	return err;

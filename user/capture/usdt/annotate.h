@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The last step for a profile that has a timeline or events: putting them into it. */
+/* Adds the timeline and the programs' USDT events to a profile, just before it is handed over. */
 #pragma once
 
 #include "user/capture/collect/result.h"
@@ -10,10 +10,12 @@
 bool annotate_is_needed(const struct capture_result *plain, const struct journal *journal);
 
 /*
- * Fills @annotated, which starts out zeroed and needs its deinit in either case, with a copy of
- * @plain that has a sample for each tick, and the journal's past labels, marks and notes. It adds
- * strings to @plain's profile. What is missing is said in comments, and the first time in a
- * warning. Returns 0 or -ENOMEM.
+ * Fills @annotated with a copy of @plain that has one sample for each tick of the timeline, and the
+ * journal's past labels, marks and notes. @annotated starts out zeroed, and needs its deinit even
+ * after a failure. This adds strings to @plain's profile.
+ *
+ * Lost events and times are counted in the profile's comments, and get a warning the first time.
+ * Returns 0 or -ENOMEM.
  */
 int annotate(const struct capture_result *plain, const struct journal *journal,
 	     const struct capture_options *options, struct capture_result *annotated);

@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "user/capture/config/memory_budget.h"
 
-/* As libstacktap has them. Only a mark's strings may take all the room in an event. */
+/* These are libstacktap's limits. Only a mark's strings may be longer. */
 #define MAX_KEY_LENGTH	 63
 #define MAX_VALUE_LENGTH 255
 
@@ -31,7 +31,10 @@ static int add_comment(struct journal *journal, const char *text)
 	return interner_find(&journal->notes, text, strlen(text)) < 0 ? refuse(journal) : 0;
 }
 
-/* None of our own comments starts with this word, and a note cannot start another line. */
+/*
+ * A note cannot pass for one of our own comments: none of those starts with "note", and newlines
+ * are escaped.
+ */
 static int add_note(struct journal *journal, const struct program_event *event)
 {
 	AUTO_FREE char *raw = format_text("note %s: %s", event->name, event->value);

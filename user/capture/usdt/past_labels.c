@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* For each scope, ticks and labels are sorted by owner and time, and walked side by side. */
+/*
+ * There are two passes, first for the labels of processes and then for those of threads. Each sorts
+ * the ticks and the labels by owner and time, and walks the two lists side by side. A label is
+ * "open" while its range covers the current tick.
+ */
 #include "user/capture/usdt/past_labels.h"
 
 #include "base/util.h"
 
 struct sweep {
 	const struct past_label *labels;
-	bool *is_cut; /* by label */
+	bool *is_cut; /* for each label: a limit has kept it off some tick */
 	struct interner *sets;
 	bool of_threads;
 
@@ -42,7 +46,7 @@ static bool has_begun(const struct sweep *sweep, uint32_t index, const struct ti
 	       0;
 }
 
-/* Of a label that has begun. */
+/* The label must have begun. */
 static bool has_ended(const struct sweep *sweep, uint32_t index, const struct tick *tick)
 {
 	const struct past_label *label = &sweep->labels[index];
@@ -67,7 +71,7 @@ static void open_label(struct sweep *sweep, uint32_t index, const struct tick *t
 		sweep->is_cut[index] = true;
 }
 
-/* Adds the open labels to those that @tick has, which are of its process if any. */
+/* Adds the open labels to @tick. In the pass for threads, it may have its process's already. */
 static int label_tick(struct sweep *sweep, struct tick *tick)
 {
 	const struct past_label *labels = sweep->labels;
@@ -85,7 +89,8 @@ static int label_tick(struct sweep *sweep, struct tick *tick)
 			sweep->is_cut[index] = true;
 		else if (place == count)
 			set[count++] = index;
-		else if (labels[set[place]].is_threads != sweep->of_threads || set[place] < index)
+		else if (labels[set[place]].is_for_thread != sweep->of_threads ||
+			 set[place] < index)
 			set[place] = index;
 	}
 
@@ -101,7 +106,7 @@ static int sweep_scope(struct sweep *sweep, size_t label_count, tick_list *ticks
 	size_t next = 0;
 
 	for (size_t i = 0; i < label_count; i++)
-		if (sweep->labels[i].is_threads == sweep->of_threads && vector_push(&order, i))
+		if (sweep->labels[i].is_for_thread == sweep->of_threads && vector_push(&order, i))
 			return -ENOMEM;
 	if (!order.count)
 		return 0;

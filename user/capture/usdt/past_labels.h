@@ -1,23 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Which of the labels that programs have put on ranges of time each tick gets. For one key, a
- * thread's wins over its process's, and otherwise the later call does.
+ * A past label is one that a program puts on a range of time that has already gone by. This works
+ * out which past labels each tick of the timeline gets. If two have the same key, a thread's label
+ * wins over its process's, and otherwise the later call wins.
  */
 #pragma once
 
 #include "base/interner.h"
 #include "user/capture/collect/timeline.h"
 
-/* On one sample. */
+/* The most keys that past labels can put on one sample. */
 #define MAX_PAST_KEYS 16
 
-/* Of one thread, or one process, that cover one sample. This bounds the work for each. */
+/* The most labels of one thread or process that can cover one sample. It bounds the work. */
 #define MAX_PAST_OVERLAP 64
 
 struct past_label {
-	uint64_t from, to; /* both are within it */
+	uint64_t from, to; /* inclusive */
 	uint32_t owner;	   /* a tid or a pid */
-	bool is_threads;
+	bool is_for_thread;
 	uint32_t key, value; /* numbers that stand for the strings */
 };
 
@@ -25,8 +26,8 @@ struct past_label {
 typedef VECTOR(struct past_label) past_label_list;
 
 /*
- * Sets each tick's ->past to an entry that it adds to @sets, which starts out empty: an array of
- * uint32_t indexes in @labels. It reorders @ticks. Returns how many labels are missing from some
- * tick for these limits, or -ENOMEM.
+ * Sets each tick's ->past to an entry in @sets, which starts out empty. An entry is an array of
+ * uint32_t indexes into @labels. This reorders @ticks. Returns how many labels the limits above
+ * have kept off some tick, or -ENOMEM.
  */
 int past_labels_assign(const past_label_list *labels, tick_list *ticks, struct interner *sets);

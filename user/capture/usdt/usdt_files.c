@@ -1,4 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A newly mapped file goes to the list of waiting files. The prober (usdt_probe.h) searches one of
+ * those at a time, and the files that get a probe move to the list of probed files.
+ *
+ * The kernel does not report that a file has lost its last user. So each probed file remembers one
+ * process that maps it. When that process no longer does, the file becomes "doubtful", and all
+ * processes of the target are scanned, a few in each poll. If none of them maps the file, its probe
+ * is removed.
+ */
 #include "user/capture/usdt/usdt_files.h"
 
 #include <dirent.h>
@@ -15,21 +24,25 @@
 #include "user/process/hold.h"
 #include "user/process/processes.h"
 
-/* Each of these takes three descriptors, and each of the next one. */
+/* A probed file takes three descriptors, and a waiting file takes one. */
 #define MAX_PROBED  128
 #define MAX_WAITING 32
 
-/* Processes whose mappings are to be read. */
+/* The most processes that can wait to have their mappings read. */
 #define MAX_QUEUED 65536
 
-/* A file or task that has not come up for this long may be forgotten, and looked at anew. */
+/*
+ * A file or task that has not been seen for this long may be forgotten, and is then searched again.
+ */
 #define MEMORY_TIME (240 * NSEC_PER_SEC)
 
-/* For the first look, which sampling waits for, and for any one poll, which draining does. */
+/*
+ * Limits on the first scan, which delays sampling, and on each later poll, which delays draining.
+ */
 #define PREPARE_TIME (20 * NSEC_PER_SEC)
 #define POLL_TIME    (5 * NSEC_PER_MSEC)
 
-/* A file that was opened for writing may still be in use afterwards. The wait for that doubles. */
+/* A file that is open for writing is tried again later. The wait doubles from try to try. */
 #define MIN_RETRY (100 * NSEC_PER_MSEC)
 #define MAX_RETRY (60 * NSEC_PER_SEC)
 
@@ -46,7 +59,7 @@ struct candidate {
 
 	struct usdt_probe probe;
 	bool is_seen;	  /* since the last sweep */
-	bool is_doubtful; /* so it goes, unless the scan that is under way finds a user */
+	bool is_doubtful; /* its probe goes, unless the current scan finds a user */
 };
 
 typedef VECTOR(struct candidate) candidate_list;
@@ -54,13 +67,13 @@ typedef VECTOR(struct candidate) candidate_list;
 struct usdt_files {
 	const struct filter *filter;
 	struct prober prober;
-	candidate_list waiting; /* the prober has the first */
+	candidate_list waiting; /* the prober is working on the first */
 	candidate_list probed;
-	struct recent_set looked_at; /* files that are in neither list, or on their way */
+	struct recent_set looked_at; /* files that need not be searched again */
 
 	id_list processes; /* whose mappings are to be read */
 	struct recent_set tasks, in_this_scan;
-	uint64_t rescan_at, retry; /* 0 for none; the last wait */
+	uint64_t rescan_at, retry; /* when to scan again, or 0; the last wait for that */
 	uint64_t aged_at, last_check;
 	int bell;
 };
@@ -117,7 +130,7 @@ static int consider(struct usdt_files *files, int fd, const char *path, uint32_t
 	if (vector_reserve(&files->waiting, 1))
 		return -ENOMEM;
 
-	/* The probe and the lease are made through this descriptor, and hold only what it does. */
+	/* The probe and the lease use this descriptor's mount, so it is detached first. */
 	file.hold = hold_detach(&owned, user ?: (uint32_t)getpid());
 	file.fd = take_fd(&owned);
 	files->waiting.items[files->waiting.count++] = file;
@@ -276,7 +289,7 @@ static void let_go(struct usdt_files *files, struct candidate *file)
 	*file = files->probed.items[--files->probed.count];
 }
 
-/* For a file without a lease, or one that is written from under an overlay. */
+/* Catches the writes that no lease reports: there may be none, or the write is under an overlay. */
 static bool is_rewritten(const struct candidate *file)
 {
 	struct file_status now;
@@ -362,7 +375,7 @@ static void forget_the_unused(struct usdt_files *files)
 	recent_set_age(&files->tasks);
 }
 
-/* No record tells of a child that keeps its parent's mappings, or of dlclose(), so we look. */
+/* perf reports neither dlclose() nor a child's inherited mappings, so a sweep reads /proc. */
 int usdt_files_sweep(struct usdt_files *files)
 {
 	bool has_doubts = false;

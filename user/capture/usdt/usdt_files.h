@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The files in which libstacktap's probe is set. Each file that a process of the target maps is
- * looked at once. A probe holds its file, so it is removed at the first sweep after a whole period
- * without a user, or as soon as a deleted file has none. Functions that return int give 0 or
- * -ENOMEM, and a file that cannot be given its probe gets a warning.
+ * Keeps track of the files in which libstacktap's USDT probe is set. Each file that a process of
+ * the target maps is searched for the probe once.
+ *
+ * A probe pins its file and its mount, so it is removed at the first sweep after a whole period
+ * without a user. It goes sooner if the file is deleted or unmounted, or keeps a mount busy.
+ *
+ * Functions that return int give 0 or -ENOMEM. If a probe cannot be set, the user gets a warning.
  */
 #pragma once
 
@@ -18,16 +21,18 @@ struct usdt_files *usdt_files_create(const struct filter *filter, const struct b
 				     int epoll);
 void usdt_files_destroy(struct usdt_files *files);
 
-/* Looks at @paths, which stay probed, and at the whole target. It waits, within a time limit. */
+/* Probes @paths for good, and the target's current files. It waits for that, up to a time limit. */
 int usdt_files_prepare(struct usdt_files *files, const string_list *paths);
 
-/* Has the whole target looked at again, as is needed after a gap in the side-band records. */
+/* Queues all of the target's processes for a scan, as is needed after perf has lost records. */
 int usdt_files_rescan(struct usdt_files *files);
 
-/* Process @pid, of the target or not, has mapped code. */
+/* Notes that process @pid has mapped code. It need not belong to the target. */
 int usdt_files_mapped(struct usdt_files *files, uint32_t pid, const struct mapping *mapping);
 
-/* This task has been sampled. Nothing else tells of one that has joined the target. */
+/*
+ * Notes that @task has been sampled. That is the only sign of a process that has joined the target.
+ */
 int usdt_files_sampled(struct usdt_files *files, const struct task_identity *task);
 
 int usdt_files_sweep(struct usdt_files *files);

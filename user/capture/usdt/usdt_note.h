@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where libstacktap's probe is in a file, by its USDT note. A damaged file has none. */
+/* Finds libstacktap's probe in a file, by its USDT note. A damaged file counts as having none. */
 #pragma once
 
 #include "base/elf/elf_file.h"

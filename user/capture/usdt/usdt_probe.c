@@ -31,7 +31,7 @@ enum {
 	SET_PROBE, /* at the struct probe_place in ->data */
 };
 
-/* There, a lease is the server's to refuse, and even closing the file can wait for it. */
+/* On a remote file system, the server can refuse a lease, and even closing the file can block. */
 static bool is_remote(int fd)
 {
 	struct statfs system;
@@ -42,7 +42,7 @@ static bool is_remote(int fd)
 	       system.f_type == CIFS_SUPER_MAGIC || system.f_type == SMB2_SUPER_MAGIC;
 }
 
-/* Its breaking is found by polling, so the signal for that is one that does nothing. */
+/* We poll for a broken lease, so its signal is set to SIGURG, which is ignored by default. */
 static int take_lease(int fd)
 {
 	if (is_remote(fd))
@@ -50,7 +50,10 @@ static int take_lease(int fd)
 	return fcntl(fd, F_SETSIG, SIGURG) || fcntl(fd, F_SETLEASE, F_RDLCK) ? -errno : 0;
 }
 
-/* Sends our parent the link and the lease. Destroying the link would disable it for them too. */
+/*
+ * Sends the link and the lease to the main process. The link is not destroyed here, because that
+ * would disable the probe for every holder.
+ */
 static int attach(const struct bpf_program *program, int fd, struct probe_place place)
 {
 	int no_lease = take_lease(fd);
@@ -70,9 +73,9 @@ static int attach(const struct bpf_program *program, int fd, struct probe_place 
 }
 
 /*
- * A probe in the wrong place corrupts every process that maps the file. So we take the place only
- * from a worker that has seen no other file, which could have taken it over. Whoever made this
- * one could have put any place in its note anyway.
+ * A probe in the wrong place corrupts every process that maps the file. So the broker accepts a
+ * place only from a worker that has parsed no other file, which might have taken it over. The
+ * author of this file gains nothing by a takeover, since its note can name any place anyway.
  */
 static int serve(void *context, struct broker_message *message)
 {
@@ -195,7 +198,7 @@ static int close_last(void *probe, int socket)
 	return length < 0;
 }
 
-/* Whoever closes the link last does the work, which takes tens of milliseconds at best. */
+/* The process that closes the link last waits tens of milliseconds or more, so a worker does. */
 void prober_remove(struct prober *prober, struct usdt_probe probe)
 {
 	struct worker_spec spec = {

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Setting the BPF program on libstacktap's probe in a file, and taking it off. Either can wait on
- * the file's file system, so other processes do it: a confined worker finds the probe's place, and
- * its broker sets the probe. Nothing is reported.
+ * Attaches the BPF program to libstacktap's probe in a file, and detaches it. Both can block on the
+ * file system, so other processes do them: a confined worker finds the probe's place, and its
+ * broker attaches. Nothing here logs errors.
  *
- * A probe goes by inode and offset, so in a file's new content it could be in an instruction. A
- * lease therefore makes whoever opens the file for writing wait until the probe is gone.
+ * A probe belongs to an inode and an offset. If the file were overwritten, the probe could land in
+ * the middle of an instruction. So we hold a lease, which makes anyone who opens the file for
+ * writing wait until the probe is gone.
  */
 #pragma once
 
@@ -29,8 +30,8 @@ struct prober {
 };
 
 /*
- * About one file at a time, given as an O_PATH descriptor that stays open until the answer. A
- * failure comes out of prober_poll().
+ * Starts to probe a file, one at a time. @path_fd is an O_PATH descriptor, and must stay open until
+ * prober_poll() has the answer. That also reports any failure.
  */
 void prober_ask(struct prober *prober, int path_fd);
 
@@ -42,11 +43,11 @@ int prober_poll(struct prober *prober, struct usdt_probe *probe);
 
 bool probe_has_writer_waiting(const struct usdt_probe *probe);
 
-/* The probe is gone a moment later. */
+/* Starts a worker that removes the probe, and returns at once. */
 void prober_remove(struct prober *prober, struct usdt_probe probe);
 
-/* Reaps the workers that have removed theirs. */
+/* Reaps the workers that have finished removing a probe. */
 void prober_tidy(struct prober *prober);
 
-/* Waits a little for those that have not. */
+/* Waits up to two seconds for the removals that are left. */
 void prober_deinit(struct prober *prober);

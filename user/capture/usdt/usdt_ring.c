@@ -7,13 +7,13 @@
 #include "base/cursor.h"
 #include "base/util.h"
 
-/* Some 14,000 short events, or 2,600 long ones, for when we are held up. */
+/* It holds some 14,000 short events or 2,600 long ones, in case the reader is delayed. */
 #define RING_SIZE (4 * MIB)
 
-/* An entry has to last only from one probe to the next on the same instruction. */
+/* The size of event_serials. An entry need last only between two probes on one instruction. */
 #define THREADS_IN_A_PROBE 4096
 
-/* Ends a reading that would otherwise go on for ever. */
+/* Ends ring_buffer__consume(), which would never return if programs kept the ring filled. */
 #define READ_ENOUGH (-EAGAIN)
 
 struct bpf_program *usdt_ring_program(const struct bpf_object *object)
@@ -33,13 +33,15 @@ void usdt_ring_configure(struct bpf_object *object, bool is_wanted)
 	bpf_map__set_autocreate(serials, is_wanted);
 }
 
-bool event_decode(const struct heard_event *heard, struct program_event *event)
+bool event_decode(const struct usdt_record *record, struct program_event *event)
 {
-	const struct published_event *sent = &heard->event;
-	struct cursor text = cursor_over(sent, heard->size);
+	const struct published_event *sent = &record->event;
+	struct cursor text = cursor_over(sent, record->size);
 
-	*event = (struct program_event){ sent->type,  heard->time,  sent->from, sent->to,
-					 sent->vm_kb, sent->rss_kb, heard->pid, .tid = heard->tid };
+	*event = (struct program_event){
+		sent->type,  record->time, sent->from,	sent->to,
+		sent->vm_kb, sent->rss_kb, record->pid, .tid = record->tid
+	};
 	cursor_skip(&text, offsetof(struct published_event, text));
 	event->name = cursor_string(&text);
 	event->value = cursor_string(&text);

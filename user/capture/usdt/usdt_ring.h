@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The events that programs send through libstacktap, from the kernel's ring, checked for form. */
+/* Reads the events that programs send through libstacktap from the BPF ring, and validates them. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,18 +9,18 @@
 struct bpf_object;
 struct bpf_program;
 
-/* Its strings last for the call that passes it. They can hold any bytes. */
+/* The strings last only for the call that passes the event, and may hold any bytes. */
 struct program_event {
 	enum event_type type;
 	uint64_t time; /* by kernel_clock_ns(), as are the next two */
 	uint64_t from, to;
 	uint64_t vm_kb, rss_kb;
 	uint32_t pid, tid;
-	const char *name, *value; /* of a mark, the value is its metadata */
+	const char *name, *value; /* a mark's value is its metadata */
 };
 
-/* False if it is malformed. The BPF program has made sure that @heard is as long as it says. */
-bool event_decode(const struct heard_event *heard, struct program_event *event);
+/* Returns false for a malformed event. The BPF program has checked the size that it claims. */
+bool event_decode(const struct usdt_record *record, struct program_event *event);
 
 struct event_sink {
 	int (*take)(void *context, const struct program_event *event); /* 0 or a negative errno */
@@ -36,15 +36,15 @@ struct usdt_ring {
 	uint64_t lost, bytes_read;
 };
 
-/* Before the sampler's @object is loaded. Unless events are wanted, it leaves out all for them. */
+/* Call this before @object is loaded. Unless @is_wanted, the program and its maps are left out. */
 void usdt_ring_configure(struct bpf_object *object, bool is_wanted);
 
 struct bpf_program *usdt_ring_program(const struct bpf_object *object);
 
-/* ->fd is readable when the ring is filling. Returns 0 or a negative errno, unreported. */
+/* ->fd becomes readable when the ring is filling. Returns 0 or -errno, and logs nothing. */
 int usdt_ring_open(struct usdt_ring *ring, const struct bpf_object *object,
 		   const struct event_sink *sink);
 void usdt_ring_close(struct usdt_ring *ring);
 
-/* Hands on at least the events that are there now, and stops at the sink's first error. */
+/* Passes the events that are in the ring to the sink. It stops at the sink's first error. */
 int usdt_ring_read(struct usdt_ring *ring);
