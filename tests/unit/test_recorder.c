@@ -99,7 +99,9 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 }
 
 /* clang-format off */
+#pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 bool capture_is_running(const struct capture *capture) { return capture->is_running; }
 bool capture_wants_cut(const struct capture *capture) { return capture->wants_cut; }
 int capture_poll(struct capture *capture) { return capture->poll_error; }
@@ -111,6 +113,8 @@ uint64_t capture_poll_interval(const struct capture *capture) { return 0; }
 uint64_t capture_unread_files(const struct capture *capture) { return 0; }
 bool capture_target_ended(struct capture *capture) { return false; }
 int capture_set_labels(struct capture *capture, const string_list *pairs) { return 0; }
+/* NOLINTEND(misc-unused-parameters) */
+#pragma GCC diagnostic pop
 /* clang-format on */
 
 struct client {
@@ -129,11 +133,13 @@ static int set_up(void **state)
 	static const struct capture_options options = { .max_stacks = DEFAULT_MAX_STACKS,
 							.task_labels = DEFAULT_TASK_LABELS };
 
+	(void)state;
 	return recorder_create(&options, true, &loop, &recorder);
 }
 
 static int tear_down(void **state)
 {
+	(void)state;
 	recorder_destroy(recorder);
 	loop_deinit(&loop);
 	return 0;
