@@ -245,7 +245,13 @@ static void drop_busy_root(struct files *files, struct file *file)
 static void close_original(struct files *files, struct file *file)
 {
 	files->open -= file->fd >= 0;
-	hold_close(take_fd(&file->fd), file->hold);
+
+	/* Closing our own copy of the vDSO cannot block, so it is not worth starting a worker. */
+	if (file->id == FILE_VDSO)
+		cleanup_close(&file->fd);
+	else
+		hold_close(file->fd, file->hold);
+	file->fd = -1;
 	drop_busy_root(files, file);
 }
 
