@@ -172,6 +172,20 @@ def test_library_that_is_unloaded_and_deleted_is_let_go(profile, target, workloa
     assert total(having(profiler.samples())) >= 100
 
 
+def test_library_that_is_unloaded_and_unmounted_is_let_go(profile, target, workload, tmpfs):
+    library = shutil.copy(workload("twin", "-shared", "-fPIC"), tmpfs / "round0")
+    profiler = profile()
+    process = target.start(workload("plugin_host", *WITH_LIBRARY), 0.3, **PIPES)
+    process.stdout.readline()
+    process.stdin.write(f"{library}\n".encode())
+    process.stdout.readline()
+    catch_up(profiler.pid)
+    subprocess.run(["umount", tmpfs], check=True)
+
+    assert_within_a_second(profiler, lambda: not binds_of(profiler))
+    assert total(having(profiler.samples())) >= 100
+
+
 def binds_of(profiler):
     """The file systems that it has a detached bind of. Such a bind is its own root folder."""
     devices = set()
@@ -391,6 +405,18 @@ def test_deleted_program_that_can_still_run_keeps_its_probes(trace, calls, tmpfs
     wait_until(lambda: 0 < used(tmpfs) < 2 * calls.stat().st_size)
 
     assert tracing.finish().calls() == {"t_leaf": 3}
+
+
+def test_overwritten_program_loses_its_probes_without_a_lease(trace, calls, folder):
+    program = shutil.copy(calls, folder / "theirs")
+    shutil.chown(program, "nobody")
+    job = f"{program} cost 3; cp {calls} {program}; read go || true"
+    options = {"stdin": subprocess.PIPE, "prefix": ["setpriv", "--bounding-set=-lease"]}
+    tracing = trace(f"{program}:t_leaf", "--", "sh", "-c", job, **options)
+    assert_within_a_second(tracing.process, tracing.path.exists)
+
+    profile = tracing.finish()
+    assert profile.calls() == {"t_leaf": 3} and "counting ends here" in profile.stderr
 
 
 @pytest.mark.parametrize("binds", [True, False], ids=["bound", "busy"])

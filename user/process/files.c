@@ -814,12 +814,11 @@ static bool is_in_the_way(const struct files *files, const struct file *file,
 	const struct root *root = file->root;
 	bool deleted = is_deleted(file);
 
-	/*
-	 * The user may have unloaded a library. /proc is slow, so it is asked only if that is
-	 * deleted.
+	/* The user may have unloaded a library. /proc is slow, so it is asked only if it matters.
 	 */
 	if (use)
-		return deleted && !is_still_mapped(file->user.pid, use);
+		return (deleted || (file->fd >= 0 && file->hold == HOLD_DETACHED)) &&
+		       !is_still_mapped(file->user.pid, use);
 	if (deleted || now - file->last_used < LINGER_TIME)
 		return deleted;
 	return (has_copies(file) && copies_are_crowded(files)) ||

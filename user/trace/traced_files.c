@@ -34,6 +34,14 @@ static int take_lease(const struct plan_file *file)
 	return fd < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) ? -1 : take_fd(&fd);
 }
 
+static bool is_rewritten(const struct plan_file *file)
+{
+	struct file_status status;
+
+	return file->probe_count && !file_status(file->fd, &status) &&
+	       status.modified != timespec_ns(file->modified);
+}
+
 static int hold_file(struct traced_files *files, struct plan_file *file)
 {
 	struct traced_file *traced = &files->list.items[files->list.count++];
@@ -48,7 +56,7 @@ static int hold_file(struct traced_files *files, struct plan_file *file)
 	traced->was_linked = status.st_nlink;
 	traced->was_mounted =
 		traced->hold == HOLD_DETACHED && device_is_mounted(status.st_dev, pid);
-	if (file->probe_count && timespec_ns(status.st_mtim) != timespec_ns(file->modified))
+	if (is_rewritten(file))
 		return log_error(-ESTALE, "%s changed while it was read; try again", file->path);
 	return 0;
 }
@@ -70,7 +78,8 @@ const char *traced_files_find_wanted(const struct traced_files *files)
 	while (read(files->signals, &signal, sizeof(signal)) > 0)
 		continue;
 	vector_for_each(traced, &files->list)
-		if (traced->lease >= 0 && fcntl(traced->lease, F_GETLEASE) == F_UNLCK)
+		if (traced->lease < 0 ? is_rewritten(traced->file) :
+					fcntl(traced->lease, F_GETLEASE) == F_UNLCK)
 			return traced->file->path;
 	return NULL;
 }

@@ -37,7 +37,7 @@ struct traced_files {
  */
 int traced_files_hold(struct traced_files *files, struct plan *plan, uint32_t pid);
 
-/* The path of a file that a writer is waiting for, or NULL. */
+/* The path of a file that a writer waits for, or that has no lease and has changed. Or NULL. */
 const char *traced_files_find_wanted(const struct traced_files *files);
 
 /* Removes the probes of each file that no process can run any more, and closes the file. */

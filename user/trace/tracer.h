@@ -43,9 +43,9 @@ int tracer_ring_fd(const struct tracer *tracer);
 int tracer_receive(struct tracer *tracer);
 
 /*
- * Call tracer_wanted_file() whenever the writers' descriptor is readable. If it returns a path,
- * someone is waiting to write to that traced file. The caller must then stop the tracer, since the
- * probes would corrupt the new code.
+ * Call tracer_wanted_file() when the writers' descriptor is readable, and at the interval below. If
+ * it returns a path, someone is writing or waiting to write to that traced file. The caller must
+ * then stop the tracer, since the probes would corrupt the new code.
  */
 int tracer_writers_fd(const struct tracer *tracer);
 const char *tracer_wanted_file(const struct tracer *tracer);
