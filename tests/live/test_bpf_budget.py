@@ -20,7 +20,7 @@ def programs_in(binary):
     """The names of the programs in the BPF objects that are embedded in it."""
     data = binary.read_bytes()
     objects = [BpfObject(data[found.start() :]) for found in BPF_ELF_HEADER.finditer(data)]
-    return {program_name(each.source_file, name) for each in objects for name in each.programs}
+    return {program_name(each.btf_text, name) for each in objects for name in each.programs}
 
 
 def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, workload, folder):

@@ -58,8 +58,13 @@ def stack_depths(log):
     return map(int, words)
 
 
-def program_name(source_file, function):
-    return f"{source_file.removesuffix('.bpf.c')}:{function}"
+def program_name(sources, function):
+    """OBJECT:FUNCTION, since every runtime's object has programs of the same names.
+
+    `sources` has the paths of the files that hold its code. A runtime's may all be in headers.
+    """
+    found = re.search(r"/(\w+)\.bpf\.c\b", sources) or re.search(r"/runtime/(\w+)/", sources)
+    return f"{found[1]}:{function}"
 
 
 def stack_of(chain):
@@ -79,7 +84,7 @@ class Program:
             start: read_function(name, start, bytes.fromhex(code), stacks.get(name, 0))
             for name, start, code in note["given"]
         }
-        self.name = program_name(note["source"], self.functions[0].name)
+        self.name = program_name(note["sources"], self.functions[0].name)
         self.milliseconds = note["milliseconds"]
 
         chains = list(self._chains([self.functions[0]]))

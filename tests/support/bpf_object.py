@@ -6,7 +6,6 @@ are the answers to HAS_HELPER() of vmlinux/helpers.h, and if asked for, the load
 """
 
 import operator
-import re
 import struct
 from collections import namedtuple
 
@@ -72,9 +71,9 @@ class BpfObject:
         self.questions = dict(self._questions())
 
     @property
-    def source_file(self):
-        types = self._content(self.sections[self.numbers[".BTF"]])
-        return re.search(rb"/(\w+\.bpf\.c)\0", types)[1].decode()
+    def btf_text(self):
+        """It has the paths of the source files, among other things."""
+        return self._content(self.sections[self.numbers[".BTF"]]).decode("latin-1")
 
     def _content(self, section):
         return self.data[section.offset : section.offset + section.size]

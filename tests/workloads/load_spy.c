@@ -70,16 +70,16 @@ static void print_functions(FILE *note, const struct btf *btf, const struct bpf_
 	fputc(']', note);
 }
 
-/* Every runtime's object has programs of the same names, so only its source file tells them apart.
- */
-static const char *source_file(const struct btf *btf)
+/* Prints the paths of the source files in the BTF, as one string with a space after each. */
+static void print_sources(FILE *note, const struct btf *btf)
 {
 	const char *text;
 
+	fputc('"', note);
 	for (uint32_t at = 0; (text = btf__str_by_offset(btf, at)); at += strlen(text) + 1)
-		if (!fnmatch("*/*.bpf.c", text, 0))
-			return strrchr(text, '/') + 1;
-	return "";
+		if (!fnmatch("*/*.[ch]", text, 0) && !strpbrk(text, "\"\\\t"))
+			fprintf(note, "%s ", text);
+	fputc('"', note);
 }
 
 static void describe_program(int fd, const union bpf_attr *request, const char *log, double ms)
@@ -98,7 +98,9 @@ static void describe_program(int fd, const union bpf_attr *request, const char *
 	struct btf *btf = btf__load_from_kernel_by_id(info.btf_id);
 	FILE *note = create_note();
 
-	fprintf(note, "{\"source\": \"%s\", \"milliseconds\": %f, \"log\": ", source_file(btf), ms);
+	fputs("{\"sources\": ", note);
+	print_sources(note, btf);
+	fprintf(note, ", \"milliseconds\": %f, \"log\": ", ms);
 	print_hex(note, log, strlen(log));
 	fputs(", \"given\": ", note);
 	print_functions(note, btf, (void *)request->func_info, request->func_info_cnt,
