@@ -1,9 +1,11 @@
 """A job that works alone works under the profiler: its space comes back, and its mounts can go."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -228,6 +230,31 @@ def test_mount_can_go_where_binds_are_refused(profile, target, workload, tmpfs, 
     end_and_unmount(profiler, target.start(*command, 1000), tmpfs)
 
     assert runs_named(profiler.samples()) == rounds(1)
+
+
+@contextlib.contextmanager
+def readers_of(path):
+    """Gives a set, which afterwards has the pids that have read the file, as fanotify tells."""
+    libc, pids = ctypes.CDLL(None), set()
+    nonblocking, add, access = 2, 1, ctypes.c_uint64(1)
+    with open(libc.fanotify_init(nonblocking, os.O_RDONLY), "rb", buffering=0) as events:
+        assert not libc.fanotify_mark(events.fileno(), add, access, -1, os.fsencode(path))
+        yield pids
+        for fd, pid in struct.iter_unpack("16xii", events.read(4096) or b""):
+            os.close(fd)
+            pids.add(pid)
+
+
+def test_small_program_keeps_no_mount_busy_for_a_worker(profile, target, workload, tmpfs):
+    """A worker takes milliseconds to start, in which a short job ends and unmounts."""
+    program = shutil.copy(workload("twin"), tmpfs / "round0")
+    profiler = profile(prefix=[workload("no_binds")])
+    with readers_of(program) as readers:
+        process = target.start(program, 1000)
+        let_work([process.pid], 0.2)
+        samples = profiler.samples()
+
+    assert readers - {process.pid} == {profiler.pid} and runs_named(samples) == rounds(1)
 
 
 def with_ballast(program, path, section, size=40 * MB):

@@ -91,7 +91,11 @@ static int finish_copy(enum copy_extent extent)
 
 static struct debug_search search_for(const struct file_ref *file)
 {
-	return (struct debug_search){ .path = file->path, .root = file->root };
+	return (struct debug_search){ .path = file->path,
+				      .root = file->root,
+				      .is_copy = file->is_copy,
+				      .owner = file->owner,
+				      .group = file->group };
 }
 
 static int serve(void *context, struct broker_message *message)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A reference to a profiled file, for passing to a worker. The main process has only O_PATH
- * descriptors, because those never wait on a file system. Only a worker opens and reads the file.
+ * A reference to a profiled file, for passing to a worker. The main process holds only O_PATH
+ * descriptors, because those never wait on a file system. Only a worker parses the file.
  */
 #pragma once
 

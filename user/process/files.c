@@ -274,6 +274,32 @@ static void drop_copies(struct files *files, struct file *file)
 	file->wants_copy = false;
 }
 
+/* Processes that are older than the capture must leave room for those that start later. */
+static size_t room_for_copies(const struct files *files, const struct file *file)
+{
+	size_t limit = file->is_of_new_process ? files->max_copied : files->max_copied / 2;
+
+	return limit - MIN(limit, files->copied);
+}
+
+/* In a chroot, the root has to stay open anyway, while a worker looks for a debug file in it. */
+static void copy_if_cached(struct files *files, struct file *file, uint32_t pid)
+{
+	if (file->fd < 0 || file->hold != HOLD_BUSY || file->copy.extent ||
+	    (file->root && file->root->hold == HOLD_BUSY) ||
+	    file->key.size > room_for_copies(files, file) / 2)
+		return;
+
+	int copy = hold_copy_cached(file->fd, pid);
+
+	if (copy < 0)
+		return;
+	close_original(files, file);
+	file->copy = (struct copy){ copy, COPY_WHOLE, file->key.size };
+	files->copied += file->key.size;
+	files->open++;
+}
+
 static void close_file(struct files *files, struct file *file)
 {
 	drop_copies(files, file);
@@ -404,6 +430,8 @@ int files_add(struct files *files, const struct backing *backing, struct found_f
 	file->mapped_inode = backing->inode;
 	file->mapped_device = backing->device;
 	file->is_of_new_process = backing->time;
+	if (file->wants_copy && files->being_copied != file)
+		copy_if_cached(files, file, found.pid);
 
 	/* If this fails, the file is only closed sooner. */
 	hashmap_put(&files->by_inode, hash_inode(backing->device, backing->inode), file->id);
@@ -709,11 +737,15 @@ void files_allow_copies(struct files *files, size_t max_bytes, int epoll)
 
 static void take_copies(struct files *files, struct file *file)
 {
-	if (!copier_take(&files->copier, &file->copy, &file->debug_copy))
+	struct copy copy;
+
+	if (!copier_take(&files->copier, &copy, &file->debug_copy))
 		return;
+	if (copy.extent)
+		file->copy = copy;
 	files->being_copied = NULL;
-	files->copied += file->copy.bytes + file->debug_copy.bytes;
-	files->open += !!file->copy.extent + !!file->debug_copy.extent;
+	files->copied += copy.bytes + file->debug_copy.bytes;
+	files->open += !!copy.extent + !!file->debug_copy.extent;
 	file->wants_copy = false;
 }
 
@@ -732,10 +764,9 @@ static void start_copy(struct files *files, struct file *file)
 	if (file->is_of_new_process)
 		drop_copies_of_services(files);
 
-	/* Processes that are older than the capture must leave room for those that start later. */
-	size_t limit = file->is_of_new_process ? files->max_copied : files->max_copied / 2;
-	struct copy_request request = { .is_debug_file_only = file->hold != HOLD_BUSY,
-					.room = limit - MIN(limit, files->copied) };
+	struct copy_request request = { .is_debug_file_only =
+						file->hold != HOLD_BUSY || file->copy.extent,
+					.room = room_for_copies(files, file) };
 
 	file->wants_copy = request.room && !files_is_stalled(files, file->id);
 	if (!file->wants_copy)

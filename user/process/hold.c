@@ -4,9 +4,12 @@
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/os/capability.h"
 #include "base/os/worker.h"
@@ -17,10 +20,13 @@
 
 #define INIT_PID 1
 
+/* Copying this much takes about a millisecond, for which no samples are read. */
+#define MAX_CACHED_COPY (1 * MIB)
+
 struct mount_facts {
 	bool is_root;	  /* it is the root of the process whose table was read */
 	bool writes_back; /* to a disk, at the latest when it is unmounted */
-	bool has_server;
+	bool has_server, is_tmpfs, is_btrfs;
 	bool follows_host; /* an umount in another namespace can propagate to it */
 };
 
@@ -68,6 +74,8 @@ static bool describe_mount(uint32_t pid, uint64_t mount, struct mount_facts *fac
 		*facts = (struct mount_facts){ .is_root = !strcmp(point, "/"),
 					       .writes_back = is_on_disk && !strcmp(access, "rw"),
 					       .has_server = has_server(type),
+					       .is_tmpfs = !strcmp(type, "tmpfs"),
+					       .is_btrfs = !strcmp(type, "btrfs"),
 					       .follows_host =
 						       has_peers && strcmp(point, "/tmp") != 0 };
 		return true;
@@ -246,6 +254,31 @@ enum hold hold_detach(int *fd, uint32_t pid)
 				 !ends_with_namespace(pid, status.mount, &facts)))
 		return HOLD_BUSY;
 	return is_lasting ? HOLD_LASTING : HOLD_CONTAINER;
+}
+
+int hold_copy_cached(int fd, uint32_t pid)
+{
+	struct file_status before, after;
+	struct mount_facts facts;
+
+	if (file_status(fd, &before) || before.key.size > MAX_CACHED_COPY ||
+	    !describe(pid, before.mount, &facts) || facts.has_server ||
+	    !(facts.is_tmpfs || facts.is_btrfs || major(before.key.device)))
+		return -1;
+
+	ssize_t size = (ssize_t)before.key.size;
+	AUTO_FREE char *data = malloc(size);
+	AUTO_CLOSE int source = open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	AUTO_CLOSE int copy = memfd_create("copy", MFD_CLOEXEC);
+
+	/* tmpfs does not take RWF_NOWAIT on every kernel, and has no disk to wait for. */
+	if (!data ||
+	    preadv2(source, &(struct iovec){ data, size }, 1, 0, facts.is_tmpfs ? 0 : RWF_NOWAIT) !=
+		    size ||
+	    file_status(fd, &after) || after.modified != before.modified ||
+	    write(copy, data, size) != size)
+		return -1;
+	return take_fd(&copy);
 }
 
 /*

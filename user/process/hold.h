@@ -28,6 +28,12 @@ enum hold {
 enum hold hold_detach(int *fd, uint32_t pid);
 
 /*
+ * Copies a small regular file into a memfd at once, if it is on tmpfs or in the cache of a local
+ * disk. A worker would keep the mount busy for milliseconds. Returns the memfd, or -1.
+ */
+int hold_copy_cached(int fd, uint32_t pid);
+
+/*
  * Whether such a hold may be the only thing that keeps a mount or a file system alive, once its
  * process has ended. @root is that process's root folder, or -1.
  */
