@@ -255,23 +255,25 @@ static void close_original(struct files *files, struct file *file)
 	drop_busy_root(files, file);
 }
 
+static void drop_copy(struct files *files, struct copy *copy)
+{
+	if (!copy->extent)
+		return;
+	hold_close(copy->fd, HOLD_DETACHED);
+	files->copied -= copy->bytes;
+	files->open--;
+	*copy = (struct copy){};
+}
+
 static void drop_copies(struct files *files, struct file *file)
 {
-	struct copy *copies[] = { &file->copy, &file->debug_copy };
-
+	file->wants_copy = false;
+	drop_copy(files, &file->copy);
+	drop_copy(files, &file->debug_copy);
 	if (files->being_copied == file) {
 		worker_pool_deinit(&files->copier);
 		files->being_copied = NULL;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
-		if (!copies[i]->extent)
-			continue;
-		hold_close(copies[i]->fd, HOLD_DETACHED);
-		files->copied -= copies[i]->bytes;
-		files->open--;
-		*copies[i] = (struct copy){};
-	}
-	file->wants_copy = false;
 }
 
 /* Processes that are older than the capture must leave room for those that start later. */
