@@ -114,7 +114,9 @@ def rounds(count):
 
 @pytest.fixture
 def large(workload, folder):
-    path = shutil.copy(workload("twin", "-g"), folder / "large")
+    """It runs neither crtbegin.o nor the lazy binder's stub, which have no sized symbols."""
+    flags = ["-g", "-nostartfiles", "-l:Scrt1.o", "-Wl,-z,now"]
+    path = shutil.copy(workload("twin", *flags), folder / "large")
     os.truncate(path, 10 * MB)
     return path
 
