@@ -4,6 +4,7 @@
  * a sample. The programs that measure waits are included here, so that all share their maps.
  */
 #include "bpf/core/rate.bpf.h"
+#include "bpf/sample/finish.bpf.h"
 #include "bpf/sched/scan.bpf.h"
 #include "bpf/sched/wait.bpf.h"
 #include "bpf/usdt/usdt.bpf.h"
@@ -21,39 +22,44 @@ static inline bool take_kernel_stack(struct sample *sample, struct sampler_count
 	return announce_kernel_stack(sample, counters, size);
 }
 
-static __always_inline void take_tick(struct cpu_regs *context)
+/* Returns true if the tick is a sample that has yet to get its user stack. */
+static __always_inline bool begin_tick(struct sample *sample, struct sampler_counters *counters,
+				       struct cpu_regs *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool is_wall = config.mode == MODE_WALL;
-	struct workplace place;
+
+	if (config.is_paced)
+		sample->began = begin_timing();
 
 	/* Before the filter, or a wanted task would be charged with time that is not its own. */
 	uint64_t count = tick_count(), time = is_wall ? running_time() : 0;
 
-	if ((is_wall && !time) || !may_be_wanted(context, task) ||
-	    !find_workplace(SLOT_TICK, &place))
-		return;
-
-	struct sample *sample = place.sample;
-
+	if ((is_wall && !time) || !may_be_wanted(context, task))
+		return false;
 	sample->subject = bpf_get_current_task();
 	sample->weight = (struct weight){ .count = count, .time = time };
 	identify_task(sample, task);
-	if (!is_wanted(&sample->task.identity, task) || !begin_sample(sample, place.counters))
-		return;
+	if (!is_wanted(&sample->task.identity, task) || !begin_sample(sample, counters))
+		return false;
 	sample->key.state = is_wall ? THREAD_RUNNING : THREAD_ANY_STATE;
-	if (take_kernel_stack(sample, place.counters, context))
-		finish_sample(sample, place.counters, context, task);
+	return take_kernel_stack(sample, counters, context);
 }
 
 /* Always returns 0, which tells perf not to write a sample of its own. */
 SEC("perf_event")
 int stacktap_tick(struct cpu_regs *context)
 {
-	uint64_t began = begin_timing();
+	struct workplace place;
 
-	take_tick(context);
+	if (!find_workplace(SLOT_TICK, &place))
+		return 0;
+
+	/* At any other stage, a runtime's program is handing a sample back. */
+	if (place.sample->stage != STAGE_SAMPLER ||
+	    begin_tick(place.sample, place.counters, context))
+		finish_sample(place.sample, place.counters, context, &tick_programs);
 	if (config.is_paced)
-		end_timing(began);
+		end_timing(place.sample->began);
 	return 0;
 }

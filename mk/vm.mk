@@ -16,13 +16,13 @@ test-vm: guests $(VM)/amd64/linux-6.12 ## run the live tests in QEMU: Linux 6.1,
 
 GUEST ?= $(HOST_ARCH)
 
-bpf-budget: all $(VM)/$(GUEST)/linux-6.1 $(if $(filter $(FOREIGN_ARCH),$(GUEST)),cross-build) ## show how near the BPF programs are to the limits of Linux 6.1; GUEST=amd64|arm64
+bpf-budget: all toy $(VM)/$(GUEST)/linux-6.1 $(if $(filter $(FOREIGN_ARCH),$(GUEST)),cross-build) ## show how near the BPF programs are to the limits of Linux 6.1; GUEST=amd64|arm64
 	$(Q)cd tests && $(PYTHON) -B -m vm.budget $(GUEST)
 
-bpf-budget-host: all ## the same in seconds, on this machine's kernel (as root)
+bpf-budget-host: all toy ## the same in seconds, on this machine's kernel (as root)
 	$(Q)cd tests && $(PYTHON) -B -m pytest -qs -rs live/test_bpf_budget.py
 
-guests: all guest-packages cross-build ## prepare the two guests that make test boots
+guests: all toy guest-packages cross-build ## prepare the two guests that make test boots
 
 guest-packages: $(VM)/amd64/linux-6.1 $(VM)/arm64/linux-6.1
 
@@ -31,7 +31,7 @@ cross-build: $(VM)/$(FOREIGN_ARCH)/root
 		CC=$(FOREIGN_TRIPLET)-gcc AR=$(FOREIGN_TRIPLET)-ar CFLAGS=-O1 \
 		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$(FOREIGN_ROOT) PKG_CONFIG_LIBDIR=$(FOREIGN_PACKAGES) pkg-config' \
 		CPPFLAGS='-isystem $(FOREIGN_ROOT)/usr/include -isystem $(FOREIGN_ROOT)/usr/include/$(FOREIGN_TRIPLET)' \
-		LDFLAGS='-L$(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET) -Wl,-rpath-link,$(FOREIGN_LIBRARIES)' all
+		LDFLAGS='-L$(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET) -Wl,-rpath-link,$(FOREIGN_LIBRARIES)' all toy
 
 # The downloads for one architecture share an apt state, so each one depends on the one before.
 $(VM)/%/root: scripts/vm/fetch.sh

@@ -36,9 +36,13 @@ check vmlinux bpf/shared
 check bpf/lib vmlinux bpf/shared
 bpf='vmlinux|bpf/(shared|lib)'
 check bpf/trace "$bpf"
-check bpf/core "$bpf" bpf/labels 'bpf/runtime/[a-z0-9]+'
-check 'bpf/(labels|usdt|sched|runtime/[a-z0-9]+)' "$bpf" bpf/core
-check bpf "$bpf" 'bpf/(core|sched|usdt)'
+check bpf/core "$bpf"
+bpf="$bpf|bpf/core"
+check 'bpf/(labels|usdt|runtime)' "$bpf"
+check 'bpf/runtime/[a-z0-9]+' "$bpf" bpf/runtime
+check bpf/sample "$bpf" bpf/labels
+check bpf/sched "$bpf" bpf/sample
+check bpf "$bpf" 'bpf/(sample|sched|usdt)'
 
 check symbolize "$base"
 check user/client base bpf/shared
@@ -54,7 +58,7 @@ lower="$base|$profile|bpf/shared|symbolize|user/(process|unwind)"
 check user/runtime "$lower"
 check 'user/(labels|runtime/[a-z0-9]+)' "$lower" user/runtime 'bpf/runtime/[a-z0-9]+'
 
-lower="$lower|bpf|user/(kernel|runtime|runtime/jit)"
+lower="$lower|bpf|user/(kernel|labels|runtime)"
 for part in config target collect naming unwinding usdt source; do
 	check "user/capture/$part" "$lower"
 	lower="$lower|user/capture/$part"

@@ -10,7 +10,8 @@ enum id_kind {
 	ID_KERNEL_STACK,
 	ID_INTERPRETED,
 	ID_CODE,
-	ID_JIT,
+	ID_PROCESS,
+	ID_FRAME,
 	ID_LABELS,
 	ID_KEYS,
 	ID_FILE,
@@ -19,6 +20,15 @@ enum id_kind {
 static inline uint64_t hash_start(const struct sample *sample, enum id_kind kind)
 {
 	return hash_word(hash_word(0, sample->generation), kind);
+}
+
+/* For a sample that has its ->process_key. */
+static inline uint64_t hash_process(const struct sample *sample, enum id_kind kind)
+{
+	const struct process_key *key = &sample->process_key;
+	uint64_t hash = hash_word(hash_start(sample, kind), key->pid);
+
+	return hash_word(hash_word(hash, key->start_time), key->exec_count);
 }
 
 static inline uint64_t ring_used(void)
@@ -46,6 +56,14 @@ static inline bool is_announced(uint64_t id)
 	return !id || (slot && *slot == id);
 }
 
+static inline void mark_announced(uint64_t id)
+{
+	uint64_t *slot = announced_slot(id);
+
+	if (slot)
+		*slot = id;
+}
+
 /* Nothing waits for these records, so let them pile up. */
 static inline uint64_t wake_if_filling(void)
 {
@@ -67,10 +85,10 @@ static __always_inline bool announce(const struct sample *sample, struct record_
 }
 
 /* The stack in sample->stack. */
-static inline bool announce_stack(struct sample *sample, uint64_t id, uint32_t depth)
+static inline bool announce_stack(struct sample *sample, uint64_t id, uint32_t words)
 {
 	return is_announced(id) ||
 	       announce(sample, &sample->stack.header, RECORD_STACK, id,
 			sizeof(struct record_header) +
-				sizeof(uint64_t) * BOUNDED(depth, MAX_USER_FRAMES));
+				sizeof(uint64_t) * BOUNDED(words, MAX_STACK_WORDS));
 }

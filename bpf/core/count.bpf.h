@@ -10,7 +10,6 @@
 
 #include "bpf/core/filter.bpf.h"
 #include "bpf/core/snapshot.bpf.h"
-#include "bpf/labels/labels.bpf.h"
 
 /* Shared between CPUs, so touched only under --max-samples. */
 uint64_t tickets;
@@ -82,32 +81,40 @@ static inline bool is_in_map_reserve(uint64_t keys)
 	return config.has_reserves && keys >= config.map_entries - config.map_entries / 8;
 }
 
-/* A key names a thread, which runs on one CPU at a time, so nothing races with this. */
-static __always_inline enum counting count_in(void *counts, uint64_t *keys, struct sample *sample,
-					      struct sampler_counters *counters)
+static __always_inline void *counts_of(const struct sample *sample)
 {
-	/* Older verifiers take no key from the argument of a global function. */
+	return sample->generation % 2 ? (void *)&odd_counts : (void *)&even_counts;
+}
+
+/*
+ * These two copy the key, because older verifiers take none from the argument of a global function.
+ * A key names a thread, which runs on one CPU at a time, so nothing races with them.
+ */
+GLOBAL int add_to_count(struct sample *sample)
+{
+	if (!sample)
+		return false;
+
+	struct sample_key key = sample->key;
+	struct weight *sum = bpf_map_lookup_elem(counts_of(sample), &key);
+
+	if (!sum)
+		return false;
+	sum->count += sample->weight.count;
+	sum->time += sample->weight.time;
+	sum->queued += sample->weight.queued;
+	return true;
+}
+
+GLOBAL int insert_count(struct sample *sample)
+{
+	if (!sample)
+		return false;
+
 	struct sample_key key = sample->key;
 	struct weight weight = sample->weight;
-	struct weight *sum = bpf_map_lookup_elem(counts, &key);
 
-	if (sum) {
-		sum->count += weight.count;
-		sum->time += weight.time;
-		sum->queued += weight.queued;
-	} else {
-		if (key.status != STACK_DROPPED && is_in_map_reserve(*keys))
-			return MAP_IS_FULL;
-		if (!announce_task(sample) ||
-		    !announce_stack(sample, sample->key.user_stack, sample->depth))
-			return RING_IS_FULL;
-		if (bpf_map_update_elem(counts, &key, &weight, BPF_NOEXIST))
-			return MAP_IS_FULL;
-		counters->keys++;
-		__sync_fetch_and_add(keys, 1);
-	}
-	counters->counted[BOUNDED(sample->key.status, STACK_DROPPED)] += weight.count;
-	return COUNTED;
+	return !bpf_map_update_elem(counts_of(sample), &key, &weight, BPF_NOEXIST);
 }
 
 /* Returns an enum counting. */
@@ -115,9 +122,21 @@ GLOBAL int try_counting(struct sample *sample, struct sampler_counters *counters
 {
 	if (!sample || !counters)
 		return COUNTED;
-	if (sample->generation % 2)
-		return count_in(&odd_counts, &keys_held[1], sample, counters);
-	return count_in(&even_counts, &keys_held[0], sample, counters);
+	if (!add_to_count(sample)) {
+		uint64_t *keys = &keys_held[sample->generation % 2];
+
+		if (sample->key.status != STACK_DROPPED && is_in_map_reserve(*keys))
+			return MAP_IS_FULL;
+		if (!announce_task(sample) ||
+		    !announce_stack(sample, sample->key.user_stack, sample->words))
+			return RING_IS_FULL;
+		if (!insert_count(sample))
+			return MAP_IS_FULL;
+		counters->keys++;
+		__sync_fetch_and_add(keys, 1);
+	}
+	counters->counted[BOUNDED(sample->key.status, STACK_DROPPED)] += sample->weight.count;
+	return COUNTED;
 }
 
 static __always_inline void
@@ -161,7 +180,7 @@ GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counter
 		return 0;
 	if (sample->key.status == STACK_UNFINISHED) {
 		if (may_snapshot(sample) && announce_task(sample) &&
-		    announce_stack(sample, sample->key.user_stack, sample->depth) &&
+		    announce_stack(sample, sample->key.user_stack, sample->words) &&
 		    send_snapshot(sample))
 			return 0;
 		counters->snapshots_refused += sample->weight.count;
@@ -171,13 +190,4 @@ GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counter
 	}
 	count_sample(sample, counters);
 	return 0;
-}
-
-/* All that needs the task's memory, and so needs it to be the current one. */
-static __always_inline void finish_sample(struct sample *sample, struct sampler_counters *counters,
-					  void *context, struct task_struct *task)
-{
-	walk_user_stack(sample, context, task);
-	read_labels(sample);
-	record_sample(sample, counters);
 }

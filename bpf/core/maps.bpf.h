@@ -3,15 +3,10 @@
 #pragma once
 
 #include "bpf/lib/common.bpf.h"
-#include "bpf/shared/records.h"
+#include "bpf/shared/runtime_records.h"
 
-const volatile struct sampler_config config;
-
-/* Picks the counts map, and salts the ids. The loader starts it at random and adds 1 per drain. */
-volatile uint64_t generation;
-
-/* The loader adds 1 whenever it has told us of an interpreter or the like. */
-volatile uint64_t lessons;
+/* In a section of its own, and so in a map of its own, which the runtimes' programs share. */
+const volatile struct sampler_config config SEC(".rodata.config");
 
 /* A run of addresses that hold code. */
 struct region {
@@ -46,19 +41,43 @@ struct cached_rule {
 	struct unwind_rule rule;
 };
 
+/* These outlast a sample. File ids are never reused, so no cached rule goes stale. */
+struct walk_cache {
+	struct code_map shelved[CACHED_THREADS];
+	struct cached_rule rules[CACHED_CALLS + CACHED_LEAVES];
+};
+
+/* Whose turn it is with a sample; see bpf/sample/finish.bpf.h. */
+enum stage {
+	STAGE_SAMPLER,
+	STAGE_STEPPER,
+	STAGE_INTERPRETER,
+};
+
+/* Whether user space has told the kernel about the sample's process. */
+enum process_state {
+	PROCESS_NOT_ASKED,
+	PROCESS_UNKNOWN,
+	PROCESS_KNOWN,
+};
+
 /* Everything about the sample in hand. It is too large for the BPF stack. */
 struct sample {
 	uint64_t generation;
 	struct sample_key key;
 	struct weight weight;
 	uint64_t subject; /* the address of its task */
-	uint32_t slot;
+	uint32_t slot, stage;
+	uint64_t began;		       /* if its cost is being timed; see rate.bpf.h */
+	uint64_t snapshots_paid_until; /* this outlasts the sample */
 
 	struct cpu_regs user_regs;
 	struct unwind_state state;
 	struct unwind_rule rule;
-	bool is_32_bit, has_jit_frames;
-	uint32_t depth;
+	bool is_32_bit, has_generated_code, needs_time;
+	uint8_t process_state;
+	uint32_t runtime;      /* that the sample is to be handed to, or 0 */
+	uint32_t depth, words; /* of ->stack */
 	uint64_t hash;
 	uint64_t window_start, window_size, window[WINDOW_WORDS];
 	struct code_map code;
@@ -66,18 +85,18 @@ struct sample {
 	uint64_t unfinished_frame; /* where the walk stopped, if it is known */
 	struct file_key unknown_file;
 
-	struct stack_record stack;
-	struct task_record task;
-	uint64_t chain[MAX_KERNEL_FRAMES + 1];
+	struct process_key process_key;
+	struct interpreter_place place;
+	struct runtime_facts facts; /* for ->runtime */
 
-	/* These outlast the sample. File ids are never reused, so no cached rule goes stale. */
-	uint64_t snapshots_paid_until;
-	struct code_map shelved[CACHED_THREADS];
-	struct cached_rule rules[CACHED_CALLS + CACHED_LEAVES];
+	struct task_record task;
+	struct stack_record stack;
+	uint64_t chain[MAX_KERNEL_FRAMES + 1];
 };
 
 /* By enum slot. --mode cpu needs only the first. */
 DEFINE_MAP(scratch, PERCPU_ARRAY, uint32_t, struct sample, 1, 0);
+DEFINE_MAP(walk_caches, PERCPU_ARRAY, uint32_t, struct walk_cache, 1, 0);
 DEFINE_MAP(sample_counters, PERCPU_ARRAY, uint32_t, struct sampler_counters, 1, 0);
 
 /* The program fills one while the loader empties the other. */
@@ -93,6 +112,12 @@ DEFINE_MAP(announced, ARRAY, uint32_t, uint64_t, ANNOUNCED_SLOTS, 0);
 DEFINE_MAP(file_ids, LRU_HASH, struct file_key, uint32_t, MAX_FILE_IDS, 0);
 DEFINE_MAP(tables, HASH, uint64_t, struct unwind_table, SIZED_BY_LOADER, 0);
 DEFINE_MAP(cells, ARRAY, uint32_t, union unwind_cell, SIZED_BY_LOADER, BPF_F_MMAPABLE);
+
+DEFINE_MAP(interpreters, HASH, uint32_t, struct interpreter_entry, MAX_INTERPRETER_FILES, 0);
+
+/* By runtime. An array takes programs of one type only, so each program that walks has its own. */
+DEFINE_MAP(tick_programs, PROG_ARRAY, uint32_t, uint32_t, MAX_RUNTIMES + 1, 0);
+DEFINE_MAP(resume_programs, PROG_ARRAY, uint32_t, uint32_t, MAX_RUNTIMES + 1, 0);
 
 struct comm {
 	char name[COMM_SIZE];

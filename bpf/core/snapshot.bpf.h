@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/core/rate.bpf.h"
-#include "bpf/core/walk.bpf.h"
+#include "bpf/core/walk_start.bpf.h"
 
 /* A large program meets some hundreds of new chunks in its first second. */
 #define SNAPSHOT_BURST 1024

@@ -9,6 +9,12 @@
 #include "bpf/lib/lineage.bpf.h"
 #include "bpf/lib/task_paths.bpf.h"
 
+/* Picks the counts map, and salts the ids. The loader starts it at random and adds 1 per drain. */
+volatile uint64_t generation;
+
+/* The loader adds 1 whenever it has told the kernel something new about a file. */
+volatile uint64_t epoch;
+
 /* @task is the one at sample->subject. */
 static inline void identify_task(struct sample *sample, struct task_struct *task)
 {

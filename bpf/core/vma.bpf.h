@@ -21,6 +21,9 @@
 #define MAPLE_TYPE(entry) ((entry) >> 3 & 0xf)
 #define MAPLE_MAX_PIVOTS  15
 
+/* All at once would take a quarter of the BPF stack. */
+#define PIVOTS_PER_READ 8
+
 /* Enough for millions of mappings. */
 #define MAPLE_MAX_HEIGHT 10
 
@@ -75,17 +78,22 @@ GLOBAL uint64_t maple_child(uint64_t entry, uint64_t address, uint64_t *last)
 		slots_at = bpf_core_field_offset(struct maple_arange_64, slot);
 	}
 
-	uint64_t pivots[MAPLE_MAX_PIVOTS], count = (slots_at - pivots_at) / sizeof(pivots[0]);
-	uint64_t slot = 0, child;
+	uint64_t pivots[PIVOTS_PER_READ], count = (slots_at - pivots_at) / sizeof(*pivots);
+	uint64_t slot, child;
 
 	/* A pivot is the last address of its slot. The last slot in use may have none. */
-	bpf_probe_read_kernel(pivots, sizeof(pivots), (void *)(node + pivots_at));
-	while (slot < MAPLE_MAX_PIVOTS && slot < count && pivots[slot] && pivots[slot] < address)
-		slot++;
-	if (last && slot < count) {
-		bpf_probe_read_kernel(&child, sizeof(child),
-				      (void *)(node + pivots_at + slot * sizeof(child)));
-		*last = child >= address && child && child < *last ? child : *last;
+	for (slot = 0; slot < MAPLE_MAX_PIVOTS && slot < count; slot++) {
+		if (!(slot % PIVOTS_PER_READ))
+			bpf_probe_read_kernel(pivots, sizeof(pivots),
+					      (void *)(node + pivots_at + slot * sizeof(*pivots)));
+
+		uint64_t pivot = pivots[slot % PIVOTS_PER_READ];
+
+		if (pivot && pivot < address)
+			continue;
+		if (last && pivot && pivot < *last)
+			*last = pivot;
+		break;
 	}
 	bpf_probe_read_kernel(&child, sizeof(child),
 			      (void *)(node + slots_at + slot * sizeof(child)));
@@ -214,11 +222,9 @@ static inline bool is_shared_memory(struct vm_area_struct *vma, struct file *fil
 	return vma_flags(vma) & VM_MAYSHARE && !BPF_CORE_READ(file, f_inode, i_nlink);
 }
 
-GLOBAL enum lookup find_region(struct sample *sample, uint64_t address, struct region *region)
+static __always_inline enum lookup find_region(struct sample *sample, uint64_t address,
+					       struct region *region)
 {
-	if (!sample || !region)
-		return LOOKUP_UNKNOWN;
-
 	uint64_t found = 0;
 	enum lookup result = find_vma(sample->subject, address, &found);
 	struct vm_area_struct *vma = (void *)found;

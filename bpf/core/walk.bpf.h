@@ -1,12 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Walking the user stack of the current task. */
+/*
+ * The walk over the current task's user stack. It is compiled into the sampler, and into the
+ * program of each runtime whose frames lie on that stack. The two differ only in what they do with
+ * code that has no unwind data. All of the walk's state is in struct sample, so one program can go
+ * on where another has stopped.
+ */
 #pragma once
 
 #include "bpf/core/vma.bpf.h"
-#include "bpf/runtime/cpython/cpython.bpf.h"
-#include "bpf/runtime/jit/jit.bpf.h"
 #include "bpf/shared/unwind_search.h"
 #include "bpf/shared/unwind_step.h"
+
+enum step_result {
+	STEP_TAKEN,	/* a frame has been pushed, and the status is set */
+	STEP_DECLINED,	/* the frame pointer is all that there is to go by */
+	STEP_ELSEWHERE, /* another program, or user space, has to go on from here */
+};
+
+/* The includer defines this. It gets each frame whose code has no unwind data. */
+static __always_inline enum step_result step_without_table(struct sample *sample, uint64_t frame);
 
 static inline const union unwind_cell *unwind_arena_cell(const void *map, uint32_t index)
 {
@@ -58,6 +70,19 @@ static inline uint64_t frame_in_region(const struct region *region, uint64_t add
 	return region->first_frame + (address - region->start);
 }
 
+/* Notes where the first interpreter that the walk passes through has its loop. */
+static __always_inline void look_for_interpreter(struct sample *sample, const struct region *region)
+{
+	uint32_t file = frame_file(region->first_frame);
+	const struct interpreter_entry *entry = bpf_map_lookup_elem(&interpreters, &file);
+	uint64_t into = entry ? entry->loop - frame_offset(region->first_frame) : UINT64_MAX;
+
+	if (into < region->end - region->start && !sample->code.interpreter) {
+		sample->code.interpreter = file;
+		sample->code.interpreter_loop = region->start + into;
+	}
+}
+
 GLOBAL enum lookup locate_in_new_region(struct sample *sample, uint64_t address)
 {
 	if (!sample)
@@ -70,7 +95,7 @@ GLOBAL enum lookup locate_in_new_region(struct sample *sample, uint64_t address)
 	/* The leaf is running, so it is code, whatever we made of the tree. */
 	if (result != LOOKUP_FOUND)
 		return sample->depth ? result : LOOKUP_UNKNOWN;
-	look_for_python(sample, region);
+	look_for_interpreter(sample, region);
 	sample->unfinished_frame = frame_in_region(region, address);
 	return LOOKUP_FOUND;
 }
@@ -105,9 +130,11 @@ GLOBAL int fill_from_table(struct cached_rule *cached, uint64_t frame)
 }
 
 /* Sets sample->rule. Returns false if the frame's chunk has no table yet. */
-static __always_inline bool find_rule(struct sample *sample, uint64_t frame)
+static __always_inline bool find_rule(struct sample *sample, struct walk_cache *cache,
+				      uint64_t frame)
 {
 	if (frame & FRAME_ANONYMOUS) {
+		sample->has_generated_code = true;
 		sample->rule.kind = RULE_FRAME_POINTER;
 		sample->rule.flags = 0;
 		return true;
@@ -117,8 +144,7 @@ static __always_inline bool find_rule(struct sample *sample, uint64_t frame)
 	uint64_t hash = hash_word(0, frame) >> 32;
 	uint64_t slot =
 		sample->depth ? hash * CACHED_CALLS >> 32 : CACHED_CALLS + hash % CACHED_LEAVES;
-	struct cached_rule *cached =
-		&sample->rules[BOUNDED(slot, CACHED_CALLS + CACHED_LEAVES - 1)];
+	struct cached_rule *cached = &cache->rules[BOUNDED(slot, CACHED_CALLS + CACHED_LEAVES - 1)];
 
 	if (cached->frame != frame && !fill_from_table(cached, frame))
 		return false;
@@ -131,152 +157,66 @@ GLOBAL __attribute__((flatten)) enum stack_status step_to_caller(struct sample *
 	return sample ? unwind_step(&sample->state, &sample->rule, sample) : STACK_INCOMPLETE;
 }
 
+static inline void push_word(struct sample *sample, uint64_t word)
+{
+	sample->stack.frames[sample->words++ % MAX_STACK_WORDS] = word;
+	sample->key.user_stack = sample->hash = hash_word(sample->hash, word);
+}
+
 static inline void push_frame(struct sample *sample, uint64_t frame)
 {
-	sample->stack.frames[sample->depth++ % MAX_USER_FRAMES] = frame;
-	sample->hash = hash_word(sample->hash, frame);
-	sample->key.user_stack = sample->hash;
-	sample->has_jit_frames |= frame >= FRAME_ANONYMOUS;
+	push_word(sample, frame);
+	sample->depth++;
 	sample->unfinished_frame = 0;
 }
 
-/* A bpf_loop() callback: returns 1 to stop. Leaves the status unfinished if user space can help. */
-static long walk_frame(uint32_t index, struct sample **context)
+struct walk_context {
+	struct sample *sample;
+	struct walk_cache *cache;
+};
+
+/* A bpf_loop() callback: returns 1 to stop. Leaves the status unfinished if others can help. */
+static long walk_frame(uint32_t index, struct walk_context *context)
 {
-	struct sample *sample = *context;
+	struct sample *sample = context->sample;
 	enum lookup result = locate_frame(sample);
 	uint64_t frame = sample->unfinished_frame;
 
+	(void)index;
 	if (result == LOOKUP_NOT_CODE)
 		sample->key.status = STACK_INCOMPLETE;
-	if (result != LOOKUP_FOUND || !find_rule(sample, frame))
+	if (result != LOOKUP_FOUND || !find_rule(sample, context->cache, frame))
 		return 1;
-	frame = unwind_reported_frame(&sample->state, &sample->rule, frame, index);
+	if (sample->rule.kind == RULE_FRAME_POINTER && !sample->state.in_chain) {
+		enum step_result step = step_without_table(sample, frame);
+
+		if (step != STEP_DECLINED)
+			return step == STEP_ELSEWHERE || sample->key.status != STACK_UNFINISHED;
+	}
+	frame = unwind_reported_frame(&sample->state, &sample->rule, frame, sample->depth);
 	sample->key.status = step_to_caller(sample);
 	push_frame(sample, frame | FRAME_GUESSED * sample->state.is_guess);
 	return sample->key.status != STACK_UNFINISHED;
 }
 
-/* A task's id holds for one thread, one program and one generation, and so for the ids of files. */
-GLOBAL int check_regions(struct sample *sample)
+static __always_inline struct walk_cache *find_walk_cache(const struct sample *sample)
 {
-	uint64_t changes = 0;
+	uint32_t slot = sample->slot;
 
-	if (!sample)
-		return 0;
-
-	bool is_counted = count_mapping_changes(&changes);
-	uint64_t stamp = hash_word(hash_word(sample->key.task, changes), lessons);
-
-	if (is_counted && sample->code_owner != sample->key.task) {
-		sample->shelved[sample->code_owner % CACHED_THREADS] = sample->code;
-		sample->code_owner = sample->key.task;
-		sample->code = sample->shelved[sample->key.task % CACHED_THREADS];
-	}
-	if (!is_counted || stamp != sample->code.stamp)
-		sample->code = (struct code_map){ .stamp = stamp };
-	return 0;
+	return bpf_map_lookup_elem(&walk_caches, &slot);
 }
 
+/* Goes on from sample->state, and adds the frames to sample->stack. */
 GLOBAL int walk_frames(struct sample *sample)
 {
 	if (!sample || !config.walk_in_kernel)
 		return 0;
 
-	struct sample *context = sample;
+	struct walk_context context = { sample, find_walk_cache(sample) };
 
-	check_regions(sample);
-	loop_if_supported(MAX_USER_FRAMES, walk_frame, &context);
+	if (context.cache)
+		loop_if_supported(MAX_USER_FRAMES - sample->depth, walk_frame, &context);
 	if (sample->key.status == STACK_UNFINISHED && sample->depth == MAX_USER_FRAMES)
 		sample->key.status = STACK_TRUNCATED;
 	return 0;
-}
-
-/* The kernel's frame-pointer walk. It knows 32-bit frames, and reads user memory its own way. */
-static inline bool start_from_chain(struct sample *sample, void *context)
-{
-	long size = bpf_get_stack(context, sample->chain, MAX_KERNEL_FRAMES * sizeof(uint64_t),
-				  BPF_F_USER_STACK);
-	struct unwind_state *state = &sample->state;
-
-	state->pc = sample->chain[0];
-	state->regs[ABI_SP] = sizeof(uint64_t);
-	state->stack_top = size;
-	state->chain_is_cut = size / sizeof(uint64_t) >= config.max_chain;
-	return size > 0;
-}
-
-static inline bool in_execve(struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD(task, in_execve); /* NOLINT(clang-analyzer-core.*) */
-}
-
-/* This much can be done for a task that is not the current one. */
-static inline enum stack_status load_user_state(struct sample *sample, struct task_struct *task)
-{
-	struct unwind_state *state = &sample->state;
-
-	/* Late in exit there is no address space. In exec there is, for a while, an empty one. */
-	if (!task->mm || !task->mm->start_code ||
-	    bpf_probe_read_kernel(&sample->user_regs, sizeof(sample->user_regs),
-				  task_pt_regs(task)))
-		return STACK_INCOMPLETE;
-
-	arch_load_registers(state, &sample->user_regs);
-
-	/* The workers of io_uring and vhost share a process's memory, but never run in it. */
-	if (!state->pc && !state->regs[ABI_SP])
-		return STACK_WHOLE;
-
-	sample->window_size = 0;
-	state->known = UINT32_MAX;
-	state->spilled = 0;
-	state->stack_top = task->mm->start_stack;
-	state->environment_end = task->mm->env_end;
-	sample->is_32_bit = arch_is_32_bit(&sample->user_regs);
-	return STACK_UNFINISHED;
-}
-
-static inline enum stack_status start_walk(struct sample *sample, void *context,
-					   struct task_struct *task)
-{
-	enum stack_status status = load_user_state(sample, task);
-
-	if (status != STACK_UNFINISHED)
-		return status;
-	sample->state.in_chain = config.frame_pointers_only || sample->is_32_bit;
-	if (sample->state.in_chain && !start_from_chain(sample, context))
-		return STACK_INCOMPLETE;
-	return STACK_UNFINISHED;
-}
-
-/* Sets the key's user stack and status, with the frames in sample->stack. */
-static inline void walk_user_stack(struct sample *sample, void *context, struct task_struct *task)
-{
-	sample->depth = 0;
-	sample->has_jit_frames = false;
-	sample->key.user_stack = 0;
-	sample->key.status = STACK_WHOLE;
-	if (!config.user_stacks || task->flags & PF_KTHREAD)
-		return;
-
-	sample->key.status = start_walk(sample, context, task);
-	if (sample->key.status != STACK_UNFINISHED)
-		return;
-
-	sample->hash = hash_start(sample, ID_USER_STACK);
-	sample->unfinished_frame = 0;
-	sample->unknown_file = (struct file_key){};
-	walk_frames(sample);
-
-	/* These may be the old program's registers in the new one's memory. */
-	if (sample->key.status != STACK_WHOLE && in_execve(task)) {
-		sample->depth = 0;
-		sample->key.user_stack = 0;
-		sample->key.status = STACK_INCOMPLETE;
-		return;
-	}
-	if (sample->has_jit_frames)
-		note_jit(sample);
-	read_python_stack(sample);
 }

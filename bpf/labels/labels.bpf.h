@@ -289,7 +289,7 @@ GLOBAL int read_labels(struct sample *sample)
 	if (task->flags & PF_KTHREAD || !task->mm || !task->mm->start_code)
 		return 0;
 
-	uint64_t process = process_key(task);
+	uint64_t process = publisher_key(task);
 	struct publisher *publisher = find_publisher(sample, process);
 
 	if (!publisher || !(publisher->directory | publisher->context | publisher->go.form))

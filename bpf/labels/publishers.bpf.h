@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "bpf/core/announce.bpf.h"
+#include "bpf/core/task.bpf.h"
 #include "bpf/core/vma.bpf.h"
 #include "bpf/labels/label_reader.bpf.h"
 
@@ -33,7 +33,7 @@ struct publisher {
 	struct tls_access otel;
 	struct go_layout go;
 	uint32_t go_file; /* that a sample was in, and that the next sweep is to find */
-	uint64_t not_go;  /* a hash of the last file that was not Go's, and of the lessons */
+	uint64_t not_go;  /* a hash of the last file that was not Go's, and of the epoch */
 	bool has_strong_otel;
 
 	bool has_swept;
@@ -55,7 +55,7 @@ static inline bool ring_has_room(void)
 	return ring_used() < config.ring_size / 2;
 }
 
-static inline uint64_t process_key(struct task_struct *task)
+static inline uint64_t publisher_key(struct task_struct *task)
 {
 	uint64_t hash = hash_word(task->tgid, BPF_CORE_READ(task, group_leader, start_time));
 
@@ -80,12 +80,11 @@ static inline uint64_t mapping_name(struct vm_area_struct *vma)
 }
 
 /* Tells a page that is away from one that is gone. */
-GLOBAL int is_mapped_as(uint64_t address, uint64_t name)
+static __always_inline bool is_mapped_as(uint64_t address, uint64_t name)
 {
 	uint64_t vma = 0;
 
-	return config.read_labels &&
-	       find_vma(bpf_get_current_task(), address, &vma) == LOOKUP_FOUND &&
+	return find_vma(bpf_get_current_task(), address, &vma) == LOOKUP_FOUND &&
 	       mapping_name((void *)vma) == name;
 }
 
@@ -285,7 +284,7 @@ static inline void notice_go(const struct sample *sample, struct publisher *publ
 {
 	uint64_t leaf = sample->depth ? sample->stack.frames[0] : sample->unfinished_frame;
 	uint32_t id = frame_file(leaf);
-	uint64_t question = hash_word(hash_word(0, id), lessons);
+	uint64_t question = hash_word(hash_word(0, id), epoch);
 
 	if (publisher->go.form || leaf & FRAME_ANONYMOUS || publisher->not_go == question)
 		return;

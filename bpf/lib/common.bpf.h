@@ -7,6 +7,8 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "bpf/shared/bounds.h"
+
 #ifdef __TARGET_ARCH_x86
 #include "vmlinux/x86_64.h"
 #else
@@ -18,20 +20,6 @@
  * exchange the function must test its pointer arguments for NULL.
  */
 #define GLOBAL __attribute__((noinline))
-
-/*
- * Bounds an index by a constant, in a way that the compiler cannot drop as redundant. RHEL 9.0 does
- * not carry a 64-bit bound of that kind over to the register's low half, which is what a helper's
- * size gets. So that half is tested again, and newer verifiers remove the test as dead code.
- */
-#define BOUNDED(index, limit)                                                           \
-	({                                                                              \
-		uint64_t whole_ = (index);                                              \
-		asm volatile("" : "+r"(whole_));                                        \
-		uint32_t low_ = whole_ < (limit) ? whole_ : (limit);                    \
-		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+w"(low_) : "i"(limit)); \
-		(uint64_t) low_;                                                        \
-	})
 
 #define DEFINE_MAP(name, kind, key_type, value_type, entries, flags) \
 	struct {                                                     \

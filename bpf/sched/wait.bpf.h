@@ -14,6 +14,7 @@
  */
 #pragma once
 
+#include "bpf/sample/finish.bpf.h"
 #include "bpf/sched/wait_sample.bpf.h"
 
 DEFINE_MAP(switching, PERCPU_ARRAY, uint32_t, struct switching, 1, 0);
@@ -191,8 +192,11 @@ int stacktap_switch(uint64_t *arguments)
 	return 0;
 }
 
-/* The second step. The loader may choose another tracepoint. */
-SEC("tp_btf/sched_exit_tp")
+/*
+ * The second step, on a tracepoint that the loader chooses. It is a raw one because a runtime's
+ * program must be of the same type, and one of that type loads without the kernel's BTF.
+ */
+SEC("raw_tp")
 int stacktap_resume(void *context)
 {
 	struct switching *cpu = this_cpu_switching();
@@ -203,12 +207,13 @@ int stacktap_resume(void *context)
 
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (cpu->awaited != bpf_get_current_task() ||
-	    (config.rings_doorbell && cpu->position != user_position(place.sample, task))) {
+	if (place.sample->stage == STAGE_SAMPLER &&
+	    (cpu->awaited != bpf_get_current_task() ||
+	     (config.rings_doorbell && cpu->position != user_position(place.sample, task)))) {
 		abandon_wait(cpu);
 		return 0;
 	}
-	finish_sample(place.sample, place.counters, context, task);
+	finish_sample(place.sample, place.counters, context, &resume_programs);
 	cpu->awaited = 0;
 	step_sequence(cpu);
 	return 0;

@@ -76,7 +76,7 @@ GLOBAL int begin_wait(struct sample *sample, struct sampler_counters *counters, 
 	/* A scan and the thread itself may count at the same time, so they must not share keys. */
 	sample->key.task = hash_word(sample->key.task, sample->slot);
 	sample->key.state = config.mode == MODE_WALL ? state : THREAD_ANY_STATE;
-	sample->depth = 0;
+	sample->depth = sample->words = 0;
 	return true;
 }
 

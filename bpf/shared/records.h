@@ -42,6 +42,7 @@ struct sampler_config {
 	bool kernel_stacks, user_stacks;
 	bool walk_in_kernel; /* else every user stack is a snapshot */
 	bool frame_pointers_only;
+	bool has_runtimes; /* their programs may be called */
 	bool read_labels;
 	bool keep_time;
 	bool has_reserves; /* in the ring and the counts maps; see count.bpf.h */
@@ -89,7 +90,8 @@ enum record_type {
 	RECORD_SNAPSHOT,
 	RECORD_INTERPRETED,
 	RECORD_CODE,
-	RECORD_JIT,
+	RECORD_PROCESS,
+	RECORD_FRAME,
 	RECORD_LABELS,
 	RECORD_KEYS,
 	RECORD_OTEL_KEYS,
@@ -102,40 +104,13 @@ struct record_header {
 	uint64_t id;
 };
 
+/* A frame is one word or two; see runtime_records.h. */
+#define MAX_STACK_WORDS (2 * MAX_USER_FRAMES)
+
 /* Leaf first: frames for a user stack, addresses for a kernel stack. Only the used part is sent. */
 struct stack_record {
 	struct record_header header;
-	uint64_t frames[MAX_USER_FRAMES];
-};
-
-#define MAX_INTERPRETED_FRAMES 1024
-
-struct interpreted_frame {
-	uint64_t code;	   /* the id of its record; 0 for a frame that runs none */
-	int32_t position;  /* in the bytecode */
-	uint32_t is_entry; /* the outermost that one call of the interpreter's loop has run */
-};
-
-/* An interpreter's own stack, leaf first. Only the used part is sent. */
-struct interpreted_stack {
-	struct record_header header;
-	uint32_t file; /* the interpreter's */
-	uint16_t status, depth;
-	struct interpreted_frame frames[MAX_INTERPRETED_FRAMES];
-};
-
-/* A string that could not be read is empty. */
-struct code_text {
-	uint16_t size, character_size; /* both in bytes */
-};
-
-/* One function: its name, its file's name and its table of lines, one after the other. */
-struct code_record {
-	struct record_header header;
-	struct code_text name, file;
-	uint32_t table_size;
-	int32_t first_line;
-	uint8_t bytes[];
+	uint64_t frames[MAX_STACK_WORDS];
 };
 
 /* A task gets a new id when any of this changes. */
@@ -153,13 +128,6 @@ struct process_facts {
 	uint64_t start_time, exec_count;
 	uint64_t suspended; /* how long the machine has been since then */
 	uint64_t root_mount, root_inode;
-};
-
-/* A process has its first sample with JIT frames in this generation. */
-struct process_record {
-	struct record_header header;
-	uint64_t time;
-	struct process_facts process;
 };
 
 #define MAX_PATH_PARTS	48

@@ -23,9 +23,6 @@
 #define FRAME_GUESSED	  (UINT64_C(1) << 62)
 #define FRAME_MAX_FILE	  ((1U << (62 - FRAME_OFFSET_BITS)) - 1)
 
-/* No file has the id 0. This stands between a frame and a caller that was found by a guess. */
-#define FRAME_GAP UINT64_C(1)
-
 /* Code that the kernel supplies has fixed file ids. */
 #define FILE_VDSO   1
 #define FILE_VDSO32 2

@@ -219,7 +219,7 @@ FUZZ_IN_PLACE(cpython)
 		cpython_file_inspect(program.elf, program.unwind, &file);
 	else
 		read_code_object(input);
-	if (file.verdict == CPYTHON_READABLE)
+	if (file.verdict == PROBE_READABLE)
 		check_layout(&file.build.layout);
 }
 

@@ -97,10 +97,10 @@ FUZZ(step)
 	AUTO_FREE struct snapshot_record *snapshot = take_snapshot(&input);
 	struct arena *arena =
 		arena_create(cells, sizeof(cells), &(struct arena_reader){ .publish = publish });
-	struct unwind_process process = { rules, locate, describe };
+	struct unwind_process process = { rules, locate, describe, NULL };
 	struct user_stack stack;
 
-	stack.depth = 0;
+	user_stack_start(&stack, &snapshot->state, NULL, 0);
 	forbid_environment(snapshot);
 	check(arena && !unwinder_finish(arena, snapshot, &process, &stack));
 	check(stack.status < STACK_STATUSES && stack.depth <= MAX_USER_FRAMES);

@@ -8,7 +8,7 @@ import pytest
 from support.agent import Agent
 from support.bpf_budget import Loads, program_name
 from support.bpf_object import BpfObject
-from support.harness import STACKTAP, WORKLOADS, catch_up, let_work
+from support.harness import STACKTAP, TOY_STACKTAP, WORKLOADS, catch_up, let_work
 from support.pythons import DEBIAN
 
 pytestmark = [pytest.mark.names_only, pytest.mark.slow]
@@ -56,8 +56,14 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     paced = [*flags, "--timeline", "-F", 999, "--max-cpu", 50, "--output", "%d.pb.gz"]
     watch(Agent(cgroup, folder, *paced, prefix=spying("agent")))
 
+    # This stands for every runtime that has a stepper.
+    pids = [target.start(workload("toy_vm", "-rdynamic"), "outer", "spin").pid]
+    watch(start("--pid", *pids, "--mode", "wall", program=TOY_STACKTAP, prefix=spying("toy")))
+
     loads = Loads(folders)
     print(f"\nLinux {os.uname().release} on {os.uname().machine}\n\n{loads.table()}\n")
-    assert {program.name for program, _ in loads.programs} == programs_in(STACKTAP)
+    assert {program.name for program, _ in loads.programs} == programs_in(STACKTAP) | programs_in(
+        TOY_STACKTAP
+    )
     if excesses := loads.excesses():
         pytest.fail("\n".join(["Over budget:", *excesses]), pytrace=False)

@@ -150,6 +150,18 @@ def test_java_with_a_map_written_at_exit(record, java):
     check_java(result, result.stdout)
 
 
+@pytest.mark.parametrize("unwind", ["auto", "snapshot", "fp"])
+def test_map_of_a_jvm_without_frame_pointers_closes_no_gap(record, java, unwind):
+    """Its compiled methods leave the frame pointer alone, so the walk skips their callers."""
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
+    result = record("--unwind", unwind, "--", *java, *flags, "Shares", 0.5)
+    remove_maps(result)
+    samples = [s for s in result.samples if s.user and s.user[-1] in METHODS]
+
+    assert total(samples) > 200
+    assert all(s.marker for s in samples)
+
+
 def test_java_without_a_map_gets_a_hint(record, java):
     result = record("--", *java, "Shares", 0.3)
 

@@ -63,7 +63,7 @@ def program_name(sources, function):
 
     `sources` has the paths of the files that hold its code. A runtime's may all be in headers.
     """
-    found = re.search(r"/(\w+)\.bpf\.c\b", sources) or re.search(r"/runtime/(\w+)/", sources)
+    found = re.search(r"/(\w+)\.bpf\.c\b", sources) or re.search(r"/(\w+)/\1_step\.h", sources)
     return f"{found[1]}:{function}"
 
 

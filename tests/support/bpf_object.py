@@ -122,7 +122,7 @@ class BpfObject:
 
     def _names_options(self, place):
         symbol = self.references.get(place)
-        return symbol and symbol.section == self.numbers.get(".rodata")
+        return symbol and symbol.section in map(self.numbers.get, (".rodata", ".rodata.config"))
 
     def _step(self, place, instruction, known, setting):
         """Updates the registers that are known, and returns how far on the next step can be."""

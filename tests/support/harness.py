@@ -17,6 +17,7 @@ from support.pprof import Profile, nanoseconds, total
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 STACKTAP = Path(os.environ.get("STACKTAP", BUILD / "stacktap"))
+TOY_STACKTAP = BUILD / "tests" / "toy" / "stacktap"  # it also has the runtime of tests/toy/
 WORKLOADS = ROOT / "tests" / "workloads"
 
 # For one wait or one build. A test's own limit, in pytest.ini, normally ends a broken wait first.
@@ -184,7 +185,9 @@ class Result:
 class Recording:
     """A `stacktap record` at 999 Hz. It is sampling by the time that this has been made."""
 
-    def __init__(self, cgroup, folder, *arguments, prefix=(), wait=True, **options):
+    def __init__(
+        self, cgroup, folder, *arguments, prefix=(), wait=True, program=STACKTAP, **options
+    ):
         folder.mkdir()
         self.folder = folder
         self.ready, write_end = os.pipe()
@@ -192,7 +195,7 @@ class Recording:
         with open(folder / "stdout", "w") as stdout, open(folder / "stderr", "w") as stderr:
             self.process = cgroup.start(
                 *prefix,
-                *[STACKTAP, "record", "-F", 999, *outputs, *arguments],
+                *[program, "record", "-F", 999, *outputs, *arguments],
                 **{"stdout": stdout, "stderr": stderr, "pass_fds": [write_end]} | options,
             )
         os.close(write_end)

@@ -106,6 +106,8 @@ class Guest:
         (tree / "build").mkdir(parents=True)
         copy(ROOT / "tests", ROOT / "scripts", tree)
         copy(build / "stacktap", *build.glob("libstacktap.*"), tree / "build")
+        (tree / "build" / "tests" / "toy").mkdir(parents=True)
+        copy(build / "tests" / "toy" / "stacktap", tree / "build" / "tests" / "toy")
 
     def _compile_tests(self):
         """Saves the guest from rewriting assertions. The result names its sources by our paths."""

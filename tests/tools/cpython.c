@@ -48,13 +48,13 @@ static int inspect(const char *path)
 	if (elf_file_open(fd, &elf) || unwind_data_open(elf, &functions))
 		return EXIT_FAILURE;
 	cpython_file_inspect(elf, functions, &file);
-	SHOW(&file, minor);
+	SHOW(&file.build, minor);
 	SHOW(&file, loop[0].size);
 	SHOW(&file, loop[1].size);
 	show_layout(&file.build.layout);
 	unwind_data_close(functions);
 	elf_file_close(elf);
-	return file.verdict == CPYTHON_READABLE ? EXIT_SUCCESS : EXIT_FAILURE;
+	return file.verdict == PROBE_READABLE ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int find_lines(uint32_t minor)

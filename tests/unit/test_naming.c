@@ -54,7 +54,6 @@ static int set_up(void **state)
 				       .runtimes = &shared.runtimes,
 				       .programs = &programs,
 				       .epoll = epoll_create1(EPOLL_CLOEXEC) };
-	require(!runtimes_init(&shared.runtimes, &(struct runtime_tools){ .epoll = tools.epoll }));
 	return naming_create(&tools, &naming);
 }
 
@@ -62,7 +61,6 @@ static int tear_down(void **state)
 {
 	(void)state;
 	naming_destroy(naming);
-	runtimes_deinit(&shared.runtimes);
 	files_destroy(tools.files);
 	return close(tools.epoll);
 }

@@ -54,6 +54,8 @@ def too_new(path, last_helper=LAST_HELPER):
 def test_recent_helpers_are_guarded(source):
     """If this fails, call the helper through a wrapper in vmlinux/helpers.h."""
     found = too_new(BUILD / source.relative_to(ROOT).with_suffix(".o"))
+    if source.is_relative_to(ROOT / "bpf" / "runtime"):  # loaded only where there is bpf_loop()
+        found = {name: helpers - {LOOP} for name, helpers in found.items() if helpers != {LOOP}}
     assert found == OPTIONAL.get(source.name.partition(".")[0], {})
 
 

@@ -113,6 +113,7 @@ uint64_t capture_poll_interval(const struct capture *capture) { return 0; }
 uint64_t capture_unread_files(const struct capture *capture) { return 0; }
 bool capture_target_ended(struct capture *capture) { return false; }
 int capture_set_labels(struct capture *capture, const string_list *pairs) { return 0; }
+int capture_name_late(const struct capture *capture, struct capture_result *result) { return 0; }
 /* NOLINTEND(misc-unused-parameters) */
 #pragma GCC diagnostic pop
 /* clang-format on */

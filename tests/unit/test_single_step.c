@@ -89,6 +89,16 @@ static uint64_t frame_at(struct tracee *tracee, uint64_t address)
 			     address - mapping->start + mapping->offset);
 }
 
+static int ignore_probes(void *context, uint32_t file, const char *path,
+			 const struct file_probes *probes)
+{
+	(void)context;
+	(void)file;
+	(void)path;
+	(void)probes;
+	return 0;
+}
+
 static int keep_stack(void *context, const struct raw_sample *sample)
 {
 	struct user_stack *stack = context;
@@ -198,7 +208,8 @@ static void start(struct tracee *tracee, const char *program)
 		.arena = tracee->tables.arena,
 		.on_sample = keep_stack,
 	};
-	tracee->tools.reader = table_builder_create(tracee->tools.files, &tracee->runtimes);
+	tracee->tools.reader = table_builder_create(tracee->tools.files, ignore_probes, NULL);
+	tracee->tools.runtimes = &tracee->runtimes;
 	tracee->snapshot = calloc(1, sizeof(*tracee->snapshot) + STACK_SIZE);
 	require(tracee->snapshot);
 	tracee->snapshot->pid = tracee->snapshot->tid = tracee->pid;

@@ -92,12 +92,14 @@ int capture_poll(struct capture *capture)
 
 	epoll_wait(capture->epoll, ready, ARRAY_SIZE(ready), 0);
 
-	int err = capture->sampler ? poll_sampling(capture) : 0;
+	int err = capture->sampler ? poll_sampling(capture) :
+				     runtimes_read_processes(tools->runtimes);
 	int first_open =
 		tools->pending.count ? tools->pending.items[0]->sample.slice : capture->slice;
 
 	snapshot_timer_set(capture);
-	err = err ?: usdt_poll(capture) ?: poll_naming(capture, first_open);
+	runtime_loader_poll(&capture->loader);
+	err = MIN(err, 0) ?: usdt_poll(capture) ?: poll_naming(capture, first_open);
 	return err ?: release_poll(capture);
 }
 
@@ -105,6 +107,7 @@ uint64_t capture_poll_interval(const struct capture *capture)
 {
 	bool is_quiet = capture->is_slow && capture->cgroups_are_watched && !capture->usdt_files &&
 			!table_builder_is_busy(capture->tools.reader) &&
+			!runtime_processes_are_busy(&capture->collecting.runtimes.processes) &&
 			!files_need_watching(capture->tools.files);
 
 	return is_quiet ? SLOW_POLL_INTERVAL : CAPTURE_POLL_INTERVAL;
@@ -144,7 +147,8 @@ static int create_tools(struct capture *capture, const struct capture_options *o
 	tools->on_file = drain_file_met;
 	tools->context = capture;
 	tools->ring_size = options->ring_size;
-	tools->reader = table_builder_create(tools->files, &capture->collecting.runtimes);
+	tools->runtimes = &capture->collecting.runtimes;
+	tools->reader = table_builder_create(tools->files, drain_file_probed, capture);
 	return tools->reader ? 0 : -ENOMEM;
 }
 
@@ -192,23 +196,42 @@ static int create_sources(struct capture *capture, const struct capture_options 
 	return sources_create(&tools, &capture->sources) ?: add_cpus(capture);
 }
 
-static void teach(void *context, const char *map, const void *key, const void *value)
+static void set_interpreter(void *context, uint32_t file, const struct interpreter_entry *entry)
 {
 	struct capture *capture = context;
 
 	if (capture->sampler)
-		sampler_teach(capture->sampler, map, key, value);
+		sampler_set_interpreter(capture->sampler, file, entry);
 }
 
-static int create_runtimes(struct capture *capture)
+static void set_process(void *context, const struct process_key *key,
+			const struct process_entry *entry)
 {
-	struct runtime_tools tools = { .processes = capture->tools.processes,
-				       .epoll = capture->epoll,
-				       .can_read_memory = sampler_can_read_memory(capture->sampler),
-				       .teach = teach,
-				       .context = capture };
+	struct capture *capture = context;
 
-	return runtimes_init(&capture->collecting.runtimes, &tools);
+	if (capture->sampler)
+		sampler_set_process(capture->sampler, key, entry);
+}
+
+static void load_runtime(void *context, uint32_t runtime)
+{
+	runtime_loader_ask(&((struct capture *)context)->loader, runtime);
+}
+
+static int create_runtimes(struct capture *capture, const struct capture_options *options)
+{
+	struct runtime_kernel kernel = { capture, sampler_has_runtimes(capture->sampler),
+					 set_interpreter, set_process, load_runtime };
+	struct namer_setup setup = {
+		.processes = capture->tools.processes,
+		.epoll = capture->epoll,
+		.max_late_frames =
+			options->is_one_profile ? memory_limit(MEMORY_STACKS, SIZE_MAX) : 0,
+	};
+
+	capture->loader =
+		(struct runtime_loader){ .sampler = capture->sampler, .epoll = capture->epoll };
+	return runtimes_init(&capture->collecting.runtimes, &kernel, &setup);
 }
 
 static int create_naming(struct capture *capture, const struct capture_options *options)
@@ -261,7 +284,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	err = err ?: attach(new, options);
 	err = err ?: create_sources(new, options);
 	err = err ?: snapshot_timer_create(new);
-	err = err ?: create_runtimes(new);
+	err = err ?: create_runtimes(new, options);
 	err = err ?: create_naming(new, options);
 	if (err) {
 		capture_destroy(new);
@@ -278,7 +301,9 @@ void capture_destroy(struct capture *capture)
 		return;
 	usdt_stop(capture);
 	naming_destroy(capture->naming);
+	snapshots_deinit(&capture->tools);
 	runtimes_deinit(&capture->collecting.runtimes);
+	runtime_loader_stop(&capture->loader);
 	sources_destroy(capture->sources);
 	perf_events_destroy(capture->events);
 	cleanup_close(&capture->snapshot_timer);
@@ -290,7 +315,6 @@ void capture_destroy(struct capture *capture)
 	id_table_deinit(&capture->id_tables[1]);
 	files_destroy(capture->tools.files);
 	processes_destroy(capture->tools.processes);
-	snapshots_deinit(&capture->tools);
 	table_builder_destroy(capture->tools.reader);
 	bpf_code_deinit(&capture->bpf_code);
 	arena_destroy(capture->tools.arena);

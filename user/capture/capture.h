@@ -88,5 +88,11 @@ int capture_take(struct capture *capture, struct capture_result *result);
 /* The same, but it polls until the slice is named. It returns 0 only if all have been taken. */
 int capture_wait(struct capture *capture, struct capture_result *result);
 
+/*
+ * Under is_one_profile, gives a sum of slices the names that came after they were cut, such as
+ * those in a perf map that a process writes at its exit. Returns 0 or -ENOMEM.
+ */
+int capture_name_late(const struct capture *capture, struct capture_result *result);
+
 /* Stops for good, cuts, and waits for that last slice. All earlier ones must have been taken. */
 int capture_finish(struct capture *capture, struct capture_result *result);

@@ -4,6 +4,7 @@
 
 #include "user/capture/config/rate_policy.h"
 #include "user/capture/naming/naming.h"
+#include "user/capture/source/runtime_loader.h"
 #include "user/capture/source/sampler.h"
 #include "user/capture/source/sources.h"
 #include "user/capture/unwinding/snapshot.h"
@@ -13,6 +14,7 @@
 struct capture {
 	struct filter filter;
 	struct sampler *sampler;
+	struct runtime_loader loader;
 	struct perf_events *events;
 	struct sources *sources;
 	int epoll;
@@ -51,6 +53,7 @@ struct capture {
 /* The sampler, the table of processes and the snapshots call these, with the capture as context. */
 record_fn drain_record;
 poll_events_fn drain_side_band;
+file_probed_fn drain_file_probed;
 int drain_unwound(void *context, const struct raw_sample *sample);
 void drain_file_met(void *context, uint32_t file, struct file_user user);
 

@@ -39,11 +39,12 @@ int drain_side_band(void *context)
 }
 
 /* Fails only if the ring had no room for an interpreter's stack. */
-static bool spell(struct capture *capture, uint32_t generation, const struct sample_key *key,
-		  const struct weight *weight, struct raw_sample *sample)
+static bool resolve(struct capture *capture, uint32_t generation, const struct sample_key *key,
+		    const struct weight *weight, struct raw_sample *sample)
 {
 	sample->weight = *weight;
 	sample->slice = capture->slice;
+	sample->generation = generation;
 	return id_table_resolve(&capture->id_tables[generation % 2], key, sample);
 }
 
@@ -56,7 +57,7 @@ static int add_without_stack(struct capture *capture, uint32_t generation,
 				   .state = key->state };
 	struct raw_sample sample;
 
-	if (!spell(capture, generation, &bare, weight, &sample)) {
+	if (!resolve(capture, generation, &bare, weight, &sample)) {
 		collector_lose(&capture->collector, LOST_RING_FULL, weight);
 		return 0;
 	}
@@ -82,8 +83,8 @@ int drain_unwound(void *context, const struct raw_sample *sample)
 	return collector_add(own ?: &capture->collector, &placed, true);
 }
 
-static void teach_file(struct capture *capture, const struct snapshot_record *snapshot,
-		       uint32_t file)
+static void publish_file(struct capture *capture, const struct snapshot_record *snapshot,
+			 uint32_t file)
 {
 	files_pin(capture->tools.files, file,
 		  (struct file_user){ snapshot->pid, unwind_address(&snapshot->state) });
@@ -108,13 +109,24 @@ void drain_file_met(void *context, uint32_t file, struct file_user user)
 	sampler_set_file(capture->sampler, &ref.key, file);
 }
 
+int drain_file_probed(void *context, uint32_t file, const char *path,
+		      const struct file_probes *probes)
+{
+	struct capture *capture = context;
+
+	label_probe_warn(&probes->labels, path);
+	if (label_probe_has_labels(&probes->labels))
+		sampler_set_label_file(capture->sampler, file, &probes->labels.file);
+	return runtime_files_add(&capture->collecting.runtimes.files, file, path, &probes->runtime);
+}
+
 static int on_file(struct capture *capture, const struct snapshot_record *snapshot)
 {
 	uint32_t file;
 	int err = snapshots_examine(&capture->tools, snapshot, &file);
 
 	if (!err && file)
-		teach_file(capture, snapshot, file);
+		publish_file(capture, snapshot, file);
 	return err;
 }
 
@@ -123,8 +135,8 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 	struct raw_sample sample;
 	uint32_t file;
 
-	if (!spell(capture, snapshot->header.generation, &snapshot->key, &snapshot->weight,
-		   &sample))
+	if (!resolve(capture, snapshot->header.generation, &snapshot->key, &snapshot->weight,
+		     &sample))
 		return add_without_stack(capture, snapshot->header.generation, &snapshot->key,
 					 &snapshot->weight);
 	sample.time = sample.time ?: snapshot->time;
@@ -132,7 +144,7 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 	int err = snapshots_add(&capture->tools, snapshot, &sample, &file);
 
 	if (!err && file)
-		teach_file(capture, snapshot, file);
+		publish_file(capture, snapshot, file);
 	return err;
 }
 
@@ -140,7 +152,7 @@ static int on_process(struct capture *capture, const struct process_record *reco
 {
 	int err = processes_advance(capture->tools.processes, record->time);
 
-	return err ?: runtimes_sighted(&capture->collecting.runtimes, record);
+	return err ?: runtimes_process_seen(&capture->collecting.runtimes, record);
 }
 
 int drain_record(void *context, const struct record_header *record, size_t size)
@@ -151,7 +163,10 @@ int drain_record(void *context, const struct record_header *record, size_t size)
 		return -ENOMEM;
 	if (record->type == RECORD_SNAPSHOT)
 		return on_snapshot(capture, (const struct snapshot_record *)record);
-	if (record->type == RECORD_JIT)
+	if (record->type == RECORD_FRAME)
+		return runtimes_frame_seen(&capture->collecting.runtimes,
+					   (const struct frame_record *)record);
+	if (record->type == RECORD_PROCESS)
 		return on_process(capture, (const struct process_record *)record);
 	if (record->type == RECORD_FILE)
 		return on_file(capture, (const struct snapshot_record *)record);
@@ -169,7 +184,7 @@ static int on_count(void *context, uint32_t generation, const struct sample_key 
 	struct raw_sample sample;
 
 	capture->drained[key->status] += weight->count;
-	if (key->status == STACK_DROPPED || !spell(capture, generation, key, weight, &sample))
+	if (key->status == STACK_DROPPED || !resolve(capture, generation, key, weight, &sample))
 		return add_without_stack(capture, generation, key, weight);
 	return collector_add(&capture->collector, &sample, false);
 }

@@ -28,7 +28,7 @@ static bool is_pending_with(const struct snapshot_tools *tools, uint32_t file)
 	vector_for_each(pending, &tools->pending) {
 		const struct raw_sample *sample = &(*pending)->sample;
 
-		for (size_t i = 0; i < sample->user_depth; i++)
+		for (size_t i = 0; i < sample->user_depth; i += frame_words(sample->user_frames[i]))
 			if (frame_file(sample->user_frames[i]) == file)
 				return true;
 		vector_for_each(mapping, &(*pending)->mappings)
@@ -103,7 +103,7 @@ int release_poll(struct capture *capture)
 
 void release_keep_sample(struct files *files, const struct raw_sample *sample)
 {
-	for (size_t i = 0; i < sample->user_depth; i++)
+	for (size_t i = 0; i < sample->user_depth; i += frame_words(sample->user_frames[i]))
 		files_need(files, frame_file(sample->user_frames[i]), sample->slice);
 }
 
@@ -115,9 +115,11 @@ void release_keep_slice(struct files *files, const struct collector *collector, 
 
 void release_files(struct snapshot_tools *tools, int slice)
 {
-	vector_for_each(pending, &tools->pending)
+	vector_for_each(pending, &tools->pending) {
+		release_keep_sample(tools->files, &(*pending)->sample);
 		vector_for_each(mapping, &(*pending)->mappings)
 			files_need(tools->files, mapping->backing->file, (*pending)->sample.slice);
+	}
 	if (files_release(tools->files, slice) && tools->reader)
 		table_builder_close_released(tools->reader);
 	memory_give_back();

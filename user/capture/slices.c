@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "user/capture/capture.h"
 #include "user/capture/capture_state.h"
+#include "user/capture/collect/gaps.h"
 #include "user/capture/release.h"
 
 /* How long the last snapshots may wait for their tables. A stalled file is given up much sooner. */
@@ -31,7 +32,7 @@ static void add_counter_deltas(struct capture *capture, const struct sampler_cou
 	stats->snapshots_refused = now.snapshots_refused - before->snapshots_refused;
 	stats->throttles = now.throttles - before->throttles;
 	stats->bpf_time = now.bpf_time - MIN(before->bpf_time, now.bpf_time);
-	stats->bpf_memory = sampler_memory(capture->sampler);
+	stats->bpf_memory = sampler_memory(capture->sampler) + capture->loader.memory;
 	*before = now;
 }
 
@@ -126,6 +127,20 @@ int capture_wait(struct capture *capture, struct capture_result *result)
 	return 1;
 }
 
+int capture_name_late(const struct capture *capture, struct capture_result *result)
+{
+	AUTO_VECTOR location_list vouched = {};
+	int named = runtimes_name_late(&capture->collecting.runtimes, result->profile, &vouched);
+
+	if (named <= 0)
+		return named;
+
+	int err =
+		gaps_close(result->profile, &result->timeline, &vouched) ?: result_complete(result);
+
+	return MIN(err, 0);
+}
+
 int capture_finish(struct capture *capture, struct capture_result *result)
 {
 	struct capture_stats all;
@@ -151,6 +166,7 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 	usdt_stop(capture);
 	sources_destroy(TAKE(capture->sources));
 	perf_events_destroy(TAKE(capture->events));
+	runtime_loader_stop(&capture->loader);
 	sampler_destroy(TAKE(capture->sampler));
 	table_builder_destroy(TAKE(capture->tools.reader));
 	naming_add(capture->naming, &capture->collector, false);

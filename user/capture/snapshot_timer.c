@@ -29,7 +29,7 @@ int snapshot_timer_create(struct capture *capture)
 	struct sampler_bpf *skeleton = sampler_skeleton(capture->sampler);
 
 	/* The other modes take a thread's running time from the scheduler, not from ticks. */
-	if (skeleton->rodata->config.walk_in_kernel || options->mode != MODE_CPU ||
+	if (skeleton->rodata_config->config.walk_in_kernel || options->mode != MODE_CPU ||
 	    options->frequency <= MAX_WAKING_FREQUENCY)
 		return 0;
 

@@ -8,7 +8,7 @@
 #include "user/capture/config/modes.h"
 #include "user/capture/source/waits.h"
 #include "user/kernel/host.h"
-#include "user/runtime/runtime.h"
+#include "user/runtime/registry.h"
 #include "user/session/label_list.h"
 #include "user/unwind/arena.h"
 
@@ -44,7 +44,7 @@ static const struct flag table[] = {
 	{ FLAG_STRINGS, 0, "exclude-comm", "NAME", TARGET(excluded_comms),
 	  .help = "leave out processes of this name; repeatable" },
 	{ FLAG_STRINGS, 0, "language", "LIST", FIELD(languages),
-	  .help = "only samples of these: native, python, jit" },
+	  .help = "only samples of these, such as native or python" },
 	{ FLAG_SWITCH, 0, "idle", NULL, TARGET(idle), .help = "keep the idle loop" },
 
 	{ .help = "How to sample" },
@@ -159,13 +159,20 @@ static int check_mode(const struct capture_options *options)
 
 static int find_language(const char *name, size_t length)
 {
-	static const char *const names[LANGUAGES] = { LANGUAGE_NAMES };
+	char choices[256] = "";
 
-	for (int language = 0; language < LANGUAGES; language++)
-		if (strlen(names[language]) == length && !memcmp(names[language], name, length))
-			return language;
-	return log_error(-EINVAL, "--language: there is no '%.*s'; choose from native, python, jit",
-			 (int)length, name);
+	for (uint32_t number = 0; number <= MAX_RUNTIMES; number++) {
+		const char *known = language_name(number);
+		size_t used = strlen(choices);
+
+		if (known && strlen(known) == length && !memcmp(known, name, length))
+			return (int)number;
+		if (known)
+			snprintf(choices + used, sizeof(choices) - used, "%s%s", used ? ", " : "",
+				 known);
+	}
+	return log_error(-EINVAL, "--language: there is no '%.*s'; choose from %s", (int)length,
+			 name, choices);
 }
 
 static int parse_languages(const string_list *lists, struct capture_options *options)

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/config/modes.h"
-#include "user/cmd/jit_hints.h"
+#include "user/cmd/unnamed_hints.h"
 #include "user/view/hottest.h"
 
 #define BAR_WIDTH	  20
@@ -168,7 +168,7 @@ void summary_print(const struct capture_result *result, const output_list *outpu
 			  stats->stacks[KIND_RARE],
 			  percent(stats->times[KIND_RARE], total_time(stats->times)));
 	print_unnamed(result);
-	jit_hints_print(result, WORTH_MENTION);
+	unnamed_hints_print(result, WORTH_MENTION);
 	vector_for_each(output, outputs)
 		print_output(output);
 }

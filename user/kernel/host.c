@@ -167,9 +167,40 @@ const char *host_lockdown_problem(void)
 	return "kernel lockdown forbids BPF to read the kernel's memory; boot with lockdown=integrity, not confidentiality";
 }
 
+bool host_has_tracepoint(const char *name)
+{
+	char type[48];
+	size_t size;
+	AUTO_FREE char *names = read_btf_names(&size);
+
+	snprintf(type, sizeof(type), "btf_trace_%s", name);
+	return names && has_name(names, size, type);
+}
+
 bool host_can_walk_in_kernel(void)
 {
 	return has(LOOP) && (has(MAPLE_TREE) || has(RB_TREE));
+}
+
+/* A kernel that cannot answers EINVAL. Any other failure is left for the real load to report. */
+bool host_can_tail_call(void)
+{
+	AUTO_CLOSE int array = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, sizeof(uint32_t),
+					      sizeof(uint32_t), 1, NULL);
+	const struct bpf_insn code[] = {
+		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = array },
+		{},
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0 },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+		{ BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL, .imm = 1 },
+		{ .code = BPF_JMP | BPF_EXIT },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int result = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual BSD/GPL", code,
+					      ARRAY_SIZE(code), NULL);
+
+	return result != -EINVAL;
 }
 
 bool host_can_measure_waits(void)

@@ -20,6 +20,11 @@ const char *host_lockdown_problem(void);
 /* Whether the kernel has bpf_loop(), and keeps its VMAs in a maple or red-black tree. */
 bool host_can_walk_in_kernel(void);
 
+bool host_has_tracepoint(const char *name);
+
+/* Whether a BPF program can have both functions and tail calls, as arm64's can from Linux 6.0. */
+bool host_can_tail_call(void);
+
 /* Whether the kernel can also copy a sleeping thread's stack, with bpf_copy_from_user_task(). */
 bool host_can_measure_waits(void);
 

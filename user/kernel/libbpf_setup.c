@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/shortage.h"
 #include "user/kernel/host.h"
@@ -58,4 +59,13 @@ int report_load_failure(int error, const char *size_flags)
 	if (lockdown)
 		return log_error(-EPERM, "%s", lockdown);
 	return log_error(error, "cannot load the BPF program: %m; %s", remedy(error));
+}
+
+uint64_t bpf_fd_info(int fd, const char *key)
+{
+	char path[48];
+	long long value;
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+	return read_field(path, key, 10, &value) ? 0 : value;
 }

@@ -20,3 +20,19 @@ struct go_verdict {
 /* These fill in their part of @file, if they can. Table entries get their ELF addresses. */
 void otel_variable_find(const struct elf_file *elf, struct label_file *file);
 struct go_verdict go_labels_find(const struct elf_file *elf, struct label_file *file);
+
+struct label_probe {
+	struct label_file file; /* for the BPF program, if it has labels */
+	struct go_verdict go;
+};
+
+/* In a worker: fills in a zeroed @probe. */
+void label_probe_file(const struct elf_file *elf, struct label_probe *probe);
+
+/* Warns if the file at @path is a Go program whose layout is unknown. */
+void label_probe_warn(const struct label_probe *probe, const char *path);
+
+static inline bool label_probe_has_labels(const struct label_probe *probe)
+{
+	return probe->file.otel.model || probe->file.go.form;
+}

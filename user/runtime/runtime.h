@@ -1,125 +1,181 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A language runtime: code that the native path cannot name, or cannot even see. A runtime may
+ * The interface of a language runtime. A runtime fills in one struct runtime, and registry.c lists
+ * it. docs/architecture.md has the steps for adding one.
  *
- *	recognise	the files that samples pass through, and tell the BPF program what to read
- *	vouch		for the frame pointers of its code, which has no unwind data
- *	contribute	frames to a stack, in place of native ones
- *	name		those frames, at once or through workers when the slice has been cut
+ * A runtime has any of these parts, and leaves the others NULL:
  *
- * It leaves NULL what it has no use for. The capture goes through runtimes.h, and knows none of
- * them by name. Functions that return int give 0 or -ENOMEM unless they say otherwise.
+ *	probe_file	it is recognised by a file that samples pass through
+ *	interpreter	it keeps a stack of its own, apart from the native one
+ *	probe_process	it is recognised by a mapping, and has tables in the process's memory
+ *	stepper		its frames lie on the native stack, and only it can step and name them
+ *	namer		it names the generated code that no stepper has stepped
+ *
+ * Each callback says where it runs. A worker is a confined process (base/os/worker.h) that parses
+ * what any user can make, and is killed if it stalls or takes too long. What a worker returns is
+ * just as untrusted, so a callback in the main process must not follow it blindly, and must never
+ * wait. Functions that return int give 0 or -ENOMEM unless they say otherwise.
  */
 #pragma once
 
-#include "bpf/shared/records.h"
 #include "user/process/processes.h"
-#include "user/profile/profile.h"
+#include "user/runtime/process_memory.h"
+#include "user/runtime/stack.h"
 #include "user/unwind/describe.h"
 
-/* A sample is of each runtime that it has frames of, and native if there is none. */
-enum language {
-	LANGUAGE_NATIVE,
-	LANGUAGE_PYTHON,
-	LANGUAGE_JIT,
-	LANGUAGES,
+enum probe_verdict {
+	PROBE_UNRELATED, /* the file or the process is not this runtime's */
+	PROBE_READABLE,
+	PROBE_OTHER_VERSION,
+	PROBE_OTHER_BUILD,
 };
 
-#define LANGUAGE_NAMES "native", "python", "jit"
-
-/* All of these outlive the runtime. */
-struct runtime_tools {
-	struct processes *processes;
-	int epoll;	      /* for the replies of workers */
-	bool can_read_memory; /* whether the BPF program follows pointers in a process */
-
-	/* Sets an entry in the BPF map of that name, or with no @value removes it. */
-	void (*teach)(void *context, const char *map, const void *key, const void *value);
-	void *context;
+struct file_range {
+	uint64_t offset, size;
 };
 
-/* What a worker made of a file, in a form of the runtime's own. Zeroed if nothing. */
-struct finding {
-	uint64_t words[24];
+/* What a runtime has made of a file. */
+struct file_probe {
+	uint32_t verdict; /* the rest holds only for PROBE_READABLE */
+
+	/* For an interpreter: its loop, and the part of that which the compiler has moved away. */
+	struct file_range loop[2];
+	struct runtime_facts facts; /* for its BPF program */
+};
+
+/* The BPF side is bpf/runtime/interpreter.bpf.h. */
+struct interpreter_ops {
+	/*
+	 * Main process, for each frame of each new stack. @code is the BPF program's copy of the
+	 * function. Returns false for a frame that the language's own tracebacks leave out.
+	 */
+	bool (*describe)(const struct runtime_facts *facts, const struct code_record *code,
+			 int32_t position, struct language_frame *source);
+};
+
+/* One frame can stand for this many functions, if the rest are inlined. */
+#define MAX_INLINED_FUNCTIONS 64
+
+/* The BPF side is bpf/runtime/stepper.bpf.h. Both get the facts that probe_process() found. */
+struct stepper_ops {
+	/*
+	 * Worker, for a snapshot. This is runtime_step(), compiled natively: see native_step.h. The
+	 * stack is a copy from the time of the sample, but all other memory is as it is now.
+	 */
+	bool (*step)(const struct runtime_facts *facts, struct unwind_state *state,
+		     const void *memory, struct runtime_step *step);
+
+	/*
+	 * Worker, soon after the frame's first sample in each generation. Fills in the functions,
+	 * innermost first, and returns their number. The process runs on meanwhile, so check that
+	 * the id is still valid after reading. Returning 0 gives [unknown].
+	 */
+	size_t (*name)(const struct runtime_facts *facts, const struct process_memory *memory,
+		       struct runtime_frame frame,
+		       struct language_frame functions[MAX_INLINED_FUNCTIONS]);
 };
 
 /* A sample as the kernel gave it. It lasts for one call. */
 struct runtime_sample {
 	const struct task_record *task;
-	uint64_t time;		/* by kernel_clock_ns(), or 0 if it was not kept */
-	const uint64_t *frames; /* native, leaf first */
-	size_t depth;
+	uint32_t generation;
+	uint64_t time;	       /* by kernel_clock_ns(), or 0 if it was not kept */
+	const uint64_t *words; /* of the walk, leaf first */
+	size_t word_count;
 
 	const struct interpreted_stack *interpreted;				/* or NULL */
-	const struct code_record *(*find_code)(const void *codes, uint64_t id); /* or NULL */
+	const struct code_record *(*find_code)(const void *codes, uint64_t id); /* NULL if lost */
 	const void *codes;
 };
 
-/* Native, unless ->frame is 0. */
-struct woven_frame {
-	uint64_t frame;
-	uint32_t location;
-	bool is_guessed; /* as FRAME_GUESSED, which ->frame does not have */
+/* All of these outlive the namer. */
+struct namer_setup {
+	struct processes *processes;
+	int epoll;		/* for the replies of workers */
+	size_t max_late_frames; /* that may wait for name_late(); 0 if names cannot come late */
 };
 
-/* Any native frame may be followed by a FRAME_GAP. */
-#define MAX_WOVEN_FRAMES (2 * MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES)
-
-/* The user stack that goes into the profile, leaf first. Each runtime gets it from the last. */
-struct woven_stack {
-	enum stack_status status;
-	size_t depth;
-	struct woven_frame frames[MAX_WOVEN_FRAMES];
-};
-
-/* One runtime's frames in one slice, by keys of its choosing. */
-struct runtime_frames {
-	struct profile *profile;
-	struct late_names *late_names; /* if later slices may name them; or NULL */
-	struct interner keys;
-	VECTOR(uint32_t) locations; /* by the key's id */
-};
-
-/*
- * Sets *@location to that of @key. Returns 1 if it is new, and so blank, else 0, or an error as
- * profile_add_location() does.
- */
-int runtime_frames_locate(struct runtime_frames *frames, const void *key, size_t size,
-			  uint32_t *location);
-
-struct runtime {
-	enum language language;
-	int (*create)(const struct runtime_tools *tools, void **self);
+/* All run in the main process. The first runtime in the registry that has these is the namer. */
+struct namer_ops {
+	int (*create)(const struct namer_setup *setup, void **self);
 	void (*destroy)(void *self);
 
-	/* The first runs in a worker, on a file that nobody vouches for. Both may be repeated. */
-	void (*inspect)(const struct elf_file *elf, struct unwind_data *functions,
-			struct finding *finding);
-	int (*learn)(void *self, uint32_t file, const char *path, const struct finding *finding);
+	/*
+	 * A process has its first sample with generated code in a generation. If its names depend
+	 * on when a sample was taken, the namer sets *@needs_time.
+	 */
+	int (*process_seen)(void *self, const struct process_record *record, bool *needs_time);
 
-	/* A process has samples in the counts of a generation, and later those have been woven. */
-	int (*sighted)(void *self, const struct process_record *record);
+	/* All samples of that generation have been through locate(). */
 	void (*drained)(void *self, uint32_t generation);
 
-	/* Clears ->is_guessed where it knows that its code keeps frame pointers. Before weave(). */
-	void (*vouch)(void *self, struct woven_stack *stack);
-
-	/* weave() gets the samples that claims() is true of. It also fails as the profile does. */
-	bool (*claims)(void *self, const struct runtime_sample *sample);
-	int (*weave)(void *self, const struct runtime_sample *sample, struct woven_stack *stack,
-		     struct runtime_frames *frames);
+	/*
+	 * Turns each generated frame of @stack into a location, and fails as frame_table_locate()
+	 * does. @may_vouch is false if the process's runtime may keep no frame pointers.
+	 */
+	int (*locate)(void *self, const struct runtime_sample *sample, bool may_vouch,
+		      struct frame_stack *stack, struct frame_table *frames);
 
 	/*
 	 * For a slice that has been cut: ask() once, poll() until it is no longer busy, and name(),
-	 * which leaves no location blank. name() comes early, even unasked, if time runs out.
+	 * which gives every location a name. name() comes early, even unasked, if time runs out. It
+	 * adds to @vouched each location whose step to its caller has proved right.
 	 */
-	int (*ask)(void *self, const struct runtime_frames *frames);
+	int (*ask)(void *self, const struct frame_table *frames);
 	int (*poll)(void *self);
 	bool (*is_busy)(const void *self);
-	int (*name)(void *self, const struct runtime_frames *frames);
+	int (*name)(void *self, const struct frame_table *frames, location_list *vouched);
+
+	/* Gives a sum of slices the names that came after they were cut. Returns how many. */
+	int (*name_late)(const void *self, struct profile *profile, location_list *vouched);
 
 	/* Whether it holds something that is in a job's way, and that it lets go of in name(). */
 	bool (*wants_cut)(const void *self);
 };
 
-extern const struct runtime cpython_runtime, jit_runtime, labels_runtime, v8_runtime;
+/* What to tell a user whose profile has generated code without names. */
+struct unnamed_hint {
+	const char *program, *library; /* its files; NULL for a hint that fits any program */
+	const char *code, *remedy;
+};
+
+struct runtime {
+	const char *title;    /* in messages, as in "no Python frames" */
+	const char *language; /* its name for --language, or NULL if its frames count as native */
+
+	/* These end the warning "it is not ...", and "it is ...", for the verdicts of a probe. */
+	const char *known_versions, *other_builds;
+	const struct unnamed_hint *hint;
+
+	/* The skeleton's NAME_bpf__elf_bytes(). An interpreter and a stepper each need it. */
+	const void *(*bpf_object)(size_t *size);
+
+	/* Worker, before a file's first unwind table is used. @probe comes zeroed. */
+	void (*probe_file)(const struct elf_file *elf, struct unwind_data *functions,
+			   struct file_probe *probe);
+
+	/*
+	 * Main process, for each new stack that passes through a file of the runtime. It clears
+	 * ->is_guessed in the frames that are known to keep a frame pointer.
+	 */
+	void (*vouch)(struct frame_stack *stack);
+
+	/* Main process. Whether a process that maps the file at @path is worth probe_process(). */
+	bool (*matches)(const char *path);
+
+	/*
+	 * Worker, when the process first runs generated code, and again later if that gave nothing.
+	 * @elf is the file that matched, and lies @bias above its own addresses. @facts come
+	 * zeroed.
+	 */
+	enum probe_verdict (*probe_process)(const struct elf_file *elf, uint64_t bias,
+					    const struct process_memory *memory,
+					    struct runtime_facts *facts);
+
+	/* Main process. If this is NULL, the process's generated code is taken to keep them. */
+	bool (*keeps_frame_pointers)(const struct runtime_facts *facts);
+
+	const struct interpreter_ops *interpreter;
+	const struct stepper_ops *stepper;
+	const struct namer_ops *namer;
+};

@@ -2,187 +2,199 @@
 #include "user/runtime/runtimes.h"
 
 #include "base/util.h"
+#include "user/runtime/interpreter_merge.h"
 
-static const struct runtime *const all[RUNTIMES] = { &cpython_runtime, &jit_runtime,
-						     &labels_runtime, &v8_runtime };
-
-int runtime_frames_locate(struct runtime_frames *frames, const void *key, size_t size,
-			  uint32_t *location)
+int runtimes_init(struct runtimes *runtimes, const struct runtime_kernel *kernel,
+		  const struct namer_setup *setup)
 {
-	int id = interner_find(&frames->keys, key, size);
+	*runtimes = (struct runtimes){ .kernel = *kernel,
+				       .files.kernel = &runtimes->kernel,
+				       .names.processes = &runtimes->processes };
 
-	if (id >= 0) {
-		*location = frames->locations.items[id];
-		return 0;
+	int err = runtime_processes_init(&runtimes->processes, &runtimes->kernel, setup->processes,
+					 setup->epoll);
+
+	for_each_runtime(number) {
+		const struct namer_ops *namer = registry[number]->namer;
+
+		if (err || !namer || runtimes->namer)
+			continue;
+		err = namer->create(setup, &runtimes->namer_self);
+		runtimes->namer = err ? NULL : namer;
+		runtimes->namer_runtime = number;
 	}
-
-	int new = profile_add_location(frames->profile);
-
-	if (new < 0)
-		return new;
-	*location = new;
-	if (vector_reserve(&frames->locations, 1) || interner_add(&frames->keys, key, size) < 0)
-		return -ENOMEM;
-	return vector_push(&frames->locations, *location) ?: 1;
-}
-
-void runtime_slice_deinit(struct runtime_slice *slice)
-{
-	for (size_t i = 0; i < RUNTIMES; i++) {
-		interner_deinit(&slice->each[i].keys);
-		vector_deinit(&slice->each[i].locations);
-	}
-}
-
-int runtimes_init(struct runtimes *runtimes, const struct runtime_tools *tools)
-{
-	int err = 0;
-
-	*runtimes = (struct runtimes){ .tools = *tools };
-	for (size_t i = 0; !err && i < RUNTIMES; i++)
-		if (all[i]->create)
-			err = all[i]->create(&runtimes->tools, &runtimes->selves[i]);
 	return err;
 }
 
 void runtimes_deinit(struct runtimes *runtimes)
 {
-	for (size_t i = 0; i < RUNTIMES; i++)
-		if (runtimes->selves[i])
-			all[i]->destroy(TAKE(runtimes->selves[i]));
+	if (runtimes->namer)
+		TAKE(runtimes->namer)->destroy(runtimes->namer_self);
+	runtime_processes_deinit(&runtimes->processes);
+	frame_names_deinit(&runtimes->names);
+	runtime_files_deinit(&runtimes->files);
 }
 
-void runtimes_inspect(const struct elf_file *elf, struct unwind_data *functions,
-		      struct findings *findings)
+int runtimes_process_seen(struct runtimes *runtimes, const struct process_record *record)
 {
-	for (size_t i = 0; i < RUNTIMES; i++)
-		if (all[i]->inspect)
-			all[i]->inspect(elf, functions, &findings->each[i]);
-}
+	struct runtime_process *process, untracked = { .key = process_key_of(&record->process) };
+	int err = runtime_processes_meet(&runtimes->processes, &record->process, NULL, &process);
 
-int runtimes_learn(struct runtimes *runtimes, uint32_t file, const char *path,
-		   const struct findings *findings)
-{
-	static const struct finding nothing;
-	int err = 0;
-
-	for (size_t i = 0; !err && i < RUNTIMES; i++)
-		if (all[i]->learn && memcmp(&findings->each[i], &nothing, sizeof(nothing)) != 0)
-			err = all[i]->learn(runtimes->selves[i], file, path, &findings->each[i]);
+	process = process ?: &untracked;
+	err = err   ?:
+		      runtimes->namer->process_seen(runtimes->namer_self, record,
+						    &process->needs_time);
+	runtime_processes_publish(&runtimes->processes, process);
 	return err;
 }
 
-int runtimes_sighted(struct runtimes *runtimes, const struct process_record *record)
+int runtimes_frame_seen(struct runtimes *runtimes, const struct frame_record *record)
 {
-	int err = 0;
-
-	for (size_t i = 0; !err && i < RUNTIMES; i++)
-		if (all[i]->sighted)
-			err = all[i]->sighted(runtimes->selves[i], record);
-	return err;
+	return frame_names_add(&runtimes->names, record->header.generation, record->process,
+			       record->frame);
 }
 
 void runtimes_drained(struct runtimes *runtimes, uint32_t generation)
 {
-	for (size_t i = 0; i < RUNTIMES; i++)
-		if (all[i]->drained)
-			all[i]->drained(runtimes->selves[i], generation);
+	runtimes->namer->drained(runtimes->namer_self, generation);
+	frame_names_drained(&runtimes->names, generation);
+	runtime_processes_drained(&runtimes->processes);
 }
 
-unsigned int runtimes_languages(struct runtimes *runtimes, const struct runtime_sample *sample)
+struct runtime_slice runtime_slice_of(struct profile *profile)
+{
+	const struct frame_table empty = { .profile = profile };
+
+	return (struct runtime_slice){ empty, empty, empty };
+}
+
+void runtime_slice_deinit(struct runtime_slice *slice)
+{
+	frame_table_deinit(&slice->interpreted);
+	frame_table_deinit(&slice->stepped);
+	frame_table_deinit(&slice->generated);
+}
+
+/* Sets each frame's ->file, and lets the runtimes of those files vouch for their frames. */
+static void find_files(struct runtimes *runtimes, struct frame_stack *stack)
+{
+	struct runtime_file *file = NULL;
+	uint32_t id = 0, met = 0;
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		struct frame *frame = &stack->frames[i];
+
+		if (frame->kind != FRAME_KIND_FILE)
+			continue;
+		if (frame_file(frame->code) != id) {
+			id = frame_file(frame->code);
+			file = runtime_files_find(&runtimes->files, id);
+			met |= file ? 1U << file->runtime : 0;
+		}
+		frame->file = file;
+	}
+	for_each_runtime(number)
+		if (met >> number & 1 && registry[number]->vouch)
+			registry[number]->vouch(stack);
+}
+
+static unsigned int language_bit(uint32_t runtime)
+{
+	return runtime && language_name(runtime) ? 1U << runtime : 0;
+}
+
+unsigned int runtimes_read_stack(struct runtimes *runtimes, const struct runtime_sample *sample,
+				 struct frame_stack *stack)
 {
 	unsigned int languages = 0;
 
-	for (size_t i = 0; i < RUNTIMES; i++)
-		if (runtimes->selves[i] && all[i]->claims &&
-		    all[i]->claims(runtimes->selves[i], sample))
-			languages |= 1U << all[i]->language;
+	frame_stack_read(stack, sample->words, sample->word_count);
+	if (runtimes->files.by_id.count) {
+		find_files(runtimes, stack);
+		languages = language_bit(interpreter_of(&runtimes->files, sample, stack));
+	}
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (stack->frames[i].kind == FRAME_KIND_STEPPED)
+			languages |= language_bit(stack->frames[i].runtime);
+		else if (stack->frames[i].kind == FRAME_KIND_GENERATED)
+			languages |= language_bit(runtimes->namer_runtime);
+	}
 	return languages ?: 1U << LANGUAGE_NATIVE;
 }
 
-/* Puts a FRAME_GAP between each frame that is still a guess and its caller. */
-static void insert_gaps(struct woven_stack *stack)
+static bool has_kind(const struct frame_stack *stack, enum frame_kind kind)
 {
-	size_t gaps = 0;
-
-	for (size_t i = 0; i + 1 < stack->depth; i++)
-		gaps += stack->frames[i].is_guessed;
-
-	size_t from = stack->depth;
-
-	for (stack->depth += gaps; gaps;) {
-		from--;
-		stack->frames[from + gaps] = stack->frames[from];
-		if (stack->frames[from - 1].is_guessed)
-			stack->frames[from + --gaps] = (struct woven_frame){ .frame = FRAME_GAP };
-	}
+	for (size_t i = 0; i < stack->depth; i++)
+		if (stack->frames[i].kind == kind)
+			return true;
+	return false;
 }
 
-int runtimes_weave(struct runtimes *runtimes, const struct runtime_sample *sample,
-		   unsigned int languages, struct woven_stack *stack, struct runtime_slice *slice,
-		   struct profile *profile)
+static int locate_generated(struct runtimes *runtimes, const struct runtime_sample *sample,
+			    struct frame_stack *stack, struct frame_table *frames)
 {
-	int err = 0;
+	const struct runtime_process *process = runtime_processes_find(
+		&runtimes->processes, process_key_of(&sample->task->process));
 
-	for (stack->depth = 0; stack->depth < sample->depth; stack->depth++)
-		stack->frames[stack->depth] = (struct woven_frame){
-			.frame = sample->frames[stack->depth] & ~FRAME_GUESSED,
-			.is_guessed = sample->frames[stack->depth] & FRAME_GUESSED,
-		};
-	for (size_t i = 0; i < RUNTIMES; i++)
-		if (all[i]->vouch && runtimes->selves[i])
-			all[i]->vouch(runtimes->selves[i], stack);
-	for (size_t i = 0; !err && i < RUNTIMES; i++) {
-		slice->each[i].profile = profile;
-		if (all[i]->weave && languages & 1U << all[i]->language)
-			err = all[i]->weave(runtimes->selves[i], sample, stack, &slice->each[i]);
-	}
-	insert_gaps(stack);
+	return runtimes->namer->locate(runtimes->namer_self, sample,
+				       runtime_process_keeps_frame_pointers(process), stack,
+				       frames);
+}
+
+int runtimes_merge(struct runtimes *runtimes, const struct runtime_sample *sample,
+		   struct frame_stack *stack, struct runtime_slice *slice)
+{
+	int err = frame_names_locate(&runtimes->names, sample, stack, &slice->stepped);
+
+	if (!err && runtimes->namer && has_kind(stack, FRAME_KIND_GENERATED))
+		err = locate_generated(runtimes, sample, stack, &slice->generated);
+	if (!err && runtimes->files.by_id.count && interpreter_of(&runtimes->files, sample, stack))
+		err = interpreter_merge(&runtimes->files, sample, stack, &slice->interpreted);
+	frame_stack_add_gaps(stack);
 	return err;
+}
+
+int runtimes_read_processes(struct runtimes *runtimes)
+{
+	int ended = runtime_processes_poll(&runtimes->processes);
+
+	return ended < 0 ? ended : frame_names_ask(&runtimes->names) ?: ended;
 }
 
 int runtimes_ask(struct runtimes *runtimes, const struct runtime_slice *slice)
 {
-	int err = 0;
-
-	for (size_t i = 0; !err && i < RUNTIMES; i++)
-		if (all[i]->ask)
-			err = all[i]->ask(runtimes->selves[i], &slice->each[i]);
-	return err;
+	frame_names_await(&runtimes->names, &slice->stepped);
+	return runtimes->namer ? runtimes->namer->ask(runtimes->namer_self, &slice->generated) : 0;
 }
 
 int runtimes_poll(struct runtimes *runtimes)
 {
-	int err = 0;
-
-	for (size_t i = 0; !err && i < RUNTIMES; i++)
-		if (all[i]->poll)
-			err = all[i]->poll(runtimes->selves[i]);
-	return err;
+	return runtimes->namer ? runtimes->namer->poll(runtimes->namer_self) : 0;
 }
 
 bool runtimes_are_busy(const struct runtimes *runtimes)
 {
-	for (size_t i = 0; i < RUNTIMES; i++)
-		if (all[i]->is_busy && all[i]->is_busy(runtimes->selves[i]))
-			return true;
-	return false;
+	return runtimes->names.due ||
+	       (runtimes->namer && runtimes->namer->is_busy(runtimes->namer_self));
 }
 
-int runtimes_name(struct runtimes *runtimes, const struct runtime_slice *slice)
+int runtimes_name(struct runtimes *runtimes, const struct runtime_slice *slice,
+		  location_list *vouched)
 {
-	int err = 0;
+	int err = frame_names_apply(&runtimes->names, &slice->stepped);
 
-	for (size_t i = 0; !err && i < RUNTIMES; i++)
-		if (all[i]->name)
-			err = all[i]->name(runtimes->selves[i], &slice->each[i]);
-	return err;
+	if (err || !runtimes->namer)
+		return err;
+	return runtimes->namer->name(runtimes->namer_self, &slice->generated, vouched);
+}
+
+int runtimes_name_late(const struct runtimes *runtimes, struct profile *profile,
+		       location_list *vouched)
+{
+	return runtimes->namer->name_late(runtimes->namer_self, profile, vouched);
 }
 
 bool runtimes_want_cut(const struct runtimes *runtimes)
 {
-	for (size_t i = 0; i < RUNTIMES; i++)
-		if (all[i]->wants_cut && all[i]->wants_cut(runtimes->selves[i]))
-			return true;
-	return false;
+	return runtimes->namer->wants_cut(runtimes->namer_self);
 }

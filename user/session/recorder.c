@@ -48,7 +48,6 @@ struct recorder {
 	unsigned int extra_labels; /* that only filters need */
 	string_list labels;
 	struct capture *capture;
-	struct late_names late_names;
 	struct loop *loop;
 	struct loop_source source;
 
@@ -278,8 +277,8 @@ static int take_result(struct subscriber *subscriber, const struct capture_resul
 
 	/* If that changes anything, nobody else has the result: see add_subscriber(). */
 	err = err   ?:
-		      result_name_late((struct capture_result *)*result,
-				       &subscriber->recorder->late_names);
+		      capture_name_late(subscriber->recorder->capture,
+					(struct capture_result *)*result);
 	if (err)
 		result_release(TAKE(*result));
 	if (err || !annotate_is_needed(*result, &subscriber->journal))
@@ -347,10 +346,8 @@ int recorder_create(const struct capture_options *options, bool can_filter, stru
 	*new = (struct recorder){
 		.options = *options,
 		.extra_labels = can_filter ? FILTER_LABELS & ~options->task_labels : 0,
-		.late_names.max_frames = memory_limit(MEMORY_STACKS, MAX_LATE_FRAMES),
 		.loop = loop,
 	};
-	new->options.late_names = options->is_one_profile ? &new->late_names : NULL;
 	new->options.task_labels |= new->extra_labels;
 	vector_for_each(pair, &options->labels)
 		err = err ?: label_list_set(&new->labels, *pair);
@@ -381,7 +378,6 @@ void recorder_destroy(struct recorder *recorder)
 	result_release(recorder->recent);
 	loop_remove(recorder->loop, &recorder->source);
 	capture_destroy(recorder->capture);
-	late_names_deinit(&recorder->late_names);
 	vector_deinit(&recorder->options.filtered_pids);
 	string_list_free(&recorder->labels);
 	free(recorder);
@@ -422,7 +418,7 @@ static int add_subscriber(struct recorder *recorder, const struct subscriber_opt
 	int err = *cgroup && !(*cgroup = strdup(*cgroup)) ? -ENOMEM : 0;
 
 	/* A snapshot must not settle the names of frames in a slice that the window has too. */
-	new->needs_copy = recorder->options.late_names && !options->is_window;
+	new->needs_copy = recorder->options.is_one_profile && !options->is_window;
 	err = err ?: vector_push(&recorder->subscribers, new);
 	err = err ?: list_filtered_pids(recorder);
 	if (err)

@@ -6,9 +6,8 @@
 #include "base/util.h"
 #include "bpf/shared/unwind_step.h"
 
-static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value)
+bool snapshot_read(const struct snapshot_record *snapshot, uint64_t address, uint64_t *value)
 {
-	const struct snapshot_record *snapshot = memory;
 	uint64_t offset = address - snapshot->address;
 
 	if (offset > snapshot->size || snapshot->size - offset < sizeof(*value) ||
@@ -16,6 +15,32 @@ static inline bool unwind_memory_read(const void *memory, uint64_t address, uint
 	    snapshot->unreadable[(offset + sizeof(*value) - 1) / SNAPSHOT_BLOCK_SIZE])
 		return false;
 	memcpy(value, snapshot->stack + offset, sizeof(*value));
+	return true;
+}
+
+static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value)
+{
+	return snapshot_read(memory, address, value);
+}
+
+void user_stack_start(struct user_stack *stack, const struct unwind_state *state,
+		      const uint64_t *words, size_t count)
+{
+	stack->state = *state;
+	stack->status = STACK_UNFINISHED;
+	stack->depth = stack->words = 0;
+	user_stack_append(stack, words, count);
+}
+
+bool user_stack_append(struct user_stack *stack, const uint64_t *words, size_t count)
+{
+	for (size_t i = 0, size; i < count; i += size, stack->depth++) {
+		size = frame_words(words[i]);
+		if (stack->depth == MAX_USER_FRAMES || i + size > count)
+			return false;
+		memcpy(&stack->frames[stack->words], &words[i], size * sizeof(*words));
+		stack->words += size;
+	}
 	return true;
 }
 
@@ -39,11 +64,10 @@ static const struct unwind_rule *find_rule(struct arena *arena,
 int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 		    const struct unwind_process *process, struct user_stack *stack)
 {
-	struct unwind_state state = snapshot->state;
+	struct unwind_state *state = &stack->state;
 
-	stack->status = STACK_UNFINISHED;
 	while (stack->status == STACK_UNFINISHED && stack->depth < MAX_USER_FRAMES) {
-		uint64_t frame = process->locate(process->context, unwind_address(&state));
+		uint64_t frame = process->locate(process->context, unwind_address(state));
 
 		if (!frame) {
 			stack->status = STACK_INCOMPLETE;
@@ -54,9 +78,13 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 
 		if (!rule)
 			return -ENOMEM;
-		frame = unwind_reported_frame(&state, rule, frame, stack->depth);
-		stack->status = unwind_step(&state, rule, snapshot);
-		stack->frames[stack->depth++] = frame | FRAME_GUESSED * state.is_guess;
+		if (rule->kind == RULE_FRAME_POINTER && !state->in_chain && process->has_stepper &&
+		    process->has_stepper(process->context))
+			return 0;
+		frame = unwind_reported_frame(state, rule, frame, stack->depth);
+		stack->status = unwind_step(state, rule, snapshot);
+		stack->frames[stack->words++] = frame | FRAME_GUESSED * state->is_guess;
+		stack->depth++;
 	}
 	if (stack->status == STACK_UNFINISHED)
 		stack->status = STACK_TRUNCATED;

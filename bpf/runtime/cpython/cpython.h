@@ -9,9 +9,6 @@
 
 #define CPYTHON_NO_FIELD 0xffff
 
-/* Files that are known at once. */
-#define CPYTHON_MAX_BUILDS 1024
-
 /* The same in every build that is read. */
 #define CPYTHON_OBJECT_TYPE  8
 #define CPYTHON_OBJECT_SIZE  16 /* of a string in characters, of bytes in bytes */
@@ -45,10 +42,9 @@ struct cpython_layout {
 };
 
 struct cpython_build {
-	uint64_t loop; /* the file offset of the interpreter's loop */
-
-	/* Distances from there in memory. */
+	/* Distances in memory from the interpreter's loop. */
 	int64_t runtime, code_type, string_type, bytes_type;
 
 	struct cpython_layout layout;
+	uint16_t minor; /* of version 3 */
 };

@@ -9,7 +9,7 @@
 #define MIN_STACKS_BETWEEN_PASSES 1024
 
 struct stack {
-	uint32_t locations[MAX_KERNEL_FRAMES + MAX_WOVEN_FRAMES + 1];
+	uint32_t locations[MAX_KERNEL_FRAMES + MAX_STACK_FRAMES + 1];
 	size_t depth;
 };
 
@@ -23,10 +23,7 @@ int collector_init(struct collector *collector, struct collecting *shared,
 	collector->published = published_budget(shared->options->max_stacks);
 	thinning_init(&collector->thinning, shared->options->max_stacks);
 	collector->thinning.kept_pids = &shared->options->filtered_pids;
-	for (size_t i = 0; i < RUNTIMES; i++)
-		collector->runtime_frames.each[i] =
-			(struct runtime_frames){ .profile = profile,
-						 .late_names = shared->options->late_names };
+	collector->runtime_frames = runtime_slice_of(profile);
 	return profile ? labels_add_user(profile, labels, &collector->user_labels) : -ENOMEM;
 }
 
@@ -76,7 +73,7 @@ static int push_rare(struct collector *collector, struct stack *stack)
 }
 
 static int build_stack(struct collector *collector, const struct raw_sample *sample,
-		       const struct woven_stack *user, struct stack *stack)
+		       const struct frame_stack *user, struct stack *stack)
 {
 	enum stack_status status = user->status;
 	int result = 0;
@@ -92,10 +89,10 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 			push(collector, &collector->kernel_addresses,
 			     MIN(sample->kernel_addresses[i] - (i > 0), HASHMAP_NO_KEY - 1), stack);
 	for (size_t i = 0; result >= 0 && i < user->depth; i++) {
-		if (user->frames[i].frame == FRAME_GAP)
+		if (user->frames[i].kind == FRAME_KIND_GAP)
 			result = push_marker(collector, MARKER_GAP, stack);
-		else if (user->frames[i].frame)
-			result = push(collector, &collector->user_frames, user->frames[i].frame,
+		else if (user->frames[i].kind == FRAME_KIND_FILE)
+			result = push(collector, &collector->user_frames, user->frames[i].code,
 				      stack);
 		else
 			stack->locations[stack->depth++] = user->frames[i].location;
@@ -180,20 +177,21 @@ static struct runtime_sample for_runtimes(const struct raw_sample *sample)
 {
 	return (struct runtime_sample){ .task = sample->task,
 					.time = sample->time,
-					.frames = sample->user_frames,
-					.depth = sample->user_depth,
+					.generation = sample->generation,
+					.words = sample->user_frames,
+					.word_count = sample->user_depth,
 					.interpreted = sample->interpreted,
 					.find_code = id_table_code,
 					.codes = sample->id_table };
 }
 
 /* Returns 1 if the sample is of no language that is wanted. */
-static int weave(struct collector *collector, const struct raw_sample *sample,
-		 struct woven_stack *user)
+static int merge_runtimes(struct collector *collector, const struct raw_sample *sample,
+			  struct frame_stack *user)
 {
 	struct collecting *shared = collector->shared;
 	struct runtime_sample given = for_runtimes(sample);
-	unsigned int languages = runtimes_languages(&shared->runtimes, &given);
+	unsigned int languages = runtimes_read_stack(&shared->runtimes, &given, user);
 
 	user->status = sample->status;
 	if (sample->status == STACK_DROPPED)
@@ -201,8 +199,7 @@ static int weave(struct collector *collector, const struct raw_sample *sample,
 	if (shared->options->languages && !(shared->options->languages & languages))
 		return 1;
 
-	int err = runtimes_weave(&shared->runtimes, &given, languages, user,
-				 &collector->runtime_frames, collector->profile);
+	int err = runtimes_merge(&shared->runtimes, &given, user, &collector->runtime_frames);
 
 	if (user->status == STACK_WHOLE && sample->kernel_depth &&
 	    sample->kernel_depth >= shared->max_kernel_depth)
@@ -235,17 +232,18 @@ static int add_task_labels(struct collector *collector, const struct task_record
 			       options->task_labels & ~left_out, labels);
 }
 
-/* Returns 1 as weave() does, or -ENOENT if there is no room for a frame or text that it needs. */
+/* Returns 1 as merge_runtimes() does, or -ENOENT if there is no room for a frame or text that it
+ * needs. */
 static int add_in_full(struct collector *collector, const struct raw_sample *sample,
 		       struct stack *stack)
 {
 	struct profile *profile = collector->profile;
-	struct woven_stack user;
+	struct frame_stack user;
 	struct label_set labels;
 
 	profile->sealed = thinning_is_out_of_frames(&collector->thinning, profile);
 
-	int err = weave(collector, sample, &user);
+	int err = merge_runtimes(collector, sample, &user);
 
 	err = err ?: build_stack(collector, sample, &user, stack);
 	err = err   ?:

@@ -4,20 +4,21 @@
 
 #include "base/hashmap.h"
 #include "base/vector.h"
-#include "bpf/shared/records.h"
+#include "bpf/shared/runtime_records.h"
 
 struct id_table {
 	struct hashmap places;	/* id -> index in ->words */
 	VECTOR(uint64_t) words; /* each record's size, then the record */
 };
 
-/* A sample, spelled out. */
+/* A sample whose ids have been resolved. */
 struct raw_sample {
 	const struct task_record *task;			/* only as long as its names */
 	const uint64_t *user_frames, *kernel_addresses; /* leaf first */
-	size_t user_depth, kernel_depth;
+	size_t user_depth, kernel_depth;		/* in words; see frame_words() */
 	enum stack_status status;
-	int slice; /* that it belongs to; the id table leaves this alone */
+	int slice;	     /* that it belongs to; the id table leaves this alone */
+	uint32_t generation; /* and this */
 
 	uint64_t time;			    /* by kernel_clock_ns(), or 0 if it was not kept */
 	struct weight weight;		    /* the id table leaves this alone too */

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "user/capture/collect/comments.h"
-#include "user/capture/collect/jit_gaps.h"
 #include "user/capture/collect/markers.h"
 
 void capture_result_deinit(struct capture_result *result)
@@ -182,16 +181,4 @@ int result_complete(struct capture_result *result)
 	result->profile->comments.count = 0;
 	err = err ?: comments_add(result->profile, &result->stats);
 	return err ?: choose_main_mapping(result->profile);
-}
-
-int result_name_late(struct capture_result *result, const struct late_names *late)
-{
-	int named = late_names_apply(late, result->profile);
-
-	if (named <= 0)
-		return named;
-
-	int err = jit_gaps_close(result->profile, &result->timeline) ?: result_complete(result);
-
-	return MIN(err, 0);
 }

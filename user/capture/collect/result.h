@@ -6,7 +6,7 @@
 
 #include "user/capture/collect/timeline.h"
 #include "user/capture/config/stats.h"
-#include "user/runtime/jit/late_names.h"
+#include "user/profile/profile.h"
 
 struct unnamed_file {
 	uint32_t path;	  /* a string of the profile */
@@ -56,6 +56,3 @@ void result_placeholder(char name[PLACEHOLDER_SIZE], const char *path, uint64_t 
  * front, or -ENOMEM.
  */
 int result_complete(struct capture_result *result);
-
-/* Gives a complete result the names that came after its slices were cut. Returns 0 or -ENOMEM. */
-int result_name_late(struct capture_result *result, const struct late_names *late);

@@ -37,9 +37,8 @@ struct capture_options {
 	uint64_t cpu_round;  /* ns over which that is judged */
 	bool runs_long;	     /* as the agent does, so fewer wake-ups pay off */
 	bool is_one_profile; /* its slices are only added up, so their names can come late */
-	struct late_names *late_names; /* of JIT frames, if it is one profile; or NULL */
 	bool user_only, kernel_only;
-	unsigned int languages;	    /* a bit for each enum language that is wanted; 0 for all */
+	unsigned int languages;	    /* a bit for each language that is wanted; 0 for all */
 	int unwind;		    /* enum unwind_method */
 	string_list labels;	    /* KEY=VALUE */
 	unsigned int task_labels;   /* a bit for each enum task_label */

@@ -5,7 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "base/log.h"
-#include "user/capture/collect/jit_gaps.h"
+#include "user/capture/collect/gaps.h"
 #include "user/capture/naming/name_kernel.h"
 #include "user/capture/naming/name_user.h"
 
@@ -207,12 +207,13 @@ static bool should_give_up(struct naming *naming, const struct slice *slice)
 
 static int finish(struct naming *naming, struct slice *slice)
 {
+	AUTO_VECTOR location_list vouched = {};
 	int err = close_slice(slice);
 
 	err = err ?: user_namer_apply(&naming->user, slice->user, &slice->result.unnamed);
 	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel);
-	err = err ?: runtimes_name(naming->tools.runtimes, &slice->runtime_frames);
-	err = err ?: jit_gaps_close(slice->result.profile, &slice->result.timeline);
+	err = err ?: runtimes_name(naming->tools.runtimes, &slice->runtime_frames, &vouched);
+	err = err ?: gaps_close(slice->result.profile, &slice->result.timeline, &vouched);
 	err = err ?: result_complete(&slice->result);
 	if (err < 0)
 		return err;

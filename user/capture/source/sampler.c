@@ -41,6 +41,7 @@
 
 struct sampler {
 	struct sampler_bpf *bpf;
+	int kernel_types;
 	struct ring_buffer *ring;
 	size_t ring_size, bytes_read;
 	record_fn *on_record;
@@ -61,6 +62,8 @@ static void configure_unwinding(enum unwind_method method, struct sampler_config
 	}
 	config->frame_pointers_only = method == UNWIND_FP;
 	config->walk_in_kernel = method != UNWIND_SNAPSHOT && host_can_walk_in_kernel();
+	config->has_runtimes =
+		config->walk_in_kernel && !config->frame_pointers_only && host_can_tail_call();
 	config->snapshot_interval =
 		config->walk_in_kernel ? NSEC_PER_SEC / SNAPSHOTS_PER_SECOND : 0;
 }
@@ -77,7 +80,7 @@ static bool may_read_labels(const struct capture_options *options,
 static void configure(struct sampler *sampler, const struct capture_options *options,
 		      const struct filter *filter)
 {
-	struct sampler_config *config = &sampler->bpf->rodata->config;
+	struct sampler_config *config = &sampler->bpf->rodata_config->config;
 	uint64_t *generation = (uint64_t *)&sampler->bpf->bss->generation;
 
 	filter_configure(filter, config);
@@ -112,13 +115,13 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	entries = MAX(entries, needed.map_entries);
 	ring_size = MAX(ring_size, MIN(needed.ring_size, MAX_RING_SIZE));
 	entries = options->map_entries ?: memory_limit(MEMORY_MAP_ENTRIES, entries);
-	ring_size = sampler->bpf->rodata->config.walk_in_kernel ? ring_size : MAX_RING_SIZE;
+	ring_size = sampler->bpf->rodata_config->config.walk_in_kernel ? ring_size : MAX_RING_SIZE;
 	ring_size = options->ring_size ?: memory_limit(MEMORY_RING, ring_size);
 	for (sampler->ring_size = getpagesize(); sampler->ring_size < ring_size;)
 		sampler->ring_size *= 2;
-	sampler->bpf->rodata->config.ring_size = sampler->ring_size;
-	sampler->bpf->rodata->config.map_entries = entries;
-	sampler->bpf->rodata->config.has_reserves =
+	sampler->bpf->rodata_config->config.ring_size = sampler->ring_size;
+	sampler->bpf->rodata_config->config.map_entries = entries;
+	sampler->bpf->rodata_config->config.has_reserves =
 		entries >= ENTRIES_FOR_RESERVE && sampler->ring_size >= RING_SIZE_FOR_RESERVE;
 	sampler->arena_size = options->table_memory;
 
@@ -127,7 +130,7 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	bpf_map__set_max_entries(maps->ring, sampler->ring_size);
 	bpf_map__set_max_entries(maps->cells, sampler->arena_size / sizeof(union unwind_cell));
 	bpf_map__set_max_entries(maps->tables, arena_max_tables(sampler->arena_size));
-	if (!sampler->bpf->rodata->config.read_labels)
+	if (!sampler->bpf->rodata_config->config.read_labels)
 		bpf_map__set_max_entries(maps->publishers, 1);
 	bpf_map__set_max_entries(maps->chosen_ids,
 				 1 + target->pids.count + target->tids.count + target->cpus.count);
@@ -168,17 +171,20 @@ static int map_memory(struct sampler *sampler)
 	return sampler->per_cpu ? 0 : -ENOMEM;
 }
 
-/* For relocating against an excerpt in @types, or failing that against all of the kernel's. */
-static struct sampler_bpf *open_program(int types)
+/* It is relocated against an excerpt of the kernel's types, or failing that against them all. */
+static struct sampler_bpf *open_program(struct sampler *sampler)
 {
+	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
 	struct fd_path path = fd_path(types);
 
 	LIBBPF_OPTS(bpf_object_open_opts, excerpt, .btf_custom_path = path.text);
 	struct sampler_bpf *bpf = sampler_bpf__open_opts(&excerpt);
 
 	if (bpf && !access(path.text, R_OK) &&
-	    !kernel_types_write(bpf_object__btf(bpf->obj), types))
+	    !kernel_types_write(bpf_object__btf(bpf->obj), types)) {
+		sampler->kernel_types = take_fd(&types);
 		return bpf;
+	}
 	sampler_bpf__destroy(bpf);
 	return sampler_bpf__open();
 }
@@ -186,10 +192,8 @@ static struct sampler_bpf *open_program(int types)
 static int load(struct sampler *sampler, const struct capture_options *options,
 		const struct filter *filter)
 {
-	AUTO_CLOSE int types = memfd_create("kernel types", MFD_CLOEXEC);
-
 	libbpf_setup();
-	sampler->bpf = open_program(types);
+	sampler->bpf = open_program(sampler);
 	if (!sampler->bpf)
 		return -ENOMEM;
 	configure(sampler, options, filter);
@@ -215,7 +219,7 @@ int sampler_create(const struct capture_options *options, const struct filter *f
 
 	if (!new)
 		return -ENOMEM;
-	*new = (struct sampler){ .on_record = on_record, .context = context };
+	*new = (struct sampler){ .kernel_types = -1, .on_record = on_record, .context = context };
 
 	int err = load(new, options, filter);
 
@@ -234,6 +238,7 @@ void sampler_destroy(struct sampler *sampler)
 	if (sampler->arena)
 		munmap(sampler->arena, sampler->arena_size);
 	sampler_bpf__destroy(sampler->bpf);
+	cleanup_close(&sampler->kernel_types);
 	free(sampler->per_cpu);
 	free(sampler);
 }
@@ -346,23 +351,15 @@ size_t sampler_map_entries(const struct sampler *sampler)
 	return bpf_map__max_entries(sampler->bpf->maps.even_counts);
 }
 
-static uint64_t fd_info(int fd, const char *key)
-{
-	char path[48];
-	long long value;
-
-	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
-	return read_field(path, key, 10, &value) ? 0 : value;
-}
-
 uint64_t sampler_time(const struct sampler *sampler)
 {
 	struct bpf_program *program;
 	uint64_t time = 0;
 
-	bpf_object__for_each_program(program, sampler->bpf->obj) time +=
-		bpf_program__autoload(program) ? fd_info(bpf_program__fd(program), "run_time_ns:") :
-						 0;
+	bpf_object__for_each_program(program, sampler->bpf->obj)
+		time += bpf_program__autoload(program) ?
+				bpf_fd_info(bpf_program__fd(program), "run_time_ns:") :
+				0;
 	return time;
 }
 
@@ -374,28 +371,49 @@ uint64_t sampler_memory(struct sampler *sampler)
 		return sampler->memory;
 
 	/* Kernels before 6.4 report nothing for a ring. */
-	bpf_object__for_each_map(map, sampler->bpf->obj) sampler->memory +=
-		map == sampler->bpf->maps.ring ? sampler->ring_size :
-						 fd_info(bpf_map__fd(map), "memlock:");
+	bpf_object__for_each_map(map, sampler->bpf->obj)
+		sampler->memory += map == sampler->bpf->maps.ring ?
+					   sampler->ring_size :
+					   bpf_fd_info(bpf_map__fd(map), "memlock:");
 	return sampler->memory;
 }
 
-bool sampler_can_read_memory(const struct sampler *sampler)
+bool sampler_has_runtimes(const struct sampler *sampler)
 {
-	const struct sampler_config *config = &sampler->bpf->rodata->config;
-
-	return config->walk_in_kernel && !config->frame_pointers_only;
+	return sampler->bpf->rodata_config->config.has_runtimes;
 }
 
-void sampler_teach(struct sampler *sampler, const char *map, const void *key, const void *value)
+int sampler_kernel_types(const struct sampler *sampler)
 {
-	int fd = bpf_object__find_map_fd_by_name(sampler->bpf->obj, map);
+	return sampler->kernel_types;
+}
 
-	if (value)
-		bpf_map_update_elem(fd, key, value, BPF_ANY);
+static void set_entry(const struct bpf_map *map, const void *key, const void *entry)
+{
+	if (entry)
+		bpf_map_update_elem(bpf_map__fd(map), key, entry, BPF_ANY);
 	else
-		bpf_map_delete_elem(fd, key);
-	sampler->bpf->bss->lessons++;
+		bpf_map_delete_elem(bpf_map__fd(map), key);
+}
+
+/* A new epoch makes the program forget what it has cached about files. */
+void sampler_set_label_file(struct sampler *sampler, uint32_t file, const struct label_file *entry)
+{
+	set_entry(sampler->bpf->maps.label_files, &file, entry);
+	sampler->bpf->bss->epoch++;
+}
+
+void sampler_set_interpreter(struct sampler *sampler, uint32_t file,
+			     const struct interpreter_entry *entry)
+{
+	set_entry(sampler->bpf->maps.interpreters, &file, entry);
+	sampler->bpf->bss->epoch++;
+}
+
+void sampler_set_process(struct sampler *sampler, const struct process_key *key,
+			 const struct process_entry *entry)
+{
+	set_entry(sampler->bpf->maps.process_entries, key, entry);
 }
 
 void *sampler_arena(const struct sampler *sampler)

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "bpf/shared/label_records.h"
+#include "bpf/shared/runtime_records.h"
 #include "user/capture/config/stats.h"
 #include "user/capture/target/filter.h"
 
@@ -50,16 +52,21 @@ size_t sampler_map_entries(const struct sampler *sampler);
 uint64_t sampler_time(const struct sampler *sampler);
 uint64_t sampler_memory(struct sampler *sampler);
 
-/* Whether the program walks stacks itself, and may follow other pointers in a process too. */
-bool sampler_can_read_memory(const struct sampler *sampler);
+/* Whether the program can hand samples to the programs of runtimes. */
+bool sampler_has_runtimes(const struct sampler *sampler);
 
-/* Sets an entry in the map of that name, or with no @value removes it. */
-void sampler_teach(struct sampler *sampler, const char *map, const void *key, const void *value);
+/* A descriptor of the few kernel types that it was relocated against, or -1 if it took them all. */
+int sampler_kernel_types(const struct sampler *sampler);
 
-/* Teaching the program. A failure only means that it sends another snapshot. */
+/* These update its maps. A NULL entry is removed. A failure only costs more snapshots. */
 void *sampler_arena(const struct sampler *sampler);
 void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id);
 void sampler_filter_files(struct sampler *sampler, bool (*keep)(void *context, uint32_t id),
 			  void *context);
 void sampler_set_table(struct sampler *sampler, uint64_t chunk, const struct unwind_table *table);
 void sampler_remove_table(struct sampler *sampler, uint64_t chunk);
+void sampler_set_label_file(struct sampler *sampler, uint32_t file, const struct label_file *entry);
+void sampler_set_interpreter(struct sampler *sampler, uint32_t file,
+			     const struct interpreter_entry *entry);
+void sampler_set_process(struct sampler *sampler, const struct process_key *key,
+			 const struct process_entry *entry);

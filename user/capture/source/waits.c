@@ -45,6 +45,7 @@
 struct waits {
 	const struct source_tools *tools;
 	struct sampler_bpf *bpf;
+	const char *second_step; /* the tracepoint of stacktap_resume */
 	int cpus;
 
 	/* These are by CPU. A doorbell's mapped ring keeps its event alive. */
@@ -69,17 +70,22 @@ static struct source_sizes waits_sizes(const struct capture_options *options)
 	return (struct source_sizes){ KEYS_PER_THREAD * threads, RING_BYTES_PER_THREAD * threads };
 }
 
-/* All tracepoints but the first are where x86-64 and arm64 take the doorbell's interrupt. */
-static int choose_second_step(struct sampler_bpf *bpf)
+/* The last two are where x86-64 and arm64 take the doorbell's interrupt. NULL if there is none. */
+static const char *second_step_tracepoint(bool rings_doorbell)
 {
-	static const char *const tracepoints[] = { "sched_exit_tp", "irq_work_entry", "ipi_entry" };
-	size_t first = getenv("STACKTAP_DOORBELLS") ? 1 : 0;
+	if (!rings_doorbell)
+		return "sched_exit_tp";
+	if (host_has_tracepoint("irq_work_entry"))
+		return "irq_work_entry";
+	return host_has_tracepoint("ipi_entry") ? "ipi_entry" : NULL;
+}
 
-	for (size_t i = first; host_can_measure_waits() && i < ARRAY_SIZE(tracepoints); i++) {
-		bpf->rodata->config.rings_doorbell = i > 0;
-		if (!bpf_program__set_attach_target(bpf->progs.stacktap_resume, 0, tracepoints[i]))
-			return 0;
-	}
+static int choose_second_step(struct sampler_config *config)
+{
+	config->rings_doorbell =
+		getenv("STACKTAP_DOORBELLS") || !host_has_tracepoint(second_step_tracepoint(false));
+	if (host_can_measure_waits() && second_step_tracepoint(config->rings_doorbell))
+		return 0;
 	return log_error(
 		-EOPNOTSUPP,
 		"--mode off-cpu and wall need Linux 5.18, RHEL 9.2 or later, with tracepoints; upgrade, or use --mode cpu");
@@ -87,7 +93,7 @@ static int choose_second_step(struct sampler_bpf *bpf)
 
 static int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options)
 {
-	struct sampler_config *config = &bpf->rodata->config;
+	struct sampler_config *config = &bpf->rodata_config->config;
 	bool has_waits = options->mode != MODE_CPU;
 
 	config->mode = options->mode;
@@ -102,10 +108,10 @@ static int waits_configure(struct sampler_bpf *bpf, const struct capture_options
 	config->skipped_switches = strtoul(getenv("STACKTAP_SKIP_SWITCHES") ?: "0", NULL, 10);
 	bpf_map__set_max_entries(bpf->maps.scratch, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.sample_counters, SLOTS);
-	bpf_map__set_max_entries(bpf->maps.python_walks, SLOTS);
+	bpf_map__set_max_entries(bpf->maps.walk_caches, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.label_readers, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.threads, waits_thread_limit(options));
-	return choose_second_step(bpf);
+	return choose_second_step(config);
 }
 
 static int waits_create(const struct source_tools *tools, void **self)
@@ -116,6 +122,8 @@ static int waits_create(const struct source_tools *tools, void **self)
 	if (!waits)
 		return -ENOMEM;
 	*waits = (struct waits){ tools, tools->bpf, .cpus = cpus };
+	waits->second_step =
+		second_step_tracepoint(tools->bpf->rodata_config->config.rings_doorbell);
 	waits->doorbells = calloc(cpus, sizeof(*waits->doorbells));
 	waits->before = calloc(cpus, sizeof(*waits->before));
 	waits->after = calloc(cpus, sizeof(*waits->after));
@@ -171,7 +179,7 @@ static int waits_add_cpu(void *self, uint32_t cpu)
 {
 	struct waits *waits = self;
 
-	if (!waits->bpf->rodata->config.rings_doorbell || cpu >= (uint32_t)waits->cpus)
+	if (!waits->bpf->rodata_config->config.rings_doorbell || cpu >= (uint32_t)waits->cpus)
 		return 0;
 	if (waits->doorbells[cpu])
 		munmap(TAKE(waits->doorbells[cpu]), DOORBELL_SIZE);
@@ -245,11 +253,13 @@ static void drop_clocks(struct waits *waits)
 		continue;
 }
 
-static int attach_one(struct bpf_program *program, struct bpf_link **link)
+/* With a NULL @tracepoint, the program's section says where it goes. */
+static int attach_one(struct bpf_program *program, const char *tracepoint, struct bpf_link **link)
 {
 	if (!bpf_program__autoload(program))
 		return 0;
-	*link = bpf_program__attach(program);
+	*link = tracepoint ? bpf_program__attach_raw_tracepoint(program, tracepoint) :
+			     bpf_program__attach(program);
 	if (*link)
 		return 0;
 	return log_error(
@@ -258,13 +268,15 @@ static int attach_one(struct bpf_program *program, struct bpf_link **link)
 }
 
 /* The links are the skeleton's, and go with it at the latest. */
-static int attach(struct sampler_bpf *bpf)
+static int attach(struct sampler_bpf *bpf, const char *second_step)
 {
-	int err = attach_one(bpf->progs.stacktap_scan, &bpf->links.stacktap_scan);
+	int err = attach_one(bpf->progs.stacktap_scan, NULL, &bpf->links.stacktap_scan);
 
-	err = err ?: attach_one(bpf->progs.stacktap_resume, &bpf->links.stacktap_resume);
-	err = err ?: attach_one(bpf->progs.stacktap_wakeup, &bpf->links.stacktap_wakeup);
-	return err ?: attach_one(bpf->progs.stacktap_switch, &bpf->links.stacktap_switch);
+	err = err   ?:
+		      attach_one(bpf->progs.stacktap_resume, second_step,
+				 &bpf->links.stacktap_resume);
+	err = err ?: attach_one(bpf->progs.stacktap_wakeup, NULL, &bpf->links.stacktap_wakeup);
+	return err ?: attach_one(bpf->progs.stacktap_switch, NULL, &bpf->links.stacktap_switch);
 }
 
 static void detach(struct sampler_bpf *bpf)
@@ -283,7 +295,7 @@ static void end_span_at(struct waits *waits, uint64_t end)
 static int waits_resume(void *self, uint64_t *now)
 {
 	struct waits *waits = self;
-	int err = attach(waits->bpf);
+	int err = attach(waits->bpf, waits->second_step);
 
 	if (err)
 		return err;

@@ -1,24 +1,35 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A snapshot that is waiting for an unwind table. It owns a copy of all that it will need, since
+ * A snapshot whose walk is waiting for a worker. It owns a copy of all that it will need, since
  * the ring, the id table and the table of processes move on without it.
  */
 #pragma once
 
 #include "user/capture/collect/id_table.h"
 #include "user/process/open_mapped.h"
+#include "user/unwind/unwinder.h"
+
+enum wait_cause {
+	WAIT_NONE,
+	WAIT_TABLE, /* for the unwind table of a frame */
+	WAIT_PROBE, /* to hear which runtime the process has */
+	WAIT_STEP,  /* for that runtime to step some frames */
+};
 
 struct pending_unwind {
-	const struct snapshot_record *snapshot;
-	struct raw_sample sample; /* with the frames that the kernel found */
-	struct id_table id_table; /* for the rest of it */
-	size_t size;		  /* of the allocation */
+	struct snapshot_record *snapshot; /* its ->state is where the walk has stopped */
+	struct raw_sample sample;	  /* with the frames so far */
+	struct id_table id_table;	  /* for the rest of the sample */
+	size_t size;			  /* of the allocation, and of the first frames */
+	VECTOR(uint64_t) frames;
 
 	/* These start out empty. */
 	mapping_set mappings;
 	uint32_t relatives[MAX_RELATIVES];
-	uint64_t awaited; /* the frame that has no table */
-	uint32_t depth;	  /* at which the walk met it */
+	enum wait_cause cause;
+	uint64_t awaited;  /* the frame at which the walk has stopped */
+	uint64_t request;  /* the step that is under way, or 0 */
+	bool was_declined; /* the runtime cannot step the next frame */
 
 	uint64_t words[];
 };
@@ -28,6 +39,11 @@ struct pending_unwind *pending_unwind_create(const struct snapshot_record *snaps
 					     const struct raw_sample *sample);
 void pending_unwind_destroy(struct pending_unwind *pending);
 
+/* Load and store the walk's progress. The second returns 0 or -ENOMEM. */
+void pending_unwind_load(const struct pending_unwind *pending, struct user_stack *stack);
+int pending_unwind_store(struct pending_unwind *pending, const struct user_stack *stack);
+
+/* It stays the same while the walk goes on. */
 static inline size_t pending_bytes(const struct pending_unwind *pending)
 {
 	return pending->size + id_table_bytes(&pending->id_table) +

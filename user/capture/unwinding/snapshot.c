@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/unwind/describe.h"
-#include "user/unwind/unwinder.h"
 
 /* As much as the largest ring that is chosen unasked, where they would otherwise have waited. */
 #define MAX_PENDING_BYTES (32 * MIB)
@@ -18,9 +17,14 @@
 struct walk {
 	struct snapshot_tools *tools;
 	const struct snapshot_record *snapshot;
-	const struct pending_unwind *pending; /* NULL at the first try */
-	uint64_t awaited; /* the frame at which it stopped for want of a table */
 	int error;
+	const struct task_record *task;	      /* NULL for a snapshot that is no sample */
+	const struct pending_unwind *pending; /* NULL at the first try */
+
+	struct runtime_process *process; /* once it has been met, or else NULL */
+	bool was_declined;		 /* as in struct pending_unwind */
+	enum wait_cause cause;		 /* why the walk has stopped */
+	uint64_t frame;			 /* the last one that was located */
 };
 
 static const struct mapping *find_mapping(struct walk *walk, uint64_t address)
@@ -89,17 +93,44 @@ static uint64_t frame_at(struct walk *walk, uint64_t address)
 	return frame_in_file(backing->file, address - mapping->start + mapping->offset);
 }
 
-/* Ends the walk at a frame whose table has yet to be read. */
+static bool needs_probe(struct walk *walk)
+{
+	const mapping_set *mappings = walk->pending ? &walk->pending->mappings : NULL;
+
+	if (!walk->error && walk->task)
+		walk->error =
+			runtime_processes_meet(&walk->tools->runtimes->processes,
+					       &walk->task->process, mappings, &walk->process);
+	return walk->process && walk->process->is_probing;
+}
+
+static bool needs_table(const struct walk *walk, uint64_t frame)
+{
+	return !arena_find(walk->tools->arena, frame) &&
+	       !files_is_stalled(walk->tools->files, frame_file(frame));
+}
+
+/* Stops the walk at a frame that has to wait for a table or a probe. */
 static uint64_t locate(void *context, uint64_t address)
 {
 	struct walk *walk = context;
-	uint64_t frame = frame_at(walk, address);
+	uint64_t frame = walk->frame = frame_at(walk, address);
 
-	if (!frame || frame & FRAME_ANONYMOUS || arena_find(walk->tools->arena, frame) ||
-	    files_is_stalled(walk->tools->files, frame_file(frame)))
-		return frame;
-	walk->awaited = frame;
-	return 0;
+	if (frame & FRAME_ANONYMOUS && needs_probe(walk))
+		walk->cause = WAIT_PROBE;
+	else if (frame && !(frame & FRAME_ANONYMOUS) && needs_table(walk, frame))
+		walk->cause = WAIT_TABLE;
+	return walk->cause ? 0 : frame;
+}
+
+static bool has_stepper(void *context)
+{
+	struct walk *walk = context;
+	bool is_stepped = !walk->was_declined && runtime_process_is_stepped(walk->process);
+
+	walk->was_declined = false;
+	walk->cause = is_stepped ? WAIT_STEP : WAIT_NONE;
+	return is_stepped;
 }
 
 /* Only a stalled file gets past locate() without a table. */
@@ -158,52 +189,137 @@ static bool identify_or_doubt(struct walk *walk, uint32_t *file)
 	return *file || !is_out_of_date(walk);
 }
 
-/* Sets @stack to the frames of @sample and as many more as the tables at hand lead to. */
-static int unwind(struct walk *walk, const struct raw_sample *sample, struct user_stack *stack)
+static struct runtime_process *process_of(const struct snapshot_tools *tools,
+					  const struct task_record *task)
 {
-	for (stack->depth = 0; stack->depth < sample->user_depth; stack->depth++)
-		stack->frames[stack->depth] = sample->user_frames[stack->depth];
+	return runtime_processes_find(&tools->runtimes->processes, process_key_of(&task->process));
+}
 
-	int err = unwinder_finish(walk->tools->arena, walk->snapshot,
-				  &(struct unwind_process){ walk, locate, describe }, stack);
+/* Takes @stack as far as it goes without a worker. It is unfinished only if ->cause is set. */
+static int unwind(struct walk *walk, struct user_stack *stack)
+{
+	struct unwind_process process = { walk, locate, describe, has_stepper };
 
-	if (walk->awaited)
-		stack->frames[stack->depth++] = walk->awaited;
+	walk->process = process_of(walk->tools, walk->task);
+
+	int err = unwinder_finish(walk->tools->arena, walk->snapshot, &process, stack);
+
+	if (walk->cause)
+		stack->status = STACK_UNFINISHED;
 	return err ?: walk->error;
 }
 
-static int report(struct snapshot_tools *tools, struct raw_sample sample,
-		  const struct user_stack *stack)
+/* A walk that cannot wait ends with the frame at which it has stopped. */
+static int report(const struct walk *walk, struct raw_sample sample, struct user_stack *stack)
 {
+	if (walk->cause) {
+		user_stack_append(stack, &walk->frame, 1);
+		stack->status = STACK_INCOMPLETE;
+	}
 	sample.user_frames = stack->frames;
-	sample.user_depth = stack->depth;
+	sample.user_depth = stack->words;
 	sample.status = stack->status;
-	return tools->on_sample(tools->context, &sample);
+	return walk->tools->on_sample(walk->tools->context, &sample);
 }
 
-/* Walks it again. Returns 1 if it may and must wait for one more table, and else frees it. */
-static int resume(struct snapshot_tools *tools, struct pending_unwind *pending, bool may_wait)
+/* The reply may be forged, so it can only add runtimes' frames, and move the registers. */
+static int take_steps(void *context, struct cursor reply)
 {
-	struct walk walk = { .tools = tools, .snapshot = pending->snapshot, .pending = pending };
+	struct pending_unwind *pending = context;
+	const struct step_reply *end = cursor_skip(&reply, sizeof(*end));
+	const uint64_t *words = (const uint64_t *)reply.at;
+	size_t count = 0;
 	struct user_stack stack;
-	int err = unwind(&walk, &pending->sample, &stack);
 
-	/* One that got no further needs more tables than the arena holds at once. */
-	if (!err && may_wait && walk.awaited && stack.depth > pending->depth &&
-	    table_builder_ask(tools->reader, walk.awaited)) {
-		pending->awaited = walk.awaited;
-		pending->depth = stack.depth;
-		return 1;
-	}
-	err = err ?: report(tools, pending->sample, &stack);
+	while (count + 2 <= reply.left / sizeof(*words) && frame_runtime(words[count]))
+		count += 2;
+	pending->request = 0;
+	pending->was_declined = !count;
+	if (!count)
+		return 0;
+	pending_unwind_load(pending, &stack);
+	stack.state.pc = end->state.pc;
+	memcpy(stack.state.regs, end->state.regs, sizeof(stack.state.regs));
+	stack.state.known = end->state.known;
+	stack.state.spilled = end->state.spilled;
+	stack.state.pc_is_exact = *(const uint8_t *)&end->state.pc_is_exact;
+	if (!user_stack_append(&stack, words, count))
+		stack.status = STACK_TRUNCATED;
+	else if (end->status != STACK_UNFINISHED)
+		stack.status = end->status == STACK_WHOLE ? STACK_WHOLE : STACK_INCOMPLETE;
+	return pending_unwind_store(pending, &stack);
+}
+
+/* For a walk that has stopped. Returns false if there is no room to ask for its table. */
+static bool can_wait(const struct walk *walk)
+{
+	return walk->cause != WAIT_TABLE || table_builder_ask(walk->tools->reader, walk->frame);
+}
+
+static int begin_wait(const struct walk *walk, struct pending_unwind *pending,
+		      const struct user_stack *stack)
+{
+	int err = pending_unwind_store(pending, stack);
+
+	pending->cause = walk->cause;
+	pending->awaited = walk->frame;
+	pending->was_declined = walk->was_declined;
+	if (err || walk->cause != WAIT_STEP)
+		return err;
+	return runtime_processes_ask(&walk->tools->runtimes->processes, walk->process, MEMORY_STEP,
+				     pending->snapshot,
+				     sizeof(*pending->snapshot) + pending->snapshot->size,
+				     take_steps, pending, &pending->request);
+}
+
+static bool is_waiting(const struct snapshot_tools *tools, const struct pending_unwind *pending)
+{
+	if (pending->cause == WAIT_TABLE)
+		return table_builder_is_asked(tools->reader, pending->awaited);
+	if (pending->cause == WAIT_STEP)
+		return pending->request;
+
+	const struct runtime_process *process = process_of(tools, pending->sample.task);
+
+	return process && process->is_probing;
+}
+
+static void drop(struct snapshot_tools *tools, struct pending_unwind *pending)
+{
+	if (pending->request)
+		runtime_processes_cancel(&tools->runtimes->processes, pending->request);
 	tools->pending_bytes -= pending_bytes(pending);
 	pending_unwind_destroy(pending);
+}
+
+/* Goes on with its walk. Returns 1 if it may and must wait again, and else frees it. */
+static int resume(struct snapshot_tools *tools, struct pending_unwind *pending, bool may_wait)
+{
+	struct walk walk = { tools, pending->snapshot, .task = pending->sample.task,
+			     .pending = pending, .was_declined = pending->was_declined };
+	struct user_stack stack;
+
+	pending_unwind_load(pending, &stack);
+
+	int err = unwind(&walk, &stack);
+
+	/* A table that is missing again was pushed out of the arena, or could not be built. */
+	bool is_stuck = walk.cause == WAIT_TABLE && pending->cause == WAIT_TABLE &&
+			stack.words == pending->frames.count;
+
+	if (!err && may_wait && walk.cause && !is_stuck && can_wait(&walk)) {
+		err = begin_wait(&walk, pending, &stack);
+		if (!err)
+			return 1;
+	}
+	err = err ?: report(&walk, pending->sample, &stack);
+	drop(tools, pending);
 	return err;
 }
 
 /*
- * Resumes those whose tables have come, and gives up on more until @max_bytes are left. The oldest
- * go first, as the likeliest to be waiting for a stalled file.
+ * Resumes those whose workers have answered, and gives up on more until @max_bytes are left. The
+ * oldest go first, as the likeliest to be waiting for a stalled file.
  */
 static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 {
@@ -212,7 +328,7 @@ static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 
 	vector_for_each(pending, &tools->pending) {
 		bool may_wait = tools->pending_bytes <= max_bytes;
-		bool waits = may_wait && table_builder_is_asked(tools->reader, (*pending)->awaited);
+		bool waits = may_wait && is_waiting(tools, *pending);
 		int result = err || waits ? 1 : resume(tools, *pending, may_wait);
 
 		if (result > 0)
@@ -224,7 +340,7 @@ static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 	return err;
 }
 
-static int defer(struct walk *walk, const struct raw_sample *sample, uint32_t depth)
+static int defer(struct walk *walk, const struct raw_sample *sample, const struct user_stack *stack)
 {
 	struct snapshot_tools *tools = walk->tools;
 	const struct snapshot_record *snapshot = walk->snapshot;
@@ -237,20 +353,19 @@ static int defer(struct walk *walk, const struct raw_sample *sample, uint32_t de
 		return -ENOMEM;
 	}
 	find_relatives(walk, pending->relatives);
-	pending->awaited = walk->awaited;
-	pending->depth = depth;
 	tools->pending_bytes += pending_bytes(pending);
 
+	int err = begin_wait(walk, pending, stack);
 	size_t budget = memory_limit(MEMORY_PENDING, MAX(tools->ring_size, MAX_PENDING_BYTES));
 
-	return tools->pending_bytes > budget ? resume_all(tools, budget) : 0;
+	return !err && tools->pending_bytes > budget ? resume_all(tools, budget) : err;
 }
 
 int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		  const struct raw_sample *sample, uint32_t *file)
 {
-	struct walk walk = { tools, snapshot,
-			     .error = processes_advance(tools->processes, snapshot->time) };
+	struct walk walk = { tools, snapshot, processes_advance(tools->processes, snapshot->time),
+			     .task = sample->task };
 	struct user_stack stack;
 
 	if (!identify_or_doubt(&walk, file)) {
@@ -260,12 +375,14 @@ int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *sn
 		return walk.error ?: tools->on_sample(tools->context, &unfinished);
 	}
 
-	int err = unwind(&walk, sample, &stack);
+	user_stack_start(&stack, &snapshot->state, sample->user_frames, sample->user_depth);
 
-	if (!err && walk.awaited && table_builder_ask(tools->reader, walk.awaited))
-		err = defer(&walk, sample, stack.depth);
+	int err = unwind(&walk, &stack);
+
+	if (!err && walk.cause && can_wait(&walk))
+		err = defer(&walk, sample, &stack);
 	else if (!err)
-		err = report(tools, *sample, &stack);
+		err = report(&walk, *sample, &stack);
 	return err ?: snapshots_poll(tools);
 }
 
@@ -277,19 +394,28 @@ int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record
 
 	if (identify_or_doubt(&walk, file) && *file)
 		locate(&walk, snapshot->state.pc);
-	if (walk.awaited)
-		table_builder_ask(tools->reader, walk.awaited);
+	if (walk.cause == WAIT_TABLE)
+		table_builder_ask(tools->reader, walk.frame);
 	return walk.error ?: snapshots_poll(tools);
+}
+
+/* Returns how many answers have come, or -ENOMEM. */
+static int poll_workers(struct snapshot_tools *tools)
+{
+	int tables = table_builder_poll(tools->reader, tools->arena);
+	int replies = tables < 0 ? tables : runtimes_read_processes(tools->runtimes);
+
+	return replies < 0 ? replies : tables + replies;
 }
 
 int snapshots_poll(struct snapshot_tools *tools)
 {
-	int tables, err = 0;
+	int answers, err = 0;
 
 	/* The next round hands out what this one has asked for. */
-	while (!err && (tables = table_builder_poll(tools->reader, tools->arena)) > 0)
+	while (!err && (answers = poll_workers(tools)) > 0)
 		err = resume_all(tools, SIZE_MAX);
-	return err ?: tables;
+	return err ?: answers;
 }
 
 int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
@@ -299,7 +425,12 @@ int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
 
 	while (!err && tools->pending.count &&
 	       (waited = clock_ns(CLOCK_MONOTONIC) - start) < max_wait) {
-		poll(&(struct pollfd){ .fd = table_builder_fd(tools->reader), .events = POLLIN }, 1,
+		struct pollfd workers[] = {
+			{ table_builder_fd(tools->reader), POLLIN, 0 },
+			{ runtime_processes_fd(&tools->runtimes->processes), POLLIN, 0 },
+		};
+
+		poll(workers, ARRAY_SIZE(workers),
 		     (int)howmany(MIN(max_wait - waited, FLUSH_STEP), NSEC_PER_MSEC));
 		err = snapshots_poll(tools);
 	}
@@ -309,7 +440,6 @@ int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
 void snapshots_deinit(struct snapshot_tools *tools)
 {
 	vector_for_each(slot, &tools->pending)
-		pending_unwind_destroy(*slot);
+		drop(tools, *slot);
 	vector_deinit(&tools->pending);
-	tools->pending_bytes = 0;
 }

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Finishing snapshots: where the unwinder meets the tables of processes and files. One that needs
- * a new unwind table is pending until that has been built, so that no file can hold up the others.
+ * Finishes snapshots, by running the unwinder against the tables of processes and files.
+ *
+ * A walk can need a worker: to build an unwind table, to probe a process, or to step a runtime's
+ * frames. The snapshot is then pending until that worker has answered, and its walk goes on from
+ * where it stopped. That way no file and no process can hold up the others.
+ *
  * Functions that return int give 0, -ENOMEM, or an error of ->on_sample().
  */
 #pragma once
 
 #include "user/capture/unwinding/pending_unwind.h"
 #include "user/capture/unwinding/table_builder.h"
-#include "user/process/processes.h"
+#include "user/runtime/runtimes.h"
 
 /* The owner fills in all but the last two. */
 struct snapshot_tools {
@@ -16,6 +20,7 @@ struct snapshot_tools {
 	struct files *files;
 	struct arena *arena;
 	struct table_builder *reader;
+	struct runtimes *runtimes;
 
 	/* Called once for each snapshot, not always in their order. */
 	int (*on_sample)(void *context, const struct raw_sample *sample);
@@ -30,8 +35,8 @@ struct snapshot_tools {
 };
 
 /*
- * Finishes or parks @snapshot, whose frames so far are in @sample. Sets *@file to the id of
- * @snapshot->unknown_file, or to 0 if there is none or that is not certain.
+ * Finishes @snapshot or makes it pending. Its frames so far are in @sample. Sets *@file to the id
+ * of @snapshot->unknown_file, or to 0 if there is none or that is not certain.
  */
 int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		  const struct raw_sample *sample, uint32_t *file);
@@ -40,7 +45,7 @@ int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *sn
 int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		      uint32_t *file);
 
-/* Finishes those whose tables have come. Call it regularly, and when the reader's fd is ready. */
+/* Goes on with those whose workers have answered. Call it regularly, and when one has. */
 int snapshots_poll(struct snapshot_tools *tools);
 
 /* Polls until none is pending, for at most @max_wait ns. Any that are left end as incomplete. */

@@ -8,7 +8,6 @@
 #include "base/hashmap.h"
 #include "base/shortage.h"
 #include "base/util.h"
-#include "user/capture/unwinding/table_worker.h"
 #include "user/unwind/describe.h"
 
 /* These limits are for one table. */
@@ -34,7 +33,8 @@ struct order {
 
 struct table_builder {
 	struct files *files;
-	struct runtimes *runtimes;
+	file_probed_fn *on_probed;
+	void *context;
 	struct worker_pool pool;
 	struct hashmap open_files; /* those that a worker may have open, unless it is retired */
 
@@ -44,14 +44,16 @@ struct table_builder {
 	size_t running_count;
 };
 
-struct table_builder *table_builder_create(struct files *files, struct runtimes *runtimes)
+struct table_builder *table_builder_create(struct files *files, file_probed_fn *on_probed,
+					   void *context)
 {
 	AUTO_FREE struct table_builder *builder = calloc(1, sizeof(*builder));
 
 	if (!builder)
 		return NULL;
 	builder->files = files;
-	builder->runtimes = runtimes;
+	builder->on_probed = on_probed;
+	builder->context = context;
 	builder->pool.type = &table_worker;
 	builder->pool.epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (builder->pool.epoll < 0) {
@@ -124,7 +126,7 @@ static int learn_about_file(struct table_builder *builder, uint32_t file,
 
 	files_set_fingerprint(builder->files, file, answer->fingerprint);
 	files_get(builder->files, file, &ref);
-	return runtimes_learn(builder->runtimes, file, ref.path, &answer->findings);
+	return builder->on_probed(builder->context, file, ref.path, &answer->probes);
 }
 
 static int read_reply(struct table_builder *builder, const struct worker_result *result,

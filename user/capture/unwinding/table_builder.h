@@ -6,14 +6,19 @@
  */
 #pragma once
 
+#include "user/capture/unwinding/table_worker.h"
 #include "user/process/files.h"
-#include "user/runtime/runtimes.h"
 #include "user/unwind/arena.h"
 
 struct table_builder;
 
+/* Gets what a worker has found in a file, which is untrusted. Returns 0 or -ENOMEM. */
+typedef int file_probed_fn(void *context, uint32_t file, const char *path,
+			   const struct file_probes *probes);
+
 /* Starts a worker now, so that the first snapshot need not wait for that. NULL on failure. */
-struct table_builder *table_builder_create(struct files *files, struct runtimes *runtimes);
+struct table_builder *table_builder_create(struct files *files, file_probed_fn *on_probed,
+					   void *context);
 void table_builder_destroy(struct table_builder *builder);
 
 /* Readable when an answer has come. To notice a stall, it takes regular polls as well. */

@@ -86,8 +86,10 @@ static int build_table(struct worker_request *order, char_vector *reply)
 	bool usable = source->data && file_ref_is_intact(&request->ref, source->elf->fd);
 	struct row_answer answer = { .fingerprint = source->fingerprint };
 
-	if (usable && !source->last_use)
-		runtimes_inspect(source->elf, source->data, &answer.findings);
+	if (usable && !source->last_use) {
+		runtime_files_probe(source->elf, source->data, &answer.probes.runtime);
+		label_probe_file(source->elf, &answer.probes.labels);
+	}
 	source->last_use = ++uses;
 	rows.list.count = 0;
 

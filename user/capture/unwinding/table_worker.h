@@ -3,8 +3,9 @@
 #pragma once
 
 #include "base/os/worker_pool.h"
+#include "user/labels/label_files.h"
 #include "user/process/file_ref.h"
-#include "user/runtime/runtimes.h"
+#include "user/runtime/runtime_files.h"
 
 /* A request's data. Its descriptors are ref.path_fd and ref.root. */
 struct row_request {
@@ -13,10 +14,16 @@ struct row_request {
 	struct file_ref ref;
 };
 
+/* What else the worker finds out about a file, while it has it open. */
+struct file_probes {
+	struct runtime_probe runtime;
+	struct label_probe labels;
+};
+
 /* The start of a reply. The rest is rows. */
 struct row_answer {
 	uint64_t fingerprint;
-	struct findings findings; /* in the first answer about a file */
+	struct file_probes probes; /* zeroed, except in the first answer about a file */
 };
 
 /* It keeps the last few files open, with their indexes, until it is stopped. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "bpf/shared/records.h"
+#include "bpf/shared/runtime_records.h"
 
 /* The line that a frame of Python 3.@minor is on at @position, or 0 if it has none. */
 int64_t cpython_line(uint32_t minor, struct cursor table, int32_t first_line, int32_t position);

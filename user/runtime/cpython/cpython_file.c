@@ -162,20 +162,19 @@ void cpython_file_inspect(const struct elf_file *elf, struct unwind_data *functi
 	if (!symbols[LOOP].is_found)
 		return;
 
-	file->minor = minor_version(elf, symbols);
-	file->verdict = CPYTHON_OTHER_VERSION;
-	if (file->minor < CPYTHON_OLDEST || file->minor > CPYTHON_NEWEST)
+	file->build.minor = minor_version(elf, symbols);
+	file->verdict = PROBE_OTHER_VERSION;
+	if (file->build.minor < CPYTHON_OLDEST || file->build.minor > CPYTHON_NEWEST)
 		return;
 
-	file->verdict = CPYTHON_OTHER_BUILD;
-	if (!find_layout(elf, symbols, file->minor, &file->build.layout) ||
+	file->verdict = PROBE_OTHER_BUILD;
+	if (!find_layout(elf, symbols, file->build.minor, &file->build.layout) ||
 	    !find_loop(elf, functions, &symbols[LOOP], file))
 		return;
 
 	uint64_t loop = symbols[LOOP].address;
 
-	file->verdict = CPYTHON_READABLE;
-	file->build.loop = file->loop[0].offset;
+	file->verdict = PROBE_READABLE;
 	file->build.runtime = (int64_t)(symbols[RUNTIME].address - loop);
 	file->build.code_type = (int64_t)(symbols[CODE_TYPE].address - loop);
 	file->build.string_type = (int64_t)(symbols[STRING_TYPE].address - loop);

@@ -15,9 +15,9 @@
 #define FRAMES_PER_GROWTH 16384
 
 struct jit {
-	const struct runtime_tools *tools;
 	struct jit_processes processes;
 	struct jit_namer namer;
+	struct late_names late;
 };
 
 /* All zero for the frames of processes that we keep no track of. */
@@ -26,15 +26,16 @@ struct frame_key {
 	uint64_t address, period;
 };
 
-static int create(const struct runtime_tools *tools, void **self)
+static int create(const struct namer_setup *setup, void **self)
 {
 	struct jit *jit = *self = malloc(sizeof(*jit));
 
 	if (!jit)
 		return -ENOMEM;
-	jit->tools = tools;
-	jit_processes_init(&jit->processes, tools->processes);
-	jit_namer_init(&jit->namer, tools->epoll);
+	jit->late =
+		(struct late_names){ .max_frames = MIN(setup->max_late_frames, MAX_LATE_FRAMES) };
+	jit_processes_init(&jit->processes, setup->processes);
+	jit_namer_init(&jit->namer, setup->epoll);
 	return 0;
 }
 
@@ -43,11 +44,12 @@ static void destroy(void *self)
 	struct jit *jit = self;
 
 	jit_namer_end(&jit->namer);
+	late_names_deinit(&jit->late);
 	jit_processes_deinit(&jit->processes);
 	free(jit);
 }
 
-static int sighted(void *self, const struct process_record *record)
+static int process_seen(void *self, const struct process_record *record, bool *needs_time)
 {
 	struct jit *jit = self;
 	struct jit_process *process;
@@ -57,8 +59,7 @@ static int sighted(void *self, const struct process_record *record)
 		return err;
 	process->is_expected = true;
 	process->generation = record->header.generation;
-	jit->tools->teach(jit->tools->context, "untimed_jits", &record->process.start_time,
-			  process->files.has_dump ? NULL : &(bool){ true });
+	*needs_time = process->files.has_dump;
 	return 0;
 }
 
@@ -67,17 +68,8 @@ static void drained(void *self, uint32_t generation)
 	jit_processes_drained(&((struct jit *)self)->processes, generation);
 }
 
-static bool claims(void *self, const struct runtime_sample *sample)
-{
-	(void)self;
-	for (size_t i = 0; i < sample->depth; i++)
-		if (sample->frames[i] & FRAME_ANONYMOUS)
-			return true;
-	return false;
-}
-
 /* Its last moment. */
-static uint64_t period_of(uint64_t time, const struct runtime_frames *frames)
+static uint64_t period_of(uint64_t time, const struct frame_table *frames)
 {
 	size_t bits = FIRST_PERIOD_BITS + 2 * (frames->locations.count / FRAMES_PER_GROWTH);
 
@@ -85,19 +77,17 @@ static uint64_t period_of(uint64_t time, const struct runtime_frames *frames)
 }
 
 /* Until a location is named, its address is the time of a sample that it is in. */
-static uint64_t *time_of(const struct runtime_frames *frames, uint32_t location)
+static uint64_t *time_of(const struct frame_table *frames, uint32_t location)
 {
 	return &frames->profile->locations.items[location].address;
 }
 
-static int place(struct jit_process *process, uint64_t time, struct woven_frame *frame,
-		 struct runtime_frames *frames)
+static int place(struct jit_process *process, uint64_t time, struct frame *frame,
+		 struct frame_table *frames)
 {
-	struct frame_key key = { process, process ? frame->frame & ~FRAME_ANONYMOUS : 0,
-				 period_of(time, frames) };
-	int result = runtime_frames_locate(frames, &key, sizeof(key), &frame->location);
+	struct frame_key key = { process, process ? frame->address : 0, period_of(time, frames) };
+	int result = frame_table_locate(frames, &key, sizeof(key), frame);
 
-	frame->frame = 0;
 	if (result <= 0 || !process)
 		return MIN(result, 0);
 	process->blank_frames++;
@@ -105,38 +95,45 @@ static int place(struct jit_process *process, uint64_t time, struct woven_frame 
 	return 0;
 }
 
-static int weave(void *self, const struct runtime_sample *sample, struct woven_stack *stack,
-		 struct runtime_frames *frames)
+static int locate(void *self, const struct runtime_sample *sample, bool may_vouch,
+		  struct frame_stack *stack, struct frame_table *frames)
 {
 	struct jit *jit = self;
 	struct jit_process *process;
 	int err = jit_processes_hold(&jit->processes, &sample->task->process, false, &process);
 	bool is_timed = process && process->files.has_dump && sample->time;
 
+	if (process)
+		process->may_vouch = may_vouch;
 	for (size_t i = 0; !err && i < stack->depth; i++)
-		if (stack->frames[i].frame & FRAME_ANONYMOUS)
+		if (stack->frames[i].kind == FRAME_KIND_GENERATED)
 			err = place(process, is_timed ? sample->time : JIT_LATEST,
 				    &stack->frames[i], frames);
 	return err;
 }
 
-static int ask(void *self, const struct runtime_frames *frames)
+static struct jit_frame frame_at(const struct frame_table *frames, size_t index)
+{
+	const struct frame_key *key = interner_data(&frames->keys, index);
+	uint32_t location = frames->locations.items[index];
+
+	return (struct jit_frame){ key->process,
+				   { key->address, *time_of(frames, location) },
+				   location };
+}
+
+static int ask(void *self, const struct frame_table *frames)
 {
 	struct jit *jit = self;
 
 	for (size_t i = 0; i < frames->locations.count; i++) {
-		const struct frame_key *key = interner_data(&frames->keys, i);
-		uint32_t location = frames->locations.items[i];
-		struct jit_frame frame = { key->process,
-					   { key->address, *time_of(frames, location) },
-					   location };
+		struct jit_frame frame = frame_at(frames, i);
 
-		if (key->process && jit_namer_add(&jit->namer, &frame))
+		if (frame.process && jit_namer_add(&jit->namer, &frame))
 			return -ENOMEM;
 	}
-	if (frames->late_names && late_names_ask(frames->late_names, &jit->namer, frames->profile))
-		return -ENOMEM;
-	return jit_namer_begin(&jit->namer, frames->profile);
+	return late_names_ask(&jit->late, &jit->namer, frames->profile) ?:
+		       jit_namer_begin(&jit->namer, frames->profile);
 }
 
 static int poll_workers(void *self)
@@ -152,35 +149,43 @@ static bool is_busy(const void *self)
 	return jit_namer_is_busy(&((const struct jit *)self)->namer);
 }
 
-/* An address would mean nothing to anyone, and would keep equal frames of two slices apart. */
-static int name(void *self, const struct runtime_frames *frames)
+/*
+ * A JIT that publishes its names is written for profilers that follow frame pointers, so a name
+ * vouches for the step to the caller. The location keeps no address, which would mean nothing to
+ * anyone, and would keep equal frames of two slices apart.
+ */
+static int name(void *self, const struct frame_table *frames, location_list *vouched)
 {
 	static const struct profile_source unnamed = { PROFILE_JIT, .system_name = PROFILE_JIT };
 	struct jit *jit = self;
-	struct late_names *late = frames->late_names;
+	struct profile *profile = frames->profile;
 
 	jit_namer_end(&jit->namer);
 
-	int err = late ? late_names_take(late, frames->profile) : 0;
+	int err = late_names_take(&jit->late, profile);
 
 	for (size_t i = 0; !err && i < frames->locations.count; i++) {
 		const struct frame_key *key = interner_data(&frames->keys, i);
-		uint32_t location = frames->locations.items[i];
-		struct jit_frame frame = { key->process,
-					   { key->address, *time_of(frames, location) },
-					   location };
+		struct jit_frame frame = frame_at(frames, i);
 
-		if (key->process)
-			key->process->blank_frames--;
-		*time_of(frames, location) = 0;
-		if (frames->profile->locations.items[location].line_count)
-			continue;
-		err = profile_add_line(frames->profile, location, &unnamed);
-		if (!err && late && key->process)
-			err = late_names_defer(late, frames->profile, frame, key->period);
+		if (frame.process)
+			frame.process->blank_frames--;
+		*time_of(frames, frame.location) = 0;
+		if (!profile->locations.items[frame.location].line_count) {
+			err = profile_add_line(profile, frame.location, &unnamed);
+			if (!err && frame.process)
+				err = late_names_defer(&jit->late, profile, frame, key->period);
+		} else if (frame.process && frame.process->may_vouch) {
+			err = vector_push(vouched, frame.location);
+		}
 	}
 	jit_processes_release(&jit->processes);
 	return err;
+}
+
+static int name_late(const void *self, struct profile *profile, location_list *vouched)
+{
+	return late_names_apply(&((const struct jit *)self)->late, profile, vouched);
 }
 
 static bool wants_cut(const void *self)
@@ -188,17 +193,28 @@ static bool wants_cut(const void *self)
 	return ((const struct jit *)self)->processes.wants_cut;
 }
 
-const struct runtime jit_runtime = {
-	.language = LANGUAGE_JIT,
+static const struct namer_ops namer = {
 	.create = create,
 	.destroy = destroy,
-	.sighted = sighted,
+	.process_seen = process_seen,
 	.drained = drained,
-	.claims = claims,
-	.weave = weave,
+	.locate = locate,
 	.ask = ask,
 	.poll = poll_workers,
 	.is_busy = is_busy,
 	.name = name,
+	.name_late = name_late,
 	.wants_cut = wants_cut,
+};
+
+static const struct unnamed_hint hint = {
+	.code = "JIT code",
+	.remedy = "Have its runtime write /tmp/perf-PID.map or a jitdump.",
+};
+
+const struct runtime jit_runtime = {
+	.title = "JIT",
+	.language = "jit",
+	.hint = &hint,
+	.namer = &namer,
 };

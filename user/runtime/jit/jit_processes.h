@@ -16,6 +16,7 @@ struct jit_process {
 	struct jit_files files;
 	struct jit_index indexes[JIT_SOURCES];
 	bool is_given_up;
+	bool may_vouch; /* its names show that its code keeps frame pointers */
 
 	bool is_held;
 	uint64_t last_found; /* when its files were looked for */

@@ -8,6 +8,7 @@ void late_names_deinit(struct late_names *late)
 {
 	interner_deinit(&late->keys);
 	vector_deinit(&late->frames);
+	vector_deinit(&late->may_vouch);
 	profile_destroy(TAKE(late->names));
 }
 
@@ -31,19 +32,6 @@ static bool had_ended(const struct late_names *late, const struct jit_process *p
 	return process->author.ended <= late->asked_at;
 }
 
-static int copy_name(struct profile *to, uint32_t location, const struct profile *from,
-		     const struct profile_location *named)
-{
-	const struct profile_line *line = profile_line(from, named, 0);
-	const struct profile_function *function = profile_function(from, line->function);
-	struct profile_source source = { profile_string(from, function->name),
-					 profile_string(from, function->system_name),
-					 profile_string(from, function->file), line->line,
-					 function->start_line };
-
-	return profile_add_line(to, location, &source);
-}
-
 int late_names_take(struct late_names *late, struct profile *profile)
 {
 	static const struct profile_source unnamed = { PROFILE_JIT, .system_name = PROFILE_JIT };
@@ -55,12 +43,12 @@ int late_names_take(struct late_names *late, struct profile *profile)
 		if (!frame->process)
 			continue;
 
-		const struct profile_location *answer = &profile->locations.items[frame->location];
+		int lines = location_copy_name(late->names, i, profile, frame->location);
 
-		if (answer->line_count || had_ended(late, frame->process))
+		late->may_vouch.items[i] = frame->process->may_vouch;
+		if (lines || had_ended(late, frame->process))
 			TAKE(frame->process)->blank_frames--;
-		err = answer->line_count ? copy_name(late->names, i, profile, answer) :
-					   profile_add_line(profile, frame->location, &unnamed);
+		err = lines ? MIN(lines, 0) : profile_add_line(profile, frame->location, &unnamed);
 	}
 	late->asked = 0;
 	return err;
@@ -79,7 +67,7 @@ int late_names_defer(struct late_names *late, struct profile *profile, struct ji
 	if (id < 0 && late->frames.count < late->max_frames) {
 		late->names = late->names ?: profile_create();
 		if (!late->names || profile_add_location(late->names) < 0 ||
-		    vector_reserve(&late->frames, 1))
+		    vector_reserve(&late->frames, 1) || vector_push(&late->may_vouch, false))
 			return -ENOMEM;
 		id = interner_add(&late->keys, key, sizeof(key));
 		if (id < 0 || vector_push(&late->frames, frame))
@@ -92,7 +80,7 @@ int late_names_defer(struct late_names *late, struct profile *profile, struct ji
 	return 0;
 }
 
-int late_names_apply(const struct late_names *late, struct profile *profile)
+int late_names_apply(const struct late_names *late, struct profile *profile, location_list *vouched)
 {
 	int mapping = -1, count = 0;
 
@@ -103,11 +91,10 @@ int late_names_apply(const struct late_names *late, struct profile *profile)
 		if (location->mapping != PROFILE_NO_MAPPING || !location->address)
 			continue;
 
-		const struct profile_location *name =
-			&late->names->locations.items[location->address - 1];
+		size_t id = location->address - 1;
 
 		location->address = 0;
-		if (!name->line_count)
+		if (!late->names->locations.items[id].line_count)
 			continue;
 		if (mapping < 0)
 			mapping = profile_add_mapping(
@@ -115,7 +102,8 @@ int late_names_apply(const struct late_names *late, struct profile *profile)
 		if (mapping < 0)
 			return mapping;
 		*location = (struct profile_location){ .mapping = mapping };
-		if (copy_name(profile, i, late->names, name))
+		if (location_copy_name(profile, i, late->names, id) < 0 ||
+		    (late->may_vouch.items[id] && vector_push(vouched, i)))
 			return -ENOMEM;
 		count++;
 	}

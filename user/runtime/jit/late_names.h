@@ -10,6 +10,7 @@
 #pragma once
 
 #include "user/runtime/jit/jit_namer.h"
+#include "user/runtime/stack.h"
 
 /* A JVM has some tens of thousands of addresses in its samples. Each takes about 150 bytes here. */
 #define MAX_LATE_FRAMES 500000
@@ -20,6 +21,7 @@ struct late_names {
 
 	struct interner keys;
 	VECTOR(struct jit_frame) frames; /* by the key's id; without a process once it is settled */
+	byte_vector may_vouch;		 /* as their processes had it */
 	struct profile *names;		 /* a location for each, which is blank if it has no name */
 	size_t asked;			 /* the frames that the slice in hand has locations for */
 	uint64_t asked_at;		 /* CLOCK_REALTIME */
@@ -37,5 +39,9 @@ int late_names_take(struct late_names *late, struct profile *profile);
 int late_names_defer(struct late_names *late, struct profile *profile, struct jit_frame frame,
 		     uint64_t period);
 
-/* Replaces the numbers in @profile. Returns how many frames have got a name, or -ENOMEM. */
-int late_names_apply(const struct late_names *late, struct profile *profile);
+/*
+ * Replaces the numbers in @profile, and adds the frames whose names vouch for them to @vouched.
+ * Returns how many frames have got a name, or -ENOMEM.
+ */
+int late_names_apply(const struct late_names *late, struct profile *profile,
+		     location_list *vouched);

@@ -5,60 +5,41 @@
  * unwind data. JavaScript is always entered through a builtin.
  */
 #include "base/elf/elf_symbols.h"
-#include "base/util.h"
-#include "user/runtime/runtime.h"
+#include "user/runtime/runtime_files.h"
 
 /* One of the constants that V8 exports for debuggers. */
 #define MARK "v8dbg_off_fp_function"
 
-struct v8 {
-	struct hashmap files; /* by id */
-};
+extern const struct runtime v8_runtime;
 
-static int create(const struct runtime_tools *tools, void **self)
-{
-	(void)tools;
-	*self = calloc(1, sizeof(struct v8));
-	return *self ? 0 : -ENOMEM;
-}
-
-static void destroy(void *self)
-{
-	hashmap_deinit(&((struct v8 *)self)->files);
-	free(self);
-}
-
-static void inspect(const struct elf_file *elf, struct unwind_data *functions,
-		    struct finding *finding)
+static void probe_file(const struct elf_file *elf, struct unwind_data *functions,
+		       struct file_probe *probe)
 {
 	struct elf_symbol mark = { .name = MARK };
 
 	(void)functions;
 	if (elf_may_export(elf, MARK))
 		elf_symbols_find(elf, SHT_DYNSYM, &mark, 1);
-	finding->words[0] = mark.is_found;
+	probe->verdict = mark.is_found ? PROBE_READABLE : PROBE_UNRELATED;
 }
 
-static int learn(void *self, uint32_t file, const char *path, const struct finding *finding)
+static bool is_builtin(const struct frame *frame)
 {
-	(void)path;
-	(void)finding;
-	return hashmap_put(&((struct v8 *)self)->files, file, true);
+	return frame->kind == FRAME_KIND_FILE && frame->is_guessed && frame->file &&
+	       registry[frame->file->runtime] == &v8_runtime;
 }
 
 /* A builtin that has called another function has a frame. One that is the leaf may have none. */
-static void vouch(void *self, struct woven_stack *stack)
+static void vouch(struct frame_stack *stack)
 {
-	const struct v8 *v8 = self;
 	bool is_in_javascript = false;
 
-	for (size_t i = stack->depth; v8->files.count && i--;) {
-		struct woven_frame *frame = &stack->frames[i];
+	for (size_t i = stack->depth; i--;) {
+		struct frame *frame = &stack->frames[i];
 
-		if (frame->frame & FRAME_ANONYMOUS) {
+		if (frame->kind == FRAME_KIND_GENERATED) {
 			frame->is_guessed &= !is_in_javascript;
-		} else if (frame->is_guessed &&
-			   hashmap_find(&v8->files, frame_file(frame->frame))) {
+		} else if (is_builtin(frame)) {
 			frame->is_guessed = !i;
 			is_in_javascript = true;
 		}
@@ -66,10 +47,9 @@ static void vouch(void *self, struct woven_stack *stack)
 }
 
 const struct runtime v8_runtime = {
-	.language = LANGUAGE_NATIVE,
-	.create = create,
-	.destroy = destroy,
-	.inspect = inspect,
-	.learn = learn,
+	.title = "JavaScript",
+	.hint = &(const struct unnamed_hint){ "node", "libnode.so", "Node.js code",
+					      "Run node with --perf-basic-prof." },
+	.probe_file = probe_file,
 	.vouch = vouch,
 };

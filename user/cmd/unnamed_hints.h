@@ -5,4 +5,4 @@
 #include "user/capture/collect/result.h"
 
 /* Prints a line for each kind of runtime that has such frames in @min_share % of the samples. */
-void jit_hints_print(const struct capture_result *result, double min_share);
+void unnamed_hints_print(const struct capture_result *result, double min_share);

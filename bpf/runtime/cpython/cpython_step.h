@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The steps through a Python stack, for bpf/runtime/interpreter.bpf.h.
+ *
+ * The thread is looked for in the interpreter's list of threads, which holds it whether or not it
+ * has the GIL. Every object is checked against its type before it is believed.
+ */
+#pragma once
+
+#include "bpf/runtime/cpython/cpython.h"
+#include "bpf/shared/runtime_step.h"
+
+/* A pthread_t is the thread pointer, or lies this close below it. */
+#define MAX_PTHREAD_SIZE 4096
+
+/* Since 3.14, a frame's reference to its code has flags here. */
+#define PYTHON_TAG_MASK UINT64_C(3)
+
+union python_object {
+	uint8_t bytes[CPYTHON_MAX_OBJECT];
+	uint32_t ints[CPYTHON_MAX_OBJECT / 4];
+	uint64_t words[CPYTHON_MAX_OBJECT / 8];
+};
+
+#define python_field(object, kind, offset)                           \
+	(object)->kind[BOUNDED((offset) / sizeof((object)->kind[0]), \
+			       CPYTHON_MAX_OBJECT / sizeof((object)->kind[0]) - 1)]
+
+struct interpreter {
+	uint64_t thread, frame; /* the thread's state and its next frame, once they are found */
+
+	union {
+		struct runtime_facts facts;
+		struct cpython_build build;
+	};
+	struct interpreter_place place;
+	uint64_t first_interpreter, next_interpreter;
+	union python_object fields; /* of the object that was read last */
+};
+
+static inline void interpreter_start(struct interpreter *python, const void *memory,
+				     const struct runtime_facts *facts,
+				     const struct interpreter_place *place)
+{
+	python->facts = *facts;
+	python->place = *place;
+	python->thread = python->frame = 0;
+	python->first_interpreter = python->next_interpreter =
+		runtime_read_word(memory, place->loop + python->build.runtime +
+						  python->build.layout.runtime_interpreters);
+}
+
+/* Sets ->frame and returns true if @thread is the state of this thread, and runs something. */
+static inline bool python_thread_fits(struct interpreter *python, const void *memory,
+				      uint64_t thread)
+{
+	const struct cpython_layout *layout = &python->build.layout;
+	uint64_t pointer = python->place.thread_pointer;
+
+	/* Only a main thread comes with no thread pointer, and that is the last in the list. */
+	if (pointer ? pointer - runtime_read_word(memory, thread + layout->thread_id) >=
+			      MAX_PTHREAD_SIZE :
+		      runtime_read_word(memory, thread + layout->thread_next) != 0)
+		return false;
+	python->frame = runtime_read_word(memory, thread + layout->thread_frame);
+	if (python->frame && layout->cframe_frame != CPYTHON_NO_FIELD)
+		python->frame = runtime_read_word(memory, python->frame + layout->cframe_frame);
+	return python->frame != 0;
+}
+
+/* With subinterpreters a thread has several states, and only a search finds the right one. */
+static inline bool interpreter_try_thread(struct interpreter *python, const void *memory,
+					  uint64_t thread)
+{
+	return python->first_interpreter &&
+	       !runtime_read_word(memory, python->first_interpreter +
+						  python->build.layout.interpreter_next) &&
+	       python_thread_fits(python, memory, thread);
+}
+
+/* Goes through the threads of each interpreter, newest first. */
+static inline bool interpreter_search(struct interpreter *python, const void *memory)
+{
+	const struct cpython_layout *layout = &python->build.layout;
+	uint64_t next = python->next_interpreter;
+
+	if (python->thread) {
+		if (python_thread_fits(python, memory, python->thread))
+			return false;
+		python->thread = runtime_read_word(memory, python->thread + layout->thread_next);
+		return true;
+	}
+	if (next) {
+		python->thread = runtime_read_word(memory, next + layout->interpreter_threads);
+		python->next_interpreter =
+			runtime_read_word(memory, next + layout->interpreter_next);
+		return true;
+	}
+	if (!python->place.thread_pointer || !python->place.is_main_in_loop)
+		return false;
+
+	/* The kernel saves a thread pointer only at a switch, so a new program's can be stale. */
+	python->place.thread_pointer = 0;
+	python->next_interpreter = python->first_interpreter;
+	return true;
+}
+
+static inline bool python_read_object(struct interpreter *python, const void *memory,
+				      uint64_t address, uint32_t size)
+{
+	return runtime_read(memory, &python->fields, BOUNDED(size, CPYTHON_MAX_OBJECT), address);
+}
+
+/* Leaves the address of the frame's code object in @frame->code. Returns false for no frame. */
+static inline bool interpreter_step(struct interpreter *python, const void *memory,
+				    struct interpreted_frame *frame)
+{
+	const struct cpython_layout *layout = &python->build.layout;
+	const union python_object *fields = &python->fields;
+
+	if (!python_read_object(python, memory, python->frame, layout->frame_size))
+		return false;
+	python->frame = python_field(fields, words, layout->frame_previous);
+	*frame = (struct interpreted_frame){ .is_entry = true };
+	if (layout->frame_owner != CPYTHON_NO_FIELD) {
+		if (python_field(fields, bytes, layout->frame_owner) >= CPYTHON_OWNED_BY_C)
+			return true;
+		frame->is_entry = false;
+	} else if (layout->frame_is_entry != CPYTHON_NO_FIELD) {
+		frame->is_entry = python_field(fields, bytes, layout->frame_is_entry);
+	}
+	frame->code = python_field(fields, words, layout->frame_code) & ~PYTHON_TAG_MASK;
+
+	/* Of a pointer, the low half will do. */
+	frame->position = (int32_t)python_field(fields, ints, layout->frame_position);
+	if (layout->code_bytecode != CPYTHON_NO_FIELD)
+		frame->position = (int32_t)(frame->position - frame->code - layout->code_bytecode);
+	return frame->code != 0;
+}
+
+/* Returns false if there is no code object at @code. */
+static inline bool interpreter_read_code(struct interpreter *python, const void *memory,
+					 uint64_t code, struct code_objects *objects)
+{
+	const struct cpython_layout *layout = &python->build.layout;
+	const union python_object *fields = &python->fields;
+
+	if (!python_read_object(python, memory, code, layout->code_size) ||
+	    fields->words[CPYTHON_OBJECT_TYPE / 8] != python->place.loop + python->build.code_type)
+		return false;
+	objects->name = python_field(fields, words, layout->code_name);
+	objects->file = python_field(fields, words, layout->code_file);
+	objects->table = python_field(fields, words, layout->code_table);
+	objects->first_line = (int32_t)python_field(fields, ints, layout->code_first_line);
+	return true;
+}
+
+/* @object should be a str or a bytes. @span comes zeroed, and stays empty for anything else. */
+static inline void interpreter_read_span(const struct interpreter *python, const void *memory,
+					 uint64_t object, struct code_span *span)
+{
+	uint64_t head[CPYTHON_STRING_STATE / 8 + 1];
+
+	if (!runtime_read(memory, head, sizeof(head), object))
+		return;
+
+	const struct cpython_layout *layout = &python->build.layout;
+	uint64_t type = head[CPYTHON_OBJECT_TYPE / 8] - python->place.loop;
+	uint32_t state = head[CPYTHON_STRING_STATE / 8];
+
+	if (type == (uint64_t)python->build.bytes_type) {
+		span->character_size = 1;
+		span->data = object + CPYTHON_BYTES_DATA;
+	} else if (type == (uint64_t)python->build.string_type && state & CPYTHON_IS_COMPACT) {
+		span->character_size = CPYTHON_CHARACTER_SIZE(state);
+		span->data = object +
+			     (state & CPYTHON_IS_ASCII ? layout->ascii_data : layout->compact_data);
+	}
+	span->size = head[CPYTHON_OBJECT_SIZE / 8] * span->character_size;
+	span->own_hash = head[CPYTHON_OBJECT_HASH / 8];
+	span->has_own_hash = span->own_hash != CPYTHON_NO_HASH;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The entry points of a runtime's BPF object. bpf/sample/finish.bpf.h says how a sample gets here.
+ *
+ * The object declares the sampler's maps, and the loader gives it the sampler's own in their place.
+ * Any other map is the runtime's. A per-CPU array gets one entry for each enum slot in use.
+ */
+#pragma once
+
+#include "bpf/core/announce.bpf.h"
+#include "bpf/shared/runtime_step.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address)
+{
+	(void)memory;
+	return !bpf_probe_read_user(to, size, (void *)address);
+}
+
+/* The includer defines this, with the help of stepper.bpf.h or interpreter.bpf.h. */
+static __always_inline void run_runtime(struct sample *sample);
+
+static __always_inline int take_over(void *context, uint32_t slot, void *programs)
+{
+	struct sample *sample = bpf_map_lookup_elem(&scratch, &slot);
+
+	if (!sample)
+		return 0;
+	run_runtime(sample);
+	bpf_tail_call(context, programs, PROGRAM_OF_SAMPLER);
+
+	/* The array is emptied only when stacktap ends. */
+	sample->stage = STAGE_SAMPLER;
+	return 0;
+}
+
+SEC("perf_event")
+int runtime_tick(void *context)
+{
+	return take_over(context, SLOT_TICK, &tick_programs);
+}
+
+SEC("raw_tp")
+int runtime_resume(void *context)
+{
+	return take_over(context, SLOT_SWITCH, &resume_programs);
+}

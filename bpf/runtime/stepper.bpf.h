@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The BPF side of a runtime whose frames lie on the native stack, among those of C code.
+ *
+ * The program goes on with the sampler's walk, where that stopped, and takes it to its end. It has
+ * the native step too, so a stack can cross between the two any number of times.
+ */
+#pragma once
+
+#include "bpf/core/walk.bpf.h"
+#include "bpf/runtime/program.bpf.h"
+
+/*
+ * The runtime's step header defines this. It returns false, and changes nothing, if the code at
+ * @state->pc is not the runtime's. Otherwise it fills in @step and moves @state to the caller.
+ */
+static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
+				const void *memory, struct runtime_step *step);
+
+/* If the record cannot be sent, user space asks for the frame's name when it drains the counts. */
+GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
+{
+	if (!sample)
+		return 0;
+
+	uint64_t hash = hash_word(hash_word(hash_process(sample, ID_FRAME), id), position);
+
+	if (is_announced(hash) || is_in_ring_reserve(sizeof(struct frame_record)))
+		return 0;
+
+	struct frame_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+
+	if (!record)
+		return 0;
+	record->header = (struct record_header){ RECORD_FRAME, sample->generation, hash };
+	record->process = sample->process_key;
+	record->frame = (struct runtime_frame){ id, position };
+
+	/* With no flag, this wakes the reader unless it has records to read already. */
+	bpf_ringbuf_submit(record, 0);
+	mark_announced(hash);
+	return 0;
+}
+
+GLOBAL __attribute__((flatten)) int step_runtime_frame(struct sample *sample)
+{
+	struct runtime_step step = {};
+
+	if (!sample)
+		return false;
+	sample->state.is_guess = false;
+	if (!runtime_step(&sample->facts, &sample->state, sample, &step))
+		return false;
+	sample->key.status = step.status;
+	push_frame(sample, frame_of_runtime(sample->runtime, step.frame.position) |
+				   FRAME_GUESSED * sample->state.is_guess);
+	push_word(sample, step.frame.id);
+	announce_frame(sample, step.frame.id, step.frame.position & FRAME_MAX_POSITION);
+	return true;
+}
+
+static __always_inline enum step_result step_without_table(struct sample *sample, uint64_t frame)
+{
+	(void)frame;
+	return step_runtime_frame(sample) ? STEP_TAKEN : STEP_DECLINED;
+}
+
+static __always_inline void run_stepper(struct sample *sample)
+{
+	if (sample->stage == STAGE_STEPPER)
+		walk_frames(sample);
+}

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What the BPF programs and user space tell each other about language runtimes. A runtime goes by
+ * its place in the registry, counted from 1, and 0 stands for none.
+ */
+#pragma once
+
+#include "bpf/shared/records.h"
+
+#define MAX_RUNTIMES 15
+
+/* In an array of the runtimes' programs, this is the one that they return to. */
+#define PROGRAM_OF_SAMPLER 0
+
+/* What user space has found out about a file or a process, in a struct of the runtime's own. */
+struct runtime_facts {
+	uint64_t words[16];
+};
+
+/* The kernel knows this many files that are interpreters. */
+#define MAX_INTERPRETER_FILES 1024
+
+struct interpreter_entry {
+	uint64_t runtime;
+	uint64_t loop; /* the file offset of the interpreter's loop */
+	struct runtime_facts facts;
+};
+
+/* A process gets a new key when it calls exec. */
+struct process_key {
+	uint64_t pid, start_time, exec_count;
+};
+
+/* The kernel has one for each process with generated code that user space has looked at. */
+struct process_entry {
+	uint32_t stepper;    /* the runtime that steps its code that has no unwind data, or 0 */
+	uint32_t needs_time; /* its names depend on the time, so its samples cannot share a count */
+	struct runtime_facts facts;
+};
+
+/* A process has its first sample with generated code in this generation. */
+struct process_record {
+	struct record_header header;
+	uint64_t time;
+	struct process_facts process;
+};
+
+/* A frame that a runtime has stepped. The runtime chooses what the id and the position mean. */
+struct runtime_frame {
+	uint64_t id;	   /* for example the address of a method */
+	uint64_t position; /* for example a bytecode index; only the low 56 bits are kept */
+};
+
+/* The result of one step by a runtime whose frames lie on the native stack. */
+struct runtime_step {
+	struct runtime_frame frame; /* the one that the step has left */
+	enum stack_status status;   /* as unwind_step() returns it */
+};
+
+/* A frame is met for the first time in this generation, and should be named while it is valid. */
+struct frame_record {
+	struct record_header header;
+	struct process_key process;
+	struct runtime_frame frame;
+};
+
+/*
+ * In a stack, a runtime's frame takes two words where a native one takes one. The first word is
+ * FRAME_OF_RUNTIME with the runtime and the position, and the second is the id.
+ */
+#define FRAME_OF_RUNTIME    (FRAME_ANONYMOUS | UINT64_C(1) << 61)
+#define FRAME_POSITION_BITS 56
+#define FRAME_MAX_POSITION  ((UINT64_C(1) << FRAME_POSITION_BITS) - 1)
+
+static inline uint64_t frame_of_runtime(uint64_t runtime, uint64_t position)
+{
+	return FRAME_OF_RUNTIME | runtime << FRAME_POSITION_BITS | (position & FRAME_MAX_POSITION);
+}
+
+/* The runtime of the frame that starts with @word, or 0 for a native frame. */
+static inline uint32_t frame_runtime(uint64_t word)
+{
+	return (word & FRAME_OF_RUNTIME) == FRAME_OF_RUNTIME ?
+		       word >> FRAME_POSITION_BITS & MAX_RUNTIMES :
+		       0;
+}
+
+static inline uint32_t frame_words(uint64_t word)
+{
+	return frame_runtime(word) ? 2 : 1;
+}
+
+/* Where an interpreter with a stack of its own was found, and for which thread. */
+struct interpreter_place {
+	uint64_t loop; /* the address of the interpreter's loop */
+	uint64_t thread_pointer;
+	bool is_main_in_loop; /* the thread is the main one, and its native stack shows the loop */
+};
+
+#define MAX_INTERPRETED_FRAMES 1024
+
+struct interpreted_frame {
+	uint64_t code;	   /* the id of its code_record; 0 for a frame that runs no code */
+	int32_t position;  /* in the bytecode */
+	uint32_t is_entry; /* the outermost frame that one call of the interpreter's loop has run */
+};
+
+/* An interpreter's own stack, leaf first. Only the used part is sent. */
+struct interpreted_stack {
+	struct record_header header;
+	uint32_t file; /* the interpreter's */
+	uint16_t status, depth;
+	struct interpreted_frame frames[MAX_INTERPRETED_FRAMES];
+};
+
+/* A string that could not be read is empty. */
+struct code_text {
+	uint16_t size, character_size; /* both in bytes */
+};
+
+/* In bytes. Longer ones lose their end. */
+#define MAX_CODE_NAME  512
+#define MAX_CODE_FILE  1024
+#define MAX_CODE_TABLE 65536
+
+/* One function: its name, its file's name and its table of lines, one after the other. */
+struct code_record {
+	struct record_header header;
+	struct code_text name, file;
+	uint32_t table_size;
+	int32_t first_line;
+	uint8_t bytes[];
+};

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/runtime/interpreter_merge.h"
+
+#include "base/util.h"
+
+struct merge {
+	const struct runtime_file *file;
+	const struct runtime_sample *sample;
+	struct frame_table *frames;
+	struct frame_stack *out;
+	size_t next; /* of the interpreted frames */
+};
+
+/* A location is shared by all frames with the same function and line, in any process. */
+static int add_frame(struct merge *merge, const struct interpreted_frame *frame)
+{
+	static const struct code_record lost;
+	const struct runtime_sample *sample = merge->sample;
+	const struct code_record *code = sample->find_code(sample->codes, frame->code) ?: &lost;
+	struct language_frame source;
+	char key[sizeof(source)];
+
+	if (!registry[merge->file->runtime]->interpreter->describe(&merge->file->probe.facts, code,
+								   frame->position, &source))
+		return 0;
+
+	struct cursor packed = cursor_over(key, language_frame_pack(&source, key));
+	struct frame *added = &merge->out->frames[merge->out->depth++];
+
+	*added = (struct frame){};
+
+	int result = frame_table_locate(merge->frames, key, packed.left, added);
+
+	if (result <= 0)
+		return result;
+
+	struct profile_source line = language_frame_unpack(&packed);
+
+	return profile_add_line(merge->frames->profile, added->location, &line);
+}
+
+/* Adds the interpreted frames up to and including the next entry, or with @all to the end. */
+static int add_group(struct merge *merge, bool all)
+{
+	const struct interpreted_stack *interpreted = merge->sample->interpreted;
+	int err = 0;
+
+	while (!err && merge->next < interpreted->depth) {
+		const struct interpreted_frame *frame = &interpreted->frames[merge->next++];
+
+		err = frame->code ? add_frame(merge, frame) : 0;
+		if (frame->is_entry && !all)
+			break;
+	}
+	return err;
+}
+
+static size_t count_groups(const struct interpreted_stack *interpreted)
+{
+	size_t groups = 0;
+
+	for (size_t i = 0; i < interpreted->depth; i++)
+		groups += interpreted->frames[i].is_entry || i + 1 == interpreted->depth;
+	return groups;
+}
+
+static bool is_own(const struct merge *merge, const struct frame *frame)
+{
+	return frame->kind == FRAME_KIND_FILE && frame->file == merge->file;
+}
+
+static bool is_own_loop(const struct merge *merge, const struct frame *frame)
+{
+	return is_own(merge, frame) && frame_is_in_loop(frame);
+}
+
+static bool ends_in_own_frames(const struct merge *merge, size_t from)
+{
+	for (size_t i = from; i < merge->out->depth; i++)
+		if (!is_own(merge, &merge->out->frames[i]))
+			return false;
+	return true;
+}
+
+static int replace_loops(struct merge *merge, const struct frame *native, size_t depth,
+			 size_t loops)
+{
+	const struct interpreted_stack *interpreted = merge->sample->interpreted;
+	struct frame_stack *out = merge->out;
+	size_t group_end = 0;
+	int err = 0;
+
+	/* The innermost loop may have yet to link its frame in, or have just unlinked it. */
+	bool is_between = out->status == STACK_WHOLE && loops == count_groups(interpreted) + 1;
+
+	out->depth = 0;
+	for (size_t i = 0; !err && i < depth; i++) {
+		bool is_loop = is_own_loop(merge, &native[i]);
+
+		loops -= is_loop;
+		is_between &= is_own(merge, &native[i]);
+		if (!is_loop || is_between || merge->next == interpreted->depth) {
+			out->frames[out->depth++] = native[i];
+			is_between &= !is_loop;
+			continue;
+		}
+		if (group_end && ends_in_own_frames(merge, group_end))
+			out->depth = group_end;
+		err = add_group(merge, !loops);
+		group_end = out->depth;
+	}
+
+	/* If the native walk ended short of a loop, the interpreted frames go on from there. */
+	return err ?: add_group(merge, true);
+}
+
+static int merge_stacks(struct merge *merge)
+{
+	struct frame_stack *stack = merge->out;
+	struct frame native[MAX_USER_FRAMES];
+	size_t depth = MIN(stack->depth, MAX_USER_FRAMES), loops = 0;
+
+	for (size_t i = 0; i < depth; i++) {
+		native[i] = stack->frames[i];
+		loops += is_own_loop(merge, &native[i]);
+	}
+
+	/* With no loop under way, whatever a thread's state still points at is not being run. */
+	if (!loops && stack->status == STACK_WHOLE)
+		return 0;
+	if (stack->status == STACK_WHOLE)
+		stack->status = merge->sample->interpreted->status;
+	return replace_loops(merge, native, depth, loops);
+}
+
+/* The innermost interpreter whose loop is in @stack, or NULL. */
+static struct runtime_file *find_running(const struct frame_stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++)
+		if (frame_is_in_loop(&stack->frames[i]))
+			return stack->frames[i].file;
+	return NULL;
+}
+
+static bool has_frames(const struct interpreted_stack *interpreted)
+{
+	for (size_t i = 0; interpreted && i < interpreted->depth; i++)
+		if (interpreted->frames[i].code)
+			return true;
+	return false;
+}
+
+/* The interpreter that the BPF program has found frames of, or NULL. */
+static struct runtime_file *find_walked(struct runtime_files *files,
+					const struct interpreted_stack *interpreted)
+{
+	return has_frames(interpreted) ? runtime_files_find(files, interpreted->file) : NULL;
+}
+
+uint32_t interpreter_of(struct runtime_files *files, const struct runtime_sample *sample,
+			const struct frame_stack *stack)
+{
+	const struct runtime_file *file =
+		find_running(stack) ?: find_walked(files, sample->interpreted);
+
+	return file ? file->runtime : 0;
+}
+
+int interpreter_merge(struct runtime_files *files, const struct runtime_sample *sample,
+		      struct frame_stack *stack, struct frame_table *frames)
+{
+	struct runtime_file *walked = find_walked(files, sample->interpreted);
+	struct runtime_file *running = find_running(stack);
+
+	/* A walk that stopped short can have recalled the interpreter by an id that it has lost. */
+	if (walked && (!running || running == walked)) {
+		walked->has_worked = true;
+		return merge_stacks(&(struct merge){ walked, sample, frames, .out = stack });
+	}
+
+	/* A sample with no interpreted stack came before the kernel could read it. */
+	if (running && sample->interpreted && !has_frames(sample->interpreted))
+		runtime_files_note_failure(files, running);
+	if (stack->status == STACK_WHOLE)
+		stack->status = STACK_INCOMPLETE;
+	return 0;
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/runtime/memory_worker.h"
+
+#include "base/fs.h"
+#include "base/os/capability.h"
+#include "base/util.h"
+
+enum {
+	OPEN_MEMORY = BROKER_FIRST_FREE_KIND,
+	OPEN_FILE,
+};
+
+/* A request, as its worker has it. */
+struct reading {
+	const struct runtime *runtime;
+	const struct memory_request *request;
+	struct process_memory memory;
+	const void *data; /* what follows the request */
+	size_t size;
+};
+
+static int serve(void *context, struct broker_message *message)
+{
+	const struct worker_request *request = context;
+
+	if (!capabilities_confine(true))
+		return -errno;
+	if (message->kind == OPEN_MEMORY)
+		return broker_copy(request->fds[0]);
+	return request->fds[1] > 0 ? reopen_regular(request->fds[1]) : -ENOENT;
+}
+
+static int ask_broker(uint32_t kind)
+{
+	return broker_ask(NULL, NULL, &(struct broker_message){ .kind = kind });
+}
+
+static int append(char_vector *reply, const void *data, size_t size)
+{
+	return vector_splice(reply, reply->count, 0, (const char *)data, size);
+}
+
+/* Sets *@bias to how far the file lies above its own addresses. */
+static bool find_bias(const struct elf_file *elf, const struct probe_request *code, uint64_t *bias)
+{
+	vector_for_each(segment, &elf->segments) {
+		*bias = code->start - code->offset + segment->p_offset - segment->p_vaddr;
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    segment->p_offset < code->offset + (code->end - code->start) &&
+		    code->offset < segment->p_offset + segment->p_filesz)
+			return true;
+	}
+	return false;
+}
+
+static int probe(const struct reading *reading, char_vector *reply)
+{
+	AUTO_CLOSE int fd = ask_broker(OPEN_FILE);
+	struct probe_reply found = {};
+	struct elf_file *elf;
+	uint64_t bias;
+
+	if (fd < 0 || elf_file_open(fd, &elf))
+		return 0;
+	if (find_bias(elf, reading->data, &bias))
+		found.verdict =
+			reading->runtime->probe_process(elf, bias, &reading->memory, &found.facts);
+	elf_file_close(elf);
+	return append(reply, &found, sizeof(found));
+}
+
+static int step(struct reading *reading, char_vector *reply)
+{
+	const struct snapshot_record *snapshot = reading->memory.snapshot = reading->data;
+	struct step_reply end = { snapshot->state, STACK_UNFINISHED };
+	uint64_t words[MAX_STACK_WORDS];
+	size_t count = 0;
+
+	while (end.status == STACK_UNFINISHED && count < ARRAY_SIZE(words)) {
+		struct runtime_step step = {};
+
+		end.state.is_guess = false;
+		if (!reading->runtime->stepper->step(&reading->request->facts, &end.state,
+						     &reading->memory, &step))
+			break;
+		end.status = step.status;
+		words[count++] = frame_of_runtime(reading->request->runtime, step.frame.position) |
+				 FRAME_GUESSED * end.state.is_guess;
+		words[count++] = step.frame.id;
+	}
+	return append(reply, &end, sizeof(end)) ?: append(reply, words, count * sizeof(*words));
+}
+
+static int name(const struct reading *reading, char_vector *reply)
+{
+	static struct language_frame functions[MAX_INLINED_FUNCTIONS];
+	const struct runtime_frame *frames = reading->data;
+	char packed[sizeof(*functions)];
+	int err = 0;
+
+	for (size_t i = 0; !err && i < reading->size / sizeof(*frames); i++) {
+		uint8_t count = reading->runtime->stepper->name(
+			&reading->request->facts, &reading->memory, frames[i], functions);
+
+		err = append(reply, &count, sizeof(count));
+		for (size_t j = 0; !err && j < count; j++)
+			err = append(reply, packed, language_frame_pack(&functions[j], packed));
+	}
+	return err;
+}
+
+/* An empty reply says that the process could not be read. */
+static int work(struct worker_request *order, char_vector *reply)
+{
+	const struct memory_request *request = order->data;
+	AUTO_CLOSE int fd = ask_broker(OPEN_MEMORY);
+	struct reading reading = { registry[request->runtime],
+				   request,
+				   { .fd = fd },
+				   request + 1,
+				   order->size - sizeof(*request) };
+
+	if (fd < 0)
+		return 0;
+	if (request->kind == MEMORY_PROBE)
+		return probe(&reading, reply);
+	return request->kind == MEMORY_STEP ? step(&reading, reply) : name(&reading, reply);
+}
+
+const struct worker_type memory_worker = {
+	.work = work,
+	.broker = serve,
+	.max_reply = MAX_FRAMES_PER_REQUEST *
+		     (1 + MAX_INLINED_FUNCTIONS * sizeof(struct language_frame)),
+	.max_idle = 4,
+};

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The worker that reads a process's memory for a runtime, and the messages to and from it. A
+ * request's first descriptor is /proc/PID/mem. A probe also has the runtime's file, as O_PATH.
+ */
+#pragma once
+
+#include "base/os/worker_pool.h"
+#include "user/runtime/registry.h"
+
+enum memory_request_kind {
+	MEMORY_PROBE, /* carries a struct probe_request; the reply is a struct probe_reply */
+	MEMORY_STEP,  /* carries a snapshot; the reply is a struct step_reply and the words */
+	MEMORY_NAME, /* carries frames; for each, the reply has a byte and so many packed sources */
+};
+
+/* What the kind carries follows this. */
+struct memory_request {
+	uint32_t kind, runtime;
+	struct runtime_facts facts;
+};
+
+/* Where the runtime's file has code mapped. */
+struct probe_request {
+	uint64_t start, end, offset;
+};
+
+struct probe_reply {
+	uint64_t verdict;
+	struct runtime_facts facts;
+};
+
+/* The worker steps until the stack ends, is full, or comes to code that is not the runtime's. */
+struct step_reply {
+	struct unwind_state state;
+	uint64_t status;
+};
+
+/* So that a reply stays small, and no process holds up the others for long. */
+#define MAX_FRAMES_PER_REQUEST 64
+
+extern const struct worker_type memory_worker;

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A profiled process's memory, as a worker reads it. A read can block, since a page may have to be
+ * fetched, so the main process never makes one. The process can change or forge whatever is read.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "bpf/shared/records.h"
+
+struct process_memory {
+	int fd;					/* /proc/PID/mem, or a file with the same layout */
+	const struct snapshot_record *snapshot; /* has the stack that is being stepped; or NULL */
+};
+
+/* Reads all @size bytes, or else zeroes them and returns false. */
+bool process_memory_read(const struct process_memory *memory, void *to, size_t size,
+			 uint64_t address);
+
+/* Returns 0 if the word cannot be read. */
+uint64_t process_memory_word(const struct process_memory *memory, uint64_t address);
+
+/* Reads as much of a C string as fits in @size with its NUL. It is empty if it cannot be read. */
+void process_memory_string(const struct process_memory *memory, char *to, size_t size,
+			   uint64_t address);

@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/runtime/runtime_processes.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/log.h"
+#include "base/shortage.h"
+#include "base/util.h"
+#include "user/process/open_mapped.h"
+
+/* At one time. A build can start thousands in a minute. */
+#define MAX_PROCESSES 16384
+
+/* A process can load a runtime late, and a probe can come before the runtime is ready. */
+#define REMATCH_INTERVAL (5 * NSEC_PER_SEC)
+
+/* After this, a process that lives is probed anew if it runs generated code again. */
+#define MAX_IDLE_TIME (300 * NSEC_PER_SEC)
+
+/* The kernel announces a process once in each generation, perhaps before the last one is drained.
+ */
+#define DRAINS_TO_KEEP 2
+
+/* For one request. */
+#define MAX_TIME   (10 * NSEC_PER_SEC)
+#define MAX_MEMORY (256 * MIB)
+
+struct order {
+	struct runtime_process *process;
+	memory_reply_fn *on_reply; /* NULL for a probe */
+	void *context;
+};
+
+int runtime_processes_init(struct runtime_processes *table, const struct runtime_kernel *kernel,
+			   struct processes *processes, int epoll)
+{
+	*table = (struct runtime_processes){ .kernel = kernel, .processes = processes };
+	table->pool.type = &memory_worker;
+	table->pool.epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (table->pool.epoll < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, table->pool.epoll,
+					       &(struct epoll_event){ .events = EPOLLIN }))
+		return log_error(-errno, "cannot wait for workers: %m");
+	return 0;
+}
+
+static void drop_fd(int *fd)
+{
+	cleanup_close(fd);
+	*fd = -1;
+}
+
+static void destroy(struct runtime_process *process)
+{
+	drop_fd(&process->memory);
+	drop_fd(&process->file);
+	backing_release(process->backing);
+	free(process);
+}
+
+void runtime_processes_deinit(struct runtime_processes *table)
+{
+	if (!table->pool.type)
+		return;
+	worker_pool_deinit(&table->pool);
+	cleanup_close(&table->pool.epoll);
+	hashmap_for_each(entry, &table->orders)
+		free(entry->pointer);
+	hashmap_for_each(entry, &table->by_id)
+		destroy(entry->pointer);
+	hashmap_deinit(&table->orders);
+	hashmap_deinit(&table->by_id);
+}
+
+struct process_key process_key_of(const struct process_facts *facts)
+{
+	return (struct process_key){ facts->pid, facts->start_time, facts->exec_count };
+}
+
+/* Neither HASHMAP_NO_KEY nor WORKER_ALONE. */
+static uint64_t id_of(struct process_key key)
+{
+	return XXH3_64bits(&key, sizeof(key)) >> 1 | 1;
+}
+
+struct runtime_process *runtime_processes_find(const struct runtime_processes *table,
+					       struct process_key key)
+{
+	return table->by_id.count ? hashmap_get_pointer(&table->by_id, id_of(key)) : NULL;
+}
+
+bool runtime_process_is_stepped(const struct runtime_process *process)
+{
+	return process && process->is_readable && process->memory >= 0;
+}
+
+bool runtime_process_keeps_frame_pointers(const struct runtime_process *process)
+{
+	const struct runtime *runtime = process ? registry[process->runtime] : NULL;
+
+	if (runtime && runtime->keeps_frame_pointers)
+		return process->is_readable && runtime->keeps_frame_pointers(&process->facts);
+	return process;
+}
+
+/* A worker serves one process, which could otherwise take it over and read the next one. */
+static int submit(struct runtime_processes *table, struct order order,
+		  enum memory_request_kind kind, const void *data, size_t size)
+{
+	struct runtime_process *process = order.process;
+	AUTO_FREE struct memory_request *message = malloc(sizeof(*message) + size);
+	AUTO_FREE struct order *kept = malloc(sizeof(*kept));
+	struct worker_request request = { .id = ++table->last_order,
+					  .key = id_of(process->key),
+					  .data = message,
+					  .size = sizeof(*message) + size,
+					  .fds = { process->memory, process->file },
+					  .timeout = MAX_TIME,
+					  .max_memory = MAX_MEMORY };
+
+	if (!message || !kept || hashmap_put_pointer(&table->orders, request.id, kept))
+		return -ENOMEM;
+	*TAKE(kept) = order;
+	process->requests++;
+	*message = (struct memory_request){ kind, process->runtime, process->facts };
+	memcpy(message + 1, data, size);
+	if (!registry[process->runtime]->stepper)
+		request.key = WORKER_ALONE;
+	return worker_pool_submit(&table->pool, &request);
+}
+
+int runtime_processes_ask(struct runtime_processes *table, struct runtime_process *process,
+			  enum memory_request_kind kind, const void *data, size_t size,
+			  memory_reply_fn *on_reply, void *context, uint64_t *id)
+{
+	int err = submit(table, (struct order){ process, on_reply, context }, kind, data, size);
+
+	*id = table->last_order;
+	return err;
+}
+
+static struct order take_order(struct runtime_processes *table, uint64_t id)
+{
+	AUTO_FREE struct order *order = hashmap_get_pointer(&table->orders, id);
+
+	if (!order)
+		return (struct order){};
+	hashmap_remove(&table->orders, id);
+	order->process->requests--;
+	return *order;
+}
+
+void runtime_processes_cancel(struct runtime_processes *table, uint64_t id)
+{
+	if (take_order(table, id).process)
+		worker_pool_cancel(&table->pool, id);
+}
+
+/* Opens the thread's memory, since a main thread that has ended has none. */
+static int open_memory(uint32_t tid, const struct mapping *mapping)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/mem", tid);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return shortage_note(-errno);
+
+	/* Since the sample, the process may have called exec, or another may have got its pid. */
+	return is_still_mapped(tid, mapping) ? take_fd(&fd) : -ESRCH;
+}
+
+static int start_probe(struct runtime_processes *table, struct runtime_process *process,
+		       uint32_t tid, const struct mapping *mapping)
+{
+	drop_fd(&process->memory);
+	process->memory = open_memory(tid, mapping);
+	if (process->memory < 0)
+		process->memory = open_memory(tid = process->key.pid, mapping);
+	if (process->memory < 0)
+		return 0;
+
+	struct found_file found =
+		open_mapped(&(struct mapped_file){ .mapping = *mapping, .tid = tid });
+	struct probe_request code = { mapping->start, mapping->end, mapping->offset };
+
+	cleanup_close(&found.root);
+	process->file = found.fd;
+	process->is_probing = true;
+	backing_release(process->backing);
+	process->backing = mapping->backing;
+	process->backing->references++;
+	return submit(table, (struct order){ .process = process }, MEMORY_PROBE, &code,
+		      sizeof(code));
+}
+
+static int match(struct runtime_processes *table, struct runtime_process *process, uint32_t tid,
+		 const mapping_set *mappings)
+{
+	for_each_runtime(number) {
+		if (!registry[number]->matches)
+			continue;
+		vector_for_each(mapping, mappings) {
+			if (!registry[number]->matches(mapping->backing->path))
+				continue;
+			process->runtime = number;
+			return start_probe(table, process, tid, mapping);
+		}
+	}
+	return 0;
+}
+
+static struct runtime_process *add(struct runtime_processes *table, struct process_key key)
+{
+	AUTO_FREE struct runtime_process *process = malloc(sizeof(*process));
+
+	if (!process || hashmap_put_pointer(&table->by_id, id_of(key), process))
+		return NULL;
+	*process = (struct runtime_process){ key, .needs_time = true, .memory = -1, .file = -1 };
+	return TAKE(process);
+}
+
+int runtime_processes_meet(struct runtime_processes *table, const struct process_facts *facts,
+			   const mapping_set *mappings, struct runtime_process **process)
+{
+	struct runtime_process *met = runtime_processes_find(table, process_key_of(facts));
+	CLEANUP(mapping_set_deinit) mapping_set current = {};
+
+	*process = NULL;
+	if (!met && (!table->processes || table->by_id.count == MAX_PROCESSES))
+		return 0;
+	*process = met = met ?: add(table, process_key_of(facts));
+	if (!met)
+		return -ENOMEM;
+	met->last_seen = kernel_clock_ns();
+	met->drains = 0;
+	if (!facts->pid || met->is_readable || met->requests ||
+	    (met->last_matched && met->last_seen - met->last_matched < REMATCH_INTERVAL))
+		return 0;
+	met->last_matched = met->last_seen;
+	if (!mappings && processes_copy(table->processes, facts->pid, facts->tid, &current))
+		return -ENOMEM;
+	return match(table, met, facts->tid, mappings ?: &current);
+}
+
+void runtime_processes_publish(struct runtime_processes *table, struct runtime_process *process)
+{
+	const struct runtime_kernel *kernel = table->kernel;
+	struct process_entry entry = { .needs_time = process->needs_time };
+
+	if (process->is_probing)
+		return;
+	if (runtime_process_is_stepped(process)) {
+		entry.stepper = process->runtime;
+		entry.facts = process->facts;
+		kernel->load(kernel->context, process->runtime);
+	}
+	kernel->set_process(kernel->context, &process->key, &entry);
+}
+
+static void end_probe(struct runtime_processes *table, struct runtime_process *process,
+		      struct cursor reply)
+{
+	struct probe_reply found = {};
+
+	if (reply.left == sizeof(found))
+		memcpy(&found, reply.at, sizeof(found));
+	process->is_probing = false;
+	process->is_readable = found.verdict == PROBE_READABLE;
+	process->facts = found.facts;
+	drop_fd(&process->file);
+	if (!process->is_readable || !registry[process->runtime]->stepper)
+		drop_fd(&process->memory);
+	if (found.verdict > PROBE_READABLE && !process_is_gone(process->key.pid))
+		runtime_files_warn(process->runtime, process->backing->path, found.verdict);
+	runtime_processes_publish(table, process);
+}
+
+static int conclude(struct runtime_processes *table, const struct worker_result *result)
+{
+	struct order order = take_order(table, result->id);
+	struct cursor reply = cursor_over(result->reply.items, result->reply.count);
+
+	if (!order.process)
+		return 0;
+	if (!order.on_reply) {
+		end_probe(table, order.process, reply);
+		return 0;
+	}
+
+	/* Memory that stalls would cost a worker for each request, so it needs a new probe. */
+	if (result->error == -ETIMEDOUT) {
+		order.process->is_readable = false;
+		runtime_processes_publish(table, order.process);
+	}
+	return order.on_reply(order.context, reply);
+}
+
+int runtime_processes_poll(struct runtime_processes *table)
+{
+	struct worker_result result;
+	int ended = 0, err = 0;
+
+	for (; !err && table->orders.count && worker_pool_take(&table->pool, &result); ended++) {
+		err = conclude(table, &result);
+		worker_result_deinit(&result);
+	}
+	return err ?: ended;
+}
+
+static bool is_spent(struct runtime_process *process, uint64_t now)
+{
+	return ++process->drains >= DRAINS_TO_KEEP && !process->requests &&
+	       (now - process->last_seen > MAX_IDLE_TIME || process_is_gone(process->key.pid));
+}
+
+void runtime_processes_drained(struct runtime_processes *table)
+{
+	AUTO_VECTOR VECTOR(struct runtime_process *) spent = {};
+	uint64_t now = kernel_clock_ns();
+
+	hashmap_for_each(entry, &table->by_id)
+		if (is_spent(entry->pointer, now))
+			vector_push(&spent, entry->pointer);
+	vector_for_each(process, &spent) {
+		const struct runtime_kernel *kernel = table->kernel;
+
+		kernel->set_process(kernel->context, &(*process)->key, NULL);
+		hashmap_remove(&table->by_id, id_of((*process)->key));
+		destroy(*process);
+	}
+	worker_pool_trim(&table->pool, table->last_drained);
+	table->last_drained = clock_ns(CLOCK_MONOTONIC);
+}
