@@ -14,12 +14,12 @@ MIB = 1 << 20
 GOOD = Builder().add(["main"], 1, 10).encode()
 
 
-def refusal(path, head, unit, mebibytes, memory=256 * MIB):
-    """With less memory than it would take to unpack a GiB."""
+def refusal(path, head, unit, mebibytes):
+    """With a quarter of the memory that it would take to unpack a GiB."""
     path.write_bytes(
         gzip.compress(head) + zlib.compress(unit * (4 * MIB // len(unit)), 9, 31) * (mebibytes // 4)
     )
-    limit = (memory, memory)
+    limit = (256 * MIB,) * 2
     return run_report(path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, limit))
 
 
@@ -27,7 +27,7 @@ def refusal(path, head, unit, mebibytes, memory=256 * MIB):
     ("head", "unit"), [(GOOD, field(6, b"")), (b"", b"a 1\n")], ids=["strings", "folded"]
 )
 def test_a_megabyte_that_unpacks_to_a_gibibyte(head, unit, tmp_path):
-    outcome = refusal(tmp_path / "bomb", head, unit, 1020, memory=640 * MIB)
+    outcome = refusal(tmp_path / "bomb", head, unit, 1020)
     assert (tmp_path / "bomb").stat().st_size < 1.2 * MIB
     assert_one_line(outcome, 1, "unpacks to more than the limit of 4")
 

@@ -17,8 +17,9 @@
 #define SIZE_ALWAYS_ALLOWED (32 * MIB)
 
 /*
- * Beyond that, a file may unpack to this many times its size. At our LEVEL, zlib packs even a run
- * of one byte only 230 times, so our own profiles stay well below it. Gzip's maximum is 1,032.
+ * Beyond that, the part of a file that has been read may unpack to this many times its size, so a
+ * bomb is refused long before its end. At our LEVEL, zlib packs even a run of one byte only 230
+ * times, so our own profiles stay well below it. Gzip's maximum is 1,032.
  */
 #define MAX_RATIO 400
 
@@ -75,7 +76,6 @@ static int inflate_more(z_stream *zlib)
 
 static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struct read_error *error)
 {
-	size_t limit = MIN(SIZE_ALWAYS_ALLOWED + size * MAX_RATIO, MAX_PROFILE_SIZE);
 	int status = Z_OK;
 
 	while (status == Z_OK) {
@@ -85,11 +85,14 @@ static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struc
 		zlib->avail_out = MIB;
 		status = inflate_more(zlib);
 		unpacked->count = zlib->next_out - unpacked->items;
-		if (unpacked->count > limit)
+		if (unpacked->count > MAX_PROFILE_SIZE)
+			return read_failure(error, "it unpacks to more than the limit of %zu MiB",
+					    MAX_PROFILE_SIZE / MIB);
+		if (unpacked->count > SIZE_ALWAYS_ALLOWED + (size - zlib->avail_in) * MAX_RATIO)
 			return read_failure(
 				error,
-				"it unpacks to more than the limit of %zu MiB for a file of this size",
-				limit / MIB);
+				"its start unpacks to more than the limit of %d times its size; gunzip it first",
+				MAX_RATIO);
 	}
 	if (status == Z_STREAM_END || status == Z_MEM_ERROR)
 		return status == Z_MEM_ERROR ? -ENOMEM : 0;
