@@ -146,7 +146,7 @@ def test_a_restart_counts_on_and_prunes_only_its_own(agent, out):
     "limit", [("--keep-for", "1d"), ("--max-size", "100K")], ids=["age", "size"]
 )
 def test_age_and_size_limits(agent, out, limit):
-    for name, hours in ("00001", 50), ("00002", 25):
+    for name, hours in ("00001", 25), ("00002", 20):
         (out / name).write_bytes(bytes(60000))
         os.utime(out / name, (0, time.time() - hours * 3600))
     agent(*QUICK, "--count", 1, *limit).finish()

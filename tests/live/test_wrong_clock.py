@@ -68,7 +68,7 @@ def test_setting_the_clock_prunes_nothing_early_and_stops_no_window(agent, folde
     assert len(names(out)) == 4 and not names(out) & (planted | before)
 
 
-@pytest.mark.parametrize("error", [3000, 3000 * DAY])
+@pytest.mark.parametrize("error", [5000, 3000 * DAY])
 def test_starting_under_a_clock_that_is_ahead_prunes_only_what_is_old(agent, folder, out, error):
     old = plant(out, "{}", [-4000])
     recent = plant(out, "{}", [-3000, -2000, -1000, -60]) - old

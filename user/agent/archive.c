@@ -20,6 +20,9 @@
 /* A file server's clock may be this far ahead of ours without being wrong. */
 #define MAX_SKEW (60 * NSEC_PER_SEC)
 
+/* A machine is often off for a night, while a clock that is wrong is mostly wrong by far more. */
+#define USUAL_DOWNTIME (86400 * NSEC_PER_SEC)
+
 /* Oldest first. A file dated in the future was written before this run, at an unknown time. */
 enum origin {
 	FROM_THE_FUTURE,
@@ -143,14 +146,15 @@ static int sort_by_writing(archived_list *files, const struct archive_history *h
  * A gap between two files, or between the last one and our start, is either a time when no agent
  * ran or a clock that jumped ahead. We cannot tell which, so the longest gap since a file was
  * written does not count toward its age. The others do, or files from short runs would never go.
- * So does a gap of up to MAX_SKEW, which is too short to blame on a wrong clock.
+ * So does a gap that is shorter than both @max_age and USUAL_DOWNTIME, or than MAX_SKEW.
  *
  * A file that was put in the folder after our start, as by cp -p, has no gap to account for, and
  * keeps the age that its date gives it.
  */
-static void date_earlier_files(archived_list *files, uint64_t began)
+static void date_earlier_files(archived_list *files, uint64_t began, uint64_t max_age)
 {
 	uint64_t next = began, longest_gap = 0;
+	uint64_t believed = MAX(MIN(max_age, USUAL_DOWNTIME), MAX_SKEW);
 
 	for (size_t i = files->count; i--;) {
 		struct archived *file = &files->items[i];
@@ -161,7 +165,7 @@ static void date_earlier_files(archived_list *files, uint64_t began)
 			   MAX(file->written, file->changed) < began) {
 			uint64_t gap = next - MIN(next, file->written);
 
-			if (gap > MAX_SKEW)
+			if (gap > believed)
 				longest_gap = MAX(longest_gap, gap);
 			next -= gap;
 			file->written = MIN(file->written + longest_gap, began);
@@ -193,7 +197,7 @@ int archive_prune(const struct file_pattern *pattern, const struct retention *li
 	err = err ?: sort_by_writing(&files, history, now);
 	if (err)
 		return err;
-	date_earlier_files(&files, history->began);
+	date_earlier_files(&files, history->began, limits->age);
 	vector_for_each(file, &files)
 		bytes += file->size;
 	pruning->oldest_own = now;
