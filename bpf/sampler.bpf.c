@@ -24,10 +24,9 @@ static inline bool take_kernel_stack(struct sample *sample, struct sampler_count
 
 /* Returns true if the tick is a sample that has yet to get its user stack. */
 static __always_inline bool begin_tick(struct sample *sample, struct sampler_counters *counters,
-				       struct cpu_regs *context)
+				       struct cpu_regs *context, bool is_wall)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	bool is_wall = config.mode == MODE_WALL;
 
 	if (config.is_paced)
 		sample->began = begin_timing();
@@ -47,8 +46,7 @@ static __always_inline bool begin_tick(struct sample *sample, struct sampler_cou
 }
 
 /* Always returns 0, which tells perf not to write a sample of its own. */
-SEC("perf_event")
-int stacktap_tick(struct cpu_regs *context)
+static __always_inline int tick(struct cpu_regs *context, bool is_wall)
 {
 	struct workplace place;
 
@@ -57,9 +55,22 @@ int stacktap_tick(struct cpu_regs *context)
 
 	/* At any other stage, a runtime's program is handing a sample back. */
 	if (place.sample->stage != STAGE_SAMPLER ||
-	    begin_tick(place.sample, place.counters, context))
+	    begin_tick(place.sample, place.counters, context, is_wall))
 		finish_sample(place.sample, place.counters, context, &tick_programs);
 	if (config.is_paced)
 		end_timing(place.sample->began);
 	return 0;
+}
+
+SEC("perf_event")
+int stacktap_tick(struct cpu_regs *context)
+{
+	return tick(context, false);
+}
+
+/* For --mode wall. The verifier spends time even on dead code, so the first one leaves this out. */
+SEC("perf_event")
+int stacktap_wall(struct cpu_regs *context)
+{
+	return tick(context, true);
 }

@@ -66,6 +66,7 @@ static inline uint64_t stack_end(const struct sample *sample)
 
 static __always_inline void copy_stack(struct snapshot_record *record, uint32_t blocks)
 {
+#pragma nounroll
 	for (uint64_t i = 0; i < blocks && i * SNAPSHOT_BLOCK_SIZE < record->size; i++) {
 		uint64_t offset = i * SNAPSHOT_BLOCK_SIZE;
 
@@ -121,6 +122,7 @@ GLOBAL int send_snapshot(struct sample *sample)
 	if (sample->state.in_chain)
 		return send_blocks(sample, 0, sample->state.stack_top, 1);
 
+#pragma nounroll
 	for (uint32_t reg = 0; reg < ABI_REGS; reg++)
 		load_spilled(sample, reg);
 

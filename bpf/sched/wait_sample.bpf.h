@@ -172,9 +172,6 @@ static __always_inline bool end_run(struct thread_clock *clock, struct stretch r
 /* A tick is charged with all that its thread has run since the last one. Returns 0 to skip it. */
 GLOBAL uint64_t running_time(void)
 {
-	if (config.mode != MODE_WALL)
-		return 0;
-
 	struct task_struct *task = bpf_get_current_task_btf();
 	uint64_t now = span_now();
 	struct thread_clock *clock = now && task->pid ? clock_of(task, THREAD_RUNNING) : NULL;

@@ -26,7 +26,13 @@ OPTIONAL = {
 
 
 # Waits need Linux 5.18 in any case.
-FOR_WAITS = ["stacktap_switch", "stacktap_resume", "stacktap_wakeup", "stacktap_scan"]
+FOR_WAITS = [
+    "stacktap_wall",
+    "stacktap_switch",
+    "stacktap_resume",
+    "stacktap_wakeup",
+    "stacktap_scan",
+]
 
 # These are copied onto the stack whole, by a helper.
 COPIED = {"struct.go_map"}

@@ -6,6 +6,7 @@
 #include <linux/btf.h>
 #include <linux/version.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -103,11 +104,21 @@ static const char *const feature_names[] = {
 	[RB_TREE] = "mm_rb",
 };
 
-/*
- * Reads only the BTF's string section. Parsing the types is slow, and libbpf does that later
- * anyway.
+/* The BTF's string section. Parsing the types is slow, and libbpf does that later anyway. */
+struct btf_names {
+	char *file; /* a mapping of the file up to their end, or NULL */
+	size_t start, size;
+};
+
+static void btf_names_deinit(struct btf_names *names)
+{
+	if (names->file)
+		munmap(TAKE(names->file), names->start + names->size);
+}
+
+/* From Linux 6.16 the file can be mapped, which saves a twentieth of the time that a start takes.
  */
-static char *read_btf_names(size_t *size)
+static bool btf_names_read(struct btf_names *names)
 {
 	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
 	struct btf_header header;
@@ -115,35 +126,39 @@ static char *read_btf_names(size_t *size)
 	if (fd < 0)
 		shortage_note(-errno);
 	if (fd < 0 || read_at(fd, &header, sizeof(header), 0) || header.magic != BTF_MAGIC)
-		return NULL;
+		return false;
 
-	AUTO_FREE char *names = malloc(header.str_len);
+	size_t start = (size_t)header.hdr_len + header.str_off, end = start + header.str_len;
+	char *file = mmap(NULL, end, PROT_READ, MAP_PRIVATE, fd, 0);
+	bool is_mapped = file != MAP_FAILED;
 
-	if (!names)
-		shortage_note(-ENOMEM);
-	if (!names || read_at(fd, names, header.str_len, header.hdr_len + header.str_off))
-		return NULL;
-	*size = header.str_len;
-	return TAKE(names);
+	if (!is_mapped)
+		file = mmap(NULL, end, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (file == MAP_FAILED) {
+		shortage_note(-errno);
+		return false;
+	}
+	*names = (struct btf_names){ file, start, header.str_len };
+	return is_mapped || !read_at(fd, file + start, header.str_len, start);
 }
 
-static bool has_name(const char *names, size_t size, const char *name)
+static bool has_name(const struct btf_names *names, const char *name)
 {
 	char between_zeros[64];
 	int length = snprintf(between_zeros, sizeof(between_zeros), "%c%s", 0, name);
 
-	return memmem(names, size, between_zeros, length + 1);
+	return memmem(names->file + names->start, names->size, between_zeros, length + 1);
 }
 
 /* The first successful read of the BTF is cached for all features. */
 static bool has(enum feature feature)
 {
 	static unsigned int found;
-	size_t size;
-	AUTO_FREE char *names = found ? NULL : read_btf_names(&size);
+	CLEANUP(btf_names_deinit) struct btf_names names = {};
+	bool is_read = !found && btf_names_read(&names);
 
-	for (size_t i = 0; names && i < ARRAY_SIZE(feature_names); i++)
-		found |= has_name(names, size, feature_names[i]) << i;
+	for (size_t i = 0; is_read && i < ARRAY_SIZE(feature_names); i++)
+		found |= has_name(&names, feature_names[i]) << i;
 	return found >> feature & 1;
 }
 
@@ -170,11 +185,10 @@ const char *host_lockdown_problem(void)
 bool host_has_tracepoint(const char *name)
 {
 	char type[48];
-	size_t size;
-	AUTO_FREE char *names = read_btf_names(&size);
+	CLEANUP(btf_names_deinit) struct btf_names names = {};
 
 	snprintf(type, sizeof(type), "btf_trace_%s", name);
-	return names && has_name(names, size, type);
+	return btf_names_read(&names) && has_name(&names, type);
 }
 
 bool host_can_walk_in_kernel(void)

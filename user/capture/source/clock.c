@@ -5,12 +5,21 @@
 #include "base/log.h"
 #include "user/capture/source/source.h"
 
+#include "bpf/sampler.skel.h"
+
 struct clocks {
 	const struct source_tools *tools;
 	uint64_t period;
 	bool are_running;
 	VECTOR(int) events; /* by CPU; -1 if it has none */
 };
+
+static int configure(struct sampler_bpf *bpf, const struct capture_options *options)
+{
+	bpf_program__set_autoload(bpf->progs.stacktap_tick, options->mode == MODE_CPU);
+	bpf_program__set_autoload(bpf->progs.stacktap_wall, options->mode == MODE_WALL);
+	return 0;
+}
 
 static int create(const struct source_tools *tools, void **self)
 {
@@ -117,6 +126,7 @@ static void quiesce(void *self)
 
 const struct source clock_source = {
 	.modes = 1U << MODE_CPU | 1U << MODE_WALL,
+	.configure = configure,
 	.create = create,
 	.destroy = destroy,
 	.add_cpu = add_cpu,

@@ -58,18 +58,17 @@ static void configure(const struct sampler_bpf *sampler, struct bpf_object *obje
 				  mode != MODE_CPU);
 }
 
-static int insert(int array, uint32_t index, const struct bpf_program *program)
+/* A program that this mode does not load has a negative descriptor, and is skipped. */
+static int insert(int array, uint32_t index, int program)
 {
-	if (!bpf_program__autoload(program))
-		return 0;
-	return bpf_map_update_elem(array, &index, &(int){ bpf_program__fd(program) }, BPF_ANY);
+	return program < 0 ? 0 : bpf_map_update_elem(array, &index, &program, BPF_ANY);
 }
 
 static int insert_by_name(const struct bpf_object *object, const char *array, uint32_t index,
 			  const char *program)
 {
 	return insert(bpf_object__find_map_fd_by_name(object, array), index,
-		      bpf_object__find_program_by_name(object, program));
+		      bpf_program__fd(bpf_object__find_program_by_name(object, program)));
 }
 
 /* The worker ends just after this, so it frees nothing. */
@@ -118,11 +117,11 @@ static int start(struct runtime_loader *loader)
 
 	/* A runtime's program ends with a call to these. */
 	int err = insert(bpf_map__fd(sampler->maps.tick_programs), PROGRAM_OF_SAMPLER,
-			 sampler->progs.stacktap_tick);
+			 sampler_program_fd(loader->sampler));
 
 	err = err   ?:
 		      insert(bpf_map__fd(sampler->maps.resume_programs), PROGRAM_OF_SAMPLER,
-			     sampler->progs.stacktap_resume);
+			     bpf_program__fd(sampler->progs.stacktap_resume));
 	err = err ?: worker_start(&loader->worker, &spec);
 	if (err)
 		return err;

@@ -255,7 +255,10 @@ struct sampler_bpf *sampler_skeleton(const struct sampler *sampler)
 
 int sampler_program_fd(const struct sampler *sampler)
 {
-	return bpf_program__fd(sampler->bpf->progs.stacktap_tick);
+	bool is_wall = sampler->bpf->rodata_config->config.mode == MODE_WALL;
+
+	return bpf_program__fd(is_wall ? sampler->bpf->progs.stacktap_wall :
+					 sampler->bpf->progs.stacktap_tick);
 }
 
 int sampler_cgroups_fd(const struct sampler *sampler)

@@ -25,7 +25,10 @@ void sampler_destroy(struct sampler *sampler);
 
 const struct bpf_object *sampler_object(const struct sampler *sampler);
 struct sampler_bpf *sampler_skeleton(const struct sampler *sampler);
+
+/* The program that a perf event runs. It is negative in a mode that has no such events. */
 int sampler_program_fd(const struct sampler *sampler);
+
 int sampler_cgroups_fd(const struct sampler *sampler);
 
 /* Readable when a snapshot is waiting, or many other records are. */
