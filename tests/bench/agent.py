@@ -6,6 +6,7 @@ Two agents watch the same work at once, at 19 and at 99 Hz, each with its defaul
 windows. The first window is the warm-up, and counts in every figure but the growth.
 """
 
+import contextlib
 import os
 import signal
 import sys
@@ -16,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support import measuring
 from support.agent import Agent, read_windows
-from support.harness import WORKLOADS
+from support.harness import STACKTAP, WORKLOADS
 from support.measuring import memory_of
 from support.stock import PYTHON, SQLITE
 
@@ -25,11 +26,11 @@ WINDOWS = 5
 
 
 class Watched:
-    def __init__(self, folder, top, work, frequency, seconds):
+    def __init__(self, folder, top, work, frequency, seconds, program=STACKTAP):
         self.windows = folder / "windows"
         self.windows.mkdir(parents=True)
         flags = ["-F", frequency, "--cgroup", work.path, "--interval", f"{seconds / WINDOWS}s"]
-        self.agent = Agent(top, folder, *flags, "-o", self.windows / "%05d.pb.gz")
+        self.agent = Agent(top, folder, *flags, "-o", self.windows / "%05d.pb.gz", program=program)
         self.pid, self.started = self.agent.process.pid, time.monotonic()
         self.worker_peak, self.sizes = 0, []
 
@@ -56,24 +57,39 @@ class Watched:
         } | measuring.quality(samples)
 
 
+@contextlib.contextmanager
+def mixed_work(folder, top):
+    """A cgroup whose programs keep every CPU busy."""
+    work = top.child("work")
+    node = work.start("node", "--perf-basic-prof", WORKLOADS / "shares.js", 10**6, cwd=folder)
+    for command in [SQLITE, PYTHON] * max(os.cpu_count() // 2, 1):
+        work.start(*command)
+    time.sleep(1)
+    yield work
+    Path(f"/tmp/perf-{node.pid}.map").unlink()
+
+
+def watch(agents, seconds):
+    """Lets agents that have just started run for that long, and returns the figures of each."""
+    for window in range(WINDOWS):
+        while time.monotonic() < agents[0].started + seconds * (window + 0.98) / WINDOWS:
+            time.sleep(0.01)
+            for agent in agents:
+                agent.look_at_workers()
+        for agent in agents:
+            agent.sizes.append(memory_of(agent.pid, "VmRSS"))
+    return [agent.finish() for agent in agents]
+
+
 def main(seconds=300):
     seconds = float(seconds)
-    with measuring.bpf_statistics(), measuring.workplace() as (folder, top):
-        work = top.child("work")
-        node = work.start("node", "--perf-basic-prof", WORKLOADS / "shares.js", 10**6, cwd=folder)
-        for command in [SQLITE, PYTHON] * max(os.cpu_count() // 2, 1):
-            work.start(*command)
-        time.sleep(1)
+    with (
+        measuring.bpf_statistics(),
+        measuring.workplace() as (folder, top),
+        mixed_work(folder, top) as work,
+    ):
         agents = [Watched(folder / str(hz), top, work, hz, seconds) for hz in FREQUENCIES]
-        for window in range(WINDOWS):
-            while time.monotonic() < agents[0].started + seconds * (window + 0.98) / WINDOWS:
-                time.sleep(0.01)
-                for agent in agents:
-                    agent.look_at_workers()
-            for agent in agents:
-                agent.sizes.append(memory_of(agent.pid, "VmRSS"))
-        figures = [agent.finish() for agent in agents]
-        Path(f"/tmp/perf-{node.pid}.map").unlink()
+        figures = watch(agents, seconds)
 
     measuring.print_heading(f"The agent for {seconds:g} s")
     for frequency, each in zip(FREQUENCIES, figures, strict=True):

@@ -41,13 +41,13 @@ class Control:
 class Agent:
     """An agent with `folder` as its working directory. It has started when this has been made."""
 
-    def __init__(self, cgroup, folder, *arguments, prefix=()):
+    def __init__(self, cgroup, folder, *arguments, prefix=(), program=STACKTAP):
         self.folder, self.ctl = folder, Control(folder / "run" / "control")
         ready, write_end = os.pipe()
         own = ["--control", self.ctl.path, "--ready-fd", write_end]
         with open(folder / "stderr", "w") as stderr:
             self.process = cgroup.start(
-                *[*prefix, STACKTAP, "agent", *own, *arguments],
+                *[*prefix, program, "agent", *own, *arguments],
                 **{"cwd": folder, "stderr": stderr, "pass_fds": [write_end]},
             )
         os.close(write_end)

@@ -1,0 +1,89 @@
+"""Two builds of stacktap in one run: a native sample, `record -- true`, and the agent.
+
+Usage: versus.py NEW OLD [AGENT_SECONDS]
+
+The two take turns for the first two figures. Their agents watch the same work at the same time.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from bench import agent, sample
+from support import measuring
+from support.harness import compile_workload
+
+SAMPLE_ROUNDS, START_ROUNDS, AGENT_ROUNDS = 15, 100, 5
+
+
+def show(what, new, old):
+    ratio, low, high = measuring.median_ratio(new, old)
+    medians = "".join(f"{statistics.median(each):10.3f}" for each in (new, old))
+    print(f"{what:34}{medians}   ratio {ratio:.2f} ({low:.2f} to {high:.2f})", flush=True)
+
+
+def in_turns(programs, rounds, measure):
+    """A list of results for each program. Neither always goes first."""
+    results = {program: [] for program in programs}
+    for number in range(rounds):
+        for program in programs[:: 1 if number % 2 else -1]:
+            results[program].append(measure(program))
+    return results.values()
+
+
+def compare_samples(programs, folder, work):
+    cpu = max(os.sched_getaffinity(0))
+    ladder = work.start("taskset", "-c", cpu, compile_workload("ladder", folder / "ladder"))
+
+    def measure(program):
+        return sample.with_stacktap(program, folder, ladder.pid, cpu)["one sample (µs)"]
+
+    show("one sample (µs)", *in_turns(programs, SAMPLE_ROUNDS, measure))
+    ladder.kill()
+
+
+def compare_starts(programs, folder):
+    def measure(program):
+        began = time.perf_counter()
+        command = [program, "record", "-o", folder / "out", "--", "true"]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return 1000 * (time.perf_counter() - began), 1000 * (usage.ru_utime + usage.ru_stime)
+
+    new, old = (list(zip(*each, strict=True)) for each in in_turns(programs, START_ROUNDS, measure))
+    show("record -- true, time (ms)", new[0], old[0])
+    show("record -- true, CPU time (ms)", new[1], old[1])
+
+
+def compare_agents(programs, folder, top, seconds):
+    rounds = []
+    with agent.mixed_work(folder, top) as work:
+        for number in range(AGENT_ROUNDS):
+            order = 1 if number % 2 else -1
+            agents = [
+                agent.Watched(folder / f"{number}-{i}", top, work, 19, seconds, program)
+                for i, program in enumerate(programs[::order])
+            ]
+            rounds.append(agent.watch(agents, seconds)[::order])
+    for figure in "cost (% of the machine)", "memory (MiB)":
+        show(f"agent, {figure}", *([each[i][figure] for each in rounds] for i in (0, 1)))
+
+
+def main(new, old, seconds=60):
+    programs = [os.path.abspath(new), os.path.abspath(old)]
+    measuring.print_heading("Medians of NEW and OLD, and of their ratios, with the 95% interval")
+    with measuring.workplace() as (folder, top):
+        compare_starts(programs, folder)
+        with measuring.bpf_statistics():
+            compare_samples(programs, folder, top)
+            compare_agents(programs, folder, top, float(seconds))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
