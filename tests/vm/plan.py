@@ -25,6 +25,14 @@ ESSENTIALS = tests(
 
 PYTHON = tests(test_python="known_shares[debian]")
 
+STEPPED = tests(
+    test_stepped_runtime="""stacks_are_whole_and_named[auto-work]
+        stacks_are_whole_and_named[snapshot-spin]""",
+)
+STEPPED_WAITS = tests(
+    test_stepped_runtime="thread_that_sleeps_throughout waits_that_end_are_stepped_in_the_kernel",
+)
+
 BUDGET = tests(test_bpf_budget="programs_are_within_their_budgets")
 
 SETTINGS = tests(
@@ -70,7 +78,7 @@ AS_OLDER = tests(guest_machine="as_rhel_9_0 with_mappings_in_no_known_tree")
 # Lockdown cannot be undone, so the guest is stopped after it.
 LAST_OF_A_BOOT = tests(guest_machine="lockdown_is_named")
 
-WIDE = ESSENTIALS + PYTHON + BUDGET + SETTINGS + MORE
+WIDE = ESSENTIALS + PYTHON + STEPPED + STEPPED_WAITS + BUDGET + SETTINGS + MORE
 
 # For EXTRA_KERNELS, which may be of any age. Each says which BPF helpers it has once it has booted.
 ON_ANY_KERNEL = tests(
@@ -85,13 +93,15 @@ ON_ANY_KERNEL = tests(
     test_trace="""probes_can_be_set_one_by_one_as_on_older_kernels
         chains_are_those_of_the_source[jumps-timing]""",
     test_events="four_threads_yield_400_ordered_rows",
+    test_stepped_runtime="stacks_are_whole_and_named[snapshot-spin]",
 )
 NEED_LOOP = PYTHON + tests(
+    test_stepped_runtime="stacks_are_whole_and_named[auto-work]",
     guest_machine="stacks_are_unwound_in_the_kernel",
     test_labels="""each_thread_has_its_own_labels_over_those_of_the_process[shared]
         capture_may_start_after_the_program""",
 )
-NEED_COPY = tests(
+NEED_COPY = STEPPED_WAITS + tests(
     test_waiting="""sleeps_locks_and_pipes_take_as_long_as_the_workload_says[auto]
         threads_that_never_wake_get_the_whole_capture""",
 )
