@@ -13,8 +13,7 @@
  * A worker is kept for later requests, because starting one costs more than most requests do. But
  * what it parses may take it over, and it could then read the files of those later requests and
  * lie about them. So each request has a key, and a worker only ever gets requests with one key.
- * Give two requests the same key only if whoever controls the input of one may do that to the
- *other.
+ * Give two requests one key only if whoever controls the input of either may do that to the other.
  */
 #pragma once
 

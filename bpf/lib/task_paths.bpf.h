@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Spells out the paths of a task's cgroup and of its program. */
+/* Builds the paths of a task's cgroup and of its program. */
 #pragma once
 
 #include "bpf/lib/common.bpf.h"

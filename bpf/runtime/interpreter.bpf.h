@@ -10,8 +10,8 @@
  * walk, and these functions:
  *
  *	interpreter_start()		sets up that state
- *	interpreter_try_thread()	says whether a thread's state from an earlier walk still
- *fits interpreter_search()		looks at one more thread, and returns false when it is done
+ *	interpreter_try_thread()	says whether a thread from an earlier walk still fits
+ *	interpreter_search()		looks at one more thread, and returns false when done
  *	interpreter_step()		reads one frame, and moves on to its caller
  *	interpreter_read_code()		finds the objects that describe a function
  *	interpreter_read_span()		finds the content of one such object

@@ -17,7 +17,7 @@ DEFINE_MAP(counts, HASH, struct trace_key, struct trace_count, SIZED_BY_LOADER, 
 DEFINE_MAP(threads, HASH, uint64_t, struct trace_thread, TRACE_MAX_THREADS, 0);
 
 /*
- * Where a task spells out its paths before it sends them. These programs can be preempted, so the
+ * Where a task builds its paths before it sends them. These programs can be preempted, so the
  * room cannot be a CPU's. A task that finds none tries again at its next call.
  */
 #define MAX_DRAFTS 256
@@ -36,18 +36,18 @@ struct {
 struct task_record blank_paths;
 
 /* It has no bool, since old verifiers refuse a struct with padding on the stack. */
-struct moment {
+struct clock_reading {
 	uint64_t time;
 	uint64_t clock_runs;
 };
 
-static inline struct moment read_clock(void)
+static inline struct clock_reading read_clock(void)
 {
 	uint64_t clock = switches.clock;
 
 	if (clock & TRACE_CLOCK_RUNS)
-		return (struct moment){ bpf_ktime_get_ns() - (clock >> 1), true };
-	return (struct moment){ clock >> 1, false };
+		return (struct clock_reading){ bpf_ktime_get_ns() - (clock >> 1), true };
+	return (struct clock_reading){ clock >> 1, false };
 }
 
 /* The chain that is @caller's with @function at its end, or CHAIN_LOST. */

@@ -28,7 +28,7 @@ struct trace_thread blank_thread;
 
 /* One hit of a probe. */
 struct hit {
-	struct moment now;
+	struct clock_reading now;
 	uint64_t position;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A capture's part in hearing the events that programs send through libstacktap. */
+/* A capture's part in receiving the events that programs send through libstacktap. */
 #include <sys/epoll.h>
 
 #include "base/log.h"

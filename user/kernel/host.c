@@ -116,7 +116,8 @@ static void btf_names_deinit(struct btf_names *names)
 		munmap(TAKE(names->file), names->start + names->size);
 }
 
-/* From Linux 6.16 the file can be mapped, which saves a twentieth of the time that a start takes.
+/*
+ * From Linux 6.16 the file can be mapped, which saves a twentieth of the time that a start takes.
  */
 static bool btf_names_read(struct btf_names *names)
 {

@@ -234,7 +234,8 @@ void copier_start(struct worker_pool *pool, struct copy_request *request)
 					 .max_memory = MAX_MEMORY });
 }
 
-/* A worker that has failed after making a copy has not told us its extent, so we assume the least.
+/*
+ * A worker that has failed after making a copy has not told us its extent, so we assume the least.
  */
 static struct copy take_copy(struct worker_result *result, size_t index)
 {

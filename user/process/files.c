@@ -847,7 +847,8 @@ static bool is_in_the_way(const struct files *files, const struct file *file,
 	const struct root *root = file->root;
 	bool deleted = is_deleted(file);
 
-	/* The user may have unloaded a library. /proc is slow, so it is asked only if it matters.
+	/*
+	 * The user may have unloaded a library. /proc is slow, so it is asked only if it matters.
 	 */
 	if (use)
 		return (deleted || (file->fd >= 0 && file->hold == HOLD_DETACHED)) &&

@@ -248,7 +248,8 @@ enum hold hold_detach(int *fd, uint32_t pid)
 	if (err != -EALREADY && !describe(pid, status.mount, &facts))
 		return status.links ? HOLD_BUSY : HOLD_DETACHED;
 
-	/* A container's volume on a disk has to be written back when the host unmounts that disk.
+	/*
+	 * A container's volume on a disk has to be written back when the host unmounts that disk.
 	 */
 	if (err != -EALREADY && ((!facts.is_root && facts.writes_back && !is_lasting) ||
 				 !ends_with_namespace(pid, status.mount, &facts)))

@@ -14,7 +14,8 @@ struct addition {
 	size_t last_lost;		/* a sample whose user labels the lost ones can have */
 	uint32_t *places;		/* of its samples in the sum, if it has a timeline */
 
-	/* The entry of ->places for the last sample, which is known only once it has been merged.
+	/*
+	 * The entry of ->places for the last sample, which is known only once it has been merged.
 	 */
 	uint32_t *unset_place;
 };

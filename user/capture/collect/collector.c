@@ -232,8 +232,10 @@ static int add_task_labels(struct collector *collector, const struct task_record
 			       options->task_labels & ~left_out, labels);
 }
 
-/* Returns 1 as merge_runtimes() does, or -ENOENT if there is no room for a frame or text that it
- * needs. */
+/*
+ * Returns 1 as merge_runtimes() does, or -ENOENT if there is no room for a frame or text that it
+ * needs.
+ */
 static int add_in_full(struct collector *collector, const struct raw_sample *sample,
 		       struct stack *stack)
 {

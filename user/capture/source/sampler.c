@@ -28,7 +28,8 @@
 #define MIN_RING_SIZE	  (8 * MIB)
 #define MAX_RING_SIZE	  (32 * MIB)
 
-/* Smaller ones have nothing to spare for the reserves of count.bpf.h. The least budget has these.
+/*
+ * Smaller ones have nothing to spare for the reserves of count.bpf.h. The least budget has these.
  */
 #define ENTRIES_FOR_RESERVE   2048
 #define RING_SIZE_FOR_RESERVE MIB
