@@ -10,8 +10,10 @@
 #include "user/capture/release.h"
 #include "user/capture/target/preflight.h"
 #include "user/kernel/host.h"
+#include "user/process/file_copies.h"
 #include "user/process/files.h"
 #include "user/process/hold.h"
+#include "user/process/unwanted_files.h"
 
 /*
  * At a low rate, waking up is a capture's largest cost. This interval is still short enough to

@@ -7,6 +7,7 @@
 #include "user/capture/collect/label_decode.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/release.h"
+#include "user/process/unwanted_files.h"
 
 /* Deep stacks can fill an id table long before they fill the counts. */
 #define MAX_ID_TABLE_BYTES (4 * MIB)

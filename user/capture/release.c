@@ -3,6 +3,8 @@
 
 #include "user/capture/capture_state.h"
 #include "user/capture/config/memory_budget.h"
+#include "user/process/file_copies.h"
+#include "user/process/unwanted_files.h"
 
 /*
  * A job can delete programs faster than we can read them. When more files and more bytes than this

@@ -7,7 +7,7 @@
  * released once that slice has been named. If it is still in use, its next sample comes as a
  * snapshot, which adds it again.
  *
- * A file that is in a job's way (files_find_unwanted()) cannot wait for the end of the slice:
+ * A file that is in a job's way (unwanted_files.h) cannot wait for the end of the slice:
  *
  *	1. Its id is removed from the BPF map, and a drain brings in its last frames.
  *	2. The pending snapshots that involve it are finished.

@@ -15,6 +15,7 @@
 
 #include "user/process/copier.h"
 #include "user/process/file_ref.h"
+#include "user/process/file_use.h"
 #include "user/process/open_mapped.h"
 #include "user/process/processes.h"
 
@@ -57,12 +58,6 @@ void files_set_stalled(struct files *files, uint32_t id);
 void files_give_up(struct files *files, uint32_t id);
 bool files_is_stalled(const struct files *files, uint32_t id);
 
-/* A process that was seen to have a file mapped. */
-struct file_user {
-	uint32_t pid;
-	uint64_t address;
-};
-
 /*
  * Pins a file whose id is being given to the BPF program. That program then counts frames in the
  * file without telling us, so the file must stay until it is unpinned.
@@ -89,41 +84,3 @@ bool files_is_held(const struct files *files, uint32_t id);
 
 /* How many ids have been forgotten so far. */
 uint64_t files_forgotten(const struct files *files);
-
-/* Until this is called, there is no room for copies. A finished copy wakes @epoll. */
-void files_allow_copies(struct files *files, size_t max_bytes, int epoll);
-
-/* Collects the copies of one file if they are ready, and starts to copy the next file. */
-void files_poll_copies(struct files *files);
-
-/*
- * Closes the descriptor of one file that keeps its mount busy, and returns the file's id, or 0 if
- * there is none. A file stays open until it is copied, and while its unwind tables are being built
- * from the original, which @awaits_table tells.
- */
-uint32_t files_close_busy(struct files *files, bool (*awaits_table)(void *context, uint32_t id),
-			  void *context);
-
-/* Notes that process @pid has just mapped something. If that is a held file, it is in use. */
-void files_note_mapping(struct files *files, uint32_t pid, const struct mapping *mapping);
-
-/*
- * Finds the unwanted files: those that no known process uses, and that are deleted or on a file
- * system that may be about to go. Unpins them, and returns how many are new. Call it often, since
- * it limits its own cost. Pinning a file again makes it wanted.
- */
-size_t files_find_unwanted(struct files *files, int slice, const struct processes *processes);
-
-/* Whether the table needs frequent polls, as when a file may become unwanted within a second. */
-bool files_need_watching(const struct files *files);
-
-struct unwanted_file {
-	uint32_t id;
-	uint64_t wasted; /* bytes of a deleted file that stay in use because we hold it */
-	bool is_asked;	 /* the caller sets it once naming has been requested */
-};
-
-typedef VECTOR(struct unwanted_file) unwanted_list;
-
-/* The unwanted files, oldest first. Pinning, closing or releasing one takes it off the list. */
-unwanted_list *files_unwanted(struct files *files);

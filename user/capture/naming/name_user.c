@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "user/capture/config/memory_budget.h"
+#include "user/process/unwanted_files.h"
 
 /* These limits are for one file. Its DWARF may run to a gigabyte, which takes seconds to read. */
 #define MAX_TIME   (120 * NSEC_PER_SEC)
