@@ -153,6 +153,9 @@ def test_values_as_people_write_them(with_config, line, folder):
         ("listen = nowhere", 2, "2"),
         ("marks = %d.json", 2, "2"),
         ("push = http://127.0.0.1:1\nspool = /proc/spool", 1, "2,3"),
+        ("debug-dir = missing", 1, "2"),
+        ("debuginfod = nowhere", 1, "2"),
+        ("ready-fd = 77", 1, "2"),
     ],
     ids=first_words,
 )

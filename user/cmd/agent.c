@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/os/guarded_stderr.h"
+#include "user/capture/target/preflight.h"
 #include "user/cmd/agent_flags.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/startup.h"
@@ -118,8 +119,13 @@ static int start(struct agent *agent)
 {
 	const struct agent_flags *flags = agent->flags;
 	bool can_filter = flags->listen;
+
+	config_blame(&flags->config, "ready-fd");
+
 	int err = claim_ready_fd(flags->ready_fd, &agent->ready_fd);
 
+	config_blame(&flags->config, "debug*");
+	err = err ?: preflight_check_symbols(&flags->capture.options);
 	raise_file_limit();
 	err = err ?: open_outputs(agent);
 	config_blame(&flags->config, "");

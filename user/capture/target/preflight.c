@@ -26,7 +26,7 @@ static int check_host(const struct capture_options *options)
 	return 0;
 }
 
-static int check_symbol_sources(const struct capture_options *options)
+int preflight_check_symbols(const struct capture_options *options)
 {
 	vector_for_each(folder, &options->debug_folders) {
 		AUTO_CLOSE int fd = open(*folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -48,7 +48,7 @@ static int check_symbol_sources(const struct capture_options *options)
 
 int preflight_check(const struct capture_options *options)
 {
-	return check_host(options) ?: check_symbol_sources(options);
+	return check_host(options) ?: preflight_check_symbols(options);
 }
 
 void preflight_warn(const struct capture_options *options)
