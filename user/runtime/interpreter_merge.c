@@ -8,7 +8,8 @@ struct merge {
 	const struct runtime_sample *sample;
 	struct frame_table *frames;
 	struct frame_stack *out;
-	size_t next; /* of the interpreted frames */
+	size_t next;	  /* of the interpreted frames */
+	size_t group_end; /* in ->out, of the last group that was added; or 0 */
 };
 
 /* A location is shared by all frames with the same function and line, in any process. */
@@ -39,12 +40,27 @@ static int add_frame(struct merge *merge, const struct interpreted_frame *frame)
 	return profile_add_line(merge->frames->profile, added->location, &line);
 }
 
+static bool is_own(const struct merge *merge, const struct frame *frame)
+{
+	return frame->kind == FRAME_KIND_FILE && frame->file == merge->file;
+}
+
+static bool ends_in_own_frames(const struct merge *merge)
+{
+	for (size_t i = merge->group_end; i < merge->out->depth; i++)
+		if (!is_own(merge, &merge->out->frames[i]))
+			return false;
+	return true;
+}
+
 /* Adds the interpreted frames up to and including the next entry, or with @all to the end. */
 static int add_group(struct merge *merge, bool all)
 {
 	const struct interpreted_stack *interpreted = merge->sample->interpreted;
 	int err = 0;
 
+	if (merge->group_end && ends_in_own_frames(merge))
+		merge->out->depth = merge->group_end;
 	while (!err && merge->next < interpreted->depth) {
 		const struct interpreted_frame *frame = &interpreted->frames[merge->next++];
 
@@ -52,6 +68,7 @@ static int add_group(struct merge *merge, bool all)
 		if (frame->is_entry && !all)
 			break;
 	}
+	merge->group_end = merge->out->depth;
 	return err;
 }
 
@@ -64,22 +81,9 @@ static size_t count_groups(const struct interpreted_stack *interpreted)
 	return groups;
 }
 
-static bool is_own(const struct merge *merge, const struct frame *frame)
-{
-	return frame->kind == FRAME_KIND_FILE && frame->file == merge->file;
-}
-
 static bool is_own_loop(const struct merge *merge, const struct frame *frame)
 {
 	return is_own(merge, frame) && frame_is_in_loop(frame);
-}
-
-static bool ends_in_own_frames(const struct merge *merge, size_t from)
-{
-	for (size_t i = from; i < merge->out->depth; i++)
-		if (!is_own(merge, &merge->out->frames[i]))
-			return false;
-	return true;
 }
 
 static int replace_loops(struct merge *merge, const struct frame *native, size_t depth,
@@ -87,8 +91,11 @@ static int replace_loops(struct merge *merge, const struct frame *native, size_t
 {
 	const struct interpreted_stack *interpreted = merge->sample->interpreted;
 	struct frame_stack *out = merge->out;
-	size_t group_end = 0;
+	bool has_every_loop = out->status == STACK_WHOLE;
 	int err = 0;
+
+	if (has_every_loop)
+		out->status = interpreted->status;
 
 	/* The innermost loop may have yet to link its frame in, or have just unlinked it. */
 	bool is_between = out->status == STACK_WHOLE && loops == count_groups(interpreted) + 1;
@@ -104,14 +111,11 @@ static int replace_loops(struct merge *merge, const struct frame *native, size_t
 			is_between &= !is_loop;
 			continue;
 		}
-		if (group_end && ends_in_own_frames(merge, group_end))
-			out->depth = group_end;
-		err = add_group(merge, !loops);
-		group_end = out->depth;
+		err = add_group(merge, has_every_loop && !loops);
 	}
 
 	/* If the native walk ended short of a loop, the interpreted frames go on from there. */
-	return err ?: add_group(merge, true);
+	return err || merge->next == interpreted->depth ? err : add_group(merge, true);
 }
 
 static int merge_stacks(struct merge *merge)
@@ -128,8 +132,6 @@ static int merge_stacks(struct merge *merge)
 	/* With no loop under way, whatever a thread's state still points at is not being run. */
 	if (!loops && stack->status == STACK_WHOLE)
 		return 0;
-	if (stack->status == STACK_WHOLE)
-		stack->status = merge->sample->interpreted->status;
 	return replace_loops(merge, native, depth, loops);
 }
 

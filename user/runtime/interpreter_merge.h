@@ -5,6 +5,10 @@
  * Each call of the interpreter's loop runs one group of interpreted frames, so the groups replace
  * the loop's frames in turn. The C frames between two groups stay if any of them is from another
  * file. Otherwise they are only the interpreter's way of making a call, and are left out.
+ *
+ * There can be more groups than loops. If the native walk ended early, the other groups belong to
+ * loops that it never reached, and so they follow its last frame. If it is whole, they go to the
+ * outermost loop.
  */
 #pragma once
 
