@@ -59,9 +59,10 @@ void frame_names_deinit(struct frame_names *names)
 	vector_deinit(&names->requests);
 }
 
+/* A snapshot can be finished after its generation has been drained. It then joins the next. */
 static struct name_table *table_of(struct frame_names *names, uint32_t generation)
 {
-	struct name_table **current = &names->current[generation % 2];
+	struct name_table **current = &names->current[MAX(generation, names->undrained) % 2];
 	AUTO_FREE struct name_table *new = *current ? NULL : calloc(1, sizeof(*new));
 
 	if (!new || vector_reserve(&names->tables, 1) || !(new->names = profile_create()))
@@ -114,18 +115,22 @@ static void settle(struct frame_names *names, struct name_entry entry)
 	entry.table->users--;
 }
 
+/* A frame gets all of its functions or none, since without the outer ones it would be misnamed. */
 static int read_name(struct name_entry entry, struct cursor *reply)
 {
 	struct profile *names = entry.table->names;
-	bool is_kept = has_room(names);
+	struct profile_source functions[MAX_INLINED_FUNCTIONS];
+	size_t count = cursor_u8(reply);
 	int err = 0;
 
-	for (uint8_t count = cursor_u8(reply); !err && count; count--) {
-		struct profile_source source = language_frame_unpack(reply);
-
-		if (is_kept && !reply->failed)
-			err = profile_add_line(names, entry.index, &source);
-	}
+	if (count > ARRAY_SIZE(functions))
+		cursor_fail(reply);
+	for (size_t i = 0; !reply->failed && i < count; i++)
+		functions[i] = language_frame_unpack(reply);
+	if (reply->failed || !has_room(names))
+		return 0;
+	for (size_t i = 0; !err && i < count; i++)
+		err = profile_add_line(names, entry.index, &functions[i]);
 	return err;
 }
 
@@ -277,5 +282,6 @@ int frame_names_apply(struct frame_names *names, const struct frame_table *frame
 void frame_names_drained(struct frame_names *names, uint32_t generation)
 {
 	names->current[generation % 2] = NULL;
+	names->undrained = generation + 1;
 	free_unused_tables(names);
 }

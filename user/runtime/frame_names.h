@@ -15,6 +15,7 @@
 /* The owner sets the first field, and zeroes the rest. */
 struct frame_names {
 	struct runtime_processes *processes;
+	uint32_t undrained;		    /* the oldest generation that has yet to be drained */
 	struct name_table *current[2];	    /* by the parity of the generation; or NULL */
 	VECTOR(struct name_table *) tables; /* those, and older ones that are still in use */
 	VECTOR(struct name_entry) unasked;

@@ -280,6 +280,28 @@ static void end_probe(struct runtime_processes *table, struct runtime_process *p
 	runtime_processes_publish(table, process);
 }
 
+/*
+ * Memory that has stalled would hold up a worker for each request, and other processes' requests
+ * with it. So those after @id fail at once, and no more are made until a new probe has succeeded.
+ */
+static int give_up(struct runtime_processes *table, struct runtime_process *process, uint64_t id)
+{
+	int err = 0;
+
+	process->is_readable = false;
+	runtime_processes_publish(table, process);
+	while (!err && process->requests && ++id <= table->last_order) {
+		const struct order *kept = hashmap_get_pointer(&table->orders, id);
+		struct order order = kept ? *kept : (struct order){};
+
+		if (order.process != process)
+			continue;
+		runtime_processes_cancel(table, id);
+		err = order.on_reply(order.context, cursor_over(NULL, 0));
+	}
+	return err;
+}
+
 static int conclude(struct runtime_processes *table, const struct worker_result *result)
 {
 	struct order order = take_order(table, result->id);
@@ -292,12 +314,9 @@ static int conclude(struct runtime_processes *table, const struct worker_result 
 		return 0;
 	}
 
-	/* Memory that stalls would cost a worker for each request, so it needs a new probe. */
-	if (result->error == -ETIMEDOUT) {
-		order.process->is_readable = false;
-		runtime_processes_publish(table, order.process);
-	}
-	return order.on_reply(order.context, reply);
+	int err = order.on_reply(order.context, reply);
+
+	return err || result->error != -ETIMEDOUT ? err : give_up(table, order.process, result->id);
 }
 
 int runtime_processes_poll(struct runtime_processes *table)

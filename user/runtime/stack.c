@@ -76,6 +76,8 @@ struct profile_source language_frame_unpack(struct cursor *packed)
 	int64_t line = (int64_t)cursor_u64(packed), first_line = (int64_t)cursor_u64(packed);
 	const char *name = cursor_string(packed), *file = cursor_string(packed);
 
+	if (strlen(name) >= MAX_SOURCE_TEXT || strlen(file) >= MAX_SOURCE_TEXT)
+		cursor_fail(packed);
 	return (struct profile_source){ *name ? name : UNKNOWN_FRAME, "", file, MAX(line, 0),
 					MAX(first_line, 0) };
 }

@@ -2,6 +2,7 @@
 #include "user/capture/unwinding/pending_unwind.h"
 
 #include "base/util.h"
+#include "user/runtime/memory_worker.h"
 
 #define WORD sizeof(uint64_t)
 
@@ -77,4 +78,33 @@ int pending_unwind_store(struct pending_unwind *pending, const struct user_stack
 	pending->sample.user_frames = pending->frames.items;
 	pending->sample.user_depth = pending->frames.count;
 	return err;
+}
+
+int pending_unwind_take_steps(void *context, struct cursor reply)
+{
+	struct pending_unwind *pending = context;
+	const struct step_reply *end = cursor_skip(&reply, sizeof(*end));
+	const uint64_t *words = (const uint64_t *)reply.at;
+	size_t count = 0, sent = reply.left / sizeof(*words);
+	struct user_stack stack;
+
+	while (count + 2 <= sent && frame_runtime(words[count]) == pending->stepper)
+		count += 2;
+	pending->request = 0;
+	pending->was_declined = !count;
+	if (!count)
+		return 0;
+	pending_unwind_load(pending, &stack);
+	stack.state.pc = end->state.pc;
+	memcpy(stack.state.regs, end->state.regs, sizeof(stack.state.regs));
+	stack.state.known = end->state.known;
+	stack.state.spilled = end->state.spilled;
+	stack.state.pc_is_exact = *(const uint8_t *)&end->state.pc_is_exact;
+	if (!user_stack_append(&stack, words, count))
+		stack.status = STACK_TRUNCATED;
+	else if (count < sent)
+		stack.status = STACK_INCOMPLETE;
+	else if (end->status != STACK_UNFINISHED)
+		stack.status = end->status == STACK_WHOLE ? STACK_WHOLE : STACK_INCOMPLETE;
+	return pending_unwind_store(pending, &stack);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "user/capture/collect/id_table.h"
 #include "user/process/open_mapped.h"
 #include "user/unwind/unwinder.h"
@@ -29,6 +30,7 @@ struct pending_unwind {
 	enum wait_cause cause;
 	uint64_t awaited;  /* the frame at which the walk has stopped */
 	uint64_t request;  /* the step that is under way, or 0 */
+	uint32_t stepper;  /* the runtime that was asked for it */
 	bool was_declined; /* the runtime cannot step the next frame */
 
 	uint64_t words[];
@@ -42,6 +44,12 @@ void pending_unwind_destroy(struct pending_unwind *pending);
 /* Load and store the walk's progress. The second returns 0 or -ENOMEM. */
 void pending_unwind_load(const struct pending_unwind *pending, struct user_stack *stack);
 int pending_unwind_store(struct pending_unwind *pending, const struct user_stack *stack);
+
+/*
+ * The memory_reply_fn of a step, with the pending unwind as its context. The reply may be forged,
+ * so it can only add frames of ->stepper, and move the registers.
+ */
+int pending_unwind_take_steps(void *context, struct cursor reply);
 
 /* It stays the same while the walk goes on. */
 static inline size_t pending_bytes(const struct pending_unwind *pending)

@@ -222,34 +222,6 @@ static int report(const struct walk *walk, struct raw_sample sample, struct user
 	return walk->tools->on_sample(walk->tools->context, &sample);
 }
 
-/* The reply may be forged, so it can only add runtimes' frames, and move the registers. */
-static int take_steps(void *context, struct cursor reply)
-{
-	struct pending_unwind *pending = context;
-	const struct step_reply *end = cursor_skip(&reply, sizeof(*end));
-	const uint64_t *words = (const uint64_t *)reply.at;
-	size_t count = 0;
-	struct user_stack stack;
-
-	while (count + 2 <= reply.left / sizeof(*words) && frame_runtime(words[count]))
-		count += 2;
-	pending->request = 0;
-	pending->was_declined = !count;
-	if (!count)
-		return 0;
-	pending_unwind_load(pending, &stack);
-	stack.state.pc = end->state.pc;
-	memcpy(stack.state.regs, end->state.regs, sizeof(stack.state.regs));
-	stack.state.known = end->state.known;
-	stack.state.spilled = end->state.spilled;
-	stack.state.pc_is_exact = *(const uint8_t *)&end->state.pc_is_exact;
-	if (!user_stack_append(&stack, words, count))
-		stack.status = STACK_TRUNCATED;
-	else if (end->status != STACK_UNFINISHED)
-		stack.status = end->status == STACK_WHOLE ? STACK_WHOLE : STACK_INCOMPLETE;
-	return pending_unwind_store(pending, &stack);
-}
-
 /* For a walk that has stopped. Returns false if there is no room to ask for its table. */
 static bool can_wait(const struct walk *walk)
 {
@@ -266,10 +238,11 @@ static int begin_wait(const struct walk *walk, struct pending_unwind *pending,
 	pending->was_declined = walk->was_declined;
 	if (err || walk->cause != WAIT_STEP)
 		return err;
+	pending->stepper = walk->process->runtime;
 	return runtime_processes_ask(&walk->tools->runtimes->processes, walk->process, MEMORY_STEP,
 				     pending->snapshot,
 				     sizeof(*pending->snapshot) + pending->snapshot->size,
-				     take_steps, pending, &pending->request);
+				     pending_unwind_take_steps, pending, &pending->request);
 }
 
 static bool is_waiting(const struct snapshot_tools *tools, const struct pending_unwind *pending)
