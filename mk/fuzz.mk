@@ -8,7 +8,9 @@ FUZZ := $(BUILD)/fuzz$(FUZZ_LEVEL)
 FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/profile/% \
 	$(patsubst %,base/%.c,hashmap interner parse text time_parse vector) \
 	$(patsubst %,user/process/%.c,cgroup_path mapping processes side_band) \
-	$(patsubst %,user/runtime/cpython/cpython_%.c,code file layout) \
+	$(patsubst %,user/runtime/%.c,frame_names interpreter_merge process_memory runtime_files \
+		runtime_processes runtimes stack hotspot/hotspot_tables) \
+	user/runtime/cpython/% user/capture/unwinding/pending_unwind.c \
 	$(patsubst %,user/labels/%.c,go_labels otel_variable) \
 	user/kernel/kernel_types.c \
 	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \
@@ -52,5 +54,9 @@ $(FUZZED_OBJECTS): $(FUZZ)/%.o: %.c $(COMMANDS)/COMPILE_FUZZED$(FUZZ_LEVEL) mk/f
 $(FUZZ)/user/process/mapping.o: STAND_INS := -Dfopen=fuzz_open_maps
 $(FUZZ)/user/agent/http/http_query.o: STAND_INS := -Dsyscall=fuzz_pidfd_open \
 	-Dcgroup_mount_point=fuzz_cgroup_root
+
+# The input plays the part of the memory workers.
+$(FUZZ)/user/runtime/runtime_processes.o: STAND_INS := -Dworker_pool_submit=fuzz_submit \
+	-Dworker_pool_take=fuzz_take
 
 -include $(FUZZED_OBJECTS:.o=.d)

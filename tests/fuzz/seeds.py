@@ -149,6 +149,60 @@ def step(_):
         yield b"".join(rules) + state + struct.pack(f"<{len(stack)}H", *stack)
 
 
+def memory(size, contents):
+    """`contents` has a word, a list of words or some bytes for each address."""
+    image = bytearray(size)
+    for address, content in contents.items():
+        if not isinstance(content, bytes):
+            numbers = content if isinstance(content, list) else [content]
+            content = struct.pack(f"<{len(numbers)}q", *numbers)
+        image[address : address + len(content)] = content
+    return bytes(image)
+
+
+def python_walk(_):
+    """The runtime, an interpreter, two threads, two frames, a code object, a str and a bytes."""
+    heap = {8: 16, 16: [0, 32], 32: [56, 9000, 0], 56: [0, 500, 88], 88: [120, 152, 4, 0]}
+    heap |= {120: [0, 152, 6, 3], 152: [0, 1, 200, 200, 248, 7], 200: [0, 2, 1, -1, 0x64, 0x66]}
+    heap |= {248: [0, 3, 2, 5, 0x0102]}
+    none = 0xFFFF
+    for is_entry, owner, bytecode in ((none, none, none), (24, none, 48), (none, 24, 48)):
+        threads, frames = (0, 0, 8, 0, 8, 16, none), (32, 0, 8, 16, is_entry, owner)
+        build = struct.pack(
+            "<4q22H4x", 8, 1, 2, 3, *threads, *frames, 48, 16, 24, 40, 32, bytecode, 40, 56, 12
+        )
+        for pointer in (500, 20000):
+            yield build + struct.pack("<HBH", pointer, 1, 56) + memory(320, heap)
+
+
+def hotspot(_):
+    for kind in (b"JVMFlag", b"Flag"):
+        heap = {8: kind, 16: b"flags", 24: b"_name", 32: b"_addr", 40: b"PreserveFramePointer"}
+        heap |= {64: [8, 16, 0, 240, 8, 24, 8, 0, 8, 32, 0, 0], 200: [16, 4, 8, 16]}
+        heap |= {240: 256, 256: [0, 16, 320, 40], 320: 1}
+        yield struct.pack("<10Q", 64, 32, 0, 8, 16, 24, 200, 16, 0, 8) + memory(328, heap)
+
+
+def merge(_):
+    """tests/fuzz/runtimes.c says what the bytes stand for."""
+    code = b"\1\1\1f<\x80\0\xd8\1"
+    for status in range(9):
+        for walk in (b"\2\0\1\0\1", b"\x83\0\x84\2\5\0\1\6", b"\2\x82" * 600):
+            yield bytes([status, 11]) + sized(walk, b"\1\2\x81\0\2\4\x80\0", code, code[:4])
+
+
+def replies(_):
+    function = struct.pack("<qq", 3, 1) + b"run\0a.java\0"
+    probe = struct.pack("<17Q", 1, *range(16))
+    state = bytes(296 if platform.machine() == "aarch64" else 168)
+    frame = struct.pack("<QQ", 5 << 61 | 3 << 56 | 9, 77)
+    names = b"\2" + 2 * function + b"\0\1" + function
+    for status in range(5):
+        steps = state + struct.pack("<Q", status) + frame * 3**status
+        yield sized(probe, steps, steps, names, names[:-3], b"\xff")
+    yield sized(b"\2" + probe[1:], b"", b"", names)
+
+
 def jit(_):
     def record(kind, time, body):
         return struct.pack("<IIQ", kind, 16 + len(body), time) + body
@@ -215,5 +269,6 @@ def spool(_):
 
 
 MAKERS = cfi, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, side_band, labels, step
+MAKERS += python_walk, hotspot, merge, replies
 MAKERS += pprof, folded, csv, config, words, requests, spool
 SEEDS = {make.__name__: make for make in MAKERS}
