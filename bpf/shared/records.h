@@ -105,7 +105,7 @@ struct record_header {
 };
 
 /* A frame is one word or two; see runtime_records.h. */
-#define MAX_STACK_WORDS (2 * MAX_USER_FRAMES)
+#define MAX_STACK_WORDS (UINT64_C(2) * MAX_USER_FRAMES)
 
 /* Leaf first: frames for a user stack, addresses for a kernel stack. Only the used part is sent. */
 struct stack_record {
