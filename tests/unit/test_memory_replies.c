@@ -3,16 +3,18 @@
 #include <sys/epoll.h>
 
 #include "tests/unit/unit.h"
-#include "user/capture/unwinding/pending_unwind.h"
-#include "user/runtime/frame_names.h"
+#include "user/capture/unwinding/snapshot.h"
 
 /* It has no stepper, so each request gets a new worker, which sees the latest answer. */
 #define RUNTIME 1
 
+#define NO_SUCH_PID 5000000
+
 static char_vector answer;
 
-static struct runtime_processes table;
-static struct frame_names names;
+static struct runtimes runtimes;
+static struct runtime_processes *const table = &runtimes.processes;
+static struct frame_names *const names = &runtimes.names;
 static int epoll;
 
 /* A request for a step stalls. */
@@ -29,6 +31,12 @@ static void set_process(void *context, const struct process_key *key,
 	(void)context, (void)key, (void)entry;
 }
 
+static int no_events(void *context)
+{
+	(void)context;
+	return 0;
+}
+
 static int set_up(void **state)
 {
 	static const struct runtime_kernel kernel = { .set_process = set_process };
@@ -36,18 +44,18 @@ static int set_up(void **state)
 
 	(void)state;
 	epoll = epoll_create1(0);
-	names = (struct frame_names){ .processes = &table };
-	require(!runtime_processes_init(&table, &kernel, processes_create(NULL, NULL), epoll));
-	table.pool.type = &forger;
+	runtimes = (struct runtimes){ .names.processes = table };
+	require(!runtime_processes_init(table, &kernel, processes_create(no_events, NULL), epoll));
+	table->pool.type = &forger;
 	return 0;
 }
 
 static int tear_down(void **state)
 {
 	(void)state;
-	runtime_processes_deinit(&table);
-	processes_destroy(table.processes);
-	frame_names_deinit(&names);
+	runtime_processes_deinit(table);
+	processes_destroy(table->processes);
+	frame_names_deinit(names);
 	vector_deinit(&answer);
 	return close(epoll);
 }
@@ -57,7 +65,7 @@ static struct runtime_process *add_process(uint64_t start_time)
 {
 	struct runtime_process *process;
 
-	require(!runtime_processes_meet(&table, &(struct process_facts){ .start_time = start_time },
+	require(!runtime_processes_meet(table, &(struct process_facts){ .start_time = start_time },
 					NULL, &process));
 	process->runtime = RUNTIME;
 	process->is_readable = true;
@@ -67,8 +75,8 @@ static struct runtime_process *add_process(uint64_t start_time)
 
 static void wait_for_a_reply(void)
 {
-	while (!runtime_processes_poll(&table))
-		worker_pool_wait(&table.pool);
+	while (!runtime_processes_poll(table))
+		worker_pool_wait(&table->pool);
 }
 
 /* The answer claims @count functions, and has @sent of them. */
@@ -93,11 +101,11 @@ static void check_name(uint32_t generation, uint64_t id, size_t count, const cha
 	CLEANUP(frame_table_deinit) struct frame_table frames = { .profile = profile };
 
 	stack.frames[0] = (struct frame){ FRAME_KIND_STEPPED, RUNTIME, .stepped.id = id };
-	require(!frame_names_locate(&names, &sample, &stack, &frames) && !frame_names_ask(&names));
-	frame_names_await(&names, &frames);
-	while (names.due)
+	require(!frame_names_locate(names, &sample, &stack, &frames) && !frame_names_ask(names));
+	frame_names_await(names, &frames);
+	while (names->due)
 		wait_for_a_reply();
-	require(!frame_names_apply(&names, &frames));
+	require(!frame_names_apply(names, &frames));
 
 	const struct profile_location *location = &profile->locations.items[0];
 
@@ -132,9 +140,9 @@ TEST(name_holds_for_one_generation_even_if_its_sample_came_late)
 	set_answer(1, 1, "second");
 	check_name(0, 1, 1, "first");
 
-	frame_names_drained(&names, 0);
+	frame_names_drained(names, 0);
 	check_name(0, 1, 1, "second");
-	frame_names_drained(&names, 1);
+	frame_names_drained(names, 1);
 	set_answer(1, 1, "third");
 	check_name(2, 1, 1, "third");
 }
@@ -154,7 +162,7 @@ TEST(stall_ends_the_other_requests_of_that_process_only)
 
 	set_answer(0, 0, "");
 	for (int i = 0; i <= 100; i++)
-		require(!runtime_processes_ask(&table, processes[i == 99],
+		require(!runtime_processes_ask(table, processes[i == 99],
 					       i == 99 ? MEMORY_NAME : MEMORY_STEP, "", 0,
 					       count_reply, &replies[i == 99], &id));
 	wait_for_a_reply();
@@ -164,7 +172,50 @@ TEST(stall_ends_the_other_requests_of_that_process_only)
 	while (!replies[1])
 		wait_for_a_reply();
 	assert_int_equal(replies[1], 1000);
-	assert_false(runtime_processes_are_busy(&table));
+	assert_false(runtime_processes_are_busy(table));
+}
+
+static int note_sample(void *context, const struct raw_sample *sample)
+{
+	((bool *)context)[sample->time] = true;
+	return 0;
+}
+
+/* 300 of these snapshots take more than the 32 MiB that may be pending. */
+TEST(snapshot_that_a_worker_is_stepping_is_not_given_up_for_room)
+{
+	static union unwind_cell cells[ARENA_MIN_SIZE / sizeof(union unwind_cell)];
+	static const struct task_record task;
+	const size_t size = SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE;
+	AUTO_FREE struct snapshot_record *snapshot = calloc(1, sizeof(*snapshot) + size);
+	const struct runtime_process *process = add_process(0);
+	bool is_reported[300] = {};
+	struct snapshot_tools tools = {
+		table->processes,
+		.arena = arena_create(cells, sizeof(cells), &(struct arena_reader){}),
+		.reader = table_builder_create(NULL, NULL, NULL),
+		.runtimes = &runtimes,
+		.on_sample = note_sample,
+		.context = is_reported,
+	};
+	struct process_event code = { PROC_MAP, .pid = NO_SUCH_PID,
+				      .mapping = { 0, 4096, 0, backing_create("", 0, 0, 0) } };
+
+	require(snapshot && tools.reader && !processes_queue(tools.processes, &code));
+	*snapshot = (struct snapshot_record){ .pid = NO_SUCH_PID, .state.pc = 8, .size = size };
+	for (size_t i = 0; i < ARRAY_SIZE(is_reported); i++)
+		require(!snapshots_add(&tools, snapshot, &(struct raw_sample){ &task, .time = i },
+				       &(uint32_t){ 0 }));
+
+	/* On a very slow machine, the stall has timed out by now. */
+	assert_true(!is_reported[0] || !process->is_readable);
+	assert_true(is_reported[WORKER_POOL_SIZE] && tools.pending_bytes <= 32 * MIB);
+	require(!snapshots_flush(&tools, 0));
+	assert_null(memchr(is_reported, false, sizeof(is_reported)));
+	assert_false(runtime_processes_are_busy(table));
+	snapshots_deinit(&tools);
+	table_builder_destroy(tools.reader);
+	arena_destroy(tools.arena);
 }
 
 TEST(steps_can_add_only_frames_of_the_runtime_that_was_asked)
@@ -197,4 +248,5 @@ TEST(steps_can_add_only_frames_of_the_runtime_that_was_asked)
 RUN_TESTS(W(name_that_no_stepper_could_have_given_is_unknown),
 	  W(name_holds_for_one_generation_even_if_its_sample_came_late),
 	  W(stall_ends_the_other_requests_of_that_process_only),
+	  W(snapshot_that_a_worker_is_stepping_is_not_given_up_for_room),
 	  T(steps_can_add_only_frames_of_the_runtime_that_was_asked))

@@ -92,6 +92,12 @@ static inline bool runtime_processes_are_busy(const struct runtime_processes *ta
 	return table->orders.count;
 }
 
+/* Whether a worker has request @id in hand. Cancelling it then kills that worker. */
+static inline bool runtime_processes_is_running(const struct runtime_processes *table, uint64_t id)
+{
+	return worker_pool_pidfd(&table->pool, id) >= 0;
+}
+
 /* Readable when a reply has come. To notice a stall, it takes regular polls as well. */
 static inline int runtime_processes_fd(const struct runtime_processes *table)
 {

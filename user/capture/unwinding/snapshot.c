@@ -293,6 +293,9 @@ static int resume(struct snapshot_tools *tools, struct pending_unwind *pending, 
 /*
  * Resumes those whose workers have answered, and gives up on more until @max_bytes are left. The
  * oldest go first, as the likeliest to be waiting for a stalled file.
+ *
+ * One that a worker is stepping stays, unless all must go. It is nearly always the oldest, so each
+ * new snapshot would otherwise cost a new worker, and no step would ever be finished.
  */
 static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 {
@@ -300,7 +303,10 @@ static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 	int err = 0;
 
 	vector_for_each(pending, &tools->pending) {
-		bool may_wait = tools->pending_bytes <= max_bytes;
+		bool may_wait =
+			tools->pending_bytes <= max_bytes ||
+			(max_bytes && runtime_processes_is_running(&tools->runtimes->processes,
+								   (*pending)->request));
 		bool waits = may_wait && is_waiting(tools, *pending);
 		int result = err || waits ? 1 : resume(tools, *pending, may_wait);
 
