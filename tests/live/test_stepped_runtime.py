@@ -142,8 +142,7 @@ def test_code_that_the_stepper_declines_goes_by_frame_pointer(toy, watch, unwind
 
 @pytest.mark.parametrize("unwind", ["auto", "snapshot"])
 def test_deep_stack_keeps_its_leaf_end(toy, watch, unwind):
-    """A worker reads the process for each frame, so on a busy machine it falls behind at 999 Hz."""
-    result = sample_for_a_while(toy(*["inner"] * 1500, "spin"), watch("--unwind", unwind, "-F", 99))
+    result = sample_for_a_while(toy(*["inner"] * 1500, "spin"), watch("--unwind", unwind))
 
     assert {tuple(s.user) for s in result.samples} == {("[truncated]", *["inner"] * 1023, "spin")}
 

@@ -69,10 +69,11 @@ static int probe(const struct reading *reading, char_vector *reply)
 	return append(reply, &found, sizeof(found));
 }
 
-static int step(struct reading *reading, char_vector *reply)
+static int step(const struct reading *reading, char_vector *reply)
 {
-	const struct snapshot_record *snapshot = reading->memory.snapshot = reading->data;
+	const struct snapshot_record *snapshot = reading->data;
 	struct step_reply end = { snapshot->state, STACK_UNFINISHED };
+	struct process_memory memory = { reading->memory.fd, snapshot, &(struct memory_cache){} };
 	uint64_t words[MAX_STACK_WORDS];
 	size_t count = 0;
 
@@ -80,8 +81,8 @@ static int step(struct reading *reading, char_vector *reply)
 		struct runtime_step step = {};
 
 		end.state.is_guess = false;
-		if (!reading->runtime->stepper->step(&reading->request->facts, &end.state,
-						     &reading->memory, &step))
+		if (!reading->runtime->stepper->step(&reading->request->facts, &end.state, &memory,
+						     &step))
 			break;
 		end.status = step.status;
 		words[count++] = frame_of_runtime(reading->request->runtime, step.frame.position) |

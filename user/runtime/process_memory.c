@@ -5,10 +5,34 @@
 
 #include "base/util.h"
 
+/* Fails for a read that does not lie within one block. */
+static bool read_cached(const struct process_memory *memory, void *to, size_t size,
+			uint64_t address)
+{
+	struct cached_block *blocks = memory->cache->blocks;
+	const size_t block_size = sizeof(blocks->bytes), offset = address % block_size;
+	struct cached_block *block =
+		&blocks[address / block_size % ARRAY_SIZE(memory->cache->blocks)];
+	uint64_t start = address - offset, end = start + block_size;
+
+	if (size > block_size - offset || !end)
+		return false;
+	if (block->end != end) {
+		block->end = 0;
+		if (pread(memory->fd, block->bytes, block_size, (off_t)start) !=
+		    (ssize_t)block_size)
+			return false;
+		block->end = end;
+	}
+	memcpy(to, block->bytes + offset, size);
+	return true;
+}
+
 bool process_memory_read(const struct process_memory *memory, void *to, size_t size,
 			 uint64_t address)
 {
-	if (pread(memory->fd, to, size, (off_t)address) == (ssize_t)size)
+	if ((memory->cache && read_cached(memory, to, size, address)) ||
+	    pread(memory->fd, to, size, (off_t)address) == (ssize_t)size)
 		return true;
 	memset(to, 0, size);
 	return false;

@@ -9,9 +9,18 @@
 
 #include "bpf/shared/records.h"
 
+/* Blocks that have been read. A deep stack reads the same few again and again. Zeroed is empty. */
+struct memory_cache {
+	struct cached_block {
+		uint64_t end; /* the address after its last byte */
+		uint8_t bytes[512];
+	} blocks[64];
+};
+
 struct process_memory {
 	int fd;					/* /proc/PID/mem, or a file with the same layout */
 	const struct snapshot_record *snapshot; /* has the stack that is being stepped; or NULL */
+	struct memory_cache *cache; /* NULL if each read must see the memory as it is now */
 };
 
 /* Reads all @size bytes, or else zeroes them and returns false. */
