@@ -242,6 +242,8 @@ TEST(guess_is_followed_by_a_gap_unless_it_is_last)
 	assert_string_equal(whole("X?S?SY?", NULL), "X_S_SY");
 	assert_string_equal(whole("X?LOY?LO", "a|b|"), "X_aOY_bO");
 	assert_string_equal(cut_short("X?", "a|"), "X_a incomplete");
+	assert_string_equal(whole("L?O", "ab|"), "ab_O");
+	assert_string_equal(whole("LO?OLO", "a|b|"), "aO_ObO");
 }
 
 TEST(half_of_a_stepped_frame_is_left_out)

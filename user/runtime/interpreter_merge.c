@@ -45,10 +45,11 @@ static bool is_own(const struct merge *merge, const struct frame *frame)
 	return frame->kind == FRAME_KIND_FILE && frame->file == merge->file;
 }
 
+/* A frame whose step was a guess does not count, since it has to stay for the sake of its gap. */
 static bool ends_in_own_frames(const struct merge *merge)
 {
 	for (size_t i = merge->group_end; i < merge->out->depth; i++)
-		if (!is_own(merge, &merge->out->frames[i]))
+		if (!is_own(merge, &merge->out->frames[i]) || merge->out->frames[i].is_guessed)
 			return false;
 	return true;
 }
@@ -112,6 +113,8 @@ static int replace_loops(struct merge *merge, const struct frame *native, size_t
 			continue;
 		}
 		err = add_group(merge, has_every_loop && !loops);
+		if (out->depth)
+			out->frames[out->depth - 1].is_guessed |= native[i].is_guessed;
 	}
 
 	/* If the native walk ended short of a loop, the interpreted frames go on from there. */
