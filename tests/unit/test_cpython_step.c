@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The steps of the BPF program for Python, over a made-up memory. test_cpython.py checks layouts.
+/*
+ * The steps of the BPF program for Python, over a made-up memory. test_cpython.py checks layouts.
  */
 #include <string.h>
 

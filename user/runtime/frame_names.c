@@ -27,7 +27,8 @@ struct name_table {
 	size_t users;	       /* entries that are waiting for a name, or that a slice refers to */
 };
 
-/* It is also the key of a frame in a slice. Zeroed for a frame that a full table had no room for.
+/*
+ * It is also the key of a frame in a slice. Zeroed for a frame that a full table had no room for.
  */
 struct name_entry {
 	struct name_table *table;

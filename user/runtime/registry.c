@@ -6,7 +6,8 @@
 #define TEST_RUNTIMES(X)
 #endif
 
-/* X(NAME) stands for NAME_runtime, in user/runtime/NAME/. A file goes to the first that knows it.
+/*
+ * X(NAME) stands for NAME_runtime, in user/runtime/NAME/. A file goes to the first that knows it.
  */
 #define RUNTIMES(X) \
 	X(cpython)  \

@@ -4,7 +4,8 @@
 #include "base/log.h"
 #include "base/util.h"
 
-/* Distinct stacks in its loop after which an interpreter that has never given a frame is dropped.
+/*
+ * Distinct stacks in its loop after which an interpreter that has never given a frame is dropped.
  */
 #define MAX_FAILURES 8
 

@@ -20,7 +20,8 @@
 /* After this, a process that lives is probed anew if it runs generated code again. */
 #define MAX_IDLE_TIME (300 * NSEC_PER_SEC)
 
-/* The kernel announces a process once in each generation, perhaps before the last one is drained.
+/*
+ * The kernel announces a process once in each generation, perhaps before the last one is drained.
  */
 #define DRAINS_TO_KEEP 2
 

@@ -8,7 +8,8 @@
 #include "base/elf/elf_file.h"
 #include "user/runtime/process_memory.h"
 
-/* The variables that libjvm.so exports, which say where the tables are and how they are laid out.
+/*
+ * The variables that libjvm.so exports, which say where the tables are and how they are laid out.
  */
 enum hotspot_variable {
 	HOTSPOT_FIELDS,
