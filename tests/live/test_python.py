@@ -50,7 +50,8 @@ def record_met(start, target):
 
     def run(python, *arguments, flags=(), env=None):
         capture = start("--cgroup", target.path, *flags)
-        assert target.run(python, "-B", SHARES, 0.1, env=env).returncode == 0
+        work = ["-c", "import time; time.sleep(0.1)"] if "off-cpu" in flags else [SHARES, 0.1]
+        assert target.run(python, "-B", *work, env=env).returncode == 0
         capture.catch_up()
         outcome = target.run(python, *arguments, env=env)
         assert outcome.returncode == 0
