@@ -2,7 +2,7 @@
 
 Usage: versus.py NEW OLD [AGENT_SECONDS]
 
-The two take turns for the first two figures. Their agents watch the same work at the same time.
+The two take turns to start. For the other figures, they watch the same work at the same time.
 """
 
 import os
@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -18,7 +19,7 @@ from bench import agent, sample
 from support import measuring
 from support.harness import compile_workload
 
-SAMPLE_ROUNDS, START_ROUNDS, AGENT_ROUNDS = 15, 100, 5
+SAMPLE_ROUNDS, START_ROUNDS, AGENT_ROUNDS = 31, 100, 9
 
 
 def show(what, new, old):
@@ -40,10 +41,15 @@ def compare_samples(programs, folder, work):
     cpu = max(os.sched_getaffinity(0))
     ladder = work.start("taskset", "-c", cpu, compile_workload("ladder", folder / "ladder"))
 
-    def measure(program):
-        return sample.with_stacktap(program, folder, ladder.pid, cpu)["one sample (µs)"]
+    def measure(index):
+        own = folder / f"sample{index}"
+        own.mkdir(exist_ok=True)
+        return sample.with_stacktap(programs[index], own, ladder.pid, cpu)["one sample (µs)"]
 
-    show("one sample (µs)", *in_turns(programs, SAMPLE_ROUNDS, measure))
+    with ThreadPoolExecutor() as threads:
+        orders = [1 if number % 2 else -1 for number in range(SAMPLE_ROUNDS)]
+        rounds = [list(threads.map(measure, [0, 1][::order]))[::order] for order in orders]
+    show("one sample (µs)", *zip(*rounds, strict=True))
     ladder.kill()
 
 
