@@ -145,24 +145,6 @@ const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *
 	return inflated && offset < inflated->d_size ? (const char *)inflated->d_buf + offset : "";
 }
 
-void elf_symbols_find(const struct elf_file *file, uint32_t type, struct elf_symbol *wanted,
-		      size_t count)
-{
-	struct elf_symbols symbols;
-	GElf_Sym entry;
-
-	elf_symbols_start(&symbols, file, type);
-	while (elf_symbols_next(&symbols, &entry)) {
-		const char *name =
-			entry.st_shndx == SHN_UNDEF ? "" : elf_symbols_name(&symbols, &entry);
-
-		for (struct elf_symbol *one = wanted; one < wanted + count; one++)
-			if (*name == *one->name && !strcmp(name, one->name))
-				*one = (struct elf_symbol){ one->name, entry.st_value,
-							    entry.st_size, true };
-	}
-}
-
 static uint32_t gnu_hash(const char *name)
 {
 	uint32_t hash = 5381;
@@ -175,8 +157,11 @@ static uint32_t gnu_hash(const char *name)
 /*
  * A GNU hash table has a header, a Bloom filter, the buckets, and then the hash of each symbol. The
  * lowest bit of a hash marks the end of a chain.
+ *
+ * Returns the index of the first exported symbol that has the hash of @name, 0 if there is none, or
+ * -1 if the table cannot tell.
  */
-bool elf_may_export(const struct elf_file *file, const char *name)
+static int64_t index_by_hash(const struct elf_file *file, const char *name)
 {
 	const struct elf_section *table = section_of_type(file, SHT_GNU_HASH);
 	uint32_t hash = gnu_hash(name), index, link;
@@ -186,26 +171,72 @@ bool elf_may_export(const struct elf_file *file, const char *name)
 
 	if (!table || read_at(file->fd, &head, sizeof(head), table->header.sh_offset) ||
 	    !head.buckets)
-		return true;
+		return -1;
 
 	uint64_t buckets = table->header.sh_offset + sizeof(head) +
 			   head.filter_words * (is_wide(file) ? UINT64_C(8) : 4);
 
 	if (read_at(file->fd, &index, sizeof(index),
 		    buckets + sizeof(index) * (hash % head.buckets)))
-		return true;
+		return -1;
 	if (!index || index < head.first_symbol)
-		return false;
+		return 0;
 
 	uint64_t chain =
 		buckets + sizeof(link) * ((uint64_t)head.buckets + index - head.first_symbol);
 
 	for (size_t i = 0; i < MAX_CHAIN; i++) {
-		if (read_at(file->fd, &link, sizeof(link), chain + i * sizeof(link)) ||
-		    (link | 1) == (hash | 1))
-			return true;
+		if (read_at(file->fd, &link, sizeof(link), chain + i * sizeof(link)))
+			return -1;
+		if ((link | 1) == (hash | 1))
+			return (int64_t)(index + i);
 		if (link & 1)
-			return false;
+			return 0;
 	}
-	return true;
+	return -1;
+}
+
+bool elf_may_export(const struct elf_file *file, const char *name)
+{
+	return index_by_hash(file, name);
+}
+
+static void note_if_wanted(const struct elf_symbols *symbols, const GElf_Sym *entry,
+			   struct elf_symbol *wanted, size_t count)
+{
+	const char *name = entry->st_shndx == SHN_UNDEF ? "" : elf_symbols_name(symbols, entry);
+
+	for (struct elf_symbol *one = wanted; one < wanted + count; one++)
+		if (*name == *one->name && !strcmp(name, one->name))
+			*one = (struct elf_symbol){ one->name, entry->st_value, entry->st_size,
+						    true };
+}
+
+/* Returns false if it takes a search of the whole table to tell whether @wanted is exported. */
+static bool find_by_hash(struct elf_symbols *symbols, struct elf_symbol *wanted)
+{
+	int64_t index = index_by_hash(symbols->file, wanted->name);
+	GElf_Sym entry;
+
+	if (index <= 0)
+		return !index;
+	for (symbols->next = index - index % ELF_SYMBOL_BLOCK; symbols->next <= (size_t)index;)
+		if (!elf_symbols_next(symbols, &entry))
+			return false;
+	note_if_wanted(symbols, &entry, wanted, 1);
+	return wanted->is_found;
+}
+
+void elf_symbols_find(const struct elf_file *file, uint32_t type, struct elf_symbol *wanted,
+		      size_t count)
+{
+	struct elf_symbols symbols;
+	size_t settled = 0;
+	GElf_Sym entry;
+
+	elf_symbols_start(&symbols, file, type);
+	while (type == SHT_DYNSYM && settled < count && find_by_hash(&symbols, &wanted[settled]))
+		settled++;
+	for (symbols.next = 0; settled < count && elf_symbols_next(&symbols, &entry);)
+		note_if_wanted(&symbols, &entry, wanted, count);
 }

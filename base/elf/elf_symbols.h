@@ -34,7 +34,7 @@ struct elf_symbol {
 	bool is_found;
 };
 
-/* Looks for the definitions of @wanted, by name. */
+/* Looks for the definitions of @wanted, by name. A hashed export takes only a few reads. */
 void elf_symbols_find(const struct elf_file *file, uint32_t type, struct elf_symbol *wanted,
 		      size_t count);
 

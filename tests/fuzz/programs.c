@@ -153,7 +153,7 @@ FUZZ_IN_PLACE(elf)
 	check_build_id(id);
 	usdt_note_find(program.elf, &(struct probe_place){});
 	otel_variable_find(program.elf, &(struct label_file){});
-	elf_may_export(program.elf, "main");
+	elf_symbols_find(program.elf, SHT_DYNSYM, &(struct elf_symbol){ .name = "main" }, 1);
 	name_addresses(&program, SYMBOLS_NAMES);
 }
 

@@ -18,8 +18,7 @@ static void probe_file(const struct elf_file *elf, struct unwind_data *functions
 	struct elf_symbol mark = { .name = MARK };
 
 	(void)functions;
-	if (elf_may_export(elf, MARK))
-		elf_symbols_find(elf, SHT_DYNSYM, &mark, 1);
+	elf_symbols_find(elf, SHT_DYNSYM, &mark, 1);
 	probe->verdict = mark.is_found ? PROBE_READABLE : PROBE_UNRELATED;
 }
 
