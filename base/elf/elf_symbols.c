@@ -216,7 +216,7 @@ static void note_if_wanted(const struct elf_symbols *symbols, const GElf_Sym *en
 static bool find_by_hash(struct elf_symbols *symbols, struct elf_symbol *wanted)
 {
 	int64_t index = index_by_hash(symbols->file, wanted->name);
-	GElf_Sym entry;
+	GElf_Sym entry = {};
 
 	if (index <= 0)
 		return !index;

@@ -19,13 +19,13 @@ TEST(cached_reads_give_what_is_mapped_and_fail_in_a_hole)
 	static const uint8_t zeros[MAX_READ];
 	uint8_t found[MAX_READ];
 
-	require(area != MAP_FAILED && fd >= 0);
+	require(area != MAP_FAILED && fd >= 0 && size > MAX_READ);
 	for (size_t i = 0; i < size; i++)
 		area[i] = random_below(256);
 	munmap(area + hole, page);
 	for (int round = 0; round < 20000; round++) {
 		size_t length = 1 + random_below(round % 2 ? 16 : MAX_READ);
-		size_t at = random_below(size - length);
+		size_t at = random_below(size - MAX_READ);
 		bool is_mapped = at + length <= hole || at >= hole + page;
 
 		assert_int_equal(process_memory_read(&memory, found, length, (uintptr_t)area + at),

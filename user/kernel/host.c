@@ -203,7 +203,7 @@ bool host_can_tail_call(void)
 	AUTO_CLOSE int array = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, sizeof(uint32_t),
 					      sizeof(uint32_t), 1, NULL);
 	const struct bpf_insn code[] = {
-		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = array },
+		{ BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = array },
 		{},
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0 },
 		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },

@@ -91,8 +91,8 @@ static int inflate_all(z_stream *zlib, size_t size, byte_vector *unpacked, struc
 		if (unpacked->count > SIZE_ALWAYS_ALLOWED + (size - zlib->avail_in) * MAX_RATIO)
 			return read_failure(
 				error,
-				"its start unpacks to more than the limit of %d times its size; gunzip it first",
-				MAX_RATIO);
+				"its start unpacks to more than the limit of %d times its size; gunzip it first, for a limit of %zu MiB",
+				MAX_RATIO, MAX_PROFILE_SIZE / MIB);
 	}
 	if (status == Z_STREAM_END || status == Z_MEM_ERROR)
 		return status == Z_MEM_ERROR ? -ENOMEM : 0;
