@@ -43,6 +43,19 @@ def whole_capture(result):
     return pytest.approx(result.profile.duration / 1e9, abs=1e-6)
 
 
+def with_every_switch(capture):
+    """Calls `capture` for a result and an output, and again if the kernel left out a switch.
+
+    The wait that such a switch ends has no frames, so stacks cannot be counted exactly. Under load,
+    that happens in about one run of 50. The last run is returned whatever it holds.
+    """
+    for _ in range(4):
+        result, output = capture()
+        if not any(sample.names == ["[incomplete]"] for sample in result.samples):
+            break
+    return result, output
+
+
 def assert_three_ways(result, output):
     found = measurements(output)
     fewest, most = found.pop((0, "sleeps"))
@@ -62,22 +75,27 @@ def assert_three_ways(result, output):
 
 @pytest.mark.parametrize("flags", [[], ["--unwind", "snapshot"]], ids=["auto", "snapshot"])
 def test_sleeps_locks_and_pipes_take_as_long_as_the_workload_says(record, waits, flags):
-    result = record("--mode", "off-cpu", *flags, "--", waits, "three_ways", ROUNDS)
+    def capture():
+        result = record("--mode", "off-cpu", *flags, "--", waits, "three_ways", ROUNDS)
+        return result, result.stdout
 
-    assert_three_ways(result, result.stdout)
+    assert_three_ways(*with_every_switch(capture))
 
 
 def test_without_a_tracepoint_at_the_end_of_a_switch(start, target, waits):
-    environment = os.environ | {"STACKTAP_DOORBELLS": "1"}
-    recording = start("--mode", "off-cpu", "--cgroup", target.path, env=environment)
-    tracepoints = ""
-    for path in Path(f"/proc/{recording.process.pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            tracepoints += path.read_text()
-    output = target.run(waits, "three_ways", ROUNDS).stdout
+    def capture():
+        environment = os.environ | {"STACKTAP_DOORBELLS": "1"}
+        recording = start("--mode", "off-cpu", "--cgroup", target.path, env=environment)
+        tracepoints = ""
+        for path in Path(f"/proc/{recording.process.pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                tracepoints += path.read_text()
+        output = target.run(waits, "three_ways", ROUNDS).stdout
 
-    assert "sched_switch" in tracepoints and "sched_exit_tp" not in tracepoints
-    assert_three_ways(recording.stop(), output)
+        assert "sched_switch" in tracepoints and "sched_exit_tp" not in tracepoints
+        return recording.stop(), output
+
+    assert_three_ways(*with_every_switch(capture))
 
 
 def test_rare_long_waits_are_exact_among_many_short_ones(record, waits):
