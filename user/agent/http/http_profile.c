@@ -131,7 +131,7 @@ static int start_sampling(struct http_slot *slot, struct recorder *recorder,
 	uint64_t end = clock_ns(CLOCK_MONOTONIC) + duration;
 
 	slot->timer = (struct loop_source){ -1, 0, end, on_time_up, slot };
-	err = recorder_open(recorder, &options, &slot->subscriber);
+	err = recorder_open(recorder, &options, &slot->subscriber) ?: recorder_sync(recorder);
 	return err ?: loop_add(slot->client->all->loop, &slot->timer);
 }
 
