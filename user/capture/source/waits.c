@@ -28,9 +28,11 @@
 /*
  * Room for each thread that can have a clock. A drain begins when half of the keys are used, and
  * snapshots may take half of the ring. A task's record has 400 bytes in a Kubernetes cgroup.
+ * --mode wall needs more keys, since it also counts a thread while it runs or waits for a CPU.
  */
-#define KEYS_PER_THREAD	      2
-#define RING_BYTES_PER_THREAD KIB
+#define OFF_CPU_KEYS_PER_THREAD 2
+#define WALL_KEYS_PER_THREAD	4
+#define RING_BYTES_PER_THREAD	KIB
 
 /* This many of the largest snapshots fill a quarter of the smallest default ring. */
 #define SCAN_BATCH  16
@@ -66,8 +68,9 @@ size_t waits_thread_limit(const struct capture_options *options)
 static struct source_sizes waits_sizes(const struct capture_options *options)
 {
 	size_t threads = waits_thread_limit(options);
+	size_t keys = options->mode == MODE_WALL ? WALL_KEYS_PER_THREAD : OFF_CPU_KEYS_PER_THREAD;
 
-	return (struct source_sizes){ KEYS_PER_THREAD * threads, RING_BYTES_PER_THREAD * threads };
+	return (struct source_sizes){ keys * threads, RING_BYTES_PER_THREAD * threads };
 }
 
 /* The last two are where x86-64 and arm64 take the doorbell's interrupt. NULL if there is none. */
