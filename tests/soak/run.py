@@ -43,8 +43,12 @@ GROWTH_ALLOWED = {
     "children": 1,
 }
 
-# One reads unwind tables and one sets probes. Each takes two of the agent's descriptors.
-IDLE_WORKERS = 2
+# The workers that read unwind tables and set probes each have a broker, and a third closes files.
+# Each of these processes takes two of the agent's descriptors.
+IDLE_CHILDREN = 5
+
+# The agent keeps a sampled file open for 30 s, and lets go at the end of a window.
+SECONDS_TO_REST = 90
 
 # Ticks come at random against the work, and a hypervisor's time counts on only one of the clocks.
 DEVIATIONS, CLOCK_ERROR = 5, 0.05
@@ -193,11 +197,11 @@ class Soak:
 
     def judge_rest(self):
         """Once the work has ended, the agent has no reason to hold anything."""
-        deadline = time.monotonic() + PATIENCE
-        limit = self.at_rest["descriptors"] + 2 * IDLE_WORKERS
+        deadline = time.monotonic() + SECONDS_TO_REST
+        limit = self.at_rest["descriptors"] + 2 * IDLE_CHILDREN
         while True:
             now = vital_signs(self.pid)
-            is_back = now["descriptors"] <= limit and now["children"] <= IDLE_WORKERS
+            is_back = now["descriptors"] <= limit and now["children"] <= IDLE_CHILDREN
             if is_back or time.monotonic() > deadline:
                 break
             time.sleep(0.1)
