@@ -44,8 +44,10 @@ GROWTH_ALLOWED = {
 }
 
 # The workers that read unwind tables and set probes each have a broker, and a third closes files.
-# Each of these processes takes two of the agent's descriptors.
 IDLE_CHILDREN = 5
+
+# Beyond those that the agent has at the start, when some of these children already run.
+EXTRA_DESCRIPTORS = 4
 
 # The agent keeps a sampled file open for 30 s, and lets go at the end of a window.
 SECONDS_TO_REST = 90
@@ -198,7 +200,7 @@ class Soak:
     def judge_rest(self):
         """Once the work has ended, the agent has no reason to hold anything."""
         deadline = time.monotonic() + SECONDS_TO_REST
-        limit = self.at_rest["descriptors"] + 2 * IDLE_CHILDREN
+        limit = self.at_rest["descriptors"] + EXTRA_DESCRIPTORS
         while True:
             now = vital_signs(self.pid)
             is_back = now["descriptors"] <= limit and now["children"] <= IDLE_CHILDREN
