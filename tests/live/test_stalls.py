@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -91,6 +92,16 @@ def test_stalled_mount_does_not_get_another_file_system_given_up(
     linked = [shutil.copy(folder / "program", folder / f"linked{n}") for n in range(3)]
     healthy = [shutil.copy(twins[1], folder / f"healthy{n}") for n in range(16)]
 
+    def run_and_keep(program):
+        """It works twice, since one pause of a virtual CPU can pass for all of its work.
+
+        It then stays alive, so it is named even if a busy machine overflows perf's records.
+        """
+        process = target.start(program, 1000)
+        let_work([process.pid], 0.02)
+        let_work([process.pid], 0.02)
+        process.send_signal(signal.SIGSTOP)
+
     capture = start("--cgroup", target.path)
     process = target.start(mount.path / "0", 1000)
     let_work([process.pid], 0.1)
@@ -99,11 +110,16 @@ def test_stalled_mount_does_not_get_another_file_system_given_up(
     process.wait()
     mount.become(b"stalled")
     for program in linked + healthy:
-        target.run(program, 0.03)
+        run_and_keep(program)
     result = capture.stop()
+    named = {s.labels["exe"] for s in result.having("gamma_work")}
+    unnamed = set(map(str, healthy)) - named
 
     assert_named(result, "gamma_work")
-    assert {s.labels["exe"] for s in result.having("gamma_work")} == set(map(str, healthy))
+    assert named == set(map(str, healthy)), (
+        result.stderr,
+        [s.names for s in result.samples if s.labels.get("exe") in unnamed],
+    )
 
 
 @pytest.mark.names_only
