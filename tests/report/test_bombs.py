@@ -32,6 +32,11 @@ def test_a_megabyte_that_unpacks_to_a_gibibyte(head, unit, tmp_path):
     assert_one_line(outcome, 1, "unpacks to more than the limit of 4")
 
 
+def test_file_that_unpacks_to_over_a_gibibyte_at_an_ordinary_ratio(tmp_path):
+    (tmp_path / "large").write_bytes(zlib.compress(b"a 1\n" * MIB, 1, 31) * 257)
+    assert_one_line(run_report(tmp_path / "large"), 1, "more than the limit of 1024 MiB")
+
+
 def opening(number, first=b""):
     """The start of a field that takes in the 24 MiB that follow."""
     return GOOD + varint(number << 3 | 2) + varint(len(first) + 24 * MIB) + first
