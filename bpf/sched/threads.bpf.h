@@ -106,13 +106,17 @@ GLOBAL int start_clock(uint64_t address, uint32_t state)
 {
 	struct task_struct *task = (void *)address;
 	uint64_t born = BPF_CORE_READ(task, start_time), start = wait_span.start, gap = draw_gap(0);
+
+	/* A new thread first waits for a CPU, even if we have missed the end of that wait. */
 	struct thread_clock clock = {
-		.mark = ((born > start ? born : start) & ~MARK_STATE) | state,
+		.mark = born < start ? (start & ~MARK_STATE) | state :
+				       (born & ~MARK_STATE) | THREAD_RUNNABLE,
 		.gaps = { gap, gap, gap, gap },
 	};
 
 	if (born < start) {
 		clock.blocks = BPF_CORE_READ(task, nvcsw);
+		clock.preemptions = BPF_CORE_READ(task, nivcsw);
 		clock.run_time =
 			BPF_CORE_READ((struct task_struct___scheduler *)task, se.sum_exec_runtime);
 		clock.run_time -= state == THREAD_RUNNING ? span_now() - start : 0;
@@ -125,7 +129,7 @@ GLOBAL int start_clock(uint64_t address, uint32_t state)
 	return 0;
 }
 
-/* A task without a clock has been in @state since the slice began, or it did. NULL if full. */
+/* A task from before the slice that has no clock has been in @state throughout. NULL if full. */
 static __always_inline struct thread_clock *clock_of(struct task_struct *task,
 						     enum thread_state state)
 {
@@ -177,7 +181,8 @@ static __always_inline void split_off_run(struct stretch *stretch, int64_t time)
 /*
  * The stretch from @mark to @end. If the mark says "running", @rest is the state of the time that
  * the scheduler has not counted: THREAD_RUNNING while its count may lag, and else THREAD_RUNNABLE.
- * Time spent on or for a CPU that was not chosen is left out.
+ * It is always the latter after a preemption that we have missed. Time spent on or for a CPU that
+ * was not chosen is left out.
  */
 static __always_inline struct stretch measure(struct thread_clock *clock, struct task_struct *task,
 					      uint64_t mark, uint64_t end, enum thread_state rest)
@@ -189,10 +194,11 @@ static __always_inline struct stretch measure(struct thread_clock *clock, struct
 		return stretch;
 
 	/* If it has blocked unseen, its mark and its time of waking are both out of date. */
-	if ((int32_t)(task->nvcsw - clock->blocks) > 0)
+	if ((int16_t)(task->nvcsw - clock->blocks) > 0)
 		stretch.state = is_blocked(stretch.state) ? stretch.state : THREAD_SLEEPING;
 	else if (stretch.state == THREAD_RUNNING)
-		stretch.state = rest;
+		stretch.state =
+			(uint16_t)task->nivcsw == clock->preemptions ? rest : THREAD_RUNNABLE;
 	else if (woken && woken < end && is_blocked(stretch.state))
 		stretch.queued = end - (woken > start ? woken : start);
 	stretch.length = end - start - stretch.queued;
@@ -217,6 +223,7 @@ static __always_inline struct stretch turn(struct thread_clock *clock, struct ta
 	struct stretch stretch = measure(clock, task, mark, now, rest);
 
 	clock->blocks = task->nvcsw;
+	clock->preemptions = task->nivcsw;
 	return stretch;
 }
 
