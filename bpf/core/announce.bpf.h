@@ -36,10 +36,22 @@ static inline uint64_t ring_used(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 }
 
-/* The last sixteenth of the ring is for the records of tasks. */
-static inline bool is_in_ring_reserve(uint64_t size)
+/* How much of a @reserve a sample must leave alone. Each wider scope may use half of it more. */
+static inline uint64_t reserved_from(const struct sample *sample, uint64_t reserve)
 {
-	return config.has_reserves && ring_used() + size > config.ring_size - config.ring_size / 16;
+	return config.has_reserves ? reserve / 2 * (SCOPE_PROGRAM - sample->key.scope) : 0;
+}
+
+/* The last sixteenth of the ring is its reserve; see count.bpf.h. */
+static inline bool is_in_ring_reserve(const struct sample *sample, uint64_t size)
+{
+	return ring_used() + size > config.ring_size - reserved_from(sample, config.ring_size / 16);
+}
+
+/* @size must be a constant. Returns NULL if the record would have to go in the reserve. */
+static __always_inline void *reserve_record(const struct sample *sample, uint64_t size)
+{
+	return is_in_ring_reserve(sample, size) ? NULL : bpf_ringbuf_reserve(&ring, size, 0);
 }
 
 static inline uint64_t *announced_slot(uint64_t id)
@@ -77,7 +89,7 @@ static __always_inline bool announce(const struct sample *sample, struct record_
 	uint64_t *slot = announced_slot(id);
 
 	*header = (struct record_header){ type, sample->generation, id };
-	if (!slot || (type != RECORD_TASK && is_in_ring_reserve(size)) ||
+	if (!slot || is_in_ring_reserve(sample, size) ||
 	    bpf_ringbuf_output(&ring, header, size, wake_if_filling()))
 		return false;
 	*slot = id;

@@ -4,7 +4,9 @@
  * map, a snapshot in the ring, or a counter of losses.
  *
  * The ring and the counts maps each keep a reserve. Once all else is used, a sample drops a stack
- * that is new, and is counted under its task alone. That way every process keeps its total.
+ * that is new, and is counted under its process alone. That way every process keeps its total,
+ * however many threads it has. Once half of a reserve is used too, further processes of one program
+ * share a count.
  */
 #pragma once
 
@@ -75,10 +77,10 @@ GLOBAL uint64_t kernel_stack_id(struct sample *sample, uint32_t depth)
 	return hash;
 }
 
-/* The last eighth of a counts map is for samples that have dropped their stacks. */
-static inline bool is_in_map_reserve(uint64_t keys)
+/* The last eighth of a counts map is its reserve. */
+static inline bool is_in_map_reserve(const struct sample *sample, uint64_t keys)
 {
-	return config.has_reserves && keys >= config.map_entries - config.map_entries / 8;
+	return keys >= config.map_entries - reserved_from(sample, config.map_entries / 8);
 }
 
 static __always_inline void *counts_of(const struct sample *sample)
@@ -86,10 +88,7 @@ static __always_inline void *counts_of(const struct sample *sample)
 	return sample->generation % 2 ? (void *)&odd_counts : (void *)&even_counts;
 }
 
-/*
- * These two copy the key, because older verifiers take none from the argument of a global function.
- * A key names a thread, which runs on one CPU at a time, so nothing races with them.
- */
+/* These two copy the key, because older verifiers take none from a global function's argument. */
 GLOBAL int add_to_count(struct sample *sample)
 {
 	if (!sample)
@@ -100,9 +99,11 @@ GLOBAL int add_to_count(struct sample *sample)
 
 	if (!sum)
 		return false;
-	sum->count += sample->weight.count;
-	sum->time += sample->weight.time;
-	sum->queued += sample->weight.queued;
+	__sync_fetch_and_add(&sum->count, sample->weight.count);
+	if (config.mode != MODE_CPU) {
+		__sync_fetch_and_add(&sum->time, sample->weight.time);
+		__sync_fetch_and_add(&sum->queued, sample->weight.queued);
+	}
 	return true;
 }
 
@@ -125,28 +126,41 @@ GLOBAL int try_counting(struct sample *sample, struct sampler_counters *counters
 	if (!add_to_count(sample)) {
 		uint64_t *keys = &keys_held[sample->generation % 2];
 
-		if (sample->key.status != STACK_DROPPED && is_in_map_reserve(*keys))
+		if (is_in_map_reserve(sample, *keys))
 			return MAP_IS_FULL;
 		if (!announce_task(sample) ||
 		    !announce_stack(sample, sample->key.user_stack, sample->words))
 			return RING_IS_FULL;
-		if (!insert_count(sample))
+		if (insert_count(sample)) {
+			counters->keys++;
+			__sync_fetch_and_add(keys, 1);
+		} else if (!add_to_count(sample)) { /* another CPU may have just inserted it */
 			return MAP_IS_FULL;
-		counters->keys++;
-		__sync_fetch_and_add(keys, 1);
+		}
 	}
 	counters->counted[BOUNDED(sample->key.status, STACK_DROPPED)] += sample->weight.count;
 	return COUNTED;
 }
 
+/* Gives the sample a key with no stack. The record of its task will stand for the whole @scope. */
+GLOBAL int widen_key(struct sample *sample, uint32_t scope)
+{
+	if (sample)
+		sample->key = (struct sample_key){ .task = scope_id(sample, scope),
+						   .status = STACK_DROPPED,
+						   .state = sample->key.state,
+						   .scope = scope };
+	return 0;
+}
+
 static __always_inline void
 count_without_stack(struct sample *sample, struct sampler_counters *counters, enum counting cause)
 {
-	sample->key = (struct sample_key){ .task = sample->key.task,
-					   .status = STACK_DROPPED,
-					   .state = sample->key.state };
-	if (config.has_reserves)
+	for (uint32_t scope = SCOPE_PROCESS;
+	     config.has_reserves && cause != COUNTED && scope <= SCOPE_PROGRAM; scope++) {
+		widen_key(sample, scope);
 		cause = try_counting(sample, counters);
+	}
 	if (cause == RING_IS_FULL)
 		lose_sample(sample, counters, &counters->lost_ring_full);
 	else if (cause == MAP_IS_FULL)

@@ -44,7 +44,7 @@ GLOBAL int announce_process(struct sample *sample)
 	if (is_announced(id))
 		return 0;
 
-	struct process_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	struct process_record *record = reserve_record(sample, sizeof(*record));
 
 	if (!record)
 		return 0;

@@ -33,15 +33,32 @@ static inline void identify_task(struct sample *sample, struct task_struct *task
 	BPF_CORE_READ_STR_INTO(&identity->thread, task, comm);
 }
 
-static inline uint64_t task_id(const struct sample *sample)
+static __always_inline uint64_t hash_bytes(uint64_t hash, const void *bytes, uint32_t size)
 {
 	typedef uint64_t __attribute__((may_alias)) word;
-	const word *words = (const word *)&sample->task.identity;
-	uint64_t hash = hash_start(sample, ID_TASK);
 
-	for (uint32_t i = 0; i < sizeof(struct task_identity) / sizeof(word); i++)
-		hash = hash_word(hash, words[i]);
+	for (uint32_t i = 0; i < size / sizeof(word); i++)
+		hash = hash_word(hash, ((const word *)bytes)[i]);
 	return hash;
+}
+
+static inline uint64_t task_id(const struct sample *sample)
+{
+	return hash_bytes(hash_start(sample, ID_TASK), &sample->task.identity,
+			  sizeof(sample->task.identity));
+}
+
+/* An id that all the tasks in the sample's process, or all those of its program, share. */
+static __always_inline uint64_t scope_id(const struct sample *sample, enum key_scope scope)
+{
+	const struct task_identity *identity = &sample->task.identity;
+	struct file *exe = (void *)identity->exe_file;
+	uint64_t hash = hash_word(hash_start(sample, ID_TASK), identity->cgroup_id);
+
+	hash = hash_word(hash, scope == SCOPE_PROCESS ? identity->pid : UINT64_MAX);
+	hash = hash_word(hash, (uint64_t)BPF_CORE_READ(exe, f_path.dentry));
+	hash = hash_word(hash, BPF_CORE_READ(exe, f_inode, i_ino));
+	return hash_bytes(hash, identity->process, sizeof(identity->process));
 }
 
 static inline uint32_t innermost_pid(struct pid *pid)

@@ -109,8 +109,7 @@ static __always_inline bool send_code(struct sample *sample, struct interpreter_
 {
 	const uint64_t size =
 		sizeof(struct code_record) + MAX_CODE_NAME + MAX_CODE_FILE + max_table;
-	struct code_record *record =
-		is_in_ring_reserve(size) ? NULL : bpf_ringbuf_reserve(&ring, size, 0);
+	struct code_record *record = reserve_record(sample, size);
 
 	if (!record)
 		return false;

@@ -24,11 +24,8 @@ GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 		return 0;
 
 	uint64_t hash = hash_word(hash_word(hash_process(sample, ID_FRAME), id), position);
-
-	if (is_announced(hash) || is_in_ring_reserve(sizeof(struct frame_record)))
-		return 0;
-
-	struct frame_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	struct frame_record *record =
+		is_announced(hash) ? NULL : reserve_record(sample, sizeof(*record));
 
 	if (!record)
 		return 0;

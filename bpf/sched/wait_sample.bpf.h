@@ -72,9 +72,6 @@ GLOBAL int begin_wait(struct sample *sample, struct sampler_counters *counters, 
 		sample->weight.time = sample->weight.queued;
 		sample->weight.queued = 0;
 	}
-
-	/* A scan and the thread itself may count at the same time, so they must not share keys. */
-	sample->key.task = hash_word(sample->key.task, sample->slot);
 	sample->key.state = config.mode == MODE_WALL ? state : THREAD_ANY_STATE;
 	sample->depth = sample->words = 0;
 	return true;

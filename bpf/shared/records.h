@@ -70,11 +70,19 @@ struct sampler_counters {
 	uint64_t counted_until;	    /* the end of the last period that a tick has stood for */
 };
 
+/* Whose samples share a key. Only a sample that has dropped its stack goes beyond its thread. */
+enum key_scope {
+	SCOPE_THREAD,
+	SCOPE_PROCESS,
+	SCOPE_PROGRAM, /* the processes that have one name, program and cgroup */
+};
+
 /* The ids are hashes, and hold for one generation of counts. What is empty has id 0. */
 struct sample_key {
 	uint64_t task, user_stack, kernel_stack, interpreted, labels;
 	uint64_t time; /* CLOCK_MONOTONIC, or 0 where it does not matter */
-	uint32_t status, state;
+	uint32_t status;
+	uint16_t state, scope;
 };
 
 /* A file as the kernel sees it. With overlayfs or btrfs, stat() can give other numbers. */

@@ -27,10 +27,10 @@ def cpu_stat(cgroup):
 def record_dozers(start, target, workload):
     """Returns the samples of threads that each sleep five times for 200 ms, and their CPU time."""
 
-    def run(mode, threads, environment=(), is_stopped=False):
+    def run(mode, threads, environment=(), is_stopped=False, sizes=()):
         pod = target.child("a path as long as that of a Kubernetes container".ljust(200, "."))
         process = start_waiting(pod, workload("waits"), "dozers", threads)
-        flags = ["--mode", mode, "-F", 99, "--cgroup", target.path]
+        flags = ["--mode", mode, "-F", 99, "--cgroup", target.path, *sizes]
         capture = start(*flags, env=os.environ | dict(environment))
         if is_stopped:
             capture.process.send_signal(signal.SIGSTOP)
@@ -72,6 +72,39 @@ def test_no_wait_of_5000_threads_is_lost(record_dozers, is_stopped):
 
     assert len({sample.labels["tid"] for sample in dozers}) == 5000
     assert seconds(s for s in dozers if s.labels["state"] == "sleeping") >= 0.99 * 5000
+
+
+@pytest.mark.parametrize("sizes", [["--map-entries", 2048], ["--ring-size", "1M"]], ids=str)
+@pytest.mark.slow
+def test_process_keeps_its_total_with_more_threads_than_there_is_room_for(record_dozers, sizes):
+    result, dozers, _ = record_dozers("wall", 3000, is_stopped=True, sizes=sizes)
+    rare = result.having("[rare stacks]")
+
+    assert seconds(s for s in dozers if s.labels["state"] == "sleeping") >= 0.99 * 3000
+    assert seconds(rare) > 1000 and len({sample.labels["pid"] for sample in result.samples}) == 1
+    assert not [sample for sample in rare if {"tid", "thread"} & set(sample.labels)]
+
+
+@pytest.mark.parametrize("sizes", [["--map-entries", 2048], ["--ring-size", "1M"]], ids=str)
+@pytest.mark.slow
+def test_program_keeps_its_total_with_more_processes_than_there_is_room_for(
+    start, target, twins, sizes
+):
+    pod = target.child("a path as long as that of a Kubernetes container".ljust(200, "."))
+    capture = start("--mode", "wall", "--cgroup", target.path, *sizes)
+    capture.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: task_status(capture.process.pid)[0] == "T")
+    pod.run("sh", "-c", f"for i in $(seq 1000); do {twins[0]} 0.001; done")
+    pod.run(twins[1], 0.3)
+    capture.process.send_signal(signal.SIGCONT)
+    result = capture.stop()
+    running = result.labelled("state", "running")
+    last = [sample for sample in running if sample.labels.get("exe") == str(twins[1])]
+
+    assert not result.lost and not result.stats["nanoseconds"]["lost"]
+    assert seconds(running) == pytest.approx(cpu_stat(target), rel=0.1)
+    assert seconds(last) == pytest.approx(0.3, rel=0.1)
+    assert {("pid" in s.labels, s.labels["cgroup"]) for s in last} == {(False, pod.name)}
 
 
 def test_periods_that_a_fast_clock_skips_are_counted(start, target, twins):

@@ -53,9 +53,9 @@ static bool resolve(struct capture *capture, uint32_t generation, const struct s
 static int add_without_stack(struct capture *capture, uint32_t generation,
 			     const struct sample_key *key, const struct weight *weight)
 {
-	struct sample_key bare = { .task = key->task,
-				   .status = STACK_DROPPED,
-				   .state = key->state };
+	struct sample_key bare = {
+		.task = key->task, .status = STACK_DROPPED, .state = key->state, .scope = key->scope
+	};
 	struct raw_sample sample;
 
 	if (!resolve(capture, generation, &bare, weight, &sample)) {

@@ -220,16 +220,20 @@ static int add_published(struct collector *collector, const struct raw_sample *s
 	return 0;
 }
 
-static int add_task_labels(struct collector *collector, const struct task_record *task,
+static int add_task_labels(struct collector *collector, const struct raw_sample *sample,
 			   unsigned int left_out, struct label_set *labels)
 {
+	static const unsigned int unknown[] = {
+		[SCOPE_PROCESS] = DETAIL_LABELS & ~(1U << LABEL_PID),
+		[SCOPE_PROGRAM] = DETAIL_LABELS,
+	};
 	const struct capture_options *options = collector->shared->options;
 
-	if (id_list_has(&options->filtered_pids, task->identity.pid))
+	if (id_list_has(&options->filtered_pids, sample->task->identity.pid))
 		left_out &= ~(1U << LABEL_PID);
 	*labels = collector->user_labels;
-	return labels_add_task(collector->profile, &collector->shared->pods, task,
-			       options->task_labels & ~left_out, labels);
+	return labels_add_task(collector->profile, &collector->shared->pods, sample->task,
+			       options->task_labels & ~left_out & ~unknown[sample->scope], labels);
 }
 
 /*
@@ -248,9 +252,7 @@ static int add_in_full(struct collector *collector, const struct raw_sample *sam
 	int err = merge_runtimes(collector, sample, &user);
 
 	err = err ?: build_stack(collector, sample, &user, stack);
-	err = err   ?:
-		      add_task_labels(collector, sample->task, collector->thinning.shed_labels,
-				      &labels);
+	err = err ?: add_task_labels(collector, sample, collector->thinning.shed_labels, &labels);
 	err = err ?: add_published(collector, sample, sample->weight.count, &labels);
 	profile->sealed = false;
 	return err ?: add_weight(collector, stack, &labels, sample);
@@ -269,7 +271,7 @@ static int add_as_rare(struct collector *collector, const struct raw_sample *sam
 	stack->depth = 0;
 	err = err ?: push_rare(collector, stack);
 	profile->sealed = !thinning_has_room_for_owner(thinning);
-	err = err ?: add_task_labels(collector, sample->task, DETAIL_LABELS, &labels);
+	err = err ?: add_task_labels(collector, sample, DETAIL_LABELS, &labels);
 	err = err ?: add_weight(collector, stack, &labels, sample);
 	profile->sealed = false;
 	thinning->owners += profile_sample_count(profile) - before;

@@ -125,6 +125,7 @@ bool id_table_resolve(const struct id_table *id_table, const struct sample_key *
 	sample->status = key->status;
 	sample->time = key->time;
 	sample->state = key->state;
+	sample->scope = key->scope;
 	sample->task = find(id_table, key->task, RECORD_TASK, &size);
 	find_extras(id_table, key, sample);
 	sample->lacks_labels = key->labels && !sample->labels;

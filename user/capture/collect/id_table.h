@@ -23,6 +23,7 @@ struct raw_sample {
 	uint64_t time;			    /* by kernel_clock_ns(), or 0 if it was not kept */
 	struct weight weight;		    /* the id table leaves this alone too */
 	uint32_t state;			    /* of its thread */
+	enum key_scope scope;		    /* beyond SCOPE_THREAD, ->task is only an example */
 	const struct record_header *labels; /* that the program published, or NULL */
 	bool lacks_labels;		    /* it has some, but they could not be sent */
 	size_t labels_size;		    /* with the header */
