@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from support.bpf_budget import Loads
 from support.harness import PATIENCE, WORKLOADS, reaches_entry
 from support.pprof import share, total
 from support.pythons import DEBIAN, PYTHONS, each_python, headers, python_frames, with_python
@@ -324,3 +325,23 @@ def test_language_chooses_samples(start, target, workload):
         assert languages(result) == set(name.split(","))
     assert all(python_frames(s) or s.marker for s in results["python"].samples)
     assert total(results["native"].having("alpha_work")) > 200
+
+
+@pytest.mark.parametrize("python", ["in the target", "the command", "elsewhere"])
+def test_program_is_ready_before_sampling_if_the_target_runs_python(
+    start, cgroup, target, workload, folder, python
+):
+    """No interpreter is sampled: one is asleep, and the command is outside the target."""
+    (folder / "loads").mkdir()
+    script = [DEBIAN, "-IB", "-c", "print(flush=True); input()"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    sleeper = (target if python == "in the target" else cgroup).start(*script, **pipes)
+    sleeper.stdout.readline()
+    spy = workload("load_spy", "-shared", "-fPIC")
+    command = ["--", DEBIAN, "-c", ""] if python == "the command" else ["-d", "10ms"]
+    prefix = ["env", f"LD_PRELOAD={spy}", f"LOADS={folder / 'loads'}"]
+    result = start("--cgroup", target.path, *command, prefix=prefix).finish()
+    loaded = {program.name for program, _ in Loads({"run": folder / "loads"}).programs}
+
+    assert not result.samples
+    assert ("cpython:runtime_tick" in loaded) == (python != "elsewhere")

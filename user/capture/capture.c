@@ -233,7 +233,8 @@ static int create_runtimes(struct capture *capture, const struct capture_options
 
 	capture->loader =
 		(struct runtime_loader){ .sampler = capture->sampler, .epoll = capture->epoll };
-	return runtimes_init(&capture->collecting.runtimes, &kernel, &setup);
+	return runtime_loader_preload(&capture->loader, &capture->filter, options->command) ?:
+		       runtimes_init(&capture->collecting.runtimes, &kernel, &setup);
 }
 
 static int create_naming(struct capture *capture, const struct capture_options *options)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/process/processes.h"
 
+#include <dirent.h>
 #include <errno.h>
 
 #include "base/clock.h"
 #include "base/hashmap.h"
+#include "base/shortage.h"
 #include "base/util.h"
 
 /*
@@ -319,6 +321,23 @@ const struct mapping *processes_mapping_at(const struct processes *processes, ui
 	const struct process *process = find_process(processes, pid);
 
 	return process ? find_mapping(process, address) : NULL;
+}
+
+int list_processes(id_list *pids)
+{
+	DIR *proc = opendir("/proc");
+	uint64_t pid;
+	int err = 0;
+
+	if (!proc) {
+		shortage_note(-errno);
+		return 0;
+	}
+	for (const struct dirent *entry; !err && (entry = readdir(proc));)
+		if (!parse_number(entry->d_name, 1, INT32_MAX, &pid))
+			err = vector_push(pids, pid);
+	closedir(proc);
+	return err;
 }
 
 bool process_is_gone(uint32_t pid)

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/parse.h"
 #include "user/process/side_band.h"
 
 struct processes;
@@ -45,6 +46,9 @@ const struct mapping *processes_mapping_at(const struct processes *processes, ui
  * Forgets the processes that have ended without our seeing it, or that a late sample added again.
  */
 void processes_sweep(struct processes *processes);
+
+/* Appends the pids in /proc. It lists none if that cannot be read. */
+int list_processes(id_list *pids);
 
 /* Whether no process has @pid at present, not even a zombie. */
 bool process_is_gone(uint32_t pid);

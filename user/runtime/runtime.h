@@ -150,6 +150,10 @@ struct runtime {
 	/* The skeleton's NAME_bpf__elf_bytes(). An interpreter and a stepper each need it. */
 	const void *(*bpf_object)(size_t *size);
 
+	/* If the target runs a program whose name begins so, that object is loaded before sampling.
+	 */
+	const char *program_prefix;
+
 	/* Worker, before a file's first unwind table is used. @probe comes zeroed. */
 	void (*probe_file)(const struct elf_file *elf, struct unwind_data *functions,
 			   struct file_probe *probe);

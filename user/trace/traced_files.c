@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/trace/traced_files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -14,6 +13,7 @@
 #include "base/util.h"
 #include "user/process/file_ref.h"
 #include "user/process/open_mapped.h"
+#include "user/process/processes.h"
 
 static int listen_for_writers(struct traced_files *files)
 {
@@ -122,17 +122,14 @@ static bool is_in_use(const struct traced_files *files, struct traced_file *trac
 	if (files->pid)
 		return false;
 
-	DIR *proc = opendir("/proc");
-	uint64_t pid;
+	AUTO_VECTOR id_list pids = {};
 
-	if (!proc)
+	if (list_processes(&pids) || !pids.count)
 		return true;
 	traced->user = 0;
-	for (const struct dirent *entry; !traced->user && (entry = readdir(proc));)
-		if (!parse_number(entry->d_name, 1, INT32_MAX, &pid) &&
-		    is_mapped_by(pid, traced->file, key))
-			traced->user = pid;
-	closedir(proc);
+	vector_for_each(pid, &pids)
+		if (!traced->user && is_mapped_by(*pid, traced->file, key))
+			traced->user = *pid;
 	return traced->user;
 }
 

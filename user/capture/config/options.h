@@ -28,7 +28,8 @@ struct target {
 
 struct capture_options {
 	struct target target;
-	int mode; /* enum capture_mode */
+	const char *command; /* the program that is about to be started, or NULL */
+	int mode;	     /* enum capture_mode */
 	uint64_t frequency;
 	uint64_t min_block;   /* ns; shorter waits are sampled */
 	uint64_t max_samples; /* 0 for no limit */

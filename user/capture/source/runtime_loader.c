@@ -3,11 +3,14 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <poll.h>
 #include <sys/epoll.h>
 
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/shortage.h"
+#include "base/text.h"
+#include "user/capture/target/filter_guess.h"
 #include "user/kernel/libbpf_setup.h"
 #include "user/runtime/registry.h"
 
@@ -16,6 +19,8 @@
 /* Enough for an emulated CPU. */
 #define MAX_TIME   (120 * NSEC_PER_SEC)
 #define MAX_MEMORY (256 * MIB)
+
+#define WAIT_INTERVAL_MS 100
 
 struct load_reply {
 	int64_t error;
@@ -178,6 +183,51 @@ void runtime_loader_ask(struct runtime_loader *loader, uint32_t runtime)
 		return;
 	loader->wanted |= 1U << runtime;
 	runtime_loader_poll(loader);
+}
+
+static uint32_t runtime_of_program(const char *path)
+{
+	for_each_runtime(number) {
+		const char *prefix = registry[number]->program_prefix;
+
+		if (prefix && starts_with(base_name(path), prefix))
+			return number;
+	}
+	return 0;
+}
+
+static uint32_t runtime_of_process(uint32_t pid)
+{
+	char link[32], path[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/%u/exe", pid);
+
+	ssize_t length = readlink(link, path, sizeof(path) - 1);
+
+	path[MAX(length, 0)] = '\0';
+	return runtime_of_program(path);
+}
+
+int runtime_loader_preload(struct runtime_loader *loader, const struct filter *filter,
+			   const char *command)
+{
+	AUTO_VECTOR id_list pids = {};
+	uint32_t runtime = command ? runtime_of_program(command) : 0;
+
+	if (runtime)
+		runtime_loader_ask(loader, runtime);
+	if (!filter->target->descendants && list_processes(&pids))
+		return -ENOMEM;
+	vector_for_each(pid, &pids) {
+		runtime = runtime_of_process(*pid);
+		if (runtime && !(loader->wanted >> runtime & 1) && filter_guess(filter, *pid))
+			runtime_loader_ask(loader, runtime);
+	}
+	while (loader->worker.pid) {
+		poll(&(struct pollfd){ loader->worker.socket, POLLIN, 0 }, 1, WAIT_INTERVAL_MS);
+		runtime_loader_poll(loader);
+	}
+	return 0;
 }
 
 void runtime_loader_stop(struct runtime_loader *loader)

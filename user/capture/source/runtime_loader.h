@@ -27,6 +27,13 @@ struct runtime_loader {
 /* Call this before destroying the sampler. It ends any load that is under way. */
 void runtime_loader_stop(struct runtime_loader *loader);
 
+/*
+ * Loads the programs of the runtimes that @filter's processes, or @command, seem to run. It waits
+ * for them, so that a capture does not lose those runtimes' first samples. @command may be NULL.
+ */
+int runtime_loader_preload(struct runtime_loader *loader, const struct filter *filter,
+			   const char *command);
+
 /* Neither waits. Asking for a runtime again does nothing. */
 void runtime_loader_ask(struct runtime_loader *loader, uint32_t runtime);
 void runtime_loader_poll(struct runtime_loader *loader);

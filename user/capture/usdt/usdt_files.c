@@ -10,7 +10,6 @@
  */
 #include "user/capture/usdt/usdt_files.h"
 
-#include <dirent.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #define XXH_INLINE_ALL
@@ -197,18 +196,11 @@ static int scan_process(struct usdt_files *files, uint32_t pid)
 
 int usdt_files_rescan(struct usdt_files *files)
 {
-	DIR *proc = opendir("/proc");
-	uint64_t pid;
-	int err = 0;
+	AUTO_VECTOR id_list pids = {};
+	int err = list_processes(&pids);
 
-	if (!proc) {
-		shortage_note(-errno);
-		return 0;
-	}
-	for (const struct dirent *entry; !err && (entry = readdir(proc));)
-		if (!parse_number(entry->d_name, 1, INT32_MAX, &pid))
-			err = enqueue(files, pid | UNCHECKED);
-	closedir(proc);
+	vector_for_each(pid, &pids)
+		err = err ?: enqueue(files, *pid | UNCHECKED);
 	return err;
 }
 

@@ -43,6 +43,7 @@ const struct runtime cpython_runtime = {
 	.known_versions = "CPython 3.9 to 3.14",
 	.other_builds = "a free-threaded, 32-bit, preview or otherwise unusual build",
 	.bpf_object = cpython_bpf__elf_bytes,
+	.program_prefix = "python",
 	.probe_file = probe_file,
 	.interpreter = &(const struct interpreter_ops){ .describe = describe },
 };
