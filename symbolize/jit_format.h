@@ -11,7 +11,7 @@
 
 struct jit_entry {
 	uint64_t start, size;
-	uint64_t time;		/* CLOCK_MONOTONIC; 0 if the format has none */
+	uint64_t time;		/* by the format's own clock; 0 if it is unknown */
 	uint64_t record, lines; /* offsets in the file: of its name, and of its lines or 0 */
 
 	/*

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A perf map has a line "START SIZE NAME" for each piece of code, with both numbers in hex. */
+/*
+ * A perf map has a line "START SIZE NAME" for each piece of code, with both numbers in hex. It has
+ * no clock, so its "time" is the size that the file has reached.
+ */
 #include "base/util.h"
 #include "symbolize/jit_format.h"
 
@@ -85,7 +88,7 @@ static uint64_t scan(struct file_window *file, uint64_t offset, jit_entry_fn *on
 		if (next > offset)
 			continue;
 
-		struct jit_entry entry = { .record = offset };
+		struct jit_entry entry = { .time = offset + 1, .record = offset };
 		bool is_whole = cut_to_line(&line);
 
 		next = offset + line.left + 1;

@@ -121,6 +121,8 @@ GLOBAL int send_snapshot(struct sample *sample)
 		return false;
 	if (sample->state.in_chain)
 		return send_blocks(sample, 0, sample->state.stack_top, 1);
+	if (!sample->depth)
+		inspect_leaf(sample);
 
 #pragma nounroll
 	for (uint32_t reg = 0; reg < ABI_REGS; reg++)

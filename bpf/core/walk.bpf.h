@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/core/leaf.bpf.h"
 #include "bpf/core/vma.bpf.h"
 #include "bpf/shared/unwind_search.h"
 #include "bpf/shared/unwind_step.h"
@@ -134,6 +135,8 @@ static __always_inline bool find_rule(struct sample *sample, struct walk_cache *
 				      uint64_t frame)
 {
 	if (frame & FRAME_ANONYMOUS) {
+		if (!sample->depth)
+			inspect_leaf(sample);
 		sample->has_generated_code = true;
 		sample->rule.kind = RULE_FRAME_POINTER;
 		sample->rule.flags = 0;

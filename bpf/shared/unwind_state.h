@@ -29,8 +29,9 @@ struct unwind_state {
 	/* The main thread's sp at exec. Arguments and environment follow, and are never read. */
 	uint64_t stack_top, environment_end;
 
-	bool pc_is_exact; /* interrupted there, as opposed to a return address */
-	bool is_guess;	  /* the last step followed a frame pointer that nothing vouched for */
+	bool pc_is_exact;    /* interrupted there, as opposed to a return address */
+	bool is_guess;	     /* the last step followed a frame pointer that nothing vouched for */
+	bool leaf_has_frame; /* the exact pc is known to be in no prologue or epilogue */
 
 	/*
 	 * The kernel has already walked the frame pointers. The "stack" is its list of addresses,

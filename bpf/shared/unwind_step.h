@@ -25,6 +25,9 @@ static inline uint64_t unwind_reported_frame(const struct unwind_state *state,
 					     const struct unwind_rule *rule, uint64_t frame,
 					     uint32_t depth)
 {
+	if (frame & FRAME_ANONYMOUS && state->pc_is_exact && !state->leaf_has_frame &&
+	    !state->in_chain)
+		return frame | FRAME_UNBUILT;
 	return frame + (rule->kind == RULE_SIGNAL && !state->pc_is_exact && depth);
 }
 
@@ -211,6 +214,7 @@ static inline enum stack_status unwind_step_signal(struct unwind_state *state, c
 	state->known = UINT32_MAX;
 	state->spilled = ~(1U << ABI_SP);
 	state->pc_is_exact = true;
+	state->leaf_has_frame = false;
 	if (!unwind_read(state, memory, state->regs[ABI_SP], &state->regs[ABI_SP]) ||
 	    !unwind_read(state, memory, context + UINT64_C(8) * ABI_SIGNAL_PC_SLOT, &state->pc))
 		return STACK_INCOMPLETE;

@@ -16,11 +16,14 @@
  *
  * In a stack, a frame also has FRAME_GUESSED if the step to its caller followed a frame pointer
  * that nothing vouched for. That pointer may be an outer function's, and then callers are skipped.
+ * An anonymous frame has FRAME_UNBUILT if it was interrupted in what may be a prologue or an
+ * epilogue. Nothing can vouch for such a step.
  */
 #define FRAME_OFFSET_BITS 40
 #define FRAME_MAX_OFFSET  ((UINT64_C(1) << FRAME_OFFSET_BITS) - 1)
 #define FRAME_ANONYMOUS	  (UINT64_C(1) << 63)
 #define FRAME_GUESSED	  (UINT64_C(1) << 62)
+#define FRAME_UNBUILT	  (UINT64_C(1) << 60)
 #define FRAME_MAX_FILE	  ((1U << (62 - FRAME_OFFSET_BITS)) - 1)
 
 /* Code that the kernel supplies has fixed file ids. */

@@ -11,7 +11,7 @@ import pytest
 from support.agent import Agent
 from support.harness import wait_until
 from support.jit import SLOT_SIZE, Jit, address, callers, line, names
-from support.pprof import Profile
+from support.pprof import Profile, total
 
 pytestmark = pytest.mark.names_only
 
@@ -134,6 +134,38 @@ def test_huge_map_with_reused_addresses_takes_little_memory(capture, jit, folder
     assert names(result.samples, 1) == {f"early_{18 * 1024 + 1000}_{'x' * 60}"}
     assert result.stats["self"]["peak_rss_bytes"] < 64 << 20
     assert result.stats["self"]["worker_peak_rss_bytes"] < 100 << 20
+
+
+def test_map_gives_a_reused_address_the_name_that_it_had_then(capture, jit):
+    process = jit()
+    process.map.write_text(line(0, "replaced long ago") + line(0, "for_0"))
+    process.run(0, 0)
+
+    # stacktap looks at the map's size about ten times a second.
+    time.sleep(1)
+    with process.map.open("a") as file:
+        file.write(line(0, "for_1"))
+    process.run(0, 1)
+    time.sleep(1)
+    with process.map.open("a") as file:
+        file.write(line(0, "never run"))
+    result = capture.stop()
+
+    assert names(result.samples, 0) == {"for_0"} and names(result.samples, 1) == {"for_1"}
+
+
+@pytest.mark.parametrize("unwind", ["auto", "snapshot"])
+def test_map_does_not_vouch_for_a_prologue_or_an_epilogue(start, target, jit, unwind):
+    capture = start("--cgroup", target.path, "--unwind", unwind)
+    process = jit()
+    process.map.write_text(line(0, "tiny"))
+    process.tell("hammer 0.5")
+    samples = [s for s in capture.stop().samples if s.user[-1:] == ["tiny"]]
+    gaps = [s for s in samples if s.user[-2] == "[gap]"]
+
+    assert total(gaps) >= 5
+    assert {tuple(s.user[-3:-1]) for s in gaps} == {("call_hammer", "[gap]")}
+    assert all(s.user[-2] == "hammer" and not s.marker for s in samples if s not in gaps)
 
 
 @pytest.mark.parametrize("begun", ["before", "during"])

@@ -53,6 +53,7 @@ MORE = tests(
         frame_pointer_mode_follows_frame_pointers kernel_frames_sit_on_top_of_user_frames""",
     test_gaps="""skipped_caller_is_marked frame_pointer_mode_marks_functions_that_keep_none
         prologues_vouch_for_frame_pointers""",
+    test_jit_maps="map_does_not_vouch_for_a_prologue_or_an_epilogue",
     test_processes="exec_at_the_same_addresses[auto] another_library_at_the_same_address[auto]",
     test_fallbacks="""without_bpf_loop_and_maple_trees_all_is_unwound_from_snapshots
         kernel_that_may_freeze_gets_only_frame_pointers""",

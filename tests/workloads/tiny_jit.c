@@ -5,6 +5,7 @@
  * It answers each of these lines with its pid:
  *
  *	run SLOT LEAF SECONDS	has that function call leaf_0() or leaf_1()
+ *	hammer SECONDS		calls the first function again and again, with nothing for it to do
  *	map PATH		maps a jitdump
  */
 #include <fcntl.h>
@@ -68,6 +69,26 @@ FRAME void run(char *arguments)
 	__asm__ volatile("" ::"r"(__builtin_frame_address(0)));
 }
 
+FRAME void idle(const double *seconds)
+{
+	(void)seconds;
+}
+
+FRAME void hammer(double seconds)
+{
+	FOR_SECONDS(seconds)
+		for (int i = 0; i < 100000; i++)
+			((void (*)(const double *, leaf_fn *))CODE)(NULL, idle);
+	__asm__ volatile("" ::"r"(__builtin_frame_address(0)));
+}
+
+/* With a frame of its own, a step that skips hammer() still leads on to main(). */
+FRAME void call_hammer(double seconds)
+{
+	hammer(seconds);
+	__asm__ volatile("" ::"r"(__builtin_frame_address(0)));
+}
+
 static int map(const char *path)
 {
 	int fd = open(path, O_RDONLY);
@@ -85,6 +106,8 @@ int main(int argc, char **argv)
 		line[strcspn(line, "\n")] = '\0';
 		if (!strncmp(line, "run ", 4))
 			run(line + 4);
+		if (!strncmp(line, "hammer ", 7))
+			call_hammer(strtod(line + 7, NULL));
 		if (!strncmp(line, "map ", 4) && map(line + 4))
 			return 1;
 		printf("%d\n", getpid());

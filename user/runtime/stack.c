@@ -11,7 +11,8 @@ static struct frame read_frame(const uint64_t *words)
 		return (struct frame){ FRAME_KIND_STEPPED, frame_runtime(word),
 				       .stepped = { words[1], word & FRAME_MAX_POSITION } };
 	if (word & FRAME_ANONYMOUS)
-		return (struct frame){ FRAME_KIND_GENERATED, .address = word & ~FRAME_ANONYMOUS };
+		return (struct frame){ FRAME_KIND_GENERATED, .is_unbuilt = word & FRAME_UNBUILT,
+				       .address = word & ~(FRAME_ANONYMOUS | FRAME_UNBUILT) };
 	return (struct frame){ FRAME_KIND_FILE, .code = word };
 }
 
@@ -20,8 +21,10 @@ void frame_stack_read(struct frame_stack *stack, const uint64_t *words, size_t c
 	stack->depth = 0;
 	for (size_t i = 0; i < count && i + frame_words(words[i]) <= count;
 	     i += frame_words(words[i])) {
-		stack->frames[stack->depth] = read_frame(&words[i]);
-		stack->frames[stack->depth++].is_guessed = words[i] & FRAME_GUESSED;
+		struct frame *frame = &stack->frames[stack->depth++];
+
+		*frame = read_frame(&words[i]);
+		frame->is_guessed = words[i] & FRAME_GUESSED || frame->is_unbuilt;
 	}
 }
 

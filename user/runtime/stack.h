@@ -24,6 +24,7 @@ struct frame {
 	uint8_t kind;
 	uint8_t runtime; /* the number of the one that stepped it */
 	bool is_guessed; /* the step to its caller followed a frame pointer, and may skip some */
+	bool is_unbuilt; /* generated code that may be in its prologue or epilogue; stays a guess */
 	union {
 		struct {
 			uint64_t code;		   /* as frame_in_file() makes it */

@@ -4,7 +4,8 @@
  *
  * A frame is a process and an address. If the process has a jitdump, which says when each address
  * changed hands, it is also a period of time. Periods start short and grow as a slice fills, so
- * that a capture of hours does not get a frame for every sample.
+ * that a capture of hours does not get a frame for every sample. If the process has a perf map, a
+ * frame also has the size of that map at the end of its period.
  */
 #include "base/util.h"
 #include "user/runtime/jit/late_names.h"
@@ -23,7 +24,8 @@ struct jit {
 /* All zero for the frames of processes that we keep no track of. */
 struct frame_key {
 	struct jit_process *process;
-	uint64_t address, period;
+	uint64_t address, period, map_size;
+	uint64_t is_unbuilt; /* not a bool, which would leave padding in the key */
 };
 
 static int create(const struct namer_setup *setup, void **self)
@@ -59,7 +61,7 @@ static int process_seen(void *self, const struct process_record *record, bool *n
 		return err;
 	process->is_expected = true;
 	process->generation = record->header.generation;
-	*needs_time = process->files.has_dump;
+	*needs_time = process->files.has_dump || process->growth.count;
 	return 0;
 }
 
@@ -82,15 +84,34 @@ static uint64_t *time_of(const struct frame_table *frames, uint32_t location)
 	return &frames->profile->locations.items[location].address;
 }
 
-static int place(struct jit_process *process, uint64_t time, struct frame *frame,
+/* For a sample at @time, which is 0 if it was not kept. */
+static uint64_t map_size_for(struct jit_process *process, uint64_t time,
+			     const struct frame_table *frames)
+{
+	map_growth *growth = &process->growth;
+
+	if (!time || !growth->count)
+		return JIT_LATEST;
+	if (map_growth_size_at(growth, time) == JIT_LATEST && process->author.ended == NOT_ENDED)
+		map_growth_look(growth, process->pid, &process->author);
+
+	uint64_t last_look = growth->items[growth->count - 1].last_seen;
+
+	return map_growth_size_at(growth, MAX(time, MIN(period_of(time, frames), last_look)));
+}
+
+static int place(struct frame_key key, uint64_t time, struct frame *frame,
 		 struct frame_table *frames)
 {
-	struct frame_key key = { process, process ? frame->address : 0, period_of(time, frames) };
+	key.address = key.process ? frame->address : 0;
+	key.period = period_of(time, frames);
+	key.is_unbuilt = frame->is_unbuilt;
+
 	int result = frame_table_locate(frames, &key, sizeof(key), frame);
 
-	if (result <= 0 || !process)
+	if (result <= 0 || !key.process)
 		return MIN(result, 0);
-	process->blank_frames++;
+	key.process->blank_frames++;
 	*time_of(frames, frame->location) = time;
 	return 0;
 }
@@ -99,16 +120,18 @@ static int locate(void *self, const struct runtime_sample *sample, bool may_vouc
 		  struct frame_stack *stack, struct frame_table *frames)
 {
 	struct jit *jit = self;
-	struct jit_process *process;
-	int err = jit_processes_hold(&jit->processes, &sample->task->process, false, &process);
-	bool is_timed = process && process->files.has_dump && sample->time;
+	struct frame_key key = {};
+	int err = jit_processes_hold(&jit->processes, &sample->task->process, false, &key.process);
+	bool is_timed = key.process && key.process->files.has_dump && sample->time;
 
-	if (process)
-		process->may_vouch = may_vouch;
+	if (key.process) {
+		key.process->may_vouch = may_vouch;
+		key.map_size = map_size_for(key.process, sample->time, frames);
+	}
 	for (size_t i = 0; !err && i < stack->depth; i++)
 		if (stack->frames[i].kind == FRAME_KIND_GENERATED)
-			err = place(process, is_timed ? sample->time : JIT_LATEST,
-				    &stack->frames[i], frames);
+			err = place(key, is_timed ? sample->time : JIT_LATEST, &stack->frames[i],
+				    frames);
 	return err;
 }
 
@@ -119,7 +142,9 @@ static struct jit_frame frame_at(const struct frame_table *frames, size_t index)
 
 	return (struct jit_frame){ key->process,
 				   { key->address, *time_of(frames, location) },
-				   location };
+				   key->map_size,
+				   location,
+				   key->is_unbuilt };
 }
 
 static int ask(void *self, const struct frame_table *frames)
@@ -175,7 +200,7 @@ static int name(void *self, const struct frame_table *frames, location_list *vou
 			err = profile_add_line(profile, frame.location, &unnamed);
 			if (!err && frame.process)
 				err = late_names_defer(&jit->late, profile, frame, key->period);
-		} else if (frame.process && frame.process->may_vouch) {
+		} else if (frame.process && jit_name_vouches(&frame)) {
 			err = vector_push(vouched, frame.location);
 		}
 	}

@@ -211,7 +211,7 @@ static int find_unheld_dump(const struct jit_files *files, uint32_t pid)
 	return found.fd;
 }
 
-static int find_unheld_map(uint32_t pid, const struct jit_author *author)
+int jit_find_live_map(uint32_t pid, const struct jit_author *author)
 {
 	AUTO_CLOSE int root = open_root(pid);
 	char path[32];
@@ -225,7 +225,7 @@ int jit_files_find_unheld(const struct jit_files *files, enum jit_source source,
 {
 	if (source == JIT_DUMP)
 		return files->has_dump && files->dump < 0 ? find_unheld_dump(files, pid) : -ENOENT;
-	return files->root && files->root->tmp_hold == HOLD_BUSY ? find_unheld_map(pid, author) :
+	return files->root && files->root->tmp_hold == HOLD_BUSY ? jit_find_live_map(pid, author) :
 								   -ENOENT;
 }
 

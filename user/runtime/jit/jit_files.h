@@ -71,6 +71,8 @@ bool jit_files_are_in_the_way(const struct jit_files *files);
 /* The descriptors that the functions for workers need. Those that are not used are -1. */
 void jit_files_fds(const struct jit_files *files, int fds[3]);
 
+#define NOT_ENDED UINT64_MAX
+
 /* What a file must be like to be a process's own. The times are CLOCK_REALTIME. */
 struct jit_author {
 	uint32_t pid; /* as it sees it */
@@ -78,7 +80,10 @@ struct jit_author {
 	uint64_t started, ended;
 };
 
-/* Returns an O_PATH descriptor for a file of live process @pid that is not held, or else -errno. */
+/* Returns an O_PATH descriptor for the perf map of live process @pid, or else -errno. */
+int jit_find_live_map(uint32_t pid, const struct jit_author *author);
+
+/* The same for either of its files, but only if that file is not held. */
 int jit_files_find_unheld(const struct jit_files *files, enum jit_source source, uint32_t pid,
 			  const struct jit_author *author);
 

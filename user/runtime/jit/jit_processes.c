@@ -14,7 +14,6 @@
 #define MIN_CUT_INTERVAL (700 * NSEC_PER_MSEC)
 
 #define WATCH_INTERVAL (100 * NSEC_PER_MSEC)
-#define NOT_ENDED      UINT64_MAX
 
 void jit_processes_init(struct jit_processes *table, struct processes *processes)
 {
@@ -35,6 +34,7 @@ static void destroy(struct jit_processes *table, struct jit_process *process)
 	release_files(table, process);
 	for (size_t i = 0; i < JIT_SOURCES; i++)
 		vector_deinit(&process->indexes[i].spans);
+	vector_deinit(&process->growth);
 	free(process);
 }
 
@@ -95,6 +95,7 @@ int jit_processes_hold(struct jit_processes *table, const struct process_facts *
 
 	int err = jit_files_find(&table->holder, facts, &found->files);
 
+	map_growth_look(&found->growth, found->pid, &found->author);
 	jit_copier_refresh(&table->copier, &found->files, found->pid, &found->author);
 	return err;
 }
@@ -105,7 +106,18 @@ void jit_processes_drained(struct jit_processes *table, uint32_t generation)
 		struct jit_process *process = entry->pointer;
 
 		process->is_expected &= process->generation != generation;
+
+		/* Snapshots from this generation may still be waiting. */
+		map_growth_trim(&process->growth, table->last_drained);
 	}
+	table->last_drained = kernel_clock_ns();
+}
+
+static void follow_files(struct jit_processes *table, struct jit_process *process)
+{
+	if (process->is_held && process->growth.count)
+		map_growth_look(&process->growth, process->pid, &process->author);
+	jit_copier_refresh(&table->copier, &process->files, process->pid, &process->author);
 }
 
 void jit_processes_watch(struct jit_processes *table)
@@ -123,8 +135,7 @@ void jit_processes_watch(struct jit_processes *table)
 		if (process->author.ended == NOT_ENDED && process_is_gone(process->pid))
 			process->author.ended = clock_ns(CLOCK_REALTIME);
 		if (process->author.ended == NOT_ENDED && !process->is_given_up)
-			jit_copier_refresh(&table->copier, &process->files, process->pid,
-					   &process->author);
+			follow_files(table, process);
 		if (may_cut && !table->wants_cut && process->author.ended != NOT_ENDED)
 			table->wants_cut = jit_files_are_in_the_way(&process->files);
 	}

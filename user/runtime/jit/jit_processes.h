@@ -8,6 +8,7 @@
 
 #include "symbolize/jit_map.h"
 #include "user/runtime/jit/jit_copies.h"
+#include "user/runtime/jit/map_growth.h"
 
 struct jit_process {
 	uint64_t id;
@@ -15,6 +16,7 @@ struct jit_process {
 	struct jit_author author;
 	struct jit_files files;
 	struct jit_index indexes[JIT_SOURCES];
+	map_growth growth;
 	bool is_given_up;
 	bool may_vouch; /* its names show that its code keeps frame pointers */
 
@@ -29,7 +31,7 @@ struct jit_processes {
 	struct jit_holder holder;
 	struct jit_copier copier;
 	struct hashmap by_id;
-	uint64_t last_checked, last_released;
+	uint64_t last_checked, last_released, last_drained;
 	bool wants_cut; /* so that the files of one that has ended can be released */
 };
 
@@ -46,8 +48,8 @@ int jit_processes_hold(struct jit_processes *table, const struct process_facts *
 void jit_processes_drained(struct jit_processes *table, uint32_t generation);
 
 /*
- * Notes when processes end, since a map that is written later is another process's, and keeps the
- * copies of their files fresh. Call it often.
+ * Notes when processes end, since a map that is written later is another process's. It also follows
+ * the growth of their maps, and keeps the copies of their files fresh. Call it often.
  */
 void jit_processes_watch(struct jit_processes *table);
 

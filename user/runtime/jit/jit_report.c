@@ -84,10 +84,14 @@ static int name_frames(struct worker_request *order, char_vector *report)
 	AUTO_FREE struct jit_query *queries = calloc(request->count, sizeof(*queries));
 	int err = queries ? 0 : -ENOMEM;
 
-	for (size_t i = 0; !err && i < request->count; i++)
-		queries[i] = request->frames[i].query;
-	for (int source = 0; !err && source < JIT_SOURCES; source++)
+	for (int source = 0; !err && source < JIT_SOURCES; source++) {
+		for (size_t i = 0; i < request->count; i++) {
+			queries[i] = request->frames[i].query;
+			if (source == JIT_PERF_MAP)
+				queries[i].time = request->frames[i].map_size;
+		}
 		err = put_source(report, request, queries, source);
+	}
 	return err;
 }
 

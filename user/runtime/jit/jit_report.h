@@ -9,8 +9,16 @@
 struct jit_frame {
 	struct jit_process *process;
 	struct jit_query query;
+	uint64_t map_size; /* the query's time in a perf map */
 	uint32_t location;
+	bool is_unbuilt; /* as in struct frame */
 };
+
+/* Whether a name for @frame shows that the step to its caller was right. */
+static inline bool jit_name_vouches(const struct jit_frame *frame)
+{
+	return frame->process->may_vouch && !frame->is_unbuilt;
+}
 
 struct jit_request {
 	struct jit_process *process;

@@ -45,7 +45,7 @@ int late_names_take(struct late_names *late, struct profile *profile)
 
 		int lines = location_copy_name(late->names, i, profile, frame->location);
 
-		late->may_vouch.items[i] = frame->process->may_vouch;
+		late->may_vouch.items[i] = jit_name_vouches(frame);
 		if (lines || had_ended(late, frame->process))
 			TAKE(frame->process)->blank_frames--;
 		err = lines ? MIN(lines, 0) : profile_add_line(profile, frame->location, &unnamed);
@@ -57,7 +57,8 @@ int late_names_take(struct late_names *late, struct profile *profile)
 int late_names_defer(struct late_names *late, struct profile *profile, struct jit_frame frame,
 		     uint64_t period)
 {
-	const uint64_t key[] = { frame.process->id, frame.query.address, period };
+	const uint64_t key[] = { frame.process->id, frame.query.address, period, frame.map_size,
+				 frame.is_unbuilt };
 
 	if (had_ended(late, frame.process))
 		return 0;

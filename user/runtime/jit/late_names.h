@@ -21,7 +21,7 @@ struct late_names {
 
 	struct interner keys;
 	VECTOR(struct jit_frame) frames; /* by the key's id; without a process once it is settled */
-	byte_vector may_vouch;		 /* as their processes had it */
+	byte_vector may_vouch;		 /* from jit_name_vouches() */
 	struct profile *names;		 /* a location for each, which is blank if it has no name */
 	size_t asked;			 /* the frames that the slice in hand has locations for */
 	uint64_t asked_at;		 /* CLOCK_REALTIME */

@@ -37,7 +37,7 @@ static void vouch(struct frame_stack *stack)
 		struct frame *frame = &stack->frames[i];
 
 		if (frame->kind == FRAME_KIND_GENERATED) {
-			frame->is_guessed &= !is_in_javascript;
+			frame->is_guessed &= !is_in_javascript || frame->is_unbuilt;
 		} else if (is_builtin(frame)) {
 			frame->is_guessed = !i;
 			is_in_javascript = true;

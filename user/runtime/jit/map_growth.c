@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/runtime/jit/map_growth.h"
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "symbolize/jit_map.h"
+#include "user/process/file_ref.h"
+
+void map_growth_look(map_growth *growth, uint32_t pid, const struct jit_author *author)
+{
+	uint64_t now = kernel_clock_ns();
+	AUTO_CLOSE int fd = jit_find_live_map(pid, author);
+	struct file_status status;
+
+	if (fd < 0 || file_status(fd, &status))
+		return;
+	if (growth->count && growth->items[growth->count - 1].size == status.key.size)
+		growth->count--;
+	vector_push(growth, ((struct map_size){ status.key.size, now }));
+}
+
+static size_t first_since(const map_growth *growth, uint64_t time)
+{
+	return bisect(i, growth->count, growth->items[i].last_seen >= time);
+}
+
+uint64_t map_growth_size_at(const map_growth *growth, uint64_t time)
+{
+	size_t index = first_since(growth, time);
+
+	return index < growth->count ? growth->items[index].size : JIT_LATEST;
+}
+
+void map_growth_trim(map_growth *growth, uint64_t time)
+{
+	size_t old = first_since(growth, time);
+
+	if (old && old < growth->count)
+		vector_move(growth->items, &growth->count, vector_item_size(growth), 0, old, NULL,
+			    0);
+}
