@@ -113,7 +113,7 @@ def test_a_request_for_one_pid_gets_all_of_its_samples(cgroup, target, folder, p
     for maze in mazes:
         let_work([maze.pid], 0.02)
         maze.send_signal(signal.SIGSTOP)
-    requests = [server.ask(f"{PROFILE}?seconds=2{more}") for more in ("", f"&pid={mazes[0].pid}")]
+    requests = [server.ask(f"{PROFILE}?seconds=5{more}") for more in ("", f"&pid={mazes[0].pid}")]
     server.wait_for(collecting=1, http_profiles_in_progress=2)
     for maze in mazes:
         maze.send_signal(signal.SIGCONT)
