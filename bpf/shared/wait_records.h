@@ -49,9 +49,9 @@ struct thread_clock {
 	int64_t owed[THREAD_STATES];
 	uint64_t gaps[THREAD_STATES]; /* how much must be owed for the next sample */
 	uint32_t short_samples;	      /* of short waits, in this slice */
-	uint16_t blocks,
-		preemptions; /* the task's counts of switches, as far as we have seen them */
-	uint32_t pid, tid;   /* only if the loader has a pid namespace */
+	uint16_t blocks;      /* how many of the task's voluntary switches are accounted for */
+	uint16_t preemptions; /* and of its involuntary ones */
+	uint32_t pid, tid;    /* only if the loader has a pid namespace */
 };
 
 /* One for each CPU. */
