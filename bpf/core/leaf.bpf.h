@@ -21,7 +21,7 @@ static __always_inline bool follows_call(const struct unwind_state *state, uint6
 
 	if (address < LOWEST_CODE ||
 	    (address > state->stack_top && address < state->environment_end + sizeof(before)) ||
-	    bpf_probe_read_user(&before, sizeof(before), (void *)address - sizeof(before)))
+	    read_user(&before, sizeof(before), address - sizeof(before)))
 		return false;
 
 	/* A direct call has five bytes. An indirect one is 0xff with 2 in the ModRM's middle. */
@@ -37,8 +37,8 @@ static __always_inline bool has_frame(const struct unwind_state *state)
 {
 	uint64_t top;
 
-	return !bpf_probe_read_user(&top, sizeof(top), (void *)state->regs[ABI_SP]) &&
-	       top != state->regs[ABI_FP] && !follows_call(state, top);
+	return !read_user(&top, sizeof(top), state->regs[ABI_SP]) && top != state->regs[ABI_FP] &&
+	       !follows_call(state, top);
 }
 
 #else
@@ -52,7 +52,7 @@ static __always_inline bool has_frame(const struct unwind_state *state)
 	uint32_t insn;
 
 	for (uint64_t i = 0; i < LOOK_AHEAD; i++) {
-		if (bpf_probe_read_user(&insn, sizeof(insn), (uint32_t *)state->pc + i))
+		if (read_user(&insn, sizeof(insn), state->pc + i * sizeof(insn)))
 			return i > 0;
 		if ((insn & 0xff8003ff) == 0x910003fd || /* add x29, sp, #n */
 		    (insn & 0xfffff000) == 0xd65f0000)	 /* ret */

@@ -70,9 +70,9 @@ static __always_inline void copy_stack(struct snapshot_record *record, uint32_t 
 	for (uint64_t i = 0; i < blocks && i * SNAPSHOT_BLOCK_SIZE < record->size; i++) {
 		uint64_t offset = i * SNAPSHOT_BLOCK_SIZE;
 
-		record->unreadable[i] = bpf_probe_read_user(
+		record->unreadable[i] = read_user(
 			record->stack + offset, BOUNDED(record->size - offset, SNAPSHOT_BLOCK_SIZE),
-			(void *)(record->address + offset));
+			record->address + offset);
 	}
 }
 

@@ -40,9 +40,8 @@ GLOBAL int move_window(struct sample *sample, uint64_t address)
 		size = sample->state.stack_top - address;
 	size = BOUNDED(size < sizeof(uint64_t) ? sizeof(uint64_t) : size, sizeof(sample->window));
 	sample->window_start = address;
-	sample->window_size = bpf_probe_read_user(sample->window, size, (void *)address) ?
-				      0 :
-				      size & -sizeof(uint64_t);
+	sample->window_size =
+		read_user(sample->window, size, address) ? 0 : size & -sizeof(uint64_t);
 	return sample->window_size != 0;
 }
 

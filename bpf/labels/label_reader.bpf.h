@@ -34,7 +34,7 @@ static __always_inline bool peek(struct label_reader *reader, void *to, uint64_t
 				 uint64_t address)
 {
 	if ((address + size <= reader->secrets_start || address >= reader->secrets_end) &&
-	    !bpf_probe_read_user(to, size, (void *)address))
+	    !read_user(to, size, address))
 		return true;
 	reader->record.is_partial = true;
 	return false;

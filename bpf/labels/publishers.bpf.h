@@ -95,7 +95,7 @@ static inline void examine_data(struct publisher *publisher, struct vm_area_stru
 
 	if (name != signature_of(DIRECTORY_NAME) && name != signature_of(OTEL_NAME))
 		return;
-	bpf_probe_read_user(&head, sizeof(head), (void *)start);
+	read_user(&head, sizeof(head), start);
 	if (head.otel.signature != name)
 		publisher->swept_stamp = 0; /* it may be signed in a moment */
 	else if (name == signature_of(DIRECTORY_NAME))

@@ -53,7 +53,7 @@ GLOBAL int hash_block(struct interpreter_walk *walk, struct hashed_span *span)
 	uint64_t last_group = BOUNDED((size - 1) / HASHED_GROUP, HASHED_BLOCK / HASHED_GROUP - 1);
 
 	__builtin_memset(&walk->block[last_group * HASH_LANES], 0, HASHED_GROUP);
-	bpf_probe_read_user(walk->block, size, (void *)(span->content.data + offset));
+	read_user(walk->block, size, span->content.data + offset);
 	for (uint64_t i = 0;
 	     i < HASHED_BLOCK / HASHED_GROUP && i * HASHED_GROUP < span->unhashed - offset; i++)
 		for (int lane = 0; lane < HASH_LANES; lane++)
@@ -100,7 +100,7 @@ static __always_inline uint64_t copy_span(uint8_t *to, const struct hashed_span 
 {
 	uint64_t size = BOUNDED(span->content.size, limit);
 
-	return bpf_probe_read_user(to, size, (void *)span->content.data) ? 0 : size;
+	return read_user(to, size, span->content.data) ? 0 : size;
 }
 
 /* @max_table must be a constant, as the size of a reservation must. */

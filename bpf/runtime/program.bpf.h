@@ -15,7 +15,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address)
 {
 	(void)memory;
-	return !bpf_probe_read_user(to, size, (void *)address);
+	return !read_user(to, size, address);
 }
 
 /* The includer defines this, with the help of stepper.bpf.h or interpreter.bpf.h. */

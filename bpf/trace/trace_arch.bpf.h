@@ -9,7 +9,7 @@ static inline uint64_t user_word(uint64_t address)
 {
 	uint64_t word;
 
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	read_user(&word, sizeof(word), address);
 	return word;
 }
 
@@ -77,6 +77,6 @@ static inline bool has_probe(uint64_t address)
 {
 	breakpoint instruction;
 
-	bpf_probe_read_user(&instruction, sizeof(instruction), (void *)address);
+	read_user(&instruction, sizeof(instruction), address);
 	return instruction == BREAKPOINT;
 }

@@ -25,7 +25,7 @@ static inline bool is_repeat(uint32_t tid, const struct published_event *event)
 {
 	uint64_t serial, *last = bpf_map_lookup_elem(&event_serials, &tid);
 
-	bpf_probe_read_user(&serial, sizeof(serial), &event->serial);
+	read_user(&serial, sizeof(serial), (uint64_t)&event->serial);
 	if (last && *last == serial)
 		return true;
 	bpf_map_update_elem(&event_serials, &tid, &serial, BPF_ANY);
@@ -68,7 +68,7 @@ static __always_inline bool pass_on(const struct task_identity *identity, const 
 	record->pid = identity->pid;
 	record->tid = identity->tid;
 	record->size = size;
-	if (size > room || bpf_probe_read_user(&record->event, BOUNDED(size, room), event))
+	if (size > room || read_user(&record->event, BOUNDED(size, room), (uint64_t)event))
 		record->size = 0;
 	if (record->event.type != USDT_MARK) {
 		record->event.from = place_in_life(record->event.from, record->time);
