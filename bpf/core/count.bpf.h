@@ -99,11 +99,16 @@ GLOBAL int add_to_count(struct sample *sample)
 
 	if (!sum)
 		return false;
-	__sync_fetch_and_add(&sum->count, sample->weight.count);
-	if (config.mode != MODE_CPU) {
-		__sync_fetch_and_add(&sum->time, sample->weight.time);
-		__sync_fetch_and_add(&sum->queued, sample->weight.queued);
+
+	/* A thread runs on one CPU at a time, so only a scan or a wider scope can race with this.
+	 */
+	if (config.mode == MODE_CPU && key.scope == SCOPE_THREAD) {
+		sum->count += sample->weight.count;
+		return true;
 	}
+	__sync_fetch_and_add(&sum->count, sample->weight.count);
+	__sync_fetch_and_add(&sum->time, sample->weight.time);
+	__sync_fetch_and_add(&sum->queued, sample->weight.queued);
 	return true;
 }
 
