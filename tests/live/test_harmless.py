@@ -1,11 +1,9 @@
 """A job that works alone works under the profiler: its space comes back, and its mounts can go."""
 
 import contextlib
-import ctypes
 import os
 import shutil
 import signal
-import struct
 import subprocess
 import time
 from pathlib import Path
@@ -18,6 +16,7 @@ from support.harness import ROOT, catch_up, let_work, wait_until
 from support.jit import Jit, line, names
 from support.library import WITH_ARCHIVE
 from support.pprof import total
+from support.readers import readers_of
 from support.serving import Server
 
 # A file has to be opened before it goes, which a reader on a CPU that is held up could miss.
@@ -232,19 +231,6 @@ def test_mount_can_go_where_binds_are_refused(profile, target, workload, tmpfs, 
     end_and_unmount(profiler, target.start(*command, 1000), tmpfs)
 
     assert runs_named(profiler.samples()) == rounds(1)
-
-
-@contextlib.contextmanager
-def readers_of(path):
-    """Gives a set, which afterwards has the pids that have read the file, as fanotify tells."""
-    libc, pids = ctypes.CDLL(None), set()
-    nonblocking, add, access = 2, 1, ctypes.c_uint64(1)
-    with open(libc.fanotify_init(nonblocking, os.O_RDONLY), "rb", buffering=0) as events:
-        assert not libc.fanotify_mark(events.fileno(), add, access, -1, os.fsencode(path))
-        yield pids
-        for fd, pid in struct.iter_unpack("16xii", events.read(4096) or b""):
-            os.close(fd)
-            pids.add(pid)
 
 
 def test_small_program_keeps_no_mount_busy_for_a_worker(profile, target, workload, tmpfs):

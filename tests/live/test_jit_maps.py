@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Agent
+from support.agent import Agent, read_windows
 from support.harness import wait_until
 from support.jit import SLOT_SIZE, Jit, address, callers, line, names
 from support.pprof import Profile, total
+from support.readers import readers_of
 
 pytestmark = pytest.mark.names_only
 
@@ -200,6 +201,23 @@ def test_jitdump_gives_lines_to_code_that_has_moved(capture, jit):
     frames = callers(capture.stop().samples)
 
     assert {tuple(frame.chain) for frame in frames} == {(("mover", "tiny.src", 8),)}
+
+
+def test_one_worker_names_a_map_for_many_windows(cgroup, target, jit, folder, out):
+    process = jit()
+    process.map.write_text(line(0, "named"))
+    flags = ["--cgroup", target.path, "-F", 999, "--interval", "200ms", "-o", out / "%05d"]
+    agent = Agent(cgroup, folder, *flags)
+    print("run 0 0 1000", file=process.process.stdin, flush=True)
+    wait_until(lambda: len(list(out.glob("[0-9]*"))) >= 2)
+    with readers_of(process.map) as readers:
+        before = len(list(out.glob("[0-9]*")))
+        wait_until(lambda: len(list(out.glob("[0-9]*"))) >= before + 10)
+    agent.stop()
+
+    # A window in which a busy machine gives the JIT no sample ends the worker.
+    assert 1 <= len(readers) <= 3
+    assert names([s for window in read_windows(out)[before:] for s in window.samples]) == {"named"}
 
 
 def holds_device(pid, device):

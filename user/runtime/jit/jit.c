@@ -45,7 +45,7 @@ static void destroy(void *self)
 {
 	struct jit *jit = self;
 
-	jit_namer_end(&jit->namer);
+	jit_namer_deinit(&jit->namer);
 	late_names_deinit(&jit->late);
 	jit_processes_deinit(&jit->processes);
 	free(jit);

@@ -2,11 +2,8 @@
 #include "user/runtime/jit/jit_files.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -15,12 +12,6 @@
 
 /* Programs, libraries and their roots get three quarters, and sockets and output need some. */
 #define SHARE_OF_FDS 8
-
-/* The slice waits while it is read, and no JIT has this much to say. */
-#define MAX_FILE_SIZE (UINT64_C(4096) * MIB)
-
-/* A file's time comes from a clock that moves only at the kernel's ticks. */
-#define CLOCK_SLACK (50 * NSEC_PER_MSEC)
 
 /* A mount's id is not given out again while we hold something in it, other than by a bind. */
 static uint64_t root_key(uint32_t mount, uint64_t inode)
@@ -192,14 +183,23 @@ bool jit_files_are_in_the_way(const struct jit_files *files)
 			keeps_too_much(root->tmp, root->tmp_hold, root));
 }
 
-void jit_files_fds(const struct jit_files *files, int fds[3])
+void jit_files_locate(const struct jit_files *files, struct jit_whereabouts *where,
+		      int fds[JIT_FDS])
 {
 	const struct jit_copy *map = &files->copies[JIT_PERF_MAP], *dump = &files->copies[JIT_DUMP];
 	const struct jit_root *root = files->root;
 
-	fds[0] = root ? root->fd : -1;
-	fds[1] = map->size ? map->fd : root ? MAX(root->tmp, -1) : -1;
-	fds[2] = dump->size ? dump->fd : files->has_dump ? files->dump : -1;
+	*where = (struct jit_whereabouts){ .is_in_our_root = files->is_in_our_root,
+					   .has_map_copy = map->size,
+					   .has_dump_copy = dump->size };
+	fds[JIT_FD_ROOT] = root ? root->fd : -1;
+	fds[JIT_FD_MAP] = map->size ? map->fd : root ? MAX(root->tmp, -1) : -1;
+	fds[JIT_FD_DUMP] = dump->size ? dump->fd : files->has_dump ? files->dump : -1;
+	if (files->has_dump) {
+		where->dump_inode = files->dump_mapping.backing->inode;
+		snprintf(where->dump_path, sizeof(where->dump_path), "%s",
+			 files->dump_mapping.backing->path);
+	}
 }
 
 static int find_unheld_dump(const struct jit_files *files, uint32_t pid)
@@ -227,90 +227,4 @@ int jit_files_find_unheld(const struct jit_files *files, enum jit_source source,
 		return files->has_dump && files->dump < 0 ? find_unheld_dump(files, pid) : -ENOENT;
 	return files->root && files->root->tmp_hold == HOLD_BUSY ? jit_find_live_map(pid, author) :
 								   -ENOENT;
-}
-
-/* A server may have begun as root. What everyone can read is no secret of root's. */
-static bool has_right_owner(const struct stat *status, const struct jit_author *author)
-{
-	return status->st_uid == author->uid || (!status->st_uid && status->st_mode & S_IROTH);
-}
-
-int jit_open_if_trusted(int path_fd, const struct jit_author *author)
-{
-	struct stat status;
-
-	if (fstat(path_fd, &status))
-		return -errno;
-
-	uint64_t modified = timespec_ns(status.st_mtim);
-
-	if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
-		return -EINVAL;
-	if (modified + CLOCK_SLACK < author->started || modified > author->ended)
-		return -ESTALE;
-	if (!has_right_owner(&status, author))
-		return -EPERM;
-	return (uint64_t)status.st_size > MAX_FILE_SIZE ? -EFBIG : reopen_regular(path_fd);
-}
-
-/* The copy has passed the checks of jit_open_if_trusted() already. Takes over @path_fd. */
-static int open_original_or_copy(int path_fd, const struct jit_author *author,
-				 const struct jit_copy *copy)
-{
-	AUTO_CLOSE int owned = path_fd;
-	int fd = owned < 0 ? owned : jit_open_if_trusted(owned, author);
-
-	return fd < 0 && copy->size ? reopen_regular(copy->fd) : fd;
-}
-
-static int open_in_root(const struct jit_files *files, const char *path)
-{
-	int root = files->root ? files->root->fd : -1;
-
-	if (root < 0 && !files->is_in_our_root)
-		return -ENOENT;
-
-	int fd = open_path_in(root, path, RESOLVE_NO_MAGICLINKS);
-
-	return fd < 0 ? -ENOENT : fd;
-}
-
-static int find_map(const struct jit_files *files, const struct jit_author *author)
-{
-	const struct jit_root *root = files->root;
-	AUTO_CLOSE int tmp = root && root->tmp >= 0 ? dup(root->tmp) : open_in_root(files, "/tmp");
-	char name[32];
-
-	if (tmp < 0)
-		return -ENOENT;
-	snprintf(name, sizeof(name), "perf-%u.map", author->pid);
-
-	int fd = openat(tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
-
-int jit_files_open_map(const struct jit_files *files, const struct jit_author *author)
-{
-	return open_original_or_copy(find_map(files, author), author, &files->copies[JIT_PERF_MAP]);
-}
-
-static int find_dump_again(const struct jit_files *files)
-{
-	const struct backing *backing = files->dump_mapping.backing;
-	AUTO_CLOSE int fd = open_in_root(files, backing->path);
-	struct file_status status;
-
-	if (fd < 0 || file_status(fd, &status) || !same_inode(status.key.inode, backing->inode))
-		return -ENOENT;
-	return take_fd(&fd);
-}
-
-int jit_files_open_dump(const struct jit_files *files, const struct jit_author *author)
-{
-	if (!files->has_dump)
-		return -ENOENT;
-	if (files->dump >= 0)
-		return jit_open_if_trusted(files->dump, author);
-	return open_original_or_copy(find_dump_again(files), author, &files->copies[JIT_DUMP]);
 }

@@ -13,6 +13,7 @@
 #include "bpf/shared/records.h"
 #include "user/process/hold.h"
 #include "user/process/processes.h"
+#include "user/runtime/jit/jit_open.h"
 
 /* In the order in which they are believed. */
 enum jit_source {
@@ -68,17 +69,9 @@ void jit_files_release(struct jit_holder *holder, struct jit_files *files);
 /* For a process that has ended: whether holding them keeps space or a file system from going. */
 bool jit_files_are_in_the_way(const struct jit_files *files);
 
-/* The descriptors that the functions for workers need. Those that are not used are -1. */
-void jit_files_fds(const struct jit_files *files, int fds[3]);
-
-#define NOT_ENDED UINT64_MAX
-
-/* What a file must be like to be a process's own. The times are CLOCK_REALTIME. */
-struct jit_author {
-	uint32_t pid; /* as it sees it */
-	uint32_t uid;
-	uint64_t started, ended;
-};
+/* Says where the files are, for jit_open.h. @files still owns the descriptors. */
+void jit_files_locate(const struct jit_files *files, struct jit_whereabouts *where,
+		      int fds[JIT_FDS]);
 
 /* Returns an O_PATH descriptor for the perf map of live process @pid, or else -errno. */
 int jit_find_live_map(uint32_t pid, const struct jit_author *author);
@@ -86,12 +79,3 @@ int jit_find_live_map(uint32_t pid, const struct jit_author *author);
 /* The same for either of its files, but only if that file is not held. */
 int jit_files_find_unheld(const struct jit_files *files, enum jit_source source, uint32_t pid,
 			  const struct jit_author *author);
-
-/*
- * These may block, so they are for a worker. They return a descriptor for reading, or -ENOENT,
- * -EINVAL if it is no regular file, -EPERM if it is another user's, -ESTALE if it is another
- * process's, -EFBIG, or another error.
- */
-int jit_open_if_trusted(int path_fd, const struct jit_author *author);
-int jit_files_open_map(const struct jit_files *files, const struct jit_author *author);
-int jit_files_open_dump(const struct jit_files *files, const struct jit_author *author);

@@ -14,9 +14,18 @@ void jit_namer_init(struct jit_namer *namer, int epoll)
 	*namer = (struct jit_namer){ .pool = { .type = &jit_worker, .epoll = epoll } };
 }
 
-void jit_namer_end(struct jit_namer *namer)
+void jit_namer_deinit(struct jit_namer *namer)
 {
 	worker_pool_deinit(&namer->pool);
+	vector_deinit(&namer->frames);
+}
+
+void jit_namer_end(struct jit_namer *namer)
+{
+	if (worker_pool_is_busy(&namer->pool))
+		worker_pool_deinit(&namer->pool);
+	worker_pool_trim(&namer->pool, namer->last_ended);
+	namer->last_ended = clock_ns(CLOCK_MONOTONIC);
 	vector_deinit(&namer->frames);
 	namer->asked = 0;
 }
@@ -54,21 +63,28 @@ static struct jit_request request_at(const struct jit_namer *namer, size_t index
 	return (struct jit_request){ first->process, first, count };
 }
 
+/* One user can write the files of all their processes in our root. A process's id is even. */
+static uint64_t worker_key(const struct jit_process *process)
+{
+	return process->files.is_in_our_root ? (uint64_t)process->author.uid << 1 | 1 : process->id;
+}
+
 static int ask_next_process(struct jit_namer *namer)
 {
 	struct jit_request request = request_at(namer, namer->asked);
+	AUTO_VECTOR char_vector data = {};
 	struct worker_request order = {
 		.id = namer->asked,
-		.key = WORKER_ALONE,
-		.data = &request,
-		.size = sizeof(request),
+		.key = worker_key(request.process),
 		.timeout = MAX_TIME,
 		.max_memory = MAX_MEMORY,
 	};
+	int err = jit_request_pack(&request, &data, order.fds);
 
-	jit_files_fds(&request.process->files, order.fds);
+	order.data = data.items;
+	order.size = data.count;
 	namer->asked += request.count;
-	return worker_pool_submit(&namer->pool, &order);
+	return err ?: worker_pool_submit(&namer->pool, &order);
 }
 
 static const char *explain(int err)

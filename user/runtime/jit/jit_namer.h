@@ -9,6 +9,7 @@
 
 struct jit_namer {
 	struct worker_pool pool; /* a request's id is the index of its first frame */
+	uint64_t last_ended;	 /* CLOCK_MONOTONIC */
 
 	/* The slice in hand. */
 	struct profile *profile;
@@ -19,6 +20,7 @@ struct jit_namer {
 
 /* Replies wake @epoll. */
 void jit_namer_init(struct jit_namer *namer, int epoll);
+void jit_namer_deinit(struct jit_namer *namer);
 
 /* Add a slice's frames, then begin. The profile and the processes must last until the end. */
 int jit_namer_add(struct jit_namer *namer, const struct jit_frame *frame);
@@ -28,5 +30,5 @@ int jit_namer_begin(struct jit_namer *namer, struct profile *profile);
 int jit_namer_poll(struct jit_namer *namer);
 bool jit_namer_is_busy(const struct jit_namer *namer);
 
-/* Drops the slice, and any work on it. */
+/* Drops the slice, and any work on it. A worker that it has used is kept for the next one. */
 void jit_namer_end(struct jit_namer *namer);

@@ -23,12 +23,23 @@ struct outcome {
 	uint64_t span_count;
 };
 
+/* A request's data starts with this. For each source, its spans and then the queries follow. */
+struct order {
+	struct jit_author author;
+	struct jit_whereabouts where;
+	uint64_t query_count;
+	struct {
+		struct jit_bookmark bookmark;
+		uint64_t span_count;
+	} indexes[JIT_SOURCES];
+};
+
 static const struct {
 	const struct jit_format *format;
-	int (*open)(const struct jit_files *files, const struct jit_author *author);
+	typeof(jit_open_map) *open;
 } sources[JIT_SOURCES] = {
-	[JIT_DUMP] = { &jitdump_format, jit_files_open_dump },
-	[JIT_PERF_MAP] = { &perf_map_format, jit_files_open_map },
+	[JIT_DUMP] = { &jitdump_format, jit_open_dump },
+	[JIT_PERF_MAP] = { &perf_map_format, jit_open_map },
 };
 
 static int put(char_vector *report, const void *data, size_t size)
@@ -47,28 +58,60 @@ static int put_name(void *report, size_t query, const struct jit_symbol *symbol)
 	return err;
 }
 
-/* There is one kind of request, whose index is a source. */
+static int put_queries(char_vector *data, const struct jit_request *request, enum jit_source source)
+{
+	const struct jit_index *index = &request->process->indexes[source];
+	int err = put(data, index->spans.items, index->spans.count * sizeof(struct jit_span));
+
+	for (size_t i = 0; !err && i < request->count; i++) {
+		struct jit_query query = request->frames[i].query;
+
+		if (source == JIT_PERF_MAP)
+			query.time = request->frames[i].map_size;
+		err = put(data, &query, sizeof(query));
+	}
+	return err;
+}
+
+int jit_request_pack(const struct jit_request *request, char_vector *data, int fds[JIT_FDS])
+{
+	const struct jit_process *process = request->process;
+	struct order order = { process->author, .query_count = request->count };
+
+	jit_files_locate(&process->files, &order.where, fds);
+	for (int source = 0; source < JIT_SOURCES; source++) {
+		order.indexes[source].bookmark = process->indexes[source].bookmark;
+		order.indexes[source].span_count = process->indexes[source].spans.count;
+	}
+
+	int err = put(data, &order, sizeof(order));
+
+	for (int source = 0; !err && source < JIT_SOURCES; source++)
+		err = put_queries(data, request, source);
+	return err;
+}
+
+/* There is one kind of message, whose index is a source. */
 static int serve(void *context, struct broker_message *message)
 {
-	const struct jit_request *request = ((const struct worker_request *)context)->data;
-	const struct jit_process *process = request->process;
+	const struct worker_request *request = context;
+	const struct order *order = request->data;
 
 	if (!capabilities_confine(true))
 		return -errno;
 	if (message->index >= JIT_SOURCES)
 		return -EINVAL;
-	return sources[message->index].open(&process->files, &process->author);
+	return sources[message->index].open(&order->where, request->fds, &order->author);
 }
 
-static int put_source(char_vector *report, struct jit_request *request,
-		      const struct jit_query *queries, enum jit_source source)
+static int put_source(char_vector *report, enum jit_source source, struct jit_index *index,
+		      const struct jit_query *queries, size_t count)
 {
 	struct broker_message message = { .kind = BROKER_FIRST_FREE_KIND, .index = source };
-	struct jit_index *index = &request->process->indexes[source];
 	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &message);
 	int err = fd < 0 ? fd :
-			   jit_map_resolve(fd, sources[source].format, index, queries,
-					   request->count, put_name, report);
+			   jit_map_resolve(fd, sources[source].format, index, queries, count,
+					   put_name, report);
 	struct outcome outcome = { err, index->bookmark, index->spans.count };
 
 	if (err == -ENOMEM)
@@ -78,24 +121,26 @@ static int put_source(char_vector *report, struct jit_request *request,
 	       put(report, index->spans.items, index->spans.count * sizeof(struct jit_span));
 }
 
-static int name_frames(struct worker_request *order, char_vector *report)
+static int name_frames(struct worker_request *request, char_vector *report)
 {
-	struct jit_request *request = order->data;
-	AUTO_FREE struct jit_query *queries = calloc(request->count, sizeof(*queries));
-	int err = queries ? 0 : -ENOMEM;
+	const struct order *order = request->data;
+	const struct jit_span *spans = (const void *)(order + 1);
+	int err = 0;
 
 	for (int source = 0; !err && source < JIT_SOURCES; source++) {
-		for (size_t i = 0; i < request->count; i++) {
-			queries[i] = request->frames[i].query;
-			if (source == JIT_PERF_MAP)
-				queries[i].time = request->frames[i].map_size;
-		}
-		err = put_source(report, request, queries, source);
+		size_t span_count = order->indexes[source].span_count;
+		const struct jit_query *queries = (const void *)(spans + span_count);
+		struct jit_index index = { .bookmark = order->indexes[source].bookmark };
+
+		err = vector_assign(&index.spans, spans, span_count);
+		err = err ?: put_source(report, source, &index, queries, order->query_count);
+		vector_deinit(&index.spans);
+		spans = (const void *)(queries + order->query_count);
 	}
 	return err;
 }
 
-const struct worker_type jit_worker = { name_frames, serve, .max_reply = MAX_REPORT_SIZE };
+const struct worker_type jit_worker = { name_frames, serve, MAX_REPORT_SIZE, .max_idle = 1 };
 
 static bool take(struct cursor *report, void *data, size_t size)
 {

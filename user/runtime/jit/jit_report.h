@@ -26,8 +26,11 @@ struct jit_request {
 	size_t count;
 };
 
-/* A request's data is a struct jit_request, and its reply is the report. */
+/* Its reply is the report. */
 extern const struct worker_type jit_worker;
+
+/* Makes the data and the descriptors of a request to that worker. Returns 0 or -ENOMEM. */
+int jit_request_pack(const struct jit_request *request, char_vector *data, int fds[JIT_FDS]);
 
 /* A location can be reported twice. The first name is from the more reliable source. */
 typedef int jit_name_fn(void *context, uint32_t location, const struct profile_source *source);
