@@ -373,6 +373,35 @@ def test_copy_of_a_perf_map_follows_the_original(profile, target, workload):
     assert (names(samples, 0), names(samples, 1)) == ({"early"}, {"late"})
 
 
+@pytest.mark.parametrize("dump", [False, True], ids=["map", "jitdump"])
+def test_copy_that_has_fallen_behind_gives_no_older_name(profile, target, workload, dump):
+    """The file outgrows the room for copies, and then goes with its container."""
+    profiler = profile(prefix=[workload("no_binds")])
+    process = Jit(target, workload("tiny_jit"))
+    if dump:
+        process.start_dump()
+
+    def publish(name, index):
+        if dump:
+            process.load(0, name, index)
+        else:
+            with process.map.open("a") as file:
+                file.write(line(0, name))
+
+    publish("early", 0)
+    process.run()
+    original = process.dump if dump else process.map
+    wait_until(lambda: original.read_bytes() in copies_of(profiler))
+    time.sleep(1)  # stacktap looks at the file about ten times a second
+    publish("x" * 17 * MB, 1)
+    publish("late", 2)
+    process.run(slot=0, leaf=1, seconds=1)
+    process.end()
+    samples = profiler.samples()
+
+    assert (names(samples, 0), names(samples, 1)) == ({"early"}, {"[jit]"})
+
+
 def test_container_that_cannot_unmount_keeps_a_map_written_at_exit(profile, target, workload):
     profiler = profile(prefix=[workload("no_binds")])
     process = Jit(target, workload("tiny_jit"), prefix=["setpriv", "--bounding-set=-sys_admin"])

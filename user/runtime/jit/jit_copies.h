@@ -2,7 +2,8 @@
 /*
  * Copies of the perf maps and jitdumps that cannot be held without keeping a mount busy. A JIT
  * keeps adding to these files, so they are copied again when they have changed. A copy is read only
- * if the original has gone, and it lacks what the JIT wrote after the last copying.
+ * if the original has gone. If it is known to lack the original's end, which may have replaced any
+ * of its entries, it names no sample from after that end was written.
  */
 #pragma once
 
@@ -12,15 +13,19 @@
 struct jit_copier {
 	struct worker_pool pool;
 	struct jit_files *files; /* that are being copied, or NULL */
+	uint64_t began;		 /* when, by kernel_clock_ns() */
 	uint64_t bytes;		 /* in all copies */
 };
 
 void jit_copier_init(struct jit_copier *copier);
 void jit_copier_deinit(struct jit_copier *copier);
 
-/* Starts to copy the files of the live process @pid, if they need that and the copier is free. */
+/* Looks at the files of the live process @pid, and starts to copy those that need it if it can. */
 void jit_copier_refresh(struct jit_copier *copier, struct jit_files *files, uint32_t pid,
 			const struct jit_author *author);
+
+/* The latest time, by @source's own clock, for which its copy may be believed. */
+uint64_t jit_copy_good_until(const struct jit_files *files, enum jit_source source);
 
 /* Takes in the copies that have been made. */
 void jit_copier_poll(struct jit_copier *copier);

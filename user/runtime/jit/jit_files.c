@@ -189,9 +189,9 @@ void jit_files_locate(const struct jit_files *files, struct jit_whereabouts *whe
 	const struct jit_copy *map = &files->copies[JIT_PERF_MAP], *dump = &files->copies[JIT_DUMP];
 	const struct jit_root *root = files->root;
 
-	*where = (struct jit_whereabouts){ .is_in_our_root = files->is_in_our_root,
-					   .has_map_copy = map->size,
-					   .has_dump_copy = dump->size };
+	where->is_in_our_root = files->is_in_our_root;
+	where->has_copy[JIT_PERF_MAP] = map->size;
+	where->has_copy[JIT_DUMP] = dump->size;
 	fds[JIT_FD_ROOT] = root ? root->fd : -1;
 	fds[JIT_FD_MAP] = map->size ? map->fd : root ? MAX(root->tmp, -1) : -1;
 	fds[JIT_FD_DUMP] = dump->size ? dump->fd : files->has_dump ? files->dump : -1;

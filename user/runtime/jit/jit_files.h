@@ -15,13 +15,6 @@
 #include "user/process/processes.h"
 #include "user/runtime/jit/jit_open.h"
 
-/* In the order in which they are believed. */
-enum jit_source {
-	JIT_DUMP,
-	JIT_PERF_MAP,
-	JIT_SOURCES,
-};
-
 /* A root folder other than ours. The processes of a container share one, unless it is detached. */
 struct jit_root {
 	uint64_t key;
@@ -40,8 +33,11 @@ struct jit_holder {
 
 struct jit_copy {
 	int fd;
-	uint64_t size;	       /* 0 if there is no copy */
-	struct file_key tried; /* the state of the original when it was last to be copied */
+	uint64_t size;		/* 0 if there is no copy */
+	struct file_key tried;	/* the state of the original when it was last to be copied */
+	uint64_t original_size; /* at the latest look */
+	uint64_t
+		last_matched; /* when the original last had the copy's size, by kernel_clock_ns() */
 };
 
 /* One process's. A zeroed one holds nothing. */
@@ -53,7 +49,7 @@ struct jit_files {
 	struct mapping dump_mapping;
 
 	struct jit_copy copies[JIT_SOURCES];
-	uint64_t next_look; /* when the copier next checks the originals for changes */
+	uint64_t next_look, next_copy; /* by kernel_clock_ns() */
 };
 
 void jit_holder_init(struct jit_holder *holder, struct processes *processes);
@@ -69,7 +65,7 @@ void jit_files_release(struct jit_holder *holder, struct jit_files *files);
 /* For a process that has ended: whether holding them keeps space or a file system from going. */
 bool jit_files_are_in_the_way(const struct jit_files *files);
 
-/* Says where the files are, for jit_open.h. @files still owns the descriptors. */
+/* Fills in a zeroed @where, but for its author. @files still owns the descriptors. */
 void jit_files_locate(const struct jit_files *files, struct jit_whereabouts *where,
 		      int fds[JIT_FDS]);
 

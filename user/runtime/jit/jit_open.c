@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/os/broker.h"
 #include "base/util.h"
 #include "user/process/file_ref.h"
 #include "user/process/open_mapped.h"
@@ -41,15 +42,6 @@ int jit_open_if_trusted(int path_fd, const struct jit_author *author)
 	return (uint64_t)status.st_size > MAX_FILE_SIZE ? -EFBIG : reopen_regular(path_fd);
 }
 
-/* Takes over @path_fd. @copy is -1, or has passed the checks of jit_open_if_trusted() already. */
-static int open_original_or_copy(int path_fd, const struct jit_author *author, int copy)
-{
-	AUTO_CLOSE int owned = path_fd;
-	int fd = owned < 0 ? owned : jit_open_if_trusted(owned, author);
-
-	return fd < 0 && copy >= 0 ? reopen_regular(copy) : fd;
-}
-
 static int open_in_root(const struct jit_whereabouts *where, int root, const char *path)
 {
 	if (root < 0 && !where->is_in_our_root)
@@ -60,33 +52,30 @@ static int open_in_root(const struct jit_whereabouts *where, int root, const cha
 	return fd < 0 ? -ENOENT : fd;
 }
 
-static int find_map(const struct jit_whereabouts *where, const int fds[JIT_FDS],
-		    const struct jit_author *author)
+static int find_map(const struct jit_whereabouts *where, const int fds[JIT_FDS])
 {
-	AUTO_CLOSE int tmp = fds[JIT_FD_MAP] >= 0 && !where->has_map_copy ?
+	AUTO_CLOSE int tmp = fds[JIT_FD_MAP] >= 0 && !where->has_copy[JIT_PERF_MAP] ?
 				     dup(fds[JIT_FD_MAP]) :
 				     open_in_root(where, fds[JIT_FD_ROOT], "/tmp");
 	char name[32];
 
 	if (tmp < 0)
 		return -ENOENT;
-	snprintf(name, sizeof(name), "perf-%u.map", author->pid);
+	snprintf(name, sizeof(name), "perf-%u.map", where->author.pid);
 
 	int fd = openat(tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
 }
 
-int jit_open_map(const struct jit_whereabouts *where, const int fds[JIT_FDS],
-		 const struct jit_author *author)
+static int find_dump(const struct jit_whereabouts *where, const int fds[JIT_FDS])
 {
-	return open_original_or_copy(find_map(where, fds, author), author,
-				     where->has_map_copy ? fds[JIT_FD_MAP] : -1);
-}
+	if (!where->dump_path[0])
+		return -ENOENT;
+	if (fds[JIT_FD_DUMP] >= 0 && !where->has_copy[JIT_DUMP])
+		return broker_copy(fds[JIT_FD_DUMP]);
 
-static int find_dump(const struct jit_whereabouts *where, int root)
-{
-	AUTO_CLOSE int fd = open_in_root(where, root, where->dump_path);
+	AUTO_CLOSE int fd = open_in_root(where, fds[JIT_FD_ROOT], where->dump_path);
 	struct file_status status;
 
 	if (fd < 0 || file_status(fd, &status) || !same_inode(status.key.inode, where->dump_inode))
@@ -94,12 +83,14 @@ static int find_dump(const struct jit_whereabouts *where, int root)
 	return take_fd(&fd);
 }
 
-int jit_open_dump(const struct jit_whereabouts *where, const int fds[JIT_FDS],
-		  const struct jit_author *author)
+int jit_open(const struct jit_whereabouts *where, const int fds[JIT_FDS], enum jit_source source,
+	     bool *is_copy)
 {
-	if (!where->dump_path[0])
-		return -ENOENT;
-	if (fds[JIT_FD_DUMP] >= 0 && !where->has_dump_copy)
-		return jit_open_if_trusted(fds[JIT_FD_DUMP], author);
-	return open_original_or_copy(find_dump(where, fds[JIT_FD_ROOT]), author, fds[JIT_FD_DUMP]);
+	bool is_map = source == JIT_PERF_MAP;
+	AUTO_CLOSE int path_fd = is_map ? find_map(where, fds) : find_dump(where, fds);
+	int fd = path_fd < 0 ? path_fd : jit_open_if_trusted(path_fd, &where->author);
+
+	/* A copy has passed the checks already. */
+	*is_copy = fd < 0 && where->has_copy[source];
+	return *is_copy ? reopen_regular(fds[is_map ? JIT_FD_MAP : JIT_FD_DUMP]) : fd;
 }

@@ -7,6 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* In the order in which they are believed. */
+enum jit_source {
+	JIT_DUMP,
+	JIT_PERF_MAP,
+	JIT_SOURCES,
+};
+
 #define NOT_ENDED UINT64_MAX
 
 /* What a file must be like to be a process's own. The times are CLOCK_REALTIME. */
@@ -25,7 +32,8 @@ enum jit_fd {
 };
 
 struct jit_whereabouts {
-	bool is_in_our_root, has_map_copy, has_dump_copy;
+	struct jit_author author;
+	bool is_in_our_root, has_copy[JIT_SOURCES];
 	uint64_t dump_inode;
 	char dump_path[PATH_MAX]; /* empty if there is no jitdump */
 };
@@ -35,7 +43,7 @@ struct jit_whereabouts {
  * is another user's, -ESTALE if it is another process's, -EFBIG, or another error.
  */
 int jit_open_if_trusted(int path_fd, const struct jit_author *author);
-int jit_open_map(const struct jit_whereabouts *where, const int fds[JIT_FDS],
-		 const struct jit_author *author);
-int jit_open_dump(const struct jit_whereabouts *where, const int fds[JIT_FDS],
-		  const struct jit_author *author);
+
+/* If the original cannot be opened, this opens its copy and sets *@is_copy. */
+int jit_open(const struct jit_whereabouts *where, const int fds[JIT_FDS], enum jit_source source,
+	     bool *is_copy);

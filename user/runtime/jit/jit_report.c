@@ -25,21 +25,24 @@ struct outcome {
 
 /* A request's data starts with this. For each source, its spans and then the queries follow. */
 struct order {
-	struct jit_author author;
 	struct jit_whereabouts where;
 	uint64_t query_count;
 	struct {
 		struct jit_bookmark bookmark;
-		uint64_t span_count;
+		uint64_t span_count, copy_good_until;
 	} indexes[JIT_SOURCES];
 };
 
-static const struct {
-	const struct jit_format *format;
-	typeof(jit_open_map) *open;
-} sources[JIT_SOURCES] = {
-	[JIT_DUMP] = { &jitdump_format, jit_open_dump },
-	[JIT_PERF_MAP] = { &perf_map_format, jit_open_map },
+/* The worker's work on one source. */
+struct reading {
+	char_vector *report;
+	const struct jit_query *queries;
+	uint64_t good_until; /* later queries get no name */
+};
+
+static const struct jit_format *const formats[JIT_SOURCES] = {
+	[JIT_DUMP] = &jitdump_format,
+	[JIT_PERF_MAP] = &perf_map_format,
 };
 
 static int put(char_vector *report, const void *data, size_t size)
@@ -47,8 +50,14 @@ static int put(char_vector *report, const void *data, size_t size)
 	return vector_splice(report, report->count, 0, data, size);
 }
 
-static int put_name(void *report, size_t query, const struct jit_symbol *symbol)
+static int put_name(void *context, size_t query, const struct jit_symbol *symbol)
 {
+	const struct reading *reading = context;
+	char_vector *report = reading->report;
+
+	if (reading->queries[query].time > reading->good_until)
+		return 0;
+
 	const char *const texts[] = { symbol->name, symbol->raw_name, symbol->file };
 	struct name name = { query, symbol->line, symbol->start_line };
 	int err = put(report, &name, sizeof(name));
@@ -76,12 +85,14 @@ static int put_queries(char_vector *data, const struct jit_request *request, enu
 int jit_request_pack(const struct jit_request *request, char_vector *data, int fds[JIT_FDS])
 {
 	const struct jit_process *process = request->process;
-	struct order order = { process->author, .query_count = request->count };
+	struct order order = { .where.author = process->author, .query_count = request->count };
 
 	jit_files_locate(&process->files, &order.where, fds);
 	for (int source = 0; source < JIT_SOURCES; source++) {
 		order.indexes[source].bookmark = process->indexes[source].bookmark;
 		order.indexes[source].span_count = process->indexes[source].spans.count;
+		order.indexes[source].copy_good_until =
+			jit_copy_good_until(&process->files, source);
 	}
 
 	int err = put(data, &order, sizeof(order));
@@ -91,27 +102,35 @@ int jit_request_pack(const struct jit_request *request, char_vector *data, int f
 	return err;
 }
 
-/* There is one kind of message, whose index is a source. */
+/* There is one kind of message. Its index is a source, and in the answer says if it is a copy. */
 static int serve(void *context, struct broker_message *message)
 {
 	const struct worker_request *request = context;
 	const struct order *order = request->data;
+	bool is_copy;
 
 	if (!capabilities_confine(true))
 		return -errno;
 	if (message->index >= JIT_SOURCES)
 		return -EINVAL;
-	return sources[message->index].open(&order->where, request->fds, &order->author);
+
+	int fd = jit_open(&order->where, request->fds, message->index, &is_copy);
+
+	message->index = is_copy;
+	return fd;
 }
 
-static int put_source(char_vector *report, enum jit_source source, struct jit_index *index,
-		      const struct jit_query *queries, size_t count)
+static int put_source(char_vector *report, const struct order *order, enum jit_source source,
+		      struct jit_index *index, const struct jit_query *queries)
 {
 	struct broker_message message = { .kind = BROKER_FIRST_FREE_KIND, .index = source };
 	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &message);
+	struct reading reading = { report, queries,
+				   message.index ? order->indexes[source].copy_good_until :
+						   JIT_LATEST };
 	int err = fd < 0 ? fd :
-			   jit_map_resolve(fd, sources[source].format, index, queries, count,
-					   put_name, report);
+			   jit_map_resolve(fd, formats[source], index, queries, order->query_count,
+					   put_name, &reading);
 	struct outcome outcome = { err, index->bookmark, index->spans.count };
 
 	if (err == -ENOMEM)
@@ -133,7 +152,7 @@ static int name_frames(struct worker_request *request, char_vector *report)
 		struct jit_index index = { .bookmark = order->indexes[source].bookmark };
 
 		err = vector_assign(&index.spans, spans, span_count);
-		err = err ?: put_source(report, source, &index, queries, order->query_count);
+		err = err ?: put_source(report, order, source, &index, queries);
 		vector_deinit(&index.spans);
 		spans = (const void *)(queries + order->query_count);
 	}
