@@ -126,7 +126,7 @@ def test_vdso_leads_back_to_its_goroutine(second_run, version):
 @every_version
 def test_system_stack_leads_back_to_its_goroutine(second_run, version):
     samples = having(second_run(build_go(version, "plain"), "switch"), "runtime.Stack.func1")
-    if release(version) < 25 and not IS_X86:
+    if release(version) < 26 and not IS_X86:
         assert {s.marker for s in samples} == {"[incomplete]"}
         return
     assert_whole(samples, [*CHAIN, "main.switchStacks", "runtime.Stack", "runtime.systemstack"])

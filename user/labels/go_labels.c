@@ -5,6 +5,7 @@
  * goes by the release. A program that never sets a label lacks the first function.
  */
 #include "base/cursor.h"
+#include "base/elf/go_release.h"
 #include "base/elf/go_table.h"
 #include "base/util.h"
 #include "user/labels/label_files.h"
@@ -12,10 +13,6 @@
 #define OLDEST_RELEASE	    19
 #define FIRST_SLICE_RELEASE 24
 #define NEWEST_RELEASE	    27
-
-/* The version follows, as a string with its length in front. */
-#define BUILD_INFO_MAGIC "\xff Go buildinf:"
-#define BUILD_INFO_HEAD	 32
 
 /* Of the two functions, what matters is within this. */
 #define CODE_SIZE 256
@@ -41,20 +38,6 @@ struct code {
 	size_t size;
 	uint8_t bytes[CODE_SIZE];
 };
-
-/* 22 for go1.22.3, or 0. */
-static unsigned long release_of(const struct elf_file *elf)
-{
-	const struct elf_section *section = elf_file_section(elf, ".go.buildinfo");
-	char info[BUILD_INFO_HEAD + 16] = "";
-	const char *version = info + BUILD_INFO_HEAD + 1;
-
-	if (!section || elf_file_read(elf, section->header.sh_addr, info, sizeof(info) - 1) ||
-	    memcmp(info, BUILD_INFO_MAGIC, strlen(BUILD_INFO_MAGIC)) != 0 ||
-	    strncmp(version, "go1.", strlen("go1.")) != 0)
-		return 0;
-	return strtoul(version + strlen("go1."), NULL, 10);
-}
 
 /* An assembly function comes before the wrapper that has the same name. */
 static bool read_function(const struct elf_file *elf, const struct go_table *table,
@@ -194,7 +177,7 @@ static bool find_labels(const struct elf_file *elf, const struct go_table *table
 
 struct go_verdict go_labels_find(const struct elf_file *elf, struct label_file *file)
 {
-	unsigned long release = release_of(elf);
+	unsigned long release = go_release(elf);
 	struct go_verdict verdict = { .release = MIN(release, UINT8_MAX) };
 	struct go_table *table;
 

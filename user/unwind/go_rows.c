@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/elf/go_release.h"
 #include "base/util.h"
 #include "user/unwind/go_frame.h"
 #include "user/unwind/go_switch.h"
@@ -15,6 +16,9 @@
 
 /* Padding gets no row of its own, since it never runs. */
 #define MAX_PADDING 64
+
+/* Before this release, the collector may move a goroutine's stack while it is under systemstack. */
+#define FIRST_STEADY_RELEASE 26
 
 enum role {
 	ROLE_ORDINARY,
@@ -122,7 +126,8 @@ static int describe_switch(const struct elf_file *elf, const struct go_function 
 
 	if (size > sizeof(code) || elf_file_read(elf, function->start, code, size) ||
 	    go_code_switches_fp(code, size) ||
-	    (follows_runtime && !go_switch_read(code, size, &route)))
+	    (follows_runtime && !go_switch_read(code, size, &route)) ||
+	    (is_movable && !follows_runtime && go_release(elf) < FIRST_STEADY_RELEASE))
 		return rows_add_kind(rows, function->start, RULE_UNSUPPORTED);
 
 	for (uint32_t offset = 0; offset < size; offset += go_code_alignment()) {
