@@ -11,7 +11,7 @@
 
 struct jit_entry {
 	uint64_t start, size;
-	uint64_t time;		/* by the format's own clock; 0 if it is unknown */
+	uint64_t time;		/* CLOCK_MONOTONIC; 0 if the format has none */
 	uint64_t record, lines; /* offsets in the file: of its name, and of its lines or 0 */
 
 	/*
@@ -22,12 +22,23 @@ struct jit_entry {
 	uint64_t has_moved; /* not a bool, which would leave padding in what is sent */
 };
 
+struct jit_query {
+	uint64_t address;
+	uint64_t time;	   /* JIT_LATEST if unknown */
+	uint64_t map_size; /* of the perf map at that time, which has no clock; 0 if unknown */
+};
+
+#define JIT_LATEST UINT64_MAX
+
 typedef void jit_entry_fn(void *context, const struct jit_entry *entry);
 
 struct jit_format {
 	/* Reports the entries from @offset on, and returns the offset at which to go on later. */
 	uint64_t (*scan)(struct file_window *file, uint64_t offset, jit_entry_fn *on_entry,
 			 void *context);
+
+	/* Whether @entry had been written by the moment of @query, as far as is known. */
+	bool (*is_before)(const struct jit_entry *entry, const struct jit_query *query);
 
 	/* Fills a zeroed @symbol, except ->name. Returns false if the file no longer has @entry. */
 	bool (*describe)(struct file_window *file, const struct jit_entry *entry, uint64_t address,

@@ -88,7 +88,7 @@ static int probe_queries(struct search *search, const struct jit_index *index)
 		const struct jit_span *span = find_span(index, query->address);
 		struct probe probe = { query->address, i, 0, span ? *span : everything };
 
-		if (span && span->entry.time <= query->time)
+		if (span && search->format->is_before(&span->entry, query))
 			search->answers[i] = (struct answer){ span->entry, true };
 		if ((!i || query->address != query[-1].address) &&
 		    vector_push(&search->probes, probe))
@@ -118,7 +118,7 @@ static void cover(struct search *search, struct probe *probe, const struct jit_e
 	for (size_t i = probe->first_query; i < probe->first_query + probe->query_count; i++) {
 		struct answer *answer = &search->answers[i];
 
-		if (entry->time <= search->queries[i].time)
+		if (search->format->is_before(entry, &search->queries[i]))
 			*answer = (struct answer){ *entry, true };
 		else if (!answer->entry.size)
 			answer->entry = *entry;

@@ -15,13 +15,6 @@
 /* This many spans take 4.5 MiB. A larger index keeps only those that the next call asks about. */
 #define MAX_JIT_SPANS 65536
 
-struct jit_query {
-	uint64_t address;
-	uint64_t time; /* JIT_LATEST if unknown */
-};
-
-#define JIT_LATEST UINT64_MAX
-
 /*
  * A range of addresses whose latest entry is ->entry. An entry of size 0 means that they have none.
  */

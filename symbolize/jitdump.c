@@ -137,6 +137,11 @@ static void find_line(struct file_window *file, uint64_t offset, uint64_t code_o
 	}
 }
 
+static bool is_before(const struct jit_entry *entry, const struct jit_query *query)
+{
+	return entry->time <= query->time;
+}
+
 static bool describe(struct file_window *file, const struct jit_entry *entry, uint64_t address,
 		     struct jit_symbol *symbol)
 {
@@ -153,4 +158,4 @@ static bool describe(struct file_window *file, const struct jit_entry *entry, ui
 	return true;
 }
 
-const struct jit_format jitdump_format = { scan, describe };
+const struct jit_format jitdump_format = { scan, is_before, describe };

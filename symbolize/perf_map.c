@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * A perf map has a line "START SIZE NAME" for each piece of code, with both numbers in hex. It has
- * no clock, so its "time" is the size that the file has reached.
- */
+/* A perf map has a line "START SIZE NAME" for each piece of code, with both numbers in hex. */
 #include "base/util.h"
 #include "symbolize/jit_format.h"
 
@@ -88,7 +85,7 @@ static uint64_t scan(struct file_window *file, uint64_t offset, jit_entry_fn *on
 		if (next > offset)
 			continue;
 
-		struct jit_entry entry = { .time = offset + 1, .record = offset };
+		struct jit_entry entry = { .record = offset };
 		bool is_whole = cut_to_line(&line);
 
 		next = offset + line.left + 1;
@@ -100,6 +97,11 @@ static uint64_t scan(struct file_window *file, uint64_t offset, jit_entry_fn *on
 		if (is_entry)
 			on_entry(context, &entry);
 	}
+}
+
+static bool is_before(const struct jit_entry *entry, const struct jit_query *query)
+{
+	return !query->map_size || entry->record < query->map_size;
 }
 
 static bool describe(struct file_window *file, const struct jit_entry *entry, uint64_t address,
@@ -116,4 +118,4 @@ static bool describe(struct file_window *file, const struct jit_entry *entry, ui
 	return true;
 }
 
-const struct jit_format perf_map_format = { scan, describe };
+const struct jit_format perf_map_format = { scan, is_before, describe };

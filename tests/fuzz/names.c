@@ -34,8 +34,8 @@ static void resolve_jit(struct cursor file, const struct jit_format *format,
 	uint64_t end = 0;
 
 	for (size_t i = 0; i < QUERIES; i++)
-		queries[i] =
-			(struct jit_query){ FIRST_CODE + CODE_STEP * i, i % 2 ? JIT_LATEST : i };
+		queries[i] = (struct jit_query){ FIRST_CODE + CODE_STEP * i, i % 2 ? JIT_LATEST : i,
+						 i % 3 * 64 };
 	check(!jit_map_resolve(input_fd(file), format, index, queries, QUERIES, keep_jit_name,
 			       names));
 	vector_for_each(span, &index->spans) {

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from support.bpf_budget import Loads
-from support.harness import PATIENCE, WORKLOADS, reaches_entry
+from support.harness import PATIENCE, WORKLOADS, reaches_entry, task_status, wait_until
 from support.pprof import share, total
 from support.pythons import DEBIAN, PYTHONS, each_python, headers, python_frames, with_python
 from support.runtimes import require
@@ -298,8 +298,9 @@ def test_waits_have_python_frames(record_met, mode):
 
 
 def test_max_samples_ends_a_capture_of_another_language(start, target, twins):
-    capture = start("--cgroup", target.path, "--language", "python", "--max-samples", 100)
+    """The program starts first, because it is a copy of this Python until its exec."""
     target.start(twins[0], PATIENCE)
+    capture = start("--cgroup", target.path, "--language", "python", "--max-samples", 100)
 
     assert not capture.finish().samples
 
@@ -337,6 +338,7 @@ def test_program_is_ready_before_sampling_if_the_target_runs_python(
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     sleeper = (target if python == "in the target" else cgroup).start(*script, **pipes)
     sleeper.stdout.readline()
+    wait_until(lambda: task_status(sleeper.pid)[0] == "S")
     spy = workload("load_spy", "-shared", "-fPIC")
     command = ["--", DEBIAN, "-c", ""] if python == "the command" else ["-d", "10ms"]
     prefix = ["env", f"LD_PRELOAD={spy}", f"LOADS={folder / 'loads'}"]

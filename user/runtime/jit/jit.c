@@ -141,8 +141,7 @@ static struct jit_frame frame_at(const struct frame_table *frames, size_t index)
 	uint32_t location = frames->locations.items[index];
 
 	return (struct jit_frame){ key->process,
-				   { key->address, *time_of(frames, location) },
-				   key->map_size,
+				   { key->address, *time_of(frames, location), key->map_size },
 				   location,
 				   key->is_unbuilt };
 }

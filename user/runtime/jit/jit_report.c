@@ -23,7 +23,7 @@ struct outcome {
 	uint64_t span_count;
 };
 
-/* A request's data starts with this. For each source, its spans and then the queries follow. */
+/* A request's data starts with this. The queries follow, and then each source's spans. */
 struct order {
 	struct jit_whereabouts where;
 	uint64_t query_count;
@@ -37,6 +37,7 @@ struct order {
 struct reading {
 	char_vector *report;
 	const struct jit_query *queries;
+	enum jit_source source;
 	uint64_t good_until; /* later queries get no name */
 };
 
@@ -54,8 +55,9 @@ static int put_name(void *context, size_t query, const struct jit_symbol *symbol
 {
 	const struct reading *reading = context;
 	char_vector *report = reading->report;
+	const struct jit_query *asked = &reading->queries[query];
 
-	if (reading->queries[query].time > reading->good_until)
+	if ((reading->source == JIT_DUMP ? asked->time : asked->map_size) > reading->good_until)
 		return 0;
 
 	const char *const texts[] = { symbol->name, symbol->raw_name, symbol->file };
@@ -64,21 +66,6 @@ static int put_name(void *context, size_t query, const struct jit_symbol *symbol
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(texts); i++)
 		err = put(report, texts[i], strlen(texts[i]) + 1);
-	return err;
-}
-
-static int put_queries(char_vector *data, const struct jit_request *request, enum jit_source source)
-{
-	const struct jit_index *index = &request->process->indexes[source];
-	int err = put(data, index->spans.items, index->spans.count * sizeof(struct jit_span));
-
-	for (size_t i = 0; !err && i < request->count; i++) {
-		struct jit_query query = request->frames[i].query;
-
-		if (source == JIT_PERF_MAP)
-			query.time = request->frames[i].map_size;
-		err = put(data, &query, sizeof(query));
-	}
 	return err;
 }
 
@@ -97,8 +84,11 @@ int jit_request_pack(const struct jit_request *request, char_vector *data, int f
 
 	int err = put(data, &order, sizeof(order));
 
+	for (size_t i = 0; !err && i < request->count; i++)
+		err = put(data, &request->frames[i].query, sizeof(struct jit_query));
 	for (int source = 0; !err && source < JIT_SOURCES; source++)
-		err = put_queries(data, request, source);
+		err = put(data, process->indexes[source].spans.items,
+			  order.indexes[source].span_count * sizeof(struct jit_span));
 	return err;
 }
 
@@ -125,7 +115,7 @@ static int put_source(char_vector *report, const struct order *order, enum jit_s
 {
 	struct broker_message message = { .kind = BROKER_FIRST_FREE_KIND, .index = source };
 	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &message);
-	struct reading reading = { report, queries,
+	struct reading reading = { report, queries, source,
 				   message.index ? order->indexes[source].copy_good_until :
 						   JIT_LATEST };
 	int err = fd < 0 ? fd :
@@ -143,18 +133,18 @@ static int put_source(char_vector *report, const struct order *order, enum jit_s
 static int name_frames(struct worker_request *request, char_vector *report)
 {
 	const struct order *order = request->data;
-	const struct jit_span *spans = (const void *)(order + 1);
+	const struct jit_query *queries = (const void *)(order + 1);
+	const struct jit_span *spans = (const void *)(queries + order->query_count);
 	int err = 0;
 
 	for (int source = 0; !err && source < JIT_SOURCES; source++) {
 		size_t span_count = order->indexes[source].span_count;
-		const struct jit_query *queries = (const void *)(spans + span_count);
 		struct jit_index index = { .bookmark = order->indexes[source].bookmark };
 
 		err = vector_assign(&index.spans, spans, span_count);
 		err = err ?: put_source(report, order, source, &index, queries);
 		vector_deinit(&index.spans);
-		spans = (const void *)(queries + order->query_count);
+		spans += span_count;
 	}
 	return err;
 }

@@ -9,7 +9,6 @@
 struct jit_frame {
 	struct jit_process *process;
 	struct jit_query query;
-	uint64_t map_size; /* the query's time in a perf map */
 	uint32_t location;
 	bool is_unbuilt; /* as in struct frame */
 };
