@@ -95,8 +95,7 @@ static __always_inline bool has_frame(struct sample *sample)
 	for (int i = 0; i < PROLOGUE_WORDS; i++)
 		*(i < LATE_PROLOGUE_WORDS ? &soon : &later) |= sets_frame_pointer(code + i);
 
-	/* If a prologue ends with "add $n, %rbp" (48 83 c5 n), rbp is of no use until we do that.
-	 */
+	/* A prologue may end with "add $n, %rbp" (48 83 c5 n). We take that step for it. */
 	if (code[-1] >> 40 == 0xec8b48 && (code[0] & 0xffffff) == 0xc58348) {
 		sample->state.regs[ABI_FP] += (int8_t)(code[0] >> 24);
 		sample->state.pc += 4;
