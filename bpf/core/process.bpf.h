@@ -43,6 +43,7 @@ GLOBAL int announce_process(struct sample *sample)
 
 	if (is_announced(id))
 		return 0;
+	describe_process(sample);
 
 	struct process_record *record = reserve_record(sample, sizeof(*record));
 
@@ -50,7 +51,7 @@ GLOBAL int announce_process(struct sample *sample)
 		return 0;
 	record->header = (struct record_header){ RECORD_PROCESS, sample->generation, id };
 	record->time = bpf_ktime_get_ns();
-	describe_process(&record->process, &sample->task.identity, (void *)sample->subject);
+	record->process = sample->task.process;
 
 	/* User space can read the process's files and memory only while the process lives. */
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);

@@ -86,16 +86,18 @@ reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, u
 	if (!record)
 		return NULL;
 	record->header = (struct record_header){ RECORD_SNAPSHOT, sample->generation, 0 };
-	record->key = sample->key;
 	record->weight = sample->weight;
 	record->time = bpf_ktime_get_ns();
 	record->pid = sample->task.identity.pid;
 	record->tid = sample->task.identity.tid;
 	record->unknown_file = sample->unknown_file;
-	record->state = sample->state;
 	record->is_32_bit = sample->is_32_bit;
 	record->address = address;
 	record->size = size;
+
+	/* This function is inlined for each size, and a call is less to verify than a long copy. */
+	bpf_probe_read_kernel(&record->key, sizeof(record->key), &sample->key);
+	bpf_probe_read_kernel(&record->state, sizeof(record->state), &sample->state);
 	return record;
 }
 

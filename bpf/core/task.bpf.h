@@ -19,6 +19,7 @@ volatile uint64_t epoch;
 static inline void identify_task(struct sample *sample, struct task_struct *task)
 {
 	struct task_identity *identity = &sample->task.identity;
+	struct mm_struct *mm = task->mm;
 
 	*identity = (struct task_identity){
 		.pid = config.pid_namespace ? task_pid(task) : (uint32_t)task->tgid,
@@ -26,10 +27,10 @@ static inline void identify_task(struct sample *sample, struct task_struct *task
 		.start_time = task->start_time,
 		.exec_count = task->self_exec_id,
 		.cgroup_id = task->cgroups->dfl_cgrp->kn->id,
-		.exe_file = (uint64_t)BPF_CORE_READ(task, mm, exe_file),
+		.exe_file = mm ? (uint64_t)mm->exe_file : 0,
 		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
 	};
-	BPF_CORE_READ_STR_INTO(&identity->process, task, group_leader, comm);
+	bpf_core_read_str(identity->process, COMM_SIZE, &task->group_leader->comm);
 	BPF_CORE_READ_STR_INTO(&identity->thread, task, comm);
 }
 
@@ -70,10 +71,15 @@ static inline uint32_t innermost_pid(struct pid *pid)
 	return BPF_CORE_READ(number, nr);
 }
 
-static __always_inline void describe_process(struct process_facts *facts,
-					     const struct task_identity *identity,
-					     struct task_struct *task)
+/* Fills in sample->task.process. */
+GLOBAL int describe_process(struct sample *sample)
 {
+	if (!sample)
+		return 0;
+
+	struct process_facts *facts = &sample->task.process;
+	const struct task_identity *identity = &sample->task.identity;
+	struct task_struct *task = (void *)sample->subject;
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	struct mount *root = (void *)BPF_CORE_READ(task, fs, root.mnt) -
 			     bpf_core_field_offset(struct mount, mnt);
@@ -89,6 +95,7 @@ static __always_inline void describe_process(struct process_facts *facts,
 	facts->suspended = age - awake;
 	facts->root_mount = BPF_CORE_READ(root, mnt_id);
 	facts->root_inode = BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino);
+	return 0;
 }
 
 GLOBAL int announce_task(struct sample *sample)
@@ -102,7 +109,7 @@ GLOBAL int announce_task(struct sample *sample)
 	struct task_record *record = &sample->task;
 
 	name_paths(record, task);
-	describe_process(&record->process, &record->identity, task);
+	describe_process(sample);
 
 	return announce(sample, &record->header, RECORD_TASK, sample->key.task,
 			__builtin_offsetof(struct task_record, names) +

@@ -158,8 +158,10 @@ static bool has(enum feature feature)
 	CLEANUP(btf_names_deinit) struct btf_names names = {};
 	bool is_read = !found && btf_names_read(&names);
 
+	/* No kernel has both trees, and a name that is absent takes the longest to search for. */
 	for (size_t i = 0; is_read && i < ARRAY_SIZE(feature_names); i++)
-		found |= has_name(&names, feature_names[i]) << i;
+		if (i != RB_TREE || !(found >> MAPLE_TREE & 1))
+			found |= has_name(&names, feature_names[i]) << i;
 	return found >> feature & 1;
 }
 

@@ -93,7 +93,7 @@ static uint64_t map_size_for(struct jit_process *process, uint64_t time,
 	if (!time || !growth->count)
 		return JIT_LATEST;
 	if (map_growth_size_at(growth, time) == JIT_LATEST && process->author.ended == NOT_ENDED)
-		map_growth_look(growth, process->pid, &process->author);
+		map_growth_look(growth, &process->files, process->pid, &process->author);
 
 	uint64_t last_look = growth->items[growth->count - 1].last_seen;
 

@@ -211,13 +211,13 @@ static int find_unheld_dump(const struct jit_files *files, uint32_t pid)
 	return found.fd;
 }
 
-int jit_find_live_map(uint32_t pid, const struct jit_author *author)
+int jit_find_live_map(const struct jit_files *files, uint32_t pid, const struct jit_author *author)
 {
-	AUTO_CLOSE int root = open_root(pid);
+	AUTO_CLOSE int root = files->is_in_our_root ? -1 : open_root(pid);
 	char path[32];
 
 	snprintf(path, sizeof(path), "/tmp/perf-%u.map", author->pid);
-	return root < 0 ? -ENOENT : open_cached(root, path);
+	return root < 0 && !files->is_in_our_root ? -ENOENT : open_cached(root, path);
 }
 
 int jit_files_find_unheld(const struct jit_files *files, enum jit_source source, uint32_t pid,
@@ -225,6 +225,7 @@ int jit_files_find_unheld(const struct jit_files *files, enum jit_source source,
 {
 	if (source == JIT_DUMP)
 		return files->has_dump && files->dump < 0 ? find_unheld_dump(files, pid) : -ENOENT;
-	return files->root && files->root->tmp_hold == HOLD_BUSY ? jit_find_live_map(pid, author) :
-								   -ENOENT;
+	return files->root && files->root->tmp_hold == HOLD_BUSY ?
+		       jit_find_live_map(files, pid, author) :
+		       -ENOENT;
 }

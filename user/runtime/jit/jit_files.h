@@ -70,7 +70,7 @@ void jit_files_locate(const struct jit_files *files, struct jit_whereabouts *whe
 		      int fds[JIT_FDS]);
 
 /* Returns an O_PATH descriptor for the perf map of live process @pid, or else -errno. */
-int jit_find_live_map(uint32_t pid, const struct jit_author *author);
+int jit_find_live_map(const struct jit_files *files, uint32_t pid, const struct jit_author *author);
 
 /* The same for either of its files, but only if that file is not held. */
 int jit_files_find_unheld(const struct jit_files *files, enum jit_source source, uint32_t pid,

@@ -95,7 +95,7 @@ int jit_processes_hold(struct jit_processes *table, const struct process_facts *
 
 	int err = jit_files_find(&table->holder, facts, &found->files);
 
-	map_growth_look(&found->growth, found->pid, &found->author);
+	map_growth_look(&found->growth, &found->files, found->pid, &found->author);
 	jit_copier_refresh(&table->copier, &found->files, found->pid, &found->author);
 	return err;
 }
@@ -116,7 +116,7 @@ void jit_processes_drained(struct jit_processes *table, uint32_t generation)
 static void follow_files(struct jit_processes *table, struct jit_process *process)
 {
 	if (process->is_held && process->growth.count)
-		map_growth_look(&process->growth, process->pid, &process->author);
+		map_growth_look(&process->growth, &process->files, process->pid, &process->author);
 	jit_copier_refresh(&table->copier, &process->files, process->pid, &process->author);
 }
 

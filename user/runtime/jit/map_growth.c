@@ -6,10 +6,11 @@
 #include "symbolize/jit_map.h"
 #include "user/process/file_ref.h"
 
-void map_growth_look(map_growth *growth, uint32_t pid, const struct jit_author *author)
+void map_growth_look(map_growth *growth, const struct jit_files *files, uint32_t pid,
+		     const struct jit_author *author)
 {
 	uint64_t now = kernel_clock_ns();
-	AUTO_CLOSE int fd = jit_find_live_map(pid, author);
+	AUTO_CLOSE int fd = jit_find_live_map(files, pid, author);
 	struct file_status status;
 
 	if (fd < 0 || file_status(fd, &status))

@@ -18,7 +18,8 @@ struct map_size {
 typedef VECTOR(struct map_size) map_growth;
 
 /* Notes the present size of live process @pid's map. It never waits. A failure notes nothing. */
-void map_growth_look(map_growth *growth, uint32_t pid, const struct jit_author *author);
+void map_growth_look(map_growth *growth, const struct jit_files *files, uint32_t pid,
+		     const struct jit_author *author);
 
 /* The size that the first look after @time found, or JIT_LATEST if there has been none. */
 uint64_t map_growth_size_at(const map_growth *growth, uint64_t time);
