@@ -13,8 +13,8 @@
 
 /*
  * A JIT writes most when it starts, so these waits are never longer than a quarter of its age. The
- * first is between looks for files that it does not have. The other two keep copying to 2% of a
- * CPU.
+ * first is between looks for files that it does not have. The other two limit the cost of copying
+ * a file that keeps growing.
  */
 #define LOOK_INTERVAL	       (5 * NSEC_PER_SEC)
 #define COPY_INTERVAL	       (250 * NSEC_PER_MSEC)

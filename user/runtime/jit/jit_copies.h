@@ -24,8 +24,7 @@ void jit_copier_deinit(struct jit_copier *copier);
 void jit_copier_refresh(struct jit_copier *copier, struct jit_files *files, uint32_t pid,
 			const struct jit_author *author);
 
-/* The latest time of a jitdump, or the largest size of a map, for which its copy may be believed.
- */
+/* The latest time of a jitdump, or the largest size of a map, that its copy is good for. */
 uint64_t jit_copy_good_until(const struct jit_files *files, enum jit_source source);
 
 /* Takes in the copies that have been made. */

@@ -36,8 +36,7 @@ struct jit_copy {
 	uint64_t size;		/* 0 if there is no copy */
 	struct file_key tried;	/* the state of the original when it was last to be copied */
 	uint64_t original_size; /* at the latest look */
-	uint64_t
-		last_matched; /* when the original last had the copy's size, by kernel_clock_ns() */
+	uint64_t last_matched;	/* when that was last the copy's size, by kernel_clock_ns() */
 };
 
 /* One process's. A zeroed one holds nothing. */
