@@ -15,7 +15,7 @@ FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/p
 	user/kernel/kernel_types.c \
 	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \
 	$(patsubst %,user/view/%.c,columns html html_frames marks_table sums table tree) \
-	$(patsubst %,user/trace/%.c,arch_$(ARCH) exits landings names needed object planner) \
+	user/decode/% $(patsubst %,user/trace/%.c,exits landings names needed object planner) \
 	user/session/label_list.c \
 	$(patsubst %,user/control/%.c,control mark_request snapshot_body) \
 	$(patsubst %,user/agent/%.c,file_pattern http/http_address http/http_query http/http_token \

@@ -49,5 +49,5 @@ tidy/%: | $(GENERATED)
 # The code for both architectures is checked, whichever one this machine has.
 tidy-arch/%:
 	$(Q)scripts/tidy.sh $(BPF_SOURCES) $(wildcard tests/*/*.bpf.c) -- $(BPF_FLAGS) $(call bpf_arch,$*)
-	$(Q)scripts/tidy.sh user/trace/arch_$*.c -- $(ALL_CFLAGS)
+	$(Q)scripts/tidy.sh user/decode/arch_$*.c -- $(ALL_CFLAGS)
 	$(Q)scripts/tidy.sh user/unwind/arch_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)

@@ -51,10 +51,10 @@ check user/profile/format "$base" user/profile
 profile='user/profile(/format)?'
 check user/view "$base" "$profile"
 check user/report "$base" "$profile" symbolize
-check 'user/(kernel|unwind)' "$base" bpf/shared
+check 'user/(decode|kernel|unwind)' "$base" bpf/shared
 check user/process "$base" bpf/shared symbolize
 
-lower="$base|$profile|bpf/shared|symbolize|user/(process|unwind)"
+lower="$base|$profile|bpf/shared|symbolize|user/(decode|process|unwind)"
 check user/runtime "$lower"
 check 'user/(labels|runtime/[a-z0-9]+)' "$lower" user/runtime 'bpf/runtime/[a-z0-9]+'
 

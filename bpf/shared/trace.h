@@ -2,8 +2,7 @@
 /* What the BPF program of `stacktap trace` and its loader tell each other. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "bpf/shared/jump_operand.h"
 
 /* Every thread's stack is allocated up front, and together these take 21 MB. */
 #define TRACE_MAX_DEPTH	  128
@@ -49,15 +48,6 @@ enum probe_role {
 	PROBE_LEAVE = 32,    /* a jump to code whose returns have no probes */
 	PROBE_INDIRECT = 64, /* a jump that may be any of those, or a switch */
 	PROBE_RETURN = 128,
-};
-
-#define NO_REGISTER 0xff
-
-/* base + index * scale + displacement. Registers go by their place in struct cpu_regs. */
-struct jump_operand {
-	int32_t displacement;
-	uint8_t base, index, scale;
-	bool in_memory; /* that is where the target is kept */
 };
 
 /* Counted from the probe. */

@@ -11,7 +11,8 @@
 #include "base/interner.h"
 #include "symbolize/plt.h"
 #include "symbolize/symbolize.h"
-#include "user/trace/instruction.h"
+#include "bpf/shared/trace.h"
+#include "user/decode/instruction.h"
 #include "user/unwind/fde_index.h"
 
 struct object_probe {

@@ -8,7 +8,7 @@
 #include "base/os/sandbox.h"
 #include "base/os/worker.h"
 #include "base/util.h"
-#include "user/trace/instruction.h"
+#include "user/decode/instruction.h"
 #include "user/trace/locate.h"
 #include "user/trace/planner.h"
 

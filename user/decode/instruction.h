@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Decodes as much of an instruction as placing probes needs. See arch_*.c for each architecture. */
+/*
+ * Decodes as much of an instruction as it takes to follow jumps and to place probes. See arch_*.c
+ * for each architecture.
+ */
 #pragma once
 
 #include <stddef.h>
 
-#include "bpf/shared/trace.h"
+#include "bpf/shared/jump_operand.h"
 
 enum instruction_kind {
 	INSTRUCTION_PLAIN, /* a probe after it has the same hits and stack pointer */

@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/util.h"
-#include "user/trace/instruction.h"
+#include "user/decode/instruction.h"
 
 #define INSTRUCTION_SIZE 4
 

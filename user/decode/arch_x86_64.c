@@ -5,7 +5,7 @@
 #include "base/cursor.h"
 #include "base/os/linkage.h"
 #include "base/util.h"
-#include "user/trace/instruction.h"
+#include "user/decode/instruction.h"
 
 #define CALL_OPCODE 0xe8
 #define CALL_SIZE   5
@@ -13,7 +13,7 @@
 const int instruction_machine = EM_X86_64;
 const int instruction_entry_cfa = 8;
 
-/* Loaded on demand, so that only those who trace need to have it. */
+/* Loaded on demand, so that a capture that decodes nothing does not need it. */
 #define ZYDIS_FUNCTIONS(each)     \
 	each(Zydis, DecoderInit); \
 	each(Zydis, DecoderDecodeFull)
