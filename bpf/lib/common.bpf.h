@@ -8,6 +8,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/shared/bounds.h"
+#include "bpf/shared/hash.h"
 
 #ifdef __TARGET_ARCH_x86
 #include "vmlinux/x86_64.h"
@@ -48,10 +49,3 @@ static __always_inline long read_user(void *to, uint32_t size, uint64_t address)
 }
 
 #pragma GCC poison bpf_probe_read_user
-
-/* For a given @hash, no two words give the same result. */
-static inline uint64_t hash_word(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 32;
-}

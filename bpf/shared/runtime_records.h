@@ -14,7 +14,7 @@
 
 /* What user space has found out about a file or a process, in a struct of the runtime's own. */
 struct runtime_facts {
-	uint64_t words[16];
+	uint64_t words[20];
 };
 
 /* The kernel knows this many files that are interpreters. */

@@ -43,6 +43,11 @@ static const struct form {
 	{ 0, 0, INSTRUCTION_OTHER, true, 0, 0 },
 };
 
+bool instruction_is_prepared(void)
+{
+	return true;
+}
+
 const char *instruction_prepare(void)
 {
 	return NULL;

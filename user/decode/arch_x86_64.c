@@ -19,10 +19,15 @@ const int instruction_entry_cfa = 8;
 	each(Zydis, DecoderDecodeFull)
 static LIBRARY_TABLE(ZYDIS_FUNCTIONS) zydis;
 static ZydisDecoder decoder;
+static bool is_ready;
+
+bool instruction_is_prepared(void)
+{
+	return is_ready;
+}
 
 const char *instruction_prepare(void)
 {
-	static bool is_ready;
 	char name[32];
 
 	if (is_ready)

@@ -40,6 +40,9 @@ extern const int instruction_entry_cfa;
 /* Call this first. Returns NULL, or a message that says what is missing and how to get it. */
 const char *instruction_prepare(void);
 
+/* Whether that has succeeded. A confined worker cannot load a library, so it asks this. */
+bool instruction_is_prepared(void);
+
 /* These read from the @size bytes at @code, which are loaded at @address. */
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 			struct instruction *instruction);

@@ -160,18 +160,17 @@ static const struct frame_key *key_of(struct name_entry entry)
 static void fill_request(struct frame_names *names, struct process_key process,
 			 struct name_request *request, struct runtime_frame *frames)
 {
-	size_t kept = 0;
+	struct name_entry *entries = names->unasked.items;
 
-	vector_for_each(entry, &names->unasked) {
-		if (request->count == MAX_FRAMES_PER_REQUEST ||
-		    memcmp(&key_of(*entry)->process, &process, sizeof(process)) != 0) {
-			names->unasked.items[kept++] = *entry;
+	/* Each entry that is taken gives its place to one from the front, which is then cut off. */
+	for (size_t i = 0; i < names->unasked.count && request->count < MAX_FRAMES_PER_REQUEST; i++) {
+		if (memcmp(&key_of(entries[i])->process, &process, sizeof(process)) != 0)
 			continue;
-		}
-		frames[request->count] = key_of(*entry)->frame;
-		request->entries[request->count++] = *entry;
+		frames[request->count] = key_of(entries[i])->frame;
+		request->entries[request->count] = entries[i];
+		entries[i] = entries[request->count++];
 	}
-	names->unasked.count = kept;
+	vector_move(entries, &names->unasked.count, sizeof(*entries), 0, request->count, NULL, 0);
 }
 
 static int ask_once(struct frame_names *names)

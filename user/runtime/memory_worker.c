@@ -73,7 +73,7 @@ static int step(const struct reading *reading, char_vector *reply)
 {
 	const struct snapshot_record *snapshot = reading->data;
 	struct step_reply end = { snapshot->state, STACK_UNFINISHED };
-	struct process_memory memory = { reading->memory.fd, snapshot, &(struct memory_cache){} };
+	struct process_memory memory = { reading->memory.fd, snapshot, reading->memory.cache };
 	uint64_t words[MAX_STACK_WORDS];
 	size_t count = 0;
 
@@ -117,7 +117,7 @@ static int work(struct worker_request *order, char_vector *reply)
 	AUTO_CLOSE int fd = ask_broker(OPEN_MEMORY);
 	struct reading reading = { registry[request->runtime],
 				   request,
-				   { .fd = fd },
+				   { fd, NULL, &(struct memory_cache){} },
 				   request + 1,
 				   order->size - sizeof(*request) };
 
@@ -133,5 +133,5 @@ const struct worker_type memory_worker = {
 	.broker = serve,
 	.max_reply = MAX_FRAMES_PER_REQUEST *
 		     (1 + MAX_INLINED_FUNCTIONS * sizeof(struct language_frame)),
-	.max_idle = 4,
+	.max_idle = 8,
 };

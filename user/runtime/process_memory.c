@@ -31,7 +31,7 @@ static bool read_cached(const struct process_memory *memory, void *to, size_t si
 bool process_memory_read(const struct process_memory *memory, void *to, size_t size,
 			 uint64_t address)
 {
-	if ((memory->cache && read_cached(memory, to, size, address)) ||
+	if (!size || (memory->cache && read_cached(memory, to, size, address)) ||
 	    pread(memory->fd, to, size, (off_t)address) == (ssize_t)size)
 		return true;
 	memset(to, 0, size);
@@ -50,7 +50,9 @@ uint64_t process_memory_word(const struct process_memory *memory, uint64_t addre
 void process_memory_string(const struct process_memory *memory, char *to, size_t size,
 			   uint64_t address)
 {
-	ssize_t length = pread(memory->fd, to, size - 1, (off_t)address);
+	ssize_t length = memory->cache && read_cached(memory, to, size - 1, address) ?
+				 (ssize_t)size - 1 :
+				 pread(memory->fd, to, size - 1, (off_t)address);
 
 	to[MAX(length, 0)] = '\0';
 }

@@ -28,6 +28,7 @@ enum probe_verdict {
 	PROBE_READABLE,
 	PROBE_OTHER_VERSION,
 	PROBE_OTHER_BUILD,
+	PROBE_STARTING, /* the process has yet to set its tables up */
 };
 
 struct file_range {
@@ -54,7 +55,7 @@ struct interpreter_ops {
 };
 
 /* One frame can stand for this many functions, if the rest are inlined. */
-#define MAX_INLINED_FUNCTIONS 64
+#define MAX_INLINED_FUNCTIONS 128
 
 /* The BPF side is bpf/runtime/stepper.bpf.h. Both get the facts that probe_process() found. */
 struct stepper_ops {
@@ -68,7 +69,8 @@ struct stepper_ops {
 	/*
 	 * Worker, soon after the frame's first sample in each generation. Fills in the functions,
 	 * innermost first, and returns their number. The process runs on meanwhile, so check that
-	 * the id is still valid after reading. Returning 0 gives [unknown].
+	 * the id is still valid after reading, and do that without @memory's cache. Returning 0
+	 * gives [unknown].
 	 */
 	size_t (*name)(const struct runtime_facts *facts, const struct process_memory *memory,
 		       struct runtime_frame frame,
@@ -150,8 +152,7 @@ struct runtime {
 	/* The skeleton's NAME_bpf__elf_bytes(). An interpreter and a stepper each need it. */
 	const void *(*bpf_object)(size_t *size);
 
-	/* If the target runs a program whose name begins so, that object is loaded before sampling.
-	 */
+	/* If the target runs a program whose name begins so, that object is loaded at the start. */
 	const char *program_prefix;
 
 	/* Worker, before a file's first unwind table is used. @probe comes zeroed. */
@@ -166,6 +167,9 @@ struct runtime {
 
 	/* Main process. Whether a process that maps the file at @path is worth probe_process(). */
 	bool (*matches)(const char *path);
+
+	/* Main process, before each probe of a process. It loads the libraries that workers need. */
+	void (*prepare)(void);
 
 	/*
 	 * Worker, when the process first runs generated code, and again later if that gave nothing.

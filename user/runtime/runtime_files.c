@@ -45,6 +45,11 @@ void runtime_files_warn(uint32_t runtime, const char *path, enum probe_verdict v
 		warn(runtime, path, is_version ? "it is not " : "it is ", what);
 }
 
+void runtime_files_warn_denied(uint32_t runtime, const char *path)
+{
+	warn(runtime, path, "they need ", "CAP_SYS_PTRACE, to read the process's memory");
+}
+
 static void forget_in_kernel(const struct runtime_files *files, const struct runtime_file *file)
 {
 	files->kernel->set_interpreter(files->kernel->context, file->id, NULL);

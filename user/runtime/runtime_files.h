@@ -46,8 +46,9 @@ struct runtime_file *runtime_files_find(struct runtime_files *files, uint32_t id
 /* Notes a walk of an interpreter that found no frame. One that never finds any is given up. */
 void runtime_files_note_failure(struct runtime_files *files, struct runtime_file *file);
 
-/* Warns that the file at @path gets only native frames, unless that has been said. */
+/* These warn that the file at @path gets only native frames, unless that has been said. */
 void runtime_files_warn(uint32_t runtime, const char *path, enum probe_verdict verdict);
+void runtime_files_warn_denied(uint32_t runtime, const char *path);
 
 /* Whether @frame is in the loop of an interpreter. */
 static inline bool frame_is_in_loop(const struct frame *frame)

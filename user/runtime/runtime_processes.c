@@ -14,8 +14,11 @@
 /* At one time. A build can start thousands in a minute. */
 #define MAX_PROCESSES 16384
 
-/* A process can load a runtime late, and a probe can come before the runtime is ready. */
+/* A process can load a runtime late. */
 #define REMATCH_INTERVAL (5 * NSEC_PER_SEC)
+
+/* A runtime that is starting is probed again after this, and then after twice as long each time. */
+#define FIRST_RETRY NSEC_PER_MSEC
 
 /* After this, a process that lives is probed anew if it runs generated code again. */
 #define MAX_IDLE_TIME (300 * NSEC_PER_SEC)
@@ -182,8 +185,12 @@ static int start_probe(struct runtime_processes *table, struct runtime_process *
 	process->memory = open_memory(tid, mapping);
 	if (process->memory < 0)
 		process->memory = open_memory(tid = process->key.pid, mapping);
+	if (process->memory == -EACCES || process->memory == -EPERM)
+		runtime_files_warn_denied(process->runtime, mapping->backing->path);
 	if (process->memory < 0)
 		return 0;
+	if (registry[process->runtime]->prepare)
+		registry[process->runtime]->prepare();
 
 	struct found_file found =
 		open_mapped(&(struct mapped_file){ .mapping = *mapping, .tid = tid });
@@ -239,10 +246,9 @@ int runtime_processes_meet(struct runtime_processes *table, const struct process
 		return -ENOMEM;
 	met->last_seen = kernel_clock_ns();
 	met->drains = 0;
-	if (!facts->pid || met->is_readable || met->requests ||
-	    (met->last_matched && met->last_seen - met->last_matched < REMATCH_INTERVAL))
+	if (!facts->pid || met->is_readable || met->requests || met->last_seen < met->next_match)
 		return 0;
-	met->last_matched = met->last_seen;
+	met->next_match = met->last_seen + REMATCH_INTERVAL;
 	if (!mappings && processes_copy(table->processes, facts->pid, facts->tid, &current))
 		return -ENOMEM;
 	return match(table, met, facts->tid, mappings ?: &current);
@@ -253,7 +259,7 @@ void runtime_processes_publish(struct runtime_processes *table, struct runtime_p
 	const struct runtime_kernel *kernel = table->kernel;
 	struct process_entry entry = { .needs_time = process->needs_time };
 
-	if (process->is_probing)
+	if (process->is_probing || process->retry)
 		return;
 	if (runtime_process_is_stepped(process)) {
 		entry.stepper = process->runtime;
@@ -270,13 +276,18 @@ static void end_probe(struct runtime_processes *table, struct runtime_process *p
 
 	if (reply.left == sizeof(found))
 		memcpy(&found, reply.at, sizeof(found));
+	process->retry = found.verdict == PROBE_STARTING ? 2 * process->retry ?: FIRST_RETRY : 0;
+	if (process->retry > REMATCH_INTERVAL)
+		process->retry = 0;
+	if (process->retry)
+		process->next_match = kernel_clock_ns() + process->retry;
 	process->is_probing = false;
 	process->is_readable = found.verdict == PROBE_READABLE;
 	process->facts = found.facts;
 	drop_fd(&process->file);
 	if (!process->is_readable || !registry[process->runtime]->stepper)
 		drop_fd(&process->memory);
-	if (found.verdict > PROBE_READABLE && !process_is_gone(process->key.pid))
+	if (found.verdict > PROBE_READABLE && !process->retry && !process_is_gone(process->key.pid))
 		runtime_files_warn(process->runtime, process->backing->path, found.verdict);
 	runtime_processes_publish(table, process);
 }

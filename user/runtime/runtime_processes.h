@@ -27,7 +27,8 @@ struct runtime_process {
 
 	int memory, file;	 /* descriptors, or -1; the file is held only for the probe */
 	struct backing *backing; /* of that file, or NULL */
-	uint64_t last_matched, last_seen;
+	uint64_t next_match, last_seen;
+	uint64_t retry; /* the wait for the next probe if the runtime is starting, or else 0 */
 	unsigned int drains;   /* since it was last seen */
 	unsigned int requests; /* that have yet to end */
 };
@@ -65,7 +66,7 @@ struct runtime_process *runtime_processes_find(const struct runtime_processes *t
 int runtime_processes_meet(struct runtime_processes *table, const struct process_facts *facts,
 			   const mapping_set *mappings, struct runtime_process **process);
 
-/* Gives the kernel the process's entry: at once, or when its probe has ended. */
+/* Gives the kernel the process's entry: at once, or when a probe has a final verdict. */
 void runtime_processes_publish(struct runtime_processes *table, struct runtime_process *process);
 
 /* Both take NULL. */

@@ -114,10 +114,12 @@ unsigned int runtimes_read_stack(struct runtimes *runtimes, const struct runtime
 		languages = language_bit(interpreter_of(&runtimes->files, sample, stack));
 	}
 	for (size_t i = 0; i < stack->depth; i++) {
-		if (stack->frames[i].kind == FRAME_KIND_STEPPED)
-			languages |= language_bit(stack->frames[i].runtime);
-		else if (stack->frames[i].kind == FRAME_KIND_GENERATED)
-			languages |= language_bit(runtimes->namer_runtime);
+		const struct frame *frame = &stack->frames[i];
+
+		/* A stepped frame is generated code too, which is the namer's language. */
+		if (frame->kind != FRAME_KIND_FILE)
+			languages |= language_bit(frame->runtime) |
+				     language_bit(runtimes->namer_runtime);
 	}
 	return languages ?: 1U << LANGUAGE_NATIVE;
 }

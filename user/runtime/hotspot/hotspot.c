@@ -1,51 +1,70 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * HotSpot, the JVM of OpenJDK. Its compiled code keeps frame pointers only under
- * -XX:+PreserveFramePointer, and it writes a perf map either way. So a map vouches for nothing
- * unless that option is on, which the JVM's own table of options shows.
+ * HotSpot, the JVM of OpenJDK. Its frames lie on the native stack, and bpf/runtime/hotspot/ steps
+ * them. This folder finds the JVM's layout in its own tables, and names the frames.
  */
+#include "base/elf/elf_symbols.h"
 #include "base/text.h"
-#include "user/runtime/hotspot/hotspot_tables.h"
-#include "user/runtime/runtime.h"
+#include "base/util.h"
+#include "user/decode/instruction.h"
+#include "user/runtime/hotspot/hotspot_names.h"
+#include "user/runtime/hotspot/hotspot_probe.h"
+#include "user/runtime/native_step.h"
+
+#include "bpf/runtime/hotspot/hotspot.skel.h"
+#include "bpf/runtime/hotspot/hotspot_step.h"
 
 #define LIBRARY "libjvm.so"
-
-enum fact {
-	PRESERVES_FRAME_POINTER,
-};
 
 static bool matches(const char *path)
 {
 	return starts_with(base_name(path), LIBRARY);
 }
 
+/* Without a decoder, inlined loops count as the method that they were compiled into. */
+static void prepare(void)
+{
+	instruction_prepare();
+}
+
 static enum probe_verdict probe_process(const struct elf_file *elf, uint64_t bias,
 					const struct process_memory *memory,
 					struct runtime_facts *facts)
 {
-	struct hotspot_tables tables;
+	CLEANUP(hotspot_tables_deinit) struct hotspot_tables tables = { .memory = memory };
+	struct elf_symbol symbols[HOTSPOT_VARIABLES];
 
-	if (!hotspot_tables_find(elf, bias, memory, &tables))
+	for (size_t i = 0; i < HOTSPOT_VARIABLES; i++)
+		symbols[i] = (struct elf_symbol){ .name = hotspot_variable_names[i] };
+	elf_symbols_find(elf, SHT_DYNSYM, symbols, HOTSPOT_VARIABLES);
+	for (size_t i = 0; i < HOTSPOT_VARIABLES; i++) {
+		if (!symbols[i].is_found)
+			return PROBE_OTHER_VERSION;
+		tables.variables[i] = process_memory_word(memory, bias + symbols[i].address);
+	}
+	if (hotspot_tables_load(&tables))
 		return PROBE_UNRELATED;
-
-	int value = hotspot_boolean_flag(&tables, "PreserveFramePointer");
-
-	facts->words[PRESERVES_FRAME_POINTER] = value == 1;
-	return value < 0 ? PROBE_OTHER_BUILD : PROBE_READABLE;
+	return hotspot_probe(&tables, (struct hotspot *)facts);
 }
 
+/* This matters only under --unwind fp, where a perf map has to name the frames. */
 static bool keeps_frame_pointers(const struct runtime_facts *facts)
 {
-	return facts->words[PRESERVES_FRAME_POINTER];
+	return hotspot_of(facts)->preserves_frame_pointer;
 }
 
 const struct runtime hotspot_runtime = {
 	.title = "Java",
-	.hint =
-		&(const struct unnamed_hint){
-			"java", LIBRARY, "Java code",
-			"Run java with -XX:+PreserveFramePointer, and `jcmd PID Compiler.perfmap` before the capture ends." },
+	.language = "java",
+	.known_versions = "a HotSpot JVM with the structures of JDK 8 to 25",
+	.other_builds = "a JVM whose code cache is not as its own tables say",
+	.hint = &(const struct unnamed_hint){ "java", LIBRARY, "Java code",
+					      "To read it, stacktap needs CAP_SYS_PTRACE, a HotSpot JVM, and any --unwind but fp." },
+	.bpf_object = hotspot_bpf__elf_bytes,
+	.program_prefix = "java",
 	.matches = matches,
+	.prepare = prepare,
 	.probe_process = probe_process,
 	.keeps_frame_pointers = keeps_frame_pointers,
+	.stepper = &(const struct stepper_ops){ runtime_step, hotspot_name },
 };

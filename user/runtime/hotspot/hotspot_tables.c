@@ -2,121 +2,143 @@
 #include "user/runtime/hotspot/hotspot_tables.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
-#include "base/elf/elf_symbols.h"
+#include "base/text.h"
 #include "base/util.h"
 
-/* No JDK from 8 to 25 has half as many fields, types or flags. */
+/* No JDK from 8 to 25 has half as many fields, types or options. */
 #define MAX_ENTRIES 4096
 
 #define MAX_NAME 64
 
-static const char *const variable_names[HOTSPOT_VARIABLES] = {
-	[HOTSPOT_FIELDS] = "gHotSpotVMStructs",
-	[HOTSPOT_FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
-	[HOTSPOT_FIELD_TYPE] = "gHotSpotVMStructEntryTypeNameOffset",
-	[HOTSPOT_FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
-	[HOTSPOT_FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
-	[HOTSPOT_FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
-	[HOTSPOT_TYPES] = "gHotSpotVMTypes",
-	[HOTSPOT_TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
-	[HOTSPOT_TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
-	[HOTSPOT_TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
+const char *const hotspot_variable_names[HOTSPOT_VARIABLES] = {
+	[TABLE_OF_FIELDS] = "gHotSpotVMStructs",
+	[FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
+	[FIELD_OWNER] = "gHotSpotVMStructEntryTypeNameOffset",
+	[FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
+	[FIELD_TYPE] = "gHotSpotVMStructEntryTypeStringOffset",
+	[FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
+	[FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
+	[TABLE_OF_TYPES] = "gHotSpotVMTypes",
+	[TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
+	[TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
+	[TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
 };
 
-bool hotspot_tables_find(const struct elf_file *elf, uint64_t bias,
-			 const struct process_memory *memory, struct hotspot_tables *tables)
-{
-	struct elf_symbol symbols[HOTSPOT_VARIABLES];
-
-	for (size_t i = 0; i < HOTSPOT_VARIABLES; i++)
-		symbols[i] = (struct elf_symbol){ .name = variable_names[i] };
-	elf_symbols_find(elf, SHT_DYNSYM, symbols, HOTSPOT_VARIABLES);
-	tables->memory = memory;
-	for (size_t i = 0; i < HOTSPOT_VARIABLES; i++) {
-		if (!symbols[i].is_found)
-			return false;
-		tables->values[i] = process_memory_word(memory, bias + symbols[i].address);
-	}
-	return true;
-}
-
-/* An array in the JVM, whose entries each point to a name. An entry with no name ends it. */
-struct named_array {
-	uint64_t start, stride, name_offset;
-};
-
-static bool is_text(const struct process_memory *memory, uint64_t address, const char *wanted)
-{
+struct name {
 	char text[MAX_NAME];
+};
 
-	process_memory_string(memory, text, sizeof(text), address);
-	return !strcmp(text, wanted);
+static uint64_t read_column(const struct hotspot_tables *tables, uint64_t entry,
+			    enum hotspot_variable column)
+{
+	return entry ? process_memory_word(tables->memory, entry + tables->variables[column]) : 0;
 }
 
-/* The first entry from *@index on that has the @name, or 0. It leaves *@index at that entry. */
-static uint64_t find_entry(const struct process_memory *memory, struct named_array array,
-			   const char *name, size_t *index)
+static struct name read_name(const struct hotspot_tables *tables, uint64_t address)
 {
-	for (; *index < MAX_ENTRIES; ++*index) {
-		uint64_t entry = array.start + *index * array.stride;
-		uint64_t text = process_memory_word(memory, entry + array.name_offset);
+	struct name name = {};
 
-		if (!text)
+	if (address)
+		process_memory_string(tables->memory, name.text, sizeof(name.text), address);
+	return name;
+}
+
+/* Never HASHMAP_NO_KEY. */
+static uint64_t key_of(const char *name)
+{
+	return XXH3_64bits(name, strlen(name)) >> 1;
+}
+
+static uint64_t find_entry(const struct hashmap *entries, const char *name)
+{
+	const struct hashmap_entry *entry = hashmap_find(entries, key_of(name));
+
+	return entry ? entry->number : 0;
+}
+
+/* In both tables, an entry with no name is the end. */
+int hotspot_tables_load(struct hotspot_tables *tables)
+{
+	const uint64_t *variables = tables->variables;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < MAX_ENTRIES; i++) {
+		uint64_t entry = variables[TABLE_OF_FIELDS] + i * variables[FIELD_STRIDE];
+		struct name owner = read_name(tables, read_column(tables, entry, FIELD_OWNER));
+		struct name field = read_name(tables, read_column(tables, entry, FIELD_NAME));
+		char name[2 * MAX_NAME + 1];
+
+		if (!*owner.text)
 			break;
-		if (is_text(memory, text, name))
-			return entry;
+		snprintf(name, sizeof(name), "%s::%s", owner.text, field.text);
+		err = hashmap_put(&tables->fields, key_of(name), entry);
 	}
-	return 0;
+	for (size_t i = 0; !err && i < MAX_ENTRIES; i++) {
+		uint64_t entry = variables[TABLE_OF_TYPES] + i * variables[TYPE_STRIDE];
+		struct name type = read_name(tables, read_column(tables, entry, TYPE_NAME));
+
+		if (!*type.text)
+			break;
+		err = hashmap_put(&tables->types, key_of(type.text), entry);
+	}
+	return err;
 }
 
-/* A field's offset, or with HOTSPOT_FIELD_ADDRESS a static one's address. 0 if it is unknown. */
-static uint64_t find_field(const struct hotspot_tables *tables, const char *type, const char *field,
-			   enum hotspot_variable column)
+void hotspot_tables_deinit(struct hotspot_tables *tables)
 {
-	const struct process_memory *memory = tables->memory;
-	const uint64_t *values = tables->values;
-	struct named_array fields = { values[HOTSPOT_FIELDS], values[HOTSPOT_FIELD_STRIDE],
-				      values[HOTSPOT_FIELD_TYPE] };
-	uint64_t entry;
-
-	for (size_t i = 0; (entry = find_entry(memory, fields, type, &i)); i++)
-		if (is_text(memory, process_memory_word(memory, entry + values[HOTSPOT_FIELD_NAME]),
-			    field))
-			return process_memory_word(memory, entry + values[column]);
-	return 0;
+	hashmap_deinit(&tables->fields);
+	hashmap_deinit(&tables->types);
 }
 
-/* 0 if the type is unknown. */
-static uint64_t find_size(const struct hotspot_tables *tables, const char *type)
+uint64_t hotspot_type_size(const struct hotspot_tables *tables, const char *type)
 {
-	const uint64_t *values = tables->values;
-	struct named_array types = { values[HOTSPOT_TYPES], values[HOTSPOT_TYPE_STRIDE],
-				     values[HOTSPOT_TYPE_NAME] };
-	uint64_t entry = find_entry(tables->memory, types, type, &(size_t){ 0 });
-
-	return entry ? process_memory_word(tables->memory, entry + values[HOTSPOT_TYPE_SIZE]) : 0;
+	return read_column(tables, find_entry(&tables->types, type), TYPE_SIZE);
 }
 
-int hotspot_boolean_flag(const struct hotspot_tables *tables, const char *name)
+struct hotspot_field hotspot_find_field(const struct hotspot_tables *tables, const char *name)
 {
-	const struct process_memory *memory = tables->memory;
+	uint64_t entry = find_entry(&tables->fields, name);
+	uint64_t offset = read_column(tables, entry, FIELD_OFFSET);
+	struct name type = read_name(tables, read_column(tables, entry, FIELD_TYPE));
+	uint64_t size = hotspot_type_size(tables, type.text);
+	struct hotspot_field field = { offset, size && size < sizeof(size) ? size : sizeof(size) };
 
-	/* The second name is JDK 8's. */
-	uint64_t size = find_size(tables, "JVMFlag");
-	const char *type = size ? "JVMFlag" : "Flag";
-	struct named_array flags = {
-		process_memory_word(memory,
-				    find_field(tables, type, "flags", HOTSPOT_FIELD_ADDRESS)),
-		size ?: find_size(tables, type),
-		find_field(tables, type, "_name", HOTSPOT_FIELD_OFFSET),
-	};
-	uint64_t flag = find_entry(memory, flags, name, &(size_t){ 0 });
-	uint64_t pointer = flag + find_field(tables, type, "_addr", HOTSPOT_FIELD_OFFSET);
-	uint8_t value;
+	return entry && field.offset == offset ? field : (struct hotspot_field){};
+}
 
-	if (!flag || !process_memory_read(memory, &value, sizeof(value),
-					  process_memory_word(memory, pointer)))
-		return -ENOENT;
-	return value <= 1 ? value : -ENOENT;
+uint64_t hotspot_value(const struct hotspot_tables *tables, uint64_t object, const char *name)
+{
+	struct hotspot_field field = hotspot_find_field(tables, name);
+	uint64_t value = 0;
+
+	object = object ?: read_column(tables, find_entry(&tables->fields, name), FIELD_ADDRESS);
+	process_memory_read(tables->memory, &value, field.size, object + field.offset);
+	return value;
+}
+
+bool hotspot_has_option(const struct hotspot_tables *tables, const char *name)
+{
+	/* JDK 8 has the shorter names. */
+	bool is_old = !hotspot_type_size(tables, "JVMFlag");
+	uint64_t option = hotspot_value(tables, 0, is_old ? "Flag::flags" : "JVMFlag::flags");
+	uint64_t size = hotspot_type_size(tables, is_old ? "Flag" : "JVMFlag");
+	size_t offset = hotspot_find_field(tables, is_old ? "Flag::_name" : "JVMFlag::_name").offset;
+	uint8_t value = 0;
+
+	for (size_t i = 0; i < MAX_ENTRIES; i++, option += size) {
+		struct name found =
+			read_name(tables, process_memory_word(tables->memory, option + offset));
+
+		if (!strcmp(found.text, name))
+			process_memory_read(tables->memory, &value, sizeof(value),
+					    hotspot_value(tables, option,
+							  is_old ? "Flag::_addr" :
+								   "JVMFlag::_addr"));
+		if (!*found.text || !strcmp(found.text, name))
+			break;
+	}
+	return value == 1;
 }

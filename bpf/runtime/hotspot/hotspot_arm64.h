@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* HotSpot's registers and instructions on arm64. hotspot_step.h says what each function is for. */
+#pragma once
+
+#include "bpf/runtime/hotspot/hotspot_walk.h"
+
+#define HOTSPOT_EXPRESSION_SP 20
+#define HOTSPOT_BYTECODE	  22
+#define HOTSPOT_LINK	  30
+
+#define INSTRUCTION_SIZE 4
+
+#define RET	    0xd65f03c0
+#define POP_RECORD  0xa8c17bfd /* ldp x29, x30, [sp], #16 */
+#define MOV_SP_X29  0x910003fd /* mov x29, sp */
+#define MOV_X9_X20  0xaa0903f4 /* mov x20, x9 */
+
+/* In instructions: from the first that moves sp to a prologue's end, and from the last to ret. */
+#define MAX_PROLOGUE 16
+#define MAX_EPILOGUE 6
+
+static const struct frame_extent no_frame = { 0, false };
+
+static __always_inline uint64_t slot_bytecode(const struct hotspot *jvm)
+{
+	return jvm->version == 8 ? 56 : 72;
+}
+
+static __always_inline uint64_t frameless_return(const struct hotspot_walk *walk, uint64_t caller_sp)
+{
+	(void)caller_sp;
+	return register_value(walk, HOTSPOT_LINK);
+}
+
+static __always_inline uint32_t instruction_at(const struct hotspot_walk *walk, int64_t index)
+{
+	return code_at(walk, index * INSTRUCTION_SIZE);
+}
+
+/* bl or blr */
+static __always_inline bool follows_call(const struct hotspot_walk *walk)
+{
+	uint32_t before = instruction_at(walk, -1);
+
+	return (before & 0xfc000000) == 0x94000000 || (before & 0xfffffc1f) == 0xd63f0000;
+}
+
+/* ldr xN, [sp], #16 */
+static __always_inline bool pops_arguments(const struct hotspot_walk *walk)
+{
+	return (instruction_at(walk, 0) & 0xffffffe0) == 0xf84107e0;
+}
+
+/* ldr wzr, [xN] */
+static __always_inline bool is_safepoint_poll(uint64_t code)
+{
+	return (code & 0xfffffc1f) == 0xb940001f;
+}
+
+/* add, sub or mov with sp as its result, from a constant or a register */
+static __always_inline bool sets_sp(uint32_t instruction)
+{
+	return (instruction & 0xbf80001f) == 0x9100001f || (instruction & 0xbfe0001f) == 0x8b20001f;
+}
+
+/* Whether a ret is just ahead, and nothing before it pops any part of a frame. */
+static __always_inline bool has_popped_frame(const struct hotspot_walk *walk)
+{
+	for (int i = 0; i < MAX_EPILOGUE; i++) {
+		uint32_t instruction = instruction_at(walk, i);
+
+		if (instruction == RET)
+			return true;
+
+		/* The last two are b or bl, and br or blr. */
+		if (sets_sp(instruction) || instruction == POP_RECORD ||
+		    (instruction & 0x7c000000) == 0x14000000 ||
+		    (instruction & 0xffdffc1f) == 0xd61f0000)
+			break;
+	}
+	return false;
+}
+
+/*
+ * A prologue has one of two forms, and may go on with a check for the collector:
+ *
+ *	sub sp, sp, #N			stp x29, x30, [sp, #-16]!
+ *	stp x29, x30, [sp, #N-16]	sub sp, sp, #N-16
+ */
+static __always_inline struct frame_extent prologue_extent(const struct hotspot_walk *walk, uint64_t size)
+{
+	bool has_record = false, has_moved_sp = false;
+
+	for (int i = 1; i <= MAX_PROLOGUE; i++) {
+		uint32_t instruction = instruction_at(walk, -i);
+
+		has_record |= (instruction & 0xff407fff) == 0xa9007bfd;
+		has_moved_sp |= sets_sp(instruction);
+	}
+	if (has_moved_sp)
+		return (struct frame_extent){ size, has_record };
+	return has_record ? (struct frame_extent){ FRAME_RECORD_SIZE, true } : no_frame;
+}
+
+static __always_inline struct frame_extent body_extent(const struct hotspot_walk *walk, uint64_t size)
+{
+	if (instruction_at(walk, 0) == POP_RECORD)
+		return (struct frame_extent){ FRAME_RECORD_SIZE, true };
+	return has_popped_frame(walk) ? no_frame : (struct frame_extent){ size, true };
+}
+
+static __always_inline bool is_setting_frame_pointer(const struct hotspot_walk *walk)
+{
+	return instruction_at(walk, 0) == MOV_SP_X29;
+}
+
+/* A stub that has made no call still has its return address in the link register too. */
+static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *walk, uint64_t return_address)
+{
+	return code_address(walk, return_address) ==
+	       code_address(walk, register_value(walk, HOTSPOT_LINK));
+}
+
+/* The caller's sp is in x13 on the way in, or from JDK 20 in x19. On the way out, it is in x20. */
+static __always_inline struct frame_registers caller_between_frames(const struct hotspot_walk *walk)
+{
+	uint32_t reg = walk->reader.jvm->version < 20 ? 13 : 19;
+
+	if (has_popped_frame(walk))
+		reg = instruction_at(walk, 0) == MOV_X9_X20 ? 9 : HOTSPOT_EXPRESSION_SP;
+
+	uint64_t sp = register_value(walk, reg);
+
+	return (struct frame_registers){ register_value(walk, HOTSPOT_LINK),
+					 is_near_sp(walk, sp) ? sp : walk->now.sp, walk->now.fp };
+}

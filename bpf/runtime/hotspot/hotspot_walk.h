@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What hotspot_step.h shares with the code for each architecture. */
+#pragma once
+
+#include "bpf/runtime/hotspot/hotspot_objects.h"
+#include "bpf/shared/unwind_step.h"
+
+/* The registers that a step starts from, and that it has to find for the caller. */
+struct frame_registers {
+	uint64_t pc, sp, fp;
+};
+
+struct hotspot_walk {
+	struct hotspot_reader reader;
+	struct unwind_state *state;
+	struct frame_registers now;
+};
+
+/*
+ * How much of a function's frame is on the stack. A whole frame ends with a frame record: the
+ * caller's frame pointer, and then the return address.
+ */
+struct frame_extent {
+	uint64_t size; /* from sp up to the caller's sp */
+	bool has_record;
+};
+
+#define FRAME_RECORD_SIZE 16
+
+/* The slots of an interpreted frame, in bytes below its frame pointer. */
+#define SLOT_SENDER_SP 8  /* the caller's sp, from before it made room for the locals */
+#define SLOT_LAST_SP   16 /* 0 unless the method is calling another */
+#define SLOT_METHOD    24
+
+/* These give 0 for what cannot be read or is not known. */
+static __always_inline uint64_t stack_word(const struct hotspot_walk *walk, uint64_t address)
+{
+	uint64_t value;
+
+	return unwind_read(walk->state, walk->reader.memory, address, &value) ? value : 0;
+}
+
+static __always_inline uint64_t register_value(const struct hotspot_walk *walk, uint32_t reg)
+{
+	uint64_t value;
+
+	return unwind_register(walk->state, walk->reader.memory, reg, &value) ? value : 0;
+}
+
+/* The instruction bytes that begin @distance bytes after the pc. */
+static __always_inline uint64_t code_at(const struct hotspot_walk *walk, int64_t distance)
+{
+	return runtime_read_word(walk->reader.memory, walk->now.pc + distance);
+}
+
+static __always_inline uint64_t code_address(const struct hotspot_walk *walk, uint64_t word)
+{
+	return abi_code_address(word, walk->state->stack_top);
+}
+
+static __always_inline bool is_code(const struct hotspot_walk *walk, uint64_t word)
+{
+	return hotspot_is_code(walk->reader.jvm, code_address(walk, word));
+}
+
+/* Whether @address can be the sp of a caller whose callee has no more than arguments and locals. */
+static __always_inline bool is_near_sp(const struct hotspot_walk *walk, uint64_t address)
+{
+	return address - walk->now.sp < 8192;
+}

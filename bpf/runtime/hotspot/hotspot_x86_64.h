@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* HotSpot's registers and instructions on x86-64. hotspot_step.h says what each function is for. */
+#pragma once
+
+#include "bpf/runtime/hotspot/hotspot_walk.h"
+
+#define HOTSPOT_RAX 0
+#define HOTSPOT_RBX 3
+#define HOTSPOT_R13 13
+
+#define HOTSPOT_BYTECODE HOTSPOT_R13
+
+/* Instructions, or their first bytes, as little-endian numbers. */
+#define PUSH_RBP    0x55
+#define POP_RBP	    0x5d
+#define RET	    0xc3
+#define CALL	    0xe8
+#define JMP	    0xe9
+#define MOV_RSP_RBP 0xec8b48
+#define MOV_RSP_R13 0xec8b4c
+#define ADD_TO_RSP  0xc48348
+
+/* From the instruction that moves sp to the end of the longest prologue. */
+#define MAX_LATE_PROLOGUE 40
+
+static const struct frame_extent no_frame = { sizeof(uint64_t), false };
+
+static __always_inline uint64_t slot_bytecode(const struct hotspot *jvm)
+{
+	return jvm->version == 8 ? 56 : 64;
+}
+
+static __always_inline uint64_t frameless_return(const struct hotspot_walk *walk, uint64_t caller_sp)
+{
+	return stack_word(walk, caller_sp - sizeof(uint64_t));
+}
+
+/* A call goes to a distance, or through a register. */
+static __always_inline bool follows_call(const struct hotspot_walk *walk)
+{
+	uint64_t before = code_at(walk, -8);
+
+	return (uint8_t)(before >> 24) == CALL || (before >> 48 & 0xf8ff) == 0xd0ff;
+}
+
+/* "pop", with or without the prefix of the upper registers. Returns its size, or 0. */
+static __always_inline int size_of_pop(uint64_t code)
+{
+	return (code & 0xf8) == 0x58 ? 1 : (code & 0xf8ff) == 0x5841 ? 2 : 0;
+}
+
+static __always_inline bool pops_arguments(const struct hotspot_walk *walk)
+{
+	uint64_t code = code_at(walk, 0);
+
+	return size_of_pop(code) && size_of_pop(code >> 8 * size_of_pop(code));
+}
+
+/* "test %eax, ADDRESS", where the address is in rip or in any other one register. */
+static __always_inline bool is_safepoint_poll(uint64_t code)
+{
+	if ((uint8_t)code == 0x41)
+		code >>= 8;
+	return (code & 0x38ff) == 0x0085;
+}
+
+/* The size of an instruction that can come between an epilogue's "pop %rbp" and "ret", or 0. */
+static __always_inline int size_after_pop(uint64_t code)
+{
+	switch (code & 0xffffff) {
+	case 0xa73b49: /* cmp N(%r15), %rsp */
+	case 0x978b4d: /* mov N(%r15), %r10 */
+		return 7;
+	case 0x673b49: /* cmp n(%r15), %rsp */
+		return 4;
+	case 0x028541: /* test %eax, (%r10) */
+		return 3;
+	case 0x7f8149: /* cmpq $N, n(%r15) */
+		return 8;
+	case 0x7f8349: /* cmpq $n, n(%r15) */
+		return 5;
+	}
+	if ((code & 0xffff) == 0xba49) /* movabs $N, %r10 */
+		return 10;
+
+	/* test %eax, N(%rip), or a conditional jump */
+	return (code & 0xffff) == 0x0585 || (code & 0xf0ff) == 0x800f ? 6 : 0;
+}
+
+static __always_inline bool has_popped_frame(const struct hotspot_walk *walk, uint64_t code)
+{
+	/* To pass an exception on, a method ends with a jump. */
+	if ((uint8_t)code == JMP)
+		return (code_at(walk, -5) & 0xff00ffffff) == ((uint64_t)POP_RBP << 32 | ADD_TO_RSP);
+	for (int i = 0, distance = 0, size; i < 2 && (size = size_after_pop(code)); i++)
+		code = code_at(walk, distance += size);
+	return (uint8_t)code == RET;
+}
+
+/*
+ * A prologue has one of two forms, and may go on with a check for the collector:
+ *
+ *	push %rbp		sub $N, %rsp
+ *	[mov %rsp, %rbp]	mov %rbp, N-8(%rsp)
+ *	sub $N, %rsp
+ */
+static __always_inline struct frame_extent prologue_extent(const struct hotspot_walk *walk, uint64_t size)
+{
+	uint32_t before = code_at(walk, -4);
+
+	if (before >> 24 == PUSH_RBP || before == ((uint32_t)MOV_RSP_RBP << 8 | PUSH_RBP))
+		return (struct frame_extent){ FRAME_RECORD_SIZE, true };
+	for (int distance = 4; distance <= MAX_LATE_PROLOGUE; distance++)
+		if ((code_at(walk, -distance) & 0xfffdff) == 0xec8148) /* sub $N or $n, %rsp */
+			return (struct frame_extent){ size,
+						      (code_at(walk, 0) & 0xff3fffff) != 0x242c8948 };
+	return no_frame;
+}
+
+static __always_inline struct frame_extent body_extent(const struct hotspot_walk *walk, uint64_t size)
+{
+	uint64_t code = code_at(walk, 0);
+
+	if ((uint8_t)code == POP_RBP)
+		return (struct frame_extent){ FRAME_RECORD_SIZE, true };
+	return has_popped_frame(walk, code) ? no_frame : (struct frame_extent){ size, true };
+}
+
+static __always_inline bool is_setting_frame_pointer(const struct hotspot_walk *walk)
+{
+	return (code_at(walk, 0) & 0xffffff) == MOV_RSP_RBP;
+}
+
+/* An unused slot can hold an old return address. But under that option, all callers have an fp. */
+static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *walk, uint64_t return_address)
+{
+	uint8_t opcode = code_at(walk, 0);
+
+	(void)return_address;
+	return opcode != PUSH_RBP && opcode != RET && !walk->reader.jvm->preserves_frame_pointer;
+}
+
+/*
+ * On the way in, r13 has the caller's sp, and the return address moves to rax while the locals are
+ * pushed. On the way out, rbx has that sp, and the return address moves to r13.
+ */
+static __always_inline struct frame_registers caller_between_frames(const struct hotspot_walk *walk)
+{
+	uint64_t sp = walk->now.sp, fp = walk->now.fp, top = stack_word(walk, sp);
+	uint64_t rax = register_value(walk, HOTSPOT_RAX), rbx = register_value(walk, HOTSPOT_RBX);
+	uint64_t r13 = register_value(walk, HOTSPOT_R13);
+	bool is_entering = is_near_sp(walk, r13);
+
+	if (!is_entering && is_near_sp(walk, rbx))
+		return (struct frame_registers){ is_code(walk, top) ? top : r13, rbx, fp };
+	if (is_code(walk, top))
+		return (struct frame_registers){ top, is_entering ? r13 : sp + no_frame.size, fp };
+
+	if ((code_at(walk, 0) & 0xffffff) == MOV_RSP_R13)
+		return (struct frame_registers){ rax, sp, fp };
+
+	/* The new frame has its record, but not yet all of its slots. */
+	uint64_t pushed = fp - sp <= slot_bytecode(walk->reader.jvm) ? stack_word(walk, fp + 8) : 0;
+
+	if (pushed && (pushed == rax || !is_code(walk, rax)))
+		return (struct frame_registers){ pushed,
+						 fp == sp ? r13 :
+							    stack_word(walk, fp - SLOT_SENDER_SP),
+						 stack_word(walk, fp) };
+	return (struct frame_registers){ is_entering ? rax : 0, r13, fp };
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/runtime/hotspot/hotspot_methods.h"
+
+#include "base/util.h"
+
+/* With its NUL. A class's and a method's name share one text. */
+#define MAX_SYMBOL (MAX_SOURCE_TEXT / 2)
+
+#define HAS_LINE_TABLE 1
+
+/* A class file has no room for more. */
+#define MAX_LINE_ENTRIES UINT16_MAX
+
+/* What a Java backtrace says in place of the file. */
+#define NO_FILE "Unknown Source"
+
+void hotspot_tidy_text(char *text)
+{
+	const uint8_t *from = (const uint8_t *)text;
+	uint8_t *to = (uint8_t *)text;
+
+	while (*from) {
+		if (from[0] != 0xed || (from[1] & 0xf0) != 0xa0 || !from[2] || from[3] != 0xed ||
+		    (from[4] & 0xf0) != 0xb0 || !from[5]) {
+			*to++ = *from++;
+			continue;
+		}
+
+		uint32_t point = 0x10000 + ((from[1] & 0xf) << 16 | (from[2] & 0x3f) << 10 |
+					    (from[4] & 0xf) << 6 | (from[5] & 0x3f));
+
+		from += 6;
+		*to++ = 0xf0 | point >> 18;
+		for (int shift = 12; shift >= 0; shift -= 6)
+			*to++ = 0x80 | (point >> shift & 0x3f);
+	}
+	*to = '\0';
+}
+
+/* If @text ends with @mark and some @digits, this cuts it after @kept bytes of that mark. */
+static void cut_number(char *text, const char *mark, const char *digits, size_t kept)
+{
+	for (char *found = text; (found = strstr(found, mark)); found++) {
+		const char *number = found + strlen(mark);
+
+		if (*number && !number[strspn(number, digits)]) {
+			found[kept] = '\0';
+			return;
+		}
+	}
+}
+
+void hotspot_tidy_class_name(char *name)
+{
+	cut_number(name, "+0x", "0123456789abcdef", 0);
+	cut_number(name, "$$Lambda$", "0123456789", strlen("$$Lambda"));
+	for (char *slash = name; (slash = strchr(slash, '/'));)
+		*slash = '.';
+}
+
+/* Returns false, and leaves @text empty, if the Symbol cannot be read. */
+static bool read_symbol(struct hotspot_reader reader, uint64_t symbol, char text[MAX_SYMBOL])
+{
+	size_t length = MIN(hotspot_read(reader, symbol, SYMBOL_LENGTH), MAX_SYMBOL - 1);
+
+	runtime_read(reader.memory, text, length, symbol + reader.jvm->fields[SYMBOL_TEXT].offset);
+	text[length] = '\0';
+	hotspot_tidy_text(text);
+	return *text;
+}
+
+static void read_file(struct hotspot_reader reader, struct hotspot_method method, char *file)
+{
+	uint64_t index = hotspot_read(reader, method.pool, POOL_FILE_INDEX) ?:
+				 hotspot_read(reader, method.class, CLASS_FILE_INDEX);
+
+	if (!index || !read_symbol(reader, hotspot_pool_symbol(reader, method.pool, index), file))
+		stpcpy(file, NO_FILE);
+}
+
+/*
+ * The table follows the bytecode. Each entry moves the index and the line on, by the upper 5 and
+ * the lower 3 bits of one byte, or by two numbers after a 0xff. The entries can be in any order.
+ */
+static void read_lines(struct hotspot_reader reader, uint64_t const_method, int32_t wanted,
+		       struct language_frame *function)
+{
+	struct hotspot_stream table = {
+		reader, const_method + reader.jvm->const_method_size +
+				hotspot_read(reader, const_method, CONST_METHOD_CODE_SIZE)
+	};
+	int64_t index = 0, line = 0, best = -1;
+	uint8_t step;
+
+	for (int i = 0; i < MAX_LINE_ENTRIES && (step = stream_byte(&table)); i++) {
+		index += step == 0xff ? stream_signed(&table) : step >> 3;
+		line += step == 0xff ? stream_signed(&table) : step & 7;
+		if (!i)
+			function->first_line = line;
+		if (index <= wanted && (index > best || (index == best && best != wanted))) {
+			best = index;
+			function->line = line;
+		}
+	}
+}
+
+bool hotspot_describe(struct hotspot_reader reader, uint64_t method, int32_t index,
+		      struct language_frame *function)
+{
+	uint64_t const_method = hotspot_read(reader, method, METHOD_CONST_METHOD);
+	struct hotspot_method found = hotspot_read_method(reader, const_method);
+
+	function->line = function->first_line = 0;
+	if (!read_symbol(reader, found.class_name, function->name))
+		return false;
+	hotspot_tidy_class_name(function->name);
+
+	char *dot = strchr(function->name, '\0');
+
+	*dot = '.';
+	read_file(reader, found, function->file);
+	if (hotspot_read(reader, const_method, CONST_METHOD_FLAGS) & HAS_LINE_TABLE)
+		read_lines(reader, const_method, MAX(index, 0), function);
+	return read_symbol(reader, found.name, dot + 1);
+}
