@@ -33,8 +33,8 @@ GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 	record->process = sample->process_key;
 	record->frame = (struct runtime_frame){ id, position };
 
-	/* With no flag, this wakes the reader unless it has records to read already. */
-	bpf_ringbuf_submit(record, 0);
+	/* The name can be read only while the process, and the function, are there. */
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	mark_announced(hash);
 	return 0;
 }

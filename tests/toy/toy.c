@@ -58,5 +58,5 @@ const struct runtime toy_runtime = {
 	.bpf_object = toy_bpf__elf_bytes,
 	.matches = matches,
 	.probe_process = probe_process,
-	.stepper = &(const struct stepper_ops){ runtime_step, name },
+	.stepper = &(const struct stepper_ops){ .step = runtime_step, .name = name },
 };

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/os/capability.h"
 #include "base/util.h"
+#include "user/unwind/unwinder.h"
 
 enum {
 	OPEN_MEMORY = BROKER_FIRST_FREE_KIND,
@@ -40,6 +41,19 @@ static int append(char_vector *reply, const void *data, size_t size)
 	return vector_splice(reply, reply->count, 0, (const char *)data, size);
 }
 
+static uint64_t count_frees(const struct reading *reading, const struct runtime_facts *facts)
+{
+	const struct stepper_ops *stepper = reading->runtime->stepper;
+	const struct process_memory uncached = { .fd = reading->memory.fd };
+
+	return stepper && stepper->count_frees ? stepper->count_frees(facts, &uncached) : 0;
+}
+
+static int begin_reply(char_vector *reply, uint64_t frees)
+{
+	return append(reply, &frees, sizeof(frees));
+}
+
 /* Sets *@bias to how far the file lies above its own addresses. */
 static bool find_bias(const struct elf_file *elf, const struct probe_request *code, uint64_t *bias)
 {
@@ -66,7 +80,21 @@ static int probe(const struct reading *reading, char_vector *reply)
 		found.verdict =
 			reading->runtime->probe_process(elf, bias, &reading->memory, &found.facts);
 	elf_file_close(elf);
-	return append(reply, &found, sizeof(found));
+	return begin_reply(reply, count_frees(reading, &found.facts)) ?:
+		       append(reply, &found, sizeof(found));
+}
+
+/* Whether the thread's stack is still as it was, so that none of its functions has been left. */
+static bool has_stayed(const struct process_memory *memory)
+{
+	const struct snapshot_record *snapshot = memory->snapshot;
+	uint64_t copied;
+
+	for (uint64_t address = snapshot->state.regs[ABI_SP];
+	     snapshot_read(snapshot, address, &copied); address += sizeof(copied))
+		if (process_memory_word(memory, address) != copied)
+			return false;
+	return true;
 }
 
 static int step(const struct reading *reading, char_vector *reply)
@@ -89,7 +117,18 @@ static int step(const struct reading *reading, char_vector *reply)
 				 FRAME_GUESSED * end.state.is_guess;
 		words[count++] = step.frame.id;
 	}
-	return append(reply, &end, sizeof(end)) ?: append(reply, words, count * sizeof(*words));
+
+	const struct free_count before = reading->request->frees;
+	uint64_t frees = count_frees(reading, &reading->request->facts);
+
+	if (count && (frees != before.value || snapshot->time < before.since) &&
+	    !has_stayed(&memory)) {
+		end.status = STACK_INCOMPLETE;
+		words[0] = frame_of_runtime(reading->request->runtime, 0);
+		words[1] = 0;
+		count = 2;
+	}
+	return begin_reply(reply, frees) ?: append(reply, &end, sizeof(end)) ?: append(reply, words, count * sizeof(*words));
 }
 
 static int name(const struct reading *reading, char_vector *reply)
@@ -97,7 +136,7 @@ static int name(const struct reading *reading, char_vector *reply)
 	static struct language_frame functions[MAX_INLINED_FUNCTIONS];
 	const struct runtime_frame *frames = reading->data;
 	char packed[sizeof(*functions)];
-	int err = 0;
+	int err = begin_reply(reply, count_frees(reading, &reading->request->facts));
 
 	for (size_t i = 0; !err && i < reading->size / sizeof(*frames); i++) {
 		uint8_t count = reading->runtime->stepper->name(
@@ -131,7 +170,7 @@ static int work(struct worker_request *order, char_vector *reply)
 const struct worker_type memory_worker = {
 	.work = work,
 	.broker = serve,
-	.max_reply = MAX_FRAMES_PER_REQUEST *
+	.max_reply = sizeof(uint64_t) + MAX_FRAMES_PER_REQUEST *
 		     (1 + MAX_INLINED_FUNCTIONS * sizeof(struct language_frame)),
 	.max_idle = 8,
 };

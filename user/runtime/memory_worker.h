@@ -14,9 +14,15 @@ enum memory_request_kind {
 	MEMORY_NAME, /* carries frames; for each, the reply has a byte and so many packed sources */
 };
 
-/* What the kind carries follows this. */
+/* What count_frees() has last returned for a process, and a time by which it had that value. */
+struct free_count {
+	uint64_t value, since;
+};
+
+/* What the kind carries follows this. Every reply begins with a word from count_frees(). */
 struct memory_request {
 	uint32_t kind, runtime;
+	struct free_count frees;
 	struct runtime_facts facts;
 };
 

@@ -70,11 +70,19 @@ struct stepper_ops {
 	 * Worker, soon after the frame's first sample in each generation. Fills in the functions,
 	 * innermost first, and returns their number. The process runs on meanwhile, so check that
 	 * the id is still valid after reading, and do that without @memory's cache. Returning 0
-	 * gives [unknown].
+	 * gives [unknown], and a zeroed frame must give that.
 	 */
 	size_t (*name)(const struct runtime_facts *facts, const struct process_memory *memory,
 		       struct runtime_frame frame,
 		       struct language_frame functions[MAX_INLINED_FUNCTIONS]);
+
+	/*
+	 * Worker, for each request; it may be NULL. Returns a count that starts at 0, and grows
+	 * before the runtime frees a function. A snapshot's steps are dropped if it may have grown
+	 * since the sample, because the addresses in the copy may now be those of other functions.
+	 */
+	uint64_t (*count_frees)(const struct runtime_facts *facts,
+				const struct process_memory *memory);
 };
 
 /* A sample as the kernel gave it. It lasts for one call. */

@@ -128,7 +128,7 @@ static int submit(struct runtime_processes *table, struct order order,
 		return -ENOMEM;
 	*TAKE(kept) = order;
 	process->requests++;
-	*message = (struct memory_request){ kind, process->runtime, process->facts };
+	*message = (struct memory_request){ kind, process->runtime, process->frees, process->facts };
 	memcpy(message + 1, data, size);
 	if (!registry[process->runtime]->stepper)
 		request.key = WORKER_ALONE;
@@ -318,9 +318,12 @@ static int conclude(struct runtime_processes *table, const struct worker_result 
 {
 	struct order order = take_order(table, result->id);
 	struct cursor reply = cursor_over(result->reply.items, result->reply.count);
+	uint64_t frees = cursor_u64(&reply);
 
 	if (!order.process)
 		return 0;
+	if (!reply.failed && frees != order.process->frees.value)
+		order.process->frees = (struct free_count){ frees, kernel_clock_ns() };
 	if (!order.on_reply) {
 		end_probe(table, order.process, reply);
 		return 0;

@@ -24,6 +24,7 @@ struct runtime_process {
 	bool is_readable; /* the probe has found ->facts */
 	bool needs_time;  /* as in struct process_entry */
 	struct runtime_facts facts;
+	struct free_count frees;
 
 	int memory, file;	 /* descriptors, or -1; the file is held only for the probe */
 	struct backing *backing; /* of that file, or NULL */

@@ -47,6 +47,11 @@ static enum probe_verdict probe_process(const struct elf_file *elf, uint64_t bia
 	return hotspot_probe(&tables, (struct hotspot *)facts);
 }
 
+static uint64_t count_frees(const struct runtime_facts *facts, const struct process_memory *memory)
+{
+	return (uint32_t)process_memory_word(memory, hotspot_of(facts)->unload_count);
+}
+
 /* This matters only under --unwind fp, where a perf map has to name the frames. */
 static bool keeps_frame_pointers(const struct runtime_facts *facts)
 {
@@ -66,5 +71,5 @@ const struct runtime hotspot_runtime = {
 	.prepare = prepare,
 	.probe_process = probe_process,
 	.keeps_frame_pointers = keeps_frame_pointers,
-	.stepper = &(const struct stepper_ops){ runtime_step, hotspot_name },
+	.stepper = &(const struct stepper_ops){ runtime_step, hotspot_name, count_frees },
 };

@@ -7,6 +7,9 @@
 
 #include "bpf/runtime/hotspot/hotspot_objects.h"
 
+/* A JVM has a few hundred. */
+#define MAX_COUNTERS 1024
+
 /* The first of these names that the JVM has is taken. */
 static const struct wanted_field {
 	const char *names[2];
@@ -145,6 +148,33 @@ static bool finds_interpreter_blob(struct hotspot_reader reader)
 	       hotspot_is_code(reader.jvm, reader.jvm->call_stub_return);
 }
 
+/* The address of one of the counters that jstat shows, or 0. */
+static uint64_t find_counter(const struct hotspot_tables *tables, const char *wanted)
+{
+	uint64_t header = hotspot_value(tables, 0, "PerfMemory::_prologue");
+	uint64_t entry = header + hotspot_value(tables, header, "PerfDataPrologue::entry_offset");
+	uint64_t count = hotspot_value(tables, header, "PerfDataPrologue::num_entries");
+	char name[32];
+
+	for (count = MIN(count, MAX_COUNTERS); count--;
+	     entry += hotspot_value(tables, entry, "PerfDataEntry::entry_length")) {
+		process_memory_string(tables->memory, name, sizeof(name),
+				      entry + hotspot_value(tables, entry,
+							    "PerfDataEntry::name_offset"));
+		if (!strcmp(name, wanted))
+			return entry + hotspot_value(tables, entry, "PerfDataEntry::data_offset");
+	}
+	return 0;
+}
+
+/* -XX:-UsePerfData leaves only the number of collections, any of which may unload classes. */
+static uint64_t find_unload_count(const struct hotspot_tables *tables)
+{
+	return find_counter(tables, "java.cls.unloadedClasses") ?:
+		       hotspot_value(tables, 0, "Universe::_collectedHeap") +
+			       hotspot_find_field(tables, "CollectedHeap::_total_collections").offset;
+}
+
 enum probe_verdict hotspot_probe(const struct hotspot_tables *tables, struct hotspot *jvm)
 {
 	if (!find_layout(tables, jvm))
@@ -159,6 +189,7 @@ enum probe_verdict hotspot_probe(const struct hotspot_tables *tables, struct hot
 	if (!find_code_cache(tables, jvm) ||
 	    !finds_interpreter_blob((struct hotspot_reader){ jvm, tables->memory }))
 		return PROBE_OTHER_BUILD;
+	jvm->unload_count = find_unload_count(tables);
 	jvm->preserves_frame_pointer = hotspot_has_option(tables, "PreserveFramePointer");
 	return PROBE_READABLE;
 }
