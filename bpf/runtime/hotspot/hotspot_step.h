@@ -39,6 +39,9 @@
 /* A stub without a frame pushes no more than this, and leaves no unused slots among them. */
 #define MAX_PUSHED_WORDS 8
 
+/* The call stub's frame has at least this many bytes. */
+#define MIN_CALL_STUB_FRAME 96
+
 /* The largest stub saves all vector registers. The interpreter has no such bound. */
 #define MAX_STUB_FRAME 8192
 
@@ -51,8 +54,11 @@
 struct found_caller {
 	struct frame_registers registers;
 	bool may_be_native;
-	bool has_only_pushed; /* the callee has no frame, but may have pushed some registers */
 	bool is_guess;
+
+	/* If the return address is not where it should be, the callee may have pushed so many words. */
+	uint8_t max_pushed;
+	bool keeps_fp; /* and it has no frame record */
 };
 
 static __always_inline struct frame_registers caller_by_extent(const struct hotspot_walk *walk,
@@ -184,9 +190,10 @@ static __always_inline bool stub_may_own_frame_pointer(const struct hotspot_walk
 }
 
 /* For a stub that has a frame pointer or no frame, where nothing says which. */
-static __always_inline struct frame_registers caller_of_unsized_stub(const struct hotspot_walk *walk)
+static __always_inline void step_unsized_stub(const struct hotspot_walk *walk,
+					      struct found_caller *caller)
 {
-	struct frame_registers framed = { .sp = walk->now.sp };
+	struct frame_registers framed = {};
 
 	if (stub_may_own_frame_pointer(walk))
 		framed = caller_by_frame_pointer(walk);
@@ -195,19 +202,18 @@ static __always_inline struct frame_registers caller_of_unsized_stub(const struc
 	if (framed.pc == UINT64_MAX)
 		framed = (struct frame_registers){ stack_word(walk, framed.sp), framed.sp + 8,
 						   framed.fp };
-	if (!is_code(walk, framed.pc))
-		framed = (struct frame_registers){ .sp = walk->now.sp };
-	if (!walk->state->pc_is_exact)
-		return framed;
+	*caller = (struct found_caller){ .max_pushed = MAX_PUSHED_WORDS, .keeps_fp = true };
+	if (walk->state->pc_is_exact)
+		caller->registers = caller_by_extent(
+			walk, is_setting_frame_pointer(walk) ?
+				      (struct frame_extent){ FRAME_RECORD_SIZE, true } :
+				      no_frame);
 
-	struct frame_registers frameless = caller_by_extent(
-		walk, is_setting_frame_pointer(walk) ?
-			      (struct frame_extent){ FRAME_RECORD_SIZE, true } :
-			      no_frame);
-
-	if (framed.pc && (!is_code(walk, frameless.pc) || prefers_frame_pointer(walk, framed.pc)))
-		return framed;
-	return frameless;
+	/* C++ calls some stubs too. A frame further up with such a caller is the call stub's. */
+	if (!is_code(walk, framed.pc) && walk->now.fp - walk->now.sp >= MIN_CALL_STUB_FRAME)
+		return;
+	if (!is_code(walk, caller->registers.pc) || prefers_frame_pointer(walk, framed.pc))
+		*caller = (struct found_caller){ framed, .may_be_native = true };
 }
 
 /* An adapter moves sp part of the way through. Until then, the register for the old sp is stale. */
@@ -253,8 +259,7 @@ static __always_inline struct runtime_frame step_stub(const struct hotspot_walk 
 		/* Only the JVM can have put such a return address there. */
 		if (!walk->state->pc_is_exact && !follows_call(walk))
 			return hotspot_other_frame(HOTSPOT_RETURN_BARRIER);
-		caller->registers = caller_of_unsized_stub(walk);
-		caller->has_only_pushed = true;
+		step_unsized_stub(walk, caller);
 	}
 	return hotspot_frame(HOTSPOT_BLOB, name, 0, 0);
 }
@@ -279,6 +284,9 @@ static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk,
 		return step_stub(walk, blob, caller);
 	caller->registers =
 		caller_by_extent(walk, extent_in_blob(walk, blob, words * sizeof(uint64_t)));
+
+	/* Some of the compiler's code for strings pushes a register. */
+	caller->max_pushed = walk->state->pc_is_exact;
 	return frame;
 }
 
@@ -293,11 +301,10 @@ static __always_inline bool search_for_caller(const struct hotspot_walk *walk,
 
 		if (!is_code(walk, pc))
 			continue;
-		caller->is_guess = !caller->has_only_pushed ||
-				   slot - walk->now.sp > MAX_PUSHED_WORDS * sizeof(uint64_t);
+		caller->is_guess = i >= caller->max_pushed;
 		caller->registers = (struct frame_registers){
 			pc, slot + sizeof(uint64_t),
-			caller->has_only_pushed ? walk->now.fp :
+			caller->keeps_fp ? walk->now.fp :
 						  stack_word(walk, slot - sizeof(uint64_t))
 		};
 		return true;

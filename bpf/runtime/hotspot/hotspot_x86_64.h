@@ -18,6 +18,7 @@
 #define JMP	    0xe9
 #define MOV_RSP_RBP 0xec8b48
 #define MOV_RSP_R13 0xec8b4c
+#define COMPARE_RSP 0x273b49 /* without the size of N */
 #define ADD_TO_RSP  0xc48348
 
 /* From the instruction that moves sp to the end of the longest prologue. */
@@ -68,11 +69,8 @@ static __always_inline bool is_safepoint_poll(uint64_t code)
 static __always_inline int size_after_pop(uint64_t code)
 {
 	switch (code & 0xffffff) {
-	case 0xa73b49: /* cmp N(%r15), %rsp */
 	case 0x978b4d: /* mov N(%r15), %r10 */
 		return 7;
-	case 0x673b49: /* cmp n(%r15), %rsp */
-		return 4;
 	case 0x028541: /* test %eax, (%r10) */
 		return 3;
 	case 0x7f8149: /* cmpq $N, n(%r15) */
@@ -89,6 +87,10 @@ static __always_inline int size_after_pop(uint64_t code)
 
 static __always_inline bool has_popped_frame(const struct hotspot_walk *walk, uint64_t code)
 {
+	/* Only the checks after that pop compare sp with a limit: "cmp N(%r15), %rsp". */
+	if ((code & 0x3fffff) == COMPARE_RSP || (code_at(walk, -7) & 0xffffff) == (COMPARE_RSP | 1 << 23))
+		return true;
+
 	/* To pass an exception on, a method ends with a jump. */
 	if ((uint8_t)code == JMP)
 		return (code_at(walk, -5) & 0xff00ffffff) == ((uint64_t)POP_RBP << 32 | ADD_TO_RSP);
