@@ -8,7 +8,7 @@ FOREIGN_ROOT := $(abspath $(VM)/$(FOREIGN_ARCH)/root)
 FOREIGN_LIBRARIES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET):$(FOREIGN_ROOT)/lib/$(FOREIGN_TRIPLET)
 FOREIGN_PACKAGES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET)/pkgconfig
 
-.PHONY: test-vm bpf-budget bpf-budget-host guests guest-packages cross-build
+.PHONY: test-vm bpf-budget bpf-budget-host guests runtime-guests guest-packages cross-build
 
 test-vm: guests $(VM)/amd64/linux-6.12 ## run the live tests in QEMU: Linux 6.1, 6.12, arm64 and any EXTRA_KERNELS
 	cd tests && ALL_GUESTS=1 EXTRA_KERNELS='$(abspath $(EXTRA_KERNELS))' \
@@ -23,6 +23,8 @@ bpf-budget-host: all toy ## the same in seconds, on this machine's kernel (as ro
 	$(Q)cd tests && $(PYTHON) -B -m pytest -qs -rs live/test_bpf_budget.py
 
 guests: all toy guest-packages cross-build ## prepare the two guests that make test boots
+
+runtime-guests: guests $(VM)/$(FOREIGN_ARCH)/runtimes
 
 guest-packages: $(VM)/amd64/linux-6.1 $(VM)/arm64/linux-6.1
 
@@ -41,6 +43,10 @@ $(VM)/%/root: scripts/vm/fetch.sh
 $(VM)/%/linux-6.1: $(VM)/%/root
 	$(call say,FETCH)
 	$(Q)rm -rf $@ && scripts/vm/fetch.sh $(@D) $* 6.1 && touch $@
+
+$(VM)/%/runtimes: $(VM)/%/linux-6.1
+	$(call say,FETCH)
+	$(Q)rm -rf $@ && scripts/vm/fetch.sh $(@D) $* runtimes && touch $@
 
 $(VM)/%/linux-6.12: $(VM)/%/linux-6.1
 	$(call say,FETCH)

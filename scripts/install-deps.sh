@@ -4,8 +4,8 @@
 # Usage: install-deps.sh [run] [test] [runtimes] [lint] [bench] [package] [fresh]
 # It always installs what the build needs. Each argument adds:
 #   run       debug symbols for the C library, and CA certificates for pushing
-#   test      what make test needs, with the newest Python from conda-forge if there is micromamba
-#   runtimes  the other Pythons, for make test-runtimes
+#   test      what make test needs, with the newest Python and JDK from conda-forge if there is micromamba
+#   runtimes  the other Pythons and JDKs, and Scala, for make test-runtimes
 #   lint      the linters, with ruff from PyPI, and eslint, prettier and tsc from npm
 #   bench     the profilers that make bench compares with
 #   package   what make deb and make static need
@@ -17,6 +17,10 @@ RUFF_VERSION=0.17.8
 # tests/support/pythons.py has the same versions.
 LATEST_PYTHON=3.14
 OTHER_PYTHONS='3.9 3.10 3.11 3.12 3.13'
+# tests/support/jdks.py has these.
+LATEST_JDK=25
+OTHER_JDKS='8 11 17 21'
+JARS='tools.profiler:async-profiler:4.1 org.apache.commons:commons-math3:3.6.1:jar:sources'
 LATEST_GO=1.27
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
 
@@ -27,6 +31,8 @@ packages='make gcc pkgconf libc6-dev clang bpftool libbpf-dev libelf-dev libdw-d
 needs_linters=
 needs_promtool=
 pythons=
+jdks=
+needs_java=
 needs_latest_go=
 wants_old_go=
 
@@ -43,7 +49,8 @@ for purpose; do
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
 		command -v node >/dev/null || packages="$packages nodejs"
-		command -v jcmd >/dev/null || packages="$packages default-jdk-headless"
+		needs_java=yes
+		jdks="$jdks $LATEST_JDK"
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
 		packages="$packages dpkg-dev lintian man-db zsh bash-completion git"
 		wants_old_go=yes
@@ -59,6 +66,8 @@ for purpose; do
 		;;
 	runtimes)
 		pythons="$pythons $OTHER_PYTHONS"
+		jdks="$jdks $OTHER_JDKS"
+		packages="$packages scala"
 		;;
 	lint)
 		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv
@@ -69,6 +78,7 @@ for purpose; do
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
 			binutils llvm g++"
+		needs_java=yes
 		command -v go >/dev/null || packages="$packages golang-go"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
@@ -85,6 +95,12 @@ for purpose; do
 		;;
 	esac
 done
+
+if [ -n "$needs_java" ]; then
+	ls /usr/lib/jvm/java-*-openjdk-*/bin/javac >/dev/null 2>&1 ||
+		packages="$packages default-jdk-headless"
+	command -v mvn >/dev/null || packages="$packages maven"
+fi
 
 if ! command -v dpkg-query >/dev/null; then
 	# shellcheck disable=SC2086 # the list is meant to be split
@@ -153,15 +169,33 @@ if [ -n "$needs_promtool" ] && [ ! -x build/unpacked/promtool ]; then
 	fi
 fi
 
-# Debian has only one Python. --no-deps is safe, as the tests import no module that needs a library.
-if command -v micromamba >/dev/null; then
-	for version in $pythons; do
-		[ ! -e "build/python/$version/installed" ] || continue
-		rm -rf "build/python/$version"
+# from_conda PACKAGE VERSION FOLDER
+# --no-deps is safe, as the tests use no part of a runtime that needs a library.
+from_conda() {
+	if command -v micromamba >/dev/null && [ ! -e "$3/installed" ]; then
+		rm -rf "$3"
 		micromamba create --quiet --yes --no-deps --no-pyc --channel conda-forge \
-			--prefix "$PWD/build/python/$version" "python=$version" >/dev/null
-		touch "build/python/$version/installed"
+			--prefix "$PWD/$3" "$1=$2" >/dev/null
+		touch "$3/installed"
+	fi
+}
+
+# Debian has only one Python, and one JDK.
+for version in $pythons; do
+	from_conda python "$version" "build/python/$version"
+done
+for version in $jdks; do
+	ls /usr/lib/jvm/temurin-"$version"-*/bin/javac >/dev/null 2>&1 ||
+		from_conda openjdk "$version" "build/jdk/$version"
+done
+
+# The peer that Java profiles are compared with, and a source tree for javac to work on.
+if [ -n "$needs_java" ] && [ "$(cat build/jars/installed 2>/dev/null)" != "$JARS" ]; then
+	for jar in $JARS; do
+		mvn --quiet --batch-mode dependency:copy -Dartifact="$jar" -Dmdep.stripVersion \
+			-DoutputDirectory=build/jars >/dev/null
 	done
+	echo "$JARS" >build/jars/installed
 fi
 
 # Go publishes each of its releases as a module. A module's files are not executable, hence chmod.

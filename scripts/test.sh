@@ -19,13 +19,16 @@ if [ -n "${OTHER_VERSIONS:-}" ]; then
 	chosen=other_version
 	scripts/install-deps.sh test runtimes
 	scripts/build.sh all sanitized unit-tests >/dev/null
+	guests=runtime-guests
 else
 	chosen='not other_version'
 	scripts/install-deps.sh test
 	scripts/build.sh all sanitized unit-tests fuzzer >/dev/null
-	# The guests' kernels come from Debian 12's apt sources. Elsewhere their tests are skipped.
-	! grep -qx VERSION_CODENAME=bookworm /etc/os-release || scripts/build.sh guests >/dev/null
+	guests=guests
 fi
+
+# The guests' kernels come from Debian 12's apt sources. Elsewhere their tests are skipped.
+! grep -qx VERSION_CODENAME=bookworm /etc/os-release || scripts/build.sh "$guests" >/dev/null
 cd tests
 
 tally=$(mktemp)

@@ -4,6 +4,7 @@
 # an apt state of our own, so nothing is installed and no architecture is added to dpkg.
 #
 #   fetch.sh FOLDER amd64|arm64 root        FOLDER/root: what a guest runs, and a cross build needs
+#   fetch.sh FOLDER amd64|arm64 runtimes    FOLDER/runtimes: what `make test-runtimes` adds to that
 #   fetch.sh FOLDER amd64|arm64 6.1|6.12    FOLDER/linux-VERSION: boot/vmlinuz, and some modules
 #
 # A result appears whole or not at all. Two runs must not share a FOLDER at one time.
@@ -14,6 +15,7 @@ PROGRAMS='base-passwd bash binutils coreutils dash findutils grep kmod libc6-dbg
 	python3-pytest sed util-linux'
 LIBRARIES='libbpf1 libdw1 libjansson4 libmicrohttpd12 libncursesw6 libpcre2-8-0 libprotobuf-c1
 	libseccomp2 libzydis4.0'
+RUNTIMES='openjdk-17-jdk-headless openjdk-17-jre-headless libstdc++6'
 # Without what they depend on, which only a static link would use.
 HEADERS='libbpf-dev libcurl4-gnutls-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 	libjansson-dev liblzma-dev libmicrohttpd-dev libncurses-dev libpcre2-dev libprotobuf-c-dev
@@ -85,6 +87,13 @@ fetch_root() {
 	mv "$tree" "$top/root"
 }
 
+# shellcheck disable=SC2086 # the list is meant to be split
+fetch_runtimes() {
+	apt_get download $RUNTIMES
+	unpack --exclude=./usr/share --exclude=jmods
+	mv "$tree" "$top/runtimes"
+}
+
 # The cloud flavour is a third of the size, and mounts an NVMe disk without an initramfs.
 fetch_kernel() {
 	series=$([ "$what" = 6.1 ] || echo "-$what")
@@ -103,5 +112,9 @@ fetch_kernel() {
 }
 
 start_apt
-if [ "$what" = root ]; then fetch_root; else fetch_kernel; fi
+case $what in
+root) fetch_root ;;
+runtimes) fetch_runtimes ;;
+*) fetch_kernel ;;
+esac
 rm -r "$debs"

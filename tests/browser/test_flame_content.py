@@ -28,17 +28,18 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
         native(("helper", "a.h", 3), ("main", "a.c", 9)),
         Line("handle", "app.py", 7),
         "[jit]",
+        Line("app.Shop.total", "Shop.java", 7),
         native(("clock_gettime",), mapping=File("[vdso]")),
         native(("vfs_read",), mapping=File("[kernel.kallsyms]_stext")),
         native(("ext4_read",), mapping=File("[ext4]")),
         "folded_[k]",
     ]
-    kinds = ["label", "marker", "user", "inlined", "interpreter", "interpreter", "user"]
+    kinds = ["label", "marker", "user", "inlined", "interpreter", "interpreter", "java", "user"]
     kinds += ["kernel"] * 3
     page.prefer(scheme)
     show(Builder("samples/count").add(stack, 1, tenant="acme"), "--tagroot", "tenant")
     assert page.texts("#legend .entry") == [
-        *("user", "inlined", "kernel100.0%", "interpreter", "marker", "label")
+        *("user", "inlined", "kernel100.0%", "java", "interpreter", "marker", "label")
     ]
 
     colours = page.colours(*((0.5, row) for row in range(1, len(kinds) + 1)))
@@ -51,6 +52,7 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
             "inlined": 15 < hue(colour) < 50 and saturation < 0.35,
             "user": 15 < hue(colour) < 50 and saturation > 0.5,
             "interpreter": 80 < hue(colour) < 150,
+            "java": 155 < hue(colour) < 185,
             "kernel": 190 < hue(colour) < 220,
             "marker": 330 < hue(colour) < 350,
         }[kind], (kind, colour)

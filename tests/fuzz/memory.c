@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The readers of a process's memory. That memory is the rest of the input, at address 0. */
+/* The steps of CPython, which read a process's memory. That memory is the rest of the input, at
+ * address 0. */
 #include "bpf/runtime/cpython/cpython_step.h"
 #include "tests/fuzz/fuzz.h"
-#include "user/runtime/hotspot/hotspot_tables.h"
 
 /* The BPF program has limits of its own, so a list that leads in a circle is no finding. */
 #define MAX_STEPS 64
@@ -61,19 +61,4 @@ FUZZ_IN_PLACE(python_walk)
 		read_function(&python, &input, frame.code);
 	}
 	check(!memcmp(&python.facts, &facts, sizeof(facts)));
-}
-
-FUZZ_IN_PLACE(hotspot)
-{
-	struct process_memory memory = {};
-	struct hotspot_tables tables = { .memory = &memory };
-
-	for (size_t i = 0; i < HOTSPOT_VARIABLES; i++)
-		tables.values[i] = cursor_u64(&input);
-	memory.fd = input_fd(input);
-
-	int value = hotspot_boolean_flag(&tables, "PreserveFramePointer");
-
-	check(value == -ENOENT ||
-	      (value >= 0 && value <= 1 && memmem(input.at, input.left, "FramePointer", 12)));
 }

@@ -276,7 +276,8 @@ FUZZ(replies)
 	ask(table, process, NULL, NULL);
 	check(process->is_readable || !runtime_process_keeps_frame_pointers(process));
 
-	/* HotSpot has no stepper, so the process is given what a stepped one keeps. */
+	/* The probe had no process to open, so it is given the descriptor that a stepped one keeps.
+	 */
 	process->memory = dup(input_fd(cursor_over(NULL, 0)));
 	take_steps(table, process);
 	take_names(&runtimes);

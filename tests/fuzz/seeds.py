@@ -7,6 +7,7 @@ import struct
 import subprocess
 import zlib
 
+from memory_seeds import hotspot_frames, hotspot_probe, memory
 from program_seeds import cfi, cpython, dwarf, elf, pclntab, trace
 
 from support import timelines
@@ -149,17 +150,6 @@ def step(_):
         yield b"".join(rules) + state + struct.pack(f"<{len(stack)}H", *stack)
 
 
-def memory(size, contents):
-    """`contents` has a word, a list of words or some bytes for each address."""
-    image = bytearray(size)
-    for address, content in contents.items():
-        if not isinstance(content, bytes):
-            numbers = content if isinstance(content, list) else [content]
-            content = struct.pack(f"<{len(numbers)}q", *numbers)
-        image[address : address + len(content)] = content
-    return bytes(image)
-
-
 def python_walk(_):
     """The runtime, an interpreter, two threads, two frames, a code object, a str and a bytes."""
     heap = {8: 16, 16: [0, 32], 32: [56, 9000, 0], 56: [0, 500, 88], 88: [120, 152, 4, 0]}
@@ -175,14 +165,6 @@ def python_walk(_):
             yield build + struct.pack("<HBH", pointer, 1, 56) + memory(320, heap)
 
 
-def hotspot(_):
-    for kind in (b"JVMFlag", b"Flag"):
-        heap = {8: kind, 16: b"flags", 24: b"_name", 32: b"_addr", 40: b"PreserveFramePointer"}
-        heap |= {64: [8, 16, 0, 240, 8, 24, 8, 0, 8, 32, 0, 0], 200: [16, 4, 8, 16]}
-        heap |= {240: 256, 256: [0, 16, 320, 40], 320: 1}
-        yield struct.pack("<10Q", 64, 32, 0, 8, 16, 24, 200, 16, 0, 8) + memory(328, heap)
-
-
 def merge(_):
     """tests/fuzz/runtimes.c says what the bytes stand for."""
     code = b"\1\1\1f<\x80\0\xd8\1"
@@ -193,14 +175,16 @@ def merge(_):
 
 def replies(_):
     function = struct.pack("<qq", 3, 1) + b"run\0a.java\0"
-    probe = struct.pack("<17Q", 1, *range(16))
+    frees = struct.pack("<Q", 0)
+    probe = frees + struct.pack("<21Q", 1, *range(20))
     state = bytes(296 if platform.machine() == "aarch64" else 168)
     frame = struct.pack("<QQ", 5 << 61 | 3 << 56 | 9, 77)
-    names = b"\2" + 2 * function + b"\0\1" + function
+    names = frees + b"\2" + 2 * function + b"\0\1" + function
     for status in range(5):
-        steps = state + struct.pack("<Q", status) + frame * 3**status
+        steps = frees + state + struct.pack("<Q", status) + frame * 3**status
         yield sized(probe, steps, steps, names, names[:-3], b"\xff")
-    yield sized(b"\2" + probe[1:], b"", b"", names)
+    for verdict in b"\2", b"\4":
+        yield sized(frees + verdict + probe[9:], b"", b"", names)
 
 
 def jit(_):
@@ -269,6 +253,6 @@ def spool(_):
 
 
 MAKERS = cfi, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, side_band, labels, step
-MAKERS += python_walk, hotspot, merge, replies
+MAKERS += python_walk, hotspot_probe, hotspot_frames, merge, replies
 MAKERS += pprof, folded, csv, config, words, requests, spool
 SEEDS = {make.__name__: make for make in MAKERS}

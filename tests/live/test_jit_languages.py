@@ -1,14 +1,14 @@
-"""JavaScript, WebAssembly and Java, under the real node and java."""
+"""JavaScript, WebAssembly and Java, named from the perf maps of the real node and java."""
 
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.harness import PATIENCE, WORKLOADS, reaches_entry
+from support.harness import WORKLOADS, reaches_entry
+from support.jdks import debians_jdk
 from support.pprof import share, total
 from support.runtimes import require
 
@@ -113,48 +113,26 @@ def test_node_without_a_map_gets_a_hint(record):
     assert "Run node with --perf-basic-prof" in result.stderr
 
 
-@pytest.fixture(scope="module")
-def java(tmp_path_factory):
-    classes = tmp_path_factory.mktemp("classes")
-    subprocess.run([require("javac"), "-d", classes, WORKLOADS / "Shares.java"], check=True)
-    return [require("java"), "-XX:+UseSerialGC", "-cp", classes]
+MAP_AT_EXIT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
 
 
-def check_java(result, printed):
+@debians_jdk
+def test_java_under_unwind_fp_is_named_from_its_map(record, jdk):
+    """The kernel's own walk gives only addresses, so the JVM's frames cannot be read."""
+    command = jdk.java("-XX:+PreserveFramePointer", *MAP_AT_EXIT, "Shares", SECONDS)
+    result = record("--unwind", "fp", "--", *command)
     remove_maps(result)
-    samples = check_shares(result, dict(zip(METHODS, json.loads(printed), strict=True)))
+    samples = check_shares(result, dict(zip(METHODS, json.loads(result.stdout), strict=True)))
     raw = {frame.system_name for frame in frames_named(result, METHODS[0])}
 
     assert raw == {"long Shares$Half.run(long, int)"}
-    assert share(samples, lambda s: not s.marker and "start_thread" in s.names[:3]) >= 99
+    assert share(samples, lambda s: s.names[-2:-1] != ["[gap]"]) >= 99
 
 
-def test_java_with_a_map_from_jcmd(start, target, java):
-    capture = start("--cgroup", target.path)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    process = target.start(*java, "-XX:+PreserveFramePointer", "Shares", SECONDS, **pipes)
-    printed = process.stdout.readline()
-    subprocess.run(
-        [require("jcmd"), str(process.pid), "Compiler.perfmap"], check=True, timeout=PATIENCE
-    )
-    result = capture.stop()
-    process.communicate(timeout=PATIENCE)
-
-    check_java(result, printed)
-
-
-def test_java_with_a_map_written_at_exit(record, java):
-    flags = ["+PreserveFramePointer", "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit"]
-    result = record("--", *java, *(f"-XX:{flag}" for flag in flags), "Shares", SECONDS)
-
-    check_java(result, result.stdout)
-
-
-@pytest.mark.parametrize("unwind", ["auto", "snapshot", "fp"])
-def test_map_of_a_jvm_without_frame_pointers_closes_no_gap(record, java, unwind):
+@debians_jdk
+def test_map_of_a_jvm_without_frame_pointers_closes_no_gap(record, jdk):
     """Its compiled methods leave the frame pointer alone, so the walk skips their callers."""
-    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
-    result = record("--unwind", unwind, "--", *java, *flags, "Shares", 0.5)
+    result = record("--unwind", "fp", "--", *jdk.java(*MAP_AT_EXIT, "Shares", 0.5))
     remove_maps(result)
     samples = [s for s in result.samples if s.user and s.user[-1] in METHODS]
 
@@ -162,17 +140,11 @@ def test_map_of_a_jvm_without_frame_pointers_closes_no_gap(record, java, unwind)
     assert all(s.marker for s in samples)
 
 
-def test_java_without_a_map_gets_a_hint(record, java):
-    result = record("--", *java, "Shares", 0.3)
-
-    assert total(result.having("[jit]")) > 100
-    assert "-XX:+PreserveFramePointer, and `jcmd PID Compiler.perfmap`" in result.stderr
-
-
-def test_java_without_flags_is_not_passed_off_as_whole(record, java):
-    """Compiled methods leave the interpreter's frame pointer alone, which skips their callers."""
-    result = record("--", *java, "Shares", 0.5)
+@debians_jdk
+def test_java_that_is_not_read_gets_a_hint_and_is_not_passed_off_as_whole(record, jdk):
+    result = record("--unwind", "fp", "--", *jdk.java("Shares", 0.5))
     samples = [s for s in result.samples if s.user[-1:] == ["[jit]"]]
 
     assert total(samples) > 200
     assert share(samples, lambda s: s.marker in ("[gap]", "[incomplete]")) >= 99
+    assert "any --unwind but fp" in result.stderr

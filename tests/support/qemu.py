@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.harness import BUILD, PATIENCE, ROOT, compile_workload
+from support.jdks import classes
 
 KERNEL_COMPLAINT = re.compile(r"WARNING:|BUG:|Oops|Internal error:|Kernel panic|Call [Tt]race:")
 
@@ -51,6 +52,7 @@ class Machine:
     linux: str
     cpus: int = 1
     own_image: Path | None = None  # of a kernel that needs no modules, instead of Debian's
+    has_runtimes: bool = False  # Debian's JDK is on its disk
 
     @classmethod
     def booting(cls, path):
@@ -61,9 +63,8 @@ class Machine:
         return cls(AMD64 if is_x86 else ARM64, image.name, own_image=image)
 
     def __str__(self):
-        return f"{self.architecture.debian_name}-{self.linux}" + f"-smp{self.cpus}" * (
-            self.cpus > 1
-        )
+        extras = f"-smp{self.cpus}" * (self.cpus > 1) + "-runtimes" * self.has_runtimes
+        return f"{self.architecture.debian_name}-{self.linux}{extras}"
 
     @property
     def kernel(self):
@@ -75,6 +76,8 @@ class Machine:
 
     @property
     def is_prepared(self):
+        if self.has_runtimes and not (self.architecture.folder / "runtimes").exists():
+            return False
         return self.image.exists() and (self.architecture.build / "stacktap").exists()
 
     @property
@@ -108,6 +111,9 @@ class Guest:
         copy(build / "stacktap", *build.glob("libstacktap.*"), tree / "build")
         (tree / "build" / "tests" / "toy").mkdir(parents=True)
         copy(build / "tests" / "toy" / "stacktap", tree / "build" / "tests" / "toy")
+        if self.machine.has_runtimes:
+            copy(f"{self.architecture.folder}/runtimes/.", self.root)
+            copy(classes().parent, tree / "build" / "tests")
 
     def _compile_tests(self):
         """Saves the guest from rewriting assertions. The result names its sources by our paths."""

@@ -22,7 +22,8 @@ static int work(struct worker_request *request, char_vector *reply)
 {
 	if (((const struct memory_request *)request->data)->kind == MEMORY_STEP)
 		pause();
-	return vector_assign(reply, answer.items, answer.count);
+	return vector_extend(reply, sizeof(uint64_t)) ?: /* the count of frees */
+		       vector_splice(reply, reply->count, 0, answer.items, answer.count);
 }
 
 static void set_process(void *context, const struct process_key *key,

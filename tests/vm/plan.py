@@ -116,6 +116,22 @@ QUICK = {
     Machine(ARM64, "6.1"): ESSENTIALS + PYTHON,
 }
 
+JAVA = tests(
+    test_java="""known_shares[debian] inlined_loops_have_their_shares[debian]
+        inlined_code_with_no_record_counts_as_the_compiled_method[debian]
+        no_caller_is_skipped_in_prologues_epilogues_and_stubs[interpreted-debian]
+        no_caller_is_skipped_in_prologues_epilogues_and_stubs[c1-debian]
+        no_caller_is_skipped_in_prologues_epilogues_and_stubs[c2-debian]
+        no_caller_is_skipped_in_prologues_epilogues_and_stubs[mixed-debian]
+        snapshots_give_the_same_stacks[debian] each_concurrent_collector[Z-debian]
+        frame_that_awaits_deoptimisation_keeps_its_inlined_calls[deoptimised-debian]
+        jni_in_both_directions[compiled-debian]
+        sleeping_threads_have_the_stacks_that_jstack_shows[wall-debian]""",
+)
+
+# For `make test-runtimes`. The live tests themselves cover this machine's architecture.
+RUNTIMES = {Machine(ARM64 if ARM64.is_foreign else AMD64, "6.1", has_runtimes=True): JAVA}
+
 FULL = {
     Machine(ARM64, "6.1"): WIDE + AS_OLDER + LAST_OF_A_BOOT,
     Machine(AMD64, "6.1"): WIDE + ONLY_ON_6_1 + AS_OLDER + LAST_OF_A_BOOT,

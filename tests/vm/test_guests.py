@@ -5,18 +5,20 @@ import os
 import pytest
 
 from support.qemu import AMD64, Guest, Machine
-from vm.plan import FULL, GIVEN, LAST_OF_A_BOOT, ONLY_WITH, ONLY_WITHOUT, QUICK
+from vm.plan import FULL, GIVEN, LAST_OF_A_BOOT, ONLY_WITH, ONLY_WITHOUT, QUICK, RUNTIMES
 
 pytestmark = pytest.mark.slow
 
 EXTRA = {Machine.booting(path): GIVEN for path in os.environ.get("EXTRA_KERNELS", "").split()}
-PLAN = (FULL if os.environ.get("ALL_GUESTS") else QUICK) | EXTRA
+PLAN = (FULL if os.environ.get("ALL_GUESTS") else QUICK | RUNTIMES) | EXTRA
 DRILLED = Machine(AMD64, "6.1")
 
 
 def on(machine, *values, name):
     """With --dist loadgroup, one process has all of a guest's tests, and so boots it once."""
-    return pytest.param(machine, *values, id=name, marks=pytest.mark.xdist_group(str(machine)))
+    marks = [pytest.mark.xdist_group(str(machine))]
+    marks += [pytest.mark.other_version] * machine.has_runtimes
+    return pytest.param(machine, *values, id=name, marks=marks)
 
 
 def cases():

@@ -163,7 +163,8 @@ static void fill_request(struct frame_names *names, struct process_key process,
 	struct name_entry *entries = names->unasked.items;
 
 	/* Each entry that is taken gives its place to one from the front, which is then cut off. */
-	for (size_t i = 0; i < names->unasked.count && request->count < MAX_FRAMES_PER_REQUEST; i++) {
+	for (size_t i = 0; i < names->unasked.count && request->count < MAX_FRAMES_PER_REQUEST;
+	     i++) {
 		if (memcmp(&key_of(entries[i])->process, &process, sizeof(process)) != 0)
 			continue;
 		frames[request->count] = key_of(entries[i])->frame;

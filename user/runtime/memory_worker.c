@@ -128,7 +128,9 @@ static int step(const struct reading *reading, char_vector *reply)
 		words[1] = 0;
 		count = 2;
 	}
-	return begin_reply(reply, frees) ?: append(reply, &end, sizeof(end)) ?: append(reply, words, count * sizeof(*words));
+	return begin_reply(reply, frees)		?:
+		       append(reply, &end, sizeof(end)) ?:
+		       append(reply, words, count * sizeof(*words));
 }
 
 static int name(const struct reading *reading, char_vector *reply)
@@ -170,7 +172,8 @@ static int work(struct worker_request *order, char_vector *reply)
 const struct worker_type memory_worker = {
 	.work = work,
 	.broker = serve,
-	.max_reply = sizeof(uint64_t) + MAX_FRAMES_PER_REQUEST *
-		     (1 + MAX_INLINED_FUNCTIONS * sizeof(struct language_frame)),
+	.max_reply = sizeof(uint64_t) +
+		     MAX_FRAMES_PER_REQUEST *
+			     (1 + MAX_INLINED_FUNCTIONS * sizeof(struct language_frame)),
 	.max_idle = 8,
 };

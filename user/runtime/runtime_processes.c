@@ -128,7 +128,8 @@ static int submit(struct runtime_processes *table, struct order order,
 		return -ENOMEM;
 	*TAKE(kept) = order;
 	process->requests++;
-	*message = (struct memory_request){ kind, process->runtime, process->frees, process->facts };
+	*message =
+		(struct memory_request){ kind, process->runtime, process->frees, process->facts };
 	memcpy(message + 1, data, size);
 	if (!registry[process->runtime]->stepper)
 		request.key = WORKER_ALONE;

@@ -29,8 +29,8 @@ struct runtime_process {
 	int memory, file;	 /* descriptors, or -1; the file is held only for the probe */
 	struct backing *backing; /* of that file, or NULL */
 	uint64_t next_match, last_seen;
-	uint64_t retry; /* the wait for the next probe if the runtime is starting, or else 0 */
-	unsigned int drains;   /* since it was last seen */
+	uint64_t retry;	     /* the wait for the next probe if the runtime is starting, or else 0 */
+	unsigned int drains; /* since it was last seen */
 	unsigned int requests; /* that have yet to end */
 };
 

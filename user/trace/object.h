@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 
 #include "base/interner.h"
+#include "bpf/shared/trace.h"
 #include "symbolize/plt.h"
 #include "symbolize/symbolize.h"
-#include "bpf/shared/trace.h"
 #include "user/decode/instruction.h"
 #include "user/unwind/fde_index.h"
 

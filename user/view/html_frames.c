@@ -29,6 +29,18 @@ static bool is_kernel_module(const char *file)
 	return true;
 }
 
+/* A profile does not say which language a frame is in, but the name of its source file does. */
+static enum html_kind language_of(const char *file)
+{
+	static const char *const of_the_jvm[] = { ".java",   ".kt",  ".scala",
+						  ".groovy", ".clj", "Unknown Source" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_the_jvm); i++)
+		if (ends_with(file, of_the_jvm[i]))
+			return HTML_JAVA;
+	return HTML_INTERPRETER;
+}
+
 static enum html_kind classify(const struct profile *profile,
 			       const struct profile_location *location,
 			       const struct html_frame *frame)
@@ -43,7 +55,7 @@ static enum html_kind classify(const struct profile *profile,
 		return HTML_MARKER;
 	if (!strcmp(name, PROFILE_JIT) || !strcmp(module, PROFILE_JIT) ||
 	    (frame->file && !is_native))
-		return HTML_INTERPRETER;
+		return language_of(profile_string(profile, frame->file));
 	if (is_kernel_module(module) || !strcmp(name, PROFILE_KERNEL) || ends_with(name, "_[k]"))
 		return HTML_KERNEL;
 	return HTML_USER;

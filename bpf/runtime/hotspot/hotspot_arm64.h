@@ -5,15 +5,15 @@
 #include "bpf/runtime/hotspot/hotspot_walk.h"
 
 #define HOTSPOT_EXPRESSION_SP 20
-#define HOTSPOT_BYTECODE	  22
-#define HOTSPOT_LINK	  30
+#define HOTSPOT_BYTECODE      22
+#define HOTSPOT_LINK	      30
 
 #define INSTRUCTION_SIZE 4
 
-#define RET	    0xd65f03c0
-#define POP_RECORD  0xa8c17bfd /* ldp x29, x30, [sp], #16 */
-#define MOV_SP_X29  0x910003fd /* mov x29, sp */
-#define MOV_X9_X20  0xaa0903f4 /* mov x20, x9 */
+#define RET	   0xd65f03c0
+#define POP_RECORD 0xa8c17bfd /* ldp x29, x30, [sp], #16 */
+#define MOV_SP_X29 0x910003fd /* mov x29, sp */
+#define MOV_X9_X20 0xaa0903f4 /* mov x20, x9 */
 
 /* In instructions: from the first that moves sp to a prologue's end, and from the last to ret. */
 #define MAX_PROLOGUE 16
@@ -26,7 +26,8 @@ static __always_inline uint64_t slot_bytecode(const struct hotspot *jvm)
 	return jvm->version == 8 ? 56 : 72;
 }
 
-static __always_inline uint64_t frameless_return(const struct hotspot_walk *walk, uint64_t caller_sp)
+static __always_inline uint64_t frameless_return(const struct hotspot_walk *walk,
+						 uint64_t caller_sp)
 {
 	(void)caller_sp;
 	return register_value(walk, HOTSPOT_LINK);
@@ -87,7 +88,8 @@ static __always_inline bool has_popped_frame(const struct hotspot_walk *walk)
  *	sub sp, sp, #N			stp x29, x30, [sp, #-16]!
  *	stp x29, x30, [sp, #N-16]	sub sp, sp, #N-16
  */
-static __always_inline struct frame_extent prologue_extent(const struct hotspot_walk *walk, uint64_t size)
+static __always_inline struct frame_extent prologue_extent(const struct hotspot_walk *walk,
+							   uint64_t size)
 {
 	bool has_record = false, has_moved_sp = false;
 
@@ -102,7 +104,8 @@ static __always_inline struct frame_extent prologue_extent(const struct hotspot_
 	return has_record ? (struct frame_extent){ FRAME_RECORD_SIZE, true } : no_frame;
 }
 
-static __always_inline struct frame_extent body_extent(const struct hotspot_walk *walk, uint64_t size)
+static __always_inline struct frame_extent body_extent(const struct hotspot_walk *walk,
+						       uint64_t size)
 {
 	if (instruction_at(walk, 0) == POP_RECORD)
 		return (struct frame_extent){ FRAME_RECORD_SIZE, true };
@@ -115,7 +118,8 @@ static __always_inline bool is_setting_frame_pointer(const struct hotspot_walk *
 }
 
 /* A stub that has made no call still has its return address in the link register too. */
-static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *walk, uint64_t return_address)
+static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *walk,
+						  uint64_t return_address)
 {
 	return code_address(walk, return_address) ==
 	       code_address(walk, register_value(walk, HOTSPOT_LINK));

@@ -12,7 +12,7 @@ struct hotspot_reader {
 };
 
 static __always_inline uint64_t hotspot_read(struct hotspot_reader reader, uint64_t object,
-				    enum hotspot_field_id id)
+					     enum hotspot_field_id id)
 {
 	struct hotspot_field field = reader.jvm->fields[id];
 	uint64_t value = 0;
@@ -24,7 +24,7 @@ static __always_inline uint64_t hotspot_read(struct hotspot_reader reader, uint6
 
 /* Some JDKs give a part of a blob by its address, and others by its distance from @base. */
 static __always_inline uint64_t hotspot_part(struct hotspot_reader reader, uint64_t blob,
-				    enum hotspot_field_id id, uint64_t base)
+					     enum hotspot_field_id id, uint64_t base)
 {
 	return hotspot_read(reader, blob, id) +
 	       (reader.jvm->fields[id].size == sizeof(uint64_t) ? 0 : base);
@@ -77,7 +77,7 @@ static __always_inline bool hotspot_is_nmethod(struct hotspot_reader reader, uin
 
 /* The Symbol in a slot of a ConstantPool. Before JDK 15, the JVM can set a slot's lowest bit. */
 static __always_inline uint64_t hotspot_pool_symbol(struct hotspot_reader reader, uint64_t pool,
-					   uint64_t index)
+						    uint64_t index)
 {
 	return runtime_read_word(reader.memory,
 				 pool + reader.jvm->pool_size + index * sizeof(uint64_t)) &
@@ -91,7 +91,7 @@ struct hotspot_method {
 };
 
 static __always_inline struct hotspot_method hotspot_read_method(struct hotspot_reader reader,
-							uint64_t const_method)
+								 uint64_t const_method)
 {
 	uint64_t pool = hotspot_read(reader, const_method, CONST_METHOD_POOL);
 	uint64_t class = hotspot_read(reader, pool, POOL_CLASS);
@@ -107,7 +107,8 @@ static __always_inline struct hotspot_method hotspot_read_method(struct hotspot_
  * Two methods with the same stamp have the same name. The addresses of its Symbols would not be
  * enough, since those are reused too. But the JVM gives each new Symbol a random number.
  */
-static __always_inline uint32_t hotspot_method_stamp(struct hotspot_reader reader, uint64_t const_method)
+static __always_inline uint32_t hotspot_method_stamp(struct hotspot_reader reader,
+						     uint64_t const_method)
 {
 	struct hotspot_method method = hotspot_read_method(reader, const_method);
 	uint64_t class = method.class_name ^ hotspot_read(reader, method.class_name, SYMBOL_HASH)

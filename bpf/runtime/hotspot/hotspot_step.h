@@ -56,13 +56,14 @@ struct found_caller {
 	bool may_be_native;
 	bool is_guess;
 
-	/* If the return address is not where it should be, the callee may have pushed so many words. */
+	/* If the return address is not where it should be, the callee may have pushed so many
+	 * words. */
 	uint8_t max_pushed;
 	bool keeps_fp; /* and it has no frame record */
 };
 
 static __always_inline struct frame_registers caller_by_extent(const struct hotspot_walk *walk,
-						      struct frame_extent extent)
+							       struct frame_extent extent)
 {
 	uint64_t sp = walk->now.sp + extent.size;
 
@@ -74,7 +75,8 @@ static __always_inline struct frame_registers caller_by_extent(const struct hots
 	return (struct frame_registers){ stack_word(walk, sp - sizeof(uint64_t)), sp, fp };
 }
 
-static __always_inline struct frame_registers caller_by_frame_pointer(const struct hotspot_walk *walk)
+static __always_inline struct frame_registers
+caller_by_frame_pointer(const struct hotspot_walk *walk)
 {
 	uint64_t size = walk->now.fp - walk->now.sp + FRAME_RECORD_SIZE;
 
@@ -90,7 +92,8 @@ static __always_inline bool has_room_for_slots(const struct hotspot_walk *walk)
 }
 
 /* The interpreted frame at the frame pointer, or an unknown one if there is none. */
-static __always_inline struct runtime_frame read_interpreted(const struct hotspot_walk *walk, uint64_t leaf)
+static __always_inline struct runtime_frame read_interpreted(const struct hotspot_walk *walk,
+							     uint64_t leaf)
 {
 	struct hotspot_reader reader = walk->reader;
 	uint64_t saved = stack_word(walk, walk->now.fp - slot_bytecode(reader.jvm));
@@ -109,7 +112,7 @@ static __always_inline struct runtime_frame read_interpreted(const struct hotspo
 }
 
 static __always_inline struct runtime_frame step_interpreter(const struct hotspot_walk *walk,
-						    struct found_caller *caller)
+							     struct found_caller *caller)
 {
 	bool is_leaf = walk->state->pc_is_exact;
 	struct runtime_frame frame =
@@ -130,8 +133,8 @@ static __always_inline struct runtime_frame step_interpreter(const struct hotspo
 }
 
 /* For a blob whose frames have @size bytes once they are built. */
-static __always_inline struct frame_extent extent_in_blob(const struct hotspot_walk *walk, uint64_t blob,
-						 uint64_t size)
+static __always_inline struct frame_extent extent_in_blob(const struct hotspot_walk *walk,
+							  uint64_t blob, uint64_t size)
 {
 	if (!size)
 		return no_frame;
@@ -234,8 +237,8 @@ static __always_inline struct frame_registers caller_of_adapter(const struct hot
 		       frameless;
 }
 
-static __always_inline struct runtime_frame step_stub(const struct hotspot_walk *walk, uint64_t blob,
-					     struct found_caller *caller)
+static __always_inline struct runtime_frame step_stub(const struct hotspot_walk *walk,
+						      uint64_t blob, struct found_caller *caller)
 {
 	uint64_t name = hotspot_read(walk->reader, blob, BLOB_NAME);
 
@@ -264,7 +267,8 @@ static __always_inline struct runtime_frame step_stub(const struct hotspot_walk 
 	return hotspot_frame(HOTSPOT_BLOB, name, 0, 0);
 }
 
-static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk, struct found_caller *caller)
+static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk,
+						      struct found_caller *caller)
 {
 	struct hotspot_reader reader = walk->reader;
 	uint64_t blob = hotspot_find_blob(reader, unwind_address(walk->state));
@@ -304,19 +308,21 @@ static __always_inline bool search_for_caller(const struct hotspot_walk *walk,
 		caller->is_guess = i >= caller->max_pushed;
 		caller->registers = (struct frame_registers){
 			pc, slot + sizeof(uint64_t),
-			caller->keeps_fp ? walk->now.fp :
-						  stack_word(walk, slot - sizeof(uint64_t))
+			caller->keeps_fp ? walk->now.fp : stack_word(walk, slot - sizeof(uint64_t))
 		};
 		return true;
 	}
 	return false;
 }
 
-static __always_inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
-				const void *memory, struct runtime_step *step)
+static __always_inline bool runtime_step(const struct runtime_facts *facts,
+					 struct unwind_state *state, const void *memory,
+					 struct runtime_step *step)
 {
 	const struct hotspot *jvm = hotspot_of(facts);
-	struct hotspot_walk walk = { { jvm, memory }, state, { state->pc, state->regs[ABI_SP], 0 } };
+	struct hotspot_walk walk = { { jvm, memory },
+				     state,
+				     { state->pc, state->regs[ABI_SP], 0 } };
 	struct found_caller caller = {};
 
 	if (!hotspot_is_code(jvm, unwind_address(state)))
@@ -324,7 +330,8 @@ static __always_inline bool runtime_step(const struct runtime_facts *facts, stru
 	walk.now.fp = register_value(&walk, ABI_FP);
 	if (state->pc == jvm->call_stub_return) {
 		step->frame = hotspot_other_frame(HOTSPOT_CALL_STUB);
-		caller = (struct found_caller){ caller_by_frame_pointer(&walk), .may_be_native = true };
+		caller = (struct found_caller){ caller_by_frame_pointer(&walk),
+						.may_be_native = true };
 	} else if (hotspot_is_interpreter(jvm, unwind_address(state))) {
 		step->frame = step_interpreter(&walk, &caller);
 	} else {
@@ -334,8 +341,7 @@ static __always_inline bool runtime_step(const struct runtime_facts *facts, stru
 	bool is_found = caller.may_be_native || is_code(&walk, caller.registers.pc);
 
 	step->status = STACK_INCOMPLETE;
-	if ((!is_found && !search_for_caller(&walk, &caller)) ||
-	    caller.registers.sp < walk.now.sp)
+	if ((!is_found && !search_for_caller(&walk, &caller)) || caller.registers.sp < walk.now.sp)
 		return true;
 	state->is_guess = caller.is_guess;
 	state->regs[ABI_FP] = caller.registers.fp;

@@ -31,7 +31,8 @@ static __always_inline uint64_t slot_bytecode(const struct hotspot *jvm)
 	return jvm->version == 8 ? 56 : 64;
 }
 
-static __always_inline uint64_t frameless_return(const struct hotspot_walk *walk, uint64_t caller_sp)
+static __always_inline uint64_t frameless_return(const struct hotspot_walk *walk,
+						 uint64_t caller_sp)
 {
 	return stack_word(walk, caller_sp - sizeof(uint64_t));
 }
@@ -88,7 +89,8 @@ static __always_inline int size_after_pop(uint64_t code)
 static __always_inline bool has_popped_frame(const struct hotspot_walk *walk, uint64_t code)
 {
 	/* Only the checks after that pop compare sp with a limit: "cmp N(%r15), %rsp". */
-	if ((code & 0x3fffff) == COMPARE_RSP || (code_at(walk, -7) & 0xffffff) == (COMPARE_RSP | 1 << 23))
+	if ((code & 0x3fffff) == COMPARE_RSP ||
+	    (code_at(walk, -7) & 0xffffff) == (COMPARE_RSP | 1 << 23))
 		return true;
 
 	/* To pass an exception on, a method ends with a jump. */
@@ -106,7 +108,8 @@ static __always_inline bool has_popped_frame(const struct hotspot_walk *walk, ui
  *	[mov %rsp, %rbp]	mov %rbp, N-8(%rsp)
  *	sub $N, %rsp
  */
-static __always_inline struct frame_extent prologue_extent(const struct hotspot_walk *walk, uint64_t size)
+static __always_inline struct frame_extent prologue_extent(const struct hotspot_walk *walk,
+							   uint64_t size)
 {
 	uint32_t before = code_at(walk, -4);
 
@@ -114,12 +117,13 @@ static __always_inline struct frame_extent prologue_extent(const struct hotspot_
 		return (struct frame_extent){ FRAME_RECORD_SIZE, true };
 	for (int distance = 4; distance <= MAX_LATE_PROLOGUE; distance++)
 		if ((code_at(walk, -distance) & 0xfffdff) == 0xec8148) /* sub $N or $n, %rsp */
-			return (struct frame_extent){ size,
-						      (code_at(walk, 0) & 0xff3fffff) != 0x242c8948 };
+			return (struct frame_extent){ size, (code_at(walk, 0) & 0xff3fffff) !=
+								    0x242c8948 };
 	return no_frame;
 }
 
-static __always_inline struct frame_extent body_extent(const struct hotspot_walk *walk, uint64_t size)
+static __always_inline struct frame_extent body_extent(const struct hotspot_walk *walk,
+						       uint64_t size)
 {
 	uint64_t code = code_at(walk, 0);
 
@@ -134,7 +138,8 @@ static __always_inline bool is_setting_frame_pointer(const struct hotspot_walk *
 }
 
 /* An unused slot can hold an old return address. But under that option, all callers have an fp. */
-static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *walk, uint64_t return_address)
+static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *walk,
+						  uint64_t return_address)
 {
 	uint8_t opcode = code_at(walk, 0);
 

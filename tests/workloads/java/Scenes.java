@@ -20,28 +20,28 @@ public class Scenes {
 
     static Shape shape = new Shape();
 
-    static void loadAndSpin(boolean isDue) throws Exception {
-        if (!isDue) return;
+    static void loadAndSpin(int due) throws Exception {
+        if (due == 0) return;
         Class.forName("Scenes$Square");
         spin();
     }
 
-    static int helper(boolean isDue) throws Exception {
+    static int helper(int due) throws Exception {
         int sides = shape.sides();
 
-        loadAndSpin(isDue); // helper's call
+        loadAndSpin(due); // helper's call
         return sides;
     }
 
-    static int deoptimised(boolean isDue) throws Exception {
+    static int deoptimised(int due) throws Exception {
         int sides = shape.sides();
 
-        return sides + helper(isDue); // deoptimised's call
+        return sides + helper(due); // deoptimised's call
     }
 
     // It is called once, so it can be compiled only by replacing its frame in the loop.
     static void replaced() throws Exception {
-        for (int i = 0; i <= 200000; i++) helper(i == 200000); // replaced's call
+        for (int i = 0; i <= 200000; i++) helper(i / 200000); // replaced's call
     }
 
     static native void callC(int depth, int rounds);
@@ -78,8 +78,12 @@ public class Scenes {
     public static void main(String[] arguments) throws Exception {
         seconds = arguments[1];
         switch (arguments[0]) {
+            case "announced":
+                System.out.println("ready");
+                spin();
+                break;
             case "deoptimised":
-                for (int i = 0; i <= 30000; i++) deoptimised(i == 30000);
+                for (int i = 0; i <= 30000; i++) deoptimised(i / 30000);
                 break;
             case "replaced":
                 replaced();

@@ -63,8 +63,10 @@ const struct runtime hotspot_runtime = {
 	.language = "java",
 	.known_versions = "a HotSpot JVM with the structures of JDK 8 to 25",
 	.other_builds = "a JVM whose code cache is not as its own tables say",
-	.hint = &(const struct unnamed_hint){ "java", LIBRARY, "Java code",
-					      "To read it, stacktap needs CAP_SYS_PTRACE, a HotSpot JVM, and any --unwind but fp." },
+	.hint =
+		&(const struct unnamed_hint){
+			"java", LIBRARY, "Java code",
+			"To read it, stacktap needs CAP_SYS_PTRACE, a HotSpot JVM, and any --unwind but fp." },
 	.bpf_object = hotspot_bpf__elf_bytes,
 	.program_prefix = "java",
 	.matches = matches,

@@ -85,10 +85,9 @@ static void read_file(struct hotspot_reader reader, struct hotspot_method method
 static void read_lines(struct hotspot_reader reader, uint64_t const_method, int32_t wanted,
 		       struct language_frame *function)
 {
-	struct hotspot_stream table = {
-		reader, const_method + reader.jvm->const_method_size +
-				hotspot_read(reader, const_method, CONST_METHOD_CODE_SIZE)
-	};
+	struct hotspot_stream table = { reader, const_method + reader.jvm->const_method_size +
+							hotspot_read(reader, const_method,
+								     CONST_METHOD_CODE_SIZE) };
 	int64_t index = 0, line = 0, best = -1;
 	uint8_t step;
 

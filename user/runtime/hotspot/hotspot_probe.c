@@ -11,61 +11,52 @@
 #define MAX_COUNTERS 1024
 
 /* The first of these names that the JVM has is taken. */
-static const struct wanted_field {
-	const char *names[2];
-	bool is_optional;
-} wanted_fields[HOTSPOT_FIELDS] = {
-	[BLOCK_IS_USED] = { { "HeapBlock::Header::_used" } },
-	[BLOB_NAME] = { { "CodeBlob::_name" } },
-	[BLOB_HEADER_SIZE] = { { "CodeBlob::_header_size" } },
-	[BLOB_FRAME_WORDS] = { { "CodeBlob::_frame_size" } },
-	[BLOB_FRAME_COMPLETE] = { { "CodeBlob::_frame_complete_offset" } },
-	[BLOB_CODE] = { { "CodeBlob::_code_offset", "CodeBlob::_code_begin" } },
-	[BLOB_OOP_MAPS] = { { "CodeBlob::_oop_maps" } },
-	[OOP_MAP_COUNT] = { { "ImmutableOopMapSet::_count", "OopMapSet::_om_count" } },
-	[NMETHOD_METHOD] = { { "nmethod::_method", "CompiledMethod::_method" } },
-	[NMETHOD_COMPILE_ID] = { { "nmethod::_compile_id" } },
-	[NMETHOD_STUBS] = { { "nmethod::_stub_offset" } },
-	[NMETHOD_ORIGINAL_PC] = { { "nmethod::_orig_pc_offset" } },
-	[NMETHOD_MUTABLE_DATA] = { { "CodeBlob::_mutable_data" }, true },
-	[NMETHOD_IMMUTABLE_DATA] = { { "nmethod::_immutable_data" }, true },
+static const char *const field_names[HOTSPOT_FIELDS][2] = {
+	[BLOCK_IS_USED] = { "HeapBlock::Header::_used" },
+	[BLOB_NAME] = { "CodeBlob::_name" },
+	[BLOB_HEADER_SIZE] = { "CodeBlob::_header_size" },
+	[BLOB_FRAME_WORDS] = { "CodeBlob::_frame_size" },
+	[BLOB_FRAME_COMPLETE] = { "CodeBlob::_frame_complete_offset" },
+	[BLOB_CODE] = { "CodeBlob::_code_offset", "CodeBlob::_code_begin" },
+	[BLOB_OOP_MAPS] = { "CodeBlob::_oop_maps" },
+	[OOP_MAP_COUNT] = { "ImmutableOopMapSet::_count", "OopMapSet::_om_count" },
+	[NMETHOD_METHOD] = { "nmethod::_method", "CompiledMethod::_method" },
+	[NMETHOD_COMPILE_ID] = { "nmethod::_compile_id" },
+	[NMETHOD_STUBS] = { "nmethod::_stub_offset" },
+	[NMETHOD_ORIGINAL_PC] = { "nmethod::_orig_pc_offset" },
+	[NMETHOD_MUTABLE_DATA] = { "CodeBlob::_mutable_data" },
+	[NMETHOD_IMMUTABLE_DATA] = { "nmethod::_immutable_data" },
 
 	/* In the mutable data, the metadata follows the relocations. */
-	[NMETHOD_METADATA] = { { "nmethod::_metadata_offset", "CodeBlob::_relocation_size" } },
-	[NMETHOD_SCOPES] = { { "nmethod::_scopes_data_offset",
-			       "CompiledMethod::_scopes_data_begin" } },
-	[NMETHOD_PC_DESCS] = { { "nmethod::_scopes_pcs_offset" } },
-	[NMETHOD_PC_DESCS_END] = { { "nmethod::_dependencies_offset",
-				     "nmethod::_scopes_data_offset" } },
-	[METHOD_CONST_METHOD] = { { "Method::_constMethod" } },
-	[CONST_METHOD_POOL] = { { "ConstMethod::_constants" } },
-	[CONST_METHOD_FLAGS] = { { "ConstMethod::_flags._flags", "ConstMethod::_flags" } },
-	[CONST_METHOD_CODE_SIZE] = { { "ConstMethod::_code_size" } },
-	[CONST_METHOD_NAME_INDEX] = { { "ConstMethod::_name_index" } },
-	[POOL_CLASS] = { { "ConstantPool::_pool_holder" } },
-	[POOL_FILE_INDEX] = { { "ConstantPool::_source_file_name_index" }, true },
-	[CLASS_FILE_INDEX] = { { "InstanceKlass::_source_file_name_index" }, true },
-	[CLASS_NAME] = { { "Klass::_name" } },
-	[SYMBOL_HASH] = { { "Symbol::_identity_hash", "Symbol::_hash_and_refcount" } },
-	[SYMBOL_LENGTH] = { { "Symbol::_length" } },
-	[SYMBOL_TEXT] = { { "Symbol::_body" } },
+	[NMETHOD_METADATA] = { "nmethod::_metadata_offset", "CodeBlob::_relocation_size" },
+	[NMETHOD_SCOPES] = { "nmethod::_scopes_data_offset", "CompiledMethod::_scopes_data_begin" },
+	[NMETHOD_PC_DESCS] = { "nmethod::_scopes_pcs_offset" },
+	[NMETHOD_PC_DESCS_END] = { "nmethod::_dependencies_offset",
+				   "nmethod::_scopes_data_offset" },
+	[METHOD_CONST_METHOD] = { "Method::_constMethod" },
+	[CONST_METHOD_POOL] = { "ConstMethod::_constants" },
+	[CONST_METHOD_FLAGS] = { "ConstMethod::_flags._flags", "ConstMethod::_flags" },
+	[CONST_METHOD_CODE_SIZE] = { "ConstMethod::_code_size" },
+	[CONST_METHOD_NAME_INDEX] = { "ConstMethod::_name_index" },
+	[POOL_CLASS] = { "ConstantPool::_pool_holder" },
+	[POOL_FILE_INDEX] = { "ConstantPool::_source_file_name_index" },
+	[CLASS_FILE_INDEX] = { "InstanceKlass::_source_file_name_index" },
+	[CLASS_NAME] = { "Klass::_name" },
+	[SYMBOL_HASH] = { "Symbol::_identity_hash", "Symbol::_hash_and_refcount" },
+	[SYMBOL_LENGTH] = { "Symbol::_length" },
+	[SYMBOL_TEXT] = { "Symbol::_body" },
 };
 
-static struct hotspot_field find_either(const struct hotspot_tables *tables, const char *first,
-					const char *second)
-{
-	struct hotspot_field field = hotspot_find_field(tables, first);
-
-	return field.size || !second ? field : hotspot_find_field(tables, second);
-}
+static const uint64_t optional_fields = 1U << NMETHOD_MUTABLE_DATA | 1U << NMETHOD_IMMUTABLE_DATA |
+					1U << POOL_FILE_INDEX | 1U << CLASS_FILE_INDEX;
 
 static bool find_layout(const struct hotspot_tables *tables, struct hotspot *jvm)
 {
 	for (size_t i = 0; i < HOTSPOT_FIELDS; i++) {
-		const struct wanted_field *wanted = &wanted_fields[i];
-
-		jvm->fields[i] = find_either(tables, wanted->names[0], wanted->names[1]);
-		if (!jvm->fields[i].size && !wanted->is_optional)
+		jvm->fields[i] = hotspot_find_field(tables, field_names[i][0]);
+		if (!jvm->fields[i].size && field_names[i][1])
+			jvm->fields[i] = hotspot_find_field(tables, field_names[i][1]);
+		if (!jvm->fields[i].size && !(optional_fields >> i & 1))
 			return false;
 	}
 
@@ -158,9 +149,9 @@ static uint64_t find_counter(const struct hotspot_tables *tables, const char *wa
 
 	for (count = MIN(count, MAX_COUNTERS); count--;
 	     entry += hotspot_value(tables, entry, "PerfDataEntry::entry_length")) {
-		process_memory_string(tables->memory, name, sizeof(name),
-				      entry + hotspot_value(tables, entry,
-							    "PerfDataEntry::name_offset"));
+		process_memory_string(
+			tables->memory, name, sizeof(name),
+			entry + hotspot_value(tables, entry, "PerfDataEntry::name_offset"));
 		if (!strcmp(name, wanted))
 			return entry + hotspot_value(tables, entry, "PerfDataEntry::data_offset");
 	}
@@ -172,7 +163,8 @@ static uint64_t find_unload_count(const struct hotspot_tables *tables)
 {
 	return find_counter(tables, "java.cls.unloadedClasses") ?:
 		       hotspot_value(tables, 0, "Universe::_collectedHeap") +
-			       hotspot_find_field(tables, "CollectedHeap::_total_collections").offset;
+			       hotspot_find_field(tables, "CollectedHeap::_total_collections")
+				       .offset;
 }
 
 enum probe_verdict hotspot_probe(const struct hotspot_tables *tables, struct hotspot *jvm)

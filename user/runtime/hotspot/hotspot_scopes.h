@@ -20,7 +20,7 @@ struct scope_chain {
 	size_t depth;
 	struct scope {
 		uint64_t method;
-		int32_t index;		     /* in its bytecode, or -1 for its entry */
+		int32_t index;		 /* in its bytecode, or -1 for its entry */
 	} scopes[MAX_INLINED_FUNCTIONS]; /* outermost first */
 };
 

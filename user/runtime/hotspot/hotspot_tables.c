@@ -125,7 +125,8 @@ bool hotspot_has_option(const struct hotspot_tables *tables, const char *name)
 	bool is_old = !hotspot_type_size(tables, "JVMFlag");
 	uint64_t option = hotspot_value(tables, 0, is_old ? "Flag::flags" : "JVMFlag::flags");
 	uint64_t size = hotspot_type_size(tables, is_old ? "Flag" : "JVMFlag");
-	size_t offset = hotspot_find_field(tables, is_old ? "Flag::_name" : "JVMFlag::_name").offset;
+	size_t offset =
+		hotspot_find_field(tables, is_old ? "Flag::_name" : "JVMFlag::_name").offset;
 	uint8_t value = 0;
 
 	for (size_t i = 0; i < MAX_ENTRIES; i++, option += size) {
@@ -133,10 +134,10 @@ bool hotspot_has_option(const struct hotspot_tables *tables, const char *name)
 			read_name(tables, process_memory_word(tables->memory, option + offset));
 
 		if (!strcmp(found.text, name))
-			process_memory_read(tables->memory, &value, sizeof(value),
-					    hotspot_value(tables, option,
-							  is_old ? "Flag::_addr" :
-								   "JVMFlag::_addr"));
+			process_memory_read(
+				tables->memory, &value, sizeof(value),
+				hotspot_value(tables, option,
+					      is_old ? "Flag::_addr" : "JVMFlag::_addr"));
 		if (!*found.text || !strcmp(found.text, name))
 			break;
 	}

@@ -4,7 +4,14 @@ import { find } from "./dom.js";
 import { formatValue, printable } from "./format.js";
 
 /** In the order of enum html_kind. */
-export const KINDS = /** @type {const} */ (["user", "kernel", "interpreter", "marker", "label"]);
+export const KINDS = /** @type {const} */ ([
+  "user",
+  "kernel",
+  "java",
+  "interpreter",
+  "marker",
+  "label",
+]);
 
 export const BASE_LABEL = "pprof::base";
 

@@ -1,0 +1,448 @@
+"""Java, read from real JVMs that have no flag for profiling.
+
+The options that some tests give only choose a compiler, a collector or a heap size.
+"""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.agent import Agent
+from support.harness import PATIENCE, STACKTAP, wait_until
+from support.jdks import (
+    JDKS,
+    classes,
+    debians_jdk,
+    each_jdk,
+    is_whole,
+    java_frames,
+    line_of,
+    methods,
+    on_jdks,
+    stable_name,
+)
+from support.pprof import Profile, share, total
+from support.runtimes import needs
+
+pytestmark = pytest.mark.names_only
+
+TASKS = ["Shares$Half.run", "Shares$ThreeTenths.run", "Shares$OneFifth.run"]
+
+
+def inside(result, method):
+    return [sample for sample in result.samples if method in methods(sample)]
+
+
+def check_shares(samples, expected):
+    """`expected` has a share for each method. Together they must have nearly all the samples."""
+    assert share(samples, lambda s: expected.keys() & methods(s)) > 90
+    samples = [sample for sample in samples if expected.keys() & methods(sample)]
+    assert total(samples) > 500
+    assert share(samples, is_whole) >= 99
+    for name, percent in expected.items():
+        assert share(samples, lambda s, n=name: n in methods(s)) == pytest.approx(percent, abs=3)
+
+
+def check_tasks(result, printed):
+    spent = json.loads(printed)
+    expected = {name: 100 * used / sum(spent) for name, used in zip(TASKS, spent, strict=True)}
+
+    assert list(expected.values()) == pytest.approx([50, 30, 20], abs=3)
+    check_shares(inside(result, "Shares.burn"), expected)
+    assert "warning" not in result.stderr and "[jit]" not in result.stderr
+
+
+@each_jdk
+def test_known_shares(record, jdk):
+    """The JVM has ended long before the capture does."""
+    script = '"$@"; sleep 0.3'
+    result = record("--", "sh", "-c", script, "sh", *jdk.java("Shares", 2))
+    check_tasks(result, result.stdout)
+
+    hot = max(inside(result, TASKS[0]), key=lambda sample: sample.count)
+    assert java_frames(hot) == [
+        ("Shares.main", "Shares.java", line_of("Shares.java", "200000")),
+        ("Shares.burn", "Shares.java", line_of("Shares.java", "task.run")),
+        (TASKS[0], "Shares.java", line_of("Shares.java", "value + 1")),
+    ]
+    assert not any(frame.system_name for frame in hot.frames if not frame.mapping)
+
+
+def inlined_shares(record, jdk, options, kind):
+    result = record("--", *jdk.java("-Xbatch", *options, "Inlined", kind, 1.5))
+    samples = [s for s in inside(result, "Work.repeat") if "Work.cpuSeconds" not in methods(s)]
+
+    # The leaf's frame is that of the lambda or its target, so all else is inlined.
+    assert share(samples, lambda s: re.search("Lambda|Polls", s.user[-1])) > 95
+    return samples
+
+
+@each_jdk
+def test_inlined_loops_have_their_shares(record, jdk):
+    expected = {"Inlined.half": 50, "Inlined.threeTenths": 30, "Inlined.oneFifth": 20}
+
+    check_shares(inlined_shares(record, jdk, [], "long"), expected)
+
+
+COUNTED = {"Inlined.countedHalf": 50, "Inlined.countedThreeTenths": 30}
+COUNTED |= {"Inlined.countedOneFifth": 20}
+
+
+@on_jdks([name for name in JDKS if name != "8"])
+def test_inlined_counted_loops_have_their_shares_where_they_have_polls(record, jdk):
+    check_shares(inlined_shares(record, jdk, ["-XX:+UseG1GC"], "int"), COUNTED)
+
+
+@each_jdk
+def test_inlined_code_with_no_record_counts_as_the_compiled_method(record, jdk):
+    """The next record after those loops is the decoy's."""
+    samples = inlined_shares(record, jdk, ["-XX:+UseSerialGC"], "int")
+
+    assert total(samples) > 1000
+    assert share(samples, lambda s: re.search("Lambda|withoutPolls", methods(s)[-1])) > 99
+
+
+@each_jdk
+def test_records_that_a_jvm_keeps_for_another_tool_are_used(record, jdk):
+    options = ["-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+
+    check_shares(inlined_shares(record, jdk, options, "int"), COUNTED)
+
+
+APART = ["-XX:CompileCommand=dontinline,Ladder*::rung*"]
+TIERS = {
+    "interpreted": ["-Xint"],
+    "c1": [*APART, "-XX:TieredStopAtLevel=1"],
+    "c2": [*APART, "-XX:-TieredCompilation"],
+    "mixed": APART + [f"-XX:CompileCommand=exclude,Ladder*::rung{n}" for n in (1, 4, 6, 8)],
+    "inlined": [],
+    "frame-pointers": [*APART, "-XX:+PreserveFramePointer"],
+}
+
+
+def check_ladder(result):
+    """A stack that is not marked has every rung up to its leaf, each once."""
+    samples = [s for s in result.samples if any(".rung" in name for name in methods(s))]
+    whole = list(filter(is_whole, samples))
+
+    assert total(samples) > 300
+    assert total(whole) >= 0.98 * total(samples)
+    for sample in whole:
+        rungs = [int(name[-1]) for name in methods(sample) if ".rung" in name]
+        assert methods(sample)[0] == "Ladder.main" and rungs == list(range(len(rungs))), (
+            sample.with_inlined
+        )
+    assert share(samples, lambda s: "[unknown]" in s.names) < 0.5
+
+
+@each_jdk
+@pytest.mark.parametrize("tiers", TIERS)
+def test_no_caller_is_skipped_in_prologues_epilogues_and_stubs(record, jdk, tiers):
+    check_ladder(record("-F", 2999, "--", *jdk.java(*TIERS[tiers], "Ladder", 0.8)))
+
+
+@each_jdk
+def test_snapshots_give_the_same_stacks(record, jdk):
+    result = record("--unwind", "snapshot", "--", *jdk.java(*TIERS["mixed"], "Ladder", 1))
+
+    check_ladder(result)
+    assert result.stats["unwound"]["snapshot"] >= total(inside(result, "Ladder.main"))
+
+
+def with_collector(record, jdk, name):
+    options = ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{name}GC", "-Xmx64m", *APART]
+    check_ladder(record("--", *jdk.java(*options, "Ladder", 1)))
+
+
+@each_jdk
+@pytest.mark.parametrize("name", ["G1", "Serial", "Parallel"])
+def test_each_collector(record, jdk, name):
+    with_collector(record, jdk, name)
+
+
+@on_jdks([name for name in JDKS if name not in ("8", "11")])
+@pytest.mark.parametrize("name", ["Z", "Shenandoah"])
+def test_each_concurrent_collector(record, jdk, name):
+    with_collector(record, jdk, name)
+
+
+def scene(record, jdk, *words):
+    result = record("--", *jdk.java(*words))
+    samples = inside(result, "Work.spin")
+    assert total(samples) > 200
+    return samples
+
+
+@each_jdk
+@pytest.mark.parametrize("caller", ["deoptimised", "replaced"])
+def test_frame_that_awaits_deoptimisation_keeps_its_inlined_calls(record, jdk, caller):
+    """The second caller also got its compiled frame by on-stack replacement."""
+    options = ["-Xbatch", "-XX:CompileCommand=dontinline,Scenes::loadAndSpin"]
+    chain = [
+        ("Scenes.helper", "Scenes.java", line_of("Scenes.java", "helper's call")),
+        (f"Scenes.{caller}", "Scenes.java", line_of("Scenes.java", f"{caller}'s call")),
+    ]
+    samples = scene(record, jdk, *options, "Scenes", caller, 0.4)
+
+    assert share(samples, lambda s: is_whole(s) and chain in (f.chain for f in s.frames)) >= 99
+
+
+@each_jdk
+@pytest.mark.parametrize("options", [["-Xint"], []], ids=["interpreted", "compiled"])
+def test_jni_in_both_directions(record, workload, jdk, options):
+    headers = [f"-I{classes()}/include", f"-I{classes()}/include/linux"]
+    library = workload("jni_calls", "-shared", "-fPIC", *headers, name="libcalls.so")
+    result = record("--", *jdk.java(*options, "Scenes", "jni", 1, library))
+    down = ["Scenes.callC", "Java_Scenes_callC"]
+    twice = [*down, "Scenes.calledFromC", *down]
+
+    for leaf, above in ("spin_in_c", twice), ("Work.spin", [*twice, "Scenes.calledFromC"]):
+        samples = [sample for sample in result.samples if leaf in sample.with_inlined]
+
+        def is_right(sample, above=above):
+            return is_whole(sample) and [n for n in sample.with_inlined if n in twice] == above
+
+        assert total(samples) > 10 and share(samples, is_right) >= 99
+
+
+@each_jdk
+def test_lambdas_have_the_same_name_in_each_run(record, jdk):
+    expected = ["Scenes.main", "Scenes$$Lambda.run", "Scenes.lambda$main", "Scenes.𝒜größe"]
+
+    for more in [], ["after another"]:
+        for sample in scene(record, jdk, "Scenes", "lambda", 0.3, *more):
+            assert [re.sub(r"\$\d+$", "", name) for name in methods(sample)[:4]] == expected
+
+
+@on_jdks(["21", "25"])
+def test_virtual_thread_has_its_own_frames_on_its_carriers(record, jdk):
+    """After it has parked, its older frames stay in the heap until it returns to them."""
+    samples = scene(record, jdk, "Scenes", "virtual", 1)
+    resumed = [sample for sample in samples if "Scenes.afterParking" in methods(sample)]
+    fresh = [sample for sample in samples if sample not in resumed]
+    own = ["Scenes.virtualRoot", "Scenes.virtualLeaf", "Work.spin"]
+
+    assert total(fresh) > 100 and total(resumed) > 100
+    assert share(fresh, lambda s: is_whole(s) and methods(s)[-len(own) - 1 : -1] == own) >= 99
+    assert share(samples, lambda s: "java.lang.VirtualThread.runContinuation" in methods(s)) >= 99
+    for sample in resumed:
+        assert sample.marker or methods(sample).count("Scenes.descend") == 21
+
+
+@on_jdks(["25"])
+def test_foreign_calls_in_both_directions(record, folder, jdk):
+    (folder / "Sort.java").write_text("""
+        import java.lang.foreign.*;
+        import java.lang.invoke.*;
+        class Sort {
+            static int compare(long a, long b) { Work.spin(); return 0; }
+            public static void main(String[] none) throws Throwable {
+                var linker = Linker.nativeLinker();
+                var word = ValueLayout.JAVA_LONG;
+                var type = FunctionDescriptor.of(ValueLayout.JAVA_INT, word, word);
+                var own = MethodHandles.lookup().findStatic(Sort.class, "compare", type.toMethodType());
+                linker.downcallHandle(linker.defaultLookup().findOrThrow("qsort"),
+                        FunctionDescriptor.ofVoid(ValueLayout.ADDRESS, word, word, ValueLayout.ADDRESS))
+                    .invokeExact(Arena.global().allocate(800), 800L, 1L,
+                        linker.upcallStub(own, type, Arena.global()));
+            }
+        }""")
+    flags = ["-cp", classes(), "-d", folder, folder / "Sort.java"]
+    subprocess.run([jdk.tool("javac"), *flags], check=True)
+    samples = scene(record, jdk, "-cp", f"{classes()}:{folder}", "Sort")
+
+    def is_right(sample):
+        names = ";".join(sample.with_inlined)
+        return is_whole(sample) and re.search(r"Sort\.main;.*qsort.*;Sort\.compare", names)
+
+    assert share(samples, is_right) >= 99
+
+
+@each_jdk
+@pytest.mark.parametrize("unwind", ["auto", "snapshot"])
+def test_classes_that_take_each_others_place_keep_their_own_names(record, jdk, unwind):
+    command = jdk.java("-XX:+UseSerialGC", "-Xmx16m", "Unloading", 1)
+    result = record("--unwind", unwind, "--", *command)
+    named = set()
+
+    for sample in result.samples:
+        names = ";".join(methods(sample))
+        numbers = set(map(int, re.findall(r"(?:Made|work)(\d+)", names)))
+        if via := re.search(r"\.via(\d)", names):
+            assert len(numbers) <= 1 and all(n % 5 == int(via[1]) for n in numbers), names
+            named |= numbers
+    assert int(result.stdout) > 20 and len(named) > 20
+
+
+def jstack(jdk, pid):
+    """Each thread's frames by its name, as java_frames() gives them."""
+    text = subprocess.check_output([jdk.tool("jstack"), str(pid)], text=True, timeout=PATIENCE)
+    place = r"(?m)^\tat (.+)\((?:[^()]+/)?([^/:()]+):?(\d*)\)$"
+    return {
+        block.split('"')[1]: [
+            (stable_name(name), file, int(line or 0))
+            for name, file, line in reversed(re.findall(place, block))
+        ]
+        for block in text.split("\n\n")
+        if block.startswith('"')
+    }
+
+
+@pytest.fixture
+def sleepers(target, jdk):
+    process = target.start(*jdk.java("-Xbatch", "Sleepers"), stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"ready\n"
+    return process
+
+
+@each_jdk
+@pytest.mark.parametrize("mode", ["off-cpu", "wall"])
+def test_sleeping_threads_have_the_stacks_that_jstack_shows(record, sleepers, jdk, mode):
+    def look():
+        return {k: v for k, v in jstack(jdk, sleepers.pid).items() if k.startswith("in-")}
+
+    expected = look()
+    while (again := look()) != expected:
+        expected = again
+    result = record("--mode", mode, "--pid", sleepers.pid, "-d", "500ms")
+    stacks = {tuple(java_frames(s)): s for s in result.samples if is_whole(s)}
+
+    def without_files_of_native_methods(stack):
+        return [(name, file if line else "", line) for name, file, line in stack]
+
+    assert len(expected) == 5
+    for stack in map(without_files_of_native_methods, expected.values()):
+        (sample,) = (s for k, s in stacks.items() if without_files_of_native_methods(k) == stack)
+        assert sample.nanoseconds > 400e6 and sample.kernel
+    assert any(len(f.chain) > 1 and f.name == "Sleepers.outer" for f in result.profile.locations)
+
+    naps = inside(result, "Sleepers.nap")
+    assert total(naps) > 20 and share(naps, is_whole) >= 99
+    assert result.stats["unwound"]["kernel"] > 20
+
+
+def start_spinning(target, jdk):
+    process = target.start(*jdk.java("Scenes", "announced", 1000), stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"ready\n"
+    return process
+
+
+@pytest.fixture
+def running(target, jdk):
+    return start_spinning(target, jdk)
+
+
+@debians_jdk
+def test_agent_names_frames_in_each_window(cgroup, folder, out, target, running):
+    flags = ["--cgroup", target.path, "-F", 99, "--interval", "500ms", "-o", out / "%05d.pb.gz"]
+    agent = Agent(cgroup, folder, *flags)
+
+    def named():
+        windows = [Profile(path.read_bytes()) for path in sorted(out.glob("0*.pb.gz"))]
+        return [window for window in windows if inside(window, "Work.spin")]
+
+    wait_until(lambda: len(named()) >= 4)
+    agent.stop()
+    for window in named()[1:]:
+        assert not any(frame.name == "[unknown]" for frame in window.locations)
+        assert share(inside(window, "Work.spin"), is_whole) >= 90
+
+
+@debians_jdk
+def test_top_shows_methods(cgroup, target, running):
+    assert "Work.spin" in cgroup.run(STACKTAP, "top", "--cgroup", target.path, "-d", "1s").stdout
+
+
+@debians_jdk
+def test_another_users_jvm_in_a_container(record, folder, jdk):
+    """Its files are in a mount that only it sees, its pid is 1, and it keeps no counters."""
+    (folder / "mount").mkdir()
+    script = f"""mount -t tmpfs none {folder}/mount; cd {folder}/mount
+        mkdir jdk; mount --bind {jdk.home} jdk; cp -r {classes()} classes
+        exec setpriv --reuid 4321 --regid 4321 --clear-groups \\
+            jdk/bin/java -XX:-UsePerfData -cp classes Shares 1.5"""
+    result = record("--", "unshare", "-mpf", "--mount-proc", "sh", "-ec", script)
+
+    check_tasks(result, result.stdout)
+
+
+@debians_jdk
+@pytest.mark.parametrize("language", ["java", "jit", "native"])
+def test_language_chooses_its_samples(record, jdk, language):
+    result = record("--language", language, "--", *jdk.java("Shares", 0.3))
+
+    assert total(result.samples) > 10
+    assert (total(inside(result, "Shares.burn")) > 200) == (language != "native")
+    assert share(result.samples, methods) > 90 or language == "native"
+
+
+@on_jdks(["debian", "21", "25"])
+def test_flags_for_a_perf_map_do_no_harm(start, target, jdk):
+    flags = ["+PreserveFramePointer", "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit"]
+    capture = start("--cgroup", target.path)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    process = target.start(*jdk.java(*(f"-XX:{flag}" for flag in flags), "Shares", 1.5), **pipes)
+    printed = process.stdout.readline()
+    command = [jdk.tool("jcmd"), str(process.pid), "Compiler.perfmap"]
+    subprocess.run(command, check=True, timeout=PATIENCE)
+    process.communicate(timeout=PATIENCE)
+    result = capture.stop()
+    Path(f"/tmp/perf-{process.pid}.map").unlink()
+
+    check_tasks(result, printed)
+
+
+def damage(pid, symbol):
+    """Overwrites a variable that only debuggers read, in a JVM of our own."""
+    line = next(x for x in Path(f"/proc/{pid}/maps").read_text().splitlines() if "libjvm.so" in x)
+    listing = subprocess.check_output(["nm", "-D", line.split()[-1]], text=True)
+    offset = re.search(rf"(\w+) \w {symbol}\b", listing)[1]
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(int(line.split("-")[0], 16) + int(offset, 16))
+        memory.write((24).to_bytes(8, "little"))
+
+
+@debians_jdk
+@pytest.mark.parametrize(
+    "symbol", ["gHotSpotVMStructs", "gHotSpotVMTypes", "gHotSpotVMStructEntryOffsetOffset"]
+)
+def test_corrupt_jvm_gets_native_frames_and_one_warning(start, target, jdk, symbol):
+    processes = [start_spinning(target, jdk) for _ in range(2)]
+    for process in processes:
+        damage(process.pid, symbol)
+    capture = start("--cgroup", target.path)
+    wait_until(lambda: "no Java frames" in capture.stderr)
+    result = capture.stop()
+
+    assert result.stderr.count("no Java frames for") == 1
+    assert result.having("[jit]") and not any(map(methods, result.samples))
+    assert all(process.poll() is None for process in processes)
+
+
+@debians_jdk
+def test_without_the_right_to_read_memory_says_so(record, jdk):
+    other = ["setpriv", "--reuid", 4321, "--regid", 4321, "--clear-groups"]
+    script = f"exec {jdk.tool('java')} -version"
+    prefix = ["setpriv", "--bounding-set", "-sys_ptrace"]
+    result = record("--", *other, "sh", "-c", script, prefix=prefix)
+
+    assert result.stderr.count("they need CAP_SYS_PTRACE") == 1
+
+
+@needs("scalac")
+@on_jdks(["8"], in_ci=[])
+def test_scala_is_just_bytecode(record, folder, jdk):
+    (folder / "Shop.scala").write_text("""object Shop {
+        def total(prices: List[Long]): Long = prices.map(price => price * price % 7).sum
+        def main(none: Array[String]): Unit = (1 to 20000).foreach(_ => total(List.range(0L, 999L)))
+        }""")
+    environment = {"JAVA_HOME": str(jdk.home), "PATH": "/usr/bin:/bin"}
+    subprocess.run(["scalac", "Shop.scala"], cwd=folder, env=environment, check=True)
+    path = f"{folder}:/usr/share/java/scala-library.jar"
+    samples = inside(record("--", jdk.tool("java"), "-cp", path, "Shop"), "Shop$.total")
+
+    assert total(samples) > 50 and share(samples, is_whole) >= 95
+    assert all(("Shop$.total", "Shop.scala", 2) in java_frames(sample) for sample in samples)

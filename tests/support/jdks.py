@@ -1,0 +1,119 @@
+"""The JDKs to test: Debian's, which is stripped, and those that install-deps.sh finds or fetches."""
+
+import functools
+import hashlib
+import re
+import shutil
+import subprocess
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support.harness import BUILD, WORKLOADS, building
+from support.runtimes import version_marks
+
+SOURCES = WORKLOADS / "java"
+JARS = BUILD / "jars"
+
+
+@dataclass
+class Jdk:
+    name: str
+    home: Path
+
+    def tool(self, name):
+        return self.home / "bin" / name
+
+    def java(self, *words):
+        """The command that runs a class of workloads/java/. `words` begin with any options."""
+        return [self.tool("java"), "-XX:CompileCommand=quiet", "-cp", classes(), *words]
+
+
+def find(name, *patterns):
+    places = (path for pattern in patterns for path in sorted(Path("/").glob(pattern.lstrip("/"))))
+    return Jdk(name, next(places, Path(f"/jdk-{name}/bin/javac")).parents[1])
+
+
+def find_version(version):
+    folder = BUILD / "jdk" / str(version)
+    patterns = f"/usr/lib/jvm/temurin-{version}-*", f"{folder}/lib/jvm", folder
+    return find(str(version), *(f"{pattern}/bin/javac" for pattern in patterns))
+
+
+DEBIAN = find("debian", "/usr/lib/jvm/java-*-openjdk-*/bin/javac")
+JDKS = {"debian": DEBIAN} | {str(version): find_version(version) for version in (8, 11, 17, 21, 25)}
+IN_CI = {"debian", "25"}
+
+
+def on_jdks(names, in_ci=IN_CI):
+    """Runs a test with each of those as `jdk`."""
+    cases = [
+        pytest.param(
+            JDKS[name], id=name, marks=version_marks(JDKS[name].tool("java"), name in in_ci)
+        )
+        for name in names
+    ]
+    return pytest.mark.parametrize("jdk", cases)
+
+
+each_jdk = on_jdks(JDKS)
+debians_jdk = on_jdks(["debian"])
+
+
+@functools.cache
+def classes():
+    """The workloads, compiled once for all JDKs, and the JNI headers. Guests get a copy."""
+    sources = sorted(SOURCES.glob("*.java"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    folder = BUILD / "tests" / "java" / digest[:16]
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        partial = Path(tempfile.mkdtemp(dir=folder.parent))
+        partial.chmod(0o755)
+        flags = ["--release", "8", "-Xlint:all,-options,-serial", "-Werror", "-d", partial]
+        with building():
+            subprocess.run([DEBIAN.tool("javac"), *flags, *sources], check=True)
+        shutil.copytree(DEBIAN.home / "include", partial / "include")
+        try:
+            partial.rename(folder)
+        except OSError:
+            shutil.rmtree(partial)
+    return folder
+
+
+def line_of(file, text):
+    lines = (SOURCES / file).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if text in line)
+    return number
+
+
+def java_frames(sample):
+    """Method, file and line of each, with the inlined ones, outermost first."""
+    calls = (call for f in sample.frames if not f.mapping for call in reversed(f.chain))
+    return [call for call in calls if call[1]]
+
+
+def methods(sample):
+    return [name for name, _, _ in java_frames(sample)]
+
+
+def is_whole(sample):
+    return not sample.marker and "start_thread" in sample.names[:2]
+
+
+def stable_name(name):
+    """A method's name from another tool, less the numbers that the JVM gives to hidden classes."""
+    name = re.sub(r"[/+.]0x[0-9a-f]+|/\d+(?=\.)", "", name).replace("/", ".")
+    return re.sub(r"\$\$Lambda[$.\d]*\.", "$$Lambda.", name)
+
+
+def source_tree(folder):
+    """Unpacks a library of 990 files and 220,000 lines. Returns the arguments that compile it."""
+    with zipfile.ZipFile(JARS / "commons-math3-sources.jar") as jar:
+        jar.extractall(folder / "src")
+    (folder / "classes").mkdir()
+    (folder / "files").write_text("\n".join(map(str, folder.glob("src/**/*.java"))))
+    return ["-nowarn", "-encoding", "UTF-8", "-d", folder / "classes", f"@{folder / 'files'}"]
