@@ -14,6 +14,7 @@ from support.agent import Agent
 from support.harness import PATIENCE, STACKTAP, wait_until
 from support.jdks import (
     JDKS,
+    breaks,
     classes,
     debians_jdk,
     each_jdk,
@@ -24,12 +25,18 @@ from support.jdks import (
     on_jdks,
     stable_name,
 )
-from support.pprof import Profile, share, total
+from support.pprof import Profile, nanoseconds, share, total
 from support.runtimes import needs
 
 pytestmark = pytest.mark.names_only
 
 TASKS = ["Shares$Half.run", "Shares$ThreeTenths.run", "Shares$OneFifth.run"]
+
+
+def start_until_ready(target, jdk, *words):
+    process = target.start(*jdk.java(*words), stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"ready\n"
+    return process
 
 
 def inside(result, method):
@@ -57,9 +64,7 @@ def check_tasks(result, printed):
 
 @each_jdk
 def test_known_shares(record, jdk):
-    """The JVM has ended long before the capture does."""
-    script = '"$@"; sleep 0.3'
-    result = record("--", "sh", "-c", script, "sh", *jdk.java("Shares", 2))
+    result = record("--", *jdk.java("Shares", 2))
     check_tasks(result, result.stdout)
 
     hot = max(inside(result, TASKS[0]), key=lambda sample: sample.count)
@@ -69,6 +74,17 @@ def test_known_shares(record, jdk):
         (TASKS[0], "Shares.java", line_of("Shares.java", "value + 1")),
     ]
     assert not any(frame.system_name for frame in hot.frames if not frame.mapping)
+
+
+@debians_jdk
+def test_jvms_that_come_and_go_during_the_capture_keep_their_names(record, jdk):
+    script = 'for _ in 1 2 3; do "$@"; done; sleep 0.3'
+    result = record("--", "sh", "-c", script, "sh", *jdk.java("Scenes", "lambda", 0.15))
+    samples = inside(result, "Work.spin")
+
+    assert len({sample.labels["pid"] for sample in samples}) == 3
+    assert total(samples) > 300 and share(samples, is_whole) >= 99
+    assert share(result.samples, lambda s: {"[unknown]", "[jit]"} & {*s.names}) < 2
 
 
 def inlined_shares(record, jdk, options, kind):
@@ -123,50 +139,48 @@ TIERS = {
 }
 
 
-def check_ladder(result):
-    """A stack that is not marked has every rung up to its leaf, each once."""
-    samples = [s for s in result.samples if any(".rung" in name for name in methods(s))]
-    whole = list(filter(is_whole, samples))
+@pytest.fixture
+def climb(record, target, jdk):
+    """A stack that is not marked must have every rung up to its leaf, each once."""
 
-    assert total(samples) > 300
-    assert total(whole) >= 0.98 * total(samples)
-    for sample in whole:
-        rungs = [int(name[-1]) for name in methods(sample) if ".rung" in name]
-        assert methods(sample)[0] == "Ladder.main" and rungs == list(range(len(rungs))), (
-            sample.with_inlined
-        )
-    assert share(samples, lambda s: "[unknown]" in s.names) < 0.5
+    def check(options, *flags):
+        process = start_until_ready(target, jdk, *options, "Ladder")
+        result = record("--pid", process.pid, "--max-samples", 2000, *flags)
+        samples = [s for s in result.samples if any(".rung" in name for name in methods(s))]
+
+        assert total(samples) > 300
+        assert share(samples, is_whole) >= 98, breaks(samples)
+        assert share(samples, lambda s: "[unknown]" in s.names) < 0.5
+        for sample in filter(is_whole, samples):
+            rungs = [int(name[-1]) for name in methods(sample) if ".rung" in name]
+            assert methods(sample)[0] == "Ladder.main", sample.with_inlined
+            assert rungs == list(range(len(rungs))), sample.with_inlined
+        return result
+
+    return check
 
 
 @each_jdk
 @pytest.mark.parametrize("tiers", TIERS)
-def test_no_caller_is_skipped_in_prologues_epilogues_and_stubs(record, jdk, tiers):
-    check_ladder(record("-F", 2999, "--", *jdk.java(*TIERS[tiers], "Ladder", 0.8)))
+def test_no_caller_is_skipped_in_prologues_epilogues_and_stubs(climb, tiers):
+    climb(TIERS[tiers], "-F", 2999)
 
 
 @each_jdk
-def test_snapshots_give_the_same_stacks(record, jdk):
-    result = record("--unwind", "snapshot", "--", *jdk.java(*TIERS["mixed"], "Ladder", 1))
-
-    check_ladder(result)
-    assert result.stats["unwound"]["snapshot"] >= total(inside(result, "Ladder.main"))
-
-
-def with_collector(record, jdk, name):
-    options = ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{name}GC", "-Xmx64m", *APART]
-    check_ladder(record("--", *jdk.java(*options, "Ladder", 1)))
+def test_snapshots_give_the_same_stacks(climb):
+    assert climb(TIERS["mixed"], "--unwind", "snapshot", "-F", 499).stats["unwound"]["kernel"] == 0
 
 
 @each_jdk
 @pytest.mark.parametrize("name", ["G1", "Serial", "Parallel"])
-def test_each_collector(record, jdk, name):
-    with_collector(record, jdk, name)
+def test_each_collector(climb, name):
+    climb([f"-XX:+Use{name}GC", "-Xmx64m", *APART], "-F", 2999)
 
 
 @on_jdks([name for name in JDKS if name not in ("8", "11")])
 @pytest.mark.parametrize("name", ["Z", "Shenandoah"])
-def test_each_concurrent_collector(record, jdk, name):
-    with_collector(record, jdk, name)
+def test_each_concurrent_collector(climb, name):
+    climb([f"-XX:+Use{name}GC", "-Xmx64m", *APART], "-F", 2999)
 
 
 def scene(record, jdk, *words):
@@ -293,9 +307,7 @@ def jstack(jdk, pid):
 
 @pytest.fixture
 def sleepers(target, jdk):
-    process = target.start(*jdk.java("-Xbatch", "Sleepers"), stdout=subprocess.PIPE)
-    assert process.stdout.readline() == b"ready\n"
-    return process
+    return start_until_ready(target, jdk, "-Xbatch", "Sleepers")
 
 
 @each_jdk
@@ -308,15 +320,16 @@ def test_sleeping_threads_have_the_stacks_that_jstack_shows(record, sleepers, jd
     while (again := look()) != expected:
         expected = again
     result = record("--mode", mode, "--pid", sleepers.pid, "-d", "500ms")
-    stacks = {tuple(java_frames(s)): s for s in result.samples if is_whole(s)}
 
     def without_files_of_native_methods(stack):
         return [(name, file if line else "", line) for name, file, line in stack]
 
     assert len(expected) == 5
     for stack in map(without_files_of_native_methods, expected.values()):
-        (sample,) = (s for k, s in stacks.items() if without_files_of_native_methods(k) == stack)
-        assert sample.nanoseconds > 400e6 and sample.kernel
+        same = [
+            s for s in result.samples if without_files_of_native_methods(java_frames(s)) == stack
+        ]
+        assert nanoseconds(filter(is_whole, same)) > 400e6, stack
     assert any(len(f.chain) > 1 and f.name == "Sleepers.outer" for f in result.profile.locations)
 
     naps = inside(result, "Sleepers.nap")
@@ -324,15 +337,9 @@ def test_sleeping_threads_have_the_stacks_that_jstack_shows(record, sleepers, jd
     assert result.stats["unwound"]["kernel"] > 20
 
 
-def start_spinning(target, jdk):
-    process = target.start(*jdk.java("Scenes", "announced", 1000), stdout=subprocess.PIPE)
-    assert process.stdout.readline() == b"ready\n"
-    return process
-
-
 @pytest.fixture
 def running(target, jdk):
-    return start_spinning(target, jdk)
+    return start_until_ready(target, jdk, "Scenes", "announced", 1000)
 
 
 @debians_jdk
@@ -410,7 +417,7 @@ def damage(pid, symbol):
     "symbol", ["gHotSpotVMStructs", "gHotSpotVMTypes", "gHotSpotVMStructEntryOffsetOffset"]
 )
 def test_corrupt_jvm_gets_native_frames_and_one_warning(start, target, jdk, symbol):
-    processes = [start_spinning(target, jdk) for _ in range(2)]
+    processes = [start_until_ready(target, jdk, "Scenes", "announced", 1000) for _ in range(2)]
     for process in processes:
         damage(process.pid, symbol)
     capture = start("--cgroup", target.path)

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from support.async_profiler import AsyncProfiler
-from support.jdks import each_jdk, is_whole, methods, source_tree
+from support.jdks import breaks, each_jdk, is_whole, methods, source_tree
 from support.pprof import share, total
 
 pytestmark = [pytest.mark.names_only, pytest.mark.slow]
@@ -31,7 +31,7 @@ def test_stacks_are_whole_and_named(record, work):
         frames["not"] += sample.count * sum(name in ("[unknown]", "[jit]") for name in sample.names)
 
     assert total(samples) > 1500 and not result.lost
-    assert share(samples, is_whole) >= 99
+    assert share(samples, is_whole) >= 99, breaks(samples)
     assert 100 * frames["named"] / frames.total() >= 99.5
 
 

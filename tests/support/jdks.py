@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,6 +103,16 @@ def methods(sample):
 
 def is_whole(sample):
     return not sample.marker and "start_thread" in sample.names[:2]
+
+
+def breaks(samples):
+    """Where the stacks that are not whole end, for the message of a failure."""
+    found = Counter()
+    for sample in samples:
+        if sample.marker in sample.user:
+            at = len(sample.user) - 1 - sample.user[::-1].index(sample.marker)
+            found[";".join(sample.user[at : at + 3])] += sample.count
+    return str(found.most_common(10))
 
 
 def stable_name(name):

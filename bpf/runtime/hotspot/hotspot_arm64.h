@@ -129,12 +129,17 @@ static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *wal
 static __always_inline struct frame_registers caller_between_frames(const struct hotspot_walk *walk)
 {
 	uint32_t reg = walk->reader.jvm->version < 20 ? 13 : 19;
+	struct frame_registers caller = { register_value(walk, HOTSPOT_LINK), 0, walk->now.fp };
+	bool is_popping = instruction_at(walk, 0) == POP_RECORD;
 
-	if (has_popped_frame(walk))
-		reg = instruction_at(walk, 0) == MOV_X9_X20 ? 9 : HOTSPOT_EXPRESSION_SP;
-
-	uint64_t sp = register_value(walk, reg);
-
-	return (struct frame_registers){ register_value(walk, HOTSPOT_LINK),
-					 is_near_sp(walk, sp) ? sp : walk->now.sp, walk->now.fp };
+	if (is_popping) {
+		caller.fp = stack_word(walk, walk->now.sp);
+		caller.pc = stack_word(walk, walk->now.sp + sizeof(uint64_t));
+	}
+	if (is_popping || has_popped_frame(walk))
+		reg = instruction_at(walk, is_popping) == MOV_X9_X20 ? 9 : HOTSPOT_EXPRESSION_SP;
+	caller.sp = register_value(walk, reg);
+	if (!is_near_sp(walk, caller.sp))
+		caller.sp = walk->now.sp;
+	return caller;
 }

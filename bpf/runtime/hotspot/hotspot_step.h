@@ -219,22 +219,28 @@ static __always_inline void step_unsized_stub(const struct hotspot_walk *walk,
 		*caller = (struct found_caller){ framed, .may_be_native = true };
 }
 
-/* An adapter moves sp part of the way through. Until then, the register for the old sp is stale. */
-static __always_inline struct frame_registers caller_of_adapter(const struct hotspot_walk *walk)
+/*
+ * An adapter moves sp part of the way through, and until then the register for the old sp is stale.
+ * The right sp is the one above which the caller's frame ends with a return address.
+ */
+static __always_inline void step_adapter(const struct hotspot_walk *walk,
+					 struct found_caller *caller)
 {
-	struct frame_registers caller = caller_between_frames(walk);
-	struct frame_registers frameless = caller_by_extent(walk, no_frame);
+	struct frame_registers late = caller->registers = caller_between_frames(walk);
+	struct frame_registers early = caller_by_extent(walk, no_frame);
+	uint64_t pc = code_address(walk, late.pc);
 
-	if (caller.pc != frameless.pc ||
-	    hotspot_is_interpreter(walk->reader.jvm, code_address(walk, caller.pc)))
-		return caller;
+	if (late.pc != early.pc || late.sp == early.sp ||
+	    hotspot_is_interpreter(walk->reader.jvm, pc))
+		return;
 
-	uint64_t blob = hotspot_find_blob(walk->reader, code_address(walk, caller.pc));
-	uint64_t words = hotspot_read(walk->reader, blob, BLOB_FRAME_WORDS);
+	uint64_t blob = hotspot_find_blob(walk->reader, pc);
+	uint64_t last = (hotspot_read(walk->reader, blob, BLOB_FRAME_WORDS) - 1) * sizeof(uint64_t);
 
-	return is_code(walk, stack_word(walk, caller.sp + (words - 1) * sizeof(uint64_t))) ?
-		       caller :
-		       frameless;
+	if (!is_code(walk, stack_word(walk, late.sp + last)))
+		caller->registers = early;
+	else
+		caller->is_guess = is_code(walk, stack_word(walk, early.sp + last));
 }
 
 static __always_inline struct runtime_frame step_stub(const struct hotspot_walk *walk,
@@ -245,7 +251,7 @@ static __always_inline struct runtime_frame step_stub(const struct hotspot_walk 
 	switch ((uint32_t)runtime_read_word(walk->reader.memory, name)) {
 	case NAME_TAG('I', '2', 'C', '/'): /* adapters between the interpreter and compiled code */
 	case NAME_TAG('M', 'e', 't', 'h'): /* those of method handles */
-		caller->registers = caller_of_adapter(walk);
+		step_adapter(walk, caller);
 		break;
 	case NAME_TAG('v', 't', 'a', 'b'): /* vtable and itable stubs */
 	case NAME_TAG('f', 'l', 'u', 's'): /* flush_icache_stub, which C++ calls */

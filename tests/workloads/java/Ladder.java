@@ -4,8 +4,9 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 
 /**
- * Ladder SECONDS: calls rung0(), which calls rung1(), and so on. The rungs do next to nothing, so
- * most samples land in prologues, epilogues, stubs and adapters. Each makes its call in another way.
+ * Ladder: calls rung0(), which calls rung1(), and so on, until it is killed. The rungs do next to
+ * nothing, so most samples land in prologues, epilogues, stubs and adapters. Each rung makes its
+ * call in another way. It prints a line once the compilers have had a reason to start.
  */
 public class Ladder {
     interface Step {
@@ -38,6 +39,7 @@ public class Ladder {
 
     static final Base[] STEPS = {new A(), new B(), new C(), new A()};
     static final Stop STOP = new Stop();
+    static long sum;
     static MethodHandle handle;
     static Object[] kept = new Object[64];
 
@@ -76,11 +78,11 @@ public class Ladder {
 
     public static void main(String[] arguments) throws Throwable {
         MethodType type = MethodType.methodType(long.class, long.class);
-        long end = System.nanoTime() + (long) (1e9 * Double.parseDouble(arguments[0])), sum = 0;
 
         handle = MethodHandles.lookup().findStatic(Ladder.class, "rung5", type);
-        for (long value = 0; (value & 1023) != 0 || System.nanoTime() < end; value++)
+        for (long value = 0; ; value++) {
+            if (value == 30000) System.out.println("ready");
             sum += rung0(value);
-        System.out.println(sum);
+        }
     }
 }
