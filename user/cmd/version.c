@@ -10,10 +10,10 @@
 
 #ifdef __x86_64__
 #define MACHINE	      "x86-64"
-#define TRACE_DECODER "libZydis"
+#define DECODER "libZydis"
 #else
 #define MACHINE	      "arm64"
-#define TRACE_DECODER NULL
+#define DECODER NULL
 #endif
 
 static const struct feature {
@@ -21,8 +21,9 @@ static const struct feature {
 	const char *loads; /* when it is used, or NULL */
 } features[] = {
 	{ "record, top, report, agent, ctl, doctor", NULL },
-	{ "native, Go, Python and JIT frames", NULL },
-	{ "trace", TRACE_DECODER },
+	{ "native, Go, Python, Java and JIT frames", NULL },
+	{ "inlined loops in Java", DECODER },
+	{ "trace", DECODER },
 	{ "--listen", "libmicrohttpd" },
 	{ "--push, --otlp", "libcurl" },
 	{ "--debuginfod", "libdebuginfod" },
