@@ -25,7 +25,7 @@ struct jit_entry {
 struct jit_query {
 	uint64_t address;
 	uint64_t time;	   /* JIT_LATEST if unknown */
-	uint64_t map_size; /* of the perf map at that time, which has no clock; 0 if unknown */
+	uint64_t map_size; /* of the perf map at that time, which has no clock; or JIT_LATEST */
 };
 
 #define JIT_LATEST UINT64_MAX

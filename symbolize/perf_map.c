@@ -101,7 +101,7 @@ static uint64_t scan(struct file_window *file, uint64_t offset, jit_entry_fn *on
 
 static bool is_before(const struct jit_entry *entry, const struct jit_query *query)
 {
-	return !query->map_size || entry->record < query->map_size;
+	return entry->record < query->map_size;
 }
 
 static bool describe(struct file_window *file, const struct jit_entry *entry, uint64_t address,

@@ -9,10 +9,10 @@
 #include "base/util.h"
 
 #ifdef __x86_64__
-#define MACHINE	      "x86-64"
+#define MACHINE "x86-64"
 #define DECODER "libZydis"
 #else
-#define MACHINE	      "arm64"
+#define MACHINE "arm64"
 #define DECODER NULL
 #endif
 

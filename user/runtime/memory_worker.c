@@ -82,8 +82,8 @@ static int probe(const struct reading *reading, char_vector *reply)
 	elf_file_close(elf);
 
 	/* A process that has just ended or called exec says nothing about its runtime's build. */
-	if (!process_memory_read(&(struct process_memory){ .fd = reading->memory.fd }, &(char){ 0 }, 1,
-				 ((const struct probe_request *)reading->data)->start))
+	if (!process_memory_read(&(struct process_memory){ .fd = reading->memory.fd }, &(char){ 0 },
+				 1, ((const struct probe_request *)reading->data)->start))
 		found.verdict = PROBE_UNRELATED;
 	return begin_reply(reply, count_frees(reading, &found.facts)) ?:
 		       append(reply, &found, sizeof(found));
