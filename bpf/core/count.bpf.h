@@ -100,8 +100,7 @@ GLOBAL int add_to_count(struct sample *sample)
 	if (!sum)
 		return false;
 
-	/* A thread runs on one CPU at a time, so only a scan or a wider scope can race with this.
-	 */
+	/* A thread runs on one CPU at a time, so only a scan or a wider scope can race here. */
 	if (config.mode == MODE_CPU && key.scope == SCOPE_THREAD) {
 		sum->count += sample->weight.count;
 		return true;

@@ -123,7 +123,10 @@ GLOBAL int send_snapshot(struct sample *sample)
 		return false;
 	if (sample->state.in_chain)
 		return send_blocks(sample, 0, sample->state.stack_top, 1);
-	if (!sample->depth)
+
+	/* Only generated code needs this, so a leaf that is known to be in a file is left out. */
+	if (!sample->depth && !sample->unknown_file.inode &&
+	    (!sample->unfinished_frame || sample->unfinished_frame & FRAME_ANONYMOUS))
 		inspect_leaf(sample);
 
 #pragma nounroll

@@ -134,8 +134,6 @@ static __always_inline bool find_rule(struct sample *sample, struct walk_cache *
 				      uint64_t frame)
 {
 	if (frame & FRAME_ANONYMOUS) {
-		if (!sample->depth)
-			inspect_leaf(sample);
 		sample->has_generated_code = true;
 		sample->rule.kind = RULE_FRAME_POINTER;
 		sample->rule.flags = 0;
@@ -195,6 +193,8 @@ static long walk_frame(uint32_t index, struct walk_context *context)
 		if (step != STEP_DECLINED)
 			return step == STEP_ELSEWHERE || sample->key.status != STACK_UNFINISHED;
 	}
+	if (frame & FRAME_ANONYMOUS && !sample->depth)
+		inspect_leaf(sample);
 	frame = unwind_reported_frame(&sample->state, &sample->rule, frame, sample->depth);
 	sample->key.status = step_to_caller(sample);
 	push_frame(sample, frame | FRAME_GUESSED * sample->state.is_guess);

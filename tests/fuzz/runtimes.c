@@ -276,8 +276,7 @@ FUZZ(replies)
 	ask(table, process, NULL, NULL);
 	check(process->is_readable || !runtime_process_keeps_frame_pointers(process));
 
-	/* The probe had no process to open, so it is given the descriptor that a stepped one keeps.
-	 */
+	/* No real process was opened, so it is given the descriptor that a stepped one keeps. */
 	process->memory = dup(input_fd(cursor_over(NULL, 0)));
 	take_steps(table, process);
 	take_names(&runtimes);

@@ -275,7 +275,7 @@ int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles)
 		.profiles = profiles,
 		.has_events = options->wants_events,
 		.has_timeline = options->timeline,
-		.has_command = flags->has_command,
+		.has_command = options->command,
 		.ring_size = options->ring_size,
 		.table_memory = flags->table_memory,
 		.map_entries = options->map_entries,

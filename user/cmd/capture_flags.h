@@ -9,7 +9,6 @@ struct capture_flags {
 	struct capture_options options;
 	string_list keep_labels, drop_labels, languages;
 	uint64_t max_memory, max_stacks, table_memory; /* 0 unless they were given */
-	bool has_command;
 };
 
 /* Sets the defaults, and returns the group to parse with. */

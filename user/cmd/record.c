@@ -74,7 +74,6 @@ static int check_usage(struct record *record)
 	if (record->appends_marks && !record->marks_path)
 		return log_error(-EINVAL, "--marks-append needs --marks FILE");
 	record->capture.options.wants_events = record->marks_path;
-	record->capture.has_command = record->command;
 	record->capture.options.command = record->command ? record->command[0] : NULL;
 	record->capture.options.is_one_profile = true;
 	record->capture.options.target.descendants = record->command && !record->all && !has_target;

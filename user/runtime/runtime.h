@@ -176,8 +176,7 @@ struct runtime {
 	/* Main process. Whether a process that maps the file at @path is worth probe_process(). */
 	bool (*matches)(const char *path);
 
-	/* Main process, before each probe of a process. It loads the libraries that workers need.
-	 */
+	/* Main process, before each probe of a process. It loads libraries for the workers. */
 	void (*prepare)(void);
 
 	/*

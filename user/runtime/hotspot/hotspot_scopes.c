@@ -3,8 +3,7 @@
 
 #include "base/util.h"
 
-/* This is the same in every JDK. The PcDescs are sorted, and the first and last describe nothing.
- */
+/* This is the same in every JDK. They are sorted, and the first and last describe nothing. */
 struct stored_pc_desc {
 	int32_t offset; /* in the code */
 	uint32_t scope, objects, flags;
@@ -20,8 +19,7 @@ struct nmethod nmethod_at(struct hotspot_reader reader, uint64_t blob)
 	uint64_t size = hotspot_part(reader, blob, NMETHOD_PC_DESCS_END, immutable) - pc_descs;
 	size_t count = MIN(size / sizeof(struct stored_pc_desc), HOTSPOT_MAX_OFFSET);
 
-	/* Each call and each poll has a map of the references in the frame. Nothing else has one.
-	 */
+	/* Each call and each poll has a map of the frame's references. Nothing else has one. */
 	uint64_t maps =
 		hotspot_read(reader, hotspot_read(reader, blob, BLOB_OOP_MAPS), OOP_MAP_COUNT);
 

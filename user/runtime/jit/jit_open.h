@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Opens a process's perf map and jitdump, if they are its own. This may block, so a broker does it.
- */
+/* Opens a process's own perf map and jitdump. This may block, so a broker does it. */
 #pragma once
 
 #include <limits.h>
