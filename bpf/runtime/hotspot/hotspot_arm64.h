@@ -10,14 +10,18 @@
 
 #define INSTRUCTION_SIZE 4
 
-#define RET	   0xd65f03c0
-#define POP_RECORD 0xa8c17bfd /* ldp x29, x30, [sp], #16 */
-#define MOV_SP_X29 0x910003fd /* mov x29, sp */
-#define MOV_X9_X20 0xaa0903f4 /* mov x20, x9 */
+#define RET	    0xd65f03c0
+#define POP_RECORD  0xa8c17bfd /* ldp x29, x30, [sp], #16 */
+#define MOV_FROM_SP 0x910003e0 /* mov xN, sp */
+#define BR	    0xd61f0000
+#define MOV_X9_X20  0xaa0903f4 /* mov x20, x9 */
 
 /* In instructions: from the first that moves sp to a prologue's end, and from the last to ret. */
 #define MAX_PROLOGUE 16
-#define MAX_EPILOGUE 6
+#define MAX_EPILOGUE 8
+
+/* After saving sp, an adapter stores the arguments. This is enough for about twenty. */
+#define MAX_LATE_ADAPTER 48
 
 static const struct frame_extent no_frame = { 0, false };
 
@@ -75,8 +79,7 @@ static __always_inline bool has_popped_frame(const struct hotspot_walk *walk)
 
 		/* The last two are b or bl, and br or blr. */
 		if (sets_sp(instruction) || instruction == POP_RECORD ||
-		    (instruction & 0x7c000000) == 0x14000000 ||
-		    (instruction & 0xffdffc1f) == 0xd61f0000)
+		    (instruction & 0x7c000000) == 0x14000000 || (instruction & 0xffdffc1f) == BR)
 			break;
 	}
 	return false;
@@ -114,7 +117,7 @@ static __always_inline struct frame_extent body_extent(const struct hotspot_walk
 
 static __always_inline bool is_setting_frame_pointer(const struct hotspot_walk *walk)
 {
-	return instruction_at(walk, 0) == MOV_SP_X29;
+	return instruction_at(walk, 0) == (MOV_FROM_SP | ABI_FP);
 }
 
 /* A stub that has made no call still has its return address in the link register too. */
@@ -125,10 +128,37 @@ static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *wal
 	       code_address(walk, register_value(walk, HOTSPOT_LINK));
 }
 
-/* The caller's sp is in x13 on the way in, or from JDK 20 in x19. On the way out, it is in x20. */
+/* The register that has the caller's sp on the way into the interpreter. */
+static __always_inline uint32_t sender_sp_register(const struct hotspot_walk *walk)
+{
+	return walk->reader.jvm->version < 20 ? 13 : 19;
+}
+
+/* The adapter into the interpreter follows the one out of it, which ends with a br. */
+static __always_inline bool has_saved_sp(const struct hotspot_walk *walk)
+{
+	for (int i = 1; i <= MAX_LATE_ADAPTER; i++) {
+		uint32_t instruction = instruction_at(walk, -i);
+
+		if (instruction == (MOV_FROM_SP | sender_sp_register(walk)))
+			return true;
+		if ((instruction & 0xfffffc1f) == BR)
+			break;
+	}
+	return false;
+}
+
+/* On the way out of the interpreter, the caller's sp goes to x20, in some JDKs by way of x9. */
+static __always_inline uint32_t leaving_sp_register(const struct hotspot_walk *walk)
+{
+	for (int i = 0; i < MAX_EPILOGUE && instruction_at(walk, i) != RET; i++)
+		if (instruction_at(walk, i) == MOV_X9_X20)
+			return 9;
+	return HOTSPOT_EXPRESSION_SP;
+}
+
 static __always_inline struct frame_registers caller_between_frames(const struct hotspot_walk *walk)
 {
-	uint32_t reg = walk->reader.jvm->version < 20 ? 13 : 19;
 	struct frame_registers caller = { register_value(walk, HOTSPOT_LINK), 0, walk->now.fp };
 	bool is_popping = instruction_at(walk, 0) == POP_RECORD;
 
@@ -136,9 +166,9 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 		caller.fp = stack_word(walk, walk->now.sp);
 		caller.pc = stack_word(walk, walk->now.sp + sizeof(uint64_t));
 	}
-	if (is_popping || has_popped_frame(walk))
-		reg = instruction_at(walk, is_popping) == MOV_X9_X20 ? 9 : HOTSPOT_EXPRESSION_SP;
-	caller.sp = register_value(walk, reg);
+	caller.sp = register_value(walk, is_popping || has_popped_frame(walk) ?
+						 leaving_sp_register(walk) :
+						 sender_sp_register(walk));
 	if (!is_near_sp(walk, caller.sp))
 		caller.sp = walk->now.sp;
 	return caller;

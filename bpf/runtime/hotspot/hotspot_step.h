@@ -18,6 +18,7 @@
  *	pops_arguments()	whether a call of a stub has two more words below that frame
  *	frameless_return()	the return address of a function that has no frame record
  *	prefers_frame_pointer()	which to believe, if a stub has both that and a frame record
+ *	has_saved_sp()		whether an adapter has put its caller's sp in a register yet
  *	caller_between_frames()	the caller, while the interpreter enters or leaves a method
  *
  * Every caller must be in the code cache too, except that of a stub that C++ calls. If it is not,
@@ -219,28 +220,14 @@ static __always_inline void step_unsized_stub(const struct hotspot_walk *walk,
 		*caller = (struct found_caller){ framed, .may_be_native = true };
 }
 
-/*
- * An adapter moves sp part of the way through, and until then the register for the old sp is stale.
- * The right sp is the one above which the caller's frame ends with a return address.
- */
-static __always_inline void step_adapter(const struct hotspot_walk *walk,
-					 struct found_caller *caller)
+/* An adapter saves the caller's sp in a register part of the way through. Until then, that is
+ * stale. */
+static __always_inline struct frame_registers caller_of_adapter(const struct hotspot_walk *walk)
 {
-	struct frame_registers late = caller->registers = caller_between_frames(walk);
+	struct frame_registers late = caller_between_frames(walk);
 	struct frame_registers early = caller_by_extent(walk, no_frame);
-	uint64_t pc = code_address(walk, late.pc);
 
-	if (late.pc != early.pc || late.sp == early.sp ||
-	    hotspot_is_interpreter(walk->reader.jvm, pc))
-		return;
-
-	uint64_t blob = hotspot_find_blob(walk->reader, pc);
-	uint64_t last = (hotspot_read(walk->reader, blob, BLOB_FRAME_WORDS) - 1) * sizeof(uint64_t);
-
-	if (!is_code(walk, stack_word(walk, late.sp + last)))
-		caller->registers = early;
-	else
-		caller->is_guess = is_code(walk, stack_word(walk, early.sp + last));
+	return late.pc != early.pc || has_saved_sp(walk) ? late : early;
 }
 
 static __always_inline struct runtime_frame step_stub(const struct hotspot_walk *walk,
@@ -251,7 +238,7 @@ static __always_inline struct runtime_frame step_stub(const struct hotspot_walk 
 	switch ((uint32_t)runtime_read_word(walk->reader.memory, name)) {
 	case NAME_TAG('I', '2', 'C', '/'): /* adapters between the interpreter and compiled code */
 	case NAME_TAG('M', 'e', 't', 'h'): /* those of method handles */
-		step_adapter(walk, caller);
+		caller->registers = caller_of_adapter(walk);
 		break;
 	case NAME_TAG('v', 't', 'a', 'b'): /* vtable and itable stubs */
 	case NAME_TAG('f', 'l', 'u', 's'): /* flush_icache_stub, which C++ calls */

@@ -18,11 +18,16 @@
 #define JMP	    0xe9
 #define MOV_RSP_RBP 0xec8b48
 #define MOV_RSP_R13 0xec8b4c
+#define LEA_RSP_R13 0x6c8d4c
+#define JMP_R11	    0xe3ff41
 #define COMPARE_RSP 0x273b49 /* without the size of N */
 #define ADD_TO_RSP  0xc48348
 
 /* From the instruction that moves sp to the end of the longest prologue. */
 #define MAX_LATE_PROLOGUE 40
+
+/* After saving sp, an adapter stores the arguments. This is enough for about twenty. */
+#define MAX_LATE_ADAPTER 256
 
 static const struct frame_extent no_frame = { sizeof(uint64_t), false };
 
@@ -145,6 +150,18 @@ static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *wal
 
 	(void)return_address;
 	return opcode != PUSH_RBP && opcode != RET && !walk->reader.jvm->preserves_frame_pointer;
+}
+
+/* The adapter into the interpreter follows the one out of it, which ends with that jump. */
+static __always_inline bool has_saved_sp(const struct hotspot_walk *walk)
+{
+	for (int distance = 3; distance <= MAX_LATE_ADAPTER; distance++) {
+		uint32_t code = code_at(walk, -distance) & 0xffffff;
+
+		if (code == MOV_RSP_R13 || code == LEA_RSP_R13 || code == JMP_R11)
+			return code != JMP_R11;
+	}
+	return false;
 }
 
 /*
