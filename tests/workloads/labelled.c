@@ -256,6 +256,11 @@ int main(int argc, char **argv)
 		after_exec();
 		return 0;
 	}
+	/*
+	 * A thread's labels are at the top of its stack. If that is a huge page, the kernel splits
+	 * it when the thread ends, and a sample in that moment counts as having lost its labels.
+	 */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	if (!strcmp(mode, "late"))
 		after_exec();
 	if (!strcmp(mode, "hurry"))
