@@ -12,6 +12,8 @@
 
 #define RET	    0xd65f03c0
 #define POP_RECORD  0xa8c17bfd /* ldp x29, x30, [sp], #16 */
+#define PUSH_X10    0xa9bf7fea /* stp x10, xzr, [sp, #-16]! */
+#define POP_X10	    0xa8c17fea
 #define MOV_FROM_SP 0x910003e0 /* mov xN, sp */
 #define BR	    0xd61f0000
 #define MOV_X9_X20  0xaa0903f4 /* mov x20, x9 */
@@ -135,17 +137,26 @@ static __always_inline uint32_t sender_sp_register(const struct hotspot_walk *wa
 }
 
 /* The adapter into the interpreter follows the one out of it, which ends with a br. */
-static __always_inline bool has_saved_sp(const struct hotspot_walk *walk)
+static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk, uint64_t saved)
 {
 	for (int i = 1; i <= MAX_LATE_ADAPTER; i++) {
 		uint32_t instruction = instruction_at(walk, -i);
 
 		if (instruction == (MOV_FROM_SP | sender_sp_register(walk)))
-			return true;
-		if ((instruction & 0xfffffc1f) == BR)
+			return saved;
+		if (instruction == PUSH_X10)
+			return walk->now.sp + 16;
+		if (instruction == POP_X10 || (instruction & 0xfffffc1f) == BR)
 			break;
 	}
-	return false;
+	return walk->now.sp;
+}
+
+/* Once it has filled the slots, it moves sp further down. */
+static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
+{
+	return walk->now.fp - walk->now.sp == slot_bytecode(walk->reader.jvm) + 8 &&
+	       stack_word(walk, walk->now.fp + 8) == register_value(walk, HOTSPOT_LINK);
 }
 
 /* On the way out of the interpreter, the caller's sp goes to x20, in some JDKs by way of x9. */
@@ -162,9 +173,9 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 	struct frame_registers caller = { register_value(walk, HOTSPOT_LINK), 0, walk->now.fp };
 	bool is_popping = instruction_at(walk, 0) == POP_RECORD;
 
-	if (is_popping) {
-		caller.fp = stack_word(walk, walk->now.sp);
-		caller.pc = stack_word(walk, walk->now.sp + sizeof(uint64_t));
+	if (is_popping || is_frame_unfinished(walk)) {
+		caller.fp = stack_word(walk, walk->now.fp);
+		caller.pc = stack_word(walk, walk->now.fp + 8);
 	}
 	caller.sp = register_value(walk, is_popping || has_popped_frame(walk) ?
 						 leaving_sp_register(walk) :

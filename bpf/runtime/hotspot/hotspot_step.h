@@ -18,8 +18,9 @@
  *	pops_arguments()	whether a call of a stub has two more words below that frame
  *	frameless_return()	the return address of a function that has no frame record
  *	prefers_frame_pointer()	which to believe, if a stub has both that and a frame record
- *	has_saved_sp()		whether an adapter has put its caller's sp in a register yet
+ *	is_frame_unfinished()	whether the interpreter has set fp before it has filled the frame
  *	caller_between_frames()	the caller, while the interpreter enters or leaves a method
+ *	sp_above_adapter()	the caller's sp, which an adapter saves part of the way through
  *
  * Every caller must be in the code cache too, except that of a stub that C++ calls. If it is not,
  * the step takes the next return address on the stack, and is marked as a guess.
@@ -121,7 +122,8 @@ static __always_inline struct runtime_frame step_interpreter(const struct hotspo
 	bool is_valid = hotspot_frame_kind(frame) == HOTSPOT_INTERPRETED;
 
 	/* A frame that is calling another method is an outer one, and compiled ones may follow. */
-	if (is_leaf && (!is_valid || stack_word(walk, walk->now.fp - SLOT_LAST_SP))) {
+	if (is_leaf && (!is_valid || stack_word(walk, walk->now.fp - SLOT_LAST_SP) ||
+			is_frame_unfinished(walk))) {
 		caller->registers = caller_between_frames(walk);
 		if (is_code(walk, caller->registers.pc))
 			return hotspot_other_frame(HOTSPOT_BETWEEN_FRAMES);
@@ -220,14 +222,13 @@ static __always_inline void step_unsized_stub(const struct hotspot_walk *walk,
 		*caller = (struct found_caller){ framed, .may_be_native = true };
 }
 
-/* An adapter saves the caller's sp in a register part of the way through. Until then, that is
- * stale. */
 static __always_inline struct frame_registers caller_of_adapter(const struct hotspot_walk *walk)
 {
-	struct frame_registers late = caller_between_frames(walk);
-	struct frame_registers early = caller_by_extent(walk, no_frame);
+	struct frame_registers caller = caller_between_frames(walk);
 
-	return late.pc != early.pc || has_saved_sp(walk) ? late : early;
+	if (caller.pc == frameless_return(walk, walk->now.sp + no_frame.size))
+		caller.sp = sp_above_adapter(walk, caller.sp);
+	return caller;
 }
 
 static __always_inline struct runtime_frame step_stub(const struct hotspot_walk *walk,

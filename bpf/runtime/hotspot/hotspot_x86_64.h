@@ -153,14 +153,23 @@ static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *wal
 }
 
 /* The adapter into the interpreter follows the one out of it, which ends with that jump. */
-static __always_inline bool has_saved_sp(const struct hotspot_walk *walk)
+static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk, uint64_t saved)
 {
 	for (int distance = 3; distance <= MAX_LATE_ADAPTER; distance++) {
 		uint32_t code = code_at(walk, -distance) & 0xffffff;
 
-		if (code == MOV_RSP_R13 || code == LEA_RSP_R13 || code == JMP_R11)
-			return code != JMP_R11;
+		if (code == MOV_RSP_R13 || code == LEA_RSP_R13)
+			return saved;
+		if (code == JMP_R11)
+			break;
 	}
+	return walk->now.sp + no_frame.size;
+}
+
+/* It pushes the slots one by one, so an unfinished frame has no room for them. */
+static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
+{
+	(void)walk;
 	return false;
 }
 
