@@ -17,6 +17,23 @@
 static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
 				const void *memory, struct runtime_step *step);
 
+/*
+ * A name can be read only while its process lives. But waking the reader for each new frame costs
+ * several times as much as the sample, and a large program never runs out of new frames. So the
+ * reader is woken at most this often in a time as long as the process's age.
+ */
+#define WAKEUPS_PER_AGE 128
+
+static __always_inline uint64_t wake_for_name(struct sample *sample)
+{
+	uint64_t now = bpf_ktime_get_ns();
+
+	if (now - sample->woke_for_name < (now - sample->process_key.start_time) / WAKEUPS_PER_AGE)
+		return wake_if_filling();
+	sample->woke_for_name = now;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
 /* If the record cannot be sent, user space asks for the frame's name when it drains the counts. */
 GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 {
@@ -33,8 +50,7 @@ GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 	record->process = sample->process_key;
 	record->frame = (struct runtime_frame){ id, position };
 
-	/* The name can be read only while the process, and the function, are there. */
-	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+	bpf_ringbuf_submit(record, wake_for_name(sample));
 	mark_announced(hash);
 	return 0;
 }
