@@ -70,7 +70,7 @@ struct sample {
 	uint32_t slot, stage;
 	uint64_t began;		       /* if its cost is being timed; see rate.bpf.h */
 	uint64_t snapshots_paid_until; /* this outlasts the sample */
-	uint64_t woke_for_name; /* and so does this time; see stepper.bpf.h */
+	uint64_t woke_for_name;	       /* and so does this time; see stepper.bpf.h */
 
 	struct cpu_regs user_regs;
 	struct unwind_state state;

@@ -98,6 +98,12 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 	return true;
 }
 
+bool instruction_decode_jump(const uint8_t *code, size_t size, uint64_t address,
+			     struct instruction *instruction)
+{
+	return instruction_decode(code, size, address, instruction);
+}
+
 uint64_t instruction_may_call(const uint8_t *code, size_t size, uint64_t address)
 {
 	struct instruction found;

@@ -14,8 +14,9 @@ const int instruction_machine = EM_X86_64;
 const int instruction_entry_cfa = 8;
 
 /* Loaded on demand, so that a capture that decodes nothing does not need it. */
-#define ZYDIS_FUNCTIONS(each)     \
-	each(Zydis, DecoderInit); \
+#define ZYDIS_FUNCTIONS(each)                  \
+	each(Zydis, DecoderInit);              \
+	each(Zydis, DecoderDecodeInstruction); \
 	each(Zydis, DecoderDecodeFull)
 static LIBRARY_TABLE(ZYDIS_FUNCTIONS) zydis;
 static ZydisDecoder decoder;
@@ -129,8 +130,8 @@ static bool moves_sp_or_pc(const ZydisDecodedInstruction *decoded,
 	return false;
 }
 
-static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded,
-				     const ZydisDecodedOperand *operands)
+/* Without its operands, an instruction that is no jump seems plain. */
+static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
 {
 	bool is_direct = decoded->raw.imm[0].is_relative;
 
@@ -143,7 +144,17 @@ static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded,
 	if (is_direct)
 		return decoded->mnemonic == ZYDIS_MNEMONIC_CALL ? INSTRUCTION_CALL :
 								  INSTRUCTION_BRANCH;
-	return moves_sp_or_pc(decoded, operands) ? INSTRUCTION_OTHER : INSTRUCTION_PLAIN;
+	return INSTRUCTION_PLAIN;
+}
+
+static struct instruction outline_of(const ZydisDecodedInstruction *decoded, uint64_t address)
+{
+	uint64_t target = address + decoded->length + decoded->raw.imm[0].value.s;
+
+	return (struct instruction){ .address = address,
+				     .target = decoded->raw.imm[0].is_relative ? target : 0,
+				     .size = decoded->length,
+				     .kind = kind_of(decoded) };
 }
 
 static uint32_t register_set(ZydisRegister one)
@@ -182,17 +193,26 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 
 	if (ZYAN_FAILED(zydis.DecoderDecodeFull(&decoder, code, size, &decoded, operands)))
 		return false;
-	*instruction = (struct instruction){ .address = address,
-					     .size = decoded.length,
-					     .kind = kind_of(&decoded, operands),
-					     .takes_probe = takes_probe(&decoded) };
-	if (decoded.raw.imm[0].is_relative)
-		instruction->target = address + decoded.length + decoded.raw.imm[0].value.s;
+	*instruction = outline_of(&decoded, address);
+	instruction->takes_probe = takes_probe(&decoded);
+	if (instruction->kind == INSTRUCTION_PLAIN && moves_sp_or_pc(&decoded, operands))
+		instruction->kind = INSTRUCTION_OTHER;
 	for (int i = 0; decoded.mnemonic != ZYDIS_MNEMONIC_NOP && i < decoded.operand_count_visible;
 	     i++)
 		describe_data(&operands[i], instruction);
 	if (instruction->kind == INSTRUCTION_INDIRECT)
 		instruction->operand = operand_of(&operands[0], decoded.length);
+	return true;
+}
+
+bool instruction_decode_jump(const uint8_t *code, size_t size, uint64_t address,
+			     struct instruction *instruction)
+{
+	ZydisDecodedInstruction decoded;
+
+	if (ZYAN_FAILED(zydis.DecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+		return false;
+	*instruction = outline_of(&decoded, address);
 	return true;
 }
 

@@ -47,5 +47,9 @@ bool instruction_is_prepared(void);
 bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 			struct instruction *instruction);
 
+/* A quicker form, for a caller that needs only the size, a jump's kind and its target. */
+bool instruction_decode_jump(const uint8_t *code, size_t size, uint64_t address,
+			     struct instruction *instruction);
+
 /* A quick test for any offset in a file: the target of a call that may start here, or 0. */
 uint64_t instruction_may_call(const uint8_t *code, size_t size, uint64_t address);

@@ -11,19 +11,17 @@
  */
 #include "user/runtime/hotspot/hotspot_loops.h"
 
+#include "base/cursor.h"
 #include "base/util.h"
 #include "user/decode/instruction.h"
 
 #include "bpf/runtime/hotspot/hotspot_step.h"
 
 /* A loop is looked for this many bytes on either side of the pc, in so many instructions. */
-#define REACH		 8192
+#define REACH		 4096
 #define MAX_INSTRUCTIONS 1024
 
 #define MAX_POLLS 32
-
-/* The longest instruction has 15 bytes. */
-#define INSTRUCTION_BYTES 16
 
 struct span {
 	uint64_t first, last;
@@ -34,13 +32,18 @@ struct poll {
 	struct span loop; /* all of memory, if it has none */
 };
 
+enum code_mark {
+	MARK_POLL = 1,
+	MARK_AFTER_CALL = 2,
+	MARK_VISITED = 4,
+};
+
 struct search {
 	const struct nmethod *nmethod;
 	struct span reach;
-	uint8_t is_visited[2 * REACH / 8];
-	size_t decoded;
+	uint8_t code[2 * REACH + sizeof(uint64_t)], marks[2 * REACH]; /* from ->reach.first on */
 
-	size_t path_count, jump_count, poll_count;
+	size_t decoded, path_count, jump_count, poll_count;
 	uint64_t paths[MAX_INSTRUCTIONS + 1]; /* where those begin that have yet to be followed */
 	struct span jumps[MAX_INSTRUCTIONS];
 	struct poll polls[MAX_POLLS];
@@ -56,42 +59,58 @@ static bool is_shorter(struct span a, struct span b)
 	return a.last - a.first < b.last - b.first;
 }
 
-/* Returns false if @pc is out of reach, or has been visited. */
-static bool visit(struct search *search, uint64_t pc)
+/* Reads the code that is in reach, and marks its records. Returns false if none is a poll's. */
+static bool mark_records(struct search *search)
 {
-	size_t bit = pc - search->reach.first;
+	const struct nmethod *nmethod = search->nmethod;
+	const struct span reach = search->reach;
+	struct pc_desc record;
+	bool has_poll = false;
 
-	if (!holds(search->reach, pc) || isset(search->is_visited, bit))
+	runtime_read(nmethod->reader.memory, search->code, reach.last - reach.first + 1,
+		     reach.first);
+	for (size_t i = nmethod_find_pc_desc(nmethod, reach.first), end = i + 2 * REACH;
+	     i < end && holds(reach, (record = nmethod_pc_desc(nmethod, i)).pc); i++) {
+		size_t at = record.pc - reach.first;
+		struct cursor code = cursor_over(search->code + at, sizeof(uint64_t));
+		bool is_poll = is_safepoint_poll(cursor_u64(&code));
+
+		search->marks[at] = is_poll ? MARK_POLL : MARK_AFTER_CALL;
+		has_poll |= is_poll;
+	}
+	return has_poll;
+}
+
+static bool add_poll(struct search *search, uint64_t pc)
+{
+	const struct nmethod *nmethod = search->nmethod;
+
+	if (search->poll_count == MAX_POLLS)
 		return false;
-	setbit(search->is_visited, bit);
+	search->polls[search->poll_count++].record =
+		nmethod_pc_desc(nmethod, nmethod_find_pc_desc(nmethod, pc));
 	return true;
 }
 
 /* Follows the code from @pc, up to a call or a jump. Returns false if there is too much of it. */
 static bool follow(struct search *search, uint64_t pc)
 {
-	const struct nmethod *nmethod = search->nmethod;
-	struct pc_desc next = {};
 	struct instruction found;
 
-	for (uint64_t first = pc; visit(search, pc); pc += found.size) {
-		uint64_t code[INSTRUCTION_BYTES / sizeof(uint64_t)];
+	for (uint64_t first = pc; holds(search->reach, pc); pc += found.size) {
+		size_t at = pc - search->reach.first;
+		uint8_t mark = search->marks[at];
 
-		runtime_read(nmethod->reader.memory, code, sizeof(code), pc);
-		if (pc > next.pc)
-			next = nmethod_find_pc_desc(nmethod, pc);
-		if (pc == next.pc && is_safepoint_poll(code[0])) {
-			if (search->poll_count == MAX_POLLS)
-				return false;
-			search->polls[search->poll_count++] = (struct poll){ .record = next };
-		} else if (pc == next.pc && pc != first) {
-			/* A call returns here, if it returns. A jump may still lead here. */
-			clrbit(search->is_visited, pc - search->reach.first);
+		/* What follows a call that never returns can still be the target of a jump. */
+		if (mark & MARK_VISITED || (mark & MARK_AFTER_CALL && pc != first))
 			break;
-		}
+		search->marks[at] |= MARK_VISITED;
 		if (search->decoded++ == MAX_INSTRUCTIONS ||
-		    !instruction_decode((const uint8_t *)code, sizeof(code), pc, &found))
+		    (mark & MARK_POLL && !add_poll(search, pc)))
 			return false;
+		if (!instruction_decode_jump(search->code + at, search->reach.last - pc + 1, pc,
+					     &found))
+			break;
 
 		bool jumps = found.kind == INSTRUCTION_JUMP || found.kind == INSTRUCTION_BRANCH;
 
@@ -174,7 +193,7 @@ bool nmethod_find_loop(const struct nmethod *nmethod, uint64_t pc, struct scope_
 	const struct poll *innermost = NULL;
 
 	if (pc < MAX(nmethod->code, REACH) || pc >= MIN(nmethod->code_end, UINT64_MAX - REACH) ||
-	    !instruction_is_prepared())
+	    !instruction_is_prepared() || !mark_records(&search))
 		return false;
 	while (search.path_count)
 		if (!follow(&search, search.paths[--search.path_count]))

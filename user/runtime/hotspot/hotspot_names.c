@@ -56,7 +56,7 @@ static bool is_same_nmethod(struct hotspot_reader reader, struct runtime_frame f
 /* Where the JVM has no record of the inlined methods at @pc, it is the compiled method's. */
 static bool find_scopes(const struct nmethod *nmethod, uint64_t pc, struct scope_chain *chain)
 {
-	struct pc_desc next = nmethod_find_pc_desc(nmethod, pc);
+	struct pc_desc next = nmethod_pc_desc(nmethod, nmethod_find_pc_desc(nmethod, pc));
 
 	if (next.scope && (next.pc == pc || nmethod->is_fully_described))
 		return nmethod_read_scopes(nmethod, next.scope, chain);

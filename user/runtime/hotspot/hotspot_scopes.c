@@ -34,20 +34,20 @@ struct nmethod nmethod_at(struct hotspot_reader reader, uint64_t blob)
 				 .is_fully_described = count > maps + END_PC_DESCS };
 }
 
-static struct pc_desc read_pc_desc(const struct nmethod *nmethod, size_t index)
+struct pc_desc nmethod_pc_desc(const struct nmethod *nmethod, size_t index)
 {
 	struct stored_pc_desc stored;
 
+	if (index >= nmethod->pc_desc_count)
+		return (struct pc_desc){};
 	runtime_read(nmethod->reader.memory, &stored, sizeof(stored),
 		     nmethod->pc_descs + index * sizeof(stored));
 	return (struct pc_desc){ nmethod->code + stored.offset, stored.scope };
 }
 
-struct pc_desc nmethod_find_pc_desc(const struct nmethod *nmethod, uint64_t pc)
+size_t nmethod_find_pc_desc(const struct nmethod *nmethod, uint64_t pc)
 {
-	size_t index = bisect(i, nmethod->pc_desc_count, read_pc_desc(nmethod, i).pc >= pc);
-
-	return index < nmethod->pc_desc_count ? read_pc_desc(nmethod, index) : (struct pc_desc){};
+	return bisect(i, nmethod->pc_desc_count, nmethod_pc_desc(nmethod, i).pc >= pc);
 }
 
 /* A scope begins with its caller's, a number from 1 in the metadata, and the index plus 1. */

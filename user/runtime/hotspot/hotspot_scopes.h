@@ -32,8 +32,9 @@ struct pc_desc {
 	uint32_t scope;
 };
 
-/* The first PcDesc at or after @pc, or a zeroed one. */
-struct pc_desc nmethod_find_pc_desc(const struct nmethod *nmethod, uint64_t pc);
+/* The index of the first PcDesc at or after @pc. Past the last one, they are zeroed. */
+size_t nmethod_find_pc_desc(const struct nmethod *nmethod, uint64_t pc);
+struct pc_desc nmethod_pc_desc(const struct nmethod *nmethod, size_t index);
 
 /* Returns false if @scope is 0, too deep, or not that nmethod's. */
 bool nmethod_read_scopes(const struct nmethod *nmethod, uint32_t scope, struct scope_chain *chain);
