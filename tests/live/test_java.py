@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import Agent
-from support.harness import PATIENCE, STACKTAP, wait_until
+from support.harness import PATIENCE, STACKTAP, let_work, wait_until
 from support.jdks import (
     JDKS,
     breaks,
@@ -275,20 +275,41 @@ def test_foreign_calls_in_both_directions(record, folder, jdk):
     assert share(samples, is_right) >= 99
 
 
-@each_jdk
-@pytest.mark.parametrize("unwind", ["auto", "snapshot"])
-def test_classes_that_take_each_others_place_keep_their_own_names(record, jdk, unwind):
-    command = jdk.java("-XX:+UseSerialGC", "-Xmx16m", "Unloading", 1)
-    result = record("--unwind", unwind, "--", *command)
+def count_made_classes(result):
+    """Checks that each has the name that its caller expects."""
     named = set()
-
     for sample in result.samples:
         names = ";".join(methods(sample))
         numbers = set(map(int, re.findall(r"(?:Made|work)(\d+)", names)))
         if via := re.search(r"\.via(\d)", names):
             assert len(numbers) <= 1 and all(n % 5 == int(via[1]) for n in numbers), names
             named |= numbers
-    assert int(result.stdout) > 20 and len(named) > 20
+    return len(named)
+
+
+@each_jdk
+@pytest.mark.parametrize("unwind", ["auto", "snapshot"])
+def test_classes_that_take_each_others_place_keep_their_own_names(record, jdk, unwind):
+    command = jdk.java("-XX:+UseSerialGC", "-Xmx16m", "Unloading", 1)
+    result = record("--unwind", unwind, "--", *command)
+
+    assert int(result.stdout) > 20 and count_made_classes(result) > 20
+
+
+@each_jdk
+@pytest.mark.parametrize("unwind", ["auto", "snapshot"])
+def test_code_that_takes_other_codes_place_keeps_its_own_name(record, folder, jdk, unwind):
+    """The JVM lists each compilation with its address, which shows that addresses were reused."""
+    options = ["-XX:+UseSerialGC", "-Xmx32m", "-Xbatch", "-XX:ReservedCodeCacheSize=3m"]
+    options += [
+        "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:+LogCompilation",
+        f"-XX:LogFile={folder}/log",
+    ]
+    result = record("--unwind", unwind, "--", *jdk.java(*options, "Unloading", 1.5, "keep"))
+    addresses = re.findall(r"<nmethod .* address='(\w+)'.*Made", (folder / "log").read_text())
+
+    assert len(set(addresses)) < len(addresses) and count_made_classes(result) > 20
 
 
 def jstack(jdk, pid):
@@ -427,6 +448,19 @@ def test_corrupt_jvm_gets_native_frames_and_one_warning(start, target, jdk, symb
     assert result.stderr.count("no Java frames for") == 1
     assert result.having("[jit]") and not any(map(methods, result.samples))
     assert all(process.poll() is None for process in processes)
+
+
+def test_jvm_that_is_not_hotspot_gets_native_frames_and_one_warning(start, target, workload):
+    library = workload("twin", "-shared", "-fPIC", name="libjvm.so")
+    command = ["env", f"LD_PRELOAD={library}", workload("toy_vm", "-rdynamic"), "outer", "work"]
+    processes = [target.start(*command, stdout=subprocess.DEVNULL) for _ in range(2)]
+    capture = start("--cgroup", target.path)
+    wait_until(lambda: "no Java frames" in capture.stderr)
+    let_work([process.pid for process in processes], 0.1)
+    result = capture.stop()
+
+    assert result.stderr.count(f"no Java frames for {library}, only native ones") == 1
+    assert total(result.having("work")) > 100
 
 
 @debians_jdk

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 import java.io.DataInputStream;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
- * Unloading SECONDS: keeps making a class, running it and having it collected. The classes differ
- * only in a number in their own and their method's name, so each takes the place of an earlier one.
- * Class N is called by the method via(N % 5).
+ * Unloading SECONDS [keep]: keeps making a class, running it and having it collected. The classes
+ * differ only in a number in their own and their method's name, so each takes the place of an earlier
+ * one. Class N is called by the method via(N % 5). With "keep", the classes stay, and only their
+ * compiled code can make way.
  */
 public class Unloading {
     public static class Made0000000 implements Runnable {
@@ -31,6 +34,8 @@ public class Unloading {
         }
     }
 
+    static List<Runnable> kept;
+
     static void via0(Runnable made) { made.run(); }
 
     static void via1(Runnable made) { made.run(); }
@@ -44,6 +49,7 @@ public class Unloading {
     static void makeAndRun(String template, int number) throws Exception {
         Runnable made = new Loader().make(template.replace("0000000", String.valueOf(number)));
 
+        if (kept != null) kept.add(made);
         if (number % 5 == 0) via0(made);
         if (number % 5 == 1) via1(made);
         if (number % 5 == 2) via2(made);
@@ -58,6 +64,7 @@ public class Unloading {
         double seconds = Double.parseDouble(arguments[0]);
 
         file.readFully(bytes);
+        if (arguments.length > 1) kept = new ArrayList<>();
         for (int number = 1000000; Work.cpuSeconds() < seconds; number++) {
             makeAndRun(new String(bytes, StandardCharsets.ISO_8859_1), number);
             System.gc();

@@ -60,6 +60,11 @@ static bool find_layout(const struct hotspot_tables *tables, struct hotspot *jvm
 			return false;
 	}
 
+	/* JDK 23 and 24 keep the mutable data in the blob. */
+	if (jvm->fields[NMETHOD_IMMUTABLE_DATA].size && !jvm->fields[NMETHOD_MUTABLE_DATA].size)
+		jvm->fields[NMETHOD_MUTABLE_DATA] =
+			hotspot_find_field(tables, "CodeBlob::_data_offset");
+
 	/* Where the hash shares a word with a count that changes, it is the upper half. */
 	jvm->fields[SYMBOL_HASH].offset += jvm->fields[SYMBOL_HASH].size - sizeof(uint16_t);
 	jvm->fields[SYMBOL_HASH].size = sizeof(uint16_t);

@@ -13,8 +13,8 @@ struct stored_pc_desc {
 
 struct nmethod nmethod_at(struct hotspot_reader reader, uint64_t blob)
 {
-	uint64_t mutable = hotspot_read(reader, blob, NMETHOD_MUTABLE_DATA) ?: blob;
-	uint64_t immutable = hotspot_read(reader, blob, NMETHOD_IMMUTABLE_DATA) ?: blob;
+	uint64_t mutable = hotspot_part(reader, blob, NMETHOD_MUTABLE_DATA, blob);
+	uint64_t immutable = hotspot_part(reader, blob, NMETHOD_IMMUTABLE_DATA, blob);
 	uint64_t pc_descs = hotspot_part(reader, blob, NMETHOD_PC_DESCS, immutable);
 	uint64_t size = hotspot_part(reader, blob, NMETHOD_PC_DESCS_END, immutable) - pc_descs;
 	size_t count = MIN(size / sizeof(struct stored_pc_desc), HOTSPOT_MAX_OFFSET);
