@@ -43,6 +43,9 @@ tidy/%.cc:
 
 tidy/tests/workloads/spinner.c: ALL_CFLAGS += $(subst -I,-isystem ,$(call pkg_config,--cflags python3))
 
+JNI_HEADERS := $(lastword $(wildcard /usr/lib/jvm/java-*-openjdk-*/include))
+tidy/tests/workloads/jni_calls.c: ALL_CFLAGS += -isystem $(JNI_HEADERS) -isystem $(JNI_HEADERS)/linux
+
 tidy/%: | $(GENERATED)
 	$(Q)scripts/tidy.sh $* -- $(ALL_CFLAGS)
 

@@ -74,6 +74,7 @@ for purpose; do
 			libpython3-dev libclang-rt-dev"
 		command -v npm >/dev/null || packages="$packages nodejs npm"
 		needs_linters=yes
+		needs_java=yes
 		;;
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time

@@ -18,7 +18,7 @@
 #include "bpf/runtime/hotspot/hotspot_step.h"
 
 /* A loop is looked for this many bytes on either side of the pc, in so many instructions. */
-#define REACH		 4096
+#define REACH		 (4 * KIB)
 #define MAX_INSTRUCTIONS 1024
 
 #define MAX_POLLS 32
