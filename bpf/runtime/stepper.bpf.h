@@ -19,16 +19,17 @@ static inline bool runtime_step(const struct runtime_facts *facts, struct unwind
 
 /*
  * A name can be read only while its process lives. But waking the reader for each new frame costs
- * several times as much as the sample, and a large program never runs out of new frames. So the
- * reader is woken at most this often in a time as long as the process's age.
+ * several times as much as the sample, and a large program never runs out of new frames. So after a
+ * wake-up, frames pile up for this part of the process's age, and at most for MAX_NAME_DELAY.
  */
-#define WAKEUPS_PER_AGE 128
+#define NAME_DELAYS_PER_AGE 128
 
 static __always_inline uint64_t wake_for_name(struct sample *sample)
 {
-	uint64_t now = bpf_ktime_get_ns();
+	uint64_t now = bpf_ktime_get_ns(), waited = now - sample->woke_for_name;
 
-	if (now - sample->woke_for_name < (now - sample->process_key.start_time) / WAKEUPS_PER_AGE)
+	if (waited < MAX_NAME_DELAY &&
+	    waited < (now - sample->process_key.start_time) / NAME_DELAYS_PER_AGE)
 		return wake_if_filling();
 	sample->woke_for_name = now;
 	return BPF_RB_FORCE_WAKEUP;
@@ -49,7 +50,6 @@ GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 	record->header = (struct record_header){ RECORD_FRAME, sample->generation, hash };
 	record->process = sample->process_key;
 	record->frame = (struct runtime_frame){ id, position };
-
 	bpf_ringbuf_submit(record, wake_for_name(sample));
 	mark_announced(hash);
 	return 0;

@@ -64,6 +64,9 @@ struct frame_record {
 	struct runtime_frame frame;
 };
 
+/* For this many ns after such a record, others may come without waking the reader. */
+#define MAX_NAME_DELAY 100000000
+
 /*
  * In a stack, a runtime's frame takes two words where a native one takes one. The first word is
  * FRAME_OF_RUNTIME with the runtime and the position, and the second is the id.

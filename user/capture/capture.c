@@ -109,7 +109,7 @@ uint64_t capture_poll_interval(const struct capture *capture)
 {
 	bool is_quiet = capture->is_slow && capture->cgroups_are_watched && !capture->usdt_files &&
 			!table_builder_is_busy(capture->tools.reader) &&
-			!runtime_processes_are_busy(&capture->collecting.runtimes.processes) &&
+			!runtimes_need_watching(&capture->collecting.runtimes) &&
 			!files_need_watching(capture->tools.files);
 
 	return is_quiet ? SLOW_POLL_INTERVAL : CAPTURE_POLL_INTERVAL;

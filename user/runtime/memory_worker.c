@@ -125,9 +125,11 @@ static int step(const struct reading *reading, char_vector *reply)
 
 	const struct free_count before = reading->request->frees;
 	uint64_t frees = count_frees(reading, &reading->request->facts);
+	bool may_have_freed = frees != before.value || snapshot->time < before.since;
 
-	if (count && (frees != before.value || snapshot->time < before.since) &&
-	    !has_stayed(&memory)) {
+	/* The steps may then have read other functions than the stack's, so one [unknown] ends it.
+	 */
+	if (count && may_have_freed && !has_stayed(&memory)) {
 		end.status = STACK_INCOMPLETE;
 		words[0] = frame_of_runtime(reading->request->runtime, 0);
 		words[1] = 0;

@@ -23,13 +23,13 @@
  *	sp_above_adapter()	the caller's sp, which an adapter saves part of the way through
  *
  * Every caller must be in the code cache too, except that of a stub that C++ calls. If it is not,
- * the step takes the next return address on the stack, and is marked as a guess.
+ * the step takes the next return address on the stack, which is usually marked as a guess.
  */
 #pragma once
 
 #include "bpf/shared/abi.h"
 
-#if ABI_FRAME_RECORD_IS_TOP
+#if ABI_FRAME_RECORD_IS_TOP /* which only x86-64 has */
 #include "bpf/runtime/hotspot/hotspot_x86_64.h"
 #else
 #include "bpf/runtime/hotspot/hotspot_arm64.h"
@@ -44,7 +44,7 @@
 /* The call stub's frame has at least this many bytes. */
 #define MIN_CALL_STUB_FRAME 96
 
-/* The largest stub saves all vector registers. The interpreter has no such bound. */
+/* The largest frame of a stub is one that saves all vector registers. */
 #define MAX_STUB_FRAME 8192
 
 /* The offset at which a blob's frame is complete is -1 if there is none, in 16 or 32 bits. */
@@ -58,10 +58,9 @@ struct found_caller {
 	bool may_be_native;
 	bool is_guess;
 
-	/* If the return address is not where it should be, the callee may have pushed so many
-	 * words. */
-	uint8_t max_pushed;
-	bool keeps_fp; /* and it has no frame record */
+	/* These are for a return address that is not where it should be. */
+	uint8_t max_pushed; /* words that the callee may have pushed; past them, it is a guess */
+	bool keeps_fp;	    /* the callee has no frame record */
 };
 
 static __always_inline struct frame_registers caller_by_extent(const struct hotspot_walk *walk,
@@ -142,7 +141,9 @@ static __always_inline struct frame_extent extent_in_blob(const struct hotspot_w
 	if (!size)
 		return no_frame;
 	if (!walk->state->pc_is_exact)
-		return (struct frame_extent){ size + (pops_arguments(walk) ? 16 : 0), true };
+		return (struct frame_extent){
+			size + (pops_arguments(walk) ? 2 * sizeof(uint64_t) : 0), true
+		};
 
 	uint64_t complete = hotspot_part(walk->reader, blob, BLOB_CODE, blob) +
 			    hotspot_read(walk->reader, blob, BLOB_FRAME_COMPLETE);

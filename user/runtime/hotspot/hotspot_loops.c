@@ -174,8 +174,8 @@ static bool read_owner(const struct search *search, const struct poll *own,
 			return false;
 		keep_shared(chain, &other);
 
-		bool is_same = keep_shared(&other, &whole),
-		     is_inner = is_shorter(poll->loop, own->loop);
+		bool is_same = keep_shared(&other, &whole);
+		bool is_inner = is_shorter(poll->loop, own->loop);
 
 		has_twin |= is_same && is_inner;
 		has_ally |= !is_same && !is_inner;

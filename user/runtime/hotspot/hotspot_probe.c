@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/runtime/hotspot/hotspot_probe.h"
 
-#include "base/text.h"
 #include "base/util.h"
 #include "user/runtime/native_step.h"
 

@@ -5,7 +5,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/text.h"
 #include "base/util.h"
 
 /* No JDK from 8 to 25 has half as many fields, types or options. */
@@ -121,25 +120,28 @@ uint64_t hotspot_value(const struct hotspot_tables *tables, uint64_t object, con
 
 bool hotspot_has_option(const struct hotspot_tables *tables, const char *name)
 {
-	/* JDK 8 has the shorter names. */
-	bool is_old = !hotspot_type_size(tables, "JVMFlag");
-	uint64_t option = hotspot_value(tables, 0, is_old ? "Flag::flags" : "JVMFlag::flags");
-	uint64_t size = hotspot_type_size(tables, is_old ? "Flag" : "JVMFlag");
-	size_t offset =
-		hotspot_find_field(tables, is_old ? "Flag::_name" : "JVMFlag::_name").offset;
-	uint8_t value = 0;
+	/* The second are JDK 8's. */
+	static const struct option_names {
+		const char *type, *array, *name, *address;
+	} known[] = {
+		{ "JVMFlag", "JVMFlag::flags", "JVMFlag::_name", "JVMFlag::_addr" },
+		{ "Flag", "Flag::flags", "Flag::_name", "Flag::_addr" },
+	};
+	const struct option_names *names = &known[!hotspot_type_size(tables, known[0].type)];
+	uint64_t option = hotspot_value(tables, 0, names->array);
+	uint64_t size = hotspot_type_size(tables, names->type);
+	size_t offset = hotspot_find_field(tables, names->name).offset;
 
 	for (size_t i = 0; i < MAX_ENTRIES; i++, option += size) {
 		struct name found =
 			read_name(tables, process_memory_word(tables->memory, option + offset));
 
-		if (!strcmp(found.text, name))
-			process_memory_read(
-				tables->memory, &value, sizeof(value),
-				hotspot_value(tables, option,
-					      is_old ? "Flag::_addr" : "JVMFlag::_addr"));
-		if (!*found.text || !strcmp(found.text, name))
+		if (!*found.text)
 			break;
+		if (!strcmp(found.text, name))
+			return (uint8_t)process_memory_word(
+				       tables->memory,
+				       hotspot_value(tables, option, names->address)) == 1;
 	}
-	return value == 1;
+	return false;
 }
