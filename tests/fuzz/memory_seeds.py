@@ -39,10 +39,14 @@ SIZES = {"HeapBlock": 8, "nmethod": 112, "ConstMethod": 32, "ConstantPool": 16, 
 CODE, INTERPRETER, NMETHOD, STUB, CODE_END = 0x400, 0x460, 0x508, 0x708, 0x800
 METHOD, BYTECODE, STACK, TABLES = 0x100, 0x130, 0x800, 0xA00
 
+# A prologue, two loops that each have a poll, and ret. The polls are at 8 and 16.
 if platform.machine() == "aarch64":
-    LOOP = struct.pack("<5I", 0xD10083FF, 0xD503201F, 0xB940011F, 0x54FFFFC1, 0xD65F03C0)
+    POLL = 0xB940011F
+    LOOP = struct.pack(
+        "<7I", 0xD10083FF, 0xD503201F, POLL, 0x54FFFFE1, POLL, 0x54FFFF81, 0xD65F03C0
+    )
 else:
-    LOOP = bytes.fromhex("4883ec18 0f1f4000 41850290 75f6 5d c3")
+    LOOP = bytes.fromhex("4883ec18 0f1f4000 418502 909090 75f8 418502 75ef 5d c3")
 
 
 def objects():
@@ -55,9 +59,15 @@ def objects():
     heap |= {0x140: [0x160, 1, 0, 0x170], 0x160: 0x170, 0x170: symbol}
     heap |= {0x1F8: [16, 1, 64, 24, 56], 0x220: b"java.cls.unloadedClasses"}
     heap |= {CODE: [1, 0xA0, 48], STUB - 8: [1, 0xAC, 48, 0, -1, STUB + 0x30]}
-    heap |= {NMETHOD - 8: [1, 0, 112, 4, 4, 0x600, 0x90, METHOD, 9, 0x680, 8, 0x580, 0x590, 0x5A0]}
-    heap |= {NMETHOD + 104: 0x5D0, 0x580: METHOD, 0x590: bytes([0, 0, 1, 2, 1, 1, 3]), 0x600: LOOP}
-    return heap | {0x5A0: struct.pack("<i12x2i8xi12x", -1, 8, 4, 0x100)}
+    heap |= {NMETHOD - 8: [1, 0, 112, 4, 4, 0x600, 0xF0, METHOD, 9, 0x680, 8, 0x580, 0x590, 0x5A0]}
+    heap |= {
+        0xF0: 2,
+        NMETHOD + 104: 0x5E0,
+        0x580: METHOD,
+        0x590: bytes([0, 0, 1, 2, 1, 1, 3]),
+        0x600: LOOP,
+    }
+    return heap | {0x5A0: struct.pack("<i12x2i8x2i8xi12x", -1, 8, 4, 16, 1, 0x100)}
 
 
 def with_tables(heap):

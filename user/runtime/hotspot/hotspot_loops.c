@@ -185,15 +185,15 @@ static bool read_owner(const struct search *search, const struct poll *own,
 
 bool nmethod_find_loop(const struct nmethod *nmethod, uint64_t pc, struct scope_chain *chain)
 {
-	struct search search = { nmethod,
-				 { MAX(nmethod->code, pc - REACH),
-				   MIN(nmethod->code_end, pc + REACH) - 1 },
-				 .path_count = 1,
-				 .paths = { pc } };
+	if (pc < nmethod->code || pc >= nmethod->code_end || !instruction_is_prepared())
+		return false;
+
+	struct span reach = { pc - MIN(pc - nmethod->code, REACH),
+			      pc + MIN(nmethod->code_end - pc, REACH) - 1 };
+	struct search search = { nmethod, reach, .path_count = 1, .paths = { pc } };
 	const struct poll *innermost = NULL;
 
-	if (pc < MAX(nmethod->code, REACH) || pc >= MIN(nmethod->code_end, UINT64_MAX - REACH) ||
-	    !instruction_is_prepared() || !mark_records(&search))
+	if (!mark_records(&search))
 		return false;
 	while (search.path_count)
 		if (!follow(&search, search.paths[--search.path_count]))
