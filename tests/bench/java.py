@@ -6,7 +6,7 @@ Usage: java.py STACKTAP [ROUNDS] [SECONDS]
 import contextlib
 import os
 import random
-import statistics
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +14,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from agent import FREQUENCIES, Watched, watch
-from slowdown import TURNS, median_and_error, one_round
+from slowdown import median_and_error
 
 from support import measuring
+from support.agent import Control
 from support.async_profiler import AsyncProfiler
 from support.jdks import DEBIAN, JARS, classes, source_tree
 from support.pprof import Profile
@@ -26,23 +27,26 @@ WARM_UP = 200
 PERIOD_AT_99_HZ = "10101us"
 
 
-def peers_round(tell, time_work, peer, chance):
-    """Gives the ratio that one_round() does."""
-    times = {False: [], True: []}
-    for is_running in chance.sample([*times] * (TURNS // 2), TURNS):
-        if is_running:
-            tell(peer.settings(PERIOD_AT_99_HZ))
-        time_work()
-        times[is_running].append(time_work())
-        if is_running:
-            tell("stop")
-    return statistics.median(times[True]) / statistics.median(times[False])
+def ratios(rounds, time_work, start, stop):
+    """Each round times the work with a profiler running and stopped, in a random order."""
+    chance, results = random.Random(1), []
+    for _ in range(rounds):
+        times = {}
+        for is_running in chance.sample([False, True], 2):
+            if is_running:
+                start()
+            time_work()
+            times[is_running] = time_work()
+            if is_running:
+                stop()
+        results.append(times[True] / times[False])
+    return results
 
 
 def slowdowns(program, rounds):
     """The peer comes second, so that the JVM has not loaded it when stacktap is measured."""
     with measuring.workplace() as (folder, work):
-        peer, chance = AsyncProfiler(folder), random.Random(1)
+        peer, ctl = AsyncProfiler(folder), Control(folder / "control")
         path = f"{classes()}:{JARS / 'async-profiler.jar'}"
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         command = DEBIAN.java("-cp", path, "Timed", peer.library)
@@ -57,10 +61,17 @@ def slowdowns(program, rounds):
 
         for _ in range(WARM_UP):
             time_work()
-        ours = [one_round(program, folder, work, time_work, chance)[0] for _ in range(rounds)]
-        theirs = [peers_round(tell, time_work, peer, chance) for _ in range(rounds)]
+        flags = ["--pid", process.pid, "--control", ctl.path, "--ready-fd", 1]
+        command = [program, "record", *map(str, flags + measuring.outputs(folder))]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as ours:
+            ours.stdout.readline()
+            ctl("pause")
+            both = [ratios(rounds, time_work, lambda: ctl("resume"), lambda: ctl("pause"))]
+            ours.send_signal(signal.SIGINT)
+        settings = peer.settings(PERIOD_AT_99_HZ)
+        both.append(ratios(rounds, time_work, lambda: tell(settings), lambda: tell("stop")))
     names = "slower (%)", "  give or take"
-    return [dict(zip(names, median_and_error(each), strict=True)) for each in (ours, theirs)]
+    return [dict(zip(names, median_and_error(each), strict=True)) for each in both]
 
 
 def largest_difference(program):
@@ -109,7 +120,7 @@ def agents(seconds):
         return watch(watched, seconds)
 
 
-def main(program, rounds=100, seconds=300):
+def main(program, rounds=1000, seconds=300):
     ours, theirs = slowdowns(program, int(rounds))
     measuring.print_heading(f"A JVM's slowdown at 99 Hz, medians of {rounds} rounds")
     measuring.print_table({"stacktap": ours})
