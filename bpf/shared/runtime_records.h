@@ -65,7 +65,7 @@ struct frame_record {
 };
 
 /* For this many ns after such a record, others may come without waking the reader. */
-#define MAX_NAME_DELAY 100000000
+#define MAX_NAME_DELAY 80000000
 
 /*
  * In a stack, a runtime's frame takes two words where a native one takes one. The first word is
