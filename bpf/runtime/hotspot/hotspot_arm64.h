@@ -53,9 +53,9 @@ static __always_inline bool follows_call(const struct hotspot_walk *walk)
 }
 
 /* ldr xN, [sp], #16 */
-static __always_inline bool pops_arguments(const struct hotspot_walk *walk)
+static __always_inline bool pops_arguments(const struct hotspot_walk *walk, uint64_t return_address)
 {
-	return (instruction_at(walk, 0) & 0xffffffe0) == 0xf84107e0;
+	return (runtime_read_word(walk->reader.memory, return_address) & 0xffffffe0) == 0xf84107e0;
 }
 
 /* ldr wzr, [xN] */

@@ -15,7 +15,7 @@
  *
  *	prologue_extent()	how much of a compiled frame is there, before it is complete
  *	body_extent()		the same after that, which includes the epilogues
- *	pops_arguments()	whether a call of a stub has two more words below that frame
+ *	pops_arguments()	whether a frameless stub's caller has pushed two words for it
  *	frameless_return()	the return address of a function that has no frame record
  *	prefers_frame_pointer()	which to believe, if a stub has both that and a frame record
  *	is_frame_unfinished()	whether the interpreter has set fp before it has filled the frame
@@ -141,9 +141,7 @@ static __always_inline struct frame_extent extent_in_blob(const struct hotspot_w
 	if (!size)
 		return no_frame;
 	if (!walk->state->pc_is_exact)
-		return (struct frame_extent){
-			size + (pops_arguments(walk) ? 2 * sizeof(uint64_t) : 0), true
-		};
+		return (struct frame_extent){ size, true };
 
 	uint64_t complete = hotspot_part(walk->reader, blob, BLOB_CODE, blob) +
 			    hotspot_read(walk->reader, blob, BLOB_FRAME_COMPLETE);
@@ -338,6 +336,8 @@ static __always_inline bool runtime_step(const struct runtime_facts *facts,
 	step->status = STACK_INCOMPLETE;
 	if ((!is_found && !search_for_caller(&walk, &caller)) || caller.registers.sp < walk.now.sp)
 		return true;
+	if (caller.keeps_fp && pops_arguments(&walk, code_address(&walk, caller.registers.pc)))
+		caller.registers.sp += 2 * sizeof(uint64_t);
 	state->is_guess = caller.is_guess;
 	state->regs[ABI_FP] = caller.registers.fp;
 	state->known = 1U << ABI_FP | 1U << ABI_SP;

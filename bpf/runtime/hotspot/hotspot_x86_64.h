@@ -56,9 +56,9 @@ static __always_inline int size_of_pop(uint64_t code)
 	return (code & 0xf8) == 0x58 ? 1 : (code & 0xf8ff) == 0x5841 ? 2 : 0;
 }
 
-static __always_inline bool pops_arguments(const struct hotspot_walk *walk)
+static __always_inline bool pops_arguments(const struct hotspot_walk *walk, uint64_t return_address)
 {
-	uint64_t code = code_at(walk, 0);
+	uint64_t code = runtime_read_word(walk->reader.memory, return_address);
 
 	return size_of_pop(code) && size_of_pop(code >> 8 * size_of_pop(code));
 }
