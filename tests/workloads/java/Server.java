@@ -35,8 +35,10 @@ public class Server {
         ByteArrayOutputStream packed = new ByteArrayOutputStream();
 
         try (OutputStream gzip = new GZIPOutputStream(packed)) {
+            byte[] digest = MessageDigest.getInstance("SHA-256").digest(text.getBytes("UTF-8"));
+
             gzip.write(text.getBytes("UTF-8"));
-            gzip.write(Base64.getEncoder().encode(MessageDigest.getInstance("SHA-256").digest(text.getBytes("UTF-8"))));
+            gzip.write(Base64.getEncoder().encode(digest));
         }
         return packed.toByteArray();
     }
@@ -57,7 +59,8 @@ public class Server {
 
         for (long number; (number = left.decrementAndGet()) >= 0; ) {
             try {
-                URL url = new URI("http", null, server.getHostString(), server.getPort(), "/", "n=" + number, null).toURL();
+                String host = server.getHostString(), query = "n=" + number;
+                URL url = new URI("http", null, host, server.getPort(), "/", query, null).toURL();
 
                 try (InputStream body = url.openConnection(java.net.Proxy.NO_PROXY).getInputStream()) {
                     while (body.read(buffer) >= 0) {}
