@@ -75,7 +75,7 @@ def slowdowns(program, rounds):
 
 
 def largest_difference(program):
-    """The peer has the JVM keep more records of inlining. Here stacktap watches a JVM without it."""
+    """The peer has the JVM keep more records of inlining, so stacktap gets a run without it."""
     with measuring.workplace() as (folder, work):
         peer, javac = AsyncProfiler(folder), [DEBIAN.tool("javac"), *source_tree(folder)]
         for command in (

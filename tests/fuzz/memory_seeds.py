@@ -85,7 +85,8 @@ def with_tables(heap):
         for place, name in enumerate(names.split()):
             fields += [[string(owner), string(name), 0, 8 * place, 0]] * (name != "-")
     types = [word for name, size in SIZES.items() for word in (string(name), size)]
-    heap = heap | {TABLES: sum(fields, []), TABLES + 0xB00: types, TABLES + 0xC00: bytes(text)}
+    words = [word for field in fields for word in field]
+    heap = heap | {TABLES: words, TABLES + 0xB00: types, TABLES + 0xC00: bytes(text)}
     variables = struct.pack("<11Q", TABLES, 40, 0, 8, 16, 24, 32, TABLES + 0xB00, 16, 0, 8)
     return variables, memory(TABLES + 0xC00 + len(text) + 64, heap)
 

@@ -224,7 +224,7 @@ def test_jni_in_both_directions(record, workload, jdk, options):
 
 @each_jdk
 def test_lambdas_have_the_same_name_in_each_run(record, jdk):
-    expected = ["Scenes.main", "Scenes$$Lambda.run", "Scenes.lambda$main", "Scenes.𝒜größe"]
+    expected = ["Scenes.main", "Scenes$$Lambda.run", "Scenes.lambda$main", "Scenes.\U0001d49cgröße"]
 
     for more in [], ["after another"]:
         for sample in scene(record, jdk, "Scenes", "lambda", 0.3, *more):
@@ -257,9 +257,11 @@ def test_foreign_calls_in_both_directions(record, folder, jdk):
                 var linker = Linker.nativeLinker();
                 var word = ValueLayout.JAVA_LONG;
                 var type = FunctionDescriptor.of(ValueLayout.JAVA_INT, word, word);
-                var own = MethodHandles.lookup().findStatic(Sort.class, "compare", type.toMethodType());
+                var address = ValueLayout.ADDRESS;
+                var own = MethodHandles.lookup()
+                    .findStatic(Sort.class, "compare", type.toMethodType());
                 linker.downcallHandle(linker.defaultLookup().findOrThrow("qsort"),
-                        FunctionDescriptor.ofVoid(ValueLayout.ADDRESS, word, word, ValueLayout.ADDRESS))
+                        FunctionDescriptor.ofVoid(address, word, word, address))
                     .invokeExact(Arena.global().allocate(800), 800L, 1L,
                         linker.upcallStub(own, type, Arena.global()));
             }

@@ -1,11 +1,14 @@
-"""Real Java work: javac on a large source tree, and an HTTP server under load."""
+"""Real Java work: javac on a large source tree, and an HTTP server under load.
+
+These are long, so CI runs each on one of its two JDKs.
+"""
 
 from collections import Counter
 
 import pytest
 
 from support.async_profiler import AsyncProfiler
-from support.jdks import breaks, each_jdk, is_whole, methods, source_tree
+from support.jdks import JDKS, breaks, is_whole, methods, on_jdks, source_tree
 from support.pprof import share, total
 
 pytestmark = [pytest.mark.names_only, pytest.mark.slow]
@@ -20,7 +23,7 @@ def work(request, folder, jdk):
     return lambda *options: [jdk.tool("javac"), *(f"-J{o}" for o in options), *arguments]
 
 
-@each_jdk
+@on_jdks(JDKS, in_ci=["debian"])
 def test_stacks_are_whole_and_named(record, work):
     result = record("-F", 499, "--", *work())
     threads = {sample.labels["tid"] for sample in result.samples if methods(sample)}
@@ -40,7 +43,7 @@ def in_exit(sample):
     return "do_exit" in sample.kernel
 
 
-@each_jdk
+@on_jdks(JDKS, in_ci=["25"])
 def test_hottest_methods_agree_with_async_profiler(record, folder, work):
     """Both watch one run, since two differ by a point or two. `make bench` compares two runs."""
     peer = AsyncProfiler(folder)

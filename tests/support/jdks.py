@@ -1,4 +1,4 @@
-"""The JDKs to test: Debian's, which is stripped, and those that install-deps.sh finds or fetches."""
+"""The JDKs to test: Debian's, which is stripped, and those that install-deps.sh provides."""
 
 import functools
 import hashlib
