@@ -64,7 +64,10 @@ struct frame_record {
 	struct runtime_frame frame;
 };
 
-/* For this many ns after such a record, others may come without waking the reader. */
+/*
+ * For this many ns after a frame record has woken the reader, others may come without waking it.
+ * It is less than the reader's 100 ms between polls, so that a wake-up takes the place of a poll.
+ */
 #define MAX_NAME_DELAY 80000000
 
 /*

@@ -63,7 +63,7 @@ struct hotspot {
 	uint64_t call_stub_return; /* where Java code returns to when C++ has called it */
 	uint64_t unload_count;	   /* the address of a number that grows before a class is freed */
 
-	/* Of these types. Bytecode follows a ConstMethod, and slots follow a ConstantPool. */
+	/* The sizes of four types. Bytecode follows a ConstMethod, and slots a ConstantPool. */
 	uint16_t block_size, nmethod_size, const_method_size, pool_size;
 	uint8_t segment_shift;
 	uint8_t version;

@@ -152,7 +152,7 @@ static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk
 	return walk->now.sp;
 }
 
-/* Once it has filled the slots, it moves sp further down. */
+/* Once the interpreter has filled the slots, it moves sp further down. */
 static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
 {
 	return walk->now.fp - walk->now.sp == slot_bytecode(walk->reader.jvm) + 8 &&

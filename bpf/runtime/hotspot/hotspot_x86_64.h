@@ -142,7 +142,10 @@ static __always_inline bool is_setting_frame_pointer(const struct hotspot_walk *
 	return (code_at(walk, 0) & 0xffffff) == MOV_RSP_RBP;
 }
 
-/* An unused slot can hold an old return address. But under that option, all callers have an fp. */
+/*
+ * The top of a stub's frame can hold an old return address, so its frame pointer is the better
+ * guide. But under -XX:+PreserveFramePointer, that pointer may just be the caller's.
+ */
 static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *walk,
 						  uint64_t return_address)
 {
@@ -152,7 +155,7 @@ static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *wal
 	return opcode != PUSH_RBP && opcode != RET && !walk->reader.jvm->preserves_frame_pointer;
 }
 
-/* The adapter into the interpreter follows the one out of it, which ends with that jump. */
+/* The adapter into the interpreter follows the one out of it, which ends with "jmp *%r11". */
 static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk, uint64_t saved)
 {
 	for (int distance = 3; distance <= MAX_LATE_ADAPTER; distance++) {
@@ -166,7 +169,7 @@ static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk
 	return walk->now.sp + no_frame.size;
 }
 
-/* It pushes the slots one by one, so an unfinished frame has no room for them. */
+/* Here the slots are pushed one by one, so has_room_for_slots() finds an unfinished frame. */
 static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
 {
 	(void)walk;

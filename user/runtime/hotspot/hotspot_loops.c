@@ -153,7 +153,8 @@ static bool keep_shared(struct scope_chain *chain, const struct scope_chain *oth
 
 /*
  * The compilers can copy the first round of a loop in front of it, poll and all. That copy lies in
- * the next loop out, whose owner it does not name. So a poll needs an ally if it has a twin.
+ * the next loop out, whose owner it does not name. So if an inner loop has the same record as @own
+ * (a twin), the outer loop must also have a poll with another record (an ally).
  */
 static bool read_owner(const struct search *search, const struct poll *own,
 		       struct scope_chain *chain)
