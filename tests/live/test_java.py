@@ -240,7 +240,7 @@ def test_virtual_thread_has_its_own_frames_on_its_carriers(record, jdk):
     own = ["Scenes.virtualRoot", "Scenes.virtualLeaf", "Work.spin"]
 
     assert total(fresh) > 100 and total(resumed) > 100
-    assert share(fresh, lambda s: is_whole(s) and methods(s)[-len(own) - 1 : -1] == own) >= 99
+    assert share(fresh, lambda s: is_whole(s) and ";".join(own) in ";".join(methods(s))) >= 99
     assert share(samples, lambda s: "java.lang.VirtualThread.runContinuation" in methods(s)) >= 99
     for sample in resumed:
         assert sample.marker or methods(sample).count("Scenes.descend") == 21

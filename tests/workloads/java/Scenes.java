@@ -56,9 +56,9 @@ public class Scenes {
         virtualLeaf();
     }
 
+    // A virtual thread has no CPU clock, and the wall clock would give a busy machine few samples.
     static void virtualLeaf() {
-        for (long end = System.nanoTime() + (long) (5e8 * Double.parseDouble(seconds));
-                System.nanoTime() < end; ) Work.spin();
+        for (int i = 0; i < 5000 * Double.parseDouble(seconds); i++) Work.spin();
     }
 
     static void descend(int depth) {
