@@ -2,11 +2,12 @@
 #include "base/text.h"
 
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/shortage.h"
+
+#define REPLACEMENT_CHARACTER 0xfffd
 
 /* Returns the length of the character at @text, or 0 if it is not valid UTF-8 (RFC 3629). */
 static size_t decode_utf8(const uint8_t *text, uint32_t *code)
@@ -31,6 +32,26 @@ static size_t decode_utf8(const uint8_t *text, uint32_t *code)
 	bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
 
 	return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+size_t text_encode(uint32_t character, char bytes[MAX_CHARACTER_SIZE])
+{
+	if (!character || character > 0x10ffff || character >> 11 == 0xd800 >> 11)
+		character = REPLACEMENT_CHARACTER;
+
+	size_t size = 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+	for (size_t i = size - 1; i; i--, character >>= 6)
+		bytes[i] = (char)(0x80 | (character & 0x3f));
+	bytes[0] = (char)(size > 1 ? 0xff00 >> size | character : character);
+	return size;
+}
+
+uint32_t text_join_surrogates(uint32_t high, uint32_t low)
+{
+	if (high >> 10 != 0xd800 >> 10 || low >> 10 != 0xdc00 >> 10)
+		return 0;
+	return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
 }
 
 static bool is_fit(uint32_t code, enum text_use use)

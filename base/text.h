@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /* The most that text_escape() can write for @length bytes, with the NUL. */
@@ -22,6 +23,14 @@ enum text_use {
  * characters if @size is too small. Returns the length of the copy.
  */
 size_t text_escape(char *out, size_t size, const char *text, enum text_use use);
+
+#define MAX_CHARACTER_SIZE 4
+
+/* Writes a character as UTF-8, or U+FFFD for what is none or is NUL. Returns how many bytes. */
+size_t text_encode(uint32_t character, char bytes[MAX_CHARACTER_SIZE]);
+
+/* The character that two UTF-16 code units stand for together, or 0 if they are no such pair. */
+uint32_t text_join_surrogates(uint32_t high, uint32_t low);
 
 /* Writes all of @text, escaped for a terminal. */
 void text_print(FILE *stream, const char *text);

@@ -19,7 +19,7 @@ enum step_result {
 };
 
 /* The includer defines this. It gets each frame whose code has no unwind data. */
-static __always_inline enum step_result step_without_table(struct sample *sample, uint64_t frame);
+static __always_inline enum step_result step_without_table(struct sample *sample);
 
 static inline const union unwind_cell *unwind_arena_cell(const void *map, uint32_t index)
 {
@@ -136,7 +136,7 @@ static __always_inline bool find_rule(struct sample *sample, struct walk_cache *
 	if (frame & FRAME_ANONYMOUS) {
 		sample->has_generated_code = true;
 		sample->rule.kind = RULE_FRAME_POINTER;
-		sample->rule.flags = 0;
+		sample->rule.flags = RULE_GENERATED;
 		return true;
 	}
 
@@ -188,7 +188,10 @@ static long walk_frame(uint32_t index, struct walk_context *context)
 	if (result != LOOKUP_FOUND || !find_rule(sample, context->cache, frame))
 		return 1;
 	if (sample->rule.kind == RULE_FRAME_POINTER && !sample->state.in_chain) {
-		enum step_result step = step_without_table(sample, frame);
+		sample->state.is_generated = sample->rule.flags & RULE_GENERATED;
+		sample->has_generated_code |= sample->state.is_generated;
+
+		enum step_result step = step_without_table(sample);
 
 		if (step != STEP_DECLINED)
 			return step == STEP_ELSEWHERE || sample->key.status != STACK_UNFINISHED;

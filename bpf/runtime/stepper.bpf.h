@@ -72,9 +72,8 @@ GLOBAL __attribute__((flatten)) int step_runtime_frame(struct sample *sample)
 	return true;
 }
 
-static __always_inline enum step_result step_without_table(struct sample *sample, uint64_t frame)
+static __always_inline enum step_result step_without_table(struct sample *sample)
 {
-	(void)frame;
 	return step_runtime_frame(sample) ? STEP_TAKEN : STEP_DECLINED;
 }
 

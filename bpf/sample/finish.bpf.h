@@ -19,11 +19,11 @@
 #include "bpf/labels/labels.bpf.h"
 
 /* The walk stops at generated code unless the process is known to have no stepper. */
-static __always_inline enum step_result step_without_table(struct sample *sample, uint64_t frame)
+static __always_inline enum step_result step_without_table(struct sample *sample)
 {
 	look_up_process(sample);
 	if (sample->runtime ||
-	    (frame & FRAME_ANONYMOUS && sample->process_state == PROCESS_UNKNOWN))
+	    (sample->state.is_generated && sample->process_state == PROCESS_UNKNOWN))
 		return STEP_ELSEWHERE;
 	return STEP_DECLINED;
 }

@@ -32,6 +32,7 @@ struct unwind_state {
 	bool pc_is_exact;    /* interrupted there, as opposed to a return address */
 	bool is_guess;	     /* the last step followed a frame pointer that nothing vouched for */
 	bool leaf_has_frame; /* the exact pc is known to be in no prologue or epilogue */
+	bool is_generated;   /* the code at the pc is in no file, or has RULE_GENERATED */
 
 	/*
 	 * The kernel has already walked the frame pointers. The "stack" is its list of addresses,

@@ -51,6 +51,23 @@ static inline bool unwind_register(const struct unwind_state *state, const void 
 	return !(state->spilled >> reg & 1) || unwind_read(state, memory, *value, value);
 }
 
+/* These two give 0 for what cannot be read or is not known. */
+static __always_inline uint64_t unwind_word(const struct unwind_state *state, const void *memory,
+					    uint64_t address)
+{
+	uint64_t value;
+
+	return unwind_read(state, memory, address, &value) ? value : 0;
+}
+
+static __always_inline uint64_t unwind_value(const struct unwind_state *state, const void *memory,
+					     uint32_t reg)
+{
+	uint64_t value;
+
+	return unwind_register(state, memory, reg, &value) ? value : 0;
+}
+
 static inline enum stack_status unwind_return(struct unwind_state *state, uint64_t to, uint64_t sp)
 {
 	state->pc = abi_code_address(to, state->stack_top);

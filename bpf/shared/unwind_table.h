@@ -75,6 +75,9 @@ enum rule_flag {
 	/* The frame pointer is known to point at this function's saved fp and return address. */
 	RULE_OWNS_FP = 64,
 	RULE_OWNS_FP_IN_CALLS = 128, /* this may be an epilogue, but then it is not a call */
+
+	/* Only with RULE_FRAME_POINTER: the file is a runtime's, which may have generated the code. */
+	RULE_GENERATED = RULE_CFA_INDIRECT,
 };
 
 /* In place of a slot number. */

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 MARKERS = {"[truncated]", "[incomplete]", "[rare stacks]", "[lost]"}
 
+# How the names of frames begin that have neither a mapping nor a source file.
+FILELESS = ("[", "Builtins_", "RegExp: ")
+
 
 def varint(data, at):
     value = shift = 0
@@ -154,7 +157,7 @@ class Profile:
         if mapping:
             assert mapping.start <= frame.address < mapping.limit
         else:
-            assert frame.name[0] == "[" or chain[0][1], (
+            assert frame.name.startswith(FILELESS) or chain[0][1], (
                 "neither a marker nor an interpreter's frame"
             )
         return frame

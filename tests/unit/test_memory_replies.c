@@ -41,12 +41,13 @@ static int no_events(void *context)
 static int set_up(void **state)
 {
 	static const struct runtime_kernel kernel = { .set_process = set_process };
+	static struct runtime_files files = { .kernel = &kernel };
 	static const struct worker_type forger = { .work = work, .max_reply = MIB };
 
 	(void)state;
 	epoll = epoll_create1(0);
 	runtimes = (struct runtimes){ .names.processes = table };
-	require(!runtime_processes_init(table, &kernel, processes_create(no_events, NULL), epoll));
+	require(!runtime_processes_init(table, &files, processes_create(no_events, NULL), epoll));
 	table->pool.type = &forger;
 	return 0;
 }

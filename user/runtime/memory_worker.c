@@ -44,9 +44,8 @@ static int append(char_vector *reply, const void *data, size_t size)
 static uint64_t count_frees(const struct reading *reading, const struct runtime_facts *facts)
 {
 	const struct stepper_ops *stepper = reading->runtime->stepper;
-	const struct process_memory uncached = { .fd = reading->memory.fd };
 
-	return stepper && stepper->count_frees ? stepper->count_frees(facts, &uncached) : 0;
+	return stepper && stepper->count_frees ? stepper->count_frees(facts, UNCACHED(&reading->memory)) : 0;
 }
 
 static int begin_reply(char_vector *reply, uint64_t frees)
@@ -82,7 +81,7 @@ static int probe(const struct reading *reading, char_vector *reply)
 	elf_file_close(elf);
 
 	/* A process that has just ended or called exec says nothing about its runtime's build. */
-	if (!process_memory_read(&(struct process_memory){ .fd = reading->memory.fd }, &(char){ 0 },
+	if (!process_memory_read(UNCACHED(&reading->memory), &(char){ 0 },
 				 1, ((const struct probe_request *)reading->data)->start))
 		found.verdict = PROBE_UNRELATED;
 	return begin_reply(reply, count_frees(reading, &found.facts)) ?:

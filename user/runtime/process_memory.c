@@ -5,6 +5,12 @@
 
 #include "base/util.h"
 
+void process_memory_forget(const struct process_memory *memory)
+{
+	for (size_t i = 0; memory->cache && i < ARRAY_SIZE(memory->cache->blocks); i++)
+		memory->cache->blocks[i].end = 0;
+}
+
 /* Fails for a read that does not lie within one block. */
 static bool read_cached(const struct process_memory *memory, void *to, size_t size,
 			uint64_t address)

@@ -23,6 +23,12 @@ struct process_memory {
 	struct memory_cache *cache; /* NULL if each read must see the memory as it is now */
 };
 
+/* The same memory as it is now, for the rest of the block that this is used in. */
+#define UNCACHED(memory) (&(const struct process_memory){ .fd = (memory)->fd })
+
+/* Empties the cache, if there is one. */
+void process_memory_forget(const struct process_memory *memory);
+
 /* Reads all @size bytes, or else zeroes them and returns false. */
 bool process_memory_read(const struct process_memory *memory, void *to, size_t size,
 			 uint64_t address);

@@ -7,11 +7,13 @@
 #endif
 
 /*
- * X(NAME) stands for NAME_runtime, in user/runtime/NAME/. A file goes to the first that knows it.
+ * X(NAME) stands for NAME_runtime, in user/runtime/NAME/, or in the folder of the runtime before it
+ * if it is that one's guest. A file goes to the first that knows it.
  */
 #define RUNTIMES(X) \
 	X(cpython)  \
 	X(v8)       \
+	X(wasm)     \
 	X(hotspot)  \
 	X(jit)      \
 	TEST_RUNTIMES(X)

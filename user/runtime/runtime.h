@@ -83,6 +83,12 @@ struct stepper_ops {
 	 */
 	uint64_t (*count_frees)(const struct runtime_facts *facts,
 				const struct process_memory *memory);
+
+	/*
+	 * Main process; it may be NULL. Whether the frame is in a second language that the runtime
+	 * runs. The registry's next entry then has that language's name.
+	 */
+	bool (*is_guest)(struct runtime_frame frame);
 };
 
 /* A sample as the kernel gave it. It lasts for one call. */
@@ -163,7 +169,10 @@ struct runtime {
 	/* If the target runs a program whose name begins so, that object is loaded at the start. */
 	const char *program_prefix;
 
-	/* Worker, before a file's first unwind table is used. @probe comes zeroed. */
+	/*
+	 * Worker, before a file's first unwind table is used. @probe comes zeroed. In the file of a
+	 * stepper, code without unwind data counts as generated, and the file counts as a match.
+	 */
 	void (*probe_file)(const struct elf_file *elf, struct unwind_data *functions,
 			   struct file_probe *probe);
 

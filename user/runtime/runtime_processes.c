@@ -38,10 +38,10 @@ struct order {
 	void *context;
 };
 
-int runtime_processes_init(struct runtime_processes *table, const struct runtime_kernel *kernel,
+int runtime_processes_init(struct runtime_processes *table, struct runtime_files *files,
 			   struct processes *processes, int epoll)
 {
-	*table = (struct runtime_processes){ .kernel = kernel, .processes = processes };
+	*table = (struct runtime_processes){ files->kernel, files, .processes = processes };
 	table->pool.type = &memory_worker;
 	table->pool.epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (table->pool.epoll < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, table->pool.epoll,
@@ -207,15 +207,32 @@ static int start_probe(struct runtime_processes *table, struct runtime_process *
 		      sizeof(code));
 }
 
+/* The largest, since a runtime may have a small launcher, or map a part of its file again. */
+static const struct mapping *find_match(const struct runtime_processes *table, uint32_t runtime,
+					const mapping_set *mappings)
+{
+	const struct mapping *best = NULL;
+
+	vector_for_each(mapping, mappings) {
+		const struct runtime_file *file =
+			runtime_files_find(table->files, mapping->backing->file);
+
+		if (((file && file->runtime == runtime) ||
+		     registry[runtime]->matches(mapping->backing->path)) &&
+		    (!best || mapping->end - mapping->start > best->end - best->start))
+			best = mapping;
+	}
+	return best;
+}
+
 static int match(struct runtime_processes *table, struct runtime_process *process, uint32_t tid,
 		 const mapping_set *mappings)
 {
 	for_each_runtime(number) {
-		if (!registry[number]->matches)
-			continue;
-		vector_for_each(mapping, mappings) {
-			if (!registry[number]->matches(mapping->backing->path))
-				continue;
+		const struct mapping *mapping =
+			registry[number]->matches ? find_match(table, number, mappings) : NULL;
+
+		if (mapping) {
 			process->runtime = number;
 			return start_probe(table, process, tid, mapping);
 		}

@@ -40,6 +40,7 @@ typedef int memory_reply_fn(void *context, struct cursor reply);
 /* A zeroed table is empty, and can be asked with runtime_processes_find(). */
 struct runtime_processes {
 	const struct runtime_kernel *kernel;
+	struct runtime_files *files;
 	struct processes *processes;
 	struct hashmap by_id;
 	struct worker_pool pool;
@@ -48,7 +49,7 @@ struct runtime_processes {
 };
 
 /* Replies wake @epoll. Deinit the table in either case. Failures are reported. */
-int runtime_processes_init(struct runtime_processes *table, const struct runtime_kernel *kernel,
+int runtime_processes_init(struct runtime_processes *table, struct runtime_files *files,
 			   struct processes *processes, int epoll);
 
 /* Requests that are under way are dropped, and get no reply. */

@@ -11,7 +11,7 @@ int runtimes_init(struct runtimes *runtimes, const struct runtime_kernel *kernel
 				       .files.kernel = &runtimes->kernel,
 				       .names.processes = &runtimes->processes };
 
-	int err = runtime_processes_init(&runtimes->processes, &runtimes->kernel, setup->processes,
+	int err = runtime_processes_init(&runtimes->processes, &runtimes->files, setup->processes,
 					 setup->epoll);
 
 	for_each_runtime(number) {
@@ -110,6 +110,15 @@ static unsigned int language_bit(uint32_t runtime)
 	return runtime && language_name(runtime) ? 1U << runtime : 0;
 }
 
+static uint32_t language_of(const struct frame *frame)
+{
+	const struct runtime *runtime = registry[frame->runtime];
+
+	if (runtime && runtime->stepper && runtime->stepper->is_guest)
+		return frame->runtime + runtime->stepper->is_guest(frame->stepped);
+	return frame->runtime;
+}
+
 unsigned int runtimes_read_stack(struct runtimes *runtimes, const struct runtime_sample *sample,
 				 struct frame_stack *stack)
 {
@@ -125,7 +134,7 @@ unsigned int runtimes_read_stack(struct runtimes *runtimes, const struct runtime
 
 		/* A stepped frame is generated code too, which is the namer's language. */
 		if (frame->kind != FRAME_KIND_FILE)
-			languages |= language_bit(frame->runtime) |
+			languages |= language_bit(language_of(frame)) |
 				     language_bit(runtimes->namer_runtime);
 	}
 	return languages ?: 1U << LANGUAGE_NATIVE;

@@ -48,7 +48,7 @@ bool user_stack_append(struct user_stack *stack, const uint64_t *words, size_t c
 static const struct unwind_rule *find_rule(struct arena *arena,
 					   const struct unwind_process *process, uint64_t frame)
 {
-	static const struct unwind_rule unknown = { .kind = RULE_FRAME_POINTER };
+	static const struct unwind_rule unknown = { RULE_FRAME_POINTER, .flags = RULE_GENERATED };
 	const struct unwind_rule *rule =
 		frame & FRAME_ANONYMOUS ? &unknown : arena_find(arena, frame);
 	uint64_t offset = frame_offset(frame) & -CHUNK_SIZE;
@@ -78,8 +78,9 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 
 		if (!rule)
 			return -ENOMEM;
+		state->is_generated = rule->flags & RULE_GENERATED;
 		if (rule->kind == RULE_FRAME_POINTER && !state->in_chain && process->has_stepper &&
-		    process->has_stepper(process->context))
+		    process->has_stepper(process->context, state->is_generated))
 			return 0;
 		frame = unwind_reported_frame(state, rule, frame, stack->depth);
 		stack->status = unwind_step(state, rule, snapshot);

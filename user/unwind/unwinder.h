@@ -19,7 +19,7 @@ struct unwind_process {
 	int (*describe)(void *context, uint32_t file, uint64_t offset, struct rows *rows);
 
 	/* Whether the walk is to stop at a frame that has no unwind data. It may be NULL. */
-	bool (*has_stepper)(void *context);
+	bool (*has_stepper)(void *context, bool is_generated);
 };
 
 /* A walk, which can stop and go on later. */

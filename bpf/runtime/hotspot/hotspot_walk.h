@@ -35,16 +35,12 @@ struct frame_extent {
 /* These give 0 for what cannot be read or is not known. */
 static __always_inline uint64_t stack_word(const struct hotspot_walk *walk, uint64_t address)
 {
-	uint64_t value;
-
-	return unwind_read(walk->state, walk->reader.memory, address, &value) ? value : 0;
+	return unwind_word(walk->state, walk->reader.memory, address);
 }
 
 static __always_inline uint64_t register_value(const struct hotspot_walk *walk, uint32_t reg)
 {
-	uint64_t value;
-
-	return unwind_register(walk->state, walk->reader.memory, reg, &value) ? value : 0;
+	return unwind_value(walk->state, walk->reader.memory, reg);
 }
 
 /* The instruction bytes that begin @distance bytes after the pc. */

@@ -123,9 +123,20 @@ static uint64_t locate(void *context, uint64_t address)
 	return walk->cause ? 0 : frame;
 }
 
-static bool has_stepper(void *context)
+static bool has_stepper(void *context, bool is_generated)
 {
 	struct walk *walk = context;
+
+	/* The file shows what runtime the process has, also if no runtime has claimed its name. */
+	if (is_generated && !(walk->frame & FRAME_ANONYMOUS)) {
+		if (walk->process && !walk->process->runtime)
+			walk->process->next_match = 0;
+		if (needs_probe(walk)) {
+			walk->cause = WAIT_PROBE;
+			return true;
+		}
+	}
+
 	bool is_stepped = !walk->was_declined && runtime_process_is_stepped(walk->process);
 
 	walk->was_declined = false;

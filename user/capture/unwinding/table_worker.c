@@ -16,6 +16,7 @@ struct source {
 	uint64_t last_use, fingerprint;
 	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
 	struct unwind_data *data;
+	bool has_stepper; /* it is the file of a runtime that has one */
 };
 
 /* The worker can have only the file of the request in hand. */
@@ -89,12 +90,17 @@ static int build_table(struct worker_request *order, char_vector *reply)
 	if (usable && !source->last_use) {
 		runtime_files_probe(source->elf, source->data, &answer.probes.runtime);
 		label_probe_file(source->elf, &answer.probes.labels);
+		source->has_stepper = answer.probes.runtime.runtime &&
+				      registry[answer.probes.runtime.runtime]->stepper;
 	}
 	source->last_use = ++uses;
 	rows.list.count = 0;
 
 	int err = describe_chunk(usable ? source->data : NULL, request->offset, &rows);
 
+	vector_for_each(row, &rows.list)
+		if (source->has_stepper && row->rule.kind == RULE_FRAME_POINTER)
+			row->rule.flags |= RULE_GENERATED;
 	err = err ?: vector_assign(reply, (char *)&answer, sizeof(answer));
 	return err   ?:
 		       vector_splice(reply, reply->count, 0, (char *)rows.list.items,

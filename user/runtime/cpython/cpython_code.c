@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/runtime/cpython/cpython_code.h"
 
+#include "base/text.h"
+
 #define INSTRUCTION_SIZE 2
 
 #define NO_LINE_3_10 (-128)
@@ -12,8 +14,6 @@ enum entry_kind {
 	LONG_FORM,
 	NO_LOCATION,
 };
-
-#define REPLACEMENT_CHARACTER 0xfffd
 
 /* Pairs of bytes: how far the address goes on, and the line from there. */
 static int64_t line_3_9(struct cursor table, int64_t line, int64_t offset)
@@ -82,21 +82,12 @@ int64_t cpython_line(uint32_t minor, struct cursor table, int32_t first_line, in
 	return line_3_11(table, first_line, position);
 }
 
-static size_t encode(uint32_t character, uint8_t bytes[4])
+static size_t encode(uint32_t character, char bytes[MAX_CHARACTER_SIZE])
 {
-	if (character && (character < 0x80 || character >> 7 == 0xdc80 >> 7)) {
-		bytes[0] = character;
-		return 1;
-	}
-	if (!character || character > 0x10ffff || character >> 11 == 0xd800 >> 11)
-		character = REPLACEMENT_CHARACTER;
-
-	size_t size = 2 + (character >= 0x800) + (character >= 0x10000);
-
-	for (size_t i = size - 1; i; i--, character >>= 6)
-		bytes[i] = 0x80 | (character & 0x3f);
-	bytes[0] = 0xff00 >> size | character;
-	return size;
+	if (character >> 7 != 0xdc80 >> 7)
+		return text_encode(character, bytes);
+	bytes[0] = (char)character;
+	return 1;
 }
 
 char *cpython_text(char *out, size_t size, const uint8_t *data, struct code_text text)
@@ -105,7 +96,7 @@ char *cpython_text(char *out, size_t size, const uint8_t *data, struct code_text
 	struct cursor characters =
 		cursor_over(data, width == 1 || width == 2 || width == 4 ? text.size : 0);
 	const char *end = out + size - 1;
-	uint8_t bytes[4];
+	char bytes[MAX_CHARACTER_SIZE];
 
 	while (characters.left && characters.left >= width) {
 		size_t length = encode(cursor_unsigned(&characters, width), bytes);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/runtime/hotspot/hotspot_methods.h"
 
+#include "base/text.h"
 #include "base/util.h"
 
 /* With its NUL. A class's and a method's name share one text. */
@@ -14,25 +15,28 @@
 /* What a Java backtrace says in place of the file. */
 #define NO_FILE "Unknown Source"
 
+/* The code unit that the three bytes at @text stand for, or 0. */
+static uint32_t read_surrogate(const char *text)
+{
+	if ((uint8_t)text[0] != 0xed || !text[1] || !text[2])
+		return 0;
+	return 0xd000 | (text[1] & 0x3f) << 6 | (text[2] & 0x3f);
+}
+
 void hotspot_tidy_text(char *text)
 {
-	const uint8_t *from = (const uint8_t *)text;
-	uint8_t *to = (uint8_t *)text;
+	char *to = text;
 
-	while (*from) {
-		if (from[0] != 0xed || (from[1] & 0xf0) != 0xa0 || !from[2] || from[3] != 0xed ||
-		    (from[4] & 0xf0) != 0xb0 || !from[5]) {
-			*to++ = *from++;
-			continue;
+	while (*text) {
+		uint32_t high = read_surrogate(text);
+		uint32_t pair = high ? text_join_surrogates(high, read_surrogate(text + 3)) : 0;
+
+		if (pair) {
+			to += text_encode(pair, to);
+			text += 6;
+		} else {
+			*to++ = *text++;
 		}
-
-		uint32_t point = 0x10000 + ((from[1] & 0xf) << 16 | (from[2] & 0x3f) << 10 |
-					    (from[4] & 0xf) << 6 | (from[5] & 0x3f));
-
-		from += 6;
-		*to++ = 0xf0 | point >> 18;
-		for (int shift = 12; shift >= 0; shift -= 6)
-			*to++ = 0x80 | (point >> shift & 0x3f);
 	}
 	*to = '\0';
 }

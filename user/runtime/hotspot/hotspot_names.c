@@ -87,8 +87,7 @@ size_t hotspot_name(const struct runtime_facts *facts, const struct process_memo
 		    struct language_frame functions[MAX_INLINED_FUNCTIONS])
 {
 	struct hotspot_reader reader = { hotspot_of(facts), memory };
-	struct hotspot_reader uncached = { reader.jvm,
-					   &(struct process_memory){ .fd = memory->fd } };
+	struct hotspot_reader uncached = { reader.jvm, UNCACHED(memory) };
 	size_t count;
 
 	switch (hotspot_frame_kind(frame)) {

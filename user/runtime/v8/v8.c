@@ -1,25 +1,46 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * V8, the engine of Node.js. It walks its own stacks by frame pointer, so all the code that it
- * generates keeps one. That is the JIT's code, and the builtins, which lie in V8's file without
- * unwind data. JavaScript is always entered through a builtin.
+ * V8, the engine of Node.js, which runs JavaScript and WebAssembly. Its frames lie on the native
+ * stack, and bpf/runtime/v8/ steps them. This folder finds V8's tables, and names the frames.
+ *
+ * A V8 that cannot be read is walked by frame pointer like any other JIT, and named from its perf
+ * map. All of its code keeps that pointer, and JavaScript is always entered through a builtin.
  */
-#include "base/elf/elf_symbols.h"
+#include "base/text.h"
+#include "user/decode/instruction.h"
 #include "user/runtime/runtime_files.h"
+#include "user/runtime/v8/v8_names.h"
+#include "user/runtime/v8/v8_probe.h"
+#include "user/runtime/v8/v8_snapshot.h"
 
-/* One of the constants that V8 exports for debuggers. */
-#define MARK "v8dbg_off_fp_function"
+#include "bpf/runtime/v8/v8.skel.h"
+
+#define PROGRAM "node"
+#define LIBRARY "libnode.so"
 
 extern const struct runtime v8_runtime;
 
 static void probe_file(const struct elf_file *elf, struct unwind_data *functions,
 		       struct file_probe *probe)
 {
-	struct elf_symbol mark = { .name = MARK };
-
 	(void)functions;
-	elf_symbols_find(elf, SHT_DYNSYM, &mark, 1);
-	probe->verdict = mark.is_found ? PROBE_READABLE : PROBE_UNRELATED;
+	probe->verdict = v8_is_in_file(elf) ? PROBE_READABLE : PROBE_UNRELATED;
+}
+
+static bool matches(const char *path)
+{
+	return !strcmp(base_name(path), PROGRAM) || starts_with(base_name(path), LIBRARY);
+}
+
+/* Without a decoder, a builtin that has no frame hides the builtin that has called it. */
+static void prepare(void)
+{
+	instruction_prepare();
+}
+
+static bool is_wasm(struct runtime_frame frame)
+{
+	return v8_frame_kind(frame) == V8_WASM;
 }
 
 static bool is_builtin(const struct frame *frame)
@@ -47,8 +68,19 @@ static void vouch(struct frame_stack *stack)
 
 const struct runtime v8_runtime = {
 	.title = "JavaScript",
-	.hint = &(const struct unnamed_hint){ "node", "libnode.so", "Node.js code",
+	.language = "javascript",
+	.known_versions = "the V8 of Node.js 18, 20, 22, 24 or 26",
+	.other_builds = "a V8 with pointer compression, or without the tables that Node.js has",
+	.hint = &(const struct unnamed_hint){ PROGRAM, LIBRARY, "Node.js code",
 					      "Run node with --perf-basic-prof." },
+	.bpf_object = v8_bpf__elf_bytes,
+	.program_prefix = PROGRAM,
 	.probe_file = probe_file,
 	.vouch = vouch,
+	.matches = matches,
+	.prepare = prepare,
+	.probe_process = v8_probe,
+	.stepper = &(const struct stepper_ops){ v8_step_snapshot, v8_name, .is_guest = is_wasm },
 };
+
+const struct runtime wasm_runtime = { .title = "WebAssembly", .language = "wasm" };
