@@ -29,17 +29,21 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
         Line("handle", "app.py", 7),
         "[jit]",
         Line("app.Shop.total", "Shop.java", 7),
+        Line("total", "/srv/cart.mjs", 7),
+        Line("emit", "node:events", 7),
+        Line("crc32", "wasm://wasm/zip.js", 0),
         native(("clock_gettime",), mapping=File("[vdso]")),
         native(("vfs_read",), mapping=File("[kernel.kallsyms]_stext")),
         native(("ext4_read",), mapping=File("[ext4]")),
         "folded_[k]",
     ]
-    kinds = ["label", "marker", "user", "inlined", "interpreter", "interpreter", "java", "user"]
-    kinds += ["kernel"] * 3
+    kinds = ["label", "marker", "user", "inlined", "interpreter", "interpreter", "java"]
+    kinds += ["javascript", "javascript", "wasm", "user"] + ["kernel"] * 3
     page.prefer(scheme)
     show(Builder("samples/count").add(stack, 1, tenant="acme"), "--tagroot", "tenant")
     assert page.texts("#legend .entry") == [
-        *("user", "inlined", "kernel100.0%", "java", "interpreter", "marker", "label")
+        *("user", "inlined", "kernel100.0%", "java", "javascript", "wasm"),
+        *("interpreter", "marker", "label"),
     ]
 
     colours = page.colours(*((0.5, row) for row in range(1, len(kinds) + 1)))
@@ -52,6 +56,8 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
             "inlined": 15 < hue(colour) < 50 and saturation < 0.35,
             "user": 15 < hue(colour) < 50 and saturation > 0.5,
             "interpreter": 80 < hue(colour) < 150,
+            "javascript": 52 < hue(colour) < 65,
+            "wasm": 240 < hue(colour) < 270,
             "java": 155 < hue(colour) < 185,
             "kernel": 190 < hue(colour) < 220,
             "marker": 330 < hue(colour) < 350,

@@ -32,12 +32,25 @@ static bool is_kernel_module(const char *file)
 /* A profile does not say which language a frame is in, but the name of its source file does. */
 static enum html_kind language_of(const char *file)
 {
-	static const char *const of_the_jvm[] = { ".java",   ".kt",  ".scala",
-						  ".groovy", ".clj", "Unknown Source" };
+	static const struct {
+		enum html_kind kind;
+		const char *start, *endings[10];
+	} languages[] = {
+		{ HTML_WASM, "wasm://", {} },
+		{ HTML_JAVA, "Unknown Source", { ".java", ".kt", ".scala", ".groovy", ".clj" } },
+		{ HTML_JAVASCRIPT,
+		  "node:",
+		  { ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", "<anonymous>" } },
+	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(of_the_jvm); i++)
-		if (ends_with(file, of_the_jvm[i]))
-			return HTML_JAVA;
+	for (size_t i = 0; i < ARRAY_SIZE(languages); i++) {
+		bool fits = starts_with(file, languages[i].start);
+
+		for (const char *const *ending = languages[i].endings; *ending; ending++)
+			fits |= ends_with(file, *ending);
+		if (fits)
+			return languages[i].kind;
+	}
 	return HTML_INTERPRETER;
 }
 

@@ -8,10 +8,15 @@ export const KINDS = /** @type {const} */ ([
   "user",
   "kernel",
   "java",
+  "javascript",
+  "wasm",
   "interpreter",
   "marker",
   "label",
 ]);
+
+/** The kinds whose functions can share a name, and are told apart by their files. */
+export const KINDS_BY_FILE = new Set(["javascript", "wasm", "interpreter", "label"]);
 
 export const BASE_LABEL = "pprof::base";
 
@@ -109,7 +114,7 @@ export class Profile {
     const known = new Map();
     return frames.map(([name, fileIndex, moduleIndex, line, kindIndex, inlined]) => {
       const [kind, file, module] = [KINDS[kindIndex], strings[fileIndex], strings[moduleIndex]];
-      const key = `${name} ${kind} ${kind === "interpreter" || kind === "label" ? fileIndex : ""}`;
+      const key = `${name} ${kind} ${KINDS_BY_FILE.has(kind) ? fileIndex : ""}`;
       let func = known.get(key);
       if (!func) {
         func = { id: known.size, name: strings[name] || "(none)", kind, file, module };

@@ -3,6 +3,7 @@
 import { find, make, swatch, withBar } from "./dom.js";
 import { baseName, compareText, plural } from "./format.js";
 import { nameElement } from "./names.js";
+import { KINDS_BY_FILE } from "./profile.js";
 /** @import { FunctionTotal, Measure } from "./measure.js" */
 /** @import { Func } from "./profile.js" */
 
@@ -45,8 +46,7 @@ function nameCell(measure, { func, total }) {
   const cell = make("div", "function", swatch(func.kind), nameElement(func));
   if (measure.profile.hasBase && !total.before) cell.append(make("span", "badge grew", "new"));
   if (measure.profile.hasBase && !total.after) cell.append(make("span", "badge shrank", "gone"));
-  if (func.kind === "interpreter" || func.kind === "label")
-    cell.append(make("span", "file", baseName(func.file)));
+  if (KINDS_BY_FILE.has(func.kind)) cell.append(make("span", "file", baseName(func.file)));
   cell.title = [func.name, func.file, func.module].filter(Boolean).join("\n");
   return cell;
 }
