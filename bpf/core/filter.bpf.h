@@ -55,7 +55,13 @@ static inline bool is_wanted(const struct task_identity *identity, struct task_s
 	if (!config.by_comm && !config.exclude_comms)
 		return true;
 
-	uint32_t match = matches(&chosen_comms, identity->process);
+	struct comm key __attribute__((aligned(8)));
 
+	read_comm(key.name, task);
+
+	uint32_t match = matches(&chosen_comms, &key);
+
+	read_program_name(key.name, task);
+	match |= matches(&chosen_comms, &key);
 	return !(match & MATCH_EXCLUDED_COMM) && (!config.by_comm || match & MATCH_COMM);
 }

@@ -36,6 +36,13 @@ struct code_map {
 /* The stack is read in blocks of this many words, since a read costs far more than its bytes. */
 #define WINDOW_WORDS 32
 
+/* Many frames of one stack lead to the same objects, such as their script's. */
+#define CACHED_WORDS 64
+
+struct cached_word {
+	uint64_t address, value;
+};
+
 struct cached_rule {
 	uint64_t frame;
 	struct unwind_rule rule;
@@ -88,7 +95,8 @@ struct sample {
 
 	struct process_key process_key;
 	struct interpreter_place place;
-	struct runtime_facts facts; /* for ->runtime */
+	struct runtime_facts facts;	       /* for ->runtime */
+	struct cached_word heap[CACHED_WORDS]; /* what its stepper has read in this walk */
 
 	struct task_record task;
 	struct stack_record stack;

@@ -7,6 +7,7 @@
 
 #include "bpf/core/announce.bpf.h"
 #include "bpf/lib/lineage.bpf.h"
+#include "bpf/lib/process_name.bpf.h"
 #include "bpf/lib/task_paths.bpf.h"
 
 /* Picks the counts map, and salts the ids. The loader starts it at random and adds 1 per drain. */
@@ -30,7 +31,7 @@ static inline void identify_task(struct sample *sample, struct task_struct *task
 		.exe_file = mm ? (uint64_t)mm->exe_file : 0,
 		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
 	};
-	bpf_core_read_str(identity->process, COMM_SIZE, &task->group_leader->comm);
+	name_process(identity->process, task);
 	BPF_CORE_READ_STR_INTO(&identity->thread, task, comm);
 }
 

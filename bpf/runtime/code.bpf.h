@@ -7,6 +7,12 @@
 
 #include "bpf/runtime/program.bpf.h"
 
+static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address)
+{
+	(void)memory;
+	return !read_user(to, size, address);
+}
+
 /* Content is hashed a block at a time, in several lanes that the processor can overlap. */
 #define HASHED_BLOCK 512
 #define HASH_LANES   4

@@ -12,12 +12,6 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address)
-{
-	(void)memory;
-	return !read_user(to, size, address);
-}
-
 /* The includer defines this, with the help of stepper.bpf.h or interpreter.bpf.h. */
 static __always_inline void run_runtime(struct sample *sample);
 

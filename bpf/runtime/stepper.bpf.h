@@ -17,6 +17,21 @@
 static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
 				const void *memory, struct runtime_step *step);
 
+/* A read costs as much as the rest of a step, so a walk reads each whole word only once. */
+static __always_inline bool runtime_read(const void *memory, void *to, uint64_t size,
+					 uint64_t address)
+{
+	struct sample *sample = (struct sample *)memory;
+	struct cached_word *word = &sample->heap[(hash_word(0, address) >> 32) % CACHED_WORDS];
+
+	if (!__builtin_constant_p(size) || size != sizeof(word->value))
+		return !read_user(to, size, address);
+	if (word->address != address)
+		word->address = read_user(&word->value, size, address) ? 0 : address;
+	*(uint64_t *)to = word->value;
+	return word->address;
+}
+
 /*
  * A name can be read only while its process lives. But waking the reader for each new frame costs
  * several times as much as the sample, and a large program never runs out of new frames. So after a
@@ -79,6 +94,8 @@ static __always_inline enum step_result step_without_table(struct sample *sample
 
 static __always_inline void run_stepper(struct sample *sample)
 {
-	if (sample->stage == STAGE_STEPPER)
-		walk_frames(sample);
+	if (sample->stage != STAGE_STEPPER)
+		return;
+	__builtin_memset(sample->heap, 0, sizeof(sample->heap));
+	walk_frames(sample);
 }

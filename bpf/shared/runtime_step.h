@@ -14,8 +14,8 @@
 #include "bpf/shared/runtime_records.h"
 
 /*
- * Reads the process's memory outside its stack, for which there is unwind_read(). Either
- * bpf/runtime/program.bpf.h or user/runtime/native_step.h defines it. A failure leaves zeros.
+ * Reads the process's memory outside its stack, for which there is unwind_read(). A failure leaves
+ * zeros. Each place that a step is compiled for defines it, and may answer from a cache.
  */
 static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address);
 

@@ -76,7 +76,7 @@ enum rule_flag {
 	RULE_OWNS_FP = 64,
 	RULE_OWNS_FP_IN_CALLS = 128, /* this may be an epilogue, but then it is not a call */
 
-	/* Only with RULE_FRAME_POINTER: the file is a runtime's, which may have generated the code. */
+	/* Only with RULE_FRAME_POINTER: the code is in a runtime's file, and may be generated. */
 	RULE_GENERATED = RULE_CFA_INDIRECT,
 };
 

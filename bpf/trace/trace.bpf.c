@@ -11,6 +11,7 @@
  * probe, and a return from a call whose start was never seen ends nothing.
  */
 #include "bpf/lib/probe_site.bpf.h"
+#include "bpf/lib/process_name.bpf.h"
 #include "bpf/trace/call_stats.bpf.h"
 #include "bpf/trace/trace_arch.bpf.h"
 #include "vmlinux/signals.h"
@@ -133,8 +134,7 @@ static inline void name_thread(struct trace_task *names)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 
-	__builtin_memset(names->process, 0, sizeof(names->process));
-	BPF_CORE_READ_STR_INTO(&names->process, task, group_leader, comm);
+	name_process(names->process, task);
 	bpf_get_current_comm(names->thread, sizeof(names->thread));
 }
 

@@ -93,7 +93,6 @@ int stacktap_event(struct cpu_regs *regs)
 					  .tid = task_tid(bpf_get_current_task()) };
 	uint64_t *lost = bpf_map_lookup_elem(&events_lost, &zero);
 
-	BPF_CORE_READ_STR_INTO(&identity.process, task, group_leader, comm);
 	if (!lost || !is_wanted(&identity, task) || is_repeat(identity.tid, event))
 		return 0;
 	if (size <= SHORT_EVENT_SIZE ? !pass_on(&identity, event, size, SHORT_EVENT_SIZE) :

@@ -44,7 +44,7 @@ static const struct flag table[] = {
 	{ FLAG_STRINGS, 0, "exclude-comm", "NAME", TARGET(excluded_comms),
 	  .help = "leave out processes of this name; repeatable" },
 	{ FLAG_STRINGS, 0, "language", "LIST", FIELD(languages),
-	  .help = "only samples of these, such as native, python or java" },
+	  .help = "only samples of these, such as native, python, java or javascript" },
 	{ FLAG_SWITCH, 0, "idle", NULL, TARGET(idle), .help = "keep the idle loop" },
 
 	{ .help = "How to sample" },

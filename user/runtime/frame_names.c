@@ -15,7 +15,8 @@ struct frame_key {
 
 enum name_state {
 	NAME_WANTED,
-	NAME_DUE, /* a slice that has been cut is waiting for it */
+	NAME_DUE,    /* a slice that has been cut is waiting for it */
+	NAME_FAILED, /* it gets a second try when a slice needs it */
 	NAME_SETTLED,
 };
 
@@ -106,13 +107,16 @@ static bool has_room(const struct profile *names)
 	return names->lines.count < MAX_LINES && names->strings.bytes.count < MAX_TEXT;
 }
 
+static uint8_t *state_of(struct name_entry entry)
+{
+	return &entry.table->states.items[entry.index];
+}
+
 /* Stops any slice from waiting for the entry, and drops one use of its table. */
 static void settle(struct frame_names *names, struct name_entry entry)
 {
-	uint8_t *state = &entry.table->states.items[entry.index];
-
-	names->due -= *state == NAME_DUE;
-	*state = NAME_SETTLED;
+	names->due -= *state_of(entry) == NAME_DUE;
+	*state_of(entry) = NAME_SETTLED;
 	entry.table->users--;
 }
 
@@ -145,8 +149,13 @@ static int on_reply(void *context, struct cursor reply)
 		if (*kept == request)
 			*kept = names->requests.items[--names->requests.count];
 	for (size_t i = 0; i < request->count; i++) {
-		err = err ?: read_name(request->entries[i], &reply);
-		settle(names, request->entries[i]);
+		struct name_entry entry = request->entries[i];
+		bool is_early = *state_of(entry) == NAME_WANTED;
+
+		err = err ?: read_name(entry, &reply);
+		settle(names, entry);
+		if (is_early && !entry.table->names->locations.items[entry.index].line_count)
+			*state_of(entry) = NAME_FAILED;
 	}
 	return err;
 }
@@ -247,16 +256,24 @@ static struct name_entry entry_at(const struct frame_table *frames, size_t index
 	return *(const struct name_entry *)interner_data(&frames->keys, index);
 }
 
-void frame_names_await(struct frame_names *names, const struct frame_table *frames)
+int frame_names_await(struct frame_names *names, const struct frame_table *frames)
 {
 	for (size_t i = 0; i < frames->locations.count; i++) {
 		struct name_entry entry = entry_at(frames, i);
 
-		if (entry.table && entry.table->states.items[entry.index] == NAME_WANTED) {
-			entry.table->states.items[entry.index] = NAME_DUE;
+		/* The first read may have met a collection, and the frame may be a hot one. */
+		if (entry.table && *state_of(entry) == NAME_FAILED) {
+			if (vector_push(&names->unasked, entry))
+				return -ENOMEM;
+			*state_of(entry) = NAME_WANTED;
+			entry.table->users++;
+		}
+		if (entry.table && *state_of(entry) == NAME_WANTED) {
+			*state_of(entry) = NAME_DUE;
 			names->due++;
 		}
 	}
+	return frame_names_ask(names);
 }
 
 int frame_names_apply(struct frame_names *names, const struct frame_table *frames)

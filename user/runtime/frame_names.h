@@ -37,7 +37,7 @@ int frame_names_locate(struct frame_names *names, const struct runtime_sample *s
 		       struct frame_stack *stack, struct frame_table *frames);
 
 /* For a slice that has been cut: ->due counts the names that it lacks, until they have come. */
-void frame_names_await(struct frame_names *names, const struct frame_table *frames);
+int frame_names_await(struct frame_names *names, const struct frame_table *frames);
 
 /* Names all locations of a slice. Those whose names have not come get [unknown]. */
 int frame_names_apply(struct frame_names *names, const struct frame_table *frames);

@@ -45,7 +45,9 @@ static uint64_t count_frees(const struct reading *reading, const struct runtime_
 {
 	const struct stepper_ops *stepper = reading->runtime->stepper;
 
-	return stepper && stepper->count_frees ? stepper->count_frees(facts, UNCACHED(&reading->memory)) : 0;
+	return stepper && stepper->count_frees ?
+		       stepper->count_frees(facts, UNCACHED(&reading->memory)) :
+		       0;
 }
 
 static int begin_reply(char_vector *reply, uint64_t frees)
@@ -81,8 +83,8 @@ static int probe(const struct reading *reading, char_vector *reply)
 	elf_file_close(elf);
 
 	/* A process that has just ended or called exec says nothing about its runtime's build. */
-	if (!process_memory_read(UNCACHED(&reading->memory), &(char){ 0 },
-				 1, ((const struct probe_request *)reading->data)->start))
+	if (!process_memory_has(&reading->memory,
+				((const struct probe_request *)reading->data)->start))
 		found.verdict = PROBE_UNRELATED;
 	return begin_reply(reply, count_frees(reading, &found.facts)) ?:
 		       append(reply, &found, sizeof(found));
@@ -126,8 +128,7 @@ static int step(const struct reading *reading, char_vector *reply)
 	uint64_t frees = count_frees(reading, &reading->request->facts);
 	bool may_have_freed = frees != before.value || snapshot->time < before.since;
 
-	/* The steps may then have read other functions than the stack's, so one [unknown] ends it.
-	 */
+	/* The steps may then have read the wrong functions, so one [unknown] ends the stack. */
 	if (count && may_have_freed && !has_stayed(&memory)) {
 		end.status = STACK_INCOMPLETE;
 		words[0] = frame_of_runtime(reading->request->runtime, 0);

@@ -44,6 +44,11 @@ bool process_memory_read(const struct process_memory *memory, void *to, size_t s
 	return false;
 }
 
+bool process_memory_has(const struct process_memory *memory, uint64_t address)
+{
+	return process_memory_read(UNCACHED(memory), &(char){ 0 }, 1, address);
+}
+
 uint64_t process_memory_word(const struct process_memory *memory, uint64_t address)
 {
 	uint64_t word;

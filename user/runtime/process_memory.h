@@ -33,6 +33,9 @@ void process_memory_forget(const struct process_memory *memory);
 bool process_memory_read(const struct process_memory *memory, void *to, size_t size,
 			 uint64_t address);
 
+/* Whether @address can be read now. */
+bool process_memory_has(const struct process_memory *memory, uint64_t address);
+
 /* Returns 0 if the word cannot be read. */
 uint64_t process_memory_word(const struct process_memory *memory, uint64_t address);
 

@@ -181,8 +181,11 @@ int runtimes_read_processes(struct runtimes *runtimes)
 
 int runtimes_ask(struct runtimes *runtimes, const struct runtime_slice *slice)
 {
-	frame_names_await(&runtimes->names, &slice->stepped);
-	return runtimes->namer ? runtimes->namer->ask(runtimes->namer_self, &slice->generated) : 0;
+	int err = frame_names_await(&runtimes->names, &slice->stepped);
+
+	if (err || !runtimes->namer)
+		return err;
+	return runtimes->namer->ask(runtimes->namer_self, &slice->generated);
 }
 
 int runtimes_poll(struct runtimes *runtimes)

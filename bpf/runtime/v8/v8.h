@@ -51,8 +51,8 @@ struct v8_layout {
 	uint16_t heap_collections; /* its count of the full ones */
 
 	uint8_t function_shared;
-	uint8_t shared_scope; /* the script comes 16 bytes later */
-	uint8_t scope_locals; /* 48 if the function's position comes before them, and not after */
+	uint8_t shared_scope;
+	uint8_t scope_locals;	/* 48 if the function's position comes before them, and not after */
 	uint8_t function_scope; /* the number of that type of scope */
 	uint8_t script_url;
 	uint8_t bytecode_positions, bytecode_data;
@@ -84,6 +84,8 @@ enum v8_constant {
 	MARKER_STUB,
 	MARKER_WASM,
 	MARKER_REGEXP,
+	MARKER_TO_WASM,
+	MARKER_FROM_WASM,
 	STREAM_HEADER_SIZE,
 	V8_CONSTANTS,
 };
@@ -92,7 +94,7 @@ enum v8_constant {
 struct v8 {
 	uint64_t text, text_size; /* all the code in V8's file */
 
-	/* The builtins in that file. The interpreter's handlers, one for each bytecode, end them. */
+	/* The builtins in that file. The last ones are the interpreter's handlers. */
 	uint64_t builtins;
 	uint32_t builtins_size, first_handler;
 	uint64_t builtin_table, builtin_names, bytecode_sizes;
@@ -109,17 +111,12 @@ static inline const struct v8 *v8_of(const struct runtime_facts *facts)
 	return (const struct v8 *)facts;
 }
 
-/* These parts of a SharedFunctionInfo, which all closures of one function share, lie together. */
-struct v8_shared_tail {
-	uint64_t script;
-	uint32_t unused[3];
-	int32_t literal; /* its number in the script, or -1 for a builtin */
-};
-
-static inline uint64_t v8_shared_tail(const struct v8 *v8, uint64_t shared)
-{
-	return shared + v8->layout.shared_scope + 16;
-}
+/*
+ * Two offsets in a SharedFunctionInfo, which all closures of one function share. The upper half of
+ * the second word is the function's number in its script, or -1 for a builtin.
+ */
+#define V8_SHARED_SCRIPT(v8)  ((v8)->layout.shared_scope + 16)
+#define V8_SHARED_LITERAL(v8) ((v8)->layout.shared_scope + 32)
 
 /*
  * The collector frees functions, and reuses their addresses. So a frame also holds a stamp, which
@@ -137,11 +134,12 @@ static inline uint32_t v8_stamp(uint32_t script_id, uint32_t literal)
  *	kind		id			position	above those bits
  *	interpreted	SharedFunctionInfo	in the bytecode	the stamp
  *	compiled	SharedFunctionInfo	the pc		19 bits of it, and 5 for the code
- *	builtin		the pc			see below
+ *	builtin		the pc			see below	whether it may be a wrapper
  *	wasm		NativeModule		the pc		whether that follows a call
  *	regexp		its source		the string's hash and length
  *
  * A builtin that is the leaf may have no frame. Its position is then where it would return to.
+ * A wrapper between JavaScript and WebAssembly may be a builtin, or code that was made for it.
  */
 enum v8_kind {
 	V8_UNKNOWN,
@@ -199,6 +197,9 @@ static inline uint64_t v8_frame_shared(struct runtime_frame frame)
 {
 	return (frame.id & V8_LOW(V8_SHARED_BITS)) << 3;
 }
+
+/* The bit above the pc, in the frames that have one there. */
+#define V8_FLAG (UINT64_C(1) << V8_ADDRESS_BITS)
 
 static inline uint64_t v8_frame_pc(struct runtime_frame frame)
 {

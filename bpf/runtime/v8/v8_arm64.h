@@ -39,14 +39,13 @@ static __always_inline enum frame_sign frame_sign(uint64_t code)
 	return SIGN_NONE;
 }
 
-/* [bti j;] ldur x20, [x29, #-32]; ldur x19, [x29, #-40]; asr x19, x19, #32 */
+/* [bti j;] ldur x20, [x29, #-32]; ldursw x19, [x29, #-36] */
 static __always_inline bool returns_to_interpreter(const struct v8_walk *walk, uint64_t pc,
 						   uint64_t code)
 {
 	if ((uint32_t)code == BTI_J)
-		code = runtime_read_word(walk->memory, pc += 4);
-	return code == 0xf85d83b3f85e03b4 &&
-	       (uint32_t)runtime_read_word(walk->memory, pc + 8) == 0x9360fe73;
+		code = runtime_read_word(walk->memory, pc + 4);
+	return code == 0xb89dc3b3f85e03b4;
 }
 
 static __always_inline uint64_t builtin_return(const struct v8_walk *walk, int max_pushed)
@@ -71,8 +70,9 @@ static __always_inline uint64_t popped_frame(const struct v8_walk *walk)
 	uint64_t fp = walk->sp - 16;
 
 	if (walk->fp == walk->sp)
-		return (uint32_t)runtime_read_word(walk->memory, walk->pc) == POP_RECORD ? walk->fp :
-											   0;
+		return (uint32_t)runtime_read_word(walk->memory, walk->pc) == POP_RECORD ?
+			       walk->fp :
+			       0;
 	for (int i = 1; i <= MAX_EPILOGUE; i++)
 		if ((uint32_t)runtime_read_word(walk->memory, walk->pc - UINT64_C(4) * i) ==
 		    POP_RECORD)

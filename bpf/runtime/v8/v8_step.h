@@ -60,15 +60,13 @@ static __always_inline struct v8_function read_function(const struct v8_walk *wa
 {
 	uint64_t shared =
 		v8_object(v8_field(walk, v8_object(word), walk->v8->layout.function_shared));
-	struct v8_shared_tail tail;
+	int32_t literal = v8_smi(v8_field(walk, shared, V8_SHARED_LITERAL(walk->v8)));
 
-	if (!shared ||
-	    !runtime_read(walk->memory, &tail, sizeof(tail), v8_shared_tail(walk->v8, shared)))
-		return (struct v8_function){};
-	if (tail.literal < 0)
-		return (struct v8_function){ .is_builtin = tail.literal == -1 };
+	if (!shared || literal < 0)
+		return (struct v8_function){ .is_builtin = literal == -1 };
 
-	uint64_t script = v8_object(tail.script), id = v8_field(walk, script, V8_SCRIPT_ID);
+	uint64_t script = v8_object(v8_field(walk, shared, V8_SHARED_SCRIPT(walk->v8)));
+	uint64_t id = v8_field(walk, script, V8_SCRIPT_ID);
 
 	/* Under a debugger, an older V8 puts a DebugInfo in between. */
 	if (!v8_is_smi(id))
@@ -76,7 +74,7 @@ static __always_inline struct v8_function read_function(const struct v8_walk *wa
 			      V8_SCRIPT_ID);
 	if (!id || !v8_is_smi(id))
 		return (struct v8_function){};
-	return (struct v8_function){ shared, .stamp = v8_stamp(v8_smi(id), tail.literal) };
+	return (struct v8_function){ shared, .stamp = v8_stamp(v8_smi(id), literal) };
 }
 
 /* The NativeModule is a C++ object, and so does not move. */
@@ -91,7 +89,7 @@ static __always_inline struct runtime_frame read_wasm(const struct v8_walk *walk
 	object = v8_field(walk, object, 0);
 	if (!object)
 		return (struct runtime_frame){};
-	return v8_frame(V8_WASM, object, (uint64_t)is_call << V8_ADDRESS_BITS | pc);
+	return v8_frame(V8_WASM, object, V8_FLAG * is_call | pc);
 }
 
 static __always_inline struct runtime_frame read_regexp(const struct v8_walk *walk)
@@ -157,7 +155,10 @@ static __always_inline bool read_frame(const struct v8_walk *walk, enum v8_place
 		*frame = read_wasm(walk, word, pc, place == AT_RETURN);
 	} else if (function.is_builtin || (marker && marker < MAX_MARKER && !(marker & V8_TAG) &&
 					   !is_marker(walk, marker, MARKER_REGEXP))) {
-		*frame = v8_frame(V8_BUILTIN, pc, 0);
+		*frame = v8_frame(V8_BUILTIN, pc,
+				  V8_FLAG * (function.is_builtin ||
+					     is_marker(walk, marker, MARKER_TO_WASM) ||
+					     is_marker(walk, marker, MARKER_FROM_WASM)));
 	} else {
 		/* In V8 10, these frames have no marker. */
 		*frame = read_regexp(walk);
@@ -207,9 +208,9 @@ static __always_inline struct runtime_frame read_unbuilt(const struct v8_walk *w
 
 /* What is left to do after a look at the leaf. */
 enum leaf_result {
-	LEAF_STEPPED,	 /* the walk's registers are those of its caller */
-	LEAF_GUESSED,	 /* likewise, but the caller's inlined functions are not known */
-	LEAF_HAS_FRAME,	 /* its frame is set, and the frame pointer leads to the caller */
+	LEAF_STEPPED,	  /* the walk's registers are those of its caller */
+	LEAF_GUESSED,	  /* likewise, but the caller's inlined functions are not known */
+	LEAF_HAS_FRAME,	  /* its frame is set, and the frame pointer leads to the caller */
 	LEAF_IS_NO_FRAME, /* it has no frame of its own to report, so it counts as its caller */
 	LEAF_IS_AS_USUAL,
 };
@@ -222,13 +223,16 @@ static __always_inline enum leaf_result step_builtin(struct v8_walk *walk,
 						     struct runtime_frame *frame)
 {
 	uint64_t marker = v8_stack(walk, walk->fp - V8_SLOT_MARKER);
-	bool is_script = marker & V8_TAG &&
-			 !read_function(walk, v8_stack(walk, walk->fp - V8_SLOT_FUNCTION)).is_builtin;
+	bool is_script =
+		marker & V8_TAG &&
+		!read_function(walk, v8_stack(walk, walk->fp - V8_SLOT_FUNCTION)).is_builtin;
 	bool is_frameless = is_script || is_marker(walk, marker, MARKER_WASM);
 	uint64_t pc = builtin_return(walk, is_frameless ? MAX_PUSHED_WORDS : 0);
 
 	*frame = v8_frame(V8_BUILTIN, walk->pc + 1, is_frameless ? 0 : pc);
-	if (!is_frameless)
+
+	/* The builtin that builds WebAssembly's frames has its return address in a register. */
+	if (!is_frameless || (!is_script && !pc))
 		return LEAF_HAS_FRAME;
 
 	/* Without a return address, the pc stays in the builtin, and gives only the function. */

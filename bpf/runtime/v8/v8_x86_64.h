@@ -15,17 +15,17 @@
 #define V8_SLOT_REGEXP 32
 
 /* Instructions, or their first bytes, as little-endian numbers. */
-#define PUSH_RBP    0x55
-#define POP_RBP	    0x5d
-#define RET	    0xc3 /* and one less, if it drops arguments */
-#define CALL	    0xe8
-#define JMP	    0xe9
-#define MOV_RSP_RBP 0xe58948
-#define MOV_RBP_RSP 0xe58b48
-#define MOV_TO_R12D 0xbc41
-
-/* Baseline code has no more than this before the call that builds its frame. */
-#define MAX_BASELINE_ENTRY 32
+#define PUSH_RBP      0x55
+#define POP_RBP	      0x5d
+#define RET	      0xc3 /* and one less, if it drops arguments */
+#define CALL	      0xe8
+#define JMP	      0xe9
+#define MOV_RSP_RBP   0xe58948
+#define MOV_RBP_RSP   0xe58b48
+#define MOV_TO_R12D   0xbc41
+#define MOVABS_TO_R12 0xbc49
+#define MOV_TO_EBX    0xbb
+#define CLEAR_R12D    0xe43345
 
 /* Nothing is mapped below this, and a read that faults takes far longer than one that does not. */
 #define LOWEST_ADDRESS 0x10000
@@ -74,40 +74,72 @@ static __always_inline bool follows_call(const struct v8_walk *walk, uint64_t ad
 	return (uint8_t)jump == JMP || jump == 0x25ff;
 }
 
-/* Whether @address is in a function that has been called, but has yet to build its frame. */
-static __always_inline bool is_at_entry(const struct v8_walk *walk, uint64_t address)
+/*
+ * The first tier of each language begins with a call to a builtin that builds its frame:
+ *
+ *	mov $SIZE, %ebx			mov $INDEX, %r12d	(or xor, for 0)
+ *	movabs $BYTECODE, %r12		call
+ *	call
+ *
+ * This says whether @pc follows such a call, and the frame has yet to be built.
+ */
+static __always_inline bool follows_entry(const struct v8_walk *walk, uint64_t pc)
 {
-	return address - v8_register(walk, V8_CODE_START) < MAX_BASELINE_ENTRY &&
+	uint64_t before = runtime_read_word(walk->memory, pc - 12);
+
+	if ((pc % 16 == 11 && (before >> 8 & 0xffff) == MOV_TO_R12D) ||
+	    (pc % 16 == 8 && (before >> 32 & 0xffffff) == CLEAR_R12D))
+		return true;
+	return (uint16_t)runtime_read_word(walk->memory, pc - 15) == MOVABS_TO_R12 &&
 	       v8_register(walk, V8_FUNCTION) != v8_stack(walk, walk->fp - V8_SLOT_FUNCTION);
+}
+
+static __always_inline bool is_at_entry(const struct v8_walk *walk, uint64_t code)
+{
+	if ((uint8_t)code == CALL)
+		return follows_entry(walk, walk->pc + 5);
+	if ((uint16_t)code == MOVABS_TO_R12)
+		return follows_entry(walk, walk->pc + 15);
+	return !(walk->pc % 16) &&
+	       (((uint8_t)code == MOV_TO_EBX && follows_entry(walk, walk->pc + 20)) ||
+		((code & 0xff00000000ffff) == ((uint64_t)CALL << 48 | MOV_TO_R12D)) ||
+		(uint32_t)code == ((uint32_t)CALL << 24 | CLEAR_R12D));
 }
 
 static __always_inline uint64_t builtin_return(const struct v8_walk *walk, int max_pushed)
 {
-	for (uint64_t i = 0; i <= (uint64_t)max_pushed; i++) {
+	for (uint64_t i = 0; i <= (uint64_t)max_pushed && walk->sp + i * 8 < walk->fp; i++) {
 		uint64_t pc = v8_stack(walk, walk->sp + i * sizeof(pc));
 
-		/* A function that calls a builtin to build its frame has none to return to. */
-		if (follows_call(walk, pc) && !is_at_entry(walk, pc))
+		if (follows_call(walk, pc) && !follows_entry(walk, pc))
 			return pc;
 	}
 	return 0;
 }
 
-/* Liftoff's code begins "mov $INDEX, %r12d; call", and that call builds its frame. */
-static __always_inline bool is_at_wasm_entry(const struct v8_walk *walk, uint64_t code)
+/* Code that drops its arguments ends "pop %R; lea N(%rsp,%COUNT,8), %rsp; push %R; ret". */
+static __always_inline uint64_t popped_return(const struct v8_walk *walk, uint64_t code)
 {
-	uint64_t start = walk->pc;
+	if ((code & 0xbffffd) == 0x248d48)
+		code >>= code & 0x400000 ? 40 : 32;
+	if ((code & 0xfff8ff) == (RET << 16 | 0x5041))
+		return v8_register(walk, 8 + (code >> 8 & 7));
 
-	if ((uint8_t)code == CALL)
-		code = runtime_read_word(walk->memory, start -= 6);
-	return !(start % 16) && (code & 0xff00000000ffff) == ((uint64_t)CALL << 48 | MOV_TO_R12D);
+	/* The digits are DWARF's numbers for the first eight registers. */
+	if ((code & 0xfff8) == (RET << 8 | 0x50))
+		return v8_register(walk, 0x54673120 >> 4 * (code & 7) & 7);
+	return 0;
 }
 
 static __always_inline uint64_t frameless_return(const struct v8_walk *walk, uint64_t *sp)
 {
-	uint64_t code = runtime_read_word(walk->memory, walk->pc);
+	uint64_t code = runtime_read_word(walk->memory, walk->pc),
+		 popped = popped_return(walk, code);
 
-	*sp = walk->sp + ((code & 0xffffff) == MOV_RSP_RBP ? 16 : 8);
+	*sp = walk->sp;
+	if (popped)
+		return popped;
+	*sp += (code & 0xffffff) == MOV_RSP_RBP ? 16 : 8;
 
 	uint64_t pc = v8_stack(walk, *sp - sizeof(pc));
 
@@ -116,10 +148,11 @@ static __always_inline uint64_t frameless_return(const struct v8_walk *walk, uin
 
 	/* The top of a frame can hold an old return address, so that alone proves nothing. */
 	if (v8_is_builtin(walk, walk->pc) ||
-	    (walk->state->leaf_has_frame && !is_at_entry(walk, walk->pc) &&
-	     !is_at_wasm_entry(walk, code)))
+	    (walk->state->leaf_has_frame && !is_at_entry(walk, code)) || !follows_call(walk, pc))
 		return 0;
-	return follows_call(walk, pc) ? pc : 0;
+
+	/* WebAssembly's calls to builtins go through a table of jumps. */
+	return follows_entry(walk, pc) ? v8_stack(walk, *sp) : pc;
 }
 
 static __always_inline uint64_t popped_frame(const struct v8_walk *walk)

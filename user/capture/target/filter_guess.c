@@ -36,12 +36,16 @@ static bool has_thread_among(uint32_t pid, const id_list *tids)
 
 static bool has_name_among(uint32_t pid, const string_list *names)
 {
-	char comm[2 * COMM_SIZE];
+	char comm[2 * COMM_SIZE], link[32], program[PATH_MAX] = "";
 
 	if (!names->count || read_text(comm, sizeof(comm), "/proc/%u/comm", pid))
 		return false;
+	snprintf(link, sizeof(link), "/proc/%u/exe", pid);
+	if (readlink(link, program, sizeof(program) - 1) < 0)
+		*program = '\0';
 	vector_for_each(name, names)
-		if (!strncmp(comm, *name, COMM_SIZE - 1))
+		if (!strncmp(comm, *name, COMM_SIZE - 1) ||
+		    !strncmp(base_name(program), *name, COMM_SIZE - 1))
 			return true;
 	return false;
 }

@@ -13,10 +13,10 @@
 
 struct source {
 	uint32_t file;
+	bool has_stepper; /* it is the file of a runtime that has one */
 	uint64_t last_use, fingerprint;
 	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
 	struct unwind_data *data;
-	bool has_stepper; /* it is the file of a runtime that has one */
 };
 
 /* The worker can have only the file of the request in hand. */

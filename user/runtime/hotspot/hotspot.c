@@ -73,5 +73,6 @@ const struct runtime hotspot_runtime = {
 	.prepare = prepare,
 	.probe_process = probe_process,
 	.keeps_frame_pointers = keeps_frame_pointers,
-	.stepper = &(const struct stepper_ops){ runtime_step, hotspot_name, .count_frees = count_frees },
+	.stepper = &(const struct stepper_ops){ runtime_step, hotspot_name,
+						.count_frees = count_frees },
 };

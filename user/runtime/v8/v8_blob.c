@@ -153,7 +153,8 @@ static bool look_for_blob(struct search *search, const uint8_t *bytes, size_t si
 
 	(void)address;
 	for (size_t i = 0; i < size / sizeof(*words); i++) {
-		const GElf_Phdr *segment = segment_at(search, words[i]);
+		bool is_aligned = words[i] && !(words[i] % (search->is_started ? 32 : 8));
+		const GElf_Phdr *segment = is_aligned ? segment_at(search, words[i]) : NULL;
 
 		if (segment && !(segment->p_flags & PF_W) &&
 		    (search->is_started ? try_code(search, words[i]) : try_data(search, words[i])))

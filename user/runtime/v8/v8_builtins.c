@@ -8,11 +8,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/hashmap.h"
 #include "base/util.h"
 #include "user/decode/instruction.h"
 #include "user/runtime/native_step.h"
 #include "user/runtime/v8/v8_blob.h"
+#include "user/runtime/v8/v8_notes.h"
 
 #include "bpf/runtime/v8/v8_arch.h"
 
@@ -47,19 +47,21 @@ static uint64_t hash_page(const struct process_memory *memory, uint64_t address)
 static bool find_offset(const struct v8 *v8, const struct process_memory *memory, uint64_t address,
 			uint64_t *offset)
 {
-	static struct hashmap offsets; /* by the page's hash; a worker serves one process */
+	struct hashmap *offsets = &v8_notes.builtin_pages;
 
 	*offset = address - v8->builtins;
 	if (*offset < v8->builtins_size)
 		return true;
-	for (uint64_t page = offsets.count ? MAX_PAGES : 0;
+	for (uint64_t page = offsets->count ? MAX_PAGES : 0;
 	     page < MAX_PAGES && page * PAGE < v8->builtins_size; page++)
-		hashmap_put(&offsets, hash_page(memory, v8->builtins + page * PAGE), page * PAGE);
+		hashmap_put(offsets, hash_page(memory, v8->builtins + page * PAGE), page * PAGE);
 
-	const struct hashmap_entry *page = hashmap_find(&offsets, hash_page(memory, address & -PAGE));
+	const struct hashmap_entry *page =
+		hashmap_find(offsets, hash_page(memory, address & -PAGE));
 
 	*offset = page ? page->number + address % PAGE : 0;
-	return page && hash_page(memory, address - *offset) == hash_page(memory, v8->builtins);
+	return page && *offset < v8->builtins_size &&
+	       hash_page(memory, address - *offset) == hash_page(memory, v8->builtins);
 }
 
 static struct v8_builtin_place read_place(const struct v8 *v8, const struct process_memory *memory,
@@ -139,12 +141,7 @@ size_t v8_name_builtin(const struct v8 *v8, const struct process_memory *memory,
 {
 	struct builtin own, caller;
 
-	/* Apart from the builtins, only the wrappers around WebAssembly have such frames. */
-	if (!find_builtin(v8, memory, frame.id, &own)) {
-		*functions = (struct language_frame){ .name = "[wasm wrapper]" };
-		return process_memory_read(memory, &(char){ 0 }, 1, frame.id);
-	}
-	if (!describe(v8, memory, &own, functions))
+	if (!find_builtin(v8, memory, frame.id, &own) || !describe(v8, memory, &own, functions))
 		return 0;
 
 	/* If it has no frame, then the one that was stepped is its caller's. */

@@ -8,6 +8,7 @@
 
 #include "base/util.h"
 #include "user/runtime/v8/v8_functions.h"
+#include "user/runtime/v8/v8_notes.h"
 #include "user/runtime/v8/v8_positions.h"
 
 #define CODE_ALIGNMENT 32
@@ -30,25 +31,36 @@ struct code {
 	uint64_t offset; /* of the instruction that the frame is at */
 };
 
+/* All isolates share their read-only objects, and that map is one. */
+static bool is_stream_map(const struct v8 *v8, const struct process_memory *memory, uint64_t word)
+{
+	if (v8_notes.stream_map || word % 8 != V8_TAG || word >> V8_ADDRESS_BITS)
+		return word && word == v8_notes.stream_map;
+
+	/* The map of all maps is its own map. */
+	uint64_t of_maps = process_memory_word(memory, v8_object(word));
+
+	if (of_maps && process_memory_word(memory, v8_object(of_maps)) == of_maps &&
+	    (uint16_t)process_memory_word(memory, v8_object(word) + V8_MAP_TYPE) ==
+		    v8->constants[TYPE_STREAM])
+		v8_notes.stream_map = word;
+	return v8_notes.stream_map;
+}
+
 static uint64_t find_stream(const struct v8 *v8, const struct process_memory *memory,
 			    uint64_t address)
 {
 	const uint64_t header = v8->constants[STREAM_HEADER_SIZE];
 	uint64_t words[PAGE / sizeof(uint64_t)], page = 0;
 
-	for (uint64_t back = address % CODE_ALIGNMENT; back < MAX_CODE_SIZE; back += CODE_ALIGNMENT) {
+	for (uint64_t back = address % CODE_ALIGNMENT; back < MAX_CODE_SIZE;
+	     back += CODE_ALIGNMENT) {
 		uint64_t object = address - back - header;
 
 		if (page != (object & -PAGE) &&
 		    !process_memory_read(memory, words, PAGE, page = object & -PAGE))
 			break;
-
-		uint64_t map = words[object % PAGE / sizeof(*words)];
-
-		/* Few instructions look like a pointer, so this takes few other reads. */
-		if (map % 8 == V8_TAG && !(map >> V8_ADDRESS_BITS) &&
-		    (uint16_t)process_memory_word(memory, v8_object(map) + V8_MAP_TYPE) ==
-			    v8->constants[TYPE_STREAM])
+		if (is_stream_map(v8, memory, words[object % PAGE / sizeof(*words)]))
 			return object;
 	}
 	return 0;
@@ -149,13 +161,13 @@ static int64_t baseline_offset(struct v8_heap *heap, struct code code, uint64_t 
 	const struct v8 *v8 = heap->v8;
 	uint64_t bytecode = v8_function_bytecode(heap, shared);
 
-	return v8_baseline_offset(
-		v8_bytes(heap, table_of(heap, code), &table),
-		v8_copy(heap->memory, bytecode + v8->layout.bytecode_data,
-			(uint32_t)v8_smi(v8_word(heap, bytecode, V8_LENGTH)), &bytes),
-		v8_copy(heap->memory, v8->bytecode_sizes, UINT64_C(3) * v8->layout.bytecode_count,
-			&sizes),
-		code.offset);
+	return v8_baseline_offset(v8_bytes(heap, table_of(heap, code), &table),
+				  v8_copy(heap->memory, bytecode + v8->layout.bytecode_data,
+					  (uint32_t)v8_smi(v8_word(heap, bytecode, V8_LENGTH)),
+					  &bytes),
+				  v8_copy(heap->memory, v8->bytecode_sizes,
+					  UINT64_C(3) * v8->layout.bytecode_count, &sizes),
+				  code.offset);
 }
 
 static size_t describe_optimised(struct v8_heap *heap, struct code code, uint64_t shared,
@@ -164,7 +176,8 @@ static size_t describe_optimised(struct v8_heap *heap, struct code code, uint64_
 	const struct v8_layout *layout = &heap->v8->layout;
 	AUTO_VECTOR byte_vector copy = {};
 	struct v8_position position = position_in(heap, table_of(heap, code), (int64_t)code.offset);
-	struct cursor calls = v8_bytes(heap, deopt_entry(heap, code, layout->deopt_shared + 1), &copy);
+	struct cursor calls =
+		v8_bytes(heap, deopt_entry(heap, code, layout->deopt_shared + 1), &copy);
 	uint64_t literals = deopt_entry(heap, code, layout->deopt_literals);
 	size_t count = 0;
 
@@ -184,15 +197,16 @@ static size_t describe_optimised(struct v8_heap *heap, struct code code, uint64_
 			return 0;
 		position = v8_position_of(call.position);
 	}
-	return v8_function_describe(heap, shared, position.offset, &functions[count]) ? count + 1 : 0;
+	return v8_function_describe(heap, shared, position.offset, &functions[count]) ? count + 1 :
+											0;
 }
 
 size_t v8_name_compiled(struct v8_heap *heap, struct runtime_frame frame,
 			struct language_frame functions[MAX_INLINED_FUNCTIONS])
 {
 	uint64_t shared = v8_frame_shared(frame), pc = v8_frame_pc(frame);
-	struct runtime_frame now =
-		v8_compiled_frame(shared, v8_function_stamp(heap, shared), pc, v8_word(heap, pc, 0));
+	struct runtime_frame now = v8_compiled_frame(shared, v8_function_stamp(heap, shared), pc,
+						     v8_word(heap, pc, 0));
 
 	if (now.id != frame.id)
 		return 0;
@@ -203,6 +217,7 @@ size_t v8_name_compiled(struct v8_heap *heap, struct runtime_frame frame,
 	if (!v8_origin_is(heap, origin, shared))
 		return v8_function_describe(heap, shared, V8_NO_POSITION, functions);
 	if (origin.bytecode)
-		return describe_bytecode(heap, shared, baseline_offset(heap, code, shared), functions);
+		return describe_bytecode(heap, shared, baseline_offset(heap, code, shared),
+					 functions);
 	return describe_optimised(heap, code, shared, functions);
 }

@@ -10,7 +10,7 @@ size_t v8_name_interpreted(struct v8_heap *heap, struct runtime_frame frame,
 size_t v8_name_compiled(struct v8_heap *heap, struct runtime_frame frame,
 			struct language_frame functions[MAX_INLINED_FUNCTIONS]);
 
-/* What code was compiled from. Optimised code knows its function, and baseline code its bytecode. */
+/* Optimised code knows the function that it was compiled from, and baseline code the bytecode. */
 struct v8_origin {
 	uint64_t shared, bytecode;
 };

@@ -7,18 +7,18 @@
 #include "base/util.h"
 #include "user/runtime/v8/v8_scripts.h"
 
-/* The function's bytecode, its baseline code, or an InterpreterData that begins with its bytecode. */
+/* The function's bytecode, its baseline code, or an InterpreterData, which has its bytecode. */
 #define SHARED_DATA	     8
 #define INTERPRETER_BYTECODE 8
 
-#define SCRIPT_NAME	 16
+#define SCRIPT_NAME 16
 
 #define SCOPE_FLAGS	  8
 #define SCOPE_LOCAL_COUNT 24
 #define SCOPE_POSITION	  32
 
-#define SCOPE_TYPE		 0xf
-#define SCOPE_HAS_NAME		 (3 << 12)
+#define SCOPE_TYPE		0xf
+#define SCOPE_HAS_NAME		(3 << 12)
 #define SCOPE_HAS_INFERRED_NAME (1 << 14)
 
 /* A scope with this many locals has a hash table in place of their names. */
@@ -33,17 +33,19 @@ struct scope {
 	int64_t start, end;
 };
 
+/* The word's lower half has flags that change, so it is not noted. */
 static int32_t literal_of(struct v8_heap *heap, uint64_t shared)
 {
-	struct v8_shared_tail tail;
+	uint64_t word;
 
-	process_memory_read(heap->memory, &tail, sizeof(tail), v8_shared_tail(heap->v8, shared));
-	return tail.literal;
+	process_memory_read(heap->memory, &word, sizeof(word),
+			    shared + V8_SHARED_LITERAL(heap->v8));
+	return v8_smi(word);
 }
 
 static uint64_t script_of(struct v8_heap *heap, uint64_t shared)
 {
-	uint64_t script = v8_pointer(heap, v8_shared_tail(heap->v8, shared), 0);
+	uint64_t script = v8_pointer(heap, shared, V8_SHARED_SCRIPT(heap->v8));
 
 	if (!v8_is(heap, script, TYPE_SCRIPT))
 		script = v8_pointer(heap, script, V8_DEBUG_INFO_SCRIPT);

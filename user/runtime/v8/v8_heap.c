@@ -7,6 +7,8 @@
 /* The tables of the largest functions have some hundreds of kilobytes. */
 #define MAX_COPY (4 * MIB)
 
+#define NO_TYPE UINT16_MAX
+
 /* A string's type is below 128, and has its form and its width in its lowest bits. */
 #define STRING_TYPES	128
 #define STRING_FORM	7
@@ -47,7 +49,7 @@ bool v8_heap_is_unchanged(const struct v8_heap *heap)
 	vector_for_each(word, &heap->words)
 		if (process_memory_word(&now, word->address) != word->value)
 			return false;
-	return !heap->has_lost_words;
+	return !heap->has_failed;
 }
 
 uint64_t v8_word(struct v8_heap *heap, uint64_t object, uint64_t offset)
@@ -55,10 +57,11 @@ uint64_t v8_word(struct v8_heap *heap, uint64_t object, uint64_t offset)
 	if (!object)
 		return 0;
 
-	struct v8_word word = { object + offset, process_memory_word(heap->memory, object + offset) };
+	struct v8_word word = { object + offset,
+				process_memory_word(heap->memory, object + offset) };
 
 	if (vector_push(&heap->words, word))
-		heap->has_lost_words = true;
+		heap->has_failed = true;
 	return word.value;
 }
 
@@ -74,15 +77,16 @@ uint64_t v8_element(struct v8_heap *heap, uint64_t array, uint64_t index)
 	return v8_word(heap, array, V8_ELEMENTS + index * sizeof(uint64_t));
 }
 
-/* An object that has been moved has no map any more. It gets a type that nothing has. */
+/* During a collection, an object that has been copied has its new address in place of its map. */
 static uint16_t type_of(struct v8_heap *heap, uint64_t object)
 {
-	uint64_t map = v8_pointer(heap, object, 0);
+	uint64_t first = v8_word(heap, object, 0);
+	uint64_t map = v8_object(first) ?: v8_pointer(heap, first, 0);
 	uint16_t type;
 
 	return map && process_memory_read(heap->memory, &type, sizeof(type), map + V8_MAP_TYPE) ?
 		       type :
-		       UINT16_MAX;
+		       NO_TYPE;
 }
 
 bool v8_is(struct v8_heap *heap, uint64_t object, enum v8_constant type)
@@ -122,6 +126,7 @@ struct v8_span v8_string_span(struct v8_heap *heap, uint64_t string)
 		uint16_t type = type_of(heap, string);
 		uint32_t width = type & STRING_ONE_BYTE ? 1 : 2;
 
+		heap->has_failed |= string && type == NO_TYPE;
 		if (type >= STRING_TYPES || skipped + length > length_of(heap, string))
 			break;
 		switch (type & STRING_FORM) {

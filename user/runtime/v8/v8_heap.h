@@ -22,12 +22,12 @@ struct v8_heap {
 	const struct v8 *v8;
 	const struct process_memory *memory;
 	VECTOR(struct v8_word) words;
-	bool has_lost_words;
+	bool has_failed; /* a word could not be noted, or what should be an object was none */
 };
 
 void v8_heap_deinit(struct v8_heap *heap);
 
-/* Reads all the words again, and says whether they are as they were. */
+/* Reads all the words again, and says whether they are as they were and nothing has failed. */
 bool v8_heap_is_unchanged(const struct v8_heap *heap);
 
 uint64_t v8_word(struct v8_heap *heap, uint64_t object, uint64_t offset);

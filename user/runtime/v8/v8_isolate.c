@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The header of an object's page leads to its isolate's Heap. The Heap is a part of the Isolate, and
- * one of its first fields points to the Isolate's start. There follow the roots, one of which is the
- * list of scripts.
+ * The header of an object's page leads to its isolate's Heap. The Heap is a part of the Isolate,
+ * and one of its first fields points to the Isolate's start. There follow the roots, one of which
+ * is the list of scripts.
  */
 #include "user/runtime/v8/v8_isolate.h"
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "user/runtime/v8/v8_notes.h"
 
 #define HEAP_PAGE_SIZE (256 * KIB)
 
@@ -23,13 +24,6 @@
 
 /* The list also has the holes that dead scripts have left. */
 #define MAX_SCRIPTS (1 << 22)
-
-#define KNOWN_HEAPS 64
-
-/* A count of full collections, and a time by which the heap had that count. */
-struct known_heap {
-	uint64_t address, count, since;
-};
 
 static uint64_t heap_of(const struct v8 *v8, const struct process_memory *memory, uint64_t object)
 {
@@ -78,7 +72,8 @@ static uint64_t find_root(const struct v8 *v8, const struct process_memory *memo
 			distance = heap - field;
 	}
 	for (int i = 0; i < MAX_ROOTS && distance > sizeof(heap); i++, distance -= sizeof(heap))
-		if (is_script_list(v8, memory, v8_object(process_memory_word(memory, heap - distance))))
+		if (is_script_list(v8, memory,
+				   v8_object(process_memory_word(memory, heap - distance))))
 			return distance;
 	return 0;
 }
@@ -86,15 +81,15 @@ static uint64_t find_root(const struct v8 *v8, const struct process_memory *memo
 /* The count grows before a collection frees or moves anything. */
 static uint64_t unchanged_since(const struct v8_heap *heap, uint64_t address)
 {
-	static struct known_heap known_heaps[KNOWN_HEAPS]; /* a worker serves one process */
-	struct known_heap *known = &known_heaps[hash_word(0, address) % KNOWN_HEAPS];
+	struct noted_heap *known =
+		&v8_notes.heaps[hash_word(0, address) % ARRAY_SIZE(v8_notes.heaps)];
 	uint32_t count;
 
 	if (!process_memory_read(UNCACHED(heap->memory), &count, sizeof(count),
 				 address + heap->v8->layout.heap_collections))
 		return UINT64_MAX;
 	if (known->address != address || known->count != count)
-		*known = (struct known_heap){ address, count, count ? kernel_clock_ns() : 0 };
+		*known = (struct noted_heap){ address, count, count ? kernel_clock_ns() : 0 };
 	return known->since;
 }
 
@@ -105,14 +100,15 @@ bool v8_isolate_has_kept(struct v8_heap *heap, uint64_t object, uint64_t time)
 
 struct v8_scripts v8_isolate_scripts(struct v8_heap *heap, uint64_t object)
 {
-	static uint64_t distance; /* it is the same for all isolates */
 	uint64_t owner = heap_of(heap->v8, heap->memory, object);
 
 	unchanged_since(heap, owner);
-	distance = distance ?: find_root(heap->v8, heap->memory, owner);
+	v8_notes.scripts_root = v8_notes.scripts_root ?: find_root(heap->v8, heap->memory, owner);
 
-	uint64_t list = distance ? v8_pointer(heap, owner - distance, 0) : 0;
+	uint64_t list =
+		v8_notes.scripts_root ? v8_pointer(heap, owner - v8_notes.scripts_root, 0) : 0;
 	uint32_t count = v8_smi(process_memory_word(heap->memory, list + LIST_LENGTH));
 
-	return (struct v8_scripts){ list + LIST_ELEMENTS, list && count <= MAX_SCRIPTS ? count : 0 };
+	return (struct v8_scripts){ list + LIST_ELEMENTS,
+				    list && count <= MAX_SCRIPTS ? count : 0 };
 }

@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "user/runtime/v8/v8_builtins.h"
 #include "user/runtime/v8/v8_code.h"
-#include "user/runtime/v8/v8_scripts.h"
+#include "user/runtime/v8/v8_notes.h"
 #include "user/runtime/v8/v8_wasm.h"
 
 /* A read takes far less time than there is between two collections, so the next one succeeds. */
@@ -28,6 +28,18 @@ static size_t name_regexp(struct v8_heap *heap, struct runtime_frame frame,
 	return 1;
 }
 
+/* The code may also be a function's, whose prologue has gone unnoticed on a builtin's frame. */
+static size_t name_wrapper(struct v8_heap *heap, struct runtime_frame frame,
+			   struct language_frame *function)
+{
+	struct v8_origin origin;
+
+	*function = (struct language_frame){ .name = "[wasm wrapper]" };
+	v8_code_origin(heap, frame.id, &origin);
+	return frame.position & V8_FLAG && !origin.shared && !origin.bytecode &&
+	       process_memory_has(heap->memory, frame.id);
+}
+
 static size_t name_once(struct v8_heap *heap, struct runtime_frame frame,
 			struct language_frame *functions)
 {
@@ -37,7 +49,8 @@ static size_t name_once(struct v8_heap *heap, struct runtime_frame frame,
 	case V8_COMPILED:
 		return v8_name_compiled(heap, frame, functions);
 	case V8_BUILTIN:
-		return v8_name_builtin(heap->v8, heap->memory, frame, functions);
+		return v8_name_builtin(heap->v8, heap->memory, frame, functions) ?:
+			       name_wrapper(heap, frame, functions);
 	case V8_WASM:
 		return v8_name_wasm(heap->v8, heap->memory, frame, functions);
 	case V8_REGEXP:
@@ -56,7 +69,7 @@ size_t v8_name(const struct runtime_facts *facts, const struct process_memory *m
 		size_t count = name_once(&heap, frame, functions);
 
 		if (!v8_heap_is_unchanged(&heap))
-			v8_scripts_forget();
+			v8_notes_forget_lines();
 		else if (count || attempt)
 			return count;
 		process_memory_forget(memory);

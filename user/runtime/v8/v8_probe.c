@@ -47,35 +47,36 @@ static const struct v8_layout layouts[] = {
 	  .script_url = 112, .bytecode_positions = 24, .bytecode_data = 64, .bytecode_count = 212,
 	  .code_data = 8, .code_stream = 32, .code_size = 56, .deopt_literals = 3, .deopt_shared = 7,
 	  .builtin_size = 12, .regexp_source = 16,
-	  .wasm_tables = 24, .wasm_index = 56, .wasm_call_size = 13, .wasm_path = { 224 } },
+	  .wasm_tables = 24, .wasm_index = 56, .wasm_call_size = 13, .wasm_path = { 216 } },
 };
 /* clang-format on */
 
 /* The first name that the file exports counts. */
-static const struct {
-	const char *names[2];
-	bool is_optional;
-} constants[V8_CONSTANTS] = {
-	[TYPE_BYTECODE] = { { "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE" } },
-	[TYPE_BYTES] = { { "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE" } },
-	[TYPE_TRUSTED_BYTES] = { { "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE",
-				   "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE" } },
-	[TYPE_CODE] = { { "v8dbg_type_Code__CODE_TYPE" } },
-	[TYPE_STREAM] = { { "v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE",
-			    "v8dbg_type_Code__CODE_TYPE" } },
-	[TYPE_SCOPE] = { { "v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE" } },
-	[TYPE_SCRIPT] = { { "v8dbg_type_Script__SCRIPT_TYPE" } },
-	[TYPE_SHARED] = { { "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE" } },
-	[TYPE_REGEXP] = { { "v8dbg_type_IrRegExpData__IR_REG_EXP_DATA_TYPE",
-			    "v8dbg_type_JSRegExp__JS_REG_EXP_TYPE" } },
-	[MARKER_STUB] = { { "v8dbg_frametype_StubFrame" } },
-	[MARKER_WASM] = { { "v8dbg_frametype_WasmFrame" }, .is_optional = true },
-	[MARKER_REGEXP] = { { "v8dbg_frametype_IrregexpFrame" }, .is_optional = true },
-	[STREAM_HEADER_SIZE] = { { "v8dbg_class_InstructionStream__instruction_start__uintptr_t",
-				   "v8dbg_class_Code__instruction_start__uintptr_t" } },
+static const char *const constants[V8_CONSTANTS][2] = {
+	[TYPE_BYTECODE] = { "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE" },
+	[TYPE_BYTES] = { "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE" },
+	[TYPE_TRUSTED_BYTES] = { "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE",
+				 "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE" },
+	[TYPE_CODE] = { "v8dbg_type_Code__CODE_TYPE" },
+	[TYPE_STREAM] = { "v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE",
+			  "v8dbg_type_Code__CODE_TYPE" },
+	[TYPE_SCOPE] = { "v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE" },
+	[TYPE_SCRIPT] = { "v8dbg_type_Script__SCRIPT_TYPE" },
+	[TYPE_SHARED] = { "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE" },
+	[TYPE_REGEXP] = { "v8dbg_type_IrRegExpData__IR_REG_EXP_DATA_TYPE",
+			  "v8dbg_type_JSRegExp__JS_REG_EXP_TYPE" },
+	[MARKER_STUB] = { "v8dbg_frametype_StubFrame" },
+	[MARKER_WASM] = { "v8dbg_frametype_WasmFrame" },
+	[MARKER_REGEXP] = { "v8dbg_frametype_IrregexpFrame" },
+	[MARKER_TO_WASM] = { "v8dbg_frametype_JsToWasmFrame" },
+	[MARKER_FROM_WASM] = { "v8dbg_frametype_WasmToJsFrame" },
+	[STREAM_HEADER_SIZE] = { "v8dbg_class_InstructionStream__instruction_start__uintptr_t",
+				 "v8dbg_class_Code__instruction_start__uintptr_t" },
 };
 
 #define TAGGED_SIZE "v8dbg_TaggedSize"
+#define MAJOR	    "_ZN2v88internal7Version6major_E"
+#define MINOR	    "_ZN2v88internal7Version6minor_E"
 
 /* An exported int, or 0 if there is none of that name. */
 static int32_t read_export(const struct elf_file *elf, const char *name)
@@ -85,8 +86,9 @@ static int32_t read_export(const struct elf_file *elf, const char *name)
 
 	if (name)
 		elf_symbols_find(elf, SHT_DYNSYM, &symbol, 1);
-	return symbol.is_found && !elf_file_read(elf, symbol.address, &value, sizeof(value)) ? value :
-											       0;
+	return symbol.is_found && !elf_file_read(elf, symbol.address, &value, sizeof(value)) ?
+		       value :
+		       0;
 }
 
 bool v8_is_in_file(const struct elf_file *elf)
@@ -94,11 +96,8 @@ bool v8_is_in_file(const struct elf_file *elf)
 	return read_export(elf, TAGGED_SIZE);
 }
 
-static const struct v8_layout *find_layout(const struct elf_file *elf)
+const struct v8_layout *v8_find_layout(int32_t major, int32_t minor)
 {
-	int32_t major = read_export(elf, "_ZN2v88internal7Version6major_E");
-	int32_t minor = read_export(elf, "_ZN2v88internal7Version6minor_E");
-
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
 		if (layouts[i].major == major && layouts[i].minor == minor)
 			return &layouts[i];
@@ -108,7 +107,8 @@ static const struct v8_layout *find_layout(const struct elf_file *elf)
 enum probe_verdict v8_probe(const struct elf_file *elf, uint64_t bias,
 			    const struct process_memory *memory, struct runtime_facts *facts)
 {
-	const struct v8_layout *layout = find_layout(elf);
+	const struct v8_layout *layout =
+		v8_find_layout(read_export(elf, MAJOR), read_export(elf, MINOR));
 	struct v8 *v8 = (struct v8 *)facts;
 
 	if (!v8_is_in_file(elf))
@@ -119,9 +119,11 @@ enum probe_verdict v8_probe(const struct elf_file *elf, uint64_t bias,
 		return PROBE_OTHER_BUILD;
 	v8->layout = *layout;
 	for (size_t i = 0; i < V8_CONSTANTS; i++) {
-		v8->constants[i] = read_export(elf, constants[i].names[0]) ?:
-					   read_export(elf, constants[i].names[1]);
-		if (!v8->constants[i] && !constants[i].is_optional)
+		v8->constants[i] =
+			read_export(elf, constants[i][0]) ?: read_export(elf, constants[i][1]);
+
+		/* A V8 may be built without WebAssembly, and an old one has fewer markers. */
+		if (!v8->constants[i] && (i < MARKER_WASM || i > MARKER_FROM_WASM))
 			return PROBE_OTHER_BUILD;
 	}
 	return v8_find_blob(elf, bias, memory, v8);

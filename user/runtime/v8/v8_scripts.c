@@ -3,8 +3,9 @@
 
 #include "base/util.h"
 #include "user/runtime/v8/v8_isolate.h"
+#include "user/runtime/v8/v8_notes.h"
 
-#define LIST_BLOCK  1024
+#define LIST_BLOCK 1024
 
 #define SCRIPT_SOURCE	   8
 #define SCRIPT_LINE_OFFSET 24
@@ -18,32 +19,17 @@
 /* This keeps a script's counts within 256 KiB. */
 #define MAX_POSITION (64 * MIB)
 
-#define KNOWN_SCRIPTS 64
-
-struct known_script {
-	uint64_t address, id;
-	uint32_t index;		 /* in the list, when it was last seen there */
-	VECTOR(uint32_t) breaks; /* before the end of each block */
-};
-
-static struct known_script known_scripts[KNOWN_SCRIPTS];
-
-static struct known_script *know(struct v8_heap *heap, uint64_t script)
+static struct noted_script *know(struct v8_heap *heap, uint64_t script)
 {
 	uint64_t id = v8_word(heap, script, V8_SCRIPT_ID);
-	struct known_script *known = &known_scripts[(uint32_t)v8_smi(id) % KNOWN_SCRIPTS];
+	struct noted_script *known =
+		&v8_notes.scripts[(uint32_t)v8_smi(id) % ARRAY_SIZE(v8_notes.scripts)];
 
 	if (known->address != script || known->id != id)
 		known->breaks.count = 0;
 	known->address = script;
 	known->id = id;
 	return known;
-}
-
-void v8_scripts_forget(void)
-{
-	for (size_t i = 0; i < KNOWN_SCRIPTS; i++)
-		known_scripts[i].breaks.count = 0;
 }
 
 /* New scripts are at the end, and are the likeliest to be looked for. */
@@ -71,7 +57,7 @@ static bool is_listed(struct v8_heap *heap, struct v8_scripts list, uint32_t ind
 bool v8_script_is_alive(struct v8_heap *heap, uint64_t script)
 {
 	struct v8_scripts list = v8_isolate_scripts(heap, script);
-	struct known_script *known = know(heap, script);
+	struct noted_script *known = know(heap, script);
 	uint64_t wanted = script | V8_WEAK_TAG;
 
 	if (is_listed(heap, list, known->index, wanted))
@@ -99,7 +85,7 @@ static int count_breaks(const struct process_memory *memory, struct v8_span sour
 int64_t v8_script_line(struct v8_heap *heap, uint64_t script, uint32_t position)
 {
 	struct v8_span source = v8_string_span(heap, v8_pointer(heap, script, SCRIPT_SOURCE));
-	struct known_script *known = know(heap, script);
+	struct noted_script *known = know(heap, script);
 	size_t block = MIN(position / LINE_BLOCK, known->breaks.count);
 
 	if (!source.width || position > source.length || position >= MAX_POSITION)
@@ -112,7 +98,8 @@ int64_t v8_script_line(struct v8_heap *heap, uint64_t script, uint32_t position)
 			return 0;
 		breaks += more;
 		if (count < LINE_BLOCK)
-			return INT64_C(1) + breaks + v8_smi(v8_word(heap, script, SCRIPT_LINE_OFFSET));
+			return INT64_C(1) + breaks +
+			       v8_smi(v8_word(heap, script, SCRIPT_LINE_OFFSET));
 		if (vector_push(&known->breaks, breaks))
 			return 0;
 	}

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Whether a script is alive, and which line a position in it is on. Both take a search, so what has
- * been found stays in the worker, which serves one process.
- */
+/* Whether a script is alive, and which line a position in it is on. */
 #pragma once
 
 #include "user/runtime/v8/v8_heap.h"
@@ -12,6 +9,3 @@ bool v8_script_is_alive(struct v8_heap *heap, uint64_t script);
 
 /* @position counts UTF-16 code units. Returns 0 if the source cannot be read. */
 int64_t v8_script_line(struct v8_heap *heap, uint64_t script, uint32_t position);
-
-/* Drops what has been counted, for when a source may have moved in the meantime. */
-void v8_scripts_forget(void);

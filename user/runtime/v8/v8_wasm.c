@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * A NativeModule owns a WasmCode for each piece of its machine code, also for one that a higher tier
- * has replaced. New ones are in a std::vector, and V8 moves them to a std::map by address when it
- * has to look one up. Where those two are in the NativeModule depends on the C and C++ libraries, so
- * each field is tried as both. A WasmCode is known by its first word, which is its module.
+ * A NativeModule owns a WasmCode for each piece of its machine code, also for one that a higher
+ * tier has replaced. New ones are in a std::vector, and V8 moves them to a std::map by address when
+ * it has to look one up. Where those two are in the NativeModule depends on the C and C++
+ * libraries, so each field is tried as both. A WasmCode is known by its first word, which is its
+ * module.
  *
- * V8 puts each module's code at a random address, and does not reuse freed code. So a frame needs no
- * stamp: if its module still owns its pc after the name has been read, the name is right.
+ * V8 puts each module's code at a random address, and does not reuse freed code. So a frame needs
+ * no stamp: if its module still owns its pc after the name has been read, the name is right.
  */
 #include "user/runtime/v8/v8_wasm.h"
 
-#include "base/hashmap.h"
 #include "base/util.h"
+#include "user/runtime/v8/v8_notes.h"
 #include "user/runtime/v8/v8_positions.h"
 #include "user/runtime/v8/wasm_names.h"
 
@@ -79,8 +80,6 @@ static uint64_t search_map(const struct module *module, uint64_t root, uint64_t 
 }
 
 /* Reading each WasmCode for each frame would take milliseconds, so their addresses are kept. */
-static struct hashmap starts;
-
 static uint64_t search_vector(const struct module *module, uint64_t begin, uint64_t end,
 			      uint64_t address)
 {
@@ -92,14 +91,14 @@ static uint64_t search_vector(const struct module *module, uint64_t begin, uint6
 	    vector_extend(&codes, count) ||
 	    !process_memory_read(module->memory, codes.items, count * sizeof(begin), begin))
 		return 0;
-	if (starts.count > MAX_FUNCTIONS)
-		hashmap_deinit(&starts);
+	if (v8_notes.wasm_starts.count > MAX_FUNCTIONS)
+		hashmap_deinit(&v8_notes.wasm_starts);
 	vector_for_each(code, &codes) {
-		const struct hashmap_entry *known = hashmap_find(&starts, *code);
+		const struct hashmap_entry *known = hashmap_find(&v8_notes.wasm_starts, *code);
 		uint64_t start = known ? known->number :
 					 process_memory_word(module->memory, *code + CODE_START);
 
-		hashmap_put(&starts, *code, start);
+		hashmap_put(&v8_notes.wasm_starts, *code, start);
 		if (start <= address && start > best_start) {
 			best = *code;
 			best_start = start;
@@ -114,13 +113,14 @@ static uint64_t find_code(const struct module *module, uint64_t address)
 		uint64_t code = search_map(module, module->fields[i], address);
 
 		if (!holds(module, code, address))
-			code = search_vector(module, module->fields[i], module->fields[i + 1], address);
+			code = search_vector(module, module->fields[i], module->fields[i + 1],
+					     address);
 		if (holds(module, code, address))
 			return code;
 	}
 
 	/* A WasmCode may have got the address of one that has been freed. */
-	hashmap_deinit(&starts);
+	hashmap_deinit(&v8_notes.wasm_starts);
 	return 0;
 }
 
@@ -182,7 +182,7 @@ size_t v8_name_wasm(const struct v8 *v8, const struct process_memory *memory,
 		return 0;
 
 	struct wasm_file file = find_file(&module, address);
-	bool is_call = frame.position >> V8_ADDRESS_BITS & 1;
+	bool is_call = frame.position & V8_FLAG;
 	size_t count = is_call ? find_inlined(&module, code, address, indexes) : 0;
 
 	indexes[count++] = (int32_t)process_memory_word(memory, code + v8->layout.wasm_index);
@@ -192,5 +192,6 @@ size_t v8_name_wasm(const struct v8 *v8, const struct process_memory *memory,
 		else
 			wasm_file_describe(&file, indexes[i], &functions[i]);
 	module.memory = UNCACHED(memory);
-	return holds(&module, code, address) && process_memory_word(module.memory, address) ? count : 0;
+	return holds(&module, code, address) && process_memory_has(module.memory, address) ? count :
+											     0;
 }

@@ -8,9 +8,9 @@
 
 #include <inttypes.h>
 
-#include "base/hashmap.h"
 #include "base/util.h"
 #include "bpf/shared/hash.h"
+#include "user/runtime/v8/v8_notes.h"
 
 #define HEADER "\0asm\1\0\0\0"
 
@@ -62,7 +62,7 @@ static void read_text(struct range text, char *to, size_t size)
 	process_memory_string(text.memory, to, MIN(size, text.end - text.at + 1), text.at);
 }
 
-/* Returns the first section of that @kind, after its @name if it must have one; or an empty range. */
+/* The first section of that @kind, after its @name if it must have one; or an empty range. */
 static struct range find_section(struct range list, uint32_t kind, const char *name)
 {
 	for (int i = 0; i < MAX_SECTIONS && list.at < list.end; i++) {
@@ -81,23 +81,24 @@ static struct range find_section(struct range list, uint32_t kind, const char *n
 /* Returns where the function's name is, or 0. A large module has megabytes of them. */
 static uint64_t find_name(struct range names, uint64_t salt, uint32_t index)
 {
-	static struct hashmap places; /* by a hash of the list and the index */
+	struct hashmap *places = &v8_notes.wasm_names;
 	uint64_t list = hash_word(salt, names.at) >> 1 & -(UINT64_C(1) << 33);
 	uint64_t is_listed = list | UINT64_C(1) << 32;
 
-	if (places.count > MAX_NAMES)
-		hashmap_deinit(&places);
-	if (!hashmap_find(&places, is_listed) && !hashmap_put(&places, is_listed, 0)) {
-		for (uint32_t left = MIN(read_number(&names), MAX_NAMES); left && names.at < names.end;
-		     left--) {
+	if (places->count > MAX_NAMES)
+		hashmap_deinit(places);
+	if (!hashmap_find(places, is_listed) && !hashmap_put(places, is_listed, 0)) {
+		uint32_t count = read_number(&names);
+
+		for (uint32_t i = 0; i < MIN(count, MAX_NAMES) && names.at < names.end; i++) {
 			uint32_t function = read_number(&names);
 
-			hashmap_put(&places, list | function, names.at);
+			hashmap_put(places, list | function, names.at);
 			read_part(&names);
 		}
 	}
 
-	const struct hashmap_entry *place = hashmap_find(&places, list | index);
+	const struct hashmap_entry *place = hashmap_find(places, list | index);
 
 	return place ? place->number : 0;
 }
@@ -128,5 +129,6 @@ void wasm_file_describe(const struct wasm_file *file, uint32_t index,
 	names.at = place >= names.at && place < names.end ? place : names.end;
 	read_text(read_part(&names), function->name, sizeof(function->name));
 	if (!*function->name)
-		snprintf(function->name, sizeof(function->name), "wasm-function[%" PRIu32 "]", index);
+		snprintf(function->name, sizeof(function->name), "wasm-function[%" PRIu32 "]",
+			 index);
 }
