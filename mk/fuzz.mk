@@ -10,7 +10,8 @@ FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/p
 	$(patsubst %,user/process/%.c,cgroup_path mapping processes side_band) \
 	$(patsubst %,user/runtime/%.c,frame_names interpreter_merge process_memory runtime_files \
 		runtime_processes runtimes stack) \
-	user/runtime/cpython/% user/runtime/hotspot/% user/capture/unwinding/pending_unwind.c \
+	user/runtime/cpython/% user/runtime/hotspot/% user/runtime/v8/% \
+	user/capture/unwinding/pending_unwind.c \
 	$(patsubst %,user/labels/%.c,go_labels otel_variable) \
 	user/kernel/kernel_types.c \
 	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \

@@ -10,7 +10,8 @@ NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(filter-out %.bpf.c,$(wildcard tes
 SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run scripts/manual/completion.bash \
 	$(addprefix scripts/package/debian/,postinst prerm)
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100
-PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs
+PAGE_FILES := $(wildcard user/view/page/*.js user/view/page/*.css) scripts/eslint.config.cjs \
+	$(wildcard tests/workloads/node/*js)
 
 compile_commands.json: $(COMMANDS)/COMPILE $(NATIVE_FILES) | $(GENERATED) ## for editors
 	$(call say,GEN)
@@ -33,9 +34,10 @@ lint: $(TIDY) $(TIDY_ARCH) lint-page ## check formatting and layering, and run t
 	$(RUFF) format --quiet --diff tests
 	scripts/check-layers.sh
 
-lint-page: ## check only the flame graph's page
+lint-page: ## check only the flame graph's page, and the other JavaScript
 	$(Q)$(PRETTIER) --check $(PAGE_FILES)
-	NODE_PATH=$(NODE_TOOLS) $(NODE_TOOLS)/.bin/eslint -c scripts/eslint.config.cjs user/view/page
+	NODE_PATH=$(NODE_TOOLS) $(NODE_TOOLS)/.bin/eslint -c scripts/eslint.config.cjs user/view/page \
+		tests/workloads/node
 	$(NODE_TOOLS)/.bin/tsc --project user/view/page
 
 tidy/%.cc:

@@ -4,8 +4,9 @@
 # Usage: install-deps.sh [run] [test] [runtimes] [lint] [bench] [package] [fresh]
 # It always installs what the build needs. Each argument adds:
 #   run       debug symbols for the C library, and CA certificates for pushing
-#   test      what make test needs, with the newest Python and JDK from conda-forge if there is micromamba
-#   runtimes  the other Pythons and JDKs, and Scala, for make test-runtimes
+#   test      what make test needs, with the newest Python, JDK and Node.js from conda-forge if
+#             there is micromamba
+#   runtimes  the other versions of those, and Scala, for make test-runtimes
 #   lint      the linters, with ruff from PyPI, and eslint, prettier and tsc from npm
 #   bench     the profilers that make bench compares with
 #   package   what make deb and make static need
@@ -20,6 +21,9 @@ OTHER_PYTHONS='3.9 3.10 3.11 3.12 3.13'
 # tests/support/jdks.py has these.
 LATEST_JDK=25
 OTHER_JDKS='8 11 17 21'
+# tests/support/nodes.py has these.
+LATEST_NODE=26
+OTHER_NODES='18 20 22 24'
 JARS='tools.profiler:async-profiler:4.1 org.apache.commons:commons-math3:3.6.1:jar:sources'
 LATEST_GO=1.27
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
@@ -32,7 +36,9 @@ needs_linters=
 needs_promtool=
 pythons=
 jdks=
+nodes=
 needs_java=
+needs_npm=
 needs_latest_go=
 wants_old_go=
 
@@ -48,7 +54,8 @@ for purpose; do
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
-		command -v node >/dev/null || packages="$packages nodejs"
+		needs_npm=yes
+		nodes="$nodes $LATEST_NODE"
 		needs_java=yes
 		jdks="$jdks $LATEST_JDK"
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
@@ -67,18 +74,20 @@ for purpose; do
 	runtimes)
 		pythons="$pythons $OTHER_PYTHONS"
 		jdks="$jdks $OTHER_JDKS"
+		nodes="$nodes $OTHER_NODES"
 		packages="$packages scala"
 		;;
 	lint)
 		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv
 			libpython3-dev libclang-rt-dev"
-		command -v npm >/dev/null || packages="$packages nodejs npm"
+		needs_npm=yes
 		needs_linters=yes
 		needs_java=yes
 		;;
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
 			binutils llvm g++"
+		needs_npm=yes
 		needs_java=yes
 		command -v go >/dev/null || packages="$packages golang-go"
 		command -v chromium >/dev/null || packages="$packages chromium"
@@ -97,6 +106,9 @@ for purpose; do
 	esac
 done
 
+if [ -n "$needs_npm" ]; then
+	command -v npm >/dev/null || packages="$packages nodejs npm"
+fi
 if [ -n "$needs_java" ]; then
 	ls /usr/lib/jvm/java-*-openjdk-*/bin/javac >/dev/null 2>&1 ||
 		packages="$packages default-jdk-headless"
@@ -140,8 +152,9 @@ if [ -n "$needs_linters" ] &&
 	build/tools/bin/pip install --quiet "ruff==$RUFF_VERSION"
 fi
 
-# Debian 12's eslint and TypeScript are too old for the flame graph's page.
-if [ -n "$needs_linters" ] && [ "$(cat build/node/installed 2>/dev/null)" != "$PAGE_TOOLS" ]; then
+# Debian 12's eslint and TypeScript are too old for the flame graph's page. The tests of
+# Node.js also have the second check the first, as real work.
+if [ -n "$needs_npm" ] && [ "$(cat build/node/installed 2>/dev/null)" != "$PAGE_TOOLS" ]; then
 	mkdir -p build/node
 	# shellcheck disable=SC2086 # the list is meant to be split
 	npm install --prefix build/node --save-exact --ignore-scripts --no-audit --no-fund \
@@ -170,24 +183,26 @@ if [ -n "$needs_promtool" ] && [ ! -x build/unpacked/promtool ]; then
 	fi
 fi
 
-# from_conda PACKAGE VERSION FOLDER
-# --no-deps is safe, as the tests use no part of a runtime that needs a library.
+# from_conda PACKAGE VERSION FOLDER [OPTION]
 from_conda() {
 	if command -v micromamba >/dev/null && [ ! -e "$3/installed" ]; then
 		rm -rf "$3"
-		micromamba create --quiet --yes --no-deps --no-pyc --channel conda-forge \
+		micromamba create --quiet --yes --no-pyc ${4:+"$4"} --channel conda-forge \
 			--prefix "$PWD/$3" "$1=$2" >/dev/null
 		touch "$3/installed"
 	fi
 }
 
-# Debian has only one Python, and one JDK.
+# Debian has only one version of each. The tests use no part of Python or Java that needs a library.
 for version in $pythons; do
-	from_conda python "$version" "build/python/$version"
+	from_conda python "$version" "build/python/$version" --no-deps
 done
 for version in $jdks; do
 	ls /usr/lib/jvm/temurin-"$version"-*/bin/javac >/dev/null 2>&1 ||
-		from_conda openjdk "$version" "build/jdk/$version"
+		from_conda openjdk "$version" "build/jdk/$version" --no-deps
+done
+for version in $nodes; do
+	from_conda nodejs "$version" "build/nodejs/$version"
 done
 
 # The peer that Java profiles are compared with, and a source tree for javac to work on.

@@ -15,7 +15,8 @@ PROGRAMS='base-passwd bash binutils coreutils dash findutils grep kmod libc6-dbg
 	python3-pytest sed util-linux'
 LIBRARIES='libbpf1 libdw1 libjansson4 libmicrohttpd12 libncursesw6 libpcre2-8-0 libprotobuf-c1
 	libseccomp2 libzydis4.0'
-RUNTIMES='openjdk-17-jdk-headless openjdk-17-jre-headless libstdc++6'
+RUNTIMES='openjdk-17-jdk-headless openjdk-17-jre-headless libstdc++6 nodejs libnode108 libbrotli1
+	libc-ares2 libicu72 libnghttp2-14 libssl3 libuv1 node-acorn node-cjs-module-lexer node-undici'
 # Without what they depend on, which only a static link would use.
 HEADERS='libbpf-dev libcurl4-gnutls-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 	libjansson-dev liblzma-dev libmicrohttpd-dev libncurses-dev libpcre2-dev libprotobuf-c-dev
@@ -90,7 +91,7 @@ fetch_root() {
 # shellcheck disable=SC2086 # the list is meant to be split
 fetch_runtimes() {
 	apt_get download $RUNTIMES
-	unpack --exclude=./usr/share --exclude=jmods
+	unpack --exclude=./usr/share/doc --exclude=./usr/share/man --exclude=jmods
 	mv "$tree" "$top/runtimes"
 }
 

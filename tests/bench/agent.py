@@ -61,12 +61,11 @@ class Watched:
 def mixed_work(folder, top):
     """A cgroup whose programs keep every CPU busy."""
     work = top.child("work")
-    node = work.start("node", "--perf-basic-prof", WORKLOADS / "shares.js", 10**6, cwd=folder)
+    work.start("node", WORKLOADS / "node/shares.js", 10**6, cwd=folder)
     for command in [SQLITE, PYTHON] * max(os.cpu_count() // 2, 1):
         work.start(*command)
     time.sleep(1)
     yield work
-    Path(f"/tmp/perf-{node.pid}.map").unlink()
 
 
 def watch(agents, seconds):

@@ -10,6 +10,7 @@
 enum {
 	PYTHON = 1,
 	V8,
+	WASM,
 	HOTSPOT
 };
 
@@ -268,7 +269,7 @@ FUZZ(replies)
 
 	answers = &input;
 	last_asked = last_answered = 0;
-	*table = (struct runtime_processes){ &kernel, processes_create(NULL, NULL),
+	*table = (struct runtime_processes){ &kernel, .processes = processes_create(NULL, NULL),
 					     .pool = { &memory_worker, .epoll = -1 } };
 	check(!runtime_processes_meet(table, &task.process, NULL, &process) && process);
 	process->runtime = HOTSPOT;

@@ -9,6 +9,7 @@ import zlib
 
 from memory_seeds import hotspot_frames, hotspot_probe, memory
 from program_seeds import cfi, cpython, dwarf, elf, pclntab, trace
+from v8_seeds import v8_blob, v8_frames
 
 from support import timelines
 from support.harness import ROOT, STACKTAP
@@ -253,6 +254,6 @@ def spool(_):
 
 
 MAKERS = cfi, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, side_band, labels, step
-MAKERS += python_walk, hotspot_probe, hotspot_frames, merge, replies
+MAKERS += python_walk, hotspot_probe, hotspot_frames, v8_blob, v8_frames, merge, replies
 MAKERS += pprof, folded, csv, config, words, requests, spool
 SEEDS = {make.__name__: make for make in MAKERS}

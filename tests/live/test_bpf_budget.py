@@ -56,9 +56,10 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     paced = [*flags, "--timeline", "-F", 999, "--max-cpu", 50, "--output", "%d.pb.gz"]
     watch(Agent(cgroup, folder, *paced, prefix=spying("agent")))
 
-    # A program of that name is enough to have Java's loaded, and a guest need not have a JVM.
-    pids = [target.start(workload("twin", name="java"), 1000).pid]
-    watch(start("--pid", *pids, "--mode", "wall", prefix=spying("java")))
+    # A program's name is enough to have these loaded, so a guest need not have the runtimes.
+    for name in "java", "node":
+        pids = [target.start(workload("twin", name=name), 1000).pid]
+        watch(start("--pid", *pids, "--mode", "wall", prefix=spying(name)))
 
     pids = [target.start(workload("toy_vm", "-rdynamic"), "outer", "spin").pid]
     watch(start("--pid", *pids, "--mode", "wall", program=TOY_STACKTAP, prefix=spying("toy")))

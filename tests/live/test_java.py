@@ -11,17 +11,15 @@ from pathlib import Path
 import pytest
 
 from support.agent import Agent
+from support.frames import breaks, check_shares, functions, inside, source_frames
 from support.harness import PATIENCE, STACKTAP, let_work, wait_until
 from support.jdks import (
     JDKS,
-    breaks,
     classes,
     debians_jdk,
     each_jdk,
     is_whole,
-    java_frames,
     line_of,
-    methods,
     on_jdks,
     stable_name,
 )
@@ -39,26 +37,12 @@ def start_until_ready(target, jdk, *words):
     return process
 
 
-def inside(result, method):
-    return [sample for sample in result.samples if method in methods(sample)]
-
-
-def check_shares(samples, expected):
-    """`expected` has a share for each method. Together they must have nearly all the samples."""
-    assert share(samples, lambda s: expected.keys() & methods(s)) > 90
-    samples = [sample for sample in samples if expected.keys() & methods(sample)]
-    assert total(samples) > 500
-    assert share(samples, is_whole) >= 99
-    for name, percent in expected.items():
-        assert share(samples, lambda s, n=name: n in methods(s)) == pytest.approx(percent, abs=3)
-
-
 def check_tasks(result, printed):
     spent = json.loads(printed)
     expected = {name: 100 * used / sum(spent) for name, used in zip(TASKS, spent, strict=True)}
 
     assert list(expected.values()) == pytest.approx([50, 30, 20], abs=3)
-    check_shares(inside(result, "Shares.burn"), expected)
+    check_shares(inside(result, "Shares.burn"), expected, is_whole)
     assert "warning" not in result.stderr and "[jit]" not in result.stderr
 
 
@@ -68,7 +52,7 @@ def test_known_shares(record, jdk):
     check_tasks(result, result.stdout)
 
     hot = max(inside(result, TASKS[0]), key=lambda sample: sample.count)
-    assert java_frames(hot) == [
+    assert source_frames(hot) == [
         ("Shares.main", "Shares.java", line_of("Shares.java", "200000")),
         ("Shares.burn", "Shares.java", line_of("Shares.java", "task.run")),
         (TASKS[0], "Shares.java", line_of("Shares.java", "value + 1")),
@@ -77,6 +61,7 @@ def test_known_shares(record, jdk):
 
 
 @debians_jdk
+@pytest.mark.alone
 def test_jvms_that_come_and_go_during_the_capture_keep_their_names(record, jdk):
     script = 'for _ in 1 2 3; do "$@"; done; sleep 0.3'
     result = record("--", "sh", "-c", script, "sh", *jdk.java("Scenes", "lambda", 0.15))
@@ -89,7 +74,7 @@ def test_jvms_that_come_and_go_during_the_capture_keep_their_names(record, jdk):
 
 def inlined_shares(record, jdk, options, kind):
     result = record("--", *jdk.java("-Xbatch", *options, "Inlined", kind, 1.5))
-    samples = [s for s in inside(result, "Work.repeat") if "Work.cpuSeconds" not in methods(s)]
+    samples = [s for s in inside(result, "Work.repeat") if "Work.cpuSeconds" not in functions(s)]
 
     # The leaf's frame is that of the lambda or its target, so all else is inlined.
     assert share(samples, lambda s: re.search("Lambda|Polls", s.user[-1])) > 95
@@ -100,7 +85,7 @@ def inlined_shares(record, jdk, options, kind):
 def test_inlined_loops_have_their_shares(record, jdk):
     expected = {"Inlined.half": 50, "Inlined.threeTenths": 30, "Inlined.oneFifth": 20}
 
-    check_shares(inlined_shares(record, jdk, [], "long"), expected)
+    check_shares(inlined_shares(record, jdk, [], "long"), expected, is_whole)
 
 
 COUNTED = {"Inlined.countedHalf": 50, "Inlined.countedThreeTenths": 30}
@@ -109,7 +94,7 @@ COUNTED |= {"Inlined.countedOneFifth": 20}
 
 @on_jdks([name for name in JDKS if name != "8"])
 def test_inlined_counted_loops_have_their_shares_where_they_have_polls(record, jdk):
-    check_shares(inlined_shares(record, jdk, ["-XX:+UseG1GC"], "int"), COUNTED)
+    check_shares(inlined_shares(record, jdk, ["-XX:+UseG1GC"], "int"), COUNTED, is_whole)
 
 
 @each_jdk
@@ -118,14 +103,14 @@ def test_inlined_code_with_no_record_counts_as_the_compiled_method(record, jdk):
     samples = inlined_shares(record, jdk, ["-XX:+UseSerialGC"], "int")
 
     assert total(samples) > 1000
-    assert share(samples, lambda s: re.search("Lambda|withoutPolls", methods(s)[-1])) > 99
+    assert share(samples, lambda s: re.search("Lambda|withoutPolls", functions(s)[-1])) > 99
 
 
 @each_jdk
 def test_records_that_a_jvm_keeps_for_another_tool_are_used(record, jdk):
     options = ["-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 
-    check_shares(inlined_shares(record, jdk, options, "int"), COUNTED)
+    check_shares(inlined_shares(record, jdk, options, "int"), COUNTED, is_whole)
 
 
 APART = ["-XX:CompileCommand=dontinline,Ladder*::rung*"]
@@ -146,14 +131,14 @@ def climb(record, target, jdk):
     def check(options, *flags):
         process = start_until_ready(target, jdk, *options, "Ladder")
         result = record("--pid", process.pid, "--max-samples", 2000, *flags)
-        samples = [s for s in result.samples if any(".rung" in name for name in methods(s))]
+        samples = [s for s in result.samples if any(".rung" in name for name in functions(s))]
 
         assert total(samples) > 300
         assert share(samples, is_whole) >= 98, breaks(samples)
         assert share(samples, lambda s: "[unknown]" in s.names) < 0.5
         for sample in filter(is_whole, samples):
-            rungs = [int(name[-1]) for name in methods(sample) if ".rung" in name]
-            assert methods(sample)[0] == "Ladder.main", sample.with_inlined
+            rungs = [int(name[-1]) for name in functions(sample) if ".rung" in name]
+            assert functions(sample)[0] == "Ladder.main", sample.with_inlined
             assert rungs == list(range(len(rungs))), sample.with_inlined
         return result
 
@@ -228,22 +213,22 @@ def test_lambdas_have_the_same_name_in_each_run(record, jdk):
 
     for more in [], ["after another"]:
         for sample in scene(record, jdk, "Scenes", "lambda", 0.3, *more):
-            assert [re.sub(r"\$\d+$", "", name) for name in methods(sample)[:4]] == expected
+            assert [re.sub(r"\$\d+$", "", name) for name in functions(sample)[:4]] == expected
 
 
 @on_jdks(["21", "25"])
 def test_virtual_thread_has_its_own_frames_on_its_carriers(record, jdk):
     """After it has parked, its older frames stay in the heap until it returns to them."""
     samples = scene(record, jdk, "Scenes", "virtual", 1)
-    resumed = [sample for sample in samples if "Scenes.afterParking" in methods(sample)]
+    resumed = [sample for sample in samples if "Scenes.afterParking" in functions(sample)]
     fresh = [sample for sample in samples if sample not in resumed]
     own = ["Scenes.virtualRoot", "Scenes.virtualLeaf", "Work.spin"]
 
     assert total(fresh) > 100 and total(resumed) > 100
-    assert share(fresh, lambda s: is_whole(s) and ";".join(own) in ";".join(methods(s))) >= 99
-    assert share(samples, lambda s: "java.lang.VirtualThread.runContinuation" in methods(s)) >= 99
+    assert share(fresh, lambda s: is_whole(s) and ";".join(own) in ";".join(functions(s))) >= 99
+    assert share(samples, lambda s: "java.lang.VirtualThread.runContinuation" in functions(s)) >= 99
     for sample in resumed:
-        assert sample.marker or methods(sample).count("Scenes.descend") == 21
+        assert sample.marker or functions(sample).count("Scenes.descend") == 21
 
 
 @on_jdks(["25"])
@@ -281,7 +266,7 @@ def count_made_classes(result):
     """Checks that each has the name that its caller expects."""
     named = set()
     for sample in result.samples:
-        names = ";".join(methods(sample))
+        names = ";".join(functions(sample))
         numbers = set(map(int, re.findall(r"(?:Made|work)(\d+)", names)))
         if via := re.search(r"\.via(\d)", names):
             assert len(numbers) <= 1 and all(n % 5 == int(via[1]) for n in numbers), names
@@ -315,7 +300,7 @@ def test_code_that_takes_other_codes_place_keeps_its_own_name(record, folder, jd
 
 
 def jstack(jdk, pid):
-    """Each thread's frames by its name, as java_frames() gives them."""
+    """Each thread's frames by its name, as source_frames() gives them."""
     text = subprocess.check_output([jdk.tool("jstack"), str(pid)], text=True, timeout=PATIENCE)
     place = r"(?m)^\tat (.+)\((?:[^()]+/)?([^/:()]+):?(\d*)\)$"
     return {
@@ -350,7 +335,7 @@ def test_sleeping_threads_have_the_stacks_that_jstack_shows(record, sleepers, jd
     assert len(expected) == 5
     for stack in map(without_files_of_native_methods, expected.values()):
         same = [
-            s for s in result.samples if without_files_of_native_methods(java_frames(s)) == stack
+            s for s in result.samples if without_files_of_native_methods(source_frames(s)) == stack
         ]
         assert nanoseconds(filter(is_whole, same)) > 400e6, stack
     assert any(len(f.chain) > 1 and f.name == "Sleepers.outer" for f in result.profile.locations)
@@ -406,7 +391,7 @@ def test_language_chooses_its_samples(record, jdk, language):
 
     assert total(result.samples) > 10
     assert (total(inside(result, "Shares.burn")) > 200) == (language != "native")
-    assert share(result.samples, methods) > 90 or language == "native"
+    assert share(result.samples, functions) > 90 or language == "native"
 
 
 @on_jdks(["debian", "21", "25"])
@@ -448,7 +433,7 @@ def test_corrupt_jvm_gets_native_frames_and_one_warning(start, target, jdk, symb
     result = capture.stop()
 
     assert result.stderr.count("no Java frames for") == 1
-    assert result.having("[jit]") and not any(map(methods, result.samples))
+    assert result.having("[jit]") and not any(map(functions, result.samples))
     assert all(process.poll() is None for process in processes)
 
 
@@ -488,4 +473,4 @@ def test_scala_is_just_bytecode(record, folder, jdk):
     samples = inside(record("--", jdk.tool("java"), "-cp", path, "Shop"), "Shop$.total")
 
     assert total(samples) > 50 and share(samples, is_whole) >= 95
-    assert all(("Shop$.total", "Shop.scala", 2) in java_frames(sample) for sample in samples)
+    assert all(("Shop$.total", "Shop.scala", 2) in source_frames(sample) for sample in samples)

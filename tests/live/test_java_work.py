@@ -3,12 +3,11 @@
 These are long, so CI runs each on one of its two JDKs.
 """
 
-from collections import Counter
-
 import pytest
 
 from support.async_profiler import AsyncProfiler
-from support.jdks import JDKS, breaks, is_whole, methods, on_jdks, source_tree
+from support.frames import breaks, functions, percent_named
+from support.jdks import JDKS, is_whole, on_jdks, source_tree
 from support.pprof import share, total
 
 pytestmark = [pytest.mark.names_only, pytest.mark.slow]
@@ -26,16 +25,12 @@ def work(request, folder, jdk):
 @on_jdks(JDKS, in_ci=["debian"])
 def test_stacks_are_whole_and_named(record, work):
     result = record("-F", 499, "--", *work())
-    threads = {sample.labels["tid"] for sample in result.samples if methods(sample)}
+    threads = {sample.labels["tid"] for sample in result.samples if functions(sample)}
     samples = [s for s in result.samples if s.labels["tid"] in threads and not in_exit(s)]
-    frames = Counter()
-    for sample in samples:
-        frames["named"] += sample.count * len(methods(sample))
-        frames["not"] += sample.count * sum(name in ("[unknown]", "[jit]") for name in sample.names)
 
     assert total(samples) > 1500 and not result.lost
     assert share(samples, is_whole) >= 99, breaks(samples)
-    assert 100 * frames["named"] / frames.total() >= 99.5
+    assert percent_named(samples) >= 99.5
 
 
 def in_exit(sample):
@@ -45,10 +40,22 @@ def in_exit(sample):
 
 @on_jdks(JDKS, in_ci=["25"])
 def test_hottest_methods_agree_with_async_profiler(record, folder, work):
-    """Both watch one run, since two differ by a point or two. `make bench` compares two runs."""
+    """Both watch one run, since two runs differ by up to five points."""
     peer = AsyncProfiler(folder)
     result = record("--", *work(peer.option("1ms")))
     differences = peer.differences(result.samples)
 
     assert len(differences) > 20
     assert {name: points for name, points in differences.items() if abs(points) > 3} == {}
+
+
+@on_jdks(["8", "debian", "25"], in_ci=[])
+def test_totals_agree_with_only_the_default_records(record, folder, work):
+    """The peer would have the JVM record every instruction. Without that it guesses at leaves."""
+    peer = AsyncProfiler(folder)
+    options = "-XX:+UnlockDiagnosticVMOptions", "-XX:-DebugNonSafepoints"
+    result = record("--", *work(peer.option("1ms"), *options))
+    by_total = list(peer.differences(result.samples).items())[:20]
+
+    assert len(by_total) == 20
+    assert {name: points for name, points in by_total if abs(points) > 3} == {}

@@ -1,4 +1,4 @@
-"""JavaScript, WebAssembly and Java, named from the perf maps of the real node and java."""
+"""JavaScript, WebAssembly and Java, named from perf maps where stacktap cannot read the runtime."""
 
 import json
 import re
@@ -7,15 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import WORKLOADS, reaches_entry
+from support import wasm
+from support.harness import reaches_entry
 from support.jdks import debians_jdk
+from support.nodes import SCRIPTS, SYSTEM, patch, with_other_v8
 from support.pprof import share, total
 from support.runtimes import require
 
 pytestmark = pytest.mark.names_only
 
-SCRIPT = WORKLOADS / "shares.js"
-NAMES = ["half", "three_tenths", "one_fifth"]
+SCRIPT = SCRIPTS / "shares.js"
+NAMES = wasm.SHARES
 METHODS = ["Shares$Half.run", "Shares$ThreeTenths.run", "Shares$OneFifth.run"]
 SECONDS = 2
 
@@ -38,20 +40,29 @@ def check_shares(result, spent):
     return samples
 
 
+@pytest.fixture
+def unreadable(folder):
+    """The start of a command in which node seems to have pointer compression."""
+    require("node")
+    patch(shutil.copy(SYSTEM.v8_file, folder / "patched"), "v8dbg_TaggedSize", 4)
+    return with_other_v8(SYSTEM, folder / "patched")
+
+
 def frames_named(result, name):
     return [frame for frame in result.profile.locations if frame.name == name]
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
-def test_javascript(record, folder, flag):
+def test_javascript(record, folder, unreadable, flag):
+    shutil.copy(SCRIPTS / "work.js", folder)
     script = shutil.copy(SCRIPT, folder / "my shares.js")
-    result = record("--", require("node"), flag, script, SECONDS, cwd=folder)
+    result = record("--", *unreadable, "node", flag, script, SECONDS, cwd=folder)
     remove_maps(result)
     samples = check_shares(result, json.loads(result.stdout))
     lines = SCRIPT.read_text().splitlines()
 
     assert share(samples, lambda s: reaches_entry(s) and not s.marker) >= 99
-    assert "warning" not in result.stderr
+    assert result.stderr.count("warning") == result.stderr.count("no JavaScript frames") == 1
     for name in NAMES:
         frames = frames_named(result, name)
         line = lines.index(f"function {name}(rounds) {{") + 1
@@ -60,38 +71,12 @@ def test_javascript(record, folder, flag):
         assert all(raw.fullmatch(frame.system_name) for frame in frames)
 
 
-def wasm_module():
-    """Exports NAMES, each of which goes round a loop as often as its argument says."""
-
-    def sized(data):
-        assert len(data) < 128
-        return bytes([len(data)]) + data
-
-    def listed(items):
-        return bytes([len(items)]) + b"".join(items)
-
-    def body(step):
-        square_and_add = b"\x20\x01\x20\x01\x6c\x41" + bytes([step]) + b"\x6a\x21\x01"
-        count_down = b"\x20\x00\x41\x01\x6b\x22\x00\x0d\x00"
-        return sized(b"\x01\x01\x7f\x03\x40" + square_and_add + count_down + b"\x0b\x20\x01\x0b")
-
-    named = [(bytes([index]), sized(name.encode())) for index, name in enumerate(NAMES)]
-    sections = {
-        1: listed([b"\x60\x01\x7f\x01\x7f"]),
-        3: listed([b"\x00"] * 3),
-        7: listed([name + b"\x00" + index for index, name in named]),
-        10: listed([body(step) for step in (1, 3, 5)]),
-        0: sized(b"name") + b"\x01" + sized(listed([index + name for index, name in named])),
-    }
-    return b"\0asm\1\0\0\0" + b"".join(bytes([n]) + sized(data) for n, data in sections.items())
-
-
-def test_webassembly_in_a_container_that_has_ended(record, folder):
-    (folder / "shares.wasm").write_bytes(wasm_module())
-    shutil.copy(SCRIPT, folder)
-    node = f"{require('node')} --perf-basic-prof shares.js {SECONDS} shares.wasm"
+def test_webassembly_in_a_container_that_has_ended(record, folder, unreadable):
+    (folder / "shares.wasm").write_bytes(wasm.shares())
+    shutil.copytree(SCRIPTS, folder, dirs_exist_ok=True)
+    node = f"node --perf-basic-prof shares.js {SECONDS} shares.wasm"
     script = f"mount --bind . /tmp; cd /tmp; exec {node}"
-    result = record("--", "unshare", "-mpf", "sh", "-ec", script, cwd=folder)
+    result = record("--", *unreadable, "unshare", "-mpf", "sh", "-ec", script, cwd=folder)
     samples = check_shares(result, json.loads(result.stdout))
 
     assert (folder / "perf-1.map").exists()
@@ -101,8 +86,8 @@ def test_webassembly_in_a_container_that_has_ended(record, folder):
         assert all(text.endswith(("-liftoff", "-turbofan")) for text in raw)
 
 
-def test_node_without_a_map_gets_a_hint(record):
-    result = record("--", require("node"), SCRIPT, 0.5)
+def test_node_without_a_map_gets_a_hint(record, unreadable):
+    result = record("--", *unreadable, "node", SCRIPT, 0.5)
 
     assert total(result.having("[jit]")) > 200
     assert share(result.having("[jit]"), reaches_entry) >= 97

@@ -315,11 +315,11 @@ def test_language_chooses_samples(start, target, workload):
         capture.catch_up()
     target.run(DEBIAN, "-I", SHARES, 0.3)
     target.run(workload("twin", "-no-pie", "-DNAME=alpha_work", name="alpha"), 0.3)
-    target.run(require("node"), WORKLOADS / "shares.js", 0.3)
+    target.run(require("node"), WORKLOADS / "node/shares.js", 0.3)
     results = {name: capture.stop() for name, capture in captures.items()}
 
     def languages(result):
-        marks = {"python": "half", "native": "alpha_work", "jit": "[jit]"}
+        marks = {"python": "<module>", "native": "alpha_work", "jit": "Module._compile"}
         return {name for name, mark in marks.items() if result.having(mark)}
 
     for name, result in results.items():

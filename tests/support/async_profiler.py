@@ -2,26 +2,17 @@
 
 import platform
 import zipfile
-from collections import Counter
 
-from support.jdks import JARS, methods, stable_name
+from support.frames import differences, functions
+from support.jdks import JARS, stable_name
 
 # With the option "ann", each Java frame ends with its tier.
 TIERS = "_[j]", "_[i]", "_[0]", "_[1]"
 
 
-def shares(stacks):
-    """Each method's share of the stacks, and its share of their innermost methods.
-
-    The peer writes its profile while the JVM exits, and does not sample itself doing so.
-    """
-    stacks = [(s, count) for s, count in stacks if s and "java.lang.System.exit" not in s]
-    weight = 100 / sum(count for _, count in stacks)
-    anywhere, innermost = Counter(), Counter()
-    for stack, count in stacks:
-        anywhere.update(dict.fromkeys(stack, count * weight))
-        innermost[stack[-1]] += count * weight
-    return anywhere, innermost
+def before_exit(stacks):
+    """The peer writes its profile while the JVM exits, and does not sample itself doing so."""
+    return [(stack, count) for stack, count in stacks if "java.lang.System.exit" not in stack]
 
 
 class AsyncProfiler:
@@ -44,8 +35,5 @@ class AsyncProfiler:
             yield [stable_name(n[:-4]) for n in stack.split(";") if n.endswith(TIERS)], int(count)
 
     def differences(self, samples):
-        """Our totals less its own, in points, for its 20 hottest methods by total and by self."""
-        ours, _ = shares((methods(sample), sample.count) for sample in samples)
-        theirs, own_time = shares(self.stacks())
-        hottest = theirs.most_common(20) + own_time.most_common(20)
-        return {name: ours[name] - theirs[name] for name, _ in hottest}
+        ours = ((functions(sample), sample.count) for sample in samples)
+        return differences(before_exit(ours), before_exit(self.stacks()))

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,28 +90,8 @@ def line_of(file, text):
     return number
 
 
-def java_frames(sample):
-    """Method, file and line of each, with the inlined ones, outermost first."""
-    calls = (call for f in sample.frames if not f.mapping for call in reversed(f.chain))
-    return [call for call in calls if call[1]]
-
-
-def methods(sample):
-    return [name for name, _, _ in java_frames(sample)]
-
-
 def is_whole(sample):
     return not sample.marker and "start_thread" in sample.names[:2]
-
-
-def breaks(samples):
-    """Where the stacks that are not whole end, for the message of a failure."""
-    found = Counter()
-    for sample in samples:
-        if sample.marker in sample.user:
-            at = len(sample.user) - 1 - sample.user[::-1].index(sample.marker)
-            found[";".join(sample.user[at : at + 3])] += sample.count
-    return str(found.most_common(10))
 
 
 def stable_name(name):

@@ -52,7 +52,7 @@ class Machine:
     linux: str
     cpus: int = 1
     own_image: Path | None = None  # of a kernel that needs no modules, instead of Debian's
-    has_runtimes: bool = False  # Debian's JDK is on its disk
+    has_runtimes: bool = False  # Debian's JDK and Node.js are on its disk
 
     @classmethod
     def booting(cls, path):

@@ -129,8 +129,21 @@ JAVA = tests(
         sleeping_threads_have_the_stacks_that_jstack_shows[wall-debian]""",
 )
 
+NODE = tests(
+    test_node="""known_shares[system] known_shares_in_webassembly[system]
+        no_caller_is_skipped_in_prologues_epilogues_and_builtins[interpreted-system]
+        no_caller_is_skipped_in_prologues_epilogues_and_builtins[baseline-system]
+        no_caller_is_skipped_in_prologues_epilogues_and_builtins[optimised-system]
+        no_caller_is_skipped_in_webassembly[baseline-system]
+        snapshots_give_the_same_stacks[system]
+        files_and_lines_are_those_of_a_backtrace[baseline-system]
+        inlined_calls_are_those_of_a_backtrace[system]
+        regular_expressions_are_named_by_their_source[system] worker_threads[system]
+        blocked_thread_has_the_stack_of_its_backtrace[wall-system]""",
+)
+
 # For `make test-runtimes`. The live tests themselves cover this machine's architecture.
-RUNTIMES = {Machine(ARM64 if ARM64.is_foreign else AMD64, "6.1", has_runtimes=True): JAVA}
+RUNTIMES = {Machine(ARM64 if ARM64.is_foreign else AMD64, "6.1", has_runtimes=True): JAVA + NODE}
 
 FULL = {
     Machine(ARM64, "6.1"): WIDE + AS_OLDER + LAST_OF_A_BOOT,

@@ -3,6 +3,8 @@
 // module's, and prints what each really took.
 "use strict";
 
+const { cpuSeconds, instantiate } = require("./work.js");
+
 function half(rounds) {
   let value = 1;
   while (rounds--) value = (Math.imul(value, 1103515245) + 1) | 0;
@@ -21,11 +23,6 @@ function one_fifth(rounds) {
   return value;
 }
 
-function cpuSeconds() {
-  const { user, system } = process.cpuUsage();
-  return (user + system) / 1e6;
-}
-
 // One call site for all three keeps them from being inlined.
 function burn(work, seconds) {
   const start = cpuSeconds();
@@ -34,13 +31,11 @@ function burn(work, seconds) {
 }
 
 const [seconds, path] = process.argv.slice(2);
-const functions = path
-  ? new WebAssembly.Instance(new WebAssembly.Module(require("fs").readFileSync(path))).exports
-  : { half, three_tenths, one_fifth };
+const functions = path ? instantiate(path) : { half, three_tenths, one_fifth };
 const shares = { half: 0.5, three_tenths: 0.3, one_fifth: 0.2 };
 const spent = { half: 0, three_tenths: 0, one_fifth: 0 };
 
 for (const name in shares) spent[name] += burn(functions[name], 0.002);
 for (let round = 0; round < 10; round++)
   for (const name in shares) spent[name] += burn(functions[name], (seconds * shares[name]) / 10);
-console.log(JSON.stringify(spent));
+require("fs").writeSync(1, JSON.stringify(spent) + "\n");
