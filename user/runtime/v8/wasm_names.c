@@ -38,10 +38,10 @@ static uint32_t read_number(struct range *range)
 {
 	uint8_t bytes[5];
 	size_t size = MIN(sizeof(bytes), range->end - range->at);
-	struct cursor cursor = cursor_over(bytes, size);
 
 	process_memory_read(range->memory, bytes, size, range->at);
 
+	struct cursor cursor = cursor_over(bytes, size);
 	uint32_t number = cursor_uleb(&cursor);
 
 	range->at = cursor.failed ? range->end : range->at + size - cursor.left;
