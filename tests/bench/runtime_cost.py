@@ -76,7 +76,7 @@ def print_slowdowns(subject, rounds, slowdowns):
 
 
 class WatchedWithWorkers(Watched):
-    """Each process that is read has a worker, so this also adds up all processes. Shared pages count once."""
+    """Each process that is read has a worker, so this also adds up all, with shared pages once."""
 
     all_peak = 0
 

@@ -31,7 +31,7 @@ def v8_blob(_):
 
 BASE = 0x40000
 BUILTINS, STREAM, WASM_CODE, STACK, SIZE = 0x1000, 0x1500, 0x1680, 0x1700, 0x2000
-TYPES = "bytecode bytes trusted code stream scope script shared regexp".split()
+TYPES = ["bytecode", "bytes", "trusted", "code", "stream", "scope", "script", "shared", "regexp"]
 MAPS = {name: 200 + number for number, name in enumerate(TYPES)}
 MAPS |= {"text": 8, "wide": 0, "cons": 41, "sliced": 43, "external": 42, "other": 300}
 STUB, WASM, REGEXP, TO_WASM = (2 * marker for marker in range(9, 13))

@@ -224,7 +224,8 @@ def test_functions_are_named_as_by_v8s_own_profiler(record, folder, node):
     names = [name for name, file, _ in source_frames(hot) if file != "<anonymous>"]
 
     assert names == [name for name, _ in stack]
-    assert {"Cart", "#secret", "make", "get price", "shop.till.open", "𝒜größe"} <= set(names)
+    assert {"Cart", "#secret", "make", "get price", "shop.till.open"} <= set(names)
+    assert "\N{MATHEMATICAL SCRIPT CAPITAL A}größe" in names
 
 
 @each_node

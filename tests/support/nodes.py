@@ -46,7 +46,7 @@ def is_workload(word):
 
 SYSTEM = Node(Path(shutil.which("node") or "/usr/bin/node").resolve())
 NODES = {"system": SYSTEM}
-NODES |= {name: Node(BUILD / "nodejs" / name / "bin/node") for name in "18 20 22 24 26".split()}
+NODES |= {str(v): Node(BUILD / f"nodejs/{v}/bin/node") for v in (18, 20, 22, 24, 26)}
 
 
 def on_nodes(names, in_ci=("26",)):
