@@ -17,7 +17,7 @@
 static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
 				const void *memory, struct runtime_step *step);
 
-/* A read costs as much as the rest of a step, so a walk reads each whole word only once. */
+/* A read costs as much as the rest of a step, so a walk keeps the words that it has read. */
 static __always_inline bool runtime_read(const void *memory, void *to, uint64_t size,
 					 uint64_t address)
 {

@@ -10,8 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Agent
-from support.frames import breaks, check_shares, functions, inside, source_frames
+from support.frames import (
+    breaks,
+    check_agent_windows,
+    check_shares,
+    functions,
+    inside,
+    source_frames,
+)
 from support.harness import PATIENCE, STACKTAP, let_work, wait_until
 from support.jdks import (
     JDKS,
@@ -23,7 +29,7 @@ from support.jdks import (
     on_jdks,
     stable_name,
 )
-from support.pprof import Profile, nanoseconds, share, total
+from support.pprof import nanoseconds, share, total
 from support.runtimes import needs
 
 pytestmark = pytest.mark.names_only
@@ -352,18 +358,7 @@ def running(target, jdk):
 
 @debians_jdk
 def test_agent_names_frames_in_each_window(cgroup, folder, out, target, running):
-    flags = ["--cgroup", target.path, "-F", 99, "--interval", "500ms", "-o", out / "%05d.pb.gz"]
-    agent = Agent(cgroup, folder, *flags)
-
-    def named():
-        windows = [Profile(path.read_bytes()) for path in sorted(out.glob("0*.pb.gz"))]
-        return [window for window in windows if inside(window, "Work.spin")]
-
-    wait_until(lambda: len(named()) >= 4)
-    agent.stop()
-    for window in named()[1:]:
-        assert not any(frame.name == "[unknown]" for frame in window.locations)
-        assert share(inside(window, "Work.spin"), is_whole) >= 90
+    check_agent_windows(cgroup, folder, out, target, "Work.spin", is_whole)
 
 
 @debians_jdk

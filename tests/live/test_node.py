@@ -14,8 +14,15 @@ from pathlib import Path
 import pytest
 
 from support import wasm
-from support.agent import Agent
-from support.frames import breaks, check_shares, functions, inside, percent_named, source_frames
+from support.frames import (
+    breaks,
+    check_agent_windows,
+    check_shares,
+    functions,
+    inside,
+    percent_named,
+    source_frames,
+)
 from support.harness import PATIENCE, STACKTAP, let_work, wait_until
 from support.nodes import (
     NODES,
@@ -31,7 +38,7 @@ from support.nodes import (
     systems_node,
     with_other_v8,
 )
-from support.pprof import Profile, nanoseconds, share, total
+from support.pprof import nanoseconds, share, total
 
 pytestmark = pytest.mark.names_only
 
@@ -345,18 +352,7 @@ def running(target, node):
 
 @newest_node
 def test_agent_names_frames_in_each_window(cgroup, folder, out, target, running):
-    flags = ["--cgroup", target.path, "-F", 99, "--interval", "500ms", "-o", out / "%05d.pb.gz"]
-    agent = Agent(cgroup, folder, *flags)
-
-    def named():
-        windows = [Profile(path.read_bytes()) for path in sorted(out.glob("0*.pb.gz"))]
-        return [window for window in windows if inside(window, "spin")]
-
-    wait_until(lambda: len(named()) >= 4)
-    agent.stop()
-    for window in named()[1:]:
-        assert not any(frame.name == "[unknown]" for frame in window.locations)
-        assert share(inside(window, "spin"), is_whole) >= 90
+    check_agent_windows(cgroup, folder, out, target, "spin", is_whole)
 
 
 @systems_node

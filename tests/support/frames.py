@@ -4,7 +4,9 @@ from collections import Counter
 
 import pytest
 
-from support.pprof import share, total
+from support.agent import Agent
+from support.harness import wait_until
+from support.pprof import Profile, share, total
 
 
 def source_frames(sample):
@@ -45,6 +47,22 @@ def check_shares(samples, expected, is_whole):
     assert share(samples, is_whole) >= 99, breaks(samples)
     for name, percent in expected.items():
         assert share(samples, lambda s, n=name: n in functions(s)) == pytest.approx(percent, abs=3)
+
+
+def check_agent_windows(cgroup, folder, out, target, function, is_whole):
+    """An agent watches `target`, which keeps running `function`. The first window is exempt."""
+    flags = ["--cgroup", target.path, "-F", 99, "--interval", "500ms", "-o", out / "%05d.pb.gz"]
+    agent = Agent(cgroup, folder, *flags)
+
+    def named():
+        windows = [Profile(path.read_bytes()) for path in sorted(out.glob("0*.pb.gz"))]
+        return [window for window in windows if inside(window, function)]
+
+    wait_until(lambda: len(named()) >= 4)
+    agent.stop()
+    for window in named()[1:]:
+        assert not any(frame.name == "[unknown]" for frame in window.locations)
+        assert share(inside(window, function), is_whole) >= 90
 
 
 def differences(ours, theirs):
