@@ -11,7 +11,7 @@ FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/p
 	$(patsubst %,user/runtime/%.c,frame_names interpreter_merge process_memory runtime_files \
 		runtime_processes runtimes stack) \
 	user/runtime/cpython/% user/runtime/hotspot/% user/runtime/v8/% \
-	user/capture/unwinding/pending_unwind.c \
+	user/capture/unwinding/pending_unwind.c user/capture/unwinding/step_batches.c \
 	$(patsubst %,user/labels/%.c,go_labels otel_variable) \
 	user/kernel/kernel_types.c \
 	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \

@@ -4,7 +4,7 @@
 
 #include "bpf/runtime/cpython/cpython.h"
 #include "tests/fuzz/fuzz.h"
-#include "user/capture/unwinding/pending_unwind.h"
+#include "user/capture/unwinding/step_batches.h"
 
 /* Places in the registry. */
 enum {
@@ -209,12 +209,11 @@ bool fuzz_take(struct worker_pool *pool, struct worker_result *result)
 	return true;
 }
 
-static void ask(struct runtime_processes *table, struct runtime_process *process,
-		memory_reply_fn *on_reply, void *context)
+static void take_reply(struct runtime_processes *table, const struct runtime_process *process)
 {
-	check(!runtime_processes_ask(table, process, on_reply ? MEMORY_STEP : MEMORY_PROBE, "", 0,
-				     on_reply, context, &(uint64_t){ 0 }));
-	check(runtime_processes_poll(table) == 1 && !process->requests);
+	int asked = (int)process->requests;
+
+	check(runtime_processes_poll(table) == asked && !process->requests);
 }
 
 /* The walk is nearly full, so that a short reply can overfill it. */
@@ -225,13 +224,16 @@ static void take_steps(struct runtime_processes *table, struct runtime_process *
 							     .environment_end = 16 } };
 	struct pending_unwind *pending =
 		pending_unwind_create(&snapshot, &(struct raw_sample){ .task = &task });
+	CLEANUP(step_batches_deinit) step_batches batches = {};
 	struct user_stack stack;
 
 	user_stack_start(&stack, &snapshot.state, earlier, ARRAY_SIZE(earlier));
 	check(pending && !pending_unwind_store(pending, &stack));
-	pending->stepper = process->runtime;
-	for (int i = 0; i < 2; i++)
-		ask(table, process, pending_unwind_take_steps, pending);
+	for (int i = 0; i < 2; i++) {
+		pending->wants_steps = true;
+		check(!step_batches_ask(&batches, table, &(pending_list){ &pending, 1 }));
+		take_reply(table, process);
+	}
 	pending_unwind_load(pending, &stack);
 	check(stack.words == pending->frames.count && stack.status != STACK_DROPPED &&
 	      stack.status <= STACK_UNFINISHED);
@@ -274,7 +276,8 @@ FUZZ(replies)
 	check(!runtime_processes_meet(table, &task.process, NULL, &process) && process);
 	process->runtime = HOTSPOT;
 	process->backing = backing_create("libjvm.so", 0, 1, 0);
-	ask(table, process, NULL, NULL);
+	check(!runtime_processes_ask(table, process, MEMORY_PROBE, "", 0, NULL, NULL));
+	take_reply(table, process);
 	check(process->is_readable || !runtime_process_keeps_frame_pointers(process));
 
 	/* No real process was opened, so it is given the descriptor that a stepped one keeps. */

@@ -182,7 +182,8 @@ def replies(_):
     frame = struct.pack("<QQ", 5 << 61 | 3 << 56 | 9, 77)
     names = frees + b"\2" + 2 * function + b"\0\1" + function
     for status in range(5):
-        steps = frees + state + struct.pack("<Q", status) + frame * 3**status
+        steps = state + struct.pack("<Q", status) + frame * 3**status
+        steps = frees + struct.pack("<Q", len(steps) // 8) + steps
         yield sized(probe, steps, steps, names, names[:-3], b"\xff")
     for verdict in b"\2", b"\4":
         yield sized(frees + verdict + probe[9:], b"", b"", names)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the main process makes of memory workers that answer late, wrongly, or never. */
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 #include "tests/unit/unit.h"
 #include "user/capture/unwinding/snapshot.h"
@@ -17,13 +18,42 @@ static struct runtime_processes *const table = &runtimes.processes;
 static struct frame_names *const names = &runtimes.names;
 static int epoll;
 
-/* A request for a step stalls. */
+static bool steps_stall;
+static volatile bool *are_steps_held; /* shared with the workers, which spin and so do not stall */
+
+/* Each snapshot gets one frame, whose id is the snapshot's tid. */
+static int step(const struct worker_request *request, char_vector *reply)
+{
+	const char *at = request->data, *end = at + request->size;
+	int err = 0;
+
+	if (steps_stall)
+		pause();
+	while (*are_steps_held)
+		;
+	for (at += sizeof(struct memory_request); !err && at < end;
+	     at += padded_snapshot_size((const void *)at)) {
+		struct {
+			uint64_t length;
+			struct step_reply end;
+			uint64_t words[2];
+		} steps = { sizeof(steps) / sizeof(uint64_t) - 1,
+			    { .status = STACK_WHOLE },
+			    { frame_of_runtime(RUNTIME, 0),
+			      ((const struct snapshot_record *)at)->tid } };
+
+		err = vector_splice(reply, reply->count, 0, (char *)&steps, sizeof(steps));
+	}
+	return err;
+}
+
 static int work(struct worker_request *request, char_vector *reply)
 {
+	int err = vector_extend(reply, sizeof(uint64_t)); /* the count of frees */
+
 	if (((const struct memory_request *)request->data)->kind == MEMORY_STEP)
-		pause();
-	return vector_extend(reply, sizeof(uint64_t)) ?: /* the count of frees */
-		       vector_splice(reply, reply->count, 0, answer.items, answer.count);
+		return err ?: step(request, reply);
+	return err ?: vector_splice(reply, reply->count, 0, answer.items, answer.count);
 }
 
 static void set_process(void *context, const struct process_key *key,
@@ -45,6 +75,8 @@ static int set_up(void **state)
 	static const struct worker_type forger = { .work = work, .max_reply = MIB };
 
 	(void)state;
+	steps_stall = false;
+	are_steps_held = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	epoll = epoll_create1(0);
 	runtimes = (struct runtimes){ .names.processes = table };
 	require(!runtime_processes_init(table, &files, processes_create(no_events, NULL), epoll));
@@ -160,13 +192,13 @@ TEST(stall_ends_the_other_requests_of_that_process_only)
 {
 	struct runtime_process *processes[] = { add_process(1), add_process(2) };
 	int replies[2] = {};
-	uint64_t id;
 
+	steps_stall = true;
 	set_answer(0, 0, "");
 	for (int i = 0; i <= 100; i++)
 		require(!runtime_processes_ask(table, processes[i == 99],
 					       i == 99 ? MEMORY_NAME : MEMORY_STEP, "", 0,
-					       count_reply, &replies[i == 99], &id));
+					       count_reply, &replies[i == 99]));
 	wait_for_a_reply();
 	assert_int_equal(replies[0], 100);
 	assert_false(runtime_process_is_stepped(processes[0]));
@@ -177,47 +209,73 @@ TEST(stall_ends_the_other_requests_of_that_process_only)
 	assert_false(runtime_processes_are_busy(table));
 }
 
+#define SNAPSHOTS 300
+
+/* For each snapshot: its place among those that were finished, from 1, and its frame's id. */
+static struct outcome {
+	size_t place;
+	uint64_t id;
+} outcomes[SNAPSHOTS];
+
 static int note_sample(void *context, const struct raw_sample *sample)
 {
-	((bool *)context)[sample->time] = true;
+	outcomes[sample->time] =
+		(struct outcome){ ++*(size_t *)context,
+				  sample->user_depth == 2 ? sample->user_frames[1] : UINT64_MAX };
 	return 0;
 }
 
-/* 300 of these snapshots take more than the 32 MiB that may be pending. */
-TEST(snapshot_that_a_worker_is_stepping_is_not_given_up_for_room)
+/* Adds snapshots of @size bytes while steps are held back, and waits for all of them. */
+static void add_backlog(size_t size)
 {
 	static union unwind_cell cells[ARENA_MIN_SIZE / sizeof(union unwind_cell)];
 	static const struct task_record task;
-	const size_t size = SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE;
 	AUTO_FREE struct snapshot_record *snapshot = calloc(1, sizeof(*snapshot) + size);
-	const struct runtime_process *process = add_process(0);
-	bool is_reported[300] = {};
 	struct snapshot_tools tools = {
 		table->processes,
 		.arena = arena_create(cells, sizeof(cells), &(struct arena_reader){}),
 		.reader = table_builder_create(NULL, NULL, NULL),
 		.runtimes = &runtimes,
 		.on_sample = note_sample,
-		.context = is_reported,
+		.context = &(size_t){ 0 },
 	};
 	struct process_event code = { PROC_MAP, .pid = NO_SUCH_PID,
 				      .mapping = { 0, 4096, 0, backing_create("", 0, 0, 0) } };
 
+	add_process(0);
+	*are_steps_held = true;
 	require(snapshot && tools.reader && !processes_queue(tools.processes, &code));
 	*snapshot = (struct snapshot_record){ .pid = NO_SUCH_PID, .state.pc = 8, .size = size };
-	for (size_t i = 0; i < ARRAY_SIZE(is_reported); i++)
+	for (uint32_t i = 0; i < SNAPSHOTS; i++) {
+		snapshot->tid = i;
 		require(!snapshots_add(&tools, snapshot, &(struct raw_sample){ &task, .time = i },
 				       &(uint32_t){ 0 }));
-
-	/* On a very slow machine, the stall has timed out by now. */
-	assert_true(!is_reported[0] || !process->is_readable);
-	assert_true(is_reported[WORKER_POOL_SIZE] && tools.pending_bytes <= 32 * MIB);
-	require(!snapshots_flush(&tools, 0));
-	assert_null(memchr(is_reported, false, sizeof(is_reported)));
-	assert_false(runtime_processes_are_busy(table));
+	}
+	assert_true(tools.pending_bytes <= 32 * MIB);
+	*are_steps_held = false;
+	require(!snapshots_flush(&tools, UINT64_MAX));
+	assert_int_equal(*(size_t *)tools.context, SNAPSHOTS);
 	snapshots_deinit(&tools);
 	table_builder_destroy(tools.reader);
 	arena_destroy(tools.arena);
+}
+
+TEST(backlog_is_stepped_in_batches_from_its_newest_end)
+{
+	add_backlog(13);
+	for (size_t i = 0; i < SNAPSHOTS; i++)
+		assert_int_equal(outcomes[i].id, i);
+	assert_true(outcomes[SNAPSHOTS - 1].place < outcomes[SNAPSHOTS / 2].place);
+	assert_true(table->last_order < SNAPSHOTS / 4);
+}
+
+/* Together they take more than the 32 MiB that may be pending. */
+TEST(oldest_snapshot_is_given_up_for_room_even_while_it_is_being_stepped)
+{
+	add_backlog(SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE);
+	assert_int_equal(outcomes[0].id, UINT64_MAX);
+	for (size_t i = SNAPSHOTS / 2; i < SNAPSHOTS; i++)
+		assert_int_equal(outcomes[i].id, i);
 }
 
 TEST(steps_can_add_only_frames_of_the_runtime_that_was_asked)
@@ -250,5 +308,6 @@ TEST(steps_can_add_only_frames_of_the_runtime_that_was_asked)
 RUN_TESTS(W(name_that_no_stepper_could_have_given_is_unknown),
 	  W(name_holds_for_one_generation_even_if_its_sample_came_late),
 	  W(stall_ends_the_other_requests_of_that_process_only),
-	  W(snapshot_that_a_worker_is_stepping_is_not_given_up_for_room),
+	  W(backlog_is_stepped_in_batches_from_its_newest_end),
+	  W(oldest_snapshot_is_given_up_for_room_even_while_it_is_being_stepped),
 	  T(steps_can_add_only_frames_of_the_runtime_that_was_asked))

@@ -199,8 +199,7 @@ static int ask_once(struct frame_names *names)
 	if (!runtime_process_is_stepped(process))
 		return on_reply(request, cursor_over(NULL, 0));
 	return runtime_processes_ask(names->processes, process, MEMORY_NAME, frames,
-				     request->count * sizeof(*frames), on_reply, request,
-				     &(uint64_t){ 0 });
+				     request->count * sizeof(*frames), on_reply, request);
 }
 
 /* While a request of ours is under way, the next ones fill up. */

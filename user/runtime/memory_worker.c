@@ -96,6 +96,7 @@ static bool has_stayed(const struct process_memory *memory)
 	const struct snapshot_record *snapshot = memory->snapshot;
 	uint64_t copied;
 
+	process_memory_forget(memory);
 	for (uint64_t address = snapshot->state.regs[ABI_SP];
 	     snapshot_read(snapshot, address, &copied); address += sizeof(copied))
 		if (process_memory_word(memory, address) != copied)
@@ -103,9 +104,9 @@ static bool has_stayed(const struct process_memory *memory)
 	return true;
 }
 
-static int step(const struct reading *reading, char_vector *reply)
+static int step_snapshot(const struct reading *reading, const struct snapshot_record *snapshot,
+			 char_vector *reply)
 {
-	const struct snapshot_record *snapshot = reading->data;
 	struct step_reply end = { snapshot->state, STACK_UNFINISHED };
 	struct process_memory memory = { reading->memory.fd, snapshot, reading->memory.cache };
 	uint64_t words[MAX_STACK_WORDS];
@@ -125,8 +126,8 @@ static int step(const struct reading *reading, char_vector *reply)
 	}
 
 	const struct free_count before = reading->request->frees;
-	uint64_t frees = count_frees(reading, &reading->request->facts);
-	bool may_have_freed = frees != before.value || snapshot->time < before.since;
+	bool may_have_freed = count_frees(reading, &reading->request->facts) != before.value ||
+			      snapshot->time < before.since;
 
 	/* The steps may then have read the wrong functions, so one [unknown] ends the stack. */
 	if (count && may_have_freed && !has_stayed(&memory)) {
@@ -135,9 +136,26 @@ static int step(const struct reading *reading, char_vector *reply)
 		words[1] = 0;
 		count = 2;
 	}
-	return begin_reply(reply, frees)		?:
+
+	uint64_t length = sizeof(end) / sizeof(*words) + count;
+
+	return append(reply, &length, sizeof(length))	?:
 		       append(reply, &end, sizeof(end)) ?:
 		       append(reply, words, count * sizeof(*words));
+}
+
+static int step(const struct reading *reading, char_vector *reply)
+{
+	const char *at = reading->data, *end = at + reading->size;
+	int err = begin_reply(reply, count_frees(reading, &reading->request->facts));
+
+	while (!err && at < end) {
+		const struct snapshot_record *snapshot = (const void *)at;
+
+		err = step_snapshot(reading, snapshot, reply);
+		at += padded_snapshot_size(snapshot);
+	}
+	return err;
 }
 
 static int name(const struct reading *reading, char_vector *reply)

@@ -6,11 +6,13 @@
 #pragma once
 
 #include "base/os/worker_pool.h"
+#include "base/util.h"
 #include "user/runtime/registry.h"
 
 enum memory_request_kind {
 	MEMORY_PROBE, /* carries a struct probe_request; the reply is a struct probe_reply */
-	MEMORY_STEP,  /* carries a snapshot; the reply is a struct step_reply and the words */
+	MEMORY_STEP, /* carries padded snapshots; each gets a size in words, and a struct step_reply
+		      */
 	MEMORY_NAME, /* carries frames; for each, the reply has a byte and so many packed sources */
 };
 
@@ -36,13 +38,22 @@ struct probe_reply {
 	struct runtime_facts facts;
 };
 
-/* The worker steps until the stack ends, is full, or comes to code that is not the runtime's. */
+/*
+ * The worker steps until the stack ends, is full, or comes to code that is not the runtime's. The
+ * words of the frames follow this.
+ */
 struct step_reply {
 	struct unwind_state state;
 	uint64_t status;
 };
 
 /* So that a reply stays small, and no process holds up the others for long. */
-#define MAX_FRAMES_PER_REQUEST 64
+#define MAX_FRAMES_PER_REQUEST	  64
+#define MAX_SNAPSHOTS_PER_REQUEST 32
+
+static inline size_t padded_snapshot_size(const struct snapshot_record *snapshot)
+{
+	return roundup(sizeof(*snapshot) + snapshot->size, sizeof(uint64_t));
+}
 
 extern const struct worker_type memory_worker;

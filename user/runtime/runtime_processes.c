@@ -138,12 +138,9 @@ static int submit(struct runtime_processes *table, struct order order,
 
 int runtime_processes_ask(struct runtime_processes *table, struct runtime_process *process,
 			  enum memory_request_kind kind, const void *data, size_t size,
-			  memory_reply_fn *on_reply, void *context, uint64_t *id)
+			  memory_reply_fn *on_reply, void *context)
 {
-	int err = submit(table, (struct order){ process, on_reply, context }, kind, data, size);
-
-	*id = table->last_order;
-	return err;
+	return submit(table, (struct order){ process, on_reply, context }, kind, data, size);
 }
 
 static struct order take_order(struct runtime_processes *table, uint64_t id)
@@ -155,12 +152,6 @@ static struct order take_order(struct runtime_processes *table, uint64_t id)
 	hashmap_remove(&table->orders, id);
 	order->process->requests--;
 	return *order;
-}
-
-void runtime_processes_cancel(struct runtime_processes *table, uint64_t id)
-{
-	if (take_order(table, id).process)
-		worker_pool_cancel(&table->pool, id);
 }
 
 /* Opens the thread's memory, since a main thread that has ended has none. */
@@ -322,11 +313,13 @@ static int give_up(struct runtime_processes *table, struct runtime_process *proc
 	runtime_processes_publish(table, process);
 	while (!err && process->requests && ++id <= table->last_order) {
 		const struct order *kept = hashmap_get_pointer(&table->orders, id);
-		struct order order = kept ? *kept : (struct order){};
 
-		if (order.process != process)
+		if (!kept || kept->process != process)
 			continue;
-		runtime_processes_cancel(table, id);
+
+		struct order order = take_order(table, id);
+
+		worker_pool_cancel(&table->pool, id);
 		err = order.on_reply(order.context, cursor_over(NULL, 0));
 	}
 	return err;

@@ -75,14 +75,10 @@ void runtime_processes_publish(struct runtime_processes *table, struct runtime_p
 bool runtime_process_is_stepped(const struct runtime_process *process);
 bool runtime_process_keeps_frame_pointers(const struct runtime_process *process);
 
-/*
- * Sends a request for a stepped process, with a copy of @data. A later poll calls @on_reply,
- * unless the request is cancelled. Sets *@id, which is never 0.
- */
+/* Sends a request for a stepped process, with a copy of @data. A later poll calls @on_reply. */
 int runtime_processes_ask(struct runtime_processes *table, struct runtime_process *process,
 			  enum memory_request_kind kind, const void *data, size_t size,
-			  memory_reply_fn *on_reply, void *context, uint64_t *id);
-void runtime_processes_cancel(struct runtime_processes *table, uint64_t id);
+			  memory_reply_fn *on_reply, void *context);
 
 /* Takes the workers' replies. Returns how many requests have ended, or -ENOMEM. */
 int runtime_processes_poll(struct runtime_processes *table);
@@ -93,12 +89,6 @@ void runtime_processes_drained(struct runtime_processes *table);
 static inline bool runtime_processes_are_busy(const struct runtime_processes *table)
 {
 	return table->orders.count;
-}
-
-/* Whether a worker has request @id in hand. Cancelling it then kills that worker. */
-static inline bool runtime_processes_is_running(const struct runtime_processes *table, uint64_t id)
-{
-	return worker_pool_pidfd(&table->pool, id) >= 0;
 }
 
 /* Readable when a reply has come. To notice a stall, it takes regular polls as well. */

@@ -20,8 +20,10 @@ static void *keep(uint64_t **space, const void *data, size_t size)
 {
 	uint64_t *copy = *space;
 
-	if (size)
+	if (size) {
+		copy[(size - 1) / WORD] = 0; /* a worker may get the padding */
 		memcpy(copy, data, size);
+	}
 	*space += howmany(size, WORD);
 	return copy;
 }
@@ -29,9 +31,8 @@ static void *keep(uint64_t **space, const void *data, size_t size)
 struct pending_unwind *pending_unwind_create(const struct snapshot_record *snapshot,
 					     const struct raw_sample *sample)
 {
-	size_t snapshot_bytes = sizeof(*snapshot) + snapshot->size;
 	size_t task_bytes = task_size(sample->task);
-	size_t size = sizeof(struct pending_unwind) + roundup(snapshot_bytes, WORD) +
+	size_t size = sizeof(struct pending_unwind) + padded_snapshot_size(snapshot) +
 		      roundup(task_bytes, WORD) + sample->kernel_depth * WORD;
 	struct pending_unwind *pending = malloc(size);
 
@@ -42,7 +43,7 @@ struct pending_unwind *pending_unwind_create(const struct snapshot_record *snaps
 
 	uint64_t *space = pending->words;
 
-	pending->snapshot = keep(&space, snapshot, snapshot_bytes);
+	pending->snapshot = keep(&space, snapshot, sizeof(*snapshot) + snapshot->size);
 	pending->sample.task = keep(&space, sample->task, task_bytes);
 	pending->sample.user_depth = 0;
 	pending->sample.kernel_addresses =
@@ -56,6 +57,8 @@ void pending_unwind_destroy(struct pending_unwind *pending)
 {
 	if (!pending)
 		return;
+	if (pending->place)
+		*pending->place = NULL;
 	mapping_set_deinit(&pending->mappings);
 	id_table_deinit(&pending->id_table);
 	vector_deinit(&pending->frames);
@@ -80,9 +83,8 @@ int pending_unwind_store(struct pending_unwind *pending, const struct user_stack
 	return err;
 }
 
-int pending_unwind_take_steps(void *context, struct cursor reply)
+int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor reply)
 {
-	struct pending_unwind *pending = context;
 	const struct step_reply *end = cursor_skip(&reply, sizeof(*end));
 	const uint64_t *words = (const uint64_t *)reply.at;
 	size_t count = 0, sent = reply.left / sizeof(*words);
@@ -90,7 +92,8 @@ int pending_unwind_take_steps(void *context, struct cursor reply)
 
 	while (count + 2 <= sent && frame_runtime(words[count]) == pending->stepper)
 		count += 2;
-	pending->request = 0;
+	pending->place = NULL;
+	pending->wants_steps = false;
 	pending->was_declined = !count;
 	if (!count)
 		return 0;

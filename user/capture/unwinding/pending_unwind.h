@@ -29,12 +29,18 @@ struct pending_unwind {
 	uint32_t relatives[MAX_RELATIVES];
 	enum wait_cause cause;
 	uint64_t awaited;  /* the frame at which the walk has stopped */
-	uint64_t request;  /* the step that is under way, or 0 */
-	uint32_t stepper;  /* the runtime that was asked for it */
+	bool wants_steps;  /* and has yet to get them */
 	bool was_declined; /* the runtime cannot step the next frame */
+
+	/* While a worker is asked for them: its runtime, and where its batch points back to here.
+	 */
+	uint32_t stepper;
+	struct pending_unwind **place;
 
 	uint64_t words[];
 };
+
+typedef VECTOR(struct pending_unwind *) pending_list;
 
 /* Returns NULL if out of memory. */
 struct pending_unwind *pending_unwind_create(const struct snapshot_record *snapshot,
@@ -46,10 +52,10 @@ void pending_unwind_load(const struct pending_unwind *pending, struct user_stack
 int pending_unwind_store(struct pending_unwind *pending, const struct user_stack *stack);
 
 /*
- * The memory_reply_fn of a step, with the pending unwind as its context. The reply may be forged,
- * so it can only add frames of ->stepper, and move the registers.
+ * Takes its part of a worker's reply. That may be forged, so it can only add frames of ->stepper,
+ * and move the registers. Returns 0 or -ENOMEM.
  */
-int pending_unwind_take_steps(void *context, struct cursor reply);
+int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor reply);
 
 /* It stays the same while the walk goes on. */
 static inline size_t pending_bytes(const struct pending_unwind *pending)

@@ -242,36 +242,28 @@ static bool can_wait(const struct walk *walk)
 static int begin_wait(const struct walk *walk, struct pending_unwind *pending,
 		      const struct user_stack *stack)
 {
-	int err = pending_unwind_store(pending, stack);
-
 	pending->cause = walk->cause;
 	pending->awaited = walk->frame;
+	pending->wants_steps = walk->cause == WAIT_STEP;
 	pending->was_declined = walk->was_declined;
-	if (err || walk->cause != WAIT_STEP)
-		return err;
-	pending->stepper = walk->process->runtime;
-	return runtime_processes_ask(&walk->tools->runtimes->processes, walk->process, MEMORY_STEP,
-				     pending->snapshot,
-				     sizeof(*pending->snapshot) + pending->snapshot->size,
-				     pending_unwind_take_steps, pending, &pending->request);
+	return pending_unwind_store(pending, stack);
 }
 
 static bool is_waiting(const struct snapshot_tools *tools, const struct pending_unwind *pending)
 {
 	if (pending->cause == WAIT_TABLE)
 		return table_builder_is_asked(tools->reader, pending->awaited);
-	if (pending->cause == WAIT_STEP)
-		return pending->request;
 
 	const struct runtime_process *process = process_of(tools, pending->sample.task);
 
+	if (pending->cause == WAIT_STEP)
+		return pending->place ||
+		       (pending->wants_steps && runtime_process_is_stepped(process));
 	return process && process->is_probing;
 }
 
 static void drop(struct snapshot_tools *tools, struct pending_unwind *pending)
 {
-	if (pending->request)
-		runtime_processes_cancel(&tools->runtimes->processes, pending->request);
 	tools->pending_bytes -= pending_bytes(pending);
 	pending_unwind_destroy(pending);
 }
@@ -304,9 +296,6 @@ static int resume(struct snapshot_tools *tools, struct pending_unwind *pending, 
 /*
  * Resumes those whose workers have answered, and gives up on more until @max_bytes are left. The
  * oldest go first, as the likeliest to be waiting for a stalled file.
- *
- * One that a worker is stepping stays, unless all must go. It is nearly always the oldest, so each
- * new snapshot would otherwise cost a new worker, and no step would ever be finished.
  */
 static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 {
@@ -314,10 +303,7 @@ static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 	int err = 0;
 
 	vector_for_each(pending, &tools->pending) {
-		bool may_wait =
-			tools->pending_bytes <= max_bytes ||
-			(max_bytes && runtime_processes_is_running(&tools->runtimes->processes,
-								   (*pending)->request));
+		bool may_wait = tools->pending_bytes <= max_bytes;
 		bool waits = may_wait && is_waiting(tools, *pending);
 		int result = err || waits ? 1 : resume(tools, *pending, may_wait);
 
@@ -405,7 +391,10 @@ int snapshots_poll(struct snapshot_tools *tools)
 	/* The next round hands out what this one has asked for. */
 	while (!err && (answers = poll_workers(tools)) > 0)
 		err = resume_all(tools, SIZE_MAX);
-	return err ?: answers;
+	return err	       ?:
+		       answers ?:
+				 step_batches_ask(&tools->batches, &tools->runtimes->processes,
+						  &tools->pending);
 }
 
 int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
@@ -432,4 +421,5 @@ void snapshots_deinit(struct snapshot_tools *tools)
 	vector_for_each(slot, &tools->pending)
 		drop(tools, *slot);
 	vector_deinit(&tools->pending);
+	step_batches_deinit(&tools->batches);
 }

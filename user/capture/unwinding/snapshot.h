@@ -10,11 +10,11 @@
  */
 #pragma once
 
-#include "user/capture/unwinding/pending_unwind.h"
+#include "user/capture/unwinding/step_batches.h"
 #include "user/capture/unwinding/table_builder.h"
 #include "user/runtime/runtimes.h"
 
-/* The owner fills in all but the last two. */
+/* The owner fills in all but the last three. */
 struct snapshot_tools {
 	struct processes *processes;
 	struct files *files;
@@ -30,8 +30,9 @@ struct snapshot_tools {
 	void *context;
 	size_t ring_size; /* if the user chose one: as much may be pending */
 
-	VECTOR(struct pending_unwind *) pending; /* oldest first */
+	pending_list pending; /* oldest first */
 	size_t pending_bytes;
+	step_batches batches;
 };
 
 /*

@@ -45,7 +45,9 @@ static uint64_t note_owners(struct v8_heap *heap, uint64_t script, uint64_t limi
 
 static uint64_t find_owner(struct v8_heap *heap, uint64_t bytecode)
 {
-	if (!v8_is(heap, bytecode, TYPE_BYTECODE))
+	/* After a collection the search is in vain, and would make the next snapshots late too. */
+	if (!v8_is(heap, bytecode, TYPE_BYTECODE) ||
+	    !v8_isolate_has_kept(heap, bytecode, heap->memory->snapshot->time))
 		return 0;
 	if (v8_notes.owners.count > MAX_FUNCTIONS)
 		hashmap_deinit(&v8_notes.owners);
