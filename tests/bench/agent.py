@@ -58,10 +58,10 @@ class Watched:
 
 
 @contextlib.contextmanager
-def mixed_work(folder, top):
+def mixed_work(folder, top, node=("node",)):
     """A cgroup whose programs keep every CPU busy."""
     work = top.child("work")
-    work.start("node", WORKLOADS / "node/shares.js", 10**6, cwd=folder)
+    work.start(*node, WORKLOADS / "node/shares.js", 10**6, cwd=folder)
     for command in [SQLITE, PYTHON] * max(os.cpu_count() // 2, 1):
         work.start(*command)
     time.sleep(1)

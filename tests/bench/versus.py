@@ -6,6 +6,7 @@ The two take turns to start. For the other figures, they watch the same work at 
 """
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench import agent, sample
-from support import measuring
+from support import measuring, nodes
 from support.harness import compile_workload
 
 SAMPLE_ROUNDS, START_ROUNDS, AGENT_ROUNDS = 31, 100, 9
@@ -67,9 +68,15 @@ def compare_starts(programs, folder):
     show("record -- true, CPU time (ms)", new[1], old[1])
 
 
+def unreadable_node(folder):
+    """Every build walks this one by frame pointer, so that all have the same job to do."""
+    nodes.patch(shutil.copy(nodes.SYSTEM.v8_file, folder / "node"), "v8dbg_TaggedSize", 4)
+    return [*nodes.with_other_v8(nodes.SYSTEM, folder / "node"), nodes.SYSTEM.program]
+
+
 def compare_agents(programs, folder, top, seconds):
     rounds = []
-    with agent.mixed_work(folder, top) as work:
+    with agent.mixed_work(folder, top, unreadable_node(folder)) as work:
         for number in range(AGENT_ROUNDS):
             order = 1 if number % 2 else -1
             agents = [

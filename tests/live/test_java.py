@@ -24,6 +24,7 @@ from support.jdks import (
     classes,
     debians_jdk,
     each_jdk,
+    each_jdk_and_two_in_ci,
     is_whole,
     line_of,
     on_jdks,
@@ -52,7 +53,7 @@ def check_tasks(result, printed):
     assert "warning" not in result.stderr and "[jit]" not in result.stderr
 
 
-@each_jdk
+@each_jdk_and_two_in_ci
 def test_known_shares(record, jdk):
     result = record("--", *jdk.java("Shares", 2))
     check_tasks(result, result.stdout)
@@ -87,7 +88,7 @@ def inlined_shares(record, jdk, options, kind):
     return samples
 
 
-@each_jdk
+@each_jdk_and_two_in_ci
 def test_inlined_loops_have_their_shares(record, jdk):
     expected = {"Inlined.half": 50, "Inlined.threeTenths": 30, "Inlined.oneFifth": 20}
 
@@ -157,7 +158,7 @@ def test_no_caller_is_skipped_in_prologues_epilogues_and_stubs(climb, tiers):
     climb(TIERS[tiers], "-F", 2999)
 
 
-@each_jdk
+@each_jdk_and_two_in_ci
 def test_snapshots_give_the_same_stacks(climb):
     assert climb(TIERS["mixed"], "--unwind", "snapshot", "-F", 499).stats["unwound"]["kernel"] == 0
 
@@ -195,7 +196,7 @@ def test_frame_that_awaits_deoptimisation_keeps_its_inlined_calls(record, jdk, c
     assert share(samples, lambda s: is_whole(s) and chain in (f.chain for f in s.frames)) >= 99
 
 
-@each_jdk
+@each_jdk_and_two_in_ci
 @pytest.mark.parametrize("options", [["-Xint"], []], ids=["interpreted", "compiled"])
 def test_jni_in_both_directions(record, workload, jdk, options):
     headers = [f"-I{classes()}/include", f"-I{classes()}/include/linux"]
@@ -213,7 +214,7 @@ def test_jni_in_both_directions(record, workload, jdk, options):
         assert total(samples) > 10 and share(samples, is_right) >= 99
 
 
-@each_jdk
+@each_jdk_and_two_in_ci
 def test_lambdas_have_the_same_name_in_each_run(record, jdk):
     expected = ["Scenes.main", "Scenes$$Lambda.run", "Scenes.lambda$main", "Scenes.\U0001d49cgröße"]
 
@@ -324,7 +325,7 @@ def sleepers(target, jdk):
     return start_until_ready(target, jdk, "-Xbatch", "Sleepers")
 
 
-@each_jdk
+@each_jdk_and_two_in_ci
 @pytest.mark.parametrize("mode", ["off-cpu", "wall"])
 def test_sleeping_threads_have_the_stacks_that_jstack_shows(record, sleepers, jdk, mode):
     def look():

@@ -1,6 +1,6 @@
 """Real Java work: javac on a large source tree, and an HTTP server under load.
 
-These are long, so CI runs each on one of its two JDKs.
+These are long, so CI runs only the first, on one JDK.
 """
 
 import pytest
@@ -38,7 +38,7 @@ def in_exit(sample):
     return "do_exit" in sample.kernel
 
 
-@on_jdks(JDKS, in_ci=["25"])
+@on_jdks(JDKS, in_ci=[])
 def test_hottest_methods_agree_with_async_profiler(record, folder, work):
     """Both watch one run, since two runs differ by up to five points."""
     peer = AsyncProfiler(folder)

@@ -1,6 +1,6 @@
 """Real JavaScript work: the TypeScript compiler on a project, and an HTTP server under load.
 
-These are long, so CI runs each on one of its two versions.
+These are long, so CI runs only the first, on one version.
 """
 
 import re
@@ -43,7 +43,7 @@ def is_left_out_by_v8(sample):
     return any(re.search("CollectGarbage|RunAtExitCallbacks", name) for name in sample.names)
 
 
-@on_nodes(NODES, in_ci=["26"])
+@on_nodes(NODES, in_ci=[])
 @pytest.mark.alone
 def test_hottest_functions_agree_with_v8s_own_profiler(run, folder):
     """That profiler goes by the wall clock, so the program must have a CPU to itself."""

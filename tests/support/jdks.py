@@ -45,10 +45,9 @@ def find_version(version):
 
 DEBIAN = find("debian", "/usr/lib/jvm/java-*-openjdk-*/bin/javac")
 JDKS = {"debian": DEBIAN} | {str(version): find_version(version) for version in (8, 11, 17, 21, 25)}
-IN_CI = {"debian", "25"}
 
 
-def on_jdks(names, in_ci=IN_CI):
+def on_jdks(names, in_ci=("25",)):
     """Runs a test with each of those as `jdk`."""
     cases = [
         pytest.param(
@@ -60,7 +59,8 @@ def on_jdks(names, in_ci=IN_CI):
 
 
 each_jdk = on_jdks(JDKS)
-debians_jdk = on_jdks(["debian"])
+each_jdk_and_two_in_ci = on_jdks(JDKS, in_ci=["debian", "25"])
+debians_jdk = on_jdks(["debian"], in_ci=["debian"])
 
 
 @functools.cache
