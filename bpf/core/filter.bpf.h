@@ -57,7 +57,7 @@ static inline bool is_wanted(const struct task_identity *identity, struct task_s
 
 	struct comm key __attribute__((aligned(8)));
 
-	read_comm(key.name, task);
+	read_comm(key.name, task->group_leader);
 
 	uint32_t match = matches(&chosen_comms, &key);
 

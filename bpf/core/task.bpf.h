@@ -31,8 +31,12 @@ static inline void identify_task(struct sample *sample, struct task_struct *task
 		.exe_file = mm ? (uint64_t)mm->exe_file : 0,
 		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
 	};
-	name_process(identity->process, task);
-	BPF_CORE_READ_STR_INTO(&identity->thread, task, comm);
+	read_comm(identity->thread, task);
+	if (task->pid == task->tgid)
+		__builtin_memcpy(identity->process, identity->thread, COMM_SIZE);
+	else
+		read_comm(identity->process, task->group_leader);
+	rename_main_thread(identity->process, task);
 }
 
 static __always_inline uint64_t hash_bytes(uint64_t hash, const void *bytes, uint32_t size)

@@ -12,7 +12,7 @@
 static __always_inline void read_comm(char name[COMM_SIZE], struct task_struct *task)
 {
 	__builtin_memset(name, 0, COMM_SIZE);
-	BPF_CORE_READ_STR_INTO((char(*)[COMM_SIZE])name, task, group_leader, comm);
+	BPF_CORE_READ_STR_INTO((char(*)[COMM_SIZE])name, task, comm);
 }
 
 /* It is empty for a task that has no program, such as a kernel thread. */
@@ -25,13 +25,12 @@ static __always_inline void read_program_name(char name[COMM_SIZE], struct task_
 
 /*
  * A process goes by its main thread's name. But some programs call that thread "MainThread", or
- * fill the name up as in "node-MainThread", and then the program's name says more.
+ * fill the name up as in "node-MainThread". This replaces such a @name with the program's.
  */
-static __always_inline void name_process(char name[COMM_SIZE], struct task_struct *task)
+static __always_inline void rename_main_thread(char name[COMM_SIZE], struct task_struct *task)
 {
 	uint64_t words[2];
 
-	read_comm(name, task);
 	__builtin_memcpy(words, __builtin_assume_aligned(name, 8), sizeof(words));
 	if (((words[0] == MAIN_THREAD_START && words[1] == MAIN_THREAD_END) ||
 	     ((words[0] >> 40 | words[1] << 24) == MAIN_THREAD_START &&

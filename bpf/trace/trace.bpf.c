@@ -134,7 +134,8 @@ static inline void name_thread(struct trace_task *names)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 
-	name_process(names->process, task);
+	read_comm(names->process, BPF_CORE_READ(task, group_leader));
+	rename_main_thread(names->process, task);
 	bpf_get_current_comm(names->thread, sizeof(names->thread));
 }
 
