@@ -34,6 +34,13 @@ GLOBAL int move_window(struct sample *sample, uint64_t address)
 	if (!sample)
 		return false;
 
+	/* The window stays empty, so each read of the chain comes here. */
+	if (config.frame_pointers_only || sample->state.in_chain) {
+		sample->window[0] =
+			sample->chain[BOUNDED(address / sizeof(uint64_t), MAX_KERNEL_FRAMES)];
+		return true;
+	}
+
 	uint64_t size = SMALLEST_PAGE - address % SMALLEST_PAGE;
 
 	if (size > sample->state.stack_top - address)
@@ -50,10 +57,6 @@ static inline bool unwind_memory_read(const void *memory, uint64_t address, uint
 	struct sample *sample = (struct sample *)memory;
 	uint64_t offset = address - sample->window_start;
 
-	if (config.frame_pointers_only || sample->state.in_chain) {
-		*value = sample->chain[BOUNDED(address / sizeof(*value), MAX_KERNEL_FRAMES)];
-		return true;
-	}
 	if (offset < sample->window_size && !(offset % sizeof(*value))) {
 		*value = sample->window[offset / sizeof(*value) % WINDOW_WORDS];
 		return true;
@@ -152,11 +155,6 @@ static __always_inline bool find_rule(struct sample *sample, struct walk_cache *
 	return true;
 }
 
-GLOBAL __attribute__((flatten)) enum stack_status step_to_caller(struct sample *sample)
-{
-	return sample ? unwind_step(&sample->state, &sample->rule, sample) : STACK_INCOMPLETE;
-}
-
 static inline void push_word(struct sample *sample, uint64_t word)
 {
 	sample->stack.frames[sample->words++ % MAX_STACK_WORDS] = word;
@@ -175,8 +173,11 @@ struct walk_context {
 	struct walk_cache *cache;
 };
 
-/* A bpf_loop() callback: returns 1 to stop. Leaves the status unfinished if others can help. */
-static long walk_frame(uint32_t index, struct walk_context *context)
+/*
+ * A bpf_loop() callback: returns 1 to stop. Leaves the status unfinished if others can help. It is
+ * flattened because, under some CPUs' mitigations, a call and its return cost a fifth of a step.
+ */
+static __attribute__((flatten)) long walk_frame(uint32_t index, struct walk_context *context)
 {
 	struct sample *sample = context->sample;
 	enum lookup result = locate_frame(sample);
@@ -199,7 +200,7 @@ static long walk_frame(uint32_t index, struct walk_context *context)
 	if (frame & FRAME_ANONYMOUS && !sample->depth)
 		inspect_leaf(sample);
 	frame = unwind_reported_frame(&sample->state, &sample->rule, frame, sample->depth);
-	sample->key.status = step_to_caller(sample);
+	sample->key.status = unwind_step(&sample->state, &sample->rule, sample);
 	push_frame(sample, frame | FRAME_GUESSED * sample->state.is_guess);
 	return sample->key.status != STACK_UNFINISHED;
 }
