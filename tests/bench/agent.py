@@ -3,7 +3,7 @@
 Usage: agent.py [SECONDS]
 
 Two agents watch the same work at once, at 19 and at 99 Hz, each with its default settings and five
-windows. The first window is the warm-up, and counts in every figure but the growth.
+windows. Start-up and the first naming fall in the first two, and count unless a figure says not.
 """
 
 import contextlib
@@ -30,15 +30,24 @@ class Watched:
         self.windows = folder / "windows"
         self.windows.mkdir(parents=True)
         flags = ["-F", frequency, "--cgroup", work.path, "--interval", f"{seconds / WINDOWS}s"]
-        self.agent = Agent(top, folder, *flags, "-o", self.windows / "%05d.pb.gz", program=program)
+        flags += ["-o", self.windows / "%05d.pb.gz"]
+        self.cgroup = top.child(f"agent-{folder.name}")
+        self.agent = Agent(self.cgroup, folder, *flags, program=program)
         self.pid, self.started = self.agent.process.pid, time.monotonic()
-        self.worker_peak, self.sizes = 0, []
+        self.worker_peak, self.sizes, self.costs = 0, [], []
 
     def look_at_workers(self):
         workers = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
         self.worker_peak = max([self.worker_peak, *(memory_of(w, "VmHWM") for w in workers)])
 
+    def end_window(self):
+        used = int((self.cgroup.path / "cpu.stat").read_text().split()[1]) / 1e6
+        used += measuring.bpf_totals(self.pid)["run_time_ns"] / 1e9
+        self.costs.append((time.monotonic() * os.cpu_count(), used))
+        self.sizes.append(memory_of(self.pid, "VmRSS"))
+
     def finish(self):
+        (began, before), (ended, after) = self.costs[1], self.costs[-1]
         bpf, peak = measuring.bpf_totals(self.pid), memory_of(self.pid, "VmHWM")
         machine = (time.monotonic() - self.started) * os.cpu_count()
         self.agent.process.send_signal(signal.SIGTERM)
@@ -48,6 +57,7 @@ class Watched:
         return {
             "cost (% of the machine)": 100 * (own + kernel) / machine,
             "  of that, BPF": 100 * kernel / machine,
+            "cost after two windows": 100 * (after - before) / (ended - began),
             "memory (MiB)": (peak + self.worker_peak + bpf["memlock"]) / measuring.MIB,
             "  the agent": peak / measuring.MIB,
             "  its largest worker": self.worker_peak / measuring.MIB,
@@ -76,7 +86,7 @@ def watch(agents, seconds):
             for agent in agents:
                 agent.look_at_workers()
         for agent in agents:
-            agent.sizes.append(memory_of(agent.pid, "VmRSS"))
+            agent.end_window()
     return [agent.finish() for agent in agents]
 
 

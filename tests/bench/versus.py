@@ -69,9 +69,13 @@ def compare_starts(programs, folder):
 
 
 def unreadable_node(folder):
-    """Every build walks this one by frame pointer, so that all have the same job to do."""
-    nodes.patch(shutil.copy(nodes.SYSTEM.v8_file, folder / "node"), "v8dbg_TaggedSize", 4)
-    return [*nodes.with_other_v8(nodes.SYSTEM, folder / "node"), nodes.SYSTEM.program]
+    """Every build walks this one by frame pointer, so that all have the same job to do.
+
+    Under its own name, it would have V8's BPF program loaded at the start.
+    """
+    nodes.patch(shutil.copy(nodes.SYSTEM.v8_file, folder / "v8"), "v8dbg_TaggedSize", 4)
+    renamed = ["sh", "-ec", 'cp "$0" shop; exec ./shop "$@"', nodes.SYSTEM.program]
+    return [*nodes.with_other_v8(nodes.SYSTEM, folder / "v8"), *renamed]
 
 
 def compare_agents(programs, folder, top, seconds):
@@ -84,7 +88,7 @@ def compare_agents(programs, folder, top, seconds):
                 for i, program in enumerate(programs[::order])
             ]
             rounds.append(agent.watch(agents, seconds)[::order])
-    for figure in "cost (% of the machine)", "memory (MiB)":
+    for figure in "cost (% of the machine)", "cost after two windows", "memory (MiB)":
         show(f"agent, {figure}", *([each[i][figure] for each in rounds] for i in (0, 1)))
 
 
