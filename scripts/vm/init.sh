@@ -6,7 +6,8 @@ set -eu
 [ $$ = 1 ] || exit 1
 
 export PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
-mount -t devtmpfs devtmpfs /dev
+# A kernel with CONFIG_DEVTMPFS_MOUNT has done this itself.
+[ -c /dev/null ] || mount -t devtmpfs devtmpfs /dev
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup

@@ -11,8 +11,7 @@
 
 enum memory_request_kind {
 	MEMORY_PROBE, /* carries a struct probe_request; the reply is a struct probe_reply */
-	MEMORY_STEP, /* carries padded snapshots; each gets a size in words, and a struct step_reply
-		      */
+	MEMORY_STEP,  /* carries padded snapshots; the reply has a struct step_reply for each */
 	MEMORY_NAME, /* carries frames; for each, the reply has a byte and so many packed sources */
 };
 
@@ -40,7 +39,7 @@ struct probe_reply {
 
 /*
  * The worker steps until the stack ends, is full, or comes to code that is not the runtime's. The
- * words of the frames follow this.
+ * words of the frames follow this, and the number of words in both comes before it.
  */
 struct step_reply {
 	struct unwind_state state;

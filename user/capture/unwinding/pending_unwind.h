@@ -32,8 +32,7 @@ struct pending_unwind {
 	bool wants_steps;  /* and has yet to get them */
 	bool was_declined; /* the runtime cannot step the next frame */
 
-	/* While a worker is asked for them: its runtime, and where its batch points back to here.
-	 */
+	/* While it is in a batch: the runtime that was asked, and the batch's pointer to it. */
 	uint32_t stepper;
 	struct pending_unwind **place;
 

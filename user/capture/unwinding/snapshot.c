@@ -391,10 +391,9 @@ int snapshots_poll(struct snapshot_tools *tools)
 	/* The next round hands out what this one has asked for. */
 	while (!err && (answers = poll_workers(tools)) > 0)
 		err = resume_all(tools, SIZE_MAX);
-	return err	       ?:
-		       answers ?:
-				 step_batches_ask(&tools->batches, &tools->runtimes->processes,
-						  &tools->pending);
+	if (err || answers)
+		return err ?: answers;
+	return step_batches_ask(&tools->batches, &tools->runtimes->processes, &tools->pending);
 }
 
 int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
