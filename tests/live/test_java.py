@@ -146,7 +146,7 @@ def climb(record, target, jdk):
         for sample in filter(is_whole, samples):
             rungs = [int(name[-1]) for name in functions(sample) if ".rung" in name]
             assert functions(sample)[0] == "Ladder.main", sample.with_inlined
-            assert rungs == list(range(len(rungs))), sample.with_inlined
+            assert rungs == list(range(len(rungs))), ";".join(sample.with_inlined)
         return result
 
     return check
@@ -173,6 +173,11 @@ def test_each_collector(climb, name):
 @pytest.mark.parametrize("name", ["Z", "Shenandoah"])
 def test_each_concurrent_collector(climb, name):
     climb([f"-XX:+Use{name}GC", "-Xmx64m", *APART], "-F", 2999)
+
+
+@on_jdks([name for name in JDKS if name not in ("8", "11")], in_ci=[])
+def test_collectors_barriers_in_the_interpreter(climb):
+    climb(["-XX:+UseShenandoahGC", "-Xmx64m", "-Xint"], "-F", 2999)
 
 
 def scene(record, jdk, *words):

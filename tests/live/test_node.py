@@ -148,7 +148,7 @@ def climb(record, target, node):
         assert percent_named(samples) >= 99.9
         for sample in filter(is_whole_in_v8, samples):
             rungs = [int(name[-1]) for name in functions(sample) if "rung" in name]
-            assert rungs == list(range(len(rungs))), sample.with_inlined
+            assert rungs == list(range(len(rungs))), ";".join(sample.with_inlined)
         return result
 
     return check

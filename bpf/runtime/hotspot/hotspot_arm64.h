@@ -130,6 +130,21 @@ static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *wal
 	       code_address(walk, register_value(walk, HOTSPOT_LINK));
 }
 
+/*
+ * Shenandoah's barrier pushes a frame record wherever it is used. The interpreter ends a method
+ * with the same pop, so @even_at_pop must be false for code that caller_between_frames() steps.
+ */
+static __always_inline void leave_barrier(struct hotspot_walk *walk, bool even_at_pop)
+{
+	if (!walk->state->pc_is_exact ||
+	    (walk->now.fp != walk->now.sp && !is_setting_frame_pointer(walk)) ||
+	    !prefers_frame_pointer(walk, stack_word(walk, walk->now.sp + 8)) ||
+	    (!even_at_pop && instruction_at(walk, 0) == POP_RECORD))
+		return;
+	walk->now.fp = stack_word(walk, walk->now.sp);
+	walk->now.sp += FRAME_RECORD_SIZE;
+}
+
 /* The register that has the caller's sp on the way into the interpreter. */
 static __always_inline uint32_t sender_sp_register(const struct hotspot_walk *walk)
 {

@@ -18,6 +18,7 @@
  *	pops_arguments()	whether a frameless stub's caller has pushed two words for it
  *	frameless_return()	the return address of a function that has no frame record
  *	prefers_frame_pointer()	which to believe, if a stub has both that and a frame record
+ *	leave_barrier()		takes back what a collector's barrier has pushed for a moment
  *	is_frame_unfinished()	whether the interpreter has set fp before it has filled the frame
  *	caller_between_frames()	the caller, while the interpreter enters or leaves a method
  *	sp_above_adapter()	the caller's sp, which an adapter saves part of the way through
@@ -230,14 +231,15 @@ static __always_inline struct frame_registers caller_of_adapter(const struct hot
 	return caller;
 }
 
-static __always_inline struct runtime_frame step_stub(const struct hotspot_walk *walk,
-						      uint64_t blob, struct found_caller *caller)
+static __always_inline struct runtime_frame step_stub(struct hotspot_walk *walk, uint64_t blob,
+						      struct found_caller *caller)
 {
 	uint64_t name = hotspot_read(walk->reader, blob, BLOB_NAME);
 
 	switch ((uint32_t)runtime_read_word(walk->reader.memory, name)) {
 	case NAME_TAG('I', '2', 'C', '/'): /* adapters between the interpreter and compiled code */
 	case NAME_TAG('M', 'e', 't', 'h'): /* those of method handles */
+		leave_barrier(walk, false);
 		caller->registers = caller_of_adapter(walk);
 		break;
 	case NAME_TAG('v', 't', 'a', 'b'): /* vtable and itable stubs */
@@ -279,6 +281,8 @@ static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk,
 		frame = hotspot_frame(HOTSPOT_BLOB, hotspot_read(reader, blob, BLOB_NAME), 0, 0);
 	else
 		return step_stub(walk, blob, caller);
+	if (!words)
+		leave_barrier(walk, true);
 	caller->registers =
 		caller_by_extent(walk, extent_in_blob(walk, blob, words * sizeof(uint64_t)));
 
@@ -326,6 +330,7 @@ static __always_inline bool runtime_step(const struct runtime_facts *facts,
 		caller = (struct found_caller){ caller_by_frame_pointer(&walk),
 						.may_be_native = true };
 	} else if (hotspot_is_interpreter(jvm, unwind_address(state))) {
+		leave_barrier(&walk, false);
 		step->frame = step_interpreter(&walk, &caller);
 	} else {
 		step->frame = step_blob(&walk, &caller);

@@ -205,3 +205,9 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 						 stack_word(walk, fp) };
 	return (struct frame_registers){ is_entering ? rax : 0, r13, fp };
 }
+
+/* The collectors' barriers push nothing here until they have work to do. */
+static __always_inline void leave_barrier(struct hotspot_walk *walk, bool even_at_pop)
+{
+	(void)walk, (void)even_at_pop;
+}
