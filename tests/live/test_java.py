@@ -131,10 +131,16 @@ TIERS = {
 }
 
 
+def check_rungs(samples):
+    """A stack that is not marked must have every rung up to its leaf, each once."""
+    for sample in filter(is_whole, samples):
+        rungs = [int(name[-1]) for name in functions(sample) if ".rung" in name]
+        assert functions(sample)[0] == "Ladder.main", ";".join(sample.with_inlined)
+        assert rungs == list(range(len(rungs))), ";".join(sample.with_inlined)
+
+
 @pytest.fixture
 def climb(record, target, jdk):
-    """A stack that is not marked must have every rung up to its leaf, each once."""
-
     def check(options, *flags):
         process = start_until_ready(target, jdk, *options, "Ladder")
         result = record("--pid", process.pid, "--max-samples", 2000, *flags)
@@ -143,10 +149,7 @@ def climb(record, target, jdk):
         assert total(samples) > 300
         assert share(samples, is_whole) >= 98, breaks(samples)
         assert share(samples, lambda s: "[unknown]" in s.names) < 0.5
-        for sample in filter(is_whole, samples):
-            rungs = [int(name[-1]) for name in functions(sample) if ".rung" in name]
-            assert functions(sample)[0] == "Ladder.main", sample.with_inlined
-            assert rungs == list(range(len(rungs))), ";".join(sample.with_inlined)
+        check_rungs(samples)
         return result
 
     return check
@@ -156,6 +159,18 @@ def climb(record, target, jdk):
 @pytest.mark.parametrize("tiers", TIERS)
 def test_no_caller_is_skipped_in_prologues_epilogues_and_stubs(climb, tiers):
     climb(TIERS[tiers], "-F", 2999)
+
+
+@on_jdks(JDKS, in_ci=[])
+@pytest.mark.parametrize("tiers", ["c1", "c2"])
+def test_method_that_throws_keeps_its_caller(record, target, jdk, tiers):
+    """It pops its frame, and then jumps to a stub."""
+    process = start_until_ready(target, jdk, *TIERS[tiers], "-Dcalls.per.throw=2", "Ladder")
+    result = record("--pid", process.pid, "--max-samples", 12000, "-F", 2999)
+    samples = [s for s in result.samples if s.user[-1:] == ["Ladder.rung7"]]
+
+    assert total(samples) > 100 and share(samples, is_whole) >= 99.9, breaks(samples)
+    check_rungs(samples)
 
 
 @each_jdk_and_two_in_ci

@@ -117,6 +117,21 @@ static __always_inline struct frame_extent body_extent(const struct hotspot_walk
 	return has_popped_frame(walk) ? no_frame : (struct frame_extent){ size, true };
 }
 
+/*
+ * A method that throws, or stops at a safepoint as it returns, pops its frame and has no ret ahead.
+ * Its return address is then both just below sp and in the link register. After a call of its own
+ * that is so too, but the address is between @start and @end, in the method itself.
+ */
+static __always_inline bool has_left_frame(const struct hotspot_walk *walk, uint64_t size,
+					   uint64_t start, uint64_t end)
+{
+	uint64_t link = code_address(walk, register_value(walk, HOTSPOT_LINK));
+
+	return is_code(walk, link) && link - start > end - start &&
+	       code_address(walk, stack_word(walk, walk->now.sp - 8)) == link &&
+	       code_address(walk, stack_word(walk, walk->now.sp + size - 8)) != link;
+}
+
 static __always_inline bool is_setting_frame_pointer(const struct hotspot_walk *walk)
 {
 	return instruction_at(walk, 0) == (MOV_FROM_SP | ABI_FP);

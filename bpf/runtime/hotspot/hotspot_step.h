@@ -15,6 +15,7 @@
  *
  *	prologue_extent()	how much of a compiled frame is there, before it is complete
  *	body_extent()		the same after that, which includes the epilogues
+ *	has_left_frame()	whether that frame is gone, in code that does not end with a return
  *	pops_arguments()	whether a frameless stub's caller has pushed two words for it
  *	frameless_return()	the return address of a function that has no frame record
  *	prefers_frame_pointer()	which to believe, if a stub has both that and a frame record
@@ -147,7 +148,12 @@ static __always_inline struct frame_extent extent_in_blob(const struct hotspot_w
 	uint64_t complete = hotspot_part(walk->reader, blob, BLOB_CODE, blob) +
 			    hotspot_read(walk->reader, blob, BLOB_FRAME_COMPLETE);
 
-	return walk->now.pc < complete ? prologue_extent(walk, size) : body_extent(walk, size);
+	if (walk->now.pc < complete)
+		return prologue_extent(walk, size);
+	if (hotspot_is_nmethod(walk->reader, blob) &&
+	    has_left_frame(walk, size, blob, hotspot_part(walk->reader, blob, NMETHOD_STUBS, blob)))
+		return no_frame;
+	return body_extent(walk, size);
 }
 
 /* An nmethod's code is followed by stubs for its calls, for exceptions and for deoptimisation. */

@@ -211,3 +211,11 @@ static __always_inline void leave_barrier(struct hotspot_walk *walk, bool even_a
 {
 	(void)walk, (void)even_at_pop;
 }
+
+/* There is no link register, so has_popped_frame() looks for the jump that throws. */
+static __always_inline bool has_left_frame(const struct hotspot_walk *walk, uint64_t size,
+					   uint64_t start, uint64_t end)
+{
+	(void)walk, (void)size, (void)start, (void)end;
+	return false;
+}

@@ -38,6 +38,7 @@ public class Ladder {
     }
 
     static final Base[] STEPS = {new A(), new B(), new C(), new A()};
+    static final int THROW_MASK = Integer.getInteger("calls.per.throw", 256) - 1;
     static final Stop STOP = new Stop();
     static long sum;
     static MethodHandle handle;
@@ -70,7 +71,7 @@ public class Ladder {
 
         System.arraycopy(kept, 0, copy, 0, copy.length);
         kept[(int) value & 63] = (value & 64) == 0 ? STOP : new long[1];
-        if ((value & 255) == 0) throw STOP;
+        if ((value & THROW_MASK) == 0) throw STOP;
         return rung8(copy, value);
     }
 
