@@ -126,7 +126,8 @@ JAVA = tests(
         snapshots_give_the_same_stacks[debian] each_collector[G1-debian]
         each_collector[Serial-debian] each_collector[Parallel-debian]
         each_concurrent_collector[Shenandoah-debian] each_concurrent_collector[Z-debian]
-        collectors_barriers_in_the_interpreter[debian] method_that_throws_keeps_its_caller[c1-debian]
+        collectors_barriers_in_the_interpreter[debian]
+        method_that_throws_keeps_its_caller[c1-debian]
         frame_that_awaits_deoptimisation_keeps_its_inlined_calls[deoptimised-debian]
         jni_in_both_directions[compiled-debian]
         sleeping_threads_have_the_stacks_that_jstack_shows[wall-debian]""",
