@@ -231,7 +231,7 @@ static void take_steps(struct runtime_processes *table, struct runtime_process *
 	check(pending && !pending_unwind_store(pending, &stack));
 	for (int i = 0; i < 2; i++) {
 		pending->wants_steps = true;
-		check(!step_batches_ask(&batches, table, &(pending_list){ &pending, 1 }));
+		check(!step_batches_ask(&batches, table, &(pending_list){ &pending, 1, 1 }));
 		take_reply(table, process);
 	}
 	pending_unwind_load(pending, &stack);
