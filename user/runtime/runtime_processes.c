@@ -313,12 +313,11 @@ static int give_up(struct runtime_processes *table, struct runtime_process *proc
 	runtime_processes_publish(table, process);
 	while (!err && process->requests && ++id <= table->last_order) {
 		const struct order *kept = hashmap_get_pointer(&table->orders, id);
+		struct order order = kept ? *kept : (struct order){};
 
-		if (!kept || kept->process != process)
+		if (order.process != process)
 			continue;
-
-		struct order order = take_order(table, id);
-
+		take_order(table, id);
 		worker_pool_cancel(&table->pool, id);
 		err = order.on_reply(order.context, cursor_over(NULL, 0));
 	}
