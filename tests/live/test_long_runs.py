@@ -102,11 +102,17 @@ def test_5000_programs_leave_memory_and_descriptors_level(agent, target, workloa
         memory.append(number_in(running, "status", "RssAnon"))
         descriptors.append(own_descriptors(running))
         shutil.rmtree(programs)
+
+    # Workers that are still naming, or have yet to be reaped, hold descriptors for a moment.
+    def is_level():
+        take(running)
+        return own_descriptors(running) <= max(descriptors[:3])
+
+    print(f"{runs} runs; KiB: {memory}; descriptors: {descriptors}")
+    wait_until(is_level)
     running.stop()
 
-    print(f"{runs} runs; KiB: {memory}")
     assert max(descriptors) <= 2 * os.cpu_count() + 64
-    assert min(descriptors[-3:]) <= max(descriptors[:3])
     assert min(memory[-3:]) - max(memory[:10]) < 1024
     assert len(read_windows(folder / "out")) == 1
 
