@@ -39,13 +39,24 @@ static __always_inline bool runtime_read(const void *memory, void *to, uint64_t 
  */
 #define NAME_DELAYS_PER_AGE 128
 
+/*
+ * A program that has settled down meets new frames again as it ends. So each such delay that passes
+ * with no wake-up saves one for later, up to this many.
+ */
+#define MAX_SAVED_WAKEUPS 64
+
+/* The reader is woken when the sample ends, so the frames of one sample share a wake-up. */
+#define MAX_SAMPLE_TIME 100000
+
 static __always_inline uint64_t wake_for_name(struct sample *sample)
 {
 	uint64_t now = bpf_ktime_get_ns(), waited = now - sample->woke_for_name;
+	uint64_t delay = (now - sample->process_key.start_time) / NAME_DELAYS_PER_AGE;
+	uint64_t allowed = sample->saved_wakeups + waited / BOUNDED(delay + 1, MAX_NAME_DELAY);
 
-	if (waited < MAX_NAME_DELAY &&
-	    waited < (now - sample->process_key.start_time) / NAME_DELAYS_PER_AGE)
+	if (!allowed || waited < MAX_SAMPLE_TIME)
 		return wake_if_filling();
+	sample->saved_wakeups = BOUNDED(allowed - 1, MAX_SAVED_WAKEUPS);
 	sample->woke_for_name = now;
 	return BPF_RB_FORCE_WAKEUP;
 }

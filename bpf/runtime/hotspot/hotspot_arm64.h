@@ -22,6 +22,9 @@
 #define MAX_PROLOGUE 16
 #define MAX_EPILOGUE 8
 
+/* In instructions: the longest of the stubs that pass an exception on and have no frame pointer. */
+#define MAX_THROWER 40
+
 /* After saving sp, an adapter stores the arguments. This is enough for about twenty. */
 #define MAX_LATE_ADAPTER 48
 
@@ -180,6 +183,52 @@ static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk
 			break;
 	}
 	return walk->now.sp;
+}
+
+/* How far @instruction moves sp down, if it pushes or pops a pair, or adds a constant. */
+static __always_inline int64_t stack_growth(uint32_t instruction)
+{
+	int64_t constant = instruction >> 10 & 0xfff;
+
+	if ((instruction & 0xfe8003e0) == 0xa88003e0)
+		return ((int32_t)(instruction << 10) >> 25) * INT64_C(-8);
+	if ((instruction & 0xbfc003ff) == 0x910003ff)
+		return instruction >> 30 & 1 ? constant : -constant;
+	return 0;
+}
+
+/*
+ * Such a stub is short and straight, so we follow it from @code, its start. The first pair that it
+ * stores has the link register, which stays in memory when it is popped. Another way out can follow
+ * a br, and then the frame has @size again.
+ */
+static __always_inline struct frame_registers caller_of_thrower(const struct hotspot_walk *walk,
+								uint64_t code, uint64_t size)
+{
+	struct frame_extent extent = no_frame;
+	uint32_t pair = 0;
+
+	if (instruction_at(walk, 0) == RET)
+		return caller_by_extent(walk, no_frame);
+	for (int i = 0; i < MAX_THROWER && code < walk->now.pc; i++, code += INSTRUCTION_SIZE) {
+		uint32_t instruction = runtime_read_word(walk->reader.memory, code);
+
+		if (instruction == (MOV_FROM_SP | ABI_FP))
+			return caller_by_frame_pointer(walk);
+		if (!pair && (instruction & 0xfe4003e0) == 0xa80003e0)
+			pair = instruction;
+		extent.size += stack_growth(instruction);
+		if ((instruction & 0xfffffc1f) == BR)
+			extent.size = size;
+	}
+	extent.has_record = pair;
+
+	struct frame_registers caller = caller_by_extent(walk, extent);
+
+	/* One pair is the link register and the exception. */
+	if ((pair & 0x1f) == HOTSPOT_LINK)
+		return (struct frame_registers){ caller.fp, caller.sp, walk->now.fp };
+	return caller;
 }
 
 /* Once the interpreter has filled the slots, it moves sp further down. */

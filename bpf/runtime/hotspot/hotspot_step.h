@@ -23,6 +23,7 @@
  *	is_frame_unfinished()	whether the interpreter has set fp before it has filled the frame
  *	caller_between_frames()	the caller, while the interpreter enters or leaves a method
  *	sp_above_adapter()	the caller's sp, which an adapter saves part of the way through
+ *	caller_of_thrower()	the caller of a stub that passes an exception on, or a pc of 0
  *
  * Every caller must be in the code cache too, except that of a stub that C++ calls. If it is not,
  * the step takes the next return address on the stack, which is usually marked as a guess.
@@ -64,29 +65,6 @@ struct found_caller {
 	uint8_t max_pushed; /* words that the callee may have pushed; past them, it is a guess */
 	bool keeps_fp;	    /* the callee has no frame record */
 };
-
-static __always_inline struct frame_registers caller_by_extent(const struct hotspot_walk *walk,
-							       struct frame_extent extent)
-{
-	uint64_t sp = walk->now.sp + extent.size;
-
-	if (!extent.has_record)
-		return (struct frame_registers){ frameless_return(walk, sp), sp, walk->now.fp };
-
-	uint64_t fp = stack_word(walk, sp - FRAME_RECORD_SIZE);
-
-	return (struct frame_registers){ stack_word(walk, sp - sizeof(uint64_t)), sp, fp };
-}
-
-static __always_inline struct frame_registers
-caller_by_frame_pointer(const struct hotspot_walk *walk)
-{
-	uint64_t size = walk->now.fp - walk->now.sp + FRAME_RECORD_SIZE;
-
-	if (walk->now.fp < walk->now.sp)
-		return (struct frame_registers){ .sp = walk->now.sp };
-	return caller_by_extent(walk, (struct frame_extent){ size, true });
-}
 
 /* Whether the frame pointer is far enough above sp for all the slots of an interpreted frame. */
 static __always_inline bool has_room_for_slots(const struct hotspot_walk *walk)
@@ -237,12 +215,22 @@ static __always_inline struct frame_registers caller_of_adapter(const struct hot
 	return caller;
 }
 
+/* From JDK 24, "C1 Runtime " or "C2 Runtime " comes before the name of a compiler's stub. */
+static __always_inline uint32_t name_tag(const struct hotspot_walk *walk, uint64_t name)
+{
+	uint64_t text = runtime_read_word(walk->reader.memory, name);
+
+	if ((uint32_t)(text >> 24) == NAME_TAG('R', 'u', 'n', 't'))
+		return runtime_read_word(walk->reader.memory, name + sizeof("C1 Runtime"));
+	return text;
+}
+
 static __always_inline struct runtime_frame step_stub(struct hotspot_walk *walk, uint64_t blob,
-						      struct found_caller *caller)
+						      uint64_t size, struct found_caller *caller)
 {
 	uint64_t name = hotspot_read(walk->reader, blob, BLOB_NAME);
 
-	switch ((uint32_t)runtime_read_word(walk->reader.memory, name)) {
+	switch (name_tag(walk, name)) {
 	case NAME_TAG('I', '2', 'C', '/'): /* adapters between the interpreter and compiled code */
 	case NAME_TAG('M', 'e', 't', 'h'): /* those of method handles */
 		leave_barrier(walk, false);
@@ -258,6 +246,16 @@ static __always_inline struct runtime_frame step_stub(struct hotspot_walk *walk,
 		caller->registers = caller_by_frame_pointer(walk);
 		caller->may_be_native = true;
 		caller->is_guess = walk->state->pc_is_exact;
+		break;
+	case NAME_TAG('E', 'x', 'c', 'e'): /* ExceptionBlob */
+	case NAME_TAG('u', 'n', 'w', 'i'): /* unwind_exception */
+	case NAME_TAG('h', 'a', 'n', 'd'): /* handle_exception and the like */
+	case NAME_TAG('_', 'r', 'e', 't'): /* _rethrow_Java */
+	case NAME_TAG('r', 'e', 't', 'h'): /* the same, from JDK 24 */
+		caller->registers = caller_of_thrower(
+			walk, hotspot_part(walk->reader, blob, BLOB_CODE, blob), size);
+		if (!is_code(walk, caller->registers.pc))
+			step_unsized_stub(walk, caller);
 		break;
 	default:
 		/* Only the JVM can have put such a return address there. */
@@ -279,6 +277,7 @@ static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk,
 		return frame;
 
 	int32_t words = (int32_t)hotspot_read(reader, blob, BLOB_FRAME_WORDS);
+	uint64_t size = words * sizeof(uint64_t);
 
 	if (hotspot_is_nmethod(reader, blob))
 		frame = read_compiled(walk, blob);
@@ -286,11 +285,10 @@ static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk,
 			       hotspot_read(reader, blob, BLOB_FRAME_COMPLETE) < NEVER_COMPLETE))
 		frame = hotspot_frame(HOTSPOT_BLOB, hotspot_read(reader, blob, BLOB_NAME), 0, 0);
 	else
-		return step_stub(walk, blob, caller);
+		return step_stub(walk, blob, size, caller);
 	if (!words)
 		leave_barrier(walk, true);
-	caller->registers =
-		caller_by_extent(walk, extent_in_blob(walk, blob, words * sizeof(uint64_t)));
+	caller->registers = caller_by_extent(walk, extent_in_blob(walk, blob, size));
 
 	/* Some of the compiler's code for strings pushes a register. */
 	caller->max_pushed = walk->state->pc_is_exact;

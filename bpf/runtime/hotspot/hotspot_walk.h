@@ -64,3 +64,29 @@ static __always_inline bool is_near_sp(const struct hotspot_walk *walk, uint64_t
 {
 	return address - walk->now.sp < 8192;
 }
+
+static __always_inline uint64_t frameless_return(const struct hotspot_walk *walk,
+						 uint64_t caller_sp);
+
+static __always_inline struct frame_registers caller_by_extent(const struct hotspot_walk *walk,
+							       struct frame_extent extent)
+{
+	uint64_t sp = walk->now.sp + extent.size;
+
+	if (!extent.has_record)
+		return (struct frame_registers){ frameless_return(walk, sp), sp, walk->now.fp };
+
+	uint64_t fp = stack_word(walk, sp - FRAME_RECORD_SIZE);
+
+	return (struct frame_registers){ stack_word(walk, sp - sizeof(uint64_t)), sp, fp };
+}
+
+static __always_inline struct frame_registers
+caller_by_frame_pointer(const struct hotspot_walk *walk)
+{
+	uint64_t size = walk->now.fp - walk->now.sp + FRAME_RECORD_SIZE;
+
+	if (walk->now.fp < walk->now.sp)
+		return (struct frame_registers){ .sp = walk->now.sp };
+	return caller_by_extent(walk, (struct frame_extent){ size, true });
+}

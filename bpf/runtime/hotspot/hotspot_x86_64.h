@@ -5,26 +5,35 @@
 #include "bpf/runtime/hotspot/hotspot_walk.h"
 
 #define HOTSPOT_RAX 0
+#define HOTSPOT_RDX 1
+#define HOTSPOT_RCX 2
 #define HOTSPOT_RBX 3
 #define HOTSPOT_R13 13
 
 #define HOTSPOT_BYTECODE HOTSPOT_R13
 
 /* Instructions, or their first bytes, as little-endian numbers. */
-#define PUSH_RBP    0x55
-#define POP_RBP	    0x5d
-#define RET	    0xc3
-#define CALL	    0xe8
-#define JMP	    0xe9
-#define MOV_RSP_RBP 0xec8b48
-#define MOV_RSP_R13 0xec8b4c
-#define LEA_RSP_R13 0x6c8d4c
-#define JMP_R11	    0xe3ff41
-#define COMPARE_RSP 0x273b49 /* without the size of N */
-#define ADD_TO_RSP  0xc48348
+#define PUSH_RBP     0x55
+#define POP_RBP	     0x5d
+#define RET	     0xc3
+#define CALL	     0xe8
+#define JMP	     0xe9
+#define MOV_RSP_RBP  0xec8b48
+#define MOV_RSP_R13  0xec8b4c
+#define LEA_RSP_R13  0x6c8d4c
+#define JMP_R11	     0xe3ff41
+#define COMPARE_RSP  0x273b49 /* without the size of N */
+#define ADD_TO_RSP   0xc48348
+#define SUB_FROM_RSP 0xec8148
+#define POP_TO_TOP   0x24048f48 /* pop (%rsp) */
+#define LOAD_R10     0xba49	/* movabs $N, %r10 */
+#define STORE_R10    0x97894d	/* mov %r10, N(%r15) */
 
 /* From the instruction that moves sp to the end of the longest prologue. */
 #define MAX_LATE_PROLOGUE 40
+
+/* The prologue of a stub that the compiler has made. */
+#define STUB_PROLOGUE 12
 
 /* After saving sp, an adapter stores the arguments. This is enough for about twenty. */
 #define MAX_LATE_ADAPTER 256
@@ -84,23 +93,35 @@ static __always_inline int size_after_pop(uint64_t code)
 	case 0x7f8349: /* cmpq $n, n(%r15) */
 		return 5;
 	}
-	if ((code & 0xffff) == 0xba49) /* movabs $N, %r10 */
+	if ((code & 0xffff) == LOAD_R10)
 		return 10;
 
 	/* test %eax, N(%rip), or a conditional jump */
 	return (code & 0xffff) == 0x0585 || (code & 0xf0ff) == 0x800f ? 6 : 0;
 }
 
+/* To stop at a safepoint as it returns, a method stores its pc by way of r10, and jumps. */
+static __always_inline bool stops_on_return(const struct hotspot_walk *walk, uint64_t code)
+{
+	int store = (code & 0xffff) == LOAD_R10 ? 10 : (uint8_t)code == JMP ? -7 : 0;
+
+	return ((store ? code_at(walk, store) : code) & 0xffffff) == STORE_R10 &&
+	       (code_at(walk, store - 10) & 0xffff) == LOAD_R10 &&
+	       (uint8_t)code_at(walk, store + 7) == JMP;
+}
+
 static __always_inline bool has_popped_frame(const struct hotspot_walk *walk, uint64_t code)
 {
+	uint64_t before = code_at(walk, -7);
+
 	/* Only the checks after that pop compare sp with a limit: "cmp N(%r15), %rsp". */
-	if ((code & 0x3fffff) == COMPARE_RSP ||
-	    (code_at(walk, -7) & 0xffffff) == (COMPARE_RSP | 1 << 23))
+	if ((code & 0x3fffff) == COMPARE_RSP || (before & 0xffffff) == (COMPARE_RSP | 1 << 23))
 		return true;
 
-	/* To pass an exception on, a method ends with a jump. */
-	if ((uint8_t)code == JMP)
-		return (code_at(walk, -5) & 0xff00ffffff) == ((uint64_t)POP_RBP << 32 | ADD_TO_RSP);
+	/* Code that passes an exception on has no ret after "add $n, %rsp; pop %rbp". */
+	if ((before >> 16 & 0xff00ffffff) == ((uint64_t)POP_RBP << 32 | ADD_TO_RSP) ||
+	    stops_on_return(walk, code))
+		return true;
 	for (int i = 0, distance = 0, size; i < 2 && (size = size_after_pop(code)); i++)
 		code = code_at(walk, distance += size);
 	return (uint8_t)code == RET;
@@ -121,7 +142,7 @@ static __always_inline struct frame_extent prologue_extent(const struct hotspot_
 	if (before >> 24 == PUSH_RBP || before == ((uint32_t)MOV_RSP_RBP << 8 | PUSH_RBP))
 		return (struct frame_extent){ FRAME_RECORD_SIZE, true };
 	for (int distance = 4; distance <= MAX_LATE_PROLOGUE; distance++)
-		if ((code_at(walk, -distance) & 0xfffdff) == 0xec8148) /* sub $N or $n, %rsp */
+		if ((code_at(walk, -distance) & 0xfffdff) == SUB_FROM_RSP) /* of either size */
 			return (struct frame_extent){ size, (code_at(walk, 0) & 0xff3fffff) !=
 								    0x242c8948 };
 	return no_frame;
@@ -169,6 +190,30 @@ static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk
 	return walk->now.sp + no_frame.size;
 }
 
+/*
+ * Such a stub pops its return address, and jumps to a handler. One of them is compiled code with a
+ * frame of @size, to whose top it copies that address by a push and a pop.
+ */
+static __always_inline struct frame_registers caller_of_thrower(const struct hotspot_walk *walk,
+								uint64_t code, uint64_t size)
+{
+	uint64_t sp = walk->now.sp, popped = stack_word(walk, sp - sizeof(uint64_t));
+
+	if (!walk->state->pc_is_exact)
+		return (struct frame_registers){};
+	if (is_code(walk, popped) && popped != stack_word(walk, sp) &&
+	    (popped == register_value(walk, HOTSPOT_RDX) ||
+	     popped == register_value(walk, HOTSPOT_RCX)))
+		return (struct frame_registers){ popped, sp, walk->now.fp };
+	if ((runtime_read_word(walk->reader.memory, code) & 0xffffff) != SUB_FROM_RSP)
+		return (struct frame_registers){};
+	if ((uint32_t)code_at(walk, 0) == POP_TO_TOP)
+		size += sizeof(uint64_t);
+	return caller_by_extent(walk, walk->now.pc - code < STUB_PROLOGUE ?
+					      prologue_extent(walk, size) :
+					      body_extent(walk, size));
+}
+
 /* Here the slots are pushed one by one, so has_room_for_slots() finds an unfinished frame. */
 static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
 {
@@ -212,7 +257,7 @@ static __always_inline void leave_barrier(struct hotspot_walk *walk, bool even_a
 	(void)walk, (void)even_at_pop;
 }
 
-/* There is no link register, so has_popped_frame() looks for the jump that throws. */
+/* There is no link register, so has_popped_frame() looks for the code that leaves. */
 static __always_inline bool has_left_frame(const struct hotspot_walk *walk, uint64_t size,
 					   uint64_t start, uint64_t end)
 {
