@@ -161,16 +161,22 @@ def test_no_caller_is_skipped_in_prologues_epilogues_and_stubs(climb, tiers):
     climb(TIERS[tiers], "-F", 2999)
 
 
-@on_jdks(JDKS, in_ci=[])
-@pytest.mark.parametrize("tiers", ["c1", "c2"])
-def test_method_that_throws_keeps_its_caller(record, target, jdk, tiers):
-    """It pops its frame, and then jumps to a stub."""
-    process = start_until_ready(target, jdk, *TIERS[tiers], "-Dcalls.per.throw=2", "Ladder")
-    result = record("--pid", process.pid, "--max-samples", 12000, "-F", 2999)
-    samples = [s for s in result.samples if s.user[-1:] == ["Ladder.rung7"]]
+THROWERS = {name: TIERS[name] for name in ("c1", "c2")}
+THROWERS["interpreted"] = [*APART, "-XX:CompileCommand=exclude,Ladder::rung7"]
 
-    assert total(samples) > 100 and share(samples, is_whole) >= 99.9, breaks(samples)
-    check_rungs(samples)
+
+@on_jdks(JDKS, in_ci=[])
+@pytest.mark.parametrize("thrower", THROWERS)
+def test_method_that_throws_keeps_its_caller(record, target, jdk, thrower):
+    """It pops its frame, and then jumps to a stub, which asks the JVM for the handler."""
+    process = start_until_ready(target, jdk, *THROWERS[thrower], "-Dcalls.per.throw=2", "Ladder")
+    result = record("--pid", process.pid, "--max-samples", 12000, "-F", 2999)
+    leaves = [s for s in result.samples if s.user[-1:] == ["Ladder.rung7"]]
+    stubs = [s for s in result.samples if re.search("xception|rethrow", ";".join(s.user))]
+
+    for samples in leaves, stubs:
+        assert total(samples) > 100 and share(samples, is_whole) >= 99.9, breaks(samples)
+        check_rungs(samples)
 
 
 @each_jdk_and_two_in_ci

@@ -16,6 +16,7 @@
 #define POP_X10	    0xa8c17fea
 #define MOV_FROM_SP 0x910003e0 /* mov xN, sp */
 #define BR	    0xd61f0000
+#define POP_THROWN  0xa8c17be0 /* ldp x0, x30, [sp], #16 */
 #define MOV_X9_X20  0xaa0903f4 /* mov x20, x9 */
 
 /* In instructions: from the first that moves sp to a prologue's end, and from the last to ret. */
@@ -24,6 +25,10 @@
 
 /* In instructions: the longest of the stubs that pass an exception on and have no frame pointer. */
 #define MAX_THROWER 40
+
+/* In instructions before POP_THROWN: the interpreter's pop of a frame, and its call's return. */
+#define MAX_POP_TO_HANDLER  24
+#define MAX_CALL_TO_HANDLER 5
 
 /* After saving sp, an adapter stores the arguments. This is enough for about twenty. */
 #define MAX_LATE_ADAPTER 48
@@ -238,6 +243,17 @@ static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
 	       stack_word(walk, walk->now.fp + 8) == register_value(walk, HOTSPOT_LINK);
 }
 
+/* The jump to the handler comes two instructions after the pop of the exception. */
+static __always_inline bool seeks_handler(const struct hotspot_walk *walk)
+{
+	int most = walk->state->pc_is_exact ? MAX_POP_TO_HANDLER : MAX_CALL_TO_HANDLER;
+
+	for (int i = -2; i < MAX_POP_TO_HANDLER && i < most; i++)
+		if (instruction_at(walk, i) == POP_THROWN)
+			return true;
+	return false;
+}
+
 /* On the way out of the interpreter, the caller's sp goes to x20, in some JDKs by way of x9. */
 static __always_inline uint32_t leaving_sp_register(const struct hotspot_walk *walk)
 {
@@ -250,16 +266,21 @@ static __always_inline uint32_t leaving_sp_register(const struct hotspot_walk *w
 static __always_inline struct frame_registers caller_between_frames(const struct hotspot_walk *walk)
 {
 	struct frame_registers caller = { register_value(walk, HOTSPOT_LINK), 0, walk->now.fp };
-	bool is_popping = instruction_at(walk, 0) == POP_RECORD;
+	bool is_popping = instruction_at(walk, 0) == POP_RECORD, is_throwing = seeks_handler(walk);
 
 	if (is_popping || is_frame_unfinished(walk)) {
 		caller.fp = stack_word(walk, walk->now.fp);
 		caller.pc = stack_word(walk, walk->now.fp + 8);
 	}
-	caller.sp = register_value(walk, is_popping || has_popped_frame(walk) ?
+	caller.sp = register_value(walk, is_popping || is_throwing || has_popped_frame(walk) ?
 						 leaving_sp_register(walk) :
 						 sender_sp_register(walk));
 	if (!is_near_sp(walk, caller.sp))
 		caller.sp = walk->now.sp;
+
+	/* Around its call, the interpreter keeps the link register at the top of the stack. */
+	if (is_throwing && (!walk->state->pc_is_exact ||
+			    walk->now.pc - caller.pc < MAX_CALL_TO_HANDLER * INSTRUCTION_SIZE))
+		caller.pc = stack_word(walk, (caller.sp & ~UINT64_C(15)) - 8);
 	return caller;
 }

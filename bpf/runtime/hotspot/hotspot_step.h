@@ -21,6 +21,7 @@
  *	prefers_frame_pointer()	which to believe, if a stub has both that and a frame record
  *	leave_barrier()		takes back what a collector's barrier has pushed for a moment
  *	is_frame_unfinished()	whether the interpreter has set fp before it has filled the frame
+ *	seeks_handler()		whether it has popped a frame for an exception, and called the JVM
  *	caller_between_frames()	the caller, while the interpreter enters or leaves a method
  *	sp_above_adapter()	the caller's sp, which an adapter saves part of the way through
  *	caller_of_thrower()	the caller of a stub that passes an exception on, or a pc of 0
@@ -101,8 +102,9 @@ static __always_inline struct runtime_frame step_interpreter(const struct hotspo
 	bool is_valid = hotspot_frame_kind(frame) == HOTSPOT_INTERPRETED;
 
 	/* A frame that is calling another method is an outer one, and compiled ones may follow. */
-	if (is_leaf && (!is_valid || stack_word(walk, walk->now.fp - SLOT_LAST_SP) ||
-			is_frame_unfinished(walk))) {
+	if (is_leaf ? !is_valid || stack_word(walk, walk->now.fp - SLOT_LAST_SP) ||
+			      is_frame_unfinished(walk) :
+		      seeks_handler(walk)) {
 		caller->registers = caller_between_frames(walk);
 		if (is_code(walk, caller->registers.pc))
 			return hotspot_other_frame(HOTSPOT_BETWEEN_FRAMES);

@@ -19,6 +19,9 @@
 #define CALL	     0xe8
 #define JMP	     0xe9
 #define MOV_RSP_RBP  0xec8b48
+#define PUSH_RDX     0x52
+#define MOV_R13_RSP  0xe58b49
+#define TO_HANDLER   0xe3ff585a /* pop %rdx; pop %rax; jmp *%rbx */
 #define MOV_RSP_R13  0xec8b4c
 #define LEA_RSP_R13  0x6c8d4c
 #define JMP_R11	     0xe3ff41
@@ -176,7 +179,10 @@ static __always_inline bool prefers_frame_pointer(const struct hotspot_walk *wal
 	return opcode != PUSH_RBP && opcode != RET && !walk->reader.jvm->preserves_frame_pointer;
 }
 
-/* The adapter into the interpreter follows the one out of it, which ends with "jmp *%r11". */
+/*
+ * The adapter into the interpreter follows the one out of it, which ends with "jmp *%r11". It can
+ * begin with a call to patch its caller, around which it keeps sp in r13.
+ */
 static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk, uint64_t saved)
 {
 	for (int distance = 3; distance <= MAX_LATE_ADAPTER; distance++) {
@@ -184,7 +190,7 @@ static __always_inline uint64_t sp_above_adapter(const struct hotspot_walk *walk
 
 		if (code == MOV_RSP_R13 || code == LEA_RSP_R13)
 			return saved;
-		if (code == JMP_R11)
+		if (code == JMP_R11 || code == MOV_R13_RSP)
 			break;
 	}
 	return walk->now.sp + no_frame.size;
@@ -198,12 +204,14 @@ static __always_inline struct frame_registers caller_of_thrower(const struct hot
 								uint64_t code, uint64_t size)
 {
 	uint64_t sp = walk->now.sp, popped = stack_word(walk, sp - sizeof(uint64_t));
+	uint64_t rdx = register_value(walk, HOTSPOT_RDX);
 
 	if (!walk->state->pc_is_exact)
 		return (struct frame_registers){};
-	if (is_code(walk, popped) && popped != stack_word(walk, sp) &&
-	    (popped == register_value(walk, HOTSPOT_RDX) ||
-	     popped == register_value(walk, HOTSPOT_RCX)))
+	if (walk->now.pc == code && (uint8_t)code_at(walk, 0) == PUSH_RDX)
+		return (struct frame_registers){ rdx, sp, walk->now.fp };
+	if (walk->now.pc != code && is_code(walk, popped) && popped != stack_word(walk, sp) &&
+	    (popped == rdx || popped == register_value(walk, HOTSPOT_RCX)))
 		return (struct frame_registers){ popped, sp, walk->now.fp };
 	if ((runtime_read_word(walk->reader.memory, code) & 0xffffff) != SUB_FROM_RSP)
 		return (struct frame_registers){};
@@ -221,9 +229,42 @@ static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
 	return false;
 }
 
+/* The caller's sp is in rbx. Below it are the exception, the return address, and perhaps padding.
+ */
+static __always_inline bool seeks_handler(const struct hotspot_walk *walk)
+{
+	uint64_t rbx = register_value(walk, HOTSPOT_RBX);
+
+	return rbx - walk->now.sp - 16 <= 8 && is_code(walk, stack_word(walk, rbx - 16));
+}
+
+/* After a call, a method takes its sp from SLOT_LAST_SP, by way of rcx in some JDKs, and clears it.
+ */
+static __always_inline bool is_resuming(const struct hotspot_walk *walk)
+{
+	uint32_t code = code_at(walk, 0);
+
+	return code == 0xf0658b48 || code == 0xf04d8b48 || code == 0xcd648d48 || code == 0xf045c748;
+}
+
+/* On the way out, the return address moves from the stack to r13, or to rdx for an exception. */
+static __always_inline uint64_t leaving_return(const struct hotspot_walk *walk, uint64_t rbx)
+{
+	uint64_t r13 = register_value(walk, HOTSPOT_R13), top = stack_word(walk, walk->now.sp);
+
+	if (is_code(walk, r13))
+		return r13;
+
+	/* The frame pointer has just been popped. */
+	if (stack_word(walk, walk->now.sp - 8) == walk->now.fp && rbx != walk->now.sp &&
+	    is_code(walk, top))
+		return top;
+	return seeks_handler(walk) ? stack_word(walk, rbx - 16) : register_value(walk, HOTSPOT_RDX);
+}
+
 /*
  * On the way in, r13 has the caller's sp, and the return address moves to rax while the locals are
- * pushed. On the way out, rbx has that sp, and the return address moves to r13.
+ * pushed. On the way out, rbx has that sp.
  */
 static __always_inline struct frame_registers caller_between_frames(const struct hotspot_walk *walk)
 {
@@ -232,13 +273,23 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 	uint64_t r13 = register_value(walk, HOTSPOT_R13);
 	bool is_entering = is_near_sp(walk, r13);
 
+	if (is_resuming(walk))
+		return (struct frame_registers){};
+	for (int pops = 0; pops <= 2; pops++)
+		if ((uint32_t)code_at(walk, -pops) == TO_HANDLER)
+			return (struct frame_registers){ pops ? register_value(walk, HOTSPOT_RDX) :
+								top,
+							 sp + (2 - pops) * sizeof(uint64_t), fp };
 	if (!is_entering && is_near_sp(walk, rbx))
-		return (struct frame_registers){ is_code(walk, top) ? top : r13, rbx, fp };
+		return (struct frame_registers){ leaving_return(walk, rbx), rbx, fp };
+	if (is_code(walk, rax) && rax == stack_word(walk, sp - 8)) {
+		if ((code_at(walk, 0) & 0xffffff) == MOV_RSP_R13)
+			return (struct frame_registers){ rax, sp, fp };
+		if (is_entering)
+			return (struct frame_registers){ rax, r13, fp };
+	}
 	if (is_code(walk, top))
 		return (struct frame_registers){ top, is_entering ? r13 : sp + no_frame.size, fp };
-
-	if ((code_at(walk, 0) & 0xffffff) == MOV_RSP_R13)
-		return (struct frame_registers){ rax, sp, fp };
 
 	/* The new frame has its record, but not yet all of its slots. */
 	uint64_t pushed = fp - sp <= slot_bytecode(walk->reader.jvm) ? stack_word(walk, fp + 8) : 0;
