@@ -11,6 +11,10 @@
 #define MAX_CANDIDATES_PER_QUERY  256
 #define MAX_CANDIDATES_PER_SYMBOL 16
 
+/* Most symbols are far from any query, which a table of the queries' pages shows at once. */
+#define FILTER_PAGE  4096
+#define FILTER_SLOTS 8192
+
 /* Only this much of a name is compared, which also bounds the work. */
 #define COMPARED_LENGTH 256
 
@@ -81,6 +85,18 @@ static size_t first_at_or_after(const struct symtab_query *queries, size_t count
 	return first + (count && queries[first].address < address);
 }
 
+static size_t page_slot(uint64_t address)
+{
+	return address / FILTER_PAGE % FILTER_SLOTS;
+}
+
+/* A symbol that is smaller than a page lies in two at most. */
+static bool may_cover(const bool *has_query, uint64_t start, uint64_t size)
+{
+	return has_query[page_slot(start)] | has_query[page_slot(start + size)] |
+	       (size - 1 >= FILTER_PAGE);
+}
+
 void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,
 		   size_t count)
 {
@@ -88,16 +104,19 @@ void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_quer
 	uint64_t address_mask = elf->header.e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
 	size_t budget = count * MAX_CANDIDATES_PER_QUERY;
 	struct elf_symbols symbols;
+	bool has_query[FILTER_SLOTS] = {};
 	GElf_Sym symbol;
 
+	for (size_t i = 0; i < count; i++)
+		has_query[page_slot(queries[i].address)] = true;
 	elf_symbols_start(&symbols, elf, type);
 	while (elf_symbols_next(&symbols, &symbol)) {
-		if (!is_code(&symbol))
-			continue;
+		uint64_t start = symbol.st_value & address_mask;
 
 		budget += MAX_CANDIDATES_PER_SYMBOL;
+		if (!may_cover(has_query, start, symbol.st_size) || !is_code(&symbol))
+			continue;
 
-		uint64_t start = symbol.st_value & address_mask;
 		size_t first = first_at_or_after(queries, count, start);
 		struct symtab_query found = {
 			.start = start,
