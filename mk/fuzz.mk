@@ -8,8 +8,8 @@ FUZZ := $(BUILD)/fuzz$(FUZZ_LEVEL)
 FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/profile/% \
 	$(patsubst %,base/%.c,hashmap interner parse text time_parse vector) \
 	$(patsubst %,user/process/%.c,cgroup_path mapping processes side_band) \
-	$(patsubst %,user/runtime/%.c,frame_names interpreter_merge process_memory runtime_files \
-		runtime_processes runtimes stack) \
+	$(patsubst %,user/runtime/%.c,frame_names interpreted_copy interpreter_merge process_memory \
+		runtime_files runtime_processes runtimes stack) \
 	user/runtime/cpython/% user/runtime/hotspot/% user/runtime/v8/% \
 	user/capture/unwinding/pending_unwind.c user/capture/unwinding/step_batches.c \
 	$(patsubst %,user/labels/%.c,go_labels otel_variable) \

@@ -17,7 +17,7 @@ cd "$(dirname "$0")/.."
 RUFF_VERSION=0.17.8
 # tests/support/pythons.py has the same versions.
 LATEST_PYTHON=3.14
-OTHER_PYTHONS='3.9 3.10 3.11 3.12 3.13'
+OTHER_PYTHONS='3.9 3.10 3.11 3.12 3.13 3.15 3.13t 3.14t'
 # tests/support/jdks.py has these.
 LATEST_JDK=25
 OTHER_JDKS='8 11 17 21'
@@ -50,7 +50,7 @@ for purpose; do
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
-			python3-pytest-timeout openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev"
+			python3-pytest-timeout python3-greenlet openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -195,7 +195,8 @@ from_conda() {
 
 # Debian has only one version of each. The tests use no part of Python or Java that needs a library.
 for version in $pythons; do
-	from_conda python "$version" "build/python/$version" --no-deps
+	# A free-threaded Python has the same version, and a build whose name ends in t.
+	from_conda python "$(echo "$version" | sed 's/t$/.*=*t/')" "build/python/$version" --no-deps
 done
 for version in $jdks; do
 	ls /usr/lib/jvm/temurin-"$version"-*/bin/javac >/dev/null 2>&1 ||

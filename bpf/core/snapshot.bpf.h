@@ -91,6 +91,7 @@ reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, u
 	record->pid = sample->task.identity.pid;
 	record->tid = sample->task.identity.tid;
 	record->unknown_file = sample->unknown_file;
+	record->sleeper = 0;
 	record->is_32_bit = sample->is_32_bit;
 	record->address = address;
 	record->size = size;

@@ -27,7 +27,7 @@ static inline bool runtime_read(const void *memory, void *to, uint64_t size, uin
 /* An object's content, and a hash of it. */
 struct hashed_span {
 	uint64_t object;
-	struct code_span content;
+	struct object_span content;
 	uint64_t hash;
 	uint32_t unhashed; /* how many bytes from its start the hash has yet to cover */
 };
@@ -77,10 +77,10 @@ GLOBAL int find_span(struct interpreter_walk *walk, struct hashed_span *span, ui
 	if (!walk || !span || span->object == object)
 		return 0;
 
-	struct code_span *content = &span->content;
+	struct object_span *content = &span->content;
 
 	span->object = object;
-	*content = (struct code_span){};
+	*content = (struct object_span){};
 	interpreter_read_span(&walk->interpreter, NULL, object, content);
 	span->hash =
 		hash_word(hash_word(content->size, content->character_size), content->own_hash);

@@ -33,6 +33,7 @@ static __always_inline bool send_copy(struct sample *sample, const struct scanne
 
 	if (!record)
 		return false;
+	record->sleeper = arch_thread_pointer(thread->task);
 	for (uint64_t i = 0; i < blocks && i * SNAPSHOT_BLOCK_SIZE < record->size; i++) {
 		uint64_t offset = i * SNAPSHOT_BLOCK_SIZE;
 

@@ -169,6 +169,7 @@ struct snapshot_record {
 	uint64_t time;
 	uint32_t pid, tid;
 	struct file_key unknown_file; /* the one at state.pc, if that is what stopped the walk */
+	uint64_t sleeper;	      /* the thread pointer, if the thread is asleep; or else 0 */
 	struct unwind_state state;
 	bool is_32_bit;
 	bool unreadable[SNAPSHOT_MAX_BLOCKS];

@@ -105,6 +105,11 @@ struct interpreter_place {
 
 #define MAX_INTERPRETED_FRAMES 1024
 
+/*
+ * A group is the frames that one call of the interpreter's loop runs. If a thread's groups may come
+ * out of order, each ends in an entry with no code, whose position is the low half of an address in
+ * that call's native frame.
+ */
 struct interpreted_frame {
 	uint64_t code;	   /* the id of its code_record; 0 for a frame that runs no code */
 	int32_t position;  /* in the bytecode */
@@ -117,6 +122,20 @@ struct interpreted_stack {
 	uint32_t file; /* the interpreter's */
 	uint16_t status, depth;
 	struct interpreted_frame frames[MAX_INTERPRETED_FRAMES];
+};
+
+/* The objects that describe one function of an interpreter. */
+struct code_objects {
+	uint64_t name, file, table;
+	int32_t first_line;
+};
+
+/* The content of a string, or of a table of lines. */
+struct object_span {
+	uint64_t data;
+	uint32_t size, character_size; /* both in bytes, and 0 if the object cannot be read */
+	uint64_t own_hash;	       /* what the interpreter has computed, if has_own_hash */
+	bool has_own_hash;
 };
 
 /* A string that could not be read is empty. */

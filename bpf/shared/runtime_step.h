@@ -28,16 +28,19 @@ static inline uint64_t runtime_read_word(const void *memory, uint64_t address)
 	return word;
 }
 
-/* The objects that describe one function of an interpreter. */
-struct code_objects {
-	uint64_t name, file, table;
-	int32_t first_line;
-};
+/*
+ * The steps of an interpreter that keeps a stack of its own are these functions:
+ *
+ *	interpreter_start()		sets up struct interpreter, the state of a walk
+ *	interpreter_try_thread()	says whether a thread's state from an earlier walk fits
+ *	interpreter_search()		looks at one more state; false if that fits, or if done
+ *	interpreter_step()		reads one frame, and moves on to its caller
+ *	interpreter_read_code()		finds the objects that describe a function
+ *	interpreter_read_span()		finds the content of one such object
+ *
+ * A state that fits sets ->thread, ->frame, and ->next_thread to its neighbour. When ->frame has
+ * become 0, the search is called again, since a thread can have several states.
+ */
 
-/* The content of a string, or of a table of lines. */
-struct code_span {
-	uint64_t data;
-	uint32_t size, character_size; /* both in bytes, and 0 if the object cannot be read */
-	uint64_t own_hash;	       /* what the interpreter has computed, if has_own_hash */
-	bool has_own_hash;
-};
+/* Searches and steps in one walk. A thread far down a list of more than 8,192 is not found. */
+#define MAX_INTERPRETER_VISITS (8192 + MAX_INTERPRETED_FRAMES)

@@ -29,7 +29,7 @@ static void read_function(struct interpreter *python, const struct cursor *memor
 	const uint64_t parts[] = { objects.name, objects.file, objects.table };
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		struct code_span span = {};
+		struct object_span span = {};
 
 		interpreter_read_span(python, memory, parts[i], &span);
 		check(!span.size || (span.character_size && parts[i] < memory->left));
@@ -52,11 +52,14 @@ FUZZ_IN_PLACE(python_walk)
 	uint64_t hint = cursor_unsigned(&input, 2);
 
 	interpreter_start(&python, &input, &facts, &place);
-	if (!interpreter_try_thread(&python, &input, hint))
-		for (int i = 0; i < MAX_STEPS && interpreter_search(&python, &input); i++)
-			check(!python.frame);
-	for (int i = 0; i < MAX_STEPS && python.frame && interpreter_step(&python, &input, &frame);
-	     i++) {
+	interpreter_try_thread(&python, &input, hint);
+	for (int i = 0; i < MAX_STEPS; i++) {
+		if (!python.frame) {
+			check(!interpreter_search(&python, &input) || !python.frame);
+			continue;
+		}
+		if (!interpreter_step(&python, &input, &frame))
+			break;
 		check(frame.code || frame.is_entry);
 		read_function(&python, &input, frame.code);
 	}

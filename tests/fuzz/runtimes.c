@@ -244,6 +244,34 @@ static void take_steps(struct runtime_processes *table, struct runtime_process *
 	pending_unwind_destroy(pending);
 }
 
+static void take_interpreted(struct runtime_processes *table, struct runtime_process *process)
+{
+	struct pending_unwind *pending = pending_unwind_create(
+		&(struct snapshot_record){}, &(struct raw_sample){ .task = &task });
+	CLEANUP(step_batches_deinit) step_batches batches = {};
+
+	check(pending);
+	pending->cause = WAIT_INTERPRETER;
+	pending->interpreter = (struct met_interpreter){ 3, .entry.runtime = PYTHON };
+	pending->wants_steps = true;
+	check(!step_batches_ask(&batches, table, &(pending_list){ &pending, 1, 1 }));
+	take_reply(table, process);
+
+	const struct interpreted_stack *stack = pending->sample.interpreted;
+
+	check(!stack || (stack->file == 3 && stack->status < STACK_STATUSES));
+	for (size_t i = 0; stack && i < stack->depth; i++) {
+		const struct code_record *code =
+			id_table_code(&pending->id_table, stack->frames[i].code);
+		struct language_frame source;
+
+		if (code)
+			registry[PYTHON]->interpreter->describe(&(struct runtime_facts){}, code,
+								stack->frames[i].position, &source);
+	}
+	pending_unwind_destroy(pending);
+}
+
 static void take_names(struct runtimes *runtimes)
 {
 	static struct frame_stack stack = { .depth = FRAMES_TO_NAME };
@@ -284,6 +312,7 @@ FUZZ(replies)
 	process->memory = dup(input_fd(cursor_over(NULL, 0)));
 	take_steps(table, process);
 	take_names(&runtimes);
+	take_interpreted(table, process);
 	check(!runtime_processes_are_busy(table));
 	processes_destroy(table->processes);
 }

@@ -158,10 +158,9 @@ def python_walk(_):
     heap |= {248: [0, 3, 2, 5, 0x0102]}
     none = 0xFFFF
     for is_entry, owner, bytecode in ((none, none, none), (24, none, 48), (none, 24, 48)):
-        threads, frames = (0, 0, 8, 0, 8, 16, none), (32, 0, 8, 16, is_entry, owner)
-        build = struct.pack(
-            "<4q22H4x", 8, 1, 2, 3, *threads, *frames, 48, 16, 24, 40, 32, bytecode, 40, 56, 12
-        )
+        threads, frames = (0, 0, 8, 0, 8, 16, none, none), (32, 0, 8, 16, is_entry, owner)
+        objects = (48, 16, 24, 40, 32, bytecode, 40, 56, 8, 2, none, none)
+        build = struct.pack("<4q27H2x", 8, 1, 2, 3, *threads, *frames, *objects, 12)
         for pointer in (500, 20000):
             yield build + struct.pack("<HBH", pointer, 1, 56) + memory(320, heap)
 
@@ -185,6 +184,10 @@ def replies(_):
         steps = state + struct.pack("<Q", status) + frame * 3**status
         steps = frees + struct.pack("<Q", len(steps) // 8) + steps
         yield sized(probe, steps, steps, names, names[:-3], b"\xff")
+    stack = struct.pack("<IIQIHH", 3, 0, 1, 0, 0, 2) + struct.pack("<QiIQiI", 64, 2, 0, 0, 0, 1)
+    copy = stack + struct.pack("<IIQ4HIi", 4, 0, 64, 1, 1, 4, 1, 3, 7) + b"fa.py\x80\0\0"
+    copy = frees + struct.pack("<Q", len(copy) // 8) + copy
+    yield sized(probe, b"", b"", names, names, copy)
     for verdict in b"\2", b"\4":
         yield sized(frees + verdict + probe[9:], b"", b"", names)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import Cgroup, Recording, cgroup2_root, compile_workload
+from support.harness import WORKLOADS, Cgroup, Recording, cgroup2_root, compile_workload
 from support.scenes import SCENES
 from support.tracing import Tracing
 
@@ -129,3 +129,24 @@ def stage(cgroup, folder, workload):
             return SCENES[name](cgroup.child(name), folder / name, workload, stack)
 
         yield make
+
+
+@pytest.fixture
+def record_met(start, target):
+    """Records a Python that stacktap has met, however long that takes on a busy machine."""
+
+    def run(python, *arguments, flags=(), env=None):
+        capture = start("--cgroup", target.path, *flags)
+        work = (
+            ["-c", "import time; time.sleep(0.1)"]
+            if "off-cpu" in flags
+            else [WORKLOADS / "shares.py", 0.1]
+        )
+        assert target.run(python, "-B", *work, env=env).returncode == 0
+        capture.catch_up()
+        outcome = target.run(python, *arguments, env=env)
+        assert outcome.returncode == 0
+        result = capture.stop()
+        return result.labelled("pid", target.started[-1].pid), outcome.stdout, result.stderr
+
+    return run

@@ -12,7 +12,7 @@ import pytest
 from support.bpf_budget import Loads
 from support.harness import PATIENCE, WORKLOADS, reaches_entry, task_status, wait_until
 from support.pprof import share, total
-from support.pythons import DEBIAN, PYTHONS, each_python, headers, python_frames, with_python
+from support.pythons import DEBIAN, PYTHONS, ask, each_python, headers, python_frames, with_python
 from support.runtimes import require
 
 pytestmark = pytest.mark.names_only
@@ -45,23 +45,6 @@ def run_stacks(start, target, environment):
     return run
 
 
-@pytest.fixture
-def record_met(start, target):
-    """Records an interpreter that stacktap has met, however long that takes on a busy machine."""
-
-    def run(python, *arguments, flags=(), env=None):
-        capture = start("--cgroup", target.path, *flags)
-        work = ["-c", "import time; time.sleep(0.1)"] if "off-cpu" in flags else [SHARES, 0.1]
-        assert target.run(python, "-B", *work, env=env).returncode == 0
-        capture.catch_up()
-        outcome = target.run(python, *arguments, env=env)
-        assert outcome.returncode == 0
-        result = capture.stop()
-        return result.labelled("pid", target.started[-1].pid), outcome.stdout, result.stderr
-
-    return run
-
-
 def having(samples, name):
     return [sample for sample in samples if name in sample.names]
 
@@ -85,7 +68,13 @@ def check_stacks(result, told):
 
 
 @each_python
-def test_stacks_are_whole_and_agree_with_traceback(run_stacks, python):
+def test_stacks_are_whole_and_agree_with_traceback(run_stacks, environment, workload, python):
+    if python.name.endswith("t"):
+        # A free-threaded Python has no limited API, and needs telling that the module is safe.
+        name = ask(python, "import _imp; print('spinner' + _imp.extension_suffixes()[0])").strip()
+        flags = ["-shared", "-fPIC", "-DFULL_API", "-I", headers(python)]
+        module = workload("spinner", *flags, name=name)
+        environment |= {"PYTHONPATH": str(module.parent), "PYTHON_GIL": "0"}
     samples = check_stacks(*run_stacks(python))
 
     for sample in samples:
@@ -239,17 +228,18 @@ def copy_with(python, folder, symbol, offset, value):
 
 
 DISGUISES = {
-    "later": (DEBIAN, "Py_Version", 0, 0x030F00F0, "not CPython 3.9 to 3.14"),
+    "later": (DEBIAN, "Py_Version", 0, 0x031000F0, "not CPython 3.9 to 3.15"),
     "mistaken": (DEBIAN, "Py_Version", 0, 0x030C00F0, "not those of its version"),
 }
-FREE_THREADED = [
-    with_python(v, (PYTHONS[v], "_PyRuntime", 16, 1, "free-threaded"), f"free-threaded-{v}")
+# It says that it is free-threaded, but its objects have the short header.
+UNUSUAL = [
+    with_python(v, (PYTHONS[v], "_PyRuntime", 16, 1, "unusual build"), f"unusual-{v}")
     for v in ("3.13", "3.14")
 ]
 
 
 @pytest.mark.parametrize(
-    "disguise", [pytest.param(value, id=name) for name, value in DISGUISES.items()] + FREE_THREADED
+    "disguise", [pytest.param(value, id=name) for name, value in DISGUISES.items()] + UNUSUAL
 )
 def test_an_unknown_version_or_build_gets_native_stacks_and_a_warning(record_met, folder, disguise):
     python, *change, reason = disguise

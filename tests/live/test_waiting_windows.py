@@ -75,14 +75,6 @@ def test_a_wait_has_its_python_frames(start, folder, target):
     assert seconds(filter(in_nap, recording.stop().samples)) > 0
 
 
-def test_python_that_sleeps_at_an_edge_is_not_passed_off_as_whole(record, target):
-    start_waiting(target, "/usr/bin/python3", "-I", "-u", "-c", "print('ready'); input()")
-    result = record("--mode", "off-cpu", "--symbols=names", "--cgroup", target.path, "-d", "10ms")
-
-    (sample,) = result.samples
-    assert sample.marker == "[incomplete]" and "__libc_start_main" in " ".join(sample.user)
-
-
 def test_overlapping_requests_each_get_their_own_time(cgroup, folder, target, company):
     flags = ["--mode", "off-cpu", "--cgroup", target.path, "--keep-label", "tid"]
     server = Server(cgroup, folder, *flags)

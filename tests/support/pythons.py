@@ -10,7 +10,8 @@ from support.runtimes import version_marks
 
 DEBIAN = Path("/usr/bin/python3").resolve()
 PYTHONS = {"debian": DEBIAN}
-PYTHONS |= {f"3.{n}": BUILD / f"python/3.{n}/bin/python3.{n}" for n in range(9, 15)}
+VERSIONS = [f"3.{n}" for n in range(9, 16)] + ["3.13t", "3.14t"]  # t is for free-threaded
+PYTHONS |= {version: BUILD / f"python/{version}/bin/python{version}" for version in VERSIONS}
 IN_CI = {"debian", "3.14"}
 
 

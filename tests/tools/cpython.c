@@ -33,9 +33,15 @@ static void show_layout(const struct cpython_layout *layout)
 	SHOW(layout, code_bytecode);
 	SHOW(layout, ascii_data);
 	SHOW(layout, compact_data);
-	printf("object_type %d\nobject_size %d\n", CPYTHON_OBJECT_TYPE, CPYTHON_OBJECT_SIZE);
-	printf("string_length %d\nstring_state %d\n", CPYTHON_OBJECT_SIZE, CPYTHON_STRING_STATE);
-	printf("bytes_data %d\n", CPYTHON_BYTES_DATA);
+	SHOW(layout, thread_base);
+	SHOW(layout, frame_copy);
+	SHOW(layout, code_copies);
+	SHOW(layout, object_type);
+	SHOW(layout, string_kind_bit);
+	printf("object_size %d\n", layout->object_type + CPYTHON_OBJECT_SIZE);
+	printf("string_length %d\n", layout->object_type + CPYTHON_OBJECT_SIZE);
+	printf("string_state %d\n", layout->object_type + CPYTHON_STRING_STATE);
+	printf("bytes_data %d\n", layout->object_type + CPYTHON_BYTES_DATA);
 }
 
 static int inspect(const char *path)

@@ -22,7 +22,7 @@ def minor_of(python):
     return int(ask(python, "import sys; print(sys.version_info.minor)"))
 
 
-def fields_of(minor):
+def fields_of(minor, is_free_threaded):
     """C expressions for where each field is."""
     frame = "PyFrameObject" if minor < 11 else "_PyInterpreterFrame"
 
@@ -47,6 +47,9 @@ def fields_of(minor):
         "code_first_line": ("PyCodeObject", "co_firstlineno"),
         "code_table": ("PyCodeObject", since(v9="co_lnotab", v10="co_linetable")),
         "code_bytecode": ("PyCodeObject", since(v9=None, v11="co_code_adaptive")),
+        "thread_base": ("PyThreadState", since(v9=None, v15="base_frame")),
+        "frame_copy": (frame, is_free_threaded and since(v9=None, v14="tlbc_index")),
+        "code_copies": ("PyCodeObject", is_free_threaded and since(v9=None, v14="co_tlbc")),
         "object_type": ("PyObject", "ob_type"),
         "object_size": ("PyVarObject", "ob_size"),
         "string_length": ("PyASCIIObject", "length"),
@@ -54,6 +57,7 @@ def fields_of(minor):
         "bytes_data": ("PyBytesObject", "ob_sval"),
     }
     return {n: f"offsetof({t}, {f})" if f else NO_FIELD for n, (t, f) in fields.items()} | {
+        "string_kind_bit": "__builtin_ctz(*(int *)&(PyASCIIObject){ .state.kind = 1 }.state)",
         "ascii_data": "sizeof(PyASCIIObject)",
         "compact_data": "sizeof(PyCompactUnicodeObject)",
     }
@@ -70,7 +74,8 @@ def test_every_offset_is_the_one_in_the_headers(python, tmp_path):
     ]
     includes += ["internal/pycore_frame.h"] * (minor >= 11)
     includes += ["internal/pycore_interpframe_structs.h"] * (minor >= 14)
-    lines = [f'printf("{n} %zu\\n", (size_t){value});' for n, value in fields_of(minor).items()]
+    fields = fields_of(minor, python.name.endswith("t"))
+    lines = [f'printf("{n} %zu\\n", (size_t){value});' for n, value in fields.items()]
     source = "".join(f"#include <{name}>\n" for name in ["stdio.h", "stddef.h", *includes])
     source += "int main(void) {" + "\n".join(lines) + "}"
     compiler = ["gcc", "-D_GNU_SOURCE", "-DPy_BUILD_CORE", "-I", headers(python), "-xc", "-"]

@@ -136,6 +136,27 @@ TEST(hint_is_checked_and_is_not_used_with_subinterpreters)
 	assert_false(interpreter_try_thread(&python, NULL, thread));
 }
 
+TEST(search_goes_on_to_the_threads_other_states)
+{
+	const uint64_t frames[] = { 444, 222, 111, 0 };
+
+	use_version(12);
+	add_thread(add_interpreter(), 0x10000, 111);
+
+	uint64_t second = add_interpreter();
+
+	add_thread(second, 0x10000, 222);
+	add_thread(second, 0x20000, 333);
+	add_thread(second, 0x10000, 444);
+	start(0x10000, true);
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
+		python.frame = 0;
+		for (int steps = 0; interpreter_search(&python, NULL); steps++)
+			require(steps < 100);
+		assert_int_equal(python.frame, frames[i]);
+	}
+}
+
 /* Since 3.11 a frame points at its instruction, where it used to have an offset. */
 static uint64_t push_frame(uint64_t code, int32_t position)
 {
@@ -206,9 +227,9 @@ TEST(only_a_code_object_is_read_as_one)
 	put(code + layout.code_file, 2);
 	put(code + layout.code_table, 3);
 	put(code + layout.code_first_line, 4);
-	put(code + CPYTHON_OBJECT_TYPE, STRING_TYPE);
+	put(code + layout.object_type, STRING_TYPE);
 	assert_false(interpreter_read_code(&python, NULL, code, &objects));
-	put(code + CPYTHON_OBJECT_TYPE, CODE_TYPE);
+	put(code + layout.object_type, CODE_TYPE);
 	require(interpreter_read_code(&python, NULL, code, &objects));
 	assert_true(objects.name == 1 && objects.file == 2 && objects.table == 3);
 	assert_int_equal(objects.first_line, 4);
@@ -218,12 +239,12 @@ TEST(only_a_code_object_is_read_as_one)
 static void check_span(uint64_t type, uint32_t flags, uint64_t data_offset, uint32_t size)
 {
 	uint64_t object = new_object(), hash = size == 5 ? 77 : CPYTHON_NO_HASH;
-	struct code_span span = {};
+	struct object_span span = {};
 
-	put(object + CPYTHON_OBJECT_TYPE, type);
-	put(object + CPYTHON_OBJECT_SIZE, 5);
-	put(object + CPYTHON_OBJECT_HASH, hash);
-	put(object + CPYTHON_STRING_STATE, flags);
+	put(object + layout.object_type, type);
+	put(object + layout.object_type + CPYTHON_OBJECT_SIZE, 5);
+	put(object + layout.object_type + CPYTHON_OBJECT_HASH, hash);
+	put(object + layout.object_type + CPYTHON_STRING_STATE, flags << layout.string_kind_bit);
 	interpreter_read_span(&python, NULL, object, &span);
 	assert_int_equal(span.data, size ? object + data_offset : 0);
 	assert_int_equal(span.size, size);
@@ -236,14 +257,15 @@ TEST(only_bytes_and_compact_strings_have_content)
 	use_version(11);
 	start(0, false);
 	check_span(BYTES_TYPE, 0, 32, 5);
-	check_span(STRING_TYPE, 1 << 2 | CPYTHON_IS_COMPACT | CPYTHON_IS_ASCII, 48, 5);
-	check_span(STRING_TYPE, 4 << 2 | CPYTHON_IS_COMPACT, 72, 20);
-	check_span(STRING_TYPE, 1 << 2, 0, 0);
-	check_span(CODE_TYPE, 1 << 2 | CPYTHON_IS_COMPACT, 0, 0);
+	check_span(STRING_TYPE, 1 | CPYTHON_IS_COMPACT | CPYTHON_IS_ASCII, 48, 5);
+	check_span(STRING_TYPE, 4 | CPYTHON_IS_COMPACT, 72, 20);
+	check_span(STRING_TYPE, 1, 0, 0);
+	check_span(CODE_TYPE, 1 | CPYTHON_IS_COMPACT, 0, 0);
 }
 
 RUN_TESTS(T(thread_is_found_by_its_pointer),
 	  T(hint_is_checked_and_is_not_used_with_subinterpreters),
+	  T(search_goes_on_to_the_threads_other_states),
 	  T(each_version_marks_entries_in_its_own_way),
 	  T(frame_that_is_unreadable_or_has_no_code_ends_the_walk),
 	  T(only_a_code_object_is_read_as_one), T(only_bytes_and_compact_strings_have_content))

@@ -14,6 +14,7 @@
  *	a to z	interpreted functions
  *	|	makes the frame before it an entry
  *	.	an entry that runs no code, as CPython has had since 3.12
+ *	1 to 9	such an entry that gives its place on the native stack
  *	!	a function whose record was lost
  */
 #include "tests/unit/unit.h"
@@ -94,10 +95,17 @@ static const struct interpreted_stack *interpreted(const char *text, enum stack_
 	static struct interpreted_stack parsed;
 
 	parsed = (struct interpreted_stack){ .file = INTERPRETER, .status = status };
-	for (; *text; text += 1 + (text[1] == '|'))
-		parsed.frames[parsed.depth++] =
-			(struct interpreted_frame){ *text == '.' ? 0 : *text, -1,
-						    *text == '.' || text[1] == '|' };
+	for (; *text; text += 1 + (text[1] == '|')) {
+		struct interpreted_frame *frame = &parsed.frames[parsed.depth++];
+
+		/* The places lie across a multiple of 4 GiB. */
+		if (strchr(".123456789", *text))
+			*frame = (struct interpreted_frame){
+				0, *text == '.' ? 0 : 2 * (*text - '2') - 1, true
+			};
+		else
+			*frame = (struct interpreted_frame){ *text, -1, text[1] == '|' };
+	}
 	return &parsed;
 }
 
@@ -201,6 +209,23 @@ TEST(outer_loops_without_a_group_stay_native)
 TEST(outermost_loop_of_a_whole_walk_takes_the_groups_that_are_left)
 {
 	assert_string_equal(whole("LXLO", "a|b|c|"), "aXbcO");
+}
+
+TEST(group_of_a_loop_that_a_guess_has_skipped_goes_to_the_gap)
+{
+	assert_string_equal(whole("X?OY", "ab|"), "X_abOY");
+	assert_string_equal(whole("X?OYLO", "a|b|"), "X_aOYbO");
+	assert_string_equal(whole("LX?OYLO", "a|b|c|"), "aX_bOYcO");
+	assert_string_equal(whole("X?OYLO", "a|"), "X_OYaO");
+	assert_string_equal(whole("X?YO", "a|"), "X_YO");
+}
+
+TEST(groups_are_put_in_the_order_of_their_places)
+{
+	assert_string_equal(whole("LXLYLO", "ab1c2d3"), "abXcYdO");
+	assert_string_equal(whole("LXLYLO", "d3ab1c2"), "abXcYdO");
+	assert_string_equal(whole("LXLYLO", "c2ab1d3"), "abXcYdO");
+	assert_string_equal(cut_short("LXLY", "c2ab1d"), "abXcYd incomplete");
 }
 
 TEST(groups_go_on_from_where_a_walk_ended)
@@ -338,7 +363,8 @@ RUN_TESTS(M(each_loop_is_replaced_by_its_group),
 	  M(frames_between_groups_stay_only_if_one_is_foreign),
 	  M(innermost_loop_may_be_between_frames), M(outer_loops_without_a_group_stay_native),
 	  M(outermost_loop_of_a_whole_walk_takes_the_groups_that_are_left),
-	  M(groups_go_on_from_where_a_walk_ended),
+	  M(group_of_a_loop_that_a_guess_has_skipped_goes_to_the_gap),
+	  M(groups_are_put_in_the_order_of_their_places), M(groups_go_on_from_where_a_walk_ended),
 	  M(interpreted_stack_that_ends_early_marks_the_sample),
 	  M(loop_without_its_frames_is_incomplete),
 	  M(whole_walk_without_a_loop_gets_no_interpreted_frames),

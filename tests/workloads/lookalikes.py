@@ -4,6 +4,7 @@ While each runs, the thread has a name of its own. It prints that name, the addr
 the name, file and line that Python itself gives the frame.
 """
 
+import gc
 import marshal
 import os
 import random
@@ -49,3 +50,4 @@ spin("first", 0.05)
 sys.stdin.readline()
 for number, function in enumerate(functions):
     exec(marshal.loads(function), {"spin": spin, "thread": f"f{number}"})
+    gc.collect()  # Only that frees code in a free-threaded build.

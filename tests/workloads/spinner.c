@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A Python extension for 3.9 and later. With -DEMBED, a program that loads libpython. */
+#ifndef FULL_API
 #define Py_LIMITED_API 0x03090000
+#endif
 #include <Python.h>
 
 #include "work.h"

@@ -6,6 +6,7 @@
 struct merge {
 	const struct runtime_file *file;
 	const struct runtime_sample *sample;
+	const struct interpreted_stack *interpreted; /* the sample's, with its groups in order */
 	struct frame_table *frames;
 	struct frame_stack *out;
 	size_t next;	  /* of the interpreted frames */
@@ -57,7 +58,7 @@ static bool ends_in_own_frames(const struct merge *merge)
 /* Adds the interpreted frames up to and including the next entry, or with @all to the end. */
 static int add_group(struct merge *merge, bool all)
 {
-	const struct interpreted_stack *interpreted = merge->sample->interpreted;
+	const struct interpreted_stack *interpreted = merge->interpreted;
 	int err = 0;
 
 	if (merge->group_end && ends_in_own_frames(merge))
@@ -87,19 +88,29 @@ static bool is_own_loop(const struct merge *merge, const struct frame *frame)
 	return is_own(merge, frame) && frame_is_in_loop(frame);
 }
 
+/* Generated code can have no frame pointer, and then a step by one skips the loop that called it.
+ */
+static bool may_skip_loop(const struct merge *merge, const struct frame *native, size_t left)
+{
+	return native->is_guessed && left > 1 && is_own(merge, native + 1) &&
+	       !frame_is_in_loop(native) && !frame_is_in_loop(native + 1);
+}
+
 static int replace_loops(struct merge *merge, const struct frame *native, size_t depth,
 			 size_t loops)
 {
-	const struct interpreted_stack *interpreted = merge->sample->interpreted;
+	const struct interpreted_stack *interpreted = merge->interpreted;
 	struct frame_stack *out = merge->out;
 	bool has_every_loop = out->status == STACK_WHOLE;
+	size_t groups = count_groups(interpreted);
+	size_t skipped = has_every_loop && groups > loops ? groups - loops : 0;
 	int err = 0;
 
 	if (has_every_loop)
 		out->status = interpreted->status;
 
 	/* The innermost loop may have yet to link its frame in, or have just unlinked it. */
-	bool is_between = out->status == STACK_WHOLE && loops == count_groups(interpreted) + 1;
+	bool is_between = out->status == STACK_WHOLE && loops == groups + 1;
 
 	out->depth = 0;
 	for (size_t i = 0; !err && i < depth; i++) {
@@ -110,6 +121,10 @@ static int replace_loops(struct merge *merge, const struct frame *native, size_t
 		if (!is_loop || is_between || merge->next == interpreted->depth) {
 			out->frames[out->depth++] = native[i];
 			is_between &= !is_loop;
+			if (skipped && may_skip_loop(merge, &native[i], depth - i)) {
+				skipped--;
+				err = add_group(merge, false);
+			}
 			continue;
 		}
 		err = add_group(merge, has_every_loop && !loops);
@@ -126,16 +141,54 @@ static int merge_stacks(struct merge *merge)
 	struct frame_stack *stack = merge->out;
 	struct frame native[MAX_USER_FRAMES];
 	size_t depth = MIN(stack->depth, MAX_USER_FRAMES), loops = 0;
+	bool may_have_loop = stack->status != STACK_WHOLE;
 
 	for (size_t i = 0; i < depth; i++) {
 		native[i] = stack->frames[i];
 		loops += is_own_loop(merge, &native[i]);
+		may_have_loop |= may_skip_loop(merge, &stack->frames[i], depth - i);
 	}
 
 	/* With no loop under way, whatever a thread's state still points at is not being run. */
-	if (!loops && stack->status == STACK_WHOLE)
+	if (!loops && !may_have_loop)
 		return 0;
 	return replace_loops(merge, native, depth, loops);
+}
+
+/* Where the group that ends with @frame runs on the native stack, or 0 if it does not say. */
+static uint32_t place_of(const struct interpreted_frame *frame)
+{
+	return frame->code || !frame->is_entry ? 0 : frame->position;
+}
+
+/* Sorts the groups that have a place, innermost first. Returns @stack itself if none has. */
+static const struct interpreted_stack *sort_groups(const struct interpreted_stack *stack,
+						   struct interpreted_stack *sorted)
+{
+	const struct interpreted_frame *from = stack->frames;
+	size_t depth = stack->depth;
+	bool has_places = false;
+
+	for (size_t i = 0; i < depth; i++)
+		has_places |= place_of(&from[i]) != 0;
+	if (!has_places)
+		return stack;
+	memcpy(sorted, stack, offsetof(struct interpreted_stack, frames));
+	for (size_t start = 0, end = 1; end <= depth; end++) {
+		uint32_t place = place_of(&from[end - 1]);
+		struct interpreted_frame *to = sorted->frames;
+		size_t at = place ? 0 : start;
+
+		if (!place && end < depth)
+			continue;
+		for (size_t i = 0; i < start; i++)
+			if (place_of(&to[i]) && (int32_t)(place - place_of(&to[i])) > 0)
+				at = MAX(at, i + 1);
+		memmove(to + at + (end - start), to + at, (start - at) * sizeof(*to));
+		memcpy(to + at, from + start, (end - start) * sizeof(*to));
+		start = end;
+	}
+	return sorted;
 }
 
 /* The innermost interpreter whose loop is in @stack, or NULL. */
@@ -179,8 +232,12 @@ int interpreter_merge(struct runtime_files *files, const struct runtime_sample *
 
 	/* A walk that stopped short can have recalled the interpreter by an id that it has lost. */
 	if (walked && (!running || running == walked)) {
+		struct interpreted_stack sorted;
+
 		walked->has_worked = true;
-		return merge_stacks(&(struct merge){ walked, sample, frames, .out = stack });
+		return merge_stacks(&(struct merge){ walked, sample,
+						     sort_groups(sample->interpreted, &sorted),
+						     frames, .out = stack });
 	}
 
 	/* A sample with no interpreted stack came before the kernel could read it. */

@@ -7,8 +7,8 @@
  * file. Otherwise they are only the interpreter's way of making a call, and are left out.
  *
  * There can be more groups than loops. If the native walk ended early, the other groups belong to
- * loops that it never reached, and so they follow its last frame. If it is whole, they go to the
- * outermost loop.
+ * loops that it never reached, and so they follow its last frame. If it is whole, they go where
+ * a guessed step may have skipped a loop, or else to the outermost loop.
  */
 #pragma once
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/runtime/memory_worker.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/fs.h"
 #include "base/os/capability.h"
 #include "base/util.h"
@@ -176,6 +179,49 @@ static int name(const struct reading *reading, char_vector *reply)
 	return err;
 }
 
+struct sleeper sleeper_of(const struct snapshot_record *snapshot, uint64_t loop)
+{
+	/* Above the outermost frame, other threads write to this one's data. */
+	uint64_t size = MIN(snapshot->state.regs[ABI_SP] - snapshot->address, snapshot->size);
+
+	return (struct sleeper){ { loop, snapshot->sleeper, false },
+				 snapshot->address,
+				 size,
+				 XXH3_64bits(snapshot->stack, size) };
+}
+
+static bool sleeps_on(const struct sleeper *sleeper, const struct process_memory *memory)
+{
+	static uint8_t stack[SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE];
+
+	return sleeper->size && sleeper->size <= sizeof(stack) &&
+	       process_memory_read(UNCACHED(memory), stack, sleeper->size, sleeper->address) &&
+	       XXH3_64bits(stack, sleeper->size) == sleeper->hash;
+}
+
+static int copy_interpreted(const struct reading *reading, char_vector *reply)
+{
+	static struct interpreted_copy copy;
+	const struct sleeper *sleepers = reading->data;
+	int err = begin_reply(reply, reading->request->frees.value);
+
+	for (size_t i = 0; !err && i < reading->size / sizeof(*sleepers); i++) {
+		AUTO_VECTOR char_vector message = {};
+
+		interpreted_copy_clear(&copy);
+		reading->runtime->interpreter->read(&reading->request->facts, &reading->memory,
+						    &sleepers[i].place, &copy);
+		if (sleeps_on(&sleepers[i], &reading->memory))
+			err = interpreted_copy_write(&copy, &message);
+
+		uint64_t words = message.count / sizeof(words);
+
+		err = err ?: append(reply, &words, sizeof(words));
+		err = err ?: append(reply, message.items, message.count);
+	}
+	return err;
+}
+
 /* An empty reply says that the process could not be read. */
 static int work(struct worker_request *order, char_vector *reply)
 {
@@ -191,14 +237,20 @@ static int work(struct worker_request *order, char_vector *reply)
 		return 0;
 	if (request->kind == MEMORY_PROBE)
 		return probe(&reading, reply);
+	if (request->kind == MEMORY_INTERPRETED)
+		return copy_interpreted(&reading, reply);
 	return request->kind == MEMORY_STEP ? step(&reading, reply) : name(&reading, reply);
 }
+
+#define MAX_NAMES_SIZE \
+	(MAX_FRAMES_PER_REQUEST * (1 + MAX_INLINED_FUNCTIONS * sizeof(struct language_frame)))
+#define MAX_COPIES_SIZE              \
+	(MAX_SNAPSHOTS_PER_REQUEST * \
+	 (sizeof(uint64_t) + sizeof(struct interpreted_stack) + MAX_COPIED_CODE))
 
 const struct worker_type memory_worker = {
 	.work = work,
 	.broker = serve,
-	.max_reply = sizeof(uint64_t) +
-		     MAX_FRAMES_PER_REQUEST *
-			     (1 + MAX_INLINED_FUNCTIONS * sizeof(struct language_frame)),
+	.max_reply = sizeof(uint64_t) + MAX(MAX_NAMES_SIZE, MAX_COPIES_SIZE),
 	.max_idle = 8,
 };

@@ -13,6 +13,7 @@ enum memory_request_kind {
 	MEMORY_PROBE, /* carries a struct probe_request; the reply is a struct probe_reply */
 	MEMORY_STEP,  /* carries padded snapshots; the reply has a struct step_reply for each */
 	MEMORY_NAME, /* carries frames; for each, the reply has a byte and so many packed sources */
+	MEMORY_INTERPRETED, /* carries sleepers; the reply has a struct interpreted_copy for each */
 };
 
 /* What count_frees() has last returned for a process, and a time by which it had that value. */
@@ -45,6 +46,19 @@ struct step_reply {
 	struct unwind_state state;
 	uint64_t status;
 };
+
+/*
+ * A thread that was asleep at its snapshot. Its interpreter's stack is the one of that moment if
+ * its native stack still has the same hash. In the reply, the number of words comes before each
+ * copy, and is 0 if the thread has run on.
+ */
+struct sleeper {
+	struct interpreter_place place;
+	uint64_t address, size, hash;
+};
+
+/* For a walk that has come to its end. */
+struct sleeper sleeper_of(const struct snapshot_record *snapshot, uint64_t loop);
 
 /* So that a reply stays small, and no process holds up the others for long. */
 #define MAX_FRAMES_PER_REQUEST	  64

@@ -19,7 +19,7 @@
 #pragma once
 
 #include "user/process/processes.h"
-#include "user/runtime/process_memory.h"
+#include "user/runtime/interpreted_copy.h"
 #include "user/runtime/stack.h"
 #include "user/unwind/describe.h"
 
@@ -52,6 +52,10 @@ struct interpreter_ops {
 	 */
 	bool (*describe)(const struct runtime_facts *facts, const struct code_record *code,
 			 int32_t position, struct language_frame *source);
+
+	/* Worker, for a thread that is asleep. native_interpreter.h defines it. */
+	void (*read)(const struct runtime_facts *facts, const struct process_memory *memory,
+		     const struct interpreter_place *place, struct interpreted_copy *copy);
 };
 
 /* One frame can stand for this many functions, if the rest are inlined. */
@@ -175,6 +179,12 @@ struct runtime {
 	 */
 	void (*probe_file)(const struct elf_file *elf, struct unwind_data *functions,
 			   struct file_probe *probe);
+
+	/*
+	 * Worker, as probe_file(). If the file runs the runtime's fibers, gives the function in
+	 * which each of those begins. A walk ends there, since what lies above is another fiber's.
+	 */
+	struct file_range (*find_fiber_entry)(const struct elf_file *elf);
 
 	/*
 	 * Main process, for each new stack that passes through a file of the runtime. It clears

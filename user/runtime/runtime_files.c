@@ -29,6 +29,16 @@ void runtime_files_probe(const struct elf_file *elf, struct unwind_data *functio
 	}
 }
 
+struct file_range runtime_files_fiber_entry(const struct elf_file *elf)
+{
+	struct file_range entry = {};
+
+	for_each_runtime(number)
+		if (!entry.size && registry[number]->find_fiber_entry)
+			entry = registry[number]->find_fiber_entry(elf);
+	return entry;
+}
+
 static void warn(uint32_t runtime, const char *path, const char *start, const char *reason)
 {
 	log_warning_once_per(path, "no %s frames for %s, only native ones: %s%s",

@@ -36,6 +36,9 @@ void runtime_files_deinit(struct runtime_files *files);
 void runtime_files_probe(const struct elf_file *elf, struct unwind_data *functions,
 			 struct runtime_probe *probe);
 
+/* In that worker too: the function in which some runtime's fibers begin, or an empty range. */
+struct file_range runtime_files_fiber_entry(const struct elf_file *elf);
+
 /* Takes that worker's result, which may be repeated. Returns 0 or -ENOMEM. */
 int runtime_files_add(struct runtime_files *files, uint32_t id, const char *path,
 		      const struct runtime_probe *probe);

@@ -97,7 +97,8 @@ struct runtime_process *runtime_processes_find(const struct runtime_processes *t
 
 bool runtime_process_is_stepped(const struct runtime_process *process)
 {
-	return process && process->is_readable && process->memory >= 0;
+	return process && process->is_readable && registry[process->runtime]->stepper &&
+	       process->memory >= 0;
 }
 
 bool runtime_process_keeps_frame_pointers(const struct runtime_process *process)
@@ -110,8 +111,8 @@ bool runtime_process_keeps_frame_pointers(const struct runtime_process *process)
 }
 
 /* A worker serves one process, which could otherwise take it over and read the next one. */
-static int submit(struct runtime_processes *table, struct order order,
-		  enum memory_request_kind kind, const void *data, size_t size)
+static int submit(struct runtime_processes *table, struct order order, struct memory_request head,
+		  const void *data, size_t size)
 {
 	struct runtime_process *process = order.process;
 	AUTO_FREE struct memory_request *message = malloc(sizeof(*message) + size);
@@ -128,19 +129,37 @@ static int submit(struct runtime_processes *table, struct order order,
 		return -ENOMEM;
 	*TAKE(kept) = order;
 	process->requests++;
-	*message =
-		(struct memory_request){ kind, process->runtime, process->frees, process->facts };
+	*message = head;
 	memcpy(message + 1, data, size);
-	if (!registry[process->runtime]->stepper)
+	if (head.kind == MEMORY_PROBE && !registry[head.runtime]->stepper)
 		request.key = WORKER_ALONE;
 	return worker_pool_submit(&table->pool, &request);
+}
+
+static struct memory_request request_for(const struct runtime_process *process,
+					 enum memory_request_kind kind)
+{
+	return (struct memory_request){ kind, process->runtime, process->frees, process->facts };
 }
 
 int runtime_processes_ask(struct runtime_processes *table, struct runtime_process *process,
 			  enum memory_request_kind kind, const void *data, size_t size,
 			  memory_reply_fn *on_reply, void *context)
 {
-	return submit(table, (struct order){ process, on_reply, context }, kind, data, size);
+	return submit(table, (struct order){ process, on_reply, context },
+		      request_for(process, kind), data, size);
+}
+
+int runtime_processes_ask_interpreter(struct runtime_processes *table,
+				      struct runtime_process *process,
+				      const struct interpreter_entry *interpreter,
+				      const void *sleepers, size_t size, memory_reply_fn *on_reply,
+				      void *context)
+{
+	struct memory_request head = { MEMORY_INTERPRETED, interpreter->runtime, process->frees,
+				       interpreter->facts };
+
+	return submit(table, (struct order){ process, on_reply, context }, head, sleepers, size);
 }
 
 static struct order take_order(struct runtime_processes *table, uint64_t id)
@@ -170,6 +189,14 @@ static int open_memory(uint32_t tid, const struct mapping *mapping)
 	return is_still_mapped(tid, mapping) ? take_fd(&fd) : -ESRCH;
 }
 
+int runtime_process_open(struct runtime_process *process, uint32_t tid,
+			 const struct mapping *mapping)
+{
+	if (process->memory < 0)
+		process->memory = open_memory(tid, mapping);
+	return MIN(process->memory, 0);
+}
+
 static int start_probe(struct runtime_processes *table, struct runtime_process *process,
 		       uint32_t tid, const struct mapping *mapping)
 {
@@ -194,8 +221,8 @@ static int start_probe(struct runtime_processes *table, struct runtime_process *
 	backing_release(process->backing);
 	process->backing = mapping->backing;
 	process->backing->references++;
-	return submit(table, (struct order){ .process = process }, MEMORY_PROBE, &code,
-		      sizeof(code));
+	return submit(table, (struct order){ .process = process },
+		      request_for(process, MEMORY_PROBE), &code, sizeof(code));
 }
 
 /* The largest, since a runtime may have a small launcher, or map a part of its file again. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The processes that run generated code, and which runtime each one has.
+ * The processes that run generated code or sleep in an interpreter, and which runtime each one has.
  *
  * When such a process is first met, its mappings are matched against the registry. If a runtime
  * matches, a worker probes the process, and brings back that runtime's facts about it. The kernel
@@ -79,6 +79,17 @@ bool runtime_process_keeps_frame_pointers(const struct runtime_process *process)
 int runtime_processes_ask(struct runtime_processes *table, struct runtime_process *process,
 			  enum memory_request_kind kind, const void *data, size_t size,
 			  memory_reply_fn *on_reply, void *context);
+
+/* Opens the memory of a process in which @tid has @mapping. Returns 0 or a negative errno. */
+int runtime_process_open(struct runtime_process *process, uint32_t tid,
+			 const struct mapping *mapping);
+
+/* As runtime_processes_ask(), for an open process that is not being probed. */
+int runtime_processes_ask_interpreter(struct runtime_processes *table,
+				      struct runtime_process *process,
+				      const struct interpreter_entry *interpreter,
+				      const void *sleepers, size_t size, memory_reply_fn *on_reply,
+				      void *context);
 
 /* Takes the workers' replies. Returns how many requests have ended, or -ENOMEM. */
 int runtime_processes_poll(struct runtime_processes *table);

@@ -3,7 +3,8 @@
  * The steps through a Python stack, for bpf/runtime/interpreter.bpf.h.
  *
  * The thread is looked for in the interpreter's list of threads, which holds it whether or not it
- * has the GIL. Every object is checked against its type before it is believed.
+ * has the GIL. A thread that has called into a subinterpreter has a state in that one's list too.
+ * Every object is checked against its type before it is believed.
  */
 #pragma once
 
@@ -28,13 +29,15 @@ union python_object {
 
 struct interpreter {
 	uint64_t thread, frame; /* the thread's state and its next frame, once they are found */
+	uint64_t next_thread;	/* the state that follows in the list */
 
 	union {
 		struct runtime_facts facts;
 		struct cpython_build build;
 	};
 	struct interpreter_place place;
-	uint64_t first_interpreter, next_interpreter;
+	uint64_t first_interpreter, next_interpreter, base_frame;
+	bool has_subinterpreters;
 	union python_object fields; /* of the object that was read last */
 };
 
@@ -42,15 +45,18 @@ static inline void interpreter_start(struct interpreter *python, const void *mem
 				     const struct runtime_facts *facts,
 				     const struct interpreter_place *place)
 {
+	const struct cpython_layout *layout = &python->build.layout;
+
 	python->facts = *facts;
 	python->place = *place;
-	python->thread = python->frame = 0;
-	python->first_interpreter = python->next_interpreter =
-		runtime_read_word(memory, place->loop + python->build.runtime +
-						  python->build.layout.runtime_interpreters);
+	python->thread = python->frame = python->next_thread = python->base_frame = 0;
+	python->first_interpreter = python->next_interpreter = runtime_read_word(
+		memory, place->loop + python->build.runtime + layout->runtime_interpreters);
+	python->has_subinterpreters =
+		runtime_read_word(memory, python->first_interpreter + layout->interpreter_next);
 }
 
-/* Sets ->frame and returns true if @thread is the state of this thread, and runs something. */
+/* Sets ->frame and returns true if @thread is a state of this thread, and runs something. */
 static inline bool python_thread_fits(struct interpreter *python, const void *memory,
 				      uint64_t thread)
 {
@@ -58,24 +64,34 @@ static inline bool python_thread_fits(struct interpreter *python, const void *me
 	uint64_t pointer = python->place.thread_pointer;
 
 	/* Only a main thread comes with no thread pointer, and that is the last in the list. */
+	python->next_thread = runtime_read_word(memory, thread + layout->thread_next);
 	if (pointer ? pointer - runtime_read_word(memory, thread + layout->thread_id) >=
 			      MAX_PTHREAD_SIZE :
-		      runtime_read_word(memory, thread + layout->thread_next) != 0)
+		      python->next_thread != 0)
 		return false;
-	python->frame = runtime_read_word(memory, thread + layout->thread_frame);
-	if (python->frame && layout->cframe_frame != CPYTHON_NO_FIELD)
-		python->frame = runtime_read_word(memory, python->frame + layout->cframe_frame);
-	return python->frame != 0;
+
+	uint64_t frame = runtime_read_word(memory, thread + layout->thread_frame);
+
+	if (frame && layout->cframe_frame != CPYTHON_NO_FIELD)
+		frame = runtime_read_word(memory, frame + layout->cframe_frame);
+	if (layout->thread_base != CPYTHON_NO_FIELD)
+		python->base_frame = runtime_read_word(memory, thread + layout->thread_base);
+	if (!frame || frame == python->base_frame)
+		return false;
+	python->thread = thread;
+	python->frame = frame;
+	return true;
 }
 
-/* With subinterpreters a thread has several states, and only a search finds the right one. */
+/* With subinterpreters a thread can have several states, and only a search finds them all. */
 static inline bool interpreter_try_thread(struct interpreter *python, const void *memory,
 					  uint64_t thread)
 {
-	return python->first_interpreter &&
-	       !runtime_read_word(memory, python->first_interpreter +
-						  python->build.layout.interpreter_next) &&
-	       python_thread_fits(python, memory, thread);
+	if (python->first_interpreter && !python->has_subinterpreters &&
+	    python_thread_fits(python, memory, thread))
+		return true;
+	python->next_thread = 0;
+	return false;
 }
 
 /* Goes through the threads of each interpreter, newest first. */
@@ -84,19 +100,17 @@ static inline bool interpreter_search(struct interpreter *python, const void *me
 	const struct cpython_layout *layout = &python->build.layout;
 	uint64_t next = python->next_interpreter;
 
-	if (python->thread) {
-		if (python_thread_fits(python, memory, python->thread))
-			return false;
-		python->thread = runtime_read_word(memory, python->thread + layout->thread_next);
-		return true;
-	}
+	if (python->thread && (!python->has_subinterpreters || !python->place.thread_pointer))
+		return false;
+	if (python->next_thread)
+		return !python_thread_fits(python, memory, python->next_thread);
 	if (next) {
-		python->thread = runtime_read_word(memory, next + layout->interpreter_threads);
+		python->next_thread = runtime_read_word(memory, next + layout->interpreter_threads);
 		python->next_interpreter =
 			runtime_read_word(memory, next + layout->interpreter_next);
 		return true;
 	}
-	if (!python->place.thread_pointer || !python->place.is_main_in_loop)
+	if (python->thread || !python->place.thread_pointer || !python->place.is_main_in_loop)
 		return false;
 
 	/* The kernel saves a thread pointer only at a switch, so a new program's can be stale. */
@@ -111,20 +125,39 @@ static inline bool python_read_object(struct interpreter *python, const void *me
 	return runtime_read(memory, &python->fields, BOUNDED(size, CPYTHON_MAX_OBJECT), address);
 }
 
+/* The start of the bytecode that the frame in ->fields runs. The copies follow their number. */
+static inline uint64_t python_bytecode(const struct interpreter *python, const void *memory,
+				       uint64_t code)
+{
+	const struct cpython_layout *layout = &python->build.layout;
+	uint64_t copy = python_field(&python->fields, ints, layout->frame_copy);
+
+	if (layout->frame_copy == CPYTHON_NO_FIELD || !copy)
+		return code + layout->code_bytecode;
+	return runtime_read_word(memory, runtime_read_word(memory, code + layout->code_copies) +
+						 (1 + copy) * sizeof(uint64_t));
+}
+
 /* Leaves the address of the frame's code object in @frame->code. Returns false for no frame. */
 static inline bool interpreter_step(struct interpreter *python, const void *memory,
 				    struct interpreted_frame *frame)
 {
 	const struct cpython_layout *layout = &python->build.layout;
 	const union python_object *fields = &python->fields;
+	uint64_t address = python->frame;
 
-	if (!python_read_object(python, memory, python->frame, layout->frame_size))
+	if (!python_read_object(python, memory, address, layout->frame_size))
 		return false;
 	python->frame = python_field(fields, words, layout->frame_previous);
+	if (python->frame == python->base_frame)
+		python->frame = 0;
 	*frame = (struct interpreted_frame){ .is_entry = true };
 	if (layout->frame_owner != CPYTHON_NO_FIELD) {
-		if (python_field(fields, bytes, layout->frame_owner) >= CPYTHON_OWNED_BY_C)
+		/* Such an entry is a variable of the loop, and so lies on the native stack. */
+		if (python_field(fields, bytes, layout->frame_owner) >= CPYTHON_OWNED_BY_C) {
+			frame->position = python->has_subinterpreters ? (int32_t)address : 0;
 			return true;
+		}
 		frame->is_entry = false;
 	} else if (layout->frame_is_entry != CPYTHON_NO_FIELD) {
 		frame->is_entry = python_field(fields, bytes, layout->frame_is_entry);
@@ -134,7 +167,8 @@ static inline bool interpreter_step(struct interpreter *python, const void *memo
 	/* Of a pointer, the low half will do. */
 	frame->position = (int32_t)python_field(fields, ints, layout->frame_position);
 	if (layout->code_bytecode != CPYTHON_NO_FIELD)
-		frame->position = (int32_t)(frame->position - frame->code - layout->code_bytecode);
+		frame->position =
+			(int32_t)(frame->position - python_bytecode(python, memory, frame->code));
 	return frame->code != 0;
 }
 
@@ -146,7 +180,8 @@ static inline bool interpreter_read_code(struct interpreter *python, const void 
 	const union python_object *fields = &python->fields;
 
 	if (!python_read_object(python, memory, code, layout->code_size) ||
-	    fields->words[CPYTHON_OBJECT_TYPE / 8] != python->place.loop + python->build.code_type)
+	    python_field(fields, words, layout->object_type) !=
+		    python->place.loop + python->build.code_type)
 		return false;
 	objects->name = python_field(fields, words, layout->code_name);
 	objects->file = python_field(fields, words, layout->code_file);
@@ -157,22 +192,22 @@ static inline bool interpreter_read_code(struct interpreter *python, const void 
 
 /* @object should be a str or a bytes. @span comes zeroed, and stays empty for anything else. */
 static inline void interpreter_read_span(const struct interpreter *python, const void *memory,
-					 uint64_t object, struct code_span *span)
+					 uint64_t object, struct object_span *span)
 {
+	const struct cpython_layout *layout = &python->build.layout;
 	uint64_t head[CPYTHON_STRING_STATE / 8 + 1];
 
-	if (!runtime_read(memory, head, sizeof(head), object))
+	if (!runtime_read(memory, head, sizeof(head), object + layout->object_type))
 		return;
 
-	const struct cpython_layout *layout = &python->build.layout;
-	uint64_t type = head[CPYTHON_OBJECT_TYPE / 8] - python->place.loop;
-	uint32_t state = head[CPYTHON_STRING_STATE / 8];
+	uint64_t type = head[0] - python->place.loop;
+	uint32_t state = head[CPYTHON_STRING_STATE / 8] >> layout->string_kind_bit % 64;
 
 	if (type == (uint64_t)python->build.bytes_type) {
 		span->character_size = 1;
-		span->data = object + CPYTHON_BYTES_DATA;
+		span->data = object + layout->object_type + CPYTHON_BYTES_DATA;
 	} else if (type == (uint64_t)python->build.string_type && state & CPYTHON_IS_COMPACT) {
-		span->character_size = CPYTHON_CHARACTER_SIZE(state);
+		span->character_size = state & CPYTHON_CHARACTER_SIZE;
 		span->data = object +
 			     (state & CPYTHON_IS_ASCII ? layout->ascii_data : layout->compact_data);
 	}

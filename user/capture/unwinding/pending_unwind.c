@@ -92,8 +92,6 @@ int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor repl
 
 	while (count + 2 <= sent && frame_runtime(words[count]) == pending->stepper)
 		count += 2;
-	pending->place = NULL;
-	pending->wants_steps = false;
 	pending->was_declined = !count;
 	if (!count)
 		return 0;
@@ -110,4 +108,25 @@ int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor repl
 	else if (end->status != STACK_UNFINISHED)
 		stack.status = end->status == STACK_WHOLE ? STACK_WHOLE : STACK_INCOMPLETE;
 	return pending_unwind_store(pending, &stack);
+}
+
+int pending_unwind_take_interpreted(struct pending_unwind *pending, struct cursor reply)
+{
+	size_t size;
+	const struct interpreted_stack *sent = interpreted_copy_take_stack(&reply, &size);
+	struct interpreted_stack stack;
+
+	if (!sent)
+		return 0;
+	memcpy(&stack, sent, size);
+	stack.file = pending->interpreter.file;
+
+	int err = id_table_add(&pending->id_table, &stack.header, size);
+
+	for (const struct code_record *code;
+	     !err && (code = interpreted_copy_take_code(&reply, &size));)
+		err = id_table_add(&pending->id_table, &code->header, size);
+	pending->sample.interpreted =
+		id_table_record(&pending->id_table, stack.header.id, RECORD_INTERPRETED);
+	return err;
 }

@@ -12,9 +12,16 @@
 
 enum wait_cause {
 	WAIT_NONE,
-	WAIT_TABLE, /* for the unwind table of a frame */
-	WAIT_PROBE, /* to hear which runtime the process has */
-	WAIT_STEP,  /* for that runtime to step some frames */
+	WAIT_TABLE,	  /* for the unwind table of a frame */
+	WAIT_PROBE,	  /* to hear which runtime the process has */
+	WAIT_STEP,	  /* for that runtime to step some frames */
+	WAIT_INTERPRETER, /* for the interpreter's stack of a thread that is asleep */
+};
+
+/* The innermost interpreter that a walk has passed through. Here its loop is an address. */
+struct met_interpreter {
+	uint32_t file; /* or 0 */
+	struct interpreter_entry entry;
 };
 
 struct pending_unwind {
@@ -29,8 +36,10 @@ struct pending_unwind {
 	uint32_t relatives[MAX_RELATIVES];
 	enum wait_cause cause;
 	uint64_t awaited;  /* the frame at which the walk has stopped */
-	bool wants_steps;  /* and has yet to get them */
+	bool wants_steps;  /* it waits for a runtime or an interpreter, and has had no answer */
 	bool was_declined; /* the runtime cannot step the next frame */
+	struct met_interpreter interpreter;
+	size_t counted_bytes; /* what pending_bytes() gave when it began to wait */
 
 	/* While it is in a batch: the runtime that was asked, and the batch's pointer to it. */
 	uint32_t stepper;
@@ -56,7 +65,9 @@ int pending_unwind_store(struct pending_unwind *pending, const struct user_stack
  */
 int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor reply);
 
-/* It stays the same while the walk goes on. */
+/* The same for MEMORY_INTERPRETED, which can only give the sample an interpreted stack. */
+int pending_unwind_take_interpreted(struct pending_unwind *pending, struct cursor reply);
+
 static inline size_t pending_bytes(const struct pending_unwind *pending)
 {
 	return pending->size + id_table_bytes(&pending->id_table) +

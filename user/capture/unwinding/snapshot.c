@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/util.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/unwind/describe.h"
@@ -21,10 +22,11 @@ struct walk {
 	const struct task_record *task;	      /* NULL for a snapshot that is no sample */
 	const struct pending_unwind *pending; /* NULL at the first try */
 
-	struct runtime_process *process; /* once it has been met, or else NULL */
-	bool was_declined;		 /* as in struct pending_unwind */
-	enum wait_cause cause;		 /* why the walk has stopped */
-	uint64_t frame;			 /* the last one that was located */
+	struct runtime_process *process;    /* once it has been met, or else NULL */
+	bool was_declined;		    /* as in struct pending_unwind */
+	enum wait_cause cause;		    /* why the walk has stopped */
+	uint64_t frame;			    /* the last one that was located */
+	struct met_interpreter interpreter; /* only if the thread is asleep */
 };
 
 static const struct mapping *find_mapping(struct walk *walk, uint64_t address)
@@ -110,16 +112,32 @@ static bool needs_table(const struct walk *walk, uint64_t frame)
 	       !files_is_stalled(walk->tools->files, frame_file(frame));
 }
 
+static void note_interpreter(struct walk *walk, uint64_t frame, uint64_t address)
+{
+	const struct runtime_file *file =
+		runtime_files_find(&walk->tools->runtimes->files, frame_file(frame));
+
+	if (file && registry[file->runtime]->interpreter)
+		walk->interpreter = (struct met_interpreter){
+			file->id,
+			{ file->runtime, address - frame_offset(frame) + file->probe.loop[0].offset,
+			  file->probe.facts }
+		};
+}
+
 /* Stops the walk at a frame that has to wait for a table or a probe. */
 static uint64_t locate(void *context, uint64_t address)
 {
 	struct walk *walk = context;
 	uint64_t frame = walk->frame = frame_at(walk, address);
+	bool is_in_file = frame && !(frame & FRAME_ANONYMOUS);
 
 	if (frame & FRAME_ANONYMOUS && needs_probe(walk))
 		walk->cause = WAIT_PROBE;
-	else if (frame && !(frame & FRAME_ANONYMOUS) && needs_table(walk, frame))
+	else if (is_in_file && needs_table(walk, frame))
 		walk->cause = WAIT_TABLE;
+	else if (is_in_file && walk->snapshot->sleeper && !walk->interpreter.file)
+		note_interpreter(walk, frame, address);
 	return walk->cause ? 0 : frame;
 }
 
@@ -206,6 +224,27 @@ static struct runtime_process *process_of(const struct snapshot_tools *tools,
 	return runtime_processes_find(&tools->runtimes->processes, process_key_of(&task->process));
 }
 
+/* The kernel reads an interpreter's stack only for the current thread. A worker does the rest. */
+static bool needs_interpreted_stack(struct walk *walk)
+{
+	if (!walk->interpreter.file || (walk->pending && walk->pending->cause == WAIT_INTERPRETER))
+		return false;
+	if (needs_probe(walk))
+		return true;
+
+	const struct mapping *mapping = find_mapping(walk, walk->interpreter.entry.loop);
+	int err = walk->process && mapping ?
+			  runtime_process_open(walk->process, walk->snapshot->tid, mapping) :
+			  -ESRCH;
+
+	if (err == -EACCES || err == -EPERM)
+		log_warning_once_per(
+			mapping->backing->path,
+			"no %s frames for the waits in %s that are still under way: they need CAP_SYS_PTRACE, to read the process's memory",
+			registry[walk->interpreter.entry.runtime]->title, mapping->backing->path);
+	return !err;
+}
+
 /* Takes @stack as far as it goes without a worker. It is unfinished only if ->cause is set. */
 static int unwind(struct walk *walk, struct user_stack *stack)
 {
@@ -217,13 +256,15 @@ static int unwind(struct walk *walk, struct user_stack *stack)
 
 	if (walk->cause)
 		stack->status = STACK_UNFINISHED;
+	else if (needs_interpreted_stack(walk))
+		walk->cause = WAIT_INTERPRETER;
 	return err ?: walk->error;
 }
 
 /* A walk that cannot wait ends with the frame at which it has stopped. */
 static int report(const struct walk *walk, struct raw_sample sample, struct user_stack *stack)
 {
-	if (walk->cause) {
+	if (stack->status == STACK_UNFINISHED) {
 		user_stack_append(stack, &walk->frame, 1);
 		stack->status = STACK_INCOMPLETE;
 	}
@@ -244,7 +285,8 @@ static int begin_wait(const struct walk *walk, struct pending_unwind *pending,
 {
 	pending->cause = walk->cause;
 	pending->awaited = walk->frame;
-	pending->wants_steps = walk->cause == WAIT_STEP;
+	pending->wants_steps = walk->cause == WAIT_STEP || walk->cause == WAIT_INTERPRETER;
+	pending->interpreter = walk->interpreter;
 	pending->was_declined = walk->was_declined;
 	return pending_unwind_store(pending, stack);
 }
@@ -256,6 +298,8 @@ static bool is_waiting(const struct snapshot_tools *tools, const struct pending_
 
 	const struct runtime_process *process = process_of(tools, pending->sample.task);
 
+	if (pending->cause == WAIT_INTERPRETER)
+		return pending->place || (pending->wants_steps && process);
 	if (pending->cause == WAIT_STEP)
 		return pending->place ||
 		       (pending->wants_steps && runtime_process_is_stepped(process));
@@ -264,15 +308,19 @@ static bool is_waiting(const struct snapshot_tools *tools, const struct pending_
 
 static void drop(struct snapshot_tools *tools, struct pending_unwind *pending)
 {
-	tools->pending_bytes -= pending_bytes(pending);
+	tools->pending_bytes -= pending->counted_bytes;
 	pending_unwind_destroy(pending);
 }
 
 /* Goes on with its walk. Returns 1 if it may and must wait again, and else frees it. */
 static int resume(struct snapshot_tools *tools, struct pending_unwind *pending, bool may_wait)
 {
-	struct walk walk = { tools, pending->snapshot, .task = pending->sample.task,
-			     .pending = pending, .was_declined = pending->was_declined };
+	struct walk walk = { tools,
+			     pending->snapshot,
+			     .task = pending->sample.task,
+			     .pending = pending,
+			     .was_declined = pending->was_declined,
+			     .interpreter = pending->interpreter };
 	struct user_stack stack;
 
 	pending_unwind_load(pending, &stack);
@@ -329,7 +377,8 @@ static int defer(struct walk *walk, const struct raw_sample *sample, const struc
 		return -ENOMEM;
 	}
 	find_relatives(walk, pending->relatives);
-	tools->pending_bytes += pending_bytes(pending);
+	pending->counted_bytes = pending_bytes(pending);
+	tools->pending_bytes += pending->counted_bytes;
 
 	int err = begin_wait(walk, pending, stack);
 	size_t budget = memory_limit(MEMORY_PENDING, MAX(tools->ring_size, MAX_PENDING_BYTES));

@@ -2,9 +2,10 @@
 /*
  * Finishes snapshots, by running the unwinder against the tables of processes and files.
  *
- * A walk can need a worker: to build an unwind table, to probe a process, or to step a runtime's
- * frames. The snapshot is then pending until that worker has answered, and its walk goes on from
- * where it stopped. That way no file and no process can hold up the others.
+ * A walk can need a worker: to build an unwind table, to probe a process, to step a runtime's
+ * frames, or to copy the interpreter's stack of a thread that is asleep. The snapshot is then
+ * pending until that worker has answered, and its walk goes on from where it stopped. That way no
+ * file and no process can hold up the others.
  *
  * Functions that return int give 0, -ENOMEM, or an error of ->on_sample().
  */

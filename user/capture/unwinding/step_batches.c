@@ -19,6 +19,15 @@ void step_batches_deinit(step_batches *batches)
 	vector_deinit(batches);
 }
 
+static int take_answer(struct pending_unwind *pending, struct cursor answer)
+{
+	pending->place = NULL;
+	pending->wants_steps = false;
+	if (pending->cause == WAIT_INTERPRETER)
+		return pending_unwind_take_interpreted(pending, answer);
+	return pending_unwind_take_steps(pending, answer);
+}
+
 static int on_reply(void *context, struct cursor reply)
 {
 	AUTO_FREE struct step_batch *batch = context;
@@ -31,7 +40,7 @@ static int on_reply(void *context, struct cursor reply)
 		struct cursor steps = cursor_split(&reply, cursor_u64(&reply) * sizeof(uint64_t));
 
 		if (batch->members[i])
-			err = pending_unwind_take_steps(batch->members[i], steps) ?: err;
+			err = take_answer(batch->members[i], steps) ?: err;
 	}
 	return err;
 }
@@ -46,7 +55,31 @@ static struct runtime_process *process_to_ask(const struct runtime_processes *pr
 	struct runtime_process *process =
 		runtime_processes_find(processes, process_key_of(&pending->sample.task->process));
 
+	if (pending->cause == WAIT_INTERPRETER)
+		return process && !process->is_probing ? process : NULL;
 	return runtime_process_is_stepped(process) ? process : NULL;
+}
+
+static bool ask_the_same(const struct pending_unwind *a, const struct pending_unwind *b)
+{
+	return a->cause == b->cause &&
+	       (a->cause == WAIT_STEP || a->interpreter.file == b->interpreter.file);
+}
+
+/* Returns 1 if the batch has no room for it. */
+static int add_question(char_vector *data, const struct pending_unwind *pending)
+{
+	size_t size = padded_snapshot_size(pending->snapshot);
+
+	if (pending->cause == WAIT_INTERPRETER) {
+		struct sleeper sleeper =
+			sleeper_of(pending->snapshot, pending->interpreter.entry.loop);
+
+		return vector_splice(data, data->count, 0, (char *)&sleeper, sizeof(sleeper));
+	}
+	if (data->count && data->count + size > MAX_BATCH_BYTES)
+		return 1;
+	return vector_splice(data, data->count, 0, (const char *)pending->snapshot, size);
 }
 
 /* Takes the last of the @count snapshots at @pending, and older ones of the same @process. */
@@ -54,6 +87,7 @@ static int ask_once(step_batches *batches, struct runtime_processes *processes,
 		    struct runtime_process *process, struct pending_unwind **pending, size_t count)
 {
 	struct step_batch *batch = calloc(1, sizeof(*batch));
+	const struct pending_unwind *first = pending[count - 1];
 	AUTO_VECTOR char_vector data = {};
 
 	if (!batch || vector_push(batches, batch)) {
@@ -63,18 +97,24 @@ static int ask_once(step_batches *batches, struct runtime_processes *processes,
 	batch->all = batches;
 	while (count-- && batch->count < ARRAY_SIZE(batch->members)) {
 		struct pending_unwind *member = pending[count];
-		size_t size = padded_snapshot_size(member->snapshot);
 
-		if (process_to_ask(processes, member) != process)
+		if (process_to_ask(processes, member) != process || !ask_the_same(member, first))
 			continue;
-		if (batch->count && data.count + size > MAX_BATCH_BYTES)
+
+		int result = add_question(&data, member);
+
+		if (result < 0)
+			return result;
+		if (result)
 			break;
-		if (vector_splice(&data, data.count, 0, (const char *)member->snapshot, size))
-			return -ENOMEM;
 		member->stepper = process->runtime;
 		member->place = &batch->members[batch->count++];
 		*member->place = member;
 	}
+	if (first->cause == WAIT_INTERPRETER)
+		return runtime_processes_ask_interpreter(processes, process,
+							 &first->interpreter.entry, data.items,
+							 data.count, on_reply, batch);
 	return runtime_processes_ask(processes, process, MEMORY_STEP, data.items, data.count,
 				     on_reply, batch);
 }

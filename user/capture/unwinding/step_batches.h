@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Has workers step the pending snapshots that have come to a runtime's frames.
+ * Has workers step the pending snapshots that have come to a runtime's frames, and copy the
+ * interpreters' stacks of those whose threads are asleep.
  *
  * On a busy machine, a request takes milliseconds however little it asks. So while one is under
  * way, snapshots gather, and the next takes many. It takes the newest, because a step reads the

@@ -14,6 +14,7 @@
 struct source {
 	uint32_t file;
 	bool has_stepper; /* it is the file of a runtime that has one */
+	struct file_range fiber_entry;
 	uint64_t last_use, fingerprint;
 	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
 	struct unwind_data *data;
@@ -77,6 +78,24 @@ static struct source *open_source(struct source *sources, const struct row_reque
 	return source;
 }
 
+static int mark_entry(struct rows *rows, uint64_t chunk, struct file_range entry)
+{
+	AUTO_VECTOR VECTOR(struct row) old = {};
+	uint64_t end = entry.offset + entry.size;
+
+	if (end <= chunk || entry.offset >= chunk + CHUNK_SIZE)
+		return 0;
+
+	int err = vector_assign(&old, rows->list.items, rows->list.count);
+
+	/* That drops the later rows. Of those that are put back at one address, the last one holds.
+	 */
+	err = err ?: rows_add_kind(rows, MAX(entry.offset, chunk) - chunk, RULE_ENTRY);
+	vector_for_each(row, &old)
+		err = err ?: rows_add(rows, MAX(row->address, end - chunk), &row->rule);
+	return err;
+}
+
 static int build_table(struct worker_request *order, char_vector *reply)
 {
 	static struct source sources[MAX_SOURCES];
@@ -90,6 +109,7 @@ static int build_table(struct worker_request *order, char_vector *reply)
 	if (usable && !source->last_use) {
 		runtime_files_probe(source->elf, source->data, &answer.probes.runtime);
 		label_probe_file(source->elf, &answer.probes.labels);
+		source->fiber_entry = runtime_files_fiber_entry(source->elf);
 		source->has_stepper = answer.probes.runtime.runtime &&
 				      registry[answer.probes.runtime.runtime]->stepper;
 	}
@@ -101,6 +121,7 @@ static int build_table(struct worker_request *order, char_vector *reply)
 	vector_for_each(row, &rows.list)
 		if (source->has_stepper && row->rule.kind == RULE_FRAME_POINTER)
 			row->rule.flags |= RULE_GENERATED;
+	err = err ?: mark_entry(&rows, request->offset, source->fiber_entry);
 	err = err ?: vector_assign(reply, (char *)&answer, sizeof(answer));
 	return err   ?:
 		       vector_splice(reply, reply->count, 0, (char *)rows.list.items,

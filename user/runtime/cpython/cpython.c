@@ -3,8 +3,12 @@
 #include "base/util.h"
 #include "user/runtime/cpython/cpython_code.h"
 #include "user/runtime/cpython/cpython_file.h"
+#include "user/runtime/native_step.h"
 
 #include "bpf/runtime/cpython/cpython.skel.h"
+#include "bpf/runtime/cpython/cpython_step.h"
+
+#include "user/runtime/native_interpreter.h"
 
 _Static_assert(sizeof(struct cpython_build) <= sizeof(struct runtime_facts), "it travels in them");
 
@@ -40,10 +44,11 @@ static bool describe(const struct runtime_facts *facts, const struct code_record
 const struct runtime cpython_runtime = {
 	.title = "Python",
 	.language = "python",
-	.known_versions = "CPython 3.9 to 3.14",
-	.other_builds = "a free-threaded, 32-bit, preview or otherwise unusual build",
+	.known_versions = "CPython 3.9 to 3.15",
+	.other_builds = "a 32-bit, preview or otherwise unusual build",
 	.bpf_object = cpython_bpf__elf_bytes,
 	.program_prefix = "python",
 	.probe_file = probe_file,
-	.interpreter = &(const struct interpreter_ops){ .describe = describe },
+	.find_fiber_entry = cpython_find_greenlet_entry,
+	.interpreter = &(const struct interpreter_ops){ describe, read_interpreted },
 };

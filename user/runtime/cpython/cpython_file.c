@@ -3,6 +3,7 @@
 
 #include "base/elf/elf_symbols.h"
 #include "base/hashmap.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "user/runtime/cpython/cpython_layout.h"
 #include "user/unwind/arch.h"
@@ -179,4 +180,26 @@ void cpython_file_inspect(const struct elf_file *elf, struct unwind_data *functi
 	file->build.code_type = (int64_t)(symbols[CODE_TYPE].address - loop);
 	file->build.string_type = (int64_t)(symbols[STRING_TYPE].address - loop);
 	file->build.bytes_type = (int64_t)(symbols[BYTES_TYPE].address - loop);
+}
+
+/* The function's parameters, which end its symbol, differ between versions. */
+struct file_range cpython_find_greenlet_entry(const struct elf_file *elf)
+{
+	static const char prefix[] = "_ZN8greenlet12UserGreenlet15inner_bootstrap";
+	const uint32_t tables[] = { SHT_DYNSYM, SHT_SYMTAB };
+	struct elf_symbol module = { .name = "PyInit__greenlet" };
+	struct elf_symbols symbols;
+	GElf_Sym symbol;
+
+	elf_symbols_find(elf, SHT_DYNSYM, &module, 1);
+	for (size_t i = 0; module.is_found && i < ARRAY_SIZE(tables); i++) {
+		elf_symbols_start(&symbols, elf, tables[i]);
+		while (elf_symbols_next(&symbols, &symbol)) {
+			const char *name = elf_symbols_name(&symbols, &symbol);
+
+			if (starts_with(name, prefix) && !strstr(name, ".cold") && symbol.st_size)
+				return range_in_file(elf, symbol.st_value, symbol.st_size);
+		}
+	}
+	return (struct file_range){};
 }

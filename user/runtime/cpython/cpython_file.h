@@ -6,7 +6,7 @@
 #include "user/runtime/runtime.h"
 
 #define CPYTHON_OLDEST 9
-#define CPYTHON_NEWEST 14
+#define CPYTHON_NEWEST 15
 
 struct cpython_file {
 	enum probe_verdict verdict; /* the rest holds only for PROBE_READABLE */
@@ -17,3 +17,6 @@ struct cpython_file {
 /* Fills a zeroed @file. */
 void cpython_file_inspect(const struct elf_file *elf, struct unwind_data *functions,
 			  struct cpython_file *file);
+
+/* For the extension module of greenlet 2 or later: the function in which each greenlet begins. */
+struct file_range cpython_find_greenlet_entry(const struct elf_file *elf);

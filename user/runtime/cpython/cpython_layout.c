@@ -13,6 +13,14 @@
 /* After the header of an ASCII string, any other has the size and the address of its UTF-8. */
 #define UTF8_FIELDS 16
 
+/* An object's header ends with its type, and is longer in a free-threaded build. */
+#define OBJECT_TYPE		  8
+#define FREE_THREADED_OBJECT_TYPE 24
+
+/* The kind of a string follows two bits, which since 3.14 are a byte in a free-threaded build. */
+#define STRING_KIND_BIT		      2
+#define FREE_THREADED_STRING_KIND_BIT 8
+
 /* clang-format off */
 static const struct cpython_layout fixed[FIRST_DESCRIBED - FIRST_FIXED] = {
 	{ /* 3.9 */
@@ -56,12 +64,14 @@ enum header_word {
 	INTERPRETER_THREADS,
 };
 
-/* Where each part of _Py_DebugOffsets starts, in words. Within a part, the order has stayed. */
+/* Where each part of _Py_DebugOffsets starts, in words, and two fields that came or moved. */
 static const struct parts {
 	uint8_t thread, frame, code, object, bytes, string;
+	uint8_t thread_id, thread_base;
 } described[] = {
-	{ 19, 28, 34, 44, 64, 67 }, /* 3.13 */
-	{ 22, 31, 39, 50, 74, 77 }, /* 3.14 */
+	{ 19, 28, 34, 44, 64, 67, 24, 0 },  /* 3.13 */
+	{ 22, 31, 39, 50, 74, 77, 27, 0 },  /* 3.14 */
+	{ 22, 39, 47, 58, 86, 89, 30, 27 }, /* 3.15 */
 };
 
 /* Enough to hold the word at each of @offsets. */
@@ -78,9 +88,9 @@ static bool set_sizes(struct cpython_layout *layout)
 {
 	const uint16_t frame[] = { layout->frame_previous, layout->frame_code,
 				   layout->frame_position, layout->frame_is_entry,
-				   layout->frame_owner };
+				   layout->frame_owner,	   layout->frame_copy };
 	const uint16_t code[] = { layout->code_name, layout->code_file, layout->code_first_line,
-				  layout->code_table };
+				  layout->code_table, layout->object_type };
 
 	layout->frame_size = extent(frame, ARRAY_SIZE(frame));
 	layout->code_size = extent(code, ARRAY_SIZE(code));
@@ -92,6 +102,9 @@ bool cpython_fixed_layout(uint32_t minor, struct cpython_layout *layout)
 	if (minor - FIRST_FIXED >= ARRAY_SIZE(fixed))
 		return false;
 	*layout = fixed[minor - FIRST_FIXED];
+	layout->thread_base = layout->frame_copy = layout->code_copies = NONE;
+	layout->object_type = OBJECT_TYPE;
+	layout->string_kind_bit = STRING_KIND_BIT;
 	return set_sizes(layout);
 }
 
@@ -103,11 +116,13 @@ static bool is_settled(uint64_t version, uint32_t minor)
 
 static bool has_usual_objects(const uint64_t *words, const struct parts *at)
 {
-	return !words[FREE_THREADED] && words[at->object + 1] == CPYTHON_OBJECT_TYPE &&
-	       words[at->bytes + 1] == CPYTHON_OBJECT_SIZE &&
-	       words[at->bytes + 2] == CPYTHON_BYTES_DATA &&
-	       words[at->string + 1] == CPYTHON_STRING_STATE &&
-	       words[at->string + 2] == CPYTHON_OBJECT_SIZE;
+	uint64_t type = words[FREE_THREADED] ? FREE_THREADED_OBJECT_TYPE : OBJECT_TYPE;
+
+	return words[at->object + 1] == type &&
+	       words[at->bytes + 1] == type + CPYTHON_OBJECT_SIZE &&
+	       words[at->bytes + 2] == type + CPYTHON_BYTES_DATA &&
+	       words[at->string + 1] == type + CPYTHON_STRING_STATE &&
+	       words[at->string + 2] == type + CPYTHON_OBJECT_SIZE;
 }
 
 static uint16_t offset_at(const uint64_t *words, size_t index, bool *fits)
@@ -125,6 +140,7 @@ bool cpython_described_layout(uint32_t minor, const uint64_t words[CPYTHON_DEBUG
 	const struct parts *at = &described[minor - FIRST_DESCRIBED];
 	bool fits = !memcmp(&words[COOKIE], "xdebugpy", sizeof(*words)) &&
 		    is_settled(words[VERSION], minor) && has_usual_objects(words, at);
+	bool has_copies = words[FREE_THREADED] && minor >= 14;
 
 	*layout = (struct cpython_layout){ .cframe_frame = NONE, .frame_is_entry = NONE };
 	layout->runtime_interpreters = offset_at(words, RUNTIME_INTERPRETERS, &fits);
@@ -132,7 +148,8 @@ bool cpython_described_layout(uint32_t minor, const uint64_t words[CPYTHON_DEBUG
 	layout->interpreter_threads = offset_at(words, INTERPRETER_THREADS, &fits);
 	layout->thread_next = offset_at(words, at->thread + 2, &fits);
 	layout->thread_frame = offset_at(words, at->thread + 4, &fits);
-	layout->thread_id = offset_at(words, at->thread + 5, &fits);
+	layout->thread_id = offset_at(words, at->thread_id, &fits);
+	layout->thread_base = at->thread_base ? offset_at(words, at->thread_base, &fits) : NONE;
 	layout->frame_previous = offset_at(words, at->frame + 1, &fits);
 	layout->frame_code = offset_at(words, at->frame + 2, &fits);
 	layout->frame_position = offset_at(words, at->frame + 3, &fits);
@@ -144,5 +161,9 @@ bool cpython_described_layout(uint32_t minor, const uint64_t words[CPYTHON_DEBUG
 	layout->code_bytecode = offset_at(words, at->code + 9, &fits);
 	layout->ascii_data = offset_at(words, at->string + 3, &fits);
 	layout->compact_data = layout->ascii_data + UTF8_FIELDS;
+	layout->object_type = offset_at(words, at->object + 1, &fits);
+	layout->string_kind_bit = has_copies ? FREE_THREADED_STRING_KIND_BIT : STRING_KIND_BIT;
+	layout->frame_copy = has_copies ? offset_at(words, at->frame + 7, &fits) : NONE;
+	layout->code_copies = has_copies ? offset_at(words, at->code + 10, &fits) : NONE;
 	return fits && set_sizes(layout);
 }
