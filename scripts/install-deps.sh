@@ -15,6 +15,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 RUFF_VERSION=0.17.8
+PY_SPY_VERSION=0.4.1
 # tests/support/pythons.py has the same versions.
 LATEST_PYTHON=3.14
 OTHER_PYTHONS='3.9 3.10 3.11 3.12 3.13 3.15 3.13t 3.14t'
@@ -34,6 +35,7 @@ packages='make gcc pkgconf libc6-dev clang bpftool libbpf-dev libelf-dev libdw-d
 	libmicrohttpd-dev libseccomp-dev libzydis-dev'
 needs_linters=
 needs_promtool=
+needs_py_spy=
 pythons=
 jdks=
 nodes=
@@ -86,7 +88,8 @@ for purpose; do
 		;;
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
-			binutils llvm g++"
+			binutils llvm g++ python3-venv"
+		needs_py_spy=yes
 		needs_npm=yes
 		needs_java=yes
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -150,6 +153,11 @@ if [ -n "$needs_linters" ] &&
 	[ "$(build/tools/bin/ruff --version 2>/dev/null)" != "ruff $RUFF_VERSION" ]; then
 	/usr/bin/python3 -m venv build/tools
 	build/tools/bin/pip install --quiet "ruff==$RUFF_VERSION"
+fi
+
+if [ -n "$needs_py_spy" ] && [ ! -x build/tools/bin/py-spy ]; then
+	/usr/bin/python3 -m venv build/tools
+	build/tools/bin/pip install --quiet "py-spy==$PY_SPY_VERSION"
 fi
 
 # Debian 12's eslint and TypeScript are too old for the flame graph's page. The tests of

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.dumps import dump, source_stack
 from support.frames import (
     breaks,
     check_agent_windows,
@@ -351,22 +352,37 @@ def sleepers(target, jdk):
     return start_until_ready(target, jdk, "-Xbatch", "Sleepers")
 
 
+def without_files_of_native_methods(stack):
+    return [(name, file if line else "", line) for name, file, line in stack]
+
+
+def settled_stacks(jdk, pid):
+    def look():
+        return {k: v for k, v in jstack(jdk, pid).items() if k.startswith("in-")}
+
+    stacks = look()
+    while (again := look()) != stacks:
+        stacks = again
+    assert len(stacks) == 5
+    return list(map(without_files_of_native_methods, stacks.values()))
+
+
+@each_jdk
+def test_dump_has_the_stacks_that_jstack_shows(cgroup, sleepers, jdk):
+    expected = settled_stacks(jdk, sleepers.pid)
+    (process,) = dump(cgroup, sleepers.pid)
+    found = [without_files_of_native_methods(source_stack(stack)) for stack in process["stacks"]]
+
+    assert [stack for stack in expected if stack not in found] == []
+
+
 @each_jdk_and_two_in_ci
 @pytest.mark.parametrize("mode", ["off-cpu", "wall"])
 def test_sleeping_threads_have_the_stacks_that_jstack_shows(record, sleepers, jdk, mode):
-    def look():
-        return {k: v for k, v in jstack(jdk, sleepers.pid).items() if k.startswith("in-")}
-
-    expected = look()
-    while (again := look()) != expected:
-        expected = again
+    expected = settled_stacks(jdk, sleepers.pid)
     result = record("--mode", mode, "--pid", sleepers.pid, "-d", "500ms")
 
-    def without_files_of_native_methods(stack):
-        return [(name, file if line else "", line) for name, file, line in stack]
-
-    assert len(expected) == 5
-    for stack in map(without_files_of_native_methods, expected.values()):
+    for stack in expected:
         same = [
             s for s in result.samples if without_files_of_native_methods(source_frames(s)) == stack
         ]

@@ -1,6 +1,5 @@
 """Python threads that sleep throughout, or whose frames are not in one plain list."""
 
-import json
 import os
 import re
 import subprocess
@@ -8,9 +7,9 @@ import subprocess
 import pytest
 
 from support.frames import breaks
-from support.harness import WORKLOADS, reaches_entry
+from support.harness import reaches_entry
 from support.pprof import share, total
-from support.pythons import DEBIAN, PYTHONS, each_python, python_frames, with_python
+from support.pythons import DEBIAN, PYTHONS, each_python, python_frames, start_sleepers, with_python
 
 pytestmark = pytest.mark.names_only
 
@@ -31,13 +30,6 @@ def on_pythons(*versions):
 
 def functions(sample):
     return [name for name, _, _ in python_frames(sample)]
-
-
-def start_sleepers(target, python, count, *prefix):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    process = target.start(*prefix, python, "-IB", WORKLOADS / "sleepers.py", count, **pipes)
-    told = json.loads(process.stdout.readline())
-    return {int(tid): [tuple(frame) for frame in stack] for tid, stack in told.items()}
 
 
 @each_python

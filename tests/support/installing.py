@@ -7,7 +7,7 @@ import subprocess
 
 from support.harness import BUILD, PATIENCE, ROOT, building
 
-COMMANDS = ["record", "top", "trace", "report", "agent", "ctl", "doctor"]
+COMMANDS = ["record", "top", "dump", "trace", "report", "agent", "ctl", "doctor"]
 
 # Other tests are running these, so they are not remade even if a source has changed.
 _BUILT = [

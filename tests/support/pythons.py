@@ -1,11 +1,12 @@
 """The interpreters to test: Debian's, and those that install-deps.sh gets from conda-forge."""
 
+import json
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD
+from support.harness import BUILD, WORKLOADS
 from support.runtimes import version_marks
 
 DEBIAN = Path("/usr/bin/python3").resolve()
@@ -35,3 +36,11 @@ def headers(python):
 def python_frames(sample):
     """Function, file and line of each, outermost first."""
     return [f.chain[0] for f in sample.frames if not f.mapping and f.chain[0][1]]
+
+
+def start_sleepers(target, python, count):
+    """Returns the traceback of each of that many sleeping threads, by its tid."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    process = target.start(python, "-IB", WORKLOADS / "sleepers.py", count, **pipes)
+    told = json.loads(process.stdout.readline())
+    return {int(tid): [tuple(frame) for frame in stack] for tid, stack in told.items()}

@@ -26,6 +26,10 @@ def stacktap(tmp_path):
         ("", ["no command"]),
         ("recrod", ["recrod"]),
         ("doctor now", ["now"]),
+        ("dump", ["needs a target"]),
+        ("dump shop", ["--pid", "shop"]),
+        ("dump 1 --format pprof", ["--format", "json"]),
+        ("dump 1 --mode cpu", ["--mode"]),
         ("trace -p 1", ["no pattern"]),
         ("trace main", ["-p PID", "command"]),
         ("trace main -p 1 -- true", ["either"]),
@@ -113,7 +117,7 @@ def test_output_is_checked_before_anything_else(stacktap, arguments, words):
     assert_one_line(stacktap("record", "--comm", "nothing", *arguments.split()), 1, *words)
 
 
-@pytest.mark.parametrize("command", ["record", "report", "top", "trace", "doctor"])
+@pytest.mark.parametrize("command", ["record", "report", "top", "dump", "trace", "doctor"])
 def test_help_has_examples(stacktap, command):
     outcome = stacktap(command, "--help")
     assert outcome.returncode == 0 and re.search(

@@ -25,24 +25,38 @@
 #define TARGET(field) OPTION(target.field)
 
 /* clang-format off */
+#define PROCESS_FLAGS \
+	{ FLAG_STRINGS, 0, "cgroup", "PATH", TARGET(cgroups), \
+	  .help = "a v2 cgroup and all below it; repeatable" }, \
+	{ FLAG_STRINGS, 0, "systemd-unit", "NAME", TARGET(systemd_units), \
+	  .help = "the cgroup of a unit; repeatable" }, \
+	{ FLAG_STRINGS, 0, "container", "ID", TARGET(containers), \
+	  .help = "the cgroup of a container; repeatable" }, \
+	{ FLAG_IDS, 'p', "pid", "LIST", TARGET(pids), 1, MAX_PID, "these processes" }, \
+	{ FLAG_IDS, 0, "tid", "LIST", TARGET(tids), 1, MAX_PID, "these threads" }, \
+	{ FLAG_STRINGS, 0, "comm", "NAME", TARGET(comms), \
+	  .help = "processes of this name; repeatable" }
+
+#define EXCLUDING_FLAGS \
+	{ FLAG_STRINGS, 0, "exclude-cgroup", "PATH", TARGET(excluded_cgroups), \
+	  .help = "leave out a cgroup; repeatable" }, \
+	{ FLAG_STRINGS, 0, "exclude-comm", "NAME", TARGET(excluded_comms), \
+	  .help = "leave out processes of this name; repeatable" }
+
+#define DEBUG_FILE_FLAGS \
+	{ FLAG_STRINGS, 0, "debug-dir", "DIR", OPTION(debug_folders), \
+	  .help = "look for debug files there too; repeatable" }, \
+	{ FLAG_STRING, 0, "debuginfod", "URL", OPTION(debuginfod), \
+	  .help = "download missing debug files from there" }, \
+	{ FLAG_DURATION, 0, "debuginfod-timeout", "TIME", OPTION(debuginfod_timeout), 1, 0, \
+	  "for all downloads together (30s)" }
+
 static const struct flag table[] = {
 	{ .help = "What to profile (values of one flag are alternatives; all flags must hold)" },
-	{ FLAG_STRINGS, 0, "cgroup", "PATH", TARGET(cgroups),
-	  .help = "a v2 cgroup and all below it; repeatable" },
-	{ FLAG_STRINGS, 0, "systemd-unit", "NAME", TARGET(systemd_units),
-	  .help = "the cgroup of a unit; repeatable" },
-	{ FLAG_STRINGS, 0, "container", "ID", TARGET(containers),
-	  .help = "the cgroup of a container; repeatable" },
-	{ FLAG_IDS, 'p', "pid", "LIST", TARGET(pids), 1, MAX_PID, "these processes" },
-	{ FLAG_IDS, 0, "tid", "LIST", TARGET(tids), 1, MAX_PID, "these threads" },
-	{ FLAG_STRINGS, 0, "comm", "NAME", TARGET(comms),
-	  .help = "processes of this name; repeatable" },
+	PROCESS_FLAGS,
 	{ FLAG_IDS, 0, "cpu", "LIST", TARGET(cpus), 0, MAX_CPU_NUMBER,
 	  "these CPUs, such as 0,4-7" },
-	{ FLAG_STRINGS, 0, "exclude-cgroup", "PATH", TARGET(excluded_cgroups),
-	  .help = "leave out a cgroup; repeatable" },
-	{ FLAG_STRINGS, 0, "exclude-comm", "NAME", TARGET(excluded_comms),
-	  .help = "leave out processes of this name; repeatable" },
+	EXCLUDING_FLAGS,
 	{ FLAG_STRINGS, 0, "language", "LIST", FIELD(languages),
 	  .help = "only samples of these, such as native, python, java or javascript" },
 	{ FLAG_SWITCH, 0, "idle", NULL, TARGET(idle), .help = "keep the idle loop" },
@@ -63,12 +77,7 @@ static const struct flag table[] = {
 	{ .help = "Names" },
 	{ FLAG_CHOICE, 0, "symbols", "full|names|none", OPTION(symbols),
 	  .help = "full adds lines, inlined calls (full; agent, top: names)" },
-	{ FLAG_STRINGS, 0, "debug-dir", "DIR", OPTION(debug_folders),
-	  .help = "look for debug files there too; repeatable" },
-	{ FLAG_STRING, 0, "debuginfod", "URL", OPTION(debuginfod),
-	  .help = "download missing debug files from there" },
-	{ FLAG_DURATION, 0, "debuginfod-timeout", "TIME", OPTION(debuginfod_timeout), 1, 0,
-	  "for all downloads together (30s)" },
+	DEBUG_FILE_FLAGS,
 
 	{ .help = "Labels" },
 	{ FLAG_STRINGS, 0, "label", "KEY=VALUE", OPTION(labels),
@@ -91,6 +100,19 @@ static const struct flag table[] = {
 	  "the budget for unwind tables (16M; 8M at low rates)" },
 	{},
 };
+
+static const struct flag dump_table[] = {
+	{ .help = "The target (values of one flag are alternatives; all flags must hold)" },
+	PROCESS_FLAGS,
+	EXCLUDING_FLAGS,
+
+	{ .help = "Frames" },
+	{ FLAG_SWITCH, 0, "user-only", NULL, OPTION(user_only), .help = "leave out kernel frames" },
+	{ FLAG_CHOICE, 0, "symbols", "full|names|none", OPTION(symbols),
+	  .help = "full adds lines and inlined calls to native code (names)" },
+	DEBUG_FILE_FLAGS,
+	{},
+};
 /* clang-format on */
 
 struct flag_group capture_flags_init(struct capture_flags *flags)
@@ -104,6 +126,11 @@ struct flag_group capture_flags_init(struct capture_flags *flags)
 						 .table_memory = DEFAULT_TABLE_MEMORY,
 					 } };
 	return (struct flag_group){ table, flags };
+}
+
+struct flag_group capture_flags_init_for_dump(struct capture_flags *flags)
+{
+	return (struct flag_group){ dump_table, capture_flags_init(flags).fields };
 }
 
 #define DROP_FLAG "--drop-label"

@@ -14,6 +14,9 @@ struct capture_flags {
 /* Sets the defaults, and returns the group to parse with. */
 struct flag_group capture_flags_init(struct capture_flags *flags);
 
+/* The same, with only the flags that choose processes and name frames. */
+struct flag_group capture_flags_init_for_dump(struct capture_flags *flags);
+
 /* Completes ->options after parsing. For wrong usage, it logs and returns a negative errno. */
 int capture_flags_check(struct capture_flags *flags);
 

@@ -7,5 +7,6 @@ int report_main(int argc, char **argv);
 int agent_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);
 int top_main(int argc, char **argv);
+int dump_main(int argc, char **argv);
 int trace_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

@@ -17,6 +17,7 @@ static const struct command {
 } commands[] = {
 	{ "record", "profile the machine, a cgroup, some processes or a command", record_main },
 	{ "top", "show live what uses the CPU", top_main },
+	{ "dump", "print what every thread of a process is doing now", dump_main },
 	{ "trace", "count and time every call of some functions", trace_main },
 	{ "report", "show, merge, compare or convert profiles", report_main },
 	{ "agent", "profile continuously or on a schedule", agent_main },

@@ -91,7 +91,7 @@ static int choose_second_step(struct sampler_config *config)
 		return 0;
 	return log_error(
 		-EOPNOTSUPP,
-		"--mode off-cpu and wall need Linux 5.18, RHEL 9.2 or later, with tracepoints; upgrade, or use --mode cpu");
+		"dump, --mode off-cpu and wall need Linux 5.18, RHEL 9.2 or later, with tracepoints; upgrade, or use --mode cpu");
 }
 
 static int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options)
