@@ -93,8 +93,8 @@ static size_t page_slot(uint64_t address)
 /* A symbol that is smaller than a page lies in two at most. */
 static bool may_cover(const bool *has_query, uint64_t start, uint64_t size)
 {
-	return has_query[page_slot(start)] | has_query[page_slot(start + size)] |
-	       (size - 1 >= FILTER_PAGE);
+	return has_query[page_slot(start)] || has_query[page_slot(start + size)] || !size ||
+	       size > FILTER_PAGE;
 }
 
 void symtab_search(const struct elf_file *elf, uint32_t type, struct symtab_query *queries,

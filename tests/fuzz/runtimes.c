@@ -244,7 +244,7 @@ static void take_steps(struct runtime_processes *table, struct runtime_process *
 	pending_unwind_destroy(pending);
 }
 
-static void take_interpreted(struct runtime_processes *table, struct runtime_process *process)
+static void take_copy(struct runtime_processes *table, struct runtime_process *process)
 {
 	struct pending_unwind *pending = pending_unwind_create(
 		&(struct snapshot_record){}, &(struct raw_sample){ .task = &task });
@@ -312,7 +312,7 @@ FUZZ(replies)
 	process->memory = dup(input_fd(cursor_over(NULL, 0)));
 	take_steps(table, process);
 	take_names(&runtimes);
-	take_interpreted(table, process);
+	take_copy(table, process);
 	check(!runtime_processes_are_busy(table));
 	processes_destroy(table->processes);
 }

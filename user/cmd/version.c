@@ -20,7 +20,7 @@ static const struct feature {
 	const char *name;
 	const char *loads; /* when it is used, or NULL */
 } features[] = {
-	{ "record, top, report, agent, ctl, doctor", NULL },
+	{ "record, top, dump, report, agent, ctl, doctor", NULL },
 	{ "native, Go, Python, Java, Node.js and JIT frames", NULL },
 	{ "inlined loops in Java", DECODER },
 	{ "trace", DECODER },
