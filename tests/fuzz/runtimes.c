@@ -250,6 +250,8 @@ static void take_copy(struct runtime_processes *table, struct runtime_process *p
 		&(struct snapshot_record){}, &(struct raw_sample){ .task = &task });
 	CLEANUP(step_batches_deinit) step_batches batches = {};
 
+	/* A real pool has dropped the requests that were cancelled after a stall. */
+	last_answered = last_asked;
 	check(pending);
 	pending->cause = WAIT_INTERPRETER;
 	pending->interpreter = (struct met_interpreter){ 3, .entry.runtime = PYTHON };

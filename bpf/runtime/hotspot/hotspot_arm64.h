@@ -280,7 +280,7 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 
 	/* Around its call, the interpreter keeps the link register at the top of the stack. */
 	if (is_throwing && (!walk->state->pc_is_exact ||
-			    walk->now.pc - caller.pc < MAX_CALL_TO_HANDLER * INSTRUCTION_SIZE))
+			    (walk->now.pc - caller.pc) / INSTRUCTION_SIZE < MAX_CALL_TO_HANDLER))
 		caller.pc = stack_word(walk, (caller.sp & ~UINT64_C(15)) - 8);
 	return caller;
 }
