@@ -44,6 +44,16 @@ def test_threads_that_sleep_throughout_have_their_tracebacks(record, target, pyt
     assert not any(sample.marker for sample in samples) and "warning" not in result.stderr
 
 
+@on_pythons("3.13")
+@pytest.mark.slow
+def test_thousands_of_sleepers_have_room_while_they_wait_for_a_worker(record, target, python):
+    told = start_sleepers(target, python, 3000)
+    result = record("--mode", "off-cpu", "--cgroup", target.path, "-d", "100ms")
+    found = {sample.labels["tid"]: python_frames(sample) for sample in result.samples}
+
+    assert sum(found[tid] == stack for tid, stack in told.items()) == 3000
+
+
 def test_sleepers_without_the_right_to_read_memory_are_marked(record, target):
     told = start_sleepers(target, DEBIAN, 2)
     flags = ["--mode", "off-cpu", "--cgroup", target.path, "--keep-label", "tid", "-d", "100ms"]

@@ -63,8 +63,9 @@ static inline bool python_thread_fits(struct interpreter *python, const void *me
 	const struct cpython_layout *layout = &python->build.layout;
 	uint64_t pointer = python->place.thread_pointer;
 
-	/* Only a main thread comes with no thread pointer, and that is the last in the list. */
 	python->next_thread = runtime_read_word(memory, thread + layout->thread_next);
+
+	/* Only a main thread comes with no thread pointer, and that is the last in the list. */
 	if (pointer ? pointer - runtime_read_word(memory, thread + layout->thread_id) >=
 			      MAX_PTHREAD_SIZE :
 		      python->next_thread != 0)

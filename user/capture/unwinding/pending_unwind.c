@@ -2,7 +2,6 @@
 #include "user/capture/unwinding/pending_unwind.h"
 
 #include "base/util.h"
-#include "user/runtime/memory_worker.h"
 
 #define WORD sizeof(uint64_t)
 
@@ -32,18 +31,20 @@ struct pending_unwind *pending_unwind_create(const struct snapshot_record *snaps
 					     const struct raw_sample *sample)
 {
 	size_t task_bytes = task_size(sample->task);
-	size_t size = sizeof(struct pending_unwind) + padded_snapshot_size(snapshot) +
-		      roundup(task_bytes, WORD) + sample->kernel_depth * WORD;
+	size_t size = sizeof(struct pending_unwind) + roundup(task_bytes, WORD) +
+		      sample->kernel_depth * WORD;
 	struct pending_unwind *pending = malloc(size);
+	uint64_t *space = malloc(padded_snapshot_size(snapshot));
 
-	if (!pending)
+	if (!pending || !space) {
+		free(pending);
+		free(space);
 		return NULL;
+	}
 	*pending = (struct pending_unwind){ .sample = *sample,
 					    .size = size + sample->user_depth * WORD };
-
-	uint64_t *space = pending->words;
-
 	pending->snapshot = keep(&space, snapshot, sizeof(*snapshot) + snapshot->size);
+	space = pending->words;
 	pending->sample.task = keep(&space, sample->task, task_bytes);
 	pending->sample.user_depth = 0;
 	pending->sample.kernel_addresses =
@@ -62,6 +63,7 @@ void pending_unwind_destroy(struct pending_unwind *pending)
 	mapping_set_deinit(&pending->mappings);
 	id_table_deinit(&pending->id_table);
 	vector_deinit(&pending->frames);
+	free(pending->snapshot);
 	free(pending);
 }
 
@@ -81,6 +83,15 @@ int pending_unwind_store(struct pending_unwind *pending, const struct user_stack
 	pending->sample.user_frames = pending->frames.items;
 	pending->sample.user_depth = pending->frames.count;
 	return err;
+}
+
+void pending_unwind_keep_sleeper(struct pending_unwind *pending)
+{
+	pending->sleeper = sleeper_of(pending->snapshot, pending->interpreter.entry.loop);
+	pending->snapshot->size = 0;
+	pending->snapshot =
+		realloc(pending->snapshot, sizeof(*pending->snapshot)) ?: pending->snapshot;
+	mapping_set_deinit(&pending->mappings);
 }
 
 int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor reply)

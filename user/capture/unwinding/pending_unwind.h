@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "user/capture/collect/id_table.h"
 #include "user/process/open_mapped.h"
+#include "user/runtime/memory_worker.h"
 #include "user/unwind/unwinder.h"
 
 enum wait_cause {
@@ -39,7 +40,8 @@ struct pending_unwind {
 	bool wants_steps;  /* it waits for a runtime or an interpreter, and has had no answer */
 	bool was_declined; /* the runtime cannot step the next frame */
 	struct met_interpreter interpreter;
-	size_t counted_bytes; /* what pending_bytes() gave when it began to wait */
+	struct sleeper sleeper; /* for WAIT_INTERPRETER */
+	size_t counted_bytes;	/* what pending_bytes() gave when it began to wait */
 
 	/* While it is in a batch: the runtime that was asked, and the batch's pointer to it. */
 	uint32_t stepper;
@@ -59,6 +61,9 @@ void pending_unwind_destroy(struct pending_unwind *pending);
 void pending_unwind_load(const struct pending_unwind *pending, struct user_stack *stack);
 int pending_unwind_store(struct pending_unwind *pending, const struct user_stack *stack);
 
+/* For WAIT_INTERPRETER. The walk is over, so this frees the copy of the stack and the mappings. */
+void pending_unwind_keep_sleeper(struct pending_unwind *pending);
+
 /*
  * Takes its part of a worker's reply. That may be forged, so it can only add frames of ->stepper,
  * and move the registers. Returns 0 or -ENOMEM.
@@ -70,6 +75,7 @@ int pending_unwind_take_interpreted(struct pending_unwind *pending, struct curso
 
 static inline size_t pending_bytes(const struct pending_unwind *pending)
 {
-	return pending->size + id_table_bytes(&pending->id_table) +
+	return pending->size + padded_snapshot_size(pending->snapshot) +
+	       id_table_bytes(&pending->id_table) +
 	       pending->mappings.capacity * sizeof(struct mapping);
 }

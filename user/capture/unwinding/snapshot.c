@@ -288,7 +288,14 @@ static int begin_wait(const struct walk *walk, struct pending_unwind *pending,
 	pending->wants_steps = walk->cause == WAIT_STEP || walk->cause == WAIT_INTERPRETER;
 	pending->interpreter = walk->interpreter;
 	pending->was_declined = walk->was_declined;
-	return pending_unwind_store(pending, stack);
+
+	int err = pending_unwind_store(pending, stack);
+
+	if (walk->cause == WAIT_INTERPRETER)
+		pending_unwind_keep_sleeper(pending);
+	walk->tools->pending_bytes += pending_bytes(pending) - pending->counted_bytes;
+	pending->counted_bytes = pending_bytes(pending);
+	return err;
 }
 
 static bool is_waiting(const struct snapshot_tools *tools, const struct pending_unwind *pending)
@@ -377,8 +384,6 @@ static int defer(struct walk *walk, const struct raw_sample *sample, const struc
 		return -ENOMEM;
 	}
 	find_relatives(walk, pending->relatives);
-	pending->counted_bytes = pending_bytes(pending);
-	tools->pending_bytes += pending->counted_bytes;
 
 	int err = begin_wait(walk, pending, stack);
 	size_t budget = memory_limit(MEMORY_PENDING, MAX(tools->ring_size, MAX_PENDING_BYTES));

@@ -71,12 +71,9 @@ static int add_question(char_vector *data, const struct pending_unwind *pending)
 {
 	size_t size = padded_snapshot_size(pending->snapshot);
 
-	if (pending->cause == WAIT_INTERPRETER) {
-		struct sleeper sleeper =
-			sleeper_of(pending->snapshot, pending->interpreter.entry.loop);
-
-		return vector_splice(data, data->count, 0, (char *)&sleeper, sizeof(sleeper));
-	}
+	if (pending->cause == WAIT_INTERPRETER)
+		return vector_splice(data, data->count, 0, (const char *)&pending->sleeper,
+				     sizeof(pending->sleeper));
 	if (data->count && data->count + size > MAX_BATCH_BYTES)
 		return 1;
 	return vector_splice(data, data->count, 0, (const char *)pending->snapshot, size);
