@@ -51,7 +51,7 @@ def test_thousands_of_sleepers_have_room_while_they_wait_for_a_worker(record, ta
     result = record("--mode", "off-cpu", "--cgroup", target.path, "-d", "100ms")
     found = {sample.labels["tid"]: python_frames(sample) for sample in result.samples}
 
-    assert sum(found[tid] == stack for tid, stack in told.items()) == 3000
+    assert sum(found[tid] == stack for tid, stack in told.items()) == 3000, result.stderr
 
 
 def test_sleepers_without_the_right_to_read_memory_are_marked(record, target):

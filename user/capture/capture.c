@@ -63,9 +63,17 @@ static int follow_cgroups_and_cpus(struct capture *capture)
 	return is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL) ? add_cpus(capture) : 0;
 }
 
-static int drain_as_needed(void *capture)
+static int drain_as_needed(struct capture *capture)
 {
 	return drain_rings(capture) ?: drain_if_filling(capture);
+}
+
+/* A scan of threads makes snapshots faster than any clock, and unlike a clock it can wait. */
+static int drain_for_source(void *context)
+{
+	struct capture *capture = context;
+
+	return drain_as_needed(capture) ?: snapshots_make_room(&capture->tools);
 }
 
 static int poll_sampling(struct capture *capture)
@@ -192,7 +200,7 @@ static int create_sources(struct capture *capture, const struct capture_options 
 				      .bpf = sampler_skeleton(capture->sampler),
 				      .perf_program = sampler_program_fd(capture->sampler),
 				      .perf_events = capture->events,
-				      .drain = drain_as_needed,
+				      .drain = drain_for_source,
 				      .context = capture };
 
 	return sources_create(&tools, &capture->sources) ?: add_cpus(capture);

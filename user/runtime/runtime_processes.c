@@ -97,8 +97,7 @@ struct runtime_process *runtime_processes_find(const struct runtime_processes *t
 
 bool runtime_process_is_stepped(const struct runtime_process *process)
 {
-	return process && process->is_readable && registry[process->runtime]->stepper &&
-	       process->memory >= 0;
+	return process && process->is_readable && process->memory >= 0;
 }
 
 bool runtime_process_keeps_frame_pointers(const struct runtime_process *process)
@@ -131,7 +130,7 @@ static int submit(struct runtime_processes *table, struct order order, struct me
 	process->requests++;
 	*message = head;
 	memcpy(message + 1, data, size);
-	if (head.kind == MEMORY_PROBE && !registry[head.runtime]->stepper)
+	if (head.kind != MEMORY_INTERPRETED && !registry[head.runtime]->stepper)
 		request.key = WORKER_ALONE;
 	return worker_pool_submit(&table->pool, &request);
 }

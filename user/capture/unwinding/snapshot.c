@@ -371,6 +371,11 @@ static int resume_all(struct snapshot_tools *tools, size_t max_bytes)
 	return err;
 }
 
+static size_t pending_budget(const struct snapshot_tools *tools)
+{
+	return memory_limit(MEMORY_PENDING, MAX(tools->ring_size, MAX_PENDING_BYTES));
+}
+
 static int defer(struct walk *walk, const struct raw_sample *sample, const struct user_stack *stack)
 {
 	struct snapshot_tools *tools = walk->tools;
@@ -386,7 +391,7 @@ static int defer(struct walk *walk, const struct raw_sample *sample, const struc
 	find_relatives(walk, pending->relatives);
 
 	int err = begin_wait(walk, pending, stack);
-	size_t budget = memory_limit(MEMORY_PENDING, MAX(tools->ring_size, MAX_PENDING_BYTES));
+	size_t budget = pending_budget(tools);
 
 	return !err && tools->pending_bytes > budget ? resume_all(tools, budget) : err;
 }
@@ -450,12 +455,12 @@ int snapshots_poll(struct snapshot_tools *tools)
 	return step_batches_ask(&tools->batches, &tools->runtimes->processes, &tools->pending);
 }
 
-int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
+static int wait_for_workers(struct snapshot_tools *tools, size_t max_bytes, uint64_t max_wait)
 {
 	uint64_t start = clock_ns(CLOCK_MONOTONIC), waited;
 	int err = 0;
 
-	while (!err && tools->pending.count &&
+	while (!err && tools->pending_bytes > max_bytes &&
 	       (waited = clock_ns(CLOCK_MONOTONIC) - start) < max_wait) {
 		struct pollfd workers[] = {
 			{ table_builder_fd(tools->reader), POLLIN, 0 },
@@ -466,7 +471,17 @@ int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
 		     (int)howmany(MIN(max_wait - waited, FLUSH_STEP), NSEC_PER_MSEC));
 		err = snapshots_poll(tools);
 	}
-	return err ?: resume_all(tools, 0);
+	return err;
+}
+
+int snapshots_make_room(struct snapshot_tools *tools)
+{
+	return wait_for_workers(tools, pending_budget(tools) / 2, FLUSH_STEP);
+}
+
+int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait)
+{
+	return wait_for_workers(tools, 0, max_wait) ?: resume_all(tools, 0);
 }
 
 void snapshots_deinit(struct snapshot_tools *tools)

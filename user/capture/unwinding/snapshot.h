@@ -50,6 +50,9 @@ int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record
 /* Goes on with those whose workers have answered. Call it regularly, and when one has. */
 int snapshots_poll(struct snapshot_tools *tools);
 
+/* If half of the room for pending ones is taken, waits up to 50 ms for the workers to catch up. */
+int snapshots_make_room(struct snapshot_tools *tools);
+
 /* Polls until none is pending, for at most @max_wait ns. Any that are left end as incomplete. */
 int snapshots_flush(struct snapshot_tools *tools, uint64_t max_wait);
 
