@@ -29,6 +29,7 @@
 #define ADD_TO_RSP   0xc48348
 #define SUB_FROM_RSP 0xec8148
 #define POP_TO_TOP   0x24048f48 /* pop (%rsp) */
+#define RBP_TO_TOP   0x242c8948 /* mov %rbp, (%rsp) */
 #define LOAD_R10     0xba49	/* movabs $N, %r10 */
 #define STORE_R10    0x97894d	/* mov %r10, N(%r15) */
 
@@ -147,7 +148,7 @@ static __always_inline struct frame_extent prologue_extent(const struct hotspot_
 	for (int distance = 4; distance <= MAX_LATE_PROLOGUE; distance++)
 		if ((code_at(walk, -distance) & 0xfffdff) == SUB_FROM_RSP) /* of either size */
 			return (struct frame_extent){ size, (code_at(walk, 0) & 0xff3fffff) !=
-								    0x242c8948 };
+								    RBP_TO_TOP };
 	return no_frame;
 }
 
@@ -210,6 +211,10 @@ static __always_inline struct frame_registers caller_of_thrower(const struct hot
 		return (struct frame_registers){};
 	if (walk->now.pc == code && (uint8_t)code_at(walk, 0) == PUSH_RDX)
 		return (struct frame_registers){ rdx, sp, walk->now.fp };
+
+	/* One makes room for the frame pointer, and that slot can still have the return address. */
+	if ((uint32_t)code_at(walk, 0) == RBP_TO_TOP)
+		return caller_by_extent(walk, (struct frame_extent){ FRAME_RECORD_SIZE, false });
 	if (walk->now.pc != code && is_code(walk, popped) && popped != stack_word(walk, sp) &&
 	    (popped == rdx || popped == register_value(walk, HOTSPOT_RCX)))
 		return (struct frame_registers){ popped, sp, walk->now.fp };
