@@ -46,8 +46,12 @@ def is_left_out_by_v8(sample):
 @on_nodes(NODES, in_ci=[])
 @pytest.mark.alone
 def test_hottest_functions_agree_with_v8s_own_profiler(run, folder):
-    """That profiler goes by the wall clock, so the program must have a CPU to itself."""
-    result = run("--cpu-prof", f"--cpu-prof-dir={folder}", "--cpu-prof-name=profile")
+    """That profiler goes by the wall clock, so the main thread must have a CPU to itself.
+
+    On two cores, V8's usual four helper threads would take a tenth of its time, mostly early on.
+    """
+    peer = ["--cpu-prof", f"--cpu-prof-dir={folder}", "--cpu-prof-name=profile"]
+    result = run("--v8-pool-size=1", *peer)
     ours = [
         ([(name, file.rsplit("/", 1)[-1]) for name, file, _ in source_frames(s)], s.count)
         for s in result.samples
