@@ -88,8 +88,7 @@ static bool is_own_loop(const struct merge *merge, const struct frame *frame)
 	return is_own(merge, frame) && frame_is_in_loop(frame);
 }
 
-/* Generated code can have no frame pointer, and then a step by one skips the loop that called it.
- */
+/* If generated code keeps no frame pointer, a step by one skips the loop that called it. */
 static bool may_skip_loop(const struct merge *merge, const struct frame *native, size_t left)
 {
 	return native->is_guessed && left > 1 && is_own(merge, native + 1) &&

@@ -234,8 +234,7 @@ static __always_inline bool is_frame_unfinished(const struct hotspot_walk *walk)
 	return false;
 }
 
-/* The caller's sp is in rbx. Below it are the exception, the return address, and perhaps padding.
- */
+/* The caller's sp is in rbx. Below it are the exception, the return address and maybe padding. */
 static __always_inline bool seeks_handler(const struct hotspot_walk *walk)
 {
 	uint64_t rbx = register_value(walk, HOTSPOT_RBX);
@@ -243,8 +242,7 @@ static __always_inline bool seeks_handler(const struct hotspot_walk *walk)
 	return rbx - walk->now.sp - 16 <= 8 && is_code(walk, stack_word(walk, rbx - 16));
 }
 
-/* After a call, a method takes its sp from SLOT_LAST_SP, by way of rcx in some JDKs, and clears it.
- */
+/* After a call, a method loads sp from SLOT_LAST_SP, in some JDKs via rcx, and clears it. */
 static __always_inline bool is_resuming(const struct hotspot_walk *walk)
 {
 	uint32_t code = code_at(walk, 0);

@@ -88,8 +88,7 @@ static int mark_entry(struct rows *rows, uint64_t chunk, struct file_range entry
 
 	int err = vector_assign(&old, rows->list.items, rows->list.count);
 
-	/* That drops the later rows. Of those that are put back at one address, the last one holds.
-	 */
+	/* That drops the later rows. Of those put back at one address, the last one holds. */
 	err = err ?: rows_add_kind(rows, MAX(entry.offset, chunk) - chunk, RULE_ENTRY);
 	vector_for_each(row, &old)
 		err = err ?: rows_add(rows, MAX(row->address, end - chunk), &row->rule);
