@@ -1,6 +1,7 @@
 """A job that works alone works under the profiler: its space comes back, and its mounts can go."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import signal
@@ -98,10 +99,23 @@ def assert_within_a_second(profiler, condition):
         time.sleep(0.01)
 
 
-def runs_named(samples):
-    """The programs that ran, after checking that no frame in them lacks a name or a caller."""
+def unsized_code(program):
+    """The C runtime runs such code before and after main(), and it has no name in any profile."""
+    listing = subprocess.check_output(["nm", "-nS", "--defined-only", program], text=True)
+    symbols = [line.split() for line in listing.splitlines()]
+    return [
+        range(int(symbol[0], 16), int(following[0], 16))
+        for symbol, following in itertools.pairwise(symbols)
+        if len(symbol) == 3 and symbol[1] in "tT"
+    ]
+
+
+def runs_named(samples, program):
+    """The copies that ran, after checking that no frame in them lacks a name or a caller."""
     leaves = [s for s in samples if Path(s.frames[-1].file).name.startswith("round")]
-    assert not {name for s in leaves for name in s.names if name.startswith("round")}
+    unnamed = {f.address for s in leaves for f in s.frames if f.name.startswith("round")}
+    unsized = unsized_code(program)
+    assert not {hex(address) for address in unnamed if not any(address in r for r in unsized)}
     working = [s for s in leaves if "alpha_work" in s.names]
     assert all("main" in s.names and not s.marker for s in working)
     return {s.labels["process"] for s in working}
@@ -127,7 +141,7 @@ def test_job_that_copies_runs_and_deletes_programs_has_room(profile, target, lar
 
     assert job.returncode == 0, job.stderr
     assert_within_a_second(profiler, lambda: not used(tmpfs))
-    assert runs_named(profiler.samples()) == rounds(25)
+    assert runs_named(profiler.samples(), large) == rounds(25)
 
 
 @pytest.mark.parametrize("given, readers", [(0, -10), (5, 5)])
@@ -151,7 +165,7 @@ def test_space_is_back_within_a_second_and_lines_are_kept(profile, target, large
 
     assert_within_a_second(profiler, lambda: not used(tmpfs))
     samples = profiler.samples()
-    assert runs_named(samples) == rounds(1)
+    assert runs_named(samples, large) == rounds(1)
     assert line_of("twin.c", "burn(seconds)") in lines_of(samples)
 
 
@@ -209,7 +223,7 @@ def test_mount_can_go_at_once(profile, target, workload, mount, folder, where, r
 
     assert job.returncode == 0, job.stderr
     assert_within_a_second(profiler, lambda: not binds_of(profiler))
-    assert runs_named(profiler.samples()) == rounds(5)
+    assert runs_named(profiler.samples(), program) == rounds(5)
 
 
 def end_and_unmount(profiler, process, path):
@@ -225,24 +239,26 @@ def end_and_unmount(profiler, process, path):
 @pytest.mark.parametrize("chroot", [False, True], ids=["program", "root"])
 def test_mount_can_go_where_binds_are_refused(profile, target, workload, tmpfs, chroot):
     """Some kernels want CAP_SYS_ADMIN for sampling, so the call itself is refused instead."""
-    program = shutil.copy(workload("twin", "-static"), tmpfs / "round0")
+    twin = workload("twin", "-static")
+    program = shutil.copy(twin, tmpfs / "round0")
     profiler = profile(prefix=[workload("no_binds")])
     command = ["chroot", tmpfs, "/round0"] if chroot else [program]
     end_and_unmount(profiler, target.start(*command, 1000), tmpfs)
 
-    assert runs_named(profiler.samples()) == rounds(1)
+    assert runs_named(profiler.samples(), twin) == rounds(1)
 
 
 def test_small_program_keeps_no_mount_busy_for_a_worker(profile, target, workload, tmpfs):
     """A worker takes milliseconds to start, in which a short job ends and unmounts."""
-    program = shutil.copy(workload("twin"), tmpfs / "round0")
+    twin = workload("twin")
+    program = shutil.copy(twin, tmpfs / "round0")
     profiler = profile(prefix=[workload("no_binds")])
     with readers_of(program) as readers:
         process = target.start(program, 1000)
         let_work([process.pid], 0.2)
         samples = profiler.samples()
 
-    assert readers - {process.pid} == {profiler.pid} and runs_named(samples) == rounds(1)
+    assert readers - {process.pid} == {profiler.pid} and runs_named(samples, twin) == rounds(1)
 
 
 def with_ballast(program, path, section, size=40 * MB):
@@ -261,11 +277,12 @@ def lines_of(samples):
 
 @pytest.mark.parametrize("section", [".debug_ballast", ".ballast"], ids=["dwarf", "data"])
 def test_mount_of_a_large_program_can_go(profile, target, workload, tmpfs, section):
-    program = with_ballast(workload("twin", "-g"), tmpfs / "round0", section)
+    twin = workload("twin", "-g")
+    program = with_ballast(twin, tmpfs / "round0", section)
     profiler = profile(prefix=[workload("no_binds")])
     end_and_unmount(profiler, target.start(program, 1000), tmpfs)
 
-    assert runs_named(profiler.samples()) == rounds(1)
+    assert runs_named(profiler.samples(), twin) == rounds(1)
 
 
 @pytest.mark.parametrize("fate", ["ends", "is deleted"])
@@ -285,12 +302,13 @@ def test_large_program_that_is_not_held_keeps_its_lines(profile, target, workloa
 
 
 def test_mount_can_go_under_debuginfod(profile, target, workload, tmpfs, folder):
-    program = shutil.copy(workload("twin", "-static", "-g"), tmpfs / "round0")
+    twin = workload("twin", "-static", "-g")
+    program = shutil.copy(twin, tmpfs / "round0")
     cache = ["env", f"DEBUGINFOD_CACHE_PATH={folder}/cache"]
     profiler = profile("--debuginfod", f"file://{folder}", prefix=[*cache, workload("no_binds")])
     end_and_unmount(profiler, target.start(program, 1000), tmpfs)
 
-    assert runs_named(profiler.samples()) == rounds(1)
+    assert runs_named(profiler.samples(), twin) == rounds(1)
 
 
 @pytest.mark.parametrize("large", [False, True], ids=["small", "large"])
@@ -306,7 +324,7 @@ def test_debug_file_that_is_unmounted_with_its_program_gives_names(
     end_and_unmount(running.process, target.start(tmpfs / "round0", 1000), tmpfs)
 
     samples = running.stop().samples
-    assert runs_named(samples) == rounds(1)
+    assert runs_named(samples, program) == rounds(1)
     assert large or line_of("twin.c", "burn(seconds)") in lines_of(samples)
 
 
@@ -314,21 +332,23 @@ def test_disk_is_written_and_free_when_its_umount_returns(profile, target, workl
     image = folder / "image"
     subprocess.run(["mkfs.ext4", "-q", image, "16M"], check=True, capture_output=True)
     disk = mount("-o", "loop", image)
-    program = shutil.copy(workload("twin"), disk / "round0")
+    twin = workload("twin")
+    program = shutil.copy(twin, disk / "round0")
     service = target.start(program, 1000)
     profiler = profile()
     end_and_unmount(profiler, service, disk)
 
     assert b"needs_recovery" not in subprocess.check_output(["dumpe2fs", "-h", image])
-    assert runs_named(profiler.samples()) == rounds(1)
+    assert runs_named(profiler.samples(), twin) == rounds(1)
 
 
 def test_mount_with_a_probe_in_it_can_go(profile, target, workload, tmpfs):
-    program = shutil.copy(workload("twin", *WITH_LIBRARY), tmpfs / "round0")
+    twin = workload("twin", *WITH_LIBRARY)
+    program = shutil.copy(twin, tmpfs / "round0")
     profiler = profile("--timeline")
     end_and_unmount(profiler, target.start(program, 1000), tmpfs)
 
-    assert runs_named(profiler.samples()) == rounds(1)
+    assert runs_named(profiler.samples(), twin) == rounds(1)
 
 
 @pytest.mark.parametrize("binds", [True, False], ids=["bound", "copied"])
@@ -465,7 +485,8 @@ def test_overwritten_program_loses_its_probes_without_a_lease(trace, calls, fold
 
 @pytest.mark.parametrize("binds", [True, False], ids=["bound", "busy"])
 def test_probe_without_a_user_lets_go_of_its_mount(profile, target, workload, tmpfs, binds):
-    program = shutil.copy(workload("twin", *WITH_LIBRARY), tmpfs / "round0")
+    twin = workload("twin", *WITH_LIBRARY)
+    program = shutil.copy(twin, tmpfs / "round0")
     service = target.start(program, 1000)
     profiler = profile("--timeline", prefix=[] if binds else [workload("no_binds")])
     let_work([service.pid], 0.2)
@@ -474,7 +495,7 @@ def test_probe_without_a_user_lets_go_of_its_mount(profile, target, workload, tm
 
     wait_until(lambda: not subprocess.run(["umount", "-q", tmpfs], check=False).returncode)
     wait_until(lambda: not binds_of(profiler))
-    assert runs_named(profiler.samples()) == rounds(1)
+    assert runs_named(profiler.samples(), twin) == rounds(1)
 
 
 def test_metric_counts_the_files_that_lack_names(cgroup, target, folder, workload):
