@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -113,7 +114,7 @@ def unsized_code(program):
 def runs_named(samples, program):
     """The copies that ran, after checking that no frame in them lacks a name or a caller."""
     leaves = [s for s in samples if Path(s.frames[-1].file).name.startswith("round")]
-    unnamed = {f.address for s in leaves for f in s.frames if f.name.startswith("round")}
+    unnamed = {f.address for s in leaves for f in s.frames if re.match(r"round\d+\+0x", f.name)}
     unsized = unsized_code(program)
     assert not {hex(address) for address in unnamed if not any(address in r for r in unsized)}
     working = [s for s in leaves if "alpha_work" in s.names]
