@@ -75,9 +75,8 @@ struct sample {
 	struct weight weight;
 	uint64_t subject; /* the address of its task */
 	uint32_t slot, stage;
-	uint64_t began;			       /* if its cost is being timed; see rate.bpf.h */
-	uint64_t snapshots_paid_until;	       /* this outlasts the sample */
-	uint64_t woke_for_name, saved_wakeups; /* and so do these; see stepper.bpf.h */
+	uint64_t began;		       /* if its cost is being timed; see rate.bpf.h */
+	uint64_t snapshots_paid_until; /* this outlasts the sample */
 
 	struct cpu_regs user_regs;
 	struct unwind_state state;

@@ -32,35 +32,6 @@ static __always_inline bool runtime_read(const void *memory, void *to, uint64_t 
 	return word->address;
 }
 
-/*
- * A name can be read only while its process lives. But waking the reader for each new frame costs
- * several times as much as the sample, and a large program never runs out of new frames. So after a
- * wake-up, frames pile up for this part of the process's age, and at most for MAX_NAME_DELAY.
- */
-#define NAME_DELAYS_PER_AGE 128
-
-/*
- * A program that has settled down meets new frames again as it ends. So each such delay that passes
- * with no wake-up saves one for later, up to this many.
- */
-#define MAX_SAVED_WAKEUPS 64
-
-/* The reader is woken when the sample ends, so the frames of one sample share a wake-up. */
-#define MAX_SAMPLE_TIME 100000
-
-static __always_inline uint64_t wake_for_name(struct sample *sample)
-{
-	uint64_t now = bpf_ktime_get_ns(), waited = now - sample->woke_for_name;
-	uint64_t delay = (now - sample->process_key.start_time) / NAME_DELAYS_PER_AGE;
-	uint64_t allowed = sample->saved_wakeups + waited / BOUNDED(delay + 1, MAX_NAME_DELAY);
-
-	if (!allowed || waited < MAX_SAMPLE_TIME)
-		return wake_if_filling();
-	sample->saved_wakeups = BOUNDED(allowed - 1, MAX_SAVED_WAKEUPS);
-	sample->woke_for_name = now;
-	return BPF_RB_FORCE_WAKEUP;
-}
-
 /* If the record cannot be sent, user space asks for the frame's name when it drains the counts. */
 GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 {
@@ -76,7 +47,9 @@ GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 	record->header = (struct record_header){ RECORD_FRAME, sample->generation, hash };
 	record->process = sample->process_key;
 	record->frame = (struct runtime_frame){ id, position };
-	bpf_ringbuf_submit(record, wake_for_name(sample));
+
+	/* A name can be read only while its process lives. One sample's frames share a wake-up. */
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	mark_announced(hash);
 	return 0;
 }

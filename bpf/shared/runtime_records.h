@@ -65,12 +65,6 @@ struct frame_record {
 };
 
 /*
- * For this many ns after a frame record has woken the reader, others may come without waking it.
- * It is less than the reader's 100 ms between polls, so that a wake-up takes the place of a poll.
- */
-#define MAX_NAME_DELAY 80000000
-
-/*
  * In a stack, a runtime's frame takes two words where a native one takes one. The first word is
  * FRAME_OF_RUNTIME with the runtime and the position, and the second is the id.
  */

@@ -50,15 +50,13 @@ int runtimes_process_seen(struct runtimes *runtimes, const struct process_record
 
 int runtimes_frame_seen(struct runtimes *runtimes, const struct frame_record *record)
 {
-	runtimes->last_frame_seen = kernel_clock_ns();
 	return frame_names_add(&runtimes->names, record->header.generation, record->process,
 			       record->frame);
 }
 
 bool runtimes_need_watching(const struct runtimes *runtimes)
 {
-	return runtime_processes_are_busy(&runtimes->processes) ||
-	       kernel_clock_ns() - runtimes->last_frame_seen < MAX_NAME_DELAY;
+	return runtime_processes_are_busy(&runtimes->processes);
 }
 
 void runtimes_drained(struct runtimes *runtimes, uint32_t generation)

@@ -14,7 +14,6 @@ struct runtimes {
 	struct runtime_files files;
 	struct runtime_processes processes;
 	struct frame_names names;
-	uint64_t last_frame_seen;
 
 	uint32_t namer_runtime;
 	const struct namer_ops *namer; /* NULL until it has been created */
@@ -30,7 +29,7 @@ void runtimes_deinit(struct runtimes *runtimes);
 int runtimes_process_seen(struct runtimes *runtimes, const struct process_record *record);
 int runtimes_frame_seen(struct runtimes *runtimes, const struct frame_record *record);
 
-/* Whether a worker may stall, or a frame wait in the ring, unless there is a poll soon. */
+/* Whether a worker may stall unnoticed, unless there is a poll soon. */
 bool runtimes_need_watching(const struct runtimes *runtimes);
 
 /* All samples of that generation have been merged. */
