@@ -8,11 +8,11 @@ FUZZ := $(BUILD)/fuzz$(FUZZ_LEVEL)
 FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/profile/% \
 	$(patsubst %,base/%.c,hashmap interner parse text time_parse vector) \
 	$(patsubst %,user/process/%.c,cgroup_path mapping processes side_band) \
-	$(patsubst %,user/runtime/%.c,frame_names interpreted_copy interpreter_merge process_memory \
-		runtime_files runtime_processes runtimes stack) \
-	user/runtime/cpython/% user/runtime/hotspot/% user/runtime/v8/% \
+	$(patsubst %,user/runtime/%.c,frame_names interpreted_copy interpreter_merge machine_code \
+		process_memory runtime_files runtime_processes runtimes stack) \
+	$(foreach name,cpython hotspot perl php ruby v8,user/runtime/$(name)/%) \
 	user/capture/unwinding/pending_unwind.c user/capture/unwinding/step_batches.c \
-	$(patsubst %,user/labels/%.c,go_labels otel_variable) \
+	user/labels/go_labels.c \
 	user/kernel/kernel_types.c \
 	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \
 	$(patsubst %,user/view/%.c,columns html html_frames marks_table sums table tree) \

@@ -4,8 +4,8 @@
 # Usage: install-deps.sh [run] [test] [runtimes] [lint] [bench] [package] [fresh]
 # It always installs what the build needs. Each argument adds:
 #   run       debug symbols for the C library, and CA certificates for pushing
-#   test      what make test needs, with the newest Python, JDK and Node.js from conda-forge if
-#             there is micromamba
+#   test      what make test needs, with the newest Python, JDK, Node.js, PHP and Ruby from
+#             conda-forge if there is micromamba
 #   runtimes  the other versions of those, and Scala, for make test-runtimes
 #   lint      the linters, with ruff from PyPI, and eslint, prettier and tsc from npm
 #   bench     the profilers that make bench compares with
@@ -25,6 +25,9 @@ OTHER_JDKS='8 11 17 21'
 # tests/support/nodes.py has these.
 LATEST_NODE=26
 OTHER_NODES='18 20 22 24'
+# tests/support/interpreters.py has these.
+LATEST_INTERPRETERS='php/8.5 ruby/4.0'
+OTHER_INTERPRETERS='php/8.1 ruby/3.2 ruby/3.3 ruby/3.4 perl/5.32 perl/5.44'
 JARS='tools.profiler:async-profiler:4.1 org.apache.commons:commons-math3:3.6.1:jar:sources'
 LATEST_GO=1.27
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
@@ -39,6 +42,8 @@ needs_py_spy=
 pythons=
 jdks=
 nodes=
+interpreters=
+needs_servers=
 needs_java=
 needs_npm=
 needs_latest_go=
@@ -60,6 +65,10 @@ for purpose; do
 		nodes="$nodes $LATEST_NODE"
 		needs_java=yes
 		jdks="$jdks $LATEST_JDK"
+		packages="$packages php-cli php-xml php-mbstring php-twig libapache2-mod-php ruby ruby-sinatra
+			puma gunicorn lua5.4 luajit pypy3"
+		interpreters="$interpreters $LATEST_INTERPRETERS"
+		needs_servers=yes
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
 		packages="$packages dpkg-dev lintian man-db zsh bash-completion git"
 		wants_old_go=yes
@@ -77,6 +86,7 @@ for purpose; do
 		pythons="$pythons $OTHER_PYTHONS"
 		jdks="$jdks $OTHER_JDKS"
 		nodes="$nodes $OTHER_NODES"
+		interpreters="$interpreters $OTHER_INTERPRETERS"
 		packages="$packages scala"
 		;;
 	lint)
@@ -88,7 +98,7 @@ for purpose; do
 		;;
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
-			binutils llvm g++ python3-venv"
+			binutils llvm g++ python3-venv php-cli ruby"
 		needs_py_spy=yes
 		needs_npm=yes
 		needs_java=yes
@@ -170,25 +180,33 @@ if [ -n "$needs_npm" ] && [ "$(cat build/node/installed 2>/dev/null)" != "$PAGE_
 	echo "$PAGE_TOOLS" >build/node/installed
 fi
 
-# unpack PACKAGE PROGRAM: takes one program out of a package, into build/unpacked/.
+# unpack PACKAGE PATH NAME: takes one program out of a package, as build/unpacked/NAME.
 unpack() (
+	[ ! -x "build/unpacked/$3" ] || exit 0
 	mkdir -p build/unpacked
 	cd build/unpacked
 	fetch="apt-get -qq -o APT::Sandbox::User=root download $1"
 	$fetch 2>/dev/null || { apt-get -qq update && $fetch; }
-	dpkg-deb --fsys-tarfile "$1"_*.deb | tar -xO "./usr/bin/$2" >partial
+	dpkg-deb --fsys-tarfile "$1"_*.deb | tar -xO ".$2" >partial
 	chmod +x partial
-	mv partial "$2"
+	mv partial "$3"
 	rm "$1"_*.deb
 )
 
 # Debian 12 has promtool only in the package of the server, which installing would start.
-if [ -n "$needs_promtool" ] && [ ! -x build/unpacked/promtool ]; then
+if [ -n "$needs_promtool" ]; then
 	if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
-		unpack prometheus promtool
+		unpack prometheus /usr/bin/promtool promtool
 	else
-		unpack promtool promtool
+		unpack promtool /usr/bin/promtool promtool
 	fi
+fi
+
+# Installing these would start them too.
+if [ -n "$needs_servers" ]; then
+	php=$(/usr/bin/php -nr 'echo PHP_MAJOR_VERSION, ".", PHP_MINOR_VERSION;')
+	unpack "php$php-fpm" "/usr/sbin/php-fpm$php" php-fpm
+	unpack nginx /usr/sbin/nginx nginx
 fi
 
 # from_conda PACKAGE VERSION FOLDER [OPTION]
@@ -212,6 +230,9 @@ for version in $jdks; do
 done
 for version in $nodes; do
 	from_conda nodejs "$version" "build/nodejs/$version"
+done
+for each in $interpreters; do
+	from_conda "${each%/*}" "${each#*/}" "build/$each"
 done
 
 # The peer that Java profiles are compared with, and a source tree for javac to work on.

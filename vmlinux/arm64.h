@@ -50,6 +50,16 @@ static inline uint64_t arch_second_argument(const struct cpu_regs *regs)
 	return regs->x_and_sp[1];
 }
 
+static inline uint64_t arch_stack_pointer(const struct cpu_regs *regs)
+{
+	return regs->x_and_sp[ABI_SP];
+}
+
+static inline uint64_t arch_last_saved_register(const struct cpu_regs *regs)
+{
+	return regs->x_and_sp[28];
+}
+
 static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)
 {
 	__builtin_memcpy(state->regs, user->x_and_sp, sizeof(state->regs));

@@ -49,6 +49,16 @@ static inline uint64_t arch_second_argument(const struct cpu_regs *regs)
 	return regs->si;
 }
 
+static inline uint64_t arch_stack_pointer(const struct cpu_regs *regs)
+{
+	return regs->sp;
+}
+
+static inline uint64_t arch_last_saved_register(const struct cpu_regs *regs)
+{
+	return regs->r15;
+}
+
 static inline void arch_load_registers(struct unwind_state *state, const struct cpu_regs *user)
 {
 	uint64_t *dwarf = state->regs;

@@ -99,7 +99,7 @@ static __always_inline bool start_walk(struct sample *sample, void *context)
 	sample->hash = hash_start(sample, ID_USER_STACK);
 	sample->unfinished_frame = 0;
 	sample->unknown_file = (struct file_key){};
-	sample->has_generated_code = false;
+	sample->has_generated_code = sample->place.is_in_jit = false;
 	sample->process_state = PROCESS_NOT_ASKED;
 	sample->runtime = 0;
 	check_regions(sample);

@@ -5,12 +5,6 @@
 #include "bpf/core/maps.bpf.h"
 #include "bpf/shared/label_records.h"
 
-/* An entry in glibc's table of a thread's blocks. The one before the first holds their number. */
-#define DTV_ENTRY_SIZE 16
-
-/* No block is as far above the thread pointer, and no memory is as low. */
-#define MAX_TLS_OFFSET 0x400000
-
 struct label_reader {
 	uint64_t process; /* its key */
 	uint64_t thread_pointer;
@@ -73,40 +67,25 @@ static inline void read_barrier(struct label_reader *reader)
 	asm volatile("" : : "r"(old) : "memory");
 }
 
+static inline uint64_t peek_for_tls(const void *reader, uint64_t address)
+{
+	return peek_word((struct label_reader *)reader, address);
+}
+
 /* 0 if this thread has not got the variable yet. */
 GLOBAL uint64_t tls_address(struct label_reader *reader, uint64_t module, int64_t offset)
 {
-	if (!USABLE(reader) || !reader->thread_pointer)
+	if (!USABLE(reader))
 		return 0;
-	if (!module)
-		return reader->thread_pointer + offset;
-
-	uint64_t table = peek_word(reader, reader->thread_pointer + ABI_DTV_OFFSET);
-
-	if (!table || module > peek_word(reader, table - DTV_ENTRY_SIZE))
-		return 0;
-
-	uint64_t block = peek_word(reader, table + module * DTV_ENTRY_SIZE);
-
-	return (int64_t)block > 0 ? block + offset : 0;
+	return tls_in_block(peek_for_tls, reader, reader->thread_pointer,
+			    (struct tls_place){ module, offset }, false);
 }
 
 /* The value of a thread-local pointer, or 0. */
 GLOBAL uint64_t tls_pointer(struct label_reader *reader, uint64_t model, int64_t value)
 {
-	struct tls_place place = { 0, value };
-
-	if (!USABLE(reader) || model == TLS_NONE)
+	if (!USABLE(reader))
 		return 0;
-	if (model == TLS_INITIAL_EXEC || model == TLS_DESCRIPTOR) {
-		value = (int64_t)peek_word(reader, value + (model == TLS_DESCRIPTOR ? 8 : 0));
-		place.offset = value;
-	}
-	if (!value)
-		return 0;
-	if ((model == TLS_GENERAL_DYNAMIC ||
-	     (model == TLS_DESCRIPTOR && value >= MAX_TLS_OFFSET)) &&
-	    (!peek(reader, &place, sizeof(place), value) || !place.module))
-		return 0;
-	return peek_word(reader, tls_address(reader, place.module, place.offset));
+	return peek_word(reader, tls_locate(peek_for_tls, reader, reader->thread_pointer,
+					    (struct tls_access){ value, model }));
 }

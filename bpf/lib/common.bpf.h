@@ -34,18 +34,29 @@
 #define SIZED_BY_LOADER 1
 
 /*
- * Reads the current task's memory, as bpf_probe_read_user() does. The address can be anything that
- * the task has left in a register or on its stack. RHEL 9.4 logs a kernel warning for one that is
- * not canonical, and a machine with panic_on_warn then stops. So those become 0, which just fails.
+ * An address can be anything that the task has left in a register or on its stack. RHEL 9.4 logs a
+ * kernel warning for a read at one that is not canonical, and a machine with panic_on_warn then
+ * stops. So those become 0, which just fails.
  */
-static __always_inline long read_user(void *to, uint32_t size, uint64_t address)
+static __always_inline void *user_pointer(uint64_t address)
 {
 #ifdef __TARGET_ARCH_x86
 	const uint64_t user_space_end = (UINT64_C(1) << 47) - 4096;
 
 	address = address < user_space_end ? address : 0;
 #endif
-	return bpf_probe_read_user(to, size, (void *)address);
+	return (void *)address;
 }
 
-#pragma GCC poison bpf_probe_read_user
+/* These read the current task's memory. */
+static __always_inline long read_user(void *to, uint32_t size, uint64_t address)
+{
+	return bpf_probe_read_user(to, size, user_pointer(address));
+}
+
+static __always_inline long read_user_string(char *to, uint32_t size, uint64_t address)
+{
+	return bpf_probe_read_user_str(to, size, user_pointer(address));
+}
+
+#pragma GCC poison bpf_probe_read_user bpf_probe_read_user_str

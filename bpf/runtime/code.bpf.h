@@ -43,7 +43,7 @@ struct interpreter_walk {
 	/* The code that was met last. */
 	uint64_t code_id;
 	struct code_objects objects;
-	struct hashed_span name, file, table;
+	struct hashed_span scope, name, file, table;
 
 	struct interpreted_stack stack;
 };
@@ -81,7 +81,8 @@ GLOBAL int find_span(struct interpreter_walk *walk, struct hashed_span *span, ui
 
 	span->object = object;
 	*content = (struct object_span){};
-	interpreter_read_span(&walk->interpreter, NULL, object, content);
+	if (object)
+		interpreter_read_span(&walk->interpreter, NULL, object, content);
 	span->hash =
 		hash_word(hash_word(content->size, content->character_size), content->own_hash);
 	span->unhashed = content->has_own_hash ? 0 : content->size;
@@ -109,25 +110,34 @@ static __always_inline uint64_t copy_span(uint8_t *to, const struct hashed_span 
 	return read_user(to, size, span->content.data) ? 0 : size;
 }
 
+static __always_inline uint64_t copy_text(uint8_t *to, struct code_text *text,
+					  const struct hashed_span *span, uint32_t limit)
+{
+	uint64_t size = copy_span(to, span, limit);
+
+	*text = (struct code_text){ size, span->content.character_size };
+	return size;
+}
+
 /* @max_table must be a constant, as the size of a reservation must. */
 static __always_inline bool send_code(struct sample *sample, struct interpreter_walk *walk,
 				      uint32_t max_table)
 {
-	const uint64_t size =
-		sizeof(struct code_record) + MAX_CODE_NAME + MAX_CODE_FILE + max_table;
-	struct code_record *record = reserve_record(sample, size);
+	struct code_record *record =
+		reserve_record(sample, sizeof(struct code_record) + MAX_CODE_TEXTS + max_table);
 
 	if (!record)
 		return false;
 
-	uint64_t name = copy_span(record->bytes, &walk->name, MAX_CODE_NAME);
-	uint64_t file = copy_span(record->bytes + name, &walk->file, MAX_CODE_FILE);
+	uint8_t *end = record->bytes;
 
 	record->header = (struct record_header){ RECORD_CODE, sample->generation, walk->code_id };
-	record->name = (struct code_text){ name, walk->name.content.character_size };
-	record->file = (struct code_text){ file, walk->file.content.character_size };
-	record->table_size = copy_span(record->bytes + name + file, &walk->table, max_table);
+	end += copy_text(end, &record->scope, &walk->scope, MAX_CODE_NAME);
+	end += copy_text(end, &record->name, &walk->name, MAX_CODE_NAME);
+	end += copy_text(end, &record->file, &walk->file, MAX_CODE_FILE);
+	record->table_size = copy_span(end, &walk->table, max_table);
 	record->first_line = walk->objects.first_line;
+	record->kind = walk->objects.kind;
 	bpf_ringbuf_submit(record, wake_if_filling());
 	return true;
 }
@@ -171,11 +181,13 @@ GLOBAL int identify_code(struct sample *sample, struct interpreter_walk *walk, u
 
 	struct code_objects *objects = &walk->objects;
 
+	*objects = (struct code_objects){};
 	if (!interpreter_read_code(&walk->interpreter, NULL, code, objects))
 		return false;
 
-	uint64_t id = hash_word(walk->salt, objects->first_line);
+	uint64_t id = hash_word(walk->salt, (uint64_t)objects->first_line << 32 | objects->kind);
 
+	id = hash_word(id, hash_span(walk, &walk->scope, objects->scope, MAX_CODE_NAME));
 	id = hash_word(id, hash_span(walk, &walk->name, objects->name, MAX_CODE_NAME));
 	id = hash_word(id, hash_span(walk, &walk->file, objects->file, MAX_CODE_FILE));
 	id = hash_word(id, hash_span(walk, &walk->table, objects->table, MAX_CODE_TABLE));
@@ -188,6 +200,7 @@ GLOBAL int identify_code(struct sample *sample, struct interpreter_walk *walk, u
 static inline void forget_codes(struct interpreter_walk *walk)
 {
 	__builtin_memset(walk->recent_codes, 0, sizeof(walk->recent_codes));
-	walk->name.object = walk->file.object = walk->table.object = 0;
+	walk->scope.object = walk->name.object = UINT64_MAX;
+	walk->file.object = walk->table.object = UINT64_MAX;
 	walk->blocks_hashed = 0;
 }

@@ -97,12 +97,10 @@ GLOBAL int announce_interpreted(struct sample *sample, struct interpreter_walk *
 
 	struct interpreted_stack *stack = &walk->stack;
 
-	sample->key.interpreted = hash_word(walk->hash, stack->status);
+	sample->key.interpreted = hash_word(walk->hash, stack->status << 1 | stack->is_fiber);
 	if (!is_announced(sample->key.interpreted))
 		announce(sample, &stack->header, RECORD_INTERPRETED, sample->key.interpreted,
-			 __builtin_offsetof(struct interpreted_stack, frames) +
-				 sizeof(stack->frames[0]) *
-					 BOUNDED(stack->depth, MAX_INTERPRETED_FRAMES));
+			 interpreted_stack_size(BOUNDED(stack->depth, MAX_INTERPRETED_FRAMES)));
 	return 0;
 }
 
@@ -124,5 +122,6 @@ static __always_inline void run_interpreter(struct sample *sample)
 	walk->stack.depth = 0;
 	walk->stack.status = STACK_INCOMPLETE;
 	walk_thread(&context);
+	walk->stack.is_fiber = walk->interpreter.is_fiber;
 	announce_interpreted(sample, walk);
 }

@@ -12,6 +12,15 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+static inline uint32_t runtime_read_string(const void *memory, char *to, uint32_t size,
+					   uint64_t address)
+{
+	long used = read_user_string(to, size, address);
+
+	(void)memory;
+	return used > 0 ? used - 1 : 0;
+}
+
 /* The includer defines this, with the help of stepper.bpf.h or interpreter.bpf.h. */
 static __always_inline void run_runtime(struct sample *sample);
 

@@ -64,6 +64,10 @@ GLOBAL __attribute__((flatten)) int step_runtime_frame(struct sample *sample)
 	if (!runtime_step(&sample->facts, &sample->state, sample, &step))
 		return false;
 	sample->key.status = step.status;
+	if (step.is_hidden) {
+		sample->place.is_in_jit |= !sample->depth;
+		return true;
+	}
 	push_frame(sample, frame_of_runtime(sample->runtime, step.frame.position) |
 				   FRAME_GUESSED * sample->state.is_guess);
 	push_word(sample, step.frame.id);

@@ -67,9 +67,10 @@ GLOBAL int choose_interpreter(struct sample *sample)
 		return 0;
 
 	struct task_struct *task = (void *)sample->subject;
+	bool is_main = BPF_CORE_READ(task, group_leader) == task;
 
-	sample->place.is_main_in_loop =
-		sample->code.interpreter && BPF_CORE_READ(task, group_leader) == task;
+	sample->place.is_main_in_loop = sample->code.interpreter && is_main;
+	sample->place.may_use_globals = is_main || sample->key.status == STACK_WHOLE;
 	recall_interpreter(sample);
 
 	uint32_t file = sample->code.interpreter;
@@ -81,6 +82,8 @@ GLOBAL int choose_interpreter(struct sample *sample)
 	sample->facts = entry->facts;
 	sample->place.loop = sample->code.interpreter_loop;
 	sample->place.thread_pointer = arch_thread_pointer(task);
+	sample->place.sp = arch_stack_pointer(&sample->user_regs);
+	sample->place.last_register = arch_last_saved_register(&sample->user_regs);
 	return 0;
 }
 

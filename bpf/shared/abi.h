@@ -28,6 +28,9 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 /* Where glibc keeps a thread's table of thread-local blocks, from the thread pointer. */
 #define ABI_DTV_OFFSET 8
 
+/* Whether its record of the thread ends at the thread pointer. Otherwise it starts there. */
+#define ABI_PTHREAD_IS_BELOW false
+
 /* Where the kernel's signal frame holds each register, in words above the trampoline's sp. */
 #define ABI_SIGNAL_PC_SLOT 21
 
@@ -64,7 +67,9 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 
 #define ABI_FOLLOWS_GO false
 
-#define ABI_DTV_OFFSET	     0
+#define ABI_DTV_OFFSET 0
+
+#define ABI_PTHREAD_IS_BELOW true
 
 /* Go keeps the running goroutine here, and in thread-local storage only if it has C code. */
 #define ABI_GO_GOROUTINE_REG 28

@@ -4,21 +4,7 @@
 
 #include "bpf/shared/label_layout.h"
 #include "bpf/shared/records.h"
-
-/* How code finds a thread-local variable. All but the first two use its global offset table. */
-enum tls_model {
-	TLS_NONE,
-	TLS_LOCAL_EXEC,	     /* ->value is the offset from the thread pointer */
-	TLS_INITIAL_EXEC,    /* the table has that offset */
-	TLS_GENERAL_DYNAMIC, /* the table has a struct tls_place */
-	TLS_DESCRIPTOR,	     /* the table has a function, and the offset or a pointer to a place */
-};
-
-/* In a file, the table's entry is counted from where the code would put the file's first byte. */
-struct tls_access {
-	int64_t value;
-	uint64_t model;
-};
+#include "bpf/shared/tls.h"
 
 enum go_label_form {
 	GO_NO_LABELS,
@@ -36,8 +22,8 @@ struct go_layout {
 /* What a file says about the labels of the processes that run it. */
 struct label_file {
 	uint64_t code_end; /* the offset at which the segment ends that entries are counted by */
-	struct tls_access otel;
-	uint64_t otel_is_weak; /* as libstacktap's is, so another file may know better */
+	struct tls_access otel; /* its entry is counted from where the code puts the file's start */
+	uint64_t otel_is_weak;	/* as libstacktap's is, so another file may know better */
 	struct go_layout go;
 };
 

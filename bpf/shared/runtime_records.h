@@ -55,6 +55,10 @@ struct runtime_frame {
 struct runtime_step {
 	struct runtime_frame frame; /* the one that the step has left */
 	enum stack_status status;   /* as unwind_step() returns it */
+
+	/* The code is from an interpreter's JIT. It gets no frame, as the interpreter has one for
+	 * it. */
+	bool is_hidden;
 };
 
 /* A frame is met for the first time in this generation, and should be named while it is valid. */
@@ -95,9 +99,19 @@ struct interpreter_place {
 	uint64_t loop; /* the address of the interpreter's loop */
 	uint64_t thread_pointer;
 	bool is_main_in_loop; /* the thread is the main one, and its native stack shows the loop */
+
+	/* The thread is the main one, or its native stack will show whether it is in the loop. */
+	bool may_use_globals;
+
+	/* These are about the leaf. The register is the last callee-saved one, r15 or x28, or 0. */
+	bool is_in_jit;
+	uint64_t sp, last_register;
 };
 
 #define MAX_INTERPRETED_FRAMES 1024
+
+/* No offset in an interpreter's frame or function may reach this. */
+#define MAX_OBJECT_SIZE 256
 
 /*
  * A group is the frames that one call of the interpreter's loop runs. If a thread's groups may come
@@ -106,7 +120,7 @@ struct interpreter_place {
  */
 struct interpreted_frame {
 	uint64_t code;	   /* the id of its code_record; 0 for a frame that runs no code */
-	int32_t position;  /* in the bytecode */
+	int32_t position;  /* in the bytecode, or else the line */
 	uint32_t is_entry; /* the outermost frame that one call of the interpreter's loop has run */
 };
 
@@ -114,14 +128,19 @@ struct interpreted_frame {
 struct interpreted_stack {
 	struct record_header header;
 	uint32_t file; /* the interpreter's */
-	uint16_t status, depth;
+	uint8_t status;
+	uint8_t is_fiber; /* the native stack begins just before the outermost loop, in unknown code
+			   */
+	uint16_t depth;
 	struct interpreted_frame frames[MAX_INTERPRETED_FRAMES];
 };
 
-/* The objects that describe one function of an interpreter. */
+/* The objects that describe one function of an interpreter. One that it lacks is 0. */
 struct code_objects {
+	uint64_t scope; /* the name of its class or package */
 	uint64_t name, file, table;
 	int32_t first_line;
+	uint32_t kind; /* the runtime chooses what it means */
 };
 
 /* The content of a string, or of a table of lines. */
@@ -138,15 +157,30 @@ struct code_text {
 };
 
 /* In bytes. Longer ones lose their end. */
-#define MAX_CODE_NAME  512
+#define MAX_CODE_NAME  512 /* and scope */
 #define MAX_CODE_FILE  1024
 #define MAX_CODE_TABLE 65536
 
-/* One function: its name, its file's name and its table of lines, one after the other. */
+/* One function. The bytes are its scope, its name, its file's name and its table of lines. */
 struct code_record {
 	struct record_header header;
-	struct code_text name, file;
+	struct code_text scope, name, file;
 	uint32_t table_size;
 	int32_t first_line;
+	uint32_t kind;
 	uint8_t bytes[];
 };
+
+#define MAX_CODE_TEXTS (2 * MAX_CODE_NAME + MAX_CODE_FILE)
+
+static inline uint64_t code_record_size(const struct code_record *code)
+{
+	return sizeof(*code) + code->scope.size + code->name.size + code->file.size +
+	       code->table_size;
+}
+
+static inline uint64_t interpreted_stack_size(uint64_t depth)
+{
+	return __builtin_offsetof(struct interpreted_stack, frames) +
+	       depth * sizeof(struct interpreted_frame);
+}

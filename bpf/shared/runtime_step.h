@@ -12,12 +12,27 @@
 
 #include "bpf/shared/bounds.h"
 #include "bpf/shared/runtime_records.h"
+#include "bpf/shared/tls.h"
+
+/*
+ * Begins a function that the verifier is to check once, however often a loop calls it. It must test
+ * its one pointer for NULL, and takes the memory as a number.
+ */
+#ifdef __bpf__
+#define RUNTIME_FUNCTION __attribute__((noinline))
+#else
+#define RUNTIME_FUNCTION static inline
+#endif
 
 /*
  * Reads the process's memory outside its stack, for which there is unwind_read(). A failure leaves
  * zeros. Each place that a step is compiled for defines it, and may answer from a cache.
  */
 static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address);
+
+/* As runtime_read(), for as much of a C string as fits. Returns its length, or 0. */
+static inline uint32_t runtime_read_string(const void *memory, char *to, uint32_t size,
+					   uint64_t address);
 
 /* Returns 0 if the word cannot be read. */
 static inline uint64_t runtime_read_word(const void *memory, uint64_t address)
@@ -26,6 +41,15 @@ static inline uint64_t runtime_read_word(const void *memory, uint64_t address)
 
 	runtime_read(memory, &word, sizeof(word), address);
 	return word;
+}
+
+/* The address of a thread-local variable, or 0. @access counts from the interpreter's loop. */
+static inline uint64_t runtime_locate_tls(const void *memory, const struct interpreter_place *place,
+					  struct tls_access access)
+{
+	if (access.model > TLS_LOCAL_EXEC)
+		access.value += (int64_t)place->loop;
+	return tls_locate(runtime_read_word, memory, place->thread_pointer, access);
 }
 
 /*
@@ -39,8 +63,29 @@ static inline uint64_t runtime_read_word(const void *memory, uint64_t address)
  *	interpreter_read_span()		finds the content of one such object
  *
  * A state that fits sets ->thread, ->frame, and ->next_thread to its neighbour. When ->frame has
- * become 0, the search is called again, since a thread can have several states.
+ * become 0, the search is called again, since a thread can have several states. ->is_fiber is as
+ * in struct interpreted_stack.
+ *
+ * A step leaves a key in its frame's ->code, such as the function's address. Within one walk, equal
+ * keys must mean the same function. For a new key, interpreter_read_code() is called at once.
  */
+
+/* The start of an object whose offsets depend on the build. */
+union object_fields {
+	uint8_t bytes[MAX_OBJECT_SIZE];
+	uint32_t ints[MAX_OBJECT_SIZE / 4];
+	uint64_t words[MAX_OBJECT_SIZE / 8];
+};
+
+#define object_field(object, kind, offset)                           \
+	(object)->kind[BOUNDED((offset) / sizeof((object)->kind[0]), \
+			       MAX_OBJECT_SIZE / sizeof((object)->kind[0]) - 1)]
+
+static inline bool runtime_read_object(const void *memory, union object_fields *to, uint32_t size,
+				       uint64_t address)
+{
+	return runtime_read(memory, to, BOUNDED(size, MAX_OBJECT_SIZE), address);
+}
 
 /* Searches and steps in one walk. A thread far down a list of more than 8,192 is not found. */
 #define MAX_INTERPRETER_VISITS (8192 + MAX_INTERPRETED_FRAMES)

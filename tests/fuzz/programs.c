@@ -7,6 +7,7 @@
 #include "symbolize/symbolize.h"
 #include "tests/fuzz/fuzz.h"
 #include "user/capture/usdt/usdt_note.h"
+#include "user/decode/thread_local.h"
 #include "user/labels/label_files.h"
 #include "user/runtime/cpython/cpython_code.h"
 #include "user/runtime/cpython/cpython_file.h"
@@ -152,7 +153,8 @@ FUZZ_IN_PLACE(elf)
 	elf_file_build_id(program.elf, id);
 	check_build_id(id);
 	usdt_note_find(program.elf, &(struct probe_place){});
-	otel_variable_find(program.elf, &(struct label_file){});
+	thread_local_find(program.elf, OTEL_THREAD_SYMBOL, NULL);
+	thread_local_block(program.elf);
 	elf_symbols_find(program.elf, SHT_DYNSYM, &(struct elf_symbol){ .name = "main" }, 1);
 	name_addresses(&program, SYMBOLS_NAMES);
 }
@@ -190,7 +192,7 @@ FUZZ_IN_PLACE(dwarf)
 /* The BPF program indexes its copies of objects by these. */
 static void check_layout(const struct cpython_layout *layout)
 {
-	check(layout->frame_size <= CPYTHON_MAX_OBJECT && layout->code_size <= CPYTHON_MAX_OBJECT);
+	check(layout->frame_size <= MAX_OBJECT_SIZE && layout->code_size <= MAX_OBJECT_SIZE);
 	check(MAX(layout->frame_previous, layout->frame_code) < layout->frame_size);
 	check(MAX(layout->code_name, layout->code_table) < layout->code_size);
 }

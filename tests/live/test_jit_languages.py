@@ -10,7 +10,8 @@ import pytest
 from support import wasm
 from support.harness import reaches_entry
 from support.jdks import debians_jdk
-from support.nodes import SCRIPTS, SYSTEM, patch, with_other_v8
+from support.nodes import SCRIPTS, SYSTEM, with_other_v8
+from support.patching import patch
 from support.pprof import share, total
 from support.runtimes import require
 

@@ -33,11 +33,11 @@ from support.nodes import (
     line_of,
     newest_node,
     on_nodes,
-    patch,
     profiled_stacks,
     systems_node,
     with_other_v8,
 )
+from support.patching import patch
 from support.pprof import nanoseconds, share, total
 
 pytestmark = pytest.mark.names_only

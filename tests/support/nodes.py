@@ -2,7 +2,6 @@
 
 import functools
 import json
-import re
 import shutil
 import subprocess
 from collections import Counter
@@ -76,21 +75,6 @@ def is_whole(sample):
 def with_other_v8(node, copy):
     """The start of a command that runs with `copy` in place of the file that holds V8."""
     return ["unshare", "-m", "sh", "-ec", f'mount --bind {copy} {node.v8_file}; exec "$@"', "sh"]
-
-
-def file_offset(file, symbol):
-    listing = subprocess.check_output(["nm", "-D", file], text=True)
-    address = int(re.search(rf"(\w+) \w {symbol}\b", listing)[1], 16)
-    segments = subprocess.check_output(["readelf", "-lW", file], text=True)
-    pairs = [[int(x, 16) for x in pair] for pair in re.findall(r"LOAD +(\w+) (\w+)", segments)]
-    return [address - start + offset for offset, start in pairs if start <= address][-1]
-
-
-def patch(path, symbol, value):
-    """Gives an exported constant another value."""
-    with open(path, "r+b") as file:
-        file.seek(file_offset(path, symbol))
-        file.write(value.to_bytes(4, "little"))
 
 
 def typescript_work():

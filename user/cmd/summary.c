@@ -7,6 +7,7 @@
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/config/modes.h"
 #include "user/cmd/unnamed_hints.h"
+#include "user/cmd/unread_runtimes.h"
 #include "user/view/hottest.h"
 
 #define BAR_WIDTH	  20
@@ -106,10 +107,11 @@ static void print_unnamed(const struct capture_result *result)
 
 	vector_for_each(file, &result->unnamed) {
 		double share = percent(file->time, total_time(result->stats.times));
+		const char *path = profile_string(result->profile, file->path);
 
-		if (file->is_stripped && share >= WORTH_MENTION && shown++ < UNNAMED_FILES)
-			log_plain("Symbols are missing for %s (in %.0f%% of %s).",
-				  profile_string(result->profile, file->path), share,
+		if (file->is_stripped && share >= WORTH_MENTION && !is_unread_runtime(path) &&
+		    shown++ < UNNAMED_FILES)
+			log_plain("Symbols are missing for %s (in %.0f%% of %s).", path, share,
 				  mode_share_basis(mode_of_profile(result->profile)));
 	}
 }
@@ -168,6 +170,7 @@ void summary_print(const struct capture_result *result, const output_list *outpu
 			  stats->stacks[KIND_RARE],
 			  percent(stats->times[KIND_RARE], total_time(stats->times)));
 	print_unnamed(result);
+	unread_runtimes_print(result, WORTH_MENTION);
 	unnamed_hints_print(result, WORTH_MENTION);
 	vector_for_each(output, outputs)
 		print_output(output);

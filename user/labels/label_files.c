@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/util.h"
+#include "user/decode/thread_local.h"
 
 static void count_from_code(struct tls_access *access, const GElf_Phdr *code)
 {
@@ -21,10 +22,12 @@ static const GElf_Phdr *first_code(const struct elf_file *elf)
 void label_probe_file(const struct elf_file *elf, struct label_probe *probe)
 {
 	const GElf_Phdr *code = first_code(elf);
+	bool is_weak = false;
 
 	if (!code || elf->header.e_ident[EI_CLASS] != ELFCLASS64)
 		return;
-	otel_variable_find(elf, &probe->file);
+	probe->file.otel = thread_local_find(elf, OTEL_THREAD_SYMBOL, &is_weak);
+	probe->file.otel_is_weak = is_weak;
 	probe->go = go_labels_find(elf, &probe->file);
 	probe->file.code_end = code->p_offset + code->p_filesz;
 	count_from_code(&probe->file.otel, code);

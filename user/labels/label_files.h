@@ -17,8 +17,7 @@ struct go_verdict {
 	uint8_t lacks;
 };
 
-/* These fill in their part of @file, if they can. Table entries get their ELF addresses. */
-void otel_variable_find(const struct elf_file *elf, struct label_file *file);
+/* Fills in Go's part of @file, if it can. Table entries get their ELF addresses. */
 struct go_verdict go_labels_find(const struct elf_file *elf, struct label_file *file);
 
 struct label_probe {

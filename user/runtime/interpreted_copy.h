@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * An interpreter's stack as a worker has copied it, in the records that the BPF program would send.
- * A function's id is its address. That is enough, since a copy's ids are used for one sample only.
+ * A function's id is its step's key. That is enough, since a copy's ids are used for one sample
+ * only.
  */
 #pragma once
 
@@ -30,10 +31,14 @@ static inline bool interpreted_copy_has(const struct interpreted_copy *copy, uin
 	return hashmap_find(&copy->ids, code);
 }
 
-/* Adds the record of the function at @code. Returns 0, -ENOMEM, or -E2BIG past the limit. */
+struct code_spans {
+	struct object_span scope, name, file, table;
+};
+
+/* Adds the record of the function @code. Returns 0, -ENOMEM, or -E2BIG past the limit. */
 int interpreted_copy_add(struct interpreted_copy *copy, const struct process_memory *memory,
-			 uint64_t code, int32_t first_line, const struct object_span *name,
-			 const struct object_span *file, const struct object_span *table);
+			 uint64_t code, const struct code_objects *objects,
+			 const struct code_spans *spans);
 
 /* Appends the used part of the stack, and then the codes. Returns 0 or -ENOMEM. */
 int interpreted_copy_write(const struct interpreted_copy *copy, char_vector *message);

@@ -5,6 +5,7 @@
 
 struct merge {
 	const struct runtime_file *file;
+	const struct interpreter_ops *ops;
 	const struct runtime_sample *sample;
 	const struct interpreted_stack *interpreted; /* the sample's, with its groups in order */
 	struct frame_table *frames;
@@ -22,8 +23,7 @@ static int add_frame(struct merge *merge, const struct interpreted_frame *frame)
 	struct language_frame source;
 	char key[sizeof(source)];
 
-	if (!registry[merge->file->runtime]->interpreter->describe(&merge->file->probe.facts, code,
-								   frame->position, &source))
+	if (!merge->ops->describe(&merge->file->probe.facts, code, frame->position, &source))
 		return 0;
 
 	struct cursor packed = cursor_over(key, language_frame_pack(&source, key));
@@ -74,13 +74,19 @@ static int add_group(struct merge *merge, bool all)
 	return err;
 }
 
-static size_t count_groups(const struct interpreted_stack *interpreted)
+static size_t count_entries(const struct interpreted_stack *interpreted)
 {
-	size_t groups = 0;
+	size_t entries = 0;
 
 	for (size_t i = 0; i < interpreted->depth; i++)
-		groups += interpreted->frames[i].is_entry || i + 1 == interpreted->depth;
-	return groups;
+		entries += interpreted->frames[i].is_entry != 0;
+	return entries;
+}
+
+/* Frames that follow the last entry are a group too. */
+static size_t count_groups(const struct interpreted_stack *interpreted)
+{
+	return count_entries(interpreted) + !interpreted->frames[interpreted->depth - 1].is_entry;
 }
 
 static bool is_own_loop(const struct merge *merge, const struct frame *frame)
@@ -101,7 +107,7 @@ static int replace_loops(struct merge *merge, const struct frame *native, size_t
 	const struct interpreted_stack *interpreted = merge->interpreted;
 	struct frame_stack *out = merge->out;
 	bool has_every_loop = out->status == STACK_WHOLE;
-	size_t groups = count_groups(interpreted);
+	size_t groups = count_groups(interpreted) - merge->next;
 	size_t skipped = has_every_loop && groups > loops ? groups - loops : 0;
 	int err = 0;
 
@@ -135,22 +141,95 @@ static int replace_loops(struct merge *merge, const struct frame *native, size_t
 	return err || merge->next == interpreted->depth ? err : add_group(merge, true);
 }
 
-static int merge_stacks(struct merge *merge)
+static size_t count_loops(const struct merge *merge)
+{
+	size_t loops = 0;
+
+	for (size_t i = 0; i < merge->out->depth; i++)
+		loops += is_own_loop(merge, &merge->out->frames[i]);
+	return loops;
+}
+
+/* Whatever the native walk has found past a fiber's outermost loop may be another stack's. */
+static void end_at_fiber(const struct merge *merge)
 {
 	struct frame_stack *stack = merge->out;
+	size_t loops = count_loops(merge);
+
+	if (!merge->interpreted->is_fiber || stack->status != STACK_INCOMPLETE || !loops ||
+	    loops < count_entries(merge->interpreted))
+		return;
+	while (!is_own_loop(merge, &stack->frames[stack->depth - 1]))
+		stack->depth--;
+	stack->frames[stack->depth - 1].is_guessed = false;
+	stack->status = STACK_WHOLE;
+}
+
+static bool is_plain(const struct merge *merge, const struct frame *frame)
+{
+	return is_own(merge, frame) && !frame->is_guessed;
+}
+
+/* How many of the @left frames at @native count as a part of the loop that follows them. */
+static size_t count_inner_frames(const struct merge *merge, const struct frame *native, size_t left,
+				 size_t *spare_loops)
+{
+	size_t count = 0;
+
+	while (count + 1 < left && is_plain(merge, &native[count]) &&
+	       !is_own_loop(merge, &native[count + 1]))
+		count++;
+	if (count + 1 >= left || !is_plain(merge, &native[count]))
+		return 0;
+	if (!frame_is_in_loop(native))
+		return merge->ops->has_handlers && !count;
+	if (!*spare_loops)
+		return 0;
+	--*spare_loops;
+	return count + 1;
+}
+
+/* Copies the native frames, without handlers and spare loops. Returns how many there are. */
+static size_t copy_native(const struct merge *merge, struct frame native[MAX_USER_FRAMES])
+{
+	const struct frame_stack *stack = merge->out;
+	size_t loops = count_loops(merge), groups = count_groups(merge->interpreted), depth = 0;
+	size_t spare_loops = merge->ops->has_spare_loops && loops > groups ? loops - groups : 0;
+
+	for (size_t i = 0; i < stack->depth && depth < MAX_USER_FRAMES;) {
+		size_t inner = count_inner_frames(merge, &stack->frames[i], stack->depth - i,
+						  &spare_loops);
+
+		if (!inner)
+			native[depth++] = stack->frames[i];
+		i += inner ?: 1;
+	}
+	return depth;
+}
+
+static int merge_stacks(struct merge *merge)
+{
 	struct frame native[MAX_USER_FRAMES];
-	size_t depth = MIN(stack->depth, MAX_USER_FRAMES), loops = 0;
-	bool may_have_loop = stack->status != STACK_WHOLE;
+
+	end_at_fiber(merge);
+
+	size_t depth = copy_native(merge, native), loops = 0;
+	bool may_lack_loops = merge->out->status != STACK_WHOLE;
 
 	for (size_t i = 0; i < depth; i++) {
-		native[i] = stack->frames[i];
 		loops += is_own_loop(merge, &native[i]);
-		may_have_loop |= may_skip_loop(merge, &stack->frames[i], depth - i);
+		may_lack_loops |= may_skip_loop(merge, &native[i], depth - i);
 	}
 
 	/* With no loop under way, whatever a thread's state still points at is not being run. */
-	if (!loops && !may_have_loop)
+	if (!loops && !may_lack_loops)
 		return 0;
+
+	/* Nor is a frame whose loop has yet to be called. */
+	if (merge->ops->pushes_before_loop && !may_lack_loops &&
+	    merge->interpreted->frames[0].is_entry &&
+	    count_entries(merge->interpreted) == loops + 1)
+		merge->next = 1;
 	return replace_loops(merge, native, depth, loops);
 }
 
@@ -234,9 +313,9 @@ int interpreter_merge(struct runtime_files *files, const struct runtime_sample *
 		struct interpreted_stack sorted;
 
 		walked->has_worked = true;
-		return merge_stacks(&(struct merge){ walked, sample,
-						     sort_groups(sample->interpreted, &sorted),
-						     frames, .out = stack });
+		return merge_stacks(&(struct merge){
+			walked, registry[walked->runtime]->interpreter, sample,
+			sort_groups(sample->interpreted, &sorted), frames, .out = stack });
 	}
 
 	/* A sample with no interpreted stack came before the kernel could read it. */

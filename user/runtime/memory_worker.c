@@ -110,7 +110,7 @@ static bool has_stayed(const struct process_memory *memory)
 static int step_snapshot(const struct reading *reading, const struct snapshot_record *snapshot,
 			 char_vector *reply)
 {
-	struct step_reply end = { snapshot->state, STACK_UNFINISHED };
+	struct step_reply end = { snapshot->state, .status = STACK_UNFINISHED };
 	struct process_memory memory = { reading->memory.fd, snapshot, reading->memory.cache };
 	uint64_t words[MAX_STACK_WORDS];
 	size_t count = 0;
@@ -123,6 +123,10 @@ static int step_snapshot(const struct reading *reading, const struct snapshot_re
 						     &step))
 			break;
 		end.status = step.status;
+		if (step.is_hidden) {
+			end.has_moved = true;
+			break;
+		}
 		words[count++] = frame_of_runtime(reading->request->runtime, step.frame.position) |
 				 FRAME_GUESSED * end.state.is_guess;
 		words[count++] = step.frame.id;
@@ -184,7 +188,8 @@ struct sleeper sleeper_of(const struct snapshot_record *snapshot, uint64_t loop)
 	/* Above the outermost frame, other threads write to this one's data. */
 	uint64_t size = MIN(snapshot->state.regs[ABI_SP] - snapshot->address, snapshot->size);
 
-	return (struct sleeper){ { loop, snapshot->sleeper, false },
+	return (struct sleeper){ { loop, snapshot->sleeper, .may_use_globals = true,
+				   .sp = snapshot->address },
 				 snapshot->address,
 				 size,
 				 XXH3_64bits(snapshot->stack, size) };
@@ -239,7 +244,9 @@ static int work(struct worker_request *order, char_vector *reply)
 		return probe(&reading, reply);
 	if (request->kind == MEMORY_INTERPRETED)
 		return copy_interpreted(&reading, reply);
-	return request->kind == MEMORY_STEP ? step(&reading, reply) : name(&reading, reply);
+	if (request->kind == MEMORY_STEP)
+		return step(&reading, reply);
+	return reading.runtime->stepper->name ? name(&reading, reply) : 0;
 }
 
 #define MAX_NAMES_SIZE \

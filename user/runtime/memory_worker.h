@@ -44,7 +44,8 @@ struct probe_reply {
  */
 struct step_reply {
 	struct unwind_state state;
-	uint64_t status;
+	uint32_t status;
+	uint32_t has_moved; /* past a hidden frame, which ends the steps and has no words */
 };
 
 /*

@@ -8,20 +8,32 @@
 
 #include "user/runtime/interpreted_copy.h"
 
+static struct object_span span_of(struct interpreter *walk, const struct process_memory *memory,
+				  uint64_t object)
+{
+	struct object_span span = {};
+
+	if (object)
+		interpreter_read_span(walk, memory, object, &span);
+	return span;
+}
+
 static int copy_function(struct interpreter *walk, const struct process_memory *memory,
 			 uint64_t code, struct interpreted_copy *copy)
 {
-	struct object_span name = {}, file = {}, table = {};
-	struct code_objects objects;
+	struct code_objects objects = {};
 
 	if (!code || interpreted_copy_has(copy, code))
 		return 0;
 	if (!interpreter_read_code(walk, memory, code, &objects))
 		return -EINVAL;
-	interpreter_read_span(walk, memory, objects.name, &name);
-	interpreter_read_span(walk, memory, objects.file, &file);
-	interpreter_read_span(walk, memory, objects.table, &table);
-	return interpreted_copy_add(copy, memory, code, objects.first_line, &name, &file, &table);
+
+	struct code_spans spans = { span_of(walk, memory, objects.scope),
+				    span_of(walk, memory, objects.name),
+				    span_of(walk, memory, objects.file),
+				    span_of(walk, memory, objects.table) };
+
+	return interpreted_copy_add(copy, memory, code, &objects, &spans);
 }
 
 static void read_interpreted(const struct runtime_facts *facts, const struct process_memory *memory,
@@ -48,5 +60,6 @@ static void read_interpreted(const struct runtime_facts *facts, const struct pro
 			break;
 		}
 	}
+	stack->is_fiber = walk.is_fiber;
 	copy->next_thread = walk.next_thread;
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "bpf/shared/runtime_step.h"
 #include "bpf/shared/unwind_step.h"
 #include "user/runtime/process_memory.h"
@@ -13,6 +15,13 @@
 static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address)
 {
 	return process_memory_read(memory, to, size, address);
+}
+
+static inline uint32_t runtime_read_string(const void *memory, char *to, uint32_t size,
+					   uint64_t address)
+{
+	process_memory_string(memory, to, size, address);
+	return strlen(to);
 }
 
 static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value)

@@ -8,10 +8,15 @@
 
 /*
  * X(NAME) stands for NAME_runtime, in user/runtime/NAME/, or in the folder of the runtime before it
- * if it is that one's guest. A file goes to the first that knows it.
+ * if it is that one's guest or its JIT. A file goes to the first that knows it.
  */
 #define RUNTIMES(X) \
 	X(cpython)  \
+	X(php)      \
+	X(php_jit)  \
+	X(ruby)     \
+	X(yjit)     \
+	X(perl)     \
 	X(v8)       \
 	X(wasm)     \
 	X(hotspot)  \

@@ -44,6 +44,24 @@ struct file_probe {
 	struct runtime_facts facts; /* for its BPF program */
 };
 
+/* The content of a function's record. The process has chosen these bytes. */
+struct code_parts {
+	struct cursor scope, name, file, table;
+};
+
+static inline struct code_parts code_parts_of(const struct code_record *code)
+{
+	const uint8_t *name = code->bytes + code->scope.size, *file = name + code->name.size;
+
+	return (struct code_parts){ cursor_over(code->bytes, code->scope.size),
+				    cursor_over(name, code->name.size),
+				    cursor_over(file, code->file.size),
+				    cursor_over(file + code->file.size, code->table_size) };
+}
+
+/* The arguments of "%.*s" for one of those. */
+#define CODE_TEXT(part) (int)(part).left, (const char *)(part).at
+
 /* The BPF side is bpf/runtime/interpreter.bpf.h. */
 struct interpreter_ops {
 	/*
@@ -56,6 +74,15 @@ struct interpreter_ops {
 	/* Worker, for a thread that is asleep. native_interpreter.h defines it. */
 	void (*read)(const struct runtime_facts *facts, const struct process_memory *memory,
 		     const struct interpreter_place *place, struct interpreted_copy *copy);
+
+	/* A function of its own that the loop calls runs instructions, and counts as the loop. */
+	bool has_handlers;
+
+	/* A frame is on the interpreter's stack a little before its loop is called. */
+	bool pushes_before_loop;
+
+	/* It may call its loop again without beginning a group, but only from its own code. */
+	bool has_spare_loops;
 };
 
 /* One frame can stand for this many functions, if the rest are inlined. */
@@ -74,7 +101,7 @@ struct stepper_ops {
 	 * Worker, soon after the frame's first sample in each generation. Fills in the functions,
 	 * innermost first, and returns their number. The process runs on meanwhile, so check that
 	 * the id is still valid after reading, and do that without @memory's cache. Returning 0
-	 * gives [unknown], and a zeroed frame must give that.
+	 * gives [unknown], and a zeroed frame must give that. It is NULL if all steps are hidden.
 	 */
 	size_t (*name)(const struct runtime_facts *facts, const struct process_memory *memory,
 		       struct runtime_frame frame,

@@ -4,9 +4,6 @@
 
 #include <stdint.h>
 
-/* No offset in a frame, a code object or a string's header may reach this. */
-#define CPYTHON_MAX_OBJECT 256
-
 #define CPYTHON_NO_FIELD 0xffff
 
 /* From an object's type, which ends its header. These are the same in every build that is read. */

@@ -17,16 +17,6 @@
 /* Since 3.14, a frame's reference to its code has flags here. */
 #define PYTHON_TAG_MASK UINT64_C(3)
 
-union python_object {
-	uint8_t bytes[CPYTHON_MAX_OBJECT];
-	uint32_t ints[CPYTHON_MAX_OBJECT / 4];
-	uint64_t words[CPYTHON_MAX_OBJECT / 8];
-};
-
-#define python_field(object, kind, offset)                           \
-	(object)->kind[BOUNDED((offset) / sizeof((object)->kind[0]), \
-			       CPYTHON_MAX_OBJECT / sizeof((object)->kind[0]) - 1)]
-
 struct interpreter {
 	uint64_t thread, frame; /* the thread's state and its next frame, once they are found */
 	uint64_t next_thread;	/* the state that follows in the list */
@@ -38,7 +28,8 @@ struct interpreter {
 	struct interpreter_place place;
 	uint64_t first_interpreter, next_interpreter, base_frame;
 	bool has_subinterpreters;
-	union python_object fields; /* of the object that was read last */
+	bool is_fiber;		    /* never, since the native walk knows where a greenlet begins */
+	union object_fields fields; /* of the object that was read last */
 };
 
 static inline void interpreter_start(struct interpreter *python, const void *memory,
@@ -52,6 +43,7 @@ static inline void interpreter_start(struct interpreter *python, const void *mem
 	python->thread = python->frame = python->next_thread = python->base_frame = 0;
 	python->first_interpreter = python->next_interpreter = runtime_read_word(
 		memory, place->loop + python->build.runtime + layout->runtime_interpreters);
+	python->is_fiber = false;
 	python->has_subinterpreters =
 		runtime_read_word(memory, python->first_interpreter + layout->interpreter_next);
 }
@@ -120,18 +112,12 @@ static inline bool interpreter_search(struct interpreter *python, const void *me
 	return true;
 }
 
-static inline bool python_read_object(struct interpreter *python, const void *memory,
-				      uint64_t address, uint32_t size)
-{
-	return runtime_read(memory, &python->fields, BOUNDED(size, CPYTHON_MAX_OBJECT), address);
-}
-
 /* The start of the bytecode that the frame in ->fields runs. The copies follow their number. */
 static inline uint64_t python_bytecode(const struct interpreter *python, const void *memory,
 				       uint64_t code)
 {
 	const struct cpython_layout *layout = &python->build.layout;
-	uint64_t copy = python_field(&python->fields, ints, layout->frame_copy);
+	uint64_t copy = object_field(&python->fields, ints, layout->frame_copy);
 
 	if (layout->frame_copy == CPYTHON_NO_FIELD || !copy)
 		return code + layout->code_bytecode;
@@ -144,29 +130,29 @@ static inline bool interpreter_step(struct interpreter *python, const void *memo
 				    struct interpreted_frame *frame)
 {
 	const struct cpython_layout *layout = &python->build.layout;
-	const union python_object *fields = &python->fields;
+	const union object_fields *fields = &python->fields;
 	uint64_t address = python->frame;
 
-	if (!python_read_object(python, memory, address, layout->frame_size))
+	if (!runtime_read_object(memory, &python->fields, layout->frame_size, address))
 		return false;
-	python->frame = python_field(fields, words, layout->frame_previous);
+	python->frame = object_field(fields, words, layout->frame_previous);
 	if (python->frame == python->base_frame)
 		python->frame = 0;
 	*frame = (struct interpreted_frame){ .is_entry = true };
 	if (layout->frame_owner != CPYTHON_NO_FIELD) {
 		/* Such an entry is a variable of the loop, and so lies on the native stack. */
-		if (python_field(fields, bytes, layout->frame_owner) >= CPYTHON_OWNED_BY_C) {
+		if (object_field(fields, bytes, layout->frame_owner) >= CPYTHON_OWNED_BY_C) {
 			frame->position = python->has_subinterpreters ? (int32_t)address : 0;
 			return true;
 		}
 		frame->is_entry = false;
 	} else if (layout->frame_is_entry != CPYTHON_NO_FIELD) {
-		frame->is_entry = python_field(fields, bytes, layout->frame_is_entry);
+		frame->is_entry = object_field(fields, bytes, layout->frame_is_entry);
 	}
-	frame->code = python_field(fields, words, layout->frame_code) & ~PYTHON_TAG_MASK;
+	frame->code = object_field(fields, words, layout->frame_code) & ~PYTHON_TAG_MASK;
 
 	/* Of a pointer, the low half will do. */
-	frame->position = (int32_t)python_field(fields, ints, layout->frame_position);
+	frame->position = (int32_t)object_field(fields, ints, layout->frame_position);
 	if (layout->code_bytecode != CPYTHON_NO_FIELD)
 		frame->position =
 			(int32_t)(frame->position - python_bytecode(python, memory, frame->code));
@@ -178,16 +164,16 @@ static inline bool interpreter_read_code(struct interpreter *python, const void 
 					 uint64_t code, struct code_objects *objects)
 {
 	const struct cpython_layout *layout = &python->build.layout;
-	const union python_object *fields = &python->fields;
+	const union object_fields *fields = &python->fields;
 
-	if (!python_read_object(python, memory, code, layout->code_size) ||
-	    python_field(fields, words, layout->object_type) !=
+	if (!runtime_read_object(memory, &python->fields, layout->code_size, code) ||
+	    object_field(fields, words, layout->object_type) !=
 		    python->place.loop + python->build.code_type)
 		return false;
-	objects->name = python_field(fields, words, layout->code_name);
-	objects->file = python_field(fields, words, layout->code_file);
-	objects->table = python_field(fields, words, layout->code_table);
-	objects->first_line = (int32_t)python_field(fields, ints, layout->code_first_line);
+	objects->name = object_field(fields, words, layout->code_name);
+	objects->file = object_field(fields, words, layout->code_file);
+	objects->table = object_field(fields, words, layout->code_table);
+	objects->first_line = (int32_t)object_field(fields, ints, layout->code_first_line);
 	return true;
 }
 

@@ -11,16 +11,11 @@ void id_table_deinit(struct id_table *id_table)
 	vector_deinit(&id_table->words);
 }
 
-/* It comes with room to spare. */
-static size_t code_size(const struct code_record *code)
-{
-	return sizeof(*code) + code->name.size + code->file.size + code->table_size;
-}
-
 int id_table_add(struct id_table *id_table, const struct record_header *record, size_t size)
 {
+	/* A function's record comes with room to spare. */
 	if (record->type == RECORD_CODE)
-		size = MIN(size, code_size((const struct code_record *)record));
+		size = MIN(size, code_record_size((const struct code_record *)record));
 
 	size_t words = 1 + howmany(size, sizeof(uint64_t));
 
@@ -90,15 +85,14 @@ static void find_extras(const struct id_table *id_table, const struct sample_key
 static int adopt_interpreted(struct id_table *id_table, const struct raw_sample *sample)
 {
 	const struct interpreted_stack *stack = sample->interpreted;
-	int err = id_table_add(id_table, &stack->header,
-			       offsetof(struct interpreted_stack, frames[stack->depth]));
+	int err = id_table_add(id_table, &stack->header, interpreted_stack_size(stack->depth));
 
 	for (size_t i = 0; !err && i < stack->depth; i++) {
 		const struct code_record *code =
 			id_table_code(sample->id_table, stack->frames[i].code);
 
 		if (code)
-			err = id_table_add(id_table, &code->header, code_size(code));
+			err = id_table_add(id_table, &code->header, code_record_size(code));
 	}
 	return err;
 }

@@ -103,8 +103,8 @@ int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor repl
 
 	while (count + 2 <= sent && frame_runtime(words[count]) == pending->stepper)
 		count += 2;
-	pending->was_declined = !count;
-	if (!count)
+	pending->was_declined = !count && !(end && end->has_moved);
+	if (pending->was_declined)
 		return 0;
 	pending_unwind_load(pending, &stack);
 	stack.state.pc = end->state.pc;

@@ -26,15 +26,14 @@ static void probe_file(const struct elf_file *elf, struct unwind_data *functions
 static bool describe(const struct runtime_facts *facts, const struct code_record *code,
 		     int32_t position, struct language_frame *source)
 {
-	const uint8_t *file = code->bytes + code->name.size, *table = file + code->file.size;
+	struct code_parts parts = code_parts_of(code);
 	struct cpython_build build;
 
 	memcpy(&build, facts, sizeof(build));
-	cpython_text(source->name, sizeof(source->name), code->bytes, code->name);
-	cpython_text(source->file, sizeof(source->file), file, code->file);
+	cpython_text(source->name, sizeof(source->name), parts.name.at, code->name);
+	cpython_text(source->file, sizeof(source->file), parts.file.at, code->file);
 	source->first_line = code->first_line;
-	source->line = cpython_line(build.minor, cursor_over(table, code->table_size),
-				    code->first_line, position);
+	source->line = cpython_line(build.minor, parts.table, code->first_line, position);
 
 	/* Since 3.13, a stand-in checks what __init__() returns. No traceback shows it. */
 	return code->first_line || strcmp(source->name, "__init__") != 0 ||
@@ -50,5 +49,6 @@ const struct runtime cpython_runtime = {
 	.program_prefix = "python",
 	.probe_file = probe_file,
 	.find_fiber_entry = cpython_find_greenlet_entry,
-	.interpreter = &(const struct interpreter_ops){ describe, read_interpreted },
+	.interpreter =
+		&(const struct interpreter_ops){ .describe = describe, .read = read_interpreted },
 };

@@ -2,17 +2,10 @@
 #include "user/runtime/cpython/cpython_file.h"
 
 #include "base/elf/elf_symbols.h"
-#include "base/hashmap.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "user/runtime/cpython/cpython_layout.h"
-#include "user/unwind/arch.h"
-
-/* The loop takes some 100 KB. */
-#define MAX_LOOP_SIZE (2 * MIB)
-
-/* Its cold part is jumped to from hundreds of places. Bytes that only look like jumps scatter. */
-#define MIN_COLD_JUMPS 8
+#include "user/runtime/machine_code.h"
 
 enum symbol {
 	LOOP,
@@ -72,86 +65,12 @@ static bool find_layout(const struct elf_file *elf, const struct elf_symbol *sym
 	for (int i = 0; i < NEEDED; i++)
 		if (!symbols[i].is_found)
 			return false;
-	if (elf->header.e_machine != arch_elf_machine ||
-	    elf->header.e_ident[EI_CLASS] != ELFCLASS64)
+	if (!machine_code_is_ours(elf))
 		return false;
 	if (cpython_fixed_layout(minor, layout))
 		return !symbols[TRACES_REFERENCES].is_found;
 	return !elf_file_read(elf, symbols[RUNTIME].address, offsets, sizeof(offsets)) &&
 	       cpython_described_layout(minor, offsets, layout);
-}
-
-/* Where the instruction at @code would jump, from its start, or 0 if it is no far jump. */
-static int64_t jump_distance(const struct elf_file *elf, const uint8_t *code, size_t offset)
-{
-	uint32_t word;
-
-	if (elf->header.e_machine == EM_AARCH64) {
-		memcpy(&word, code, sizeof(word));
-		return offset % 4 || word >> 26 != 5 ? 0 : 4 * sign_extend(word, 26);
-	}
-	memcpy(&word, code + 1, sizeof(word));
-
-	/* jmp, or the second byte of a conditional one. */
-	if (code[0] == 0xe9 || (offset && code[-1] == 0x0f && code[0] >> 4 == 8))
-		return 5 + (int64_t)(int32_t)word;
-	return 0;
-}
-
-/* The function that @loop jumps into most often, or 0. A stripped file has no name for it. */
-static uint64_t find_cold_part(const struct elf_file *elf, struct unwind_data *functions,
-			       const struct elf_symbol *loop)
-{
-	AUTO_FREE uint8_t *code = malloc(loop->size);
-	CLEANUP(hashmap_deinit) struct hashmap jumps = {};
-	uint64_t best = 0, most = MIN_COLD_JUMPS - 1;
-
-	if (!code || elf_file_read(elf, loop->address, code, loop->size))
-		return 0;
-	for (size_t offset = 0; offset + 5 <= loop->size; offset++) {
-		uint64_t target = offset + jump_distance(elf, code + offset, offset);
-
-		if (target < loop->size || !elf_file_segment_at(elf, loop->address + target))
-			continue;
-
-		uint64_t start = unwind_data_function(functions, loop->address + target);
-		const struct hashmap_entry *before = hashmap_find(&jumps, start);
-		uint64_t count = before ? before->number + 1 : 1;
-
-		/* A jump to a function's start is a tail call. */
-		if (start == loop->address + target || hashmap_put(&jumps, start, count) ||
-		    count <= most)
-			continue;
-		best = start;
-		most = count;
-	}
-	return best;
-}
-
-static struct file_range range_in_file(const struct elf_file *elf, uint64_t address, uint64_t size)
-{
-	const GElf_Phdr *segment = size ? elf_file_segment_at(elf, address) : NULL;
-
-	return segment ?
-		       (struct file_range){ address - segment->p_vaddr + segment->p_offset, size } :
-		       (struct file_range){};
-}
-
-static bool find_loop(const struct elf_file *elf, struct unwind_data *functions,
-		      const struct elf_symbol *loop, struct cpython_file *file)
-{
-	file->loop[0] = range_in_file(elf, loop->address, loop->size);
-	if (!file->loop[0].size || loop->size > MAX_LOOP_SIZE)
-		return false;
-
-	uint64_t cold = find_cold_part(elf, functions, loop);
-
-	if (cold)
-		file->loop[1] =
-			range_in_file(elf, cold,
-				      bisect(i, MAX_LOOP_SIZE,
-					     unwind_data_function(functions, cold + i) != cold));
-	return true;
 }
 
 void cpython_file_inspect(const struct elf_file *elf, struct unwind_data *functions,
@@ -170,7 +89,7 @@ void cpython_file_inspect(const struct elf_file *elf, struct unwind_data *functi
 
 	file->verdict = PROBE_OTHER_BUILD;
 	if (!find_layout(elf, symbols, file->build.minor, &file->build.layout) ||
-	    !find_loop(elf, functions, &symbols[LOOP], file))
+	    !machine_code_loop(elf, functions, &symbols[LOOP], file->loop))
 		return;
 
 	uint64_t loop = symbols[LOOP].address;
@@ -198,7 +117,7 @@ struct file_range cpython_find_greenlet_entry(const struct elf_file *elf)
 			const char *name = elf_symbols_name(&symbols, &symbol);
 
 			if (starts_with(name, prefix) && !strstr(name, ".cold") && symbol.st_size)
-				return range_in_file(elf, symbol.st_value, symbol.st_size);
+				return machine_code_range(elf, symbol.st_value, symbol.st_size);
 		}
 	}
 	return (struct file_range){};

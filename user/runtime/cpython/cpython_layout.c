@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "bpf/shared/runtime_records.h"
 
 #define NONE CPYTHON_NO_FIELD
 
@@ -94,7 +95,7 @@ static bool set_sizes(struct cpython_layout *layout)
 
 	layout->frame_size = extent(frame, ARRAY_SIZE(frame));
 	layout->code_size = extent(code, ARRAY_SIZE(code));
-	return MAX(layout->frame_size, layout->code_size) <= CPYTHON_MAX_OBJECT;
+	return MAX(layout->frame_size, layout->code_size) <= MAX_OBJECT_SIZE;
 }
 
 bool cpython_fixed_layout(uint32_t minor, struct cpython_layout *layout)
@@ -127,7 +128,7 @@ static bool has_usual_objects(const uint64_t *words, const struct parts *at)
 
 static uint16_t offset_at(const uint64_t *words, size_t index, bool *fits)
 {
-	*fits &= words[index] < NONE - CPYTHON_MAX_OBJECT;
+	*fits &= words[index] < NONE - MAX_OBJECT_SIZE;
 	return words[index];
 }
 

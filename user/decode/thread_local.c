@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * How a file reaches OpenTelemetry's thread-local variable. A library does so through an entry that
- * the loader fills in, which leads to whichever definition has won. A program's own is at a fixed
- * offset from the thread pointer.
- */
+#include "user/decode/thread_local.h"
+
 #include "base/elf/elf_symbols.h"
 #include "base/util.h"
-#include "user/labels/label_files.h"
 
 /* The largest libraries have a tenth of this. */
 #define MAX_TABLE_SIZE (256 * MIB)
@@ -29,7 +25,7 @@ static const struct {
 
 /* Returns its index, or 0. */
 static size_t find_definition(const struct elf_file *elf, const struct elf_section *table,
-			      GElf_Sym *symbol)
+			      const char *name, GElf_Sym *symbol)
 {
 	Elf_Data *symbols = elf_file_section_data(table, MAX_TABLE_SIZE);
 	const Elf_Data *names =
@@ -38,9 +34,17 @@ static size_t find_definition(const struct elf_file *elf, const struct elf_secti
 	for (int i = 1; names && gelf_getsym(symbols, i, symbol); i++)
 		if (GELF_ST_TYPE(symbol->st_info) == STT_TLS && symbol->st_shndx != SHN_UNDEF &&
 		    symbol->st_name < names->d_size &&
-		    !strcmp((const char *)names->d_buf + symbol->st_name, OTEL_THREAD_SYMBOL))
+		    !strcmp((const char *)names->d_buf + symbol->st_name, name))
 			return i;
 	return 0;
+}
+
+static bool needs_glibc(const struct elf_file *elf)
+{
+	static const char glibc[] = "libc.so.6";
+	const Elf_Data *names = elf_file_strings(elf_file_section(elf, ".dynstr"), MAX_TABLE_SIZE);
+
+	return names && memmem(names->d_buf, names->d_size, glibc, sizeof(glibc));
 }
 
 static enum tls_model model_of(const struct elf_file *elf, const GElf_Rela *relocation)
@@ -52,6 +56,16 @@ static enum tls_model model_of(const struct elf_file *elf, const GElf_Rela *relo
 	return TLS_NONE;
 }
 
+/* Without a symbol, an entry leads to the file's own block, and has an offset in that. */
+static bool has_offset(const struct elf_file *elf, const GElf_Rela *entry)
+{
+	uint64_t offset = entry->r_addend;
+
+	if (model_of(elf, entry) == TLS_GENERAL_DYNAMIC)
+		elf_file_read(elf, entry->r_offset + sizeof(offset), &offset, sizeof(offset));
+	return offset;
+}
+
 static struct tls_access find_entry(const struct elf_file *elf, size_t symbol)
 {
 	vector_for_each(section, &elf->sections) {
@@ -61,10 +75,16 @@ static struct tls_access find_entry(const struct elf_file *elf, size_t symbol)
 		Elf_Data *relocations = elf_file_section_data(section, MAX_TABLE_SIZE);
 		GElf_Rela entry;
 
-		for (int i = 0; relocations && gelf_getrela(relocations, i, &entry); i++)
-			if (GELF_R_SYM(entry.r_info) == symbol && model_of(elf, &entry))
-				return (struct tls_access){ (int64_t)entry.r_offset,
-							    model_of(elf, &entry) };
+		for (int i = 0; relocations && gelf_getrela(relocations, i, &entry); i++) {
+			enum tls_model model = model_of(elf, &entry);
+
+			if (GELF_R_SYM(entry.r_info) != symbol || !model ||
+			    (!symbol && has_offset(elf, &entry)))
+				continue;
+			if (model == TLS_GENERAL_DYNAMIC && !needs_glibc(elf))
+				model = TLS_MUSL_DYNAMIC;
+			return (struct tls_access){ (int64_t)entry.r_offset, model };
+		}
 	}
 	return (struct tls_access){};
 }
@@ -91,25 +111,37 @@ static uint64_t block_offset(const struct elf_file *elf, const GElf_Phdr *block)
 	return -(block->p_memsz + (-(block->p_vaddr + block->p_memsz) & mask));
 }
 
-void otel_variable_find(const struct elf_file *elf, struct label_file *file)
+static struct tls_access find_access(const struct elf_file *elf, size_t symbol, uint64_t offset)
+{
+	const GElf_Phdr *block = elf_file_segment(elf, PT_TLS);
+
+	if (!block)
+		return (struct tls_access){};
+	if (!is_program(elf))
+		return find_entry(elf, symbol);
+	return (struct tls_access){ (int64_t)(block_offset(elf, block) + offset), TLS_LOCAL_EXEC };
+}
+
+struct tls_access thread_local_find(const struct elf_file *elf, const char *name, bool *is_weak)
 {
 	const GElf_Phdr *block = elf_file_segment(elf, PT_TLS);
 	GElf_Sym symbol;
 	size_t index = 0;
 
-	if (block && elf_may_export(elf, OTEL_THREAD_SYMBOL))
-		index = find_definition(elf, elf_file_section(elf, ".dynsym"), &symbol);
+	if (block && elf_may_export(elf, name))
+		index = find_definition(elf, elf_file_section(elf, ".dynsym"), name, &symbol);
 
 	/* A fully static program has no dynamic symbols, whatever its linker was asked for. */
 	if (block && !index && !elf_file_segment(elf, PT_INTERP) && is_program(elf))
-		index = find_definition(elf, elf_file_section(elf, ".symtab"), &symbol);
+		index = find_definition(elf, elf_file_section(elf, ".symtab"), name, &symbol);
 	if (!index)
-		return;
-	file->otel_is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK;
-	if (is_program(elf))
-		file->otel =
-			(struct tls_access){ (int64_t)(block_offset(elf, block) + symbol.st_value),
-					     TLS_LOCAL_EXEC };
-	else
-		file->otel = find_entry(elf, index);
+		return (struct tls_access){};
+	if (is_weak)
+		*is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK;
+	return find_access(elf, index, symbol.st_value);
+}
+
+struct tls_access thread_local_block(const struct elf_file *elf)
+{
+	return find_access(elf, 0, 0);
 }

@@ -1,0 +1,3 @@
+<?php
+// SPDX-License-Identifier: BSD-2-Clause
+App\stop();
