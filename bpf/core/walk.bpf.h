@@ -184,9 +184,10 @@ static __attribute__((flatten)) long walk_frame(uint32_t index, struct walk_cont
 	uint64_t frame = sample->unfinished_frame;
 
 	(void)index;
-	if (result == LOOKUP_NOT_CODE)
-		sample->key.status = STACK_INCOMPLETE;
-	if (result != LOOKUP_FOUND || !find_rule(sample, context->cache, frame))
+	sample->state.is_in_data = result == LOOKUP_NOT_CODE;
+	if (sample->state.is_in_data)
+		sample->rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+	else if (result != LOOKUP_FOUND || !find_rule(sample, context->cache, frame))
 		return 1;
 	if (sample->rule.kind == RULE_FRAME_POINTER && !sample->state.in_chain) {
 		sample->state.is_generated = sample->rule.flags & RULE_GENERATED;
@@ -196,6 +197,10 @@ static __attribute__((flatten)) long walk_frame(uint32_t index, struct walk_cont
 
 		if (step != STEP_DECLINED)
 			return step == STEP_ELSEWHERE || sample->key.status != STACK_UNFINISHED;
+	}
+	if (sample->state.is_in_data) {
+		sample->key.status = STACK_INCOMPLETE;
+		return 1;
 	}
 	if (frame & FRAME_ANONYMOUS && !sample->depth)
 		inspect_leaf(sample);

@@ -19,5 +19,9 @@
 		(uint64_t) low_;                                                        \
 	})
 #else
-#define BOUNDED(index, limit) ((uint64_t)(index) < (limit) ? (uint64_t)(index) : (limit))
+#define BOUNDED(index, limit)                        \
+	({                                           \
+		uint64_t whole_ = (index);           \
+		whole_ < (limit) ? whole_ : (limit); \
+	})
 #endif

@@ -33,6 +33,7 @@ struct unwind_state {
 	bool is_guess;	     /* the last step followed a frame pointer that nothing vouched for */
 	bool leaf_has_frame; /* the exact pc is known to be in no prologue or epilogue */
 	bool is_generated;   /* the code at the pc is in no file, or has RULE_GENERATED */
+	bool is_in_data;     /* the pc is not executable, as when a JIT is writing its code */
 
 	/*
 	 * The kernel has already walked the frame pointers. The "stack" is its list of addresses,

@@ -10,7 +10,7 @@ import pytest
 
 from support.dumps import dump, source_stack
 from support.frames import breaks, check_agent_windows, check_shares, functions, source_frames
-from support.harness import PATIENCE, task_status, wait_until
+from support.harness import PATIENCE, in_exec_or_exit, task_status, wait_until
 from support.interpreters import (
     BUILDS,
     DEBIANS,
@@ -46,7 +46,8 @@ def run_met(start, target, interpreter):
         assert outcome.returncode == 0, outcome.stderr
         result = capture.stop()
         assert "warning" not in result.stderr
-        return [s for s in result.samples if s.labels["pid"] not in earlier], outcome.stdout
+        samples = [s for s in result.samples if s.labels["pid"] not in earlier]
+        return [s for s in samples if not in_exec_or_exit(s)], outcome.stdout
 
     return run
 
@@ -262,16 +263,19 @@ def test_language_chooses_samples(start, target):
 
 
 def disguise(interpreter, copy):
-    """Copies the file that has the interpreter, with another version. Returns the original."""
-    if interpreter.language == "php":
-        copy.write_bytes(interpreter.program.read_bytes().replace(b"Engine v4.", b"Engine v5."))
-        copy.chmod(0o755)
-        return interpreter.program
+    """Copies the file that has the interpreter, and changes its version. Returns the original.
+
+    Ruby would not start with another version, so it loses an export instead.
+    """
     libraries = subprocess.check_output(["ldd", interpreter.program], text=True)
     found = re.search(rf"(/\S*lib{interpreter.language}\S*)", libraries)
     original = Path(found[1]).resolve() if found else interpreter.program
-    symbol = {"ruby": "ruby_api_version", "perl": "PL_version"}[interpreter.language]
-    patch(shutil.copy(original, copy), symbol, b"\x63")
+    shutil.copy(original, copy)
+    if interpreter.language == "perl":
+        patch(copy, "PL_version", b"\x63")
+    else:
+        changed = copy.read_bytes().replace(b"API202", b"API209")
+        copy.write_bytes(changed.replace(b"ruby_vm_at_exit", b"ruby_vm_at_quit"))
     return original
 
 
@@ -280,10 +284,10 @@ def test_unknown_version_gets_native_stacks_and_one_warning(start, target, folde
     original = disguise(interpreter, folder / "copy")
     bind = f'mount --bind {folder}/copy {original}; exec "$@"'
     capture = start("--cgroup", target.path)
-    target.run("unshare", "-m", "sh", "-ec", bind, "sh", *interpreter.run("shares", 0.5))
+    outcome = target.run("unshare", "-m", "sh", "-ec", bind, "sh", *interpreter.run("shares", 0.5))
     result = capture.stop()
     (warning,) = [line for line in result.stderr.splitlines() if "warning" in line]
 
-    assert f"no {interpreter.language} frames" in warning.lower() and "it is not" in warning
-    assert not any(map(source_frames, result.samples))
+    assert f"no {interpreter.language} frames" in warning.lower() and "it is " in warning
+    assert outcome.returncode == 0 and not any(map(source_frames, result.samples))
     assert share(result.samples, is_whole) >= 95

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.frames import source_frames
-from support.harness import BUILD, WORKLOADS
+from support.harness import BUILD, WORKLOADS, reaches_entry
 from support.runtimes import version_marks
 
 VERSIONS = {"php": ["8.1", "8.5"], "ruby": ["3.2", "3.3", "3.4", "4.0"], "perl": ["5.32", "5.44"]}
@@ -78,7 +78,7 @@ def ruby_frames(stack, version):
             name = frames.pop()[0]
 
         # A backtrace puts a method that is built in where its caller is.
-        is_built_in = file == "<cfunc>" or file.startswith("<internal:")
+        is_built_in = file in (None, "<cfunc>") or file.startswith("<internal:")
         frames.append(
             (name, *(frames[-1][1:] if frames else [None] * 2))
             if is_built_in
@@ -147,5 +147,7 @@ def scene_of(sample):
 
 def is_whole(sample):
     """A fiber has no native frames before its first function."""
-    starts = {"__libc_start_main", "start_thread"} & {*sample.names[:2]}
-    return not sample.marker and bool(starts or not sample.frames[0].mapping)
+    starts = {"__libc_start_main", "start_thread", "_dl_start"} & {*sample.names[:2]}
+    return not sample.marker and bool(
+        starts or not sample.frames[0].mapping or reaches_entry(sample)
+    )

@@ -83,10 +83,14 @@ static size_t count_entries(const struct interpreted_stack *interpreted)
 	return entries;
 }
 
-/* Frames that follow the last entry are a group too. */
+/* Functions that follow the last entry are a group too. */
 static size_t count_groups(const struct interpreted_stack *interpreted)
 {
-	return count_entries(interpreted) + !interpreted->frames[interpreted->depth - 1].is_entry;
+	const struct interpreted_frame *last = &interpreted->frames[interpreted->depth - 1];
+
+	while (last > interpreted->frames && !last->code && !last->is_entry)
+		last--;
+	return count_entries(interpreted) + !last->is_entry;
 }
 
 static bool is_own_loop(const struct merge *merge, const struct frame *frame)

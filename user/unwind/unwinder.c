@@ -79,6 +79,7 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 		if (!rule)
 			return -ENOMEM;
 		state->is_generated = rule->flags & RULE_GENERATED;
+		state->is_in_data = false;
 		if (rule->kind == RULE_FRAME_POINTER && !state->in_chain && process->has_stepper &&
 		    process->has_stepper(process->context, state->is_generated))
 			return 0;

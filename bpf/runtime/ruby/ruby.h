@@ -34,7 +34,7 @@ struct ruby_layout {
 	uint16_t version; /* 304 for 3.4 */
 	uint16_t frame_size, thread_context;
 	uint16_t body_lines; /* their count is 16 bytes further on, and their index 24 */
-	uint16_t singleton_flag;
+	uint16_t body_parent, singleton_flag;
 	uint16_t class_name, class_attached; /* since 3.3; before it both are instance variables */
 };
 

@@ -48,6 +48,10 @@ struct ruby_environment {
 #define RUBY_BODY_LABEL	     80
 #define RUBY_BODY_FIRST_LINE 88
 
+/* The type at the start of a body, for the code of a rescue or an ensure clause, or of an eval. */
+#define RUBY_BODY_OF_RESCUE 4
+#define RUBY_BODY_OF_EVAL   6
+
 #define RUBY_LINE_SIZE 12
 
 /* In a method's definition, the id that it had before any alias. */
@@ -69,7 +73,7 @@ struct interpreter {
 
 	/* Of the last step. */
 	bool is_in_c;
-	uint64_t definition, owner;
+	uint64_t definition, owner, body_address;
 	struct ruby_frame current;
 	struct ruby_environment environment;
 	struct ruby_object object;
@@ -167,9 +171,10 @@ static inline void ruby_find_method(struct interpreter *ruby, const void *memory
 static inline bool ruby_read_body(struct interpreter *ruby, const void *memory)
 {
 	ruby_read(memory, &ruby->object, ruby->current.instructions);
+	ruby->body_address = ruby->object.words[0];
 	return (ruby->object.flags & RUBY_MEMO_MASK) == RUBY_INSTRUCTIONS &&
 	       runtime_read_object(memory, &ruby->body, ruby->build.layout.body_lines + 32,
-				   ruby->object.words[0]);
+				   ruby->body_address);
 }
 
 /* The pc is past the instruction that is being run. The JIT's code saves it only for a call. */
@@ -268,6 +273,25 @@ static inline void ruby_find_scope(struct interpreter *ruby, const void *memory,
 		objects->scope = ruby_class_field(ruby, memory, class, true);
 }
 
+/* An eval goes by the label of the code that it runs in. */
+static inline uint64_t ruby_label(const struct interpreter *ruby, const void *memory)
+{
+	uint64_t body = ruby->body_address;
+	uint32_t type = ruby->body.ints[0];
+
+	for (int i = 0;
+	     i < MAX_RUBY_NESTING && type >= RUBY_BODY_OF_RESCUE && type <= RUBY_BODY_OF_EVAL;
+	     i++) {
+		uint64_t parent = runtime_read_word(memory, body + ruby->build.layout.body_parent);
+
+		body = runtime_read_word(memory,
+					 parent + __builtin_offsetof(struct ruby_object, words));
+		type = runtime_read_word(memory, body);
+	}
+	return body == ruby->body_address ? ruby->body.words[RUBY_BODY_LABEL / 8] :
+					    runtime_read_word(memory, body + RUBY_BODY_LABEL);
+}
+
 static inline bool interpreter_read_code(struct interpreter *ruby, const void *memory,
 					 uint64_t code, struct code_objects *objects)
 {
@@ -281,7 +305,7 @@ static inline bool interpreter_read_code(struct interpreter *ruby, const void *m
 			runtime_read_word(memory, ruby->definition + RUBY_DEFINITION_ID));
 		return true;
 	}
-	objects->name = body->words[RUBY_BODY_LABEL / 8];
+	objects->name = ruby_label(ruby, memory);
 	objects->file = body->words[RUBY_BODY_FILE / 8];
 
 	/* In 3.1 it is one of Ruby's own integers. */

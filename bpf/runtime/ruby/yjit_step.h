@@ -98,5 +98,6 @@ static inline bool runtime_step(const struct runtime_facts *facts, struct unwind
 				const void *memory, struct runtime_step *step)
 {
 	step->is_hidden = true;
-	return state->is_generated && yjit_leave((const void *)facts, state, memory, &step->status);
+	return (state->is_generated || state->is_in_data) &&
+	       yjit_leave((const void *)facts, state, memory, &step->status);
 }

@@ -125,7 +125,7 @@ static bool describe(const struct runtime_facts *facts, const struct code_record
 	snprintf(source->file, sizeof(source->file), "%.*s", CODE_TEXT(parts.file));
 	if (code->kind == PERL_EVAL || code->kind == PERL_MAIN) {
 		stpcpy(end, code->kind == PERL_EVAL ? "(eval)" : "(main)");
-		return true;
+		return parts.file.left; /* which Perl lacks as it starts and ends */
 	}
 	if (parts.scope.left && parts.name.left)
 		end = stpcpy(write_name(end, parts.scope), "::");

@@ -9,40 +9,45 @@
 
 #include "user/runtime/native_interpreter.h"
 
-/* With its tables of file types built in, PHP has some 15 MB. */
-#define MAX_CONSTANTS (64 * MIB)
-
-/* By minor version. The engine of PHP 8.1 calls itself 4.1. */
-static const struct php_layout layouts[] = {
-	[1] = { 488, 68, 72, 144 },  [2] = { 488, 80, 88, 152 },  [3] = { 488, 76, 80, 144 },
-	[4] = { 488, 96, 104, 168 }, [5] = { 512, 96, 104, 168 },
+/* By the name of the ABI, which PHP compares with that of each extension that it loads. */
+static const struct {
+	char abi[sizeof("API20210902,NTS")];
+	struct php_layout layout;
+} versions[] = {
+	{ "API20210902,NTS", { 488, 68, 72, 144 } },  /* 8.1 */
+	{ "API20220829,NTS", { 488, 80, 88, 152 } },  /* 8.2 */
+	{ "API20230831,NTS", { 488, 76, 80, 144 } },  /* 8.3 */
+	{ "API20240924,NTS", { 488, 96, 104, 168 } }, /* 8.4 */
+	{ "API20250925,NTS", { 512, 96, 104, 168 } }, /* 8.5 */
 };
 
-/* The version is only in the banner that "php -v" prints. */
-static const struct php_layout *find_layout(const struct elf_file *elf)
+static const struct php_layout *layout_at(const struct elf_file *elf, uint64_t address)
 {
-	static const char banner[] = "Zend Engine v4.";
-	const Elf_Data *data =
-		elf_file_section_data(elf_file_section(elf, ".rodata"), MAX_CONSTANTS);
-	const char *found = data && data->d_size > sizeof(banner) ?
-				    memmem(data->d_buf, data->d_size - 2, banner, strlen(banner)) :
-				    NULL;
-	size_t minor = found ? found[strlen(banner)] - '0' : 0;
+	char text[sizeof(versions->abi) - 1] = {};
 
-	return minor && minor < ARRAY_SIZE(layouts) && found[sizeof(banner)] == '.' ?
-		       &layouts[minor] :
-		       NULL;
+	elf_file_read(elf, address, text, sizeof(text));
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
+		if (!memcmp(text, versions[i].abi, sizeof(text)))
+			return &versions[i].layout;
+	return NULL;
+}
+
+static bool is_known_abi(const struct elf_file *elf, uint64_t address)
+{
+	return layout_at(elf, address);
 }
 
 static void probe_file(const struct elf_file *elf, struct unwind_data *functions,
 		       struct file_probe *probe)
 {
-	struct elf_symbol symbols[] = { { .name = "execute_ex" }, { .name = "executor_globals" } };
-	const struct elf_symbol *loop = &symbols[0], *globals = &symbols[1];
+	struct elf_symbol symbols[] = { { .name = "execute_ex" },
+					{ .name = "executor_globals" },
+					{ .name = "php_load_extension" } };
+	const struct elf_symbol *loop = &symbols[0], *globals = &symbols[1], *loader = &symbols[2];
 
 	if (elf_may_export(elf, loop->name))
 		elf_symbols_find(elf, SHT_DYNSYM, symbols, ARRAY_SIZE(symbols));
-	if (!loop->is_found)
+	if (!loop->is_found || !loader->is_found)
 		return;
 
 	probe->verdict = PROBE_OTHER_BUILD;
@@ -50,7 +55,8 @@ static void probe_file(const struct elf_file *elf, struct unwind_data *functions
 	    !machine_code_loop(elf, functions, loop, probe->loop))
 		return;
 
-	const struct php_layout *layout = find_layout(elf);
+	const struct php_layout *layout =
+		layout_at(elf, machine_code_data(elf, loader, is_known_abi));
 
 	probe->verdict = layout ? PROBE_READABLE : PROBE_OTHER_VERSION;
 	if (layout)

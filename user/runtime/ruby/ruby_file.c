@@ -12,9 +12,9 @@ _Static_assert(sizeof(struct ruby_build) <= sizeof(struct runtime_facts), "it tr
 #define MAX_LOCAL_WORDS 128
 
 static const struct ruby_layout layouts[] = {
-	{ 301, 64, 40, 120, 0x1000, 0, 0 },	{ 302, 64, 48, 112, 0x1000, 0, 0 },
-	{ 303, 56, 48, 112, 0x1000, 152, 128 }, { 304, 56, 48, 112, 0x2000, 152, 128 },
-	{ 400, 56, 48, 112, 0x2000, 152, 136 },
+	{ 301, 64, 40, 120, 168, 0x1000, 0, 0 },     { 302, 64, 48, 112, 160, 0x1000, 0, 0 },
+	{ 303, 56, 48, 112, 160, 0x1000, 152, 128 }, { 304, 56, 48, 112, 160, 0x2000, 152, 128 },
+	{ 400, 56, 48, 112, 168, 0x2000, 152, 136 },
 };
 
 /* All are exported. Each of these functions is short, and leads to something that is not. */
