@@ -43,6 +43,16 @@ static inline uint64_t runtime_read_word(const void *memory, uint64_t address)
 	return word;
 }
 
+/* Whether the instruction that ends at @address is a call through a register. */
+static inline bool runtime_follows_indirect_call(const void *memory, uint64_t address)
+{
+	uint64_t before = runtime_read_word(memory, address - sizeof(before));
+
+	if (!ABI_FRAME_RECORD_IS_TOP)
+		return (before >> 32 & 0xfffffc1f) == 0xd63f0000; /* blr */
+	return (before >> 48 & 0xf8ff) == 0xd0ff;
+}
+
 /* The address of a thread-local variable, or 0. @access counts from the interpreter's loop. */
 static inline uint64_t runtime_locate_tls(const void *memory, const struct interpreter_place *place,
 					  struct tls_access access)

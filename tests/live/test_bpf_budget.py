@@ -57,9 +57,10 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     watch(Agent(cgroup, folder, *paced, prefix=spying("agent")))
 
     # A program's name is enough to have these loaded, so a guest need not have the runtimes.
-    for name in "java", "node":
+    for name in "java", "node", "php", "ruby", "perl":
         pids = [target.start(workload("twin", name=name), 1000).pid]
         watch(start("--pid", *pids, "--mode", "wall", prefix=spying(name)))
+        target.started[-1].kill()
 
     pids = [target.start(workload("toy_vm", "-rdynamic"), "outer", "spin").pid]
     watch(start("--pid", *pids, "--mode", "wall", program=TOY_STACKTAP, prefix=spying("toy")))

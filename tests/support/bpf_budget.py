@@ -22,6 +22,9 @@ LIMITS = {
 }
 BUDGETS = {name: limit * 3 // 4 for name, limit in LIMITS.items()}
 
+OWN_SOURCE = r"/(\w+)\.bpf\.c\b"
+OBJECTS = {"cpython", "hotspot", "v8", "php", "php_jit", "ruby", "yjit", "perl", "toy"}
+
 FRAME_ROUNDING = 32
 PSEUDO_CALL, PSEUDO_FUNC, TAIL_CALL = 1, 4, 12
 PER_CPU_MAP_TYPES = {5, 6, 10, 21}
@@ -63,8 +66,8 @@ def program_name(sources, function):
 
     `sources` has the paths of the files that hold its code. A runtime's may all be in headers.
     """
-    found = re.search(r"/(\w+)\.bpf\.c\b", sources) or re.search(r"/(\w+)/\1_step\.h", sources)
-    return f"{found[1]}:{function}"
+    steps = [name for name in re.findall(r"/(\w+)_step\.h", sources) if name in OBJECTS]
+    return f"{[*re.findall(OWN_SOURCE, sources), *steps][0]}:{function}"
 
 
 def stack_of(chain):

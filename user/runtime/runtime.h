@@ -197,8 +197,8 @@ struct runtime {
 	/* The skeleton's NAME_bpf__elf_bytes(). An interpreter and a stepper each need it. */
 	const void *(*bpf_object)(size_t *size);
 
-	/* If the target runs a program whose name begins so, that object is loaded at the start. */
-	const char *program_prefix;
+	/* If the target runs a program whose name fits this pattern, that object is loaded early. */
+	const char *programs;
 
 	/*
 	 * Worker, before a file's first unwind table is used. @probe comes zeroed. In the file of a

@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 
+/* Apache may have PHP as a module. */
+#define PHP_PROGRAMS "@(php|apache2|httpd)*"
+
 /* A zend_execute_data. */
 struct php_frame {
 	uint64_t opline, call, return_value, function, object;

@@ -7,9 +7,8 @@
  */
 #pragma once
 
+#include "bpf/runtime/php/pcre_step.h"
 #include "bpf/runtime/php/php.h"
-#include "bpf/shared/runtime_step.h"
-#include "bpf/shared/unwind_step.h"
 
 /* The register that has the frame of the PHP function, r14 or x27. */
 #define PHP_FRAME_REG (ABI_FRAME_RECORD_IS_TOP ? 14 : 27)
@@ -17,7 +16,7 @@
 /* The stub that leaves a trace saves every register. */
 #define MAX_PUSHED_WORDS 72
 
-/* A process can have other generated code, such as that of a regular expression. */
+/* A process can have other generated code, which the loop has only led to. */
 static inline bool php_has_frame(const struct unwind_state *state, const void *memory)
 {
 	uint64_t frame = unwind_value(state, memory, PHP_FRAME_REG);
@@ -37,14 +36,9 @@ static inline bool php_calls_loop(const struct php_jit *jit, uint64_t address)
 	return calls;
 }
 
-static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
-				const void *memory, struct runtime_step *step)
+static inline bool php_enter_loop(const struct php_jit *jit, struct unwind_state *state,
+				  const void *memory)
 {
-	const struct php_jit *jit = (const void *)facts;
-
-	if (!state->is_generated || !php_has_frame(state, memory))
-		return false;
-
 	uint64_t slot = unwind_value(state, memory, jit->base_register) + jit->return_offset;
 
 	for (uint64_t pushed = 0; pushed < MAX_PUSHED_WORDS * sizeof(slot);
@@ -53,13 +47,22 @@ static inline bool runtime_step(const struct runtime_facts *facts, struct unwind
 
 		if (!php_calls_loop(jit, abi_code_address(word, state->stack_top)))
 			continue;
-		if (pushed && jit->base_register != ABI_SP)
+		if ((pushed && jit->base_register != ABI_SP) ||
+		    ((pushed || jit->base_register != ABI_SP) && !php_has_frame(state, memory)))
 			return false;
 		state->regs[ABI_SP] += pushed;
 		state->pc = jit->in_loop;
 		state->pc_is_exact = true;
-		*step = (struct runtime_step){ .status = STACK_UNFINISHED, .is_hidden = true };
 		return true;
 	}
 	return false;
+}
+
+static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
+				const void *memory, struct runtime_step *step)
+{
+	*step = (struct runtime_step){ .status = STACK_UNFINISHED, .is_hidden = true };
+	return (state->is_generated || state->is_in_data) &&
+	       (pcre_step(state, memory, &step->status) ||
+		php_enter_loop((const void *)facts, state, memory));
 }

@@ -15,14 +15,7 @@
 /* Whether a call through a register, in the interpreter, returns to @address. */
 static inline bool yjit_returns_to(const struct yjit *jit, const void *memory, uint64_t address)
 {
-	if (address - jit->start >= jit->size)
-		return false;
-
-	uint64_t before = runtime_read_word(memory, address - sizeof(before));
-
-	if (!ABI_FRAME_RECORD_IS_TOP)
-		return (before >> 32 & 0xfffffc1f) == 0xd63f0000; /* blr */
-	return (before >> 48 & 0xf8ff) == 0xd0ff;
+	return address - jit->start < jit->size && runtime_follows_indirect_call(memory, address);
 }
 
 #if ABI_FRAME_RECORD_IS_TOP /* which only x86-64 has */

@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
@@ -185,18 +186,21 @@ void runtime_loader_ask(struct runtime_loader *loader, uint32_t runtime)
 	runtime_loader_poll(loader);
 }
 
-static uint32_t runtime_of_program(const char *path)
+/* This and the next return a bit for each runtime. */
+static uint32_t runtimes_of_program(const char *path)
 {
-	for_each_runtime(number) {
-		const char *prefix = registry[number]->program_prefix;
+	uint32_t runtimes = 0;
 
-		if (prefix && starts_with(base_name(path), prefix))
-			return number;
+	for_each_runtime(number) {
+		const char *pattern = registry[number]->programs;
+
+		if (pattern && !fnmatch(pattern, base_name(path), FNM_EXTMATCH))
+			runtimes |= 1U << number;
 	}
-	return 0;
+	return runtimes;
 }
 
-static uint32_t runtime_of_process(uint32_t pid)
+static uint32_t runtimes_of_process(uint32_t pid)
 {
 	char link[32], path[PATH_MAX];
 
@@ -205,24 +209,26 @@ static uint32_t runtime_of_process(uint32_t pid)
 	ssize_t length = readlink(link, path, sizeof(path) - 1);
 
 	path[MAX(length, 0)] = '\0';
-	return runtime_of_program(path);
+	return runtimes_of_program(path);
 }
 
 int runtime_loader_preload(struct runtime_loader *loader, const struct filter *filter,
 			   const char *command)
 {
 	AUTO_VECTOR id_list pids = {};
-	uint32_t runtime = command ? runtime_of_program(command) : 0;
+	uint32_t runtimes = command ? runtimes_of_program(command) : 0;
 
-	if (runtime)
-		runtime_loader_ask(loader, runtime);
 	if (!filter->target->descendants && list_processes(&pids))
 		return -ENOMEM;
 	vector_for_each(pid, &pids) {
-		runtime = runtime_of_process(*pid);
-		if (runtime && !(loader->wanted >> runtime & 1) && filter_guess(filter, *pid))
-			runtime_loader_ask(loader, runtime);
+		uint32_t more = runtimes_of_process(*pid) & ~runtimes;
+
+		if (more && filter_guess(filter, *pid))
+			runtimes |= more;
 	}
+	for_each_runtime(number)
+		if (runtimes >> number & 1)
+			runtime_loader_ask(loader, number);
 	while (loader->worker.pid) {
 		poll(&(struct pollfd){ loader->worker.socket, POLLIN, 0 }, 1, WAIT_INTERVAL_MS);
 		runtime_loader_poll(loader);

@@ -68,7 +68,7 @@ const struct runtime hotspot_runtime = {
 			"java", LIBRARY, "Java code",
 			"To read it, stacktap needs CAP_SYS_PTRACE, a HotSpot JVM, and any --unwind but fp." },
 	.bpf_object = hotspot_bpf__elf_bytes,
-	.program_prefix = "java",
+	.programs = "java*",
 	.matches = matches,
 	.prepare = prepare,
 	.probe_process = probe_process,

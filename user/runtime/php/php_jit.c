@@ -70,6 +70,7 @@ static enum probe_verdict probe_process(const struct elf_file *elf, uint64_t bia
 const struct runtime php_jit_runtime = {
 	.title = "PHP JIT",
 	.bpf_object = php_jit_bpf__elf_bytes,
+	.programs = PHP_PROGRAMS,
 	.matches = matches,
 	.probe_process = probe_process,
 	.stepper = &(const struct stepper_ops){ .step = runtime_step },

@@ -31,6 +31,7 @@ static enum probe_verdict probe_process(const struct elf_file *elf, uint64_t bia
 const struct runtime yjit_runtime = {
 	.title = "YJIT",
 	.bpf_object = yjit_bpf__elf_bytes,
+	.programs = "ruby*",
 	.matches = matches,
 	.probe_process = probe_process,
 	.stepper = &(const struct stepper_ops){ .step = runtime_step },

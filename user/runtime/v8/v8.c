@@ -74,7 +74,7 @@ const struct runtime v8_runtime = {
 	.hint = &(const struct unnamed_hint){ PROGRAM, LIBRARY, "Node.js code",
 					      "Run node with --perf-basic-prof." },
 	.bpf_object = v8_bpf__elf_bytes,
-	.program_prefix = PROGRAM,
+	.programs = PROGRAM "*",
 	.probe_file = probe_file,
 	.vouch = vouch,
 	.matches = matches,
