@@ -30,10 +30,6 @@
  */
 static inline bool runtime_read(const void *memory, void *to, uint64_t size, uint64_t address);
 
-/* As runtime_read(), for as much of a C string as fits. Returns its length, or 0. */
-static inline uint32_t runtime_read_string(const void *memory, char *to, uint32_t size,
-					   uint64_t address);
-
 /* Returns 0 if the word cannot be read. */
 static inline uint64_t runtime_read_word(const void *memory, uint64_t address)
 {
@@ -41,16 +37,6 @@ static inline uint64_t runtime_read_word(const void *memory, uint64_t address)
 
 	runtime_read(memory, &word, sizeof(word), address);
 	return word;
-}
-
-/* Whether the instruction that ends at @address is a call through a register. */
-static inline bool runtime_follows_indirect_call(const void *memory, uint64_t address)
-{
-	uint64_t before = runtime_read_word(memory, address - sizeof(before));
-
-	if (!ABI_FRAME_RECORD_IS_TOP)
-		return (before >> 32 & 0xfffffc1f) == 0xd63f0000; /* blr */
-	return (before >> 48 & 0xf8ff) == 0xd0ff;
 }
 
 /* The address of a thread-local variable, or 0. @access counts from the interpreter's loop. */

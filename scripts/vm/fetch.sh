@@ -16,7 +16,9 @@ PROGRAMS='base-passwd bash binutils coreutils dash findutils grep kmod libc6-dbg
 LIBRARIES='libbpf1 libdw1 libjansson4 libmicrohttpd12 libncursesw6 libpcre2-8-0 libprotobuf-c1
 	libseccomp2 libzydis4.0'
 RUNTIMES='openjdk-17-jdk-headless openjdk-17-jre-headless libstdc++6 nodejs libnode108 libbrotli1
-	libc-ares2 libicu72 libnghttp2-14 libssl3 libuv1 node-acorn node-cjs-module-lexer node-undici'
+	libc-ares2 libicu72 libnghttp2-14 libssl3 libuv1 node-acorn node-cjs-module-lexer node-undici
+	php8.2-cli php8.2-opcache php8.2-xml libargon2-1 libedit2 libsodium23 libxml2 ruby ruby3.1 libruby3.1
+	libgmp10 ruby-rubygems perl perl-base libperl5.36 perl-modules-5.36'
 # Without what they depend on, which only a static link would use.
 HEADERS='libbpf-dev libcurl4-gnutls-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 	libjansson-dev liblzma-dev libmicrohttpd-dev libncurses-dev libpcre2-dev libprotobuf-c-dev
@@ -92,6 +94,7 @@ fetch_root() {
 fetch_runtimes() {
 	apt_get download $RUNTIMES
 	unpack --exclude=./usr/share/doc --exclude=./usr/share/man --exclude=jmods
+	ln -s php8.2 "$tree/usr/bin/php"
 	mv "$tree" "$top/runtimes"
 }
 

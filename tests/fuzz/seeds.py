@@ -7,6 +7,7 @@ import struct
 import subprocess
 import zlib
 
+from interpreter_seeds import interpreter_file, jit_steps, perl_walk, php_walk, ruby_walk
 from memory_seeds import hotspot_frames, hotspot_probe, memory
 from program_seeds import cfi, cpython, dwarf, elf, pclntab, trace
 from v8_seeds import v8_blob, v8_frames
@@ -259,5 +260,6 @@ def spool(_):
 
 MAKERS = cfi, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, side_band, labels, step
 MAKERS += python_walk, hotspot_probe, hotspot_frames, v8_blob, v8_frames, merge, replies
+MAKERS += php_walk, ruby_walk, perl_walk, jit_steps, interpreter_file
 MAKERS += pprof, folded, csv, config, words, requests, spool
 SEEDS = {make.__name__: make for make in MAKERS}

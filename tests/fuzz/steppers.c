@@ -44,13 +44,15 @@ void step_and_name(const struct runtime *runtime, const struct runtime_facts *fa
 	snapshot->address = base;
 	snapshot->state = state;
 	memory.snapshot = snapshot;
-	runtime->prepare();
+	if (runtime->prepare)
+		runtime->prepare();
 	for (int i = 0; i < MAX_STEPS && step.status == STACK_UNFINISHED; i++) {
 		uint64_t sp = state.regs[ABI_SP];
 
 		if (!runtime->stepper->step(facts, &state, &memory, &step))
 			break;
 		check(step.status != STACK_WHOLE && state.regs[ABI_SP] >= sp);
-		name(runtime, facts, &memory, step.frame);
+		if (!step.is_hidden)
+			name(runtime, facts, &memory, step.frame);
 	}
 }

@@ -56,6 +56,11 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     paced = [*flags, "--timeline", "-F", 999, "--max-cpu", 50, "--output", "%d.pb.gz"]
     watch(Agent(cgroup, folder, *paced, prefix=spying("agent")))
 
+    python.kill()
+    pids = [target.start(DEBIAN, "-IB", WORKLOADS / "generated.py").pid]
+    watch(start("--pid", *pids, "--mode", "wall", prefix=spying("jit")))
+    target.started[-1].kill()
+
     # A program's name is enough to have these loaded, so a guest need not have the runtimes.
     for name in "java", "node", "php", "ruby", "perl":
         pids = [target.start(workload("twin", name=name), 1000).pid]

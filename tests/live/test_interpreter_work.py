@@ -79,7 +79,17 @@ def test_rdoc(record, folder, interpreter):
     script = "require 'rdoc/rdoc'; RDoc::RDoc.new.document(ARGV)"
     (sources,) = Path("/usr/lib/ruby").glob("[0-9]*/rdoc")
     options = ["--yjit"] * bool(interpreter.jit)
-    result = record("--", interpreter.program, *options, "-e", script, "--", "-qo", folder / "doc", *sources.glob("[a-l]*.rb"))
+    result = record(
+        "--",
+        interpreter.program,
+        *options,
+        "-e",
+        script,
+        "--",
+        "-qo",
+        folder / "doc",
+        *sources.glob("[a-lr-z]*"),
+    )
     samples = [sample for sample in result.samples if not in_exec_or_exit(sample)]
 
     assert total(samples) > 1000 and not result.lost and "warning" not in result.stderr

@@ -1,6 +1,9 @@
 """PHP, Ruby and Perl frames, from real interpreters, with their JITs off and on."""
 
+import array
 import json
+import os
+import random
 import re
 import shutil
 import subprocess
@@ -26,6 +29,7 @@ from support.interpreters import (
 )
 from support.patching import patch
 from support.pprof import share, total
+from support.runtimes import require
 
 pytestmark = pytest.mark.names_only
 
@@ -58,7 +62,7 @@ def expected_shares(interpreter):
 
 
 def in_shares(samples, interpreter):
-    """Leaves out the start of the interpreter, which takes up to a tenth of the time."""
+    """Leaves out the start of the interpreter, which can take a fifth of the time."""
     return [
         s
         for s in samples
@@ -72,7 +76,7 @@ def test_known_shares(run_met, interpreter):
 
     assert json.loads(printed) == bool(interpreter.jit)
     assert share(samples, is_whole) >= 99, breaks(samples)
-    assert total(in_shares(samples, interpreter)) > 0.85 * total(samples)
+    assert sum(s.nanoseconds for s in in_shares(samples, interpreter)) / 1e9 > 0.8 * 1.5
     check_shares(in_shares(samples, interpreter), expected_shares(interpreter), is_whole)
 
 
@@ -291,3 +295,60 @@ def test_unknown_version_gets_native_stacks_and_one_warning(start, target, folde
     assert f"no {interpreter.language} frames" in warning.lower() and "it is " in warning
     assert outcome.returncode == 0 and not any(map(source_frames, result.samples))
     assert share(result.samples, is_whole) >= 95
+
+
+@on_interpreters(DEBIANS.values(), "php")
+def test_compiled_regular_expression_is_under_its_call(run_met, interpreter):
+    php = "for ($i = 0; $i < 150; $i++) preg_match('/(a|b)+\\d/', str_repeat('ab', 700) . '-1');"
+    samples, _ = run_met(interpreter.evaluate(php=php))
+    samples = [sample for sample in samples if functions(sample) == ["{main}", "preg_match"]]
+
+    assert total(samples) > 100 and share(samples, lambda s: "pcre2_jit" in s.user[-1]) > 80
+    assert share(samples, is_whole) >= 99, breaks(samples)
+
+
+@each_language
+def test_corrupt_memory_costs_only_the_interpreters_frames(record, target, interpreter):
+    """Each round fills the heap and the variables of a stopped process with random words."""
+    process = target.start(
+        *interpreter.run("scenes", 0), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    told, chance = read_stack(process.stdout.readline()), random.Random(1)
+    wait_until(lambda: task_status(process.pid)[0] == "S")
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    ranges = re.findall(r"(?m)^(\w+)-(\w+) rw-p.* 0 +(?:\[heap\])?$", maps)
+    ranges = [(int(start, 16), int(end, 16)) for start, end in ranges]
+    scenes = []
+    with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
+        for every in 10**9, 1000, 100, 10, 1:
+            for start, end in ranges:
+                size = min(end - start, 8 << 20)
+                words = array.array("Q", os.pread(memory.fileno(), size, start))
+                for at in range(every - 1, len(words), every):
+                    words[at] = words[at] and chance.choice(words)
+                os.pwrite(memory.fileno(), words, start)
+            (sample,) = record(
+                "--mode", "off-cpu", "-p", process.pid, "--tid", process.pid, "-d", "20ms"
+            ).samples
+            scenes.append(scene_of(sample))
+            assert "__libc_start_main" in sample.names and "read" in sample.user[-1]
+
+    assert interpreter.as_told(scenes[0]) == interpreter.as_told(told)
+    assert not scenes[-1] and sample.marker == "[incomplete]"
+
+
+@pytest.mark.parametrize(
+    ("title", "command"),
+    [
+        ("Lua", ["lua5.4", "-e", "while os.clock() < 0.3 do end"]),
+        ("LuaJIT", ["luajit", "-e", "while os.clock() < 0.3 do end"]),
+        ("PyPy", ["pypy3", "-Bc", "import time\nwhile time.process_time() < 0.3: pass"]),
+    ],
+)
+def test_summary_names_a_runtime_that_is_not_read(record, title, command):
+    result = record("--", require(command[0]), *command[1:])
+    (line,) = [line for line in result.stderr.splitlines() if "does not read" in line]
+
+    assert int(re.match(rf"{title} is in (\d+)% of samples", line)[1]) > 50
+    assert ("LUAJIT_USE_PERFTOOLS" in line) == (title == "LuaJIT")
+    assert not re.search(r"Symbols are missing for \S*(lua|pypy)", result.stderr)

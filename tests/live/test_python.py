@@ -88,9 +88,14 @@ def test_stacks_are_whole_and_agree_with_traceback(run_stacks, environment, work
             assert names[names.index("回调") + 2] == "leaf"
 
 
-@each_python
-def test_known_shares(record_met, python):
-    samples, printed, _ = record_met(python, "-I", SHARES, 1)
+@pytest.mark.parametrize(
+    "build",
+    [with_python(name, (python, "0")) for name, python in PYTHONS.items()]
+    + [with_python(name, (PYTHONS[name], "1"), f"{name}-jit") for name in ("3.13", "3.14", "3.15")],
+)
+def test_known_shares(record_met, build):
+    python, jit = build
+    samples, printed, _ = record_met(python, "-Bs", SHARES, 1, env=os.environ | {"PYTHON_JIT": jit})
     spent = json.loads(printed)
     samples = [s for s in samples if spent.keys() & s.names]
 

@@ -1,13 +1,13 @@
 """Python threads that sleep throughout, or whose frames are not in one plain list."""
 
 import os
-import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.frames import breaks
-from support.harness import reaches_entry
+from support.harness import WORKLOADS, reaches_entry
 from support.pprof import share, total
 from support.pythons import DEBIAN, PYTHONS, each_python, python_frames, start_sleepers, with_python
 
@@ -21,6 +21,13 @@ def inner():
 def outer(pause=lambda: 0):
     end = time.thread_time() + 0.5
     while time.thread_time() < end: inner(), pause()
+"""
+HAS_JIT_CODE = """
+def has_jit_code(code):
+    import _opcode, contextlib
+    for offset in range(0, len(code.co_code), 2):
+        with contextlib.suppress(ValueError):
+            return bool(_opcode.get_executor(code, offset).get_jit_code())
 """
 
 
@@ -115,15 +122,30 @@ def test_subinterpreters_frames_follow_their_callers(in_work, python):
 
 
 @on_pythons("3.13", "3.14", "3.15")
-def test_code_from_the_jit_has_its_python_frames(record_met, python):
-    script = f"{WORK}sorted([0], key=lambda _: outer())"
-    samples, _, _ = record_met(python, "-Bc", script, env=os.environ | {"PYTHON_JIT": "1"})
-    samples = [sample for sample in samples if "[jit]" in sample.names]
+@pytest.mark.parametrize("generated", ["PYTHON_JIT", "PYTHONPERFSUPPORT"])
+def test_generated_code_leaves_stacks_whole(record_met, python, generated):
+    """Those switch on the JIT, and a trampoline between any two Python functions."""
+    proof = "import sys; print(sys.is_stack_trampoline_active() or has_jit_code(inner.__code__))"
+    script = f"{WORK}{HAS_JIT_CODE}sorted([0], key=lambda _: outer())\n{proof}"
+    samples, printed, _ = record_met(python, "-Bc", script, env=os.environ | {generated: "1"})
+    Path(f"/tmp/perf-{samples[0].labels['pid']}.map").unlink(missing_ok=True)
+    in_work = [sample for sample in samples if "outer" in sample.names]
 
     def is_right(sample):
-        return re.search(r"<module>;.*<lambda>;outer;(inner;)?.*\[jit\]", ";".join(sample.user))
+        is_whole = not sample.marker and reaches_entry(sample) and "[jit]" not in sample.names
+        return is_whole and functions(sample)[:3] == ["<module>", "<lambda>", "outer"]
 
-    assert total(samples) > 200 and share(samples, is_right) >= 99
+    assert printed == "True\n" and total(in_work) > 0.8 * total(samples)
+    assert share(in_work, is_right) >= 99, breaks(in_work)
+
+
+def test_code_that_an_extension_has_generated_is_not_taken_for_pythons(start, target):
+    process = target.start(DEBIAN, "-IB", WORKLOADS / "generated.py", stdout=subprocess.PIPE)
+    process.stdout.readline()
+    result = start("-p", process.pid, "--max-samples", 300).finish()
+
+    assert share(result.samples, lambda s: s.user[-2:] == ["[gap]", "[jit]"]) > 90
+    assert functions(max(result.samples, key=lambda s: s.count)) == ["<module>"]
 
 
 def test_greenlet_is_whole_from_its_own_entry(in_work):

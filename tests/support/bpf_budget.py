@@ -12,6 +12,7 @@ import struct
 from dataclasses import dataclass
 
 from support.bpf_object import CALL, LOAD_WIDE
+from support.harness import ROOT
 
 LIMITS = {
     "instructions": 1_000_000,
@@ -23,7 +24,7 @@ LIMITS = {
 BUDGETS = {name: limit * 3 // 4 for name, limit in LIMITS.items()}
 
 OWN_SOURCE = r"/(\w+)\.bpf\.c\b"
-OBJECTS = {"cpython", "hotspot", "v8", "php", "php_jit", "ruby", "yjit", "perl", "toy"}
+OBJECTS = {path.name.removesuffix(".bpf.c") for path in ROOT.glob("[bt]*/**/*.bpf.c")}
 
 FRAME_ROUNDING = 32
 PSEUDO_CALL, PSEUDO_FUNC, TAIL_CALL = 1, 4, 12

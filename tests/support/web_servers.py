@@ -71,12 +71,30 @@ def apache(folder, port, jit):
         PHPIniDir {folder}
         SetHandler application/x-httpd-php""")
     program = require("/usr/sbin/apache2")
-    return [["env", "PHP_INI_SCAN_DIR=", "setsid", program, "-DFOREGROUND", "-f", folder / "apache.conf"]]
+    return [
+        [
+            "env",
+            "PHP_INI_SCAN_DIR=",
+            "setsid",
+            program,
+            "-DFOREGROUND",
+            "-f",
+            folder / "apache.conf",
+        ]
+    ]
 
 
 def puma(_, port, jit):
     options = ["-w2", "-t2:2", "-eproduction", f"-btcp://{LOOPBACK}:{port}"]
-    return [["ruby", *["--yjit"] * bool(jit), require("/usr/bin/puma"), *options, WORKLOADS / "ruby/site.ru"]]
+    return [
+        [
+            "ruby",
+            *["--yjit"] * bool(jit),
+            require("/usr/bin/puma"),
+            *options,
+            WORKLOADS / "ruby/site.ru",
+        ]
+    ]
 
 
 def gunicorn(_, port, __):

@@ -88,7 +88,8 @@ static void start(uint64_t thread_pointer, bool is_main_in_loop)
 
 	memcpy(&facts, &build, sizeof(build));
 	interpreter_start(&python, NULL, &facts,
-			  &(struct interpreter_place){ LOOP, thread_pointer, is_main_in_loop });
+			  &(struct interpreter_place){ LOOP, thread_pointer,
+						       .is_main_in_loop = is_main_in_loop });
 }
 
 static uint64_t find_frame(uint64_t thread_pointer, bool is_main_in_loop)

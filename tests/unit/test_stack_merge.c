@@ -18,11 +18,14 @@
  *	!	a function whose record was lost
  */
 #include "tests/unit/unit.h"
+#include "user/runtime/registry.h"
 #include "user/runtime/runtimes.h"
 
 enum {
 	PYTHON = 1,
-	STEPPER = 2
+	STEPPER = 2,
+	RUBY = 6,
+	PERL
 };
 enum {
 	INTERPRETER = 3,
@@ -113,12 +116,12 @@ static const struct code_record *find_code(const void *codes, uint64_t id)
 {
 	static union {
 		struct code_record code;
-		char room[sizeof(struct code_record) + 1];
+		char room[sizeof(struct code_record) + 3];
 	} found;
 
 	(void)codes;
-	found.code = (struct code_record){ .name = { 1, 1 }, .first_line = 1 };
-	found.code.bytes[0] = id;
+	found.code = (struct code_record){ .name = { 3, 1 }, .first_line = 1 };
+	memcpy(found.code.bytes, (char[3]){ (char)id }, 3); /* a name in Perl has two more bytes */
 	return id == '!' ? NULL : &found.code;
 }
 
@@ -218,6 +221,50 @@ TEST(group_of_a_loop_that_a_guess_has_skipped_goes_to_the_gap)
 	assert_string_equal(whole("LX?OYLO", "a|b|c|"), "aX_bOYcO");
 	assert_string_equal(whole("X?OYLO", "a|"), "X_OYaO");
 	assert_string_equal(whole("X?YO", "a|"), "X_YO");
+}
+
+static void use_interpreter(uint32_t runtime, const char *language)
+{
+	assert_string_equal(registry[runtime]->language, language);
+	runtime_files_find(&runtimes.files, INTERPRETER)->runtime = runtime;
+}
+
+TEST(handler_counts_as_its_loop)
+{
+	use_interpreter(RUBY, "ruby");
+	assert_string_equal(whole("OLO", "a|"), "aO");
+	assert_string_equal(whole("OOLO", "a|"), "OaO");
+	assert_string_equal(whole("XLO", "a|"), "XaO");
+}
+
+TEST(frame_whose_loop_has_yet_to_be_called_is_left_out)
+{
+	use_interpreter(RUBY, "ruby");
+	assert_string_equal(whole("XLYLO", "a|b|c|"), "XbYcO");
+}
+
+TEST(frame_without_code_after_the_last_entry_is_no_group)
+{
+	struct interpreted_stack *own = (void *)interpreted("a|b|.", STACK_WHOLE);
+
+	own->frames[2].is_entry = false;
+	assert_string_equal(merged("LLXLO", STACK_WHOLE, own), "LaXbO");
+}
+
+TEST(fiber_is_whole_from_its_outermost_loop)
+{
+	struct interpreted_stack *own = (void *)interpreted("a|b|", STACK_WHOLE);
+
+	own->is_fiber = true;
+	assert_string_equal(merged("LXLOY", STACK_INCOMPLETE, own), "aXb");
+	assert_string_equal(merged("LX", STACK_INCOMPLETE, own), "aXb incomplete");
+}
+
+TEST(spare_loops_are_those_that_the_interpreter_itself_has_called)
+{
+	use_interpreter(PERL, "perl");
+	assert_string_equal(whole("LOLXLO", "a|b"), "aXbO");
+	assert_string_equal(whole("LXLOLO", "a|b"), "aXbO");
 }
 
 TEST(groups_are_put_in_the_order_of_their_places)
@@ -364,6 +411,10 @@ RUN_TESTS(M(each_loop_is_replaced_by_its_group),
 	  M(innermost_loop_may_be_between_frames), M(outer_loops_without_a_group_stay_native),
 	  M(outermost_loop_of_a_whole_walk_takes_the_groups_that_are_left),
 	  M(group_of_a_loop_that_a_guess_has_skipped_goes_to_the_gap),
+	  M(handler_counts_as_its_loop), M(frame_whose_loop_has_yet_to_be_called_is_left_out),
+	  M(frame_without_code_after_the_last_entry_is_no_group),
+	  M(fiber_is_whole_from_its_outermost_loop),
+	  M(spare_loops_are_those_that_the_interpreter_itself_has_called),
 	  M(groups_are_put_in_the_order_of_their_places), M(groups_go_on_from_where_a_walk_ended),
 	  M(interpreted_stack_that_ends_early_marks_the_sample),
 	  M(loop_without_its_frames_is_incomplete),

@@ -146,8 +146,23 @@ NODE = tests(
         blocked_thread_has_the_stack_of_its_backtrace[wall-system]""",
 )
 
+INTERPRETERS = tests(
+    test_interpreters="""known_shares[php-debian-tracing] known_shares[php-debian-function]
+        known_shares[ruby-debian] known_shares[perl-debian]
+        stacks_are_whole_and_agree_with_the_languages_backtrace[ruby-debian]
+        stacks_are_whole_and_agree_with_the_languages_backtrace[perl-debian]
+        stacks_are_whole_and_agree_with_the_languages_backtrace[php-debian]
+        the_running_line_is_the_leafs[php-debian]
+        compiled_regular_expression_is_under_its_call[php-debian]
+        dump[php-debian] dump[ruby-debian] dump[perl-debian]""",
+)
+
 # For `make test-runtimes`. The live tests themselves cover this machine's architecture.
-RUNTIMES = {Machine(ARM64 if ARM64.is_foreign else AMD64, "6.1", has_runtimes=True): JAVA + NODE}
+RUNTIMES = {
+    Machine(ARM64 if ARM64.is_foreign else AMD64, "6.1", has_runtimes=True): JAVA
+    + NODE
+    + INTERPRETERS
+}
 
 FULL = {
     Machine(ARM64, "6.1"): WIDE + AS_OLDER + LAST_OF_A_BOOT,

@@ -14,7 +14,8 @@ from pathlib import Path
 
 
 def report(folder):
-    stack = [(f.f_code.co_qualname, f.f_code.co_filename, n) for f, n in traceback.walk_stack(None)]
+    frames = traceback.walk_stack(sys._getframe(1))
+    stack = [(frame.f_code.co_qualname, frame.f_code.co_filename, line) for frame, line in frames]
     return Path(folder, "told").write_text(json.dumps(stack[::-1]) + "\n")
 
 

@@ -7,20 +7,21 @@
 #endif
 
 /*
- * X(NAME) stands for NAME_runtime, in user/runtime/NAME/, or in the folder of the runtime before it
- * if it is that one's guest or its JIT. A file goes to the first that knows it.
+ * X(NAME) stands for NAME_runtime, in user/runtime/NAME/, or in the folder of the runtime whose
+ * guest or JIT it is. A file or a process goes to the first that knows it.
  */
-#define RUNTIMES(X) \
-	X(cpython)  \
-	X(php)      \
-	X(php_jit)  \
-	X(ruby)     \
-	X(yjit)     \
-	X(perl)     \
-	X(v8)       \
-	X(wasm)     \
-	X(hotspot)  \
-	X(jit)      \
+#define RUNTIMES(X)    \
+	X(cpython)     \
+	X(v8)          \
+	X(wasm)        \
+	X(hotspot)     \
+	X(php)         \
+	X(ruby)        \
+	X(perl)        \
+	X(cpython_jit) \
+	X(php_jit)     \
+	X(yjit)        \
+	X(jit)         \
 	TEST_RUNTIMES(X)
 
 #define DECLARE(name) extern const struct runtime name##_runtime;

@@ -197,7 +197,8 @@ struct runtime {
 	/* The skeleton's NAME_bpf__elf_bytes(). An interpreter and a stepper each need it. */
 	const void *(*bpf_object)(size_t *size);
 
-	/* If the target runs a program whose name fits this pattern, that object is loaded early. */
+	/* If the target runs a program whose name fits this pattern, that object is loaded early.
+	 */
 	const char *programs;
 
 	/*

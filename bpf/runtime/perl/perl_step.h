@@ -14,6 +14,10 @@
 #include "bpf/runtime/perl/perl_lines.h"
 #include "bpf/shared/hash.h"
 
+/* As runtime_read(), for as much of a C string as fits. Returns its length, or 0. */
+static inline uint32_t runtime_read_string(const void *memory, char *to, uint32_t size,
+					   uint64_t address);
+
 struct perl_stack {
 	uint64_t values, contexts, outer, inner;
 	int32_t top, capacity, top_call, type;

@@ -7,8 +7,7 @@
  */
 #pragma once
 
-#include "bpf/shared/runtime_step.h"
-#include "bpf/shared/unwind_step.h"
+#include "bpf/runtime/jit_step.h"
 
 /* rbp or x23. */
 #define PCRE_ARGUMENTS_REG (ABI_FRAME_RECORD_IS_TOP ? ABI_FP : 23)
@@ -30,13 +29,6 @@ static inline bool pcre_has_arguments(const struct unwind_state *state, const vo
 	return start && start <= place && place <= unwind_word(state, memory, address + 24);
 }
 
-static inline void pcre_note_saved(struct unwind_state *state, int reg, uint64_t address)
-{
-	state->regs[reg] = address;
-	state->known |= 1U << reg;
-	state->spilled |= 1U << reg;
-}
-
 /* On x86-64 the code pushes rbx, r15, r14, r13 and rbp. On arm64 its frame record is at sp. */
 static inline bool pcre_step(struct unwind_state *state, const void *memory,
 			     enum stack_status *status)
@@ -48,14 +40,14 @@ static inline bool pcre_step(struct unwind_state *state, const void *memory,
 	for (int i = 0; i < MAX_PCRE_SPARE_WORDS && !to; i++) {
 		slot = ABI_FRAME_RECORD_IS_TOP ? slot - sizeof(to) : state->regs[ABI_SP] + 8;
 		to = abi_code_address(unwind_word(state, memory, slot), state->stack_top);
-		to = runtime_follows_indirect_call(memory, to) ? to : 0;
+		to = follows_indirect_call(memory, to) ? to : 0;
 	}
 	if (!to)
 		return false;
 	if (ABI_FRAME_RECORD_IS_TOP) {
 		state->known &= 1U << ABI_SP;
-		pcre_note_saved(state, 14, slot - 24);
-		pcre_note_saved(state, ABI_FP, slot - 40);
+		note_saved_register(state, 14, slot - 24);
+		note_saved_register(state, ABI_FP, slot - 40);
 	} else {
 		state->known &= 1U << 27 | 1U << ABI_FP;
 	}

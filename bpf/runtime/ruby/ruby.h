@@ -51,8 +51,3 @@ struct ruby_build {
 	uint32_t vm_shapes;    /* an offset, in 3.2 */
 	struct ruby_layout layout;
 };
-
-/* For one process, so this is the address of the interpreter's code. */
-struct yjit {
-	uint64_t start, size;
-};

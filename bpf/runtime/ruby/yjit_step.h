@@ -8,14 +8,14 @@
  */
 #pragma once
 
+#include "bpf/runtime/jit_step.h"
 #include "bpf/runtime/ruby/ruby.h"
-#include "bpf/shared/runtime_step.h"
-#include "bpf/shared/unwind_step.h"
 
 /* Whether a call through a register, in the interpreter, returns to @address. */
-static inline bool yjit_returns_to(const struct yjit *jit, const void *memory, uint64_t address)
+static inline bool yjit_returns_to(const struct interpreter_text *text, const void *memory,
+				   uint64_t address)
 {
-	return address - jit->start < jit->size && runtime_follows_indirect_call(memory, address);
+	return is_in_text(text, address) && follows_indirect_call(memory, address);
 }
 
 #if ABI_FRAME_RECORD_IS_TOP /* which only x86-64 has */
@@ -37,29 +37,20 @@ static inline bool yjit_is_running(const struct unwind_state *state, const void 
 	       ruby_has_frame(&context, unwind_value(state, memory, YJIT_FRAME_REG));
 }
 
-static inline bool yjit_leave(const struct yjit *jit, struct unwind_state *state,
+static inline bool yjit_leave(const struct interpreter_text *text, struct unwind_state *state,
 			      const void *memory, enum stack_status *status)
 {
 	uint64_t sp = state->regs[ABI_SP], slot = 0, to = 0;
 
 	for (uint64_t words = 0; !slot && words < YJIT_MAX_WORDS; words++) {
 		to = unwind_word(state, memory, sp + words * sizeof(to));
-		if (yjit_returns_to(jit, memory, to))
+		if (yjit_returns_to(text, memory, to))
 			slot = sp + words * sizeof(to);
 	}
 	if (!slot || !((state->pc_is_exact && slot - sp <= YJIT_SAVED_WORDS * sizeof(to)) ||
 		       yjit_is_running(state, memory)))
 		return false;
-
-	uint64_t fp = unwind_value(state, memory, ABI_FP);
-
-	/* The interpreter's next frame has saved the other registers again. */
-	state->known &= 1U << ABI_FP | 1U << ABI_SP;
-	if (fp >= sp && fp < slot) {
-		state->regs[ABI_FP] = slot - sizeof(fp);
-		state->spilled |= 1U << ABI_FP;
-	}
-	*status = unwind_return(state, to, slot + sizeof(to));
+	*status = leave_generated_code(state, memory, slot, slot - sizeof(slot));
 	return true;
 }
 
@@ -67,19 +58,19 @@ static inline bool yjit_leave(const struct yjit *jit, struct unwind_state *state
 
 #define LINK_REG 30
 
-static inline bool yjit_leave(const struct yjit *jit, struct unwind_state *state,
+static inline bool yjit_leave(const struct interpreter_text *text, struct unwind_state *state,
 			      const void *memory, enum stack_status *status)
 {
 	uint64_t link = state->pc_is_exact ? unwind_value(state, memory, LINK_REG) : 0;
 	uint64_t saved = unwind_word(state, memory, unwind_value(state, memory, ABI_FP) + 8);
 
 	/* In the prologue or the epilogue, the frame pointer is the caller's, and gives its sp. */
-	if (link != saved && yjit_returns_to(jit, memory, link)) {
+	if (link != saved && yjit_returns_to(text, memory, link)) {
 		*status = unwind_return(state, link, state->regs[ABI_SP]);
 		state->known &= 1U << ABI_FP;
 		return true;
 	}
-	if (!yjit_returns_to(jit, memory, saved))
+	if (!yjit_returns_to(text, memory, saved))
 		return false;
 	*status = unwind_step_frame_pointer(state, memory);
 	return true;
