@@ -49,7 +49,7 @@ static __always_inline bool task_is_worker(struct task_struct *task)
 	/* Until RHEL 9.5, the same bit is PF_USED_ASYNC, which every task may inherit from init. */
 	bool has_flag = bpf_core_field_exists(struct kernel_clone_args, user_worker);
 
-	return task->flags & (PF_IO_WORKER | (has_flag ? PF_USER_WORKER : 0));
+	return BPF_CORE_READ(task, flags) & (PF_IO_WORKER | (has_flag ? PF_USER_WORKER : 0));
 }
 
 /* The CPU that the task runs on, or last ran on. */

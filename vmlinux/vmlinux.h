@@ -173,6 +173,7 @@ struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct mm_struct *vm_mm;
 	struct file *vm_file;
+	struct anon_vma *anon_vma;
 	struct anon_vma_name *anon_name;
 };
 

@@ -74,6 +74,10 @@ struct sample {
 	struct sample_key key;
 	struct weight weight;
 	uint64_t subject; /* the address of its task */
+
+	/* For labels: its process's key or 0, and a word that changes with its mappings. */
+	uint64_t publisher, mappings;
+
 	uint32_t slot, stage;
 	uint64_t began;		       /* if its cost is being timed; see rate.bpf.h */
 	uint64_t snapshots_paid_until; /* this outlasts the sample */

@@ -2,16 +2,16 @@
 /* Reading a process's memory for its labels. Every pointer and size found there may be a lie. */
 #pragma once
 
-#include "bpf/core/maps.bpf.h"
-#include "bpf/shared/label_records.h"
+#include "bpf/labels/read_log.bpf.h"
 
 struct label_reader {
-	uint64_t process; /* its key */
+	uint64_t slot, subject; /* the sample's */
 	uint64_t thread_pointer;
 	uint64_t secrets_start, secrets_end; /* its arguments and environment */
 	uint64_t library_labels;	     /* the thread's, once found */
 	uint64_t used;			     /* of ->record.bytes */
 	uint64_t hash, barrier;
+	struct otel_process context;
 	struct labels_record record;
 };
 
@@ -28,7 +28,7 @@ static __always_inline bool peek(struct label_reader *reader, void *to, uint64_t
 				 uint64_t address)
 {
 	if ((address + size <= reader->secrets_start || address >= reader->secrets_end) &&
-	    !read_user(to, size, address))
+	    !read_subject(reader->slot, to, size, address))
 		return true;
 	reader->record.is_partial = true;
 	return false;

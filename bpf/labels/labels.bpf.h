@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The labels that the current task publishes, through libstacktap, an OpenTelemetry SDK or Go.
+ * The labels that a task publishes, through libstacktap, an OpenTelemetry SDK or Go.
  * They are copied as they are, and user space makes sense of them. A failure never costs a sample.
  */
 #pragma once
@@ -64,10 +64,9 @@ GLOBAL int announce_keys(struct label_reader *reader, struct keys_source *keys)
 }
 
 static __always_inline struct record_header keys_header(const struct sample *sample,
-							const struct label_reader *reader,
 							enum record_type type, uint64_t version)
 {
-	uint64_t id = hash_word(hash_word(hash_start(sample, ID_KEYS), type), reader->process);
+	uint64_t id = hash_word(hash_word(hash_start(sample, ID_KEYS), type), sample->publisher);
 
 	return (struct record_header){ type, sample->generation, hash_word(id, version) };
 }
@@ -143,7 +142,7 @@ GLOBAL int read_library_keys(struct sample *sample, struct label_reader *reader,
 			reader, directory + __builtin_offsetof(struct directory, head.keys_size)),
 	};
 
-	keys.header = keys_header(sample, reader, RECORD_KEYS, keys.size);
+	keys.header = keys_header(sample, RECORD_KEYS, keys.size);
 	reader->record.library_keys = keys.header.id;
 	return announce_keys(reader, &keys);
 }
@@ -156,11 +155,9 @@ GLOBAL int open_directory(struct label_reader *reader, struct publisher *publish
 	if (!USABLE(reader) || !publisher || !publisher->directory)
 		return false;
 
-	bool is_read = peek(reader, &head, sizeof(head), publisher->directory);
-
-	if (!is_read && is_mapped_as(publisher->directory, signature_of(DIRECTORY_NAME)))
+	if (!peek(reader, &head, sizeof(head), publisher->directory))
 		return false;
-	if (!is_read || head.signature != signature_of(DIRECTORY_NAME)) {
+	if (head.signature != signature_of(DIRECTORY_NAME)) {
 		publisher->directory = publisher->swept_stamp = 0;
 		return false;
 	}
@@ -170,39 +167,56 @@ GLOBAL int open_directory(struct label_reader *reader, struct publisher *publish
 	return true;
 }
 
+static inline void forget_context(struct publisher *publisher)
+{
+	publisher->context = publisher->swept_stamp = 0;
+	publisher->has_strong_otel = false;
+}
+
+/* After a read has failed. That can also be for a page that is only away. */
+GLOBAL int forget_unmapped(struct label_reader *reader, struct publisher *publisher)
+{
+	if (!USABLE(reader) || !publisher)
+		return 0;
+	if (publisher->directory &&
+	    !is_mapped_as(reader, publisher->directory, signature_of(DIRECTORY_NAME)))
+		publisher->directory = publisher->swept_stamp = 0;
+	if (publisher->context &&
+	    !is_mapped_as(reader, publisher->context, signature_of(OTEL_NAME)))
+		forget_context(publisher);
+	return 0;
+}
+
 /* Returns false if the context is gone. During an update, the keys from before it still hold. */
 GLOBAL int read_sdk_keys(struct sample *sample, struct label_reader *reader,
 			 struct publisher *publisher)
 {
-	struct otel_process context;
-
 	if (!USABLE(sample) || !reader || !publisher)
 		return false;
 
-	bool is_read = peek(reader, &context, sizeof(context), publisher->context);
+	struct otel_process *context = &reader->context;
 
-	if (!is_read && is_mapped_as(publisher->context, signature_of(OTEL_NAME)))
+	if (!peek(reader, context, sizeof(*context), publisher->context))
 		return false;
-	if (!is_read || context.signature != signature_of(OTEL_NAME)) {
-		publisher->context = publisher->swept_stamp = 0;
-		publisher->has_strong_otel = false;
+	if (context->signature != signature_of(OTEL_NAME)) {
+		forget_context(publisher);
 		return false;
 	}
-	if (context.version != OTEL_VERSION)
+	if (context->version != OTEL_VERSION)
 		return false;
 
 	struct keys_source keys = {
-		.address = context.payload,
-		.size = context.payload_size,
+		.address = context->payload,
+		.size = context->payload_size,
 		.time_at =
 			publisher->context + __builtin_offsetof(struct otel_process, published_at),
-		.time = context.published_at ?: publisher->context_time,
+		.time = context->published_at ?: publisher->context_time,
 	};
 
-	keys.header = keys_header(sample, reader, RECORD_OTEL_KEYS, keys.time);
+	keys.header = keys_header(sample, RECORD_OTEL_KEYS, keys.time);
 	reader->record.sdk_keys = keys.header.id;
 	publisher->context_time = keys.time;
-	if (context.published_at)
+	if (context->published_at)
 		announce_keys(reader, &keys);
 	return true;
 }
@@ -245,7 +259,7 @@ static long hash_labels_word(uint32_t index, struct label_reader **context)
 /* The sample has the id even if the record cannot be sent, so that user space counts the loss. */
 GLOBAL int announce_labels(struct sample *sample, struct label_reader *reader)
 {
-	if (!USABLE(sample) || !reader ||
+	if (!USABLE(sample) || !reader || awaits_read(sample->slot) ||
 	    !(reader->used | reader->record.sdk_keys | reader->record.is_partial))
 		return 0;
 
@@ -263,53 +277,57 @@ GLOBAL int announce_labels(struct sample *sample, struct label_reader *reader)
 	return 0;
 }
 
-/* The workers of io_uring and vhost keep the thread pointer of whichever thread made them. */
-static inline uint64_t own_thread_pointer(struct task_struct *task)
+static inline void start_reading(struct label_reader *reader, const struct sample *sample)
 {
-	return task_is_worker(task) ? 0 : arch_thread_pointer(task);
-}
+	struct task_struct *task = (void *)sample->subject;
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
-static inline void start_reading(struct label_reader *reader, struct task_struct *task)
-{
-	reader->thread_pointer = own_thread_pointer(task);
-	reader->secrets_start = task->mm->start_stack;
-	reader->secrets_end = task->mm->env_end;
+	reader->slot = sample->slot;
+	reader->subject = sample->subject;
+
+	/* The workers of io_uring and vhost keep the thread pointer of the thread that made them.
+	 */
+	reader->thread_pointer = task_is_worker(task) ? 0 : arch_thread_pointer(task);
+	reader->secrets_start = BPF_CORE_READ(mm, start_stack);
+	reader->secrets_end = BPF_CORE_READ(mm, env_end);
 	reader->library_labels = reader->used = 0;
 	__builtin_memset(&reader->record, 0, LABELS_HEAD_SIZE);
 }
 
-/* Sets the key's labels. It comes after the walk, which shows whether the program is Go's. */
+/*
+ * Sets the key's labels, after identify_publisher(). It comes after the walk, which shows whether
+ * the program is Go's. Returns true if some of the process's mappings have yet to be swept.
+ */
 GLOBAL int read_labels(struct sample *sample)
 {
-	if (!USABLE(sample))
-		return 0;
+	struct publisher *publisher =
+		USABLE(sample) && sample->publisher ? find_publisher(sample) : NULL;
 
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (task->flags & PF_KTHREAD || !task->mm || !task->mm->start_code)
-		return 0;
-
-	uint64_t process = publisher_key(task);
-	struct publisher *publisher = find_publisher(sample, process);
-
-	if (!publisher || !(publisher->directory | publisher->context | publisher->go.form))
-		return 0;
+	if (!publisher)
+		return false;
+	if (!(publisher->directory | publisher->context | publisher->go.form))
+		return publisher->swept_up_to != 0;
 
 	uint32_t slot = sample->slot;
 	struct label_reader *reader = bpf_map_lookup_elem(&label_readers, &slot);
 
 	if (!reader)
-		return 0;
-	reader->process = process;
-	start_reading(reader, task);
+		return false;
+	start_reading(reader, sample);
 
 	bool has_library = open_directory(reader, publisher);
 
 	read_sdk_labels(sample, reader, publisher);
-	read_go_labels(reader, &publisher->go);
+
+	/* Go's are often constants in its file, which the scan must not wait for. */
+	if (!read_log_of(slot))
+		read_go_labels(reader, &publisher->go);
 	if (has_library) {
 		read_process_labels(reader, publisher->directory);
 		read_library_keys(sample, reader, publisher->directory);
 	}
-	return announce_labels(sample, reader);
+	if (reader->record.is_partial)
+		forget_unmapped(reader, publisher);
+	announce_labels(sample, reader);
+	return publisher->swept_up_to != 0;
 }

@@ -55,11 +55,18 @@ static inline bool ring_has_room(void)
 	return ring_used() < config.ring_size / 2;
 }
 
-static inline uint64_t publisher_key(struct task_struct *task)
+/* @task is the sample's subject. */
+static __always_inline void identify_publisher(struct sample *sample, struct task_struct *task)
 {
-	uint64_t hash = hash_word(task->tgid, BPF_CORE_READ(task, group_leader, start_time));
+	sample->publisher = 0;
+	if (!config.read_labels || task->flags & PF_KTHREAD || !task->mm || !task->mm->start_code)
+		return;
 
-	return hash_word(hash_word(hash, task->self_exec_id), (uint64_t)BPF_CORE_READ(task, mm));
+	uint64_t hash = hash_word(task->tgid, task->group_leader->start_time);
+
+	sample->publisher =
+		hash_word(hash_word(hash, task->self_exec_id), (uint64_t)BPF_CORE_READ(task, mm));
+	sample->mappings = task->mm->exec_vm << 32 | (uint32_t)task->mm->map_count;
 }
 
 /* The first eight bytes of a memfd's name, or of an anonymous mapping's. */
@@ -79,23 +86,26 @@ static inline uint64_t mapping_name(struct vm_area_struct *vma)
 	return name;
 }
 
-/* Tells a page that is away from one that is gone. */
-static __always_inline bool is_mapped_as(uint64_t address, uint64_t name)
+static __always_inline bool is_mapped_as(const struct label_reader *reader, uint64_t address,
+					 uint64_t name)
 {
 	uint64_t vma = 0;
 
-	return find_vma(bpf_get_current_task(), address, &vma) == LOOKUP_FOUND &&
+	return find_vma(reader->subject, address, &vma) == LOOKUP_FOUND &&
 	       mapping_name((void *)vma) == name;
 }
 
-static inline void examine_data(struct publisher *publisher, struct vm_area_struct *vma)
+static inline void examine_data(const struct sample *sample, struct publisher *publisher,
+				struct vm_area_struct *vma)
 {
 	uint64_t name = mapping_name(vma), start = BPF_CORE_READ(vma, vm_start);
 	struct signed_process head;
 
 	if (name != signature_of(DIRECTORY_NAME) && name != signature_of(OTEL_NAME))
 		return;
-	read_user(&head, sizeof(head), start);
+	read_subject(sample->slot, &head, sizeof(head), start);
+	if (awaits_read(sample->slot))
+		return;
 	if (head.otel.signature != name)
 		publisher->swept_stamp = 0; /* it may be signed in a moment */
 	else if (name == signature_of(DIRECTORY_NAME))
@@ -175,12 +185,12 @@ static inline void examine_code(struct sample *sample, struct publisher *publish
 /* @entry need not be a VMA, since a leaf has slots that are not in use. */
 GLOBAL int examine_mapping(struct sample *sample, struct publisher *publisher, uint64_t entry)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
 	struct vm_area_struct *vma = (void *)entry;
 
 	if (!USABLE(sample) || !publisher || (int64_t)vma >= 0)
 		return 0;
 
+	struct task_struct *task = (void *)sample->subject;
 	uint64_t flags = vma_flags(vma);
 	bool is_code = flags & VM_EXEC && (wants_otel_file(publisher) || publisher->go_file);
 
@@ -190,14 +200,14 @@ GLOBAL int examine_mapping(struct sample *sample, struct publisher *publisher, u
 	if (is_code)
 		examine_code(sample, publisher, vma);
 	else
-		examine_data(publisher, vma);
+		examine_data(sample, publisher, vma);
 	return 0;
 }
 
 /* Returns the address of the slots of the next leaf, or 0, and moves the sweep past that leaf. */
-GLOBAL uint64_t next_leaf(struct publisher *publisher)
+GLOBAL uint64_t next_leaf(struct publisher *publisher, uint64_t subject)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = (void *)subject;
 
 	if (!mappings_are_in_maple_tree() || !USABLE(publisher))
 		return 0;
@@ -215,7 +225,7 @@ GLOBAL uint64_t next_leaf(struct publisher *publisher)
 
 static inline void examine_leaf(struct sample *sample, struct publisher *publisher)
 {
-	uint64_t slots = next_leaf(publisher), entry;
+	uint64_t slots = next_leaf(publisher, sample->subject), entry;
 
 	for (uint64_t i = 0; slots && i < LEAF_SLOTS; i++) {
 		bpf_probe_read_kernel(&entry, sizeof(entry), (void *)(slots + i * sizeof(entry)));
@@ -226,7 +236,7 @@ static inline void examine_leaf(struct sample *sample, struct publisher *publish
 /* As examine_leaf(), for a kernel that keeps mappings in a red-black tree and in a list. */
 static inline void examine_run(struct sample *sample, struct publisher *publisher)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = (void *)sample->subject;
 	struct vm_area_struct *vma =
 		(void *)rb_find_vma((uint64_t)BPF_CORE_READ(task, mm), publisher->swept_up_to);
 
@@ -245,12 +255,17 @@ struct sweep {
 static long sweep_leaf(uint32_t index, struct sweep *sweep)
 {
 	struct publisher *publisher = sweep->publisher;
+	uint64_t start = publisher->swept_up_to;
 
 	(void)index;
 	if (mappings_are_in_maple_tree())
 		examine_leaf(sweep->sample, publisher);
 	else
 		examine_run(sweep->sample, publisher);
+	if (awaits_read(sweep->sample->slot)) {
+		publisher->swept_up_to = start ?: 1;
+		return 1;
+	}
 	publisher->debt += publisher->has_swept * SAMPLES_PER_LEAF;
 	publisher->has_swept |= !publisher->swept_up_to;
 	return !publisher->swept_up_to;
@@ -258,13 +273,10 @@ static long sweep_leaf(uint32_t index, struct sweep *sweep)
 
 GLOBAL int sweep_if_due(struct sample *sample, struct publisher *publisher)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
 	if (!USABLE(sample) || !publisher || publisher->debt > SPARE_LEAVES * SAMPLES_PER_LEAF)
 		return 0;
 
-	uint64_t stamp = hash_word(task->mm->exec_vm << 32 | (uint32_t)task->mm->map_count,
-				   publisher->samples / SAMPLES_PER_SWEEP);
+	uint64_t stamp = hash_word(sample->mappings, publisher->samples / SAMPLES_PER_SWEEP);
 
 	if (!publisher->swept_up_to) {
 		if (stamp == publisher->swept_stamp && !wants_otel_file(publisher) &&
@@ -297,9 +309,10 @@ static inline void notice_go(const struct sample *sample, struct publisher *publ
 		publisher->not_go = question;
 }
 
-static inline struct publisher *find_publisher(struct sample *sample, uint64_t key)
+static inline struct publisher *find_publisher(struct sample *sample)
 {
 	static const struct publisher unswept;
+	uint64_t key = sample->publisher;
 	struct publisher *publisher = bpf_map_lookup_elem(&publishers, &key);
 
 	if (!publisher) {
@@ -313,7 +326,8 @@ static inline struct publisher *find_publisher(struct sample *sample, uint64_t k
 
 	publisher->samples++;
 	publisher->debt -= publisher->debt > 0;
-	notice_go(sample, publisher);
+	if (!read_log_of(sample->slot))
+		notice_go(sample, publisher);
 	sweep_if_due(sample, publisher);
 	if (!had_context && publisher->context)
 		sweep_if_due(sample, publisher);

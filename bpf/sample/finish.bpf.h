@@ -112,6 +112,7 @@ static __always_inline void finish_sample(struct sample *sample, struct sampler_
 		hand_over(sample, context, programs, STAGE_INTERPRETER);
 	}
 	sample->stage = STAGE_SAMPLER;
+	identify_publisher(sample, bpf_get_current_task_btf());
 	read_labels(sample);
 	record_sample(sample, counters);
 }

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "bpf/labels/labels.bpf.h"
 #include "bpf/sched/wait_sample.bpf.h"
 
 /* Most waiting threads have no more stack than this, and the rest get the largest record. */
@@ -91,6 +92,49 @@ static __always_inline bool send_user_stack(struct sample *sample, const struct 
 	return send_copy(sample, thread, copy.start, size, SNAPSHOT_MAX_BLOCKS);
 }
 
+/* As in bound_copy(). A file's mapping that has been written to has its own pages. */
+GLOBAL int is_safe_to_read(uint64_t subject, uint64_t address)
+{
+	uint64_t found = 0;
+
+	if (find_vma(subject, address, &found) != LOOKUP_FOUND)
+		return false;
+
+	struct vm_area_struct *vma = (void *)found;
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+
+	return !file || is_shared_memory(vma, file) || BPF_CORE_READ(vma, anon_vma);
+}
+
+/* Some runs only go on with the sweep of the process's mappings. */
+#define MAX_LABEL_RUNS (2 * MAX_LOGGED_READS)
+
+static __always_inline void read_sleepers_labels(struct sample *sample, struct task_struct *task)
+{
+	struct read_log *log = read_log_of(SLOT_SCAN);
+
+	if (!USABLE(log))
+		return;
+	identify_publisher(sample, task);
+	log->count = 0;
+	for (int run = 0; run < MAX_LABEL_RUNS; run++) {
+		log->next = log->used = 0;
+		log->is_wanted = false;
+		if (!read_labels(sample) && !log->is_wanted)
+			break;
+		if (!log->is_wanted)
+			continue;
+
+		struct logged_read *read = &log->reads[BOUNDED(log->count++, MAX_LOGGED_READS - 1)];
+		uint8_t *copy = &log->bytes[BOUNDED(log->used, MAX_LOGGED_BYTES)];
+
+		if (is_safe_to_read(sample->subject, read->address) &&
+		    !bpf_copy_from_user_task(copy, BOUNDED(read->size, MAX_KEYS_SIZE),
+					     user_pointer(read->address), task, 0))
+			read->copy = (uint64_t)copy;
+	}
+}
+
 static __always_inline void record_waiter(struct sample *sample, struct sampler_counters *counters,
 					  const struct scanned *thread, struct stretch wait)
 {
@@ -100,6 +144,7 @@ static __always_inline void record_waiter(struct sample *sample, struct sampler_
 	if (!begin_wait(sample, counters, wait.state) ||
 	    !take_waiting_stack(sample, counters, task))
 		return;
+	read_sleepers_labels(sample, task);
 	if (needs_user_stack(task))
 		sample->key.status = load_user_state(sample, task);
 	if (sample->key.status == STACK_UNFINISHED && send_user_stack(sample, thread))
@@ -108,7 +153,7 @@ static __always_inline void record_waiter(struct sample *sample, struct sampler_
 	bool has_stayed_put = has_stayed(thread);
 
 	if (!has_stayed_put)
-		sample->key.kernel_stack = 0;
+		sample->key.kernel_stack = sample->key.labels = 0;
 	if (has_stayed_put && sample->key.status == STACK_WHOLE)
 		count_sample(sample, counters);
 	else
@@ -157,6 +202,18 @@ static __always_inline bool close_slice(struct scanned *thread)
 	return wanted;
 }
 
+/* Where an SDK keeps its labels takes user space a while to find, so the first scan asks. */
+static __always_inline void meet_publisher(const struct scanned *thread)
+{
+	struct workplace place;
+
+	if (!config.read_labels || !find_workplace(SLOT_SCAN, &place) ||
+	    !choose_subject(place.sample, thread->task, thread->clock))
+		return;
+	place.sample->generation = generation;
+	read_sleepers_labels(place.sample, thread->task);
+}
+
 /* Writes a byte for each thread that is wanted, by which the reader sets the pace. */
 SEC("iter.s/task")
 int stacktap_scan(struct bpf_iter__task *context)
@@ -174,7 +231,9 @@ int stacktap_scan(struct bpf_iter__task *context)
 	/* If it has made its last switch in the meantime, nobody else would drop the new clock. */
 	if (BPF_CORE_READ(task, __state) & TASK_DEAD && !BPF_CORE_READ(task, on_cpu))
 		drop_clock(task);
-	else if (thread.clock && wait_span.edge && close_slice(&thread))
+	else if (thread.clock && !wait_span.edge)
+		meet_publisher(&thread);
+	else if (thread.clock && close_slice(&thread))
 		bpf_seq_write(context->meta->seq, &byte, sizeof(byte));
 	return 0;
 }

@@ -17,7 +17,7 @@ LIBRARIES='libbpf1 libdw1 libjansson4 libmicrohttpd12 libncursesw6 libpcre2-8-0 
 	libseccomp2 libzydis4.0'
 RUNTIMES='openjdk-17-jdk-headless openjdk-17-jre-headless libstdc++6 nodejs libnode108 libbrotli1
 	libc-ares2 libicu72 libnghttp2-14 libssl3 libuv1 node-acorn node-cjs-module-lexer node-undici
-	php8.2-cli php8.2-opcache php8.2-xml libargon2-1 libedit2 libsodium23 libxml2 ruby ruby3.1 libruby3.1
+	php8.2-cli php8.2-opcache php8.2-xml libargon2-1 libedit2 libsodium23 libxml2 tzdata ruby ruby3.1 libruby3.1
 	libgmp10 ruby-rubygems perl perl-base libperl5.36 perl-modules-5.36'
 # Without what they depend on, which only a static link would use.
 HEADERS='libbpf-dev libcurl4-gnutls-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev

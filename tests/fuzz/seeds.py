@@ -186,7 +186,7 @@ def replies(_):
         steps = frees + struct.pack("<Q", len(steps) // 8) + steps
         yield sized(probe, steps, steps, names, names[:-3], b"\xff")
     stack = struct.pack("<IIQIHH", 3, 0, 1, 0, 0, 2) + struct.pack("<QiIQiI", 64, 2, 0, 0, 0, 1)
-    copy = stack + struct.pack("<IIQ4HIi", 4, 0, 64, 1, 1, 4, 1, 3, 7) + b"fa.py\x80\0\0"
+    copy = stack + struct.pack("<IIQ6HIiI", 4, 0, 64, 0, 0, 1, 1, 4, 1, 3, 7, 0) + b"fa.py\x80\0\0"
     copy = frees + struct.pack("<Q", len(copy) // 8) + copy
     yield sized(probe, b"", b"", names, names, copy)
     for verdict in b"\2", b"\4":

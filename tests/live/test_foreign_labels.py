@@ -3,11 +3,12 @@
 import platform
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.golang import LATEST, VERSIONS, build_go, release
-from support.harness import PATIENCE, WORKLOADS, let_work
+from support.harness import PATIENCE, WORKLOADS, let_work, task_status, wait_until
 from support.library import WITH_ARCHIVE, WITH_SHARED, assert_labels, published
 from support.pprof import total
 
@@ -73,6 +74,20 @@ def test_spans_of_an_sdk_are_read(once_known, workload, model):
         phases = {"before_span": own, "in_span": span, "with_new_key": span | {"user": "ann"}}
         for phase, labels in (phases | {"invalid": own, "detached": own}).items():
             assert_labels([s for s in result.having(phase) if s.labels["thread"] == name], labels)
+
+
+@pytest.mark.parametrize("model", ["descriptor-opened", "local-exec", "after-libstacktap"])
+def test_threads_that_sleep_throughout_have_their_spans(record, target, workload, model):
+    program, *arguments = build_spans(workload, model)
+    options = {"stdout": subprocess.PIPE, "env": {"HANG": ""}}
+    process = target.start(program, "tlsdesc_v1_dev", *arguments, **options)
+    names = [process.stdout.readline().decode().strip() for _ in range(2)]
+    tasks = Path(f"/proc/{process.pid}/task")
+    wait_until(lambda: all(task_status(task.name)[0] == "S" for task in tasks.iterdir()))
+    result = record("--mode", "off-cpu", "--cgroup", target.path, "-d", "500ms")
+    routes = {s.labels["thread"]: s.labels["route"] for s in result.samples if "route" in s.labels}
+
+    assert routes == {name: name for name in names}
 
 
 def test_unknown_schema_gives_no_labels(once_known, workload):

@@ -47,7 +47,7 @@ def run_met(start, target, interpreter):
             capture.catch_up()
         earlier = {process.pid for process in target.started}
         outcome = target.run(*command)
-        assert outcome.returncode == 0, outcome.stderr
+        assert outcome.returncode == 0 and "Warning" not in outcome.stdout, outcome
         result = capture.stop()
         assert "warning" not in result.stderr
         samples = [s for s in result.samples if s.labels["pid"] not in earlier]
@@ -299,7 +299,7 @@ def test_unknown_version_gets_native_stacks_and_one_warning(start, target, folde
 
 @on_interpreters(DEBIANS.values(), "php")
 def test_compiled_regular_expression_is_under_its_call(run_met, interpreter):
-    php = "for ($i = 0; $i < 150; $i++) preg_match('/(a|b)+\\d/', str_repeat('ab', 700) . '-1');"
+    php = "for ($t = hrtime(true) + 5e8; hrtime(true) < $t;) preg_match('/(a|b)+\\d/', str_repeat('ab', 700) . '-1');"
     samples, _ = run_met(interpreter.evaluate(php=php))
     samples = [sample for sample in samples if functions(sample) == ["{main}", "preg_match"]]
 

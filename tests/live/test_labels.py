@@ -2,11 +2,12 @@
 
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from support.agent import Agent, read_windows
-from support.harness import let_work, wait_until
+from support.harness import let_work, task_status, wait_until
 from support.library import WITH_ARCHIVE, WITH_DLOPEN, WITH_SHARED, assert_labels, published
 from support.pprof import share, total
 from support.receiver import Receiver
@@ -89,6 +90,23 @@ def test_waits_have_the_labels_of_their_thread(record, labelled, mode):
     for sample in naps + result.having("with_own"):
         labels = published(sample)
         assert labels.pop("state") in states and labels == OF_MAIN
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("mappings", [0, 5000])
+def test_threads_that_sleep_throughout_have_their_labels(record, target, workload, link, mappings):
+    program = workload("labelled", *LINKS[link])
+    process = target.start(program, "hang", 0, mappings, stdout=subprocess.PIPE)
+    names = [process.stdout.readline().decode().strip() for _ in range(3)]
+    tasks = Path(f"/proc/{process.pid}/task")
+    wait_until(lambda: all(task_status(task.name)[0] == "S" for task in tasks.iterdir()))
+    result = record("--mode", "off-cpu", "--cgroup", target.path, "-d", "50ms")
+    expected = {name: {"service": "shop", "tenant": name} for name in names}
+
+    assert {s.labels["thread"]: published(s) for s in result.samples} == expected | {
+        program.name[:15]: OF_MAIN
+    }
+    assert result.stats["labels_dropped"] == 0
 
 
 def test_no_sample_sees_half_a_label(record, labelled):

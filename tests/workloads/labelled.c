@@ -70,6 +70,14 @@ static void *go_through_phases(void *name)
 	return NULL;
 }
 
+static void *hang(void *name)
+{
+	prctl(PR_SET_NAME, name);
+	check(label_set(STACKTAP_THREAD, "tenant", name) || puts(name) < 0 || fflush(stdout));
+	pause();
+	return NULL;
+}
+
 static void stay(void)
 {
 	check(puts("ready") < 0 || fflush(stdout));
@@ -276,6 +284,9 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "stay")) {
 		crowd((int)argument(argc, argv, 3, 0));
 		stay();
+	} else if (!strcmp(mode, "hang")) {
+		crowd((int)argument(argc, argv, 3, 0));
+		on_threads(hang);
 	} else if (!strcmp(mode, "fork")) {
 		fork_and_exec();
 	} else if (!strcmp(mode, "hurry")) {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * spans SCHEMA [LIBRARY]: two threads work under spans of otel_sdk.c, which is linked in or else is
- * LIBRARY. With -DWITH_LABELS they use libstacktap as well. They start once stdin has ended.
+ * LIBRARY. With -DWITH_LABELS they use libstacktap as well. They start once stdin has ended,
+ * and with HANG in the environment they fall asleep in their first span.
  */
 #include <dlfcn.h>
 #include <poll.h>
@@ -64,6 +65,8 @@ static void *serve(void *name)
 	append(&record, 1, name);
 	attach(&record);
 	set_own_label(name);
+	if (getenv("HANG") && puts(name) >= 0 && !fflush(stdout))
+		pause();
 	in_span();
 
 	if (pthread_barrier_wait(&barrier))

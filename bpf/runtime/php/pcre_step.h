@@ -49,7 +49,8 @@ static inline bool pcre_step(struct unwind_state *state, const void *memory,
 		note_saved_register(state, 14, slot - 24);
 		note_saved_register(state, ABI_FP, slot - 40);
 	} else {
-		state->known &= 1U << 27 | 1U << ABI_FP;
+		state->known &= 1U << 27;
+		note_saved_register(state, ABI_FP, slot - 8);
 	}
 	*status = unwind_return(state, to, slot + sizeof(to));
 	return true;

@@ -106,6 +106,7 @@ static int waits_configure(struct sampler_bpf *bpf, const struct capture_options
 	bpf_program__set_autoload(bpf->progs.stacktap_resume, has_waits);
 	bpf_program__set_autoload(bpf->progs.stacktap_scan, has_waits);
 	bpf_program__set_autoload(bpf->progs.stacktap_wakeup, options->mode == MODE_WALL);
+	bpf_map__set_autocreate(bpf->maps.read_logs, has_waits);
 	if (!has_waits)
 		return 0;
 	config->skipped_switches = strtoul(getenv("STACKTAP_SKIP_SWITCHES") ?: "0", NULL, 10);
