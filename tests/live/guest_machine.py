@@ -204,7 +204,7 @@ def test_what_needs_bpf_loop_says_so(record, cgroup):
 
     outcome = cgroup.run(STACKTAP, "record", "--mode", "wall", "-o", "/dev/null", "-d", 0.1)
     assert_one_line(outcome, 1, "RHEL 9.2", "--mode cpu")
-    assert "no Python frames, labels or waits" in cgroup.run(STACKTAP, "doctor").stdout
+    assert "no interpreters' frames, labels or waits" in cgroup.run(STACKTAP, "doctor").stdout
 
 
 def lock_down(level):

@@ -307,6 +307,15 @@ def test_compiled_regular_expression_is_under_its_call(run_met, interpreter):
     assert share(samples, is_whole) >= 99, breaks(samples)
 
 
+@on_interpreters(DEBIANS.values(), "ruby")
+def test_summary_does_not_miss_the_symbols_of_what_only_starts_the_interpreter(record, interpreter):
+    result = record("--", *interpreter.run("shares", 1))
+
+    assert result.stats["unnamed"][str(interpreter.program)] > 0.8 * total(result.samples)
+    found = re.search(rf"Symbols are missing for {interpreter.program} \(in (\d+)%", result.stderr)
+    assert not found or int(found[1]) < 20
+
+
 @each_language
 def test_corrupt_memory_costs_only_the_interpreters_frames(record, target, interpreter):
     """Each round fills the heap and the variables of a stopped process with random words."""

@@ -58,7 +58,7 @@ static const struct flag table[] = {
 	  "these CPUs, such as 0,4-7" },
 	EXCLUDING_FLAGS,
 	{ FLAG_STRINGS, 0, "language", "LIST", FIELD(languages),
-	  .help = "only samples of these, such as native, python, java or javascript" },
+	  .help = "only samples of these, such as native, python, java, javascript or php" },
 	{ FLAG_SWITCH, 0, "idle", NULL, TARGET(idle), .help = "keep the idle loop" },
 
 	{ .help = "How to sample" },

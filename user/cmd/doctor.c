@@ -61,7 +61,7 @@ static void check_unwinding(void)
 		    "frame pointers only: reading user stacks can freeze this kernel; upgrade to Linux 6.1.36 or 6.3.10, or RHEL's 5.14.0-362.24, or later");
 	else if (!host_can_walk_in_kernel())
 		say(LIMITED, "unwinding",
-		    "from snapshots, at a higher cost, and with no Python frames, labels or waits; those need Linux 5.18, RHEL 9.2 or later");
+		    "from snapshots, at a higher cost, and with no interpreters' frames, labels or waits; those need Linux 5.18, RHEL 9.2 or later");
 	else
 		say(FINE, "unwinding", "in the kernel, from unwind tables");
 }

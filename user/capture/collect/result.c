@@ -84,6 +84,20 @@ static bool is_unnamed(const struct profile *profile, const struct profile_locat
 	return starts_with(plus, "+0x") && starts_with(name, short_name(path));
 }
 
+/* How many frames are left without those that only start an interpreter or a virtual machine. */
+static size_t depth_in_program(const struct profile *profile, const struct profile_sample *sample)
+{
+	for (size_t depth = sample->depth; depth; depth--) {
+		const struct profile_location *location =
+			&profile->locations.items[sample->locations[depth - 1]];
+
+		if (location->mapping == PROFILE_NO_MAPPING && location->line_count &&
+		    profile_function(profile, profile_line(profile, location, 0)->function)->file)
+			return depth;
+	}
+	return sample->depth;
+}
+
 static int count_unnamed(const struct profile *profile, unnamed_list *unnamed)
 {
 	size_t paths = interner_count(&profile->strings);
@@ -100,6 +114,7 @@ static int count_unnamed(const struct profile *profile, unnamed_list *unnamed)
 		lacks_name[i] = is_unnamed(profile, &profile->locations.items[i]);
 	for (size_t index = 0; index < profile_sample_count(profile); index++) {
 		struct profile_sample sample = profile_sample(profile, index);
+		size_t in_program = depth_in_program(profile, &sample);
 
 		for (size_t i = 0; i < sample.depth; i++) {
 			uint32_t location = sample.locations[i];
@@ -114,7 +129,7 @@ static int count_unnamed(const struct profile *profile, unnamed_list *unnamed)
 				continue;
 			by_path[path].path = path;
 			by_path[path].samples += sample.values[0];
-			by_path[path].time += sample.values[1];
+			by_path[path].time += i < in_program ? sample.values[1] : 0;
 			counted_up_to[path] = index + 1;
 		}
 	}

@@ -12,7 +12,7 @@ struct unnamed_file {
 	uint32_t path;	  /* a string of the profile */
 	uint64_t samples; /* with at least one frame in it that has no symbol */
 	bool is_stripped; /* so that a debug package would help */
-	uint64_t time;	  /* of those samples, in ns */
+	uint64_t time;	  /* of those in which that frame is not just starting a runtime, in ns */
 };
 
 typedef VECTOR(struct unnamed_file) unnamed_list;
