@@ -299,7 +299,8 @@ def test_unknown_version_gets_native_stacks_and_one_warning(start, target, folde
 
 @on_interpreters(DEBIANS.values(), "php")
 def test_compiled_regular_expression_is_under_its_call(run_met, interpreter):
-    php = "for ($t = hrtime(true) + 5e8; hrtime(true) < $t;) preg_match('/(a|b)+\\d/', str_repeat('ab', 700) . '-1');"
+    php = """for ($t = hrtime(true) + 5e8; hrtime(true) < $t;)
+        preg_match('/(a|b)+[0-9]/', str_repeat('ab', 700) . '-1');"""
     samples, _ = run_met(interpreter.evaluate(php=php))
     samples = [sample for sample in samples if functions(sample) == ["{main}", "preg_match"]]
 

@@ -107,7 +107,7 @@ static uint64_t x86_data(const struct scan *scan)
 {
 	const uint8_t *code = code_of(scan);
 
-	if (memchr("\x8b\x8d\x39\x3b", code[0], 4) && (code[1] & 0xc7) == 5)
+	if (code[0] && strchr("\x8b\x8d\x39\x3b", code[0]) && (code[1] & 0xc7) == 5)
 		return scan->address + 6 + (int32_t)word_at(code + 2);
 	return (code[0] & 0xf8) == 0xb8 ? word_at(code + 1) : 0;
 }

@@ -15,6 +15,7 @@
 #include "bpf/shared/hash.h"
 
 /* As runtime_read(), for as much of a C string as fits. Returns its length, or 0. */
+/* NOLINTNEXTLINE(readability-redundant-declaration): only natively is it defined first */
 static inline uint32_t runtime_read_string(const void *memory, char *to, uint32_t size,
 					   uint64_t address);
 
