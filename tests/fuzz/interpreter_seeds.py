@@ -104,7 +104,7 @@ def interpreter_file(folder):
         __attribute__((noinline)) static LOOP(loop) LOOP(execute_ex) LOOP(Perl_runops_standard)
         void php_load_extension() { rare("API20220829,NTS"); }
         void rb_iseq_eval(int *code) { loop(code); }
-        void rb_id2str() { rare(symbols); }
+        void rb_sym_immortal_count() { rare(symbols); }
         void ruby_vm_at_exit() { rare(&vm), rare(ruby_current_ec), rare(PL_current_context); }
         void rb_mod_name() { rare(&name_id); }
         long rb_shape_get_shape_by_id() { return vm[80]; }

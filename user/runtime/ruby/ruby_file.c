@@ -33,7 +33,7 @@ static const char *const symbol_names[SYMBOLS] = {
 	[VERSION] = "ruby_api_version",
 	[LOOP] = "rb_vm_exec",
 	[CALLS_LOOP] = "rb_iseq_eval",
-	[USES_SYMBOLS] = "rb_id2str",
+	[USES_SYMBOLS] = "rb_sym_immortal_count",
 	[USES_VM] = "ruby_vm_at_exit",
 	[USES_CLASS_NAME_ID] = "rb_mod_name",
 	[USES_SHAPES] = "rb_shape_get_shape_by_id",
@@ -71,15 +71,6 @@ static bool is_zeroed_or_in_table(const struct elf_file *elf, uint64_t address)
 	return is_zeroed(elf, address) || machine_code_is_in(elf, ".got", address);
 }
 
-static uint64_t find_symbol_table(const struct elf_file *elf, struct unwind_data *functions,
-				  const struct elf_symbol *user)
-{
-	struct elf_symbol callee = machine_code_main_callee(elf, functions, user);
-
-	return machine_code_data(elf, user, is_symbol_table) ?:
-		       machine_code_data(elf, &callee, is_symbol_table);
-}
-
 static bool find_locals(const struct elf_file *elf, struct ruby_build *build)
 {
 	const GElf_Phdr *block = elf_file_segment(elf, PT_TLS);
@@ -93,11 +84,10 @@ static bool find_locals(const struct elf_file *elf, struct ruby_build *build)
 	return build->locals.model;
 }
 
-static bool find_variables(const struct elf_file *elf, struct unwind_data *functions,
-			   const struct elf_symbol *symbols, uint64_t loop,
-			   struct ruby_build *build)
+static bool find_variables(const struct elf_file *elf, const struct elf_symbol *symbols,
+			   uint64_t loop, struct ruby_build *build)
 {
-	uint64_t table = find_symbol_table(elf, functions, &symbols[USES_SYMBOLS]);
+	uint64_t table = machine_code_data(elf, &symbols[USES_SYMBOLS], is_symbol_table);
 	uint64_t vm = machine_code_data(elf, &symbols[USES_VM], is_zeroed_or_in_table);
 	uint64_t name_id = machine_code_data(elf, &symbols[USES_CLASS_NAME_ID], is_zeroed);
 
@@ -139,7 +129,7 @@ void ruby_probe_file(const struct elf_file *elf, struct unwind_data *functions,
 	struct ruby_build build = { .layout = *layout };
 
 	if (!machine_code_loop(elf, functions, &loop, probe->loop) ||
-	    !find_variables(elf, functions, symbols, loop.address, &build))
+	    !find_variables(elf, symbols, loop.address, &build))
 		return;
 	probe->verdict = PROBE_READABLE;
 	memcpy(&probe->facts, &build, sizeof(build));
