@@ -285,8 +285,7 @@ static inline void start_reading(struct label_reader *reader, const struct sampl
 	reader->slot = sample->slot;
 	reader->subject = sample->subject;
 
-	/* The workers of io_uring and vhost keep the thread pointer of the thread that made them.
-	 */
+	/* The workers of io_uring and vhost keep the thread pointer of their maker. */
 	reader->thread_pointer = task_is_worker(task) ? 0 : arch_thread_pointer(task);
 	reader->secrets_start = BPF_CORE_READ(mm, start_stack);
 	reader->secrets_end = BPF_CORE_READ(mm, env_end);
@@ -326,7 +325,7 @@ GLOBAL int read_labels(struct sample *sample)
 		read_process_labels(reader, publisher->directory);
 		read_library_keys(sample, reader, publisher->directory);
 	}
-	if (reader->record.is_partial)
+	if (reader->record.is_partial && !awaits_read(slot))
 		forget_unmapped(reader, publisher);
 	announce_labels(sample, reader);
 	return publisher->swept_up_to != 0;

@@ -56,8 +56,7 @@ struct runtime_step {
 	struct runtime_frame frame; /* the one that the step has left */
 	enum stack_status status;   /* as unwind_step() returns it */
 
-	/* The code is from an interpreter's JIT. It gets no frame, as the interpreter has one for
-	 * it. */
+	/* The code gets no frame, since an interpreter's own stack has one for it. */
 	bool is_hidden;
 };
 
@@ -129,8 +128,7 @@ struct interpreted_stack {
 	struct record_header header;
 	uint32_t file; /* the interpreter's */
 	uint8_t status;
-	uint8_t is_fiber; /* the native stack begins just before the outermost loop, in unknown code
-			   */
+	uint8_t is_fiber; /* unknown code has called the outermost loop, and begins the stack */
 	uint16_t depth;
 	struct interpreted_frame frames[MAX_INTERPRETED_FRAMES];
 };

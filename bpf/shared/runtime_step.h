@@ -44,7 +44,7 @@ static inline uint64_t runtime_locate_tls(const void *memory, const struct inter
 					  struct tls_access access)
 {
 	if (access.model > TLS_LOCAL_EXEC)
-		access.value += (int64_t)place->loop;
+		access.value = (int64_t)(place->loop + access.value);
 	return tls_locate(runtime_read_word, memory, place->thread_pointer, access);
 }
 

@@ -56,14 +56,16 @@ tls_locate(tls_read_fn *read, const void *memory, uint64_t thread_pointer, struc
 	int64_t value = access.value;
 
 	if (access.model == TLS_INITIAL_EXEC || access.model == TLS_DESCRIPTOR)
-		value = (int64_t)read(memory, value + (access.model == TLS_DESCRIPTOR ? 8 : 0));
+		value = (int64_t)read(memory,
+				      value + (access.model == TLS_DESCRIPTOR ? sizeof(value) : 0));
 	if (access.model == TLS_NONE || !value)
 		return 0;
 
 	struct tls_place place = { 0, value };
 
 	if (has_place || (access.model == TLS_DESCRIPTOR && value >= MAX_TLS_OFFSET)) {
-		place = (struct tls_place){ read(memory, value), (int64_t)read(memory, value + 8) };
+		place = (struct tls_place){ read(memory, value),
+					    (int64_t)read(memory, value + sizeof(value)) };
 		if (!place.module)
 			return 0;
 	}

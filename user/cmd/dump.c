@@ -5,6 +5,7 @@
  */
 #include "base/log.h"
 #include "symbolize/symbolize.h"
+#include "user/capture/collect/published.h"
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/commands.h"
 #include "user/cmd/startup.h"
@@ -152,9 +153,13 @@ int dump_main(int argc, char **argv)
 	options->min_block = 0;
 	options->symbols = SYMBOLS_NAMES;
 
-	int result = flags_parse(&line, argc, argv) ?: check_usage(&dump, &line);
+	/* A dump shows no labels, and the verifier would take a while over their readers. */
+	int result = vector_push(&dump.capture.drop_labels, PUBLISHED_LABELS) ?:
+			     flags_parse(&line, argc, argv)		      ?:
+			     check_usage(&dump, &line);
 	int status = result ? flags_exit_status(result) : run(&dump);
 
+	vector_deinit(&dump.capture.drop_labels);
 	flags_deinit(&groups[1]);
 	return status;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * An interpreter's stack as a worker has copied it, in the records that the BPF program would send.
- * A function's id is its step's key. That is enough, since a copy's ids are used for one sample
- * only.
+ * A function's id is its step's key. That is enough, since a copy's ids serve only one sample.
  */
 #pragma once
 

@@ -197,8 +197,7 @@ struct runtime {
 	/* The skeleton's NAME_bpf__elf_bytes(). An interpreter and a stepper each need it. */
 	const void *(*bpf_object)(size_t *size);
 
-	/* If the target runs a program whose name fits this pattern, that object is loaded early.
-	 */
+	/* That object is loaded at the start if the target has a program that fits this glob. */
 	const char *programs;
 
 	/*

@@ -40,8 +40,7 @@ struct perl_search {
 	uint64_t address, depth, moves_left;
 	struct perl_op op;
 
-	/* For each level: the line so far, and the op that comes after the one that has been
-	 * entered. */
+	/* For each level: the line so far, and the op after the one that has been entered. */
 	uint32_t lines[MAX_PERL_TREE_DEPTH];
 	uint64_t siblings[MAX_PERL_TREE_DEPTH];
 };

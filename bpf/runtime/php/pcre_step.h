@@ -42,7 +42,7 @@ static inline bool pcre_step(struct unwind_state *state, const void *memory,
 		to = abi_code_address(unwind_word(state, memory, slot), state->stack_top);
 		to = follows_indirect_call(memory, to) ? to : 0;
 	}
-	if (!to)
+	if (!to || slot < state->regs[ABI_SP])
 		return false;
 	if (ABI_FRAME_RECORD_IS_TOP) {
 		state->known &= 1U << ABI_SP;

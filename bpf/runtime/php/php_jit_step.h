@@ -47,8 +47,10 @@ static inline bool php_enter_loop(const struct php_jit *jit, struct unwind_state
 
 		if (!php_calls_loop(jit, abi_code_address(word, state->stack_top)))
 			continue;
-		if ((pushed && jit->base_register != ABI_SP) ||
-		    ((pushed || jit->base_register != ABI_SP) && !php_has_frame(state, memory)))
+
+		/* A return address at just the right distance from sp is proof enough. */
+		if (jit->base_register == ABI_SP ? pushed && !php_has_frame(state, memory) :
+						   pushed || !php_has_frame(state, memory))
 			return false;
 		state->regs[ABI_SP] += pushed;
 		state->pc = jit->in_loop;

@@ -18,8 +18,7 @@
 #define RUBY_METHOD_ENTRY 0x601a
 #define RUBY_INSTRUCTIONS 0x701a
 
-/* A string with this flag has its content elsewhere, and an array with it has its content inside.
- */
+/* With this flag, a string's content is elsewhere, and an array's is inside it. */
 #define RUBY_PLACE_FLAG 0x2000
 
 /* Every object has at least this much. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* CPython's JIT. Its code has no unwind data, so bpf/runtime/cpython/cpython_jit_step.h steps it.
- */
+/* CPython's JIT and trampolines, which bpf/runtime/cpython/cpython_jit_step.h steps. */
 #include "base/text.h"
 #include "user/runtime/interpreter_text.h"
 #include "user/runtime/native_step.h"
