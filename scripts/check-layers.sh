@@ -41,7 +41,7 @@ bpf="$bpf|bpf/core"
 check 'bpf/(labels|usdt|runtime)' "$bpf"
 check 'bpf/runtime/[a-z0-9]+' "$bpf" bpf/runtime
 check bpf/sample "$bpf" bpf/labels
-check bpf/sched "$bpf" bpf/sample
+check bpf/sched "$bpf" 'bpf/(labels|sample)'
 check bpf "$bpf" 'bpf/(sample|sched|usdt)'
 
 check symbolize "$base"

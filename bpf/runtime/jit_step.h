@@ -8,11 +8,6 @@
 #include "bpf/shared/runtime_step.h"
 #include "bpf/shared/unwind_step.h"
 
-/* The facts of one process: where it has the interpreter's own code. */
-struct interpreter_text {
-	uint64_t start, size;
-};
-
 static inline bool is_in_text(const struct interpreter_text *text, uint64_t address)
 {
 	return address - text->start < text->size;
@@ -39,9 +34,8 @@ static inline void note_saved_register(struct unwind_state *state, int reg, uint
 #define MAX_CALLER_FRAME 0x10000
 
 /*
- * Returns through the address at @slot, on x86-64. If the code has changed rbp, it has saved that
- * at
- * @saved_fp. Other registers are lost, but the interpreter's next frame has saved them again.
+ * Returns through the address at @slot, on x86-64. If the code has changed rbp, the old value is
+ * at @saved_fp. Other registers are lost, but the interpreter's next frame has saved them again.
  */
 static inline enum stack_status leave_generated_code(struct unwind_state *state, const void *memory,
 						     uint64_t slot, uint64_t saved_fp)

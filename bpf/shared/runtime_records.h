@@ -17,6 +17,11 @@ struct runtime_facts {
 	uint64_t words[20];
 };
 
+/* The facts of a stepper for an interpreter's JIT: where the process has the interpreter's code. */
+struct interpreter_text {
+	uint64_t start, size;
+};
+
 /* The kernel knows this many files that are interpreters. */
 #define MAX_INTERPRETER_FILES 1024
 

@@ -7,7 +7,9 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "../../user/client/stacktap.h"
 #include "otel_sdk.h"

@@ -2,7 +2,7 @@
 /* The probe of a process for a step that needs only struct interpreter_text. */
 #pragma once
 
-#include "bpf/runtime/jit_step.h"
+#include "bpf/shared/runtime_records.h"
 #include "user/runtime/machine_code.h"
 
 /* The file is the interpreter if it exports @function. */

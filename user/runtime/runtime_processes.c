@@ -267,11 +267,10 @@ static struct runtime_process *add(struct runtime_processes *table, struct proce
 	return TAKE(process);
 }
 
-int runtime_processes_meet(struct runtime_processes *table, const struct process_facts *facts,
-			   const mapping_set *mappings, struct runtime_process **process)
+int runtime_processes_add(struct runtime_processes *table, const struct process_facts *facts,
+			  struct runtime_process **process)
 {
 	struct runtime_process *met = runtime_processes_find(table, process_key_of(facts));
-	CLEANUP(mapping_set_deinit) mapping_set current = {};
 
 	*process = NULL;
 	if (!met && (!table->processes || table->by_id.count == MAX_PROCESSES))
@@ -281,6 +280,18 @@ int runtime_processes_meet(struct runtime_processes *table, const struct process
 		return -ENOMEM;
 	met->last_seen = kernel_clock_ns();
 	met->drains = 0;
+	return 0;
+}
+
+int runtime_processes_meet(struct runtime_processes *table, const struct process_facts *facts,
+			   const mapping_set *mappings, struct runtime_process **process)
+{
+	CLEANUP(mapping_set_deinit) mapping_set current = {};
+	int err = runtime_processes_add(table, facts, process);
+	struct runtime_process *met = *process;
+
+	if (!met)
+		return err;
 	if (!facts->pid || met->is_readable || met->requests || met->last_seen < met->next_match)
 		return 0;
 	met->next_match = met->last_seen + REMATCH_INTERVAL;

@@ -61,9 +61,13 @@ struct process_key process_key_of(const struct process_facts *facts);
 struct runtime_process *runtime_processes_find(const struct runtime_processes *table,
 					       struct process_key key);
 
+/* Sets *@process, to NULL if there are too many. */
+int runtime_processes_add(struct runtime_processes *table, const struct process_facts *facts,
+			  struct runtime_process **process);
+
 /*
- * For a sample that has generated code. @mappings are the process's at that time, or NULL if
- * ->processes has just been brought to it. Sets *@process, to NULL if there are too many.
+ * The same for a sample that has generated code, which can start a probe. @mappings are the
+ * process's at that time, or NULL if ->processes has just been brought to it.
  */
 int runtime_processes_meet(struct runtime_processes *table, const struct process_facts *facts,
 			   const mapping_set *mappings, struct runtime_process **process);

@@ -229,7 +229,10 @@ static bool needs_interpreted_stack(struct walk *walk)
 {
 	if (!walk->interpreter.file || (walk->pending && walk->pending->cause == WAIT_INTERPRETER))
 		return false;
-	if (needs_probe(walk))
+	if (!walk->error && walk->task)
+		walk->error = runtime_processes_add(&walk->tools->runtimes->processes,
+						    &walk->task->process, &walk->process);
+	if (walk->process && walk->process->is_probing)
 		return true;
 
 	const struct mapping *mapping = find_mapping(walk, walk->interpreter.entry.loop);
