@@ -14,8 +14,8 @@ struct region {
 	uint64_t first_frame;
 };
 
-/* A stack seldom returns to a library after passing through this many others. */
-#define CACHED_REGIONS 4
+/* Enough for all that one stack passes through, also if a JIT keeps its code in several. */
+#define CACHED_REGIONS 8
 
 /* What a thread's walks have found out about its mappings. */
 struct code_map {
