@@ -219,7 +219,7 @@ struct runtime {
 	 */
 	void (*vouch)(struct frame_stack *stack);
 
-	/* Main process. Whether a process that maps the file at @path is worth probe_process(). */
+	/* Main process, for a stepper. Whether a process that maps @path is worth probing. */
 	bool (*matches)(const char *path);
 
 	/* Main process, before each probe of a process. It loads libraries for the workers. */

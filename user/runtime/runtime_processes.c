@@ -130,8 +130,6 @@ static int submit(struct runtime_processes *table, struct order order, struct me
 	process->requests++;
 	*message = head;
 	memcpy(message + 1, data, size);
-	if (head.kind != MEMORY_INTERPRETED && !registry[head.runtime]->stepper)
-		request.key = WORKER_ALONE;
 	return worker_pool_submit(&table->pool, &request);
 }
 
@@ -188,21 +186,26 @@ static int open_memory(uint32_t tid, const struct mapping *mapping)
 	return is_still_mapped(tid, mapping) ? take_fd(&fd) : -ESRCH;
 }
 
-int runtime_process_open(struct runtime_process *process, uint32_t tid,
-			 const struct mapping *mapping)
+/* Queued requests may hold the number of a descriptor that is open, so that is never replaced. */
+static int keep_open(struct runtime_process *process, uint32_t tid, const struct mapping *mapping)
 {
 	if (process->memory < 0)
 		process->memory = open_memory(tid, mapping);
 	return MIN(process->memory, 0);
 }
 
+int runtime_process_open(struct runtime_process *process, uint32_t tid,
+			 const struct mapping *mapping)
+{
+	process->has_sleepers = true;
+	return keep_open(process, tid, mapping);
+}
+
 static int start_probe(struct runtime_processes *table, struct runtime_process *process,
 		       uint32_t tid, const struct mapping *mapping)
 {
-	drop_fd(&process->memory);
-	process->memory = open_memory(tid, mapping);
-	if (process->memory < 0)
-		process->memory = open_memory(tid = process->key.pid, mapping);
+	if (keep_open(process, tid, mapping))
+		keep_open(process, tid = process->key.pid, mapping);
 	if (process->memory == -EACCES || process->memory == -EPERM)
 		runtime_files_warn_denied(process->runtime, mapping->backing->path);
 	if (process->memory < 0)
@@ -292,7 +295,7 @@ int runtime_processes_meet(struct runtime_processes *table, const struct process
 
 	if (!met)
 		return err;
-	if (!facts->pid || met->is_readable || met->requests || met->last_seen < met->next_match)
+	if (!facts->pid || met->is_readable || met->is_probing || met->last_seen < met->next_match)
 		return 0;
 	met->next_match = met->last_seen + REMATCH_INTERVAL;
 	if (!mappings && processes_copy(table->processes, facts->pid, facts->tid, &current))
@@ -331,11 +334,19 @@ static void end_probe(struct runtime_processes *table, struct runtime_process *p
 	process->is_readable = found.verdict == PROBE_READABLE;
 	process->facts = found.facts;
 	drop_fd(&process->file);
-	if (!process->is_readable || !registry[process->runtime]->stepper)
+	if (!process->is_readable && !process->has_sleepers)
 		drop_fd(&process->memory);
 	if (found.verdict > PROBE_READABLE && !process->retry && !process_is_gone(process->key.pid))
 		runtime_files_warn(process->runtime, process->backing->path, found.verdict);
 	runtime_processes_publish(table, process);
+}
+
+static int deliver(struct runtime_processes *table, struct order order, struct cursor reply)
+{
+	if (order.on_reply)
+		return order.on_reply(order.context, reply);
+	end_probe(table, order.process, reply);
+	return 0;
 }
 
 /*
@@ -356,7 +367,7 @@ static int give_up(struct runtime_processes *table, struct runtime_process *proc
 			continue;
 		take_order(table, id);
 		worker_pool_cancel(&table->pool, id);
-		err = order.on_reply(order.context, cursor_over(NULL, 0));
+		err = deliver(table, order, cursor_over(NULL, 0));
 	}
 	return err;
 }
@@ -371,12 +382,8 @@ static int conclude(struct runtime_processes *table, const struct worker_result 
 		return 0;
 	if (!reply.failed && frees != order.process->frees.value)
 		order.process->frees = (struct free_count){ frees, kernel_clock_ns() };
-	if (!order.on_reply) {
-		end_probe(table, order.process, reply);
-		return 0;
-	}
 
-	int err = order.on_reply(order.context, reply);
+	int err = deliver(table, order, reply);
 
 	return err || result->error != -ETIMEDOUT ? err : give_up(table, order.process, result->id);
 }

@@ -21,8 +21,9 @@ struct runtime_process {
 	struct process_key key;
 	uint32_t runtime; /* the one that matched, or 0 */
 	bool is_probing;
-	bool is_readable; /* the probe has found ->facts */
-	bool needs_time;  /* as in struct process_entry */
+	bool is_readable;  /* the probe has found ->facts */
+	bool needs_time;   /* as in struct process_entry */
+	bool has_sleepers; /* in an interpreter, so its memory stays open whatever a probe finds */
 	struct runtime_facts facts;
 	struct free_count frees;
 
