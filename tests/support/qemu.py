@@ -107,7 +107,7 @@ class Guest:
         if not self.machine.own_image:
             copy(self.machine.kernel / "lib" / "modules", self.root / "usr" / "lib")
         (tree / "build").mkdir(parents=True)
-        copy(ROOT / "tests", ROOT / "scripts", tree)
+        copy(ROOT / "tests", ROOT / "scripts", ROOT / "bpf", tree)
         copy(build / "stacktap", *build.glob("libstacktap.*"), tree / "build")
         (tree / "build" / "tests" / "toy").mkdir(parents=True)
         copy(build / "tests" / "toy" / "stacktap", tree / "build" / "tests" / "toy")
