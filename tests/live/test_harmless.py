@@ -436,6 +436,22 @@ def test_container_that_cannot_unmount_keeps_a_map_written_at_exit(profile, targ
     assert names(profiler.samples()) == {"at_exit"}
 
 
+def test_program_that_is_held_names_a_container_that_has_gone(profile, target, workload, folder):
+    program, other = shutil.copy(workload("twin"), folder / "round0"), folder / "round1"
+    other.touch()
+    profiler = profile("--unwind", "snapshot")
+    first = target.start(program, 1000)
+    let_work([first.pid], 0.1)
+    first.send_signal(signal.SIGSTOP)
+    catch_up(profiler.pid)
+    os.kill(profiler.pid, signal.SIGSTOP)
+    job = f"mount --bind {program} {other}; exec {other} 0.05"
+    assert target.start("unshare", "-m", "sh", "-ec", job).wait() == 0
+    os.kill(profiler.pid, signal.SIGCONT)
+
+    assert runs_named(profiler.samples(), program) == rounds(2)
+
+
 def test_mount_of_a_traced_library_can_go(trace, workload, tmpfs):
     library = shutil.copy(workload("twin", "-shared", "-fPIC"), tmpfs / "plugin.so")
     job = f"echo {library} | {workload('plugin_host', *WITH_LIBRARY)} 0.01; umount {tmpfs}"

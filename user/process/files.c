@@ -223,6 +223,15 @@ bool files_has(const struct files *files, const struct backing *backing)
 	return file->id && file->held && !file->is_closed && file->mapped_inode == backing->inode;
 }
 
+int files_held_fd(const struct files *files, const struct backing *backing)
+{
+	const struct hashmap_entry *entry =
+		hashmap_find(&files->by_inode, hash_inode(backing->device, backing->inode));
+	const struct file *file = entry ? held_find(files, entry->number) : NULL;
+
+	return file && file->mapped_device == backing->device ? file->fd : -1;
+}
+
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref)
 {
 	const struct file *file = held_find(files, id);

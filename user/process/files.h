@@ -34,6 +34,9 @@ int files_add(struct files *files, const struct backing *backing, struct found_f
 /* Whether the id that is cached in @backing is still good. If not, call files_add(). */
 bool files_has(const struct files *files, const struct backing *backing);
 
+/* The table's descriptor for the inode that @backing maps, or -1. */
+int files_held_fd(const struct files *files, const struct backing *backing);
+
 /* The table still owns the descriptors in @ref. They last until the next add, poll or release. */
 void files_get(const struct files *files, uint32_t id, struct file_ref *ref);
 

@@ -176,6 +176,17 @@ static struct found_file open_by_path(const struct mapped_file *file, uint32_t p
 	return (struct found_file){ take_fd(&fd), take_fd(&root), pid, file->relatives[0] };
 }
 
+/* While we hold the inode, no other file can have its number. */
+static struct found_file open_held(const struct mapped_file *file)
+{
+	struct found_file found = { -ENOENT, .root = -1 };
+	struct file_status status;
+
+	if (file->held > 0 && !file_status(file->held, &status) && is_unchanged(file, &status))
+		found.fd = fcntl(file->held, F_DUPFD_CLOEXEC, 0);
+	return found;
+}
+
 struct found_file open_mapped(const struct mapped_file *file)
 {
 	int fd = open_by_address(file, &file->mapping);
@@ -192,5 +203,7 @@ struct found_file open_mapped(const struct mapped_file *file)
 		found = open_by_path(file, file->relatives[i]);
 	if (found.fd < 0)
 		found = open_by_path(file, getpid());
+	if (found.fd < 0)
+		found = open_held(file);
 	return found.fd < 0 ? (struct found_file){ fd, .root = -1 } : found;
 }

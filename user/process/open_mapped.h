@@ -15,7 +15,8 @@ struct mapped_file {
 	uint32_t tid;
 	uint32_t relatives[MAX_RELATIVES]; /* ancestors to try if it has ended; 0 for none */
 	const struct file_key *key;	   /* what the BPF program saw there, or NULL */
-	bool may_have_grown;		   /* accept the same inode even if it has changed */
+	int held;	     /* a descriptor that we have for its inode already, or 0 or -1 */
+	bool may_have_grown; /* accept the same inode even if it has changed */
 };
 
 /* O_PATH descriptors, which the caller owns. */

@@ -55,7 +55,10 @@ static void find_relatives(const struct walk *walk, uint32_t relatives[MAX_RELAT
 static int open_backing(struct walk *walk, const struct mapping *mapping,
 			const struct file_key *key)
 {
-	struct mapped_file wanted = { .mapping = *mapping, .tid = walk->snapshot->tid, .key = key };
+	struct mapped_file wanted = { .mapping = *mapping,
+				      .tid = walk->snapshot->tid,
+				      .key = key,
+				      .held = files_held_fd(walk->tools->files, mapping->backing) };
 
 	find_relatives(walk, wanted.relatives);
 
