@@ -16,7 +16,7 @@ from support.interpreters import EVERY
 from support.pythons import DEBIAN
 
 
-def main(program, rounds=500):
+def main(program, rounds=400):
     commands = {"python-debian": [DEBIAN, "-IB", WORKLOADS / "timed.py"]}
     for each in EVERY:
         if each.build == "debian" and each.jit != "function":

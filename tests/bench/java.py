@@ -27,7 +27,7 @@ def slowdowns(program, rounds):
         }
 
 
-def main(program, rounds=1000, seconds=300):
+def main(program, rounds=500, seconds=300):
     print_slowdowns("a JVM", rounds, slowdowns(program, int(rounds)))
     server = DEBIAN.java("-Xmx256m", "Server", 10**12)
     print_agents(f"{PROCESSES} JVMs that serve HTTP", server, seconds)

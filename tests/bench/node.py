@@ -14,7 +14,7 @@ from support import measuring
 from support.nodes import SYSTEM
 
 
-def main(program, rounds=1000, seconds=300):
+def main(program, rounds=500, seconds=300):
     with measuring.workplace() as (folder, cgroup):
         work = TimedWork(cgroup, SYSTEM.run("timed.js"), int(rounds))
         slowdowns = {"stacktap": work.under_stacktap(program, folder)}
