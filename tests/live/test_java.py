@@ -173,7 +173,8 @@ def test_method_that_throws_keeps_its_caller(record, target, jdk, thrower):
     process = start_until_ready(target, jdk, *THROWERS[thrower], "-Dcalls.per.throw=2", "Ladder")
     result = record("--pid", process.pid, "--max-samples", 12000, "-F", 2999)
     leaves = [s for s in result.samples if s.user[-1:] == ["Ladder.rung7"]]
-    stubs = [s for s in result.samples if re.search("xception|rethrow", ";".join(s.user))]
+    in_main = [s for s in result.samples if s.labels["tid"] == leaves[0].labels["tid"]]
+    stubs = [s for s in in_main if re.search("xception|rethrow", ";".join(s.user))]
 
     for samples in leaves, stubs:
         assert total(samples) > 100 and share(samples, is_whole) >= 99.9, breaks(samples)
