@@ -186,7 +186,7 @@ static size_t count_inner_frames(const struct merge *merge, const struct frame *
 	if (count + 1 >= left || !is_plain(merge, &native[count]))
 		return 0;
 	if (!frame_is_in_loop(native))
-		return merge->ops->has_handlers && !count;
+		return merge->file->probe.has_handlers && !count;
 	if (!*spare_loops)
 		return 0;
 	--*spare_loops;

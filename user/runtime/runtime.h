@@ -39,6 +39,9 @@ struct file_range {
 struct file_probe {
 	uint32_t verdict; /* the rest holds only for PROBE_READABLE */
 
+	/* A function in the file that the loop calls runs instructions, and counts as the loop. */
+	uint32_t has_handlers;
+
 	/* For an interpreter: its loop, and the part of that which the compiler has moved away. */
 	struct file_range loop[2];
 	struct runtime_facts facts; /* for its BPF program */
@@ -74,9 +77,6 @@ struct interpreter_ops {
 	/* Worker, for a thread that is asleep. native_interpreter.h defines it. */
 	void (*read)(const struct runtime_facts *facts, const struct process_memory *memory,
 		     const struct interpreter_place *place, struct interpreted_copy *copy);
-
-	/* A function of its own that the loop calls runs instructions, and counts as the loop. */
-	bool has_handlers;
 
 	/* A frame is on the interpreter's stack a little before its loop is called. */
 	bool pushes_before_loop;

@@ -12,6 +12,9 @@
 
 _Static_assert(sizeof(struct cpython_build) <= sizeof(struct runtime_facts), "it travels in them");
 
+/* The loop of a tail-calling build only calls the first handler. Any other has 28 KiB or more. */
+#define MAX_TAIL_CALLING_LOOP 4096
+
 static void probe_file(const struct elf_file *elf, struct unwind_data *functions,
 		       struct file_probe *probe)
 {
@@ -19,6 +22,7 @@ static void probe_file(const struct elf_file *elf, struct unwind_data *functions
 
 	cpython_file_inspect(elf, functions, &file);
 	probe->verdict = file.verdict;
+	probe->has_handlers = file.loop[0].size < MAX_TAIL_CALLING_LOOP;
 	memcpy(probe->loop, file.loop, sizeof(file.loop));
 	memcpy(&probe->facts, &file.build, sizeof(file.build));
 }

@@ -91,6 +91,7 @@ static void probe_file(const struct elf_file *elf, struct unwind_data *functions
 
 	struct perl_build build = find_build(elf, symbols, minor);
 
+	probe->has_handlers = true;
 	probe->loop[0] = machine_code_range(elf, symbols[LOOP].address, symbols[LOOP].size);
 	probe->loop[1] = machine_code_range(elf, symbols[DEBUGGING_LOOP].address,
 					    symbols[DEBUGGING_LOOP].size);
@@ -141,7 +142,6 @@ const struct runtime perl_runtime = {
 	.bpf_object = perl_bpf__elf_bytes,
 	.programs = "perl*",
 	.probe_file = probe_file,
-	.interpreter =
-		&(const struct interpreter_ops){ describe, read_interpreted, .has_handlers = true,
-						 .has_spare_loops = true },
+	.interpreter = &(const struct interpreter_ops){ describe, read_interpreted,
+							.has_spare_loops = true },
 };

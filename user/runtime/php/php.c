@@ -58,6 +58,7 @@ static void probe_file(const struct elf_file *elf, struct unwind_data *functions
 	const struct php_layout *layout =
 		layout_at(elf, machine_code_data(elf, loader, is_known_abi));
 
+	probe->has_handlers = true;
 	probe->verdict = layout ? PROBE_READABLE : PROBE_OTHER_VERSION;
 	if (layout)
 		memcpy(&probe->facts,
@@ -105,7 +106,6 @@ const struct runtime php_runtime = {
 	.bpf_object = php_bpf__elf_bytes,
 	.programs = PHP_PROGRAMS,
 	.probe_file = probe_file,
-	.interpreter =
-		&(const struct interpreter_ops){ describe, read_interpreted, .has_handlers = true,
-						 .pushes_before_loop = true },
+	.interpreter = &(const struct interpreter_ops){ describe, read_interpreted,
+							.pushes_before_loop = true },
 };

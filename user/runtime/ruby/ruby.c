@@ -67,7 +67,6 @@ const struct runtime ruby_runtime = {
 	.bpf_object = ruby_bpf__elf_bytes,
 	.programs = "ruby*",
 	.probe_file = ruby_probe_file,
-	.interpreter =
-		&(const struct interpreter_ops){ describe, read_interpreted, .has_handlers = true,
-						 .pushes_before_loop = true },
+	.interpreter = &(const struct interpreter_ops){ describe, read_interpreted,
+							.pushes_before_loop = true },
 };

@@ -131,6 +131,7 @@ void ruby_probe_file(const struct elf_file *elf, struct unwind_data *functions,
 	if (!machine_code_loop(elf, functions, &loop, probe->loop) ||
 	    !find_variables(elf, symbols, loop.address, &build))
 		return;
+	probe->has_handlers = true;
 	probe->verdict = PROBE_READABLE;
 	memcpy(&probe->facts, &build, sizeof(build));
 }
