@@ -251,14 +251,15 @@ static inline enum stack_status unwind_step_chain(struct unwind_state *state, co
 
 /*
  * The dynamic loader's entry does not say that it is one. But it has a frame pointer of zero, and
- * is at the very top of the stack. Either alone could be chance.
+ * is at the very top of the stack. Either alone could be chance. On arm64, nor does the entry of a
+ * program that was linked with an old glibc, which points the frame pointer at the top itself.
  */
 static inline bool unwind_looks_like_entry(const struct unwind_state *state, const void *memory)
 {
 	uint64_t fp;
 
 	return state->stack_top - state->regs[ABI_SP] <= ENTRY_FRAME_SIZE &&
-	       unwind_register(state, memory, ABI_FP, &fp) && !fp;
+	       unwind_register(state, memory, ABI_FP, &fp) && (!fp || fp == state->stack_top);
 }
 
 /* Moves @state to the caller and returns STACK_UNFINISHED, or says how the stack ends here. */

@@ -52,6 +52,15 @@ TEST(entry_needs_both_the_top_of_the_stack_and_no_frame_pointer)
 	assert_int_equal(unwind_step(&with_junk, &frame_pointer, stack), STACK_INCOMPLETE);
 }
 
+TEST(entry_may_point_its_frame_pointer_at_the_top_of_the_stack)
+{
+	uint64_t stack[WORDS] = {};
+	struct unwind_state at_entry = state_at(TOP, TOP), further_down = state_at(BASE, TOP);
+
+	assert_int_equal(unwind_step(&at_entry, &frame_pointer, stack), STACK_WHOLE);
+	assert_int_equal(unwind_step(&further_down, &frame_pointer, stack), STACK_INCOMPLETE);
+}
+
 TEST(scratch_register_is_unknown_after_a_step)
 {
 	uint64_t stack[WORDS] = { 0x2000, 0x3000 };
