@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.frames import breaks
-from support.harness import WORKLOADS, reaches_entry
+from support.harness import WORKLOADS, let_work, reaches_entry
 from support.pprof import share, total
 from support.pythons import DEBIAN, PYTHONS, each_python, python_frames, start_sleepers, with_python
 
@@ -121,8 +121,12 @@ def test_subinterpreters_frames_follow_their_callers(in_work, python):
     assert total(samples) > 200 and share(samples, is_right) >= 99, breaks(samples)
 
 
+# conda-forge builds the JIT only for x86-64.
+GENERATORS = ["PYTHON_JIT"] * (os.uname().machine == "x86_64") + ["PYTHONPERFSUPPORT"]
+
+
 @on_pythons("3.13", "3.14", "3.15")
-@pytest.mark.parametrize("generated", ["PYTHON_JIT", "PYTHONPERFSUPPORT"])
+@pytest.mark.parametrize("generated", GENERATORS)
 def test_generated_code_leaves_stacks_whole(record_met, python, generated):
     """Those switch on the JIT, and a trampoline between any two Python functions."""
     proof = "import sys; print(sys.is_stack_trampoline_active() or has_jit_code(inner.__code__))"
@@ -142,7 +146,11 @@ def test_generated_code_leaves_stacks_whole(record_met, python, generated):
 def test_code_that_an_extension_has_generated_is_not_taken_for_pythons(start, target):
     process = target.start(DEBIAN, "-IB", WORKLOADS / "generated.py", stdout=subprocess.PIPE)
     process.stdout.readline()
-    result = start("-p", process.pid, "--max-samples", 300).finish()
+    capture = start("-p", process.pid)
+    let_work([process.pid], 0.1)
+    capture.catch_up()
+    let_work([process.pid], 0.5)
+    result = capture.stop()
 
     assert share(result.samples, lambda s: s.user[-2:] == ["[gap]", "[jit]"]) > 90
     assert functions(max(result.samples, key=lambda s: s.count)) == ["<module>"]

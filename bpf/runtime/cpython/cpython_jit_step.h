@@ -1,14 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The step out of code that CPython generates on x86-64, for bpf/runtime/stepper.bpf.h.
+ * The step out of code that CPython generates, for bpf/runtime/stepper.bpf.h.
  *
  * The interpreter calls a shim, which saves registers and calls the JIT's code. That keeps no frame
  * pointer, and may have pushed a few words. An extension can generate code too, so the step looks
- * for the exact shape of each version's shim.
+ * for the exact shape of each version's shim. Those shapes are known only for x86-64.
+ *
+ * Under -X perf, a copy of one short function, a trampoline, calls the loop for each Python
+ * function.
  */
 #pragma once
 
 #include "bpf/runtime/jit_step.h"
+
+#if ABI_FRAME_RECORD_IS_TOP /* which only x86-64 has */
 
 #define MAX_JIT_FRAME 320
 
@@ -26,7 +31,6 @@ static inline bool returns_to_shim(const struct unwind_state *state, const void 
 	return to && (runtime_read_word(memory, to - sizeof(to)) >> 24 & 0xffffff00ff) == 0xe8;
 }
 
-/* Under -X perf, a copy of one short function calls the loop for each Python function. */
 static inline bool is_in_trampoline(const struct unwind_state *state, const void *memory,
 				    uint64_t slot)
 {
@@ -67,10 +71,30 @@ static inline bool cpython_leave(const struct interpreter_text *text, struct unw
 	return false;
 }
 
+#else
+
+/* blr x3; ldp x29, x30, [sp], #16 */
+#define TRAMPOLINE_CALL UINT64_C(0xa8c17bfdd63f0060)
+
+static inline bool cpython_leave(const struct interpreter_text *text, struct unwind_state *state,
+				 const void *memory, enum stack_status *status)
+{
+	uint64_t to = unwind_word(state, memory, unwind_value(state, memory, ABI_FP) + sizeof(to));
+
+	if (state->pc_is_exact ||
+	    runtime_read_word(memory, state->pc - sizeof(uint32_t)) != TRAMPOLINE_CALL ||
+	    !is_in_text(text, abi_code_address(to, state->stack_top)))
+		return false;
+	*status = unwind_step_frame_pointer(state, memory);
+	return true;
+}
+
+#endif
+
 static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
 				const void *memory, struct runtime_step *step)
 {
 	step->is_hidden = true;
-	return ABI_FRAME_RECORD_IS_TOP && state->is_generated &&
+	return state->is_generated &&
 	       cpython_leave((const void *)facts, state, memory, &step->status);
 }
