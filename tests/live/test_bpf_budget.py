@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 
 import pytest
 
@@ -57,15 +59,14 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     watch(Agent(cgroup, folder, *paced, prefix=spying("agent")))
 
     python.kill()
-    pids = [target.start(DEBIAN, "-IB", WORKLOADS / "generated.py").pid]
-    watch(start("--pid", *pids, "--mode", "wall", prefix=spying("jit")))
-    target.started[-1].kill()
+    generating = target.start(DEBIAN, "-IB", WORKLOADS / "generated.py")
+    pids = [generating.pid]
 
     # A program's name is enough to have these loaded, so a guest need not have the runtimes.
     for name in "java", "node", "php", "ruby", "perl":
-        pids = [target.start(workload("twin", name=name), 1000).pid]
-        watch(start("--pid", *pids, "--mode", "wall", prefix=spying(name)))
-        target.started[-1].kill()
+        target.start(shutil.copy("/bin/cat", folder / name), stdin=subprocess.PIPE)
+    watch(start("--cgroup", target.path, "--mode", "wall", prefix=spying("others")))
+    generating.kill()
 
     pids = [target.start(workload("toy_vm", "-rdynamic"), "outer", "spin").pid]
     watch(start("--pid", *pids, "--mode", "wall", program=TOY_STACKTAP, prefix=spying("toy")))

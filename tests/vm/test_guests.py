@@ -4,8 +4,9 @@ import os
 
 import pytest
 
+from support.harness import PATIENCE
 from support.qemu import AMD64, Guest, Machine
-from vm.plan import FULL, GIVEN, LAST_OF_A_BOOT, ONLY_WITH, ONLY_WITHOUT, QUICK, RUNTIMES
+from vm.plan import BUDGET, FULL, GIVEN, LAST_OF_A_BOOT, ONLY_WITH, ONLY_WITHOUT, QUICK, RUNTIMES
 
 pytestmark = pytest.mark.slow
 
@@ -18,6 +19,9 @@ def on(machine, *values, name):
     """With --dist loadgroup, one process has all of a guest's tests, and so boots it once."""
     marks = [pytest.mark.xdist_group(str(machine))]
     marks += [pytest.mark.other_version] * machine.has_runtimes
+
+    # It has every BPF program verified, which takes an emulator some minutes.
+    marks += [pytest.mark.timeout(PATIENCE)] * (values[0] in BUDGET)
     return pytest.param(machine, *values, id=name, marks=marks)
 
 
