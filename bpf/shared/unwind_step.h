@@ -251,8 +251,8 @@ static inline enum stack_status unwind_step_chain(struct unwind_state *state, co
 
 /*
  * The dynamic loader's entry does not say that it is one. But it has a frame pointer of zero, and
- * is at the very top of the stack. Either alone could be chance. On arm64, nor does the entry of a
- * program that was linked with an old glibc, which points the frame pointer at the top itself.
+ * is at the very top of the stack. Either alone could be chance. The same goes for the entry of an
+ * arm64 program that was linked with an old glibc, except that its frame pointer is that top.
  */
 static inline bool unwind_looks_like_entry(const struct unwind_state *state, const void *memory)
 {
