@@ -107,4 +107,5 @@ TEST(no_rule_makes_it_read_the_environment)
 
 RUN_TESTS(T(frame_pointer_chain_that_just_ends_is_not_whole),
 	  T(entry_needs_both_the_top_of_the_stack_and_no_frame_pointer),
+	  T(entry_may_point_its_frame_pointer_at_the_top_of_the_stack),
 	  T(scratch_register_is_unknown_after_a_step), T(no_rule_makes_it_read_the_environment))
