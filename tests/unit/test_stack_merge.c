@@ -227,6 +227,7 @@ static void use_interpreter(uint32_t runtime, const char *language)
 {
 	assert_string_equal(registry[runtime]->language, language);
 	runtime_files_find(&runtimes.files, INTERPRETER)->runtime = runtime;
+	runtime_files_find(&runtimes.files, INTERPRETER)->probe.has_handlers = runtime != PYTHON;
 }
 
 TEST(handler_counts_as_its_loop)
