@@ -8,6 +8,8 @@
 #include "bpf/shared/runtime_step.h"
 #include "bpf/shared/unwind_step.h"
 
+#define LINK_REG 30 /* on arm64 */
+
 static inline bool is_in_text(const struct interpreter_text *text, uint64_t address)
 {
 	return address - text->start < text->size;

@@ -71,6 +71,7 @@ GLOBAL int choose_interpreter(struct sample *sample)
 
 	sample->place.is_main_in_loop = sample->code.interpreter && is_main;
 	sample->place.may_use_globals = is_main || sample->key.status == STACK_WHOLE;
+	sample->place.is_in_jit |= !sample->depth && sample->unfinished_frame & FRAME_ANONYMOUS;
 	recall_interpreter(sample);
 
 	uint32_t file = sample->code.interpreter;

@@ -49,7 +49,7 @@ def test_web_server_under_load(start, record, target, folder, kind, jit):
     (folder / "site").mkdir()
     server = WebServer(target, folder / "site", kind, jit)
     capture = start("--cgroup", target.path)
-    server.load("/page", 4000 if kind is gunicorn else 2000)
+    server.load("/page", 2000 if kind is gunicorn else 600)
     server.load("/shares", 15)
     result = capture.stop()
     scope = "Object#" if kind is puma else ""

@@ -13,7 +13,7 @@ import pytest
 
 from support.dumps import dump, source_stack
 from support.frames import breaks, check_agent_windows, check_shares, functions, source_frames
-from support.harness import PATIENCE, in_exec_or_exit, task_status, wait_until
+from support.harness import PATIENCE, in_exec_or_exit, let_work, task_status, wait_until
 from support.interpreters import (
     BUILDS,
     DEBIANS,
@@ -151,6 +151,52 @@ def test_the_running_line_is_the_leafs(run_met, interpreter):
     assert total(samples) > 100
     assert 60 < share(samples, lambda s: source_frames(s)[0][2] == 3) < 90
     assert share(samples, lambda s: not s.frames[-1].mapping) > 50
+
+
+@on_interpreters([each for each in EVERY if each.jit])
+def test_a_leaf_in_the_jits_code_has_the_line_that_defines_it(run_met, interpreter, folder):
+    """Such code saves its line only for a call, so the saved one would be that of hrtime()."""
+    (folder / "script").write_text(
+        {
+            "php": """<?php
+                function spin() {
+                    $v = hrtime(true) % 7;
+                    for ($i = 0; $i < 100000; $i++) $v = ($v * 31 + 7) & 1023;
+                    return $v;
+                }
+                for ($end = hrtime(true) + 5e8; hrtime(true) < $end;) spin();""",
+            "ruby": """def hrtime = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+                def spin
+                    v = i = hrtime.to_i & 7
+                    v += 3 while (i += 1) < 100000
+                end
+                start = hrtime
+                spin while hrtime < start + 0.5""",
+        }[interpreter.language]
+    )
+    samples, _ = run_met([*interpreter.command, folder / "script"])
+    samples = [s for s in samples if s.user[-1].endswith("spin")]
+
+    assert total(samples) > 100
+    assert share(samples, lambda s: source_frames(s)[-1][1:] == (str(folder / "script"), 2)) > 95
+
+
+@each_language
+def test_the_first_sample_of_a_running_program_has_its_frames(record, target, interpreter):
+    disk = subprocess.check_output(["stat", "-fc", "%T", interpreter.program], text=True)
+    if disk.strip() in ("overlayfs", "btrfs"):
+        pytest.skip("stat() does not give the device that the kernel knows the file by")
+    command = interpreter.evaluate(
+        php='echo "\\n"; while (true) $i = 1;',
+        ruby="puts; $stdout.flush; i = 1 while true",
+        perl='$| = 1; print "\\n"; $i = 1 while 1',
+    )
+    process = target.start(*command, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    let_work([process.pid], 0.02)
+    samples = record("-p", process.pid, "--max-samples", 50).samples
+
+    assert total(samples) == 50 and all(map(functions, samples)), breaks(samples)
 
 
 @on_interpreters([each for each in EVERY if each.build == "debian"])

@@ -190,8 +190,13 @@ def check_places(record, node, *options):
     expected = json.loads(result.stdout)
     samples = inside(result, "spin")
 
+    def is_right(sample):
+        return is_whole(sample) and places(sample)[:-1] == expected
+
+    others = [(s.count, s.marker, s.user[-3:], places(s)[-3:]) for s in samples if not is_right(s)]
+
     assert total(samples) > 100 and len(expected) > 20
-    assert share(samples, lambda s: is_whole(s) and places(s)[:-1] == expected) >= 99
+    assert share(samples, is_right) >= 99, str(others)
     return samples
 
 

@@ -147,8 +147,6 @@ def test_code_that_an_extension_has_generated_is_not_taken_for_pythons(start, ta
     process = target.start(DEBIAN, "-IB", WORKLOADS / "generated.py", stdout=subprocess.PIPE)
     process.stdout.readline()
     capture = start("-p", process.pid)
-    let_work([process.pid], 0.1)
-    capture.catch_up()
     let_work([process.pid], 0.5)
     result = capture.stop()
 

@@ -241,7 +241,7 @@ static int create_runtimes(struct capture *capture, const struct capture_options
 
 	capture->loader =
 		(struct runtime_loader){ .sampler = capture->sampler, .epoll = capture->epoll };
-	return runtime_loader_preload(&capture->loader, &capture->filter, options->command) ?:
+	return preload_programs(capture) ?:
 		       runtimes_init(&capture->collecting.runtimes, &kernel, &setup);
 }
 
@@ -315,6 +315,7 @@ void capture_destroy(struct capture *capture)
 	snapshots_deinit(&capture->tools);
 	runtimes_deinit(&capture->collecting.runtimes);
 	runtime_loader_stop(&capture->loader);
+	vector_deinit(&capture->preloaded_pids);
 	sources_destroy(capture->sources);
 	perf_events_destroy(capture->events);
 	cleanup_close(&capture->snapshot_timer);
@@ -344,8 +345,11 @@ int capture_resume(struct capture *capture)
 
 	err = err ?: perf_events_watch(capture->events, true);
 	err = err ?: note_missed_records(capture);
+	if (!err && !capture->was_resumed)
+		err = preload_files(capture);
 	if (err)
 		return err;
+	capture->was_resumed = true;
 	capture->start_time = capture->start_time ?: clock_ns(CLOCK_REALTIME);
 	capture->resumed = kernel_clock_ns();
 	return sources_resume(capture->sources, &capture->resumed);

@@ -15,6 +15,7 @@ struct capture {
 	struct filter filter;
 	struct sampler *sampler;
 	struct runtime_loader loader;
+	id_list preloaded_pids; /* one for each interpreter that ran at the start */
 	struct perf_events *events;
 	struct sources *sources;
 	int epoll;
@@ -31,7 +32,7 @@ struct capture {
 
 	uint64_t keys_drained, throttles;
 	uint64_t hotplug_checked, cgroups_checked;
-	bool is_slow, cgroups_are_watched;
+	bool is_slow, cgroups_are_watched, was_resumed;
 	uint64_t resumed;		    /* when, or 0 while paused */
 	uint64_t drained[COUNTED_STATUSES]; /* of the kernel's counted[] */
 	bool has_dropped_stacks;
@@ -57,6 +58,9 @@ file_probed_fn drain_file_probed;
 int drain_unwound(void *context, const struct raw_sample *sample);
 void drain_file_met(void *context, uint32_t file, struct file_user user);
 
+/* Gives the kernel a file's id, without waiting for a snapshot to say what it knows the file by. */
+void drain_publish_early(struct capture *capture, uint32_t file, struct file_user user);
+
 /* Reads the rings, and finishes what snapshots it can. */
 int drain_rings(struct capture *capture);
 
@@ -66,6 +70,10 @@ void drain_wait_for_programs(void *context);
 /* Ends a generation of counts, and adds them to the open slice. */
 int drain_counts(struct capture *capture);
 int drain_if_filling(struct capture *capture);
+
+/* Both wait. Call the first once the sampler exists, and the second just before sampling starts. */
+int preload_programs(struct capture *capture);
+int preload_files(struct capture *capture);
 
 /* Changes the rate, if --max-cpu calls for that, and tells the program of throttling. */
 int rate_control_poll(struct capture *capture);

@@ -92,22 +92,27 @@ static void publish_file(struct capture *capture, const struct snapshot_record *
 	sampler_set_file(capture->sampler, &snapshot->unknown_file, file);
 }
 
-/*
- * This saves a snapshot for each further file in a stack. Where stat() has other numbers for a file
- * than the kernel has, the entry matches nothing, and that snapshot comes after all.
- */
-void drain_file_met(void *context, uint32_t file, struct file_user user)
+/* Where stat() has other numbers for a file than the kernel has, the entry matches nothing. */
+void drain_publish_early(struct capture *capture, uint32_t file, struct file_user user)
 {
-	struct capture *capture = context;
 	struct file_ref ref;
 
 	files_get(capture->tools.files, file, &ref);
-	if (!capture->resumed || !ref.key.size)
+	if (!ref.key.size)
 		return;
 	ref.key.device =
 		(uint64_t)major(ref.key.device) << KERNEL_MINOR_BITS | minor(ref.key.device);
 	files_pin(capture->tools.files, file, user);
 	sampler_set_file(capture->sampler, &ref.key, file);
+}
+
+/* This saves a snapshot for each further file in a stack. */
+void drain_file_met(void *context, uint32_t file, struct file_user user)
+{
+	struct capture *capture = context;
+
+	if (capture->resumed)
+		drain_publish_early(capture, file, user);
 }
 
 int drain_file_probed(void *context, uint32_t file, const char *path,

@@ -18,7 +18,7 @@ int capture_start_usdt(struct capture *capture, const struct event_sink *sink)
 		usdt_files_create(&capture->filter, usdt_ring_program(object), capture->epoll);
 	if (!capture->usdt_files)
 		return -ENOMEM;
-	return usdt_files_prepare(capture->usdt_files, &capture->collecting.options->usdt_files);
+	return usdt_files_prepare(capture->usdt_files, &capture->collecting.options->command_files);
 }
 
 int capture_read_usdt(struct capture *capture)

@@ -6,6 +6,7 @@
 #include "user/cmd/session.h"
 #include "user/cmd/startup.h"
 #include "user/cmd/summary.h"
+#include "user/runtime/registry.h"
 
 struct record {
 	struct capture_flags capture;
@@ -100,25 +101,29 @@ static int check_usage(struct record *record)
 	return err;
 }
 
-/* Finds the command's files before it starts, so that a mark at the start of main() is recorded. */
-static int find_usdt_files(struct capture_options *options, struct child *child,
-			   struct command_files *files)
+/*
+ * Finds the command's files before it starts, so that a mark at the start of main() is recorded,
+ * and an interpreter's first sample has its frames.
+ */
+static int find_command_files(struct capture_options *options, struct child *child,
+			      struct command_files *files)
 {
 	char program[PATH_MAX];
 
-	if (!child || !options->wants_events)
+	if (!child ||
+	    !(options->wants_events || has_interpreter(runtimes_of_program(options->command))))
 		return 0;
 
 	int err = child_find_program(child, program) ?: command_files_find(files, program);
 
-	options->usdt_files = files->paths;
+	options->command_files = files->paths;
 	return err;
 }
 
 static int capture_and_write(struct record *record, struct session *session)
 {
 	CLEANUP(command_files_deinit) struct command_files files = {};
-	int err = find_usdt_files(&record->capture.options, session->child, &files);
+	int err = find_command_files(&record->capture.options, session->child, &files);
 
 	session->marks =
 		record->marks_path ? &record->outputs.items[record->outputs.count - 1] : NULL;

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/runtime/registry.h"
 
+#include <fnmatch.h>
+
+#include "base/text.h"
+
 /* The tests build a stacktap with one more. */
 #ifndef TEST_RUNTIMES
 #define TEST_RUNTIMES(X)
@@ -36,4 +40,27 @@ const char *language_name(uint32_t number)
 	if (number == LANGUAGE_NATIVE)
 		return "native";
 	return registry[number] ? registry[number]->language : NULL;
+}
+
+uint32_t runtimes_of_program(const char *path)
+{
+	const char *name = base_name(path);
+	uint32_t runtimes = 0;
+
+	name += starts_with(name, "lib") ? strlen("lib") : 0;
+	for_each_runtime(number) {
+		const char *pattern = registry[number]->programs;
+
+		if (pattern && !fnmatch(pattern, name, FNM_EXTMATCH))
+			runtimes |= 1U << number;
+	}
+	return runtimes;
+}
+
+bool has_interpreter(uint32_t runtimes)
+{
+	for_each_runtime(number)
+		if (runtimes >> number & 1 && registry[number]->interpreter)
+			return true;
+	return false;
 }

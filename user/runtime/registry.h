@@ -14,3 +14,7 @@ extern const struct runtime *const registry[MAX_RUNTIMES + 2];
 
 /* A language has the number of its runtime. Returns NULL if there is no such language. */
 const char *language_name(uint32_t number);
+
+/* A bit for each runtime that a program or a library at @path is likely to be, by its name. */
+uint32_t runtimes_of_program(const char *path);
+bool has_interpreter(uint32_t runtimes);

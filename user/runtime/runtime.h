@@ -197,7 +197,10 @@ struct runtime {
 	/* The skeleton's NAME_bpf__elf_bytes(). An interpreter and a stepper each need it. */
 	const void *(*bpf_object)(size_t *size);
 
-	/* That object is loaded at the start if the target has a program that fits this glob. */
+	/*
+	 * If the target has a program that fits this glob, that object is loaded before sampling
+	 * starts. An interpreter's file is probed then too, if it fits with or without "lib".
+	 */
 	const char *programs;
 
 	/*

@@ -113,9 +113,12 @@ static uint64_t sampled_time(const struct recorder *recorder)
 static int set_sampling(struct recorder *recorder, bool run)
 {
 	recorder->sampled_time = sampled_time(recorder);
-	recorder->running_since = clock_ns(CLOCK_MONOTONIC);
 	recorder->needs_cut |= run;
-	return run ? capture_resume(recorder->capture) : capture_pause(recorder->capture);
+
+	int err = run ? capture_resume(recorder->capture) : capture_pause(recorder->capture);
+
+	recorder->running_since = clock_ns(CLOCK_MONOTONIC);
+	return err;
 }
 
 static int cut(struct recorder *recorder)

@@ -4,7 +4,7 @@
  *
  * The interpreter calls a shim, which saves registers and calls the JIT's code. That keeps no frame
  * pointer, and may have pushed a few words. An extension can generate code too, so the step looks
- * for the exact shape of each version's shim. Those shapes are known only for x86-64.
+ * for the exact shape of each version's shim.
  *
  * Under -X perf, a copy of one short function, a trampoline, calls the loop for each Python
  * function.
@@ -74,18 +74,59 @@ static inline bool cpython_leave(const struct interpreter_text *text, struct unw
 #else
 
 /* blr x3; ldp x29, x30, [sp], #16 */
-#define TRAMPOLINE_CALL UINT64_C(0xa8c17bfdd63f0060)
+#define TRAMPOLINE_CALL	  UINT64_C(0xa8c17bfdd63f0060)
+
+/* ldp x20, x19, [sp, #144], which follows the shim's call. 3.13 has no shim. */
+#define SHIM_RETURN	  0xa9494ff4
+
+/* The shim's frame has this much below its frame record, and this much from there on. */
+#define SHIM_BELOW_RECORD 64
+#define SHIM_FROM_RECORD  96
+
+static inline bool returns_to_shim(const struct unwind_state *state, const void *memory,
+				   uint64_t to)
+{
+	to = abi_code_address(to, state->stack_top);
+	return to && (uint32_t)runtime_read_word(memory, to) == SHIM_RETURN;
+}
+
+/*
+ * The shim's frame record, or 0. Around a call, the code of 3.14 makes a record of its own. That of
+ * 3.15 only pushes the link register.
+ */
+static inline uint64_t find_shim(const struct unwind_state *state, const void *memory, uint64_t fp)
+{
+	uint64_t pushed = fp - SHIM_BELOW_RECORD - 2 * sizeof(fp);
+
+	if (returns_to_shim(state, memory, unwind_word(state, memory, fp + sizeof(fp))))
+		return unwind_word(state, memory, fp);
+	if (state->pc_is_exact &&
+	    returns_to_shim(state, memory, unwind_value(state, memory, LINK_REG)))
+		return fp;
+	for (uint64_t slot = pushed; slot < pushed + 2 * sizeof(fp); slot += sizeof(fp))
+		if (slot >= state->regs[ABI_SP] &&
+		    returns_to_shim(state, memory, unwind_word(state, memory, slot)))
+			return fp;
+	return 0;
+}
 
 static inline bool cpython_leave(const struct interpreter_text *text, struct unwind_state *state,
 				 const void *memory, enum stack_status *status)
 {
-	uint64_t to = unwind_word(state, memory, unwind_value(state, memory, ABI_FP) + sizeof(to));
+	uint64_t fp = unwind_value(state, memory, ABI_FP);
+	bool is_in_trampoline =
+		!state->pc_is_exact &&
+		runtime_read_word(memory, state->pc - sizeof(uint32_t)) == TRAMPOLINE_CALL;
+	uint64_t record = is_in_trampoline ? fp : find_shim(state, memory, fp);
+	uint64_t to = record ? unwind_word(state, memory, record + sizeof(to)) : 0;
 
-	if (state->pc_is_exact ||
-	    runtime_read_word(memory, state->pc - sizeof(uint32_t)) != TRAMPOLINE_CALL ||
+	if (record < state->regs[ABI_SP] ||
 	    !is_in_text(text, abi_code_address(to, state->stack_top)))
 		return false;
-	*status = unwind_step_frame_pointer(state, memory);
+	state->known = 1U << ABI_SP;
+	note_saved_register(state, ABI_FP, record);
+	*status = unwind_return(state, to,
+				record + (is_in_trampoline ? 2 * sizeof(to) : SHIM_FROM_RECORD));
 	return true;
 }
 

@@ -56,8 +56,6 @@ static inline bool yjit_leave(const struct interpreter_text *text, struct unwind
 
 #else
 
-#define LINK_REG 30
-
 static inline bool yjit_leave(const struct interpreter_text *text, struct unwind_state *state,
 			      const void *memory, enum stack_status *status)
 {

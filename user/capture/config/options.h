@@ -28,8 +28,9 @@ struct target {
 
 struct capture_options {
 	struct target target;
-	const char *command; /* the program that is about to be started, or NULL */
-	int mode;	     /* enum capture_mode */
+	const char *command;	   /* the program that is about to be started, or NULL */
+	string_list command_files; /* its real path and its libraries', if they are worth probing */
+	int mode;		   /* enum capture_mode */
 	uint64_t frequency;
 	uint64_t min_block;   /* ns; shorter waits are sampled */
 	uint64_t max_samples; /* 0 for no limit */
@@ -47,8 +48,7 @@ struct capture_options {
 	string_list dropped_labels; /* lists of keys; only published ones are dropped by this */
 
 	bool timeline;
-	bool wants_events;	/* for capture_start_usdt() */
-	string_list usdt_files; /* real paths, to be probed from the start */
+	bool wants_events; /* for capture_start_usdt() */
 
 	int symbols; /* enum symbol_detail */
 	string_list debug_folders;

@@ -3,15 +3,12 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/shortage.h"
-#include "base/text.h"
-#include "user/capture/target/filter_guess.h"
 #include "user/kernel/libbpf_setup.h"
 #include "user/runtime/registry.h"
 
@@ -186,46 +183,8 @@ void runtime_loader_ask(struct runtime_loader *loader, uint32_t runtime)
 	runtime_loader_poll(loader);
 }
 
-/* This and the next return a bit for each runtime. */
-static uint32_t runtimes_of_program(const char *path)
+void runtime_loader_load(struct runtime_loader *loader, uint32_t runtimes)
 {
-	uint32_t runtimes = 0;
-
-	for_each_runtime(number) {
-		const char *pattern = registry[number]->programs;
-
-		if (pattern && !fnmatch(pattern, base_name(path), FNM_EXTMATCH))
-			runtimes |= 1U << number;
-	}
-	return runtimes;
-}
-
-static uint32_t runtimes_of_process(uint32_t pid)
-{
-	char link[32], path[PATH_MAX];
-
-	snprintf(link, sizeof(link), "/proc/%u/exe", pid);
-
-	ssize_t length = readlink(link, path, sizeof(path) - 1);
-
-	path[MAX(length, 0)] = '\0';
-	return runtimes_of_program(path);
-}
-
-int runtime_loader_preload(struct runtime_loader *loader, const struct filter *filter,
-			   const char *command)
-{
-	AUTO_VECTOR id_list pids = {};
-	uint32_t runtimes = command ? runtimes_of_program(command) : 0;
-
-	if (!filter->target->descendants && list_processes(&pids))
-		return -ENOMEM;
-	vector_for_each(pid, &pids) {
-		uint32_t more = runtimes_of_process(*pid) & ~runtimes;
-
-		if (more && filter_guess(filter, *pid))
-			runtimes |= more;
-	}
 	for_each_runtime(number)
 		if (runtimes >> number & 1)
 			runtime_loader_ask(loader, number);
@@ -233,7 +192,6 @@ int runtime_loader_preload(struct runtime_loader *loader, const struct filter *f
 		poll(&(struct pollfd){ loader->worker.socket, POLLIN, 0 }, 1, WAIT_INTERVAL_MS);
 		runtime_loader_poll(loader);
 	}
-	return 0;
 }
 
 void runtime_loader_stop(struct runtime_loader *loader)

@@ -27,12 +27,8 @@ struct runtime_loader {
 /* Call this before destroying the sampler. It ends any load that is under way. */
 void runtime_loader_stop(struct runtime_loader *loader);
 
-/*
- * Loads the programs of the runtimes that @filter's processes, or @command, seem to run. It waits
- * for them, so that a capture does not lose those runtimes' first samples. @command may be NULL.
- */
-int runtime_loader_preload(struct runtime_loader *loader, const struct filter *filter,
-			   const char *command);
+/* Loads the programs of @runtimes, which has a bit for each, and waits for them. */
+void runtime_loader_load(struct runtime_loader *loader, uint32_t runtimes);
 
 /* Neither waits. Asking for a runtime again does nothing. */
 void runtime_loader_ask(struct runtime_loader *loader, uint32_t runtime);

@@ -86,7 +86,7 @@ static bool describe(const struct runtime_facts *facts, const struct code_record
 	struct code_parts parts = code_parts_of(code);
 
 	(void)facts;
-	source->line = position;
+	source->line = position ?: code->first_line;
 	source->first_line = code->first_line;
 	snprintf(source->file, sizeof(source->file), "%.*s%s", CODE_TEXT(parts.file),
 		 parts.file.left ? "" : "[internal function]");

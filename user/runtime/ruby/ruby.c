@@ -42,7 +42,7 @@ static bool describe(const struct runtime_facts *facts, const struct code_record
 	char label[MAX_CODE_NAME + 1];
 
 	(void)facts;
-	source->line = position;
+	source->line = position ?: code->first_line;
 	source->first_line = code->first_line;
 	snprintf(source->file, sizeof(source->file), "%.*s%s", CODE_TEXT(parts.file),
 		 parts.file.left ? "" : "<cfunc>");
