@@ -26,6 +26,9 @@ struct jit_query {
 	uint64_t address;
 	uint64_t time;	   /* JIT_LATEST if unknown */
 	uint64_t map_size; /* of the perf map at that time, which has no clock; or JIT_LATEST */
+
+	/* How much less each of those two may have been. */
+	uint64_t time_slack, size_slack;
 };
 
 #define JIT_LATEST UINT64_MAX

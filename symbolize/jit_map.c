@@ -30,6 +30,7 @@ struct probe {
 struct answer {
 	struct jit_entry entry; /* of size 0 for none */
 	bool is_settled;	/* no entry before the bookmark can change it */
+	bool is_doubtful;	/* the query may be about the entry that it has replaced */
 };
 
 struct search {
@@ -75,6 +76,14 @@ static const struct jit_span *find_span(const struct jit_index *index, uint64_t 
 	return found < index->spans.count && spans[found].start <= address ? &spans[found] : NULL;
 }
 
+static bool is_surely_before(const struct search *search, const struct jit_entry *entry,
+			     struct jit_query query)
+{
+	query.time -= query.time_slack;
+	query.map_size -= query.size_slack;
+	return search->format->is_before(entry, &query);
+}
+
 static int compare_probes(const void *left, const void *right)
 {
 	return COMPARE(((const struct probe *)left)->address,
@@ -88,8 +97,8 @@ static int probe_queries(struct search *search, const struct jit_index *index)
 		const struct jit_span *span = find_span(index, query->address);
 		struct probe probe = { query->address, i, 0, span ? *span : everything };
 
-		if (span && search->format->is_before(&span->entry, query))
-			search->answers[i] = (struct answer){ span->entry, true };
+		if (span && is_surely_before(search, &span->entry, *query))
+			search->answers[i] = (struct answer){ span->entry, .is_settled = true };
 		if ((!i || query->address != query[-1].address) &&
 		    vector_push(&search->probes, probe))
 			return -ENOMEM;
@@ -117,9 +126,12 @@ static void cover(struct search *search, struct probe *probe, const struct jit_e
 	probe->span = (struct jit_span){ entry->start, entry->start + entry->size, *entry };
 	for (size_t i = probe->first_query; i < probe->first_query + probe->query_count; i++) {
 		struct answer *answer = &search->answers[i];
+		bool is_sure = is_surely_before(search, entry, search->queries[i]);
 
+		/* An entry in the slack settles nothing, since it matters what came before it. */
 		if (search->format->is_before(entry, &search->queries[i]))
-			*answer = (struct answer){ *entry, true };
+			*answer = (struct answer){ *entry, is_sure || answer->is_settled,
+						   !is_sure && answer->entry.size };
 		else if (!answer->entry.size)
 			answer->entry = *entry;
 	}
@@ -253,7 +265,7 @@ static int report(struct search *search, jit_symbol_fn *on_symbol, void *context
 		const struct jit_entry *entry = &search->answers[i].entry;
 		struct jit_symbol symbol = {};
 
-		if (!entry->size ||
+		if (!entry->size || search->answers[i].is_doubtful ||
 		    !search->format->describe(&search->file, entry, search->queries[i].address,
 					      &symbol) ||
 		    !symbol.raw_name[0])

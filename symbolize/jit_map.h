@@ -40,8 +40,8 @@ typedef int jit_symbol_fn(void *context, size_t query, const struct jit_symbol *
 
 /*
  * Calls @on_symbol for each of @queries that has a name. They must be sorted by address. The name
- * comes from the last entry up to the query's time, or else from the first entry after it. Returns
- * 0 or a negative errno.
+ * comes from the last entry up to the query's time, or else from the first entry after it. There is
+ * none if the address changed hands within the query's slack. Returns 0 or a negative errno.
  */
 int jit_map_resolve(int fd, const struct jit_format *format, struct jit_index *index,
 		    const struct jit_query *queries, size_t count, jit_symbol_fn *on_symbol,

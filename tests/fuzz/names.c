@@ -35,7 +35,7 @@ static void resolve_jit(struct cursor file, const struct jit_format *format,
 
 	for (size_t i = 0; i < QUERIES; i++)
 		queries[i] = (struct jit_query){ FIRST_CODE + CODE_STEP * i, i % 2 ? JIT_LATEST : i,
-						 i % 3 * 64 };
+						 i % 3 * 64, i % 2 * i, i % 3 * 16 };
 	check(!jit_map_resolve(input_fd(file), format, index, queries, QUERIES, keep_jit_name,
 			       names));
 	vector_for_each(span, &index->spans) {

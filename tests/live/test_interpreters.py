@@ -153,7 +153,8 @@ def test_the_running_line_is_the_leafs(run_met, interpreter):
     assert share(samples, lambda s: not s.frames[-1].mapping) > 50
 
 
-@on_interpreters([each for each in EVERY if each.jit])
+# The JIT of Debian's Ruby 3.1 leaves this loop to the interpreter.
+@on_interpreters([each for each in EVERY if each.jit and str(each) != "ruby-debian-yjit"])
 def test_a_leaf_in_the_jits_code_has_the_line_that_defines_it(run_met, interpreter, folder):
     """Such code saves its line only for a call, so the saved one would be that of hrtime()."""
     (folder / "script").write_text(

@@ -155,6 +155,28 @@ def test_map_gives_a_reused_address_the_name_that_it_had_then(capture, jit):
     assert names(result.samples, 0) == {"for_0"} and names(result.samples, 1) == {"for_1"}
 
 
+@pytest.mark.parametrize("kind", ["map", "jitdump"])
+def test_address_that_is_reused_at_once_gets_no_wrong_name(capture, jit, kind):
+    process = jit()
+    if kind == "jitdump":
+        process.start_dump()
+    for index in range(60):
+        if kind == "jitdump":
+            process.load(0, f"for_{index % 2}", index)
+        else:
+            with process.map.open("a") as file:
+                file.write(line(0, f"for_{index % 2}"))
+        process.run(0, index % 2, 0.006)
+
+        # A file's date can be a whole tick of the kernel early.
+        time.sleep(0.011 * (kind == "map"))
+    samples = capture.stop().samples
+
+    for caller in range(2):
+        assert names(samples, caller) - {"[jit]"} <= {f"for_{caller}"}
+    assert names(samples, 0) | names(samples, 1) > {"[jit]"}
+
+
 @pytest.mark.parametrize("unwind", ["auto", "snapshot"])
 def test_map_does_not_vouch_for_a_prologue_or_an_epilogue(start, target, jit, unwind):
     capture = start("--cgroup", target.path, "--unwind", unwind)

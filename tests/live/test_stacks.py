@@ -129,16 +129,20 @@ def section_range(program, name):
 
 
 # Only on x86-64 does the linker describe its PLT, unless it is told not to.
-@pytest.mark.parametrize("flags", [[], ["-Wl,--no-ld-generated-unwind-info"]] if IS_X86 else [[]])
+UNDESCRIBED = ["-Wl,--no-ld-generated-unwind-info"] * IS_X86
+
+
+@pytest.mark.parametrize("flags", [[], [*UNDESCRIBED, "-DLONG_PLT"], *[UNDESCRIBED] * IS_X86])
 def test_samples_in_plt_stubs_are_whole(record, workload, flags):
     program = workload("shapes", *flags)
     plt = section_range(program, ".plt")
+    assert len(plt) > 400_000 or "-DLONG_PLT" not in flags
 
     def in_stubs():
         samples = record("--user-only", "--", program, "plt", 0.5).samples
         samples = [s for s in samples if s.frames[-1].file == str(program)]
         samples = [s for s in samples if s.frames[-1].address in plt]
-        assert all(map(reaches_entry, samples))
+        assert all(reaches_entry(s) and not s.marker for s in samples)
         return [s for s in samples if "in_plt" in s.names]
 
     gather(in_stubs, 5)

@@ -106,7 +106,7 @@ static void resolve(struct log *log, const struct jit_query *queries, size_t cou
 
 static const char *name_at(struct log *log, uint64_t address, uint64_t time)
 {
-	resolve(log, &(struct jit_query){ address, time, JIT_LATEST }, 1);
+	resolve(log, &(struct jit_query){ address, time, .map_size = JIT_LATEST }, 1);
 	return log->found[0].name;
 }
 
@@ -128,8 +128,8 @@ static size_t random_queries(struct jit_query queries[MAX_QUERIES], uint64_t now
 
 	for (size_t i = 0; i < count; i++) {
 		address += random_below(4) ? random_below(2 * (SPACE / count)) : 0;
-		queries[i] =
-			(struct jit_query){ address, now - random_below(MIN(now, 4)), JIT_LATEST };
+		queries[i] = (struct jit_query){ address, now - random_below(MIN(now, 4)),
+						 .map_size = JIT_LATEST };
 	}
 	return count;
 }
@@ -181,7 +181,8 @@ TEST(perf_map_names_an_address_as_it_did_when_it_had_that_size)
 		sizes[i] = ftell(log->file);
 		for (int round = 0; round < 20; round++) {
 			size_t last = random_below(i + 1);
-			struct jit_query query = { random_below(SPACE), JIT_LATEST, sizes[last] };
+			struct jit_query query = { random_below(SPACE), JIT_LATEST,
+						   .map_size = sizes[last] };
 			uint64_t id = 0;
 
 			for (size_t k = 0; k <= i; k++)
@@ -194,13 +195,36 @@ TEST(perf_map_names_an_address_as_it_did_when_it_had_that_size)
 	}
 }
 
+TEST(address_that_changed_hands_within_the_slack_has_no_name)
+{
+	AUTO_LOG *log = log_create(&jitdump_format);
+
+	for (uint64_t now = 1; now < 300; now++) {
+		put_code(log, (struct code){ random_below(SPACE), random_below(120), now, now });
+		for (int round = 0; round < 20; round++) {
+			struct jit_query query = { random_below(SPACE),
+						   .time = 1 + random_below(now) };
+			struct jit_query earliest = query;
+
+			query.time_slack = random_below(MIN(query.time, 30));
+			earliest.time -= query.time_slack;
+
+			uint64_t id = expected_id(log, query);
+
+			resolve(log, &query, 1);
+			assert_int_equal(strtoull(log->found[0].name + 1, NULL, 10),
+					 id == expected_id(log, earliest) ? id : 0);
+		}
+	}
+}
+
 TEST(perf_map_that_was_empty_at_the_sample_gives_its_first_name)
 {
 	AUTO_LOG *log = log_create(&perf_map_format);
 
 	put_code(log, (struct code){ 100, 50, 1, 1 });
 	put_code(log, (struct code){ 100, 50, 2, 2 });
-	resolve(log, &(struct jit_query){ 120, JIT_LATEST, 0 }, 1);
+	resolve(log, &(struct jit_query){ 120, JIT_LATEST, .map_size = 0 }, 1);
 	assert_int_equal(strtoull(log->found[0].name + 1, NULL, 10), 1);
 }
 
@@ -220,9 +244,9 @@ TEST(known_code_and_known_gaps_are_not_looked_for_again)
 		for (uint64_t id = 1; id <= 50000; id++)
 			put_code(log, (struct code){ id * 100, 50, 1, id });
 		resolve(log,
-			(struct jit_query[]){ { 700, 5, JIT_LATEST },
-					      { 860, 5, JIT_LATEST },
-					      { 900, 5, JIT_LATEST } },
+			(struct jit_query[]){ { 700, 5, .map_size = JIT_LATEST },
+					      { 860, 5, .map_size = JIT_LATEST },
+					      { 900, 5, .map_size = JIT_LATEST } },
 			3);
 
 		long long before = bytes_read();
@@ -407,6 +431,7 @@ TEST(any_raw_name_gives_a_name)
 RUN_TESTS(T(growing_and_rewritten_perf_map_agrees_with_a_plain_list),
 	  T(growing_and_rewritten_jitdump_agrees_with_a_plain_list),
 	  T(perf_map_names_an_address_as_it_did_when_it_had_that_size),
+	  T(address_that_changed_hands_within_the_slack_has_no_name),
 	  T(perf_map_that_was_empty_at_the_sample_gives_its_first_name),
 	  T(known_code_and_known_gaps_are_not_looked_for_again),
 	  T(entry_that_is_cut_short_waits_until_it_is_whole),

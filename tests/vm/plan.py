@@ -46,7 +46,7 @@ HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[cpu]")
 MORE = tests(
     guest_machine="modules_are_named_even_if_loaded_meanwhile[read] with_only_cgroup_v1",
     test_stacks="""frame_shapes_are_whole snapshots_alone_give_the_same_stacks[realigned]
-        samples_in_prologues_are_whole samples_in_plt_stubs_are_whole[flags0]
+        samples_in_prologues_are_whole samples_in_plt_stubs_are_whole[flags1]
         samples_in_the_vdso_are_whole signal_handler_on_another_stack_is_whole
         thread_reaches_its_own_entry recursion_past_the_limit_keeps_the_leaf_end[auto]
         code_without_any_unwind_data_is_marked_not_passed_off

@@ -101,6 +101,16 @@ FRAME void in_prologue(void)
 /* Under another name, or the compiler knows that one call is as good as many. */
 int tiny_libc_function(void) __asm__("getpagesize");
 
+#ifdef LONG_PLT
+#ifdef __x86_64__
+#define CALL_ABSENT "call absent_\\@@PLT"
+#else
+#define CALL_ABSENT "bl absent_\\@"
+#endif
+__asm__(".pushsection .text; .macro refer; .weak absent_\\@; " CALL_ABSENT "; .endm;"
+	".rept 30000; refer; .endr; .popsection");
+#endif
+
 FRAME void in_plt(void)
 {
 	FOR_SECONDS(seconds)

@@ -46,6 +46,7 @@ void frame_table_deinit(struct frame_table *table)
 {
 	interner_deinit(&table->keys);
 	vector_deinit(&table->locations);
+	vector_deinit(&table->times);
 }
 
 int frame_table_locate(struct frame_table *table, const void *key, size_t size, struct frame *frame)

@@ -54,11 +54,18 @@ void frame_stack_add_gaps(struct frame_stack *stack);
 
 typedef VECTOR(uint32_t) location_list;
 
+struct sampled_times {
+	uint64_t first, last;
+};
+
 /* The locations that some frames have in one slice's profile, by keys of the owner's choosing. */
 struct frame_table {
 	struct profile *profile;
 	struct interner keys;
 	location_list locations; /* by the key's id */
+
+	/* Likewise, if the owner keeps them: when each one's first and last samples were taken. */
+	VECTOR(struct sampled_times) times;
 };
 
 void frame_table_deinit(struct frame_table *table);

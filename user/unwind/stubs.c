@@ -13,8 +13,11 @@
 #include "user/unwind/arch.h"
 #include "user/unwind/prologues.h"
 
-/* A PLT of 16,000 entries. Anything longer is a program without unwind data, not a stub. */
+/* Anything longer is a program without unwind data, not a stub. */
 #define MAX_STUBS_SIZE (256 * KIB)
+
+/* Debian's libnode has 30,000 entries of 16 bytes. */
+#define MAX_PLT_SIZE (4 * MIB)
 
 /* A trampoline has an instruction of padding before it, and may have one after it. */
 #define MAX_TRAMPOLINE_SIZE 32
@@ -97,7 +100,11 @@ static int analyse(const uint8_t *code, size_t size, step_list *steps)
 
 static int read_code(const struct elf_file *elf, uint64_t start, uint64_t end, uint8_t **code)
 {
-	if (end - start > MAX_STUBS_SIZE)
+	const struct elf_section *plt = elf_file_section(elf, ".plt");
+	bool is_plt = plt && start >= plt->header.sh_addr &&
+		      end - plt->header.sh_addr <= plt->header.sh_size;
+
+	if (end - start > (is_plt ? MAX_PLT_SIZE : MAX_STUBS_SIZE))
 		return -EFBIG;
 	*code = malloc(end - start);
 	return *code ? elf_file_read(elf, start, *code, end - start) : -ENOMEM;

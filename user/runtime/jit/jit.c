@@ -5,7 +5,8 @@
  * A frame is a process and an address. If the process has a jitdump, which says when each address
  * changed hands, it is also a period of time. Periods start short and grow as a slice fills, so
  * that a capture of hours does not get a frame for every sample. If the process has a perf map, a
- * frame also has the size of that map at the end of its period.
+ * frame also has the size of that map at the end of its period. A frame whose samples may be of
+ * two pieces of code gets no name.
  */
 #include "base/util.h"
 #include "user/runtime/jit/late_names.h"
@@ -24,7 +25,7 @@ struct jit {
 /* All zero for the frames of processes that we keep no track of. */
 struct frame_key {
 	struct jit_process *process;
-	uint64_t address, period, map_size;
+	uint64_t address, period, map_size, size_slack;
 	uint64_t is_unbuilt; /* not a bool, which would leave padding in the key */
 };
 
@@ -70,49 +71,56 @@ static void drained(void *self, uint32_t generation)
 	jit_processes_drained(&((struct jit *)self)->processes, generation);
 }
 
-/* Its last moment. */
-static uint64_t period_of(uint64_t time, const struct frame_table *frames)
+/* The last moment of a period is a time with these bits set, and the first has them clear. */
+static uint64_t period_mask(const struct frame_table *frames)
 {
 	size_t bits = FIRST_PERIOD_BITS + 2 * (frames->locations.count / FRAMES_PER_GROWTH);
 
-	return time | ((UINT64_C(1) << MIN(bits, 63)) - 1);
-}
-
-/* Until a location is named, its address is the time of a sample that it is in. */
-static uint64_t *time_of(const struct frame_table *frames, uint32_t location)
-{
-	return &frames->profile->locations.items[location].address;
+	return (UINT64_C(1) << MIN(bits, 63)) - 1;
 }
 
 /* For a sample at @time, which is 0 if it was not kept. */
-static uint64_t map_size_for(struct jit_process *process, uint64_t time,
-			     const struct frame_table *frames)
+static void find_map_size(struct frame_key *key, uint64_t time, uint64_t mask)
 {
+	struct jit_process *process = key->process;
 	map_growth *growth = &process->growth;
 
+	key->map_size = JIT_LATEST;
 	if (!time || !growth->count)
-		return JIT_LATEST;
+		return;
 	if (map_growth_size_at(growth, time) == JIT_LATEST && process->author.ended == NOT_ENDED)
 		map_growth_look(growth, &process->files, process->pid, &process->author);
 
 	uint64_t last_look = growth->items[growth->count - 1].last_seen;
 
-	return map_growth_size_at(growth, MAX(time, MIN(period_of(time, frames), last_look)));
+	key->map_size = map_growth_size_at(growth, MAX(time, MIN(time | mask, last_look)));
+	if (map_growth_least_at(growth, time) < key->map_size)
+		key->size_slack = key->map_size - map_growth_least_at(growth, time & ~mask);
 }
 
 static int place(struct frame_key key, uint64_t time, struct frame *frame,
 		 struct frame_table *frames)
 {
 	key.address = key.process ? frame->address : 0;
-	key.period = period_of(time, frames);
+	key.period = time | period_mask(frames);
 	key.is_unbuilt = frame->is_unbuilt;
 
-	int result = frame_table_locate(frames, &key, sizeof(key), frame);
+	int result = vector_reserve(&frames->times, 1) ?:
+			     frame_table_locate(frames, &key, sizeof(key), frame);
 
-	if (result <= 0 || !key.process)
-		return MIN(result, 0);
-	key.process->blank_frames++;
-	*time_of(frames, frame->location) = time;
+	if (result < 0)
+		return result;
+	if (result) {
+		if (key.process)
+			key.process->blank_frames++;
+		return vector_push(&frames->times, ((struct sampled_times){ time, time }));
+	}
+
+	const uint32_t *locations = frames->locations.items;
+	struct sampled_times *times = &frames->times.items[bisect(i, frames->locations.count,
+								  locations[i] >= frame->location)];
+
+	*times = (struct sampled_times){ MIN(times->first, time), MAX(times->last, time) };
 	return 0;
 }
 
@@ -126,7 +134,7 @@ static int locate(void *self, const struct runtime_sample *sample, bool may_vouc
 
 	if (key.process) {
 		key.process->may_vouch = may_vouch;
-		key.map_size = map_size_for(key.process, sample->time, frames);
+		find_map_size(&key, sample->time, period_mask(frames));
 	}
 	for (size_t i = 0; !err && i < stack->depth; i++)
 		if (stack->frames[i].kind == FRAME_KIND_GENERATED)
@@ -138,11 +146,12 @@ static int locate(void *self, const struct runtime_sample *sample, bool may_vouc
 static struct jit_frame frame_at(const struct frame_table *frames, size_t index)
 {
 	const struct frame_key *key = interner_data(&frames->keys, index);
-	uint32_t location = frames->locations.items[index];
+	struct sampled_times times = frames->times.items[index];
 
 	return (struct jit_frame){ key->process,
-				   { key->address, *time_of(frames, location), key->map_size },
-				   location,
+				   { key->address, times.last, key->map_size,
+				     times.last - times.first, key->size_slack },
+				   frames->locations.items[index],
 				   key->is_unbuilt };
 }
 
@@ -175,8 +184,7 @@ static bool is_busy(const void *self)
 
 /*
  * A JIT that publishes its names is written for profilers that follow frame pointers, so a name
- * vouches for the step to the caller. The location keeps no address, which would mean nothing to
- * anyone, and would keep equal frames of two slices apart.
+ * vouches for the step to the caller.
  */
 static int name(void *self, const struct frame_table *frames, location_list *vouched)
 {
@@ -194,7 +202,6 @@ static int name(void *self, const struct frame_table *frames, location_list *vou
 
 		if (frame.process)
 			frame.process->blank_frames--;
-		*time_of(frames, frame.location) = 0;
 		if (!profile->locations.items[frame.location].line_count) {
 			err = profile_add_line(profile, frame.location, &unnamed);
 			if (!err && frame.process)

@@ -57,8 +57,8 @@ int late_names_take(struct late_names *late, struct profile *profile)
 int late_names_defer(struct late_names *late, struct profile *profile, struct jit_frame frame,
 		     uint64_t period)
 {
-	const uint64_t key[] = { frame.process->id, frame.query.address, period,
-				 frame.query.map_size, frame.is_unbuilt };
+	const uint64_t key[] = { frame.process->id,    frame.query.address,    period,
+				 frame.query.map_size, frame.query.size_slack, frame.is_unbuilt };
 
 	if (had_ended(late, frame.process))
 		return 0;

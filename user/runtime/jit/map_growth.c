@@ -15,9 +15,20 @@ void map_growth_look(map_growth *growth, const struct jit_files *files, uint32_t
 
 	if (fd < 0 || file_status(fd, &status))
 		return;
-	if (growth->count && growth->items[growth->count - 1].size == status.key.size)
-		growth->count--;
-	vector_push(growth, ((struct map_size){ status.key.size, now }));
+
+	struct map_size *last = growth->count ? &growth->items[growth->count - 1] : NULL;
+	uint64_t age = clock_ns(CLOCK_REALTIME) - status.modified;
+
+	if (last && last->size == status.key.size) {
+		last->last_seen = now;
+		return;
+	}
+
+	/* A file server's clock can give a date in the future, which makes the age wrap. */
+	uint64_t written = age < now ? now - age : now;
+
+	vector_push(growth,
+		    ((struct map_size){ status.key.size, last ? last->size : 0, written, now }));
 }
 
 static size_t first_since(const map_growth *growth, uint64_t time)
@@ -30,6 +41,14 @@ uint64_t map_growth_size_at(const map_growth *growth, uint64_t time)
 	size_t index = first_since(growth, time);
 
 	return index < growth->count ? growth->items[index].size : JIT_LATEST;
+}
+
+uint64_t map_growth_least_at(const map_growth *growth, uint64_t time)
+{
+	const struct map_size *found =
+		&growth->items[MIN(first_since(growth, time), growth->count - 1)];
+
+	return time >= found->written ? found->size : MIN(found->earlier_size, found->size);
 }
 
 void map_growth_trim(map_growth *growth, uint64_t time)

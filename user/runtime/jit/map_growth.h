@@ -10,8 +10,8 @@
 #include "user/runtime/jit/jit_files.h"
 
 struct map_size {
-	uint64_t size;
-	uint64_t last_seen;
+	uint64_t size, earlier_size; /* the second is what the look before found, or 0 */
+	uint64_t written, last_seen;
 };
 
 /* Oldest first. It is empty until a map has been found. */
@@ -23,6 +23,9 @@ void map_growth_look(map_growth *growth, const struct jit_files *files, uint32_t
 
 /* The size that the first look after @time found, or JIT_LATEST if there has been none. */
 uint64_t map_growth_size_at(const map_growth *growth, uint64_t time);
+
+/* The size that the map is known to have reached by @time. A map must have been found. */
+uint64_t map_growth_least_at(const map_growth *growth, uint64_t time);
 
 /* Forgets what only times before @time need. */
 void map_growth_trim(map_growth *growth, uint64_t time);
