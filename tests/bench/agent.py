@@ -57,6 +57,9 @@ class Watched:
         return {
             "cost (% of the machine)": 100 * (own + kernel) / machine,
             "  of that, BPF": 100 * kernel / machine,
+            "cost of the first window": 100
+            * self.costs[0][1]
+            / (self.costs[0][0] - self.started * os.cpu_count()),
             "cost after two windows": 100 * (after - before) / (ended - began),
             "memory (MiB)": (peak + self.worker_peak + bpf["memlock"]) / measuring.MIB,
             "  the agent": peak / measuring.MIB,

@@ -19,8 +19,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from bench import agent, sample
 from support import measuring, nodes
 from support.harness import compile_workload
+from support.patching import patch
 
-SAMPLE_ROUNDS, START_ROUNDS, AGENT_ROUNDS = 31, 100, 9
+SAMPLE_ROUNDS, START_ROUNDS, AGENT_PAIRS = 31, 100, 9
 
 
 def show(what, new, old):
@@ -73,26 +74,26 @@ def unreadable_node(folder):
 
     Under its own name, it would have V8's BPF program loaded at the start.
     """
-    nodes.patch(shutil.copy(nodes.SYSTEM.v8_file, folder / "v8"), "v8dbg_TaggedSize", 4)
+    patch(shutil.copy(nodes.SYSTEM.v8_file, folder / "v8"), "v8dbg_TaggedSize", 4)
     renamed = ["sh", "-ec", 'cp "$0" shop; exec ./shop "$@"', nodes.SYSTEM.program]
     return [*nodes.with_other_v8(nodes.SYSTEM, folder / "v8"), *renamed]
 
 
 def compare_agents(programs, folder, top, seconds):
-    rounds = []
+    """All pairs run at once, so each gets the agent's usual five minutes."""
+    indexes = [i for pair in range(AGENT_PAIRS) for i in [0, 1][:: 1 if pair % 2 else -1]]
     with agent.mixed_work(folder, top, unreadable_node(folder)) as work:
-        for number in range(AGENT_ROUNDS):
-            order = 1 if number % 2 else -1
-            agents = [
-                agent.Watched(folder / f"{number}-{i}", top, work, 19, seconds, program)
-                for i, program in enumerate(programs[::order])
-            ]
-            rounds.append(agent.watch(agents, seconds)[::order])
-    for figure in "cost (% of the machine)", "cost after two windows", "memory (MiB)":
-        show(f"agent, {figure}", *([each[i][figure] for each in rounds] for i in (0, 1)))
+        agents = [
+            agent.Watched(folder / str(number), top, work, 19, seconds, programs[index])
+            for number, index in enumerate(indexes)
+        ]
+        results = list(zip(indexes, agent.watch(agents, seconds), strict=True))
+    costs = "cost (% of the machine)", "cost of the first window", "cost after two windows"
+    for figure in *costs, "memory (MiB)":
+        show(f"agent, {figure}", *([r[figure] for i, r in results if i == own] for own in (0, 1)))
 
 
-def main(new, old, seconds=60):
+def main(new, old, seconds=300):
     programs = [os.path.abspath(new), os.path.abspath(old)]
     measuring.print_heading("Medians of NEW and OLD, and of their ratios, with the 95% interval")
     with measuring.workplace() as (folder, top):

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The excerpt of the kernel's BTF. libbpf reads those bytes, and trusts them as we do, so an input
+ * The excerpt of the kernel's BTF. Only the kernel can write that, so an input
  * is a recipe for well-formed types that refer to each other in any way, also in circles.
  */
 #include "user/kernel/kernel_types.h"
@@ -75,7 +75,15 @@ static void check_references(const struct btf *excerpt, const struct btf_type *t
 FUZZ(btf)
 {
 	struct btf *program = make_types(take_sized(&input)), *kernel = make_types(input);
-	struct btf *excerpt = kernel_types_excerpt(kernel, program);
+	AUTO_VECTOR char_vector file = {};
+	uint32_t size;
+	const void *bytes = btf__raw_data(kernel, &size);
+
+	/* A file that is cut short must not be read past its end. */
+	kernel_types_excerpt(cursor_over(bytes, size - MIN(size, input.left % 64)), program, &file);
+	check(!kernel_types_excerpt(cursor_over(bytes, size), program, &file));
+
+	struct btf *excerpt = btf__new(file.items, file.count);
 
 	check(excerpt && btf__type_cnt(excerpt) <= btf__type_cnt(kernel));
 	for (uint32_t id = 1; id < btf__type_cnt(excerpt); id++)

@@ -33,7 +33,13 @@ TEST(an_excerpt_is_small_and_has_the_layout_of_the_running_kernel)
 	btf__add_struct(program, "inode___long_ago", 0);
 	btf__add_struct(program, "in_no_kernel", 0);
 
-	struct btf *ours = kernel_types_excerpt(kernel, program);
+	AUTO_VECTOR char_vector file = {};
+	uint32_t size;
+	const void *bytes = btf__raw_data(kernel, &size);
+
+	require(bytes && !kernel_types_excerpt(cursor_over(bytes, size), program, &file));
+
+	struct btf *ours = btf__new(file.items, file.count);
 
 	require(ours);
 	for (size_t i = 0; i < 2; i++) {

@@ -8,12 +8,15 @@
 
 #include <bpf/btf.h>
 
+#include "base/cursor.h"
+#include "base/vector.h"
+
 /*
- * Returns the types of @kernel that share a name with one in @program, and the types embedded in
- * them, or NULL if out of memory. Pointers become void pointers, because CO-RE relocates each
- * dereference separately.
+ * Sets @file to a BTF with the types of @kernel that share a name with one in @program, and the
+ * types embedded in them. Pointers become void pointers, because CO-RE relocates each dereference
+ * separately. Returns 0, -ENOMEM, or -EINVAL if @kernel is damaged or has a new kind of type.
  */
-struct btf *kernel_types_excerpt(const struct btf *kernel, const struct btf *program);
+int kernel_types_excerpt(struct cursor kernel, const struct btf *program, char_vector *file);
 
 /* Writes such an excerpt of the running kernel's BTF to @fd. Returns 0 or a negative errno. */
 int kernel_types_write(const struct btf *program, int fd);
