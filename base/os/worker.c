@@ -60,10 +60,14 @@ static void close_all_but(int *keep, size_t count)
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR);
 	unsigned int next = STDERR_FILENO + 1;
 
-	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+	qsort(keep, count, sizeof(*keep), compare_ints);
+
+	bool keeps_stderr =
+		bsearch(&(int){ STDERR_FILENO }, keep, count, sizeof(*keep), compare_ints);
+
+	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO - keeps_stderr; fd++)
 		dup2(null, fd);
 	take_fd(&null);
-	qsort(keep, count, sizeof(*keep), compare_ints);
 	for (size_t i = 0; i < count; i++) {
 		if (keep[i] < (int)next)
 			continue;

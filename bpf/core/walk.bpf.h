@@ -121,8 +121,9 @@ static __always_inline enum lookup locate_frame(struct sample *sample)
 
 GLOBAL int fill_from_table(struct cached_rule *cached, uint64_t frame)
 {
-	uint64_t chunk = frame_chunk(frame);
-	struct unwind_table *table = bpf_map_lookup_elem(&tables, &chunk);
+	uint64_t chunk = frame_chunk(frame), any = frame_any_chunk(frame);
+	struct unwind_table *table =
+		bpf_map_lookup_elem(&tables, &chunk) ?: bpf_map_lookup_elem(&tables, &any);
 	const struct unwind_rule *rule = table ? unwind_table_find(&cells, table, frame) : NULL;
 
 	if (!cached || !rule)

@@ -21,11 +21,12 @@ static inline bool runtime_step(const struct runtime_facts *facts, struct unwind
 static __always_inline bool runtime_read(const void *memory, void *to, uint64_t size,
 					 uint64_t address)
 {
+	if (!memory || !__builtin_constant_p(size) || size != sizeof(uint64_t))
+		return !read_user(to, size, address);
+
 	struct sample *sample = (struct sample *)memory;
 	struct cached_word *word = &sample->heap[(hash_word(0, address) >> 32) % CACHED_WORDS];
 
-	if (!__builtin_constant_p(size) || size != sizeof(word->value))
-		return !read_user(to, size, address);
 	if (word->address != address)
 		word->address = read_user(&word->value, size, address) ? 0 : address;
 	*(uint64_t *)to = word->value;

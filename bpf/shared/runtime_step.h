@@ -16,12 +16,22 @@
 
 /*
  * Begins a function that the verifier is to check once, however often a loop calls it. It must test
- * its one pointer for NULL, and takes the memory as a number.
+ * its one pointer for NULL, and takes the memory as a number, which the other two convert.
  */
 #ifdef __bpf__
-#define RUNTIME_FUNCTION __attribute__((noinline))
+#define RUNTIME_FUNCTION       __attribute__((noinline))
+#define runtime_reader(memory) ((void)(memory), UINT64_C(0))
+
+/* The compiler would not pass an unused argument, and the verifier demands it. */
+#define runtime_memory(reader)                    \
+	({                                        \
+		asm volatile("" : : "r"(reader)); \
+		(const void *)0;                  \
+	})
 #else
-#define RUNTIME_FUNCTION static inline
+#define RUNTIME_FUNCTION       static inline
+#define runtime_reader(memory) ((uint64_t)(memory))
+#define runtime_memory(reader) ((const void *)(reader))
 #endif
 
 /*

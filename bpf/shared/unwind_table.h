@@ -54,6 +54,12 @@ static inline uint64_t frame_chunk(uint64_t frame)
 	return frame >> CHUNK_BITS;
 }
 
+/* The key of a table that stands for all chunks of the frame's file that have none of their own. */
+static inline uint64_t frame_any_chunk(uint64_t frame)
+{
+	return frame_chunk(frame | FRAME_MAX_OFFSET);
+}
+
 enum rule_kind {
 	RULE_FRAME_POINTER, /* this code has no unwind data */
 	RULE_CFA,	    /* the fields below apply */

@@ -2,12 +2,15 @@
 
 import contextlib
 import functools
+import hashlib
 import json
 import os
 import select
+import shutil
 import signal
 import struct
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +35,23 @@ def building():
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, left)
+
+
+def build_once(kind, sources, build):
+    """The folder in which `build` has compiled `sources`, in this run or in an earlier one."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    folder = BUILD / "tests" / kind / digest[:16]
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        partial = Path(tempfile.mkdtemp(dir=folder.parent))
+        partial.chmod(0o755)
+        with building():
+            build(partial)
+        try:
+            partial.rename(folder)
+        except OSError:
+            shutil.rmtree(partial)
+    return folder
 
 
 def compile_workload(source, output, *flags, compiler="gcc"):

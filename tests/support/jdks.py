@@ -1,18 +1,16 @@
 """The JDKs to test: Debian's, which is stripped, and those that install-deps.sh provides."""
 
 import functools
-import hashlib
 import re
 import shutil
 import subprocess
-import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, WORKLOADS, building
+from support.harness import BUILD, WORKLOADS, build_once
 from support.runtimes import version_marks
 
 SOURCES = WORKLOADS / "java"
@@ -67,21 +65,13 @@ debians_jdk = on_jdks(["debian"], in_ci=["debian"])
 def classes():
     """The workloads, compiled once for all JDKs, and the JNI headers. Guests get a copy."""
     sources = sorted(SOURCES.glob("*.java"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    folder = BUILD / "tests" / "java" / digest[:16]
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        partial = Path(tempfile.mkdtemp(dir=folder.parent))
-        partial.chmod(0o755)
-        flags = ["--release", "8", "-Xlint:all,-options,-serial", "-Werror", "-d", partial]
-        with building():
-            subprocess.run([DEBIAN.tool("javac"), *flags, *sources], check=True)
-        shutil.copytree(DEBIAN.home / "include", partial / "include")
-        try:
-            partial.rename(folder)
-        except OSError:
-            shutil.rmtree(partial)
-    return folder
+
+    def build(folder):
+        flags = ["--release", "8", "-Xlint:all,-options,-serial", "-Werror", "-d", folder]
+        subprocess.run([DEBIAN.tool("javac"), *flags, *sources], check=True)
+        shutil.copytree(DEBIAN.home / "include", folder / "include")
+
+    return build_once("java", sources, build)
 
 
 def line_of(file, text):

@@ -11,6 +11,8 @@
 /* Its cold part is jumped to from hundreds of places. Bytes that only look like jumps scatter. */
 #define MIN_COLD_JUMPS 8
 
+#define MAX_SEARCHED_SIZE (16 * MIB)
+
 /* No form below looks further than this, in either direction. */
 #define MARGIN 8
 
@@ -232,4 +234,15 @@ bool machine_code_is_in(const struct elf_file *elf, const char *name, uint64_t a
 		    !strcmp(section->name, name))
 			return true;
 	return false;
+}
+
+void machine_code_text_after(const struct elf_file *elf, const char *name, const char *start,
+			     char *text, size_t size)
+{
+	const Elf_Data *data =
+		elf_file_section_data(elf_file_section(elf, name), MAX_SEARCHED_SIZE);
+	const char *found = data ? memmem(data->d_buf, data->d_size, start, strlen(start)) : NULL;
+	size_t left = found ? (const char *)data->d_buf + data->d_size - found - strlen(start) : 0;
+
+	snprintf(text, size, "%.*s", (int)left, found ? found + strlen(start) : "");
 }

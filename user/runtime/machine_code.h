@@ -35,3 +35,7 @@ uint32_t machine_code_far_field(const struct elf_file *elf, const struct elf_sym
 
 /* Whether @address is in the section @name. */
 bool machine_code_is_in(const struct elf_file *elf, const char *name, uint64_t address);
+
+/* Sets @text to what follows the first @start in the section @name, or to "". */
+void machine_code_text_after(const struct elf_file *elf, const char *name, const char *start,
+			     char *text, size_t size);

@@ -6,12 +6,15 @@
 
 #include "base/fs.h"
 #include "base/os/capability.h"
+#include "base/text.h"
 #include "base/util.h"
+#include "symbolize/side_file.h"
 #include "user/unwind/unwinder.h"
 
 enum {
 	OPEN_MEMORY = BROKER_FIRST_FREE_KIND,
 	OPEN_FILE,
+	OPEN_SIDE_FILE,
 };
 
 /* A request, as its worker has it. */
@@ -23,15 +26,38 @@ struct reading {
 	size_t size;
 };
 
+static int open_side_file(const struct memory_request *request, int root, const char *path)
+{
+	const struct stepper_ops *stepper = registry[request->runtime]->stepper;
+
+	if (!stepper || !stepper->side_file_ending || !ends_with(path, stepper->side_file_ending))
+		return -EPERM;
+	return side_file_if_readable(open_regular_in(root, path),
+				     &(struct stat){ .st_uid = request->uid, .st_gid = -1 });
+}
+
 static int serve(void *context, struct broker_message *message)
 {
 	const struct worker_request *request = context;
 
-	if (!capabilities_confine(true))
-		return -errno;
+	/* There is no request in a test that has no broker. */
+	if (!request || !capabilities_confine(true))
+		return request ? -errno : -ENOENT;
 	if (message->kind == OPEN_MEMORY)
 		return broker_copy(request->fds[0]);
-	return request->fds[1] > 0 ? reopen_regular(request->fds[1]) : -ENOENT;
+	if (request->fds[1] <= 0)
+		return -ENOENT;
+	if (message->kind == OPEN_SIDE_FILE)
+		return open_side_file(request->data, request->fds[1], message->text);
+	return reopen_regular(request->fds[1]);
+}
+
+int memory_worker_open(const char *path)
+{
+	struct broker_message message = { .kind = OPEN_SIDE_FILE };
+
+	snprintf(message.text, sizeof(message.text), "%s", path);
+	return broker_ask(serve, NULL, &message);
 }
 
 static int ask_broker(uint32_t kind)

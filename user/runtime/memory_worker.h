@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The worker that reads a process's memory for a runtime, and the messages to and from it. A
- * request's first descriptor is /proc/PID/mem. A probe also has the runtime's file, as O_PATH.
+ * request's first descriptor is /proc/PID/mem. The second is an O_PATH one: for a probe, of the
+ * runtime's file, and for names that may need side files, of the process's root.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ struct free_count {
 /* What the kind carries follows this. Every reply begins with a word from count_frees(). */
 struct memory_request {
 	uint32_t kind, runtime;
+	uint64_t uid; /* of the process */
 	struct free_count frees;
 	struct runtime_facts facts;
 };
@@ -69,5 +71,11 @@ static inline size_t padded_snapshot_size(const struct snapshot_record *snapshot
 {
 	return roundup(sizeof(*snapshot) + snapshot->size, sizeof(uint64_t));
 }
+
+/*
+ * For a stepper's name(). Opens @path in the process's root, if it has the stepper's ending and the
+ * process's user may read it. Returns a descriptor or a negative errno.
+ */
+int memory_worker_open(const char *path);
 
 extern const struct worker_type memory_worker;

@@ -49,12 +49,17 @@ bool process_memory_has(const struct process_memory *memory, uint64_t address)
 	return process_memory_read(UNCACHED(memory), &(char){ 0 }, 1, address);
 }
 
+uint64_t process_memory_number(const struct process_memory *memory, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+
+	process_memory_read(memory, &number, MIN(size, sizeof(number)), address);
+	return number;
+}
+
 uint64_t process_memory_word(const struct process_memory *memory, uint64_t address)
 {
-	uint64_t word;
-
-	process_memory_read(memory, &word, sizeof(word), address);
-	return word;
+	return process_memory_number(memory, address, sizeof(uint64_t));
 }
 
 /* A read that runs into a page that is not mapped gives what came before it. */

@@ -36,7 +36,8 @@ bool process_memory_read(const struct process_memory *memory, void *to, size_t s
 /* Whether @address can be read now. */
 bool process_memory_has(const struct process_memory *memory, uint64_t address);
 
-/* Returns 0 if the word cannot be read. */
+/* These return 0 for what cannot be read. A number has up to 8 bytes. */
+uint64_t process_memory_number(const struct process_memory *memory, uint64_t address, size_t size);
 uint64_t process_memory_word(const struct process_memory *memory, uint64_t address);
 
 /* Reads as much of a C string as fits in @size with its NUL. It is empty if it cannot be read. */

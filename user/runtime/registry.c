@@ -22,6 +22,7 @@
 	X(php)         \
 	X(ruby)        \
 	X(perl)        \
+	X(dotnet)      \
 	X(cpython_jit) \
 	X(php_jit)     \
 	X(yjit)        \

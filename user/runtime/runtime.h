@@ -120,6 +120,9 @@ struct stepper_ops {
 	 * runs. The registry's next entry then has that language's name.
 	 */
 	bool (*is_guest)(struct runtime_frame frame);
+
+	/* If set, name() may open the files whose names end in this: see memory_worker_open(). */
+	const char *side_file_ending;
 };
 
 /* A sample as the kernel gave it. It lasts for one call. */

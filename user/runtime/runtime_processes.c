@@ -36,6 +36,7 @@ struct order {
 	struct runtime_process *process;
 	memory_reply_fn *on_reply; /* NULL for a probe */
 	void *context;
+	int root; /* the process's, if the request may open files there; or else 0 or less */
 };
 
 int runtime_processes_init(struct runtime_processes *table, struct runtime_files *files,
@@ -64,6 +65,13 @@ static void destroy(struct runtime_process *process)
 	free(process);
 }
 
+static void free_order(struct order *order)
+{
+	if (order->root > 0)
+		close(order->root);
+	free(order);
+}
+
 void runtime_processes_deinit(struct runtime_processes *table)
 {
 	if (!table->pool.type)
@@ -71,7 +79,7 @@ void runtime_processes_deinit(struct runtime_processes *table)
 	worker_pool_deinit(&table->pool);
 	cleanup_close(&table->pool.epoll);
 	hashmap_for_each(entry, &table->orders)
-		free(entry->pointer);
+		free_order(entry->pointer);
 	hashmap_for_each(entry, &table->by_id)
 		destroy(entry->pointer);
 	hashmap_deinit(&table->orders);
@@ -126,6 +134,8 @@ static int submit(struct runtime_processes *table, struct order order, struct me
 
 	if (!message || !kept || hashmap_put_pointer(&table->orders, request.id, kept))
 		return -ENOMEM;
+	if (head.kind == MEMORY_NAME && registry[head.runtime]->stepper->side_file_ending)
+		request.fds[1] = order.root = open_root(process->key.pid);
 	*TAKE(kept) = order;
 	process->requests++;
 	*message = head;
@@ -136,14 +146,15 @@ static int submit(struct runtime_processes *table, struct order order, struct me
 static struct memory_request request_for(const struct runtime_process *process,
 					 enum memory_request_kind kind)
 {
-	return (struct memory_request){ kind, process->runtime, process->frees, process->facts };
+	return (struct memory_request){ kind, process->runtime, process->uid, process->frees,
+					process->facts };
 }
 
 int runtime_processes_ask(struct runtime_processes *table, struct runtime_process *process,
 			  enum memory_request_kind kind, const void *data, size_t size,
 			  memory_reply_fn *on_reply, void *context)
 {
-	return submit(table, (struct order){ process, on_reply, context },
+	return submit(table, (struct order){ process, on_reply, .context = context },
 		      request_for(process, kind), data, size);
 }
 
@@ -153,21 +164,24 @@ int runtime_processes_ask_interpreter(struct runtime_processes *table,
 				      const void *sleepers, size_t size, memory_reply_fn *on_reply,
 				      void *context)
 {
-	struct memory_request head = { MEMORY_INTERPRETED, interpreter->runtime, process->frees,
-				       interpreter->facts };
+	struct memory_request head = { MEMORY_INTERPRETED, interpreter->runtime, process->uid,
+				       process->frees, interpreter->facts };
 
-	return submit(table, (struct order){ process, on_reply, context }, head, sleepers, size);
+	return submit(table, (struct order){ process, on_reply, .context = context }, head,
+		      sleepers, size);
 }
 
 static struct order take_order(struct runtime_processes *table, uint64_t id)
 {
-	AUTO_FREE struct order *order = hashmap_get_pointer(&table->orders, id);
+	struct order *kept = hashmap_get_pointer(&table->orders, id);
+	struct order order = kept ? *kept : (struct order){};
 
-	if (!order)
-		return (struct order){};
+	if (!kept)
+		return order;
 	hashmap_remove(&table->orders, id);
-	order->process->requests--;
-	return *order;
+	order.process->requests--;
+	free_order(kept);
+	return order;
 }
 
 /* Opens the thread's memory, since a main thread that has ended has none. */
@@ -283,6 +297,7 @@ int runtime_processes_add(struct runtime_processes *table, const struct process_
 		return -ENOMEM;
 	met->last_seen = kernel_clock_ns();
 	met->drains = 0;
+	met->uid = facts->uid;
 	return 0;
 }
 
@@ -338,6 +353,8 @@ static void end_probe(struct runtime_processes *table, struct runtime_process *p
 		drop_fd(&process->memory);
 	if (found.verdict > PROBE_READABLE && !process->retry && !process_is_gone(process->key.pid))
 		runtime_files_warn(process->runtime, process->backing->path, found.verdict);
+	if (found.verdict == PROBE_OTHER_VERSION || found.verdict == PROBE_OTHER_BUILD)
+		process->next_match = UINT64_MAX;
 	runtime_processes_publish(table, process);
 }
 

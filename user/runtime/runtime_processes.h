@@ -19,6 +19,7 @@
 
 struct runtime_process {
 	struct process_key key;
+	uint32_t uid;
 	uint32_t runtime; /* the one that matched, or 0 */
 	bool is_probing;
 	bool is_readable;  /* the probe has found ->facts */

@@ -121,7 +121,9 @@ int arena_add(struct arena *arena, uint64_t chunk, const struct rows *rows)
 
 const struct unwind_rule *arena_find(const struct arena *arena, uint64_t frame)
 {
-	const struct hashmap_entry *entry = hashmap_find(&arena->tables, frame_chunk(frame));
+	const struct hashmap_entry *entry =
+		hashmap_find(&arena->tables, frame_chunk(frame)) ?:
+			hashmap_find(&arena->tables, frame_any_chunk(frame));
 
 	if (!entry)
 		return NULL;

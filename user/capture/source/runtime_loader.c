@@ -114,7 +114,8 @@ static int start(struct runtime_loader *loader)
 {
 	const struct sampler_bpf *sampler = sampler_skeleton(loader->sampler);
 	struct worker_spec spec = { run_worker, loader,
-				    .keep = { sampler_kernel_types(loader->sampler), -1, -1, -1 },
+				    .keep = { sampler_kernel_types(loader->sampler), STDERR_FILENO,
+					      -1, -1 },
 				    .max_memory = MAX_MEMORY };
 	const struct bpf_map *map;
 

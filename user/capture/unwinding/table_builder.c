@@ -108,12 +108,15 @@ bool table_builder_ask(struct table_builder *builder, uint64_t frame)
 
 /* If @rows is NULL, the chunk gets a table that says to follow frame pointers. */
 static int deliver(struct table_builder *builder, struct arena *arena, uint64_t frame,
-		   const struct rows *rows)
+		   const struct rows *rows, bool is_for_any_chunk)
 {
 	struct rows none = {};
 	int err = rows ? 0 : describe_chunk(NULL, frame_offset(frame), &none);
 
-	err = err ?: arena_add(arena, frame_chunk(frame), rows ?: &none);
+	if (!err && !(is_for_any_chunk && arena_find(arena, frame)))
+		err = arena_add(arena,
+				is_for_any_chunk ? frame_any_chunk(frame) : frame_chunk(frame),
+				rows ?: &none);
 	vector_deinit(&none.list);
 	hashmap_remove(&builder->asked, frame_chunk(frame));
 	return err;
@@ -130,17 +133,16 @@ static int learn_about_file(struct table_builder *builder, uint32_t file,
 }
 
 static int read_reply(struct table_builder *builder, const struct worker_result *result,
-		      struct rows *rows)
+		      struct row_answer *answer, struct rows *rows)
 {
 	const char_vector *reply = &result->reply;
-	struct row_answer answer;
 
-	if (reply->count < sizeof(answer) + sizeof(struct row))
+	if (reply->count < sizeof(*answer) + sizeof(struct row))
 		return -EBADMSG;
-	memcpy(&answer, reply->items, sizeof(answer));
-	return learn_about_file(builder, frame_file(result->id), &answer) ?:
-		       vector_assign(&rows->list, reply->items + sizeof(answer),
-				     (reply->count - sizeof(answer)) / sizeof(struct row));
+	memcpy(answer, reply->items, sizeof(*answer));
+	return learn_about_file(builder, frame_file(result->id), answer) ?:
+		       vector_assign(&rows->list, reply->items + sizeof(*answer),
+				     (reply->count - sizeof(*answer)) / sizeof(struct row));
 }
 
 static int collect(struct table_builder *builder, struct arena *arena,
@@ -163,7 +165,10 @@ static int collect(struct table_builder *builder, struct arena *arena,
 	else if (result->error == -ETIMEDOUT)
 		files_give_up(builder->files, frame_file(frame));
 
-	int err = deliver(builder, arena, frame, read_reply(builder, result, &rows) ? NULL : &rows);
+	struct row_answer answer;
+	bool is_read = !read_reply(builder, result, &answer, &rows);
+	int err = deliver(builder, arena, frame, is_read ? &rows : NULL,
+			  is_read && answer.is_for_any_chunk);
 
 	vector_deinit(&rows.list);
 	return err;
@@ -218,7 +223,7 @@ static int dispatch(struct table_builder *builder, struct arena *arena)
 		bool is_urgent = now - order->time > MAX_QUEUE_TIME;
 
 		if (!err && files_is_stalled(builder->files, frame_file(order->frame)))
-			err = deliver(builder, arena, order->frame, NULL);
+			err = deliver(builder, arena, order->frame, NULL, false);
 		else if (!err && can_start(builder, order, is_urgent))
 			err = start(builder, order, is_urgent);
 		else

@@ -13,7 +13,8 @@
 
 struct source {
 	uint32_t file;
-	bool has_stepper; /* it is the file of a runtime that has one */
+	bool has_stepper; /* it is the file of a runtime that has one*/
+	bool is_foreign;  /* it is no ELF file, so only a runtime can have loaded it */
 	struct file_range fiber_entry;
 	uint64_t last_use, fingerprint;
 	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
@@ -73,7 +74,11 @@ static struct source *open_source(struct source *sources, const struct row_reque
 	*source = (struct source){ .file = request->file };
 	if (fd >= 0 && !request->ref.is_copy)
 		source->fingerprint = file_fingerprint(fd);
-	if (fd >= 0 && !elf_file_open(fd, &source->elf))
+
+	int err = fd < 0 ? fd : elf_file_open(fd, &source->elf);
+
+	source->is_foreign = err == -ENOEXEC;
+	if (!err)
 		unwind_data_open(source->elf, &source->data);
 	return source;
 }
@@ -103,7 +108,7 @@ static int build_table(struct worker_request *order, char_vector *reply)
 	const struct row_request *request = order->data;
 	struct source *source = open_source(sources, request);
 	bool usable = source->data && file_ref_is_intact(&request->ref, source->elf->fd);
-	struct row_answer answer = { .fingerprint = source->fingerprint };
+	struct row_answer answer = { source->fingerprint, .is_for_any_chunk = source->is_foreign };
 
 	if (usable && !source->last_use) {
 		runtime_files_probe(source->elf, source->data, &answer.probes.runtime);
@@ -118,7 +123,8 @@ static int build_table(struct worker_request *order, char_vector *reply)
 	int err = describe_chunk(usable ? source->data : NULL, request->offset, &rows);
 
 	vector_for_each(row, &rows.list)
-		if (source->has_stepper && row->rule.kind == RULE_FRAME_POINTER)
+		if ((source->has_stepper || source->is_foreign) &&
+		    row->rule.kind == RULE_FRAME_POINTER)
 			row->rule.flags |= RULE_GENERATED;
 	err = err ?: mark_entry(&rows, request->offset, source->fiber_entry);
 	err = err ?: vector_assign(reply, (char *)&answer, sizeof(answer));

@@ -23,6 +23,7 @@ struct file_probes {
 /* The start of a reply. The rest is rows. */
 struct row_answer {
 	uint64_t fingerprint;
+	uint64_t is_for_any_chunk;
 	struct file_probes probes; /* zeroed, except in the first answer about a file */
 };
 

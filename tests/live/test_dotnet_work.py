@@ -1,0 +1,79 @@
+"""Real work in .NET: the C# compiler."""
+
+import re
+import struct
+
+import pytest
+
+from support.dotnets import SOURCES, each_dotnet, is_whole
+from support.frames import breaks, functions, percent_named
+from support.harness import in_exec_or_exit
+from support.pprof import share, total
+
+pytestmark = [pytest.mark.names_only, pytest.mark.slow]
+
+COPIES = 25
+
+
+@pytest.fixture
+def project(folder):
+    """The compiler's arguments, for many copies of the workloads in namespaces of their own."""
+    for number in range(COPIES):
+        for source in SOURCES.glob("*.cs"):
+            text = source.read_text().replace("namespace Shop", f"namespace Shop{number}")
+            (folder / f"{number}{source.name}").write_text(text)
+    return ["-unsafe", "-debug", "-t:library", f"-out:{folder}/out.dll", *folder.glob("*.cs")]
+
+
+@each_dotnet
+def test_stacks_are_whole_and_named(record, project, dotnet):
+    result = record("--", *dotnet.csc(*project))
+    samples = [sample for sample in result.samples if not in_exec_or_exit(sample)]
+
+    assert total(samples) > 1000 and not result.lost and "warning" not in result.stderr
+    assert share(samples, lambda s: any("CodeAnalysis" in name for name in functions(s))) > 40
+    assert share(samples, is_whole) >= 98, breaks(samples)
+    assert percent_named(samples) >= 99
+
+
+def loaded_code(jitdump):
+    """The names in a jitdump. Unlike the perf map, it also lists the precompiled methods."""
+    at = 40
+    while at + 56 < len(jitdump):
+        kind, size = struct.unpack_from("=2I", jitdump, at)
+        if kind == 0:
+            yield jitdump[at + 56 : jitdump.index(0, at + 56)].decode()
+        at += size
+
+
+def plain_name(listed):
+    """From "int [App] A.B+<>c[T]::<C>b__0(int)[Tier]", its type and the method that holds it."""
+    text = listed
+    while (shorter := re.sub(r"\[[^][]*\]|\([^()]*\)", "", text)) != text:
+        text = shorter
+    owner, _, method = text.rpartition("::")
+    types = owner.split(" ")[-1].split("+")
+    holder = re.match(r"<+([^>]*)>[bdg]", method) or re.match(r"<+([^>]*)>[bd]", types[-1])
+    local = re.search(r">g__([^|]*)", f"{types[-1]} {method}")
+    method = holder[1].replace("-", ".") if holder else method
+    own = [types[0], *(name for name in types[1:] if not name.startswith("<"))]
+    return ".".join([*own, method, *(local.groups() if local else ())])
+
+
+@each_dotnet
+def test_names_agree_with_the_runtimes_own_list(record, project, folder, dotnet):
+    settings = ["DOTNET_PerfMapEnabled=1", f"DOTNET_PerfMapJitDumpPath={folder}"]
+    result = record("--", *dotnet.csc(*project, settings=settings))
+    samples = [sample for sample in result.samples if not in_exec_or_exit(sample)]
+    listed = next(folder.glob("perf-*.map")).read_text().splitlines()
+    listed += loaded_code(next(folder.glob("jit-*.dump")).read_bytes())
+    known = set(map(plain_name, listed))
+    known |= {
+        name.removeprefix("dynamicClass.").split(".")[-1]
+        for name in known
+        if "IL_STUB" in name or "dynamicClass" in name
+    }
+    ours = {name for sample in samples for name in functions(sample)}
+
+    assert share(samples, is_whole) >= 98 and "warning" not in result.stderr
+    assert len(ours) > 1000 and sorted(ours - known) == []
