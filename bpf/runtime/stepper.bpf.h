@@ -55,30 +55,30 @@ GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
 	return 0;
 }
 
-GLOBAL __attribute__((flatten)) int step_runtime_frame(struct sample *sample)
+GLOBAL __attribute__((flatten)) enum step_result step_runtime_frame(struct sample *sample)
 {
 	struct runtime_step step = {};
 
 	if (!sample)
-		return false;
+		return STEP_DECLINED;
 	sample->state.is_guess = false;
 	if (!runtime_step(&sample->facts, &sample->state, sample, &step))
-		return false;
+		return step.needs_worker ? STEP_ELSEWHERE : STEP_DECLINED;
 	sample->key.status = step.status;
 	if (step.is_hidden) {
 		sample->place.is_in_jit |= !sample->depth;
-		return true;
+		return STEP_TAKEN;
 	}
 	push_frame(sample, frame_of_runtime(sample->runtime, step.frame.position) |
 				   FRAME_GUESSED * sample->state.is_guess);
 	push_word(sample, step.frame.id);
 	announce_frame(sample, step.frame.id, step.frame.position & FRAME_MAX_POSITION);
-	return true;
+	return STEP_TAKEN;
 }
 
 static __always_inline enum step_result step_without_table(struct sample *sample)
 {
-	return step_runtime_frame(sample) ? STEP_TAKEN : STEP_DECLINED;
+	return step_runtime_frame(sample);
 }
 
 static __always_inline void run_stepper(struct sample *sample)

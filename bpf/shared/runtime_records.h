@@ -63,6 +63,10 @@ struct runtime_step {
 
 	/* The code gets no frame, since an interpreter's own stack has one for it. */
 	bool is_hidden;
+
+	/* With a step that is declined: it lacks a page, which only a worker can have brought in.
+	 */
+	bool needs_worker;
 };
 
 /* A frame is met for the first time in this generation, and should be named while it is valid. */

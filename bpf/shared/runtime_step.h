@@ -21,13 +21,7 @@
 #ifdef __bpf__
 #define RUNTIME_FUNCTION       __attribute__((noinline))
 #define runtime_reader(memory) ((void)(memory), UINT64_C(0))
-
-/* The compiler would not pass an unused argument, and the verifier demands it. */
-#define runtime_memory(reader)                    \
-	({                                        \
-		asm volatile("" : : "r"(reader)); \
-		(const void *)0;                  \
-	})
+#define runtime_memory(reader) ((void)(reader), (const void *)0)
 #else
 #define RUNTIME_FUNCTION       static inline
 #define runtime_reader(memory) ((uint64_t)(memory))

@@ -85,4 +85,8 @@ def scenes():
 
 
 def is_whole(sample):
-    return not sample.marker and (reaches_entry(sample) or "start_thread" in sample.names[:2])
+    return not sample.marker and (
+        "start_thread" in sample.names[:2]
+        or "__libc_start_main" in sample.names[:2]
+        or reaches_entry(sample)
+    )

@@ -46,16 +46,19 @@ static inline union dotnet_rule rule_of(uint64_t return_offset, uint64_t fp_end,
 }
 
 /* The codes undo the prologue, last instruction first. Each says where its instruction ends. */
-RUNTIME_FUNCTION uint64_t dotnet_undo_prologue(uint64_t unwind, uint64_t offset, uint64_t reader)
+RUNTIME_FUNCTION uint64_t dotnet_undo_prologue(struct dotnet_code *code, uint64_t offset)
 {
-	const void *memory = runtime_memory(reader);
-	const uint32_t header = dotnet_read_int(memory, unwind);
+	if (!code)
+		return 0;
+
+	const uint64_t unwind = code->section.start + code->unwind;
+	const uint32_t header = dotnet_int(code, unwind);
 	uint64_t at = unwind + 4, end = at + UINT64_C(2) * (header >> 16 & 0xff), size = 0,
 		 fp_end = 0;
 	uint64_t fp_offset = 0, is_from_fp = 0;
 
 	for (int i = 0; i < MAX_UNWIND_CODES && at < end; i++) {
-		uint64_t word = runtime_read_word(memory, at), info = word >> 12 & 15;
+		uint64_t word = dotnet_word(code, at), info = word >> 12 & 15;
 		uint64_t has_run = ((word & 0xff) - offset - 1) >> 63;
 
 		at += 2;
@@ -105,13 +108,12 @@ static inline bool is_exit(const struct dotnet_code *code, uint64_t pc, uint64_t
 }
 
 /* Only an epilogue has pops. By then, sp is back at the saved registers. */
-static inline union dotnet_rule finish_epilogue(const struct dotnet_code *code, uint64_t pc,
-						const void *memory)
+static inline union dotnet_rule finish_epilogue(struct dotnet_code *code, uint64_t pc)
 {
 	uint64_t size = 0, fp_end = 0, bytes = 0;
 
 	for (int i = 0; i <= MAX_POPS; i++) {
-		bytes = runtime_read_word(memory, pc);
+		bytes = dotnet_word(code, pc);
 		if ((bytes & 0xf8) != 0x58 && (bytes & 0xf8ff) != 0x5841)
 			break;
 		size += 8;
@@ -122,16 +124,15 @@ static inline union dotnet_rule finish_epilogue(const struct dotnet_code *code, 
 						  (union dotnet_rule){};
 }
 
-static inline union dotnet_rule dotnet_find_rule(const struct dotnet_code *code, uint64_t pc,
-						 bool is_exact, uint64_t reader)
+static inline union dotnet_rule dotnet_find_rule(struct dotnet_code *code, uint64_t pc,
+						 bool is_exact)
 {
 	union dotnet_rule rule = {};
 
 	if (is_exact)
-		rule = finish_epilogue(code, pc, runtime_memory(reader));
+		rule = finish_epilogue(code, pc);
 	if (!rule.is_found)
-		rule.word = dotnet_undo_prologue(code->section.start + code->unwind,
-						 pc - code->section.start - code->start, reader);
+		rule.word = dotnet_undo_prologue(code, pc - code->section.start - code->start);
 	return rule;
 }
 
@@ -177,10 +178,10 @@ static inline bool follows_call(const void *memory, uint64_t address)
 #define MAX_FRAMELESS_INSTRUCTIONS 16
 
 /* Looks back for the function's start, or for the instruction that has taken its frame down. */
-static inline bool has_record(const struct dotnet_code *code, uint64_t pc, const void *memory)
+static inline bool has_record(struct dotnet_code *code, uint64_t pc)
 {
 	for (int i = 0; i < MAX_FRAMELESS_INSTRUCTIONS; i++, pc -= sizeof(uint32_t)) {
-		uint32_t insn = dotnet_read_int(memory, pc - sizeof(insn));
+		uint32_t insn = dotnet_int(code, pc - sizeof(insn));
 
 		if (pc == code->section.start + code->start ||
 		    (insn & 0xfe407fff) == 0xa8407bfd) /* ldp x29, x30, [sp ...] */
@@ -192,11 +193,10 @@ static inline bool has_record(const struct dotnet_code *code, uint64_t pc, const
 	return true;
 }
 
-static inline union dotnet_rule dotnet_find_rule(const struct dotnet_code *code, uint64_t pc,
-						 bool is_exact, uint64_t reader)
+static inline union dotnet_rule dotnet_find_rule(struct dotnet_code *code, uint64_t pc,
+						 bool is_exact)
 {
-	return (union dotnet_rule){ { .is_from_fp = !is_exact ||
-						    has_record(code, pc, runtime_memory(reader)),
+	return (union dotnet_rule){ { .is_from_fp = !is_exact || has_record(code, pc),
 				      .is_found = true } };
 }
 
@@ -226,7 +226,7 @@ static inline uint64_t dotnet_stub_return(const struct unwind_state *state, cons
 static inline bool follows_call(const void *memory, uint64_t address)
 {
 	return follows_indirect_call(memory, address) ||
-	       dotnet_read_int(memory, address - 4) >> 26 == 0x25; /* bl */
+	       runtime_read_word(memory, address - 8) >> 58 == 0x25; /* bl */
 }
 
 #endif

@@ -10,28 +10,39 @@ struct dotnet_site {
 	uint32_t stamp;
 };
 
-/* The includer defines this. It may keep what dotnet_find_site() gives, if that has no stamp. */
-static inline struct dotnet_site
-dotnet_site_at(const struct dotnet *clr, const struct unwind_state *state, const void *memory);
+struct dotnet_search {
+	struct dotnet_code code;
+	struct dotnet_site site;
+};
 
-static inline struct dotnet_site dotnet_find_site(struct dotnet_code *code, uint64_t pc,
-						  bool is_exact, uint64_t reader)
+/*
+ * The includer defines these. The first gives room for a search, or NULL. The second is
+ * dotnet_find_site(), but may keep a site that has no stamp.
+ */
+static inline struct dotnet_search *dotnet_search_of(const void *memory);
+static inline void dotnet_recall_site(struct dotnet_search *search,
+				      const struct unwind_state *state, const void *memory);
+
+RUNTIME_FUNCTION int dotnet_find_site(struct dotnet_search *search, uint64_t pc, uint64_t is_exact)
 {
-	if (!dotnet_find_code(code, pc - !is_exact, reader))
-		return (struct dotnet_site){};
-	return (struct dotnet_site){ dotnet_find_rule(code, pc, is_exact, reader),
-				     dotnet_stamp(code, runtime_memory(reader)) };
+	if (!search)
+		return 0;
+	search->site = (struct dotnet_site){};
+	if (!dotnet_find_code(&search->code, pc - !is_exact))
+		return 0;
+	search->site.rule = dotnet_find_rule(&search->code, pc, is_exact);
+	search->site.stamp = dotnet_stamp(&search->code);
+	return 0;
 }
 
 /* A stub makes no frame. Not all stubs are in the range map, but the code that calls them is. */
-static inline bool dotnet_leave_stub(const struct dotnet *clr, struct unwind_state *state,
+static inline bool dotnet_leave_stub(struct dotnet_code *code, struct unwind_state *state,
 				     const void *memory, struct runtime_step *step)
 {
 	for (uint64_t nth = 0, sp; nth < MAX_STUB_WORDS; nth++) {
 		uint64_t to = dotnet_stub_return(state, memory, nth, &sp);
 
-		if (!dotnet_find_section(clr->range_map, to, runtime_reader(memory)) ||
-		    !follows_call(memory, to))
+		if (!dotnet_find_section(code, to) || !follows_call(memory, to))
 			continue;
 		step->frame = (struct runtime_frame){ 0, DOTNET_STUB };
 		step->status = unwind_return(state, to, sp);
@@ -43,16 +54,21 @@ static inline bool dotnet_leave_stub(const struct dotnet *clr, struct unwind_sta
 static inline bool runtime_step(const struct runtime_facts *facts, struct unwind_state *state,
 				const void *memory, struct runtime_step *step)
 {
-	if (!state->is_generated)
+	struct dotnet_search *search = state->is_generated ? dotnet_search_of(memory) : 0;
+
+	if (!search)
 		return false;
-
-	struct dotnet_site site = dotnet_site_at(dotnet_of(facts), state, memory);
-
-	if (!site.rule.is_found)
-		return state->pc_is_exact &&
-		       dotnet_leave_stub(dotnet_of(facts), state, memory, step);
-	step->frame = (struct runtime_frame){ unwind_address(state), site.stamp };
-	step->status = dotnet_leave(site.rule, state, memory);
-	state->is_guess = site.stamp == DOTNET_DOUBT;
+	search->code.clr = *dotnet_of(facts);
+	search->code.reader = runtime_reader(memory);
+	search->code.has_faulted = false;
+	dotnet_recall_site(search, state, memory);
+	step->needs_worker = search->code.has_faulted;
+	if (step->needs_worker)
+		return false;
+	if (!search->site.rule.is_found)
+		return state->pc_is_exact && dotnet_leave_stub(&search->code, state, memory, step);
+	step->frame = (struct runtime_frame){ unwind_address(state), search->site.stamp };
+	step->status = dotnet_leave(search->site.rule, state, memory);
+	state->is_guess = search->site.stamp == DOTNET_DOUBT;
 	return true;
 }

@@ -39,15 +39,21 @@ static bool was_there(uint32_t stamp, const struct snapshot_record *snapshot)
 	return snapshot->sleeper || kept->since < snapshot->time;
 }
 
-static inline struct dotnet_site
-dotnet_site_at(const struct dotnet *clr, const struct unwind_state *state, const void *memory)
+static inline struct dotnet_search *dotnet_search_of(const void *memory)
 {
-	struct dotnet_site site = dotnet_find_site(&(struct dotnet_code){ .clr = *clr }, state->pc,
-						   state->pc_is_exact, runtime_reader(memory));
+	static struct dotnet_search search;
 
-	if (site.stamp && !was_there(site.stamp, ((const struct process_memory *)memory)->snapshot))
-		site.stamp = DOTNET_DOUBT;
-	return site;
+	(void)memory;
+	return &search;
+}
+
+static inline void dotnet_recall_site(struct dotnet_search *search,
+				      const struct unwind_state *state, const void *memory)
+{
+	dotnet_find_site(search, state->pc, state->pc_is_exact);
+	if (search->site.stamp &&
+	    !was_there(search->site.stamp, ((const struct process_memory *)memory)->snapshot))
+		search->site.stamp = DOTNET_DOUBT;
 }
 
 static bool matches(const char *path)

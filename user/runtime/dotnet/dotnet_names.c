@@ -68,8 +68,8 @@ static bool name_in_assembly(const struct dotnet_code *code, const struct proces
 static bool find_code(struct dotnet_code *code, const struct process_memory *memory,
 		      struct runtime_frame frame)
 {
-	return dotnet_find_code(code, frame.id, runtime_reader(memory)) &&
-	       dotnet_stamp(code, memory) == frame.position;
+	code->reader = runtime_reader(memory);
+	return dotnet_find_code(code, frame.id) && dotnet_stamp(code) == frame.position;
 }
 
 size_t dotnet_name(const struct runtime_facts *facts, const struct process_memory *memory,

@@ -65,7 +65,7 @@ uint64_t dotnet_method_of(struct dotnet_code *code, const struct process_memory 
 {
 	if (code->header) {
 		code->index = 0;
-		code->start = dotnet_read_int(memory, code->functions);
+		code->start = dotnet_int(code, code->functions);
 		return process_memory_word(memory, code->header + DOTNET_HEADER_METHOD);
 	}
 
@@ -74,8 +74,7 @@ uint64_t dotnet_method_of(struct dotnet_code *code, const struct process_memory 
 	uint64_t table = table_of(memory, precompiled, code->clr.precompiled_methods);
 
 	for (int i = 0; i < MAX_HANDLERS; i++, code->index--) {
-		code->start =
-			dotnet_read_int(memory, code->functions + code->index * FUNCTION_SIZE);
+		code->start = dotnet_int(code, code->functions + code->index * FUNCTION_SIZE);
 
 		uint64_t method = look_up(memory, table, code->section.start + code->start);
 
@@ -178,13 +177,12 @@ static bool find_image(struct dotnet *clr, const struct process_memory *memory, 
 static bool is_table_of_methods(const struct dotnet *clr, const struct process_memory *memory,
 				uint64_t table)
 {
-	struct dotnet_code code = { .clr = *clr };
+	struct dotnet_code code = { *clr, .reader = runtime_reader(memory) };
 	uint64_t size = process_memory_word(memory, table), key = 0;
 
 	for (uint64_t i = 1; !key && size <= UINT32_MAX && i <= MIN(size, MAX_PROBES); i++)
 		key = process_memory_word(memory, table + i * sizeof(struct bucket));
-	return key && look_up(memory, table, key) &&
-	       dotnet_find_code(&code, key, runtime_reader(memory)) && !code.header &&
+	return key && look_up(memory, table, key) && dotnet_find_code(&code, key) && !code.header &&
 	       key == code.section.start + code.start;
 }
 
