@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What the steps out of an interpreter's generated code share. Such steps are hidden, since the
+ * What the steps out of generated code share. Those out of an interpreter's are hidden, since the
  * interpreter's own stack has the functions that the code stands for.
  */
 #pragma once
@@ -23,6 +23,23 @@ static inline bool follows_indirect_call(const void *memory, uint64_t address)
 	if (!ABI_FRAME_RECORD_IS_TOP)
 		return (before >> 32 & 0xfffffc1f) == 0xd63f0000; /* blr */
 	return (before >> 48 & 0xf8ff) == 0xd0ff;
+}
+
+/* The same for any call. On x86-64, a direct one is e8, and an indirect one is ff /2 in up to 7
+ * bytes. */
+static inline bool follows_call(const void *memory, uint64_t address)
+{
+	uint64_t before = runtime_read_word(memory, address - sizeof(before));
+
+	if (!ABI_FRAME_RECORD_IS_TOP)
+		return before >> 58 == 0x25 || follows_indirect_call(memory, address); /* bl */
+
+	/* This has no branches, which would cost the verifier time. */
+	uint64_t is_call = (((before >> 24 & 0xff) ^ 0xe8) - 1) >> 63;
+
+	for (int length = 2; length <= 7; length++)
+		is_call |= (((before >> 8 * (8 - length) & 0x38ff) ^ 0x10ff) - 1) >> 63;
+	return is_call;
 }
 
 static inline void note_saved_register(struct unwind_state *state, int reg, uint64_t address)

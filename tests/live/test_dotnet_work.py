@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from support.dotnets import SOURCES, each_dotnet, is_whole
-from support.frames import breaks, functions, percent_named
+from support.frames import breaks, functions, percent_named, source_frames
 from support.harness import in_exec_or_exit
 from support.pprof import share, total
 
@@ -68,12 +68,13 @@ def test_names_agree_with_the_runtimes_own_list(record, project, folder, dotnet)
     listed = next(folder.glob("perf-*.map")).read_text().splitlines()
     listed += loaded_code(next(folder.glob("jit-*.dump")).read_bytes())
     known = set(map(plain_name, listed))
-    known |= {
-        name.removeprefix("dynamicClass.").split(".")[-1]
-        for name in known
-        if "IL_STUB" in name or "dynamicClass" in name
-    }
-    ours = {name for sample in samples for name in functions(sample)}
+    frames = {frame[:2] for sample in samples for frame in source_frames(sample)}
+    compilers = {name for name, file in frames if file.startswith("Microsoft.CodeAnalysis")}
+    frameworks = {name for name, file in frames if file.startswith("System.")}
 
     assert share(samples, is_whole) >= 98 and "warning" not in result.stderr
-    assert len(ours) > 1000 and sorted(ours - known) == []
+    assert len(compilers) > 1000 and not compilers - known, sorted(compilers - known)
+
+    # .NET 10 lists no precompiled method, and no version lists a precompiled call to C.
+    if any("[PreJIT]" in name for name in listed):
+        assert len(frameworks) > 100 and len(frameworks - known) < len(frameworks) / 100

@@ -11,7 +11,9 @@
 /* Its cold part is jumped to from hundreds of places. Bytes that only look like jumps scatter. */
 #define MIN_COLD_JUMPS 8
 
-#define MAX_SEARCHED_SIZE (16 * MIB)
+#define MAX_SEARCHED_SIZE (64 * MIB)
+#define SCANNED_PIECE	  (64 * KIB)
+#define PIECE_OVERLAP	  64
 
 /* No form below looks further than this, in either direction. */
 #define MARGIN 8
@@ -236,13 +238,56 @@ bool machine_code_is_in(const struct elf_file *elf, const char *name, uint64_t a
 	return false;
 }
 
+/* Where @text begins in @section, or NULL. Sets *@left to the bytes from there to the section's
+ * end. */
+static const char *find_text(const struct elf_section *section, const char *text, size_t *left)
+{
+	const Elf_Data *data = elf_file_section_data(section, MAX_SEARCHED_SIZE);
+	const char *found =
+		data && data->d_buf ? memmem(data->d_buf, data->d_size, text, strlen(text)) : NULL;
+
+	*left = found ? (const char *)data->d_buf + data->d_size - found : 0;
+	return found;
+}
+
 void machine_code_text_after(const struct elf_file *elf, const char *name, const char *start,
 			     char *text, size_t size)
 {
-	const Elf_Data *data =
-		elf_file_section_data(elf_file_section(elf, name), MAX_SEARCHED_SIZE);
-	const char *found = data ? memmem(data->d_buf, data->d_size, start, strlen(start)) : NULL;
-	size_t left = found ? (const char *)data->d_buf + data->d_size - found - strlen(start) : 0;
+	size_t left;
+	const char *found = find_text(elf_file_section(elf, name), start, &left);
 
-	snprintf(text, size, "%.*s", (int)left, found ? found + strlen(start) : "");
+	snprintf(text, size, "%.*s", found ? (int)(left - strlen(start)) : 0,
+		 found ? found + strlen(start) : "");
+}
+
+uint64_t machine_code_user_of(const struct elf_file *elf, const char *text)
+{
+	const struct elf_section *constants = elf_file_section(elf, ".rodata"),
+				 *code = elf_file_section(elf, ".text");
+	size_t left;
+
+	if (!code || !find_text(constants, text, &left))
+		return 0;
+
+	const uint64_t wanted = constants->header.sh_addr + constants->header.sh_size - left;
+	const uint64_t size = MIN(code->header.sh_size, MAX_SEARCHED_SIZE);
+
+	for (uint64_t done = 0; done < size; done += SCANNED_PIECE) {
+		AUTO_SCAN struct scan scan = scan_of(
+			elf, &(struct elf_symbol){
+				     .address = code->header.sh_addr + done,
+				     .size = MIN(size - done, SCANNED_PIECE + PIECE_OVERLAP) });
+
+		for_each_instruction(&scan) {
+			const uint8_t *bytes = code_of(&scan);
+
+			/* The first test only saves time: it is lea, or mov of a constant to esi.
+			 */
+			if (scan.is_arm64 ?
+				    arm64_data(&scan) == wanted :
+				    (*bytes == 0x8d || *bytes == 0xbe) && x86_data(&scan) == wanted)
+				return scan.address;
+		}
+	}
+	return 0;
 }

@@ -39,3 +39,6 @@ bool machine_code_is_in(const struct elf_file *elf, const char *name, uint64_t a
 /* Sets @text to what follows the first @start in the section @name, or to "". */
 void machine_code_text_after(const struct elf_file *elf, const char *name, const char *start,
 			     char *text, size_t size);
+
+/* The address of the first instruction in the file that computes the address of @text, or 0. */
+uint64_t machine_code_user_of(const struct elf_file *elf, const char *text);

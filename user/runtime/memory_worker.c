@@ -17,6 +17,9 @@ enum {
 	OPEN_SIDE_FILE,
 };
 
+/* For one snapshot, with the hidden ones. */
+#define MAX_STEPS 65536
+
 /* A request, as its worker has it. */
 struct reading {
 	const struct runtime *runtime;
@@ -119,40 +122,33 @@ static int probe(const struct reading *reading, char_vector *reply)
 		       append(reply, &found, sizeof(found));
 }
 
-/* Whether the thread's stack is still as it was, so that none of its functions has been left. */
-static bool has_stayed(const struct process_memory *memory)
-{
-	const struct snapshot_record *snapshot = memory->snapshot;
-	uint64_t copied;
-
-	process_memory_forget(memory);
-	for (uint64_t address = snapshot->state.regs[ABI_SP];
-	     snapshot_read(snapshot, address, &copied); address += sizeof(copied))
-		if (process_memory_word(memory, address) != copied)
-			return false;
-	return true;
-}
-
 static int step_snapshot(const struct reading *reading, const struct snapshot_record *snapshot,
 			 char_vector *reply)
 {
 	struct step_reply end = { snapshot->state, .status = STACK_UNFINISHED };
-	struct process_memory memory = { reading->memory.fd, snapshot, reading->memory.cache };
+	struct process_memory memory = { reading->memory.fd, snapshot,
+					 .cache = reading->memory.cache };
+	const struct stepper_ops *stepper = reading->runtime->stepper;
 	uint64_t words[MAX_STACK_WORDS];
 	size_t count = 0;
 
-	while (end.status == STACK_UNFINISHED && count < ARRAY_SIZE(words)) {
+	memory.has_slept_on =
+		stepper->has_own_stacks && snapshot->sleeper &&
+		process_memory_has_stayed(&memory, snapshot->address, snapshot->state.regs[ABI_SP]);
+	for (size_t steps = 0;
+	     end.status == STACK_UNFINISHED && count < ARRAY_SIZE(words) && steps < MAX_STEPS;
+	     steps++) {
 		struct runtime_step step = {};
 
 		end.state.is_guess = false;
-		if (!reading->runtime->stepper->step(&reading->request->facts, &end.state, &memory,
-						     &step))
+		if (!stepper->step(&reading->request->facts, &end.state, &memory, &step))
 			break;
 		end.status = step.status;
-		if (step.is_hidden) {
-			end.has_moved = true;
+		end.has_moved |= step.is_hidden;
+		if (step.is_hidden && !stepper->has_own_stacks)
 			break;
-		}
+		if (step.is_hidden)
+			continue;
 		words[count++] = frame_of_runtime(reading->request->runtime, step.frame.position) |
 				 FRAME_GUESSED * end.state.is_guess;
 		words[count++] = step.frame.id;
@@ -163,7 +159,8 @@ static int step_snapshot(const struct reading *reading, const struct snapshot_re
 			      snapshot->time < before.since;
 
 	/* The steps may then have read the wrong functions, so one [unknown] ends the stack. */
-	if (count && may_have_freed && !has_stayed(&memory)) {
+	if (count && may_have_freed &&
+	    !process_memory_has_stayed(&memory, snapshot->state.regs[ABI_SP], UINT64_MAX)) {
 		end.status = STACK_INCOMPLETE;
 		words[0] = frame_of_runtime(reading->request->runtime, 0);
 		words[1] = 0;
@@ -260,7 +257,7 @@ static int work(struct worker_request *order, char_vector *reply)
 	AUTO_CLOSE int fd = ask_broker(OPEN_MEMORY);
 	struct reading reading = { registry[request->runtime],
 				   request,
-				   { fd, NULL, &(struct memory_cache){} },
+				   { fd, .cache = &(struct memory_cache){} },
 				   request + 1,
 				   order->size - sizeof(*request) };
 

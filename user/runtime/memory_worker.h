@@ -47,7 +47,7 @@ struct probe_reply {
 struct step_reply {
 	struct unwind_state state;
 	uint32_t status;
-	uint32_t has_moved; /* past a hidden frame, which ends the steps and has no words */
+	uint32_t has_moved; /* past a hidden frame, which has no words */
 };
 
 /*

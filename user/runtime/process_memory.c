@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "user/unwind/unwinder.h"
 
 void process_memory_forget(const struct process_memory *memory)
 {
@@ -71,4 +72,16 @@ void process_memory_string(const struct process_memory *memory, char *to, size_t
 				 pread(memory->fd, to, size - 1, (off_t)address);
 
 	to[MAX(length, 0)] = '\0';
+}
+
+bool process_memory_has_stayed(const struct process_memory *memory, uint64_t start, uint64_t end)
+{
+	uint64_t copied;
+
+	process_memory_forget(memory);
+	for (uint64_t at = start; at < end && snapshot_read(memory->snapshot, at, &copied);
+	     at += sizeof(copied))
+		if (process_memory_word(memory, at) != copied)
+			return false;
+	return true;
 }

@@ -21,6 +21,8 @@ struct process_memory {
 	int fd;					/* /proc/PID/mem, or a file with the same layout */
 	const struct snapshot_record *snapshot; /* has the stack that is being stepped; or NULL */
 	struct memory_cache *cache; /* NULL if each read must see the memory as it is now */
+	bool has_slept_on;	    /* the thread has not run since the snapshot; known only for
+				       ->has_own_stacks */
 };
 
 /* The same memory as it is now, for the rest of the block that this is used in. */
@@ -43,3 +45,9 @@ uint64_t process_memory_word(const struct process_memory *memory, uint64_t addre
 /* Reads as much of a C string as fits in @size with its NUL. It is empty if it cannot be read. */
 void process_memory_string(const struct process_memory *memory, char *to, size_t size,
 			   uint64_t address);
+
+/*
+ * Whether the part of the snapshot's stack from @start to @end is still as it was. If that goes up
+ * to the stack's top, none of the functions there has been left.
+ */
+bool process_memory_has_stayed(const struct process_memory *memory, uint64_t start, uint64_t end);

@@ -23,6 +23,7 @@
 	X(ruby)        \
 	X(perl)        \
 	X(dotnet)      \
+	X(beam)        \
 	X(cpython_jit) \
 	X(php_jit)     \
 	X(yjit)        \

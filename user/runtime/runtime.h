@@ -121,6 +121,12 @@ struct stepper_ops {
 	 */
 	bool (*is_guest)(struct runtime_frame frame);
 
+	/*
+	 * Its frames lie apart from the C stack. Its steps then get ->has_slept_on, and go on after
+	 * a hidden one, so they must know by themselves where its code ends.
+	 */
+	bool has_own_stacks;
+
 	/* If set, name() may open the files whose names end in this: see memory_worker_open(). */
 	const char *side_file_ending;
 };

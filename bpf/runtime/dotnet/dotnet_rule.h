@@ -161,17 +161,6 @@ static inline uint64_t dotnet_stub_return(const struct unwind_state *state, cons
 	return unwind_word(state, memory, *sp - sizeof(*sp));
 }
 
-/* A direct call is e8 and a distance. An indirect one is ff /2, and has up to 7 bytes. */
-static inline bool follows_call(const void *memory, uint64_t address)
-{
-	uint64_t before = runtime_read_word(memory, address - sizeof(before));
-	uint64_t is_call = (((before >> 24 & 0xff) ^ 0xe8) - 1) >> 63;
-
-	for (int length = 2; length <= 7; length++)
-		is_call |= (((before >> 8 * (8 - length) & 0x38ff) ^ 0x10ff) - 1) >> 63;
-	return is_call;
-}
-
 #else
 
 /* No prologue takes longer to set x29, and no epilogue to return once it has restored x29. */
@@ -221,12 +210,6 @@ static inline uint64_t dotnet_stub_return(const struct unwind_state *state, cons
 	(void)nth;
 	*sp = state->regs[ABI_SP];
 	return abi_code_address(unwind_value(state, memory, LINK_REG), state->stack_top);
-}
-
-static inline bool follows_call(const void *memory, uint64_t address)
-{
-	return follows_indirect_call(memory, address) ||
-	       runtime_read_word(memory, address - 8) >> 58 == 0x25; /* bl */
 }
 
 #endif

@@ -25,7 +25,7 @@
 #define KEPT_STAMPS 1024
 
 /* A snapshot is stepped some time after its sample, when another method may have the address. */
-static bool was_there(uint32_t stamp, const struct snapshot_record *snapshot)
+static bool was_there(uint32_t stamp, const struct process_memory *memory, uint64_t sp)
 {
 	static struct {
 		uint64_t stamp, since;
@@ -36,7 +36,8 @@ static bool was_there(uint32_t stamp, const struct snapshot_record *snapshot)
 		kept->stamp = stamp;
 		kept->since = kernel_clock_ns();
 	}
-	return snapshot->sleeper || kept->since < snapshot->time;
+	return kept->since < memory->snapshot->time ||
+	       process_memory_has_stayed(memory, sp, UINT64_MAX);
 }
 
 static inline struct dotnet_search *dotnet_search_of(const void *memory)
@@ -51,8 +52,7 @@ static inline void dotnet_recall_site(struct dotnet_search *search,
 				      const struct unwind_state *state, const void *memory)
 {
 	dotnet_find_site(search, state->pc, state->pc_is_exact);
-	if (search->site.stamp &&
-	    !was_there(search->site.stamp, ((const struct process_memory *)memory)->snapshot))
+	if (search->site.stamp && !was_there(search->site.stamp, memory, state->regs[ABI_SP]))
 		search->site.stamp = DOTNET_DOUBT;
 }
 
