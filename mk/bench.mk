@@ -11,6 +11,7 @@ bench: $(BUILD)/stacktap library $(TEST_TOOLS) $(BUILD)/tests/bench/minimal.bpf.
 	$(PYTHON) -B tests/bench/java.py $<
 	$(PYTHON) -B tests/bench/node.py $<
 	$(PYTHON) -B tests/bench/interpreters.py $<
+	$(PYTHON) -B tests/bench/dotnet_erlang.py $<
 	$(PYTHON) -B tests/bench/dump.py $<
 	$(PYTHON) -B tests/bench/scale.py $<
 	$(PYTHON) -B tests/bench/waits.py $<

@@ -10,7 +10,7 @@ FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/p
 	$(patsubst %,user/process/%.c,cgroup_path mapping processes side_band) \
 	$(patsubst %,user/runtime/%.c,frame_names interpreted_copy interpreter_merge machine_code \
 		process_memory runtime_files runtime_processes runtimes stack) \
-	$(foreach name,cpython hotspot perl php ruby v8,user/runtime/$(name)/%) \
+	$(foreach name,beam cpython dotnet hotspot perl php ruby v8,user/runtime/$(name)/%) \
 	user/capture/unwinding/pending_unwind.c user/capture/unwinding/step_batches.c \
 	user/labels/go_labels.c \
 	user/kernel/kernel_types.c \
@@ -50,11 +50,12 @@ $(FUZZED_OBJECTS): $(FUZZ)/%.o: %.c $(COMMANDS)/COMPILE_FUZZED$(FUZZ_LEVEL) mk/f
 	$(call say,CC)
 	$(Q)$(COMPILE_FUZZED$(FUZZ_LEVEL)) $(STAND_INS) -MD -MP -c -o $@ $<
 
-# A fuzzed input must not reach the machine's real processes and cgroups, so these calls go to
-# stand-ins that the fuzz targets define.
+# A fuzzed input must not reach the machine's real processes, cgroups and files, so these calls go
+# to stand-ins that the fuzz targets define.
 $(FUZZ)/user/process/mapping.o: STAND_INS := -Dfopen=fuzz_open_maps
 $(FUZZ)/user/agent/http/http_query.o: STAND_INS := -Dsyscall=fuzz_pidfd_open \
 	-Dcgroup_mount_point=fuzz_cgroup_root
+$(FUZZ)/user/runtime/dotnet/dotnet_names.o: STAND_INS := -Dmemory_worker_open=fuzz_open_side_file
 
 # The input plays the part of the memory workers.
 $(FUZZ)/user/runtime/runtime_processes.o: STAND_INS := -Dworker_pool_submit=fuzz_submit \

@@ -4,8 +4,8 @@
 # Usage: install-deps.sh [run] [test] [runtimes] [lint] [bench] [package] [fresh]
 # It always installs what the build needs. Each argument adds:
 #   run       debug symbols for the C library, and CA certificates for pushing
-#   test      what make test needs, with the newest Python, JDK, Node.js, PHP and Ruby from
-#             conda-forge if there is micromamba
+#   test      what make test needs, with the newest Python, JDK, Node.js, PHP, Ruby, .NET and
+#             Erlang from conda-forge if there is micromamba
 #   runtimes  the other versions of those, and Scala, for make test-runtimes
 #   lint      the linters, with ruff from PyPI, and eslint, prettier and tsc from npm
 #   bench     the profilers that make bench compares with
@@ -28,6 +28,13 @@ OTHER_NODES='18 20 22 24'
 # tests/support/interpreters.py has these.
 LATEST_INTERPRETERS='php/8.5 ruby/4.0'
 OTHER_INTERPRETERS='php/8.1 ruby/3.2 ruby/3.3 ruby/3.4 perl/5.32 perl/5.44'
+# tests/support/dotnets.py has these. The workloads are compiled for the oldest.
+DOTNET_SDK=8
+DOTNETS='8 10'
+OTHER_DOTNETS=9
+# tests/support/erlangs.py has these.
+LATEST_ERLANG=29
+OTHER_ERLANGS='26 27 28'
 JARS='tools.profiler:async-profiler:4.1 org.apache.commons:commons-math3:3.6.1:jar:sources'
 LATEST_GO=1.27
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
@@ -43,6 +50,7 @@ pythons=
 jdks=
 nodes=
 interpreters=
+dotnets=
 needs_servers=
 needs_java=
 needs_npm=
@@ -67,7 +75,9 @@ for purpose; do
 		jdks="$jdks $LATEST_JDK"
 		packages="$packages php-cli php-xml php-mbstring php-twig libapache2-mod-php ruby ruby-sinatra
 			puma gunicorn lua5.4 luajit pypy3"
-		interpreters="$interpreters $LATEST_INTERPRETERS"
+		interpreters="$interpreters $LATEST_INTERPRETERS erlang/$LATEST_ERLANG"
+		packages="$packages erlang-base erlang-dev erlang-src elixir"
+		dotnets="$dotnets $DOTNETS"
 		needs_servers=yes
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
 		packages="$packages dpkg-dev lintian man-db zsh bash-completion git"
@@ -87,6 +97,10 @@ for purpose; do
 		jdks="$jdks $OTHER_JDKS"
 		nodes="$nodes $OTHER_NODES"
 		interpreters="$interpreters $OTHER_INTERPRETERS"
+		for version in $OTHER_ERLANGS; do
+			interpreters="$interpreters erlang/$version"
+		done
+		dotnets="$dotnets $OTHER_DOTNETS"
 		packages="$packages scala"
 		;;
 	lint)
@@ -98,7 +112,8 @@ for purpose; do
 		;;
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
-			binutils llvm g++ python3-venv php-cli ruby"
+			binutils llvm g++ python3-venv php-cli ruby erlang-base"
+		dotnets="$dotnets $DOTNETS"
 		needs_py_spy=yes
 		needs_npm=yes
 		needs_java=yes
@@ -153,8 +168,10 @@ if [ -n "$missing" ]; then
 	fi
 	echo "Installing:$missing" >&2
 	apt-get -qq update
+	# With its units, erlang-base would start a name server that listens on every address.
 	# shellcheck disable=SC2086 # the list is meant to be split
 	DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
+		-o 'DPkg::Options::=--path-exclude=*/systemd/system/epmd.*' \
 		--no-install-recommends $missing >/dev/null
 fi
 
@@ -234,6 +251,11 @@ done
 for each in $interpreters; do
 	from_conda "${each%/*}" "${each#*/}" "build/$each"
 done
+
+for version in $dotnets; do
+	from_conda dotnet-runtime "$version" "build/dotnet/$version" --no-deps
+done
+[ -z "$dotnets" ] || from_conda dotnet-sdk "$DOTNET_SDK" build/dotnet/sdk
 
 # The peer that Java profiles are compared with, and a source tree for javac to work on.
 if [ -n "$needs_java" ] && [ "$(cat build/jars/installed 2>/dev/null)" != "$JARS" ]; then

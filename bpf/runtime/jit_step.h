@@ -25,8 +25,10 @@ static inline bool follows_indirect_call(const void *memory, uint64_t address)
 	return (before >> 48 & 0xf8ff) == 0xd0ff;
 }
 
-/* The same for any call. On x86-64, a direct one is e8, and an indirect one is ff /2 in up to 7
- * bytes. */
+/*
+ * The same for any call. On x86-64, a direct one is e8, and an indirect one is ff /2 in up to 7
+ * bytes.
+ */
 static inline bool follows_call(const void *memory, uint64_t address)
 {
 	uint64_t before = runtime_read_word(memory, address - sizeof(before));

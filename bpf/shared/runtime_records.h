@@ -56,6 +56,9 @@ struct runtime_frame {
 	uint64_t position; /* for example a bytecode index; only the low 56 bits are kept */
 };
 
+/* A frame of a runtime's own code that has no name. The worker knows it as [stub]. */
+#define STUB_FRAME ((struct runtime_frame){ 0, 1 })
+
 /* The result of one step by a runtime whose frames lie on the native stack. */
 struct runtime_step {
 	struct runtime_frame frame; /* the one that the step has left */
@@ -64,7 +67,8 @@ struct runtime_step {
 	/* The code gets no frame, since an interpreter's own stack has one for it. */
 	bool is_hidden;
 
-	/* With a step that is declined: it lacks a page, which only a worker can have brought in.
+	/*
+	 * With a step that is declined: it lacks a page, which only a worker can have brought in.
 	 */
 	bool needs_worker;
 };

@@ -18,7 +18,7 @@ LIBRARIES='libbpf1 libdw1 libjansson4 libmicrohttpd12 libncursesw6 libpcre2-8-0 
 RUNTIMES='openjdk-17-jdk-headless openjdk-17-jre-headless libstdc++6 nodejs libnode108 libbrotli1
 	libc-ares2 libicu72 libnghttp2-14 libssl3 libuv1 node-acorn node-cjs-module-lexer node-undici
 	php8.2-cli php8.2-opcache php8.2-xml libargon2-1 libedit2 libsodium23 libxml2 tzdata ruby ruby3.1 libruby3.1
-	libgmp10 ruby-rubygems perl perl-base libperl5.36 perl-modules-5.36'
+	libgmp10 ruby-rubygems perl perl-base libperl5.36 perl-modules-5.36 erlang-base'
 # Without what they depend on, which only a static link would use.
 HEADERS='libbpf-dev libcurl4-gnutls-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 	libjansson-dev liblzma-dev libmicrohttpd-dev libncurses-dev libpcre2-dev libprotobuf-c-dev
@@ -93,7 +93,7 @@ fetch_root() {
 # shellcheck disable=SC2086 # the list is meant to be split
 fetch_runtimes() {
 	apt_get download $RUNTIMES
-	unpack --exclude=./usr/share/doc --exclude=./usr/share/man --exclude=jmods
+	unpack --exclude=./usr/share/doc --exclude=./usr/share/man --exclude=jmods --exclude=./lib
 	ln -s php8.2 "$tree/usr/bin/php"
 	mv "$tree" "$top/runtimes"
 }

@@ -8,7 +8,7 @@
 /* libFuzzer leaves flags with two dashes alone, and passes them to the processes it starts. */
 #define TARGET_FLAG "--target="
 
-#define MAX_TARGETS 32
+#define MAX_TARGETS 64
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

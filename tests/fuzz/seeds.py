@@ -7,6 +7,8 @@ import struct
 import subprocess
 import zlib
 
+from beam_seeds import beam_frames
+from dotnet_seeds import assembly, dotnet_frames
 from interpreter_seeds import interpreter_file, jit_steps, perl_walk, php_walk, ruby_walk
 from memory_seeds import hotspot_frames, hotspot_probe, memory
 from program_seeds import cfi, cpython, dwarf, elf, pclntab, trace
@@ -261,5 +263,6 @@ def spool(_):
 MAKERS = cfi, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, side_band, labels, step
 MAKERS += python_walk, hotspot_probe, hotspot_frames, v8_blob, v8_frames, merge, replies
 MAKERS += php_walk, ruby_walk, perl_walk, jit_steps, interpreter_file
+MAKERS += assembly, dotnet_frames, beam_frames
 MAKERS += pprof, folded, csv, config, words, requests, spool
 SEEDS = {make.__name__: make for make in MAKERS}

@@ -51,7 +51,8 @@ void step_and_name(const struct runtime *runtime, const struct runtime_facts *fa
 
 		if (!runtime->stepper->step(facts, &state, &memory, &step))
 			break;
-		check(step.status != STACK_WHOLE && state.regs[ABI_SP] >= sp);
+		check(runtime->stepper->has_own_stacks ||
+		      (step.status != STACK_WHOLE && state.regs[ABI_SP] >= sp));
 		if (!step.is_hidden)
 			name(runtime, facts, &memory, step.frame);
 	}

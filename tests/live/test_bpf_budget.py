@@ -63,7 +63,7 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     pids = [generating.pid]
 
     # A program's name is enough to have these loaded, so a guest need not have the runtimes.
-    for name in "java", "node", "php", "ruby", "perl":
+    for name in "java", "node", "php", "ruby", "perl", "dotnet", "erl":
         target.start(shutil.copy("/bin/cat", folder / name), stdin=subprocess.PIPE)
     watch(start("--cgroup", target.path, "--mode", "wall", prefix=spying("others")))
     generating.kill()

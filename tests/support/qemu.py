@@ -13,6 +13,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.erlangs import scenes
 from support.harness import BUILD, PATIENCE, ROOT, compile_workload
 from support.jdks import classes
 
@@ -113,7 +114,8 @@ class Guest:
         copy(build / "tests" / "toy" / "stacktap", tree / "build" / "tests" / "toy")
         if self.machine.has_runtimes:
             copy(f"{self.architecture.folder}/runtimes/.", self.root)
-            copy(classes().parent, tree / "build" / "tests")
+            for compiled in classes(), scenes():
+                copy(compiled.parent, tree / "build" / "tests")
 
     def _compile_tests(self):
         """Saves the guest from rewriting assertions. The result names its sources by our paths."""

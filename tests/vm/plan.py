@@ -157,11 +157,18 @@ INTERPRETERS = tests(
         dump[php-debian] dump[ruby-debian] dump[perl-debian]""",
 )
 
+ERLANG = tests(
+    test_erlang="""known_shares[debian] no_caller_is_skipped_or_made_up[debian]
+        names_files_and_lines_are_those_of_a_backtrace[plain-debian]
+        built_in_functions_are_in_the_same_stack[bif-debian]""",
+)
+
 # For `make test-runtimes`. The live tests themselves cover this machine's architecture.
 RUNTIMES = {
     Machine(ARM64 if ARM64.is_foreign else AMD64, "6.1", has_runtimes=True): JAVA
     + NODE
     + INTERPRETERS
+    + ERLANG
 }
 
 FULL = {

@@ -21,7 +21,7 @@ static const struct feature {
 	const char *loads; /* when it is used, or NULL */
 } features[] = {
 	{ "record, top, dump, report, agent, ctl, doctor", NULL },
-	{ "native, Go, Python, Java, Node.js, PHP, Ruby, Perl and JIT frames", NULL },
+	{ "native, Go, Python, Java, Node.js, PHP, Ruby, Perl, .NET, Erlang and JIT frames", NULL },
 	{ "inlined loops in Java", DECODER },
 	{ "trace", DECODER },
 	{ "--listen", "libmicrohttpd" },

@@ -238,8 +238,10 @@ bool machine_code_is_in(const struct elf_file *elf, const char *name, uint64_t a
 	return false;
 }
 
-/* Where @text begins in @section, or NULL. Sets *@left to the bytes from there to the section's
- * end. */
+/*
+ * Where @text begins in @section, or NULL. Sets *@left to the bytes from there to the section's
+ * end.
+ */
 static const char *find_text(const struct elf_section *section, const char *text, size_t *left)
 {
 	const Elf_Data *data = elf_file_section_data(section, MAX_SEARCHED_SIZE);
@@ -281,7 +283,8 @@ uint64_t machine_code_user_of(const struct elf_file *elf, const char *text)
 		for_each_instruction(&scan) {
 			const uint8_t *bytes = code_of(&scan);
 
-			/* The first test only saves time: it is lea, or mov of a constant to esi.
+			/*
+			 * The first test only saves time: it is lea, or mov of a constant to esi.
 			 */
 			if (scan.is_arm64 ?
 				    arm64_data(&scan) == wanted :

@@ -188,6 +188,16 @@ static int step(const struct reading *reading, char_vector *reply)
 	return err;
 }
 
+static size_t name_frame(const struct reading *reading, struct runtime_frame frame,
+			 struct language_frame *functions)
+{
+	if (frame.id || frame.position != STUB_FRAME.position)
+		return reading->runtime->stepper->name(&reading->request->facts, &reading->memory,
+						       frame, functions);
+	*functions = (struct language_frame){ .name = "[stub]" };
+	return 1;
+}
+
 static int name(const struct reading *reading, char_vector *reply)
 {
 	static struct language_frame functions[MAX_INLINED_FUNCTIONS];
@@ -196,8 +206,7 @@ static int name(const struct reading *reading, char_vector *reply)
 	int err = begin_reply(reply, count_frees(reading, &reading->request->facts));
 
 	for (size_t i = 0; !err && i < reading->size / sizeof(*frames); i++) {
-		uint8_t count = reading->runtime->stepper->name(
-			&reading->request->facts, &reading->memory, frames[i], functions);
+		uint8_t count = name_frame(reading, frames[i], functions);
 
 		err = append(reply, &count, sizeof(count));
 		for (size_t j = 0; !err && j < count; j++)

@@ -21,8 +21,7 @@ struct process_memory {
 	int fd;					/* /proc/PID/mem, or a file with the same layout */
 	const struct snapshot_record *snapshot; /* has the stack that is being stepped; or NULL */
 	struct memory_cache *cache; /* NULL if each read must see the memory as it is now */
-	bool has_slept_on;	    /* the thread has not run since the snapshot; known only for
-				       ->has_own_stacks */
+	bool has_slept_on;	    /* it has not run since; known only for ->has_own_stacks */
 };
 
 /* The same memory as it is now, for the rest of the block that this is used in. */

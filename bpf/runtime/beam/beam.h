@@ -12,8 +12,7 @@ struct beam {
 	uint64_t normal_exit; /* what each Erlang process's first function returns to */
 	uint64_t after_loop;  /* a few instructions past the call of the loop, in C code */
 
-	uint64_t atoms;	 /* where the table of atoms has its segments; their count comes just before
-			  */
+	uint64_t atoms;	 /* the segments of the table of atoms; the count comes just before */
 	uint64_t ranges; /* the lists of modules */
 	uint32_t version, header_functions;
 };
@@ -38,6 +37,7 @@ static inline uint32_t beam_code_stamp(const void *memory, uint64_t address)
 
 static inline uint64_t beam_stamp(const struct beam *beam, const void *memory, uint64_t address)
 {
-	return runtime_read_word(memory, beam->atoms - sizeof(address)) >> 32 << 32 |
-	       beam_code_stamp(memory, address);
+	uint64_t atoms = runtime_read_word(memory, beam->atoms - sizeof(address)) >> 32;
+
+	return (atoms << 32 | beam_code_stamp(memory, address)) & FRAME_MAX_POSITION;
 }

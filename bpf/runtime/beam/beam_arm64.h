@@ -43,8 +43,10 @@ static inline bool reloads_stack(const void *memory, uint64_t pc)
 	return false;
 }
 
-/* A function pushes the link register with its first instruction, and pops it shortly before it
- * leaves. */
+/*
+ * A function pushes the link register with its first instruction, and pops it shortly before it
+ * leaves.
+ */
 static inline void look_back(const struct unwind_state *state, const void *memory,
 			     struct beam_entry *entry)
 {
@@ -73,8 +75,10 @@ static inline struct beam_entry beam_enter(const struct beam *beam,
 		entry.stack = runtime_read_word(memory, unwind_value(state, memory, BEAM_PROCESS) +
 								PROCESS_STACK);
 
-	/* A fragment that calls C keeps its return address in a frame record, or on the Erlang
-	 * stack. */
+	/*
+	 * A fragment that calls C keeps its return address in a frame record, or on the Erlang
+	 * stack.
+	 */
 	if (fp != unwind_value(state, memory, BEAM_REGISTERS))
 		entry.caller = unwind_word(state, memory, fp + sizeof(fp));
 	else if (state->pc_is_exact && beam_is_fragment(beam, state->pc))

@@ -3,13 +3,13 @@
  * The steps through an Erlang process's stack, for bpf/runtime/stepper.bpf.h.
  *
  * A scheduler thread has a C stack, on which its loop keeps a block of registers. The Erlang
- *process that it runs has a stack in its own heap, and C functions that it calls run on the C stack
- *again:
+ * process that it runs has a stack in its own heap, and C functions that it calls run on the C
+ * stack again:
  *
  *	C functions  ->  the Erlang stack, up to normal_exit  ->  the C stack above the block
  *
  * Erlang frames have no pointers to each other. But every other word in them is a term, whose
- *lowest two bits are never both 0, so a step searches for the next word that is no term.
+ * lowest two bits are never both 0, so a step searches for the next word that is no term.
  */
 #pragma once
 
@@ -35,8 +35,7 @@
 
 /* Where the walk goes on from the first frame of generated code. */
 struct beam_entry {
-	uint64_t stack; /* past any slots that the function has yet to fill, and that hold leftovers
-			 */
+	uint64_t stack;	 /* past any slots that the function has yet to fill */
 	uint64_t caller; /* if it is not on that stack; or else 0 */
 };
 
@@ -54,7 +53,8 @@ static inline bool beam_is_far(uint64_t word, uint64_t slot)
 	return word >= LOWEST_CODE_ADDRESS && word - slot >= MAX_ERLANG_FRAME;
 }
 
-/* These define beam_enter(), which finds that place, and beam_return_to_c(), which leaves the loop.
+/*
+ * These define beam_enter(), which finds that place, and beam_return_to_c(), which leaves the loop.
  */
 #if ABI_FRAME_RECORD_IS_TOP /* which only x86-64 has */
 #include "bpf/runtime/beam/beam_x86_64.h"
@@ -121,8 +121,10 @@ static inline bool runtime_step(const struct runtime_facts *facts, struct unwind
 		return true;
 	}
 
-	/* From the first step on, the walk forgets the process, and that shows that it is under
-	 * way. */
+	/*
+	 * From the first step on, the walk forgets the process, and that shows that it is under
+	 * way.
+	 */
 	if (state->known >> BEAM_PROCESS & 1)
 		entry = beam_enter(beam, state, memory);
 	state->known &= 1U << BEAM_REGISTERS | 1U << ABI_SP;
@@ -137,6 +139,9 @@ static inline bool runtime_step(const struct runtime_facts *facts, struct unwind
 	if (!step->is_hidden)
 		step->frame = (struct runtime_frame){ address, beam_stamp(beam, memory, address) };
 	if (to == STACK_ENDS) {
+		/* A gap needs a frame to follow. */
+		if (step->is_hidden)
+			step->frame = STUB_FRAME;
 		step->is_hidden = false;
 		state->is_guess = true;
 		step->status = beam_leave_loop(beam, state, memory, STACK_INCOMPLETE);

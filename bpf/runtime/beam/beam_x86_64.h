@@ -65,7 +65,8 @@ static inline struct beam_entry beam_enter(const struct beam *beam,
 	else if (state->pc_is_exact && !beam_is_fragment(beam, state->pc))
 		entry.stack += fresh_frame_size(memory, state->pc);
 
-	/* A fragment that will not look at the stack can have been called with no care for the tag.
+	/*
+	 * A fragment that will not look at the stack can have been called with no care for the tag.
 	 */
 	uint64_t top;
 
@@ -76,7 +77,8 @@ static inline struct beam_entry beam_enter(const struct beam *beam,
 	return entry;
 }
 
-/* The loop was reached by a tail call, from a function that pushed rbp first if anything needs it.
+/*
+ * The loop was reached by a tail call, from a function that pushed rbp first if anything needs it.
  */
 static inline enum stack_status beam_return_to_c(struct unwind_state *state, uint64_t slot,
 						 uint64_t to)

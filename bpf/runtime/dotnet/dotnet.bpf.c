@@ -6,7 +6,8 @@
 /* Finding a rule takes some 30 reads. A large program has some thousands of hot calls. */
 #define KEPT_RULES 16384
 
-/* All CPUs share these. ->check is the key plus the rule, so one that is half written is no match.
+/*
+ * All CPUs share these. ->check is the key plus the rule, so one that is half written is no match.
  */
 struct kept_rule {
 	uint64_t check, rule;

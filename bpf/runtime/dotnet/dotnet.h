@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What is known about a .NET process, and the parts of its runtime, CoreCLR, that the steps read.
+/*
+ * What is known about a .NET process, and the parts of its runtime, CoreCLR, that the steps read.
  */
 #pragma once
 
 #include "bpf/shared/runtime_step.h"
 
-/* Most offsets follow a lock, whose size depends on the C library, so the probe searches for them.
+/*
+ * Most offsets follow a lock, whose size depends on the C library, so the probe searches for them.
  */
 struct dotnet {
 	uint64_t range_map;
@@ -50,8 +52,10 @@ static inline bool dotnet_is_dynamic(struct dotnet_method method)
 	return (method.flags & 7) == 7;
 }
 
-/* The word before a dynamic method's name has this flag if the program has made it, and can free
- * it. */
+/*
+ * The word before a dynamic method's name has this flag if the program has made it, and can free
+ * it.
+ */
 #define DOTNET_IS_PROGRAMS (UINT64_C(0x4000) << 32)
 
 /* Where a dynamic method has the address of its name. */
@@ -85,9 +89,7 @@ static inline uint64_t dotnet_image(const struct dotnet *clr, const void *memory
 
 /*
  * A frame's id is the address of its code. Its position is 0 if that code lasts as long as the
- * process, and otherwise a stamp that tells the method from any other at that address.
+ * process, and otherwise a stamp that tells the method from any other at that address. No
+ * stamp is DOTNET_DOUBT, which is for a method that may have come after the sample.
  */
-#define DOTNET_STUB 1 /* the position of code that is no method, whose id is 0 */
-#define DOTNET_DOUBT                                                                \
-	4 /* that of a method which may have come after the sample; no stamp has it \
-	   */
+#define DOTNET_DOUBT 4

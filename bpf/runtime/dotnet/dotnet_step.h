@@ -44,7 +44,7 @@ static inline bool dotnet_leave_stub(struct dotnet_code *code, struct unwind_sta
 
 		if (!dotnet_find_section(code, to) || !follows_call(memory, to))
 			continue;
-		step->frame = (struct runtime_frame){ 0, DOTNET_STUB };
+		step->frame = STUB_FRAME;
 		step->status = unwind_return(state, to, sp);
 		return true;
 	}

@@ -132,7 +132,7 @@ static void find_line(const struct process_memory *memory, uint64_t module, uint
 					      MIN(table.location_size, 4)) :
 			0;
 
-	function->line = location % (1 << LINE_BITS);
+	function->line = (uint32_t)location % (1 << LINE_BITS);
 	read_string(memory,
 		    process_memory_word(memory,
 					table.files + (location >> LINE_BITS) * sizeof(address)),

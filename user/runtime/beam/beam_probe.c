@@ -23,8 +23,10 @@
 
 #define PAGE 4096
 
-/* Before its segments, the table has four ints: one of no interest, its size, its limit and its
- * count. */
+/*
+ * Before its segments, the table has four ints: one of no interest, its size, its limit and its
+ * count.
+ */
 static bool find_atoms(struct beam *beam, const struct process_memory *memory,
 		       const uint64_t *words, size_t count, uint64_t address)
 {

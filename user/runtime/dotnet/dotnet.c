@@ -20,7 +20,8 @@
 
 #define MAX_GLOBALS 512
 
-/* A worker serves one process, and remembers when it first saw so many methods that can be freed.
+/*
+ * A worker serves one process, and remembers when it first saw so many methods that can be freed.
  */
 #define KEPT_STAMPS 1024
 

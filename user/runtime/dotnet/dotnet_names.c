@@ -82,9 +82,6 @@ size_t dotnet_name(const struct runtime_facts *facts, const struct process_memor
 
 	function->line = function->first_line = 0;
 	*function->file = '\0';
-	stpcpy(function->name, "[stub]");
-	if (frame.position == DOTNET_STUB)
-		return 1;
 
 	/* The cache may be from before this code was made. */
 	if (frame.position)

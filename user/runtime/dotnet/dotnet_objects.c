@@ -193,7 +193,8 @@ bool dotnet_find_offsets(struct dotnet *clr, const struct process_memory *memory
 	if (!find_image(clr, memory, module))
 		return false;
 
-	/* A ReadyToRunInfo begins with its module, and the one for the whole file refers to itself.
+	/*
+	 * A ReadyToRunInfo begins with its module, and the one for the whole file refers to itself.
 	 */
 	for (uint16_t offset = 0; offset < MAX_OFFSET; offset += 8) {
 		uint64_t precompiled = process_memory_word(memory, module + offset);

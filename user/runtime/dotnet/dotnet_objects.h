@@ -9,7 +9,8 @@
 
 #include "bpf/runtime/dotnet/dotnet_code.h"
 
-/* The MethodDesc of @code, or 0. It moves ->index and ->start back to the method's main function.
+/*
+ * The MethodDesc of @code, or 0. It moves ->index and ->start back to the method's main function.
  */
 uint64_t dotnet_method_of(struct dotnet_code *code, const struct process_memory *memory);
 
@@ -25,6 +26,8 @@ bool dotnet_image_of(const struct dotnet *clr, const struct process_memory *memo
 void dotnet_path_of(const struct dotnet *clr, const struct process_memory *memory, uint64_t module,
 		    char path[PATH_MAX]);
 
-/* Fills in the offsets of @clr, by searching @module, which is the core library. False if too
- * early. */
+/*
+ * Fills in the offsets of @clr, by searching @module, which is the core library. False if too
+ * early.
+ */
 bool dotnet_find_offsets(struct dotnet *clr, const struct process_memory *memory, uint64_t module);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Maps a place in a method's machine code to one in its IL, the bytecode that it was compiled from.
+/*
+ * Maps a place in a method's machine code to one in its IL, the bytecode that it was compiled from.
  */
 #pragma once
 
