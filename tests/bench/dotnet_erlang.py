@@ -15,7 +15,7 @@ from support.dotnets import DOTNETS
 from support.erlangs import ERLANGS
 
 
-def main(program, rounds=400):
+def main(program, rounds=100):
     slowdowns = {}
     for language, versions in ("dotnet", DOTNETS), ("erlang", ERLANGS):
         for name, runtime in versions.items():

@@ -160,6 +160,6 @@ timed(Text) ->
         _ -> ok
     end,
     Start = now_s(),
-    [erl_pp:form(element(2, erl_parse:parse_form(element(2, erl_scan:string(Text))))) || _ <- [1, 2, 3]],
+    [erl_pp:form(element(2, erl_parse:parse_form(element(2, erl_scan:string(Text))))) || _ <- lists:seq(1, 20)],
     io:format("~w~n", [now_s() - Start]),
     timed(Text).
