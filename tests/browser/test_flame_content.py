@@ -64,6 +64,12 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
         }[kind], (kind, colour)
 
 
+def test_the_table_sets_off_namespaces_but_not_arities(page, show):
+    show([(("shop::Cart::add",), 3), (("net/http.Serve",), 2), (("cart:total/1",), 1)])
+
+    assert page.texts(".own")[:3] == ["add", "http.Serve", "cart:total/1"]
+
+
 def test_the_tooltip_gives_source_lines_by_weight(page, show):
     builder = Builder("samples/count")
     for line, count in ((10, 1), (20, 3)):

@@ -27,15 +27,19 @@ export function briefName({ name, kind }) {
 /** From the whole name to the shortest that still names the function. @param {Func} func */
 export function abbreviations({ name, kind }) {
   if (kind === "label") return [name, baseName(name) || name];
-  const plain = elideTemplates(name, "").replace(/^[\w.~/-]*\//, "");
+  const plain = elideTemplates(name, "").replace(/^[\w.~/-]*\/(?!\d+$)/, "");
   const scopes = plain.split("::");
   return [name, plain, scopes.slice(-2).join("::"), scopes[scopes.length - 1]].filter(Boolean);
 }
 
-/** The brief name. If it does not fit, its namespace is cut first. @param {Func} func */
+/**
+ * The brief name. If it does not fit, its namespace is cut first. A slash ends a namespace too,
+ * unless only an arity follows, as in Erlang's cart:total/1.
+ * @param {Func} func
+ */
 export function nameElement(func) {
   const name = briefName(func);
-  const scope = /^.*(::|\/)(?=.)/.exec(name)?.[0] ?? "";
+  const scope = /^.*(::|\/(?!\d+$))(?=.)/.exec(name)?.[0] ?? "";
   const parts = [make("span", "scope", scope), make("span", "own", name.slice(scope.length))];
   return make("span", "name parted", ...parts);
 }
