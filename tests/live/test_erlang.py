@@ -131,6 +131,18 @@ def test_no_caller_is_skipped_or_made_up(record, target, erlang):
         assert rungs == list(range(len(rungs))), source_frames(sample)
 
 
+@each_erlang_and_two_in_ci
+def test_running_machine_with_much_code(record, target, erlang):
+    """Its code is in several mappings, which are gigabytes apart."""
+    load = "[code:ensure_loaded(list_to_atom(Name)) || {Name, _, _} <- code:all_available()]"
+    process = target.start(*erlang.scene("ladder", options=["-eval", load]), stdout=subprocess.PIPE)
+    assert b"ready\n" in process.stdout
+    result = record("--pid", process.pid, "--max-samples", 1000)
+    samples = inside(result, "scenes:climb/1")
+
+    assert total(samples) > 900 and share(samples, is_whole) >= 95, breaks(result.samples)
+
+
 @each_erlang
 def test_call_that_repeats_counts_once(record, erlang):
     samples = inside(record("--", *erlang.scene("deep", 0.5)), "scenes:spin_until/1")
@@ -263,9 +275,10 @@ def test_elixir(record, folder):
 
 
 def compile_large_modules(erlang, folder, *options):
-    """Three of the standard library's largest, which have 20,000 lines."""
+    """Five of the standard library's largest."""
     (library,) = erlang.home.glob("lib/stdlib-*")
-    sources = [library / f"src/{name}.erl" for name in ("erl_lint", "dets", "qlc")]
+    names = "erl_lint", "erl_parse", "dets", "qlc", "qlc_pt"
+    sources = [library / f"src/{name}.erl" for name in names]
     settings = [f"ERL_FLAGS={' '.join(options)}"] * bool(options)
     return [
         "env",
@@ -303,5 +316,6 @@ def test_compilers_names_agree_with_the_machines_own_perf_map(record, folder, er
     known = {line.split(" ", 2)[2].removeprefix("$").replace("'", "") for line in lines}
     ours = {name for sample in samples for name in functions(sample)}
 
-    assert share(samples, lambda s: not s.marker) >= 98 and "warning" not in result.stderr
+    assert share(samples, lambda s: not s.marker) >= 98, breaks(samples)
+    assert "warning" not in result.stderr
     assert len(ours) > 1000 and not ours - known, sorted(ours - known)

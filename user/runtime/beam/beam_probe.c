@@ -8,6 +8,7 @@
 /* A table of atoms grows by this many, and has as many from the start. */
 #define TABLE_STEP 1024
 
+/* No count of modules is as large, and no address of a table or of code is as small. */
 #define MAX_MODULES (1 << 20)
 
 /* A header has its table of functions between these offsets. */
@@ -17,9 +18,6 @@
 /* The fragments end with a few functions of a made-up module, and normal_exit is the second. */
 #define FRAGMENTS_BEFORE (32 * KIB)
 #define FRAGMENTS_AFTER	 768
-
-/* All of BEAM's first code is in one mapping, which is no larger than this. */
-#define MAX_CODE_DISTANCE (256 * MIB)
 
 #define PAGE 4096
 
@@ -80,9 +78,9 @@ static bool could_be_list(const struct beam_list *list)
 	       list->ranges >= MAX_MODULES && list->middle >= MAX_MODULES;
 }
 
-/* Returns a module's start, or 0. The first list is in use from the start, and so comes first. */
-static uint64_t find_ranges(struct beam *beam, const struct process_memory *memory,
-			    const uint64_t *words, size_t count, uint64_t address)
+/* The first list is in use from the start, and so comes first. */
+static bool find_ranges(struct beam *beam, const struct process_memory *memory,
+			const uint64_t *words, size_t count, uint64_t address)
 {
 	struct beam_range range;
 
@@ -96,20 +94,20 @@ static uint64_t find_ranges(struct beam *beam, const struct process_memory *memo
 		for (size_t nth = 0; nth < BEAM_LISTS; nth++)
 			if (process_memory_read(memory, &range, sizeof(range), list[nth].ranges) &&
 			    is_module(beam, memory, range))
-				return range.start;
+				return true;
 	}
-	return 0;
+	return false;
 }
 
 static bool find_normal_exit(struct beam *beam, const struct process_memory *memory,
-			     const uint64_t *words, size_t count, uint64_t module)
+			     const uint64_t *words, size_t count)
 {
 	struct beam_function head;
 	char text[ATOM_SIZE];
 
 	for (size_t i = 0; i < count; i++) {
 		beam->normal_exit = words[i];
-		if (magnitude((int64_t)(words[i] - module)) < MAX_CODE_DISTANCE &&
+		if (words[i] >= MAX_MODULES && words[i] % 4 == 0 &&
 		    process_memory_read(memory, &head, sizeof(head), words[i] - sizeof(head)) &&
 		    beam_read_atom(beam, memory, head.name, text) && !strcmp(text, "normal_exit") &&
 		    beam_read_atom(beam, memory, head.module, text) &&
@@ -164,11 +162,9 @@ static bool find_loop(struct beam *beam, const struct process_memory *memory)
 enum probe_verdict beam_probe(struct beam *beam, const struct process_memory *memory,
 			      const uint64_t *variables, size_t count, uint64_t address)
 {
-	uint64_t module = find_atoms(beam, memory, variables, count, address) ?
-				  find_ranges(beam, memory, variables, count, address) :
-				  0;
-
-	if (!module || !find_normal_exit(beam, memory, variables, count, module))
+	if (!find_atoms(beam, memory, variables, count, address) ||
+	    !find_ranges(beam, memory, variables, count, address) ||
+	    !find_normal_exit(beam, memory, variables, count))
 		return PROBE_STARTING;
 	return find_loop(beam, memory) ? PROBE_READABLE : PROBE_OTHER_BUILD;
 }
