@@ -17,7 +17,8 @@
 #define MAX_STUBS_SIZE (256 * KIB)
 
 /* Debian's libnode has 30,000 entries of 16 bytes. */
-#define MAX_PLT_SIZE (4 * MIB)
+#define MAX_PLT_SIZE	   (4 * MIB)
+#define MAX_PLT_ENTRY_SIZE 32
 
 /* A trampoline has an instruction of padding before it, and may have one after it. */
 #define MAX_TRAMPOLINE_SIZE 32
@@ -98,13 +99,17 @@ static int analyse(const uint8_t *code, size_t size, step_list *steps)
 	return bad ? -EINVAL : err;
 }
 
-static int read_code(const struct elf_file *elf, uint64_t start, uint64_t end, uint8_t **code)
+static bool is_in_plt(const struct elf_file *elf, uint64_t start, uint64_t end)
 {
 	const struct elf_section *plt = elf_file_section(elf, ".plt");
-	bool is_plt = plt && start >= plt->header.sh_addr &&
-		      end - plt->header.sh_addr <= plt->header.sh_size;
 
-	if (end - start > (is_plt ? MAX_PLT_SIZE : MAX_STUBS_SIZE))
+	return plt && start >= plt->header.sh_addr &&
+	       end - plt->header.sh_addr <= plt->header.sh_size;
+}
+
+static int read_code(const struct elf_file *elf, uint64_t start, uint64_t end, uint8_t **code)
+{
+	if (end - start > (is_in_plt(elf, start, end) ? MAX_PLT_SIZE : MAX_STUBS_SIZE))
 		return -EFBIG;
 	*code = malloc(end - start);
 	return *code ? elf_file_read(elf, start, *code, end - start) : -ENOMEM;
@@ -115,6 +120,12 @@ static int describe_functions(const struct elf_file *elf, uint64_t start, uint64
 {
 	if (start >= end || start >= rows->end || end <= rows->start)
 		return 0;
+
+	/* On arm64, no entry of a PLT pushes anything or leads to another, so any part will do. */
+	if (elf->header.e_machine == EM_AARCH64 && is_in_plt(elf, start, end)) {
+		start = MAX(start, rows->start);
+		end = MIN(end, rows->end + MAX_PLT_ENTRY_SIZE);
+	}
 
 	AUTO_VECTOR step_list steps = {};
 	AUTO_FREE uint8_t *code = NULL;
