@@ -67,9 +67,7 @@ struct runtime_step {
 	/* The code gets no frame, since an interpreter's own stack has one for it. */
 	bool is_hidden;
 
-	/*
-	 * With a step that is declined: it lacks a page, which only a worker can have brought in.
-	 */
+	/* The step was declined for lack of a page, which only a worker can bring in. */
 	bool needs_worker;
 };
 

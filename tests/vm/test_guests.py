@@ -28,7 +28,8 @@ def on(machine, *values, name):
 def cases():
     for machine, tests in PLAN.items():
         for test in tests:
-            yield on(machine, test, name=f"{machine}-{test.partition('::test_')[2]}")
+            file, _, case = test.removeprefix("live/").partition(".py::test_")
+            yield on(machine, test, name=f"{machine}-{file.removeprefix('test_')}-{case}")
 
 
 @pytest.fixture(scope="module")

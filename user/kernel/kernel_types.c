@@ -137,10 +137,10 @@ static int copy(struct excerpt *excerpt, uint32_t id)
 		type->type = 0;
 	if (btf_is_mod(type) || btf_is_typedef(type) || btf_is_func_proto(type))
 		err = err ?: take(excerpt, &type->type);
-	if (btf_is_array(type))
-		err = err					    ?:
-			      take(excerpt, &btf_array(type)->type) ?:
-			      take(excerpt, &btf_array(type)->index_type);
+	if (btf_is_array(type)) {
+		err = err ?: take(excerpt, &btf_array(type)->type);
+		err = err ?: take(excerpt, &btf_array(type)->index_type);
+	}
 
 	/* Each kind of member begins with its name, and has any type next. */
 	for (size_t i = 0; !err && member_size && i < btf_vlen(type); i++) {
@@ -208,19 +208,19 @@ int kernel_types_write(const struct btf *program, int fd)
 	if (kernel < 0 || fstat(kernel, &status))
 		return -errno;
 
-	/* Linux allows that from 6.16 on. */
+	/* Linux lets the file be mapped from 6.16 on. */
 	void *mapped = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, kernel, 0);
 	AUTO_FREE void *copied = mapped == MAP_FAILED ? malloc(status.st_size) : NULL;
 	int err = mapped != MAP_FAILED ? 0 :
 		  copied	       ? read_at(kernel, copied, status.st_size, 0) :
 					 -ENOMEM;
 
-	err = err   ?:
-		      kernel_types_excerpt(cursor_over(copied ?: mapped, status.st_size), program,
+	if (!err)
+		err = kernel_types_excerpt(cursor_over(copied ?: mapped, status.st_size), program,
 					   &excerpt);
 	if (mapped != MAP_FAILED)
 		munmap(mapped, status.st_size);
-	return err									 ?:
-		       write(fd, excerpt.items, excerpt.count) == (ssize_t)excerpt.count ? 0 :
-											   -ENOMEM;
+	if (!err && write(fd, excerpt.items, excerpt.count) != (ssize_t)excerpt.count)
+		return -ENOMEM;
+	return err;
 }

@@ -283,9 +283,7 @@ uint64_t machine_code_user_of(const struct elf_file *elf, const char *text)
 		for_each_instruction(&scan) {
 			const uint8_t *bytes = code_of(&scan);
 
-			/*
-			 * The first test only saves time: it is lea, or mov of a constant to esi.
-			 */
+			/* The test for lea, or mov of a constant to esi, only saves time. */
 			if (scan.is_arm64 ?
 				    arm64_data(&scan) == wanted :
 				    (*bytes == 0x8d || *bytes == 0xbe) && x86_data(&scan) == wanted)

@@ -43,9 +43,8 @@ static int serve(void *context, struct broker_message *message)
 {
 	const struct worker_request *request = context;
 
-	/* There is no request in a test that has no broker. */
-	if (!request || !capabilities_confine(true))
-		return request ? -errno : -ENOENT;
+	if (!capabilities_confine(true))
+		return -errno;
 	if (message->kind == OPEN_MEMORY)
 		return broker_copy(request->fds[0]);
 	if (request->fds[1] <= 0)
@@ -60,7 +59,7 @@ int memory_worker_open(const char *path)
 	struct broker_message message = { .kind = OPEN_SIDE_FILE };
 
 	snprintf(message.text, sizeof(message.text), "%s", path);
-	return broker_ask(serve, NULL, &message);
+	return broker_ask(NULL, NULL, &message);
 }
 
 static int ask_broker(uint32_t kind)

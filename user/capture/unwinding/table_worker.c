@@ -13,7 +13,7 @@
 
 struct source {
 	uint32_t file;
-	bool has_stepper; /* it is the file of a runtime that has one*/
+	bool has_stepper; /* it is the file of a runtime that has one */
 	bool is_foreign;  /* it is no ELF file, so only a runtime can have loaded it */
 	struct file_range fiber_entry;
 	uint64_t last_use, fingerprint;
