@@ -99,9 +99,10 @@ static int analyse(const uint8_t *code, size_t size, step_list *steps)
 	return bad ? -EINVAL : err;
 }
 
-static bool is_in_plt(const struct elf_file *elf, uint64_t start, uint64_t end)
+static bool is_long_plt(const struct elf_file *elf, uint64_t start, uint64_t end)
 {
-	const struct elf_section *plt = elf_file_section(elf, ".plt");
+	const struct elf_section *plt =
+		end - start > CHUNK_SIZE ? elf_file_section(elf, ".plt") : NULL;
 
 	return plt && start >= plt->header.sh_addr &&
 	       end - plt->header.sh_addr <= plt->header.sh_size;
@@ -109,7 +110,7 @@ static bool is_in_plt(const struct elf_file *elf, uint64_t start, uint64_t end)
 
 static int read_code(const struct elf_file *elf, uint64_t start, uint64_t end, uint8_t **code)
 {
-	if (end - start > (is_in_plt(elf, start, end) ? MAX_PLT_SIZE : MAX_STUBS_SIZE))
+	if (end - start > (is_long_plt(elf, start, end) ? MAX_PLT_SIZE : MAX_STUBS_SIZE))
 		return -EFBIG;
 	*code = malloc(end - start);
 	return *code ? elf_file_read(elf, start, *code, end - start) : -ENOMEM;
@@ -122,7 +123,7 @@ static int describe_functions(const struct elf_file *elf, uint64_t start, uint64
 		return 0;
 
 	/* On arm64, no entry of a PLT pushes anything or leads to another, so any part will do. */
-	if (elf->header.e_machine == EM_AARCH64 && is_in_plt(elf, start, end)) {
+	if (elf->header.e_machine == EM_AARCH64 && is_long_plt(elf, start, end)) {
 		start = MAX(start, rows->start);
 		end = MIN(end, rows->end + MAX_PLT_ENTRY_SIZE);
 	}
