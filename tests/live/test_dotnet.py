@@ -275,7 +275,7 @@ def test_other_version_gets_native_frames_and_one_warning(record, folder, dotnet
     library = copy.framework / "libcoreclr.so"
     library.write_bytes(library.read_bytes().replace(b"@(#)Version 10", b"@(#)Version 77"))
     result = record("--", *copy.scene("shares", 0.3))
-    (warning,) = (line for line in result.stderr.splitlines() if ".NET frames" in line)
+    (warning,) = (line for line in result.stderr.splitlines() if "warning" in line)
 
     assert "no .NET frames" in warning and "not .NET 8 to 10" in warning
     assert not any(map(functions, result.samples)) and "DOTNET_PerfMapEnabled=1" in result.stderr

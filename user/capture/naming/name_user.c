@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/process/unwanted_files.h"
 
@@ -133,6 +134,9 @@ static void count_unread_file(struct user_namer *namer, const struct file_ref *f
 {
 	const char *path = file->path;
 
+	/* Such a file is sound, but only the runtime that has loaded it can name its code. */
+	if (err == -ENOEXEC && ends_with(path, ".dll"))
+		return;
 	if (interner_count(&namer->warned) >= MAX_WARNED_PATHS)
 		interner_deinit(&namer->warned);
 
