@@ -134,7 +134,10 @@ static int submit(struct runtime_processes *table, struct order order, struct me
 
 	if (!message || !kept || hashmap_put_pointer(&table->orders, request.id, kept))
 		return -ENOMEM;
-	if (head.kind == MEMORY_NAME && registry[head.runtime]->stepper->side_file_ending)
+
+	const struct stepper_ops *stepper = registry[head.runtime]->stepper;
+
+	if (head.kind == MEMORY_NAME && stepper && stepper->side_file_ending)
 		request.fds[1] = order.root = open_root(process->key.pid);
 	*TAKE(kept) = order;
 	process->requests++;
