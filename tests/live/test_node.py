@@ -242,7 +242,8 @@ def test_functions_are_named_as_by_v8s_own_profiler(record, folder, node):
 
 @each_node
 def test_inlined_functions_have_their_shares(record, node):
-    result = record("--", *node.run("--no-maglev", "scenes.js", "inlined", 2))
+    """The loops are far shorter than a period, so it takes many samples to rule out chance."""
+    result = record("-F", 3999, "--", *node.run("--no-maglev", "scenes.js", "inlined", 2))
     samples = inside(result, "allThree")
 
     assert share(samples, lambda s: s.user[-1] == "allThree") > 90

@@ -19,9 +19,10 @@ one_fifth(Value, Count) -> one_fifth((Value * 31 + 3) band 65535, Count - 1).
 
 cpu_seconds() -> element(1, statistics(runtime)) / 1000.
 
-%% The three do the same work, so their shares are those of their rounds.
+%% The three do the same work, so their shares are those of their rounds. A turn spans several
+%% samples, which leaves less to chance.
 burn(End) ->
-    Rounds = 20000 + rand:uniform(20000),
+    Rounds = 500000 + rand:uniform(500000),
     Sum = half(1, 5 * Rounds) + three_tenths(1, 3 * Rounds) + one_fifth(1, 2 * Rounds),
     case cpu_seconds() < End of
         true -> burn(End);
