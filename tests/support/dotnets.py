@@ -6,10 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from support.harness import BUILD, WORKLOADS, build_once, reaches_entry
-from support.runtimes import require, version_marks
+from support.runtimes import on_versions, require
 
 SOURCES = WORKLOADS / "dotnet"
 SDK = BUILD / "dotnet/sdk/lib/dotnet"
@@ -53,16 +51,7 @@ class Dotnet:
 
 DOTNETS = {version: Dotnet(BUILD / f"dotnet/{version}/lib/dotnet") for version in ("8", "9", "10")}
 
-
-def on_dotnets(versions, in_ci):
-    """Runs a test with each of those as `dotnet`."""
-    cases = [
-        pytest.param(DOTNETS[v], id=v, marks=version_marks(DOTNETS[v].program, v in in_ci))
-        for v in versions
-    ]
-    return pytest.mark.parametrize("dotnet", cases)
-
-
+on_dotnets = functools.partial(on_versions, "dotnet", DOTNETS)
 each_dotnet = on_dotnets(DOTNETS, ["10"])
 each_dotnet_and_two_in_ci = on_dotnets(DOTNETS, ["8", "10"])
 newest_dotnet = on_dotnets(["10"], ["10"])

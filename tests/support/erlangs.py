@@ -5,10 +5,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from support.harness import BUILD, WORKLOADS, build_once
-from support.runtimes import require, version_marks
+from support.runtimes import on_versions, require
 
 SCENES = WORKLOADS / "erlang/scenes.erl"
 
@@ -24,12 +22,16 @@ class Erlang:
         return self.home / "bin" / name
 
     @property
+    def program(self):
+        return self.tool("erl")
+
+    @property
     def machine(self):
         return next(self.home.glob("erts-*/bin/beam.smp"))
 
     def scene(self, *words, options=()):
         return [
-            self.tool("erl"),
+            self.program,
             *QUIET,
             *options,
             "-noshell",
@@ -46,18 +48,7 @@ ERLANGS = {"debian": DEBIAN} | {
     v: Erlang(BUILD / f"erlang/{v}/lib/erlang") for v in ("26", "27", "28", "29")
 }
 
-
-def on_erlangs(names, in_ci):
-    """Runs a test with each of those as `erlang`."""
-    cases = [
-        pytest.param(
-            ERLANGS[name], id=name, marks=version_marks(ERLANGS[name].tool("erl"), name in in_ci)
-        )
-        for name in names
-    ]
-    return pytest.mark.parametrize("erlang", cases)
-
-
+on_erlangs = functools.partial(on_versions, "erlang", ERLANGS)
 each_erlang = on_erlangs(ERLANGS, ["29"])
 each_erlang_and_two_in_ci = on_erlangs(ERLANGS, ["debian", "29"])
 debians_erlang = on_erlangs(["debian"], ["debian"])

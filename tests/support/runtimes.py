@@ -21,3 +21,12 @@ def require(program):
 def version_marks(program, in_ci):
     """`make test` runs the versions that are `in_ci`, and `make test-runtimes` runs the others."""
     return [needs(program), *[pytest.mark.other_version] * (not in_ci)]
+
+
+def on_versions(argument, versions, names, in_ci):
+    """Runs a test with each of those `versions` as `argument`. A version has a `program`."""
+    cases = [
+        pytest.param(versions[n], id=n, marks=version_marks(versions[n].program, n in in_ci))
+        for n in names
+    ]
+    return pytest.mark.parametrize(argument, cases)
