@@ -70,7 +70,7 @@ CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/%.o)
 SONAME := libstacktap.so.1
 LIBRARY := $(addprefix $(BUILD)/,libstacktap.so libstacktap.a stacktap.pc)
 
-ARCH_FILES := user/unwind/arch_% user/decode/arch_%
+ARCH_FILES := user/unwind/arch_% user/decode/arch_% user/decode/effect_%
 find = $(sort $(shell find $1 -name '$2'))
 SOURCES := $(filter-out $(ARCH_FILES) $(CLIENT_SOURCES),$(call find,base symbolize user,*.c)) \
 	$(subst %,$(ARCH).c,$(ARCH_FILES))

@@ -55,4 +55,4 @@ tidy/%: | $(GENERATED)
 tidy-arch/%:
 	$(Q)scripts/tidy.sh $(BPF_SOURCES) $(wildcard tests/*/*.bpf.c) -- $(BPF_FLAGS) $(call bpf_arch,$*)
 	$(Q)scripts/tidy.sh user/decode/arch_$*.c -- $(ALL_CFLAGS)
-	$(Q)scripts/tidy.sh user/unwind/arch_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)
+	$(Q)scripts/tidy.sh user/unwind/arch_$*.c user/decode/effect_$*.c -- $(ALL_CFLAGS) $(call bpf_arch,$*)

@@ -51,7 +51,8 @@ check user/profile/format "$base" user/profile
 profile='user/profile(/format)?'
 check user/view "$base" "$profile"
 check user/report "$base" "$profile" symbolize
-check 'user/(decode|kernel|unwind)' "$base" bpf/shared
+check 'user/(decode|kernel)' "$base" bpf/shared
+check user/unwind "$base" bpf/shared user/decode
 check user/process "$base" bpf/shared symbolize
 
 lower="$base|$profile|bpf/shared|symbolize|user/(decode|process|unwind)"

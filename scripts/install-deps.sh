@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
 # Installs whatever is missing, on Debian 12 or later.
-# Usage: install-deps.sh [run] [test] [runtimes] [lint] [bench] [package] [fresh]
+# Usage: install-deps.sh [run] [test] [runtimes] [lint] [bench] [survey] [package] [fresh]
 # It always installs what the build needs. Each argument adds:
 #   run       debug symbols for the C library, and CA certificates for pushing
 #   test      what make test needs, with the newest Python, JDK, Node.js, PHP, Ruby, .NET and
@@ -9,6 +9,7 @@
 #   runtimes  the other versions of those, and Scala, for make test-runtimes
 #   lint      the linters, with ruff from PyPI, and eslint, prettier and tsc from npm
 #   bench     the profilers that make bench compares with
+#   survey    the programs that make survey runs
 #   package   what make deb and make static need
 #   fresh     what make test-fresh needs
 set -eu
@@ -65,7 +66,8 @@ for purpose; do
 	test)
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
-			python3-pytest-timeout python3-greenlet openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev"
+			python3-pytest-timeout python3-greenlet openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev
+			musl-tools libboost-context-dev"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -121,6 +123,13 @@ for purpose; do
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		;;
+	survey)
+		packages="$packages python3 python3-pytest bzip2 xz-utils zstd lz4 brotli p7zip-full openssl gpg
+			gnutls-bin bc pari-gp gmp-ecm ffmpeg libjpeg-turbo-progs webp flac lame opus-tools
+			python3-numpy libopenblas0-pthread sqlite3 rocksdb-tools jq gawk age esbuild ripgrep b3sum
+			ocaml-nox pandoc shellcheck"
+		command -v rustc >/dev/null || packages="$packages rustc"
+		;;
 	package)
 		packages="$packages dpkg-dev libbz2-dev"
 		;;
@@ -128,7 +137,7 @@ for purpose; do
 		packages="$packages debootstrap debian-archive-keyring util-linux mount"
 		;;
 	*)
-		echo "usage: $0 [run] [test] [runtimes] [lint] [bench] [package] [fresh]" >&2
+		echo "usage: $0 [run] [test] [runtimes] [lint] [bench] [survey] [package] [fresh]" >&2
 		exit 2
 		;;
 	esac

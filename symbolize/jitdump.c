@@ -13,6 +13,13 @@
 /* The times are in the processor's own ticks, which we cannot compare with those of samples. */
 #define FLAG_ARCH_TIMESTAMP 1
 
+/* perf puts code into an ELF file, at this offset. LLVM and V8 add it to their lines' addresses. */
+#define ELF_HEADER_SIZE 64
+
+/* What V8 has in the header's padding. */
+#define V8_PADDING 0xdeadbeef
+#define PADDING_OFFSET 16
+
 /* The fields that come before a name. */
 #define LOAD_SIZE	(RECORD_HEADER_SIZE + 40)
 #define MOVE_SIZE	(RECORD_HEADER_SIZE + 48)
@@ -104,6 +111,19 @@ static uint64_t scan(struct file_window *file, uint64_t resume, jit_entry_fn *on
 	return resume;
 }
 
+/* LLVM's first row is for the first instruction. V8's need not be. */
+static bool has_late_lines(struct file_window *file, uint64_t first_row, uint64_t start)
+{
+	struct cursor row = file_window_at(file, first_row, sizeof(uint64_t));
+
+	if (cursor_u64(&row) == start + ELF_HEADER_SIZE)
+		return true;
+
+	struct cursor padding = file_window_at(file, PADDING_OFFSET, sizeof(uint32_t));
+
+	return cursor_u32(&padding) == V8_PADDING;
+}
+
 /* Each row of the table holds from its address to the next row's. */
 static void find_line(struct file_window *file, uint64_t offset, uint64_t code_offset,
 		      struct jit_symbol *symbol)
@@ -113,8 +133,11 @@ static void find_line(struct file_window *file, uint64_t offset, uint64_t code_o
 	if (!read_record(file, offset, FILE_WINDOW_SIZE, &record))
 		return;
 
-	uint64_t address = cursor_u64(&record.body) + code_offset, end = offset + record.size;
-	uint64_t rows = cursor_u64(&record.body);
+	uint64_t start = cursor_u64(&record.body), end = offset + record.size;
+	uint64_t rows = cursor_u64(&record.body), address = start + code_offset;
+
+	if (has_late_lines(file, offset + DEBUG_INFO_SIZE, start))
+		address += ELF_HEADER_SIZE;
 
 	for (offset += DEBUG_INFO_SIZE; rows-- && offset < end;) {
 		struct cursor row =

@@ -16,6 +16,7 @@
 #define TASK_DEAD      0x00000080
 #define VM_EXEC	       0x00000004
 #define VM_DONTCOPY    0x00020000
+#define VM_HUGETLB 0x00400000
 #define VM_DONTDUMP    0x04000000
 #define VM_MAYSHARE    0x00000080
 

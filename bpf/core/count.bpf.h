@@ -203,7 +203,7 @@ GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counter
 			return 0;
 		counters->snapshots_refused += sample->weight.count;
 		sample->key.status = STACK_INCOMPLETE;
-		if (sample->unfinished_frame)
+		if (sample->unfinished_frame && !sample->state.is_in_doubt)
 			push_frame(sample, sample->unfinished_frame);
 	}
 	count_sample(sample, counters);

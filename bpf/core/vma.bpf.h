@@ -222,28 +222,56 @@ static inline bool is_shared_memory(struct vm_area_struct *vma, struct file *fil
 	return vma_flags(vma) & VM_MAYSHARE && !BPF_CORE_READ(file, f_inode, i_nlink);
 }
 
-static __always_inline enum lookup find_region(struct sample *sample, uint64_t address,
-					       struct region *region)
+/* The VMA at @address if it maps a file, or NULL. */
+static __always_inline struct vm_area_struct *file_vma_at(const struct sample *sample,
+							  uint64_t address)
 {
 	uint64_t found = 0;
-	enum lookup result = find_vma(sample->subject, address, &found);
+
+	find_vma(sample->subject, address, &found);
+
 	struct vm_area_struct *vma = (void *)found;
 
-	if (result != LOOKUP_FOUND)
-		return result;
-	if (!(vma_flags(vma) & VM_EXEC))
-		return LOOKUP_NOT_CODE;
+	return vma && BPF_CORE_READ(vma, vm_file) ? vma : NULL;
+}
 
-	struct file *file = BPF_CORE_READ(vma, vm_file);
+/* What is to be added to an address in @vma to get the offset in its file. */
+static __always_inline uint64_t file_bias(struct vm_area_struct *vma)
+{
+	return (BPF_CORE_READ(vma, vm_pgoff) << config.page_shift) - BPF_CORE_READ(vma, vm_start);
+}
+
+/* For anonymous memory: the VMA whose code it stands in for, as in mapping.c, or NULL. */
+static __always_inline struct vm_area_struct *find_original(const struct sample *sample,
+							    struct vm_area_struct *vma)
+{
+	struct vm_area_struct *below = file_vma_at(sample, BPF_CORE_READ(vma, vm_start) - 1);
+	struct vm_area_struct *above = below ? file_vma_at(sample, BPF_CORE_READ(vma, vm_end)) : NULL;
+
+	if (!above || BPF_CORE_READ(below, vm_file) != BPF_CORE_READ(above, vm_file) ||
+	    vma_flags(below) & VM_MAYSHARE)
+		return NULL;
+	if (vma_flags(below) & VM_EXEC || file_bias(below) == file_bias(above))
+		return below;
+	return vma_flags(above) & VM_EXEC ? above : NULL;
+}
+
+/* @code and @original are VMAs. They differ only if the code has been moved. */
+GLOBAL enum lookup fill_region(struct sample *sample, uint64_t code, uint64_t original,
+			       struct region *region)
+{
+	struct vm_area_struct *vma = (void *)code, *source = (void *)original;
+	struct file *file = BPF_CORE_READ(source, vm_file);
 	uint64_t start = BPF_CORE_READ(vma, vm_start);
 
-	if (file && !is_shared_memory(vma, file)) {
+	if (!sample || !region)
+		return LOOKUP_UNKNOWN;
+	if (file && !is_shared_memory(source, file)) {
 		uint32_t id = file_id(sample, file);
 
 		if (!id)
 			return LOOKUP_UNKNOWN;
-		region->first_frame =
-			frame_in_file(id, BPF_CORE_READ(vma, vm_pgoff) << config.page_shift);
+		region->first_frame = frame_in_file(id, start + file_bias(source));
 	} else if (start == (uint64_t)BPF_CORE_READ(vma, vm_mm, context.vdso)) {
 		region->first_frame = frame_in_file(sample->is_32_bit ? FILE_VDSO32 : FILE_VDSO, 0);
 	} else {
@@ -252,4 +280,20 @@ static __always_inline enum lookup find_region(struct sample *sample, uint64_t a
 	region->start = start;
 	region->end = BPF_CORE_READ(vma, vm_end);
 	return LOOKUP_FOUND;
+}
+
+static __always_inline enum lookup find_region(struct sample *sample, uint64_t address,
+					       struct region *region)
+{
+	uint64_t found = 0;
+	enum lookup result = find_vma(sample->subject, address, &found);
+	struct vm_area_struct *vma = (void *)found, *original = NULL;
+
+	if (result != LOOKUP_FOUND)
+		return result;
+	if (!(vma_flags(vma) & VM_EXEC))
+		return LOOKUP_NOT_CODE;
+	if (!BPF_CORE_READ(vma, vm_file) || vma_flags(vma) & VM_HUGETLB)
+		original = find_original(sample, vma);
+	return fill_region(sample, found, (uint64_t)(original ?: vma), region);
 }

@@ -133,7 +133,21 @@ GLOBAL int fill_from_table(struct cached_rule *cached, uint64_t frame)
 	return true;
 }
 
-/* Sets sample->rule. Returns false if the frame's chunk has no table yet. */
+/* NULL if the frame's chunk has no table yet. */
+static __always_inline const struct unwind_rule *cached_rule(const struct sample *sample,
+							     struct walk_cache *cache,
+							     uint64_t frame)
+{
+	/* Scaled rather than divided, which would be the slowest instruction of a step. */
+	uint64_t hash = hash_word(0, frame) >> 32;
+	uint64_t slot =
+		sample->depth ? hash * CACHED_CALLS >> 32 : CACHED_CALLS + hash % CACHED_LEAVES;
+	struct cached_rule *cached = &cache->rules[BOUNDED(slot, CACHED_CALLS + CACHED_LEAVES - 1)];
+
+	return cached->frame == frame || fill_from_table(cached, frame) ? &cached->rule : NULL;
+}
+
+/* Sets sample->rule. Returns false if there is none yet. */
 static __always_inline bool find_rule(struct sample *sample, struct walk_cache *cache,
 				      uint64_t frame)
 {
@@ -141,18 +155,45 @@ static __always_inline bool find_rule(struct sample *sample, struct walk_cache *
 		sample->has_generated_code = true;
 		sample->rule.kind = RULE_FRAME_POINTER;
 		sample->rule.flags = RULE_GENERATED;
+		sample->rule.extras = 0;
 		return true;
 	}
 
-	/* Scaled rather than divided, which would be the slowest instruction of a step. */
-	uint64_t hash = hash_word(0, frame) >> 32;
-	uint64_t slot =
-		sample->depth ? hash * CACHED_CALLS >> 32 : CACHED_CALLS + hash % CACHED_LEAVES;
-	struct cached_rule *cached = &cache->rules[BOUNDED(slot, CACHED_CALLS + CACHED_LEAVES - 1)];
+	const struct unwind_rule *rule = cached_rule(sample, cache, frame);
 
-	if (cached->frame != frame && !fill_from_table(cached, frame))
+	if (!rule)
 		return false;
-	sample->rule = cached->rule;
+	sample->rule = *rule;
+	return true;
+}
+
+static __always_inline struct walk_cache *find_walk_cache(const struct sample *sample)
+{
+	uint32_t slot = sample->slot;
+
+	return bpf_map_lookup_elem(&walk_caches, &slot);
+}
+
+/* Whether the last step has arrived after a call. If it has not, the stack ends here. */
+GLOBAL int settle_doubt(struct sample *sample)
+{
+	struct walk_cache *cache = sample ? find_walk_cache(sample) : NULL;
+
+	if (!cache)
+		return false;
+	if (unwind_needs_call_site(&sample->state, &sample->rule, sample->unfinished_frame)) {
+		const struct unwind_rule *site =
+			cached_rule(sample, cache, sample->unfinished_frame | FRAME_CALL_SITES);
+
+		if (!site)
+			return false;
+		if (site->kind == RULE_UNSUPPORTED) {
+			sample->key.status = STACK_INCOMPLETE;
+			sample->unfinished_frame = 0;
+			return false;
+		}
+	}
+	sample->state.is_in_doubt = false;
 	return true;
 }
 
@@ -190,6 +231,8 @@ static __attribute__((flatten)) long walk_frame(uint32_t index, struct walk_cont
 		sample->rule = (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 	else if (result != LOOKUP_FOUND || !find_rule(sample, context->cache, frame))
 		return 1;
+	if (sample->state.is_in_doubt && !settle_doubt(sample))
+		return 1;
 	if (sample->rule.kind == RULE_FRAME_POINTER && !sample->state.in_chain) {
 		sample->state.is_generated = sample->rule.flags & RULE_GENERATED;
 		sample->has_generated_code |= sample->state.is_generated;
@@ -209,13 +252,6 @@ static __attribute__((flatten)) long walk_frame(uint32_t index, struct walk_cont
 	sample->key.status = unwind_step(&sample->state, &sample->rule, sample);
 	push_frame(sample, frame | FRAME_GUESSED * sample->state.is_guess);
 	return sample->key.status != STACK_UNFINISHED;
-}
-
-static __always_inline struct walk_cache *find_walk_cache(const struct sample *sample)
-{
-	uint32_t slot = sample->slot;
-
-	return bpf_map_lookup_elem(&walk_caches, &slot);
 }
 
 /* Goes on from sample->state, and adds the frames to sample->stack. */

@@ -129,7 +129,8 @@ static __always_inline int read_go_map(struct label_reader *reader, uint64_t add
 
 static inline uint64_t running_goroutine(struct label_reader *reader, const struct go_layout *go)
 {
-#ifdef ABI_GO_GOROUTINE_REG
+#ifdef __TARGET_ARCH_arm64
+	/* Here Go keeps it in thread-local storage only if the program has C code. */
 	uint64_t *registers = task_pt_regs(bpf_get_current_task_btf()), goroutine;
 
 	(void)reader;

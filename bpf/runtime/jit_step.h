@@ -25,23 +25,10 @@ static inline bool follows_indirect_call(const void *memory, uint64_t address)
 	return (before >> 48 & 0xf8ff) == 0xd0ff;
 }
 
-/*
- * The same for any call. On x86-64, a direct one is e8, and an indirect one is ff /2 in up to 7
- * bytes.
- */
+/* The same for any call. */
 static inline bool follows_call(const void *memory, uint64_t address)
 {
-	uint64_t before = runtime_read_word(memory, address - sizeof(before));
-
-	if (!ABI_FRAME_RECORD_IS_TOP)
-		return before >> 58 == 0x25 || follows_indirect_call(memory, address); /* bl */
-
-	/* This has no branches, which would cost the verifier time. */
-	uint64_t is_call = (((before >> 24 & 0xff) ^ 0xe8) - 1) >> 63;
-
-	for (int length = 2; length <= 7; length++)
-		is_call |= (((before >> 8 * (8 - length) & 0x38ff) ^ 0x10ff) - 1) >> 63;
-	return is_call;
+	return abi_ends_with_call(runtime_read_word(memory, address - sizeof(uint64_t)));
 }
 
 static inline void note_saved_register(struct unwind_state *state, int reg, uint64_t address)

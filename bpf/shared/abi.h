@@ -19,11 +19,14 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 	return index == 0 ? ABI_FP : index == 1 ? 3 : 10 + index;
 }
 
+/* The same as a mask, with sp. */
+#define ABI_PRESERVED 0xf0c8U
+
 /* The caller's stack starts right above a frame record. */
 #define ABI_FRAME_RECORD_IS_TOP true
 
-/* Whether rules may lead through the records of Go's runtime. */
-#define ABI_FOLLOWS_GO true
+/* Go's own code keeps the running goroutine here. */
+#define ABI_GO_GOROUTINE_REG 14
 
 /* Where glibc keeps a thread's table of thread-local blocks, from the thread pointer. */
 #define ABI_DTV_OFFSET 8
@@ -62,17 +65,17 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 	return ABI_FP - index;
 }
 
+/* The same as a mask, with sp. */
+#define ABI_PRESERVED 0xbff80000U
+
 /* A frame record can be anywhere in its frame. */
 #define ABI_FRAME_RECORD_IS_TOP false
 
-#define ABI_FOLLOWS_GO false
+#define ABI_GO_GOROUTINE_REG 28
 
 #define ABI_DTV_OFFSET 0
 
 #define ABI_PTHREAD_IS_BELOW true
-
-/* Go keeps the running goroutine here, and in thread-local storage only if it has C code. */
-#define ABI_GO_GOROUTINE_REG 28
 
 /* A siginfo of 16 words, 22 words of ucontext and the fault address come before x0. */
 #define ABI_SIGNAL_PC_SLOT   (39 + 32)
@@ -98,3 +101,26 @@ static inline uint64_t abi_code_address(uint64_t pointer, uint64_t stack_top)
 #else
 #error "stacktap runs on x86-64 and arm64"
 #endif
+
+/* Whether a function may change @reg without putting it back. */
+static inline bool abi_is_scratch(unsigned int reg)
+{
+	return !((uint64_t)ABI_PRESERVED >> reg & 1);
+}
+
+/*
+ * Whether the eight bytes of @code may end with a call. On x86-64, a direct one is e8, and an
+ * indirect one is ff /2 in up to 7 bytes.
+ */
+static inline bool abi_ends_with_call(uint64_t code)
+{
+	if (!ABI_FRAME_RECORD_IS_TOP) /* bl, or blr in any of its forms */
+		return code >> 58 == 0x25 || (code >> 32 & 0xfeff0000) == 0xd63f0000;
+
+	/* This has no branches, which would cost the verifier time. */
+	uint64_t is_call = (((code >> 24 & 0xff) ^ 0xe8) - 1) >> 63;
+
+	for (int length = 2; length <= 7; length++)
+		is_call |= (((code >> 8 * (8 - length) & 0x38ff) ^ 0x10ff) - 1) >> 63;
+	return is_call;
+}

@@ -31,6 +31,7 @@ struct unwind_state {
 
 	bool pc_is_exact;    /* interrupted there, as opposed to a return address */
 	bool is_guess;	     /* the last step followed a frame pointer that nothing vouched for */
+	bool is_in_doubt;    /* the last step counts only if the pc follows a call */
 	bool leaf_has_frame; /* the exact pc is known to be in no prologue or epilogue */
 	bool is_generated;   /* the code at the pc is in no file, or has RULE_GENERATED */
 	bool is_in_data;     /* the pc is not executable, as when a JIT is writing its code */

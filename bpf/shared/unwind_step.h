@@ -12,15 +12,16 @@
 /* Entry code aligns sp and pushes a few words before its first call. */
 #define ENTRY_FRAME_SIZE 64
 
-/* In Go's record of a goroutine: the top of its stack, its thread, and the sp that it left. */
+/* In Go's record of a goroutine: the top of its stack, its thread, and where it has left off. */
 #define GO_STACK_TOP 0x08
 #define GO_THREAD    0x30
 #define GO_SAVED_SP  0x38
+#define GO_SAVED_PC  0x40
 
 /* The includer supplies this. */
 static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value);
 
-/* The frame to report. A signal trampoline is returned to, but has made no call to step back to. */
+/* The frame to report. A trampoline is returned to, but has made no call to step back to. */
 static inline uint64_t unwind_reported_frame(const struct unwind_state *state,
 					     const struct unwind_rule *rule, uint64_t frame,
 					     uint32_t depth)
@@ -28,7 +29,7 @@ static inline uint64_t unwind_reported_frame(const struct unwind_state *state,
 	if (frame & FRAME_ANONYMOUS && state->pc_is_exact && !state->leaf_has_frame &&
 	    !state->in_chain)
 		return frame | FRAME_UNBUILT;
-	return frame + (rule->kind == RULE_SIGNAL && !state->pc_is_exact && depth);
+	return frame + ((rule->kind == RULE_SIGNAL || rule->kind == RULE_FIBER_ROOT) && !state->pc_is_exact && depth);
 }
 
 static inline bool unwind_read(const struct unwind_state *state, const void *memory,
@@ -77,14 +78,14 @@ static inline enum stack_status unwind_return(struct unwind_state *state, uint64
 	return state->pc ? STACK_UNFINISHED : STACK_INCOMPLETE;
 }
 
-/* The goroutine is stored at @slot, and below it how much of its stack is in use. */
+/* The goroutine is stored at @slot, and beside it how much of its stack is in use. */
 static inline bool unwind_go_sp_by_depth(const struct unwind_state *state, const void *memory,
 					 uint64_t slot, uint64_t *sp)
 {
 	uint64_t goroutine, depth;
 
 	if (!unwind_read(state, memory, slot, &goroutine) ||
-	    !unwind_read(state, memory, slot - 8, &depth) ||
+	    !unwind_read(state, memory, ABI_FRAME_RECORD_IS_TOP ? slot - 8 : slot + 8, &depth) ||
 	    !unwind_read(state, memory, goroutine + GO_STACK_TOP, sp))
 		return false;
 	*sp -= depth;
@@ -122,11 +123,12 @@ static inline bool unwind_find_cfa(const struct unwind_state *state, const struc
 	*cfa = base + rule->cfa_offset;
 	if (rule->flags & RULE_CFA_INDIRECT)
 		found = unwind_read(state, memory, *cfa, cfa);
-	else if (ABI_FOLLOWS_GO && rule->flags & RULE_CFA_BY_GO_DEPTH)
+	else if (rule->flags & RULE_CFA_BY_GO_DEPTH)
 		found = unwind_go_sp_by_depth(state, memory, *cfa, cfa);
-	else if (ABI_FOLLOWS_GO && rule->flags & RULE_CFA_BY_GO_THREAD)
+	else if (rule->flags & RULE_CFA_BY_GO_THREAD)
 		found = unwind_go_sp_by_thread(state, memory, base, rule->cfa_offset, cfa);
-	if (!found)
+	if (!found || (rule->extras & EXTRA_SECOND_LOAD &&
+		       !unwind_read(state, memory, *cfa + INT64_C(8) * rule->cfa_link, cfa)))
 		return false;
 	*cfa += rule->cfa_addend;
 	return true;
@@ -173,11 +175,13 @@ static inline enum stack_status unwind_step_cfa(struct unwind_state *state,
 		return STACK_INCOMPLETE;
 	if (rule->flags & RULE_SAVED_FROM_FP && !unwind_register(state, memory, ABI_FP, &base))
 		return STACK_INCOMPLETE;
+	if (rule->extras & EXTRA_SP_IS_SAVED && !unwind_read(state, memory, cfa, &cfa))
+		return STACK_INCOMPLETE;
 	unwind_note_saved(state, rule, base);
 
 	enum stack_status status = unwind_return(state, to, cfa);
 
-	state->pc_is_exact = ABI_FOLLOWS_GO && rule->flags & RULE_RA_IS_EXACT;
+	state->pc_is_exact = rule->flags & RULE_RA_IS_EXACT;
 	return status;
 }
 
@@ -238,6 +242,32 @@ static inline enum stack_status unwind_step_signal(struct unwind_state *state, c
 	return STACK_UNFINISHED;
 }
 
+/*
+ * The goroutine whose stack is growing has left off in a prologue, and its record says where. On
+ * arm64, its link register is in there too, at ->ra_offset. If the thread has no goroutine any
+ * more, it is running the scheduler, whose stack begins here.
+ */
+static inline enum stack_status unwind_step_go_growth(struct unwind_state *state,
+						      const struct unwind_rule *rule,
+						      const void *memory)
+{
+	uint64_t goroutine = unwind_value(state, memory, ABI_GO_GOROUTINE_REG);
+
+	if (!unwind_read(state, memory, goroutine + GO_THREAD, &goroutine) ||
+	    !unwind_read(state, memory, goroutine + rule->cfa_offset, &goroutine))
+		return STACK_INCOMPLETE;
+	if (!goroutine)
+		return STACK_WHOLE;
+	state->known = 1U << ABI_SP;
+	if (!ABI_FRAME_RECORD_IS_TOP) {
+		state->regs[(ABI_FP + 1) % ABI_REGS] = goroutine + rule->ra_offset;
+		state->spilled = 1U << (ABI_FP + 1);
+		state->known |= state->spilled;
+	}
+	return unwind_return(state, unwind_word(state, memory, goroutine + GO_SAVED_PC),
+			     unwind_word(state, memory, goroutine + GO_SAVED_SP));
+}
+
 static inline enum stack_status unwind_step_chain(struct unwind_state *state, const void *memory)
 {
 	uint64_t next = state->regs[ABI_SP];
@@ -262,6 +292,27 @@ static inline bool unwind_looks_like_entry(const struct unwind_state *state, con
 	       unwind_register(state, memory, ABI_FP, &fp) && (!fp || fp == state->stack_top);
 }
 
+/*
+ * Whether the step that has arrived at @frame, which has @rule, still has to be checked against the
+ * table of call sites. Generated code has none, and the other kinds of rule are for code that may be
+ * returned to without having made a call.
+ */
+static inline bool unwind_needs_call_site(const struct unwind_state *state,
+					  const struct unwind_rule *rule, uint64_t frame)
+{
+	return state->is_in_doubt && frame && !(frame & FRAME_ANONYMOUS) &&
+	       rule->kind != RULE_SIGNAL && rule->kind != RULE_ENTRY &&
+	       rule->kind != RULE_FIBER_ROOT;
+}
+
+/* A function that keeps its CFA in a scratch register knows that its callees leave that alone. */
+static inline void unwind_note_doubts(struct unwind_state *state, const struct unwind_rule *rule)
+{
+	state->is_in_doubt = true;
+	state->is_guess |= rule->extras & EXTRA_GUESS;
+	state->known |= ~ABI_PRESERVED & 1U << rule->cfa_reg % ABI_REGS;
+}
+
 /* Moves @state to the caller and returns STACK_UNFINISHED, or says how the stack ends here. */
 static inline enum stack_status unwind_step(struct unwind_state *state,
 					    const struct unwind_rule *rule, const void *memory)
@@ -270,10 +321,13 @@ static inline enum stack_status unwind_step(struct unwind_state *state,
 
 	state->is_guess = (state->in_chain || rule->kind == RULE_FRAME_POINTER) &&
 			  !unwind_owns_fp(state, rule);
-	if (rule->kind == RULE_ENTRY)
+	state->is_in_doubt = false;
+	if (rule->kind == RULE_ENTRY || rule->kind == RULE_FIBER_ROOT)
 		return STACK_WHOLE;
 	if (state->in_chain)
 		return unwind_step_chain(state, memory);
+	if (rule->extras & EXTRA_CHECK)
+		unwind_note_doubts(state, rule);
 	if (rule->kind == RULE_SIGNAL)
 		return unwind_step_signal(state, memory);
 
@@ -281,6 +335,8 @@ static inline enum stack_status unwind_step(struct unwind_state *state,
 		status = unwind_step_cfa(state, rule, memory);
 	else if (rule->kind == RULE_FRAME_POINTER)
 		status = unwind_step_frame_pointer(state, memory);
+	else if (rule->kind == RULE_GO_GROWTH)
+		status = unwind_step_go_growth(state, rule, memory);
 	return status == STACK_INCOMPLETE && unwind_looks_like_entry(state, memory) ? STACK_WHOLE :
 										      status;
 }

@@ -60,11 +60,20 @@ static inline uint64_t frame_any_chunk(uint64_t frame)
 	return frame_chunk(frame | FRAME_MAX_OFFSET);
 }
 
+/*
+ * With this in its offset, a frame leads to a second table for its chunk. That one has
+ * RULE_UNSUPPORTED at every byte that cannot be the last of a call, and is built only for chunks to
+ * which a step in doubt returns. A snapshot has no copy of the code, so a walk cannot look there.
+ */
+#define FRAME_CALL_SITES (UINT64_C(1) << (FRAME_OFFSET_BITS - 1))
+
 enum rule_kind {
 	RULE_FRAME_POINTER, /* this code has no unwind data */
 	RULE_CFA,	    /* the fields below apply */
 	RULE_SIGNAL,	    /* the trampoline that a signal handler returns to */
+	RULE_GO_GROWTH,	    /* Go's morestack, on the thread's own stack */
 	RULE_ENTRY,	    /* the outermost frame of a program or thread */
+	RULE_FIBER_ROOT,    /* the same for a fiber; like a trampoline, it has made no call */
 	RULE_UNSUPPORTED,   /* described, in a way that a rule cannot hold */
 };
 
@@ -73,7 +82,7 @@ enum rule_flag {
 	RULE_RA_IN_REGISTER = 2,
 	RULE_SAVED_FROM_FP = 4, /* save_offset counts from the frame pointer, not the CFA */
 
-	/* For Go, where ABI_FOLLOWS_GO. unwind_step.h has the details. */
+	/* For Go. unwind_step.h has the details. */
 	RULE_CFA_BY_GO_DEPTH = 8,
 	RULE_CFA_BY_GO_THREAD = 16,
 	RULE_RA_IS_EXACT = 32, /* a signal handler faked the call */
@@ -86,6 +95,17 @@ enum rule_flag {
 	RULE_GENERATED = RULE_CFA_INDIRECT,
 };
 
+/* What few rules need. An ordinary step tests them all at once. */
+enum rule_extra {
+	/* The step counts only if it arrives just after a call. See FRAME_CALL_SITES. */
+	EXTRA_CHECK = 1,
+	EXTRA_GUESS = 2, /* even then, its frame gets FRAME_GUESSED */
+
+	/* For code that has switched stacks. */
+	EXTRA_SECOND_LOAD = 4, /* CFA = *(*(register + cfa_offset) + 8 * cfa_link) + cfa_addend */
+	EXTRA_SP_IS_SAVED = 8, /* the caller's sp is not the CFA, but the word there */
+};
+
 /* In place of a slot number. */
 #define SAVED_UNCHANGED (-128)
 #define SAVED_NOWHERE	(-127)
@@ -93,11 +113,16 @@ enum rule_flag {
 /* How to find the caller. The CFA is the value that sp had just before the call. */
 struct unwind_rule {
 	uint8_t kind, flags;
-	uint8_t cfa_reg, ra_reg;
+	uint8_t cfa_reg;
+	union {
+		uint8_t ra_reg;
+		int8_t cfa_link;
+	};
 	int32_t cfa_offset, cfa_addend;
 	int32_t ra_offset; /* from the CFA */
 	int32_t save_offset;
-	int8_t saved[12]; /* by abi_saved_reg() index, in words from save_offset */
+	int8_t saved[11]; /* by abi_saved_reg() index, in words from save_offset */
+	uint8_t extras;
 };
 
 struct unwind_row {

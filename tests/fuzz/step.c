@@ -36,6 +36,12 @@ static int describe(void *context, uint32_t file, uint64_t offset, struct rows *
 	return 0;
 }
 
+static bool has_table(void *context, uint64_t frame)
+{
+	(void)context, (void)frame;
+	return true;
+}
+
 static void publish(void *context, uint64_t chunk, const struct unwind_table *table)
 {
 	(void)context, (void)chunk;
@@ -97,7 +103,7 @@ FUZZ(step)
 	AUTO_FREE struct snapshot_record *snapshot = take_snapshot(&input);
 	struct arena *arena =
 		arena_create(cells, sizeof(cells), &(struct arena_reader){ .publish = publish });
-	struct unwind_process process = { rules, locate, describe, NULL };
+	struct unwind_process process = { rules, locate, has_table, describe, NULL };
 	struct user_stack stack;
 
 	user_stack_start(&stack, &snapshot->state, NULL, 0);

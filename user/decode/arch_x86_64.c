@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include <Zydis/Zydis.h>
 #include <elf.h>
 
 #include "base/cursor.h"
 #include "base/os/linkage.h"
 #include "base/util.h"
 #include "user/decode/instruction.h"
+#include "user/decode/zydis.h"
 
 #define CALL_OPCODE 0xe8
 #define CALL_SIZE   5
@@ -43,6 +43,12 @@ const char *instruction_prepare(void)
 	if (!is_ready)
 		return "trace needs libZydis to read instructions; install libzydis-dev";
 	return NULL;
+}
+
+bool zydis_decode(const uint8_t *code, size_t size, ZydisDecodedInstruction *decoded,
+		  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT])
+{
+	return ZYAN_SUCCESS(zydis.DecoderDecodeFull(&decoder, code, size, decoded, operands));
 }
 
 static uint8_t register_slot(ZydisRegister wanted)
@@ -191,7 +197,7 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 	ZydisDecodedInstruction decoded;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 
-	if (ZYAN_FAILED(zydis.DecoderDecodeFull(&decoder, code, size, &decoded, operands)))
+	if (!zydis_decode(code, size, &decoded, operands))
 		return false;
 	*instruction = outline_of(&decoded, address);
 	instruction->takes_probe = takes_probe(&decoded);

@@ -142,29 +142,78 @@ static uint64_t next_number(char **text, int base)
 	return number;
 }
 
+struct maps_line {
+	char *text; /* as getline() wants it */
+	size_t size;
+	uint64_t start, end, offset, inode;
+	dev_t device;
+	bool is_code, is_shared;
+	const char *path;
+};
+
 /* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
-static int add_maps_line(mapping_set *set, char *line)
+static bool read_maps_line(FILE *maps, struct maps_line *line)
 {
-	struct mapping mapping;
+	*line = (struct maps_line){ line->text, line->size, .path = "" };
+	if (getline(&line->text, &line->size, maps) <= 0)
+		return false;
 
-	line[strcspn(line, "\n")] = '\0';
-	mapping.start = next_number(&line, 16);
-	mapping.end = next_number(&line, 16);
-	if (strlen(line) < strlen("r-xp ") || line[2] != 'x' || mapping.start >= mapping.end)
-		return 0;
+	char *rest = line->text;
 
-	bool is_shared = line[3] == 's';
+	rest[strcspn(rest, "\n")] = '\0';
+	line->start = next_number(&rest, 16);
+	line->end = next_number(&rest, 16);
+	if (strlen(rest) < strlen("r-xp "))
+		return true;
+	line->is_code = rest[2] == 'x' && line->start < line->end;
+	line->is_shared = rest[3] == 's';
+	rest += strlen("r-xp ");
+	line->offset = next_number(&rest, 16);
 
-	line += strlen("r-xp ");
-	mapping.offset = next_number(&line, 16);
+	unsigned int major_number = next_number(&rest, 16);
 
-	unsigned int major_number = next_number(&line, 16);
-	unsigned int minor_number = next_number(&line, 16);
-	uint64_t inode = next_number(&line, 10);
+	line->device = makedev(major_number, next_number(&rest, 16));
+	line->inode = next_number(&rest, 10);
+	line->path = rest + strspn(rest, " ");
+	return true;
+}
 
-	mapping.backing = backing_create(line + strspn(line, " "),
-					 makedev(major_number, minor_number), inode, 0);
-	if (is_shared)
+static bool is_private_memory(const char *path, uint64_t inode)
+{
+	return !inode || starts_with(path, "/anon_hugepage");
+}
+
+bool backing_may_be_moved_code(const struct backing *backing)
+{
+	return is_private_memory(backing->path, backing->inode);
+}
+
+/*
+ * To get huge pages, a program may copy a part of its code into anonymous memory, and move that to
+ * where the code was. The mappings on both sides are then still of the file. This returns the one
+ * that gives the right offset, or else @line.
+ */
+static const struct maps_line *find_original(const struct maps_line *below,
+					     const struct maps_line *line,
+					     const struct maps_line *above)
+{
+	if (!is_private_memory(line->path, line->inode) || !below->inode || below->is_shared ||
+	    below->end != line->start || above->start != line->end ||
+	    below->inode != above->inode || below->device != above->device)
+		return line;
+	if (below->is_code || below->offset - below->start == above->offset - above->start)
+		return below;
+	return above->is_code ? above : line;
+}
+
+static int add_maps_line(mapping_set *set, const struct maps_line *line,
+			 const struct maps_line *source)
+{
+	struct mapping mapping = { line->start, line->end,
+				   source->offset + (line->start - source->start),
+				   backing_create(source->path, source->device, source->inode, 0) };
+
+	if (source->is_shared)
 		backing_note_shared(mapping.backing);
 
 	int err = mapping.backing ? mapping_set_add(set, &mapping) : -ENOMEM;
@@ -180,13 +229,25 @@ int mapping_set_read(mapping_set *set, uint32_t tid)
 	snprintf(path, sizeof(path), "/proc/%u/maps", tid);
 
 	AUTO_FCLOSE FILE *maps = fopen(path, "re");
-	AUTO_FREE char *line = NULL;
-	size_t size = 0;
+	struct maps_line below = {}, line = {}, above = {};
 	int err = 0;
 
 	if (!maps)
 		return shortage_note(-errno);
-	while (!err && getline(&line, &size, maps) > 0)
-		err = add_maps_line(set, line);
-	return shortage_note(err || feof(maps) ? err : -errno);
+	for (bool has_more = true; !err && has_more;) {
+		struct maps_line spare = below;
+
+		below = line;
+		line = above;
+		above = spare;
+		has_more = read_maps_line(maps, &above);
+		if (!has_more && !feof(maps))
+			err = -errno;
+		else if (line.is_code)
+			err = add_maps_line(set, &line, find_original(&below, &line, &above));
+	}
+	free(below.text);
+	free(line.text);
+	free(above.text);
+	return shortage_note(err);
 }

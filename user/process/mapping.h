@@ -38,6 +38,9 @@ void backing_release(struct backing *backing);
  */
 void backing_note_shared(struct backing *backing);
 
+/* Whether it is the kind of memory to which programs move their own code, to get huge pages. */
+bool backing_may_be_moved_code(const struct backing *backing);
+
 void mapping_set_deinit(mapping_set *set);
 const struct mapping *mapping_set_find(const mapping_set *set, uint64_t address);
 
@@ -48,5 +51,8 @@ int mapping_set_remove(mapping_set *set, uint64_t start, uint64_t end);
 /* Has the same result as adding each mapping of @top, but takes one pass. */
 int mapping_set_overlay(mapping_set *set, const mapping_set *top);
 
-/* Adds the executable mappings in /proc/@tid/maps. Returns 0 or a negative errno. */
+/*
+ * Adds the executable mappings in /proc/@tid/maps. Code that has been moved counts as its file's.
+ * Returns 0 or a negative errno.
+ */
 int mapping_set_read(mapping_set *set, uint32_t tid);

@@ -115,6 +115,16 @@ static const struct mapping *find_mapping(const struct process *process, uint64_
 
 static int add_mapping(struct process *process, const struct mapping *mapping)
 {
+	const struct mapping *old = find_mapping(process, mapping->start);
+
+	/* Either the file's code has been moved, or the file has been unmapped. /proc can tell. */
+	if (old && backing_may_be_moved_code(mapping->backing) &&
+	    !backing_may_be_moved_code(old->backing) && mapping->end <= old->end) {
+		process->complete = false;
+		process->forked = process->parent = 0;
+		return mapping_set_remove(&process->mappings, mapping->start, mapping->end) ?:
+			       mapping_set_remove(&process->recent, mapping->start, mapping->end);
+	}
 	if (process->mappings.count >= MAX_MAPPINGS)
 		clear_mappings(process, false);
 	if (process->mappings.count < MAX_RECENT && !process->recent.count)

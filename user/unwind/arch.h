@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "bpf/shared/unwind_table.h"
+#include "user/decode/effect.h"
 
 extern const uint16_t arch_elf_machine;
 
@@ -17,18 +18,19 @@ extern const unsigned int arch_pc_register;
 extern const uint8_t arch_sigreturn_code[];
 extern const size_t arch_sigreturn_size;
 
+/*
+ * Libraries make the first function of a fiber return to code like this, ->offset bytes into it.
+ * Where its unwind data says so already, it is not listed. The list ends with an empty string.
+ */
+struct fiber_root {
+	const char *code;
+	size_t offset;
+};
+
+extern const struct fiber_root arch_fiber_roots[];
+
 /* The rule at a function's first instruction. */
 struct unwind_rule arch_leaf_rule(void);
-
-enum flow {
-	FLOW_PLAIN,
-	FLOW_PADDING,
-	FLOW_CALL,
-	FLOW_BRANCH, /* to the target, or on */
-	FLOW_JUMP,   /* to the target */
-	FLOW_INDIRECT_JUMP,
-	FLOW_RETURN,
-};
 
 struct stub_instruction {
 	enum flow flow;

@@ -12,10 +12,12 @@ const size_t arch_code_alignment = 4;
 const uint8_t arch_sigreturn_code[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4 };
 const size_t arch_sigreturn_size = sizeof(arch_sigreturn_code);
 
+const struct fiber_root arch_fiber_roots[] = { { "", 0 } };
+
 #define FIRST_CALLEE_SAVED 19
 #define LINK_REGISTER	   30
 
-enum effect {
+enum change {
 	NO_EFFECT,
 	WRITES_RD,	 /* the register in the low five bits, where 31 is the zero register */
 	WRITES_RD_OR_SP, /* where 31 is sp */
@@ -28,7 +30,7 @@ enum effect {
 static const struct form {
 	uint32_t mask, bits;
 	enum flow flow;
-	enum effect effect;
+	enum change change;
 	uint8_t target_shift, target_width;
 } forms[] = {
 	{ 0xffffffff, 0x00000000, FLOW_PADDING, NO_EFFECT, 0, 0 }, /* udf */
@@ -76,12 +78,12 @@ static bool is_scratch(unsigned int reg)
 	return reg < FIRST_CALLEE_SAVED || reg == ABI_SP;
 }
 
-static bool apply(enum effect effect, uint32_t word, struct unwind_rule *rule)
+static bool apply(enum change change, uint32_t word, struct unwind_rule *rule)
 {
 	unsigned int reg = word & 31;
 	int32_t pair_offset = 8 * (int32_t)sign_extend(word >> 15, 7);
 
-	switch (effect) {
+	switch (change) {
 	case PUSHES_LINK:
 		if (rule->cfa_offset)
 			return false;
@@ -100,7 +102,7 @@ static bool apply(enum effect effect, uint32_t word, struct unwind_rule *rule)
 		return is_scratch(reg) && is_scratch(word >> 10 & 31);
 	case WRITES_RD:
 	case WRITES_RD_OR_SP:
-		return (is_scratch(reg) && (reg != ABI_SP || effect == WRITES_RD)) ||
+		return (is_scratch(reg) && (reg != ABI_SP || change == WRITES_RD)) ||
 		       (reg == ABI_FP && rule->saved[0] != SAVED_UNCHANGED);
 	default:
 		return true;
@@ -120,44 +122,20 @@ bool arch_decode(struct cursor *code, struct unwind_rule *rule,
 		if (form->target_width)
 			instruction->target =
 				4 * sign_extend(word >> form->target_shift, form->target_width) - 4;
-		return apply(form->effect, word, rule);
+		return apply(form->change, word, rule);
 	}
 	return false;
 }
 
-/* Any jump, call or return. */
-static bool is_branch(uint32_t word)
-{
-	return (word & 0x1c000000) == 0x14000000 && (word & 0xfe000000) != 0xd4000000;
-}
-
-/* stp or ldp of x29 and x30 at sp, with any offset and indexing. */
-static bool moves_frame_record(uint32_t word, bool loads)
-{
-	return (word & 0xfe407fff) == (loads ? 0xa8407bfd : 0xa8007bfd);
-}
-
+/* The decoder for derive.c is always there, and it covers all that these would. */
 size_t arch_prologue_size(struct cursor code)
 {
-	size_t size = code.left;
-	bool is_saved = false;
-
-	for (uint32_t word; word = cursor_u32(&code), !code.failed && !is_branch(word);) {
-		/* add x29, sp, #n */
-		if (is_saved && (word & 0xffc003ff) == 0x910003fd)
-			return size - code.left;
-		is_saved |= moves_frame_record(word, false);
-	}
+	(void)code;
 	return 0;
 }
 
 size_t arch_epilogue_size(struct cursor code)
 {
-	size_t size = code.left;
-
-	if (!moves_frame_record(cursor_u32(&code), true))
-		return 0;
-	while (code.left >= arch_code_alignment && !is_branch(cursor_u32(&code)))
-		continue;
-	return size - code.left;
+	(void)code;
+	return 0;
 }

@@ -20,7 +20,7 @@ static bool push(struct machine *machine, int reg, uint64_t offset)
 {
 	if (machine->depth == MAX_DEPTH)
 		return false;
-	machine->stack[machine->depth++] = (struct symbolic_value){ .reg = reg, .offset = offset };
+	machine->stack[machine->depth++] = (struct symbolic_value){ .reg = reg, .offsets = { offset } };
 	return true;
 }
 
@@ -33,16 +33,11 @@ static bool push_register(struct machine *machine, unsigned int reg, uint64_t of
 	return push(machine, NO_REGISTER, machine->pc + offset);
 }
 
-static bool dereference(struct machine *machine)
+bool symbolic_load(struct symbolic_value *value)
 {
-	if (!machine->depth)
+	if (value->loads == MAX_LOADS || value->reg == NO_REGISTER)
 		return false;
-
-	struct symbolic_value *top = &machine->stack[machine->depth - 1];
-
-	if (top->indirect || top->reg == NO_REGISTER)
-		return false;
-	top->indirect = true;
+	value->loads++;
 	return true;
 }
 
@@ -78,9 +73,8 @@ static bool combine(struct machine *machine, uint8_t operation)
 		return false;
 	if (operation != DW_OP_plus && operation != DW_OP_minus)
 		return left->reg == NO_REGISTER &&
-		       fold_constants(operation, &left->offset, right.offset);
-	*(left->indirect ? &left->addend : &left->offset) +=
-		operation == DW_OP_plus ? right.offset : -right.offset;
+		       fold_constants(operation, &left->offsets[0], right.offsets[0]);
+	left->offsets[left->loads] += operation == DW_OP_plus ? right.offsets[0] : -right.offsets[0];
 	return true;
 }
 
@@ -105,7 +99,7 @@ static bool execute(struct machine *machine, struct cursor *code)
 	case DW_OP_breg0 ... DW_OP_breg31:
 		return push_register(machine, operation - DW_OP_breg0, cursor_sleb(code));
 	case DW_OP_deref:
-		return dereference(machine);
+		return machine->depth && symbolic_load(&machine->stack[machine->depth - 1]);
 	case DW_OP_plus_uconst:
 		return push(machine, NO_REGISTER, cursor_uleb(code)) &&
 		       combine(machine, DW_OP_plus);
@@ -114,12 +108,14 @@ static bool execute(struct machine *machine, struct cursor *code)
 	}
 }
 
-bool cfi_evaluate(struct cursor expression, uint64_t pc, struct symbolic_value *result)
+bool cfi_evaluate(struct cursor expression, uint64_t pc, const struct symbolic_value *cfa, struct symbolic_value *result)
 {
 	struct machine machine = { .pc = pc };
 
 	if (expression.left > MAX_EXPRESSION_SIZE)
 		return false;
+	if (cfa)
+		machine.stack[machine.depth++] = *cfa;
 	while (expression.left)
 		if (!execute(&machine, &expression))
 			return false;

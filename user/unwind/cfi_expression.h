@@ -9,13 +9,22 @@
 
 #define NO_REGISTER (-1)
 
-/* register + offset, or *(register + offset) + addend if it is indirect. */
+#define MAX_LOADS 2
+
+/* With no load, this is reg + offsets[0]. Each load reads the word there, and adds the next. */
 struct symbolic_value {
 	int reg;
-	uint64_t offset, addend;
-	bool indirect;
+	unsigned int loads;
+	uint64_t offsets[MAX_LOADS + 1];
 	bool depends_on_pc; /* holds only for the pc that was given */
 };
 
-/* Returns false if the result has no such form. */
-bool cfi_evaluate(struct cursor expression, uint64_t pc, struct symbolic_value *result);
+/*
+ * The expression for a register starts with the @cfa on its stack, and that for the CFA with NULL.
+ * Returns false if the result has no such form.
+ */
+bool cfi_evaluate(struct cursor expression, uint64_t pc, const struct symbolic_value *cfa,
+		  struct symbolic_value *result);
+
+/* Returns false if @value has all the loads that it can have. */
+bool symbolic_load(struct symbolic_value *value);

@@ -45,28 +45,18 @@ static struct cursor read_block(struct cursor *code)
 	return cursor_split(code, cursor_uleb(code));
 }
 
-static struct cfi_place place_of_expression(struct cursor expression)
-{
-	struct symbolic_value address;
-
-	if (cfi_evaluate(expression, 0, &address) && address.reg == ABI_FP && !address.indirect &&
-	    !address.depends_on_pc)
-		return (struct cfi_place){ PLACE_AT_FP, (int64_t)address.offset };
-	return (struct cfi_place){ .kind = PLACE_ELSEWHERE };
-}
-
 /* The instructions whose first operand is the register that they give a place. */
 static bool execute_register_rule(struct program *program, uint8_t opcode)
 {
 	struct cursor *code = &program->code.cursor;
 	uint64_t reg = cursor_uleb(code);
-	struct cfi_place place = { .kind = PLACE_ELSEWHERE };
+	struct cfi_place place = {};
 
 	switch (opcode) {
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
 		place = (struct cfi_place){
-			PLACE_AT_CFA, read_factored(program, opcode == DW_CFA_offset_extended_sf)
+			PLACE_AT_CFA, .number = read_factored(program, opcode == DW_CFA_offset_extended_sf)
 		};
 		break;
 	case DW_CFA_restore_extended:
@@ -79,20 +69,22 @@ static bool execute_register_rule(struct program *program, uint8_t opcode)
 		place.kind = PLACE_UNCHANGED;
 		break;
 	case DW_CFA_register:
-		place = (struct cfi_place){ PLACE_IN_REGISTER, (int64_t)cursor_uleb(code) };
-		break;
-	case DW_CFA_expression:
-		place = place_of_expression(read_block(code));
+		place = (struct cfi_place){ PLACE_IN_REGISTER, .number = (int64_t)cursor_uleb(code) };
 		break;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
-		/* That sp is the CFA is what every step assumes. */
-		if (!read_factored(program, opcode == DW_CFA_val_offset_sf) && reg == ABI_SP)
-			place.kind = PLACE_UNCHANGED;
+		place.kind = PLACE_IS_CFA;
+		place.number = read_factored(program, opcode == DW_CFA_val_offset_sf);
 		break;
-	case DW_CFA_val_expression:
-		read_block(code);
+	case DW_CFA_expression:
+	case DW_CFA_val_expression: {
+		struct cursor block = read_block(code);
+
+		place.kind = opcode == DW_CFA_expression ? PLACE_AT_EXPRESSION : PLACE_IS_EXPRESSION;
+		place.size = block.left;
+		place.expression = block.at;
 		break;
+	}
 	default:
 		return false;
 	}
@@ -142,7 +134,7 @@ static bool execute(struct program *program)
 		return true;
 	case DW_CFA_offset ... DW_CFA_offset + OPERAND_MASK:
 		set_place(program, opcode & OPERAND_MASK,
-			  (struct cfi_place){ PLACE_AT_CFA, read_factored(program, false) });
+			  (struct cfi_place){ PLACE_AT_CFA, .number = read_factored(program, false) });
 		return true;
 	case DW_CFA_restore ... DW_CFA_restore + OPERAND_MASK:
 		restore_place(program, opcode & OPERAND_MASK);

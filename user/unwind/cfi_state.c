@@ -11,53 +11,136 @@ static bool narrow(int64_t value, int32_t *field)
 	return *field == value;
 }
 
-static bool pack_cfa(const struct symbolic_value *cfa, struct unwind_rule *rule)
+/* One row, on its way to a rule. */
+struct packing {
+	const struct cfi_state *state;
+	uint64_t pc;
+	struct symbolic_value cfa; /* as the data has it */
+
+	/* The rule's CFA. It is the caller's sp, unless the rule has EXTRA_SP_IS_SAVED. */
+	struct symbolic_value base;
+	struct unwind_rule rule;
+};
+
+/* Finds the value of a place that has one, or the address of one that is in memory. */
+static bool evaluate(const struct packing *packing, const struct cfi_place *place,
+		     struct symbolic_value *value)
 {
-	rule->cfa_reg = cfa->reg;
-	rule->flags |= cfa->indirect ? RULE_CFA_INDIRECT : 0;
-	return narrow((int64_t)cfa->offset, &rule->cfa_offset) &&
-	       narrow((int64_t)cfa->addend, &rule->cfa_addend);
+	if (place->kind == PLACE_AT_EXPRESSION || place->kind == PLACE_IS_EXPRESSION)
+		return cfi_evaluate(cursor_over(place->expression, place->size), packing->pc,
+				    &packing->cfa, value) &&
+		       !value->depends_on_pc;
+	if (place->kind == PLACE_IN_REGISTER) {
+		*value = (struct symbolic_value){ .reg = (int)place->number };
+		return (uint64_t)place->number < ABI_REGS;
+	}
+	*value = packing->cfa;
+	if (place->kind == PLACE_AT_CFA || place->kind == PLACE_IS_CFA)
+		value->offsets[value->loads] += place->number;
+	return place->kind != PLACE_UNDEFINED;
 }
 
-static bool pack_return_address(const struct cfi_place *place, uint64_t column,
-				struct unwind_rule *rule)
+static bool is_in_memory(const struct cfi_place *place)
 {
-	if (place->kind == PLACE_AT_CFA)
-		return narrow(place->number, &rule->ra_offset);
+	return place->kind == PLACE_AT_CFA || place->kind == PLACE_AT_EXPRESSION;
+}
 
+/* Whether @place is in memory, at a constant @distance from @base. */
+static bool is_near(const struct packing *packing, const struct cfi_place *place,
+		    const struct symbolic_value *base, int32_t *distance)
+{
+	struct symbolic_value address;
+
+	if (!is_in_memory(place) || !evaluate(packing, place, &address) ||
+	    address.reg != base->reg || address.loads != base->loads)
+		return false;
+	for (unsigned int i = 0; i < base->loads; i++)
+		if (address.offsets[i] != base->offsets[i])
+			return false;
+	return narrow((int64_t)(address.offsets[base->loads] - base->offsets[base->loads]),
+		      distance);
+}
+
+static bool pack_second_load(int64_t offset, struct unwind_rule *rule)
+{
+	if (rule->flags & RULE_RA_IN_REGISTER)
+		return false;
+	rule->extras |= EXTRA_SECOND_LOAD;
+	rule->cfa_link = (int8_t)(offset / 8);
+	return rule->cfa_link * INT64_C(8) == offset;
+}
+
+static bool pack_base(struct packing *packing)
+{
+	const struct symbolic_value *base = &packing->base;
+	struct unwind_rule *rule = &packing->rule;
+
+	rule->cfa_reg = base->reg;
+	rule->flags |= base->loads ? RULE_CFA_INDIRECT : 0;
+	return narrow((int64_t)base->offsets[0], &rule->cfa_offset) &&
+	       (!base->loads || narrow((int64_t)base->offsets[base->loads], &rule->cfa_addend)) &&
+	       (base->loads < 2 || pack_second_load((int64_t)base->offsets[1], rule));
+}
+
+static bool pack_return_address(struct packing *packing, uint64_t column)
+{
+	const struct cfi_place *place = &packing->state->places[column];
 	uint64_t reg = place->kind == PLACE_IN_REGISTER ? (uint64_t)place->number : column;
 
-	rule->flags |= RULE_RA_IN_REGISTER;
-	rule->ra_reg = reg;
-	return reg < ABI_REGS &&
-	       (place->kind == PLACE_IN_REGISTER || place->kind == PLACE_UNCHANGED);
+	if (place->kind != PLACE_IN_REGISTER && place->kind != PLACE_UNCHANGED)
+		return is_near(packing, place, &packing->base, &packing->rule.ra_offset);
+	packing->rule.flags |= RULE_RA_IN_REGISTER;
+	packing->rule.ra_reg = reg;
+	return reg < ABI_REGS;
+}
+
+/*
+ * Code that has switched stacks may give sp a place of its own. The return address is then either
+ * on the caller's stack, or in a record that has sp too.
+ */
+static bool pack_frame(struct packing *packing, uint64_t return_register)
+{
+	const struct cfi_place *sp = &packing->state->places[ABI_SP];
+
+	if (!evaluate(packing, sp, &packing->base))
+		return false;
+
+	struct symbolic_value record = packing->base;
+
+	if ((!is_in_memory(sp) || symbolic_load(&packing->base)) &&
+	    pack_return_address(packing, return_register))
+		return pack_base(packing);
+	packing->base = record;
+	packing->rule.extras = EXTRA_SP_IS_SAVED;
+	return is_in_memory(sp) && pack_return_address(packing, return_register) &&
+	       pack_base(packing);
 }
 
 /* Registers are saved side by side, so each is a few words from the first that is. */
-static void pack_saved(const struct cfi_state *state, struct unwind_rule *rule)
+static void pack_saved(struct packing *packing)
 {
-	const struct cfi_place *anchor = NULL;
+	static const struct symbolic_value fp = { .reg = ABI_FP };
+	const struct symbolic_value *anchor = NULL;
+	struct unwind_rule *rule = &packing->rule;
 
 	for (unsigned int i = 0; i < ABI_SAVED_REGS; i++) {
-		const struct cfi_place *place = &state->places[abi_saved_reg(i)];
+		const struct cfi_place *place = &packing->state->places[abi_saved_reg(i)];
 		int32_t offset;
 
 		rule->saved[i] = place->kind == PLACE_UNCHANGED ? SAVED_UNCHANGED : SAVED_NOWHERE;
-		if ((place->kind != PLACE_AT_CFA && place->kind != PLACE_AT_FP) ||
-		    !narrow(place->number, &offset))
+		if (!anchor && is_near(packing, place, &packing->base, &rule->save_offset))
+			anchor = &packing->base;
+		else if (!anchor && is_near(packing, place, &fp, &rule->save_offset))
+			anchor = &fp;
+		if (!anchor || !is_near(packing, place, anchor, &offset))
 			continue;
-		if (!anchor) {
-			anchor = place;
-			rule->save_offset = offset;
-			rule->flags |= place->kind == PLACE_AT_FP ? RULE_SAVED_FROM_FP : 0;
-		}
 
-		int64_t distance = offset - anchor->number;
+		int64_t distance = (int64_t)offset - rule->save_offset;
 
-		if (place->kind == anchor->kind && distance % 8 == 0 &&
-		    distance / 8 > SAVED_NOWHERE && distance / 8 <= INT8_MAX)
+		if (distance % 8 == 0 && distance / 8 > SAVED_NOWHERE && distance / 8 <= INT8_MAX)
 			rule->saved[i] = (int8_t)(distance / 8);
 	}
+	rule->flags |= anchor == &fp ? RULE_SAVED_FROM_FP : 0;
 }
 
 /*
@@ -66,7 +149,7 @@ static void pack_saved(const struct cfi_state *state, struct unwind_rule *rule)
  */
 static void include_return_address(struct unwind_rule *rule)
 {
-	if (rule->flags || rule->cfa_reg != ABI_SP || rule->ra_offset != 8 ||
+	if (rule->flags || rule->extras || rule->cfa_reg != ABI_SP || rule->ra_offset != 8 ||
 	    rule->cfa_offset > INT32_MAX - 16 || rule->save_offset < INT32_MIN + 16)
 		return;
 	rule->cfa_offset += 16;
@@ -77,40 +160,39 @@ static void include_return_address(struct unwind_rule *rule)
 static bool find_cfa(const struct cfi_state *state, uint64_t pc, struct symbolic_value *cfa)
 {
 	if (state->cfa_expression.left)
-		return cfi_evaluate(state->cfa_expression, pc, cfa);
+		return cfi_evaluate(state->cfa_expression, pc, NULL, cfa);
 	*cfa = (struct symbolic_value){ .reg = (int)state->cfa_register,
-					.offset = state->cfa_offset };
+					.offsets = { state->cfa_offset } };
 	return state->cfa_register < ABI_REGS;
 }
 
-static struct unwind_rule pack(const struct cfi_state *state, uint64_t return_register, uint64_t pc,
-			       struct symbolic_value *cfa)
+static struct unwind_rule pack(struct packing *packing, uint64_t return_register)
 {
-	const struct cfi_place *return_address = &state->places[return_register];
-	struct unwind_rule rule = { .kind = RULE_CFA };
+	struct unwind_rule *rule = &packing->rule;
 
-	if (return_address->kind == PLACE_UNDEFINED)
+	if (packing->state->places[return_register].kind == PLACE_UNDEFINED)
 		return (struct unwind_rule){ .kind = RULE_ENTRY };
-
-	/* A rule for sp itself belongs to longjmp() and its kin, midway between two stacks. */
-	if (state->places[ABI_SP].kind != PLACE_UNCHANGED || !find_cfa(state, pc, cfa) ||
-	    !pack_cfa(cfa, &rule) || !pack_return_address(return_address, return_register, &rule))
+	if (!find_cfa(packing->state, packing->pc, &packing->cfa) ||
+	    !pack_frame(packing, return_register))
 		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
-	pack_saved(state, &rule);
-	include_return_address(&rule);
-	return rule;
+	pack_saved(packing);
+	include_return_address(rule);
+
+	/* In a caller, that register is right only if the callee has really left it alone. */
+	rule->extras |= abi_is_scratch(rule->cfa_reg) ? EXTRA_CHECK : 0;
+	return *rule;
 }
 
 int cfi_state_describe(const struct cfi_state *state, uint64_t return_register, uint64_t start,
 		       uint64_t end, struct rows *rows)
 {
 	for (uint64_t pc = MAX(start, rows->start); pc < MIN(end, rows->end); pc++) {
-		struct symbolic_value cfa = {};
-		struct unwind_rule rule = pack(state, return_register, pc, &cfa);
+		struct packing packing = { state, pc, .rule.kind = RULE_CFA };
+		struct unwind_rule rule = pack(&packing, return_register);
 
 		if (rows_add(rows, pc, &rule))
 			return -ENOMEM;
-		if (!cfa.depends_on_pc)
+		if (!packing.cfa.depends_on_pc)
 			break;
 	}
 	return 0;

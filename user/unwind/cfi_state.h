@@ -13,12 +13,21 @@ struct cfi_place {
 	enum {
 		PLACE_UNCHANGED,
 		PLACE_UNDEFINED,
-		PLACE_AT_CFA, /* in memory, at an offset from the CFA */
-		PLACE_AT_FP,  /* in memory, at an offset from the frame pointer */
 		PLACE_IN_REGISTER,
-		PLACE_ELSEWHERE,
+
+		/* In memory, at this address. */
+		PLACE_AT_CFA, /* plus an offset */
+		PLACE_AT_EXPRESSION,
+
+		/* Nowhere, but it has this value. */
+		PLACE_IS_CFA, /* plus an offset */
+		PLACE_IS_EXPRESSION,
 	} kind;
-	int64_t number; /* the offset or the register */
+	uint32_t size; /* of the expression */
+	union {
+		int64_t number; /* the offset or the register */
+		const uint8_t *expression;
+	};
 };
 
 struct cfi_state {

@@ -4,8 +4,11 @@
 #include <errno.h>
 
 #include "base/util.h"
+#include "user/decode/instruction.h"
 #include "user/unwind/arch.h"
 #include "user/unwind/cfi_program.h"
+#include "user/unwind/code_marks.h"
+#include "user/unwind/derive.h"
 #include "user/unwind/fde_index.h"
 #include "user/unwind/go_rows.h"
 #include "user/unwind/prologues.h"
@@ -21,6 +24,7 @@ struct unwind_data {
 	const struct elf_file *elf;
 	struct fde_index *index;
 	struct go_table *go; /* NULL if the file has no Go code */
+	struct bare_code bare;
 };
 
 /* Addresses in one segment that one kind of unwind data is responsible for. */
@@ -37,7 +41,7 @@ int unwind_data_open(const struct elf_file *elf, struct unwind_data **data)
 		unwind_data_close(new);
 		return -ENOMEM;
 	}
-	new->elf = elf;
+	new->elf = new->bare.references.elf = elf;
 	*data = new;
 	return 0;
 }
@@ -48,7 +52,13 @@ void unwind_data_close(struct unwind_data *data)
 		return;
 	fde_index_destroy(data->index);
 	go_table_close(data->go);
+	references_deinit(&data->bare.references);
 	free(data);
+}
+
+void unwind_data_spare_generated_code(struct unwind_data *data)
+{
+	data->bare.has_generated_code = true;
 }
 
 uint64_t unwind_data_function(struct unwind_data *data, uint64_t address)
@@ -61,17 +71,60 @@ uint64_t unwind_data_function(struct unwind_data *data, uint64_t address)
 	return fde_index_function(data->index, address, &start) ? start : address;
 }
 
+/* The code without unwind data around @address. It is empty if there is none there. */
+static struct code_range find_stretch(struct unwind_data *data, uint64_t address)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(data->elf, address);
+	size_t count = fde_index_count(data->index), next = fde_index_search(data->index, address);
+	struct fde fde;
+
+	if (!segment || (data->go && go_table_search(data->go, address, &(size_t){ 0 })))
+		return (struct code_range){};
+
+	struct code_range stretch = { segment->p_vaddr, segment->p_vaddr + segment->p_filesz };
+
+	if (next < count && fde_index_start(data->index, next) <= address) {
+		if (!fde_index_read(data->index, next++, &fde))
+			return (struct code_range){};
+		stretch.start = MAX(stretch.start, fde.end);
+	}
+	if (next < count)
+		stretch.end = MIN(stretch.end, fde_index_start(data->index, next));
+	return code_range_has(stretch, address) ? stretch : (struct code_range){};
+}
+
+/* Deals with the first of @addresses, and with more if that is no more work. Returns how many. */
+static ssize_t find_next_functions(struct unwind_data *data, uint64_t *addresses, size_t count)
+{
+	struct references *references = &data->bare.references;
+	uint64_t start = unwind_data_function(data, *addresses);
+	struct code_range stretch = {};
+
+	if (start == *addresses && instruction_is_prepared() &&
+	    data->elf->header.e_machine == arch_elf_machine)
+		stretch = find_stretch(data, start);
+	if (stretch.end && references_read_symbols(references))
+		return -ENOMEM;
+	if (!stretch.end || references_is_in_symbol(references, start)) {
+		*addresses = start;
+		return 1;
+	}
+	count = bisect(i, count, addresses[i] >= stretch.end || addresses[i] - start >= CHUNK_SIZE);
+	return derive_functions(references, stretch, addresses, count) ?: (ssize_t)count;
+}
+
 int unwind_find_functions(const struct elf_file *elf, uint64_t *addresses, size_t count)
 {
-	struct unwind_data data = { .elf = elf };
-	int err = fde_index_create_near(elf, addresses, count, &data.index) ?:
-			  go_table_open(elf, &data.go);
+	struct unwind_data data = { .elf = elf, .bare.references.elf = elf };
+	ssize_t found = fde_index_create_near(elf, addresses, count, &data.index) ?:
+				go_table_open(elf, &data.go);
 
-	for (size_t i = 0; !err && i < count; i++)
-		addresses[i] = unwind_data_function(&data, addresses[i]);
+	for (size_t i = 0; found >= 0 && i < count; i += found)
+		found = find_next_functions(&data, addresses + i, count - i);
 	fde_index_destroy(data.index);
 	go_table_close(data.go);
-	return err ? -ENOMEM : 0;
+	references_deinit(&data.bare.references);
+	return found < 0 ? -ENOMEM : 0;
 }
 
 static int describe_function(const struct elf_file *elf, const struct fde *fde, struct rows *rows)
@@ -81,9 +134,9 @@ static int describe_function(const struct elf_file *elf, const struct fde *fde, 
 	return cfi_program_describe(fde, rows);
 }
 
-static int describe_by_cfi(const struct elf_file *elf, struct fde_index *index,
-			   const struct region *region, struct rows *rows)
+static int describe_by_cfi(struct unwind_data *data, const struct region *region, struct rows *rows)
 {
+	struct fde_index *index = data->index;
 	uint64_t done = region->start;
 	size_t count = fde_index_count(index), work = 0;
 
@@ -93,7 +146,7 @@ static int describe_by_cfi(const struct elf_file *elf, struct fde_index *index,
 
 		if (start >= region->end)
 			break;
-		if (done < start && stubs_describe(elf, done, start, rows))
+		if (done < start && stubs_describe(&data->bare, done, start, rows))
 			return -ENOMEM;
 		done = MAX(done, start);
 		if (!fde_index_read(index, i, &fde))
@@ -103,13 +156,13 @@ static int describe_by_cfi(const struct elf_file *elf, struct fde_index *index,
 			return rows_add_kind(rows, start, RULE_UNSUPPORTED);
 		if (i + 1 < count)
 			fde.end = MIN(fde.end, fde_index_start(index, i + 1));
-		if (describe_function(elf, &fde, rows))
+		if (describe_function(data->elf, &fde, rows))
 			return -ENOMEM;
 		done = MAX(done, fde.end);
 	}
 	if (done >= MIN(region->end, rows->end))
 		return 0;
-	return stubs_describe(elf, done, region->end, rows);
+	return stubs_describe(&data->bare, done, region->end, rows);
 }
 
 static int describe_region(struct unwind_data *data, const struct region *region, struct rows *rows)
@@ -119,7 +172,7 @@ static int describe_region(struct unwind_data *data, const struct region *region
 		return prologues_describe(data->elf, region->start, region->end, rows);
 	if (region->is_go)
 		return go_rows_describe(data->elf, data->go, rows);
-	return describe_by_cfi(data->elf, data->index, region, rows);
+	return describe_by_cfi(data, region, rows);
 }
 
 /* Adds the part of @region at file offsets [@from, @to) to the rows of their chunk. */
@@ -163,8 +216,10 @@ static int add_segment(struct unwind_data *data, const GElf_Phdr *segment, uint6
 
 int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows)
 {
+	bool wants_call_sites = offset & FRAME_CALL_SITES;
 	int segments = 0;
 
+	offset &= ~FRAME_CALL_SITES;
 	rows->start = 0;
 	rows->end = CHUNK_SIZE;
 	if (rows_add_kind(rows, 0, RULE_FRAME_POINTER))
@@ -177,9 +232,16 @@ int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows)
 		uint64_t from = MAX(offset, segment->p_offset);
 		uint64_t to = MIN(offset + CHUNK_SIZE, segment->p_offset + segment->p_filesz);
 
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && from < to &&
-		    segments++ < MAX_SEGMENTS && add_segment(data, segment, from, to, rows))
-			return -ENOMEM;
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || from >= to ||
+		    segments++ >= MAX_SEGMENTS)
+			continue;
+
+		int err = wants_call_sites ? code_marks_call_sites(data->elf, segment, from, to, rows) :
+			  add_segment(data, segment, from, to, rows) ?:
+				code_marks_fiber_roots(data->elf, segment, from, to, rows);
+
+		if (err)
+			return err;
 	}
 	return 0;
 }

@@ -106,7 +106,7 @@ static struct unwind_rule leaf_rule(void)
 	struct unwind_rule rule = arch_leaf_rule();
 
 	for (unsigned int i = 1; i < ABI_SAVED_REGS; i++)
-		if (abi_saved_reg(i) != GO_X86_GOROUTINE_REG)
+		if (abi_saved_reg(i) != ABI_GO_GOROUTINE_REG)
 			rule.saved[i] = SAVED_NOWHERE;
 	return rule;
 }

@@ -9,9 +9,6 @@
 #include "base/elf/go_table.h"
 #include "bpf/shared/unwind_table.h"
 
-/* r14, which points at the running goroutine. */
-#define GO_X86_GOROUTINE_REG 14
-
 /* Offsets count from the start of the function. */
 struct go_frame {
 	int32_t size;	   /* the first stack delta that is not 0, if there is one */

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "base/elf/go_release.h"
 #include "base/util.h"
 #include "user/unwind/go_frame.h"
 #include "user/unwind/go_switch.h"
@@ -17,14 +16,16 @@
 /* Padding gets no row of its own, since it never runs. */
 #define MAX_PADDING 64
 
-/* Before this release, the collector may move a goroutine's stack while it is under systemstack. */
-#define FIRST_STEADY_RELEASE 26
+/* morestack comes at most so many functions after systemstack. */
+#define MAX_NEIGHBOURS 8
 
 enum role {
 	ROLE_ORDINARY,
 	ROLE_ENTRY,
 	ROLE_SWITCH, /* moves sp, but its caller waits and the frame pointer still leads there */
 	ROLE_MOVABLE_SWITCH, /* and meanwhile the stack that it has left may be moved */
+	ROLE_SCHEDULER, /* leaves its goroutine, and starts the thread's own stack afresh */
+	ROLE_GROWTH, /* the same, but for the sake of that goroutine */
 	ROLE_PREEMPTION,
 	ROLE_SIGNAL_RETURN,
 	ROLE_DEAD_END,
@@ -32,8 +33,7 @@ enum role {
 
 /*
  * The flags tell these from the wrappers of the same name, which adapt the calling convention. Any
- * other function that writes sp is a dead end. Among those are mcall, whose goroutine may already
- * run elsewhere, morestack, and cgocallback.
+ * other function that writes sp is a dead end. Among those is cgocallback.
  */
 static const struct {
 	const char *name;
@@ -46,6 +46,8 @@ static const struct {
 
 	{ "runtime.systemstack", GO_WRITES_SP, ROLE_MOVABLE_SWITCH },
 	{ "runtime.asmcgocall", GO_WRITES_SP, ROLE_MOVABLE_SWITCH },
+	{ "runtime.mcall", GO_WRITES_SP, ROLE_SCHEDULER },
+	{ "runtime.morestack", GO_WRITES_SP, ROLE_GROWTH },
 	{ "runtime.nanotime1", GO_WRITES_SP, ROLE_SWITCH },
 	{ "runtime.walltime", GO_WRITES_SP, ROLE_SWITCH },
 	{ "runtime.vgetrandom1", GO_WRITES_SP, ROLE_SWITCH },
@@ -62,7 +64,7 @@ static const struct {
 	 * A signal handler fakes the calls to these, so what they return to follows no call. For
 	 * all but the first it may also reuse a real call, and there is no telling which it did.
 	 */
-	{ "runtime.asyncPreempt", 0, ABI_FOLLOWS_GO ? ROLE_PREEMPTION : ROLE_DEAD_END },
+	{ "runtime.asyncPreempt", 0, ABI_FRAME_RECORD_IS_TOP ? ROLE_PREEMPTION : ROLE_DEAD_END },
 	{ "runtime.sigpanic", 0, ROLE_DEAD_END },
 	{ "runtime.sigpanic0", 0, ROLE_DEAD_END },
 	{ "runtime.debugCallV2", 0, ROLE_DEAD_END },
@@ -115,48 +117,113 @@ static struct unwind_rule switch_rule(const struct go_frame *frame, const go_run
 	return go_frame_rule_by_fp(frame);
 }
 
-static int describe_switch(const struct elf_file *elf, const struct go_function *function,
-			   const go_runs *deltas, bool is_movable, struct rows *rows)
+/* A function, and what its rows are made from. */
+struct subject {
+	const struct elf_file *elf;
+	const struct go_table *table;
+	size_t index;
+	struct go_function function;
+	go_runs deltas;
+};
+
+/* The cursor has failed if the code is too long, or cannot be read. */
+static struct cursor read_code(const struct elf_file *elf, uint64_t start, uint64_t size,
+			       uint8_t code[MAX_SWITCH_SIZE])
 {
-	struct go_frame frame = go_frame_read(elf, function, deltas);
-	uint32_t size = deltas->items[deltas->count - 1].end;
-	bool follows_runtime = ABI_FOLLOWS_GO && is_movable;
-	uint8_t code[MAX_SWITCH_SIZE];
+	if (size > MAX_SWITCH_SIZE || elf_file_read(elf, start, code, size))
+		return (struct cursor){ code, .failed = true };
+	return cursor_over(code, size);
+}
+
+static struct cursor read_own_code(const struct subject *subject, uint8_t code[MAX_SWITCH_SIZE])
+{
+	return read_code(subject->elf, subject->function.start,
+			 subject->deltas.items[subject->deltas.count - 1].end, code);
+}
+
+static int describe_switch(const struct subject *subject, bool is_movable, struct rows *rows)
+{
+	const go_runs *deltas = &subject->deltas;
+	struct go_frame frame = go_frame_read(subject->elf, &subject->function, deltas);
+	uint8_t bytes[MAX_SWITCH_SIZE];
+	struct cursor code = read_own_code(subject, bytes);
 	struct go_switch route = {};
 
-	if (size > sizeof(code) || elf_file_read(elf, function->start, code, size) ||
-	    go_code_switches_fp(code, size) ||
-	    (follows_runtime && !go_switch_read(code, size, &route)) ||
-	    (is_movable && !follows_runtime && go_release(elf) < FIRST_STEADY_RELEASE))
-		return rows_add_kind(rows, function->start, RULE_UNSUPPORTED);
+	if (code.failed || (is_movable ? !go_switch_read(code, &route) :
+					 go_code_switches_fp(code.at, code.left)))
+		return rows_add_kind(rows, subject->function.start, RULE_UNSUPPORTED);
 
-	for (uint32_t offset = 0; offset < size; offset += go_code_alignment()) {
+	for (uint32_t offset = 0; offset < code.left; offset += go_code_alignment()) {
 		int32_t delta = go_runs_find(deltas, offset)->value;
 		struct unwind_rule rule;
 
-		if (follows_runtime)
-			rule = go_switch_rule(&route, &frame, offset, delta);
-		else if (go_code_is_tail_call(code + offset, size - offset))
+		if (go_code_is_tail_call(code.at + offset, code.left - offset))
 			rule = go_frame_rule_by_sp(&frame, offset, 0);
+		else if (is_movable)
+			rule = go_switch_rule(&route, &frame, offset, delta);
 		else
 			rule = switch_rule(&frame, deltas, offset);
-		if (rows_add(rows, function->start + offset, &rule))
+		if (rows_add(rows, subject->function.start + offset, &rule))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static int describe_code(const struct elf_file *elf, const struct go_function *function,
-			 enum role role, const go_runs *deltas, struct rows *rows)
+/* Only systemstack shows where a thread's record has the current goroutine. */
+static struct unwind_rule growth_rule(const struct subject *subject, struct cursor own_code)
 {
+	for (size_t back = 1; back <= MIN(subject->index, MAX_NEIGHBOURS); back++) {
+		uint8_t bytes[MAX_SWITCH_SIZE];
+		struct go_function other;
+
+		if (!go_table_function(subject->table, subject->index - back, &other) ||
+		    find_role(subject->table, &other) != ROLE_MOVABLE_SWITCH)
+			continue;
+
+		struct unwind_rule rule = {
+			RULE_GO_GROWTH,
+			.cfa_offset = go_switch_current_offset(
+				read_code(subject->elf, other.start, other.end - other.start, bytes)),
+			.ra_offset = go_switch_link_offset(own_code),
+		};
+
+		if (rule.cfa_offset && (rule.ra_offset || ABI_FRAME_RECORD_IS_TOP))
+			return rule;
+	}
+	return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
+}
+
+static int describe_departure(const struct subject *subject, enum role role, struct rows *rows)
+{
+	uint8_t bytes[MAX_SWITCH_SIZE];
+	struct cursor code = read_own_code(subject, bytes);
+	uint32_t departure = go_switch_departure(code);
+	struct unwind_rule rule = { .kind = RULE_ENTRY };
+
+	if (!departure)
+		return rows_add_kind(rows, subject->function.start, RULE_UNSUPPORTED);
+	if (role == ROLE_GROWTH)
+		rule = growth_rule(subject, code);
+	return describe_ordinary(subject->elf, &subject->function, &subject->deltas, 0, rows) ?:
+		       rows_add(rows, subject->function.start + departure, &rule);
+}
+
+static int describe_code(const struct subject *subject, struct rows *rows)
+{
+	const struct go_function *function = &subject->function;
+	enum role role = find_role(subject->table, function);
+
 	switch (role) {
 	case ROLE_ORDINARY:
-		return describe_ordinary(elf, function, deltas, 0, rows);
 	case ROLE_PREEMPTION:
-		return describe_ordinary(elf, function, deltas, RULE_RA_IS_EXACT, rows);
+		return describe_ordinary(subject->elf, function, &subject->deltas,
+					 role == ROLE_PREEMPTION ? RULE_RA_IS_EXACT : 0, rows);
 	case ROLE_SWITCH:
 	case ROLE_MOVABLE_SWITCH:
-		return describe_switch(elf, function, deltas, role == ROLE_MOVABLE_SWITCH, rows);
+		return describe_switch(subject, role == ROLE_MOVABLE_SWITCH, rows);
+	case ROLE_SCHEDULER:
+	case ROLE_GROWTH:
+		return describe_departure(subject, role, rows);
 	case ROLE_ENTRY:
 		return rows_add_kind(rows, function->start, RULE_ENTRY);
 	case ROLE_SIGNAL_RETURN:
@@ -167,29 +234,36 @@ static int describe_code(const struct elf_file *elf, const struct go_function *f
 	}
 }
 
-static int describe_function(const struct elf_file *elf, const struct go_table *table, size_t index,
-			     struct rows *rows)
+static int describe_function(struct subject *subject, struct rows *rows)
 {
-	AUTO_VECTOR go_runs deltas = {};
-	struct go_function function;
+	struct go_function *function = &subject->function;
+	go_runs *deltas = &subject->deltas;
 
-	if (!go_table_function(table, index, &function))
-		return rows_add_kind(rows, go_table_start(table, index), RULE_FRAME_POINTER);
-	if (go_table_runs(table, &function, GO_STACK_DELTA, &deltas))
+	deltas->count = 0;
+	if (!go_table_function(subject->table, subject->index, function))
+		return rows_add_kind(rows, go_table_start(subject->table, subject->index),
+				     RULE_FRAME_POINTER);
+	if (go_table_runs(subject->table, function, GO_STACK_DELTA, deltas))
 		return -ENOMEM;
-	if (!deltas.count || deltas.items[0].value)
-		return rows_add_kind(rows, function.start, RULE_UNSUPPORTED);
-	if (describe_code(elf, &function, find_role(table, &function), &deltas, rows))
+	if (!deltas->count || deltas->items[0].value)
+		return rows_add_kind(rows, function->start, RULE_UNSUPPORTED);
+	if (describe_code(subject, rows))
 		return -ENOMEM;
 
 	/* Go's own linker can put C code that it has no name for after the padding. */
-	uint64_t end = function.start + deltas.items[deltas.count - 1].end;
+	uint64_t end = function->start + deltas->items[deltas->count - 1].end;
 
-	return function.end - end > MAX_PADDING ? rows_add_kind(rows, end, RULE_FRAME_POINTER) : 0;
+	return function->end - end > MAX_PADDING ? rows_add_kind(rows, end, RULE_FRAME_POINTER) : 0;
+}
+
+static void subject_deinit(struct subject *subject)
+{
+	vector_deinit(&subject->deltas);
 }
 
 int go_rows_describe(const struct elf_file *elf, const struct go_table *table, struct rows *rows)
 {
+	CLEANUP(subject_deinit) struct subject subject = { .elf = elf, .table = table };
 	size_t first;
 
 	if (!go_table_search(table, rows->start, &first))
@@ -203,7 +277,8 @@ int go_rows_describe(const struct elf_file *elf, const struct go_table *table, s
 			break;
 		if (i - first == MAX_FUNCTIONS_PER_CHUNK)
 			return rows_add_kind(rows, start, RULE_UNSUPPORTED);
-		if (describe_function(elf, table, i, rows))
+		subject.index = i;
+		if (describe_function(&subject, rows))
 			return -ENOMEM;
 	}
 	return 0;

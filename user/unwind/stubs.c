@@ -10,7 +10,9 @@
 #include <errno.h>
 
 #include "base/util.h"
+#include "user/decode/instruction.h"
 #include "user/unwind/arch.h"
+#include "user/unwind/derive.h"
 #include "user/unwind/prologues.h"
 
 /* Anything longer is a program without unwind data, not a stub. */
@@ -19,6 +21,9 @@
 /* Debian's libnode has 30,000 entries of 16 bytes. */
 #define MAX_PLT_SIZE	   (4 * MIB)
 #define MAX_PLT_ENTRY_SIZE 32
+
+/* V8's builtins take over a megabyte. No file has that much assembly in one piece. */
+#define MIN_GENERATED_SIZE (768 * KIB)
 
 /* A trampoline has an instruction of padding before it, and may have one after it. */
 #define MAX_TRAMPOLINE_SIZE 32
@@ -116,9 +121,20 @@ static int read_code(const struct elf_file *elf, uint64_t start, uint64_t end, u
 	return *code ? elf_file_read(elf, start, *code, end - start) : -ENOMEM;
 }
 
-static int describe_functions(const struct elf_file *elf, uint64_t start, uint64_t end,
+static int describe_others(struct bare_code *bare, uint64_t start, uint64_t end, struct rows *rows)
+{
+	if (bare->has_generated_code && end - start >= MIN_GENERATED_SIZE)
+		return rows_add_kind(rows, start, RULE_FRAME_POINTER);
+	if (!instruction_is_prepared())
+		return prologues_describe(bare->references.elf, start, end, rows);
+	return derive_rows(&bare->references, (struct code_range){ start, end }, rows);
+}
+
+static int describe_functions(struct bare_code *bare, uint64_t start, uint64_t end,
 			      struct rows *rows)
 {
+	const struct elf_file *elf = bare->references.elf;
+
 	if (start >= end || start >= rows->end || end <= rows->start)
 		return 0;
 
@@ -133,7 +149,7 @@ static int describe_functions(const struct elf_file *elf, uint64_t start, uint64
 	int err = read_code(elf, start, end, &code) ?: analyse(code, end - start, &steps);
 
 	if (err)
-		return err == -ENOMEM ? err : prologues_describe(elf, start, end, rows);
+		return err == -ENOMEM ? err : describe_others(bare, start, end, rows);
 
 	/* The padding between two functions never runs, and is not worth a row. */
 	size_t first = 0;
@@ -146,24 +162,24 @@ static int describe_functions(const struct elf_file *elf, uint64_t start, uint64
 }
 
 /* The bytes between two sections are not code. */
-static int describe_sections(const struct elf_file *elf, uint64_t start, uint64_t end,
+static int describe_sections(struct bare_code *bare, uint64_t start, uint64_t end,
 			     struct rows *rows)
 {
 	bool in_a_section = false;
 
-	vector_for_each(section, &elf->sections) {
+	vector_for_each(section, &bare->references.elf->sections) {
 		const GElf_Shdr *header = &section->header;
 		uint64_t from = MAX(start, header->sh_addr),
 			 to = MIN(end, header->sh_addr + header->sh_size);
 
 		if (!(header->sh_flags & SHF_EXECINSTR) || from >= to)
 			continue;
-		if (describe_functions(elf, from, to, rows))
+		if (describe_functions(bare, from, to, rows))
 			return -ENOMEM;
 		start = to;
 		in_a_section = true;
 	}
-	return in_a_section ? 0 : describe_functions(elf, start, end, rows);
+	return in_a_section ? 0 : describe_functions(bare, start, end, rows);
 }
 
 /* The address of the first trampoline in [@start, @end), or 0. */
@@ -184,20 +200,20 @@ bool stubs_is_trampoline(const struct elf_file *elf, uint64_t start, uint64_t en
 	return end - start <= MAX_TRAMPOLINE_SIZE && find_trampoline(elf, start, end);
 }
 
-int stubs_describe(const struct elf_file *elf, uint64_t start, uint64_t end, struct rows *rows)
+int stubs_describe(struct bare_code *bare, uint64_t start, uint64_t end, struct rows *rows)
 {
 	uint64_t near_start = rows->start - MIN(rows->start, MAX_TRAMPOLINE_SIZE);
-	uint64_t trampoline = find_trampoline(elf, MAX(start, near_start),
+	uint64_t trampoline = find_trampoline(bare->references.elf, MAX(start, near_start),
 					      MIN(end, rows->end + MAX_TRAMPOLINE_SIZE));
 
 	if (!trampoline)
-		return describe_sections(elf, start, end, rows);
+		return describe_sections(bare, start, end, rows);
 
 	/* A return address is looked up one byte early, and a syscall leaves the pc behind. */
 	uint64_t from = MAX(start, trampoline - 1), to = trampoline + arch_sigreturn_size;
 
-	int err = describe_sections(elf, start, trampoline, rows);
+	int err = describe_sections(bare, start, trampoline, rows);
 
 	err = err ?: rows_add_kind(rows, from, RULE_SIGNAL);
-	return err ?: describe_sections(elf, to, end, rows);
+	return err ?: describe_sections(bare, to, end, rows);
 }

@@ -7,11 +7,16 @@
  */
 #pragma once
 
-#include "base/elf/elf_file.h"
+#include "user/unwind/references.h"
 #include "user/unwind/rows.h"
 
+struct bare_code {
+	struct references references;
+	bool has_generated_code;
+};
+
 /* Describes [@start, @end), falling back on frame pointers. Returns 0 or -ENOMEM. */
-int stubs_describe(const struct elf_file *elf, uint64_t start, uint64_t end, struct rows *rows);
+int stubs_describe(struct bare_code *bare, uint64_t start, uint64_t end, struct rows *rows);
 
 /* Whether [@start, @end) is a signal trampoline and nothing else. */
 bool stubs_is_trampoline(const struct elf_file *elf, uint64_t start, uint64_t end);

@@ -78,6 +78,23 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 
 		if (!rule)
 			return -ENOMEM;
+
+		/* The next table may push this one out of the arena. */
+		struct unwind_rule own = *rule;
+
+		if (unwind_needs_call_site(state, &own, frame)) {
+			if (!process->has_table(process->context, frame | FRAME_CALL_SITES))
+				return 0;
+			rule = find_rule(arena, process, frame | FRAME_CALL_SITES);
+			if (!rule)
+				return -ENOMEM;
+			if (rule->kind == RULE_UNSUPPORTED) {
+				stack->status = STACK_INCOMPLETE;
+				return 0;
+			}
+		}
+		rule = &own;
+		state->is_in_doubt = false;
 		state->is_generated = rule->flags & RULE_GENERATED;
 		state->is_in_data = false;
 		if (rule->kind == RULE_FRAME_POINTER && !state->in_chain && process->has_stepper &&

@@ -15,6 +15,9 @@ struct unwind_process {
 	/* The frame at @address, or 0 if there is no code there. */
 	uint64_t (*locate)(void *context, uint64_t address);
 
+	/* Whether the walk may go on with the table of call sites for @frame, or else is to stop. */
+	bool (*has_table)(void *context, uint64_t frame);
+
 	/* As describe_chunk(), for the chunk at @offset in @file. */
 	int (*describe)(void *context, uint32_t file, uint64_t offset, struct rows *rows);
 
@@ -39,7 +42,7 @@ bool user_stack_append(struct user_stack *stack, const uint64_t *words, size_t c
 
 /*
  * Adds the rest of the frames to @stack and sets its status. That stays STACK_UNFINISHED only if
- * ->has_stepper() stops the walk. Returns 0 or -ENOMEM.
+ * ->has_table() or ->has_stepper() stops the walk. Returns 0 or -ENOMEM.
  */
 int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 		    const struct unwind_process *process, struct user_stack *stack);

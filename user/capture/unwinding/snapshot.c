@@ -144,6 +144,17 @@ static uint64_t locate(void *context, uint64_t address)
 	return walk->cause ? 0 : frame;
 }
 
+static bool has_table(void *context, uint64_t frame)
+{
+	struct walk *walk = context;
+
+	if (!needs_table(walk, frame))
+		return true;
+	walk->frame = frame;
+	walk->cause = WAIT_TABLE;
+	return false;
+}
+
 static bool has_stepper(void *context, bool is_generated)
 {
 	struct walk *walk = context;
@@ -254,7 +265,7 @@ static bool needs_interpreted_stack(struct walk *walk)
 /* Takes @stack as far as it goes without a worker. It is unfinished only if ->cause is set. */
 static int unwind(struct walk *walk, struct user_stack *stack)
 {
-	struct unwind_process process = { walk, locate, describe, has_stepper };
+	struct unwind_process process = { walk, locate, has_table, describe, has_stepper };
 
 	walk->process = process_of(walk->tools, walk->task);
 
@@ -271,7 +282,8 @@ static int unwind(struct walk *walk, struct user_stack *stack)
 static int report(const struct walk *walk, struct raw_sample sample, struct user_stack *stack)
 {
 	if (stack->status == STACK_UNFINISHED) {
-		user_stack_append(stack, &walk->frame, 1);
+		if (!stack->state.is_in_doubt)
+			user_stack_append(stack, &walk->frame, 1);
 		stack->status = STACK_INCOMPLETE;
 	}
 	sample.user_frames = stack->frames;
@@ -342,7 +354,7 @@ static int resume(struct snapshot_tools *tools, struct pending_unwind *pending, 
 
 	/* A table that is missing again was pushed out of the arena, or could not be built. */
 	bool is_stuck = walk.cause == WAIT_TABLE && pending->cause == WAIT_TABLE &&
-			stack.words == pending->frames.count;
+			walk.frame == pending->awaited && stack.words == pending->frames.count;
 
 	if (!err && may_wait && walk.cause && !is_stuck && can_wait(&walk)) {
 		err = begin_wait(&walk, pending, &stack);

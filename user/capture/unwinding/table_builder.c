@@ -8,6 +8,7 @@
 #include "base/hashmap.h"
 #include "base/shortage.h"
 #include "base/util.h"
+#include "user/decode/instruction.h"
 #include "user/unwind/describe.h"
 
 /* These limits are for one table. */
@@ -60,6 +61,7 @@ struct table_builder *table_builder_create(struct files *files, file_probed_fn *
 		shortage_note(-errno);
 		return NULL;
 	}
+	instruction_prepare();
 	worker_pool_prestart(&builder->pool, MAX_MEMORY);
 	return TAKE(builder);
 }

@@ -85,19 +85,11 @@ static struct source *open_source(struct source *sources, const struct row_reque
 
 static int mark_entry(struct rows *rows, uint64_t chunk, struct file_range entry)
 {
-	AUTO_VECTOR VECTOR(struct row) old = {};
 	uint64_t end = entry.offset + entry.size;
 
 	if (end <= chunk || entry.offset >= chunk + CHUNK_SIZE)
 		return 0;
-
-	int err = vector_assign(&old, rows->list.items, rows->list.count);
-
-	/* That drops the later rows. Of those put back at one address, the last one holds. */
-	err = err ?: rows_add_kind(rows, MAX(entry.offset, chunk) - chunk, RULE_ENTRY);
-	vector_for_each(row, &old)
-		err = err ?: rows_add(rows, MAX(row->address, end - chunk), &row->rule);
-	return err;
+	return rows_overlay(rows, MAX(entry.offset, chunk) - chunk, end - chunk, RULE_ENTRY);
 }
 
 static int build_table(struct worker_request *order, char_vector *reply)
@@ -116,6 +108,8 @@ static int build_table(struct worker_request *order, char_vector *reply)
 		source->fiber_entry = runtime_files_fiber_entry(source->elf);
 		source->has_stepper = answer.probes.runtime.runtime &&
 				      registry[answer.probes.runtime.runtime]->stepper;
+		if (source->has_stepper)
+			unwind_data_spare_generated_code(source->data);
 	}
 	source->last_use = ++uses;
 	rows.list.count = 0;

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "user/unwind/code_marks.h"
+
+#include "base/util.h"
+#include "user/unwind/arch.h"
+
+/* A pattern may cross the edge of a chunk, but none is longer than this. */
+#define MARGIN 32
+
+#define X86_RET 0xc3
+
+struct code {
+	uint8_t *bytes;
+	uint64_t offset; /* in the file */
+	size_t size;	 /* 0 if it could not be read */
+};
+
+static void code_deinit(struct code *code)
+{
+	free(code->bytes);
+}
+
+static int read_code(const struct elf_file *elf, const GElf_Phdr *segment, uint64_t from,
+		     uint64_t to, struct code *code)
+{
+	code->offset = from - MIN(from - segment->p_offset, MARGIN);
+	code->size = to + MIN(segment->p_offset + segment->p_filesz - to, MARGIN) - code->offset;
+	code->bytes = malloc(code->size);
+	if (!code->bytes)
+		return -ENOMEM;
+	if (elf_file_read(elf, code->offset - segment->p_offset + segment->p_vaddr, code->bytes,
+			  code->size))
+		code->size = 0;
+	return 0;
+}
+
+int code_marks_call_sites(const struct elf_file *elf, const GElf_Phdr *segment, uint64_t from,
+			  uint64_t to, struct rows *chunk)
+{
+	CLEANUP(code_deinit) struct code code = {};
+	int err = read_code(elf, segment, from, to, &code);
+	uint64_t recent = 0; /* the last eight bytes */
+	bool was_call = false;
+
+	for (uint64_t at = code.offset; !err && code.size && at < to; at++) {
+		recent = recent >> 8 | (uint64_t)code.bytes[at - code.offset] << 56;
+
+		bool is_call = (at + 1) % arch_code_alignment == 0 && abi_ends_with_call(recent);
+
+		if (at == from || (at > from && is_call != was_call))
+			err = rows_add_kind(chunk, at % CHUNK_SIZE,
+					    is_call ? RULE_FRAME_POINTER : RULE_UNSUPPORTED);
+		was_call = is_call;
+	}
+	return err;
+}
+
+/* A return address is looked up one byte early. A sample can be there too, if that is a ret. */
+static int mark_root(const struct code *code, const uint8_t *root, uint64_t chunk_offset,
+		     struct rows *chunk)
+{
+	uint64_t before = code->offset + (root - code->bytes) - 1 - chunk_offset;
+
+	if (root == code->bytes || before >= CHUNK_SIZE || root[-1] == X86_RET)
+		return 0;
+	return rows_overlay(chunk, before, before + 1, RULE_FIBER_ROOT);
+}
+
+int code_marks_fiber_roots(const struct elf_file *elf, const GElf_Phdr *segment, uint64_t from,
+			   uint64_t to, struct rows *chunk)
+{
+	CLEANUP(code_deinit) struct code code = {};
+	int err = *arch_fiber_roots[0].code ? read_code(elf, segment, from, to, &code) : 0;
+
+	for (const struct fiber_root *root = arch_fiber_roots; !err && code.size && *root->code;
+	     root++) {
+		const uint8_t *found = memmem(code.bytes, code.size, root->code, strlen(root->code));
+
+		if (found)
+			err = mark_root(&code, found + root->offset, from & -CHUNK_SIZE, chunk);
+	}
+	return err;
+}
