@@ -67,7 +67,7 @@ for purpose; do
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
 			python3-pytest-timeout python3-greenlet openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev
-			musl-tools libboost-context-dev"
+			musl-tools libboost-context-dev libgmp-dev libturbojpeg0-dev"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -87,7 +87,7 @@ for purpose; do
 		needs_promtool=yes
 		pythons="$pythons $LATEST_PYTHON"
 		needs_latest_go=yes
-		packages="$packages qemu-system-x86 qemu-system-arm kmod e2fsprogs"
+		packages="$packages qemu-system-x86 qemu-system-arm qemu-user kmod e2fsprogs"
 		if [ "$(uname -m)" = aarch64 ]; then
 			packages="$packages gcc-arm-linux-gnueabihf gcc-x86-64-linux-gnu libc6-dev-amd64-cross"
 		else

@@ -17,7 +17,7 @@
 #define ELF_HEADER_SIZE 64
 
 /* What V8 has in the header's padding. */
-#define V8_PADDING 0xdeadbeef
+#define V8_PADDING     0xdeadbeef
 #define PADDING_OFFSET 16
 
 /* The fields that come before a name. */

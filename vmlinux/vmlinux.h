@@ -16,7 +16,7 @@
 #define TASK_DEAD      0x00000080
 #define VM_EXEC	       0x00000004
 #define VM_DONTCOPY    0x00020000
-#define VM_HUGETLB 0x00400000
+#define VM_HUGETLB     0x00400000
 #define VM_DONTDUMP    0x04000000
 #define VM_MAYSHARE    0x00000080
 
@@ -158,7 +158,7 @@ struct mm_struct___since_6_14 {
 
 struct mm_struct {
 	struct maple_tree mm_mt; /* since 6.1 */
-	unsigned long start_code, start_stack, env_end, exec_vm;
+	unsigned long start_code, end_code, start_stack, env_end, exec_vm;
 	int map_count;
 	struct file *exe_file;
 	struct {

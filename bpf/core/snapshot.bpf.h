@@ -47,12 +47,21 @@ GLOBAL int load_spilled(struct sample *sample, uint32_t reg)
 	return 0;
 }
 
-static inline uint64_t stack_end(const struct sample *sample)
+static inline uint64_t copy_start(const struct sample *sample)
+{
+	return (sample->state.regs[ABI_SP] - RED_ZONE) & -SNAPSHOT_BLOCK_SIZE;
+}
+
+/*
+ * Where a copy of the stack is to end. A thread's own stack ends where the C library has put the
+ * thread pointer. Any other, such as a fiber's, may be a small part of a heap.
+ */
+static inline uint64_t stack_end(const struct sample *sample, struct task_struct *task)
 {
 	const struct unwind_state *state = &sample->state;
 	uint64_t sp = state->regs[ABI_SP], found = 0;
 
-	if (state->stack_top - sp <= MAX_COPY_SIZE)
+	if (state->stack_top - sp <= SNAPSHOT_INNER_SIZE)
 		return state->stack_top;
 	if (sp > state->stack_top && sp < state->environment_end)
 		return sp;
@@ -60,8 +69,28 @@ static inline uint64_t stack_end(const struct sample *sample)
 		return sp + BLIND_COPY_SIZE;
 
 	struct vm_area_struct *vma = (void *)found;
+	uint64_t room = BPF_CORE_READ(vma, vm_end) - sp, thread = arch_thread_pointer(task);
+	uint64_t inner = SNAPSHOT_INNER_SIZE - (sp - copy_start(sample));
 
-	return BPF_CORE_READ(vma, vm_end);
+	if (state->stack_top - sp < room)
+		return state->stack_top;
+	if (room <= inner)
+		return sp + room;
+	return thread - sp < room ? thread : sp + inner;
+}
+
+/* The bytes of a stack of @size that there is no room for. */
+static inline uint64_t bytes_to_skip(uint64_t size)
+{
+	if (size <= MAX_COPY_SIZE)
+		return 0;
+	return (size - MAX_COPY_SIZE + SNAPSHOT_BLOCK_SIZE - 1) & -SNAPSHOT_BLOCK_SIZE;
+}
+
+static __always_inline uint64_t block_address(const struct snapshot_record *record, uint64_t index)
+{
+	return record->address + index * SNAPSHOT_BLOCK_SIZE +
+	       (index < SNAPSHOT_INNER_BLOCKS ? 0 : record->skipped);
 }
 
 static __always_inline void copy_stack(struct snapshot_record *record, uint32_t blocks)
@@ -72,7 +101,7 @@ static __always_inline void copy_stack(struct snapshot_record *record, uint32_t 
 
 		record->unreadable[i] = read_user(
 			record->stack + offset, BOUNDED(record->size - offset, SNAPSHOT_BLOCK_SIZE),
-			record->address + offset);
+			block_address(record, i));
 	}
 }
 
@@ -94,7 +123,8 @@ reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, u
 	record->sleeper = 0;
 	record->is_32_bit = sample->is_32_bit;
 	record->address = address;
-	record->size = size;
+	record->skipped = blocks == SNAPSHOT_MAX_BLOCKS ? bytes_to_skip(size) : 0;
+	record->size = size - record->skipped;
 
 	/* This function is inlined for each size, and a call is less to verify than a long copy. */
 	bpf_probe_read_kernel(&record->key, sizeof(record->key), &sample->key);
@@ -134,8 +164,8 @@ GLOBAL int send_snapshot(struct sample *sample)
 	for (uint32_t reg = 0; reg < ABI_REGS; reg++)
 		load_spilled(sample, reg);
 
-	uint64_t address = (sample->state.regs[ABI_SP] - RED_ZONE) & -SNAPSHOT_BLOCK_SIZE;
-	uint64_t size = BOUNDED(stack_end(sample) - address, MAX_COPY_SIZE);
+	uint64_t address = copy_start(sample);
+	uint64_t size = stack_end(sample, bpf_get_current_task_btf()) - address;
 
 	if (size <= 2 * SNAPSHOT_BLOCK_SIZE)
 		return send_blocks(sample, address, size, 2);
@@ -143,5 +173,7 @@ GLOBAL int send_snapshot(struct sample *sample)
 		return send_blocks(sample, address, size, 8);
 	if (size <= 16 * SNAPSHOT_BLOCK_SIZE)
 		return send_blocks(sample, address, size, 16);
+	if (size <= SNAPSHOT_INNER_SIZE)
+		return send_blocks(sample, address, size, SNAPSHOT_INNER_BLOCKS);
 	return send_blocks(sample, address, size, SNAPSHOT_MAX_BLOCKS);
 }

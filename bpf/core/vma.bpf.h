@@ -241,19 +241,32 @@ static __always_inline uint64_t file_bias(struct vm_area_struct *vma)
 	return (BPF_CORE_READ(vma, vm_pgoff) << config.page_shift) - BPF_CORE_READ(vma, vm_start);
 }
 
-/* For anonymous memory: the VMA whose code it stands in for, as in mapping.c, or NULL. */
+/*
+ * For anonymous memory: the VMA whose code it stands in for, or NULL. See mapping.c. Only the
+ * program's own file can have holes between its mappings, and there one neighbour will do.
+ */
 static __always_inline struct vm_area_struct *find_original(const struct sample *sample,
 							    struct vm_area_struct *vma)
 {
-	struct vm_area_struct *below = file_vma_at(sample, BPF_CORE_READ(vma, vm_start) - 1);
-	struct vm_area_struct *above = below ? file_vma_at(sample, BPF_CORE_READ(vma, vm_end)) : NULL;
+	uint64_t start = BPF_CORE_READ(vma, vm_start);
+	struct vm_area_struct *below = file_vma_at(sample, start - 1);
+	bool is_in_program = start >= BPF_CORE_READ(vma, vm_mm, start_code) &&
+			     start < BPF_CORE_READ(vma, vm_mm, end_code);
 
-	if (!above || BPF_CORE_READ(below, vm_file) != BPF_CORE_READ(above, vm_file) ||
-	    vma_flags(below) & VM_MAYSHARE)
+	if (!below && !is_in_program)
 		return NULL;
-	if (vma_flags(below) & VM_EXEC || file_bias(below) == file_bias(above))
+
+	struct vm_area_struct *above = file_vma_at(sample, BPF_CORE_READ(vma, vm_end));
+	bool is_within = below && above && !(vma_flags(below) & VM_MAYSHARE) &&
+			 BPF_CORE_READ(below, vm_file) == BPF_CORE_READ(above, vm_file);
+
+	if (!is_within && !is_in_program)
+		return NULL;
+	if (below && vma_flags(below) & VM_EXEC)
 		return below;
-	return vma_flags(above) & VM_EXEC ? above : NULL;
+	if (above && vma_flags(above) & VM_EXEC)
+		return above;
+	return is_within && file_bias(below) == file_bias(above) ? below : NULL;
 }
 
 /* @code and @original are VMAs. They differ only if the code has been moved. */

@@ -134,9 +134,8 @@ GLOBAL int fill_from_table(struct cached_rule *cached, uint64_t frame)
 }
 
 /* NULL if the frame's chunk has no table yet. */
-static __always_inline const struct unwind_rule *cached_rule(const struct sample *sample,
-							     struct walk_cache *cache,
-							     uint64_t frame)
+static __always_inline const struct unwind_rule *
+cached_rule(const struct sample *sample, struct walk_cache *cache, uint64_t frame)
 {
 	/* Scaled rather than divided, which would be the slowest instruction of a step. */
 	uint64_t hash = hash_word(0, frame) >> 32;

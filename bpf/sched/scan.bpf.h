@@ -40,7 +40,7 @@ static __always_inline bool send_copy(struct sample *sample, const struct scanne
 
 		record->unreadable[i] = bpf_copy_from_user_task(
 			record->stack + offset, BOUNDED(record->size - offset, SNAPSHOT_BLOCK_SIZE),
-			(void *)(address + offset), thread->task, 0);
+			(void *)block_address(record, i), thread->task, 0);
 	}
 	if (!has_stayed(thread)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
@@ -60,7 +60,7 @@ GLOBAL int bound_copy(struct sample *sample, struct region *copy)
 
 	uint64_t sp = sample->state.regs[ABI_SP];
 
-	copy->start = copy->end = (sp - RED_ZONE) & -SNAPSHOT_BLOCK_SIZE;
+	copy->start = copy->end = copy_start(sample);
 	if (sample->is_32_bit || find_vma(sample->subject, sp, &found) != LOOKUP_FOUND)
 		return 0;
 
@@ -70,7 +70,7 @@ GLOBAL int bound_copy(struct sample *sample, struct region *copy)
 	if (BPF_CORE_READ(vma, vm_file))
 		return 0;
 	copy->start = copy->start > start ? copy->start : start;
-	copy->end = stack_end(sample);
+	copy->end = stack_end(sample, (struct task_struct *)sample->subject);
 	copy->end = copy->end < end ? copy->end : end;
 	return 0;
 }
@@ -85,10 +85,12 @@ static __always_inline bool send_user_stack(struct sample *sample, const struct 
 	if (!announce_task(sample))
 		return false;
 
-	uint64_t size = BOUNDED(copy.end - copy.start, MAX_COPY_SIZE);
+	uint64_t size = copy.end - copy.start;
 
 	if (size <= SMALL_COPY_BLOCKS * SNAPSHOT_BLOCK_SIZE)
 		return send_copy(sample, thread, copy.start, size, SMALL_COPY_BLOCKS);
+	if (size <= SNAPSHOT_INNER_SIZE)
+		return send_copy(sample, thread, copy.start, size, SNAPSHOT_INNER_BLOCKS);
 	return send_copy(sample, thread, copy.start, size, SNAPSHOT_MAX_BLOCKS);
 }
 

@@ -66,7 +66,7 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 }
 
 /* The same as a mask, with sp. */
-#define ABI_PRESERVED 0xbff80000U
+#define ABI_PRESERVED		0xbff80000U
 
 /* A frame record can be anywhere in its frame. */
 #define ABI_FRAME_RECORD_IS_TOP false

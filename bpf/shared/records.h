@@ -159,7 +159,14 @@ struct task_record {
 
 /* The stack is copied in blocks, since parts of a large frame may never have been touched. */
 #define SNAPSHOT_BLOCK_SIZE UINT64_C(4096)
-#define SNAPSHOT_MAX_BLOCKS 32
+
+/*
+ * Of a longer stack, only the inner blocks are copied. What makes it so long is mostly one huge
+ * frame, so a copy of its outer end may still let the walk reach the entry.
+ */
+#define SNAPSHOT_INNER_BLOCKS 32
+#define SNAPSHOT_MAX_BLOCKS   48
+#define SNAPSHOT_INNER_SIZE   (SNAPSHOT_INNER_BLOCKS * SNAPSHOT_BLOCK_SIZE)
 
 /* A sample whose walk the kernel could not finish. It is not in the counts maps. */
 struct snapshot_record {
@@ -174,5 +181,6 @@ struct snapshot_record {
 	bool is_32_bit;
 	bool unreadable[SNAPSHOT_MAX_BLOCKS];
 	uint64_t address, size;
+	uint64_t skipped; /* the bytes that are left out after the inner blocks */
 	uint8_t stack[];
 };

@@ -29,7 +29,8 @@ static inline uint64_t unwind_reported_frame(const struct unwind_state *state,
 	if (frame & FRAME_ANONYMOUS && state->pc_is_exact && !state->leaf_has_frame &&
 	    !state->in_chain)
 		return frame | FRAME_UNBUILT;
-	return frame + ((rule->kind == RULE_SIGNAL || rule->kind == RULE_FIBER_ROOT) && !state->pc_is_exact && depth);
+	return frame + ((rule->kind == RULE_SIGNAL || rule->kind == RULE_FIBER_ROOT) &&
+			!state->pc_is_exact && depth);
 }
 
 static inline bool unwind_read(const struct unwind_state *state, const void *memory,
@@ -120,6 +121,11 @@ static inline bool unwind_find_cfa(const struct unwind_state *state, const struc
 	uint64_t base = *cfa;
 	bool found = true;
 
+	if (rule->extras & EXTRA_INDEXED) {
+		if (!unwind_register(state, memory, (uint8_t)rule->cfa_link, cfa))
+			return false;
+		base += 8 * *cfa;
+	}
 	*cfa = base + rule->cfa_offset;
 	if (rule->flags & RULE_CFA_INDIRECT)
 		found = unwind_read(state, memory, *cfa, cfa);
@@ -294,8 +300,8 @@ static inline bool unwind_looks_like_entry(const struct unwind_state *state, con
 
 /*
  * Whether the step that has arrived at @frame, which has @rule, still has to be checked against the
- * table of call sites. Generated code has none, and the other kinds of rule are for code that may be
- * returned to without having made a call.
+ * table of call sites. Generated code has none, and the other kinds of rule are for code that may
+ * be returned to without having made a call.
  */
 static inline bool unwind_needs_call_site(const struct unwind_state *state,
 					  const struct unwind_rule *rule, uint64_t frame)

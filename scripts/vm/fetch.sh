@@ -14,7 +14,7 @@ PATH=$PATH:/usr/sbin:/sbin
 PROGRAMS='base-passwd bash binutils coreutils dash findutils grep kmod libc6-dbg mount python3
 	python3-pytest sed util-linux'
 LIBRARIES='libbpf1 libdw1 libjansson4 libmicrohttpd12 libncursesw6 libpcre2-8-0 libprotobuf-c1
-	libseccomp2 libzydis4.0'
+	libseccomp2 libzydis4.0 libpython3.11'
 RUNTIMES='openjdk-17-jdk-headless openjdk-17-jre-headless libstdc++6 nodejs libnode108 libbrotli1
 	libc-ares2 libicu72 libnghttp2-14 libssl3 libuv1 node-acorn node-cjs-module-lexer node-undici
 	php8.2-cli php8.2-opcache php8.2-xml libargon2-1 libedit2 libsodium23 libxml2 tzdata ruby ruby3.1 libruby3.1

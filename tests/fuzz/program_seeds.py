@@ -66,6 +66,8 @@ def cfi(folder):
         objcopy -S --keep-section=.debug_frame debug out-debug-frame
         gcc {LIBRARY} -o out-prologues {WORKLOADS}/short_life.c -fno-omit-frame-pointer \\
             -fno-asynchronous-unwind-tables -fno-unwind-tables
+        gcc {FLAGS} -s -o out-bare {WORKLOADS}/assembly.c \\
+            -fno-asynchronous-unwind-tables -fno-unwind-tables
         """,
     )
 

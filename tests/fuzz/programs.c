@@ -32,7 +32,7 @@ static bool program_open(struct program *program, struct cursor input)
 {
 	int err = elf_file_open(input_fd(input), &program->elf);
 
-	check(!err || err == -ENOEXEC);
+	check(!instruction_prepare() && (!err || err == -ENOEXEC));
 	check(err || !unwind_data_open(program->elf, &program->unwind));
 	return !err;
 }
@@ -49,7 +49,8 @@ static void check_rows(const struct rows *rows)
 	check(rows->list.count && !rows->list.items[0].address);
 	vector_for_each(row, &rows->list) {
 		check(row->address < CHUNK_SIZE && row->rule.kind <= RULE_UNSUPPORTED);
-		check(row->rule.cfa_reg < ABI_REGS && row->rule.ra_reg < ABI_REGS);
+		check(row->rule.cfa_reg < ABI_REGS);
+		check(!(row->rule.flags & RULE_RA_IN_REGISTER) || row->rule.ra_reg < ABI_REGS);
 		check(row == rows->list.items || row[-1].address < row->address);
 	}
 }
@@ -63,9 +64,13 @@ static void build_tables(const struct program *program)
 
 		if (!(segment->p_flags & PF_X) || done++ >= MAX_SEGMENTS)
 			continue;
-		check(!describe_chunk(program->unwind,
-				      frame_offset(segment->p_offset) & -CHUNK_SIZE, &rows));
-		check_rows(&rows);
+		for (uint64_t table = 0; table <= FRAME_CALL_SITES; table += FRAME_CALL_SITES) {
+			uint64_t chunk = frame_offset(segment->p_offset) & -CHUNK_SIZE;
+
+			rows.list.count = 0;
+			check(!describe_chunk(program->unwind, chunk | table, &rows));
+			check_rows(&rows);
+		}
 		vector_deinit(&rows.list);
 	}
 }
@@ -159,7 +164,7 @@ FUZZ_IN_PLACE(elf)
 	name_addresses(&program, SYMBOLS_NAMES);
 }
 
-/* .eh_frame, its header, .debug_frame, and the instructions of stubs. */
+/* .eh_frame, its header, .debug_frame, and the instructions of code that has none of those. */
 FUZZ_IN_PLACE(cfi)
 {
 	AUTO_PROGRAM struct program program = {};

@@ -29,7 +29,7 @@ static int describe(void *context, uint32_t file, uint64_t offset, struct rows *
 {
 	const struct unwind_rule *rules = context;
 
-	check(file == 1 && !offset);
+	check(file == 1 && !(offset & ~FRAME_CALL_SITES));
 	rows->end = CHUNK_SIZE;
 	for (size_t i = 0; i < RULES; i++)
 		check(!rows_add(rows, i * RULE_REACH, &rules[i]));

@@ -43,16 +43,16 @@ def test_frame_pointer_mode_marks_functions_that_keep_none(record, workload):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_prologues_vouch_for_frame_pointers(record, workload, compiler, level):
+def test_frame_pointers_without_unwind_data_leave_no_gap(record, workload, compiler, level):
     program = workload("shapes", *NO_CFI, "-fno-omit-frame-pointer", level, compiler=compiler)
     samples = in_leaf(record("--", program, "large", 0.3))
 
     assert share(samples, lambda s: not s.marker and from_main(s) == CALLS) >= 99
 
 
-def test_without_symbols_nothing_says_where_a_prologue_is(record, workload, folder):
+def test_nor_do_they_without_symbols(record, workload, folder):
     program = workload("shapes", *NO_CFI, "-fno-omit-frame-pointer")
     subprocess.run(["strip", "-o", folder / "stripped", program], check=True)
     result = record("--", folder / "stripped", "large", 0.3)
 
-    assert share(result.samples, lambda s: s.marker == "[gap]" and reaches_entry(s)) >= 90
+    assert share(result.samples, lambda s: not s.marker and reaches_entry(s)) >= 95

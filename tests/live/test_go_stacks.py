@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from support.golang import NATIVE_VARIANTS, VERSIONS, build_go, release
+from support.golang import NATIVE_VARIANTS, VERSIONS, build_go
 from support.pprof import share, total
 
 IS_X86 = platform.machine() == "x86_64"
@@ -77,10 +77,7 @@ def in_c_leaf(samples):
 
 
 def assert_whole_through_cgo(samples, callers):
-    if IS_X86:
-        assert_whole(samples, [*callers, *INTO_C])
-    else:
-        assert {tuple(s.user[:2]) for s in samples} == {("[incomplete]", "runtime.asmcgocall")}
+    assert_whole(samples, [*callers, *INTO_C])
 
 
 @every_version
@@ -126,9 +123,6 @@ def test_vdso_leads_back_to_its_goroutine(second_run, version):
 @every_version
 def test_system_stack_leads_back_to_its_goroutine(second_run, version):
     samples = having(second_run(build_go(version, "plain"), "switch"), "runtime.Stack.func1")
-    if release(version) < 26 and not IS_X86:
-        assert {s.marker for s in samples} == {"[incomplete]"}
-        return
     assert_whole(samples, [*CHAIN, "main.switchStacks", "runtime.Stack", "runtime.systemstack"])
 
 
@@ -143,9 +137,20 @@ def test_signal_handler_leads_back_to_the_interrupted_code(second_run, version, 
 
 
 @every_version
-def test_scheduler_is_marked_not_passed_off(second_run, version):
-    samples = having(second_run(build_go(version, "plain"), "yield"), "runtime.mcall")
-    assert {tuple(sample.user[:2]) for sample in samples} == {("[incomplete]", "runtime.mcall")}
+def test_schedulers_stack_begins_where_gos_own_profiles_have_it(second_run, version):
+    samples = having(second_run(build_go(version, "plain"), "yield"), "runtime.gosched_m")
+    assert_whole(samples, ["runtime.mcall", "runtime.gosched_m"])
+
+
+@every_version
+def test_growing_stack_leads_back_to_its_goroutine(second_run, version):
+    samples = having(second_run(build_go(version, "plain"), "grow"), "runtime.copystack")
+    samples = [s for s in samples if s.marker or "main.newcomer" in s.user]
+    assert total(samples) >= 100 and share(samples, lambda s: not s.marker) >= 99
+    for sample in (s for s in samples if not s.marker):
+        callers = sample.user[: sample.user.index("runtime.morestack")]
+        assert callers[0] == "runtime.goexit"
+        assert set(callers[callers.index("main.newcomer") + 1 :]) == {"main.descend"}
 
 
 @every_version

@@ -134,3 +134,26 @@ def test_java_that_is_not_read_gets_a_hint_and_is_not_passed_off_as_whole(record
     assert total(samples) > 200
     assert share(samples, lambda s: s.marker in ("[gap]", "[incomplete]")) >= 99
     assert "any --unwind but fp" in result.stderr
+
+
+LINES = """int main(void) {
+    volatile long count = 0;
+    count += 1;
+    for (count = 0; count < 400000000; count++) ;
+    count += 2;
+    return 0;
+}
+"""
+
+
+def test_lines_of_llvms_jitdump(start, cgroup, folder):
+    """LLVM adds 64 to each address of its lines, which is more than this function's length."""
+    (folder / "lines.c").write_text(LINES)
+    compile_it = ["clang", "-O1", "-g", "-S", "-emit-llvm", "lines.c"]
+    assert cgroup.run(*compile_it, cwd=folder).returncode == 0
+    command = ["env", f"JITDUMPDIR={folder}", require("lli"), "--jit-kind=mcjit", "lines.ll"]
+    result = start("--symbols", "full", "--", *command, cwd=folder).finish()
+    samples = [s for s in result.samples if s.names[-1:] == ["main"]]
+
+    assert total(samples) >= 50
+    assert share(samples, lambda s: s.frames[-1].chain[0][2] == 4) >= 95

@@ -199,12 +199,11 @@ def test_the_limit_is_exactly_1024_frames(record, workload, frames, marker):
     assert {s.marker for s in in_leaf(frames - others)} == {marker}
 
 
-def test_code_without_any_unwind_data_is_marked_not_passed_off(record, workload):
+def test_code_without_any_unwind_data_is_whole(record, workload):
     program = workload("shapes", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
     samples = working(record("--", program, "large", 0.5), "leaf")
 
-    # On arm64, libc's frame pointer survives, and leads past the program's frames to the entry.
-    assert {s.marker for s in samples} == {"[incomplete]" if IS_X86 else "[gap]"}
+    assert_all_whole(samples, ["in_large", "touch", "leaf"])
 
 
 def test_frame_pointer_mode_follows_frame_pointers(record, workload):

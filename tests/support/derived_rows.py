@@ -41,23 +41,19 @@ def described_instructions(path, objdump):
     listing = re.sub(DEAD_PADDING, r"\1", listing)
     found = ((int(at, 16), text) for at, text in re.findall(r"(?m)^ +(\w+):\t(.*)", listing))
     return {
-        at: text
-        for at, text in found
-        if at >= starts[0] and at < ranges[bisect(starts, at) - 1][1]
+        at: text for at, text in found if at >= starts[0] and at < ranges[bisect(starts, at) - 1][1]
     }
 
 
-def verdicts(tool, path, folder, objdump="objdump"):
-    """Gives the instructions, and what tools/derived_rows.c says of each."""
+def verdicts(tool, path, folder, objdump):
+    """What tools/derived_rows.c says of each instruction, by its address."""
     instructions = described_instructions(path, objdump)
     questions = "".join(
         f"{at:x} {'c' if text.startswith(CALLS) else '-'}\n" for at, text in instructions.items()
     )
     bare = hide_unwind_data(path, folder / "bare")
     answers = subprocess.check_output([*tool, path, bare], input=questions, text=True)
-    return instructions, {
-        int(at, 16): verdict for at, verdict in map(str.split, answers.splitlines())
-    }
+    return {int(at, 16): verdict for at, verdict in map(str.split, answers.splitlines())}
 
 
 def shares(by_address):

@@ -122,13 +122,17 @@ def write_media(folder, generator):
 def write_sources(folder):
     (folder / "query.sql").write_text(QUERY)
     (folder / "script.js").write_text(
-        "".join(f"function f{n}(a, b) {{ return a ? f{n // 2}(b, {n}) : [b]; }}\n" for n in range(300000))
+        "".join(
+            f"function f{n}(a, b) {{ return a ? f{n // 2}(b, {n}) : [b]; }}\n"
+            for n in range(300000)
+        )
+    )
+    functions = "".join(
+        f"let rec f{n} l = match l with [] -> {n} | x :: r -> x * {n} + f{n // 2} r\n"
+        for n in range(60)
     )
     (folder / "program.ml").write_text(
-        "".join(
-            f"let rec f{n} l = match l with [] -> {n} | x :: r -> x * {n} + f{n // 2} r\n"
-            for n in range(3000)
-        )
+        "".join(f"module M{n} = struct\n{functions}end\n" for n in range(60))
     )
 
 

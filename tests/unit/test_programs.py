@@ -12,10 +12,24 @@ NAMES = sorted(source.stem for source in Path(__file__).parent.glob("test_*.c"))
 
 NO_CFI = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
-# The flags of each program that is single-stepped, by the variable that passes it on.
+# The source, compiler and flags of each program that is single-stepped, by the variable that passes
+# it on. A library has to come after the source, or else be marked as wanted.
+WHOLE_ARCHIVE = "-Wl,--whole-archive,{},--no-whole-archive"
 TO_SINGLE_STEP = {
-    "PROGRAMS": [["-Wl,-z,lazy"], ["-static"], ["-fuse-ld=lld", "-Wl,-z,lazy"]],
-    "PROGRAMS_WITHOUT_CFI": [NO_CFI, [*NO_CFI, "-fno-omit-frame-pointer"]],
+    "PROGRAMS": [
+        ("short_life", "gcc", "-Wl,-z,lazy"),
+        ("short_life", "gcc", "-static"),
+        ("short_life", "gcc", "-fuse-ld=lld", "-Wl,-z,lazy"),
+        ("short_life", "gcc", *NO_CFI),
+        ("short_life", "gcc", *NO_CFI, "-fno-omit-frame-pointer"),
+    ],
+    "PROGRAMS_WITH_BARE_LIBRARIES": [
+        ("short_life", "musl-gcc"),
+        ("libraries", "musl-gcc"),
+        ("libraries", "musl-gcc", "-static", "-s", *NO_CFI),
+        ("libraries", "gcc", "-DGMP", "-static", WHOLE_ARCHIVE.format("-lgmp")),
+        ("libraries", "gcc", "-DJPEG", "-static", WHOLE_ARCHIVE.format("-lturbojpeg")),
+    ],
 }
 
 
@@ -24,8 +38,8 @@ def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("programs")
     return {
         variable: "\n".join(
-            str(compile_workload("short_life", folder / f"{variable}{number}", *flags))
-            for number, flags in enumerate(builds)
+            str(compile_workload(source, folder / f"{variable}{number}", *flags, compiler=compiler))
+            for number, (source, compiler, *flags) in enumerate(builds)
         )
         for variable, builds in TO_SINGLE_STEP.items()
     }

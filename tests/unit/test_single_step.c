@@ -23,15 +23,19 @@
 
 #define STACK_SIZE (SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE)
 
+struct call {
+	uint64_t to, sp; /* where it will return to, and sp as its callee found it */
+};
+
 struct tracee {
 	pid_t pid;
 	struct snapshot_tools tools;
 	struct runtimes runtimes; /* which find nothing in these programs */
 	struct test_arena tables;
 	struct snapshot_record *snapshot;
-	VECTOR(uint64_t) returns; /* the addresses that calls will return to, outermost first */
-	struct hashmap checks;	  /* by address */
-	uint64_t time, mistakes;
+	VECTOR(struct call) returns; /* outermost first */
+	struct hashmap checks;	     /* by address */
+	uint64_t time, checked, mistakes;
 	uint64_t admitted; /* stacks that say that they are not whole */
 };
 
@@ -136,13 +140,14 @@ static void check_stack(struct tracee *tracee)
 
 	for (size_t i = 0; i + 1 < stack.depth; i++)
 		is_whole &= !(stack.frames[i] & FRAME_GUESSED);
+	tracee->checked++;
 	tracee->admitted += !is_whole;
 
 	bool right = stack.depth == tracee->returns.count + 1;
 
 	/* A frame is in the call, unless it was interrupted or is a trampoline. */
 	for (size_t i = 1; right && i < stack.depth; i++)
-		right = frame_at(tracee, tracee->returns.items[tracee->returns.count - i]) -
+		right = frame_at(tracee, tracee->returns.items[tracee->returns.count - i].to) -
 				(stack.frames[i] & ~FRAME_GUESSED) <=
 			1;
 	if (right || !is_whole)
@@ -172,16 +177,24 @@ static bool step(struct tracee *tracee)
 	bool entered = WSTOPSIG(status) == SIGUSR1;
 
 	if (entered) {
-		require(!vector_push(&tracee->returns, state->pc));
+		require(!vector_push(&tracee->returns,
+				     (struct call){ state->pc, state->regs[ABI_SP] }));
 		require(!ptrace(PTRACE_SINGLESTEP, tracee->pid, 0, SIGUSR1) &&
 			waitpid(tracee->pid, &status, 0) > 0);
 		read_registers(tracee->pid, state);
 	}
 	if (entered || was_call(tracee->pid, &before, state))
-		require(!vector_push(&tracee->returns, return_address(tracee->pid, state)));
+		require(!vector_push(
+			&tracee->returns,
+			(struct call){ return_address(tracee->pid, state), state->regs[ABI_SP] }));
 	else if (tracee->returns.count &&
-		 state->pc == tracee->returns.items[tracee->returns.count - 1])
+		 state->pc == tracee->returns.items[tracee->returns.count - 1].to)
 		tracee->returns.count--;
+
+	/* musl's loader does not return, but resets sp and jumps to the program. */
+	if (state->regs[ABI_SP] == state->stack_top && tracee->returns.count &&
+	    tracee->returns.items[tracee->returns.count - 1].sp + 8 < state->stack_top)
+		tracee->returns.count = 0;
 	return true;
 }
 
@@ -218,8 +231,8 @@ static void start(struct tracee *tracee, const char *program)
 	tracee->snapshot->state.stack_top = tracee->snapshot->state.regs[ABI_SP];
 }
 
-/* Returns how many of its stacks were not whole. All the others must be right. */
-static uint64_t follow(const char *program)
+/* Returns the percentage of its stacks that were not whole. All the others must be right. */
+static double follow(const char *program)
 {
 	struct tracee tracee;
 	int steps = 0;
@@ -235,7 +248,8 @@ static uint64_t follow(const char *program)
 			require(!hashmap_put(&tracee.checks, pc, checks + 1));
 		}
 	} while (++steps < MAX_STEPS && step(&tracee));
-	print_message("%s: %d steps, %zu addresses\n", program, steps, tracee.checks.count);
+	print_message("%s: %d steps, %zu addresses, %lu of %lu stacks not whole\n", program, steps,
+		      tracee.checks.count, tracee.admitted, tracee.checked);
 	assert_true(tracee.checks.count > 1000);
 	assert_int_equal(tracee.mistakes, 0);
 
@@ -247,7 +261,7 @@ static uint64_t follow(const char *program)
 	files_destroy(tracee.tools.files);
 	processes_destroy(tracee.tools.processes);
 	test_arena_deinit(&tracee.tables);
-	return tracee.admitted;
+	return percent(tracee.admitted, tracee.checked);
 }
 
 TEST(every_instruction_unwinds_to_the_calls_that_led_there)
@@ -256,17 +270,17 @@ TEST(every_instruction_unwinds_to_the_calls_that_led_there)
 
 	require(programs);
 	for (const char *program; (program = strsep(&programs, "\n"));)
-		assert_int_equal(follow(program), 0);
+		assert_true(follow(program) == 0);
 }
 
-TEST(without_unwind_data_a_stack_is_right_or_says_that_it_is_not_whole)
+TEST(libraries_without_unwind_data_give_right_stacks_and_nearly_all_are_whole)
 {
-	char *programs = getenv("PROGRAMS_WITHOUT_CFI");
+	char *programs = getenv("PROGRAMS_WITH_BARE_LIBRARIES");
 
 	require(programs);
 	for (const char *program; (program = strsep(&programs, "\n"));)
-		assert_true(follow(program) > 0);
+		assert_true(follow(program) < 1);
 }
 
 RUN_TESTS(T(every_instruction_unwinds_to_the_calls_that_led_there),
-	  T(without_unwind_data_a_stack_is_right_or_says_that_it_is_not_whole))
+	  T(libraries_without_unwind_data_give_right_stacks_and_nearly_all_are_whole))

@@ -99,6 +99,7 @@ TEST(no_rule_makes_it_read_the_environment)
 				.cfa_offset = (int32_t)random_below(100),
 				.ra_offset = (int32_t)random_below(100) - 50,
 				.saved = { (int8_t)random_below(256) },
+				.extras = random_below(2) ? 0 : random_below(32),
 			};
 		} while (unwind_step(&walk, &rule, stack) == STACK_UNFINISHED && ++steps);
 	}

@@ -6,6 +6,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "tests/unit/unwind_fixture.h"
+#include "user/decode/instruction.h"
 #include "user/unwind/cfi_expression.h"
 #include "user/unwind/describe.h"
 
@@ -156,7 +157,7 @@ TEST(damaged_files_give_a_rule_for_every_address)
 	struct elf_file *original;
 	int opened = 0;
 
-	require(!elf_file_open(source, &original));
+	require(!instruction_prepare() && !elf_file_open(source, &original));
 	for (int round = 0; round < 400; round++) {
 		AUTO_CLOSE int copy = memfd_create("damaged", 0);
 		ssize_t size = sendfile(copy, source, &(off_t){ 0 }, MIB);
@@ -185,13 +186,17 @@ TEST(expression_of_hand_written_assembly)
 	struct symbolic_value value;
 
 	/* DW_OP_breg7 -16; DW_OP_deref; DW_OP_plus_uconst 8 */
-	require(cfi_evaluate(cursor_over("\x77\x70\x06\x23\x08", 5), 0, &value));
-	assert_true(value.reg == 7 && value.indirect && !value.depends_on_pc);
-	assert_true(value.offset == (uint64_t)-16 && value.addend == 8);
+	require(cfi_evaluate(cursor_over("\x77\x70\x06\x23\x08", 5), 0, NULL, &value));
+	assert_true(value.reg == 7 && value.loads == 1 && !value.depends_on_pc);
+	assert_true(value.offsets[0] == (uint64_t)-16 && value.offsets[1] == 8);
 
-	/* Two reads of memory, and the sum of two registers, are more than a rule can hold. */
-	assert_false(cfi_evaluate(cursor_over("\x77\x00\x06\x06", 4), 0, &value));
-	assert_false(cfi_evaluate(cursor_over("\x77\x00\x76\x00\x22", 5), 0, &value));
+	/* DW_OP_breg7 8; DW_OP_breg9 0; DW_OP_lit8; DW_OP_mul; DW_OP_plus; DW_OP_deref */
+	require(cfi_evaluate(cursor_over("\x77\x08\x79\x00\x38\x1e\x22\x06", 8), 0, NULL, &value));
+	assert_true(value.reg == 7 && value.index == 1 << 9 && value.offsets[0] == 8);
+
+	/* Three reads of memory, and the sum of two registers, are more than a rule can hold. */
+	assert_false(cfi_evaluate(cursor_over("\x77\x00\x06\x06\x06", 5), 0, NULL, &value));
+	assert_false(cfi_evaluate(cursor_over("\x77\x00\x76\x00\x22", 5), 0, NULL, &value));
 }
 
 static struct unwind_rule numbered_rule(uint64_t chunk, uint64_t row)

@@ -49,10 +49,14 @@ MORE = tests(
         samples_in_prologues_are_whole samples_in_plt_stubs_are_whole[flags1]
         samples_in_the_vdso_are_whole signal_handler_on_another_stack_is_whole
         thread_reaches_its_own_entry recursion_past_the_limit_keeps_the_leaf_end[auto]
-        code_without_any_unwind_data_is_marked_not_passed_off
+        code_without_any_unwind_data_is_whole
         frame_pointer_mode_follows_frame_pointers kernel_frames_sit_on_top_of_user_frames""",
     test_gaps="""skipped_caller_is_marked frame_pointer_mode_marks_functions_that_keep_none
-        prologues_vouch_for_frame_pointers""",
+        frame_pointers_without_unwind_data_leave_no_gap""",
+    test_bare_code="""assembly unwind_data_that_leads_to_another_stack
+        derived_step_that_arrives_after_no_call_is_not_believed
+        code_that_has_been_moved_to_anonymous_memory fiber_is_whole_up_to_its_entry
+        snapshot_reaches_past_a_huge_frame""",
     test_jit_maps="map_does_not_vouch_for_a_prologue_or_an_epilogue",
     test_processes="exec_at_the_same_addresses[auto] another_library_at_the_same_address[auto]",
     test_fallbacks="""without_bpf_loop_and_maple_trees_all_is_unwound_from_snapshots
@@ -90,6 +94,7 @@ ON_ANY_KERNEL = tests(
     test_processes="""short_processes_are_whole_and_named[20-0.05-auto]
         another_library_at_the_same_address[auto]""",
     test_accounting="known_shares_and_cpu_total",
+    test_bare_code="assembly[bare_realigned-auto] code_that_has_been_moved_to_anonymous_memory",
     test_ctl="a_whole_session[agent]",
     test_trace="""probes_can_be_set_one_by_one_as_on_older_kernels
         chains_are_those_of_the_source[jumps-timing]""",

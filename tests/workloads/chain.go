@@ -19,6 +19,7 @@ var ways = map[string]func(uint64) uint64{
 	"switch":  switchStacks,
 	"signal":  signalSelf,
 	"yield":   yield,
+	"grow":    growStacks,
 	"preempt": preemptSelf,
 }
 
@@ -59,6 +60,33 @@ func signalSelf(x uint64) uint64 {
 		if err := syscall.Tgkill(process, thread, syscall.SIGWINCH); err != nil {
 			panic(err)
 		}
+	}
+	return x
+}
+
+//go:noinline
+func descend(depth uint64) uint64 {
+	var room [64]uint64
+
+	room[depth%64] = depth
+	if depth == 0 {
+		return 0
+	}
+	return descend(depth-1) + room[3]
+}
+
+//go:noinline
+func newcomer(done chan uint64) {
+	done <- descend(60)
+}
+
+// Each new goroutine has a small stack, which the runtime has to copy as it grows.
+func growStacks(x uint64) uint64 {
+	done := make(chan uint64)
+
+	for i := 0; i < 100; i++ {
+		go newcomer(done)
+		x += <-done
 	}
 	return x
 }

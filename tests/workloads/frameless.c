@@ -11,14 +11,14 @@
 typedef void leaf_fn(void);
 typedef void caller_fn(leaf_fn *function);
 
-/* The vector instruction keeps it from being read as a linker's stub. */
+/* Its branch is never taken. It would return with a frame, so no rows can be derived for it. */
 __asm__(".text\n"
 	".type frameless, %function\n"
 	"frameless:\n"
 #ifdef __x86_64__
-	"push %rax; pxor %xmm0, %xmm0; call *%rdi; pop %rax; ret\n"
+	"push %rax; test %rdi, %rdi; jz 1f; call *%rdi; pop %rax; 1: ret\n"
 #else
-	"str x30, [sp, #-16]!; movi v0.2d, #0; blr x0; ldr x30, [sp], #16; ret\n"
+	"str x30, [sp, #-16]!; cbz x0, 1f; blr x0; ldr x30, [sp], #16; 1: ret\n"
 #endif
 	"frameless_end:\n"
 	".size frameless, . - frameless\n");

@@ -78,7 +78,12 @@ static void read_compare(uint32_t word, struct effect *effect)
 	effect_add(effect, OPERATION_COMPARE, register_at(word, 16), ABI_SP, 0);
 }
 
-enum indexing { NO_INDEX, POST_INDEX, PLAIN_OFFSET, PRE_INDEX };
+enum indexing {
+	NO_INDEX,
+	POST_INDEX,
+	PLAIN_OFFSET,
+	PRE_INDEX
+};
 
 struct transfer {
 	unsigned int regs[2], count; /* general registers */
@@ -192,19 +197,19 @@ static const struct form {
 	enum flow flow;
 	uint8_t target_shift, target_width;
 } forms[] = {
-	{ 0x9e000000, 0x00000000, .flow = FLOW_TRAP },		    /* udf */
-	{ 0xffffffff, 0xd503201f, .flow = FLOW_PADDING },	    /* nop */
-	{ 0xffe0001f, 0xd4000001, read_syscall, .flow = FLOW_SYSCALL }, /* svc */
-	{ 0xff000000, 0xd4000000, .flow = FLOW_TRAP },		    /* brk, hlt */
-	{ 0xfc000000, 0x94000000, NULL, FLOW_CALL, 0, 26 },	    /* bl */
-	{ 0xfc000000, 0x14000000, NULL, FLOW_JUMP, 0, 26 },	    /* b */
-	{ 0xff000000, 0x54000000, read_condition, FLOW_BRANCH, 5, 19 }, /* b.cond */
-	{ 0x7e000000, 0x34000000, NULL, FLOW_BRANCH, 5, 19 },	    /* cbz, cbnz */
-	{ 0x7e000000, 0x36000000, NULL, FLOW_BRANCH, 5, 14 },	    /* tbz, tbnz */
+	{ 0x9e000000, 0x00000000, .flow = FLOW_TRAP },				  /* udf */
+	{ 0xffffffff, 0xd503201f, .flow = FLOW_PADDING },			  /* nop */
+	{ 0xffe0001f, 0xd4000001, read_syscall, .flow = FLOW_SYSCALL },		  /* svc */
+	{ 0xff000000, 0xd4000000, .flow = FLOW_TRAP },				  /* brk, hlt */
+	{ 0xfc000000, 0x94000000, NULL, FLOW_CALL, 0, 26 },			  /* bl */
+	{ 0xfc000000, 0x14000000, NULL, FLOW_JUMP, 0, 26 },			  /* b */
+	{ 0xff000000, 0x54000000, read_condition, FLOW_BRANCH, 5, 19 },		  /* b.cond */
+	{ 0x7e000000, 0x34000000, NULL, FLOW_BRANCH, 5, 19 },			  /* cbz, cbnz */
+	{ 0x7e000000, 0x36000000, NULL, FLOW_BRANCH, 5, 14 },			  /* tbz, tbnz */
 	{ 0xfeff0000, 0xd61f0000, read_destination, .flow = FLOW_INDIRECT_JUMP }, /* br */
-	{ 0xfeff0000, 0xd63f0000, .flow = FLOW_CALL },		    /* blr */
-	{ 0xffff0000, 0xd65f0000, read_destination, .flow = FLOW_RETURN }, /* ret */
-	{ 0xffe00000, 0xd5200000, .read = read_result },	    /* mrs */
+	{ 0xfeff0000, 0xd63f0000, .flow = FLOW_CALL },				  /* blr */
+	{ 0xffff0000, 0xd65f0000, read_destination, .flow = FLOW_RETURN },	  /* ret */
+	{ 0xffe00000, 0xd5200000, .read = read_result },			  /* mrs */
 
 	{ 0xbf800000, 0x91000000, .read = read_add_constant }, /* add, sub */
 	{ 0x3f800000, 0x11000000, .read = read_result_or_sp }, /* the same in 32 bits */
@@ -228,11 +233,11 @@ static const struct form {
 	{ 0x3f000000, 0x18000000, .read = read_result }, /* ldr of a literal */
 	{ 0x3fe00c00, 0x19400000, .read = read_result }, /* ldapur */
 
-	{ 0x5f060000, 0x1e020000, .read = NULL },	 /* scvtf, ucvtf */
-	{ 0x5f27fc00, 0x1e270000, .read = NULL },	 /* fmov to a vector register */
-	{ 0x5f20fc00, 0x1e200000, .read = read_result }, /* fmov from one, fcvt */
-	{ 0x5f200000, 0x1e000000, .read = read_result }, /* fcvt to fixed point */
-	{ 0xbfe0ec00, 0x0e002c00, .read = read_result }, /* umov, smov */
+	{ 0x5f060000, 0x1e020000, .read = NULL },	       /* scvtf, ucvtf */
+	{ 0x5f27fc00, 0x1e270000, .read = NULL },	       /* fmov to a vector register */
+	{ 0x5f20fc00, 0x1e200000, .read = read_result },       /* fmov from one, fcvt */
+	{ 0x5f200000, 0x1e000000, .read = read_result },       /* fcvt to fixed point */
+	{ 0xbfe0ec00, 0x0e002c00, .read = read_result },       /* umov, smov */
 	{ 0xffa0f800, 0x04205000, .read = read_result_or_sp }, /* addvl, addpl */
 	{ 0xff20e000, 0x0420e000, .read = read_result },       /* cntb, incb and their kin */
 	{ 0, 0, .read = NULL },
@@ -250,8 +255,9 @@ bool effect_decode(const uint8_t *code, size_t size, uint64_t address, struct ef
 		form++;
 	*effect = (struct effect){ .size = INSTRUCTION_SIZE, .flow = form->flow };
 	if (form->target_width)
-		effect->target = address + INSTRUCTION_SIZE * sign_extend(word >> form->target_shift,
-									  form->target_width);
+		effect->target =
+			address + INSTRUCTION_SIZE * sign_extend(word >> form->target_shift,
+								 form->target_width);
 	if (form->read)
 		form->read(word, effect);
 	return true;

@@ -41,8 +41,8 @@ static unsigned int whole_register(const ZydisDecodedOperand *operand)
 static unsigned int base_register(const ZydisDecodedOperand *operand)
 {
 	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.base < ZYDIS_REGISTER_RAX ||
-	    operand->mem.index != ZYDIS_REGISTER_NONE || operand->mem.segment == ZYDIS_REGISTER_FS ||
-	    operand->mem.segment == ZYDIS_REGISTER_GS)
+	    operand->mem.index != ZYDIS_REGISTER_NONE ||
+	    operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS)
 		return EFFECT_NO_REG;
 	return register_of(operand->mem.base);
 }
@@ -56,7 +56,8 @@ static void add_push(struct effect *effect, unsigned int reg)
 static void add_pop(struct effect *effect, unsigned int reg)
 {
 	effect_add(effect, OPERATION_LOAD, reg, ABI_SP, 0);
-	effect_add(effect, OPERATION_ADD, ABI_SP, ABI_SP, 8);
+	if (reg != ABI_SP)
+		effect_add(effect, OPERATION_ADD, ABI_SP, ABI_SP, 8);
 }
 
 static bool read_move(const ZydisDecodedOperand *to, const ZydisDecodedOperand *from,
@@ -120,7 +121,8 @@ static bool read_operations(const ZydisDecodedInstruction *decoded,
 		if (second->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
 			return false;
 		effect_add(effect, OPERATION_ADD, first, first,
-			   second->imm.value.s * (decoded->mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1));
+			   second->imm.value.s *
+				   (decoded->mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1));
 		return true;
 	case ZYDIS_MNEMONIC_CMP:
 		if (first == ABI_SP || whole_register(second) == ABI_SP)
@@ -165,7 +167,8 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded, const ZydisDeco
 	case ZYDIS_MNEMONIC_UD2:
 		return FLOW_TRAP;
 	case ZYDIS_MNEMONIC_JMP:
-		if (first->type == ZYDIS_OPERAND_TYPE_MEMORY && first->mem.base == ZYDIS_REGISTER_RIP)
+		if (first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    first->mem.base == ZYDIS_REGISTER_RIP)
 			return FLOW_TAIL_CALL;
 		return is_direct ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
 	default:

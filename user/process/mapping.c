@@ -197,13 +197,19 @@ static const struct maps_line *find_original(const struct maps_line *below,
 					     const struct maps_line *line,
 					     const struct maps_line *above)
 {
+	bool touches_below = below->end == line->start, touches_above = above->start == line->end;
+
 	if (!is_private_memory(line->path, line->inode) || !below->inode || below->is_shared ||
-	    below->end != line->start || above->start != line->end ||
 	    below->inode != above->inode || below->device != above->device)
 		return line;
-	if (below->is_code || below->offset - below->start == above->offset - above->start)
+	if (touches_below && below->is_code)
 		return below;
-	return above->is_code ? above : line;
+	if (touches_above && above->is_code)
+		return above;
+	return touches_below && touches_above &&
+			       below->offset - below->start == above->offset - above->start ?
+		       below :
+		       line;
 }
 
 static int add_maps_line(mapping_set *set, const struct maps_line *line,

@@ -20,7 +20,8 @@ static bool push(struct machine *machine, int reg, uint64_t offset)
 {
 	if (machine->depth == MAX_DEPTH)
 		return false;
-	machine->stack[machine->depth++] = (struct symbolic_value){ .reg = reg, .offsets = { offset } };
+	machine->stack[machine->depth++] =
+		(struct symbolic_value){ .reg = reg, .offsets = { offset } };
 	return true;
 }
 
@@ -30,12 +31,12 @@ static bool push_register(struct machine *machine, unsigned int reg, uint64_t of
 	if (reg != arch_pc_register)
 		return reg < ABI_REGS && push(machine, (int)reg, offset);
 	machine->read_pc = true;
-	return push(machine, NO_REGISTER, machine->pc + offset);
+	return push(machine, CFI_NO_REG, machine->pc + offset);
 }
 
 bool symbolic_load(struct symbolic_value *value)
 {
-	if (value->loads == MAX_LOADS || value->reg == NO_REGISTER)
+	if (value->loads == MAX_LOADS || value->reg == CFI_NO_REG)
 		return false;
 	value->loads++;
 	return true;
@@ -61,6 +62,16 @@ static bool fold_constants(uint8_t operation, uint64_t *left, uint64_t right)
 	}
 }
 
+/* OpenSSL keeps the old sp above an array of words, whose length is in a register. */
+static bool make_index(struct symbolic_value *value, const struct symbolic_value *factor)
+{
+	if (value->loads || value->index || factor->index || factor->offsets[0] != 8)
+		return false;
+	*value = (struct symbolic_value){ CFI_NO_REG, .index = 1U << value->reg,
+					  .offsets = { 8 * value->offsets[0] } };
+	return true;
+}
+
 static bool combine(struct machine *machine, uint8_t operation)
 {
 	if (machine->depth < 2)
@@ -69,12 +80,19 @@ static bool combine(struct machine *machine, uint8_t operation)
 	struct symbolic_value right = machine->stack[--machine->depth];
 	struct symbolic_value *left = &machine->stack[machine->depth - 1];
 
-	if (right.reg != NO_REGISTER)
+	if (right.reg != CFI_NO_REG || (right.index && (left->index || left->loads)))
+		return false;
+	if (operation == DW_OP_mul && left->reg != CFI_NO_REG)
+		return make_index(left, &right);
+	if (operation == DW_OP_plus)
+		left->index |= right.index;
+	else if (right.index || (left->index && operation != DW_OP_minus))
 		return false;
 	if (operation != DW_OP_plus && operation != DW_OP_minus)
-		return left->reg == NO_REGISTER &&
+		return left->reg == CFI_NO_REG &&
 		       fold_constants(operation, &left->offsets[0], right.offsets[0]);
-	left->offsets[left->loads] += operation == DW_OP_plus ? right.offsets[0] : -right.offsets[0];
+	left->offsets[left->loads] +=
+		operation == DW_OP_plus ? right.offsets[0] : -right.offsets[0];
 	return true;
 }
 
@@ -84,31 +102,31 @@ static bool execute(struct machine *machine, struct cursor *code)
 
 	switch (operation) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		return push(machine, NO_REGISTER, operation - DW_OP_lit0);
+		return push(machine, CFI_NO_REG, operation - DW_OP_lit0);
 	case DW_OP_const1u ... DW_OP_const8s: {
 		size_t size = (size_t)1 << (operation - DW_OP_const1u) / 2;
 		bool is_signed = (operation - DW_OP_const1u) % 2;
 
-		return push(machine, NO_REGISTER,
+		return push(machine, CFI_NO_REG,
 			    is_signed ? (uint64_t)cursor_signed(code, size) :
 					cursor_unsigned(code, size));
 	}
 	case DW_OP_constu:
 	case DW_OP_consts:
-		return push(machine, NO_REGISTER, cursor_leb128(code, operation == DW_OP_consts));
+		return push(machine, CFI_NO_REG, cursor_leb128(code, operation == DW_OP_consts));
 	case DW_OP_breg0 ... DW_OP_breg31:
 		return push_register(machine, operation - DW_OP_breg0, cursor_sleb(code));
 	case DW_OP_deref:
 		return machine->depth && symbolic_load(&machine->stack[machine->depth - 1]);
 	case DW_OP_plus_uconst:
-		return push(machine, NO_REGISTER, cursor_uleb(code)) &&
-		       combine(machine, DW_OP_plus);
+		return push(machine, CFI_NO_REG, cursor_uleb(code)) && combine(machine, DW_OP_plus);
 	default:
 		return combine(machine, operation);
 	}
 }
 
-bool cfi_evaluate(struct cursor expression, uint64_t pc, const struct symbolic_value *cfa, struct symbolic_value *result)
+bool cfi_evaluate(struct cursor expression, uint64_t pc, const struct symbolic_value *cfa,
+		  struct symbolic_value *result)
 {
 	struct machine machine = { .pc = pc };
 
@@ -123,5 +141,5 @@ bool cfi_evaluate(struct cursor expression, uint64_t pc, const struct symbolic_v
 		return false;
 	*result = machine.stack[machine.depth - 1];
 	result->depends_on_pc = machine.read_pc;
-	return result->reg != NO_REGISTER;
+	return result->reg != CFI_NO_REG;
 }

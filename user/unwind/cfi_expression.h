@@ -7,7 +7,7 @@
 
 #include "base/cursor.h"
 
-#define NO_REGISTER (-1)
+#define CFI_NO_REG (-1)
 
 #define MAX_LOADS 2
 
@@ -15,6 +15,7 @@
 struct symbolic_value {
 	int reg;
 	unsigned int loads;
+	uint32_t index; /* a mask of at most one register, eight times which is added to ->reg */
 	uint64_t offsets[MAX_LOADS + 1];
 	bool depends_on_pc; /* holds only for the pc that was given */
 };

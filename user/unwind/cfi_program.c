@@ -55,9 +55,9 @@ static bool execute_register_rule(struct program *program, uint8_t opcode)
 	switch (opcode) {
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
-		place = (struct cfi_place){
-			PLACE_AT_CFA, .number = read_factored(program, opcode == DW_CFA_offset_extended_sf)
-		};
+		place = (struct cfi_place){ PLACE_AT_CFA,
+					    .number = read_factored(
+						    program, opcode == DW_CFA_offset_extended_sf) };
 		break;
 	case DW_CFA_restore_extended:
 		restore_place(program, reg);
@@ -69,7 +69,8 @@ static bool execute_register_rule(struct program *program, uint8_t opcode)
 		place.kind = PLACE_UNCHANGED;
 		break;
 	case DW_CFA_register:
-		place = (struct cfi_place){ PLACE_IN_REGISTER, .number = (int64_t)cursor_uleb(code) };
+		place = (struct cfi_place){ PLACE_IN_REGISTER,
+					    .number = (int64_t)cursor_uleb(code) };
 		break;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
@@ -80,7 +81,8 @@ static bool execute_register_rule(struct program *program, uint8_t opcode)
 	case DW_CFA_val_expression: {
 		struct cursor block = read_block(code);
 
-		place.kind = opcode == DW_CFA_expression ? PLACE_AT_EXPRESSION : PLACE_IS_EXPRESSION;
+		place.kind =
+			opcode == DW_CFA_expression ? PLACE_AT_EXPRESSION : PLACE_IS_EXPRESSION;
 		place.size = block.left;
 		place.expression = block.at;
 		break;
@@ -134,7 +136,8 @@ static bool execute(struct program *program)
 		return true;
 	case DW_CFA_offset ... DW_CFA_offset + OPERAND_MASK:
 		set_place(program, opcode & OPERAND_MASK,
-			  (struct cfi_place){ PLACE_AT_CFA, .number = read_factored(program, false) });
+			  (struct cfi_place){ PLACE_AT_CFA,
+					      .number = read_factored(program, false) });
 		return true;
 	case DW_CFA_restore ... DW_CFA_restore + OPERAND_MASK:
 		restore_place(program, opcode & OPERAND_MASK);

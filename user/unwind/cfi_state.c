@@ -52,7 +52,8 @@ static bool is_near(const struct packing *packing, const struct cfi_place *place
 	struct symbolic_value address;
 
 	if (!is_in_memory(place) || !evaluate(packing, place, &address) ||
-	    address.reg != base->reg || address.loads != base->loads)
+	    address.reg != base->reg || address.index != base->index ||
+	    address.loads != base->loads)
 		return false;
 	for (unsigned int i = 0; i < base->loads; i++)
 		if (address.offsets[i] != base->offsets[i])
@@ -61,25 +62,30 @@ static bool is_near(const struct packing *packing, const struct cfi_place *place
 		      distance);
 }
 
-static bool pack_second_load(int64_t offset, struct unwind_rule *rule)
+/* cfa_link can serve one purpose, and only if ra_reg does not need its place. */
+static bool pack_link(int64_t link, enum rule_extra extra, struct unwind_rule *rule)
 {
-	if (rule->flags & RULE_RA_IN_REGISTER)
+	if (rule->flags & RULE_RA_IN_REGISTER || rule->extras & EXTRA_INDEXED)
 		return false;
-	rule->extras |= EXTRA_SECOND_LOAD;
-	rule->cfa_link = (int8_t)(offset / 8);
-	return rule->cfa_link * INT64_C(8) == offset;
+	rule->extras |= extra;
+	rule->cfa_link = (int8_t)link;
+	return rule->cfa_link == link;
 }
 
 static bool pack_base(struct packing *packing)
 {
 	const struct symbolic_value *base = &packing->base;
 	struct unwind_rule *rule = &packing->rule;
+	int64_t between = (int64_t)base->offsets[1];
 
 	rule->cfa_reg = base->reg;
 	rule->flags |= base->loads ? RULE_CFA_INDIRECT : 0;
+	if (base->index && !pack_link(__builtin_ctz(base->index), EXTRA_INDEXED, rule))
+		return false;
+	if (base->loads > 1 && (between % 8 || !pack_link(between / 8, EXTRA_SECOND_LOAD, rule)))
+		return false;
 	return narrow((int64_t)base->offsets[0], &rule->cfa_offset) &&
-	       (!base->loads || narrow((int64_t)base->offsets[base->loads], &rule->cfa_addend)) &&
-	       (base->loads < 2 || pack_second_load((int64_t)base->offsets[1], rule));
+	       (!base->loads || narrow((int64_t)base->offsets[base->loads], &rule->cfa_addend));
 }
 
 static bool pack_return_address(struct packing *packing, uint64_t column)

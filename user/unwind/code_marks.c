@@ -74,7 +74,8 @@ int code_marks_fiber_roots(const struct elf_file *elf, const GElf_Phdr *segment,
 
 	for (const struct fiber_root *root = arch_fiber_roots; !err && code.size && *root->code;
 	     root++) {
-		const uint8_t *found = memmem(code.bytes, code.size, root->code, strlen(root->code));
+		const uint8_t *found =
+			memmem(code.bytes, code.size, root->code, strlen(root->code));
 
 		if (found)
 			err = mark_root(&code, found + root->offset, from & -CHUNK_SIZE, chunk);

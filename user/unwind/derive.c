@@ -33,7 +33,18 @@
 /* A chunk of compiled code takes about 50,000 steps, or 1,000,000 if all of it is cold parts. */
 #define MAX_STEPS (4 * MIB)
 
-enum pass { PASS_STARTS, PASS_ORPHANS, PASS_GUESSES };
+/*
+ * Some compilers, such as Haskell's, keep their frames elsewhere and follow no ABI. Megabytes of
+ * their code would be analysed in vain, so a long stretch is given up after a few chunks.
+ */
+#define LONG_STRETCH MIB
+#define MAX_FAILURES 3
+
+enum pass {
+	PASS_STARTS,
+	PASS_ORPHANS,
+	PASS_GUESSES
+};
 
 struct function {
 	uint64_t start;
@@ -44,7 +55,7 @@ struct function {
 
 struct analysis {
 	struct flow_graph graph;
-	struct code_range own; /* the wanted code, widened to whole functions */
+	struct code_range own;		      /* the wanted code, widened to whole functions */
 	VECTOR(struct long_branch) far_jumps; /* from elsewhere to the wanted code, by source */
 	VECTOR(struct function) functions;
 	int at_entry;
@@ -91,7 +102,7 @@ static int follow_starts(struct analysis *analysis, struct code_range range)
 		struct findings findings =
 			flow_graph_try(&analysis->graph, range.start, analysis->at_entry);
 
-if (!findings.is_refuted)
+		if (!findings.is_refuted)
 			err = keep_as_function(analysis, range.start, &findings, true);
 	}
 	return err;
@@ -151,7 +162,8 @@ static void guess(struct analysis *analysis, uint64_t address, const struct cont
 		struct findings findings = flow_graph_try(&analysis->graph, address, states[i]);
 
 		if (is_possible(&findings)) {
-			keep(analysis, context->function, &findings, context->is_unbroken && findings.has_called && !findings.is_wary);
+			keep(analysis, context->function, &findings,
+			     context->is_unbroken && findings.has_called && !findings.is_wary);
 			return;
 		}
 	}
@@ -164,9 +176,9 @@ static int place_orphan(struct analysis *analysis, uint64_t address, struct cont
 	bool expects_cases =
 		has_function && analysis->functions.items[context->function].at_switch != NO_STATE;
 
-	if (is_possible(&findings) && (findings.has_left || findings.has_joined ||
-				       findings.has_called ||
-				       (findings.has_left_maybe && !expects_cases)))
+	if (is_possible(&findings) &&
+	    (findings.has_left || findings.has_joined || findings.has_called ||
+	     (findings.has_left_maybe && !expects_cases)))
 		return keep_as_function(analysis, address, &findings, true);
 	if (!has_function || adopt(analysis, address, context, findings.conflicting) ||
 	    !context->may_guess)
@@ -225,7 +237,8 @@ static int sweep(struct analysis *analysis, struct code_range range, bool may_gu
 			return -ENOMEM;
 		node = flow_graph_node(&analysis->graph, address);
 		pass_over(analysis, node, &context);
-		is_new_block = node->is_kept || ends_block(effect.flow) || (is_new_block && is_filler);
+		is_new_block =
+			node->is_kept || ends_block(effect.flow) || (is_new_block && is_filler);
 		address += effect.size;
 	}
 	return 0;
@@ -235,8 +248,9 @@ static int sweep(struct analysis *analysis, struct code_range range, bool may_gu
 static struct code_range widen(const struct references *references, struct code_range range,
 			       struct code_range limit)
 {
-	struct code_range before = { range.start - MIN(range.start - limit.start, MAX_FUNCTION_SIZE),
-				     range.start + 1 };
+	struct code_range before = {
+		range.start - MIN(range.start - limit.start, MAX_FUNCTION_SIZE), range.start + 1
+	};
 	struct code_range after = { range.end,
 				    range.end + MIN(limit.end - range.end, MAX_FUNCTION_SIZE) };
 
@@ -310,7 +324,10 @@ static struct unwind_rule rule_of(const struct analysis *analysis, const struct 
 		return (struct unwind_rule){ .kind = RULE_ENTRY };
 
 	/* A program's entry passes its sp to its callee, and never gets it back. */
-	if (!frame_state_rule(state, &rule) || (abi_is_scratch(rule.cfa_reg) && analysis->functions.items[node->function].start == analysis->graph.references->elf->header.e_entry))
+	if (!frame_state_rule(state, &rule) ||
+	    (abi_is_scratch(rule.cfa_reg) &&
+	     analysis->functions.items[node->function].start ==
+		     analysis->graph.references->elf->header.e_entry))
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 	rule.extras = EXTRA_CHECK | (node->is_sure ? 0 : EXTRA_GUESS);
 	return rule;
@@ -345,11 +362,27 @@ static struct code_range reach_of(const struct elf_file *elf, struct code_range 
 
 	if (segment && segment->p_filesz <= MAX_SCAN &&
 	    segment->p_filesz / MAX_SCAN_RATE <= stretch.end - stretch.start)
-		return (struct code_range){ segment->p_vaddr, segment->p_vaddr + segment->p_filesz };
-	return (struct code_range){
-		wanted.start - MIN(wanted.start - stretch.start, MAX_FUNCTION_SIZE),
-		wanted.end + MIN(stretch.end - wanted.end, MAX_FUNCTION_SIZE)
-	};
+		return (struct code_range){ segment->p_vaddr,
+					    segment->p_vaddr + segment->p_filesz };
+	return (struct code_range){ wanted.start -
+					    MIN(wanted.start - stretch.start, MAX_FUNCTION_SIZE),
+				    wanted.end + MIN(stretch.end - wanted.end, MAX_FUNCTION_SIZE) };
+}
+
+static bool is_hopeless(const struct references *references, struct code_range stretch)
+{
+	return stretch.end - stretch.start >= LONG_STRETCH && references->credit <= -MAX_FAILURES;
+}
+
+static bool has_mostly_failed(const struct analysis *analysis)
+{
+	size_t own = 0, sure = 0;
+
+	vector_for_each(node, &analysis->graph.nodes) {
+		own += code_range_has(analysis->own, node->address);
+		sure += code_range_has(analysis->own, node->address) && node->is_sure;
+	}
+	return sure < own / 2;
 }
 
 /* The surest sources of states come first, since a state that has been kept refutes others. */
@@ -364,12 +397,14 @@ static int analyse(struct analysis *analysis, struct references *references,
 	analysis->at_entry = flow_graph_intern(&analysis->graph, &at_entry);
 	analysis->own = widen(references, wanted, stretch);
 
-	int err = find_far_jumps(analysis, wanted) ?:
+	int err = find_far_jumps(analysis, wanted)			 ?:
 			  run_pass(analysis, PASS_STARTS, analysis->own) ?:
 			  run_pass_afar(analysis, PASS_STARTS);
 
 	for (enum pass pass = PASS_ORPHANS; !err && pass <= PASS_GUESSES; pass++)
 		err = run_pass_afar(analysis, pass) ?: run_pass(analysis, pass, analysis->own);
+	if (stretch.end - stretch.start >= LONG_STRETCH)
+		references->credit += has_mostly_failed(analysis) ? -1 : 1;
 	return err ?: analysis->graph.error;
 }
 
@@ -380,6 +415,8 @@ int derive_rows(struct references *references, struct code_range stretch, struct
 
 	if (wanted.start >= wanted.end)
 		return 0;
+	if (is_hopeless(references, stretch))
+		return rows_add_kind(rows, wanted.start, RULE_FRAME_POINTER);
 	return analyse(&analysis, references, stretch, wanted) ?:
 		       add_rows(&analysis, analysis.own, rows);
 }
@@ -401,6 +438,8 @@ int derive_functions(struct references *references, struct code_range stretch, u
 {
 	CLEANUP(analysis_deinit) struct analysis analysis = {};
 
+	if (is_hopeless(references, stretch))
+		return 0;
 	if (analyse(&analysis, references, stretch,
 		    (struct code_range){ addresses[0], addresses[count - 1] + 1 }))
 		return -ENOMEM;
@@ -412,8 +451,8 @@ int derive_functions(struct references *references, struct code_range stretch, u
 
 		/* A cold part has no symbol of its function's, and those on the way are others'. */
 		if (start < *address &&
-		    references_first_start(references, (struct code_range){ start + 1, *address }) ==
-			    *address)
+		    references_first_start(references,
+					   (struct code_range){ start + 1, *address }) == *address)
 			*address = start;
 	}
 	return 0;

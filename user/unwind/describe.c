@@ -236,9 +236,10 @@ int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows)
 		    segments++ >= MAX_SEGMENTS)
 			continue;
 
-		int err = wants_call_sites ? code_marks_call_sites(data->elf, segment, from, to, rows) :
+		int err = wants_call_sites ?
+				  code_marks_call_sites(data->elf, segment, from, to, rows) :
 			  add_segment(data, segment, from, to, rows) ?:
-				code_marks_fiber_roots(data->elf, segment, from, to, rows);
+				  code_marks_fiber_roots(data->elf, segment, from, to, rows);
 
 		if (err)
 			return err;

@@ -170,9 +170,11 @@ static void note_call(struct flow_graph *graph, const struct node *node, int sta
 	const struct frame_state *state = flow_graph_state(graph, node->state);
 
 	findings->has_called |= frame_state_may_call(state);
-	findings->has_unfit_call |= !frame_state_may_call(state) && !frame_state_is_overdrawn(state);
+	findings->has_unfit_call |=
+		!frame_state_may_call(state) && !frame_state_is_overdrawn(state);
 	if (findings->at_call == NO_STATE ||
-	    frame_state_height(state) < frame_state_height(flow_graph_state(graph, findings->at_call)))
+	    frame_state_height(state) <
+		    frame_state_height(flow_graph_state(graph, findings->at_call)))
 		findings->at_call = state_after;
 	add_to(graph, &graph->calls, node);
 }
@@ -227,8 +229,8 @@ static void step(struct flow_graph *graph, struct node *node)
 		break;
 	default:
 		/* exit() does not return, and nor does the system call that it makes. */
-		if (id != NO_STATE && !(state.has_made_syscall &&
-					references_is_start(graph->references, next)))
+		if (id != NO_STATE &&
+		    !(state.has_made_syscall && references_is_start(graph->references, next)))
 			reach(graph, next, id);
 		graph->findings.breaks_abi |= id == NO_STATE && state.regs[ABI_SP].base == BASE_CFA;
 	}
@@ -294,7 +296,8 @@ static void run_trial(struct flow_graph *graph, int state, bool is_wary)
 	for (int round = 0; graph->must_restart && round <= MAX_RESTARTS; round++) {
 		drop_tentative(graph);
 		graph->must_restart = false;
-		graph->findings = (struct findings){ .is_wary = is_wary, .conflicting = NO_STATE,
+		graph->findings = (struct findings){ .is_wary = is_wary,
+						     .conflicting = NO_STATE,
 						     .at_switch = NO_STATE,
 						     .at_call = NO_STATE };
 		reach(graph, graph->origin, state);

@@ -30,13 +30,13 @@ struct node {
 
 /* What a trial has come upon. */
 struct findings {
-	bool is_refuted;     /* no code could run with the assumed state */
-	bool breaks_abi;     /* no compiled code could */
-	bool has_left;	     /* by a return or a tail call, with the frame given up */
-	bool has_joined;     /* code whose state is sure, and is the same */
-	bool has_called;     /* with a frame that is fit for it */
+	bool is_refuted; /* no code could run with the assumed state */
+	bool breaks_abi; /* no compiled code could */
+	bool has_left;	 /* by a return or a tail call, with the frame given up */
+	bool has_joined; /* code whose state is sure, and is the same */
+	bool has_called; /* with a frame that is fit for it */
 	bool has_unfit_call;
-	bool is_wary; /* it was refuted, until it stopped at the calls that may not return */
+	bool is_wary;	     /* it was refuted, until it stopped at the calls that may not return */
 	bool has_left_maybe; /* by an indirect jump, with no frame */
 
 	int conflicting; /* a kept state that the trial has disagreed with */

@@ -121,7 +121,7 @@ static void store(struct frame_state *state, struct value address, struct value 
 		if (is_same(value, callers(kept_reg(i))) && !state->slots[i].base)
 			state->slots[i] = address;
 	if (value.base == BASE_CFA && address.base != BASE_CFA &&
- (!state->stash.base || state->stashed == value.offset)) {
+	    (!state->stash.base || state->stashed == value.offset)) {
 		state->stash = address;
 		state->stashed = value.offset;
 	}

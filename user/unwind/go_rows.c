@@ -24,8 +24,8 @@ enum role {
 	ROLE_ENTRY,
 	ROLE_SWITCH, /* moves sp, but its caller waits and the frame pointer still leads there */
 	ROLE_MOVABLE_SWITCH, /* and meanwhile the stack that it has left may be moved */
-	ROLE_SCHEDULER, /* leaves its goroutine, and starts the thread's own stack afresh */
-	ROLE_GROWTH, /* the same, but for the sake of that goroutine */
+	ROLE_SCHEDULER,	     /* leaves its goroutine, and starts the thread's own stack afresh */
+	ROLE_GROWTH,	     /* the same, but for the sake of that goroutine */
 	ROLE_PREEMPTION,
 	ROLE_SIGNAL_RETURN,
 	ROLE_DEAD_END,
@@ -149,8 +149,8 @@ static int describe_switch(const struct subject *subject, bool is_movable, struc
 	struct cursor code = read_own_code(subject, bytes);
 	struct go_switch route = {};
 
-	if (code.failed || (is_movable ? !go_switch_read(code, &route) :
-					 go_code_switches_fp(code.at, code.left)))
+	if (code.failed ||
+	    (is_movable ? !go_switch_read(code, &route) : go_code_switches_fp(code.at, code.left)))
 		return rows_add_kind(rows, subject->function.start, RULE_UNSUPPORTED);
 
 	for (uint32_t offset = 0; offset < code.left; offset += go_code_alignment()) {
@@ -182,8 +182,8 @@ static struct unwind_rule growth_rule(const struct subject *subject, struct curs
 
 		struct unwind_rule rule = {
 			RULE_GO_GROWTH,
-			.cfa_offset = go_switch_current_offset(
-				read_code(subject->elf, other.start, other.end - other.start, bytes)),
+			.cfa_offset = go_switch_current_offset(read_code(
+				subject->elf, other.start, other.end - other.start, bytes)),
 			.ra_offset = go_switch_link_offset(own_code),
 		};
 

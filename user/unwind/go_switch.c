@@ -26,17 +26,18 @@
 #define BE_SCHEDULER	"\x49\x89\xd6"		       /* mov %rdx, %r14 */
 #define LOAD_SAVED_SP	"\x48\x8b\x60\x38"	       /* mov saved_sp(%rax), %rsp */
 
-#define GROW_ON_THREAD	"\x48\x8b\x63\x38" /* mov saved_sp(%rbx), %rsp */
+#define GROW_ON_THREAD	   "\x48\x8b\x63\x38" /* mov saved_sp(%rbx), %rsp */
 #define SCHEDULE_ON_THREAD "\x49\x8b\x66\x38" /* mov saved_sp(%r14), %rsp */
 
 /* The same on arm64. */
-#define SP_FROM_X0	"\x1f\x00\x00\x91" /* mov sp, x0 */
-#define SP_FROM_X2	"\x5f\x00\x00\x91"
-#define SP_FROM_X3	"\x7f\x00\x00\x91"
-#define SP_FROM_X5	"\xbf\x00\x00\x91"
-#define SP_FROM_X13	"\xbf\x01\x00\x91"
-#define ARM_STORE_DEPTH "\x84\x04\x40\xf9\x84\x00\x02\xcb\xe4\x07\x00\xf9" /* ... str x4, [sp, #8] */
-#define ARM_STORE_SP	"\xe2\x07\x00\xf9" /* str x2, [sp, #8] */
+#define SP_FROM_X0  "\x1f\x00\x00\x91" /* mov sp, x0 */
+#define SP_FROM_X2  "\x5f\x00\x00\x91"
+#define SP_FROM_X3  "\x7f\x00\x00\x91"
+#define SP_FROM_X5  "\xbf\x00\x00\x91"
+#define SP_FROM_X13 "\xbf\x01\x00\x91"
+#define ARM_STORE_DEPTH \
+	"\x84\x04\x40\xf9\x84\x00\x02\xcb\xe4\x07\x00\xf9" /* ... str x4, [sp, #8] */
+#define ARM_STORE_SP "\xe2\x07\x00\xf9"			   /* str x2, [sp, #8] */
 
 /* These have an offset in the bits of ARM_OFFSET_MASK. */
 #define ARM_LOAD_CURRENT 0xf940007c /* ldr x28, [x3, #N] */
@@ -66,8 +67,8 @@ static const struct landmark forms[][GO_SWITCH_STAGES] = {
 	/* asmcgocall, from Go 1.22 on */
 	{
 		{ CODE(LEAVE_STACK), RDX, 0, 0 },
-		{ CODE(STORE_GOROUTINE "\x08" FIND_DEPTH STORE_DEPTH_0), ABI_SP, RULE_CFA_BY_GO_DEPTH,
-		  8 },
+		{ CODE(STORE_GOROUTINE "\x08" FIND_DEPTH STORE_DEPTH_0), ABI_SP,
+		  RULE_CFA_BY_GO_DEPTH, 8 },
 		{ CODE(RESTORE_SP), ABI_SP, 0, 0 },
 		{ CODE(MAKE_ROOM "\x10"), RDX, 0, 0 },
 		{ CODE(STORE_SP_0), ABI_SP, RULE_CFA_INDIRECT, 0 },
@@ -76,8 +77,8 @@ static const struct landmark forms[][GO_SWITCH_STAGES] = {
 	/* asmcgocall, before that */
 	{
 		{ CODE(LEAVE_STACK), RDX, 0, 0 },
-		{ CODE(STORE_GOROUTINE "\x30" FIND_DEPTH STORE_DEPTH_40), ABI_SP, RULE_CFA_BY_GO_DEPTH,
-		  48 },
+		{ CODE(STORE_GOROUTINE "\x30" FIND_DEPTH STORE_DEPTH_40), ABI_SP,
+		  RULE_CFA_BY_GO_DEPTH, 48 },
 		{ CODE(RESTORE_SP), ABI_SP, 0, 0 },
 		{ CODE(MAKE_ROOM "\x40"), RDX, 0, 0 },
 		{ CODE(STORE_SP_40), ABI_SP, RULE_CFA_INDIRECT, 40 },
@@ -86,7 +87,8 @@ static const struct landmark forms[][GO_SWITCH_STAGES] = {
 	/* systemstack */
 	{
 		{ CODE(LOAD_THREAD), ABI_SP, 0, 0 },
-		{ CODE(BE_SCHEDULER), ABI_GO_GOROUTINE_REG, RULE_CFA_BY_GO_THREAD, CURRENT_GOROUTINE },
+		{ CODE(BE_SCHEDULER), ABI_GO_GOROUTINE_REG, RULE_CFA_BY_GO_THREAD,
+		  CURRENT_GOROUTINE },
 		{ CODE(LOAD_SAVED_SP), ABI_SP, 0, 0 },
 	},
 	/* asmcgocall on arm64 */
@@ -100,7 +102,8 @@ static const struct landmark forms[][GO_SWITCH_STAGES] = {
 	},
 	/* systemstack on arm64 */
 	{
-		{ CODE(SP_FROM_X3), ABI_GO_GOROUTINE_REG, RULE_CFA_BY_GO_THREAD, CURRENT_GOROUTINE },
+		{ CODE(SP_FROM_X3), ABI_GO_GOROUTINE_REG, RULE_CFA_BY_GO_THREAD,
+		  CURRENT_GOROUTINE },
 		{ CODE(SP_FROM_X0), ABI_SP, 0, 0 },
 	},
 };

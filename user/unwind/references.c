@@ -26,8 +26,7 @@ void references_deinit(struct references *references)
 	vector_deinit(&references->branches);
 }
 
-bool references_decode(const struct references *references, uint64_t address,
-		       struct effect *effect)
+bool references_decode(const struct references *references, uint64_t address, struct effect *effect)
 {
 	const GElf_Phdr *segment = elf_file_segment_at(references->elf, address);
 	uint8_t code[EFFECT_MAX_SIZE];
@@ -54,7 +53,8 @@ static uint64_t skip_padding(const struct references *references, uint64_t addre
 
 static int compare_symbols(const void *left, const void *right)
 {
-	return COMPARE(((const struct code_range *)left)->start, ((const struct code_range *)right)->start);
+	return COMPARE(((const struct code_range *)left)->start,
+		       ((const struct code_range *)right)->start);
 }
 
 /* The cold part of a function has a symbol too, but it begins with a frame. */
@@ -69,7 +69,9 @@ static int add_symbols(struct references *references, uint32_t table)
 		    (table == SHT_SYMTAB && GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
 		     strstr(elf_symbols_name(&symbols, &symbol), ".cold")))
 			continue;
-		if (vector_push(&references->symbols, (struct code_range){ symbol.st_value, symbol.st_value + symbol.st_size }))
+		if (vector_push(&references->symbols,
+				(struct code_range){ symbol.st_value,
+						     symbol.st_value + symbol.st_size }))
 			return -ENOMEM;
 	}
 	return 0;

@@ -10,6 +10,11 @@ bool snapshot_read(const struct snapshot_record *snapshot, uint64_t address, uin
 {
 	uint64_t offset = address - snapshot->address;
 
+	if (offset > SNAPSHOT_INNER_SIZE - sizeof(*value) && snapshot->skipped) {
+		if (offset < SNAPSHOT_INNER_SIZE + snapshot->skipped)
+			return false;
+		offset -= snapshot->skipped;
+	}
 	if (offset > snapshot->size || snapshot->size - offset < sizeof(*value) ||
 	    snapshot->unreadable[offset / SNAPSHOT_BLOCK_SIZE] ||
 	    snapshot->unreadable[(offset + sizeof(*value) - 1) / SNAPSHOT_BLOCK_SIZE])

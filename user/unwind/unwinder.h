@@ -15,7 +15,8 @@ struct unwind_process {
 	/* The frame at @address, or 0 if there is no code there. */
 	uint64_t (*locate)(void *context, uint64_t address);
 
-	/* Whether the walk may go on with the table of call sites for @frame, or else is to stop. */
+	/* Whether the walk may go on with the table of call sites for @frame, or else is to stop.
+	 */
 	bool (*has_table)(void *context, uint64_t frame);
 
 	/* As describe_chunk(), for the chunk at @offset in @file. */
