@@ -33,8 +33,7 @@ cross-build: $(VM)/$(FOREIGN_ARCH)/root
 		CC=$(FOREIGN_TRIPLET)-gcc AR=$(FOREIGN_TRIPLET)-ar CFLAGS=-O1 \
 		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$(FOREIGN_ROOT) PKG_CONFIG_LIBDIR=$(FOREIGN_PACKAGES) pkg-config' \
 		CPPFLAGS='-isystem $(FOREIGN_ROOT)/usr/include -isystem $(FOREIGN_ROOT)/usr/include/$(FOREIGN_TRIPLET)' \
-		LDFLAGS='-L$(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET) -Wl,-rpath-link,$(FOREIGN_LIBRARIES)' all toy \
-		$(VM)/$(FOREIGN_ARCH)/build/tests/tools/derived_rows
+		LDFLAGS='-L$(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET) -Wl,-rpath-link,$(FOREIGN_LIBRARIES)' all toy
 
 # The downloads for one architecture share an apt state, so each one depends on the one before.
 $(VM)/%/root: scripts/vm/fetch.sh

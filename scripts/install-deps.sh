@@ -87,7 +87,7 @@ for purpose; do
 		needs_promtool=yes
 		pythons="$pythons $LATEST_PYTHON"
 		needs_latest_go=yes
-		packages="$packages qemu-system-x86 qemu-system-arm qemu-user kmod e2fsprogs"
+		packages="$packages qemu-system-x86 qemu-system-arm kmod e2fsprogs"
 		if [ "$(uname -m)" = aarch64 ]; then
 			packages="$packages gcc-arm-linux-gnueabihf gcc-x86-64-linux-gnu libc6-dev-amd64-cross"
 		else

@@ -52,7 +52,7 @@ def verdicts(tool, path, folder, objdump):
         f"{at:x} {'c' if text.startswith(CALLS) else '-'}\n" for at, text in instructions.items()
     )
     bare = hide_unwind_data(path, folder / "bare")
-    answers = subprocess.check_output([*tool, path, bare], input=questions, text=True)
+    answers = subprocess.check_output([tool, path, bare], input=questions, text=True)
     return {int(at, 16): verdict for at, verdict in map(str.split, answers.splitlines())}
 
 

@@ -43,7 +43,8 @@ def release(version):
 
 
 @functools.cache
-def build_go(version, variant, stripped=True, source="chain"):
+def build_go(version, variant, stripped=True, source="chain", guest=None):
+    """`guest` is the Architecture to build for, if that need not be this machine's."""
     go = require(TOOLCHAINS[version])
     has_c, mode, flags, architecture = VARIANTS[variant]
     output = Path(tempfile.mkdtemp(dir=_folder().name)) / source
@@ -54,6 +55,9 @@ def build_go(version, variant, stripped=True, source="chain"):
         "GOROOT": "",
         "GOARCH": architecture,
     }
+    if guest:
+        compiler = f"{guest.machine}-linux-gnu-gcc"
+        environment |= {"GOARCH": guest.debian_name, "CGO_ENABLED": str(int(has_c)), "CC": compiler}
     flags += " -s -w" if stripped else " -compressdwarf=false"
     sources = [f"{source}.go", *[f"{source}_cgo.go"] * has_c]
     command = [go, "build", f"-buildmode={mode}", f"-ldflags={flags}", "-o", output, *sources]

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.erlangs import scenes
+from support.golang import build_go
 from support.harness import BUILD, PATIENCE, ROOT, compile_workload
 from support.jdks import classes
 
@@ -200,7 +201,11 @@ class Guest:
         elif compiler == "clang":
             flags.append(f"--target={self.architecture.machine}-linux-gnu")
         try:
-            program = compile_workload(source, self.folder / "program", *flags, compiler=compiler)
+            if compiler == "go":
+                program = build_go(*flags, source=source, guest=self.architecture)
+            else:
+                output = self.folder / "program"
+                program = compile_workload(source, output, *flags, compiler=compiler)
         except (OSError, subprocess.CalledProcessError) as error:
             return {"errors": str(error)}
         return {"program": base64.b64encode(Path(program).read_bytes()).decode()}

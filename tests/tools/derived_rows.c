@@ -13,9 +13,9 @@
  *	other-way	they find the CFA through different registers, so they cannot be compared
  *	wrong		they are not, and nothing says so
  */
+#include <fcntl.h>
 #include <inttypes.h>
 
-#include "base/fs.h"
 #include "base/util.h"
 #include "user/decode/instruction.h"
 #include "user/unwind/describe.h"
@@ -29,7 +29,7 @@ struct subject {
 
 static bool open_subject(struct subject *subject, const char *path)
 {
-	AUTO_CLOSE int fd = open_regular(path);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	*subject = (struct subject){ .chunk = UINT64_MAX };
 	return !elf_file_open(fd, &subject->elf) && !unwind_data_open(subject->elf, &subject->data);

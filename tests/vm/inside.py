@@ -11,6 +11,7 @@ import re
 import socket
 import struct
 import time
+import tempfile
 from pathlib import Path
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
@@ -36,6 +37,12 @@ def exchange(**message):
     return json.loads(b"".join(parts))
 
 
+def build_go_on_host(version, variant):
+    return compile_on_host(
+        "chain", Path(tempfile.mkdtemp()) / "chain", version, variant, compiler="go"
+    )
+
+
 def compile_on_host(source, output, *flags, compiler="gcc"):
     answer = exchange(compile=[source, compiler, *map(str, flags)])
     assert "program" in answer, answer["errors"]
@@ -49,6 +56,10 @@ def pytest_load_initial_conftests():
     from support import harness
 
     harness.compile_workload = compile_on_host
+
+    from support import golang
+
+    golang.build_go = build_go_on_host
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 

@@ -168,12 +168,20 @@ ERLANG = tests(
         built_in_functions_are_in_the_same_stack[bif-debian]""",
 )
 
+GO = tests(
+    test_go_stacks="""system_stack_leads_back_to_its_goroutine
+        growing_stack_leads_back_to_its_goroutine
+        schedulers_stack_begins_where_gos_own_profiles_have_it
+        c_code_leads_back_to_a_stack_that_has_moved""",
+)
+
 # For `make test-runtimes`. The live tests themselves cover this machine's architecture.
 RUNTIMES = {
     Machine(ARM64 if ARM64.is_foreign else AMD64, "6.1", has_runtimes=True): JAVA
     + NODE
     + INTERPRETERS
     + ERLANG
+    + GO
 }
 
 FULL = {

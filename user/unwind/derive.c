@@ -26,7 +26,7 @@
 /* Orphans are looked for at most this far from a jump to the wanted code. */
 #define MAX_FAR_SWEEP (16 * KIB)
 
-/* All of a segment is scanned for references, if it is no larger and much of it needs them. */
+/* All of a section is scanned for references, if it is no larger and much of it needs them. */
 #define MAX_SCAN      (16 * MIB)
 #define MAX_SCAN_RATE 64
 
@@ -49,6 +49,7 @@ enum pass {
 struct function {
 	uint64_t start;
 	int at_switch, at_call; /* as in struct findings */
+	bool has_varying_frame;
 };
 
 #define NO_FUNCTION UINT32_MAX
@@ -74,6 +75,7 @@ static void keep(struct analysis *analysis, uint32_t number, const struct findin
 	struct function *function = &analysis->functions.items[number];
 
 	flow_graph_keep(&analysis->graph, number, is_sure);
+	function->has_varying_frame |= findings->has_varying_frame;
 	if (is_sure && findings->at_switch != NO_STATE)
 		function->at_switch = findings->at_switch;
 	if (is_sure && function->at_call == NO_STATE)
@@ -83,7 +85,8 @@ static void keep(struct analysis *analysis, uint32_t number, const struct findin
 static int keep_as_function(struct analysis *analysis, uint64_t start,
 			    const struct findings *findings, bool is_sure)
 {
-	if (vector_push(&analysis->functions, (struct function){ start, NO_STATE, NO_STATE }))
+	if (vector_push(&analysis->functions,
+			(struct function){ start, NO_STATE, NO_STATE, false }))
 		return -ENOMEM;
 	keep(analysis, analysis->functions.count - 1, findings, is_sure);
 	return 0;
@@ -244,18 +247,24 @@ static int sweep(struct analysis *analysis, struct code_range range, bool may_gu
 	return 0;
 }
 
+/* As much as the functions in @range could take up. It lies in @limit, and so does the result. */
+static struct code_range surroundings(struct code_range range, struct code_range limit)
+{
+	return (struct code_range){ range.start - MIN(range.start - limit.start, MAX_FUNCTION_SIZE),
+				    range.end + MIN(limit.end - range.end, MAX_FUNCTION_SIZE) };
+}
+
 /* Widens @range to whole functions, as far as their starts are known. */
 static struct code_range widen(const struct references *references, struct code_range range,
 			       struct code_range limit)
 {
-	struct code_range before = {
-		range.start - MIN(range.start - limit.start, MAX_FUNCTION_SIZE), range.start + 1
-	};
-	struct code_range after = { range.end,
-				    range.end + MIN(limit.end - range.end, MAX_FUNCTION_SIZE) };
+	struct code_range most = surroundings(range, limit);
 
-	return (struct code_range){ references_last_start(references, before),
-				    references_first_start(references, after) };
+	return (struct code_range){
+		references_last_start(references,
+				      (struct code_range){ most.start, range.start + 1 }),
+		references_first_start(references, (struct code_range){ range.end, most.end })
+	};
 }
 
 static int compare_sources(const void *left, const void *right)
@@ -316,6 +325,7 @@ static int run_pass_afar(struct analysis *analysis, enum pass pass)
 static struct unwind_rule rule_of(const struct analysis *analysis, const struct node *node)
 {
 	const struct frame_state *state = flow_graph_state(&analysis->graph, node->state);
+	const struct function *function = &analysis->functions.items[node->function];
 	struct unwind_rule rule;
 
 	/* A new thread returns from clone() on a stack of its own, and pops its arguments. */
@@ -323,11 +333,12 @@ static struct unwind_rule rule_of(const struct analysis *analysis, const struct 
 	    frame_state_is_overdrawn(state))
 		return (struct unwind_rule){ .kind = RULE_ENTRY };
 
+	if (!frame_state_rule(state, ABI_FRAME_RECORD_IS_TOP || function->has_varying_frame, &rule))
+		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+
 	/* A program's entry passes its sp to its callee, and never gets it back. */
-	if (!frame_state_rule(state, &rule) ||
-	    (abi_is_scratch(rule.cfa_reg) &&
-	     analysis->functions.items[node->function].start ==
-		     analysis->graph.references->elf->header.e_entry))
+	if (abi_is_scratch(rule.cfa_reg) &&
+	    function->start == analysis->graph.references->elf->header.e_entry)
 		return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
 	rule.extras = EXTRA_CHECK | (node->is_sure ? 0 : EXTRA_GUESS);
 	return rule;
@@ -354,19 +365,33 @@ static int add_rows(struct analysis *analysis, struct code_range range, struct r
 	return err;
 }
 
+/* The section that holds @address, or else its segment, which may have constants too. */
+static struct code_range text_around(const struct elf_file *elf, uint64_t address)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(elf, address);
+
+	vector_for_each(section, &elf->sections) {
+		const GElf_Shdr *header = &section->header;
+
+		if (header->sh_flags & SHF_EXECINSTR && address - header->sh_addr < header->sh_size)
+			return (struct code_range){ header->sh_addr,
+						    header->sh_addr + header->sh_size };
+	}
+	return segment ? (struct code_range){ segment->p_vaddr,
+					      segment->p_vaddr + segment->p_filesz } :
+			 (struct code_range){};
+}
+
 /* Where to look for references to @wanted. */
 static struct code_range reach_of(const struct elf_file *elf, struct code_range stretch,
 				  struct code_range wanted)
 {
-	const GElf_Phdr *segment = elf_file_segment_at(elf, stretch.start);
+	struct code_range text = text_around(elf, wanted.start);
 
-	if (segment && segment->p_filesz <= MAX_SCAN &&
-	    segment->p_filesz / MAX_SCAN_RATE <= stretch.end - stretch.start)
-		return (struct code_range){ segment->p_vaddr,
-					    segment->p_vaddr + segment->p_filesz };
-	return (struct code_range){ wanted.start -
-					    MIN(wanted.start - stretch.start, MAX_FUNCTION_SIZE),
-				    wanted.end + MIN(stretch.end - wanted.end, MAX_FUNCTION_SIZE) };
+	if (text.end - text.start <= MAX_SCAN && text.end >= wanted.end &&
+	    (text.end - text.start) / MAX_SCAN_RATE <= stretch.end - stretch.start)
+		return text;
+	return surroundings(wanted, stretch);
 }
 
 static bool is_hopeless(const struct references *references, struct code_range stretch)

@@ -115,9 +115,6 @@ static bool join(struct flow_graph *graph, struct node *node, int state)
 		return true;
 	}
 	graph->findings.has_joined |= node->is_sure;
-	graph->findings.breaks_abi |=
-		!frame_state_keeps_registers(&merged) &&
-		frame_state_keeps_registers(flow_graph_state(graph, node->state));
 	return true;
 }
 
@@ -164,6 +161,13 @@ static void jump_indirectly(struct flow_graph *graph, const struct node *node,
 		graph->findings.at_switch = node->state;
 }
 
+/* A path may save only the registers that it needs, and a call may have arguments on the stack. */
+static bool is_fuller_body(const struct frame_state *a, const struct frame_state *b)
+{
+	return (COMPARE(frame_state_saved_count(a), frame_state_saved_count(b)) ?:
+			COMPARE(frame_state_height(b), frame_state_height(a))) > 0;
+}
+
 static void note_call(struct flow_graph *graph, const struct node *node, int state_after)
 {
 	struct findings *findings = &graph->findings;
@@ -173,8 +177,7 @@ static void note_call(struct flow_graph *graph, const struct node *node, int sta
 	findings->has_unfit_call |=
 		!frame_state_may_call(state) && !frame_state_is_overdrawn(state);
 	if (findings->at_call == NO_STATE ||
-	    frame_state_height(state) <
-		    frame_state_height(flow_graph_state(graph, findings->at_call)))
+	    is_fuller_body(state, flow_graph_state(graph, findings->at_call)))
 		findings->at_call = state_after;
 	add_to(graph, &graph->calls, node);
 }
@@ -182,8 +185,6 @@ static void note_call(struct flow_graph *graph, const struct node *node, int sta
 /* Sets *@state to the one after @node. Its id is NO_STATE if the way to the caller is lost. */
 static int run(struct flow_graph *graph, const struct node *node, struct frame_state *state)
 {
-	struct unwind_rule rule;
-
 	*state = *flow_graph_state(graph, node->state);
 	frame_state_apply(state, &node->effect, node->address);
 
@@ -193,7 +194,7 @@ static int run(struct flow_graph *graph, const struct node *node, struct frame_s
 		return id;
 	graph->findings.breaks_abi |=
 		!state->has_made_syscall && !frame_state_keeps_registers(state);
-	return frame_state_rule(state, &rule) || state->has_made_syscall ? id : NO_STATE;
+	return frame_state_has_caller(state) || state->has_made_syscall ? id : NO_STATE;
 }
 
 static void step(struct flow_graph *graph, struct node *node)
@@ -204,6 +205,10 @@ static void step(struct flow_graph *graph, struct node *node)
 	uint64_t next = node->address + effect.size;
 
 	node->is_queued = false;
+	graph->findings.has_varying_frame |=
+		state.regs[ABI_SP].base != BASE_CFA ||
+		(effect.count && effect.operations[0].kind == OPERATION_ADD &&
+		 effect.operations[0].reg == ABI_SP && effect.operations[0].base == ABI_FP);
 	switch (effect.flow) {
 	case FLOW_CALL:
 		note_call(graph, node, id);

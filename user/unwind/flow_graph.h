@@ -36,12 +36,13 @@ struct findings {
 	bool has_joined; /* code whose state is sure, and is the same */
 	bool has_called; /* with a frame that is fit for it */
 	bool has_unfit_call;
+	bool has_varying_frame; /* as with alloca(), so that it goes by the frame pointer */
 	bool is_wary;	     /* it was refuted, until it stopped at the calls that may not return */
 	bool has_left_maybe; /* by an indirect jump, with no frame */
 
 	int conflicting; /* a kept state that the trial has disagreed with */
 	int at_switch;	 /* at an indirect jump that has a frame, and so is a switch */
-	int at_call;	 /* at the call with the fewest arguments on the stack */
+	int at_call;	 /* at a call in the body of the function */
 };
 
 typedef VECTOR(uint32_t) node_list;

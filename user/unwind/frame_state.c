@@ -185,10 +185,9 @@ static bool find_cfa_in_stash(const struct frame_state *state, unsigned int reg,
 }
 
 /* The ways are in the order that compilers prefer. A scratch register is the last resort. */
-static bool find_cfa(const struct frame_state *state, struct unwind_rule *rule)
+static bool find_cfa(const struct frame_state *state, bool prefers_fp, struct unwind_rule *rule)
 {
-	if ((ABI_FRAME_RECORD_IS_TOP && has_frame_record(state) &&
-	     find_cfa_in(state, ABI_FP, rule)) ||
+	if ((prefers_fp && has_frame_record(state) && find_cfa_in(state, ABI_FP, rule)) ||
 	    find_cfa_in(state, ABI_SP, rule) || find_cfa_in(state, ABI_FP, rule) ||
 	    find_cfa_in_stash(state, ABI_FP, rule) || find_cfa_in_stash(state, ABI_SP, rule))
 		return true;
@@ -205,7 +204,7 @@ static bool find_cfa(const struct frame_state *state, struct unwind_rule *rule)
 static void apply_call(struct frame_state *state)
 {
 	struct unwind_rule rule = {};
-	unsigned int spared = find_cfa(state, &rule) ? rule.cfa_reg : ABI_SP;
+	unsigned int spared = find_cfa(state, false, &rule) ? rule.cfa_reg : ABI_SP;
 
 	for (unsigned int reg = 0; reg < EFFECT_REGS; reg++)
 		if (abi_is_scratch(reg) && reg != spared)
@@ -279,7 +278,8 @@ bool frame_state_merge(struct frame_state *state, const struct frame_state *inco
 	struct value sp = state->regs[ABI_SP], other_sp = other->regs[ABI_SP];
 	bool heights_differ =
 		sp.base == BASE_CFA && other_sp.base == BASE_CFA && sp.offset != other_sp.offset;
-	struct unwind_rule rule;
+	bool kept_registers =
+		frame_state_keeps_registers(state) && frame_state_keeps_registers(other);
 
 	intersect(state->regs, other->regs, EFFECT_REGS);
 	intersect(state->slots, other->slots, KEPT_REGS);
@@ -288,7 +288,8 @@ bool frame_state_merge(struct frame_state *state, const struct frame_state *inco
 	if (state->compared != other->compared)
 		state->compared = EFFECT_NO_REG;
 	state->has_made_syscall &= other->has_made_syscall;
-	return frame_state_rule(state, &rule) &&
+	return frame_state_has_caller(state) &&
+	       (!kept_registers || frame_state_keeps_registers(state)) &&
 	       (!heights_differ || has_frame_record(state) || other->compared != EFFECT_NO_REG);
 }
 
@@ -327,12 +328,28 @@ static void find_saved(const struct frame_state *state, struct unwind_rule *rule
 	}
 }
 
-bool frame_state_rule(const struct frame_state *state, struct unwind_rule *rule)
+bool frame_state_rule(const struct frame_state *state, bool prefers_fp, struct unwind_rule *rule)
 {
 	*rule = (struct unwind_rule){ .kind = RULE_CFA,
 				      .flags = has_frame_record(state) ? RULE_OWNS_FP : 0 };
 	find_saved(state, rule);
-	return find_cfa(state, rule) && find_return_address(state, rule);
+	return find_cfa(state, prefers_fp, rule) && find_return_address(state, rule);
+}
+
+bool frame_state_has_caller(const struct frame_state *state)
+{
+	struct unwind_rule rule = {};
+
+	return find_cfa(state, false, &rule) && find_return_address(state, &rule);
+}
+
+unsigned int frame_state_saved_count(const struct frame_state *state)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < KEPT_REGS; i++)
+		count += state->slots[i].base != BASE_UNKNOWN;
+	return count;
 }
 
 int32_t frame_state_height(const struct frame_state *state)

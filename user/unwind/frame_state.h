@@ -51,8 +51,11 @@ void frame_state_fall_through(struct frame_state *state, const struct effect *ef
 /* Keeps what holds in @incoming too. Returns false if the two cannot describe one frame. */
 bool frame_state_merge(struct frame_state *state, const struct frame_state *incoming);
 
-/* Returns false if the way to the caller has been lost. */
-bool frame_state_rule(const struct frame_state *state, struct unwind_rule *rule);
+/* Both return false if the way to the caller has been lost. */
+bool frame_state_has_caller(const struct frame_state *state);
+bool frame_state_rule(const struct frame_state *state, bool prefers_fp, struct unwind_rule *rule);
+
+unsigned int frame_state_saved_count(const struct frame_state *state);
 
 /* How many bytes the function has on the stack, its return address aside. Negative if unknown. */
 int32_t frame_state_height(const struct frame_state *state);
