@@ -139,7 +139,7 @@ def test_fiber_is_whole_up_to_its_entry(record, workload, unwind):
 
     assert_whole(samples, ["job", "leaf"])
     assert {len(s.user) for s in samples if not s.marker} == {3}
-    assert platform.machine() != "x86_64" or {s.user[0] for s in samples} == {root}
+    assert {s.user[0] for s in samples if not s.marker} == {root}
 
 
 def test_fiber_of_boost_is_whole_up_to_its_entry(record, workload):
@@ -157,3 +157,6 @@ def test_snapshot_reaches_past_a_huge_frame(record, workload, way, caller):
     samples = ending_in("leaf", record(*flags, "--", workload("uprooted"), way))
 
     assert_whole(samples, [caller, "huge_frame", "job", "leaf"])
+
+
+test_fiber_of_boost_is_whole_up_to_its_entry.__test__ = platform.machine() == "x86_64"

@@ -10,8 +10,8 @@ import json
 import re
 import socket
 import struct
-import time
 import tempfile
+import time
 from pathlib import Path
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1

@@ -22,6 +22,7 @@ static const struct feature {
 } features[] = {
 	{ "record, top, dump, report, agent, ctl, doctor", NULL },
 	{ "native, Go, Python, Java, Node.js, PHP, Ruby, Perl, .NET, Erlang and JIT frames", NULL },
+	{ "code without unwind data", DECODER },
 	{ "inlined loops in Java", DECODER },
 	{ "trace", DECODER },
 	{ "--listen", "libmicrohttpd" },

@@ -20,7 +20,7 @@ extern const size_t arch_sigreturn_size;
 
 /*
  * Libraries make the first function of a fiber return to code like this, ->offset bytes into it.
- * Where its unwind data says so already, it is not listed. The list ends with an empty string.
+ * The list ends with NULL.
  */
 struct fiber_root {
 	const char *code;

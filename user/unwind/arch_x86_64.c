@@ -26,7 +26,7 @@ const struct fiber_root arch_fiber_roots[] = {
 	{ ENDBR64 GLIBC_START_CONTEXT, 0 },
 	{ BOOST_TRAMPOLINE BOOST_FINISH, sizeof(BOOST_TRAMPOLINE) - 1 },
 	{ BOOST_TRAMPOLINE ENDBR64 BOOST_FINISH, sizeof(BOOST_TRAMPOLINE) - 1 },
-	{ "", 0 },
+	{},
 };
 
 /* Register numbers in instructions. From r8 up, and for rbx, they are DWARF's as well. */

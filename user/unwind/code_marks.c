@@ -7,6 +7,10 @@
 /* A pattern may cross the edge of a chunk, but none is longer than this. */
 #define MARGIN 32
 
+/* Other code matches by chance a few times in a chunk. Nothing returns there, so it does no harm.
+ */
+#define MAX_MATCHES 64
+
 #define X86_RET 0xc3
 
 struct code {
@@ -55,13 +59,21 @@ int code_marks_call_sites(const struct elf_file *elf, const GElf_Phdr *segment, 
 	return err;
 }
 
-/* A return address is looked up one byte early. A sample can be there too, if that is a ret. */
+/*
+ * A return address is looked up one byte early. So that byte must not be where a call ends, nor a
+ * whole instruction, at which a sample could be.
+ */
 static int mark_root(const struct code *code, const uint8_t *root, uint64_t chunk_offset,
 		     struct rows *chunk)
 {
-	uint64_t before = code->offset + (root - code->bytes) - 1 - chunk_offset;
+	uint64_t address = code->offset + (root - code->bytes), before = address - 1 - chunk_offset;
+	uint64_t recent;
 
-	if (root == code->bytes || before >= CHUNK_SIZE || root[-1] == X86_RET)
+	if (root < code->bytes + sizeof(recent) || before >= CHUNK_SIZE ||
+	    address % arch_code_alignment)
+		return 0;
+	memcpy(&recent, root - sizeof(recent), sizeof(recent));
+	if (abi_ends_with_call(recent) || (arch_code_alignment == 1 && root[-1] == X86_RET))
 		return 0;
 	return rows_overlay(chunk, before, before + 1, RULE_FIBER_ROOT);
 }
@@ -70,15 +82,17 @@ int code_marks_fiber_roots(const struct elf_file *elf, const GElf_Phdr *segment,
 			   uint64_t to, struct rows *chunk)
 {
 	CLEANUP(code_deinit) struct code code = {};
-	int err = *arch_fiber_roots[0].code ? read_code(elf, segment, from, to, &code) : 0;
+	int err = read_code(elf, segment, from, to, &code);
 
-	for (const struct fiber_root *root = arch_fiber_roots; !err && code.size && *root->code;
-	     root++) {
-		const uint8_t *found =
-			memmem(code.bytes, code.size, root->code, strlen(root->code));
+	for (const struct fiber_root *root = arch_fiber_roots; !err && root->code; root++) {
+		const uint8_t *found = code.bytes, *end = code.bytes + code.size;
 
-		if (found)
+		for (int i = 0; !err && i < MAX_MATCHES; i++, found++) {
+			found = memmem(found, end - found, root->code, strlen(root->code));
+			if (!found)
+				break;
 			err = mark_root(&code, found + root->offset, from & -CHUNK_SIZE, chunk);
+		}
 	}
 	return err;
 }

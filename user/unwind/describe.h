@@ -16,8 +16,8 @@ void unwind_data_spare_generated_code(struct unwind_data *data);
 
 /*
  * Fills @rows for the chunk that starts at file offset @offset. Their addresses are offsets in the
- * chunk. Code without usable unwind data gets RULE_FRAME_POINTER, as does all of it if @data is
- * NULL. @offset may have FRAME_CALL_SITES. Returns 0 or -ENOMEM.
+ * chunk. Code for which no rule can be read or derived gets RULE_FRAME_POINTER, as does all of it
+ * if @data is NULL. @offset may have FRAME_CALL_SITES. Returns 0 or -ENOMEM.
  */
 int describe_chunk(struct unwind_data *data, uint64_t offset, struct rows *rows);
 
