@@ -81,6 +81,13 @@ void elf_symbols_start(struct elf_symbols *symbols, const struct elf_file *file,
 		symbols->inflated = elf_file_section_data(table, MAX_TABLE_SIZE);
 }
 
+void elf_symbols_start_fullest(struct elf_symbols *symbols, const struct elf_file *file)
+{
+	elf_symbols_start(symbols, file, SHT_SYMTAB);
+	if (!symbols->count)
+		elf_symbols_start(symbols, file, SHT_DYNSYM);
+}
+
 bool elf_symbols_next(struct elf_symbols *symbols, GElf_Sym *symbol)
 {
 	size_t index = symbols->next++, at = index % ELF_SYMBOL_BLOCK;

@@ -25,6 +25,9 @@ struct elf_symbols {
 void elf_symbols_start(struct elf_symbols *symbols, const struct elf_file *file, uint32_t type);
 bool elf_symbols_next(struct elf_symbols *symbols, GElf_Sym *symbol);
 
+/* Starts on the file's full table, or on its exports if that has been stripped. */
+void elf_symbols_start_fullest(struct elf_symbols *symbols, const struct elf_file *file);
+
 /* Returns the symbol's name, which the file owns, or "" if it cannot be read. */
 const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *symbol);
 

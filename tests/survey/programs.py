@@ -94,6 +94,9 @@ PROGRAMS = {
     },
 }
 
+# The kinds whose stacks are not whole, and why.
+OUT_OF_REACH = {"Haskell": "GHC keeps its frames on a stack of its own, in its heap"}
+
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
 
 

@@ -4,7 +4,7 @@ Usage: run.py STACKTAP [NAME...]
 
 Each program runs in a cgroup of its own, and is sampled at 999 Hz from its start. Samples inside
 exec and exit are left out, since there is no user stack then. It fails if the median is below
-99.9%, or a program below 97%.
+99.9%, or if a program is below 97% for no known cause.
 """
 
 import os
@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from programs import ENVIRONMENT, PROGRAMS, make_inputs
+from programs import ENVIRONMENT, OUT_OF_REACH, PROGRAMS, make_inputs
 
 from support import measuring
 from support.harness import Recording, in_exec_or_exit
@@ -68,7 +68,10 @@ def main(stacktap, *names):
             print(f"{kind:13}{name:18}{total(samples):6}{shares[-1]:8.2f}%  {end}", flush=True)
     median = statistics.median(shares)
     print(f"{len(shares)} programs: the median is {median:.2f}%, and the worst {min(shares):.2f}%")
-    return median < LEAST_MEDIAN or min(shares) < LEAST_SHARE
+    short = [row[:2] for row, part in zip(rows, shares, strict=True) if part < LEAST_SHARE]
+    for kind, name in short:
+        print(f"{name} is below {LEAST_SHARE}%: {OUT_OF_REACH.get(kind, 'the cause is unknown')}")
+    return median < LEAST_MEDIAN or any(kind not in OUT_OF_REACH for kind, _ in short)
 
 
 if __name__ == "__main__":

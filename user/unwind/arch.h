@@ -19,15 +19,11 @@ extern const uint8_t arch_sigreturn_code[];
 extern const size_t arch_sigreturn_size;
 
 /*
- * Libraries make the first function of a fiber return to code like this, ->offset bytes into it.
- * The list ends with NULL.
+ * Libraries make the first function of a fiber return to code that begins like one of these, or
+ * with a landing pad for indirect branches and then so. The list ends with NULL.
  */
-struct fiber_root {
-	const char *code;
-	size_t offset;
-};
-
-extern const struct fiber_root arch_fiber_roots[];
+extern const char *const arch_fiber_roots[];
+extern const uint32_t arch_landing_pad;
 
 /* The rule at a function's first instruction. */
 struct unwind_rule arch_leaf_rule(void);

@@ -12,17 +12,14 @@ const size_t arch_code_alignment = 4;
 const uint8_t arch_sigreturn_code[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4 };
 const size_t arch_sigreturn_size = sizeof(arch_sigreturn_code);
 
-#define NOP   "\x1f\x20\x03\xd5"
-#define BTI_C "\x5f\x24\x03\xd5"
-
-/* mov x0, x19 */
-#define GLIBC_START_CONTEXT "\xe0\x03\x13\xaa"
-
-const struct fiber_root arch_fiber_roots[] = {
-	{ NOP GLIBC_START_CONTEXT, 0 },
-	{ BTI_C GLIBC_START_CONTEXT, 0 },
-	{},
+const char *const arch_fiber_roots[] = {
+	/* glibc: nop or bti c; mov x0, x19 */
+	"\x1f\x20\x03\xd5\xe0\x03\x13\xaa",
+	"\x5f\x24\x03\xd5\xe0\x03\x13\xaa",
+	NULL,
 };
+
+const uint32_t arch_landing_pad = 0xd503245f; /* bti c */
 
 #define FIRST_CALLEE_SAVED 19
 #define LINK_REGISTER	   30

@@ -12,22 +12,15 @@ const size_t arch_code_alignment = 1;
 const uint8_t arch_sigreturn_code[] = { 0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05 };
 const size_t arch_sigreturn_size = sizeof(arch_sigreturn_code);
 
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
-
-/* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
-#define GLIBC_START_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"
-
-/* push %rbp; jmp *%rbx. And then xor %rdi, %rdi; call _exit */
-#define BOOST_TRAMPOLINE "\x55\xff\xe3"
-#define BOOST_FINISH	 "\x48\x31\xff\xe8"
-
-const struct fiber_root arch_fiber_roots[] = {
-	{ GLIBC_START_CONTEXT, 0 },
-	{ ENDBR64 GLIBC_START_CONTEXT, 0 },
-	{ BOOST_TRAMPOLINE BOOST_FINISH, sizeof(BOOST_TRAMPOLINE) - 1 },
-	{ BOOST_TRAMPOLINE ENDBR64 BOOST_FINISH, sizeof(BOOST_TRAMPOLINE) - 1 },
-	{},
+const char *const arch_fiber_roots[] = {
+	/* glibc: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+	"\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff",
+	/* Boost.Context: xor %rdi, %rdi; call _exit */
+	"\x48\x31\xff\xe8",
+	NULL,
 };
+
+const uint32_t arch_landing_pad = 0xfa1e0ff3; /* endbr64 */
 
 /* Register numbers in instructions. From r8 up, and for rbx, they are DWARF's as well. */
 #define RSP 4

@@ -19,6 +19,7 @@ struct packing {
 
 	/* The rule's CFA. It is the caller's sp, unless the rule has EXTRA_SP_IS_SAVED. */
 	struct symbolic_value base;
+	bool has_own_sp; /* so that the two CFAs may differ */
 	struct unwind_rule rule;
 };
 
@@ -51,6 +52,8 @@ static bool is_near(const struct packing *packing, const struct cfi_place *place
 {
 	struct symbolic_value address;
 
+	if (place->kind == PLACE_AT_CFA && base == &packing->base && !packing->has_own_sp)
+		return narrow(place->number, distance);
 	if (!is_in_memory(place) || !evaluate(packing, place, &address) ||
 	    address.reg != base->reg || address.index != base->index ||
 	    address.loads != base->loads)
@@ -108,6 +111,7 @@ static bool pack_frame(struct packing *packing, uint64_t return_register)
 {
 	const struct cfi_place *sp = &packing->state->places[ABI_SP];
 
+	packing->has_own_sp = sp->kind != PLACE_UNCHANGED;
 	if (!evaluate(packing, sp, &packing->base))
 		return false;
 
@@ -134,6 +138,8 @@ static void pack_saved(struct packing *packing)
 		int32_t offset;
 
 		rule->saved[i] = place->kind == PLACE_UNCHANGED ? SAVED_UNCHANGED : SAVED_NOWHERE;
+		if (!is_in_memory(place))
+			continue;
 		if (!anchor && is_near(packing, place, &packing->base, &rule->save_offset))
 			anchor = &packing->base;
 		else if (!anchor && is_near(packing, place, &fp, &rule->save_offset))

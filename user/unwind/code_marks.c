@@ -66,6 +66,10 @@ int code_marks_call_sites(const struct elf_file *elf, const GElf_Phdr *segment, 
 static int mark_root(const struct code *code, const uint8_t *root, uint64_t chunk_offset,
 		     struct rows *chunk)
 {
+	if (root >= code->bytes + sizeof(arch_landing_pad) &&
+	    !memcmp(root - sizeof(arch_landing_pad), &arch_landing_pad, sizeof(arch_landing_pad)))
+		root -= sizeof(arch_landing_pad);
+
 	uint64_t address = code->offset + (root - code->bytes), before = address - 1 - chunk_offset;
 	uint64_t recent;
 
@@ -84,14 +88,14 @@ int code_marks_fiber_roots(const struct elf_file *elf, const GElf_Phdr *segment,
 	CLEANUP(code_deinit) struct code code = {};
 	int err = read_code(elf, segment, from, to, &code);
 
-	for (const struct fiber_root *root = arch_fiber_roots; !err && root->code; root++) {
+	for (const char *const *root = arch_fiber_roots; !err && *root; root++) {
 		const uint8_t *found = code.bytes, *end = code.bytes + code.size;
 
 		for (int i = 0; !err && i < MAX_MATCHES; i++, found++) {
-			found = memmem(found, end - found, root->code, strlen(root->code));
+			found = memmem(found, end - found, *root, strlen(*root));
 			if (!found)
 				break;
-			err = mark_root(&code, found + root->offset, from & -CHUNK_SIZE, chunk);
+			err = mark_root(&code, found, from & -CHUNK_SIZE, chunk);
 		}
 	}
 	return err;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/elf/elf_symbols.h"
 #include "base/util.h"
 #include "user/decode/instruction.h"
 #include "user/unwind/arch.h"
@@ -93,38 +94,70 @@ static struct code_range find_stretch(struct unwind_data *data, uint64_t address
 	return code_range_has(stretch, address) ? stretch : (struct code_range){};
 }
 
-/* Deals with the first of @addresses, and with more if that is no more work. Returns how many. */
-static ssize_t find_next_functions(struct unwind_data *data, uint64_t *addresses, size_t count)
+/* Notes which of the sorted @addresses lie within the size of a symbol. */
+static void find_covered(const struct elf_file *elf, const uint64_t *addresses, size_t count,
+			 bool *is_covered)
 {
-	struct references *references = &data->bare.references;
-	uint64_t start = unwind_data_function(data, *addresses);
-	struct code_range stretch = {};
+	struct elf_symbols symbols;
+	GElf_Sym symbol;
 
-	if (start == *addresses && instruction_is_prepared() &&
-	    data->elf->header.e_machine == arch_elf_machine)
-		stretch = find_stretch(data, start);
-	if (stretch.end && references_read_symbols(references))
-		return -ENOMEM;
-	if (!stretch.end || references_is_in_symbol(references, start)) {
-		*addresses = start;
-		return 1;
+	for (elf_symbols_start_fullest(&symbols, elf); elf_symbols_next(&symbols, &symbol);) {
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
+		    symbol.st_value > addresses[count - 1] ||
+		    symbol.st_value + symbol.st_size <= addresses[0])
+			continue;
+		for (size_t i = bisect(j, count, addresses[j] >= symbol.st_value);
+		     i < count && !is_covered[i] && addresses[i] - symbol.st_value < symbol.st_size;
+		     i++)
+			is_covered[i] = true;
 	}
-	count = bisect(i, count, addresses[i] >= stretch.end || addresses[i] - start >= CHUNK_SIZE);
-	return derive_functions(references, stretch, addresses, count) ?: (ssize_t)count;
+}
+
+/* Gives those of @addresses that have neither unwind data nor such a symbol their starts. */
+static int derive_missing_starts(struct unwind_data *data, uint64_t *addresses, size_t count)
+{
+	AUTO_FREE bool *is_covered = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t first = addresses[i];
+		struct code_range stretch = find_stretch(data, first);
+
+		if (!stretch.end)
+			continue;
+		if (!is_covered) {
+			is_covered = calloc(count, sizeof(*is_covered));
+			if (!is_covered)
+				return -ENOMEM;
+			find_covered(data->elf, addresses + i, count - i, is_covered + i);
+		}
+		if (is_covered[i])
+			continue;
+
+		size_t near = bisect(j, count - i,
+				     addresses[i + j] >= stretch.end ||
+					     addresses[i + j] - first >= CHUNK_SIZE);
+
+		if (derive_functions(&data->bare.references, stretch, addresses + i, near))
+			return -ENOMEM;
+		i += near - 1;
+	}
+	return 0;
 }
 
 int unwind_find_functions(const struct elf_file *elf, uint64_t *addresses, size_t count)
 {
 	struct unwind_data data = { .elf = elf, .bare.references.elf = elf };
-	ssize_t found = fde_index_create_near(elf, addresses, count, &data.index) ?:
-				go_table_open(elf, &data.go);
+	int err = fde_index_create_near(elf, addresses, count, &data.index) ?:
+			  go_table_open(elf, &data.go);
 
-	for (size_t i = 0; found >= 0 && i < count; i += found)
-		found = find_next_functions(&data, addresses + i, count - i);
+	if (!err && instruction_is_prepared() && elf->header.e_machine == arch_elf_machine)
+		err = derive_missing_starts(&data, addresses, count);
+	for (size_t i = 0; !err && i < count; i++)
+		addresses[i] = unwind_data_function(&data, addresses[i]);
 	fde_index_destroy(data.index);
 	go_table_close(data.go);
 	references_deinit(&data.bare.references);
-	return found < 0 ? -ENOMEM : 0;
+	return err ? -ENOMEM : 0;
 }
 
 static int describe_function(const struct elf_file *elf, const struct fde *fde, struct rows *rows)

@@ -23,13 +23,13 @@ static int compare_starts(const void *left, const void *right)
 }
 
 /* Adds the functions that lie within @stretch and have code among the wanted addresses. */
-static int find_functions(const struct elf_file *elf, uint32_t table, struct function stretch,
+static int find_functions(const struct elf_file *elf, struct function stretch,
 			  const struct rows *rows, function_list *functions)
 {
 	struct elf_symbols symbols;
 	GElf_Sym symbol;
 
-	for (elf_symbols_start(&symbols, elf, table); elf_symbols_next(&symbols, &symbol);) {
+	for (elf_symbols_start_fullest(&symbols, elf); elf_symbols_next(&symbols, &symbol);) {
 		struct function function = { symbol.st_value, symbol.st_value + symbol.st_size };
 
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && function.start < function.end &&
@@ -84,9 +84,7 @@ int prologues_describe(const struct elf_file *elf, uint64_t start, uint64_t end,
 	struct function stretch = { start, end };
 	int err = rows_add_kind(rows, start, RULE_FRAME_POINTER);
 
-	err = err ?: find_functions(elf, SHT_SYMTAB, stretch, rows, &functions);
-	if (!err && !functions.count)
-		err = find_functions(elf, SHT_DYNSYM, stretch, rows, &functions);
+	err = err ?: find_functions(elf, stretch, rows, &functions);
 	vector_sort(&functions, compare_starts);
 
 	/* Aliases, and further entries into a function, are passed over. */

@@ -51,46 +51,32 @@ static uint64_t skip_padding(const struct references *references, uint64_t addre
 	return next;
 }
 
-static int compare_symbols(const void *left, const void *right)
+static int compare_addresses(const void *left, const void *right)
 {
-	return COMPARE(((const struct code_range *)left)->start,
-		       ((const struct code_range *)right)->start);
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 /* The cold part of a function has a symbol too, but it begins with a frame. */
-static int add_symbols(struct references *references, uint32_t table)
+static int read_symbols(struct references *references)
 {
 	struct elf_symbols symbols;
 	GElf_Sym symbol;
 
-	elf_symbols_start(&symbols, references->elf, table);
+	references->symbols.count = 0;
+	elf_symbols_start_fullest(&symbols, references->elf);
 	while (references->symbols.count < MAX_SYMBOLS && elf_symbols_next(&symbols, &symbol)) {
 		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
-		    (table == SHT_SYMTAB && GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
+		    !code_range_has(references->scanned, symbol.st_value) ||
+		    (GELF_ST_BIND(symbol.st_info) == STB_LOCAL &&
 		     strstr(elf_symbols_name(&symbols, &symbol), ".cold")))
 			continue;
-		if (vector_push(&references->symbols,
-				(struct code_range){ symbol.st_value,
-						     symbol.st_value + symbol.st_size }))
+		if (vector_push(&references->symbols, symbol.st_value))
 			return -ENOMEM;
 	}
+	if (vector_push(&references->symbols, references->elf->header.e_entry))
+		return -ENOMEM;
+	vector_sort(&references->symbols, compare_addresses);
 	return 0;
-}
-
-int references_read_symbols(struct references *references)
-{
-	if (references->has_symbols)
-		return 0;
-
-	struct code_range entry = { references->elf->header.e_entry, 0 };
-	int err = add_symbols(references, SHT_SYMTAB);
-
-	if (!err && !references->symbols.count)
-		err = add_symbols(references, SHT_DYNSYM);
-	err = err ?: vector_push(&references->symbols, entry);
-	vector_sort(&references->symbols, compare_symbols);
-	references->has_symbols = true;
-	return err;
 }
 
 /* Adds the branches that start in the first SCAN_BLOCK bytes of @code. */
@@ -126,10 +112,12 @@ int references_scan(struct references *references, struct code_range range)
 
 	const GElf_Phdr *segment = elf_file_segment_at(references->elf, range.start);
 	AUTO_FREE uint8_t *code = malloc(SCAN_BLOCK + EFFECT_MAX_SIZE);
-	int err = code ? references_read_symbols(references) : -ENOMEM;
 
 	references->scanned = range;
 	references->branches.count = 0;
+
+	int err = code ? read_symbols(references) : -ENOMEM;
+
 	for (uint64_t done = 0; !err && segment && done < range.end - range.start &&
 				references->branches.count < MAX_BRANCHES;
 	     done += SCAN_BLOCK) {
@@ -151,7 +139,7 @@ size_t references_search(const struct references *references, uint64_t address)
 
 static size_t search_symbols(const struct references *references, uint64_t address)
 {
-	return bisect(i, references->symbols.count, references->symbols.items[i].start >= address);
+	return bisect(i, references->symbols.count, references->symbols.items[i] >= address);
 }
 
 /* An even selection of the branches to one target. */
@@ -192,14 +180,7 @@ static bool has_symbol(const struct references *references, uint64_t address)
 {
 	size_t i = search_symbols(references, address);
 
-	return i < references->symbols.count && references->symbols.items[i].start == address;
-}
-
-bool references_is_in_symbol(const struct references *references, uint64_t address)
-{
-	size_t after = search_symbols(references, address + 1);
-
-	return after && code_range_has(references->symbols.items[after - 1], address);
+	return i < references->symbols.count && references->symbols.items[i] == address;
 }
 
 bool references_is_start(const struct references *references, uint64_t address)
@@ -223,7 +204,7 @@ uint64_t references_first_start(const struct references *references, struct code
 	size_t symbol = search_symbols(references, range.start);
 
 	if (symbol < references->symbols.count)
-		range.end = MIN(range.end, references->symbols.items[symbol].start);
+		range.end = MIN(range.end, references->symbols.items[symbol]);
 	for (size_t i = references_search(references, range.start),
 		    end = references_search(references, range.end);
 	     i < end; i = references_search(references, references->branches.items[i].target + 1))
@@ -237,7 +218,7 @@ uint64_t references_last_start(const struct references *references, struct code_
 	size_t symbol = search_symbols(references, range.end);
 
 	if (symbol)
-		range.start = MAX(range.start, references->symbols.items[symbol - 1].start);
+		range.start = MAX(range.start, references->symbols.items[symbol - 1]);
 	for (size_t i = references_search(references, range.end),
 		    first = references_search(references, range.start);
 	     i > first; i = references_search(references, references->branches.items[i - 1].target))

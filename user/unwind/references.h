@@ -23,20 +23,15 @@ static inline bool code_range_has(struct code_range range, uint64_t address)
 /* The owner sets ->elf, and zeroes the rest. */
 struct references {
 	const struct elf_file *elf;
-	bool has_symbols;
-	VECTOR(struct code_range) symbols; /* of functions, sorted */
 	int credit; /* for derive.c: the chunks that it has mostly made out, less the others */
 	struct code_range scanned;
+	VECTOR(uint64_t) symbols; /* the addresses of the functions in ->scanned, sorted */
 	VECTOR(struct long_branch) branches; /* those in ->scanned, by target */
 };
 
 void references_deinit(struct references *references);
 
-/* Returns 0 or -ENOMEM. Afterwards, the second says whether a symbol's size covers @address. */
-int references_read_symbols(struct references *references);
-bool references_is_in_symbol(const struct references *references, uint64_t address);
-
-/* The rest need this. It does nothing if the last scan has covered @range. 0 or -ENOMEM. */
+/* Call this first. It does nothing if the last scan has covered @range. Returns 0 or -ENOMEM. */
 int references_scan(struct references *references, struct code_range range);
 
 /* The index of the first of ->branches whose target is @address or later. */
