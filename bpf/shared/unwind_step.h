@@ -26,6 +26,8 @@ static inline uint64_t unwind_reported_frame(const struct unwind_state *state,
 					     const struct unwind_rule *rule, uint64_t frame,
 					     uint32_t depth)
 {
+	if (rule->kind == RULE_CFA)
+		return frame;
 	if (frame & FRAME_ANONYMOUS && state->pc_is_exact && !state->leaf_has_frame &&
 	    !state->in_chain)
 		return frame | FRAME_UNBUILT;
@@ -104,6 +106,20 @@ static inline bool unwind_go_sp_by_thread(const struct unwind_state *state, cons
 	       unwind_read(state, memory, goroutine + GO_SAVED_SP, sp);
 }
 
+/* For RULE_CFA_INDIRECT. *@cfa comes as the register plus cfa_offset. */
+static inline bool unwind_load_cfa(const struct unwind_state *state, const struct unwind_rule *rule,
+				   const void *memory, uint64_t *cfa)
+{
+	uint64_t index = 0;
+
+	if (rule->extras & EXTRA_INDEXED &&
+	    !unwind_register(state, memory, (uint8_t)rule->cfa_link, &index))
+		return false;
+	return unwind_read(state, memory, *cfa + 8 * index, cfa) &&
+	       (!(rule->extras & EXTRA_SECOND_LOAD) ||
+		unwind_read(state, memory, *cfa + INT64_C(8) * rule->cfa_link, cfa));
+}
+
 static inline bool unwind_find_cfa(const struct unwind_state *state, const struct unwind_rule *rule,
 				   const void *memory, uint64_t *cfa)
 {
@@ -115,26 +131,23 @@ static inline bool unwind_find_cfa(const struct unwind_state *state, const struc
 		*cfa -= rule->save_offset + INT64_C(8) * rule->saved[0];
 		return true;
 	}
-	if (!unwind_register(state, memory, rule->cfa_reg, cfa))
+
+	/* A function that keeps its CFA in a scratch register knows that its callees spare that. */
+	if (!unwind_register(state, memory, rule->cfa_reg, cfa) &&
+	    !(rule->extras & EXTRA_CHECK && abi_is_scratch(rule->cfa_reg % ABI_REGS)))
 		return false;
 
 	uint64_t base = *cfa;
 	bool found = true;
 
-	if (rule->extras & EXTRA_INDEXED) {
-		if (!unwind_register(state, memory, (uint8_t)rule->cfa_link, cfa))
-			return false;
-		base += 8 * *cfa;
-	}
 	*cfa = base + rule->cfa_offset;
 	if (rule->flags & RULE_CFA_INDIRECT)
-		found = unwind_read(state, memory, *cfa, cfa);
+		found = unwind_load_cfa(state, rule, memory, cfa);
 	else if (rule->flags & RULE_CFA_BY_GO_DEPTH)
 		found = unwind_go_sp_by_depth(state, memory, *cfa, cfa);
 	else if (rule->flags & RULE_CFA_BY_GO_THREAD)
 		found = unwind_go_sp_by_thread(state, memory, base, rule->cfa_offset, cfa);
-	if (!found || (rule->extras & EXTRA_SECOND_LOAD &&
-		       !unwind_read(state, memory, *cfa + INT64_C(8) * rule->cfa_link, cfa)))
+	if (!found)
 		return false;
 	*cfa += rule->cfa_addend;
 	return true;
@@ -181,8 +194,12 @@ static inline enum stack_status unwind_step_cfa(struct unwind_state *state,
 		return STACK_INCOMPLETE;
 	if (rule->flags & RULE_SAVED_FROM_FP && !unwind_register(state, memory, ABI_FP, &base))
 		return STACK_INCOMPLETE;
-	if (rule->extras & EXTRA_SP_IS_SAVED && !unwind_read(state, memory, cfa, &cfa))
-		return STACK_INCOMPLETE;
+	if (rule->extras) {
+		state->is_in_doubt = rule->extras & EXTRA_CHECK;
+		state->is_guess = rule->extras & EXTRA_GUESS;
+		if (rule->extras & EXTRA_SP_IS_SAVED && !unwind_read(state, memory, cfa, &cfa))
+			return STACK_INCOMPLETE;
+	}
 	unwind_note_saved(state, rule, base);
 
 	enum stack_status status = unwind_return(state, to, cfa);
@@ -311,38 +328,39 @@ static inline bool unwind_needs_call_site(const struct unwind_state *state,
 	       rule->kind != RULE_FIBER_ROOT;
 }
 
-/* A function that keeps its CFA in a scratch register knows that its callees leave that alone. */
-static inline void unwind_note_doubts(struct unwind_state *state, const struct unwind_rule *rule)
+static inline enum stack_status unwind_step_otherwise(struct unwind_state *state,
+						      const struct unwind_rule *rule,
+						      const void *memory)
 {
-	state->is_in_doubt = true;
-	state->is_guess |= rule->extras & EXTRA_GUESS;
-	state->known |= ~ABI_PRESERVED & 1U << rule->cfa_reg % ABI_REGS;
-}
-
-/* Moves @state to the caller and returns STACK_UNFINISHED, or says how the stack ends here. */
-static inline enum stack_status unwind_step(struct unwind_state *state,
-					    const struct unwind_rule *rule, const void *memory)
-{
-	enum stack_status status = STACK_INCOMPLETE;
-
 	state->is_guess = (state->in_chain || rule->kind == RULE_FRAME_POINTER) &&
 			  !unwind_owns_fp(state, rule);
-	state->is_in_doubt = false;
 	if (rule->kind == RULE_ENTRY || rule->kind == RULE_FIBER_ROOT)
 		return STACK_WHOLE;
 	if (state->in_chain)
 		return unwind_step_chain(state, memory);
-	if (rule->extras & EXTRA_CHECK)
-		unwind_note_doubts(state, rule);
 	if (rule->kind == RULE_SIGNAL)
 		return unwind_step_signal(state, memory);
+	if (rule->kind == RULE_GO_GROWTH)
+		return unwind_step_go_growth(state, rule, memory);
+	return rule->kind == RULE_FRAME_POINTER ? unwind_step_frame_pointer(state, memory) :
+						  STACK_INCOMPLETE;
+}
 
-	if (rule->kind == RULE_CFA)
+/*
+ * Moves @state to the caller and returns STACK_UNFINISHED, or says how the stack ends here. If it
+ * sets ->is_in_doubt, the caller has to settle and clear that before the next step.
+ */
+static inline enum stack_status unwind_step(struct unwind_state *state,
+					    const struct unwind_rule *rule, const void *memory)
+{
+	enum stack_status status;
+
+	state->is_guess = false;
+	if (rule->kind == RULE_CFA && !state->in_chain)
 		status = unwind_step_cfa(state, rule, memory);
-	else if (rule->kind == RULE_FRAME_POINTER)
-		status = unwind_step_frame_pointer(state, memory);
-	else if (rule->kind == RULE_GO_GROWTH)
-		status = unwind_step_go_growth(state, rule, memory);
-	return status == STACK_INCOMPLETE && unwind_looks_like_entry(state, memory) ? STACK_WHOLE :
-										      status;
+	else
+		status = unwind_step_otherwise(state, rule, memory);
+	if (status != STACK_INCOMPLETE || state->in_chain || rule->kind == RULE_SIGNAL)
+		return status;
+	return unwind_looks_like_entry(state, memory) ? STACK_WHOLE : status;
 }

@@ -87,7 +87,7 @@ PROGRAMS = {
         "ripgrep": r"/usr/bin/rg -c '(\w{5}\s+){4}\w*q\b' text text text text",
         "b3sum": "/usr/bin/b3sum --num-threads 1 </dev/zero",
     },
-    "OCaml": {"ocamlopt": "/usr/bin/ocamlopt -c program.ml"},
+    "OCaml": {"ocamlopt": "/usr/bin/ocamlopt -c -w -a formats.ml"},
     "Haskell": {
         "pandoc": "/usr/bin/pandoc notes.md",
         "shellcheck": f"/usr/bin/shellcheck {ROOT}/scripts/*.sh {ROOT}/scripts/*/*.sh",
@@ -130,13 +130,6 @@ def write_sources(folder):
             for n in range(300000)
         )
     )
-    functions = "".join(
-        f"let rec f{n} l = match l with [] -> {n} | x :: r -> x * {n} + f{n // 2} r\n"
-        for n in range(60)
-    )
-    (folder / "program.ml").write_text(
-        "".join(f"module M{n} = struct\n{functions}end\n" for n in range(60))
-    )
 
 
 def make_inputs(folder):
@@ -149,5 +142,6 @@ def make_inputs(folder):
         {film} film.mp4
         {film} -c:v libaom-av1 -usage realtime -cpu-used 8 film.ivf
         mkdir -m 700 gnupg
+        cp /usr/lib/ocaml/camlinternalFormat.ml formats.ml
         age-keygen | age-keygen -y >age.pub"""
     subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True)

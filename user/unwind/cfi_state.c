@@ -83,7 +83,8 @@ static bool pack_base(struct packing *packing)
 
 	rule->cfa_reg = base->reg;
 	rule->flags |= base->loads ? RULE_CFA_INDIRECT : 0;
-	if (base->index && !pack_link(__builtin_ctz(base->index), EXTRA_INDEXED, rule))
+	if (base->index &&
+	    (!base->loads || !pack_link(__builtin_ctz(base->index), EXTRA_INDEXED, rule)))
 		return false;
 	if (base->loads > 1 && (between % 8 || !pack_link(between / 8, EXTRA_SECOND_LOAD, rule)))
 		return false;
