@@ -72,6 +72,17 @@ def cfi(folder):
     )
 
 
+def code(folder):
+    return made(
+        folder,
+        f"""for name in assembly shapes; do
+            gcc {FLAGS} -fstack-clash-protection -o $name {WORKLOADS}/$name.c
+            objcopy -O binary -j .text $name out-$name
+        done
+        """,
+    )
+
+
 def dwarf(folder):
     sources = f"{LIBRARY} -nostartfiles {INLINING}/*.c"
     return made(

@@ -7,6 +7,7 @@
 #include "symbolize/symbolize.h"
 #include "tests/fuzz/fuzz.h"
 #include "user/capture/usdt/usdt_note.h"
+#include "user/decode/instruction.h"
 #include "user/decode/thread_local.h"
 #include "user/labels/label_files.h"
 #include "user/runtime/cpython/cpython_code.h"
@@ -173,6 +174,34 @@ FUZZ_IN_PLACE(cfi)
 		return;
 	build_tables(&program);
 	name_addresses(&program, SYMBOLS_NONE);
+}
+
+/* The input is machine code, in a file that has nothing else. */
+FUZZ(code)
+{
+	struct {
+		Elf64_Ehdr header;
+		Elf64_Phdr segment;
+	} head = { { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+				  EV_CURRENT },
+		     .e_type = ET_DYN,
+		     .e_machine = instruction_machine,
+		     .e_version = EV_CURRENT,
+		     .e_phoff = sizeof(head.header),
+		     .e_ehsize = sizeof(head.header),
+		     .e_phentsize = sizeof(head.segment),
+		     .e_phnum = 1 },
+		   { PT_LOAD, PF_R | PF_X, sizeof(head), sizeof(head), .p_filesz = input.left,
+		     .p_memsz = input.left } };
+	AUTO_VECTOR byte_vector file = {};
+	AUTO_PROGRAM struct program program = {};
+	uint64_t address = sizeof(head) + input.left / 2, start = address;
+
+	check(!vector_assign(&file, (uint8_t *)&head, sizeof(head)) &&
+	      !vector_splice(&file, file.count, 0, input.at, input.left));
+	check(program_open(&program, cursor_over(file.items, file.count)));
+	build_tables(&program);
+	check(!unwind_find_functions(program.elf, &start, 1) && start <= address);
 }
 
 FUZZ_IN_PLACE(pclntab)

@@ -11,7 +11,7 @@ from beam_seeds import beam_frames
 from dotnet_seeds import assembly, dotnet_frames
 from interpreter_seeds import interpreter_file, jit_steps, perl_walk, php_walk, ruby_walk
 from memory_seeds import hotspot_frames, hotspot_probe, memory
-from program_seeds import cfi, cpython, dwarf, elf, pclntab, trace
+from program_seeds import cfi, code, cpython, dwarf, elf, pclntab, trace
 from v8_seeds import v8_blob, v8_frames
 
 from support import timelines
@@ -260,7 +260,7 @@ def spool(_):
     yield from (b"draft/a-tenant.of_some_length\r\n", b"9-9.request/user:pass word\n")
 
 
-MAKERS = cfi, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, side_band, labels, step
+MAKERS = cfi, code, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, side_band, labels, step
 MAKERS += python_walk, hotspot_probe, hotspot_frames, v8_blob, v8_frames, merge, replies
 MAKERS += php_walk, ruby_walk, perl_walk, jit_steps, interpreter_file
 MAKERS += assembly, dotnet_frames, beam_frames
