@@ -6,9 +6,9 @@
 #   @SETTINGS@           its flags, as lines of a config file
 
 function roff(words) {
-	gsub(/\\/, "\\\\e", words)
-	gsub(/-/, "\\\\-", words)
-	gsub(/'/, "\\\\(aq", words)
+	gsub(/\\/, "\\e", words)
+	gsub(/-/, "\\-", words)
+	gsub(/'/, "\\(aq", words)
 	return (words ~ /^\./ ? "\\&" : "") words
 }
 

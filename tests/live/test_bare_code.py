@@ -1,4 +1,4 @@
-"""Whole stacks through code that has no unwind data, or whose unwind data is out of the ordinary."""
+"""Whole stacks through code that has no unwind data, or whose unwind data is unusual."""
 
 import platform
 import subprocess

@@ -166,7 +166,9 @@ def test_address_that_is_reused_at_once_gets_no_wrong_name(capture, jit, kind):
         else:
             with process.map.open("a") as file:
                 file.write(line(0, f"for_{index % 2}"))
-        process.run(0, index % 2, 0.006)
+
+        # Only the last one is sure to run for long enough to be told from the one before.
+        process.run(0, index % 2, 0.1 if index == 59 else 0.006)
 
         # A file's date can be a whole tick of the kernel early.
         time.sleep(0.011 * (kind == "map"))

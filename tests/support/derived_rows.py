@@ -1,4 +1,4 @@
-"""Hides a library's unwind data, and compares the rows that are then derived with the compiler's."""
+"""Hides the unwind data of a library, and compares the rows that are then derived with it."""
 
 import re
 import subprocess

@@ -154,14 +154,19 @@ static size_t count_loops(const struct merge *merge)
 	return loops;
 }
 
-/* Whatever the native walk has found past a fiber's outermost loop may be another stack's. */
+/*
+ * Whatever the native walk has found past a fiber's outermost loop may be another stack's. If the
+ * walk is whole, and ends in the interpreter's own file, it is the code that starts fibers.
+ */
 static void end_at_fiber(const struct merge *merge)
 {
 	struct frame_stack *stack = merge->out;
 	size_t loops = count_loops(merge);
 
-	if (!merge->interpreted->is_fiber || stack->status != STACK_INCOMPLETE || !loops ||
-	    loops < count_entries(merge->interpreted))
+	if (!merge->interpreted->is_fiber || !loops || loops < count_entries(merge->interpreted))
+		return;
+	if (stack->status != STACK_INCOMPLETE &&
+	    (stack->status != STACK_WHOLE || !is_own(merge, &stack->frames[stack->depth - 1])))
 		return;
 	while (!is_own_loop(merge, &stack->frames[stack->depth - 1]))
 		stack->depth--;

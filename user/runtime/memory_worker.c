@@ -217,7 +217,8 @@ static int name(const struct reading *reading, char_vector *reply)
 struct sleeper sleeper_of(const struct snapshot_record *snapshot, uint64_t loop)
 {
 	/* Above the outermost frame, other threads write to this one's data. */
-	uint64_t size = MIN(snapshot->state.regs[ABI_SP] - snapshot->address, snapshot->size);
+	uint64_t size = MIN(snapshot->state.regs[ABI_SP] - snapshot->address,
+			    MIN(snapshot->size, SNAPSHOT_INNER_SIZE));
 
 	return (struct sleeper){ { loop, snapshot->sleeper, .may_use_globals = true,
 				   .sp = snapshot->address },
@@ -228,7 +229,7 @@ struct sleeper sleeper_of(const struct snapshot_record *snapshot, uint64_t loop)
 
 static bool sleeps_on(const struct sleeper *sleeper, const struct process_memory *memory)
 {
-	static uint8_t stack[SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE];
+	static uint8_t stack[SNAPSHOT_INNER_SIZE];
 
 	return sleeper->size && sleeper->size <= sizeof(stack) &&
 	       process_memory_read(UNCACHED(memory), stack, sleeper->size, sleeper->address) &&

@@ -18,8 +18,8 @@ struct packing {
 	struct symbolic_value cfa; /* as the data has it */
 
 	/* The rule's CFA. It is the caller's sp, unless the rule has EXTRA_SP_IS_SAVED. */
-	struct symbolic_value base;
-	bool has_own_sp; /* so that the two CFAs may differ */
+	const struct symbolic_value *base;
+	struct symbolic_value *own_sp; /* room for it, if it is not the first */
 	struct unwind_rule rule;
 };
 
@@ -47,12 +47,12 @@ static bool is_in_memory(const struct cfi_place *place)
 }
 
 /* Whether @place is in memory, at a constant @distance from @base. */
-static bool is_near(const struct packing *packing, const struct cfi_place *place,
-		    const struct symbolic_value *base, int32_t *distance)
+static inline bool is_near(const struct packing *packing, const struct cfi_place *place,
+			   const struct symbolic_value *base, int32_t *distance)
 {
 	struct symbolic_value address;
 
-	if (place->kind == PLACE_AT_CFA && base == &packing->base && !packing->has_own_sp)
+	if (place->kind == PLACE_AT_CFA && base == &packing->cfa)
 		return narrow(place->number, distance);
 	if (!is_in_memory(place) || !evaluate(packing, place, &address) ||
 	    address.reg != base->reg || address.index != base->index ||
@@ -77,7 +77,7 @@ static bool pack_link(int64_t link, enum rule_extra extra, struct unwind_rule *r
 
 static bool pack_base(struct packing *packing)
 {
-	const struct symbolic_value *base = &packing->base;
+	const struct symbolic_value *base = packing->base;
 	struct unwind_rule *rule = &packing->rule;
 	int64_t between = (int64_t)base->offsets[1];
 
@@ -98,7 +98,7 @@ static bool pack_return_address(struct packing *packing, uint64_t column)
 	uint64_t reg = place->kind == PLACE_IN_REGISTER ? (uint64_t)place->number : column;
 
 	if (place->kind != PLACE_IN_REGISTER && place->kind != PLACE_UNCHANGED)
-		return is_near(packing, place, &packing->base, &packing->rule.ra_offset);
+		return is_near(packing, place, packing->base, &packing->rule.ra_offset);
 	packing->rule.flags |= RULE_RA_IN_REGISTER;
 	packing->rule.ra_reg = reg;
 	return reg < ABI_REGS;
@@ -110,21 +110,22 @@ static bool pack_return_address(struct packing *packing, uint64_t column)
  */
 static bool pack_frame(struct packing *packing, uint64_t return_register)
 {
+	struct symbolic_value *own_sp = packing->own_sp;
 	const struct cfi_place *sp = &packing->state->places[ABI_SP];
 
-	packing->has_own_sp = sp->kind != PLACE_UNCHANGED;
-	if (!evaluate(packing, sp, &packing->base))
+	packing->base = sp->kind == PLACE_UNCHANGED ? &packing->cfa : own_sp;
+	if (packing->base == own_sp && !evaluate(packing, sp, own_sp))
 		return false;
+	if (!is_in_memory(sp))
+		return pack_return_address(packing, return_register) && pack_base(packing);
 
-	struct symbolic_value record = packing->base;
+	struct symbolic_value record = *own_sp;
 
-	if ((!is_in_memory(sp) || symbolic_load(&packing->base)) &&
-	    pack_return_address(packing, return_register))
+	if (symbolic_load(own_sp) && pack_return_address(packing, return_register))
 		return pack_base(packing);
-	packing->base = record;
+	*own_sp = record;
 	packing->rule.extras = EXTRA_SP_IS_SAVED;
-	return is_in_memory(sp) && pack_return_address(packing, return_register) &&
-	       pack_base(packing);
+	return pack_return_address(packing, return_register) && pack_base(packing);
 }
 
 /* Registers are saved side by side, so each is a few words from the first that is. */
@@ -141,8 +142,8 @@ static void pack_saved(struct packing *packing)
 		rule->saved[i] = place->kind == PLACE_UNCHANGED ? SAVED_UNCHANGED : SAVED_NOWHERE;
 		if (!is_in_memory(place))
 			continue;
-		if (!anchor && is_near(packing, place, &packing->base, &rule->save_offset))
-			anchor = &packing->base;
+		if (!anchor && is_near(packing, place, packing->base, &rule->save_offset))
+			anchor = packing->base;
 		else if (!anchor && is_near(packing, place, &fp, &rule->save_offset))
 			anchor = &fp;
 		if (!anchor || !is_near(packing, place, anchor, &offset))
@@ -199,8 +200,10 @@ static struct unwind_rule pack(struct packing *packing, uint64_t return_register
 int cfi_state_describe(const struct cfi_state *state, uint64_t return_register, uint64_t start,
 		       uint64_t end, struct rows *rows)
 {
+	struct symbolic_value own_sp;
+
 	for (uint64_t pc = MAX(start, rows->start); pc < MIN(end, rows->end); pc++) {
-		struct packing packing = { state, pc, .rule.kind = RULE_CFA };
+		struct packing packing = { state, pc, .own_sp = &own_sp, .rule.kind = RULE_CFA };
 		struct unwind_rule rule = pack(&packing, return_register);
 
 		if (rows_add(rows, pc, &rule))

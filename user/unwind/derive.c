@@ -30,7 +30,7 @@
 #define MAX_SCAN      (16 * MIB)
 #define MAX_SCAN_RATE 64
 
-/* A chunk of compiled code takes about 50,000 steps, or 1,000,000 if all of it is cold parts. */
+/* An instruction takes a few steps. A chunk of cold parts leads to megabytes of other code. */
 #define MAX_STEPS (4 * MIB)
 
 /*
@@ -42,8 +42,8 @@
 
 enum pass {
 	PASS_STARTS,
-	PASS_ORPHANS,
-	PASS_GUESSES
+	PASS_ORPHANS, /* those that confirm a state */
+	PASS_GUESSES,
 };
 
 struct function {
@@ -422,9 +422,10 @@ static int analyse(struct analysis *analysis, struct references *references,
 	analysis->at_entry = flow_graph_intern(&analysis->graph, &at_entry);
 	analysis->own = widen(references, wanted, stretch);
 
-	int err = find_far_jumps(analysis, wanted)			 ?:
-			  run_pass(analysis, PASS_STARTS, analysis->own) ?:
-			  run_pass_afar(analysis, PASS_STARTS);
+	int err = find_far_jumps(analysis, wanted);
+
+	err = err ?: run_pass(analysis, PASS_STARTS, analysis->own);
+	err = err ?: run_pass_afar(analysis, PASS_STARTS);
 
 	for (enum pass pass = PASS_ORPHANS; !err && pass <= PASS_GUESSES; pass++)
 		err = run_pass_afar(analysis, pass) ?: run_pass(analysis, pass, analysis->own);
@@ -458,6 +459,21 @@ static const struct node *node_around(const struct analysis *analysis, uint64_t 
 	return NULL;
 }
 
+/*
+ * A symbol without a size names all from a function's start up to an address. That would be wrong
+ * for a cold part, or for a function that is only jumped to, if another function lies in between.
+ */
+static bool is_in_one_piece(const struct analysis *analysis, uint64_t start, uint64_t address)
+{
+	struct code_range between = { start + 1, address };
+
+	vector_for_each(function, &analysis->functions)
+		if (code_range_has(between, function->start))
+			return false;
+	return start < address &&
+	       references_first_start(analysis->graph.references, between) == address;
+}
+
 int derive_functions(struct references *references, struct code_range stretch, uint64_t *addresses,
 		     size_t count)
 {
@@ -474,10 +490,7 @@ int derive_functions(struct references *references, struct code_range stretch, u
 					 analysis.functions.items[node->function].start :
 					 *address;
 
-		/* A cold part has no symbol of its function's, and those on the way are others'. */
-		if (start < *address &&
-		    references_first_start(references,
-					   (struct code_range){ start + 1, *address }) == *address)
+		if (is_in_one_piece(&analysis, start, *address))
 			*address = start;
 	}
 	return 0;

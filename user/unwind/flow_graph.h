@@ -30,15 +30,19 @@ struct node {
 
 /* What a trial has come upon. */
 struct findings {
-	bool is_refuted; /* no code could run with the assumed state */
-	bool breaks_abi; /* no compiled code could */
-	bool has_left;	 /* by a return or a tail call, with the frame given up */
-	bool has_joined; /* code whose state is sure, and is the same */
-	bool has_called; /* with a frame that is fit for it */
-	bool has_unfit_call;
-	bool has_varying_frame; /* as with alloca(), so that it goes by the frame pointer */
-	bool is_wary;	     /* it was refuted, until it stopped at the calls that may not return */
+	/* Against the assumed state. */
+	bool is_refuted;     /* no code could run with it */
+	bool breaks_abi;     /* no compiled code could */
+	bool has_unfit_call; /* sp is not aligned, or the return address is not saved */
+	bool is_wary;	     /* it was refuted, until it stopped at calls that may not return */
+
+	/* For it. */
+	bool has_left;	     /* by a return or a tail call, with the frame given up */
 	bool has_left_maybe; /* by an indirect jump, with no frame */
+	bool has_joined;     /* code whose state is sure, and is the same */
+	bool has_called;     /* with a frame that is fit for it */
+
+	bool has_varying_frame; /* as with alloca(), so that it goes by the frame pointer */
 
 	int conflicting; /* a kept state that the trial has disagreed with */
 	int at_switch;	 /* at an indirect jump that has a frame, and so is a switch */
