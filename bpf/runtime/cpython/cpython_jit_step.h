@@ -103,7 +103,9 @@ static inline uint64_t find_shim(const struct unwind_state *state, const void *m
 	if (state->pc_is_exact &&
 	    returns_to_shim(state, memory, unwind_value(state, memory, LINK_REG)))
 		return fp;
-	for (uint64_t slot = pushed; slot < pushed + 2 * sizeof(fp); slot += sizeof(fp))
+
+	/* The verifier can bound a loop only by its count. */
+	for (uint64_t i = 0, slot = pushed; i < 2; i++, slot += sizeof(fp))
 		if (slot >= state->regs[ABI_SP] &&
 		    returns_to_shim(state, memory, unwind_word(state, memory, slot)))
 			return fp;
