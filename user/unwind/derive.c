@@ -30,8 +30,14 @@
 #define MAX_SCAN      (16 * MIB)
 #define MAX_SCAN_RATE 64
 
-/* An instruction takes a few steps. A chunk of cold parts leads to megabytes of other code. */
-#define MAX_STEPS (4 * MIB)
+/*
+ * A chunk has some 16,000 instructions, and each takes a few steps. A jump from afar brings its
+ * function with it. Without a bound, the failed trials in one long run of data or of odd code would
+ * take seconds, and hold up the rest of the chunk.
+ */
+#define CHUNK_STEPS    (256 * KIB)
+#define FAR_JUMP_STEPS (4 * KIB)
+#define MAX_STEPS      (4 * MIB)
 
 /*
  * Some compilers, such as Haskell's, keep their frames elsewhere and follow no ABI. Megabytes of
@@ -418,12 +424,14 @@ static int analyse(struct analysis *analysis, struct references *references,
 
 	if (references_scan(references, reach_of(references->elf, stretch, wanted)))
 		return -ENOMEM;
-	analysis->graph = (struct flow_graph){ references, .budget = MAX_STEPS };
+	analysis->graph = (struct flow_graph){ .references = references };
 	analysis->at_entry = flow_graph_intern(&analysis->graph, &at_entry);
 	analysis->own = widen(references, wanted, stretch);
 
-	int err = find_far_jumps(analysis, wanted);
+	int err = analysis->graph.error ?: find_far_jumps(analysis, wanted);
 
+	analysis->graph.budget =
+		MIN(CHUNK_STEPS + FAR_JUMP_STEPS * analysis->far_jumps.count, MAX_STEPS);
 	err = err ?: run_pass(analysis, PASS_STARTS, analysis->own);
 	err = err ?: run_pass_afar(analysis, PASS_STARTS);
 
