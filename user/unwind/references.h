@@ -44,8 +44,7 @@ bool references_is_start(const struct references *references, uint64_t address);
 uint64_t references_first_start(const struct references *references, struct code_range range);
 uint64_t references_last_start(const struct references *references, struct code_range range);
 
-/* Whether a jump from afar leads to @address, as to code that the compiler has set aside as cold.
- */
+/* Whether a jump from afar leads to @address, as to code that has been set aside as cold. */
 bool references_is_far_target(const struct references *references, uint64_t address);
 
 /* Whether the calls to @callee tend to be the last instruction of their functions. */
