@@ -260,7 +260,7 @@ def test_regular_expressions_are_named_by_their_source(record, node):
 
 @each_node
 def test_collector_is_under_the_function_that_allocates(record, node):
-    result = record("--", *node.run("scenes.js", "garbage", 1))
+    result = record("--", *node.run("scenes.js", "garbage", 2))
     samples = [s for s in result.having("v8::internal::Heap::CollectGarbage") if functions(s)]
 
     assert total(samples) > 50

@@ -7,8 +7,7 @@
 /* A pattern may cross the edge of a chunk, but none is longer than this. */
 #define MARGIN 32
 
-/* Other code matches by chance a few times in a chunk. Nothing returns there, so it does no harm.
- */
+/* Other code matches by chance a few times in a chunk. Nothing returns there, so that is safe. */
 #define MAX_MATCHES 64
 
 #define X86_RET 0xc3

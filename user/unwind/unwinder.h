@@ -15,8 +15,7 @@ struct unwind_process {
 	/* The frame at @address, or 0 if there is no code there. */
 	uint64_t (*locate)(void *context, uint64_t address);
 
-	/* Whether the walk may go on with the table of call sites for @frame, or else is to stop.
-	 */
+	/* Whether the table of call sites for @frame is ready. If it is not, the walk stops. */
 	bool (*has_table)(void *context, uint64_t frame);
 
 	/* As describe_chunk(), for the chunk at @offset in @file. */
