@@ -105,18 +105,7 @@ static __always_inline void copy_stack(struct snapshot_record *record, uint32_t 
 	}
 }
 
-/* The size of a reservation must be a constant on each path, so there are only a few. */
-static __always_inline uint32_t blocks_for(uint64_t size, uint32_t fewest)
-{
-	if (size <= fewest * SNAPSHOT_BLOCK_SIZE)
-		return fewest;
-	if (size <= 8 * SNAPSHOT_BLOCK_SIZE)
-		return 8;
-	if (size <= 16 * SNAPSHOT_BLOCK_SIZE)
-		return 16;
-	return size <= SNAPSHOT_INNER_SIZE ? SNAPSHOT_INNER_BLOCKS : SNAPSHOT_MAX_BLOCKS;
-}
-
+/* @blocks must be a constant, as the size of a reservation must. */
 static __always_inline struct snapshot_record *
 reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, uint32_t blocks)
 {
@@ -134,10 +123,10 @@ reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, u
 	record->sleeper = 0;
 	record->is_32_bit = sample->is_32_bit;
 	record->address = address;
-	record->skipped = bytes_to_skip(size);
+	record->skipped = blocks == SNAPSHOT_MAX_BLOCKS ? bytes_to_skip(size) : 0;
 	record->size = size - record->skipped;
 
-	/* This is verified for each size, and a call is less to verify than a long copy. */
+	/* This function is inlined for each size, and a call is less to verify than a long copy. */
 	bpf_probe_read_kernel(&record->key, sizeof(record->key), &sample->key);
 	bpf_probe_read_kernel(&record->state, sizeof(record->state), &sample->state);
 	return record;
@@ -150,7 +139,7 @@ static __always_inline bool send_blocks(struct sample *sample, uint64_t address,
 
 	if (!record)
 		return false;
-	if (__builtin_constant_p(blocks) && blocks == 1)
+	if (blocks == 1 && sample->state.in_chain)
 		record->unreadable[0] =
 			bpf_probe_read_kernel(record->stack, sizeof(sample->chain), sample->chain);
 	else if (!config.frame_pointers_only)
@@ -178,5 +167,13 @@ GLOBAL int send_snapshot(struct sample *sample)
 	uint64_t address = copy_start(sample);
 	uint64_t size = stack_end(sample, bpf_get_current_task_btf()) - address;
 
-	return send_blocks(sample, address, size, blocks_for(size, 2));
+	if (size <= 2 * SNAPSHOT_BLOCK_SIZE)
+		return send_blocks(sample, address, size, 2);
+	if (size <= 8 * SNAPSHOT_BLOCK_SIZE)
+		return send_blocks(sample, address, size, 8);
+	if (size <= 16 * SNAPSHOT_BLOCK_SIZE)
+		return send_blocks(sample, address, size, 16);
+	if (size <= SNAPSHOT_INNER_SIZE)
+		return send_blocks(sample, address, size, SNAPSHOT_INNER_BLOCKS);
+	return send_blocks(sample, address, size, SNAPSHOT_MAX_BLOCKS);
 }

@@ -26,6 +26,7 @@ static inline bool has_stayed(const struct scanned *thread)
 	return *(volatile uint64_t *)&thread->clock->mark == thread->mark;
 }
 
+/* @blocks must be a constant. */
 static __always_inline bool send_copy(struct sample *sample, const struct scanned *thread,
 				      uint64_t address, uint64_t size, uint32_t blocks)
 {
@@ -86,7 +87,11 @@ static __always_inline bool send_user_stack(struct sample *sample, const struct 
 
 	uint64_t size = copy.end - copy.start;
 
-	return send_copy(sample, thread, copy.start, size, blocks_for(size, SMALL_COPY_BLOCKS));
+	if (size <= SMALL_COPY_BLOCKS * SNAPSHOT_BLOCK_SIZE)
+		return send_copy(sample, thread, copy.start, size, SMALL_COPY_BLOCKS);
+	if (size <= SNAPSHOT_INNER_SIZE)
+		return send_copy(sample, thread, copy.start, size, SNAPSHOT_INNER_BLOCKS);
+	return send_copy(sample, thread, copy.start, size, SNAPSHOT_MAX_BLOCKS);
 }
 
 /* As in bound_copy(). A file's mapping that has been written to has its own pages. */
