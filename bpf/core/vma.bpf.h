@@ -222,13 +222,15 @@ static inline bool is_shared_memory(struct vm_area_struct *vma, struct file *fil
 	return vma_flags(vma) & VM_MAYSHARE && !BPF_CORE_READ(file, f_inode, i_nlink);
 }
 
-/* The VMA at @address if it maps a file, or NULL. */
-static __always_inline struct vm_area_struct *file_vma_at(const struct sample *sample,
-							  uint64_t address)
+/* The VMA at @near or, if there is none, at @far. NULL unless it maps a file. */
+static __always_inline struct vm_area_struct *find_neighbour(const struct sample *sample,
+							     uint64_t near, uint64_t far)
 {
 	uint64_t found = 0;
 
-	find_vma(sample->subject, address, &found);
+	find_vma(sample->subject, near, &found);
+	if (!found && far)
+		find_vma(sample->subject, far, &found);
 
 	struct vm_area_struct *vma = (void *)found;
 
@@ -242,21 +244,25 @@ static __always_inline uint64_t file_bias(struct vm_area_struct *vma)
 }
 
 /*
- * For anonymous memory: the VMA whose code it stands in for, or NULL. See mapping.c. Only the
- * program's own file can have holes between its mappings, and there one neighbour will do.
+ * For memory that is in no lasting file: the VMA whose code it stands in for, or NULL. See
+ * mapping.c. Only the program's own file can have holes between its mappings, and there one
+ * neighbour will do if it is code.
  */
 static __always_inline struct vm_area_struct *find_original(const struct sample *sample,
 							    struct vm_area_struct *vma)
 {
-	uint64_t start = BPF_CORE_READ(vma, vm_start);
-	struct vm_area_struct *below = file_vma_at(sample, start - 1);
+	uint64_t start = BPF_CORE_READ(vma, vm_start), end = BPF_CORE_READ(vma, vm_end);
 	bool is_in_program = start >= BPF_CORE_READ(vma, vm_mm, start_code) &&
 			     start < BPF_CORE_READ(vma, vm_mm, end_code);
+	uint64_t reach = is_in_program && !(start % HUGE_PAGE_SIZE) ? -HUGE_PAGE_SIZE : 0;
+	struct vm_area_struct *below =
+		find_neighbour(sample, start - 1, (start - HUGE_PAGE_SIZE) & reach);
 
 	if (!below && !is_in_program)
 		return NULL;
 
-	struct vm_area_struct *above = file_vma_at(sample, BPF_CORE_READ(vma, vm_end));
+	struct vm_area_struct *above =
+		find_neighbour(sample, end, (end + HUGE_PAGE_SIZE - 1) & reach);
 	bool is_within = below && above && !(vma_flags(below) & VM_MAYSHARE) &&
 			 BPF_CORE_READ(below, vm_file) == BPF_CORE_READ(above, vm_file);
 
@@ -306,7 +312,12 @@ static __always_inline enum lookup find_region(struct sample *sample, uint64_t a
 		return result;
 	if (!(vma_flags(vma) & VM_EXEC))
 		return LOOKUP_NOT_CODE;
-	if (!BPF_CORE_READ(vma, vm_file) || vma_flags(vma) & VM_HUGETLB)
+
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+
+	if (!file || !BPF_CORE_READ(file, f_inode, i_nlink) || vma_flags(vma) & VM_HUGETLB)
 		original = find_original(sample, vma);
+	if (original && BPF_CORE_READ(original, vm_file) == file)
+		original = NULL;
 	return fill_region(sample, found, (uint64_t)(original ?: vma), region);
 }

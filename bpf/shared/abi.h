@@ -102,6 +102,9 @@ static inline uint64_t abi_code_address(uint64_t pointer, uint64_t stack_top)
 #error "stacktap runs on x86-64 and arm64"
 #endif
 
+/* The size to which programs align their code, so that they can move it to huge pages. */
+#define HUGE_PAGE_SIZE (UINT64_C(1) << 21)
+
 /* Whether a function may change @reg without putting it back. */
 static inline bool abi_is_scratch(unsigned int reg)
 {

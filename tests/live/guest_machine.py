@@ -12,6 +12,7 @@ import pytest
 
 from support.harness import STACKTAP, WORKLOADS, assert_one_line, let_work, wait_until
 from support.kernels import NEWER_THAN_RHEL_9_0, after_mounting, assert_whole, with_changed_types
+from support.moved_code import check_moved_program
 from support.pprof import share, total
 from support.pythons import DEBIAN
 
@@ -64,6 +65,13 @@ def test_throttling_is_reported(change, start, target, twins):
     assert throttles >= 20 and f"throttled sampling {throttles} times" in result.stderr
     assert any(c.startswith(f"throttled: {throttles} times") for c in result.profile.comments)
     assert result.profile.period == 10**9 // 999
+
+
+@pytest.mark.parametrize("unwind", ["auto", "snapshot"])
+@pytest.mark.parametrize("memory", ["hugetlb", "hugetlb-file"])
+def test_program_that_has_moved_to_huge_pages(change, record, target, workload, memory, unwind):
+    change("/proc/sys/vm/nr_hugepages", 8)
+    check_moved_program(record, target, workload, memory, unwind)
 
 
 def count_perf_events(pid):

@@ -6,8 +6,10 @@
  * with Boost.Context.
  */
 #include <pthread.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "work.h"
 
@@ -52,6 +54,33 @@ static void move_code(int in_place)
 		exit(1);
 }
 
+/* The program must be linked with its segments aligned to huge pages. */
+static void move_all_code(const char *to)
+{
+	extern char etext[];
+	const int writable = PROT_READ | PROT_WRITE, runnable = PROT_READ | PROT_EXEC;
+	const size_t size = 2 << 20;
+	char *start = etext - (uintptr_t)etext % size;
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | (strcmp(to, "hugetlb") ? 0 : MAP_HUGETLB),
+	    fd = -1;
+
+	if (strstr(to, "file")) {
+		fd = memfd_create("code", strcmp(to, "hugetlb-file") ? 0 : MFD_HUGETLB);
+		flags = ftruncate(fd, (off_t)size) ? 0 : MAP_SHARED;
+	}
+
+	char *copy = mmap(NULL, size, writable, flags, fd, 0);
+
+	if (copy == MAP_FAILED)
+		exit(1);
+	memcpy(copy, start, etext - start);
+	__builtin___clear_cache(copy, copy + (etext - start));
+	mprotect(copy, size, runnable);
+	if ((fd < 0 ? mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) :
+		      mmap(start, size, runnable, MAP_PRIVATE | MAP_FIXED, fd, 0)) != start)
+		exit(1);
+}
+
 static void start_fiber(void)
 {
 #ifdef BOOST
@@ -90,6 +119,9 @@ int main(int argc, char **argv)
 		huge_frame(NULL);
 	if (!strcmp(way, "huge-thread") && !pthread_create(&thread, NULL, huge_frame, NULL))
 		pthread_join(thread, NULL);
-	move_code(!strcmp(way, "copied"));
+	if (!strncmp(way, "all-to-", strlen("all-to-")))
+		move_all_code(way + strlen("all-to-"));
+	else
+		move_code(!strcmp(way, "copied"));
 	job();
 }

@@ -8,6 +8,7 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "bpf/shared/abi.h"
 
 struct backing *backing_create(const char *path, dev_t device, uint64_t inode, uint64_t time)
 {
@@ -178,35 +179,40 @@ static bool read_maps_line(FILE *maps, struct maps_line *line)
 	return true;
 }
 
-static bool is_private_memory(const char *path, uint64_t inode)
+bool mapping_may_be_moved_code(const struct mapping *new, const struct mapping *old)
 {
-	return !inode || starts_with(path, "/anon_hugepage");
-}
+	bool is_huge = (new->start | new->end) % HUGE_PAGE_SIZE == 0 &&
+		       ends_with(new->backing->path, " (deleted)");
 
-bool backing_may_be_moved_code(const struct backing *backing)
-{
-	return is_private_memory(backing->path, backing->inode);
+	return (!new->backing->inode || is_huge) && old->backing->inode &&
+	       old->backing->inode !=
+		       new->backing->inode &&new->end <= roundup(old->end, HUGE_PAGE_SIZE);
 }
 
 /*
- * To get huge pages, a program may copy a part of its code into anonymous memory, and move that to
- * where the code was. The mappings on both sides are then still of the file. This returns the one
- * that gives the right offset, or else @line.
+ * To get huge pages, a program may copy its code into anonymous memory or a deleted file, and put
+ * that where the code was. The mappings on both sides are then still of the program's file. This
+ * returns the one that gives the right offset, or else @line.
+ *
+ * If all of the code was moved, those are the segments around it. In a program that is linked for
+ * huge pages, they lie past holes, and each address is the same distance from its offset.
  */
 static const struct maps_line *find_original(const struct maps_line *below,
 					     const struct maps_line *line,
 					     const struct maps_line *above)
 {
-	bool touches_below = below->end == line->start, touches_above = above->start == line->end;
+	uint64_t hole_below = line->start - below->end, hole_above = above->start - line->end;
+	uint64_t max_hole = line->start % HUGE_PAGE_SIZE ? 0 : HUGE_PAGE_SIZE - 1;
 
-	if (!is_private_memory(line->path, line->inode) || !below->inode || below->is_shared ||
-	    below->inode != above->inode || below->device != above->device)
+	if ((line->inode && !ends_with(line->path, " (deleted)")) || !below->inode ||
+	    below->is_shared || below->inode != above->inode || below->device != above->device ||
+	    (below->inode == line->inode && below->device == line->device))
 		return line;
-	if (touches_below && below->is_code)
+	if (!hole_below && below->is_code)
 		return below;
-	if (touches_above && above->is_code)
+	if (!hole_above && above->is_code)
 		return above;
-	return touches_below && touches_above &&
+	return MAX(hole_below, hole_above) <= max_hole &&
 			       below->offset - below->start == above->offset - above->start ?
 		       below :
 		       line;

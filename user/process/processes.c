@@ -118,8 +118,7 @@ static int add_mapping(struct process *process, const struct mapping *mapping)
 	const struct mapping *old = find_mapping(process, mapping->start);
 
 	/* Either the file's code has been moved, or the file has been unmapped. /proc can tell. */
-	if (old && backing_may_be_moved_code(mapping->backing) &&
-	    !backing_may_be_moved_code(old->backing) && mapping->end <= old->end) {
+	if (old && mapping_may_be_moved_code(mapping, old)) {
 		process->complete = false;
 		process->forked = process->parent = 0;
 		return mapping_set_remove(&process->mappings, mapping->start, mapping->end) ?:
