@@ -98,8 +98,11 @@ struct sample {
 
 	struct process_key process_key;
 	struct interpreter_place place;
-	struct runtime_facts facts;	       /* for ->runtime */
-	struct cached_word heap[CACHED_WORDS]; /* what its stepper has read in this walk */
+	struct runtime_facts facts; /* for ->runtime */
+	union {
+		struct cached_word heap[CACHED_WORDS]; /* what its stepper has read in this walk */
+		uint64_t snapshot_draft[sizeof(struct snapshot_record) / sizeof(uint64_t)];
+	};
 
 	struct task_record task;
 	struct stack_record stack;

@@ -61,8 +61,11 @@ volatile bool has_snapshot_timer;
  * The sooner a snapshot's files are opened, the likelier the process is to be alive. So even with
  * the timer, a task wakes the loader when it is first seen in some part of its code.
  */
-static inline uint64_t snapshot_wakeup(const struct sample *sample)
+GLOBAL uint64_t snapshot_wakeup(struct sample *sample)
 {
+	if (!sample)
+		return 0;
+
 	uint64_t id = hash_word(sample->key.task, sample->state.pc >> NEARBY_CODE_SHIFT);
 	uint64_t *slot = has_snapshot_timer ? announced_slot(id) : NULL;
 

@@ -105,16 +105,16 @@ static __always_inline void copy_stack(struct snapshot_record *record, uint32_t 
 	}
 }
 
-/* @blocks must be a constant, as the size of a reservation must. */
-static __always_inline struct snapshot_record *
-reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, uint32_t blocks)
+/* Fills in all of a record but its stack. The code for each size then has only to copy that. */
+GLOBAL int draft_snapshot(struct sample *sample, uint64_t address, uint64_t size)
 {
-	struct snapshot_record *record =
-		bpf_ringbuf_reserve(&ring, sizeof(*record) + blocks * SNAPSHOT_BLOCK_SIZE, 0);
+	if (!sample)
+		return 0;
 
-	if (!record)
-		return NULL;
+	struct snapshot_record *record = (void *)sample->snapshot_draft;
+
 	record->header = (struct record_header){ RECORD_SNAPSHOT, sample->generation, 0 };
+	record->key = sample->key;
 	record->weight = sample->weight;
 	record->time = bpf_ktime_get_ns();
 	record->pid = sample->task.identity.pid;
@@ -123,23 +123,31 @@ reserve_snapshot(const struct sample *sample, uint64_t address, uint64_t size, u
 	record->sleeper = 0;
 	record->is_32_bit = sample->is_32_bit;
 	record->address = address;
-	record->skipped = blocks == SNAPSHOT_MAX_BLOCKS ? bytes_to_skip(size) : 0;
+	record->skipped = bytes_to_skip(size);
 	record->size = size - record->skipped;
-
-	/* This function is inlined for each size, and a call is less to verify than a long copy. */
-	bpf_probe_read_kernel(&record->key, sizeof(record->key), &sample->key);
 	bpf_probe_read_kernel(&record->state, sizeof(record->state), &sample->state);
+	return 0;
+}
+
+/* @blocks must be a constant, as the size of a reservation must. */
+static __always_inline struct snapshot_record *reserve_snapshot(const struct sample *sample,
+								uint32_t blocks)
+{
+	struct snapshot_record *record =
+		bpf_ringbuf_reserve(&ring, sizeof(*record) + blocks * SNAPSHOT_BLOCK_SIZE, 0);
+
+	if (record)
+		bpf_probe_read_kernel(record, sizeof(*record), sample->snapshot_draft);
 	return record;
 }
 
-static __always_inline bool send_blocks(struct sample *sample, uint64_t address, uint64_t size,
-					uint32_t blocks)
+static __always_inline bool send_blocks(struct sample *sample, uint32_t blocks)
 {
-	struct snapshot_record *record = reserve_snapshot(sample, address, size, blocks);
+	struct snapshot_record *record = reserve_snapshot(sample, blocks);
 
 	if (!record)
 		return false;
-	if (blocks == 1 && sample->state.in_chain)
+	if (blocks == 1)
 		record->unreadable[0] =
 			bpf_probe_read_kernel(record->stack, sizeof(sample->chain), sample->chain);
 	else if (!config.frame_pointers_only)
@@ -152,8 +160,10 @@ GLOBAL int send_snapshot(struct sample *sample)
 {
 	if (!sample)
 		return false;
-	if (sample->state.in_chain)
-		return send_blocks(sample, 0, sample->state.stack_top, 1);
+	if (sample->state.in_chain) {
+		draft_snapshot(sample, 0, sample->state.stack_top);
+		return send_blocks(sample, 1);
+	}
 
 	/* Only generated code needs this, so a leaf that is known to be in a file is left out. */
 	if (!sample->depth && !sample->unknown_file.inode &&
@@ -167,13 +177,14 @@ GLOBAL int send_snapshot(struct sample *sample)
 	uint64_t address = copy_start(sample);
 	uint64_t size = stack_end(sample, bpf_get_current_task_btf()) - address;
 
+	draft_snapshot(sample, address, size);
 	if (size <= 2 * SNAPSHOT_BLOCK_SIZE)
-		return send_blocks(sample, address, size, 2);
+		return send_blocks(sample, 2);
 	if (size <= 8 * SNAPSHOT_BLOCK_SIZE)
-		return send_blocks(sample, address, size, 8);
+		return send_blocks(sample, 8);
 	if (size <= 16 * SNAPSHOT_BLOCK_SIZE)
-		return send_blocks(sample, address, size, 16);
+		return send_blocks(sample, 16);
 	if (size <= SNAPSHOT_INNER_SIZE)
-		return send_blocks(sample, address, size, SNAPSHOT_INNER_BLOCKS);
-	return send_blocks(sample, address, size, SNAPSHOT_MAX_BLOCKS);
+		return send_blocks(sample, SNAPSHOT_INNER_BLOCKS);
+	return send_blocks(sample, SNAPSHOT_MAX_BLOCKS);
 }

@@ -28,9 +28,9 @@ static inline bool has_stayed(const struct scanned *thread)
 
 /* @blocks must be a constant. */
 static __always_inline bool send_copy(struct sample *sample, const struct scanned *thread,
-				      uint64_t address, uint64_t size, uint32_t blocks)
+				      uint32_t blocks)
 {
-	struct snapshot_record *record = reserve_snapshot(sample, address, size, blocks);
+	struct snapshot_record *record = reserve_snapshot(sample, blocks);
 
 	if (!record)
 		return false;
@@ -87,11 +87,12 @@ static __always_inline bool send_user_stack(struct sample *sample, const struct 
 
 	uint64_t size = copy.end - copy.start;
 
+	draft_snapshot(sample, copy.start, size);
 	if (size <= SMALL_COPY_BLOCKS * SNAPSHOT_BLOCK_SIZE)
-		return send_copy(sample, thread, copy.start, size, SMALL_COPY_BLOCKS);
+		return send_copy(sample, thread, SMALL_COPY_BLOCKS);
 	if (size <= SNAPSHOT_INNER_SIZE)
-		return send_copy(sample, thread, copy.start, size, SNAPSHOT_INNER_BLOCKS);
-	return send_copy(sample, thread, copy.start, size, SNAPSHOT_MAX_BLOCKS);
+		return send_copy(sample, thread, SNAPSHOT_INNER_BLOCKS);
+	return send_copy(sample, thread, SNAPSHOT_MAX_BLOCKS);
 }
 
 /* As in bound_copy(). A file's mapping that has been written to has its own pages. */
