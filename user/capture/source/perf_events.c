@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/source/perf_events.h"
 
+#include <bpf/libbpf.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -181,8 +182,21 @@ static bool is_alive(const struct cpu *cpu)
 	       second.time_enabled != first.time_enabled;
 }
 
+static bool has_all_possible_cpus(const struct perf_events *events)
+{
+	if ((int)events->cpus.count != libbpf_num_possible_cpus())
+		return false;
+	vector_for_each(cpu, &events->cpus)
+		if (!is_alive(cpu))
+			return false;
+	return true;
+}
+
 int perf_events_add_cpus(struct perf_events *events, id_list *added)
 {
+	if (has_all_possible_cpus(events))
+		return 0;
+
 	AUTO_VECTOR id_list online = {};
 	int err = host_online_cpus(&online);
 

@@ -204,7 +204,9 @@ bool filter_follow_cgroups(struct filter *filter, int cgroups)
 	bool are_watched = true;
 
 	while (filter->removals >= 0 && read(filter->removals, events, sizeof(events)) > 0)
-		;
+		filter->is_current = false;
+	if (filter->is_current)
+		return true;
 	for (uint32_t i = 0; i < filter->cgroup_count; i++) {
 		struct chosen_cgroup *cgroup = &filter->chosen[i];
 		struct stat status;
@@ -227,7 +229,7 @@ bool filter_follow_cgroups(struct filter *filter, int cgroups)
 		cgroup->fd = take_fd(&fd);
 		cgroup->inode = status.st_ino;
 	}
-	return are_watched;
+	return filter->is_current = are_watched;
 }
 
 /* Unlike /proc, this sees a zombie as ended, and a process without its main thread as alive. */

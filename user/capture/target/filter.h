@@ -16,7 +16,8 @@ struct filter {
 	struct chosen_cgroup chosen[MAX_CGROUPS]; /* by enum cgroup_group */
 	uint32_t cgroups[CGROUP_GROUPS];
 	size_t cgroup_count;
-	int removals; /* an inotify descriptor, or -1 */
+	int removals;	 /* an inotify descriptor, or -1 */
+	bool is_current; /* it watches all chosen cgroups, and has reported nothing since */
 	size_t pids_gone, tids_gone;
 };
 
