@@ -7,7 +7,7 @@ import pytest
 
 from support.dotnets import SOURCES, each_dotnet, is_whole
 from support.frames import breaks, functions, percent_named, source_frames
-from support.harness import in_exec_or_exit
+from support.harness import in_exec_or_exit, let_work
 from support.pprof import share, total
 
 pytestmark = [pytest.mark.names_only, pytest.mark.slow]
@@ -34,6 +34,20 @@ def test_stacks_are_whole_and_named(record, project, dotnet):
     assert share(samples, lambda s: any("CodeAnalysis" in name for name in functions(s))) > 40
     assert share(samples, is_whole) >= 98, breaks(samples)
     assert percent_named(samples) >= 99
+
+
+@each_dotnet
+def test_names_outlive_a_process_that_is_killed(start, target, project, dotnet):
+    """So early in its run, nearly every sample has methods that are new."""
+    capture = start("--cgroup", target.path)
+    for _ in range(3):
+        compiler = target.start(*dotnet.csc(*project))
+        let_work([compiler.pid], 0.4)
+        compiler.kill()
+        compiler.wait()
+    samples = capture.stop().samples
+
+    assert total(samples) > 1000 and percent_named(samples) >= 99
 
 
 def loaded_code(jitdump):

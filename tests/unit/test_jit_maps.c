@@ -337,6 +337,25 @@ TEST(lines_belong_to_the_next_load_and_move_with_it)
 	check_place(log, 109, "", 0);
 }
 
+/* V8 adds the size of an ELF header to each row's address, and has its own padding in the file. */
+TEST(lines_of_v8_are_moved_back)
+{
+	AUTO_LOG *log = log_create(&jitdump_format);
+
+	require(!fseek(log->file, 16, SEEK_SET));
+	PUT(log, uint32_t, 0xdeadbeef);
+	require(!fseek(log->file, 0, SEEK_END));
+	PUT(log, uint32_t, 2, 32 + 2 * (16 + 4));
+	PUT(log, uint64_t, 1, 100, 2, 104 + 64, 7);
+	fwrite("a.x", 4, 1, log->file);
+	PUT(log, uint64_t, 110 + 64, 9);
+	fwrite("a.x", 4, 1, log->file);
+	put_code(log, (struct code){ 100, 50, 1, 1 });
+	check_place(log, 103, "", 0);
+	check_place(log, 109, "a.x", 7);
+	check_place(log, 110, "a.x", 9);
+}
+
 TEST(jitdump_ends_at_its_close_and_may_have_no_usable_times)
 {
 	AUTO_LOG *log = log_create(&jitdump_format);
