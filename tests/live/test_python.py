@@ -254,7 +254,9 @@ def test_an_unknown_version_or_build_gets_native_stacks_and_a_warning(record_met
     (warning,) = [line for line in stderr.splitlines() if "warning" in line]
 
     assert str(copy) in warning and reason in warning
-    assert not any(map(python_frames, samples))
+    # Until its exec, the process is a fork of pytest, which has Python frames.
+    assert not any(python_frames(s) for s in samples if s.labels.get("exe") == str(copy))
+    assert str(copy) in {s.labels.get("exe") for s in having(samples, LOOP)}
     assert share(having(samples, LOOP), reaches_entry) >= 85
 
 
