@@ -227,8 +227,6 @@ static int start_probe(struct runtime_processes *table, struct runtime_process *
 		runtime_files_warn_denied(process->runtime, mapping->backing->path);
 	if (process->memory < 0)
 		return 0;
-	if (registry[process->runtime]->prepare)
-		registry[process->runtime]->prepare();
 
 	struct found_file found =
 		open_mapped(&(struct mapped_file){ .mapping = *mapping, .tid = tid });

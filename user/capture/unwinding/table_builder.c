@@ -61,6 +61,8 @@ struct table_builder *table_builder_create(struct files *files, file_probed_fn *
 		shortage_note(-errno);
 		return NULL;
 	}
+
+	/* No worker can load the decoder itself. Those that read runtimes use it too. */
 	instruction_prepare();
 	worker_pool_prestart(&builder->pool, MAX_MEMORY);
 	return TAKE(builder);

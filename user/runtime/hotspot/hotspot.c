@@ -6,7 +6,6 @@
 #include "base/elf/elf_symbols.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "user/decode/instruction.h"
 #include "user/runtime/hotspot/hotspot_names.h"
 #include "user/runtime/hotspot/hotspot_probe.h"
 #include "user/runtime/native_step.h"
@@ -19,12 +18,6 @@
 static bool matches(const char *path)
 {
 	return starts_with(base_name(path), LIBRARY);
-}
-
-/* Without a decoder, inlined loops count as the method that they were compiled into. */
-static void prepare(void)
-{
-	instruction_prepare();
 }
 
 static enum probe_verdict probe_process(const struct elf_file *elf, uint64_t bias,
@@ -70,7 +63,6 @@ const struct runtime hotspot_runtime = {
 	.bpf_object = hotspot_bpf__elf_bytes,
 	.programs = "java*",
 	.matches = matches,
-	.prepare = prepare,
 	.probe_process = probe_process,
 	.keeps_frame_pointers = keeps_frame_pointers,
 	.stepper = &(const struct stepper_ops){ runtime_step, hotspot_name,

@@ -7,7 +7,6 @@
  * map. All of its code keeps that pointer, and JavaScript is always entered through a builtin.
  */
 #include "base/text.h"
-#include "user/decode/instruction.h"
 #include "user/runtime/runtime_files.h"
 #include "user/runtime/v8/v8_names.h"
 #include "user/runtime/v8/v8_probe.h"
@@ -30,12 +29,6 @@ static void probe_file(const struct elf_file *elf, struct unwind_data *functions
 static bool matches(const char *path)
 {
 	return !strcmp(base_name(path), PROGRAM) || starts_with(base_name(path), LIBRARY);
-}
-
-/* Without a decoder, a builtin that has no frame hides the builtin that has called it. */
-static void prepare(void)
-{
-	instruction_prepare();
 }
 
 static bool is_wasm(struct runtime_frame frame)
@@ -78,7 +71,6 @@ const struct runtime v8_runtime = {
 	.probe_file = probe_file,
 	.vouch = vouch,
 	.matches = matches,
-	.prepare = prepare,
 	.probe_process = v8_probe,
 	.stepper = &(const struct stepper_ops){ v8_step_snapshot, v8_name, .is_guest = is_wasm },
 };
