@@ -57,15 +57,13 @@ static inline bool unwind_memory_read(const void *memory, uint64_t address, uint
 	struct sample *sample = (struct sample *)memory;
 	uint64_t offset = address - sample->window_start;
 
-	if (offset < sample->window_size && !(offset % sizeof(*value))) {
-		*value = sample->window[offset / sizeof(*value) % WINDOW_WORDS];
-		return true;
+	if (offset >= sample->window_size || offset % sizeof(*value)) {
+		if (!move_window(sample, address))
+			return false;
+		offset = 0;
 	}
-
-	bool is_read = move_window(sample, address);
-
-	*value = sample->window[0];
-	return is_read;
+	*value = sample->window[offset / sizeof(*value) % WINDOW_WORDS];
+	return true;
 }
 
 static inline uint64_t frame_in_region(const struct region *region, uint64_t address)
@@ -177,23 +175,28 @@ static __always_inline struct walk_cache *find_walk_cache(const struct sample *s
 GLOBAL int settle_doubt(struct sample *sample)
 {
 	struct walk_cache *cache = sample ? find_walk_cache(sample) : NULL;
+	bool follows_call = true;
+	uint64_t code;
 
 	if (!cache)
 		return false;
-	if (unwind_needs_call_site(&sample->state, &sample->rule, sample->unfinished_frame)) {
+	if (!sample->unfinished_frame || sample->unfinished_frame & FRAME_ANONYMOUS) {
+		read_user(&code, sizeof(code), sample->state.pc - sizeof(code));
+		follows_call = abi_ends_with_call(code);
+	} else if (unwind_needs_call(&sample->state, &sample->rule)) {
 		const struct unwind_rule *site =
 			cached_rule(sample, cache, sample->unfinished_frame | FRAME_CALL_SITES);
 
 		if (!site)
 			return false;
-		if (site->kind == RULE_UNSUPPORTED) {
-			sample->key.status = STACK_INCOMPLETE;
-			sample->unfinished_frame = 0;
-			return false;
-		}
+		follows_call = site->kind != RULE_UNSUPPORTED;
 	}
-	sample->state.is_in_doubt = false;
-	return true;
+	sample->state.is_in_doubt = !follows_call;
+	if (!follows_call) {
+		sample->key.status = STACK_INCOMPLETE;
+		sample->unfinished_frame = 0;
+	}
+	return follows_call;
 }
 
 static inline void push_word(struct sample *sample, uint64_t word)
@@ -232,8 +235,7 @@ static __attribute__((flatten)) long walk_frame(uint32_t index, struct walk_cont
 		return 1;
 	if (sample->state.is_in_doubt && !settle_doubt(sample))
 		return 1;
-	if (sample->rule.kind == RULE_FRAME_POINTER && !sample->state.in_chain) {
-		sample->state.is_generated = sample->rule.flags & RULE_GENERATED;
+	if (unwind_offer_to_stepper(&sample->state, &sample->rule)) {
 		sample->has_generated_code |= sample->state.is_generated;
 
 		enum step_result step = step_without_table(sample);

@@ -67,6 +67,7 @@ static inline enum stack_status load_user_state(struct sample *sample, struct ta
 	state->known = UINT32_MAX;
 	state->spilled = 0;
 	state->leaf_has_frame = state->is_in_doubt = false;
+	state->junction = JUNCTION_NONE;
 	state->stack_top = task->mm->start_stack;
 	state->environment_end = task->mm->env_end;
 	sample->is_32_bit = arch_is_32_bit(&sample->user_regs);

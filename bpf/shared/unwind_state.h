@@ -16,6 +16,17 @@ enum stack_status {
 	STACK_UNFINISHED = COUNTED_STATUSES, /* the walk is still under way */
 };
 
+/*
+ * A junction is a call in a runtime's C code that works for frames on another stack, though no
+ * generated code has called it. The runtime's stepper adds those frames, and comes back there.
+ */
+enum junction {
+	JUNCTION_NONE,
+	JUNCTION_HERE,
+	JUNCTION_ENTERED, /* the stepper sets this one and the next */
+	JUNCTION_PASSED,
+};
+
 struct unwind_state {
 	uint64_t pc;
 	uint64_t regs[ABI_REGS];
@@ -35,6 +46,7 @@ struct unwind_state {
 	bool leaf_has_frame; /* the exact pc is known to be in no prologue or epilogue */
 	bool is_generated;   /* the code at the pc is in no file, or has RULE_GENERATED */
 	bool is_in_data;     /* the pc is not executable, as when a JIT is writing its code */
+	uint8_t junction;
 
 	/*
 	 * The kernel has already walked the frame pointers. The "stack" is its list of addresses,

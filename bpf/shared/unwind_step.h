@@ -316,16 +316,28 @@ static inline bool unwind_looks_like_entry(const struct unwind_state *state, con
 }
 
 /*
- * Whether the step that has arrived at @frame, which has @rule, still has to be checked against the
- * table of call sites. Generated code has none, and the other kinds of rule are for code that may
- * be returned to without having made a call.
+ * Whether the last step counts only if a call ends at the pc, which has @rule. A trampoline has
+ * made no call. Its rule covers only code that was recognised, so arriving there is proof enough.
  */
-static inline bool unwind_needs_call_site(const struct unwind_state *state,
-					  const struct unwind_rule *rule, uint64_t frame)
+static inline bool unwind_needs_call(const struct unwind_state *state,
+				     const struct unwind_rule *rule)
 {
-	return state->is_in_doubt && frame && !(frame & FRAME_ANONYMOUS) &&
-	       rule->kind != RULE_SIGNAL && rule->kind != RULE_ENTRY &&
-	       rule->kind != RULE_FIBER_ROOT;
+	return state->is_in_doubt && rule->kind != RULE_SIGNAL && rule->kind != RULE_FIBER_ROOT;
+}
+
+/* Whether a runtime's stepper gets to try the frame that has @rule. If so, this prepares @state. */
+static inline bool unwind_offer_to_stepper(struct unwind_state *state,
+					   const struct unwind_rule *rule)
+{
+	bool is_junction = rule->extras & EXTRA_JUNCTION && !state->pc_is_exact &&
+			   state->junction <= JUNCTION_HERE;
+
+	if ((rule->kind != RULE_FRAME_POINTER && !is_junction) || state->in_chain)
+		return false;
+	if (state->junction <= JUNCTION_HERE)
+		state->junction = is_junction ? JUNCTION_HERE : JUNCTION_NONE;
+	state->is_generated = is_junction || rule->flags & RULE_GENERATED;
+	return true;
 }
 
 static inline enum stack_status unwind_step_otherwise(struct unwind_state *state,

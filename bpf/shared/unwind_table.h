@@ -105,7 +105,8 @@ enum rule_extra {
 	EXTRA_SECOND_LOAD = 4, /* CFA = *(*(register + cfa_offset) + 8 * cfa_link) + cfa_addend */
 	EXTRA_SP_IS_SAVED = 8, /* the caller's sp is not the CFA, but the word there */
 
-	EXTRA_INDEXED = 16, /* the first load adds 8 times the register that cfa_link names */
+	EXTRA_INDEXED = 16,  /* the first load adds 8 times the register that cfa_link names */
+	EXTRA_JUNCTION = 32, /* see enum junction */
 };
 
 /* In place of a slot number. */

@@ -108,5 +108,11 @@ def interpreter_file(folder):
         void ruby_vm_at_exit() { rare(&vm), rare(ruby_current_ec), rare(PL_current_context); }
         void rb_mod_name() { rare(&name_id); }
         long rb_shape_get_shape_by_id() { return vm[80]; }
+        #define BIG(name) __attribute__((noipa)) static void name(volatile int *code)
+        #define MANY(n) _Pragma("GCC unroll 200") for (int i = 0; i < n; i++) code[i * 9] = i;
+        BIG(work) { MANY(90) } BIG(wait) { MANY(200) }
+        BIG(dirty) { wait(code), work(code), rare(0); }
+        void enif_schedule_nif(int *code)
+        { dirty(code), rare("Dirty CPU scheduler thread number %beu terminated"); }
         void zend_execute() {} void _PyEval_EvalFrameDefault() {}""")
     yield from made(folder, f"gcc {LIBRARY} -nostartfiles -s -o out all.c")

@@ -8,7 +8,7 @@
 #define BASE 0x1000
 
 extern const struct runtime php_runtime, ruby_runtime, perl_runtime;
-extern const struct runtime php_jit_runtime, yjit_runtime, cpython_jit_runtime;
+extern const struct runtime php_jit_runtime, yjit_runtime, cpython_jit_runtime, beam_runtime;
 
 static const struct runtime *const interpreters[] = { &php_runtime, &ruby_runtime, &perl_runtime };
 static const struct runtime *const jits[] = { &php_jit_runtime, &yjit_runtime,
@@ -113,6 +113,7 @@ FUZZ_IN_PLACE(interpreter_file)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(jits); i++)
 		jits[i]->probe_process(elf, 0, &memory, &(struct runtime_facts){});
+	beam_runtime.find_junctions(elf, functions, &(struct junctions){});
 	unwind_data_close(functions);
 	elf_file_close(elf);
 }

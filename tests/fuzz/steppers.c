@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/fuzz/steppers.h"
 
+#include "user/decode/instruction.h"
+
 #define MAX_STEPS 16
 
 struct unwind_state take_state(struct cursor *input, uint64_t base)
@@ -14,7 +16,11 @@ struct unwind_state take_state(struct cursor *input, uint64_t base)
 
 	for (size_t i = 0; i < ABI_REGS; i++)
 		state.regs[i] = i == ABI_SP ? sp : i == ABI_FP ? fp : other;
-	state.pc_is_exact = cursor_u8(input) & 1;
+
+	uint8_t flags = cursor_u8(input);
+
+	state.pc_is_exact = flags & 1;
+	state.junction = flags >> 6;
 	return state;
 }
 
@@ -44,8 +50,7 @@ void step_and_name(const struct runtime *runtime, const struct runtime_facts *fa
 	snapshot->address = base;
 	snapshot->state = state;
 	memory.snapshot = snapshot;
-	if (runtime->prepare)
-		runtime->prepare();
+	instruction_prepare();
 	for (int i = 0; i < MAX_STEPS && step.status == STACK_UNFINISHED; i++) {
 		uint64_t sp = state.regs[ABI_SP];
 

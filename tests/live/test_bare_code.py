@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support.harness import in_exec_or_exit, reaches_entry
+from support.moved_code import check_moved_program
 from support.nodes import SYSTEM
 from support.pprof import share, total
 
@@ -54,12 +55,24 @@ def test_unwind_data_that_leads_to_another_stack(start, workload, cgroup, way):
 
 
 @both_unwinders
-def test_derived_step_that_arrives_after_no_call_is_not_believed(record, workload, unwind):
-    result = record("--unwind", unwind, "--", workload("assembly"), "misleading")
+@pytest.mark.parametrize("decoy", ["function", "entry"])
+@pytest.mark.parametrize("way", ["misleading", "misleading_stub"])
+def test_derived_step_that_arrives_after_no_call_is_not_believed(
+    record, workload, way, decoy, unwind
+):
+    result = record("--unwind", unwind, "--", workload("assembly"), way, 0.3, decoy)
 
-    assert {tuple(s.user) for s in ending_in("rounds", result)} == {
-        ("[incomplete]", "misleading", "rounds")
-    }
+    assert {tuple(s.user) for s in ending_in("rounds", result)} == {("[incomplete]", way, "rounds")}
+
+
+@pytest.mark.parametrize(("unwind", "above"), [("auto", []), ("snapshot", ["[jit]", "[gap]"])])
+def test_derived_step_into_generated_code_is_checked(record, workload, unwind, above):
+    """A snapshot has no copy of that code, so there the step stays a guess."""
+    result = record("--unwind", unwind, "--", workload("assembly"), "misleading", 0.5, "generated")
+    samples = ending_in("rounds", result)
+
+    assert share(samples, lambda s: s.user == ["[incomplete]", *above, "misleading", "rounds"]) > 90
+    assert {s.user[-3] for s in samples} <= {"[incomplete]", "[gap]"}
 
 
 @both_unwinders
@@ -130,6 +143,12 @@ def test_code_that_has_been_moved_to_anonymous_memory(record, workload, way, unw
     samples = ending_in("leaf", record("--unwind", unwind, "--", workload("uprooted"), way))
 
     assert_whole(samples, ["main", "job", "leaf"])
+
+
+@both_unwinders
+@pytest.mark.parametrize("memory", ["anonymous", "file"])
+def test_program_that_has_moved_all_its_code(record, target, workload, memory, unwind):
+    check_moved_program(record, target, workload, memory, unwind)
 
 
 @both_unwinders

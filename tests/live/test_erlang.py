@@ -89,7 +89,7 @@ def in_own_tmp(command):
 
 
 @each_erlang
-@pytest.mark.parametrize("kind", ["bif", "garbage"])
+@pytest.mark.parametrize("kind", ["bif", "dirty", "garbage"])
 def test_built_in_functions_are_in_the_same_stack(record, erlang, kind):
     result = record("--", *erlang.scene("names", 1, kind))
     samples = inside(result, "scenes:repeat_until/2")
@@ -110,9 +110,15 @@ def library(workload):
     return workload("nif", *flags, name="nif.so").with_suffix("")
 
 
-@each_erlang
-def test_nifs_are_in_the_same_stack(record, erlang, library):
-    result = record("--", *erlang.scene("sleep", 0.5, library, "spin"))
+@pytest.fixture(params=["in_c", "dirty"])
+def nif(request):
+    """The second one runs on a dirty scheduler."""
+    return request.param
+
+
+@each_erlang_and_two_in_ci
+def test_nifs_are_in_the_same_stack(record, erlang, library, nif):
+    result = record("--", *erlang.scene("sleep", 1, library, "spin", nif))
 
     check_scene(result.having("spin_in_c"), result.stdout)
 
@@ -165,9 +171,10 @@ def test_code_that_takes_other_codes_place_keeps_its_own_name(record, erlang):
 
 
 @pytest.fixture
-def sleeper(target, erlang, library):
+def sleeper(target, erlang, library, nif):
     """A virtual machine with a scheduler that sleeps in a NIF, and that NIF's callers."""
-    process = target.start(*erlang.scene("sleep", 1000, library, "sleep"), stdout=subprocess.PIPE)
+    command = erlang.scene("sleep", 1000, library, "sleep", nif)
+    process = target.start(*command, stdout=subprocess.PIPE)
     told = json.loads(process.stdout.readline())
     threads = Path(f"/proc/{process.pid}/task")
     wait_until(lambda: any("nanosleep" in path.read_text() for path in threads.glob("*/wchan")))
@@ -187,9 +194,7 @@ def test_dump_has_the_backtrace(cgroup, sleeper):
 def test_schedulers_that_sleep_throughout_are_whole(record, sleeper, mode):
     process, told = sleeper
     result = record("--mode", mode, "--pid", process.pid, "-d", "300ms")
-    schedulers = [
-        s for s in result.samples if re.fullmatch(r"\d_scheduler|erts_sched_\d", s.labels["thread"])
-    ]
+    schedulers = [s for s in result.samples if re.search("sched|dirty|erts_d", s.labels["thread"])]
     same = [s for s in schedulers if as_told(source_frames(s))[: len(told)] == told]
 
     assert nanoseconds(same) > 250e6

@@ -44,7 +44,9 @@ SETTINGS = tests(
 HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[cpu]")
 
 MORE = tests(
-    guest_machine="modules_are_named_even_if_loaded_meanwhile[read] with_only_cgroup_v1",
+    guest_machine="""modules_are_named_even_if_loaded_meanwhile[read] with_only_cgroup_v1
+        program_that_has_moved_to_huge_pages[hugetlb-auto]
+        program_that_has_moved_to_huge_pages[hugetlb-file-snapshot]""",
     test_stacks="""frame_shapes_are_whole snapshots_alone_give_the_same_stacks[realigned]
         samples_in_prologues_are_whole samples_in_plt_stubs_are_whole[flags1]
         samples_in_the_vdso_are_whole signal_handler_on_another_stack_is_whole
@@ -54,7 +56,9 @@ MORE = tests(
     test_gaps="""skipped_caller_is_marked frame_pointer_mode_marks_functions_that_keep_none
         frame_pointers_without_unwind_data_leave_no_gap""",
     test_bare_code="""assembly unwind_data_that_leads_to_another_stack
-        derived_step_that_arrives_after_no_call_is_not_believed
+        derived_step_that_arrives_after_no_call_is_not_believed[misleading-entry-auto]
+        derived_step_that_arrives_after_no_call_is_not_believed[misleading_stub-function-snapshot]
+        derived_step_into_generated_code_is_checked[auto-above0]
         code_that_has_been_moved_to_anonymous_memory fiber_is_whole_up_to_its_entry
         snapshot_reaches_past_a_huge_frame""",
     test_jit_maps="map_does_not_vouch_for_a_prologue_or_an_epilogue",
@@ -165,7 +169,8 @@ INTERPRETERS = tests(
 ERLANG = tests(
     test_erlang="""known_shares[debian] no_caller_is_skipped_or_made_up[debian]
         names_files_and_lines_are_those_of_a_backtrace[plain-debian]
-        built_in_functions_are_in_the_same_stack[bif-debian]""",
+        built_in_functions_are_in_the_same_stack[bif-debian]
+        nifs_are_in_the_same_stack[dirty-debian]""",
 )
 
 GO = tests(

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * assembly NAME SECONDS
+ * assembly NAME SECONDS [DECOY]
  *
  * main() calls outer(), which calls the hand-written function of that name. That calls leaf(), or
  * else is the leaf itself. Each takes the function to call, and the top of a spare stack.
+ *
+ * The misleading ones have an address on top of their return address. DECOY says what it is in: a
+ * "function", the "entry" of a thread, or "generated" code.
  */
+#include <sys/mman.h>
+
 #include "work.h"
 
 #define FUNCTION(name, code)                                                            \
@@ -13,6 +18,8 @@
 	__attribute__((visibility("hidden"))) void name(void (*)(void), void *)
 
 #define DESCRIBED(code) ".cfi_startproc\n" code "\n.cfi_endproc"
+
+__attribute__((used)) static const char *bait;
 
 /* The vector instructions keep these from being read as a linker's stubs. */
 #ifdef __x86_64__
@@ -43,10 +50,14 @@ FUNCTION(saved_sp, DESCRIBED("mov (%rsp), %rax; mov %rax, -8(%rsi); lea 8(%rsp),
 			     "lea -8(%rax), %rsp; .cfi_restore %rsp; .cfi_def_cfa_offset 8; ret"));
 
 /* Its callees leave a word on the stack and take it away, which no reading of it can show. */
-FUNCTION(decoy, DESCRIBED("nop; nop; nop; nop; nop; nop; nop; nop; 2: ret"));
-FUNCTION(give, DESCRIBED("pop %rax; lea 2b(%rip), %rcx; push %rcx; jmp *%rax"));
+FUNCTION(decoy, DESCRIBED(".fill 16, 1, 0x90; ret"));
+FUNCTION(false_entry, DESCRIBED(".cfi_undefined %rip; .fill 16, 1, 0x90; ret"));
+FUNCTION(give, DESCRIBED("pop %rax; push bait(%rip); jmp *%rax"));
 FUNCTION(take, DESCRIBED("ret $8"));
 FUNCTION(misleading, "call give; call rounds; call take; pxor %xmm0, %xmm0; ret");
+FUNCTION(divider, DESCRIBED("ret"));
+FUNCTION(misleading_stub, "sub $8, %rsp; call give; call give; call rounds; call take; call take;"
+			  "add $8, %rsp; ret");
 
 #else
 
@@ -78,13 +89,18 @@ FUNCTION(saved_sp, DESCRIBED("mov x2, sp; stp x2, x30, [x1, #-16]; sub sp, x1, #
 			     "blr x0; ldp x2, x30, [sp]; mov sp, x2; .cfi_restore sp;"
 			     ".cfi_restore x30; .cfi_def_cfa_offset 0; ret"));
 
-FUNCTION(decoy, DESCRIBED(PUSH_LINK "nop; 2: ret"));
-FUNCTION(give, DESCRIBED("adr x2, 2b; str x2, [sp, #-16]!; ret"));
+FUNCTION(decoy, DESCRIBED(PUSH_LINK "nop; nop; nop; ret"));
+FUNCTION(false_entry, DESCRIBED(".cfi_undefined x30; nop; nop; nop; nop; ret"));
+FUNCTION(give, DESCRIBED("adrp x2, bait; ldr x2, [x2, :lo12:bait]; stp x2, x2, [sp, #-16]!; ret"));
 FUNCTION(take, DESCRIBED("add sp, sp, #16; ret"));
 FUNCTION(misleading, "str x30, [sp, #-16]!; bl give; bl rounds; bl take; movi v0.2d, #0;"
 		     "ldr x30, [sp], #16; ret");
+FUNCTION(divider, DESCRIBED("ret"));
+FUNCTION(misleading_stub, "stp x29, x30, [sp, #-16]!; bl give; bl rounds; bl take;"
+			  "ldp x29, x30, [sp], #16; ret");
 
 #endif
+FUNCTION(last, DESCRIBED("ret"));
 
 FRAME void leaf(void)
 {
@@ -104,9 +120,19 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*function)(void (*)(void), void *);
-	} ways[] = { { "bare_leaf", bare_leaf }, { "bare_realigned", bare_realigned },
-		     { "scratch", scratch },	 { "two_loads", two_loads },
-		     { "saved_sp", saved_sp },	 { "misleading", misleading } };
+	} ways[] = { { "bare_leaf", bare_leaf },
+		     { "bare_realigned", bare_realigned },
+		     { "scratch", scratch },
+		     { "two_loads", two_loads },
+		     { "saved_sp", saved_sp },
+		     { "misleading", misleading },
+		     { "misleading_stub", misleading_stub } };
+	const char *kind = argc > 3 ? argv[3] : "function";
+
+	bait = (const char *)(strcmp(kind, "entry") ? decoy : false_entry);
+	if (!strcmp(kind, "generated"))
+		bait = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	bait += 16;
 
 	for (size_t i = 0; argc > 1 && i < sizeof(ways) / sizeof(*ways); i++) {
 		if (strcmp(argv[1], ways[i].name) != 0)

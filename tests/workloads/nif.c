@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The native half of scenes:in_c/2, in erlang/scenes.erl. */
+/* The native half of scenes:in_c/2 and dirty/2, in erlang/scenes.erl. */
 #include <erl_nif.h>
 #include <unistd.h>
 
@@ -25,6 +25,7 @@ static ERL_NIF_TERM in_c(ErlNifEnv *environment, int count, const ERL_NIF_TERM a
 	return enif_make_int(environment, 1);
 }
 
-static ErlNifFunc functions[] = { { "in_c", 2, in_c, 0 } };
+static ErlNifFunc functions[] = { { "in_c", 2, in_c, 0 },
+				  { "dirty", 2, in_c, ERL_NIF_DIRTY_JOB_CPU_BOUND } };
 
 ERL_NIF_INIT(scenes, functions, NULL, NULL, NULL, NULL)

@@ -197,6 +197,27 @@ struct elf_symbol machine_code_main_callee(const struct elf_file *elf,
 	return best;
 }
 
+size_t machine_code_calls(const struct elf_file *elf, struct unwind_data *functions,
+			  const struct elf_symbol *function, struct machine_call *calls,
+			  size_t room)
+{
+	AUTO_SCAN struct scan scan = scan_of(elf, function);
+	size_t count = 0;
+
+	for_each_instruction(&scan) {
+		uint64_t target = target_of(&scan, true);
+
+		if (count < room && target != target_of(&scan, false) &&
+		    machine_code_is_in(elf, ".text", target) &&
+		    unwind_data_function(functions, target) == target)
+			calls[count++] = (struct machine_call){
+				scan.address + (scan.is_arm64 ? 4 : 5),
+				{ .address = target, .size = size_of_function(functions, target) }
+			};
+	}
+	return count;
+}
+
 uint64_t machine_code_data(const struct elf_file *elf, const struct elf_symbol *function,
 			   bool (*fits)(const struct elf_file *elf, uint64_t address))
 {

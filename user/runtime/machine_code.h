@@ -2,8 +2,8 @@
 /*
  * Finds what a stripped interpreter does not name, in the code of the functions that it exports.
  *
- * This runs in the worker that builds unwind tables, which has no decoder. So on x86-64 it tries
- * every offset, and some of what it finds is no instruction. A caller must check what it is given.
+ * On x86-64 this needs no decoder, which the static build lacks. It tries every offset, so some of
+ * what it finds is no instruction, and a caller must check what it is given.
  * A function is an address and a size, and one of size 0 stands for none.
  */
 #pragma once
@@ -25,6 +25,16 @@ bool machine_code_loop(const struct elf_file *elf, struct unwind_data *functions
 struct elf_symbol machine_code_main_callee(const struct elf_file *elf,
 					   struct unwind_data *functions,
 					   const struct elf_symbol *function);
+
+struct machine_call {
+	uint64_t return_address;
+	struct elf_symbol callee;
+};
+
+/* Lists the first direct calls that @function makes, and returns their number. */
+size_t machine_code_calls(const struct elf_file *elf, struct unwind_data *functions,
+			  const struct elf_symbol *function, struct machine_call *calls,
+			  size_t room);
 
 /* The first address that @function reads or computes, and for which @fits is true; or 0. */
 uint64_t machine_code_data(const struct elf_file *elf, const struct elf_symbol *function,

@@ -134,6 +134,11 @@ static int step_snapshot(const struct reading *reading, const struct snapshot_re
 	memory.has_slept_on =
 		stepper->has_own_stacks && snapshot->sleeper &&
 		process_memory_has_stayed(&memory, snapshot->address, snapshot->state.regs[ABI_SP]);
+	if (end.state.is_in_doubt &&
+	    !abi_ends_with_call(process_memory_word(&memory, end.state.pc - sizeof(uint64_t)))) {
+		end.status = STACK_INCOMPLETE;
+		end.has_moved = true;
+	}
 	for (size_t steps = 0;
 	     end.status == STACK_UNFINISHED && count < ARRAY_SIZE(words) && steps < MAX_STEPS;
 	     steps++) {

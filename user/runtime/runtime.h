@@ -35,6 +35,12 @@ struct file_range {
 	uint64_t offset, size;
 };
 
+/* For each call that is an enum junction, where its last byte is in the file. */
+struct junctions {
+	uint64_t offsets[16];
+	size_t count;
+};
+
 /* What a runtime has made of a file. */
 struct file_probe {
 	uint32_t verdict; /* the rest holds only for PROBE_READABLE */
@@ -225,6 +231,10 @@ struct runtime {
 	 */
 	struct file_range (*find_fiber_entry)(const struct elf_file *elf);
 
+	/* Worker, as probe_file(), for a stepper. @junctions comes zeroed. */
+	void (*find_junctions)(const struct elf_file *elf, struct unwind_data *functions,
+			       struct junctions *junctions);
+
 	/*
 	 * Main process, for each new stack that passes through a file of the runtime. It clears
 	 * ->is_guessed in the frames that are known to keep a frame pointer.
@@ -233,9 +243,6 @@ struct runtime {
 
 	/* Main process, for a stepper. Whether a process that maps @path is worth probing. */
 	bool (*matches)(const char *path);
-
-	/* Main process, before each probe of a process. It loads libraries for the workers. */
-	void (*prepare)(void);
 
 	/*
 	 * Worker, when the process first runs generated code, and again later if that gave nothing.

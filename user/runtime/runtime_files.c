@@ -39,6 +39,14 @@ struct file_range runtime_files_fiber_entry(const struct elf_file *elf)
 	return entry;
 }
 
+void runtime_files_junctions(const struct elf_file *elf, struct unwind_data *functions,
+			     struct junctions *junctions)
+{
+	for_each_runtime(number)
+		if (!junctions->count && registry[number]->find_junctions)
+			registry[number]->find_junctions(elf, functions, junctions);
+}
+
 static void warn(uint32_t runtime, const char *path, const char *start, const char *reason)
 {
 	log_warning_once_per(path, "no %s frames for %s, only native ones: %s%s",

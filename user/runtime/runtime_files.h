@@ -38,6 +38,8 @@ void runtime_files_probe(const struct elf_file *elf, struct unwind_data *functio
 
 /* In that worker too: the function in which some runtime's fibers begin, or an empty range. */
 struct file_range runtime_files_fiber_entry(const struct elf_file *elf);
+void runtime_files_junctions(const struct elf_file *elf, struct unwind_data *functions,
+			     struct junctions *junctions);
 
 /* Takes that worker's result, which may be repeated. Returns 0 or -ENOMEM. */
 int runtime_files_add(struct runtime_files *files, uint32_t id, const char *path,

@@ -78,7 +78,8 @@ static int mark_root(const struct code *code, const uint8_t *root, uint64_t chun
 	memcpy(&recent, root - sizeof(recent), sizeof(recent));
 	if (abi_ends_with_call(recent) || (arch_code_alignment == 1 && root[-1] == X86_RET))
 		return 0;
-	return rows_overlay(chunk, before, before + 1, RULE_FIBER_ROOT);
+	return rows_overlay(chunk, before, before + 1,
+			    (struct unwind_rule){ .kind = RULE_FIBER_ROOT });
 }
 
 int code_marks_fiber_roots(const struct elf_file *elf, const GElf_Phdr *segment, uint64_t from,

@@ -15,13 +15,13 @@ int rows_add(struct rows *rows, uint64_t address, const struct unwind_rule *rule
 	return vector_push(&rows->list, (struct row){ address, *rule });
 }
 
-int rows_overlay(struct rows *rows, uint64_t start, uint64_t end, enum rule_kind kind)
+int rows_overlay(struct rows *rows, uint64_t start, uint64_t end, struct unwind_rule rule)
 {
 	AUTO_VECTOR VECTOR(struct row) old = {};
 	int err = vector_assign(&old, rows->list.items, rows->list.count);
 
 	/* That drops the later rows. Of those put back at one address, the last one holds. */
-	err = err ?: rows_add_kind(rows, start, kind);
+	err = err ?: rows_add(rows, start, &rule);
 	vector_for_each(row, &old)
 		err = err ?: rows_add(rows, MAX(row->address, end), &row->rule);
 	return err;

@@ -26,8 +26,8 @@ static inline int rows_add_kind(struct rows *rows, uint64_t address, enum rule_k
 	return rows_add(rows, address, &(struct unwind_rule){ .kind = kind });
 }
 
-/* Gives [@start, @end) a rule of @kind, and leaves the later rows. Returns 0 or -ENOMEM. */
-int rows_overlay(struct rows *rows, uint64_t start, uint64_t end, enum rule_kind kind);
+/* Gives @rule to [@start, @end), and leaves the later rows. Returns 0 or -ENOMEM. */
+int rows_overlay(struct rows *rows, uint64_t start, uint64_t end, struct unwind_rule rule);
 
 static inline bool rules_equal(const struct unwind_rule *a, const struct unwind_rule *b)
 {

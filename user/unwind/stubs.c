@@ -3,12 +3,14 @@
  * Stubs are simple enough to read. We go through the instructions in order, tracking the stack's
  * height, and take whatever follows a jump or a return for the start of a function. That guess is
  * then checked: every branch must arrive at the height that its target was given, and every
- * return must find the stack empty. One doubt rejects the whole stretch.
+ * return must find the stack empty. One doubt rejects the whole stretch. Each step is also checked
+ * when it is taken, except in a PLT, whose code the ABI fixes and every program runs.
  */
 #include "user/unwind/stubs.h"
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "base/util.h"
 #include "user/decode/instruction.h"
 #include "user/unwind/arch.h"
@@ -104,13 +106,20 @@ static int analyse(const uint8_t *code, size_t size, step_list *steps)
 	return bad ? -EINVAL : err;
 }
 
+/* Linkers have .plt, .plt.got, .plt.sec and .iplt. */
+static bool is_plt(const struct elf_file *elf, uint64_t start, uint64_t end)
+{
+	vector_for_each(section, &elf->sections)
+		if (start >= section->header.sh_addr &&
+		    end - section->header.sh_addr <= section->header.sh_size &&
+		    (starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt")))
+			return true;
+	return false;
+}
+
 static bool is_long_plt(const struct elf_file *elf, uint64_t start, uint64_t end)
 {
-	const struct elf_section *plt =
-		end - start > CHUNK_SIZE ? elf_file_section(elf, ".plt") : NULL;
-
-	return plt && start >= plt->header.sh_addr &&
-	       end - plt->header.sh_addr <= plt->header.sh_size;
+	return end - start > CHUNK_SIZE && is_plt(elf, start, end);
 }
 
 static int read_code(const struct elf_file *elf, uint64_t start, uint64_t end, uint8_t **code)
@@ -156,8 +165,15 @@ static int describe_functions(struct bare_code *bare, uint64_t start, uint64_t e
 
 	while (first < steps.count && steps.items[first].flow == FLOW_PADDING)
 		first++;
-	for (size_t i = 0; !err && first < steps.count && i < steps.count; i++)
-		err = rows_add(rows, start + steps.items[i].offset, &steps.items[i].rule);
+	if (first == steps.count)
+		return 0;
+
+	const uint8_t check = is_plt(elf, start, end) ? 0 : EXTRA_CHECK;
+
+	vector_for_each(step, &steps) {
+		step->rule.extras |= step->rule.kind == RULE_CFA ? check : 0;
+		err = err ?: rows_add(rows, start + step->offset, &step->rule);
+	}
 	return err;
 }
 

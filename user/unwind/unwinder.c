@@ -87,7 +87,7 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 		/* The next table may push this one out of the arena. */
 		struct unwind_rule own = *rule;
 
-		if (unwind_needs_call_site(state, &own, frame)) {
+		if (unwind_needs_call(state, &own) && !(frame & FRAME_ANONYMOUS)) {
 			if (!process->has_table(process->context, frame | FRAME_CALL_SITES))
 				return 0;
 			rule = find_rule(arena, process, frame | FRAME_CALL_SITES);
@@ -99,12 +99,16 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 			}
 		}
 		rule = &own;
-		state->is_in_doubt = false;
-		state->is_generated = rule->flags & RULE_GENERATED;
+
+		/* Only a stepper's worker can read generated code. Without one, the doubt stays. */
+		state->is_in_doubt = state->is_in_doubt && frame & FRAME_ANONYMOUS;
 		state->is_in_data = false;
-		if (rule->kind == RULE_FRAME_POINTER && !state->in_chain && process->has_stepper &&
+		if (unwind_offer_to_stepper(state, rule) && process->has_stepper &&
 		    process->has_stepper(process->context, state->is_generated))
 			return 0;
+		if (state->is_in_doubt && stack->words)
+			stack->frames[stack->words - 1] |= FRAME_GUESSED;
+		state->is_in_doubt = false;
 		frame = unwind_reported_frame(state, rule, frame, stack->depth);
 		stack->status = unwind_step(state, rule, snapshot);
 		stack->frames[stack->words++] = frame | FRAME_GUESSED * state->is_guess;

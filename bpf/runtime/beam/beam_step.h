@@ -10,14 +10,28 @@
  *
  * Erlang frames have no pointers to each other. But every other word in them is a term, whose
  * lowest two bits are never both 0, so a step searches for the next word that is no term.
+ *
+ * A dirty scheduler runs no generated code. Its loop is in C, and calls NIFs for a process that it
+ * has taken over. Those calls are junctions, at which the walk takes that process's stack.
  */
 #pragma once
 
 #include "bpf/runtime/beam/beam.h"
 #include "bpf/runtime/jit_step.h"
 
-/* In an Erlang process: the top of its stack, while C code may look at that. */
+/* In an Erlang process: the tops of its heap and its stack, while C code may look at those. */
+#define PROCESS_HEAP  80
 #define PROCESS_STACK 88
+
+/* A process begins with its id, whose lowest four bits are these. */
+#define PID_TAG 3
+
+/* The registers that keep a junction's state. No frame but a leaf has a use for them. */
+enum {
+	KEPT_PC,
+	KEPT_STACK,
+	KEPT_KNOWN
+};
 
 /* The loop's return address lies in this range above the register for the block. */
 #define MIN_BLOCK_SIZE (16384 + 8)
@@ -62,10 +76,52 @@ static inline bool beam_is_far(uint64_t word, uint64_t slot)
 #include "bpf/runtime/beam/beam_arm64.h"
 #endif
 
+/* The loop has the process in a register that calls preserve. Returns its stack, or 0. */
+static inline uint64_t beam_find_dirty_stack(const struct unwind_state *state, const void *memory)
+{
+	for (unsigned int i = 0; i < ABI_SAVED_REGS; i++) {
+		uint64_t process = unwind_value(state, memory, abi_saved_reg(i)), tops[2];
+
+		if (process % sizeof(process) || runtime_read_word(memory, process) % 16 != PID_TAG)
+			continue;
+		runtime_read(memory, tops, sizeof(tops), process + PROCESS_HEAP);
+		if (tops[0] && tops[0] <= tops[1] && (tops[0] | tops[1]) % sizeof(*tops) == 0)
+			return tops[1];
+	}
+	return 0;
+}
+
+/* The walk goes on as if it were in a fragment, in the middle of the Erlang stack. */
+static inline void beam_enter_junction(const struct beam *beam, struct unwind_state *state,
+				       const void *memory)
+{
+	uint64_t stack = beam_find_dirty_stack(state, memory);
+
+	state->regs[KEPT_PC] = state->pc;
+	state->regs[KEPT_STACK] = state->regs[BEAM_STACK];
+	state->regs[KEPT_KNOWN] = state->known;
+	state->regs[BEAM_STACK] = stack;
+	state->known = 1U << BEAM_REGISTERS | 1U << ABI_SP;
+	state->pc = beam->normal_exit - 1;
+	state->junction = JUNCTION_ENTERED;
+}
+
+static inline enum stack_status beam_leave_junction(struct unwind_state *state)
+{
+	state->pc = state->regs[KEPT_PC];
+	state->regs[BEAM_STACK] = state->regs[KEPT_STACK];
+	state->known = state->regs[KEPT_KNOWN];
+	state->junction = JUNCTION_PASSED;
+	return STACK_UNFINISHED;
+}
+
 /* Returns @otherwise if the C stack cannot be read, as in a snapshot of the Erlang stack. */
 static inline enum stack_status beam_leave_loop(const struct beam *beam, struct unwind_state *state,
 						const void *memory, enum stack_status otherwise)
 {
+	if (state->junction == JUNCTION_ENTERED)
+		return beam_leave_junction(state);
+
 	uint64_t block = unwind_value(state, memory, BEAM_REGISTERS);
 
 	for (uint64_t offset = MIN_BLOCK_SIZE; offset < MAX_BLOCK_SIZE;
@@ -113,7 +169,13 @@ static inline bool runtime_step(const struct runtime_facts *facts, struct unwind
 	const uint64_t address = unwind_address(state);
 	struct beam_entry entry = { .stack = state->regs[BEAM_STACK] };
 
-	if (!state->is_generated || !(state->known >> BEAM_REGISTERS & 1))
+	if (state->junction == JUNCTION_HERE) {
+		beam_enter_junction(beam, state, memory);
+		*step = (struct runtime_step){ .status = STACK_UNFINISHED, .is_hidden = true };
+		return true;
+	}
+	if (!state->is_generated || !(state->known >> BEAM_REGISTERS & 1) ||
+	    state->junction == JUNCTION_PASSED)
 		return false;
 	step->is_hidden = beam_is_fragment(beam, address);
 	if (address - beam->loop < beam->loop_size) {

@@ -2,7 +2,7 @@
 %% erl -run scenes SCENE [SECONDS [ARGUMENT]]
 -module(scenes).
 -export([shares/1, names/1, sleep/1, ladder/0, deep/1, reload/1, timed/0]).
--export([half/2, three_tenths/2, one_fifth/2, rung3/1, spin/1, 'größe'/1, in_c/2]).
+-export([half/2, three_tenths/2, one_fifth/2, rung3/1, spin/1, 'größe'/1, in_c/2, dirty/2]).
 
 now_s() -> os:perf_counter(microsecond) / 1.0e6.
 
@@ -73,10 +73,12 @@ scene(Last) ->
 
 %% The second argument names work in a built-in function.
 names([Seconds | Kind]) ->
+    Long = lists:seq(1, 200),
     Work =
         case Kind of
             [] -> fun spin/1;
             ["bif"] -> fun(Time) -> repeat(fun() -> erlang:md5(<<0:80000>>) end, Time) end;
+            ["dirty"] -> fun(Time) -> repeat(fun() -> erts_debug:dirty_cpu(copy, Long) end, Time) end;
             ["garbage"] -> fun(Time) -> repeat(fun erlang:garbage_collect/0, Time) end
         end,
     scene(fun() -> Work(number(Seconds)) + tell() + 1 end),
@@ -91,15 +93,17 @@ repeat_until(Action, End) ->
         false -> 0
     end.
 
-%% tests/workloads/nif.c takes its place. It spins, or else sleeps, for that long.
+%% tests/workloads/nif.c takes their place. They spin, or else sleep, for that long.
 in_c(_, _) -> erlang:nif_error(not_loaded).
+dirty(_, _) -> erlang:nif_error(not_loaded).
 
-sleep([Seconds, Library, How]) ->
+sleep([Seconds, Library, How, Function]) ->
+    Name = list_to_atom(Function),
     ok = erlang:load_nif(Library, 0),
     scene(fun() ->
         tell(),
         receive after 100 -> ok end,
-        ?MODULE:in_c(float(number(Seconds)), list_to_atom(How)) + 1
+        ?MODULE:Name(float(number(Seconds)), list_to_atom(How)) + 1
     end),
     halt().
 

@@ -112,6 +112,8 @@ int pending_unwind_take_steps(struct pending_unwind *pending, struct cursor repl
 	stack.state.known = end->state.known;
 	stack.state.spilled = end->state.spilled;
 	stack.state.pc_is_exact = *(const uint8_t *)&end->state.pc_is_exact;
+	stack.state.junction = end->state.junction;
+	stack.state.is_in_doubt = false;
 	if (!user_stack_append(&stack, words, count))
 		stack.status = STACK_TRUNCATED;
 	else if (count < sent)

@@ -16,6 +16,7 @@ struct source {
 	bool has_stepper; /* it is the file of a runtime that has one */
 	bool is_foreign;  /* it is no ELF file, so only a runtime can have loaded it */
 	struct file_range fiber_entry;
+	struct junctions junctions;
 	uint64_t last_use, fingerprint;
 	struct elf_file *elf; /* NULL if the file is something else, or cannot be read */
 	struct unwind_data *data;
@@ -89,7 +90,27 @@ static int mark_entry(struct rows *rows, uint64_t chunk, struct file_range entry
 
 	if (end <= chunk || entry.offset >= chunk + CHUNK_SIZE)
 		return 0;
-	return rows_overlay(rows, MAX(entry.offset, chunk) - chunk, end - chunk, RULE_ENTRY);
+	return rows_overlay(rows, MAX(entry.offset, chunk) - chunk, end - chunk,
+			    (struct unwind_rule){ .kind = RULE_ENTRY });
+}
+
+static int mark_junctions(struct rows *rows, uint64_t chunk, const struct junctions *junctions)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < junctions->count; i++) {
+		uint64_t at = junctions->offsets[i] - chunk;
+
+		if (at >= CHUNK_SIZE)
+			continue;
+
+		size_t next = bisect(j, rows->list.count, rows->list.items[j].address > at);
+		struct unwind_rule rule = rows->list.items[next - 1].rule;
+
+		rule.extras |= EXTRA_JUNCTION;
+		err = rows_overlay(rows, at, at + 1, rule);
+	}
+	return err;
 }
 
 static int build_table(struct worker_request *order, char_vector *reply)
@@ -106,6 +127,7 @@ static int build_table(struct worker_request *order, char_vector *reply)
 		runtime_files_probe(source->elf, source->data, &answer.probes.runtime);
 		label_probe_file(source->elf, &answer.probes.labels);
 		source->fiber_entry = runtime_files_fiber_entry(source->elf);
+		runtime_files_junctions(source->elf, source->data, &source->junctions);
 		source->has_stepper = answer.probes.runtime.runtime &&
 				      registry[answer.probes.runtime.runtime]->stepper;
 		if (source->has_stepper)
@@ -121,6 +143,7 @@ static int build_table(struct worker_request *order, char_vector *reply)
 		    row->rule.kind == RULE_FRAME_POINTER)
 			row->rule.flags |= RULE_GENERATED;
 	err = err ?: mark_entry(&rows, request->offset, source->fiber_entry);
+	err = err ?: mark_junctions(&rows, request->offset, &source->junctions);
 	err = err ?: vector_assign(reply, (char *)&answer, sizeof(answer));
 	return err   ?:
 		       vector_splice(reply, reply->count, 0, (char *)rows.list.items,

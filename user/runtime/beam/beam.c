@@ -19,7 +19,11 @@
 #define MAX_VARIABLES_SIZE (16 * MIB)
 
 /* The code that follows the call of the scheduler's loop would print this. */
-#define AFTER_LOOP "Scheduler thread number %beu terminated"
+#define AFTER_LOOP	 "Scheduler thread number %beu terminated"
+#define AFTER_DIRTY_LOOP "Dirty CPU scheduler thread number %beu terminated"
+
+/* What a dirty scheduler's loop calls for its own upkeep is smaller. */
+#define MIN_DIRTY_WORK_SIZE 512
 
 /*
  * A snapshot has only the stack that sp was in. If its thread sleeps on in a C function, the Erlang
@@ -81,6 +85,31 @@ static enum probe_verdict probe_process(const struct elf_file *elf, uint64_t bia
 	return beam->after_loop == bias ? PROBE_OTHER_BUILD : PROBE_READABLE;
 }
 
+/*
+ * A dirty scheduler runs the NIFs and built-in functions that take long, from a loop in C. The
+ * largest function that the loop calls waits for a process. The other large ones work for it.
+ */
+static void find_junctions(const struct elf_file *elf, struct unwind_data *functions,
+			   struct junctions *junctions)
+{
+	if (!elf_may_export(elf, "enif_schedule_nif") || !machine_code_is_ours(elf))
+		return;
+
+	const struct elf_symbol caller = { .address = machine_code_user_of(elf, AFTER_DIRTY_LOOP) -
+						      MAX_DISTANCE_AFTER_LOOP,
+					   .size = MAX_DISTANCE_AFTER_LOOP };
+	const struct elf_symbol loop = machine_code_main_callee(elf, functions, &caller);
+	const struct elf_symbol wait = machine_code_main_callee(elf, functions, &loop);
+	struct machine_call calls[64];
+	size_t count = machine_code_calls(elf, functions, &loop, calls, ARRAY_SIZE(calls));
+
+	for (size_t i = 0; i < count && junctions->count < ARRAY_SIZE(junctions->offsets); i++)
+		if (calls[i].callee.size >= MIN_DIRTY_WORK_SIZE &&
+		    calls[i].callee.address != wait.address)
+			junctions->offsets[junctions->count++] =
+				machine_code_range(elf, calls[i].return_address - 1, 1).offset;
+}
+
 const struct runtime beam_runtime = {
 	.title = "Erlang",
 	.language = "erlang",
@@ -90,6 +119,7 @@ const struct runtime beam_runtime = {
 					      "Run erl with +JPperf true." },
 	.bpf_object = beam_bpf__elf_bytes,
 	.programs = "@(beam.*|erl|erlc|escript|elixir|iex|mix|rebar3)",
+	.find_junctions = find_junctions,
 	.matches = matches,
 	.probe_process = probe_process,
 	.stepper = &(const struct stepper_ops){ runtime_step, beam_name, .has_own_stacks = true },
