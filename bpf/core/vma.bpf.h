@@ -222,7 +222,7 @@ static inline bool is_shared_memory(struct vm_area_struct *vma, struct file *fil
 	return vma_flags(vma) & VM_MAYSHARE && !BPF_CORE_READ(file, f_inode, i_nlink);
 }
 
-/* The VMA at @near or, if there is none, at @far. NULL unless it maps a file. */
+/* The VMA at @near or, if there is none, at @far unless that is 0. NULL unless it maps a file. */
 static __always_inline struct vm_area_struct *find_neighbour(const struct sample *sample,
 							     uint64_t near, uint64_t far)
 {
@@ -254,15 +254,15 @@ static __always_inline struct vm_area_struct *find_original(const struct sample 
 	uint64_t start = BPF_CORE_READ(vma, vm_start), end = BPF_CORE_READ(vma, vm_end);
 	bool is_in_program = start >= BPF_CORE_READ(vma, vm_mm, start_code) &&
 			     start < BPF_CORE_READ(vma, vm_mm, end_code);
-	uint64_t reach = is_in_program && !(start % HUGE_PAGE_SIZE) ? -HUGE_PAGE_SIZE : 0;
+	bool may_have_holes = is_in_program && start % HUGE_PAGE_SIZE == 0;
+	uint64_t next_page = (end + HUGE_PAGE_SIZE - 1) & -HUGE_PAGE_SIZE;
 	struct vm_area_struct *below =
-		find_neighbour(sample, start - 1, (start - HUGE_PAGE_SIZE) & reach);
+		find_neighbour(sample, start - 1, may_have_holes ? start - HUGE_PAGE_SIZE : 0);
 
 	if (!below && !is_in_program)
 		return NULL;
 
-	struct vm_area_struct *above =
-		find_neighbour(sample, end, (end + HUGE_PAGE_SIZE - 1) & reach);
+	struct vm_area_struct *above = find_neighbour(sample, end, may_have_holes ? next_page : 0);
 	bool is_within = below && above && !(vma_flags(below) & VM_MAYSHARE) &&
 			 BPF_CORE_READ(below, vm_file) == BPF_CORE_READ(above, vm_file);
 

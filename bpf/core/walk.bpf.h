@@ -176,12 +176,13 @@ GLOBAL int settle_doubt(struct sample *sample)
 {
 	struct walk_cache *cache = sample ? find_walk_cache(sample) : NULL;
 	bool follows_call = true;
-	uint64_t code;
 
 	if (!cache)
 		return false;
 	if (!sample->unfinished_frame || sample->unfinished_frame & FRAME_ANONYMOUS) {
-		read_user(&code, sizeof(code), sample->state.pc - sizeof(code));
+		uint64_t code =
+			unwind_word(&sample->state, sample, sample->state.pc - sizeof(code));
+
 		follows_call = abi_ends_with_call(code);
 	} else if (unwind_needs_call(&sample->state, &sample->rule)) {
 		const struct unwind_rule *site =

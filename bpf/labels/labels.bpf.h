@@ -319,7 +319,7 @@ GLOBAL int read_labels(struct sample *sample)
 	read_sdk_labels(sample, reader, publisher);
 
 	/* Go's are often constants in its file, which the scan must not wait for. */
-	if (!is_scan(slot))
+	if (!read_log_of(slot))
 		read_go_labels(reader, &publisher->go);
 	if (has_library) {
 		read_process_labels(reader, publisher->directory);

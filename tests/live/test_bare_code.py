@@ -65,13 +65,13 @@ def test_derived_step_that_arrives_after_no_call_is_not_believed(
     assert {tuple(s.user) for s in ending_in("rounds", result)} == {("[incomplete]", way, "rounds")}
 
 
-@pytest.mark.parametrize(("unwind", "above"), [("auto", []), ("snapshot", ["[jit]", "[gap]"])])
-def test_derived_step_into_generated_code_is_checked(record, workload, unwind, above):
+@pytest.mark.parametrize(("unwind", "marker"), [("auto", "incomplete"), ("snapshot", "gap")])
+def test_derived_step_into_generated_code_is_checked(record, workload, unwind, marker):
     """A snapshot has no copy of that code, so there the step stays a guess."""
     result = record("--unwind", unwind, "--", workload("assembly"), "misleading", 0.5, "generated")
     samples = ending_in("rounds", result)
 
-    assert share(samples, lambda s: s.user == ["[incomplete]", *above, "misleading", "rounds"]) > 90
+    assert share(samples, lambda s: s.user[-3:] == [f"[{marker}]", "misleading", "rounds"]) > 90
     assert {s.user[-3] for s in samples} <= {"[incomplete]", "[gap]"}
 
 

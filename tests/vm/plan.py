@@ -58,7 +58,7 @@ MORE = tests(
     test_bare_code="""assembly unwind_data_that_leads_to_another_stack
         derived_step_that_arrives_after_no_call_is_not_believed[misleading-entry-auto]
         derived_step_that_arrives_after_no_call_is_not_believed[misleading_stub-function-snapshot]
-        derived_step_into_generated_code_is_checked[auto-above0]
+        derived_step_into_generated_code_is_checked
         code_that_has_been_moved_to_anonymous_memory fiber_is_whole_up_to_its_entry
         snapshot_reaches_past_a_huge_frame""",
     test_jit_maps="map_does_not_vouch_for_a_prologue_or_an_epilogue",

@@ -179,14 +179,15 @@ static bool read_maps_line(FILE *maps, struct maps_line *line)
 	return true;
 }
 
-bool mapping_may_be_moved_code(const struct mapping *new, const struct mapping *old)
+bool mapping_may_be_moved_code(const struct mapping *mapping, const struct mapping *old)
 {
-	bool is_huge = (new->start | new->end) % HUGE_PAGE_SIZE == 0 &&
-		       ends_with(new->backing->path, " (deleted)");
+	const struct backing *backing = mapping->backing;
+	bool is_huge = (mapping->start | mapping->end) % HUGE_PAGE_SIZE == 0 &&
+		       ends_with(backing->path, " (deleted)");
 
-	return (!new->backing->inode || is_huge) && old->backing->inode &&
-	       old->backing->inode !=
-		       new->backing->inode &&new->end <= roundup(old->end, HUGE_PAGE_SIZE);
+	return (!backing->inode || is_huge) && old->backing->inode &&
+	       old->backing->inode != backing->inode &&
+	       mapping->end <= roundup(old->end, HUGE_PAGE_SIZE);
 }
 
 /*

@@ -38,8 +38,8 @@ void backing_release(struct backing *backing);
  */
 void backing_note_shared(struct backing *backing);
 
-/* Whether @new, which starts inside @old, may hold a copy of that code. */
-bool mapping_may_be_moved_code(const struct mapping *new, const struct mapping *old);
+/* Whether @mapping, which starts inside @old, may hold a copy of that code. */
+bool mapping_may_be_moved_code(const struct mapping *mapping, const struct mapping *old);
 
 void mapping_set_deinit(mapping_set *set);
 const struct mapping *mapping_set_find(const mapping_set *set, uint64_t address);

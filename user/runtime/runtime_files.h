@@ -38,6 +38,8 @@ void runtime_files_probe(const struct elf_file *elf, struct unwind_data *functio
 
 /* In that worker too: the function in which some runtime's fibers begin, or an empty range. */
 struct file_range runtime_files_fiber_entry(const struct elf_file *elf);
+
+/* Likewise, adds the file's junctions to @junctions, which comes zeroed. */
 void runtime_files_junctions(const struct elf_file *elf, struct unwind_data *functions,
 			     struct junctions *junctions);
 

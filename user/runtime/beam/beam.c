@@ -95,8 +95,8 @@ static void find_junctions(const struct elf_file *elf, struct unwind_data *funct
 	if (!elf_may_export(elf, "enif_schedule_nif") || !machine_code_is_ours(elf))
 		return;
 
-	const struct elf_symbol caller = { .address = machine_code_user_of(elf, AFTER_DIRTY_LOOP) -
-						      MAX_DISTANCE_AFTER_LOOP,
+	const uint64_t after_loop = machine_code_user_of(elf, AFTER_DIRTY_LOOP);
+	const struct elf_symbol caller = { .address = after_loop - MAX_DISTANCE_AFTER_LOOP,
 					   .size = MAX_DISTANCE_AFTER_LOOP };
 	const struct elf_symbol loop = machine_code_main_callee(elf, functions, &caller);
 	const struct elf_symbol wait = machine_code_main_callee(elf, functions, &loop);
