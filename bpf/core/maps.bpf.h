@@ -90,7 +90,7 @@ struct sample {
 	uint32_t runtime;      /* that the sample is to be handed to, or 0 */
 	uint32_t depth, words; /* of ->stack */
 	uint64_t hash;
-	uint64_t window_start, window_size, window[WINDOW_WORDS];
+	uint64_t window_start, window_words, window[WINDOW_WORDS];
 	struct code_map code;
 	uint64_t code_owner;	   /* the id of the task that it is about */
 	uint64_t unfinished_frame; /* where the walk stopped, if it is known */
@@ -127,6 +127,21 @@ DEFINE_MAP(announced, ARRAY, uint32_t, uint64_t, ANNOUNCED_SLOTS, 0);
 DEFINE_MAP(file_ids, LRU_HASH, struct file_key, uint32_t, MAX_FILE_IDS, 0);
 DEFINE_MAP(tables, HASH, uint64_t, struct unwind_table, SIZED_BY_LOADER, 0);
 DEFINE_MAP(cells, ARRAY, uint32_t, union unwind_cell, SIZED_BY_LOADER, BPF_F_MMAPABLE);
+
+/* The cells from config.first_cells on, once the arena has grown. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(max_entries, 1);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(key_size, sizeof(uint32_t));
+			__uint(value_size, sizeof(union unwind_cell));
+			__uint(max_entries, 1);
+			__uint(map_flags, BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+		});
+} more_cells SEC(".maps");
 
 DEFINE_MAP(interpreters, HASH, uint32_t, struct interpreter_entry, MAX_INTERPRETER_FILES, 0);
 

@@ -40,6 +40,8 @@ GLOBAL int move_window(struct sample *sample, uint64_t address)
 			sample->chain[BOUNDED(address / sizeof(uint64_t), MAX_KERNEL_FRAMES)];
 		return true;
 	}
+	if (unwind_is_private(&sample->state, address))
+		return false;
 
 	uint64_t size = SMALLEST_PAGE - address % SMALLEST_PAGE;
 
@@ -47,9 +49,9 @@ GLOBAL int move_window(struct sample *sample, uint64_t address)
 		size = sample->state.stack_top - address;
 	size = BOUNDED(size < sizeof(uint64_t) ? sizeof(uint64_t) : size, sizeof(sample->window));
 	sample->window_start = address;
-	sample->window_size =
-		read_user(sample->window, size, address) ? 0 : size & -sizeof(uint64_t);
-	return sample->window_size != 0;
+	sample->window_words =
+		read_user(sample->window, size, address) ? 0 : size / sizeof(uint64_t);
+	return sample->window_words != 0;
 }
 
 static inline bool unwind_memory_read(const void *memory, uint64_t address, uint64_t *value)
@@ -57,12 +59,15 @@ static inline bool unwind_memory_read(const void *memory, uint64_t address, uint
 	struct sample *sample = (struct sample *)memory;
 	uint64_t offset = address - sample->window_start;
 
-	if (offset >= sample->window_size || offset % sizeof(*value)) {
+	/* Rotated, so that one test also catches an address that is not aligned. */
+	uint64_t index = offset >> 3 | offset << 61;
+
+	if (index >= sample->window_words) {
 		if (!move_window(sample, address))
 			return false;
-		offset = 0;
+		index = 0;
 	}
-	*value = sample->window[offset / sizeof(*value) % WINDOW_WORDS];
+	*value = sample->window[index % WINDOW_WORDS];
 	return true;
 }
 
@@ -120,11 +125,23 @@ static __always_inline enum lookup locate_frame(struct sample *sample)
 GLOBAL int fill_from_table(struct cached_rule *cached, uint64_t frame)
 {
 	uint64_t chunk = frame_chunk(frame), any = frame_any_chunk(frame);
-	struct unwind_table *table =
+	const struct unwind_table *found =
 		bpf_map_lookup_elem(&tables, &chunk) ?: bpf_map_lookup_elem(&tables, &any);
-	const struct unwind_rule *rule = table ? unwind_table_find(&cells, table, frame) : NULL;
 
-	if (!cached || !rule)
+	if (!cached || !found)
+		return false;
+
+	struct unwind_table table = *found;
+	void *map = &cells;
+
+	if (table.first_cell >= config.first_cells) {
+		table.first_cell -= config.first_cells;
+		map = bpf_map_lookup_elem(&more_cells, &(uint32_t){ 0 });
+	}
+
+	const struct unwind_rule *rule = map ? unwind_table_find(map, &table, frame) : NULL;
+
+	if (!rule)
 		return false;
 	cached->frame = frame;
 	cached->rule = *rule;

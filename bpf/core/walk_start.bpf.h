@@ -63,7 +63,7 @@ static inline enum stack_status load_user_state(struct sample *sample, struct ta
 	if (!state->pc && !state->regs[ABI_SP])
 		return STACK_WHOLE;
 
-	sample->window_size = 0;
+	sample->window_words = 0;
 	state->known = UINT32_MAX;
 	state->spilled = 0;
 	state->leaf_has_frame = state->is_in_doubt = false;

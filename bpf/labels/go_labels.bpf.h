@@ -143,9 +143,9 @@ static inline uint64_t running_goroutine(struct label_reader *reader, const stru
 }
 
 /* As in Go's own profiles, the work that the runtime does for a goroutine has its labels. */
-GLOBAL int read_go_labels(struct label_reader *reader, struct go_layout *go)
+static __always_inline int read_go_labels(struct label_reader *reader, const struct go_layout *go)
 {
-	uint64_t running = USABLE(reader) && go && go->form ? running_goroutine(reader, go) : 0;
+	uint64_t running = go->form ? running_goroutine(reader, go) : 0;
 	uint64_t thread = running ? peek_word(reader, running + GO_THREAD) : 0;
 	uint64_t current = thread ? peek_word(reader, thread + go->current_at) : 0;
 

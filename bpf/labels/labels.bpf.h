@@ -54,7 +54,12 @@ GLOBAL int announce_keys(struct label_reader *reader, struct keys_source *keys)
 		return 0;
 	record->header = keys->header;
 	read_barrier(reader);
-	if (peek_word(reader, keys->time_at) != keys->time) {
+
+	uint64_t time = 0;
+
+	if (keys->time_at)
+		peek(reader, &time, sizeof(time), keys->time_at);
+	if (time != keys->time) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return 0;
 	}
@@ -319,7 +324,7 @@ GLOBAL int read_labels(struct sample *sample)
 	read_sdk_labels(sample, reader, publisher);
 
 	/* Go's are often constants in its file, which the scan must not wait for. */
-	if (!read_log_of(slot))
+	if (!is_scan(slot))
 		read_go_labels(reader, &publisher->go);
 	if (has_library) {
 		read_process_labels(reader, publisher->directory);

@@ -326,7 +326,7 @@ static inline struct publisher *find_publisher(struct sample *sample)
 
 	publisher->samples++;
 	publisher->debt -= publisher->debt > 0;
-	if (!read_log_of(sample->slot))
+	if (!is_scan(sample->slot))
 		notice_go(sample, publisher);
 	sweep_if_due(sample, publisher);
 	if (!had_context && publisher->context)

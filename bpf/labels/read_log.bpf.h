@@ -31,14 +31,17 @@ struct read_log {
 
 DEFINE_MAP(read_logs, ARRAY, uint32_t, struct read_log, 1, 0);
 
+static __always_inline bool is_scan(uint32_t slot)
+{
+	return config.mode != MODE_CPU && slot == SLOT_SCAN;
+}
+
 /* NULL unless the sample in @slot is the scan's. */
 static __always_inline struct read_log *read_log_of(uint32_t slot)
 {
 	uint32_t zero = 0;
 
-	return config.mode != MODE_CPU && slot == SLOT_SCAN ?
-		       bpf_map_lookup_elem(&read_logs, &zero) :
-		       NULL;
+	return is_scan(slot) ? bpf_map_lookup_elem(&read_logs, &zero) : NULL;
 }
 
 static __always_inline bool awaits_read(uint32_t slot)
@@ -48,8 +51,14 @@ static __always_inline bool awaits_read(uint32_t slot)
 	return log && log->is_wanted;
 }
 
-static __always_inline uint64_t find_logged(struct read_log *log, uint64_t address, uint64_t size)
+/* Returns the address of the copy, or 0. */
+GLOBAL uint64_t find_logged(uint64_t address, uint64_t size)
 {
+	struct read_log *log = read_log_of(SLOT_SCAN);
+
+	if (!log)
+		return 0;
+
 	struct logged_read *read = &log->reads[BOUNDED(log->next, MAX_LOGGED_READS - 1)];
 
 	if (log->is_wanted || log->next == MAX_LOGGED_READS || log->used > MAX_LOGGED_BYTES)
@@ -68,9 +77,7 @@ static __always_inline uint64_t find_logged(struct read_log *log, uint64_t addre
 /* As read_user(), for the subject of the sample in @slot. */
 static __always_inline long read_subject(uint32_t slot, void *to, uint64_t size, uint64_t address)
 {
-	struct read_log *log = read_log_of(slot);
-
-	if (!log)
+	if (!is_scan(slot))
 		return read_user(to, size, address);
-	return bpf_probe_read_kernel(to, size, (void *)find_logged(log, address, size));
+	return bpf_probe_read_kernel(to, size, (void *)find_logged(address, size));
 }

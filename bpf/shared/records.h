@@ -32,6 +32,7 @@ struct sampler_config {
 	uint32_t mode;
 	uint32_t skipped_switches; /* for tests: one in this many goes unseen, if not 0 */
 	uint32_t ring_size, map_entries;
+	uint32_t first_cells; /* of the arena, which are there from the start */
 	uint32_t page_shift;
 	uint32_t max_chain;	/* frames that the kernel's own walks return */
 	uint32_t pid_namespace; /* its inode, or 0 for the initial one */

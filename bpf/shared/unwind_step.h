@@ -35,11 +35,20 @@ static inline uint64_t unwind_reported_frame(const struct unwind_state *state,
 			!state->pc_is_exact && depth);
 }
 
-static inline bool unwind_read(const struct unwind_state *state, const void *memory,
-			       uint64_t address, uint64_t *value)
+/* Whether the word at @address is among the process's arguments and environment. */
+static inline bool unwind_is_private(const struct unwind_state *state, uint64_t address)
 {
-	if (address + sizeof(*value) > state->stack_top && address < state->environment_end)
+	return address + sizeof(address) > state->stack_top && address < state->environment_end;
+}
+
+static inline bool unwind_read(const struct unwind_state *state __attribute__((unused)),
+			       const void *memory, uint64_t address, uint64_t *value)
+{
+	/* BPF checks this only when it fetches more of the stack, which is far less to verify. */
+#ifndef __bpf__
+	if (unwind_is_private(state, address))
 		return false;
+#endif
 	return unwind_memory_read(memory, address, value);
 }
 

@@ -10,7 +10,7 @@ import pytest
 
 from support.agent import Agent, read_windows
 from support.harness import PATIENCE, STACKTAP, assert_one_line, cpu_seconds, let_work, wait_until
-from support.pprof import total
+from support.pprof import share, total
 from support.serving import Server
 
 MIB = 1 << 20
@@ -23,6 +23,18 @@ def least_memory(cgroup, *arguments):
     outcome = cgroup.run(STACKTAP, *arguments, "--max-memory", "1M")
     assert_one_line(outcome, 2, "--max-memory", "at least")
     return int(re.search(r"at least (\d+)M", outcome.stderr)[1])
+
+
+def test_tables_at_a_low_rate_take_their_memory_when_they_need_it(record, workload):
+    flags = ["-F", max(500 // os.cpu_count(), 1), "--table-memory", "4M"]
+    before = record(*flags, "--", "true").stats
+    result = record(*flags, "--", workload("many_rows"), 500 / flags[1])
+    samples = result.having("rows")
+
+    assert result.stats["self"]["bpf_memory_bytes"] - before["self"]["bpf_memory_bytes"] >= 3 * MIB
+    assert total(samples) > 400
+    assert share(samples, lambda s: not s.marker and s.user[-2] == "main") == 100
+    assert result.stats["unwound"]["snapshot"] < total(samples) / 3
 
 
 def kernel_memory(pid):

@@ -455,7 +455,7 @@ RUN_TESTS(T(growing_and_rewritten_perf_map_agrees_with_a_plain_list),
 	  T(known_code_and_known_gaps_are_not_looked_for_again),
 	  T(entry_that_is_cut_short_waits_until_it_is_whole),
 	  T(bad_lines_long_names_and_holes_spare_their_neighbours),
-	  T(lines_belong_to_the_next_load_and_move_with_it),
+	  T(lines_belong_to_the_next_load_and_move_with_it), T(lines_of_v8_are_moved_back),
 	  T(jitdump_ends_at_its_close_and_may_have_no_usable_times),
 	  T(damaged_files_give_names_or_none), T(names_are_those_of_the_source),
 	  T(any_raw_name_gives_a_name))

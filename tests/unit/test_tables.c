@@ -241,6 +241,32 @@ TEST(full_arena_drops_old_tables_and_never_mixes_them_up)
 	test_arena_deinit(&tables);
 }
 
-RUN_TESTS(T(rows_agree_with_readelf_on_libc_and_python),
+static bool refuse_to_grow(void *context)
+{
+	(void)context;
+	return false;
+}
+
+/* The sanitizers see a write past the part that is there. */
+TEST(arena_that_cannot_grow_reuses_its_first_part)
+{
+	struct test_arena tables = { .memory = malloc(arena_first_size(ARENA_MIN_SIZE)) };
+	struct arena_reader reader = { &tables, count_published, count_retracted, count_wait,
+				       refuse_to_grow };
+	struct rows rows = { .end = CHUNK_SIZE };
+
+	tables.arena = arena_create(tables.memory, ARENA_MIN_SIZE, &reader);
+	require(tables.memory && tables.arena && !rows_add_kind(&rows, 0, RULE_ENTRY));
+	for (uint64_t chunk = 1; chunk <= 3000; chunk++) {
+		require(!arena_add(tables.arena, chunk, &rows));
+		assert_int_equal(arena_find(tables.arena, chunk << CHUNK_BITS)->kind, RULE_ENTRY);
+		assert_true(tables.published <= arena_max_tables(arena_first_size(ARENA_MIN_SIZE)));
+	}
+	vector_deinit(&rows.list);
+	test_arena_deinit(&tables);
+}
+
+RUN_TESTS(T(arena_that_cannot_grow_reuses_its_first_part),
+	  T(rows_agree_with_readelf_on_libc_and_python),
 	  T(damaged_files_give_a_rule_for_every_address), T(expression_of_hand_written_assembly),
 	  T(full_arena_drops_old_tables_and_never_mixes_them_up))

@@ -46,7 +46,7 @@ static inline void test_arena_init(struct test_arena *test)
 	*test = (struct test_arena){ .memory = malloc(ARENA_MIN_SIZE) };
 	test->arena = arena_create(
 		test->memory, ARENA_MIN_SIZE,
-		&(struct arena_reader){ test, count_published, count_retracted, count_wait });
+		&(struct arena_reader){ test, count_published, count_retracted, count_wait, NULL });
 	require(test->memory && test->arena);
 }
 

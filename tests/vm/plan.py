@@ -61,6 +61,7 @@ MORE = tests(
         derived_step_into_generated_code_is_checked
         code_that_has_been_moved_to_anonymous_memory fiber_is_whole_up_to_its_entry
         snapshot_reaches_past_a_huge_frame""",
+    test_budgets="tables_at_a_low_rate_take_their_memory_when_they_need_it",
     test_jit_maps="map_does_not_vouch_for_a_prologue_or_an_epilogue",
     test_processes="exec_at_the_same_addresses[auto] another_library_at_the_same_address[auto]",
     test_fallbacks="""without_bpf_loop_and_maple_trees_all_is_unwound_from_snapshots

@@ -133,6 +133,11 @@ static void retract_table(void *context, uint64_t chunk)
 	sampler_remove_table(((struct capture *)context)->sampler, chunk);
 }
 
+static bool grow_arena(void *context)
+{
+	return sampler_grow_arena(((struct capture *)context)->sampler);
+}
+
 /* Files may use half of the descriptors that are left after three for each CPU. */
 static size_t file_budget(void)
 {
@@ -165,7 +170,9 @@ static int create_tools(struct capture *capture, const struct capture_options *o
 static int create_arena(struct capture *capture, size_t size)
 {
 	struct arena_reader kernel = { capture, publish_table, retract_table,
-				       drain_wait_for_programs };
+				       drain_wait_for_programs,
+				       sampler_can_grow_arena(capture->sampler) ? grow_arena :
+										  NULL };
 
 	capture->tools.arena = arena_create(sampler_arena(capture->sampler), size, &kernel);
 	return capture->tools.arena ? 0 : -ENOMEM;

@@ -20,9 +20,12 @@ extern const size_t arch_sigreturn_size;
 
 /*
  * Libraries make the first function of a fiber return to code that begins like one of these, or
- * with a landing pad for indirect branches and then so. The list ends with NULL.
+ * with a landing pad for indirect branches and then so. The list ends with an empty one.
  */
-extern const char *const arch_fiber_roots[];
+extern const struct code_pattern {
+	const char *bytes;
+	size_t rare; /* the index of a byte that is rare in other code */
+} arch_fiber_roots[];
 extern const uint32_t arch_landing_pad;
 
 /* The rule at a function's first instruction. */

@@ -12,11 +12,11 @@ const size_t arch_code_alignment = 4;
 const uint8_t arch_sigreturn_code[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4 };
 const size_t arch_sigreturn_size = sizeof(arch_sigreturn_code);
 
-const char *const arch_fiber_roots[] = {
+const struct code_pattern arch_fiber_roots[] = {
 	/* glibc: nop or bti c; mov x0, x19 */
-	"\x1f\x20\x03\xd5\xe0\x03\x13\xaa",
-	"\x5f\x24\x03\xd5\xe0\x03\x13\xaa",
-	NULL,
+	{ "\x1f\x20\x03\xd5\xe0\x03\x13\xaa", 0 },
+	{ "\x5f\x24\x03\xd5\xe0\x03\x13\xaa", 1 },
+	{},
 };
 
 const uint32_t arch_landing_pad = 0xd503245f; /* bti c */

@@ -12,12 +12,12 @@ const size_t arch_code_alignment = 1;
 const uint8_t arch_sigreturn_code[] = { 0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05 };
 const size_t arch_sigreturn_size = sizeof(arch_sigreturn_code);
 
-const char *const arch_fiber_roots[] = {
+const struct code_pattern arch_fiber_roots[] = {
 	/* glibc: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
-	"\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff",
+	{ "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", 2 },
 	/* Boost.Context: xor %rdi, %rdi; call _exit */
-	"\x48\x31\xff\xe8",
-	NULL,
+	{ "\x48\x31\xff\xe8", 1 },
+	{},
 };
 
 const uint32_t arch_landing_pad = 0xfa1e0ff3; /* endbr64 */

@@ -27,6 +27,7 @@ struct arena {
 	struct arena_reader reader;
 	struct hashmap tables; /* chunk -> first cell and rows */
 	VECTOR(uint64_t) chunks[PARTS];
+	size_t parts;	   /* those that are there */
 	size_t part, used; /* the part being filled, and its cells in use */
 };
 
@@ -51,6 +52,7 @@ struct arena *arena_create(void *memory, size_t size, const struct arena_reader 
 		.cells_per_part = size / sizeof(union unwind_cell) / PARTS,
 		.tables_per_part = arena_max_tables(size) / PARTS,
 		.reader = *reader,
+		.parts = reader->grow ? arena_first_size(PARTS) : PARTS,
 	};
 	return arena;
 }
@@ -70,7 +72,10 @@ static void make_room(struct arena *arena, size_t cells)
 	if (arena->used + cells <= arena->cells_per_part &&
 	    arena->chunks[arena->part].count < arena->tables_per_part)
 		return;
-	arena->part = (arena->part + 1) % PARTS;
+	if (arena->part + 1 == arena->parts && arena->parts < PARTS &&
+	    arena->reader.grow(arena->reader.context))
+		arena->parts = PARTS;
+	arena->part = (arena->part + 1) % arena->parts;
 	arena->used = 0;
 	vector_for_each(chunk, &arena->chunks[arena->part]) {
 		hashmap_remove(&arena->tables, *chunk);

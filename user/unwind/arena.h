@@ -2,6 +2,9 @@
 /*
  * The store of unwind tables: a fixed block of memory that the BPF program reads too. When it is
  * full, the oldest eighth is dropped, and tables that are still needed get built again.
+ *
+ * A capture at a low rate needs little of it, and clearing it is a part of the start-up. So
+ * the block may begin with only its first quarter.
  */
 #pragma once
 
@@ -16,7 +19,15 @@ struct arena_reader {
 	void (*publish)(void *context, uint64_t chunk, const struct unwind_table *table);
 	void (*retract)(void *context, uint64_t chunk);
 	void (*wait)(void *context); /* until no retracted table can still be in use */
+
+	/* Tries to add the rest of the block. It is NULL if that is there from the start. */
+	bool (*grow)(void *context);
 };
+
+static inline size_t arena_first_size(size_t size)
+{
+	return size / 4;
+}
 
 struct arena;
 

@@ -25,13 +25,16 @@ static bool push(struct machine *machine, int reg, uint64_t offset)
 	return true;
 }
 
-/* The pc as an ELF address will do: loading moves it by whole pages, and a PLT masks those off. */
-static bool push_register(struct machine *machine, unsigned int reg, uint64_t offset)
+/* Only a PLT reads the pc, for its place in an entry. An ELF address will do for that. */
+static bool push_register(struct machine *machine, unsigned int reg, struct cursor *code)
 {
+	uint64_t offset = cursor_sleb(code);
+
 	if (reg != arch_pc_register)
 		return reg < ABI_REGS && push(machine, (int)reg, offset);
 	machine->read_pc = true;
-	return push(machine, CFI_NO_REG, machine->pc + offset);
+	return cursor_u8(code) == DW_OP_lit0 + PLT_ENTRY_SIZE - 1 && cursor_u8(code) == DW_OP_and &&
+	       push(machine, CFI_NO_REG, (machine->pc + offset) % PLT_ENTRY_SIZE);
 }
 
 bool symbolic_load(struct symbolic_value *value)
@@ -115,7 +118,7 @@ static bool execute(struct machine *machine, struct cursor *code)
 	case DW_OP_consts:
 		return push(machine, CFI_NO_REG, cursor_leb128(code, operation == DW_OP_consts));
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(machine, operation - DW_OP_breg0, cursor_sleb(code));
+		return push_register(machine, operation - DW_OP_breg0, code);
 	case DW_OP_deref:
 		return machine->depth && symbolic_load(&machine->stack[machine->depth - 1]);
 	case DW_OP_plus_uconst:

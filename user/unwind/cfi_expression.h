@@ -11,13 +11,15 @@
 
 #define MAX_LOADS 2
 
+#define PLT_ENTRY_SIZE 16
+
 /* With no load, this is reg + offsets[0]. Each load reads the word there, and adds the next. */
 struct symbolic_value {
 	int reg;
 	unsigned int loads;
 	uint32_t index; /* a mask of at most one register, eight times which is added to ->reg */
 	uint64_t offsets[MAX_LOADS + 1];
-	bool depends_on_pc; /* holds only for the pc that was given */
+	bool depends_on_pc; /* holds only for that place in each entry of a PLT */
 };
 
 /*

@@ -200,16 +200,23 @@ static struct unwind_rule pack(struct packing *packing, uint64_t return_register
 int cfi_state_describe(const struct cfi_state *state, uint64_t return_register, uint64_t start,
 		       uint64_t end, struct rows *rows)
 {
+	struct unwind_rule rules[PLT_ENTRY_SIZE];
 	struct symbolic_value own_sp;
+	bool depends_on_pc = true;
 
-	for (uint64_t pc = MAX(start, rows->start); pc < MIN(end, rows->end); pc++) {
-		struct packing packing = { state, pc, .own_sp = &own_sp, .rule.kind = RULE_CFA };
-		struct unwind_rule rule = pack(&packing, return_register);
+	start = MAX(start, rows->start);
+	for (uint64_t pc = start; depends_on_pc && pc < MIN(end, rows->end); pc++) {
+		struct unwind_rule *rule = &rules[pc % PLT_ENTRY_SIZE];
 
-		if (rows_add(rows, pc, &rule))
+		if (pc - start < PLT_ENTRY_SIZE) {
+			struct packing packing = { state, pc, .own_sp = &own_sp,
+						   .rule.kind = RULE_CFA };
+
+			*rule = pack(&packing, return_register);
+			depends_on_pc = packing.cfa.depends_on_pc;
+		}
+		if (rows_add(rows, pc, rule))
 			return -ENOMEM;
-		if (!packing.cfa.depends_on_pc)
-			break;
 	}
 	return 0;
 }

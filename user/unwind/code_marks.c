@@ -82,17 +82,34 @@ static int mark_root(const struct code *code, const uint8_t *root, uint64_t chun
 			    (struct unwind_rule){ .kind = RULE_FIBER_ROOT });
 }
 
+/* Every chunk is searched, and memmem() is several times slower for patterns as short as these. */
+static const uint8_t *find_pattern(const uint8_t *code, const uint8_t *end,
+				   const struct code_pattern *pattern)
+{
+	const size_t size = strlen(pattern->bytes), rare = pattern->rare;
+
+	for (; (size_t)(end - code) >= size; code++) {
+		code = memchr(code + rare, pattern->bytes[rare], end - code - size + 1);
+		if (!code)
+			break;
+		code -= rare;
+		if (!memcmp(code, pattern->bytes, size))
+			return code;
+	}
+	return NULL;
+}
+
 int code_marks_fiber_roots(const struct elf_file *elf, const GElf_Phdr *segment, uint64_t from,
 			   uint64_t to, struct rows *chunk)
 {
 	CLEANUP(code_deinit) struct code code = {};
 	int err = read_code(elf, segment, from, to, &code);
 
-	for (const char *const *root = arch_fiber_roots; !err && *root; root++) {
+	for (const struct code_pattern *root = arch_fiber_roots; !err && root->bytes; root++) {
 		const uint8_t *found = code.bytes, *end = code.bytes + code.size;
 
 		for (int i = 0; !err && i < MAX_MATCHES; i++, found++) {
-			found = memmem(found, end - found, *root, strlen(*root));
+			found = find_pattern(found, end, root);
 			if (!found)
 				break;
 			err = mark_root(&code, found, from & -CHUNK_SIZE, chunk);

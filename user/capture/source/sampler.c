@@ -48,7 +48,8 @@ struct sampler {
 	record_fn *on_record;
 	void *context;
 	void *arena;
-	size_t arena_size;
+	size_t arena_size, first_size;
+	int more_cells; /* the map with the rest of the arena, or -1 */
 	size_t possible_cpus;
 	uint64_t memory; /* once known: the maps are allocated up front */
 	struct sampler_counters *per_cpu;
@@ -126,10 +127,17 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 		entries >= ENTRIES_FOR_RESERVE && sampler->ring_size >= RING_SIZE_FOR_RESERVE;
 	sampler->arena_size = options->table_memory;
 
+	/* Under a budget, profiles would take the room that the arena had yet to grow into. */
+	sampler->first_size = capture_is_slow(options) && !memory_has_budget() ?
+				      arena_first_size(sampler->arena_size) :
+				      sampler->arena_size;
+	sampler->bpf->rodata_config->config.first_cells =
+		sampler->first_size / sizeof(union unwind_cell);
+
 	bpf_map__set_max_entries(maps->even_counts, entries);
 	bpf_map__set_max_entries(maps->odd_counts, entries);
 	bpf_map__set_max_entries(maps->ring, sampler->ring_size);
-	bpf_map__set_max_entries(maps->cells, sampler->arena_size / sizeof(union unwind_cell));
+	bpf_map__set_max_entries(maps->cells, sampler->first_size / sizeof(union unwind_cell));
 	bpf_map__set_max_entries(maps->tables, arena_max_tables(sampler->arena_size));
 	if (!sampler->bpf->rodata_config->config.read_labels)
 		bpf_map__set_max_entries(maps->publishers, 1);
@@ -148,17 +156,29 @@ static int pass_record(void *context, void *record, size_t size)
 	return !err && sampler->bytes_read > sampler->ring_size ? READ_ENOUGH : err;
 }
 
+static int map_cells(struct sampler *sampler, int map, size_t start, size_t end)
+{
+	void *place = (char *)sampler->arena + start;
+
+	if (mmap(place, end - start, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, map, 0) !=
+	    place)
+		return -errno;
+
+	/* No worker reads it, and each would pay to copy and drop its page tables. */
+	madvise(place, end - start, MADV_DONTFORK);
+	return 0;
+}
+
 static int map_memory(struct sampler *sampler)
 {
-	void *arena = mmap(NULL, sampler->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			   bpf_map__fd(sampler->bpf->maps.cells), 0);
+	void *arena =
+		mmap(NULL, sampler->arena_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (arena == MAP_FAILED)
 		return -errno;
 	sampler->arena = arena;
-
-	/* No worker reads it, and each would pay to copy and drop its page tables. */
-	madvise(arena, sampler->arena_size, MADV_DONTFORK);
+	if (map_cells(sampler, bpf_map__fd(sampler->bpf->maps.cells), 0, sampler->first_size))
+		return -errno;
 	sampler->ring = ring_buffer__new(sampler_ring_fd(sampler), pass_record, sampler, NULL);
 	if (!sampler->ring)
 		return -errno;
@@ -220,7 +240,9 @@ int sampler_create(const struct capture_options *options, const struct filter *f
 
 	if (!new)
 		return -ENOMEM;
-	*new = (struct sampler){ .kernel_types = -1, .on_record = on_record, .context = context };
+	*new = (struct sampler){
+		.kernel_types = -1, .more_cells = -1, .on_record = on_record, .context = context
+	};
 
 	int err = load(new, options, filter);
 
@@ -240,6 +262,7 @@ void sampler_destroy(struct sampler *sampler)
 		munmap(sampler->arena, sampler->arena_size);
 	sampler_bpf__destroy(sampler->bpf);
 	cleanup_close(&sampler->kernel_types);
+	cleanup_close(&sampler->more_cells);
 	free(sampler->per_cpu);
 	free(sampler);
 }
@@ -370,16 +393,17 @@ uint64_t sampler_time(const struct sampler *sampler)
 uint64_t sampler_memory(struct sampler *sampler)
 {
 	const struct bpf_map *map;
+	size_t grown = sampler->more_cells < 0 ? 0 : sampler->arena_size - sampler->first_size;
 
 	if (sampler->memory)
-		return sampler->memory;
+		return sampler->memory + grown;
 
 	/* Kernels before 6.4 report nothing for a ring. */
 	bpf_object__for_each_map(map, sampler->bpf->obj)
 		sampler->memory += map == sampler->bpf->maps.ring ?
 					   sampler->ring_size :
 					   bpf_fd_info(bpf_map__fd(map), "memlock:");
-	return sampler->memory;
+	return sampler->memory + grown;
 }
 
 bool sampler_has_runtimes(const struct sampler *sampler)
@@ -423,6 +447,26 @@ void sampler_set_process(struct sampler *sampler, const struct process_key *key,
 void *sampler_arena(const struct sampler *sampler)
 {
 	return sampler->arena;
+}
+
+bool sampler_can_grow_arena(const struct sampler *sampler)
+{
+	return sampler->first_size < sampler->arena_size;
+}
+
+bool sampler_grow_arena(struct sampler *sampler)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+	size_t count = (sampler->arena_size - sampler->first_size) / sizeof(union unwind_cell);
+	AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "more_cells", sizeof(uint32_t),
+					    sizeof(union unwind_cell), count, &options);
+
+	if (map < 0 || map_cells(sampler, map, sampler->first_size, sampler->arena_size) ||
+	    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.more_cells), &(uint32_t){ 0 }, &map,
+				BPF_ANY))
+		return false;
+	sampler->more_cells = take_fd(&map);
+	return true;
 }
 
 void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id)

@@ -61,8 +61,12 @@ bool sampler_has_runtimes(const struct sampler *sampler);
 /* A descriptor of the few kernel types that it was relocated against, or -1 if it took them all. */
 int sampler_kernel_types(const struct sampler *sampler);
 
-/* These update its maps. A NULL entry is removed. A failure only costs more snapshots. */
+/* The memory of the unwind tables. Growing it waits for an RCU grace period. */
 void *sampler_arena(const struct sampler *sampler);
+bool sampler_can_grow_arena(const struct sampler *sampler);
+bool sampler_grow_arena(struct sampler *sampler);
+
+/* These update its maps. A NULL entry is removed. A failure only costs more snapshots. */
 void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id);
 void sampler_filter_files(struct sampler *sampler, bool (*keep)(void *context, uint32_t id),
 			  void *context);
