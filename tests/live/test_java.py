@@ -56,7 +56,8 @@ def check_tasks(result, printed):
 
 @each_jdk_and_two_in_ci
 def test_known_shares(record, jdk):
-    result = record("--", *jdk.java("Shares", 2))
+    """It runs long enough that the warm-up is a small share, also in a slow guest."""
+    result = record("--", *jdk.java("Shares", 3))
     check_tasks(result, result.stdout)
 
     hot = max(inside(result, TASKS[0]), key=lambda sample: sample.count)
