@@ -85,7 +85,8 @@ static __always_inline uint64_t read_go_bucket(struct label_reader *reader, uint
 
 struct go_chains {
 	struct label_reader *reader;
-	uint64_t next, end; /* of the array */
+	uint64_t next, end;	    /* of the array that is being read */
+	uint64_t old_next, old_end; /* of the one after it */
 	uint64_t overflow;
 };
 
@@ -96,16 +97,12 @@ static long read_next_go_bucket(uint32_t index, struct go_chains *chains)
 	(void)index;
 	chains->next += chains->overflow ? 0 : sizeof(struct go_bucket);
 	chains->overflow = read_go_bucket(chains->reader, bucket);
-	return !chains->overflow && chains->next == chains->end;
-}
-
-GLOBAL int read_go_buckets(struct label_reader *reader, uint64_t first, uint64_t count)
-{
-	struct go_chains chains = { reader, first, first + count * sizeof(struct go_bucket), 0 };
-
-	if (USABLE(reader) && first && count)
-		loop_if_supported(MAX_GO_BUCKETS, read_next_go_bucket, &chains);
-	return 0;
+	if (chains->overflow || chains->next != chains->end)
+		return 0;
+	chains->next = chains->old_next;
+	chains->end = chains->old_end;
+	chains->old_next = 0;
+	return !chains->next;
 }
 
 /* A map moves its entries bit by bit when it grows, so some may be in the old buckets for good. */
@@ -113,18 +110,24 @@ static __always_inline int read_go_map(struct label_reader *reader, uint64_t add
 {
 	struct go_map map;
 
-	if (!address || !peek(reader, &map, sizeof(map), address))
+	if (!address || !peek(reader, &map, sizeof(map), address) || !map.buckets)
 		return 0;
 	if (map.bits > MAX_GO_MAP_BITS) {
 		reader->record.is_partial = true;
 		return 0;
 	}
 
-	uint64_t count = 1U << map.bits;
+	uint64_t size = sizeof(struct go_bucket) << map.bits;
+	uint64_t old_size = map.flags & GO_SAME_SIZE_GROW ? size : size / 2;
+	struct go_chains chains = { reader,
+				    map.buckets,
+				    map.buckets + size,
+				    map.old_buckets,
+				    map.old_buckets + old_size,
+				    0 };
 
-	read_go_buckets(reader, map.buckets, count);
-	return read_go_buckets(reader, map.old_buckets,
-			       map.flags & GO_SAME_SIZE_GROW ? count : count / 2);
+	loop_if_supported(2 * MAX_GO_BUCKETS, read_next_go_bucket, &chains);
+	return 0;
 }
 
 static inline uint64_t running_goroutine(struct label_reader *reader, const struct go_layout *go)
@@ -143,9 +146,9 @@ static inline uint64_t running_goroutine(struct label_reader *reader, const stru
 }
 
 /* As in Go's own profiles, the work that the runtime does for a goroutine has its labels. */
-static __always_inline int read_go_labels(struct label_reader *reader, const struct go_layout *go)
+GLOBAL int read_go_labels(struct label_reader *reader, struct go_layout *go)
 {
-	uint64_t running = go->form ? running_goroutine(reader, go) : 0;
+	uint64_t running = USABLE(reader) && go && go->form ? running_goroutine(reader, go) : 0;
 	uint64_t thread = running ? peek_word(reader, running + GO_THREAD) : 0;
 	uint64_t current = thread ? peek_word(reader, thread + go->current_at) : 0;
 
