@@ -33,7 +33,10 @@ static bool push_register(struct machine *machine, unsigned int reg, struct curs
 	if (reg != arch_pc_register)
 		return reg < ABI_REGS && push(machine, (int)reg, offset);
 	machine->read_pc = true;
-	return cursor_u8(code) == DW_OP_lit0 + PLT_ENTRY_SIZE - 1 && cursor_u8(code) == DW_OP_and &&
+
+	uint8_t mask = cursor_u8(code), operation = cursor_u8(code);
+
+	return mask == DW_OP_lit0 + PLT_ENTRY_SIZE - 1 && operation == DW_OP_and &&
 	       push(machine, CFI_NO_REG, (machine->pc + offset) % PLT_ENTRY_SIZE);
 }
 

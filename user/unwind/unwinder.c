@@ -66,6 +66,22 @@ static const struct unwind_rule *find_rule(struct arena *arena,
 	return rule;
 }
 
+/* Returns 1 if a call ends at @frame, 0 if the walk has to wait or has ended, or -ENOMEM. */
+static int check_call_site(struct arena *arena, const struct unwind_process *process,
+			   uint64_t frame, struct user_stack *stack)
+{
+	if (!process->has_table(process->context, frame | FRAME_CALL_SITES))
+		return 0;
+
+	const struct unwind_rule *site = find_rule(arena, process, frame | FRAME_CALL_SITES);
+
+	if (!site)
+		return -ENOMEM;
+	if (site->kind == RULE_UNSUPPORTED)
+		stack->status = STACK_INCOMPLETE;
+	return site->kind != RULE_UNSUPPORTED;
+}
+
 int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 		    const struct unwind_process *process, struct user_stack *stack)
 {
@@ -88,15 +104,10 @@ int unwinder_finish(struct arena *arena, const struct snapshot_record *snapshot,
 		struct unwind_rule own = *rule;
 
 		if (unwind_needs_call(state, &own) && !(frame & FRAME_ANONYMOUS)) {
-			if (!process->has_table(process->context, frame | FRAME_CALL_SITES))
-				return 0;
-			rule = find_rule(arena, process, frame | FRAME_CALL_SITES);
-			if (!rule)
-				return -ENOMEM;
-			if (rule->kind == RULE_UNSUPPORTED) {
-				stack->status = STACK_INCOMPLETE;
-				return 0;
-			}
+			int result = check_call_site(arena, process, frame, stack);
+
+			if (result <= 0)
+				return result;
 		}
 		rule = &own;
 
