@@ -66,10 +66,14 @@ def test_derived_step_that_arrives_after_no_call_is_not_believed(
 
 
 @pytest.mark.parametrize(("unwind", "marker"), [("auto", "incomplete"), ("snapshot", "gap")])
-def test_derived_step_into_generated_code_is_checked(record, workload, unwind, marker):
+def test_derived_step_into_generated_code_is_checked(start, target, workload, unwind, marker):
     """A snapshot has no copy of that code, so there the step stays a guess."""
-    result = record("--unwind", unwind, "--", workload("assembly"), "misleading", 0.5, "generated")
-    samples = ending_in("rounds", result)
+    capture = start("--cgroup", target.path, "--unwind", unwind)
+    for seconds in (0.1, 0.1, 0.4):
+        target.run(workload("assembly"), "misleading", seconds, "generated")
+        capture.catch_up()
+    last = target.started[-1].pid
+    samples = [s for s in ending_in("rounds", capture.stop()) if s.labels["pid"] == last]
 
     assert share(samples, lambda s: s.user[-3:] == [f"[{marker}]", "misleading", "rounds"]) > 90
     assert {s.user[-3] for s in samples} <= {"[incomplete]", "[gap]"}

@@ -25,16 +25,24 @@ def least_memory(cgroup, *arguments):
     return int(re.search(r"at least (\d+)M", outcome.stderr)[1])
 
 
-def test_tables_at_a_low_rate_take_their_memory_when_they_need_it(record, workload):
-    flags = ["-F", max(500 // os.cpu_count(), 1), "--table-memory", "4M"]
-    before = record(*flags, "--", "true").stats
-    result = record(*flags, "--", workload("many_rows"), 500 / flags[1])
+def test_tables_at_a_low_rate_take_their_memory_when_they_need_it(start, target, workload):
+    """The first run has the tables built, so that the kernel walks the second."""
+    rate = max(500 // os.cpu_count(), 1)
+    flags = ["--cgroup", target.path, "-F", rate, "--table-memory", "4M"]
+    before = start(*flags).stop().stats["self"]["bpf_memory_bytes"]
+    capture = start(*flags)
+    for _ in range(2):
+        target.run(workload("many_rows"), 300 / rate)
+        capture.catch_up()
+    result = capture.stop()
     samples = result.having("rows")
 
-    assert result.stats["self"]["bpf_memory_bytes"] - before["self"]["bpf_memory_bytes"] >= 3 * MIB
-    assert total(samples) > 400
+    assert result.stats["self"]["bpf_memory_bytes"] - before >= 3 * MIB
+    assert total(samples) > 450
     assert share(samples, lambda s: not s.marker and s.user[-2] == "main") == 100
-    assert result.stats["unwound"]["snapshot"] < total(samples) / 3
+    assert result.stats["unwound"]["kernel"] > 0.9 * total(
+        result.labelled("pid", target.started[-1].pid)
+    )
 
 
 def kernel_memory(pid):
