@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -158,8 +159,21 @@ def test_call_that_repeats_counts_once(record, erlang):
 
 
 @each_erlang
-def test_code_that_takes_other_codes_place_keeps_its_own_name(record, erlang):
-    result = record("--", *erlang.scene("reload", 2))
+def test_code_that_takes_other_codes_place_keeps_its_own_name(start, target, erlang):
+    """stacktap is stopped for a while, so it reads some names after their modules have gone."""
+    capture = start("--cgroup", target.path)
+    target.start(*erlang.scene("reload", 1000))
+
+    def wait_for_work(seconds):
+        usage = target.path / "cpu.stat"
+        wait_until(lambda: int(usage.read_text().split()[1]) > seconds * 1e6)
+
+    wait_for_work(1)
+    capture.process.send_signal(signal.SIGSTOP)
+    wait_for_work(1.5)
+    capture.process.send_signal(signal.SIGCONT)
+    wait_for_work(3)
+    result = capture.stop()
     jobs = [
         (int(found[1]), functions(s)[-1])
         for s in result.samples

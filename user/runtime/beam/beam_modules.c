@@ -139,6 +139,16 @@ static void find_line(const struct process_memory *memory, uint64_t module, uint
 		    function->file);
 }
 
+/* Whether @atom was made after the sample. The stamp has only the low bits of their number then. */
+static bool is_newer(const struct beam *beam, const struct process_memory *memory, uint64_t atom,
+		     struct runtime_frame frame)
+{
+	const uint64_t mask = FRAME_MAX_POSITION >> 32, then = frame.position >> 32;
+	uint64_t now = process_memory_number(UNCACHED(memory), beam->atoms - 4, 4);
+
+	return (((atom >> ATOM_BITS) - then) & mask) < ((now - then) & mask);
+}
+
 size_t beam_name(const struct runtime_facts *facts, const struct process_memory *memory,
 		 struct runtime_frame frame, struct language_frame functions[MAX_INLINED_FUNCTIONS])
 {
@@ -155,7 +165,8 @@ size_t beam_name(const struct runtime_facts *facts, const struct process_memory 
 	process_memory_read(memory, &head, sizeof(head),
 			    process_memory_word(memory, table + index * sizeof(table)));
 	if (!beam_read_atom(beam, memory, head.module, module_name) ||
-	    !beam_read_atom(beam, memory, head.name, name))
+	    !beam_read_atom(beam, memory, head.name, name) ||
+	    is_newer(beam, memory, head.module, frame) || is_newer(beam, memory, head.name, frame))
 		return 0;
 	snprintf(functions->name, sizeof(functions->name), "%s:%s/%u", module_name, name,
 		 (uint8_t)head.arity);
