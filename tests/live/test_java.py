@@ -51,11 +51,7 @@ def check_tasks(result, printed):
 
     assert list(expected.values()) == pytest.approx([50, 30, 20], abs=3)
     check_shares(inside(result, "Shares.burn"), expected, is_whole)
-
-    # The JVM runs its first stubs before it has tables, so the summary can have a row for those.
-    assert not [s for s in result.having("[jit]") if functions(s)]
-    assert total(result.having("[jit]")) < total(result.samples) / 200
-    assert "warning" not in result.stderr and "as [jit]" not in result.stderr
+    assert "warning" not in result.stderr and "[jit]" not in result.stderr
 
 
 @each_jdk_and_two_in_ci
