@@ -57,6 +57,7 @@ GLOBAL int announce_keys(struct label_reader *reader, struct keys_source *keys)
 
 	uint64_t time = 0;
 
+	/* peek_word() would add a level of calls, which is past the budget. */
 	if (keys->time_at)
 		peek(reader, &time, sizeof(time), keys->time_at);
 	if (time != keys->time) {

@@ -36,14 +36,18 @@ struct line_table {
 
 #define LINE_BITS 24
 
+static uint64_t count_atoms(const struct beam *beam, const struct process_memory *memory)
+{
+	return process_memory_number(memory, beam->atoms - 4, 4);
+}
+
 bool beam_read_atom(const struct beam *beam, const struct process_memory *memory, uint64_t term,
 		    char text[ATOM_SIZE])
 {
 	uint64_t index = term >> ATOM_BITS, segments = process_memory_word(memory, beam->atoms);
 
 	*text = '\0';
-	if (term % (1 << ATOM_BITS) != ATOM_TAG ||
-	    index >= process_memory_number(memory, beam->atoms - 4, 4))
+	if (term % (1 << ATOM_BITS) != ATOM_TAG || index >= count_atoms(beam, memory))
 		return false;
 
 	uint64_t segment =
@@ -139,12 +143,12 @@ static void find_line(const struct process_memory *memory, uint64_t module, uint
 		    function->file);
 }
 
-/* Whether @atom was made after the sample. The stamp has only the low bits of their number then. */
+/* Whether @atom was made after the sample, whose stamp has the low bits of the count of atoms. */
 static bool is_newer(const struct beam *beam, const struct process_memory *memory, uint64_t atom,
 		     struct runtime_frame frame)
 {
 	const uint64_t mask = FRAME_MAX_POSITION >> 32, then = frame.position >> 32;
-	uint64_t now = process_memory_number(UNCACHED(memory), beam->atoms - 4, 4);
+	uint64_t now = count_atoms(beam, UNCACHED(memory));
 
 	return (((atom >> ATOM_BITS) - then) & mask) < ((now - then) & mask);
 }
