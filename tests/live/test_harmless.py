@@ -227,6 +227,18 @@ def test_mount_can_go_at_once(profile, target, workload, mount, folder, where, r
     assert runs_named(profiler.samples(), program) == rounds(5)
 
 
+def test_root_is_let_go_although_a_library_met_in_it_stays_in_use(profile, target, workload, tmpfs):
+    jailed = target.start(workload("jailed"), tmpfs, **PIPES)
+    jailed.stdout.readline()
+    profiler = profile()
+    jailed.communicate(b"\n")
+    target.start("sh", "-c", "while sleep 0.1; do :; done")
+    subprocess.run(["umount", tmpfs], check=True)
+
+    assert_within_a_second(profiler, lambda: not binds_of(profiler))
+    assert total(having(profiler.samples(), "__libc_start_main")) >= 50
+
+
 def end_and_unmount(profiler, process, path):
     """A copy is made while the process lives, so it lives until stacktap has had its turn."""
     let_work([process.pid], 0.2)

@@ -156,6 +156,7 @@ bool held_open(struct files *files, struct file *file, struct found_file found)
 		close_file(files, files->held.items[files->next_to_close++ % files->held.count]);
 	put_root(files, file->root);
 	file->root = root;
+	file->guest_of = root && root->mount != before.mount ? found.pid : 0;
 	if (file->hold != HOLD_BUSY)
 		drop_busy_root(files, file);
 	file->fd = found.fd;

@@ -33,6 +33,7 @@ struct file {
 	int fd; /* of the original; under HOLD_BUSY it is open only while it is read */
 	enum hold hold;
 	struct root *root;
+	uint32_t guest_of; /* the process whose root that is, if the file is on another mount */
 	uint64_t mapped_inode, mapped_device; /* as perf reports them */
 	uint64_t modified, fingerprint;
 	uint32_t owner, group;

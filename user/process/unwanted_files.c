@@ -46,12 +46,23 @@ static bool has_copies(const struct file *file)
 	return file->copy.extent || file->debug_copy.extent;
 }
 
+/* The host's libc, if it is first met in a chroot, stays in use long after that root has gone. */
+static bool outlasts_its_root(const struct file *file)
+{
+	return file->root && file->guest_of && file->root->hold != HOLD_LASTING &&
+	       process_is_gone(file->guest_of) &&
+	       hold_keeps_too_much(file->root->hold, file->root->fd);
+}
+
 /* @use is the user's mapping of the file, or NULL if the user has gone. */
 static bool is_in_the_way(const struct files *files, const struct file *file,
 			  const struct mapping *use, uint64_t now)
 {
 	const struct root *root = file->root;
 	bool deleted = is_deleted(file);
+
+	if (outlasts_its_root(file))
+		return true;
 
 	/*
 	 * The user may have unloaded a library. /proc is slow, so it is asked only if it matters.
