@@ -5,6 +5,7 @@ The options that some tests give only choose a compiler, a collector or a heap s
 
 import json
 import re
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -51,22 +52,32 @@ def check_tasks(result, printed):
 
     assert list(expected.values()) == pytest.approx([50, 30, 20], abs=3)
     check_shares(inside(result, "Shares.burn"), expected, is_whole)
-    assert "warning" not in result.stderr and "[jit]" not in result.stderr
+    assert "warning" not in result.stderr and "left as [jit]" not in result.stderr
+    check_all_is_named_once_the_jvm_is_up(result)
+
+
+def check_all_is_named_once_the_jvm_is_up(result):
+    """Before it has an interpreter, a JVM runs a few stubs, such as one that asks for the CPUID."""
+    is_java = [s for s in result.samples if any(f.chain[0][1].endswith(".java") for f in s.frames)]
+    up = min(sample.labels["timestamp"] for sample in is_java)
+
+    assert not [s.names for s in result.having("[jit]") if s.labels["timestamp"] > up]
 
 
 @each_jdk_and_two_in_ci
 def test_known_shares(record, jdk):
     """It runs long enough that the warm-up is a small share, also in a slow guest."""
-    result = record("--", *jdk.java("Shares", 3))
+    result = record("--timeline", "--", *jdk.java("Shares", 3))
     check_tasks(result, result.stdout)
 
-    hot = max(inside(result, TASKS[0]), key=lambda sample: sample.count)
-    assert source_frames(hot) == [
+    hot = statistics.mode(tuple(source_frames(sample)) for sample in inside(result, TASKS[0]))
+    assert list(hot) == [
         ("Shares.main", "Shares.java", line_of("Shares.java", "200000")),
         ("Shares.burn", "Shares.java", line_of("Shares.java", "task.run")),
         (TASKS[0], "Shares.java", line_of("Shares.java", "value + 1")),
     ]
-    assert not any(frame.system_name for frame in hot.frames if not frame.mapping)
+    java = [frame for s in inside(result, TASKS[0]) for frame in s.frames if frame.chain[0][1]]
+    assert not any(frame.system_name for frame in java if not frame.mapping)
 
 
 @debians_jdk
@@ -419,7 +430,7 @@ def test_another_users_jvm_in_a_container(record, folder, jdk):
         mkdir jdk; mount --bind {jdk.home} jdk; cp -r {classes()} classes
         exec setpriv --reuid 4321 --regid 4321 --clear-groups \\
             jdk/bin/java -XX:-UsePerfData -cp classes Shares 1.5"""
-    result = record("--", "unshare", "-mpf", "--mount-proc", "sh", "-ec", script)
+    result = record("--timeline", "--", "unshare", "-mpf", "--mount-proc", "sh", "-ec", script)
 
     check_tasks(result, result.stdout)
 
@@ -437,7 +448,7 @@ def test_language_chooses_its_samples(record, jdk, language):
 @on_jdks(["debian", "21", "25"])
 def test_flags_for_a_perf_map_do_no_harm(start, target, jdk):
     flags = ["+PreserveFramePointer", "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit"]
-    capture = start("--cgroup", target.path)
+    capture = start("--cgroup", target.path, "--timeline")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     process = target.start(*jdk.java(*(f"-XX:{flag}" for flag in flags), "Shares", 1.5), **pipes)
     printed = process.stdout.readline()
