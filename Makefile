@@ -60,20 +60,30 @@ LINK_PROGRAM = $(LINK) -pie $(SANITIZERS) -o $1 $2 $(LIBS)
 COMPILE_CLIENT = $(CC) $(HARDENING) $(filter-out $(SANITIZERS) $(PACKAGE_INCLUDES),$(ALL_CFLAGS)) \
 	-fPIC -fvisibility=hidden $(TLS_DIALECT) -mgeneral-regs-only -fno-builtin-memcpy
 
+# libstacktap-heap.so is loaded into programs on any C library, musl too, so it uses no checked
+# functions. The compiler must not assume what the allocation functions do.
+COMPILE_PRELOAD = $(CC) $(filter-out $(FORTIFY) -fstack-protector%,$(HARDENING)) \
+	$(filter-out $(SANITIZERS) $(PACKAGE_INCLUDES),$(ALL_CFLAGS)) \
+	-fPIC -fvisibility=hidden -fno-stack-protector -fno-builtin -fno-plt
+
 # $(COMMANDS)/NAME holds the value of the variable NAME, and is rewritten when that value changes.
 # Whatever a command builds depends on that file, so new flags rebuild exactly what they affect.
 COMMANDS := $(BUILD)/commands
-RECORDED := COMPILE COMPILE_BPF COMPILE_CLIENT LINK LINK_PROGRAM OBJECTS
+RECORDED := COMPILE COMPILE_BPF COMPILE_CLIENT COMPILE_PRELOAD LINK LINK_PROGRAM OBJECTS
 
 CLIENT_SOURCES := $(wildcard user/client/*.c)
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/%.o)
 SONAME := libstacktap.so.1
 LIBRARY := $(addprefix $(BUILD)/,libstacktap.so libstacktap.a stacktap.pc)
 
+PRELOAD_SOURCES := $(wildcard user/preload/*.c)
+PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/%.o)
+PRELOAD := libstacktap-heap.so
+
 ARCH_FILES := user/unwind/arch_% user/decode/arch_% user/decode/effect_%
 find = $(sort $(shell find $1 -name '$2'))
-SOURCES := $(filter-out $(ARCH_FILES) $(CLIENT_SOURCES),$(call find,base symbolize user,*.c)) \
-	$(subst %,$(ARCH).c,$(ARCH_FILES))
+SOURCES := $(filter-out $(ARCH_FILES) $(CLIENT_SOURCES) $(PRELOAD_SOURCES), \
+	$(call find,base symbolize user,*.c)) $(subst %,$(ARCH).c,$(ARCH_FILES))
 BPF_SOURCES := $(call find,bpf,*.bpf.c)
 PROTOS := $(patsubst %.proto,$(BUILD)/gen/%.pb-c,$(call find,user,*.proto))
 MAIN := $(BUILD)/user/cmd/main.o
@@ -93,7 +103,7 @@ endif
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/stacktap library ## build build/stacktap and libstacktap (the default)
+all: $(BUILD)/stacktap library $(BUILD)/$(PRELOAD) ## build build/stacktap and its libraries (the default)
 
 library: $(LIBRARY) ## build libstacktap alone, which needs only a C compiler
 
@@ -126,6 +136,10 @@ $(BUILD)/$(SONAME): $(CLIENT_OBJECTS) $(COMMANDS)/LINK
 	$(call say,LINK)
 	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME),-z,defs,-z,nodelete -o $@ $(CLIENT_OBJECTS)
 
+$(BUILD)/$(PRELOAD): $(PRELOAD_OBJECTS) $(COMMANDS)/LINK
+	$(call say,LINK)
+	$(Q)$(LINK) -shared -Wl,-z,defs -o $@ $(PRELOAD_OBJECTS) -lm
+
 $(BUILD)/libstacktap.so: $(BUILD)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
@@ -142,6 +156,10 @@ $(BUILD)/stacktap.pc: user/client/stacktap.pc.in Makefile
 $(CLIENT_OBJECTS): $(BUILD)/%.o: %.c $(COMMANDS)/COMPILE_CLIENT
 	$(call say,CC)
 	$(Q)$(COMPILE_CLIENT) -MD -MP -c -o $@ $<
+
+$(PRELOAD_OBJECTS): $(BUILD)/%.o: %.c $(COMMANDS)/COMPILE_PRELOAD
+	$(call say,CC)
+	$(Q)$(COMPILE_PRELOAD) -MD -MP -c -o $@ $<
 
 $(BUILD)/%.o: %.c $(COMMANDS)/COMPILE | $(GENERATED)
 	$(call say,CC)

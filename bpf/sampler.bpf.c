@@ -1,15 +1,24 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /*
  * The program that runs on every tick of every CPU's clock event. A tick that passes the filter is
- * a sample. The programs that measure waits are included here, so that all share their maps.
+ * a sample. The programs of the other modes are included here, so that all share their maps.
  */
 #include "bpf/core/rate.bpf.h"
+#include "bpf/heap/go_buckets.bpf.h"
+#include "bpf/heap/probe.bpf.h"
 #include "bpf/sample/finish.bpf.h"
 #include "bpf/sched/scan.bpf.h"
 #include "bpf/sched/wait.bpf.h"
+#include "bpf/sched/waker.bpf.h"
 #include "bpf/usdt/usdt.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+/* struct bpf_perf_event_data, whose header knows only the architecture that we build on. */
+struct perf_context {
+	struct cpu_regs regs;
+	uint64_t period;
+};
 
 static inline bool take_kernel_stack(struct sample *sample, struct sampler_counters *counters,
 				     struct cpu_regs *context)
@@ -24,17 +33,19 @@ static inline bool take_kernel_stack(struct sample *sample, struct sampler_count
 
 /* Returns true if the tick is a sample that has yet to get its user stack. */
 static __always_inline bool begin_tick(struct sample *sample, struct sampler_counters *counters,
-				       struct cpu_regs *context, bool is_wall)
+				       struct perf_context *context, enum capture_mode mode)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	bool is_wall = mode == MODE_WALL;
 
 	if (config.is_paced)
 		sample->began = begin_timing();
 
 	/* Before the filter, or a wanted task would be charged with time that is not its own. */
-	uint64_t count = tick_count(), time = is_wall ? running_time() : 0;
+	uint64_t count = mode == MODE_EVENT ? 1 : tick_count();
+	uint64_t time = mode == MODE_EVENT ? context->period : is_wall ? running_time() : 0;
 
-	if ((is_wall && !time) || !may_be_wanted(context, task))
+	if ((is_wall && !time) || !may_be_wanted(&context->regs, task))
 		return false;
 	sample->subject = bpf_get_current_task();
 	sample->weight = (struct weight){ .count = count, .time = time };
@@ -42,11 +53,11 @@ static __always_inline bool begin_tick(struct sample *sample, struct sampler_cou
 	if (!is_wanted(&sample->task.identity, task) || !begin_sample(sample, counters))
 		return false;
 	sample->key.state = is_wall ? THREAD_RUNNING : THREAD_ANY_STATE;
-	return take_kernel_stack(sample, counters, context);
+	return take_kernel_stack(sample, counters, &context->regs);
 }
 
 /* Always returns 0, which tells perf not to write a sample of its own. */
-static __always_inline int tick(struct cpu_regs *context, bool is_wall)
+static __always_inline int tick(struct perf_context *context, enum capture_mode mode)
 {
 	struct workplace place;
 
@@ -55,7 +66,7 @@ static __always_inline int tick(struct cpu_regs *context, bool is_wall)
 
 	/* At any other stage, a runtime's program is handing a sample back. */
 	if (place.sample->stage != STAGE_SAMPLER ||
-	    begin_tick(place.sample, place.counters, context, is_wall))
+	    begin_tick(place.sample, place.counters, context, mode))
 		finish_sample(place.sample, place.counters, context, &tick_programs);
 	if (config.is_paced)
 		end_timing(place.sample->began);
@@ -63,14 +74,21 @@ static __always_inline int tick(struct cpu_regs *context, bool is_wall)
 }
 
 SEC("perf_event")
-int stacktap_tick(struct cpu_regs *context)
+int stacktap_tick(struct perf_context *context)
 {
-	return tick(context, false);
+	return tick(context, MODE_CPU);
 }
 
 /* For --mode wall. The verifier spends time even on dead code, so the first one leaves this out. */
 SEC("perf_event")
-int stacktap_wall(struct cpu_regs *context)
+int stacktap_wall(struct perf_context *context)
 {
-	return tick(context, true);
+	return tick(context, MODE_WALL);
+}
+
+/* For --event. A hardware event runs it in an NMI; docs/architecture.md says why that is safe. */
+SEC("perf_event")
+int stacktap_counter(struct perf_context *context)
+{
+	return tick(context, MODE_EVENT);
 }

@@ -38,6 +38,7 @@ endef
 install: all ## install everything under PREFIX (/usr/local), within DESTDIR
 	$(Q)$(installer) install
 	$(Q)$(install_library)
+	$(Q)install -D -m 644 -t $(call staged,$(LIBDIR))/stacktap $(BUILD)/$(PRELOAD)
 
 install-library: $(LIBRARY) ## install libstacktap alone
 	$(install_library)
@@ -45,4 +46,5 @@ install-library: $(LIBRARY) ## install libstacktap alone
 uninstall: ## remove what install put there, except a config file that was edited
 	$(Q)$(installer) uninstall
 	$(Q)rm -f $(call staged,$(INCLUDEDIR))/stacktap.h $(foreach file,$(SONAME) libstacktap.so \
-		libstacktap.a pkgconfig/stacktap.pc,$(call staged,$(LIBDIR))/$(file))
+		libstacktap.a pkgconfig/stacktap.pc stacktap/$(PRELOAD),$(call staged,$(LIBDIR))/$(file))
+	$(Q)rmdir $(call staged,$(LIBDIR))/stacktap 2>/dev/null || true

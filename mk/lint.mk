@@ -6,7 +6,7 @@ NODE_TOOLS ?= build/node/node_modules
 .PHONY: format lint lint-page
 
 C_FILES := $(shell find base bpf vmlinux symbolize user tests -name '*.[ch]' -o -name '*.cc')
-NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c))
+NATIVE_FILES := $(SOURCES) $(CLIENT_SOURCES) $(PRELOAD_SOURCES) $(filter-out %.bpf.c,$(wildcard tests/*/*.c))
 SCRIPTS := $(wildcard scripts/*.sh scripts/*/*.sh) .ci/run scripts/manual/completion.bash \
 	$(addprefix scripts/package/debian/,postinst prerm)
 PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level warn --print-width 100

@@ -42,10 +42,11 @@ check 'bpf/(labels|usdt|runtime)' "$bpf"
 check 'bpf/runtime/[a-z0-9]+' "$bpf" bpf/runtime
 check bpf/sample "$bpf" bpf/labels
 check bpf/sched "$bpf" 'bpf/(labels|sample)'
-check bpf "$bpf" 'bpf/(sample|sched|usdt)'
+check bpf/heap "$bpf" 'bpf/(sample|sched)'
+check bpf "$bpf" 'bpf/(heap|sample|sched|usdt)'
 
 check symbolize "$base"
-check user/client base bpf/shared
+check 'user/(client|preload)' base bpf/shared
 check user/profile "$base"
 check user/profile/format "$base" user/profile
 profile='user/profile(/format)?'
@@ -65,6 +66,8 @@ for part in config target collect naming unwinding usdt source; do
 	lower="$lower|user/capture/$part"
 done
 check user/trace "$lower" bpf/trace
+check user/capture/heap "$lower" user/trace
+lower="$lower|user/capture/heap"
 for part in capture session control agent/push agent/http agent; do
 	check "user/$part" "$lower" user/view
 	lower="$lower|user/$part"

@@ -23,7 +23,7 @@ struct symbolizer {
 	struct debug_search search;
 	struct debug_place place;
 	int cache_error;
-	bool fell_back;
+	bool fell_back, is_innermost;
 
 	/* Each name is demangled once. */
 	struct interner raw_names;
@@ -134,6 +134,11 @@ int symbolizer_list(const struct symbolizer *symbolizer, symbol_list *list)
 	return err;
 }
 
+void symbolizer_set_innermost(struct symbolizer *symbolizer, bool is_innermost)
+{
+	symbolizer->is_innermost = is_innermost;
+}
+
 bool symbolizer_is_stripped(const struct symbolizer *symbolizer)
 {
 	return symbolizer->detail != SYMBOLS_NONE && !has_symtab(symtab_file(symbolizer));
@@ -194,6 +199,7 @@ static int on_frames(void *context, size_t index, const struct source_frame *sou
 	if (batch->is_done[index] || !count)
 		return 0;
 	batch->is_done[index] = true;
+	count = batch->in_go && batch->symbolizer->is_innermost ? 1 : count;
 	for (size_t i = count - MIN(count, MAX_INLINE_DEPTH); i < count; i++) {
 		bool is_last = i + 1 == count;
 
@@ -257,7 +263,8 @@ static int consult_sources(struct batch *batch, const struct code_address *addre
 
 	batch->in_go = true;
 
-	int err = go_frames(symbolizer->elf, full, addresses, count, on_frames, batch);
+	int err = go_frames(symbolizer->elf, full || symbolizer->is_innermost, addresses, count,
+			    on_frames, batch);
 
 	batch->in_go = false;
 	err = err ?: report_stubs(batch, count);

@@ -47,6 +47,9 @@ void symbolizer_close(struct symbolizer *symbolizer);
 int symbolize(struct symbolizer *symbolizer, const struct code_address *addresses, size_t count,
 	      symbol_fn *found, void *context);
 
+/* While this is set, an address in Go's code has one frame: that of its innermost inlined call. */
+void symbolizer_set_innermost(struct symbolizer *symbolizer, bool is_innermost);
+
 /* Fills @list with all functions, sorted. Some are listed twice. Returns 0 or -ENOMEM. */
 int symbolizer_list(const struct symbolizer *symbolizer, symbol_list *list);
 

@@ -8,6 +8,7 @@
 #define PSR_LEVEL_MASK 0x0c
 #define PSR_MODE32_BIT 0x10
 #define SOFTIRQ_OFFSET 0x100
+#define HARDIRQ_MASK   0xff0000 /* with the NMI's bits */
 
 /* struct user_pt_regs, whose layout is part of the ABI, and with which struct pt_regs starts. */
 struct cpu_regs {
@@ -29,6 +30,12 @@ static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_stru
 {
 	(void)regs;
 	return task->thread_info.preempt.count & SOFTIRQ_OFFSET;
+}
+
+static inline bool arch_in_interrupt(uint64_t local, struct task_struct *task)
+{
+	(void)local;
+	return task->thread_info.preempt.count & (HARDIRQ_MASK | SOFTIRQ_OFFSET);
 }
 
 /*

@@ -34,6 +34,23 @@ static inline bool arch_in_softirq(const struct cpu_regs *regs, struct task_stru
 	return sp < (uint64_t)task->stack || sp > (uint64_t)task_pt_regs(task);
 }
 
+/*
+ * Whether the kernel code that has @local on its stack runs for an interrupt, and not for @task. An
+ * interrupt in user mode stays on the task's stack, and there it cannot be told from a fault.
+ */
+static inline bool arch_in_interrupt(uint64_t local, struct task_struct *task)
+{
+	const struct cpu_regs *user = task_pt_regs(task);
+
+	if (local < (uint64_t)task->stack || local > (uint64_t)user)
+		return true;
+
+	int64_t system_call = 0;
+
+	bpf_probe_read_kernel(&system_call, sizeof(system_call), &user->orig_ax);
+	return system_call < 0 && !(task->flags & (PF_KTHREAD | PF_EXITING));
+}
+
 static inline uint64_t arch_thread_pointer(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, thread.fsbase);

@@ -269,3 +269,14 @@ bool go_table_file(const struct go_table *table, uint32_t unit, uint32_t file,
 
 	return !entry.failed && read_string(table, GO_FILES, offset, text);
 }
+
+bool go_table_find(const struct go_table *table, const char *name, struct go_function *function)
+{
+	char text[GO_STRING_SIZE];
+
+	for (size_t i = 0; i < go_table_count(table); i++)
+		if (go_table_function(table, i, function) &&
+		    go_table_name(table, function->name, text) && !strcmp(text, name))
+			return true;
+	return false;
+}

@@ -66,6 +66,10 @@ bool go_table_search(const struct go_table *table, uint64_t address, size_t *ind
 /* Returns false for a damaged record, and for a C function, whose record has only a name. */
 bool go_table_function(const struct go_table *table, size_t index, struct go_function *function);
 
+/* Finds the first of that name. An assembly function comes before its wrapper, which has the same.
+ */
+bool go_table_find(const struct go_table *table, const char *name, struct go_function *function);
+
 /*
  * Decodes the function's values of one @kind into @runs, replacing what was there. The runs are
  * sorted, and leave no gaps from offset 0 on. Returns 0 or -ENOMEM.

@@ -104,3 +104,25 @@ static inline bool announce_stack(struct sample *sample, uint64_t id, uint32_t w
 			sizeof(struct record_header) +
 				sizeof(uint64_t) * BOUNDED(words, MAX_STACK_WORDS));
 }
+
+/* If the record cannot be sent, user space asks for the frame's name when it drains the counts. */
+GLOBAL int announce_frame(struct sample *sample, uint64_t id, uint64_t position)
+{
+	if (!sample)
+		return 0;
+
+	uint64_t hash = hash_word(hash_word(hash_process(sample, ID_FRAME), id), position);
+	struct frame_record *record =
+		is_announced(hash) ? NULL : reserve_record(sample, sizeof(*record));
+
+	if (!record)
+		return 0;
+	record->header = (struct record_header){ RECORD_FRAME, sample->generation, hash };
+	record->process = sample->process_key;
+	record->frame = (struct runtime_frame){ id, position };
+
+	/* A name can be read only while its process lives. One sample's frames share a wake-up. */
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+	mark_announced(hash);
+	return 0;
+}

@@ -197,10 +197,16 @@ GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counter
 	if (!sample || !counters)
 		return 0;
 	if (sample->key.status == STACK_UNFINISHED) {
+		uint64_t time = sample->key.time;
+
+		/* The rest of the stack is not in the key, so only a time makes key_id() unique. */
+		if (config.mode == MODE_HEAP || config.has_wakers)
+			sample->key.time = bpf_ktime_get_ns();
 		if (may_snapshot(sample) && announce_task(sample) &&
 		    announce_stack(sample, sample->key.user_stack, sample->words) &&
 		    send_snapshot(sample))
 			return 0;
+		sample->key.time = time;
 		counters->snapshots_refused += sample->weight.count;
 		sample->key.status = STACK_INCOMPLETE;
 		if (sample->unfinished_frame && !sample->state.is_in_doubt)

@@ -31,13 +31,18 @@ static inline bool in_chosen_cgroups(void)
 	return !in_any_cgroup(first, config.cgroups[CGROUPS_EXCLUDED]);
 }
 
+static inline bool is_in_target(void)
+{
+	return in_chosen_cgroups() &&
+	       (!config.ancestor || descends_from_command(bpf_get_current_task()));
+}
+
 /* The checks that need no identity, and so come first. */
 static inline bool may_be_wanted(const struct cpu_regs *regs, struct task_struct *task)
 {
 	if (!task->pid && !config.keep_idle && !arch_in_softirq(regs, task))
 		return false;
-	return in_chosen_cgroups() &&
-	       (!config.ancestor || descends_from_command(bpf_get_current_task()));
+	return is_in_target();
 }
 
 static inline bool is_wanted(const struct task_identity *identity, struct task_struct *task)
@@ -64,4 +69,16 @@ static inline bool is_wanted(const struct task_identity *identity, struct task_s
 	read_program_name(key.name, task);
 	match |= matches(&chosen_comms, &key);
 	return !(match & MATCH_EXCLUDED_COMM) && (!config.by_comm || match & MATCH_COMM);
+}
+
+/* The whole filter, for a task that has hit a uprobe. Sets the numbers in @identity. */
+static __always_inline bool is_current_wanted(struct task_identity *identity)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!is_in_target())
+		return false;
+	identity->pid = task_pid(task);
+	identity->tid = task_tid(bpf_get_current_task());
+	return is_wanted(identity, task);
 }

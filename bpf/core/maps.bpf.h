@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/lib/common.bpf.h"
+#include "bpf/shared/heap_records.h"
 #include "bpf/shared/runtime_records.h"
 
 /* In a section of its own, and so in a map of its own, which the runtimes' programs share. */
@@ -78,6 +79,9 @@ struct sample {
 	/* For labels: its process's key or 0, and a word that changes with its mappings. */
 	uint64_t publisher, mappings;
 
+	uint64_t claimant; /* in --mode heap, the task that is using this slot, or 0 */
+	struct allocation allocation;
+
 	uint32_t slot, stage;
 	uint64_t began;		       /* if its cost is being timed; see rate.bpf.h */
 	uint64_t snapshots_paid_until; /* this outlasts the sample */
@@ -147,7 +151,22 @@ DEFINE_MAP(interpreters, HASH, uint32_t, struct interpreter_entry, MAX_INTERPRET
 
 /* By runtime. An array takes programs of one type only, so each program that walks has its own. */
 DEFINE_MAP(tick_programs, PROG_ARRAY, uint32_t, uint32_t, MAX_RUNTIMES + 1, 0);
-DEFINE_MAP(resume_programs, PROG_ARRAY, uint32_t, uint32_t, MAX_RUNTIMES + 1, 0);
+DEFINE_MAP(resume_programs, PROG_ARRAY, uint32_t, uint32_t, PROGRAM_OF_WAKER + 1, 0);
+DEFINE_MAP(probe_programs, PROG_ARRAY, uint32_t, uint32_t, MAX_RUNTIMES + 1, 0);
+
+/* The slot that the current task has claimed for an allocation's sample, or PROBE_SLOTS. */
+static __always_inline uint32_t claimed_slot(void)
+{
+	uint64_t task = bpf_get_current_task();
+
+	for (uint32_t slot = 0; slot < PROBE_SLOTS; slot++) {
+		const struct sample *sample = bpf_map_lookup_elem(&scratch, &(uint32_t){ slot });
+
+		if (sample && sample->claimant == task)
+			return slot;
+	}
+	return PROBE_SLOTS;
+}
 
 struct comm {
 	char name[COMM_SIZE];

@@ -22,7 +22,7 @@
 static inline bool may_snapshot(struct sample *sample)
 {
 	uint64_t now = bpf_ktime_get_ns();
-	uint32_t reserve = config.ring_size / (config.mode == MODE_CPU ? 4 : 2);
+	uint32_t reserve = config.ring_size / (mode_has_waits(config.mode) ? 2 : 4);
 
 	if (sample->snapshots_paid_until < now)
 		sample->snapshots_paid_until = now;

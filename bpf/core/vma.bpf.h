@@ -321,3 +321,20 @@ static __always_inline enum lookup find_region(struct sample *sample, uint64_t a
 		original = NULL;
 	return fill_region(sample, found, (uint64_t)(original ?: vma), region);
 }
+
+/*
+ * For a program that may sleep. Reading a page of a file could wait for ever, but a file's mapping
+ * that has been written to has its own pages.
+ */
+GLOBAL int is_safe_to_read(uint64_t subject, uint64_t address)
+{
+	uint64_t found = 0;
+
+	if (find_vma(subject, address, &found) != LOOKUP_FOUND)
+		return false;
+
+	struct vm_area_struct *vma = (void *)found;
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+
+	return !file || is_shared_memory(vma, file) || BPF_CORE_READ(vma, anon_vma);
+}

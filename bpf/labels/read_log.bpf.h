@@ -33,7 +33,7 @@ DEFINE_MAP(read_logs, ARRAY, uint32_t, struct read_log, 1, 0);
 
 static __always_inline bool is_scan(uint32_t slot)
 {
-	return config.mode != MODE_CPU && slot == SLOT_SCAN;
+	return mode_has_waits(config.mode) && slot == SLOT_SCAN;
 }
 
 /* NULL unless the sample in @slot is the scan's. */

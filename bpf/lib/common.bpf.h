@@ -33,6 +33,15 @@
 
 #define SIZED_BY_LOADER 1
 
+/* A global function takes a number, and the verifier remembers what was a pointer. */
+static inline uint64_t address_of(const void *pointer)
+{
+	uint64_t address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
 /*
  * An address can be anything that the task has left in a register or on its stack. RHEL 9.4 logs a
  * kernel warning for a read at one that is not canonical, and a machine with panic_on_warn then

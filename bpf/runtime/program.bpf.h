@@ -24,14 +24,14 @@ static inline uint32_t runtime_read_string(const void *memory, char *to, uint32_
 /* The includer defines this, with the help of stepper.bpf.h or interpreter.bpf.h. */
 static __always_inline void run_runtime(struct sample *sample);
 
-static __always_inline int take_over(void *context, uint32_t slot, void *programs)
+static __always_inline int take_over(void *context, uint32_t slot, void *programs, uint32_t caller)
 {
 	struct sample *sample = bpf_map_lookup_elem(&scratch, &slot);
 
 	if (!sample)
 		return 0;
 	run_runtime(sample);
-	bpf_tail_call(context, programs, PROGRAM_OF_SAMPLER);
+	bpf_tail_call(context, programs, caller);
 
 	/* The array is emptied only when stacktap ends. */
 	sample->stage = STAGE_SAMPLER;
@@ -41,11 +41,23 @@ static __always_inline int take_over(void *context, uint32_t slot, void *program
 SEC("perf_event")
 int runtime_tick(void *context)
 {
-	return take_over(context, SLOT_TICK, &tick_programs);
+	return take_over(context, SLOT_TICK, &tick_programs, PROGRAM_OF_SAMPLER);
 }
 
+/* A waker's sample can interrupt a wait's, and nothing interrupts it. */
 SEC("raw_tp")
 int runtime_resume(void *context)
 {
-	return take_over(context, SLOT_SWITCH, &resume_programs);
+	const struct sample *waker =
+		config.has_wakers ? bpf_map_lookup_elem(&scratch, &(uint32_t){ SLOT_WAKER }) : NULL;
+	bool is_waker = waker && waker->stage != STAGE_SAMPLER;
+
+	return take_over(context, is_waker ? SLOT_WAKER : SLOT_SWITCH, &resume_programs,
+			 is_waker ? PROGRAM_OF_WAKER : PROGRAM_OF_SAMPLER);
+}
+
+SEC("uprobe")
+int runtime_probe(void *context)
+{
+	return take_over(context, claimed_slot(), &probe_programs, PROGRAM_OF_SAMPLER);
 }

@@ -95,20 +95,6 @@ static __always_inline bool send_user_stack(struct sample *sample, const struct 
 	return send_copy(sample, thread, SNAPSHOT_MAX_BLOCKS);
 }
 
-/* As in bound_copy(). A file's mapping that has been written to has its own pages. */
-GLOBAL int is_safe_to_read(uint64_t subject, uint64_t address)
-{
-	uint64_t found = 0;
-
-	if (find_vma(subject, address, &found) != LOOKUP_FOUND)
-		return false;
-
-	struct vm_area_struct *vma = (void *)found;
-	struct file *file = BPF_CORE_READ(vma, vm_file);
-
-	return !file || is_shared_memory(vma, file) || BPF_CORE_READ(vma, anon_vma);
-}
-
 /* Some runs only go on with the sweep of the process's mappings. */
 #define MAX_LABEL_RUNS (2 * MAX_LOGGED_READS)
 

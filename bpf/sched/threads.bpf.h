@@ -78,15 +78,6 @@ static inline uint64_t draw_gap(uint32_t samples)
 	return least + (least >> 8) * (bpf_get_prandom_u32() & 0xff);
 }
 
-/* A global function takes a number, and the verifier remembers what was a pointer. */
-static inline uint64_t address_of(struct task_struct *task)
-{
-	uint64_t address;
-
-	bpf_probe_read_kernel(&address, sizeof(address), &task);
-	return address;
-}
-
 static inline struct thread_clock *find_clock(struct task_struct *task)
 {
 	uint64_t key = (uint64_t)task;

@@ -87,6 +87,8 @@ static __always_inline void start_recording(void *context, struct task_struct *t
 		step_sequence(cpu);
 		return;
 	}
+	if (config.has_wakers && is_blocked(state))
+		place.sample->key.extra = clock->waker;
 	if (!needs_user_stack(task)) {
 		count_sample(place.sample, place.counters);
 		step_sequence(cpu);
@@ -124,7 +126,7 @@ static __always_inline void leave_cpu(struct task_struct *task, struct thread_cl
 	struct stretch run = turn(clock, task, now, state, THREAD_RUNNABLE);
 	struct switching *cpu = end_run(clock, run) ? NULL : this_cpu_switching();
 
-	clock->woken = 0;
+	clock->woken = clock->waker = 0;
 	limit_drift(clock, task);
 	if (!cpu)
 		return;

@@ -22,6 +22,17 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 /* The same as a mask, with sp. */
 #define ABI_PRESERVED 0xf0c8U
 
+/* Where the kernel saves these in its struct pt_regs, in words. */
+#define SAVED_SP	     19
+#define SAVED_RESULT	     10
+#define SAVED_FIRST_ARGUMENT 14
+
+/* rdi, rsi, rdx and rcx. */
+static inline unsigned int saved_argument(unsigned int index)
+{
+	return SAVED_FIRST_ARGUMENT - index;
+}
+
 /* The caller's stack starts right above a frame record. */
 #define ABI_FRAME_RECORD_IS_TOP true
 
@@ -53,12 +64,12 @@ static inline uint64_t abi_code_address(uint64_t pointer, uint64_t stack_top)
 
 #elif defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 
-#define ABI_REGS		32
-#define ABI_FP			29
-#define ABI_SP			31
+#define ABI_REGS       32
+#define ABI_FP	       29
+#define ABI_SP	       31
 
 /* The callee-saved registers, with the frame pointer first: x29 down to x19. */
-#define ABI_SAVED_REGS		11
+#define ABI_SAVED_REGS 11
 
 static inline unsigned int abi_saved_reg(unsigned int index)
 {
@@ -66,7 +77,16 @@ static inline unsigned int abi_saved_reg(unsigned int index)
 }
 
 /* The same as a mask, with sp. */
-#define ABI_PRESERVED		0xbff80000U
+#define ABI_PRESERVED  0xbff80000U
+
+#define SAVED_SP		31
+#define SAVED_RESULT		0
+#define SAVED_FIRST_ARGUMENT	0
+
+static inline unsigned int saved_argument(unsigned int index)
+{
+	return index;
+}
 
 /* A frame record can be anywhere in its frame. */
 #define ABI_FRAME_RECORD_IS_TOP false

@@ -2,6 +2,7 @@
 /* What the BPF program and its loader tell each other. */
 #pragma once
 
+#include "bpf/shared/hash.h"
 #include "bpf/shared/unwind_state.h"
 #include "bpf/shared/unwind_table.h"
 #include "bpf/shared/wait_records.h"
@@ -32,7 +33,9 @@ struct sampler_config {
 	uint32_t mode;
 	uint32_t skipped_switches; /* for tests: one in this many goes unseen, if not 0 */
 	uint32_t ring_size, map_entries;
-	uint32_t first_cells; /* of the arena, which are there from the start */
+	uint32_t max_blocks;   /* in the table of those that are in use */
+	uint32_t max_slowdown; /* percent */
+	uint32_t first_cells;  /* of the arena, which are there from the start */
 	uint32_t page_shift;
 	uint32_t max_chain;	/* frames that the kernel's own walks return */
 	uint32_t pid_namespace; /* its inode, or 0 for the initial one */
@@ -48,6 +51,7 @@ struct sampler_config {
 	bool keep_time;
 	bool has_reserves; /* in the ring and the counts maps; see count.bpf.h */
 	bool is_paced;
+	bool has_wakers;
 	bool rings_doorbell; /* to get to the end of a context switch */
 };
 
@@ -81,10 +85,20 @@ enum key_scope {
 /* The ids are hashes, and hold for one generation of counts. What is empty has id 0. */
 struct sample_key {
 	uint64_t task, user_stack, kernel_stack, interpreted, labels;
-	uint64_t time; /* CLOCK_MONOTONIC, or 0 where it does not matter */
+	uint64_t time;	/* CLOCK_MONOTONIC, or 0 where it does not matter */
+	uint64_t extra; /* the id of a waker's key, or an allocation's type_word(); or 0 */
 	uint32_t status;
-	uint16_t state, scope;
+	uint16_t state, scope; /* the first is an enum thread_state, waker_state or heap_source */
 };
+
+/* How an allocation that is still in use, or a wait, refers to a sample that was taken earlier. */
+static inline uint64_t key_id(const struct sample_key *key)
+{
+	uint64_t hash = hash_word(hash_word(key->task, key->user_stack), key->kernel_stack);
+
+	hash = hash_word(hash_word(hash_word(hash, key->interpreted), key->labels), key->time);
+	return hash_word(hash, (uint64_t)key->status << 16 | key->state) >> 1 | 1;
+}
 
 /* A file as the kernel sees it. With overlayfs or btrfs, stat() can give other numbers. */
 struct file_key {
@@ -105,6 +119,8 @@ enum record_type {
 	RECORD_KEYS,
 	RECORD_OTEL_KEYS,
 	RECORD_FILE, /* a snapshot that is no sample, and has only a file to be looked at */
+	RECORD_GO_BUCKET,
+	RECORD_OVERRUN,
 };
 
 struct record_header {

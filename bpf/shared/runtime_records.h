@@ -9,8 +9,9 @@
 
 #define MAX_RUNTIMES 15
 
-/* In an array of the runtimes' programs, this is the one that they return to. */
+/* In an array of the runtimes' programs, these are the ones that they return to. */
 #define PROGRAM_OF_SAMPLER 0
+#define PROGRAM_OF_WAKER   (MAX_RUNTIMES + 1)
 
 /* What user space has found out about a file or a process, in a struct of the runtime's own. */
 struct runtime_facts {
@@ -59,6 +60,9 @@ struct runtime_frame {
 /* A frame of a runtime's own code that has no name. The worker knows it as [stub]. */
 #define STUB_FRAME ((struct runtime_frame){ 0, 1 })
 
+/* A frame at this position stands for the type of an object that is being allocated. */
+#define POSITION_OF_TYPE 2
+
 /* The result of one step by a runtime whose frames lie on the native stack. */
 struct runtime_step {
 	struct runtime_frame frame; /* the one that the step has left */
@@ -97,6 +101,12 @@ static inline uint32_t frame_runtime(uint64_t word)
 	return (word & FRAME_OF_RUNTIME) == FRAME_OF_RUNTIME ?
 		       word >> FRAME_POSITION_BITS & MAX_RUNTIMES :
 		       0;
+}
+
+/* A runtime and the id of one of its types, in one word. */
+static inline uint64_t type_word(uint64_t runtime, uint64_t id)
+{
+	return frame_of_runtime(runtime, id);
 }
 
 static inline uint32_t frame_words(uint64_t word)

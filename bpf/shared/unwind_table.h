@@ -67,6 +67,12 @@ static inline uint64_t frame_any_chunk(uint64_t frame)
  */
 #define FRAME_CALL_SITES (UINT64_C(1) << (FRAME_OFFSET_BITS - 1))
 
+/*
+ * With this in its offset, a frame is only the innermost function at its address. Go's own stacks
+ * have such a frame for each inlined call.
+ */
+#define FRAME_INNERMOST (UINT64_C(1) << (FRAME_OFFSET_BITS - 2))
+
 enum rule_kind {
 	RULE_FRAME_POINTER, /* this code has no unwind data */
 	RULE_CFA,	    /* the fields below apply */

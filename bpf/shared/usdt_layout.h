@@ -11,6 +11,14 @@
 #define USDT_PROVIDER "stacktap"
 #define USDT_PROBE    "event"
 
+/* OpenTelemetry's probes: alloc(address, size, the bytes that it stands for), and free(address). */
+#define HEAP_PROVIDER	 "otel_memory"
+#define HEAP_ALLOC_PROBE "alloc"
+#define HEAP_FREE_PROBE	 "free"
+
+/* The usual mean distance between sampled allocations, in bytes. Go has the same. */
+#define HEAP_PERIOD (UINT64_C(512) * 1024)
+
 enum event_type {
 	USDT_MARK = 1,
 	USDT_NOTE,

@@ -81,19 +81,13 @@ static __always_inline bool pass_on(const struct task_identity *identity, const 
 SEC("uprobe")
 int stacktap_event(struct cpu_regs *regs)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	const struct published_event *event = (void *)arch_first_argument(regs);
 	uint64_t size = arch_second_argument(regs);
 	uint32_t zero = 0;
-
-	if (!may_be_wanted(regs, task))
-		return 0;
-
-	struct task_identity identity = { .pid = task_pid(task),
-					  .tid = task_tid(bpf_get_current_task()) };
+	struct task_identity identity;
 	uint64_t *lost = bpf_map_lookup_elem(&events_lost, &zero);
 
-	if (!lost || !is_wanted(&identity, task) || is_repeat(identity.tid, event))
+	if (!lost || !is_current_wanted(&identity) || is_repeat(identity.tid, event))
 		return 0;
 	if (size <= SHORT_EVENT_SIZE ? !pass_on(&identity, event, size, SHORT_EVENT_SIZE) :
 				       !pass_on(&identity, event, size, sizeof(*event)))

@@ -23,7 +23,8 @@ doc=$root/usr/share/doc/stacktap
 stage() {
 	$MAKE --silent --no-print-directory --assume-old=all install DESTDIR="$root" PREFIX=/usr \
 		LIBDIR="$libdir" ZSHCOMPDIR=/usr/share/zsh/vendor-completions
-	$STRIP --remove-section=.comment --strip-unneeded "$root/usr/bin/stacktap" "$root$libdir"/*.so.*
+	$STRIP --remove-section=.comment --strip-unneeded "$root/usr/bin/stacktap" "$root$libdir"/*.so.* \
+		"$root$libdir"/stacktap/*.so
 	$STRIP --remove-section=.comment --strip-debug -D "$root$libdir"/*.a
 	find "$root/usr/share/man" -type f -exec gzip -9n {} +
 }
@@ -43,7 +44,8 @@ write_docs() {
 depends() (
 	cd "$work"
 	printf 'Source: stacktap\n\nPackage: stacktap\nArchitecture: any\n' >debian/control
-	DEB_HOST_ARCH=$DEB_ARCH dpkg-shlibdeps -O "$root/usr/bin/stacktap" "$root$libdir"/*.so.*
+	DEB_HOST_ARCH=$DEB_ARCH dpkg-shlibdeps -O "$root/usr/bin/stacktap" "$root$libdir"/*.so.* \
+		"$root$libdir"/stacktap/*.so
 )
 
 # The libraries that are loaded on demand. Only x86-64 uses Zydis, whose package name has a version.

@@ -144,7 +144,8 @@ FUZZ(labels)
 	CLEANUP(id_table_deinit) struct id_table id_table = {};
 	CLEANUP(label_budget_deinit)
 	struct label_budget budget = label_budget_for(DEFAULT_MAX_STACKS);
-	AUTO_PROFILE struct profile *profile = mode_new_profile(MODE_WALL, 1);
+	AUTO_PROFILE struct profile *profile =
+		mode_new_profile((struct metric){ MODE_WALL, .period = 1 });
 	struct capture_options options = { .dropped_labels = LIST_OF("program:secret") };
 	struct raw_sample sample = {};
 	struct label_set set = {};

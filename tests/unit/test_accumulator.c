@@ -64,8 +64,8 @@ static void add_slices(struct accumulator *accumulator, const struct accumulator
 {
 	for (int number = 0; number < 20; number++) {
 		CLEANUP(capture_result_deinit)
-		struct capture_result slice = { number,
-						.profile = mode_new_profile(MODE_CPU, PERIOD) };
+		struct capture_result slice = { number, .profile = mode_new_profile((struct metric){
+								MODE_CPU, .period = PERIOD }) };
 		struct label_set labels = {};
 
 		require(slice.profile);

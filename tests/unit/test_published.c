@@ -149,7 +149,8 @@ TEST(any_bytes_give_a_bounded_set_with_no_key_twice)
 /* A slice of one sample, with a label that is always the same and one that never is. */
 static void add_request(struct accumulator *accumulator, int number)
 {
-	struct capture_result slice = { .profile = mode_new_profile(MODE_CPU, 1),
+	struct capture_result slice = { .profile = mode_new_profile(
+						(struct metric){ MODE_CPU, .period = 1 }),
 					.stats = { .samples = 1, .in_kernel = 1 } };
 	struct label_set set = {};
 	char value[16];

@@ -63,7 +63,7 @@ int capture_take(struct capture *capture, struct capture_result *result)
 	if (capture->taken == capture->named)
 		return 0;
 
-	struct profile *profile = mode_new_profile(MODE_CPU, PERIOD);
+	struct profile *profile = mode_new_profile((struct metric){ MODE_CPU, .period = PERIOD });
 	int64_t *samples = samples_of(capture->taken);
 	uint32_t location = profile_add_location(profile);
 

@@ -59,7 +59,7 @@ static int follow_cgroups_and_cpus(struct capture *capture)
 	capture->cgroups_are_watched =
 		is_due(&capture->cgroups_checked, CAPTURE_POLL_INTERVAL / 2) &&
 		filter_follow_cgroups(&capture->filter, sampler_cgroups_fd(capture->sampler));
-	sources_set_cgroups(capture->sources, &capture->filter);
+	sampler_set_cgroups(capture->sampler, &capture->filter);
 	return is_due(&capture->hotplug_checked, HOTPLUG_INTERVAL) ? add_cpus(capture) : 0;
 }
 
@@ -109,13 +109,17 @@ int capture_poll(struct capture *capture)
 
 	snapshot_timer_set(capture);
 	runtime_loader_poll(&capture->loader);
-	err = MIN(err, 0) ?: usdt_poll(capture) ?: poll_naming(capture, first_open);
+	err = MIN(err, 0)		 ?:
+		      usdt_poll(capture) ?:
+		      heap_poll(capture) ?:
+					   poll_naming(capture, first_open);
 	return err ?: release_poll(capture);
 }
 
 uint64_t capture_poll_interval(const struct capture *capture)
 {
-	bool is_quiet = capture->is_slow && capture->cgroups_are_watched && !capture->usdt_files &&
+	bool is_quiet = capture->is_slow && capture->cgroups_are_watched &&
+			!capture_has_probes(capture->collecting.options) &&
 			!table_builder_is_busy(capture->tools.reader) &&
 			!runtimes_need_watching(&capture->collecting.runtimes) &&
 			!files_need_watching(capture->tools.files);
@@ -304,6 +308,7 @@ int capture_create(const struct capture_options *options, struct capture **captu
 	err = err ?: snapshot_timer_create(new);
 	err = err ?: create_runtimes(new, options);
 	err = err ?: create_naming(new, options);
+	err = err ?: heap_start(new);
 	if (err) {
 		capture_destroy(new);
 		return err;
@@ -318,6 +323,7 @@ void capture_destroy(struct capture *capture)
 	if (!capture)
 		return;
 	usdt_stop(capture);
+	heap_destroy(capture);
 	naming_destroy(capture->naming);
 	snapshots_deinit(&capture->tools);
 	runtimes_deinit(&capture->collecting.runtimes);
@@ -354,6 +360,7 @@ int capture_resume(struct capture *capture)
 	err = err ?: note_missed_records(capture);
 	if (!err && !capture->was_resumed)
 		err = preload_files(capture);
+	err = err ?: heap_resume(capture);
 	if (err)
 		return err;
 	capture->was_resumed = true;
@@ -399,7 +406,7 @@ int capture_progress(struct capture *capture, struct capture_stats *stats)
 	int err = sampler_counters(capture->sampler, &counters);
 
 	*stats = capture->collecting.stats;
-	stats->samples = counters.taken - stats->other_languages;
+	stats->samples = counters.taken + capture->samples_read - stats->other_languages;
 	stats->lost[LOST_MAP_FULL] += counters.lost_map_full;
 	stats->lost[LOST_RING_FULL] += counters.lost_ring_full;
 	stats->snapshots_refused = counters.snapshots_refused;
@@ -414,5 +421,5 @@ int capture_progress(struct capture *capture, struct capture_stats *stats)
 
 bool capture_target_ended(struct capture *capture)
 {
-	return filter_target_ended(&capture->filter);
+	return filter_target_ended(&capture->filter) || heap_has_ended(capture);
 }

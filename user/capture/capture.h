@@ -59,7 +59,7 @@ int capture_progress(struct capture *capture, struct capture_stats *stats);
 /* How many files have lacked some or all of their names, because they could not be read. */
 uint64_t capture_unread_files(const struct capture *capture);
 
-/* Whether every process or thread that was chosen by number has ended. */
+/* Whether every process or thread that was chosen by number has ended, or lost its probes. */
 bool capture_target_ended(struct capture *capture);
 
 /*
@@ -80,8 +80,8 @@ int capture_cut(struct capture *capture);
 
 /*
  * Hands over the oldest slice and returns 1, or returns 0 if that is not named yet or there is
- * none. Frames that could not be named in time are FILE+0xOFFSET. @result is overwritten, and the
- * caller deinits it whatever is returned.
+ * none, or -ENOMEM. Frames that could not be named in time are FILE+0xOFFSET. @result is
+ * overwritten, and the caller deinits it whatever is returned.
  */
 int capture_take(struct capture *capture, struct capture_result *result);
 

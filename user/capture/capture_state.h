@@ -11,6 +11,12 @@
 #include "user/capture/usdt/usdt_files.h"
 #include "user/capture/usdt/usdt_ring.h"
 
+enum usdt_use {
+	USDT_FOR_EVENTS,
+	USDT_FOR_HEAP,
+	USDT_USES,
+};
+
 struct capture {
 	struct filter filter;
 	struct sampler *sampler;
@@ -28,7 +34,10 @@ struct capture {
 	struct naming *naming;
 	int slices_named;
 	struct usdt_ring usdt_ring;
-	struct usdt_files *usdt_files; /* NULL unless it is listening */
+	struct probe_search event_search;
+	struct usdt_files *usdt_files[USDT_USES]; /* each is NULL unless it is listening */
+	struct heap *heap;			  /* NULL in other modes */
+	uint64_t samples_read; /* from Go's buckets, which the kernel has not counted */
 
 	uint64_t keys_drained, throttles;
 	uint64_t hotplug_checked, cgroups_checked;
@@ -82,9 +91,23 @@ int rate_control_poll(struct capture *capture);
 int snapshot_timer_create(struct capture *capture);
 void snapshot_timer_set(struct capture *capture);
 
-/* These do nothing before capture_start_usdt(). */
+/* These do nothing unless there are probes to keep, for events or in --mode heap. */
 int usdt_follow(struct capture *capture, const struct process_event *event);
 int usdt_sampled(struct capture *capture, const struct record_header *record);
 int usdt_poll(struct capture *capture);
 int usdt_sweep(struct capture *capture);
 void usdt_stop(struct capture *capture);
+
+/* These do nothing outside --mode heap. heap_stop() removes the probes. */
+int heap_start(struct capture *capture);
+void heap_stop(struct capture *capture);
+void heap_destroy(struct capture *capture);
+int heap_resume(struct capture *capture);
+int heap_record(struct capture *capture, const struct record_header *record, size_t size);
+int heap_poll(struct capture *capture);
+bool heap_wants_cut(const struct capture *capture);
+bool heap_has_ended(const struct capture *capture);
+
+/* The first reads what is in use, after a slice's last drain. The second adds it, after naming. */
+int heap_end_slice(struct capture *capture);
+int heap_complete(struct capture *capture, struct capture_result *slice);

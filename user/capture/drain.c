@@ -43,9 +43,9 @@ int drain_side_band(void *context)
 static bool resolve(struct capture *capture, uint32_t generation, const struct sample_key *key,
 		    const struct weight *weight, struct raw_sample *sample)
 {
-	sample->weight = *weight;
-	sample->slice = capture->slice;
-	sample->generation = generation;
+	*sample = (struct raw_sample){ .slice = capture->slice,
+				       .generation = generation,
+				       .weight = *weight };
 	return id_table_resolve(&capture->id_tables[generation % 2], key, sample);
 }
 
@@ -62,6 +62,7 @@ static int add_without_stack(struct capture *capture, uint32_t generation,
 		collector_lose(&capture->collector, LOST_RING_FULL, weight);
 		return 0;
 	}
+	sample.id = key_id(key);
 	if (!capture->has_dropped_stacks)
 		log_warning(
 			"new stacks come faster than they are read, so some become " PROFILE_RARE_STACKS
@@ -176,6 +177,8 @@ int drain_record(void *context, const struct record_header *record, size_t size)
 		return on_process(capture, (const struct process_record *)record);
 	if (record->type == RECORD_FILE)
 		return on_file(capture, (const struct snapshot_record *)record);
+	if (record->type == RECORD_GO_BUCKET || record->type == RECORD_OVERRUN)
+		return heap_record(capture, record, size);
 	if (is_label_record(record))
 		return label_record_add(&capture->id_tables[record->generation % 2], record, size);
 	if (record->type == RECORD_TASK)

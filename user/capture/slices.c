@@ -61,6 +61,7 @@ static int end_slice(struct capture *capture)
 	set_slice_time(capture);
 	err = capture->resumed ? sources_cut(capture->sources, capture->resumed) : 0;
 	err = err ?: drain_counts(capture);
+	err = err ?: heap_end_slice(capture);
 	err = err ?: drain_side_band(capture);
 	err = err ?: sampler_counters(capture->sampler, &counters);
 	if (err)
@@ -78,7 +79,7 @@ bool capture_wants_cut(const struct capture *capture)
 
 	/* During a pause, nothing tells us that a file's last process has ended. */
 	return (!capture->resumed && capture->duration) ||
-	       collector_is_crowded(&capture->collector) ||
+	       collector_is_crowded(&capture->collector) || heap_wants_cut(capture) ||
 	       runtimes_want_cut(&capture->collecting.runtimes);
 }
 
@@ -108,12 +109,14 @@ int capture_take(struct capture *capture, struct capture_result *result)
 	bool is_taken = naming_take(capture->naming, result);
 
 	capture->samples_taken += result->stats.samples;
-	return is_taken;
+	return is_taken ? heap_complete(capture, result) ?: 1 : 0;
 }
 
 int capture_wait(struct capture *capture, struct capture_result *result)
 {
-	while (!capture_take(capture, result)) {
+	int taken;
+
+	while (!(taken = capture_take(capture, result))) {
 		if (!naming_backlog(capture->naming))
 			return 0;
 		poll(&(struct pollfd){ .fd = capture->epoll, .events = POLLIN }, 1,
@@ -124,7 +127,7 @@ int capture_wait(struct capture *capture, struct capture_result *result)
 		if (err)
 			return err;
 	}
-	return 1;
+	return taken;
 }
 
 int capture_name_late(const struct capture *capture, struct capture_result *result)
@@ -164,6 +167,7 @@ int capture_finish(struct capture *capture, struct capture_result *result)
 
 	/* Naming takes a while, and needs nothing more from the kernel. */
 	usdt_stop(capture);
+	heap_stop(capture);
 	sources_destroy(TAKE(capture->sources));
 	perf_events_destroy(TAKE(capture->events));
 	runtime_loader_stop(&capture->loader);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/usdt.h"
 #include "bpf/shared/usdt_layout.h"
 #include "user/client/check.h"
 
@@ -30,13 +31,7 @@ _Static_assert(2 * STACKTAP_NAME_MAX + STACKTAP_METADATA_MAX + 2 <= USDT_TEXT_SI
  */
 #define OUT_OF_LINE __attribute__((noinline)) static
 
-/*
- * The USDT semaphore. The kernel increments it for each attached uprobe, through the first writable
- * mapping of this page of the file. It is page-aligned because some linkers would otherwise share
- * the page with an earlier segment, and the kernel would increment that segment's copy.
- */
-__attribute__((section(".probes"), aligned(4096), used,
-	       visibility("hidden"))) volatile uint16_t stacktap_event_semaphore;
+USDT_SEMAPHORE(stacktap_event_semaphore);
 
 #define IS_HEARD() __builtin_expect(stacktap_event_semaphore, 0)
 
@@ -44,32 +39,15 @@ static pthread_once_t prefix_once = PTHREAD_ONCE_INIT;
 static pthread_key_t prefix_key; /* not __thread: the labels need the scarce static TLS */
 static int prefix_error;
 
-/* The USDT probe: a nop, and an ELF note in SystemTap's format that gives its address. */
 OUT_OF_LINE void fire(const struct published_event *event, size_t size)
 {
 	register const void *first __asm__(FIRST_REGISTER) = event;
 	register size_t second __asm__(SECOND_REGISTER) = size;
 
-	/* clang-format off */
-	__asm__ volatile(
-		"1:	nop\n"
-		"	.pushsection .note.stapsdt, \"\", %%note\n"
-		"	.balign 4\n"
-		"	.4byte 8, 3f - 2f, 3\n"
-		"	.asciz \"stapsdt\"\n"
-		"2:	.8byte 1b, _.stapsdt.base, stacktap_event_semaphore\n"
-		"	.asciz \"" USDT_PROVIDER "\", \"" USDT_PROBE "\", \"8@%0 8@%1\"\n"
-		"3:	.balign 4\n"
-		"	.popsection\n"
-		"	.ifndef _.stapsdt.base\n"
-		"	.pushsection .stapsdt.base, \"aG\", %%progbits, .stapsdt.base, comdat\n"
-		"	.weak _.stapsdt.base\n"
-		"	.hidden _.stapsdt.base\n"
-		"_.stapsdt.base: .space 1\n"
-		"	.popsection\n"
-		"	.endif\n"
-		: : "r"(first), "r"(second) : "memory");
-	/* clang-format on */
+	__asm__ volatile(USDT_ASM(USDT_PROVIDER, USDT_PROBE, stacktap_event_semaphore, "8@%0 8@%1")
+			 :
+			 : "r"(first), "r"(second)
+			 : "memory");
 }
 
 /*

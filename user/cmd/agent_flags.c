@@ -124,7 +124,7 @@ static int parse_max_cpu(struct agent_flags *flags)
 	if (flags->capture.options.mode != MODE_CPU)
 		return log_error(
 			-EINVAL,
-			"--max-cpu is for --mode cpu, since no rate bounds the cost of waits; leave out one of them");
+			"--max-cpu is for --mode cpu, since no clock's rate bounds the cost of the others; leave out one of them");
 	flags->capture.options.max_cpu = share;
 	flags->capture.options.cpu_round = flags->windows.interval;
 	return 0;

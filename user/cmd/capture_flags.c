@@ -6,6 +6,8 @@
 #include "user/capture/collect/published.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/config/modes.h"
+#include "user/capture/source/allocations.h"
+#include "user/capture/source/perf_events.h"
 #include "user/capture/source/waits.h"
 #include "user/kernel/host.h"
 #include "user/runtime/registry.h"
@@ -19,6 +21,9 @@
 
 /* The gaps between samples are multiples of it, and must not overflow. */
 #define MAX_MIN_BLOCK (3600 * NSEC_PER_SEC)
+
+/* Far more would let one sample's weight overflow a sum. */
+#define MAX_PERIOD (UINT64_C(1) << 40)
 
 #define OPTION(field) offsetof(struct capture_flags, options.field)
 #define FIELD(field)  offsetof(struct capture_flags, field)
@@ -64,8 +69,16 @@ static const struct flag table[] = {
 	{ .help = "How to sample" },
 	{ FLAG_NUMBER, 'F', "frequency", "HZ", OPTION(frequency), 1, MAX_FREQUENCY,
 	  "samples a second on each CPU (99; agent: 19)" },
-	{ FLAG_CHOICE, 0, "mode", "cpu|off-cpu|wall", OPTION(mode),
-	  .help = "measure time running, time blocked, or all time (cpu)" },
+	{ FLAG_CHOICE, 0, "mode", "cpu|off-cpu|wall|heap", OPTION(mode),
+	  .help = "time running, time blocked, all time, or memory (cpu)" },
+	{ FLAG_STRING, 0, "event", "NAME", FIELD(event),
+	  .help = "sample a perf event, such as page-faults or cycles" },
+	{ FLAG_NUMBER, 0, "period", "N", FIELD(period), 1, MAX_PERIOD,
+	  "take one sample in this many events" },
+	{ FLAG_SWITCH, 0, "wakers", NULL, OPTION(wakers),
+	  .help = "add the stack that ended each wait" },
+	{ FLAG_NUMBER, 0, "max-slowdown", "PERCENT", FIELD(max_slowdown), 1, 100,
+	  "the most that probes may slow a process in heap (10)" },
 	{ FLAG_DURATION, 0, "min-block", "TIME", OPTION(min_block),
 	  .help = "record longer waits exactly, and sample the rest (0.5ms)" },
 	{ FLAG_SWITCH, 0, "user-only", NULL, OPTION(user_only), .help = "leave out kernel frames" },
@@ -169,8 +182,10 @@ static int parse_label_keys(const char *flag, const string_list *lists, unsigned
 
 static int check_mode(const struct capture_options *options)
 {
-	if (options->mode == MODE_CPU && options->min_block != DEFAULT_MIN_BLOCK)
+	if (!mode_has_waits(options->mode) && options->min_block != DEFAULT_MIN_BLOCK)
 		return log_error(-EINVAL, "--min-block is for waits; add --mode off-cpu or wall");
+	if (!mode_has_waits(options->mode) && options->wakers)
+		return log_error(-EINVAL, "--wakers is for waits; add --mode off-cpu or wall");
 	if (options->mode == MODE_OFF_CPU && options->target.idle)
 		return log_error(
 			-EINVAL,
@@ -179,9 +194,46 @@ static int check_mode(const struct capture_options *options)
 		return log_error(-ERANGE, "--min-block can be at most 1h");
 	vector_for_each(pair, &options->labels)
 		if (mode_sets_label(options->mode, *pair))
-			return log_error(-EINVAL, "--label: --mode wall sets the key '" STATE_KEY
-						  "'; choose another");
+			return log_error(-EINVAL,
+					 "--label: --mode %s sets the key '%.*s'; choose another",
+					 options->mode == MODE_WALL ? "wall" : "heap",
+					 (int)strcspn(*pair, "="), *pair);
 	return 0;
+}
+
+static int check_event(struct capture_flags *flags)
+{
+	struct capture_options *options = &flags->options;
+
+	if (!flags->event)
+		return flags->period ?
+			       log_error(-EINVAL,
+					 "--period needs --event NAME; -F sets the clock's rate") :
+			       0;
+	if (options->mode != MODE_CPU && options->mode != MODE_EVENT)
+		return log_error(-EINVAL, "--event takes the place of the clock; leave out --mode");
+	if (!event_find(flags->event, &options->event))
+		return perf_events_refuse(flags->event, -EINVAL);
+	options->mode = MODE_EVENT;
+	options->event.period = flags->period ?: options->event.period;
+	return 0;
+}
+
+static int check_heap(struct capture_flags *flags)
+{
+	struct capture_options *options = &flags->options;
+	const char *unfit = options->kernel_only       ? "--kernel-only" :
+			    options->target.idle       ? "--idle" :
+			    options->target.cpus.count ? "--cpu" :
+			    options->max_samples       ? "--max-samples" :
+							 NULL;
+
+	options->max_slowdown = flags->max_slowdown ?: DEFAULT_MAX_SLOWDOWN;
+	if (options->mode == MODE_HEAP)
+		return unfit ? log_error(-EINVAL, "%s does not apply to --mode heap; leave it out",
+					 unfit) :
+			       0;
+	return flags->max_slowdown ? log_error(-EINVAL, "--max-slowdown is for --mode heap") : 0;
 }
 
 static int find_language(const char *name, size_t length)
@@ -270,6 +322,8 @@ int capture_flags_check(struct capture_flags *flags)
 	err = err ?: parse_label_keys(DROP_FLAG, &flags->drop_labels, &drop);
 	err = err ?: capture_flags_check_labels(&options->labels);
 	err = err ?: parse_languages(&flags->languages, options);
+	err = err ?: check_event(flags);
+	err = err ?: check_heap(flags);
 	err = err ?: check_timeline(flags);
 	err = err ?: check_mode(options);
 
@@ -298,7 +352,9 @@ int capture_flags_fit_memory(struct capture_flags *flags, unsigned int profiles)
 
 	struct memory_needs needs = {
 		.cpus = sysconf(_SC_NPROCESSORS_CONF),
-		.threads = options->mode == MODE_CPU ? 0 : waits_thread_limit(options),
+		.threads = mode_has_waits(options->mode) ? waits_thread_limit(options) : 0,
+		.slots = mode_slots(options),
+		.blocks = options->mode == MODE_HEAP ? allocations_block_limit(options) : 0,
 		.profiles = profiles,
 		.has_events = options->wants_events,
 		.has_timeline = options->timeline,

@@ -8,7 +8,9 @@
 struct capture_flags {
 	struct capture_options options;
 	string_list keep_labels, drop_labels, languages;
-	uint64_t max_memory, max_stacks, table_memory; /* 0 unless they were given */
+	const char *event;
+	uint64_t max_memory, max_stacks, table_memory, period,
+		max_slowdown; /* 0 unless they were given */
 };
 
 /* Sets the defaults, and returns the group to parse with. */

@@ -14,13 +14,14 @@
 #include "base/os/linkage.h"
 #include "base/parse.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "user/cmd/startup.h"
 #include "user/kernel/host.h"
 
 struct failure {
 	int error;
-	bool in_exec;
+	bool in_exec, in_preload;
 };
 
 static int find_groups(struct child *child)
@@ -107,12 +108,23 @@ static bool become_user(const struct child *child)
 	       !setenv("USER", child->user, 1) && !setenv("LOGNAME", child->user, 1);
 }
 
+/* The loader would only print a line about a library that it cannot read, for every program. */
+static bool set_preload(const char *library, struct failure *failure)
+{
+	const char *others = getenv("LD_PRELOAD");
+	AUTO_FREE char *list = format_text("%s%s%s", library, others ? ":" : "", others ?: "");
+
+	failure->in_preload = !list || access(library, R_OK) || setenv("LD_PRELOAD", list, 1);
+	return !failure->in_preload;
+}
+
 static _Noreturn void run(const struct child *child, int report)
 {
 	struct failure failure = {};
 
 	if ((!child->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
-	    !setrlimit(RLIMIT_NOFILE, &child->file_limit) && (!child->user || become_user(child))) {
+	    !setrlimit(RLIMIT_NOFILE, &child->file_limit) && (!child->user || become_user(child)) &&
+	    (!child->preload || set_preload(child->preload, &failure))) {
 		sigaction(SIGCHLD, &child->child_action, NULL);
 		sigprocmask(SIG_SETMASK, &child->signal_mask, NULL);
 		execvp(child->argv[0], child->argv);
@@ -125,6 +137,11 @@ static _Noreturn void run(const struct child *child, int report)
 
 static int report_failure(struct child *child, struct failure failure)
 {
+	if (failure.in_preload)
+		return log_error(
+			-failure.error,
+			"%s cannot load %s: %m; install stacktap where its user can read it",
+			child->argv[0], child->preload);
 	if (failure.in_exec)
 		child->exit_status = failure.error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	return log_error(-failure.error, "cannot run %s: %m", child->argv[0]);

@@ -18,6 +18,7 @@
 struct child {
 	char **argv;
 	bool stdout_to_stderr;
+	const char *preload; /* a library to put first in LD_PRELOAD, or NULL */
 
 	/* The settings that stacktap started with, which are restored for the command. */
 	sigset_t signal_mask;

@@ -3,6 +3,7 @@
 #include "user/cmd/capture_flags.h"
 #include "user/cmd/command_files.h"
 #include "user/cmd/commands.h"
+#include "user/cmd/preload.h"
 #include "user/cmd/session.h"
 #include "user/cmd/startup.h"
 #include "user/cmd/summary.h"
@@ -17,6 +18,7 @@ struct record {
 	const char *stats_path, *marks_path, *control_path, *user;
 	char **command;
 	output_list outputs;
+	char preload[PATH_MAX];
 };
 
 #define FIELD(field) offsetof(struct record, field)
@@ -110,12 +112,14 @@ static int find_command_files(struct capture_options *options, struct child *chi
 {
 	char program[PATH_MAX];
 
-	if (!child ||
-	    !(options->wants_events || has_interpreter(runtimes_of_program(options->command))))
+	if (!child || !(capture_has_probes(options) ||
+			has_interpreter(runtimes_of_program(options->command))))
 		return 0;
 
 	int err = child_find_program(child, program) ?: command_files_find(files, program);
 
+	if (!err && child->preload)
+		err = vector_splice(&files->paths, 0, 0, &child->preload, 1);
 	options->command_files = files->paths;
 	return err;
 }
@@ -132,6 +136,9 @@ static int capture_and_write(struct record *record, struct session *session)
 		err = outputs_write(&record->outputs, session->result);
 		summary_print(session->result, &record->outputs);
 	}
+	if (!err && session->result->stats.overruns)
+		err = log_error(-ECANCELED,
+				"the profile is cut short, since probes had to be removed");
 	session_end(session, err);
 	return err;
 }
@@ -154,6 +161,9 @@ static int run(struct record *record)
 	if (!err && record->has_default_path)
 		atomic_file_keep_old(record->outputs.items[0].file);
 
+	if (!err && record->command && record->capture.options.mode == MODE_HEAP &&
+	    preload_find(record->command[0], record->preload))
+		child.preload = record->preload;
 	child.stdout_to_stderr = outputs_use_stdout(&record->outputs);
 	if (!err) {
 		session.signals = catch_signals();

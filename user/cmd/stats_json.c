@@ -81,12 +81,18 @@ int stats_json_write(FILE *stream, const struct capture_result *result)
 		(json_int_t)stats->samples, "lost", lost, "stacks", stacks, "unwound", unwound,
 		"snapshots_refused", (json_int_t)stats->snapshots_refused, "throttled",
 		(json_int_t)stats->throttles, "duration_seconds",
-		to_seconds(result->profile->duration), "period_ns",
+		to_seconds(result->profile->duration),
+		mode_is_timed(mode_of_profile(result->profile)) ? "period_ns" : "period",
 		(json_int_t)result->profile->period, "unnamed", unnamed, "self", own_cost(stats));
 
 	all = with_count(all, "labels_dropped", stats->labels_dropped);
-	if (!all || json_object_set_new(all, "nanoseconds", measured_time(result)) ||
-	    json_object_set_new(all, "stack_nanoseconds", time_by_kind(stats)) ||
+
+	const char *unit = mode_unit(mode_of_profile(result->profile));
+	char stack_key[32];
+
+	snprintf(stack_key, sizeof(stack_key), "stack_%s", unit);
+	if (!all || json_object_set_new(all, unit, measured_time(result)) ||
+	    json_object_set_new(all, stack_key, time_by_kind(stats)) ||
 	    json_object_set_new(all, "whole_percent", json_real(share_whole_by_time(stats->times))))
 		return -ENOMEM;
 	if (json_dumpf(all, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) ||

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/config/modes.h"
+#include "user/cmd/mode_summary.h"
 #include "user/cmd/unnamed_hints.h"
 #include "user/cmd/unread_runtimes.h"
 #include "user/view/hottest.h"
@@ -20,7 +21,7 @@
 #define UNNAMED_FILES 3
 
 /*
- * In the off-cpu and wall modes, times are known only when a slice ends. The share then covers only
+ * In the modes other than cpu, times are known only when a slice ends. The share then covers only
  * the slices that have been named, and is left out until there is one.
  */
 static void describe_whole(char *text, size_t size, const struct recorder_status *status)
@@ -47,6 +48,12 @@ void summary_progress(const struct recorder_status *status, uint64_t elapsed, do
 		     total_lost(&status->stats));
 }
 
+/* What the counts are of. In a heap profile, one sample stands for many allocations. */
+static const char *counted(enum capture_mode mode)
+{
+	return mode == MODE_HEAP ? "allocations" : "samples";
+}
+
 static void print_warnings(const struct capture_stats *stats, enum capture_mode mode)
 {
 	static const char *const causes[LOSSES] = {
@@ -55,24 +62,28 @@ static void print_warnings(const struct capture_stats *stats, enum capture_mode 
 		[LOST_MAX_STACKS] =
 			"there were too many programs and cgroups; raise --max-stacks, or use --drop-label exe",
 	};
+	static const char *const reasons[] = {
+		[MODE_CPU] = "the target did not run, or too briefly for this frequency",
+		[MODE_OFF_CPU] = "the target had no thread that blocked",
+		[MODE_WALL] = "the target had no thread that lived long enough",
+		[MODE_HEAP] =
+			"the target allocated little, or has no source of allocations; start it after --, or choose it with -p",
+		[MODE_EVENT] = "the target had fewer such events than the period; lower --period",
+	};
 
-	if (!stats->samples && mode != MODE_CPU)
-		log_warning("no samples were taken; the target had no thread that %s",
-			    mode == MODE_WALL ? "lived long enough" : "blocked");
-	else if (!stats->samples)
-		log_warning(
-			"no samples were taken; the target did not run, or too briefly for this frequency");
+	if (!stats->samples)
+		log_warning("no samples were taken; %s", reasons[mode]);
 	for (int loss = 0; loss < LOSSES; loss++)
 		if (stats->lost[loss])
-			log_warning("%" PRIu64 " samples are [lost] because %s", stats->lost[loss],
-				    causes[loss]);
+			log_warning("%" PRIu64 " %s are [lost] because %s", stats->lost[loss],
+				    counted(mode), causes[loss]);
 	if (memory_has_budget() && total_lost(stats))
 		log_warning("%s may hold those limits down; raise it first", memory_budget_name());
 	if (percent(stats->snapshots_refused, stats->samples) >= WORTH_MENTION)
 		log_warning(
 			"%" PRIu64
-			" samples are [incomplete] because new code came too fast; raise --ring-size or --table-memory",
-			stats->snapshots_refused);
+			" %s are [incomplete] because new code came too fast; raise --ring-size or --table-memory",
+			stats->snapshots_refused, counted(mode));
 	if (stats->labels_dropped)
 		log_warning(
 			"%" PRIu64
@@ -83,22 +94,6 @@ static void print_warnings(const struct capture_stats *stats, enum capture_mode 
 			"the kernel throttled sampling %" PRIu64
 			" times, so CPU times may be too low; raise kernel.perf_event_max_sample_rate",
 			stats->throttles);
-}
-
-static void print_times(const struct profile *profile)
-{
-	enum capture_mode mode = mode_of_profile(profile);
-	uint64_t times[1 + THREAD_STATES];
-
-	mode_time_by_state(profile, times);
-	if (mode == MODE_OFF_CPU)
-		log_plain("Threads were blocked for %.3fs in all.",
-			  to_seconds(times[THREAD_ANY_STATE]));
-	if (mode == MODE_WALL)
-		log_plain(
-			"Threads spent %.3fs running, %.3fs runnable, %.3fs sleeping and %.3fs in io.",
-			to_seconds(times[THREAD_RUNNING]), to_seconds(times[THREAD_RUNNABLE]),
-			to_seconds(times[THREAD_SLEEPING]), to_seconds(times[THREAD_IO]));
 }
 
 static void print_unnamed(const struct capture_result *result)
@@ -157,18 +152,19 @@ void summary_print(const struct capture_result *result, const output_list *outpu
 	if (stats->samples && !hottest_print(stderr, result->profile, HOTTEST_FUNCTIONS))
 		fputc('\n', stderr);
 	print_warnings(stats, mode_of_profile(result->profile));
-	print_times(result->profile);
-	log_plain("%" PRIu64 " samples in %.1fs: %.1f%% whole stacks, %" PRIu64
-		  " truncated, %" PRIu64 " incomplete, %" PRIu64 " lost.",
-		  stats->samples, to_seconds(result->profile->duration),
-		  share_whole_by_time(stats->times), stats->stacks[STACK_TRUNCATED],
-		  stats->stacks[STACK_INCOMPLETE], total_lost(stats));
+	mode_summary_print(result->profile);
+	log_plain("%" PRIu64 " %s in %.1fs: %.1f%% whole stacks, %" PRIu64 " truncated, %" PRIu64
+		  " incomplete, %" PRIu64 " lost.",
+		  stats->samples, counted(mode_of_profile(result->profile)),
+		  to_seconds(result->profile->duration), share_whole_by_time(stats->times),
+		  stats->stacks[STACK_TRUNCATED], stats->stacks[STACK_INCOMPLETE],
+		  total_lost(stats));
 	if (stats->times[KIND_RARE])
 		log_plain("%" PRIu64
-			  " samples, with %.1f%% of the time, were merged into " PROFILE_RARE_STACKS
-			  ".",
+			  " samples, with %.1f%% of %s, were merged into " PROFILE_RARE_STACKS ".",
 			  stats->stacks[KIND_RARE],
-			  percent(stats->times[KIND_RARE], total_time(stats->times)));
+			  percent(stats->times[KIND_RARE], total_time(stats->times)),
+			  mode_total_name(mode_of_profile(result->profile)));
 	print_unnamed(result);
 	unread_runtimes_print(result, WORTH_MENTION);
 	unnamed_hints_print(result, WORTH_MENTION);

@@ -39,22 +39,16 @@ struct code {
 	uint8_t bytes[CODE_SIZE];
 };
 
-/* An assembly function comes before the wrapper that has the same name. */
 static bool read_function(const struct elf_file *elf, const struct go_table *table,
 			  const char *wanted, struct code *code)
 {
-	char name[GO_STRING_SIZE];
 	struct go_function function;
 
-	for (size_t i = 0; i < go_table_count(table); i++) {
-		if (!go_table_function(table, i, &function) ||
-		    !go_table_name(table, function.name, name) || strcmp(name, wanted) != 0)
-			continue;
-		code->address = function.start;
-		code->size = MIN(function.end - function.start, CODE_SIZE);
-		return !elf_file_read(elf, code->address, code->bytes, code->size);
-	}
-	return false;
+	if (!go_table_find(table, wanted, &function))
+		return false;
+	code->address = function.start;
+	code->size = MIN(function.end - function.start, CODE_SIZE);
+	return !elf_file_read(elf, code->address, code->bytes, code->size);
 }
 
 static bool is_labels_at(uint64_t offset)

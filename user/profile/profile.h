@@ -32,6 +32,9 @@
 /* The only frame of samples whose stacks were merged to stay within a limit. */
 #define PROFILE_RARE_STACKS "[rare stacks]"
 
+/* Inside the stack of a wait: the name and the stack of its waker follow, towards the leaf. */
+#define PROFILE_WOKEN_BY "[woken by]"
+
 /* A kernel frame with no name, or the whole of a kernel stack that was not taken. */
 #define PROFILE_KERNEL "[kernel]"
 

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "user/profile/format/input.h"
+#include "user/profile/heap_values.h"
 #include "user/profile/merge.h"
 
 struct loader {
@@ -17,6 +19,7 @@ struct loader {
 	struct time_range taken; /* from the earliest start to the latest end, after any cut */
 	struct profile *only;	 /* the first, which need not be copied unless there is a second */
 	struct merge merge;
+	VECTOR(struct profile *) latest; /* of a folder's heap profiles, one for each host */
 	size_t out_of_range;
 };
 
@@ -95,14 +98,8 @@ static int keep_outside(struct loader *loader, struct profile **profile, const c
 		       (*profile)->duration > 0;
 }
 
-static int add_profile(struct loader *loader, struct profile **profile, const char *path)
+static int merge_profile(struct loader *loader, struct profile **profile, const char *path)
 {
-	int verdict = (loader->takes_outside ? keep_outside : keep_inside)(loader, profile, path);
-
-	loader->out_of_range += !verdict;
-	if (verdict <= 0)
-		return verdict;
-	loader->lacks_duration |= (*profile)->duration <= 0 && profile_sample_count(*profile);
 	if (!loader->only && !loader->merge.profile) {
 		loader->only = TAKE(*profile);
 		return 0;
@@ -112,6 +109,61 @@ static int add_profile(struct loader *loader, struct profile **profile, const ch
 	int err = first ? merge_add(&loader->merge, first, NULL, NULL) : 0;
 
 	return merge_failure(err ?: merge_add(&loader->merge, *profile, NULL, NULL), path);
+}
+
+/* The comment in which stacktap names the host, or NULL. */
+static const char *host_of(const struct profile *profile)
+{
+	vector_for_each(comment, &profile->comments)
+		if (starts_with(profile_string(profile, *comment), "host: "))
+			return profile_string(profile, *comment);
+	return NULL;
+}
+
+/* Each of an agent's windows has all that was in use at its end, so only the last one's counts. */
+static int hold_back_latest(struct loader *loader, struct profile **profile, const char *path)
+{
+	vector_for_each(latest, &loader->latest) {
+		struct profile *older = *latest;
+
+		if (strcmp(host_of(*latest), host_of(*profile)) != 0)
+			continue;
+		if (older->time <= (*profile)->time) {
+			*latest = *profile;
+			*profile = older;
+		}
+		heap_clear_in_use(*profile, true);
+		return merge_profile(loader, profile, path);
+	}
+	if (vector_push(&loader->latest, *profile))
+		return -ENOMEM;
+	*profile = NULL;
+	return 0;
+}
+
+/* Passes on @err, and frees them in any case. */
+static int merge_latest(struct loader *loader, const char *folder, int err)
+{
+	vector_for_each(latest, &loader->latest) {
+		err = err ?: merge_profile(loader, latest, folder);
+		profile_destroy(*latest);
+	}
+	vector_deinit(&loader->latest);
+	return err;
+}
+
+static int add_profile(struct loader *loader, struct profile **profile, const char *path,
+		       bool in_folder)
+{
+	int verdict = (loader->takes_outside ? keep_outside : keep_inside)(loader, profile, path);
+
+	loader->out_of_range += !verdict;
+	if (verdict <= 0)
+		return verdict;
+	loader->lacks_duration |= (*profile)->duration <= 0 && profile_sample_count(*profile);
+	if (in_folder && heap_has_in_use(*profile) && host_of(*profile))
+		return hold_back_latest(loader, profile, path);
+	return merge_profile(loader, profile, path);
 }
 
 static int add_file(struct loader *loader, const char *path, bool in_folder)
@@ -133,7 +185,7 @@ static int add_file(struct loader *loader, const char *path, bool in_folder)
 		err = read_failure(&error,
 				   "it does not say when it was taken, which --from and --to need");
 	if (!err || err == -ENOMEM)
-		return err ?: add_profile(loader, &profile, name);
+		return err ?: add_profile(loader, &profile, name, in_folder);
 	if (!in_folder)
 		return log_error(err, "%s: %s", name, error.text);
 
@@ -172,7 +224,7 @@ static int add_folder(struct loader *loader, const char *folder)
 		free(entries[i]);
 	}
 	free(entries);
-	return err;
+	return merge_latest(loader, folder, err);
 }
 
 static int add_path(struct loader *loader, const char *path)

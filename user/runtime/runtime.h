@@ -195,6 +195,17 @@ struct namer_ops {
 	bool (*wants_cut)(const void *self);
 };
 
+/* A function that a runtime calls now and then as it allocates. The numbers are of its arguments.
+ */
+struct allocation_hook {
+	uint64_t address;
+	uint8_t type;  /* what name() gets as the id of a frame at POSITION_OF_TYPE */
+	uint8_t size;  /* of this object */
+	uint8_t bytes; /* that it stands for */
+};
+
+#define MAX_ALLOCATION_HOOKS 2
+
 /* What to tell a user whose profile has generated code without names. */
 struct unnamed_hint {
 	const char *program, *library; /* its files; NULL for a hint that fits any program */
@@ -252,6 +263,10 @@ struct runtime {
 	enum probe_verdict (*probe_process)(const struct elf_file *elf, uint64_t bias,
 					    const struct process_memory *memory,
 					    struct runtime_facts *facts);
+
+	/* Worker, in --mode heap, for a file that matches. Returns how many it has found. */
+	size_t (*find_allocation_hooks)(const struct elf_file *elf,
+					struct allocation_hook hooks[MAX_ALLOCATION_HOOKS]);
 
 	/* Main process. If this is NULL, the process's generated code is taken to keep them. */
 	bool (*keeps_frame_pointers)(const struct runtime_facts *facts);

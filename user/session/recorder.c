@@ -327,7 +327,7 @@ static int on_due(void *context, short revents)
 	 * their files.
 	 */
 	recorder->source.deadline = LOOP_NEVER;
-	if (recorder->needs_sync || recorder->options.wants_events ||
+	if (recorder->needs_sync || capture_has_probes(&recorder->options) ||
 	    capture_is_running(recorder->capture))
 		recorder->source.deadline =
 			clock_ns(CLOCK_MONOTONIC) +

@@ -3,62 +3,12 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sys/syscall.h>
 
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/util.h"
 #include "bpf/shared/probe_site.h"
 #include "user/kernel/host.h"
-
-/* BPF_TRACE_UPROBE_MULTI and its part of union bpf_attr came in 6.6, after our headers. */
-#define ATTACH_IN_BULK ((enum bpf_attach_type)48)
-
-struct bulk_link {
-	uint32_t program_fd, target_fd, attach_type, flags;
-	uint64_t path, offsets, semaphores, cookies;
-	uint32_t count, uprobe_flags, pid, padding;
-};
-
-static int link_in_bulk(int program_fd, const char *path, const uint64_t *offsets,
-			const uint64_t *cookies, uint32_t count, uint32_t pid)
-{
-	struct bulk_link link = {
-		.program_fd = program_fd,
-		.attach_type = ATTACH_IN_BULK,
-		.path = (uintptr_t)path,
-		.offsets = (uintptr_t)offsets,
-		.cookies = (uintptr_t)cookies,
-		.count = count,
-		.pid = pid,
-	};
-	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link));
-
-	return fd < 0 ? -errno : fd;
-}
-
-bool uprobes_can_be_bulk(void)
-{
-	static const struct bpf_insn return_0[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-						    { .code = BPF_JMP | BPF_EXIT } };
-	struct bpf_prog_load_opts options = { .sz = sizeof(options),
-					      .expected_attach_type = ATTACH_IN_BULK };
-	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL", return_0,
-					       ARRAY_SIZE(return_0), &options);
-	const uint64_t offset = 0;
-
-	/* The variable lets tests use single probes on any kernel. */
-	if (program < 0 || getenv("STACKTAP_SINGLE_UPROBES"))
-		return false;
-
-	/*
-	 * A kernel with uprobe_multi rejects a folder with EBADF. Its first versions applied a pid
-	 * to one thread only. The fix for that also began to reject a negative pid, so the second
-	 * call detects it.
-	 */
-	return link_in_bulk(program, "/", &offset, NULL, 1, 0) == -EBADF &&
-	       link_in_bulk(program, "/", &offset, NULL, 1, UINT32_MAX) == -EINVAL;
-}
 
 void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struct bpf_map *sites)
 {
@@ -87,8 +37,10 @@ static int attach_in_bulk(struct uprobes *uprobes, const struct attachment *targ
 	for (uint32_t i = 0; i < target->count; i++)
 		cookies[i] = target->first + i;
 
-	int link = link_in_bulk(bpf_program__fd(target->program), target->path.text,
-				target->offsets, cookies, target->count, target->pid);
+	int link = uprobes_link_in_bulk(bpf_program__fd(target->program),
+					&(struct bulk_probes){ target->path.text, target->offsets,
+							       NULL, cookies, target->count,
+							       target->pid });
 
 	return link < 0 ? link :
 			  vector_push(&uprobes->links,

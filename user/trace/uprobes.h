@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Sets and removes a plan's uprobes. If the kernel has uprobe_multi, all probes of a file share one
- * link, which is called "bulk" here. Otherwise each probe is a perf event. Removing one of those
- * takes tens of milliseconds, so far fewer are allowed.
- */
+/* Sets and removes a plan's uprobes. Where they cannot be set in bulk, far fewer are allowed. */
 #pragma once
 
+#include "user/kernel/uprobe_link.h"
 #include "user/trace/plan.h"
 
 #define MAX_PROBES	  50000
@@ -27,8 +24,6 @@ struct uprobes {
 	struct bpf_map *sites; /* NULL if probes can have cookies */
 	VECTOR(struct uprobe_link) links;
 };
-
-bool uprobes_can_be_bulk(void);
 
 /* Call this before @program is loaded. @sites is the map in bpf/lib/probe_site.bpf.h. */
 void uprobes_prepare(struct uprobes *uprobes, struct bpf_program *program, struct bpf_map *sites);

@@ -321,6 +321,11 @@ static void draw_trail(const struct browser *browser)
 	}
 }
 
+static bool is_time(const struct view *view)
+{
+	return unit_ratio(view_unit(view), "nanoseconds");
+}
+
 static void draw_titles(const struct browser *browser)
 {
 	enum listing listing = browser_listing(browser);
@@ -331,7 +336,13 @@ static void draw_titles(const struct browser *browser)
 	if (listing == LIST_FUNCTIONS)
 		put_format(A_BOLD, "%7s ", by_self ? "*self" : "self");
 	put_format(A_BOLD, "%7s ", by_self ? "total" : "*total");
-	if (COLS >= WIDE)
+	if (COLS >= WIDE && profile && !is_time(&browser->view))
+		put_format(
+			A_BOLD, "%17.17s  %*s ",
+			profile_string(profile,
+				       profile->sample_types.items[browser->view.sample_type].type),
+			BAR_WIDTH, "");
+	else if (COLS >= WIDE)
 		put_format(A_BOLD, "%9s %7s  %*s ", "time", is_cpu ? "CPU" : "thread", BAR_WIDTH,
 			   "");
 	put(A_BOLD, listing == LIST_GROUPS  ? browser_key(browser) :
@@ -344,14 +355,18 @@ static attr_t heat(double share)
 	return share >= 20 ? COLOR_PAIR(PAIR_HOT) : share >= 5 ? COLOR_PAIR(PAIR_WARM) : A_NORMAL;
 }
 
-/* Draws the amount that the rows are sorted by: as time, as a share of one CPU, and as a bar. */
+/* Draws the amount that the rows are sorted by: in its unit, any time as a share of one CPU, and as
+ * a bar. */
 static void draw_amount(const struct view *view, int64_t value, attr_t look)
 {
 	double share = percent(value, view->whole);
 	char text[QUANTITY_SIZE];
 
-	put_format(look, "%9s %6.1f%%  ", format_quantity(text, value, view_unit(view), NULL),
-		   percent(value, view->profile->duration));
+	format_quantity(text, value, view_unit(view), NULL);
+	if (is_time(view))
+		put_format(look, "%9s %6.1f%%  ", text, percent(value, view->profile->duration));
+	else
+		put_format(look, "%17s  ", text);
 	attrset(look ?: heat(share));
 	for (int i = 0; i <= BAR_WIDTH; i++)
 		addch(i + 0.5 < share * BAR_WIDTH / 100 ? '|' : ' ');

@@ -67,8 +67,10 @@ static void write_sampling(struct page *page, const struct recorder_status *stat
 	       "Files that lacked some or all of their names, because they could not be read.");
 	number(page, "stacktap_rare_samples_total", stats->stacks[KIND_RARE],
 	       "Samples whose stacks were merged to stay within a limit.");
-	begin(page, "stacktap_stack_seconds_total", "Time in the profiles, by what stack it has.");
-	for (int kind = 0; kind < STACK_KINDS; kind++)
+	if (mode_is_timed(status->mode))
+		begin(page, "stacktap_stack_seconds_total",
+		      "Time in the profiles, by what stack it has.");
+	for (int kind = 0; mode_is_timed(status->mode) && kind < STACK_KINDS; kind++)
 		fprintf(page->stream, "%s{status=\"%s\"} %.6f\n", page->name,
 			stack_status_name(kind), to_seconds(status->settled.times[kind]));
 	number(page, "stacktap_throttles_total", stats->throttles,

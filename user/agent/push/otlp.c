@@ -221,21 +221,41 @@ static Otlp__Sample *make_sample(struct builder *builder, size_t index, size_t c
 		   .value = (int64_t *)&sample.values[column]);
 }
 
-/* OTLP has room for one sample type. For CPU time, servers expect counts and a period. */
-static Otlp__Profile *make_profile(struct builder *builder)
+static Otlp__Profile *make_profile(struct builder *builder, size_t column)
 {
 	const struct profile *profile = builder->profile;
-	bool is_cpu = !strcmp(profile_string(profile, profile->period_type.type), "cpu");
-	size_t column = is_cpu ? 0 : profile_default_sample_type(profile);
-	size_t count = profile_sample_count(profile);
-	Otlp__Sample **samples = (Otlp__Sample **)ARRAY(builder, void *, count);
+	Otlp__Sample **samples =
+		(Otlp__Sample **)ARRAY(builder, void *, profile_sample_count(profile));
+	size_t count = 0;
 
-	for (size_t i = 0; i < count; i++)
-		samples[i] = make_sample(builder, i, column);
+	for (size_t i = 0; i < profile_sample_count(profile); i++)
+		if (profile_sample(profile, i).values[column])
+			samples[count++] = make_sample(builder, i, column);
 	return NEW(builder, Profile, profile, .n_sample = count, .sample = samples,
 		   .sample_type = value_type(builder, profile->sample_types.items[column]),
 		   .period_type = value_type(builder, profile->period_type),
 		   .period = profile->period, .time = profile->time, .duration = profile->duration);
+}
+
+/*
+ * An OTLP profile has room for one sample type. For CPU time, servers expect counts and a period.
+ * Each type of a heap profile gets a profile of its own.
+ */
+static Otlp__Batch *make_batch(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	const char *measure = profile_string(profile, profile->period_type.type);
+	bool is_heap = !strcmp(measure, "space");
+	size_t first =
+		is_heap || !strcmp(measure, "cpu") ? 0 : profile_default_sample_type(profile);
+	size_t count = is_heap ? profile->sample_types.count : 1;
+	Otlp__Profile **profiles = (Otlp__Profile **)ARRAY(builder, void *, count);
+	Otlp__Scope *scope =
+		NEW(builder, Scope, scope, .name = "stacktap", .version = STACKTAP_VERSION);
+
+	for (size_t i = 0; i < count; i++)
+		profiles[i] = make_profile(builder, first + i);
+	return NEW(builder, Batch, batch, .scope = scope, .n_profile = count, .profile = profiles);
 }
 
 static Otlp__Source *make_source(struct builder *builder, const struct part *part)
@@ -249,11 +269,7 @@ static Otlp__Source *make_source(struct builder *builder, const struct part *par
 	Otlp__Resource *resource =
 		NEW(builder, Resource, resource, .n_attribute = ARRAY_SIZE(pairs),
 		    .attribute = keep(builder, pairs, sizeof(pairs)));
-	Otlp__Scope *scope =
-		NEW(builder, Scope, scope, .name = "stacktap", .version = STACKTAP_VERSION);
-	Otlp__Profile *profile = make_profile(builder);
-	Otlp__Batch *batch = NEW(builder, Batch, batch, .scope = scope, .n_profile = 1,
-				 .profile = ONLY(builder, profile));
+	Otlp__Batch *batch = make_batch(builder);
 
 	return NEW(builder, Source, source, .resource = resource, .n_batch = 1,
 		   .batch = ONLY(builder, batch));
@@ -271,7 +287,7 @@ static int write_request(struct builder *builder, Otlp__Source *source, FILE *st
 	return gzip_end(&gzip);
 }
 
-/* Writes a gzipped request with one profile. Only a packer may call it, since it can exit. */
+/* Writes a gzipped request with one part. Only a packer may call it, since it can exit. */
 static int otlp_write(const struct part *part, FILE *stream)
 {
 	struct builder builder = { .profile = part->profile,

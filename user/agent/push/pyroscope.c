@@ -8,6 +8,7 @@
 #include "base/memory_stream.h"
 #include "user/agent/push/protocol.h"
 #include "user/agent/push/pyroscope.pb-c.h"
+#include "user/capture/config/event_names.h"
 #include "user/profile/format/pprof_write.h"
 
 /* Only [a-zA-Z_][a-zA-Z0-9_]* can be queried on every server, and "__" starts the server's own. */
@@ -25,19 +26,34 @@ static const char *convert_key(char *key)
 	return key;
 }
 
+static const char *name_of(const struct profile *profile, char text[EVENT_NAME_SIZE + 1])
+{
+	const char *measure = profile_string(profile, profile->period_type.type);
+
+	if (!strcmp(measure, "cpu"))
+		return "process_cpu";
+	if (!strcmp(measure, "space"))
+		return "memory";
+	snprintf(text, EVENT_NAME_SIZE, "%s", measure);
+	return convert_key(text);
+}
+
+/* Without the last label, the server takes allocations for totals since their process began. */
 static int write_request(const struct part *part, ProtobufCBinaryData pprof, FILE *stream)
 {
-	const char *measure = profile_string(part->profile, part->profile->period_type.type);
-	const char *name = strcmp(measure, "cpu") ? measure : "process_cpu";
+	char text[EVENT_NAME_SIZE + 1];
+	const char *name = name_of(part->profile, text);
 	Pyroscope__Label labels[] = {
 		PROTO(pyroscope__label, .name = "__name__", .value = (char *)name),
 		PROTO(pyroscope__label, .name = HOST_LABEL, .value = (char *)part->host),
 		PROTO(pyroscope__label, .name = SERVICE_LABEL, .value = (char *)part->service),
+		PROTO(pyroscope__label, .name = "__delta__", .value = "false"),
 	};
-	Pyroscope__Label *label_list[] = { &labels[0], &labels[1], &labels[2] };
+	Pyroscope__Label *label_list[] = { &labels[0], &labels[1], &labels[2], &labels[3] };
+	size_t label_count = ARRAY_SIZE(label_list) - (strcmp(name, "memory") != 0);
 	Pyroscope__Upload *upload = &(Pyroscope__Upload)PROTO(pyroscope__upload, .pprof = pprof);
 	Pyroscope__Series *series =
-		&(Pyroscope__Series)PROTO(pyroscope__series, .n_label = ARRAY_SIZE(label_list),
+		&(Pyroscope__Series)PROTO(pyroscope__series, .n_label = label_count,
 					  .label = label_list, .n_upload = 1, .upload = &upload);
 	Pyroscope__Request request = PROTO(pyroscope__request, .n_series = 1, .series = &series);
 	AUTO_FREE uint8_t *packed = malloc(pyroscope__request__get_packed_size(&request));

@@ -41,13 +41,11 @@ void accumulator_deinit(struct accumulator *accumulator)
 
 void accumulator_clear(struct accumulator *accumulator)
 {
-	enum capture_mode mode = accumulator->mode;
-	int64_t period = accumulator->period;
+	struct metric metric = accumulator->metric;
 
 	accumulator_deinit(accumulator);
 	accumulator_init(accumulator, accumulator->max_stacks, accumulator->dropped_labels);
-	accumulator->mode = mode;
-	accumulator->period = period;
+	accumulator->metric = metric;
 }
 
 static int label_kind(const struct profile *profile, const struct profile_label *label)
@@ -148,7 +146,7 @@ static int copy_user_labels(const struct profile *from, size_t index, struct pro
 static int add_lost(struct accumulator *accumulator, struct weight weight,
 		    const struct profile *from, size_t index)
 {
-	struct profile *lost = mode_new_profile(accumulator->mode, accumulator->period);
+	struct profile *lost = mode_new_profile(accumulator->metric);
 	struct label_set labels = {};
 	int err = lost ? 0 : -ENOMEM;
 
@@ -185,6 +183,7 @@ static void add_stats(struct capture_stats *sum, const struct capture_stats *sli
 		MIN(sum->labels_dropped + slice->labels_dropped + addition->labels_dropped,
 		    sum->samples);
 	sum->stride = MAX(sum->stride, slice->stride);
+	sum->overruns += slice->overruns;
 	sum->throttles += slice->throttles;
 	sum->bpf_time += slice->bpf_time;
 	sum->bpf_memory = slice->bpf_memory;
@@ -260,19 +259,43 @@ static int drop_same_labels(struct accumulator *accumulator, const struct captur
 }
 
 /* Undoes result_complete(), since the merge needs the mappings in their original order. */
-static void reopen(struct accumulator *accumulator)
+static int reopen(struct accumulator *accumulator)
 {
+	struct profile *sum = accumulator->merge.profile;
+
 	if (accumulator->main_mapping)
-		profile_set_main_mapping(accumulator->merge.profile, accumulator->main_mapping);
+		profile_set_main_mapping(sum, accumulator->main_mapping);
 	accumulator->main_mapping = 0;
-	if (accumulator->merge.profile)
-		accumulator->merge.profile->comments.count = 0;
+	if (sum)
+		sum->comments.count = 0;
+	return sum && mode_of_profile(sum) == MODE_HEAP ? heap_add_types(sum) : 0;
+}
+
+/*
+ * A later slice's figures of what is in use replace the sum's. A merge keeps only the types that
+ * both sides have, so a slice that lacks those is added through @copy.
+ */
+static int prepare_for_heap(struct accumulator *accumulator, const struct capture_result *slice,
+			    struct merge *copy)
+{
+	if (mode_of_profile(slice->profile) != MODE_HEAP)
+		return 0;
+	if (accumulator->merge.profile && slice->slice != accumulator->sum.slice)
+		heap_clear_in_use(accumulator->merge.profile, false);
+	if (heap_has_in_use(slice->profile))
+		return 0;
+	return merge_add(copy, slice->profile, NULL, NULL) ?: heap_add_types(copy->profile);
 }
 
 int accumulator_add(struct accumulator *accumulator, const struct capture_result *slice,
 		    const struct accumulator_filter *filter)
 {
-	const struct profile *from = slice->profile;
+	CLEANUP(merge_deinit) struct merge copy = {};
+
+	if (reopen(accumulator) || prepare_for_heap(accumulator, slice, &copy))
+		return -ENOMEM;
+
+	const struct profile *from = copy.profile ?: slice->profile;
 	size_t size = slice->timeline.count ? profile_sample_count(from) * sizeof(uint32_t) : 0;
 	AUTO_FREE uint32_t *places = size ? malloc(size) : NULL;
 	struct addition addition = { .accumulator = accumulator,
@@ -283,9 +306,7 @@ int accumulator_add(struct accumulator *accumulator, const struct capture_result
 		return -ENOMEM;
 	for (size_t i = 0; i < size / sizeof(*places); i++)
 		places[i] = SAMPLE_LEFT_OUT;
-	reopen(accumulator);
-	accumulator->mode = mode_of_profile(from);
-	accumulator->period = from->period;
+	accumulator->metric = metric_of_profile(from);
 
 	struct weight lost = lost_weight(&slice->stats);
 	int err = drop_same_labels(accumulator, &slice->stats) ?:
@@ -298,7 +319,7 @@ int accumulator_add(struct accumulator *accumulator, const struct capture_result
 	add_stats(&accumulator->sum.stats, &slice->stats, &addition);
 	err = timeline_merge(&accumulator->sum.timeline, &slice->timeline, places,
 			     accumulator->max_stacks);
-	err = err ?: note_all_stripped(&accumulator->sum, from, &slice->unnamed);
+	err = err ?: note_all_stripped(&accumulator->sum, slice->profile, &slice->unnamed);
 	err = err ?: thin(accumulator, &lost);
 	err = err ?: add_lost(accumulator, lost, from, addition.last_lost);
 	accumulator->sum.stats.shed_labels = accumulator->thinning.shed_labels;
@@ -312,8 +333,8 @@ int accumulator_add(struct accumulator *accumulator, const struct capture_result
 
 const struct capture_result *accumulator_result(struct accumulator *accumulator)
 {
-	reopen(accumulator);
-	if (!accumulator->merge.profile && add_lost(accumulator, (struct weight){}, NULL, 0))
+	if (reopen(accumulator) ||
+	    (!accumulator->merge.profile && add_lost(accumulator, (struct weight){}, NULL, 0)))
 		return NULL;
 	accumulator->sum.profile->time =
 		accumulator->slices ? accumulator->time : (int64_t)clock_ns(CLOCK_REALTIME);
@@ -325,14 +346,22 @@ const struct capture_result *accumulator_result(struct accumulator *accumulator)
 	return moved < 0 ? NULL : &accumulator->sum;
 }
 
-const struct capture_result *accumulator_take(struct accumulator *accumulator)
+int accumulator_move(struct accumulator *accumulator, struct capture_result *result)
 {
-	const struct capture_result *sum = NULL;
+	bool is_complete = accumulator_result(accumulator);
 
-	if (accumulator_result(accumulator)) {
-		accumulator->sum.profile = merge_take(&accumulator->merge);
-		sum = result_share(&accumulator->sum);
+	if (is_complete) {
+		*result = accumulator->sum;
+		result->profile = merge_take(&accumulator->merge);
+		accumulator->sum = (struct capture_result){};
 	}
 	accumulator_clear(accumulator);
-	return sum;
+	return is_complete ? 0 : -ENOMEM;
+}
+
+const struct capture_result *accumulator_take(struct accumulator *accumulator)
+{
+	struct capture_result sum;
+
+	return accumulator_move(accumulator, &sum) ? NULL : result_share(&sum);
 }

@@ -8,6 +8,7 @@
 
 #include "user/capture/collect/result.h"
 #include "user/capture/collect/thinning.h"
+#include "user/capture/config/modes.h"
 #include "user/profile/merge.h"
 
 /*
@@ -30,8 +31,8 @@ struct accumulator {
 	struct merge merge;
 	struct thinning thinning;
 	struct label_budget published;
-	enum capture_mode mode;
-	int64_t period, time, duration;
+	struct metric metric;
+	int64_t time, duration;
 	uint32_t main_mapping; /* where the one now in front belongs */
 };
 
@@ -56,5 +57,6 @@ int accumulator_add(struct accumulator *accumulator, const struct capture_result
  */
 const struct capture_result *accumulator_result(struct accumulator *accumulator);
 
-/* Returns the sum as a shared result, or NULL if out of memory, and clears the accumulator. */
+/* Both hand the sum over, and clear the accumulator. The second gives a shared result, or NULL. */
+int accumulator_move(struct accumulator *accumulator, struct capture_result *result);
 const struct capture_result *accumulator_take(struct accumulator *accumulator);

@@ -4,20 +4,24 @@
 #include <errno.h>
 
 #include "user/capture/collect/published.h"
+#include "user/capture/config/memory_budget.h"
 
 /* A very low --max-stacks would otherwise cost a pass over the profile for every few samples. */
 #define MIN_STACKS_BETWEEN_PASSES 1024
 
+/* Programs report their own sizes, and must not be able to overflow a sum of slices. */
+#define MAX_SLICE_WEIGHT (INT64_C(1) << 56)
+
+/* With room for a marker, and for a waker's name or placeholder. */
 struct stack {
-	uint32_t locations[MAX_KERNEL_FRAMES + MAX_STACK_FRAMES + 1];
+	uint32_t locations[MAX_KERNEL_FRAMES + MAX_STACK_FRAMES + 2];
 	size_t depth;
 };
 
 int collector_init(struct collector *collector, struct collecting *shared,
 		   const string_list *labels)
 {
-	struct profile *profile =
-		mode_new_profile(shared->options->mode, (int64_t)capture_period(shared->options));
+	struct profile *profile = mode_new_profile(metric_of_options(shared->options));
 
 	*collector = (struct collector){ .shared = shared, .profile = profile };
 	collector->published = published_budget(shared->options->max_stacks);
@@ -36,6 +40,7 @@ void collector_deinit(struct collector *collector)
 	label_budget_deinit(&collector->published);
 	thinning_deinit(&collector->thinning);
 	vector_deinit(&collector->timeline);
+	wakers_deinit(&collector->wakers);
 	runtime_slice_deinit(&collector->runtime_frames);
 }
 
@@ -72,16 +77,26 @@ static int push_rare(struct collector *collector, struct stack *stack)
 		NULL, 0, thinning_rare_location(&collector->thinning, collector->profile), stack);
 }
 
+static bool is_waker(const struct raw_sample *sample)
+{
+	return sample->state == WAKER_TASK || sample->state == WAKER_INTERRUPT;
+}
+
 static int build_stack(struct collector *collector, const struct raw_sample *sample,
 		       const struct frame_stack *user, struct stack *stack)
 {
 	enum stack_status status = user->status;
 	int result = 0;
 
-	if (!sample->weight.count)
+	if (!sample->weight.count && sample->state <= THREAD_STATES)
 		return push_marker(collector, MARKER_UNSAMPLED, stack);
 	if (status == STACK_DROPPED)
 		return push_rare(collector, stack);
+	if (sample->extra && collector->shared->options->wakers)
+		result = push_location(
+			NULL, 0,
+			wakers_placeholder(&collector->wakers, collector->profile, sample->extra),
+			stack);
 
 	/* All but the first are return addresses. Each key also has to avoid HASHMAP_NO_KEY. */
 	for (size_t i = 0; result >= 0 && i < sample->kernel_depth; i++)
@@ -103,7 +118,7 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 		return push_marker(collector,
 				   status == STACK_TRUNCATED ? MARKER_TRUNCATED : MARKER_INCOMPLETE,
 				   stack);
-	if (!stack->depth)
+	if (!sample->kernel_depth && !user->depth && !is_waker(sample))
 		return push_marker(collector,
 				   collector->shared->options->kernel_only ? MARKER_USER :
 									     MARKER_KERNEL,
@@ -112,10 +127,16 @@ static int build_stack(struct collector *collector, const struct raw_sample *sam
 }
 
 static int add_sample(struct profile *profile, const struct stack *stack,
-		      const struct label_set *labels, struct weight weight)
+		      const struct label_set *labels, struct weight weight, struct weight in_use)
 {
-	const int64_t values[] = { (int64_t)weight.count,
-				   (int64_t)(weight.time ?: weight.count * profile->period) };
+	uint64_t most =
+		profile->mode == MODE_HEAP ? (MAX_SLICE_WEIGHT - profile->weight) / 2 : INT64_MAX;
+	const int64_t values[HEAP_COLUMNS] = {
+		(int64_t)MIN(weight.count, most),
+		(int64_t)MIN(weight.time ?: weight.count * profile->period, most),
+		(int64_t)MIN(in_use.count, most),
+		(int64_t)MIN(in_use.time, most),
+	};
 	int index = profile_add_sample(
 		profile, &(struct profile_sample){ stack->locations, stack->depth, labels->labels,
 						   labels->count, values });
@@ -128,10 +149,15 @@ static int keep_time(struct collector *collector, const struct raw_sample *sampl
 {
 	const struct capture_options *options = collector->shared->options;
 	const struct task_identity *task = &sample->task->identity;
-	struct tick tick = { sample->time, task->pid, task->tid,
-			     .sample = collector->profile->latest_sample };
+	struct tick tick = {
+		{ sample->time }, task->pid, task->tid, .sample = collector->profile->latest_sample
+	};
 	int err = 0;
 
+	if (sample->state == HEAP_USDT || sample->state == HEAP_UPROBES) {
+		tick.site = sample->id;
+		return timeline_add(&collector->timeline, tick, options->max_stacks);
+	}
 	while (options->timeline && sample->status != STACK_DROPPED && !err && count--)
 		err = timeline_add(&collector->timeline, tick, options->max_stacks);
 	return err;
@@ -144,15 +170,29 @@ static int add_in_state(struct collector *collector, const struct stack *stack,
 	size_t others = labels->count;
 	int err = labels_add(profile, STATE_KEY, thread_state_name(state), 0, labels);
 
-	err = err ?: add_sample(profile, stack, labels, weight);
+	err = err ?: add_sample(profile, stack, labels, weight, (struct weight){});
 	labels->count = others;
 	return err;
+}
+
+static int add_allocations(struct profile *profile, const struct stack *stack,
+			   struct label_set *labels, const struct raw_sample *sample)
+{
+	int err = labels_add(profile, SOURCE_KEY, heap_source_name(sample->state), 0, labels);
+
+	err = err   ?:
+		      labels_add(profile, STATE_KEY, sample->has_exited ? STATE_EXITED : "", 0,
+				 labels);
+	return err ?: add_sample(profile, stack, labels, sample->weight, sample->in_use);
 }
 
 /* A wait that went on in a run queue becomes two samples. The first has the count. */
 static int add_weight(struct collector *collector, const struct stack *stack,
 		      struct label_set *labels, const struct raw_sample *sample)
 {
+	if (collector->profile->mode == MODE_HEAP)
+		return add_allocations(collector->profile, stack, labels, sample);
+
 	struct weight queued = { .time = sample->weight.queued };
 	int err = add_in_state(collector, stack, labels, sample->state, sample->weight);
 
@@ -185,6 +225,15 @@ static struct runtime_sample for_runtimes(const struct raw_sample *sample)
 					.codes = sample->id_table };
 }
 
+/* The type of an allocation is named as a frame is, and stays its leaf until then. */
+static void push_type(struct frame_stack *user, uint64_t word)
+{
+	memmove(user->frames + 1, user->frames, user->depth++ * sizeof(*user->frames));
+	user->frames[0] =
+		(struct frame){ FRAME_KIND_STEPPED, frame_runtime(word),
+				.stepped = { word & FRAME_MAX_POSITION, POSITION_OF_TYPE } };
+}
+
 /* Returns 1 if the sample is of no language that is wanted. */
 static int merge_runtimes(struct collector *collector, const struct raw_sample *sample,
 			  struct frame_stack *user)
@@ -196,8 +245,11 @@ static int merge_runtimes(struct collector *collector, const struct raw_sample *
 	user->status = sample->status;
 	if (sample->status == STACK_DROPPED)
 		return 0;
-	if (shared->options->languages && !(shared->options->languages & languages))
+	if (shared->options->languages && !(shared->options->languages & languages) &&
+	    !is_waker(sample))
 		return 1;
+	if (sample->state == HEAP_TLAB)
+		push_type(user, sample->extra);
 
 	int err = runtimes_merge(&shared->runtimes, &given, user, &collector->runtime_frames);
 
@@ -294,12 +346,38 @@ static int thin(struct collector *collector, size_t slack)
 	return err;
 }
 
+/* Without room for its frames, the waits that it has ended just have no waker. */
+static int add_waker(struct collector *collector, const struct raw_sample *sample,
+		     struct stack *stack)
+{
+	struct profile *profile = collector->profile;
+	const char *name =
+		sample->state == WAKER_TASK ? sample->task->identity.thread : "[interrupt]";
+	struct frame_stack user;
+
+	profile->sealed = thinning_is_out_of_frames(&collector->thinning, profile);
+
+	int err = merge_runtimes(collector, sample, &user);
+
+	err = err ?: build_stack(collector, sample, &user, stack);
+	err = err   ?:
+		      push_location(NULL, 0,
+				    wakers_name(&collector->wakers, profile,
+						*name ? name : UNKNOWN_FRAME),
+				    stack);
+	profile->sealed = false;
+	err = err ?: wakers_add(&collector->wakers, sample->id, stack->locations, stack->depth);
+	return err == -ENOENT ? 0 : err;
+}
+
 int collector_add(struct collector *collector, const struct raw_sample *sample, bool from_snapshot)
 {
 	uint64_t count = sample->weight.count;
 	struct stack stack;
 
 	stack.depth = 0;
+	if (is_waker(sample))
+		return add_waker(collector, sample, &stack);
 
 	int err = add_in_full(collector, sample, &stack);
 
@@ -326,7 +404,11 @@ int collector_add(struct collector *collector, const struct raw_sample *sample, 
 
 bool collector_is_crowded(const struct collector *collector)
 {
-	return thinning_is_half_full(&collector->thinning, collector->profile);
+	size_t ids = collector->wakers.stacks_by_id.count +
+		     (collector->profile->mode == MODE_HEAP ? collector->timeline.count : 0);
+
+	return ids > memory_limit(MEMORY_TICKS, MAX_TICKS) / 4 ||
+	       thinning_is_half_full(&collector->thinning, collector->profile);
 }
 
 void collector_lose(struct collector *collector, enum loss loss, const struct weight *weight)
@@ -344,13 +426,14 @@ int collector_add_lost(struct profile *profile, const struct label_set *labels, 
 	int location = marker_add(profile, MARKER_LOST);
 	struct stack stack = { { location }, 1 };
 
-	return location < 0 ? location : add_sample(profile, &stack, labels, lost);
+	return location < 0 ? location :
+			      add_sample(profile, &stack, labels, lost, (struct weight){});
 }
 
 int collector_finish(struct collector *collector)
 {
 	struct capture_stats *stats = &collector->stats;
-	int err = thin(collector, 0);
+	int err = wakers_join(&collector->wakers, collector->profile) ?: thin(collector, 0);
 
 	stats->samples = stats->samples ?: total_accounted(stats);
 	stats->shed_labels = collector->thinning.shed_labels;

@@ -8,6 +8,7 @@
 #include "user/capture/collect/id_table.h"
 #include "user/capture/collect/labels.h"
 #include "user/capture/collect/thinning.h"
+#include "user/capture/collect/wakers.h"
 #include "user/capture/config/modes.h"
 #include "user/capture/config/stats.h"
 #include "user/runtime/runtimes.h"
@@ -31,6 +32,7 @@ struct collector {
 	struct runtime_slice runtime_frames;
 	struct thinning thinning;
 	tick_list timeline;
+	struct wakers wakers;
 	struct capture_stats stats; /* lost, stacks and where they were unwound */
 };
 

@@ -34,18 +34,15 @@ int gaps_close(struct profile *profile, tick_list *timeline, const location_list
 		return 0;
 
 	AUTO_FREE bool *is_vouched = calloc(profile->locations.count, sizeof(*is_vouched));
-	AUTO_FREE uint32_t *places = calloc(profile_sample_count(profile) + 1, sizeof(*places));
 	struct closing closing = { .is_vouched = is_vouched };
 
-	if (!is_vouched || !places)
+	if (!is_vouched)
 		return -ENOMEM;
 	vector_for_each(location, vouched)
 		is_vouched[*location] = true;
 
-	int err = profile_regroup(profile, add_closed, &closing, places);
+	int err = timeline_regroup(timeline, profile, add_closed, &closing);
 
 	vector_deinit(&closing.kept);
-	if (!err)
-		timeline_move(timeline, places);
 	return err;
 }

@@ -118,6 +118,8 @@ bool id_table_resolve(const struct id_table *id_table, const struct sample_key *
 
 	sample->status = key->status;
 	sample->time = key->time;
+	sample->id = key_id(key);
+	sample->extra = key->extra;
 	sample->state = key->state;
 	sample->scope = key->scope;
 	sample->task = find(id_table, key->task, RECORD_TASK, &size);
@@ -127,4 +129,13 @@ bool id_table_resolve(const struct id_table *id_table, const struct sample_key *
 	       find_stack(id_table, key->user_stack, &sample->user_frames, &sample->user_depth) &&
 	       find_stack(id_table, key->kernel_stack, &sample->kernel_addresses,
 			  &sample->kernel_depth);
+}
+
+size_t task_record_size(const struct task_record *task)
+{
+	const char *end = task->names;
+
+	for (int i = 0; i < task->cgroup.parts + task->exe.parts; i++)
+		end += strlen(end) + 1;
+	return end - (const char *)task;
 }

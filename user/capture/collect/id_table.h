@@ -20,13 +20,16 @@ struct raw_sample {
 	int slice;	     /* that it belongs to; the id table leaves this alone */
 	uint32_t generation; /* and this */
 
-	uint64_t time;			    /* by kernel_clock_ns(), or 0 if it was not kept */
-	struct weight weight;		    /* the id table leaves this alone too */
-	uint32_t state;			    /* of its thread */
-	enum key_scope scope;		    /* beyond SCOPE_THREAD, ->task is only an example */
-	const struct record_header *labels; /* that the program published, or NULL */
-	bool lacks_labels;		    /* it has some, but they could not be sent */
-	size_t labels_size;		    /* with the header */
+	uint64_t time;	      /* by kernel_clock_ns(), or 0 if it was not kept */
+	struct weight weight; /* the id table leaves this alone too */
+	struct weight in_use; /* and this, which only Go's heap profile has */
+	bool has_exited;      /* and this, which says that ->in_use is as at the process's exit */
+	uint64_t id, extra;   /* its key_id(), and as in its key */
+	uint32_t state;	      /* as in its key */
+	enum key_scope scope; /* beyond SCOPE_THREAD, ->task is only an example */
+	const struct record_header *labels;	     /* that the program published, or NULL */
+	bool lacks_labels;			     /* it has some, but they could not be sent */
+	size_t labels_size;			     /* with the header */
 	const struct interpreted_stack *interpreted; /* or NULL */
 	const struct id_table *id_table;	     /* has the code of those frames */
 };
@@ -46,6 +49,9 @@ const struct code_record *id_table_code(const void *id_table, uint64_t id);
 
 /* Copies @sample's labels and interpreted stack to an empty @id_table, and points it there. */
 int id_table_adopt(struct id_table *id_table, struct raw_sample *sample);
+
+/* Up to the end of its names, which is all that an id table has of it. */
+size_t task_record_size(const struct task_record *task);
 
 static inline size_t id_table_bytes(const struct id_table *id_table)
 {

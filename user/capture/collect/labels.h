@@ -29,8 +29,8 @@ enum task_label {
 #define MAX_USER_LABELS 64
 
 struct label_set {
-	/* The one more is the state. */
-	struct profile_label labels[MAX_USER_LABELS + TASK_LABELS + MAX_PUBLISHED_LABELS + 1];
+	/* The last two are the mode's. */
+	struct profile_label labels[MAX_USER_LABELS + TASK_LABELS + MAX_PUBLISHED_LABELS + 2];
 	size_t count;
 };
 

@@ -14,6 +14,7 @@ static const struct {
 	[MARKER_UNSAMPLED] = { "[unsampled]", KIND_UNSAMPLED },
 	[MARKER_GAP] = { PROFILE_GAP, KIND_INCOMPLETE },
 	[MARKER_RARE] = { PROFILE_RARE_STACKS, KIND_RARE },
+	[MARKER_WOKEN_BY] = { PROFILE_WOKEN_BY, KIND_WHOLE },
 };
 
 int marker_add(struct profile *profile, enum marker marker)

@@ -18,6 +18,7 @@ enum marker {
 	MARKER_UNSAMPLED, /* time that was too little for a stack to be taken */
 	MARKER_GAP,	  /* inside a stack, for FRAME_GAP */
 	MARKER_RARE,
+	MARKER_WOKEN_BY,
 };
 
 /* Returns a new location, or fails as profile_add_location() does. */

@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "user/capture/collect/comments.h"
 #include "user/capture/collect/markers.h"
+#include "user/capture/config/modes.h"
 
 void capture_result_deinit(struct capture_result *result)
 {
@@ -193,6 +194,7 @@ int result_complete(struct capture_result *result)
 	int err = count_unnamed(result->profile, &result->unnamed);
 
 	count_kinds(result->profile, &result->stats);
+	mode_drop_unknown_types(result->profile);
 	result->profile->comments.count = 0;
 	err = err ?: comments_add(result->profile, &result->stats);
 	return err ?: choose_main_mapping(result->profile);

@@ -292,6 +292,15 @@ static size_t keep_best(const struct profile *profile, struct rank *ranks, size_
 	return kept;
 }
 
+/* Bytes that are in use count too, since they may have been allocated before the profile began. */
+static struct rank rank_of(const struct profile *profile, const struct profile_sample *sample,
+			   size_t index)
+{
+	uint64_t time = MAX(sample->values[1], sample->values[profile->sample_types.count - 1]);
+
+	return (struct rank){ time, time, index };
+}
+
 /* Marks the samples that stay as they are, and sets *@credit to the highest rank of the others. */
 static int choose(const struct thinning *thinning, const struct profile *profile, struct room room,
 		  bool *is_kept, uint64_t *credit)
@@ -306,7 +315,7 @@ static int choose(const struct thinning *thinning, const struct profile *profile
 
 		is_kept[i] = location_is_marker(profile, sample.locations[0], MARKER_LOST);
 		if (!is_kept[i] && (int)sample.locations[0] != thinning->rare_location)
-			ranks[count++] = (struct rank){ sample.values[1], sample.values[1], i };
+			ranks[count++] = rank_of(profile, &sample, i);
 	}
 
 	struct room half = { howmany(room.stacks, 2), howmany(room.bytes, 2) };

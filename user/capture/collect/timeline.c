@@ -30,6 +30,16 @@ void timeline_move(tick_list *timeline, const uint32_t *places)
 	timeline->count = kept;
 }
 
+int timeline_regroup(tick_list *timeline, struct profile *profile, regroup_fn *add, void *context)
+{
+	AUTO_FREE uint32_t *places = calloc(profile_sample_count(profile) + 1, sizeof(*places));
+	int err = places ? profile_regroup(profile, add, context, places) : -ENOMEM;
+
+	if (!err)
+		timeline_move(timeline, places);
+	return err;
+}
+
 int timeline_merge(tick_list *timeline, const tick_list *from, const uint32_t *places,
 		   uint64_t max_stacks)
 {

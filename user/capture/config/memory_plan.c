@@ -13,10 +13,11 @@
 /* For each CPU: its side-band ring, and the scratch space of one program. */
 #define PERF_RING_BYTES (260 * KIB)
 #define SCRATCH_BYTES	(80 * KIB)
-#define WAIT_PROGRAMS	3
 
 #define USDT_RING_BYTES (4 * MIB)
 #define THREAD_BYTES	192
+#define BLOCK_BYTES	128
+#define HEAP_MAP_BYTES	(3 * MIB)
 #define MAP_ENTRY_BYTES 360 /* in both counts maps */
 #define STACK_BYTES	256 /* a shallow one, in a profile */
 #define TICK_BYTES	400
@@ -70,9 +71,10 @@ static uint64_t profile_shares(const struct memory_needs *needs)
 
 static uint64_t fixed_in_kernel(const struct memory_needs *needs)
 {
-	uint64_t scratch = SCRATCH_BYTES * (needs->threads ? WAIT_PROGRAMS : 1);
+	uint64_t scratch = SCRATCH_BYTES * MAX(needs->slots, 1);
+	uint64_t heap = needs->blocks ? needs->blocks * BLOCK_BYTES + HEAP_MAP_BYTES : 0;
 
-	return FIXED_MAP_BYTES + needs->cpus * (PERF_RING_BYTES + scratch) +
+	return FIXED_MAP_BYTES + heap + needs->cpus * (PERF_RING_BYTES + scratch) +
 	       needs->threads * THREAD_BYTES + (needs->has_events ? USDT_RING_BYTES + MIB : 0);
 }
 

@@ -29,6 +29,8 @@ enum memory_use {
 struct memory_needs {
 	uint64_t cpus;	   /* that the machine can have */
 	uint64_t threads;  /* that get a clock; 0 in --mode cpu */
+	uint64_t slots;	   /* for samples that are under way on one CPU */
+	uint64_t blocks;   /* in the table of --mode heap; else 0 */
 	uint64_t profiles; /* that are commonly alive at once */
 	bool has_events, has_timeline;
 	bool has_command; /* which starts in our cgroup, and gets half of its limit */

@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "base/util.h"
 #include "bpf/shared/wait_records.h"
+#include "user/capture/config/event_names.h"
 
 enum unwind_method {
 	UNWIND_AUTO,
@@ -32,6 +33,9 @@ struct capture_options {
 	string_list command_files; /* its real path and its libraries', if they are worth probing */
 	int mode;		   /* enum capture_mode */
 	uint64_t frequency;
+	struct named_event event; /* in MODE_EVENT, with the period that is to be used */
+	uint64_t max_slowdown;	  /* percent; in MODE_HEAP */
+	bool wakers;
 	uint64_t min_block;   /* ns; shorter waits are sampled */
 	uint64_t max_samples; /* 0 for no limit */
 	uint64_t max_stacks;
@@ -69,9 +73,12 @@ struct capture_options {
 
 #define DEFAULT_FREQUENCY	   99
 #define DEFAULT_MIN_BLOCK	   (NSEC_PER_MSEC / 2)
+#define DEFAULT_MAX_SLOWDOWN	   10
 #define DEFAULT_MAX_STACKS	   250000
 #define DEFAULT_DEBUGINFOD_TIMEOUT (30 * NSEC_PER_SEC)
 #define DEFAULT_TABLE_MEMORY	   (16 * MIB)
+
+#define PRELOAD_LIBRARY "libstacktap-heap.so"
 
 /* Up to this many samples a second on all CPUs, a capture uses less memory and wakes less often. */
 #define SLOW_SAMPLING 500
@@ -85,6 +92,12 @@ static inline bool capture_is_slow(const struct capture_options *options)
 {
 	return options->mode == MODE_CPU &&
 	       capture_cpus(options) * options->frequency <= SLOW_SAMPLING;
+}
+
+/* Whether it keeps uprobes in the files that the target maps. */
+static inline bool capture_has_probes(const struct capture_options *options)
+{
+	return options->wants_events || options->mode == MODE_HEAP;
 }
 
 static inline uint64_t capture_period(const struct capture_options *options)

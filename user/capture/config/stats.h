@@ -55,6 +55,7 @@ struct capture_stats {
 	uint64_t snapshots_refused; /* over their rate, and so among the incomplete */
 	uint64_t labels_dropped;    /* samples that lack some label that their program published */
 	uint64_t throttles;	    /* times that the kernel held back a CPU's ticks */
+	uint64_t overruns;	    /* processes whose probes were removed for --max-slowdown */
 	uint32_t stride;	    /* of --max-cpu: the current one, or the largest in a slice */
 	uint64_t bpf_memory;
 	uint64_t bpf_time; /* ns; 0 unless someone has switched the kernel's BPF statistics on */

@@ -215,7 +215,7 @@ static int name_by_offset(struct transfer *transfer, size_t index)
 	static const struct profile_source jit = { PROFILE_JIT, .system_name = PROFILE_JIT };
 	static const struct profile_mapping range = { .limit = FRAME_MAX_OFFSET + 1 };
 	const struct name_batch *batch = transfer->batch;
-	uint64_t offset = frame_offset(batch->frames[index].key);
+	uint64_t offset = frame_offset(batch->frames[index].key & ~FRAME_INNERMOST);
 
 	if (transfer->whole_file < 0)
 		transfer->whole_file =

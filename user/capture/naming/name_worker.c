@@ -57,6 +57,16 @@ static int on_frames(void *context, size_t index, const struct symbol_frame *fra
 	return 0;
 }
 
+static uint64_t offset_of(const struct report *report, size_t index)
+{
+	return frame_offset(report->request->frames[index] & ~FRAME_INNERMOST);
+}
+
+static bool is_innermost(const struct report *report, size_t index)
+{
+	return report->request->frames[index] & FRAME_INNERMOST;
+}
+
 static int report_segment(struct report *report, const GElf_Phdr *segment, size_t first,
 			  size_t count)
 {
@@ -71,7 +81,7 @@ static int report_segment(struct report *report, const GElf_Phdr *segment, size_
 	    put_string(report, report->build_id))
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t offset = frame_offset(report->request->frames[first + i]);
+		uint64_t offset = offset_of(report, first + i);
 
 		addresses[i].address = starts[i] = offset - segment->p_offset + segment->p_vaddr;
 	}
@@ -81,12 +91,13 @@ static int report_segment(struct report *report, const GElf_Phdr *segment, size_
 		addresses[i].function_start = starts[i];
 	report->first = first;
 	report->addresses = addresses;
+	symbolizer_set_innermost(report->symbolizer, is_innermost(report, first));
 	return symbolize(report->symbolizer, addresses, count, on_frames, report);
 }
 
 static const GElf_Phdr *segment_of(const struct report *report, size_t index)
 {
-	return elf_file_code_at_offset(report->elf, frame_offset(report->request->frames[index]));
+	return elf_file_code_at_offset(report->elf, offset_of(report, index));
 }
 
 static int report_segments(struct report *report)
@@ -96,7 +107,8 @@ static int report_segments(struct report *report)
 	for (size_t first = 0, last = 0; !err && first < report->request->count; first = last) {
 		const GElf_Phdr *segment = segment_of(report, first);
 
-		while (last < report->request->count && segment_of(report, last) == segment)
+		while (last < report->request->count && segment_of(report, last) == segment &&
+		       is_innermost(report, last) == is_innermost(report, first))
 			last++;
 		if (segment && segment->p_vaddr + segment->p_filesz > segment->p_vaddr)
 			err = report_segment(report, segment, first, last - first);

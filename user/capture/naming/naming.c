@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "user/capture/collect/gaps.h"
+#include "user/capture/collect/leaf_frames.h"
 #include "user/capture/naming/name_kernel.h"
 #include "user/capture/naming/name_user.h"
 
@@ -214,6 +215,9 @@ static int finish(struct naming *naming, struct slice *slice)
 	err = err ?: kernel_namer_apply(&naming->kernel, &slice->kernel);
 	err = err ?: runtimes_name(naming->tools.runtimes, &slice->runtime_frames, &vouched);
 	err = err ?: gaps_close(slice->result.profile, &slice->result.timeline, &vouched);
+	err = err   ?:
+		      leaf_frames_trim(slice->result.profile, &slice->result.timeline,
+				       naming->tools.options);
 	err = err ?: result_complete(&slice->result);
 	if (err < 0)
 		return err;

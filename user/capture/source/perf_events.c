@@ -2,6 +2,7 @@
 #include "user/capture/source/perf_events.h"
 
 #include <bpf/libbpf.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -53,7 +54,8 @@ static int open_side_band(struct perf_events *events, struct cpu *cpu, uint32_t 
 			.watermark = true,
 
 			/* Until a new file has its probe, its events are missed. */
-			.wakeup_watermark = events->options->wants_events ? 1 : SIDE_BAND_SIZE / 4,
+			.wakeup_watermark =
+				capture_has_probes(events->options) ? 1 : SIDE_BAND_SIZE / 4,
 		},
 		number);
 	if (cpu->side_band < 0)
@@ -154,6 +156,38 @@ int perf_events_check_open(int err, uint32_t cpu)
 	if (!err || err == -ENODEV)
 		return 0;
 	return log_error(err, "cannot open perf events on CPU %u: %m; %s", cpu, open_remedy(err));
+}
+
+static int try_event(const struct named_event *event)
+{
+	AUTO_CLOSE int fd = open_event((struct perf_event_attr){ .type = event->type,
+								 .config = event->config,
+								 .sample_period = UINT32_MAX,
+								 .disabled = true },
+				       MAX(sched_getcpu(), 0));
+
+	return MIN(fd, 0);
+}
+
+int perf_events_refuse(const char *name, int err)
+{
+	char names[2048] = "", *end = names;
+	struct named_event event;
+
+	for (unsigned int number = 0; event_at(number, &event); number++)
+		if (!try_event(&event))
+			end = stpcpy(stpcpy(end, end > names ? ", " : ""), event.name);
+	return log_error(err, "--event: this machine has no '%s'; %s%s", name,
+			 *names ? "it has " : "run as root to see what it has", names);
+}
+
+int perf_events_check_event(const struct named_event *event)
+{
+	int err = try_event(event);
+
+	if (!err || err == -EACCES || err == -EPERM || shortage_name(err))
+		return perf_events_check_open(err, MAX(sched_getcpu(), 0));
+	return perf_events_refuse(event->name, -ENOENT);
 }
 
 static int add_cpu(struct perf_events *events, uint32_t number, id_list *added)

@@ -33,3 +33,9 @@ int perf_events_open(const struct perf_events *events, struct perf_event_attr at
 
 /* Reports and returns @err, unless that is 0 or only means that @cpu has gone offline again. */
 int perf_events_check_open(int err, uint32_t cpu);
+
+/* Reports that this machine lacks an event, with a list of those that it has. Returns @err. */
+int perf_events_refuse(const char *name, int err);
+
+/* Does that if the event cannot be sampled. */
+int perf_events_check_event(const struct named_event *event);

@@ -50,15 +50,19 @@ static bool is_shared(const struct sampler_bpf *sampler, const struct bpf_map *m
 static void configure(const struct sampler_bpf *sampler, struct bpf_object *object)
 {
 	uint32_t mode = sampler->rodata_config->config.mode;
+	struct bpf_program *probe = bpf_object__find_program_by_name(object, "runtime_probe");
 	struct bpf_map *map;
 
 	bpf_object__for_each_map(map, object)
 		if (!is_shared(sampler, map) && bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY)
 			bpf_map__set_max_entries(map, bpf_map__max_entries(sampler->maps.scratch));
 	bpf_program__set_autoload(bpf_object__find_program_by_name(object, "runtime_tick"),
-				  mode != MODE_OFF_CPU);
+				  mode != MODE_OFF_CPU && mode != MODE_HEAP);
 	bpf_program__set_autoload(bpf_object__find_program_by_name(object, "runtime_resume"),
-				  mode != MODE_CPU);
+				  mode_has_waits(mode));
+	bpf_program__set_autoload(probe, mode == MODE_HEAP);
+	bpf_program__set_expected_attach_type(
+		probe, bpf_program__expected_attach_type(sampler->progs.stacktap_allocation));
 }
 
 /* A program that this mode does not load has a negative descriptor, and is skipped. */
@@ -95,6 +99,7 @@ static int load(const struct runtime_loader *loader, int socket, uint64_t *memor
 	err = bpf_object__load(object);
 	err = err ?: insert_by_name(object, "tick_programs", loader->runtime, "runtime_tick");
 	err = err ?: insert_by_name(object, "resume_programs", loader->runtime, "runtime_resume");
+	err = err ?: insert_by_name(object, "probe_programs", loader->runtime, "runtime_probe");
 	if (err)
 		return err;
 	bpf_object__for_each_map(map, object)
@@ -110,6 +115,23 @@ static int run_worker(void *context, int socket)
 	return socket_send(socket, &reply, sizeof(reply), -1) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* A runtime's program ends with a call to one of these. */
+static int insert_callers(const struct sampler *sampler)
+{
+	const struct sampler_bpf *bpf = sampler_skeleton(sampler);
+	int resumes = bpf_map__fd(bpf->maps.resume_programs);
+	int err = insert(bpf_map__fd(bpf->maps.tick_programs), PROGRAM_OF_SAMPLER,
+			 sampler_program_fd(sampler));
+
+	err = err   ?:
+		      insert(resumes, PROGRAM_OF_SAMPLER,
+			     bpf_program__fd(bpf->progs.stacktap_resume));
+	err = err ?: insert(resumes, PROGRAM_OF_WAKER, bpf_program__fd(bpf->progs.stacktap_waker));
+	return err   ?:
+		       insert(bpf_map__fd(bpf->maps.probe_programs), PROGRAM_OF_SAMPLER,
+			      bpf_program__fd(bpf->progs.stacktap_allocation));
+}
+
 static int start(struct runtime_loader *loader)
 {
 	const struct sampler_bpf *sampler = sampler_skeleton(loader->sampler);
@@ -118,15 +140,8 @@ static int start(struct runtime_loader *loader)
 					      -1, -1 },
 				    .max_memory = MAX_MEMORY };
 	const struct bpf_map *map;
+	int err = insert_callers(loader->sampler) ?: worker_start(&loader->worker, &spec);
 
-	/* A runtime's program ends with a call to these. */
-	int err = insert(bpf_map__fd(sampler->maps.tick_programs), PROGRAM_OF_SAMPLER,
-			 sampler_program_fd(loader->sampler));
-
-	err = err   ?:
-		      insert(bpf_map__fd(sampler->maps.resume_programs), PROGRAM_OF_SAMPLER,
-			     bpf_program__fd(sampler->progs.stacktap_resume));
-	err = err ?: worker_start(&loader->worker, &spec);
 	if (err)
 		return err;
 	epoll_ctl(loader->epoll, EPOLL_CTL_ADD, loader->worker.socket,

@@ -9,6 +9,7 @@
 #include "base/fs.h"
 #include "user/capture/collect/published.h"
 #include "user/capture/config/memory_budget.h"
+#include "user/capture/config/modes.h"
 #include "user/capture/source/sources.h"
 #include "user/capture/usdt/usdt_ring.h"
 #include "user/kernel/host.h"
@@ -87,6 +88,8 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 
 	filter_configure(filter, config);
 	config->started = kernel_clock_ns();
+	config->mode = options->mode;
+	config->period = capture_period(options);
 	config->max_samples = options->max_samples;
 	config->page_shift = __builtin_ctz(getpagesize());
 	config->max_chain = host_max_chain();
@@ -102,6 +105,14 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	/* A secret salt, so that no program can aim its stacks at another's ids. */
 	if (getrandom(generation, sizeof(*generation), GRND_NONBLOCK) < 0)
 		*generation = config->started;
+}
+
+static void size_slots(struct sampler_bpf *bpf, uint32_t slots)
+{
+	bpf_map__set_max_entries(bpf->maps.scratch, slots);
+	bpf_map__set_max_entries(bpf->maps.sample_counters, slots);
+	bpf_map__set_max_entries(bpf->maps.walk_caches, slots);
+	bpf_map__set_max_entries(bpf->maps.label_readers, slots);
 }
 
 static void size_maps(struct sampler *sampler, const struct capture_options *options)
@@ -219,6 +230,7 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 		return -ENOMEM;
 	configure(sampler, options, filter);
 	size_maps(sampler, options);
+	size_slots(sampler->bpf, mode_slots(options));
 	usdt_ring_configure(sampler->bpf->obj, options->wants_events);
 
 	int err = sources_configure(sampler->bpf, options);
@@ -279,15 +291,29 @@ struct sampler_bpf *sampler_skeleton(const struct sampler *sampler)
 
 int sampler_program_fd(const struct sampler *sampler)
 {
-	bool is_wall = sampler->bpf->rodata_config->config.mode == MODE_WALL;
+	const struct sampler_bpf *bpf = sampler->bpf;
+	uint32_t mode = bpf->rodata_config->config.mode;
 
-	return bpf_program__fd(is_wall ? sampler->bpf->progs.stacktap_wall :
-					 sampler->bpf->progs.stacktap_tick);
+	if (mode == MODE_EVENT)
+		return bpf_program__fd(bpf->progs.stacktap_counter);
+	return bpf_program__fd(mode == MODE_WALL ? bpf->progs.stacktap_wall :
+						   bpf->progs.stacktap_tick);
 }
 
 int sampler_cgroups_fd(const struct sampler *sampler)
 {
 	return bpf_map__fd(sampler->bpf->maps.chosen_cgroups);
+}
+
+void sampler_set_cgroups(struct sampler *sampler, const struct filter *filter)
+{
+	size_t index = 0;
+
+	/* A cgroup's id is the number of its folder's inode. */
+	for (int group = 0; group < CGROUP_GROUPS; group++)
+		for (uint32_t i = 0; i < filter->cgroups[group]; i++, index++)
+			sampler->bpf->bss->cgroup_choices[index] =
+				(struct cgroup_choice){ filter->chosen[index].inode, 1U << group };
 }
 
 int sampler_ring_fd(const struct sampler *sampler)

@@ -31,6 +31,9 @@ int sampler_program_fd(const struct sampler *sampler);
 
 int sampler_cgroups_fd(const struct sampler *sampler);
 
+/* For the programs that filter other tasks than the current one. Call it after any change. */
+void sampler_set_cgroups(struct sampler *sampler, const struct filter *filter);
+
 /* Readable when a snapshot is waiting, or many other records are. */
 int sampler_ring_fd(const struct sampler *sampler);
 

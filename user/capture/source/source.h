@@ -60,9 +60,6 @@ struct source {
 	 */
 	int (*add_cpu)(void *self, uint32_t cpu);
 
-	/* Runs before each resume, and whenever the chosen cgroups may have changed. */
-	void (*set_cgroups)(void *self, const struct filter *filter);
-
 	/* Under --max-cpu, this gives the new time between samples, in ns. */
 	int (*set_period)(void *self, uint64_t period);
 
@@ -82,7 +79,7 @@ struct source {
 
 	/*
 	 * Returns once every run of the source's BPF programs that had begun is over. Every drain
-	 * relies on this before it reads the counts, so it should take only microseconds.
+	 * relies on this before it reads the counts, so it should be quick.
 	 */
 	void (*quiesce)(void *self);
 };

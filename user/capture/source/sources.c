@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/source/sources.h"
 
-extern const struct source clock_source, wait_source;
+extern const struct source clock_source, wait_source, allocation_source;
 
 /* Sources resume in this order, and pause in the reverse order. */
-static const struct source *const table[] = { &clock_source, &wait_source };
+static const struct source *const table[] = { &clock_source, &wait_source, &allocation_source };
 
 struct sources {
 	struct source_tools tools;
@@ -75,12 +75,6 @@ int sources_add_cpu(struct sources *sources, uint32_t cpu)
 	for_each_with(add_cpu, i, sources)
 		err = err ?: table[i]->add_cpu(sources->selves[i], cpu);
 	return err;
-}
-
-void sources_set_cgroups(struct sources *sources, const struct filter *filter)
-{
-	for_each_with(set_cgroups, i, sources)
-		table[i]->set_cgroups(sources->selves[i], filter);
 }
 
 int sources_set_period(struct sources *sources, uint64_t period)

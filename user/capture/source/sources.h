@@ -14,7 +14,6 @@ int sources_create(const struct source_tools *tools, struct sources **sources);
 void sources_destroy(struct sources *sources);
 
 int sources_add_cpu(struct sources *sources, uint32_t cpu);
-void sources_set_cgroups(struct sources *sources, const struct filter *filter);
 int sources_set_period(struct sources *sources, uint64_t period);
 int sources_resume(struct sources *sources, uint64_t *when);
 int sources_pause(struct sources *sources, uint64_t *when);

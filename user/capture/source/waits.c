@@ -18,6 +18,7 @@
 
 #include "base/log.h"
 #include "user/capture/source/source.h"
+#include "user/kernel/grace_period.h"
 #include "user/kernel/host.h"
 
 #include "bpf/sampler.skel.h"
@@ -49,6 +50,7 @@ struct waits {
 	struct sampler_bpf *bpf;
 	const char *second_step; /* the tracepoint of stacktap_resume */
 	int cpus;
+	struct grace_period grace; /* only for --wakers */
 
 	/* These are by CPU. A doorbell's mapped ring keeps its event alive. */
 	void **doorbells;
@@ -97,23 +99,20 @@ static int choose_second_step(struct sampler_config *config)
 static int waits_configure(struct sampler_bpf *bpf, const struct capture_options *options)
 {
 	struct sampler_config *config = &bpf->rodata_config->config;
-	bool has_waits = options->mode != MODE_CPU;
+	bool has_waits = mode_has_waits(options->mode);
 
-	config->mode = options->mode;
 	config->min_block = options->min_block;
-	config->period = capture_period(options);
+	config->has_wakers = options->wakers;
 	bpf_program__set_autoload(bpf->progs.stacktap_switch, has_waits);
 	bpf_program__set_autoload(bpf->progs.stacktap_resume, has_waits);
 	bpf_program__set_autoload(bpf->progs.stacktap_scan, has_waits);
 	bpf_program__set_autoload(bpf->progs.stacktap_wakeup, options->mode == MODE_WALL);
+	bpf_program__set_autoload(bpf->progs.stacktap_waking, options->wakers);
+	bpf_program__set_autoload(bpf->progs.stacktap_waker, options->wakers);
 	bpf_map__set_autocreate(bpf->maps.read_logs, has_waits);
 	if (!has_waits)
 		return 0;
 	config->skipped_switches = strtoul(getenv("STACKTAP_SKIP_SWITCHES") ?: "0", NULL, 10);
-	bpf_map__set_max_entries(bpf->maps.scratch, SLOTS);
-	bpf_map__set_max_entries(bpf->maps.sample_counters, SLOTS);
-	bpf_map__set_max_entries(bpf->maps.walk_caches, SLOTS);
-	bpf_map__set_max_entries(bpf->maps.label_readers, SLOTS);
 	bpf_map__set_max_entries(bpf->maps.threads, waits_thread_limit(options));
 	return choose_second_step(config);
 }
@@ -131,7 +130,9 @@ static int waits_create(const struct source_tools *tools, void **self)
 	waits->doorbells = calloc(cpus, sizeof(*waits->doorbells));
 	waits->before = calloc(cpus, sizeof(*waits->before));
 	waits->after = calloc(cpus, sizeof(*waits->after));
-	return waits->doorbells && waits->before && waits->after ? 0 : -ENOMEM;
+	if (!waits->doorbells || !waits->before || !waits->after)
+		return -ENOMEM;
+	return tools->options->wakers ? grace_period_init(&waits->grace) : 0;
 }
 
 static void waits_destroy(void *self)
@@ -141,22 +142,11 @@ static void waits_destroy(void *self)
 	for (int cpu = 0; waits->doorbells && cpu < waits->cpus; cpu++)
 		if (waits->doorbells[cpu])
 			munmap(waits->doorbells[cpu], DOORBELL_SIZE);
+	grace_period_deinit(&waits->grace);
 	free(waits->doorbells);
 	free(waits->before);
 	free(waits->after);
 	free(waits);
-}
-
-static void waits_set_cgroups(void *self, const struct filter *filter)
-{
-	struct waits *waits = self;
-	size_t index = 0;
-
-	/* A cgroup's id is the number of its folder's inode. */
-	for (int group = 0; group < CGROUP_GROUPS; group++)
-		for (uint32_t i = 0; i < filter->cgroups[group]; i++, index++)
-			waits->bpf->bss->cgroup_choices[index] =
-				(struct cgroup_choice){ filter->chosen[index].inode, 1U << group };
 }
 
 static int install_doorbell(struct waits *waits, uint32_t cpu)
@@ -212,6 +202,7 @@ static void waits_quiesce(void *self)
 {
 	struct waits *waits = self;
 
+	grace_period_wait(&waits->grace);
 	if (!read_switching(waits, waits->before))
 		return;
 
@@ -280,12 +271,16 @@ static int attach(struct sampler_bpf *bpf, const char *second_step)
 		      attach_one(bpf->progs.stacktap_resume, second_step,
 				 &bpf->links.stacktap_resume);
 	err = err ?: attach_one(bpf->progs.stacktap_wakeup, NULL, &bpf->links.stacktap_wakeup);
+	err = err ?: attach_one(bpf->progs.stacktap_waking, NULL, &bpf->links.stacktap_waking);
+	err = err ?: attach_one(bpf->progs.stacktap_waker, NULL, &bpf->links.stacktap_waker);
 	return err ?: attach_one(bpf->progs.stacktap_switch, NULL, &bpf->links.stacktap_switch);
 }
 
 static void detach(struct sampler_bpf *bpf)
 {
 	bpf_link__destroy(TAKE(bpf->links.stacktap_switch));
+	bpf_link__destroy(TAKE(bpf->links.stacktap_waking));
+	bpf_link__destroy(TAKE(bpf->links.stacktap_waker));
 	bpf_link__destroy(TAKE(bpf->links.stacktap_wakeup));
 	bpf_link__destroy(TAKE(bpf->links.stacktap_resume));
 	bpf_link__destroy(TAKE(bpf->links.stacktap_scan));
@@ -340,7 +335,6 @@ const struct source wait_source = {
 	.create = waits_create,
 	.destroy = waits_destroy,
 	.add_cpu = waits_add_cpu,
-	.set_cgroups = waits_set_cgroups,
 	.resume = waits_resume,
 	.pause = waits_pause,
 	.cut = waits_cut,

@@ -5,15 +5,6 @@
 
 #define WORD sizeof(uint64_t)
 
-static size_t task_size(const struct task_record *task)
-{
-	const char *end = task->names;
-
-	for (int i = 0; i < task->cgroup.parts + task->exe.parts; i++)
-		end += strlen(end) + 1;
-	return end - (const char *)task;
-}
-
 /* Copies to *@space, and moves that on. */
 static void *keep(uint64_t **space, const void *data, size_t size)
 {
@@ -30,7 +21,7 @@ static void *keep(uint64_t **space, const void *data, size_t size)
 struct pending_unwind *pending_unwind_create(const struct snapshot_record *snapshot,
 					     const struct raw_sample *sample)
 {
-	size_t task_bytes = task_size(sample->task);
+	size_t task_bytes = task_record_size(sample->task);
 	size_t size = sizeof(struct pending_unwind) + roundup(task_bytes, WORD) +
 		      sample->kernel_depth * WORD;
 	struct pending_unwind *pending = malloc(size);

@@ -452,6 +452,20 @@ int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record
 	return walk.error ?: snapshots_poll(tools);
 }
 
+int snapshots_locate(struct snapshot_tools *tools, const struct task_identity *task, uint64_t time,
+		     uint64_t address, uint64_t *frame)
+{
+	struct snapshot_record snapshot = { .pid = task->pid, .tid = task->tid };
+	struct walk walk = { tools, &snapshot,
+			     .error = time > tools->last_located ?
+					      processes_advance(tools->processes, time) :
+					      0 };
+
+	tools->last_located = time;
+	*frame = frame_at(&walk, address);
+	return walk.error;
+}
+
 /* Returns how many answers have come, or -ENOMEM. */
 static int poll_workers(struct snapshot_tools *tools)
 {

@@ -15,7 +15,7 @@
 #include "user/capture/unwinding/table_builder.h"
 #include "user/runtime/runtimes.h"
 
-/* The owner fills in all but the last three. */
+/* The owner fills in all but the last four. */
 struct snapshot_tools {
 	struct processes *processes;
 	struct files *files;
@@ -34,6 +34,7 @@ struct snapshot_tools {
 	pending_list pending; /* oldest first */
 	size_t pending_bytes;
 	step_batches batches;
+	uint64_t last_located; /* the time of the last address for snapshots_locate() */
 };
 
 /*
@@ -46,6 +47,10 @@ int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *sn
 /* Sets *@file in the same way for a RECORD_FILE, and lets the runtimes look at it. */
 int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		      uint32_t *file);
+
+/* Sets *@frame to the one at @address at @time, or to 0. This is for a stack that needs no walk. */
+int snapshots_locate(struct snapshot_tools *tools, const struct task_identity *task, uint64_t time,
+		     uint64_t address, uint64_t *frame);
 
 /* Goes on with those whose workers have answered. Call it regularly, and when one has. */
 int snapshots_poll(struct snapshot_tools *tools);

@@ -65,6 +65,7 @@ typedef VECTOR(struct candidate) candidate_list;
 
 struct usdt_files {
 	const struct filter *filter;
+	struct usdt_watch watch;
 	struct prober prober;
 	candidate_list waiting; /* the prober is working on the first */
 	candidate_list probed;
@@ -90,6 +91,12 @@ static int enqueue(struct usdt_files *files, uint32_t pid)
 		return 0;
 	eventfd_write(files->bell, 1);
 	return vector_push(queue, pid);
+}
+
+static void ask_about_first(struct usdt_files *files)
+{
+	prober_ask(&files->prober, files->waiting.items[0].fd,
+		   (struct probe_order){ .search = files->watch.search });
 }
 
 static struct candidate *find_inode(const candidate_list *list, const struct file_key *key)
@@ -134,8 +141,16 @@ static int consider(struct usdt_files *files, int fd, const char *path, uint32_t
 	file.fd = take_fd(&owned);
 	files->waiting.items[files->waiting.count++] = file;
 	if (files->waiting.count == 1)
-		prober_ask(&files->prober, file.fd);
+		ask_about_first(files);
 	return 0;
+}
+
+static int tell_of_mapping(const struct usdt_files *files, uint32_t pid,
+			   const struct mapping *mapping)
+{
+	const struct usdt_watch *watch = &files->watch;
+
+	return watch->on_mapping ? watch->on_mapping(watch->context, pid, mapping) : 0;
 }
 
 static int consider_mapping(struct usdt_files *files, uint32_t pid, const struct mapping *mapping)
@@ -151,7 +166,7 @@ int usdt_files_mapped(struct usdt_files *files, uint32_t pid, const struct mappi
 	if (!mapping->backing->inode || !filter_guess(files->filter, pid))
 		return 0;
 
-	int err = consider_mapping(files, pid, mapping);
+	int err = tell_of_mapping(files, pid, mapping) ?: consider_mapping(files, pid, mapping);
 
 	return err == -EAGAIN ? enqueue(files, pid) : err;
 }
@@ -179,6 +194,8 @@ static int scan_process(struct usdt_files *files, uint32_t pid)
 		uint64_t hash = XXH3_64bits_withSeed(backing->path, strlen(backing->path),
 						     backing->inode ^ backing->device << 32);
 
+		if (backing->inode && tell_of_mapping(files, pid, mapping))
+			return -ENOMEM;
 		if (!backing->inode || recent_set_has(&files->in_this_scan, hash))
 			continue;
 
@@ -226,17 +243,6 @@ static int scan_some(struct usdt_files *files)
 	return err;
 }
 
-static const char *explain(int error)
-{
-	if (error == -EACCES || error == -EPERM)
-		return "this kernel wants CAP_SYS_ADMIN for uprobes, so run with sudo";
-	if (error == -ETXTBSY)
-		return "it is open for writing; close it";
-	if (error == -ENOSPC)
-		return "too many files have libstacktap in them; narrow the target";
-	return error == -ETIMEDOUT ? "its file system does not answer" : strerror(-error);
-}
-
 static void look_again_later(struct usdt_files *files)
 {
 	if (files->rescan_at)
@@ -253,6 +259,9 @@ static void take_answer(struct usdt_files *files)
 	if (err == -EAGAIN)
 		return;
 	vector_move(files->waiting.items, &files->waiting.count, sizeof(file), 0, 1, NULL, 0);
+	if (files->prober.go_heap.cycle_words && files->watch.on_go_heap)
+		files->watch.on_go_heap(files->watch.context, &file.status.key,
+					&files->prober.go_heap);
 	if (!err && (files->probed.count == MAX_PROBED || vector_push(&files->probed, file))) {
 		prober_remove(&files->prober, file.probe);
 		err = -ENOSPC;
@@ -267,10 +276,10 @@ static void take_answer(struct usdt_files *files)
 	bool is_quiet = err == -ENODATA || (err == -ETXTBSY && files->retry < NSEC_PER_SEC);
 
 	if (err && !is_quiet)
-		log_warning_once("cannot listen for marks and other events in %s: %s", file.name,
-				 explain(err));
+		log_warning_once("cannot listen for %s in %s: %s", files->watch.search->subject,
+				 file.name, prober_explain(err));
 	if (files->waiting.count)
-		prober_ask(&files->prober, files->waiting.items[0].fd);
+		ask_about_first(files);
 }
 
 static void let_go(struct usdt_files *files, struct candidate *file)
@@ -342,6 +351,11 @@ static int doubt_those_in_the_way(struct usdt_files *files)
 	return err || !has_doubts ? err : usdt_files_rescan(files);
 }
 
+bool usdt_files_has(const struct usdt_files *files, const struct file_key *key)
+{
+	return find_inode(&files->probed, key);
+}
+
 int usdt_files_poll(struct usdt_files *files)
 {
 	if (files->waiting.count)
@@ -410,7 +424,7 @@ int usdt_files_prepare(struct usdt_files *files, const string_list *paths)
 	return usdt_files_rescan(files) ?: finish_work(files, deadline);
 }
 
-struct usdt_files *usdt_files_create(const struct filter *filter, const struct bpf_program *program,
+struct usdt_files *usdt_files_create(const struct filter *filter, const struct usdt_watch *watch,
 				     int epoll)
 {
 	struct usdt_files *files = malloc(sizeof(*files));
@@ -418,7 +432,8 @@ struct usdt_files *usdt_files_create(const struct filter *filter, const struct b
 	if (!files)
 		return NULL;
 	*files = (struct usdt_files){ .filter = filter,
-				      .prober = { .program = program, .epoll = epoll },
+				      .watch = *watch,
+				      .prober = { .epoll = epoll },
 				      .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	if (files->bell < 0)
 		shortage_note(-errno);

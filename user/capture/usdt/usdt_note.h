@@ -1,12 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finds libstacktap's probe in a file, by its USDT note. A damaged file counts as having none. */
+/* Reads a file's USDT notes. A damaged note counts as none. */
 #pragma once
 
 #include "base/elf/elf_file.h"
+#include "bpf/shared/heap_records.h"
 
-/* Offsets in the file. */
-struct probe_place {
-	uint64_t probe, semaphore;
+struct usdt_note {
+	size_t next;		    /* where the search goes on; 0 at first */
+	uint64_t offset, semaphore; /* in the file; the second is 0 if the probe has none */
+	const char *arguments;	    /* the file owns it */
 };
 
-bool usdt_note_find(const struct elf_file *elf, struct probe_place *place);
+/* Moves @note on to the next probe of that name. Returns false if there is none. */
+bool usdt_note_next(const struct elf_file *elf, const char *provider, const char *name,
+		    struct usdt_note *note);
+
+/* Reads the first @count operands in @text, such as "8@%rdi -4@12(%rsp)". False if it cannot. */
+bool usdt_parse_arguments(const char *text, struct probe_argument *arguments, size_t count);

@@ -12,7 +12,8 @@
 #include "base/elf/elf_file.h"
 #include "base/fs.h"
 #include "base/util.h"
-#include "user/capture/usdt/usdt_note.h"
+#include "symbolize/side_file.h"
+#include "user/capture/usdt/probe_links.h"
 
 #define MAX_MEMORY (256 * MIB)
 
@@ -27,8 +28,14 @@
 #define LAST_WAIT (2 * NSEC_PER_SEC)
 
 enum {
-	OPEN_FILE = BROKER_FIRST_FREE_KIND,
-	SET_PROBE, /* at the struct probe_place in ->data */
+	OPEN_FILE = SIDE_FIRST_FREE_KIND,
+	ADD_PLACE, /* the struct probe_place in ->data */
+	SET_PROBES,
+};
+
+struct probe_reply {
+	int64_t error;
+	struct go_heap go_heap;
 };
 
 /* On a remote file system, the server can refuse a lease, and even closing the file can block. */
@@ -50,26 +57,23 @@ static int take_lease(int fd)
 	return fcntl(fd, F_SETSIG, SIGURG) || fcntl(fd, F_SETLEASE, F_RDLCK) ? -errno : 0;
 }
 
-/*
- * Sends the link and the lease to the main process. The link is not destroyed here, because that
- * would disable the probe for every holder.
- */
-static int attach(const struct bpf_program *program, int fd, struct probe_place place)
+/* Sends the link and the lease to the main process. */
+static int attach(const struct worker_request *request, const struct probe_place *places,
+		  size_t count)
 {
-	int no_lease = take_lease(fd);
+	const struct probe_order *order = request->data;
+	int no_lease = take_lease(request->opened);
 
 	if (no_lease == -EAGAIN)
 		return -ETXTBSY;
 
-	struct fd_path path = fd_path(fd);
-	struct bpf_uprobe_opts options = { .sz = sizeof(options),
-					   .ref_ctr_offset = place.semaphore };
-	const struct bpf_link *link =
-		bpf_program__attach_uprobe_opts(program, -1, path.text, place.probe, &options);
+	int link = probe_links_create(order->search->program,
+				      order->search->meanings < 0 ? -1 : request->fds[1],
+				      request->opened, order->pid, places, count);
 
-	if (!link)
-		return -errno;
-	return broker_notify(bpf_link__fd(link)) ?: broker_notify(no_lease ? -1 : fd);
+	return link < 0		   ? link :
+	       broker_notify(link) ?:
+				     broker_notify(no_lease ? -1 : request->opened);
 }
 
 /*
@@ -79,70 +83,90 @@ static int attach(const struct bpf_program *program, int fd, struct probe_place 
  */
 static int serve(void *context, struct broker_message *message)
 {
-	static unsigned int files_seen;
+	static struct probe_place places[MAX_PROBE_PLACES];
+	static size_t files_seen, count;
 	struct worker_request *request = context;
-	const struct bpf_program *const *program = request->data;
-	struct probe_place place;
 
-	if (message->kind == SET_PROBE) {
-		memcpy(&place, message->data, sizeof(place));
+	switch (message->kind) {
+	case OPEN_FILE:
+		files_seen++;
+		if (request->opened < 0)
+			request->opened = reopen_regular(request->fds[0]);
+		return request->opened < 0 ? -ENODATA : broker_copy(request->opened);
+	case ADD_PLACE:
+		if (files_seen != 1)
+			return -ERESTART;
+		if (count == MAX_PROBE_PLACES)
+			return -E2BIG;
+		memcpy(&places[count++], message->data, sizeof(*places));
+		return BROKER_DONE;
+	case SET_PROBES:
 		if (files_seen++ != 1 || request->opened < 0)
 			return -ERESTART;
-		return attach(*program, request->opened, place) ?: BROKER_DONE;
+		return attach(request, places, count) ?: BROKER_DONE;
+	default:
+		return -ENOENT;
 	}
-	files_seen++;
-	if (request->opened < 0)
-		request->opened = reopen_regular(request->fds[0]);
-	return request->opened < 0 ? -ENODATA : broker_copy(request->opened);
 }
 
-static int probe_file(void)
+static int tell_broker(struct broker_message *message)
 {
-	struct broker_message message = { .kind = OPEN_FILE };
-	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &message);
-	struct probe_place place;
+	int result = broker_ask(NULL, NULL, message);
+
+	return result == BROKER_DONE ? 0 : result;
+}
+
+static int probe_file(const struct probe_search *search, struct probe_findings *findings)
+{
+	AUTO_CLOSE int fd = broker_ask(NULL, NULL, &(struct broker_message){ .kind = OPEN_FILE });
 	struct elf_file *elf;
 
 	if (fd < 0 || elf_file_open(fd, &elf))
 		return fd == -EPIPE ? fd : -ENODATA;
 
-	bool is_found = usdt_note_find(elf, &place);
+	int err = search->find(elf, findings);
 
 	elf_file_close(elf);
-	if (!is_found)
-		return -ENODATA;
-	message.kind = SET_PROBE;
-	memcpy(message.data, &place, sizeof(place));
+	if (err || !findings->places.count)
+		return err ?: -ENODATA;
+	vector_for_each(place, &findings->places) {
+		struct broker_message message = { .kind = ADD_PLACE };
 
-	int result = broker_ask(NULL, NULL, &message);
-
-	return result == BROKER_DONE ? 0 : result;
+		memcpy(message.data, place, sizeof(*place));
+		err = err ?: tell_broker(&message);
+	}
+	return err ?: tell_broker(&(struct broker_message){ .kind = SET_PROBES });
 }
 
-/* The reply is 0 or a negative errno. */
-static int work(struct worker_request *request, char_vector *reply)
+static int work(struct worker_request *request, char_vector *bytes)
 {
-	int result = probe_file();
+	struct probe_findings findings = {};
+	struct probe_reply reply = {
+		.error = probe_file(((struct probe_order *)request->data)->search, &findings)
+	};
 
-	(void)request;
-	return result == -EPIPE ? result : vector_assign(reply, (char *)&result, sizeof(result));
+	reply.go_heap = findings.go_heap;
+	vector_deinit(&findings.places);
+	return reply.error == -EPIPE ? -EPIPE : vector_assign(bytes, (char *)&reply, sizeof(reply));
 }
 
-static const struct worker_type probe_worker = { work, serve, sizeof(int), .max_idle = 1 };
+static const struct worker_type probe_worker = { work, serve, sizeof(struct probe_reply),
+						 .max_idle = 1 };
 
-void prober_ask(struct prober *prober, int path_fd)
+void prober_ask(struct prober *prober, int path_fd, struct probe_order order)
 {
 	struct worker_request request = { .key = SHARED_KEY,
-					  .data = &prober->program,
-					  .size = sizeof(void *),
-					  .fds = { path_fd },
+					  .data = &order,
+					  .size = sizeof(order),
+					  .fds = { path_fd, order.search->meanings },
 					  .timeout = TIMEOUT,
 					  .stall_timeout = PROBE_STALL_TIMEOUT,
 					  .max_memory = MAX_MEMORY };
 
 	prober->pool.type = &probe_worker;
 	prober->pool.epoll = prober->epoll;
-	prober->pool.broker_fd = bpf_program__fd(prober->program);
+	prober->pool.broker_fd = bpf_program__fd(order.search->program);
+	prober->order = order;
 	prober->path_fd = path_fd;
 	prober->is_retry = false;
 
@@ -158,16 +182,20 @@ int prober_poll(struct prober *prober, struct usdt_probe *probe)
 		return -EAGAIN;
 
 	CLEANUP(worker_result_deinit) struct worker_result result = answer;
-	int err = result.error ?: -EPIPE;
+	struct probe_reply reply = { .error = result.error ?: -EPIPE };
 
-	if (result.reply.count == sizeof(err))
-		memcpy(&err, result.reply.items, sizeof(err));
+	if (result.reply.count == sizeof(reply))
+		memcpy(&reply, result.reply.items, sizeof(reply));
 
-	/* A broker that has made a link must end, to let go of it. */
-	if (result.notices || err == -ERESTART)
+	int err = (int)reply.error;
+
+	prober->go_heap = reply.go_heap;
+
+	/* A broker that may have made a link must end, to let go of it. */
+	if (err != -ENODATA || result.notices)
 		worker_pool_retire(&prober->pool);
 	if (err == -ERESTART && !prober->is_retry) {
-		prober_ask(prober, prober->path_fd);
+		prober_ask(prober, prober->path_fd, prober->order);
 		prober->is_retry = true;
 		return -EAGAIN;
 	}
@@ -177,6 +205,23 @@ int prober_poll(struct prober *prober, struct usdt_probe *probe)
 		return result.notices ? -EMFILE : -EPIPE;
 	*probe = (struct usdt_probe){ take_fd(&result.fds[0]), take_fd(&result.fds[1]) };
 	return 0;
+}
+
+const char *prober_explain(int error)
+{
+	if (error == -EACCES || error == -EPERM)
+		return "this kernel wants CAP_SYS_ADMIN for uprobes, so run with sudo";
+	if (error == -ETXTBSY)
+		return "it is open for writing; close it";
+	if (error == -ENOSPC)
+		return "too many files have such probes; narrow the target";
+	if (error == -E2BIG)
+		return "it would take too many probes";
+	if (error == -ENOEXEC)
+		return "its probes have arguments of a form that stacktap cannot read";
+	if (error == -ENOKEY)
+		return "it lacks the symbols for that; use a build that is not stripped";
+	return error == -ETIMEDOUT ? "its file system does not answer" : strerror(-error);
 }
 
 bool probe_has_writer_waiting(const struct usdt_probe *probe)

@@ -51,6 +51,38 @@ static bool keeps_frame_pointers(const struct runtime_facts *facts)
 	return hotspot_of(facts)->preserves_frame_pointer;
 }
 
+/*
+ * A thread allocates from a buffer of its own, its TLAB. The JVM tells its flight recorder of each
+ * object that needs a new buffer, or that goes outside one, whether or not the recorder is on. JDK
+ * 8 has longer names for those functions, and its early builds do not pass the object.
+ */
+static size_t find_allocation_hooks(const struct elf_file *elf,
+				    struct allocation_hook hooks[MAX_ALLOCATION_HOOKS])
+{
+	struct elf_symbols symbols;
+	GElf_Sym symbol;
+	size_t count = 0;
+
+	elf_symbols_start(&symbols, elf, SHT_SYMTAB);
+	while (count < MAX_ALLOCATION_HOOKS && elf_symbols_next(&symbols, &symbol)) {
+		const char *name = GELF_ST_TYPE(symbol.st_info) == STT_FUNC ?
+					   elf_symbols_name(&symbols, &symbol) :
+					   "";
+
+		if (!starts_with(name, "_ZN11AllocTracer") || strchr(name, '.'))
+			continue;
+
+		uint8_t size = strstr(name, "HeapWord") ? 2 : 1;
+
+		if (strstr(name, "send_allocation_in_new_tlab"))
+			hooks[count++] =
+				(struct allocation_hook){ symbol.st_value, 0, size + 1, size };
+		else if (strstr(name, "send_allocation_outside_tlab"))
+			hooks[count++] = (struct allocation_hook){ symbol.st_value, 0, size, size };
+	}
+	return count == MAX_ALLOCATION_HOOKS ? count : 0;
+}
+
 const struct runtime hotspot_runtime = {
 	.title = "Java",
 	.language = "java",
@@ -64,6 +96,7 @@ const struct runtime hotspot_runtime = {
 	.programs = "java*",
 	.matches = matches,
 	.probe_process = probe_process,
+	.find_allocation_hooks = find_allocation_hooks,
 	.keeps_frame_pointers = keeps_frame_pointers,
 	.stepper = &(const struct stepper_ops){ runtime_step, hotspot_name,
 						.count_frees = count_frees },

@@ -126,3 +126,37 @@ bool hotspot_describe(struct hotspot_reader reader, uint64_t method, int32_t ind
 		read_lines(reader, const_method, MAX(index, 0), function);
 	return read_symbol(reader, found.name, dot + 1);
 }
+
+static const char *primitive_name(char letter)
+{
+	static const char letters[] = "ZBCSIJFD";
+	static const char *const names[] = { "boolean", "byte", "char",	 "short",
+					     "int",	"long", "float", "double" };
+	const char *found = letter ? strchr(letters, letter) : NULL;
+
+	return found ? names[found - letters] : "";
+}
+
+/* An array's name has a bracket for each dimension, and then a letter, or "Lname;". */
+bool hotspot_describe_class(struct hotspot_reader reader, uint64_t class,
+			    struct language_frame *frame)
+{
+	char symbol[MAX_SYMBOL];
+
+	read_symbol(reader, hotspot_read(reader, class, CLASS_NAME), symbol);
+
+	size_t dimensions = strspn(symbol, "[");
+	bool is_primitive = dimensions && symbol[dimensions] != 'L';
+	char *element = symbol + dimensions + (dimensions && !is_primitive);
+
+	element[strcspn(element, ";")] = '\0';
+	hotspot_tidy_class_name(element);
+
+	char *end = stpcpy(frame->name, is_primitive ? primitive_name(*element) : element);
+
+	frame->line = frame->first_line = 0;
+	*frame->file = '\0';
+	while (end > frame->name && dimensions--)
+		end = stpcpy(end, "[]");
+	return *frame->name;
+}

@@ -12,6 +12,10 @@
 bool hotspot_describe(struct hotspot_reader reader, uint64_t method, int32_t index,
 		      struct language_frame *function);
 
+/* Names the Klass at @class as Java source does, such as "byte[]". Returns false if it cannot. */
+bool hotspot_describe_class(struct hotspot_reader reader, uint64_t class,
+			    struct language_frame *frame);
+
 /*
  * Turns a class's name in the JVM into the one in a backtrace, less what differs from run to run.
  * "app/Shop$$Lambda$14+0x00007f1c" becomes "app.Shop$$Lambda".

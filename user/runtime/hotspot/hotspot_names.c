@@ -90,6 +90,8 @@ size_t hotspot_name(const struct runtime_facts *facts, const struct process_memo
 	struct hotspot_reader uncached = { reader.jvm, UNCACHED(memory) };
 	size_t count;
 
+	if (frame.position == POSITION_OF_TYPE)
+		return hotspot_describe_class(reader, frame.id, functions);
 	switch (hotspot_frame_kind(frame)) {
 	case HOTSPOT_INTERPRETED:
 		return hotspot_describe(reader, frame.id, (int32_t)hotspot_frame_offset(frame),
