@@ -12,7 +12,8 @@ FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/p
 		process_memory runtime_files runtime_processes runtimes stack) \
 	$(foreach name,beam cpython dotnet hotspot perl php ruby v8,user/runtime/$(name)/%) \
 	user/capture/unwinding/pending_unwind.c user/capture/unwinding/step_batches.c \
-	user/labels/go_labels.c \
+	user/labels/go_labels.c user/capture/config/event_names.c \
+	$(patsubst %,user/capture/heap/%.c,go_heap go_listings searches) \
 	user/kernel/kernel_types.c \
 	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \
 	$(patsubst %,user/view/%.c,columns html html_frames marks_table sums table tree) \

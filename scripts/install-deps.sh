@@ -67,7 +67,7 @@ for purpose; do
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
 			python3-pytest-timeout python3-greenlet openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev
-			musl-tools libboost-context-dev libgmp-dev libturbojpeg0-dev"
+			musl-tools libboost-context-dev libgmp-dev libturbojpeg0-dev libjemalloc2 systemtap-sdt-dev"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -107,14 +107,14 @@ for purpose; do
 		;;
 	lint)
 		packages="$packages clang-format clang-tidy shellcheck libcmocka-dev python3-venv
-			libpython3-dev libclang-rt-dev"
+			libpython3-dev libclang-rt-dev systemtap-sdt-dev"
 		needs_npm=yes
 		needs_linters=yes
 		needs_java=yes
 		;;
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
-			binutils llvm g++ python3-venv php-cli ruby erlang-base"
+			binutils llvm g++ python3-venv php-cli ruby erlang-base heaptrack"
 		dotnets="$dotnets $DOTNETS"
 		needs_py_spy=yes
 		needs_npm=yes

@@ -32,7 +32,8 @@ struct heap_thread {
 	uint64_t called, sp, first_argument, place, size;
 
 	uint64_t last_hit, last_link;
-	uint64_t owed; /* the bytes of samples for which there was no slot */
+	uint64_t owed;	  /* the bytes of samples for which there was no slot */
+	uint64_t prepaid; /* the bytes of refills to come that a sample has stood for */
 	uint64_t round_began;
 	uint32_t refills, coarsening;
 };
@@ -142,7 +143,10 @@ static inline bool is_repeated(struct heap_thread *thread, const struct hit *hit
 	return false;
 }
 
-/* Returns the bytes that the refill stands for, which are 0 if it is to be skipped. */
+/*
+ * Returns the bytes that the refill stands for, which are 0 if it is to be skipped. A sample stands
+ * for a random number of the next bytes, so a thread's total is right to within one sample.
+ */
 static inline uint64_t pace_refill(struct heap_thread *thread, const struct hit *hit)
 {
 	bool is_full = thread->refills >= REFILLS_PER_ROUND;
@@ -157,8 +161,14 @@ static inline uint64_t pace_refill(struct heap_thread *thread, const struct hit 
 	}
 
 	uint64_t least = thread->coarsening ? LEAST_REFILL << thread->coarsening % 64 : 0;
-	uint64_t bytes = round_by_chance(hit->arguments[2], least);
+	uint64_t bytes = hit->arguments[2];
 
+	if (bytes < least) {
+		uint64_t step = bytes > thread->prepaid ? least + bpf_get_prandom_u32() % least : 0;
+
+		thread->prepaid += step - bytes;
+		bytes = step;
+	}
 	thread->refills += bytes != 0;
 	return bytes;
 }

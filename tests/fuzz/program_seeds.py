@@ -34,10 +34,15 @@ def elf(folder):
         static int picked(void) __attribute__((ifunc("pick")));
         int mangled(void) __asm__("_ZN2ns4callEv");
         int mangled(void) { return picked() + puts(""); }
+        void refill(void) __asm__("_ZN11AllocTracer27send_allocation_in_new_tlabEP8HeapWord");
+        void outside(void) __asm__("_ZN11AllocTracer28send_allocation_outside_tlabE");
+        void refill(void) { puts("in"); }
+        void outside(void) { puts("out"); }
         int main(void) { return mangled() + 1; }""")
     yield from made(
         folder,
         f"""gcc {LIBRARY} -o out-events {ROOT}/user/client/events.c -Os -nostartfiles -s
+        gcc {LIBRARY} -o out-sampler {WORKLOADS}/own_sampler.c -nostartfiles -s
         gcc {FLAGS} -o out-program ifunc.c -rdynamic
         gcc {LIBRARY} -o out-library ifunc.c -fuse-ld=lld -Wl,--hash-style=sysv
         for machine in aarch64 i386; do
@@ -103,6 +108,8 @@ def pclntab(_):
         labels = rb"runtime/pprof\.(runtime_setProfLabel|Do)|runtime\.systemstack"
         yield go_seed.cut_down(program, release(version), labels, is_relocated=version == "1.19")
         yield go_seed.cut_down(program, release(version), special + rb"|runtime\.asyncPreempt")
+        heap = rb"runtime\.(goexit|mProf_FlushLocked|profilealloc|nextSample)"
+        yield go_seed.cut_down(program, release(version), heap)
         yield go_seed.cut_down(program, release(version), rb"runtime\.findObject")  # inlines a lot
     program = build_go("newest", "arm64", stripped=False)
     yield go_seed.cut_down(program, release("newest"), rb"main\.(outer|leaf)|" + special)
@@ -128,6 +135,25 @@ def trace(folder):
         gcc {LIBRARY} -o out-jumps jumps.c -Wl,--no-as-needed,-rpath,'$ORIGIN' libneeded.so
         clang {LIBRARY} -o out-hidden jumps.c -fvisibility=hidden -fno-plt
         gcc {LIBRARY} -o out-inlining {INLINING}/*.c
+        """,
+    )
+
+
+def allocator(folder):
+    (folder / "heap.c").write_text("""
+        static char *next;
+        __attribute__((noipa)) static void *take(long size) {
+            if (size > 4096) return sbrk(size);
+            return (next += size) ?: (abort(), next);
+        }
+        void *malloc(unsigned long size) { return take(size); }
+        void *calloc(unsigned long n, unsigned long size) { return memset(take(n * size), 0, n); }
+        void free(void *block) { next = block; }""")
+    return made(
+        folder,
+        f"""gcc {LIBRARY} -nostartfiles -o out-whole heap.c
+        gcc {LIBRARY} -nostartfiles -s -o out-bare heap.c \\
+            -fno-asynchronous-unwind-tables -fno-unwind-tables
         """,
     )
 

@@ -6,7 +6,8 @@
 #include "bpf/shared/label_records.h"
 #include "symbolize/symbolize.h"
 #include "tests/fuzz/fuzz.h"
-#include "user/capture/usdt/usdt_note.h"
+#include "user/capture/heap/go_heap.h"
+#include "user/capture/heap/searches.h"
 #include "user/decode/instruction.h"
 #include "user/decode/thread_local.h"
 #include "user/labels/label_files.h"
@@ -145,6 +146,19 @@ static void check_build_id(const char *id)
 	check(!id[strspn(id, "0123456789abcdef")] && strlen(id) % 2 == 0);
 }
 
+static void find_probes(const struct program *program,
+			int (*find)(const struct elf_file *, struct probe_findings *))
+{
+	struct probe_findings findings = {};
+
+	if (!find(program->elf, &findings))
+		vector_for_each(place, &findings.places)
+			for (size_t i = 0; i < ARRAY_SIZE(place->meaning.arguments); i++)
+				check(place->offset && place->meaning.arguments[i].reg < 32 &&
+				      place->meaning.arguments[i].size <= sizeof(uint64_t));
+	vector_deinit(&findings.places);
+}
+
 /* Headers, notes, symbol and hash tables, PLTs, links to debug files, and MiniDebugInfo. */
 FUZZ_IN_PLACE(elf)
 {
@@ -158,7 +172,9 @@ FUZZ_IN_PLACE(elf)
 	}
 	elf_file_build_id(program.elf, id);
 	check_build_id(id);
-	usdt_note_find(program.elf, &(struct probe_place){});
+	find_probes(&program, probe_search_events);
+	find_probes(&program, search_sampled_allocations);
+	find_probes(&program, search_runtime_hooks);
 	thread_local_find(program.elf, OTEL_THREAD_SYMBOL, NULL);
 	thread_local_block(program.elf);
 	elf_symbols_find(program.elf, SHT_DYNSYM, &(struct elf_symbol){ .name = "main" }, 1);
@@ -212,6 +228,7 @@ FUZZ_IN_PLACE(pclntab)
 		return;
 	build_tables(&program);
 	go_labels_find(program.elf, &(struct label_file){});
+	check(go_heap_find(program.elf).cycle_words <= GO_MAX_CYCLE_WORDS);
 	name_addresses(&program, SYMBOLS_FULL);
 }
 
@@ -277,4 +294,13 @@ FUZZ_IN_PLACE(trace)
 	check(plan.functions.count && plan.probes.count <= MAX_PROBES);
 	vector_for_each(offset, &plan.offsets)
 		check(*offset < input.left);
+}
+
+/* The entries and exits of an allocator's functions. */
+FUZZ_IN_PLACE(allocator)
+{
+	AUTO_PROGRAM struct program program = {};
+
+	if (!instruction_prepare() && program_open(&program, input))
+		find_probes(&program, search_allocator);
 }

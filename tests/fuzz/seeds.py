@@ -11,7 +11,7 @@ from beam_seeds import beam_frames
 from dotnet_seeds import assembly, dotnet_frames
 from interpreter_seeds import interpreter_file, jit_steps, perl_walk, php_walk, ruby_walk
 from memory_seeds import hotspot_frames, hotspot_probe, memory
-from program_seeds import cfi, code, cpython, dwarf, elf, pclntab, trace
+from program_seeds import allocator, cfi, code, cpython, dwarf, elf, pclntab, trace
 from v8_seeds import v8_blob, v8_frames
 
 from support import timelines
@@ -130,6 +130,23 @@ def labels(_):
     yield sized(b"", b"") + bytes(2) + sized(*[b""] * 4) + struct.pack("<I28x", 1) + b"name\0more\0"
     keys = b"".join(b"%x\0" % number for number in range(50))
     yield sized(keys, b"") + bytes(2) + sized(values(*((key, b"v") for key in range(50))))
+
+
+def usdt_arguments(_):
+    yield from (b"8@%rdi -4@%r8d 8@$4096", b"8@-16(%rbp) 8@(%rax) 4@0x10(%r15)", b"8@total(%rip)")
+    yield from (b"8@x0 -4@w30 8@4096", b"8@[sp, 16] 8@[x1] 4@[x29, #-8]")
+
+
+def go_buckets(_):
+    def record(flags, index, address, allocated, is_exit=0, frames=(0x1001, 0x2001)):
+        head = struct.pack("<B3QI3Bx", flags, address, 0x2001, 1 << 19, index, 4, 1, is_exit)
+        words = [0, 0, 1, 0, 4096, len(frames), *frames, allocated, 2, 0, 0, *[1, 0, 0, 0] * 3]
+        return head + struct.pack(f"<{len(words)}Q", *words)
+
+    for flags in range(4):
+        first = record(flags, 0, 64, 5), record(1, 1, 128, 9, frames=[7] * 40), record(1, 2, 0, 0)
+        last = record(flags, 0, 64, 8, is_exit=1), record(flags, 1, 0, 0, is_exit=1)
+        yield sized(*first, b"", *first, b"", *last, b"")
 
 
 def step(_):
@@ -264,5 +281,6 @@ MAKERS = cfi, code, elf, pclntab, dwarf, cpython, trace, btf, jit, kallsyms, sid
 MAKERS += python_walk, hotspot_probe, hotspot_frames, v8_blob, v8_frames, merge, replies
 MAKERS += php_walk, ruby_walk, perl_walk, jit_steps, interpreter_file
 MAKERS += assembly, dotnet_frames, beam_frames
+MAKERS += allocator, usdt_arguments, go_buckets
 MAKERS += pprof, folded, csv, config, words, requests, spool
 SEEDS = {make.__name__: make for make in MAKERS}

@@ -43,6 +43,7 @@ void step_and_name(const struct runtime *runtime, const struct runtime_facts *fa
 	size_t size = MIN(image.left, SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE);
 	AUTO_FREE struct snapshot_record *snapshot = calloc(1, sizeof(*snapshot) + size);
 	struct runtime_step step = { .status = STACK_UNFINISHED };
+	uint64_t type = state.regs[ABI_FP];
 
 	check(snapshot);
 	if (size)
@@ -61,4 +62,7 @@ void step_and_name(const struct runtime *runtime, const struct runtime_facts *fa
 		if (!step.is_hidden)
 			name(runtime, facts, &memory, step.frame);
 	}
+	if (runtime->find_allocation_hooks)
+		name(runtime, facts, &memory,
+		     (struct runtime_frame){ .id = type, .position = POSITION_OF_TYPE });
 }

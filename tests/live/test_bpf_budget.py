@@ -11,6 +11,7 @@ from support.agent import Agent
 from support.bpf_budget import Loads, program_name
 from support.bpf_object import BpfObject
 from support.harness import STACKTAP, TOY_STACKTAP, WORKLOADS, catch_up, let_work
+from support.heaps import PRELOAD
 from support.pythons import DEBIAN
 
 pytestmark = [pytest.mark.names_only, pytest.mark.slow]
@@ -53,7 +54,8 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     limited = [*flags, "--max-samples", 10**9]
 
     watch(start("--cgroup", target.path, prefix=spying("default")))
-    watch(start(*limited, "--mode", "wall", prefix=spying("wall")))
+    watch(start(*limited, "--mode", "wall", "--wakers", prefix=spying("wall")))
+    watch(start(*limited, "--event", "cpu-clock", prefix=spying("event")))
     watch(start(*limited, "--mode", "wall", "--unwind", "fp", prefix=spying("fp")))
     paced = [*flags, "--timeline", "-F", 999, "--max-cpu", 50, "--output", "%d.pb.gz"]
     watch(Agent(cgroup, folder, *paced, prefix=spying("agent")))
@@ -68,13 +70,26 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     watch(start("--cgroup", target.path, "--mode", "wall", prefix=spying("others")))
     generating.kill()
 
+    preloaded = [
+        "env",
+        f"LD_PRELOAD={PRELOAD}",
+        DEBIAN,
+        "-IB",
+        WORKLOADS / "generated.py",
+        "malloc",
+    ]
+    allocating = target.start(*preloaded, stdout=subprocess.PIPE)
+    allocating.stdout.readline()
+    pids = [allocating.pid]
+    watch(start("--cgroup", target.path, "--mode", "heap", prefix=spying("heap")))
+    allocating.kill()
+
     pids = [target.start(workload("toy_vm", "-rdynamic"), "outer", "spin").pid]
     watch(start("--pid", *pids, "--mode", "wall", program=TOY_STACKTAP, prefix=spying("toy")))
 
     loads = Loads(folders)
     print(f"\nLinux {os.uname().release} on {os.uname().machine}\n\n{loads.table()}\n")
-    assert {program.name for program, _ in loads.programs} == programs_in(STACKTAP) | programs_in(
-        TOY_STACKTAP
-    )
+    toys = programs_in(TOY_STACKTAP) - {"toy:runtime_probe"}  # the toy allocates nothing
+    assert {program.name for program, _ in loads.programs} == programs_in(STACKTAP) | toys
     if excesses := loads.excesses():
         pytest.fail("\n".join(["Over budget:", *excesses]), pytrace=False)

@@ -16,6 +16,7 @@ _BUILT = [
     "build/user/cmd/main.o",
     "build/libstacktap.so",
     "build/libstacktap.a",
+    "build/libstacktap-heap.so",
 ]
 
 _INHERITED = {"MAKEFLAGS", "MAKELEVEL", "PREFIX", "DESTDIR", "DEBEMAIL", "DEBFULLNAME"}

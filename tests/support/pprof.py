@@ -86,6 +86,7 @@ class Sample:
     count: int
     nanoseconds: int
     labels: dict
+    in_use: tuple = ()  # of a heap profile, the objects and their bytes
 
     @property
     def names(self):
@@ -121,6 +122,9 @@ class Profile:
         self.time, self.duration, self.period = (scalar(top, n) for n in (9, 10, 12))
         assert self.time and self.duration and self.period
         self.comments = [self.strings[index] for index in numbers(top, 13)]
+
+        # A waker's name has no file, nor has the frame from which a class's name is taken.
+        self._has_bare_names = "[woken by]" in self.strings or "class" in self.strings
         self.mappings = [self._mapping(item) for item in self._table(top[3])]
         self._functions = self._table(top[5])
         self.locations = [self._location(item) for item in self._table(top[4])]
@@ -157,7 +161,7 @@ class Profile:
         if mapping:
             assert mapping.start <= frame.address < mapping.limit
         else:
-            assert frame.name.startswith(FILELESS) or chain[0][1], (
+            assert frame.name.startswith(FILELESS) or chain[0][1] or self._has_bare_names, (
                 "neither a marker nor an interpreter's frame"
             )
         return frame
@@ -170,10 +174,11 @@ class Profile:
             assert text or number or scalar(label, 4), "pprof would drop this label"
             labels[key] = text or number
         ids = numbers(item, 1)
-        count, nanoseconds = numbers(item, 2)
-        assert ids and min(ids) > 0 and nanoseconds > 0
+        count, nanoseconds, *in_use = numbers(item, 2)
+        assert ids and min(ids) > 0 and (nanoseconds > 0 or in_use)
         assert nanoseconds == count * self.period or self.period_type != "cpu/nanoseconds"
-        return Sample([self.locations[i - 1] for i in reversed(ids)], count, nanoseconds, labels)
+        frames = [self.locations[i - 1] for i in reversed(ids)]
+        return Sample(frames, count, nanoseconds, labels, tuple(in_use))
 
 
 def total(samples):

@@ -6,9 +6,21 @@ import time
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+from support.heaps import GO_TYPES
 from support.pprof import Profile, varint
 
 SECOND = 10**9
+
+# By period type: Pyroscope's name and sample types, and the sample types of OTLP's profiles.
+KINDS = {
+    "cpu/nanoseconds": ("process_cpu", ["samples/count", "cpu/nanoseconds"], ["samples/count"]),
+    "space/bytes": ("memory", GO_TYPES, GO_TYPES),
+    "page-faults/count": (
+        "page_faults",
+        ["samples/count", "page-faults/count"],
+        ["page-faults/count"],
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,8 @@ class Upload:
     duration: int
     period: int
     size: int
-    counts: dict  # by Stack
+    counts: dict  # by Stack, of the first sample type
+    totals: dict  # by sample type
 
     @property
     def total(self):
@@ -38,7 +51,10 @@ class Upload:
         assert self.size < 2_000_000 and 0 < len(self.counts) <= 16_000
         assert -3600 * SECOND < self.time - time.time_ns() < 600 * SECOND
         assert self.duration and self.period and self.service and self.host
-        assert all(count > 0 and len(stack.places) <= 1000 for stack, count in self.counts.items())
+        assert all(
+            (count > 0 or "inuse_space/bytes" in self.totals) and len(stack.places) <= 1000
+            for stack, count in self.counts.items()
+        )
         for labels in {stack.labels for stack in self.counts}:
             pairs = [*labels, ("service_name", self.service), ("host", self.host)]
             assert len(dict(pairs)) == len(pairs) <= 30 - len(["__name__", "__delta__", "__otel__"])
@@ -85,14 +101,15 @@ def read_pyroscope(headers, body):
     assert headers["Content-Type"] == "application/proto" and not headers["Content-Encoding"]
     series = decode(decode(body, one=(1, bytes)).one, labels=(1, [bytes]), sample=(2, bytes))
     pairs = [decode(label, name=(1, str), value=(2, str)) for label in series.labels]
-    assert sorted(pair.name for pair in pairs) == ["__name__", "host", "service_name"]
     labels = {pair.name: pair.value for pair in pairs}
-    assert labels["__name__"] == "process_cpu"
+    assert len(labels) == len(pairs)
+    if labels["__name__"] == "memory":
+        assert labels.pop("__delta__") == "false", "the server would subtract the last profile"
+    assert sorted(labels) == ["__name__", "host", "service_name"]
 
     pprof = decode(series.sample, pprof=(1, bytes), id=(2, str)).pprof
     profile, counts = Profile(pprof), {}
-    assert profile.sample_types == ["samples/count", "cpu/nanoseconds"]
-    assert profile.period_type == "cpu/nanoseconds"
+    assert KINDS[profile.period_type][:2] == (labels["__name__"], profile.sample_types)
     for sample in profile.samples:
         for key, value in sample.labels.items():
             assert re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", key)
@@ -101,7 +118,9 @@ def read_pyroscope(headers, body):
         assert stack not in counts
         counts[stack] = sample.count
     header = profile.time, profile.duration, profile.period, len(gzip.decompress(pprof))
-    return Upload(labels["service_name"], labels["host"], *header, counts).check_limits()
+    columns = zip(*((s.count, s.nanoseconds, *s.in_use) for s in profile.samples), strict=True)
+    totals = dict(zip(profile.sample_types, map(sum, columns), strict=True))
+    return Upload(labels["service_name"], labels["host"], *header, counts, totals).check_limits()
 
 
 def stack_of(sample):
@@ -196,6 +215,16 @@ def otlp_profile(data):
     )
 
 
+def otlp_counts(tables, profile):
+    counts = {}
+    for data in profile.samples:
+        sample = decode(data, stack=(1, int), attributes=(2, [int]), values=(4, [int]))
+        stack = Stack(*tables.get("stacks", sample.stack), tables.labels(sample.attributes))
+        assert stack.names and stack not in counts
+        (counts[stack],) = sample.values
+    return counts
+
+
 def read_otlp(headers, body):
     assert headers["Content-Type"] == "application/x-protobuf"
     assert headers["Content-Encoding"] == "gzip"
@@ -206,21 +235,16 @@ def read_otlp(headers, body):
     resource = {
         p.key: any_value(p.to) for p in (decode(p, key=(1, str), to=(2, bytes)) for p in pairs)
     }
-    batch = decode(source.batch, scope=(1, bytes), profile=(2, bytes))
+    batch = decode(source.batch, scope=(1, bytes), profiles=(2, [bytes]))
     assert decode(batch.scope, name=(1, str), version=(2, str)).name == "stacktap"
-    profile = otlp_profile(batch.profile)
-
-    tables, counts = Dictionary(request.dictionary), {}
-    assert tables.value_type(profile.sample_type) == "samples/count"
-    assert tables.value_type(profile.period_type) == "cpu/nanoseconds"
-    for data in profile.samples:
-        sample = decode(data, stack=(1, int), attributes=(2, [int]), values=(4, [int]))
-        stack = Stack(*tables.get("stacks", sample.stack), tables.labels(sample.attributes))
-        assert stack.names and stack not in counts
-        (counts[stack],) = sample.values
+    tables, profiles = Dictionary(request.dictionary), list(map(otlp_profile, batch.profiles))
+    columns = {tables.value_type(each.sample_type): otlp_counts(tables, each) for each in profiles}
+    profile = profiles[0]
+    assert list(columns) == KINDS[tables.value_type(profile.period_type)][2]
     tables.check_all_used()
     header = profile.time, profile.duration, profile.period, len(body)
-    return Upload(resource["service.name"], resource["host.name"], *header, counts).check_limits()
+    values = next(iter(columns.values())), {name: sum(c.values()) for name, c in columns.items()}
+    return Upload(resource["service.name"], resource["host.name"], *header, *values).check_limits()
 
 
 READERS = {"/push.v1.PusherService/Push": read_pyroscope, "/v1development/profiles": read_otlp}

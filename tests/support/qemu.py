@@ -110,7 +110,7 @@ class Guest:
             copy(self.machine.kernel / "lib" / "modules", self.root / "usr" / "lib")
         (tree / "build").mkdir(parents=True)
         copy(ROOT / "tests", ROOT / "scripts", ROOT / "bpf", tree)
-        copy(build / "stacktap", *build.glob("libstacktap.*"), tree / "build")
+        copy(build / "stacktap", *build.glob("libstacktap[.-]*"), tree / "build")
         (tree / "build" / "tests" / "toy").mkdir(parents=True)
         copy(build / "tests" / "toy" / "stacktap", tree / "build" / "tests" / "toy")
         if self.machine.has_runtimes:

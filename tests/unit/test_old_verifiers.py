@@ -20,18 +20,23 @@ LAST_HELPER, TASK_PT_REGS, LOOP = 168, 175, 181
 
 # Programs that are loaded only where the kernel has their helper.
 OPTIONAL = {
-    "sampler": {"stacktap_scan": {191}},  # bpf_copy_from_user_task()
+    "sampler": dict.fromkeys(["stacktap_scan", "stacktap_owners"], {191}),  # copy_from_user_task
     "symbols": {"stacktap_find": {179}},  # bpf_kallsyms_lookup_name()
 }
 
 
-# Waits need Linux 5.18 in any case.
+# Waits and --mode heap need Linux 5.18 in any case.
 FOR_WAITS = [
     "stacktap_wall",
     "stacktap_switch",
     "stacktap_resume",
     "stacktap_wakeup",
     "stacktap_scan",
+    "stacktap_waking",
+    "stacktap_waker",
+    "stacktap_allocation",
+    "stacktap_owners",
+    "stacktap_go_exit",
 ]
 
 # These are copied onto the stack whole, by a helper.

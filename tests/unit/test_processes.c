@@ -122,6 +122,29 @@ TEST(a_process_is_seen_as_it_was_when_it_was_sampled)
 	processes_destroy(processes);
 }
 
+TEST(a_process_that_has_just_ended_can_be_recalled)
+{
+	struct processes *processes = processes_create(no_events, NULL);
+
+	for (uint32_t i = 0; i < 100; i++) {
+		happen(processes, 10 * i + 1, PROC_EXEC, CHILD + i, 0);
+		map(processes, 10 * i + 2, CHILD + i, 0x1000, i % 2 ? "odd" : "even");
+		happen(processes, 10 * i + 3, PROC_EXIT, CHILD + i, 0);
+	}
+	happen(processes, 1000, PROC_FORK, CHILD + 99, PARENT);
+	assert_string_equal(path_at(processes, 1000, CHILD + 96, 0x1000), "nothing");
+	for (uint32_t i = 0; i < 100; i++)
+		require(!processes_recall(processes, CHILD + i));
+
+	assert_string_equal(path_at(processes, 1000, CHILD + 97, 0x1000), "odd");
+	assert_string_equal(path_at(processes, 1000, CHILD + 98, 0x1000), "even");
+	assert_string_equal(path_at(processes, 1000, CHILD + 99, 0x1000), "nothing");
+	assert_string_equal(path_at(processes, 1000, CHILD, 0x1000), "nothing");
+	processes_sweep(processes);
+	assert_string_equal(path_at(processes, 1000, CHILD + 98, 0x1000), "nothing");
+	processes_destroy(processes);
+}
+
 TEST(proc_is_believed_only_where_nothing_has_changed_since)
 {
 	uint64_t ours = (uintptr_t)no_events;
@@ -177,7 +200,8 @@ TEST(side_band_records_are_parsed_or_ignored)
 		assert_true(!side_band_parse(&record, size, &event) && event.kind == PROC_NONE);
 }
 
-RUN_TESTS(T(overlay_is_the_same_as_adding_one_by_one), T(mapping_set_agrees_with_a_table_of_pages),
+RUN_TESTS(T(a_process_that_has_just_ended_can_be_recalled),
+	  T(overlay_is_the_same_as_adding_one_by_one), T(mapping_set_agrees_with_a_table_of_pages),
 	  T(a_process_is_seen_as_it_was_when_it_was_sampled),
 	  T(proc_is_believed_only_where_nothing_has_changed_since),
 	  T(side_band_records_are_parsed_or_ignored))

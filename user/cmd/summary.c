@@ -144,13 +144,25 @@ static void print_output(const struct output *output)
 		log_plain("Or open it with: go tool pprof -http=: %s", path);
 }
 
+/* A heap profile has two questions to answer, and a program can free all as it ends. */
+static void print_hottest(const struct profile *profile)
+{
+	bool is_heap = mode_of_profile(profile) == MODE_HEAP;
+
+	if (is_heap && heap_has_in_use(profile))
+		hottest_print(stderr, profile, INUSE_SPACE, "function, by bytes in use",
+			      HOTTEST_FUNCTIONS);
+	hottest_print(stderr, profile, 1, is_heap ? "function, by bytes allocated" : "function",
+		      HOTTEST_FUNCTIONS);
+}
+
 void summary_print(const struct capture_result *result, const output_list *outputs)
 {
 	const struct capture_stats *stats = &result->stats;
 
 	log_progress_end();
-	if (stats->samples && !hottest_print(stderr, result->profile, HOTTEST_FUNCTIONS))
-		fputc('\n', stderr);
+	if (stats->samples)
+		print_hottest(result->profile);
 	print_warnings(stats, mode_of_profile(result->profile));
 	mode_summary_print(result->profile);
 	log_plain("%" PRIu64 " %s in %.1fs: %.1f%% whole stacks, %" PRIu64 " truncated, %" PRIu64

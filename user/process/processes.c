@@ -24,6 +24,9 @@
  */
 #define MAX_SPARE_EVENTS 4096
 
+/* This many of the last processes to end can be recalled. */
+#define MAX_ENDED 64
+
 struct process {
 	uint32_t parent;
 	uint64_t forked; /* when, or 0 */
@@ -35,6 +38,11 @@ struct process {
 
 struct processes {
 	struct hashmap by_pid;
+	struct ended {
+		uint32_t pid;
+		struct process *process;
+	} ended[MAX_ENDED];
+	size_t exits;
 	VECTOR(struct process_event) queue;
 	bool queue_is_sorted;
 	uint64_t now, latest_event;
@@ -77,6 +85,8 @@ void processes_destroy(struct processes *processes)
 	if (!processes)
 		return;
 	forget_all(processes);
+	for (size_t i = 0; i < MAX_ENDED; i++)
+		free_process(processes->ended[i].process);
 	vector_for_each(event, &processes->queue)
 		backing_release(event->mapping.backing);
 	vector_deinit(&processes->queue);
@@ -92,6 +102,34 @@ static void forget(struct processes *processes, uint32_t pid)
 {
 	free_process(find_process(processes, pid));
 	hashmap_remove(&processes->by_pid, pid);
+}
+
+static void retire(struct processes *processes, uint32_t pid)
+{
+	struct process *process = find_process(processes, pid);
+	struct ended *oldest = &processes->ended[processes->exits++ % MAX_ENDED];
+
+	free_process(oldest->process);
+	*oldest = (struct ended){ pid, process };
+	hashmap_remove(&processes->by_pid, pid);
+	if (process && process->mappings.count >= MAX_RECENT)
+		free_process(TAKE(oldest->process));
+}
+
+int processes_recall(struct processes *processes, uint32_t pid)
+{
+	for (size_t age = 1; age <= MAX_ENDED && !find_process(processes, pid); age++) {
+		struct ended *ended = &processes->ended[(processes->exits - age) % MAX_ENDED];
+
+		if (ended->pid != pid || !ended->process)
+			continue;
+		if (hashmap_put_pointer(&processes->by_pid, pid, ended->process))
+			return -ENOMEM;
+
+		/* It is left to processes_sweep(). */
+		TAKE(ended->process)->forked = 0;
+	}
+	return 0;
 }
 
 static struct process *find_or_add(struct processes *processes, uint32_t pid)
@@ -162,8 +200,10 @@ static int apply(struct processes *processes, const struct process_event *event)
 {
 	if (event->kind == PROC_LOST || processes->by_pid.count >= MAX_PROCESSES)
 		forget_all(processes);
-	if (event->kind == PROC_FORK || event->kind == PROC_EXIT)
+	if (event->kind == PROC_FORK)
 		forget(processes, event->pid);
+	if (event->kind == PROC_EXIT)
+		retire(processes, event->pid);
 	if (event->kind == PROC_LOST || event->kind == PROC_EXIT)
 		return 0;
 

@@ -28,6 +28,9 @@ uint64_t processes_latest_event(const struct processes *processes);
 /* Polls, and applies the events up to @time. */
 int processes_advance(struct processes *processes, uint64_t time);
 
+/* A process is forgotten when its main thread ends. This brings it back, if that was lately. */
+int processes_recall(struct processes *processes, uint32_t pid);
+
 /* Sets *@mapping to the one at @address, or to NULL. It lasts until the next call of any kind. */
 int processes_find(struct processes *processes, uint32_t pid, uint32_t tid, uint64_t address,
 		   const struct mapping **mapping);

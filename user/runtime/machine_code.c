@@ -218,18 +218,25 @@ size_t machine_code_calls(const struct elf_file *elf, struct unwind_data *functi
 	return count;
 }
 
-uint64_t machine_code_data(const struct elf_file *elf, const struct elf_symbol *function,
-			   bool (*fits)(const struct elf_file *elf, uint64_t address))
+uint64_t machine_code_other_data(const struct elf_file *elf, const struct elf_symbol *function,
+				 bool (*fits)(const struct elf_file *elf, uint64_t address),
+				 uint64_t known)
 {
 	AUTO_SCAN struct scan scan = scan_of(elf, function);
 
 	for_each_instruction(&scan) {
 		uint64_t address = scan.is_arm64 ? arm64_data(&scan) : x86_data(&scan);
 
-		if (address && fits(elf, address))
+		if (address && address != known && fits(elf, address))
 			return address;
 	}
 	return 0;
+}
+
+uint64_t machine_code_data(const struct elf_file *elf, const struct elf_symbol *function,
+			   bool (*fits)(const struct elf_file *elf, uint64_t address))
+{
+	return machine_code_other_data(elf, function, fits, 0);
 }
 
 uint32_t machine_code_far_field(const struct elf_file *elf, const struct elf_symbol *function)

@@ -40,6 +40,11 @@ size_t machine_code_calls(const struct elf_file *elf, struct unwind_data *functi
 uint64_t machine_code_data(const struct elf_file *elf, const struct elf_symbol *function,
 			   bool (*fits)(const struct elf_file *elf, uint64_t address));
 
+/* The same, but it passes over the address @known. */
+uint64_t machine_code_other_data(const struct elf_file *elf, const struct elf_symbol *function,
+				 bool (*fits)(const struct elf_file *elf, uint64_t address),
+				 uint64_t known);
+
 /* The offset of the first word that @function reads from an object, 256 bytes in or more; or 0. */
 uint32_t machine_code_far_field(const struct elf_file *elf, const struct elf_symbol *function);
 

@@ -95,8 +95,10 @@ static int find_piece(struct graph *graph, uint64_t address, uint64_t *index)
 	 * A PLT stub is not followed. It has no return, and all its callers would hit its probes.
 	 */
 	*index = NO_PIECE;
-	if (plt_target(&graph->object->plt, address) ||
-	    !object_function_at(graph->object, address, &range))
+	if (plt_target(&graph->object->plt, address))
+		return 0;
+	if (!object_function_at(graph->object, address, &range) &&
+	    !(graph->object->guesses_ends && object_guess_end(graph->object, address, &range)))
 		return 0;
 
 	const struct hashmap_entry *known = hashmap_find(&graph->piece_at, range.start);

@@ -9,6 +9,9 @@
 /* The largest functions that compilers make are interpreter loops, of a few hundred KiB. */
 #define MAX_FUNCTION_SIZE (16 * MIB)
 
+#define MAX_GUESSED_SIZE     (16 * KIB)
+#define MAX_INSTRUCTION_SIZE 15
+
 /* A table is read within this many instructions of the one that takes its address. */
 #define MAX_LOOKAHEAD 32
 
@@ -98,6 +101,28 @@ bool object_function_at(struct object *object, uint64_t address, struct code_ran
 	/* A signal trampoline's unwind data starts a byte early. */
 	*range = (struct code_range){ fde.start, fde.end };
 	return fde.start <= address && address < fde.end && !fde.cie->is_signal_frame;
+}
+
+bool object_guess_end(const struct object *object, uint64_t address, struct code_range *range)
+{
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
+	uint64_t furthest = address;
+	struct instruction one;
+
+	for (*range = (struct code_range){ address, address };
+	     range->end - address < MAX_GUESSED_SIZE;) {
+		if (elf_file_read(object->elf, range->end, bytes, sizeof(bytes)) ||
+		    !instruction_decode(bytes, sizeof(bytes), range->end, &one))
+			return false;
+		range->end += one.size;
+		if (one.kind == INSTRUCTION_BRANCH && one.target - address < MAX_GUESSED_SIZE)
+			furthest = MAX(furthest, one.target);
+		if (range->end > furthest &&
+		    (one.kind == INSTRUCTION_JUMP || one.kind == INSTRUCTION_INDIRECT ||
+		     one.kind == INSTRUCTION_RETURN))
+			return true;
+	}
+	return false;
 }
 
 static bool leads_astray(const struct code *code, const struct instruction *jump)

@@ -29,6 +29,7 @@ struct object {
 	struct fde_index *fdes;
 	struct plt plt;
 	symbol_list symbols; /* sorted by address; among aliases, the best is first */
+	bool guesses_ends;   /* jumps are also followed by object_guess_end() */
 
 	struct hashmap traced; /* address -> the function's number in the plan */
 	struct hashmap open;   /* addresses of the open functions (exits.h) */
@@ -59,6 +60,12 @@ bool object_is_native(const struct elf_file *elf);
 
 /* Finds the function that holds @address, by its symbol or its unwind data. */
 bool object_function_at(struct object *object, uint64_t address, struct code_range *range);
+
+/*
+ * For code at @address that has neither: finds the first jump or return that no branch from there
+ * passes. That may be in the next function, if this one ends with a call that does not return.
+ */
+bool object_guess_end(const struct object *object, uint64_t address, struct code_range *range);
 
 /*
  * Decodes @range into @code. Fails with -EILSEQ unless the range holds only instructions, and every

@@ -7,15 +7,19 @@
 
 #define NAME_WIDTH 100
 
-int hottest_print(FILE *stream, const struct profile *profile, size_t limit)
+int hottest_print(FILE *stream, const struct profile *profile, size_t sample_type,
+		  const char *title, size_t limit)
 {
 	struct view view = view_of(profile);
 	CLEANUP(sums_deinit) struct sums sums;
+
+	view_set_type(&view, sample_type);
+
 	int err = sums_by_function(&sums, &view);
 
 	if (err || !view.whole)
 		return err;
-	fprintf(stream, "%7s %7s  %s\n", "self", "total", "function");
+	fprintf(stream, "%7s %7s  %s\n", "self", "total", title);
 	for_each_child(node, &sums, sums.nodes.items)
 	{
 		char name[NAME_WIDTH + 1];
@@ -28,5 +32,6 @@ int hottest_print(FILE *stream, const struct profile *profile, size_t limit)
 			percent(node->total.value, view.whole), name,
 			length < strlen(sums_name(&sums, node)) ? "..." : "");
 	}
+	fputc('\n', stream);
 	return 0;
 }

@@ -5,5 +5,9 @@
 
 #include "user/profile/profile.h"
 
-/* Prints the @limit functions with the most samples of their own. Returns 0 or -ENOMEM. */
-int hottest_print(FILE *stream, const struct profile *profile, size_t limit);
+/*
+ * Prints the @limit functions that have the most of a sample type themselves, and an empty line. It
+ * prints nothing if all values are 0. Returns 0 or -ENOMEM.
+ */
+int hottest_print(FILE *stream, const struct profile *profile, size_t sample_type,
+		  const char *title, size_t limit);

@@ -10,9 +10,25 @@
 
 /* These are globs, and each list ends with NULL. */
 static const char *const allocators[] = {
-	"malloc",	  "calloc",	   "realloc",	     "reallocarray",  "*memalign",
-	"aligned_alloc",  "valloc",	   "xmalloc",	     "xcalloc",	      "xrealloc",
-	"__libc_*alloc*", "operator new*", "__rust_*alloc*", "__rdl_*alloc*", NULL,
+	"malloc",
+	"calloc",
+	"realloc",
+	"reallocarray",
+	"memalign",
+	"posix_memalign",
+	"__libc_memalign",
+	"__posix_memalign",
+	"_mid_memalign*",
+	"aligned_alloc",
+	"valloc",
+	"xmalloc",
+	"xcalloc",
+	"xrealloc",
+	"__libc_*alloc*",
+	"operator new*",
+	"__rust_*alloc*",
+	"__rdl_*alloc*",
+	NULL,
 };
 static const char *const go_runtime[] = { "runtime.*", "internal/runtime/*", NULL };
 static const char *const wakeups[] = {
@@ -25,6 +41,8 @@ enum leaf_kind {
 	IS_GO_RUNTIME = 2,
 	IS_WAKEUP = 4,
 	IS_LANGUAGE = 8, /* a function of a runtime's language */
+	IS_NAMELESS = 16,
+	IS_WOKEN_BY = 32,
 };
 
 static const struct profile_function *function_of(const struct profile *profile, uint32_t index)
@@ -53,7 +71,9 @@ static bool fits_any(const char *const *globs, const char *name)
 static uint8_t classify(const struct profile *profile, uint32_t location)
 {
 	if (!profile->locations.items[location].line_count)
-		return 0;
+		return IS_NAMELESS;
+	if (location_is_marker(profile, location, MARKER_WOKEN_BY))
+		return IS_WOKEN_BY;
 
 	const char *path = profile_string(profile, file_of(profile, location));
 	const char *name = profile_string(profile, function_of(profile, location)->name);
@@ -61,7 +81,7 @@ static uint8_t classify(const struct profile *profile, uint32_t location)
 	if (!*path)
 		return function_of(profile, location)->file ? IS_LANGUAGE : 0;
 	if (*path == '[')
-		return fits_any(wakeups, name) ? IS_WAKEUP : 0;
+		return fits_any(wakeups, name) ? IS_WAKEUP : *name == '[' ? IS_NAMELESS : 0;
 	if (!strcmp(base_name(path), PRELOAD_LIBRARY) || fits_any(allocators, name))
 		return IS_ALLOCATOR;
 	return fits_any(go_runtime, name) ? IS_GO_RUNTIME : 0;
@@ -120,6 +140,16 @@ static size_t first_of_program(const struct profile *profile, const uint8_t *kin
 	return skip_runtime(profile, kinds, sample, skip(kinds, sample, depth, IS_ALLOCATOR));
 }
 
+/* Our own program's frames come first, and have no names once it has been unloaded. */
+static size_t first_of_waker(const uint8_t *kinds, const struct profile_sample *sample)
+{
+	size_t depth = skip(kinds, sample, 0, IS_WAKEUP | IS_NAMELESS);
+
+	while (depth && kinds[sample->locations[depth - 1]] & IS_NAMELESS)
+		depth--;
+	return find(kinds, sample, 0, IS_WOKEN_BY) < sample->depth ? depth : 0;
+}
+
 static int add_class(struct profile *profile, struct profile_sample *sample,
 		     struct label_set *labels)
 {
@@ -148,7 +178,7 @@ static int add_trimmed(void *kinds, struct profile *profile, size_t index,
 		return -ENOMEM;
 
 	size_t depth = source ? first_of_program(profile, kinds, &sample, source) :
-				skip(kinds, &sample, 0, IS_WAKEUP);
+				first_of_waker(kinds, &sample);
 
 	if (depth < sample.depth) {
 		sample.locations += depth;

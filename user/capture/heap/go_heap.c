@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Go's table of functions outlasts stripping, and each variable is the first that one of those
- * reads. */
+/* Go's table of functions outlasts stripping, so a variable is found by a function that reads it.
+ */
 #include "user/capture/heap/go_heap.h"
 
 #include "base/elf/go_release.h"
@@ -9,6 +9,9 @@
 #include "user/runtime/machine_code.h"
 
 #define OLDEST_RELEASE 19
+
+/* Until then, the rate of sampling was set as the program started. */
+#define LAST_RELEASE_WITH_ZEROED_RATE 19
 
 /* From this release on, a set of counts has no sums of bytes. */
 #define RELEASE_WITHOUT_BYTES 27
@@ -27,17 +30,31 @@ static bool has_default_rate(const struct elf_file *elf, uint64_t address)
 	       !elf_file_read(elf, address, &value, sizeof(value)) && value == HEAP_PERIOD;
 }
 
-static uint64_t read_by(const struct elf_file *elf, const struct go_table *table, const char *name,
-			bool (*fits)(const struct elf_file *elf, uint64_t address))
+/* Its size is 0 if there is none. */
+static struct elf_symbol function_named(const struct go_table *table, const char *name)
 {
 	struct go_function function;
 
 	if (!go_table_find(table, name, &function))
-		return 0;
-	return machine_code_data(elf,
-				 &(struct elf_symbol){ .address = function.start,
-						       .size = function.end - function.start },
-				 fits);
+		return (struct elf_symbol){};
+	return (struct elf_symbol){ .address = function.start,
+				    .size = function.end - function.start };
+}
+
+static uint64_t find_rate(const struct elf_file *elf, const struct go_table *table,
+			  unsigned long release)
+{
+	struct elf_symbol next = function_named(table, "runtime.nextSample");
+	struct elf_symbol caller = function_named(table, "runtime.profilealloc");
+	uint64_t rate = machine_code_data(elf, &next, has_default_rate) ?:
+				machine_code_data(elf, &caller, has_default_rate);
+
+	if (rate || release > LAST_RELEASE_WITH_ZEROED_RATE)
+		return rate;
+
+	/* The first variable that it reads is mcache0. */
+	return machine_code_other_data(elf, &caller, is_zeroed_variable,
+				       machine_code_data(elf, &caller, is_zeroed_variable));
 }
 
 /* As the kernel sets it for the process. */
@@ -58,9 +75,9 @@ struct go_heap go_heap_find(const struct elf_file *elf)
 	if (release < OLDEST_RELEASE || go_table_open(elf, &table) || !table)
 		return (struct go_heap){};
 
-	uint64_t buckets = read_by(elf, table, "runtime.mProf_FlushLocked", is_zeroed_variable);
-	uint64_t rate = read_by(elf, table, "runtime.nextSample", has_default_rate) ?:
-				read_by(elf, table, "runtime.profilealloc", has_default_rate);
+	struct elf_symbol flush = function_named(table, "runtime.mProf_FlushLocked");
+	uint64_t buckets = machine_code_data(elf, &flush, is_zeroed_variable);
+	uint64_t rate = find_rate(elf, table, release);
 	bool has_root = go_table_find(table, "runtime.goexit", &root);
 	uint64_t start = start_of_code(elf);
 

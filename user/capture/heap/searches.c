@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/heap/searches.h"
 
+#include <fnmatch.h>
+
 #include "base/elf/elf_symbols.h"
 #include "base/util.h"
 #include "bpf/shared/usdt_layout.h"
@@ -12,7 +14,7 @@
 
 #define NO_ARGUMENT (-1)
 
-/* The numbers are those of the arguments. malloc() has to be first. */
+/* The names are globs, and the numbers are those of the arguments. malloc() has to be first. */
 static const struct allocator_function {
 	const char *name;
 	enum probe_kind kind;
@@ -24,13 +26,17 @@ static const struct allocator_function {
 	{ "aligned_alloc", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 1, NO_ARGUMENT },
 	{ "memalign", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 1, NO_ARGUMENT },
 	{ "posix_memalign", PROBE_MEMALIGN_CALL, 0, 2, NO_ARGUMENT },
-	{ "_Znwm", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 0, NO_ARGUMENT },
-	{ "_Znam", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 0, NO_ARGUMENT },
+	{ "valloc", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 0, NO_ARGUMENT },
+	{ "mallocx", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 0, NO_ARGUMENT },
+	{ "rallocx", PROBE_ALLOCATOR_CALL, 0, 1, NO_ARGUMENT },
+	{ "_Zn[wa]m", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 0, NO_ARGUMENT },
+	{ "_Zn[wa]m[RS]*_t", PROBE_ALLOCATOR_CALL, NO_ARGUMENT, 0, NO_ARGUMENT },
 };
 
 /* An allocator can have C++'s operators, and other ways to free, that do not call free(). */
-static const char *const freeing[] = { "_ZdlPv",  "_ZdaPv",   "_ZdlPvm",    "_ZdaPvm",
-				       "dallocx", "sdallocx", "free_sized", "free" };
+static const char *const freeing[] = { "_Zd[la]Pv", "_Zd[la]Pvm", "_Zd[la]Pv*St*_t",
+				       "dallocx",   "sdallocx",	  "free_*sized",
+				       "free" };
 
 static int add_notes(const struct elf_file *elf, const char *name, enum probe_kind kind,
 		     size_t arguments, struct probe_findings *findings)
@@ -115,17 +121,21 @@ static bool has_malloc(const struct elf_file *elf)
 	return wanted.is_found;
 }
 
-/* The function's address, or 0 if the file has none that can take probes. */
-static uint64_t find_function(struct object *object, const char *name)
+/* Whether @symbol fits @glob, and its function can take probes. */
+static bool is_wanted(struct object *object, const struct code_symbol *symbol, const char *glob)
 {
 	const char *obstacle;
 
+	return !fnmatch(glob, symbol->name, 0) &&
+	       !exits_check(object, symbol->address, &obstacle) && !obstacle;
+}
+
+static bool can_probe(struct object *object, const char *name)
+{
 	vector_for_each(symbol, &object->symbols)
-		if (!strcmp(symbol->name, name))
-			return exits_check(object, symbol->address, &obstacle) || obstacle ?
-				       0 :
-				       symbol->address;
-	return 0;
+		if (is_wanted(object, symbol, name))
+			return true;
+	return false;
 }
 
 /* A round for each function leaves malloc()'s probes first in the list. */
@@ -134,11 +144,12 @@ static int plan_calls(struct object *object)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(allocating); i++) {
-		uint64_t address = find_function(object, allocating[i].name);
-
-		if (address && !hashmap_find(&object->traced, address))
-			err = hashmap_put(&object->traced, address, i) ?:
-				      exits_add_probes(object, MAX_PROBE_PLACES);
+		vector_for_each(symbol, &object->symbols)
+			if (!err && is_wanted(object, symbol, allocating[i].name))
+				err = hashmap_find(&object->traced, symbol->address) ?
+					      0 :
+					      hashmap_put(&object->traced, symbol->address, i);
+		err = err ?: exits_add_probes(object, MAX_PROBE_PLACES);
 	}
 	return err;
 }
@@ -159,14 +170,12 @@ static struct probe_meaning meaning_of(const struct trace_probe *probe)
 				       .arguments = { argument_or(0, 0) } };
 }
 
-static int add_free(struct object *object, const char *name, struct probe_findings *findings)
+static int add_free(struct object *object, uint64_t address, struct probe_findings *findings)
 {
 	CLEANUP(code_deinit) struct code code = {};
-	uint64_t address = find_function(object, name);
 	struct code_range range;
 
-	if (!address || !object_function_at(object, address, &range) ||
-	    object_decode(object, range, &code))
+	if (!object_function_at(object, address, &range) || object_decode(object, range, &code))
 		return 0;
 	return add_place(
 		object->elf, code_place_for_probe(&code, 0)->address,
@@ -180,8 +189,11 @@ static int add_free(struct object *object, const char *name, struct probe_findin
  */
 static int add_allocator(struct object *object, struct probe_findings *findings)
 {
-	if (!find_function(object, "malloc") || !find_function(object, "free"))
+	if (!can_probe(object, "malloc") || !can_probe(object, "free"))
 		return -ENOKEY;
+
+	/* musl's malloc() only jumps to code of which a stripped file says nothing. */
+	object->guesses_ends = true;
 
 	int err = plan_calls(object);
 
@@ -192,8 +204,10 @@ static int add_allocator(struct object *object, struct probe_findings *findings)
 			err = add_place(object->elf, object->probes.items[i].address, meaning,
 					findings);
 	}
-	for (size_t i = 0; !err && i < ARRAY_SIZE(freeing); i++)
-		err = add_free(object, freeing[i], findings);
+	for (size_t i = 0; i < ARRAY_SIZE(freeing); i++)
+		vector_for_each(symbol, &object->symbols)
+			if (!err && is_wanted(object, symbol, freeing[i]))
+				err = add_free(object, symbol->address, findings);
 	return err;
 }
 

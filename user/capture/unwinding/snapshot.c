@@ -461,6 +461,8 @@ int snapshots_locate(struct snapshot_tools *tools, const struct task_identity *t
 					      processes_advance(tools->processes, time) :
 					      0 };
 
+	/* Another thread's record of a process's end can be later than the main thread's exit. */
+	walk.error = walk.error ?: processes_recall(tools->processes, task->pid);
 	tools->last_located = time;
 	*frame = frame_at(&walk, address);
 	return walk.error;

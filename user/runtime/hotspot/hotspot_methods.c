@@ -149,6 +149,8 @@ bool hotspot_describe_class(struct hotspot_reader reader, uint64_t class,
 	bool is_primitive = dimensions && symbol[dimensions] != 'L';
 	char *element = symbol + dimensions + (dimensions && !is_primitive);
 
+	if (dimensions > MAX_SYMBOL / 2)
+		return false;
 	element[strcspn(element, ";")] = '\0';
 	hotspot_tidy_class_name(element);
 
