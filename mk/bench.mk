@@ -15,6 +15,7 @@ bench: $(BUILD)/stacktap library $(TEST_TOOLS) $(BUILD)/tests/bench/minimal.bpf.
 	$(PYTHON) -B tests/bench/dump.py $<
 	$(PYTHON) -B tests/bench/scale.py $<
 	$(PYTHON) -B tests/bench/waits.py $<
+	$(PYTHON) -B tests/bench/heap.py $<
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 	$(PYTHON) -B tests/bench/report.py $<
 	$(PYTHON) -B tests/bench/flame.py $<

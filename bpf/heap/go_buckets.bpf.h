@@ -24,8 +24,7 @@
 struct go_cursor {
 	uint64_t scan; /* that it belongs to */
 	uint64_t next; /* the bucket to go on with */
-	uint32_t index;
-	bool is_done;
+	uint32_t index, is_done;
 };
 
 DEFINE_MAP(go_files, LRU_HASH, struct go_file_key, struct go_heap, 1024, 0);
@@ -41,7 +40,7 @@ struct go_listing_state {
 	struct sample *sample;
 	struct task_struct *task; /* NULL for the current one */
 	uint64_t owner, next;
-	enum go_listing listing;
+	uint64_t listing; /* an enum go_listing */
 };
 
 static __always_inline struct go_bucket_record *record_in(struct sample *sample)

@@ -67,14 +67,24 @@ def microseconds_per_trip(program, cpus, tool, seconds):
 
 
 def main(stacktap, seconds=0.8, rounds=21):
-    def ours(mode):
-        return lambda pid: [stacktap, "record", "--mode", mode, "-p", pid, "--format=folded", "-o-"]
+    def ours(*mode):
+        return lambda pid: [
+            stacktap,
+            "record",
+            "--mode",
+            *mode,
+            "-p",
+            pid,
+            "--format=folded",
+            "-o-",
+        ]
 
     tools = {
         "nothing": lambda _: None,
         "offcputime": lambda pid: [OFFCPUTIME, "-p", pid],
         "--mode off-cpu": ours("off-cpu"),
         "--mode wall": ours("wall"),
+        "--wakers": ours("off-cpu", "--wakers"),
     }
     first, second = sorted(os.sched_getaffinity(0))[:2]
 

@@ -40,7 +40,8 @@ FUZZ(go_buckets)
 {
 	static const struct task_record task = { .identity.process = "go" };
 	const size_t head = offsetof(struct go_bucket_record, address);
-	CLEANUP(go_listings_deinit) struct go_listings listings = { locate, check_sample };
+	CLEANUP(go_listings_deinit)
+	struct go_listings listings = { locate, .on_sample = check_sample };
 	CLEANUP(hashmap_deinit) struct hashmap owners = {};
 
 	check(!hashmap_put(&owners, 1, true));

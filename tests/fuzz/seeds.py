@@ -255,7 +255,8 @@ def btf(_):
 def words(_):
     text = """12 64M 1h30m 1.5s 1,4-6 1.79822355612345E+15 12,00 now 03:12:05.5+01:00 1798223556
         2026-12-25T03:12:00Z 20261225T031200Z /a/{host}/%05d-{time}%%.pb.gz [::1]:80 127.0.0.1:6060
-        a/./b/../é;\x1b bytes=1kb:4mb,(a,b) libm.so.6:ns::f[a:b]* f.cold.1 _ZN2ns4callIiEEvT_"""
+        a/./b/../é;\x1b bytes=1kb:4mb,(a,b) libm.so.6:ns::f[a:b]* f.cold.1 _ZN2ns4callIiEEvT_
+        cs LLC-load-misses r01c2"""
     pod = "kubepods-pod12345678_1234_1234_1234_123456789abc.slice"
     yield from (word.encode() for word in text.split())
     yield f"/a.service/{pod}/docker-{'ab' * 32}.scope".encode()

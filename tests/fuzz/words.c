@@ -7,6 +7,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "user/agent/file_pattern.h"
 #include "user/agent/http/http_address.h"
+#include "user/capture/config/event_names.h"
 #include "user/process/cgroup_path.h"
 #include "user/profile/format/sheet_number.h"
 #include "user/profile/tag_test.h"
@@ -115,6 +116,15 @@ static void try_selectors(const char *word)
 	check(names_match("ns::*", word, &name) >= 0);
 }
 
+static void try_event(const char *word)
+{
+	struct named_event event, again;
+
+	if (event_find(word, &event))
+		check(event_find(event.name, &again) && again.type == event.type &&
+		      again.config == event.config);
+}
+
 FUZZ(words)
 {
 	AUTO_FREE char *word = copy_text(input);
@@ -126,4 +136,5 @@ FUZZ(words)
 	try_escapes(word);
 	try_path(word);
 	try_selectors(word);
+	try_event(word);
 }

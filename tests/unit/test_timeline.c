@@ -48,8 +48,9 @@ static void test_each_tick_gets_the_labels_that_cover_it(void **state)
 						    random() % 2, .key = random() % KEYS };
 
 			require(!vector_push(&labels, label));
-			require(!vector_push(&ticks,
-					     (struct tick){ random() % 140, tid / 2, .tid = tid }));
+			require(!vector_push(&ticks, (struct tick){ .time = random() % 140,
+								    .pid = tid / 2,
+								    .tid = tid }));
 		}
 		assert_int_equal(past_labels_assign(&labels, &ticks, &sets), 0);
 		vector_for_each(tick, &ticks)

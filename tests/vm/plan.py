@@ -78,6 +78,19 @@ MORE = tests(
     test_events="four_threads_yield_400_ordered_rows past_labels_follow_the_programs_own_clock",
 )
 
+HEAP = tests(
+    test_heap="each_way_to_allocate_counts_once[glibc] another_programs_probes_are_read",
+    test_heap_uprobes="each_way_to_allocate_counts_once[glibc-104]",
+    test_heap_go="command_has_what_it_had_at_its_exit",
+)
+WAKERS = tests(
+    test_wakers="""waiting_for_a_lock_is_charged_to_its_holder[off-cpu-auto]
+        timer_is_not_blamed_on_the_task_that_it_interrupts""",
+)
+EVENTS = tests(
+    test_perf_events="every_page_fault_is_a_sample_at_a_period_of_one cycles_are_sampled_or_refused"
+)
+
 MORE_HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[wall]")
 MANY_CPUS = tests(guest_machine="cpus_past_the_128th_are_sampled")
 ONLY_ON_6_1 = tests(guest_machine="inode_as_from_linux_6_6_to_6_10")
@@ -89,6 +102,7 @@ AS_OLDER = tests(guest_machine="as_rhel_9_0 with_mappings_in_no_known_tree")
 LAST_OF_A_BOOT = tests(guest_machine="lockdown_is_named")
 
 WIDE = ESSENTIALS + PYTHON + STEPPED + STEPPED_WAITS + BUDGET + SETTINGS + MORE
+WIDE += HEAP + WAKERS + EVENTS
 
 # For EXTRA_KERNELS, which may be of any age. Each says which BPF helpers it has once it has booted.
 ON_ANY_KERNEL = tests(
@@ -104,6 +118,7 @@ ON_ANY_KERNEL = tests(
     test_trace="""probes_can_be_set_one_by_one_as_on_older_kernels
         chains_are_those_of_the_source[jumps-timing]""",
     test_events="four_threads_yield_400_ordered_rows",
+    test_perf_events="every_page_fault_is_a_sample_at_a_period_of_one",
     test_stepped_runtime="stacks_are_whole_and_named[snapshot-spin]",
 )
 NEED_LOOP = PYTHON + tests(
@@ -112,9 +127,14 @@ NEED_LOOP = PYTHON + tests(
     test_labels="""each_thread_has_its_own_labels_over_those_of_the_process[shared]
         capture_may_start_after_the_program""",
 )
-NEED_COPY = STEPPED_WAITS + tests(
-    test_waiting="""sleeps_locks_and_pipes_take_as_long_as_the_workload_says[auto]
+NEED_COPY = (
+    STEPPED_WAITS
+    + HEAP
+    + WAKERS
+    + tests(
+        test_waiting="""sleeps_locks_and_pipes_take_as_long_as_the_workload_says[auto]
         threads_that_never_wake_get_the_whole_capture""",
+    )
 )
 ONLY_WITH = dict.fromkeys(NEED_LOOP, "loop") | dict.fromkeys(NEED_COPY, "copy_from_user_task")
 ONLY_WITHOUT = dict.fromkeys(tests(guest_machine="what_needs_bpf_loop_says_so"), "loop")
@@ -141,6 +161,7 @@ JAVA = tests(
         frame_that_awaits_deoptimisation_keeps_its_inlined_calls[deoptimised-debian]
         jni_in_both_directions[compiled-debian]
         sleeping_threads_have_the_stacks_that_jstack_shows[wall-debian]""",
+    test_heap_java="bytes_by_method_and_class_agree_with_the_jvms_count[debian]",
 )
 
 NODE = tests(

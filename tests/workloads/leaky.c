@@ -49,8 +49,7 @@ WAY(by_aligned_alloc, block = aligned_alloc(4096, size))
 WAY(by_memalign, block = memalign(4096, size))
 WAY(by_posix_memalign, (void)!posix_memalign(&block, 4096, size))
 
-/* Each way keeps one block, and frees two: one by free(), and one by shrinking it to nothing much.
- */
+/* Each way keeps one block. It frees another, and shrinks a third before it frees that. */
 static void use_every_way(size_t size, size_t rounds)
 {
 	void *(*const ways[])(size_t) = { by_malloc,	    by_calloc,	      by_realloc,

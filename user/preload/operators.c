@@ -3,8 +3,8 @@
  * C++'s new and delete in libstacktap-heap.so. What they do depends on the definitions that follow
  * ours when the program starts:
  *
- *	libstdc++'s	they call malloc() and free(), which do the sampling, so we only pass calls
- *on an allocator's	they bypass malloc(), as jemalloc's do, so we sample them here
+ *	libstdc++'s	they call malloc() and free(), which do the sampling
+ *	an allocator's	they bypass malloc(), as jemalloc's do, so we sample them here
  *	none		this is a C program, which may load C++ code later, so we call malloc()
  *
  * Every operator takes at most three words. All are passed on, whether the caller has set them or

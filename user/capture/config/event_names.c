@@ -9,8 +9,7 @@
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 
-/* Faults and switches come in bursts, which a frequency follows too slowly. Primes fit no rhythm.
- */
+/* A frequency follows bursts of faults and switches too slowly. Primes fit no program's rhythm. */
 static const struct named_event plain[] = {
 	{ "page-faults", SOFTWARE(PAGE_FAULTS), 101 },
 	{ "minor-faults", SOFTWARE(PAGE_FAULTS_MIN), 101 },
@@ -44,8 +43,7 @@ static const char *const aliases[][2] = {
 	{ "idle-cycles-backend", "stalled-cycles-backend" },
 };
 
-/* These are in the order of the kernel's numbers. Each operation has its accesses and its misses.
- */
+/* These are in the order of the kernel's numbers. An operation has accesses, and misses. */
 static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
 				      "iTLB",	   "branch",	"node" };
 static const char *const operations[] = { "loads",	  "load-misses", "stores",

@@ -206,8 +206,7 @@ void go_listings_restart(struct go_listings *listings, uint64_t now)
 		((struct go_process *)entry->pointer)->is_baseline = true;
 }
 
-/* Each sampled object stands for as many as its chance of being sampled says, as in Go's profile.
- */
+/* As in Go's profile, each sampled object is divided by its chance of being sampled. */
 static struct weight weigh(const struct go_process *process, uint64_t size, uint64_t objects)
 {
 	double chance =
