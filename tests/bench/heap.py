@@ -2,8 +2,8 @@
 
 Usage: heap.py STACKTAP [ROUNDS]
 
-The work is GCC's C++ compiler on some standard headers. Each round runs it in every way, in a
-shuffled order. The time is the compiler's own, from its start to its end, under any tool.
+The work is GCC's C++ compiler, on a small source and on one that uses std::regex. Each round runs
+it in every way, in a shuffled order. The time is the compiler's own, from its start to its end.
 """
 
 import os
@@ -19,7 +19,7 @@ from support import measuring
 from support.harness import compile_workload
 from support.heaps import PRELOAD, Allocator
 
-SOURCE = """#include <map>
+SMALL = """#include <map>
 #include <sstream>
 #include <vector>
 std::string join(const std::map<std::string, std::vector<int>> &lists) {
@@ -27,12 +27,16 @@ std::string join(const std::map<std::string, std::vector<int>> &lists) {
     for (auto list : lists) text << list.first << list.second.size();
     return text.str();
 }"""
+LARGE = """#include <regex>
+bool fits(const char *text, const char *pattern) {
+    return regex_match(text, std::regex(pattern));
+}"""
 
 
-def compiler_command(folder):
+def compiler_command(folder, source):
     """heaptrack does not follow children, so this is the program that g++ would start."""
     preprocess = ["g++", "-E", "-x", "c++", "-", "-o", folder / "join.ii"]
-    subprocess.run(preprocess, input=SOURCE, text=True, check=True)
+    subprocess.run(preprocess, input=source, text=True, check=True)
     compiler = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
     return [compiler, "-quiet", "-O2", "-fpreprocessed", folder / "join.ii", "-o", "/dev/null"]
 
@@ -45,10 +49,10 @@ def seconds_of(work, folder, prefix, command):
     return float(found[1]) if found and not outcome.returncode else sys.exit(outcome.stderr)
 
 
-def compare_on_compiler(stacktap, rounds):
+def compare_on_compiler(stacktap, source, rounds):
     with measuring.workplace() as (folder, work):
         timer = compile_workload("lifetime", folder / "lifetime.so", "-shared", "-fPIC")
-        command = compiler_command(folder)
+        command = compiler_command(folder, source)
         ways = {
             "nothing": [],
             "the library alone": ["env", f"LD_PRELOAD={PRELOAD}:{timer}"],
@@ -89,8 +93,10 @@ def overrun(stacktap):
 
 
 def main(stacktap, rounds=101):
-    compare_on_compiler(Path(stacktap).resolve(), int(rounds))
-    overrun(Path(stacktap).resolve())
+    stacktap = Path(stacktap).resolve()
+    compare_on_compiler(stacktap, SMALL, int(rounds))
+    compare_on_compiler(stacktap, LARGE, int(rounds) // 4)
+    overrun(stacktap)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""--mode heap on programs that fire the otel_memory probes, mostly through the preloaded library."""
+"""--mode heap on programs that fire the otel_memory probes, mostly through our library."""
 
 import os
 import platform
@@ -16,6 +16,7 @@ from support.heaps import (
     JEMALLOC,
     MB,
     PRELOAD,
+    WAYS,
     Allocator,
     allocated,
     in_use,
@@ -36,8 +37,6 @@ each_allocator = pytest.mark.parametrize("allocator", ["", JEMALLOC], ids=["glib
 
 # Nearly every block of this size is a sample, and stands for little more than itself.
 LARGE = 8 << 20
-
-WAYS = "malloc calloc realloc reallocarray aligned_alloc memalign posix_memalign".split()
 
 
 def preloading(*libraries):
@@ -243,7 +242,9 @@ def test_probes_can_be_set_one_by_one_as_on_older_kernels(run, workload):
 
 
 def test_another_programs_probes_are_read(run, workload):
-    samples = run(workload("own_sampler")).samples
+    # The header suits any architecture, but a cross compiler does not look where Debian has it.
+    folders = [f"-idirafter/usr/include/{name}-linux-gnu" for name in ("x86_64", "aarch64")]
+    samples = run(workload("own_sampler", *folders)).samples
     weights = {"in_registers": 2 * MB, "as_constants": 3 * MB, "in_memory": MB // 2}
 
     for name, weight in weights.items():

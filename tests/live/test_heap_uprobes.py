@@ -1,4 +1,4 @@
-"""--mode heap -p on a process that has no source of its own, and so gets probes on its allocator."""
+"""--mode heap -p on a process with no source of its own, which gets probes on its allocator."""
 
 import os
 import shutil
@@ -8,15 +8,22 @@ from pathlib import Path
 import pytest
 
 from support.harness import WORKLOADS, let_work, wait_until
-from support.heaps import JEMALLOC, Allocator, allocated, in_use, labels_in_use, objects_in_use, of
+from support.heaps import (
+    JEMALLOC,
+    WAYS,
+    Allocator,
+    allocated,
+    in_use,
+    labels_in_use,
+    objects_in_use,
+    of,
+)
 from support.pprof import total
 
 pytestmark = pytest.mark.names_only
 
 # A virtual machine that is emulated, or shares its CPU, makes each probe slow.
 GENEROUS = ["--max-slowdown", 100]
-
-WAYS = "malloc calloc realloc reallocarray aligned_alloc memalign posix_memalign".split()
 
 
 @pytest.fixture(params=["bulk", "single"])

@@ -68,6 +68,7 @@ def test_clock_as_an_event_counts_nanoseconds(record):
 
 
 def test_cycles_are_sampled_or_refused(record, cgroup, workload, available, folder):
+    print("This machine has", *available)
     if "cycles" not in available:
         words = ["record", "--event", "cycles", "-o", folder / "out", "--", "touch", folder / "ran"]
         assert_one_line(cgroup.run(STACKTAP, *words), 125, "has no 'cycles'", ", ".join(available))

@@ -2,8 +2,6 @@
 
 import fcntl
 import os
-import re
-import shlex
 import signal
 import subprocess
 

@@ -1,6 +1,7 @@
 """--wakers: each wait has the stack that ended it."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -84,7 +85,7 @@ def test_java_lock_is_charged_to_its_holder(record, jdk):
 
 def test_wait_that_has_not_ended_has_no_waker(record, target):
     process = target.start("sleep", 1000)
-    wait_until(lambda: "nanosleep" in open(f"/proc/{process.pid}/wchan").read())
+    wait_until(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text())
     result = record("--mode", "off-cpu", "--wakers", "--pid", process.pid, "-d", "200ms")
 
     assert nanoseconds(result.samples) >= 0.2e9 and not result.having("[woken by]")

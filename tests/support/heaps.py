@@ -12,6 +12,17 @@ GO_TYPES = ["alloc_objects/count", "alloc_space/bytes", "inuse_objects/count", "
 # With blocks of this size, 15% of a leak of 200 MB is more than four standard deviations.
 BLOCK = 640_000
 
+# The scene "ways" of leaky.c has a function by_WAY for each.
+WAYS = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "aligned_alloc",
+    "memalign",
+    "posix_memalign",
+]
+
 
 class Allocator:
     """A workload that says "ready", and then does its work once for each line that it gets."""

@@ -20,7 +20,7 @@ LAST_HELPER, TASK_PT_REGS, LOOP = 168, 175, 181
 
 # Programs that are loaded only where the kernel has their helper.
 OPTIONAL = {
-    "sampler": dict.fromkeys(["stacktap_scan", "stacktap_owners"], {191}),  # copy_from_user_task
+    "sampler": {"stacktap_scan": {191}, "stacktap_owners": {191}},  # bpf_copy_from_user_task()
     "symbols": {"stacktap_find": {179}},  # bpf_kallsyms_lookup_name()
 }
 

@@ -37,10 +37,9 @@ def exchange(**message):
     return json.loads(b"".join(parts))
 
 
-def build_go_on_host(version, variant):
-    return compile_on_host(
-        "chain", Path(tempfile.mkdtemp()) / "chain", version, variant, compiler="go"
-    )
+def build_go_on_host(version, variant, source="chain"):
+    output = Path(tempfile.mkdtemp()) / source
+    return compile_on_host(source, output, version, variant, compiler="go")
 
 
 def compile_on_host(source, output, *flags, compiler="gcc"):

@@ -51,7 +51,8 @@ static __attribute__((noinline)) bool find_next(void)
 	next.valloc = dlsym(RTLD_NEXT, "valloc");
 	sampling_seed();
 	is_finding = false;
-	return is_ready = true;
+	is_ready = true;
+	return true;
 }
 
 static inline bool get_ready(void)

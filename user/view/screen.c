@@ -323,7 +323,7 @@ static void draw_trail(const struct browser *browser)
 
 static bool is_time(const struct view *view)
 {
-	return unit_ratio(view_unit(view), "nanoseconds");
+	return unit_ratio(view_unit(view), "nanoseconds") > 0;
 }
 
 static void draw_titles(const struct browser *browser)

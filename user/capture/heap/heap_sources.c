@@ -43,9 +43,10 @@ static bool samples_itself(const struct heap_sources *sources, uint32_t pid,
 			   const struct mapping *mapping)
 {
 	struct found_file found = open_mapped(&(struct mapped_file){ *mapping, .tid = pid });
-	AUTO_CLOSE int fd = found.fd, root = found.root;
+	AUTO_CLOSE int fd = found.fd;
 	struct file_status status;
 
+	cleanup_close(&found.root);
 	if (fd < 0 || file_status(fd, &status))
 		return false;
 	return usdt_files_has(sources->files, &status.key) ||

@@ -61,8 +61,9 @@ static int add_block(struct joining *joining, const struct block_in_use *block)
 	if (!entry && (vector_push(&joining->sites, (struct site){ .is_late = block->is_late }) ||
 		       hashmap_put(&joining->by_id, block->site, index)))
 		return -ENOMEM;
-	add_use(&joining->sites.items[index].uses[block->fate],
-		(struct use){ block->objects, block->bytes });
+	if (index < joining->sites.count)
+		add_use(&joining->sites.items[index].uses[block->fate],
+			(struct use){ block->objects, block->bytes });
 	return 0;
 }
 
