@@ -158,7 +158,7 @@ struct mm_struct___since_6_14 {
 
 struct mm_struct {
 	struct maple_tree mm_mt; /* since 6.1 */
-	unsigned long start_code, end_code, start_stack, env_end, exec_vm;
+	unsigned long start_code, end_code, start_stack, arg_start, arg_end, env_end, exec_vm;
 	int map_count;
 	struct file *exe_file;
 	struct {

@@ -16,6 +16,54 @@ volatile uint64_t generation;
 /* The loader adds 1 whenever it has told the kernel something new about a file. */
 volatile uint64_t epoch;
 
+/*
+ * Appends the subject's command line to the task's names, if the subject is the current task. A
+ * process that has written a title over the last NUL of its arguments ends that with its own NUL.
+ */
+GLOBAL int add_cmdline(struct sample *sample)
+{
+	if (!sample || !config.keep_cmdline || sample->subject != bpf_get_current_task() ||
+	    sample->task.names_size > TASK_NAMES_SIZE)
+		return 0;
+
+	struct task_record *record = &sample->task;
+	struct task_struct *task = (void *)sample->subject;
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	uint64_t start = BPF_CORE_READ(mm, arg_start), end = BPF_CORE_READ(mm, arg_end);
+	char *text = record->names + BOUNDED(record->names_size, TASK_NAMES_SIZE), last = 0;
+	long size = (long)BOUNDED(end - start, MAX_NAME_SIZE);
+
+	if (end <= start || read_user(&last, 1, end - 1))
+		return 0;
+	if (last)
+		size = read_user_string(text, MAX_NAME_SIZE, start);
+	else if (read_user(text, size, start))
+		return 0;
+	record->cmdline_size = size > 0 ? size : 0;
+	record->names_size += record->cmdline_size;
+	return 0;
+}
+
+/* The names are free until the task is announced. */
+GLOBAL uint64_t hash_cmdline(struct sample *sample)
+{
+	typedef uint64_t __attribute__((may_alias)) word;
+	uint64_t hash = 0;
+
+	if (!sample || !config.keep_cmdline)
+		return 0;
+
+	word *words = (word *)sample->task.names;
+
+	for (uint32_t i = 0; i < MAX_NAME_SIZE / sizeof(word); i++)
+		words[i] = 0;
+	sample->task.names_size = 0;
+	add_cmdline(sample);
+	for (uint32_t i = 0; i < MAX_NAME_SIZE / sizeof(word); i++)
+		hash = hash_word(hash, words[i]);
+	return hash;
+}
+
 /* @task is the one at sample->subject. */
 static inline void identify_task(struct sample *sample, struct task_struct *task)
 {
@@ -31,6 +79,8 @@ static inline void identify_task(struct sample *sample, struct task_struct *task
 		.exe_file = mm ? (uint64_t)mm->exe_file : 0,
 		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
 	};
+	if (config.keep_cmdline)
+		identity->cmdline = hash_cmdline(sample);
 	read_comm(identity->thread, task);
 	if (task->pid == task->tgid)
 		__builtin_memcpy(identity->process, identity->thread, COMM_SIZE);
@@ -114,6 +164,8 @@ GLOBAL int announce_task(struct sample *sample)
 	struct task_record *record = &sample->task;
 
 	name_paths(record, task);
+	if (config.keep_cmdline)
+		add_cmdline(sample);
 	describe_process(sample);
 
 	return announce(sample, &record->header, RECORD_TASK, sample->key.task,

@@ -87,7 +87,7 @@ static __always_inline void name_paths(struct task_record *record, struct task_s
 {
 	uint64_t cgroup = (uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
-	record->names_size = 0;
+	record->names_size = record->cmdline_size = 0;
 	record->cgroup = record->exe = (struct task_path){};
 	for (int i = 0; cgroup && i < MAX_PATH_PARTS; i++)
 		cgroup = name_cgroup(record, cgroup);

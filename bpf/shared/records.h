@@ -42,7 +42,8 @@ struct sampler_config {
 	uint32_t ancestor;	/* only its descendants, if not 0 */
 	uint32_t cgroups[CGROUP_GROUPS];
 	bool by_pid, by_tid, by_comm, by_cpu, exclude_comms;
-	bool keep_idle, keep_cpu;
+	bool with_children; /* of the chosen processes, and theirs */
+	bool keep_idle, keep_cpu, keep_cmdline;
 	bool kernel_stacks, user_stacks;
 	bool walk_in_kernel; /* else every user stack is a snapshot */
 	bool frame_pointers_only;
@@ -142,6 +143,7 @@ struct stack_record {
 struct task_identity {
 	uint32_t pid, tid; /* in the loader's pid namespace */
 	uint64_t start_time, exec_count, cgroup_id, exe_file, cpu;
+	uint64_t cmdline; /* a hash, if that label is kept */
 	char process[COMM_SIZE], thread[COMM_SIZE];
 };
 
@@ -164,14 +166,17 @@ struct task_path {
 	bool reaches_root;
 };
 
-/* The parts of the cgroup's path and then the program's, each last part first and ending in NUL. */
+/*
+ * The names are the parts of the cgroup's path and then the program's, each last part first and
+ * ending in NUL. The start of the command line may follow.
+ */
 struct task_record {
 	struct record_header header;
 	struct task_identity identity;
 	struct process_facts process;
 	struct task_path cgroup, exe;
-	uint32_t names_size;
-	char names[TASK_NAMES_SIZE + MAX_NAME_SIZE];
+	uint16_t names_size, cmdline_size; /* the first includes the second */
+	char names[TASK_NAMES_SIZE + MAX_NAME_SIZE] __attribute__((aligned(8)));
 };
 
 /* The stack is copied in blocks, since parts of a large frame may never have been touched. */

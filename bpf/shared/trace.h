@@ -18,8 +18,8 @@
 struct trace_config {
 	uint64_t started;	/* CLOCK_MONOTONIC */
 	uint32_t pid_namespace; /* its inode, or 0 for the initial one */
-	uint32_t ancestor;	/* its descendants are traced, if not 0... */
-	uint32_t pid;		/* ...and otherwise this process */
+	uint32_t ancestor;	/* its descendants are traced, if not 0 */
+	uint32_t by_cgroup;	/* or the chosen cgroup is; or else the chosen processes are */
 };
 
 /*

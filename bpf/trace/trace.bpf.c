@@ -225,13 +225,27 @@ static __always_inline void follow_jump(struct trace_thread *thread, struct hit 
 		leave_call(thread, hit, target);
 }
 
+DEFINE_MAP(chosen_pids, HASH, uint32_t, uint32_t, SIZED_BY_LOADER, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(uint32_t));
+	__uint(max_entries, 1);
+} chosen_cgroup SEC(".maps");
+
 static inline bool is_target(struct task_struct *task)
 {
 	if (config.ancestor)
 		return descends_from_command(bpf_get_current_task());
+	if (config.by_cgroup)
+		return bpf_current_task_under_cgroup(&chosen_cgroup, 0) == 1;
+
+	uint32_t pid = task_pid(task);
 
 	/* A process that started after we did has only inherited the number. */
-	return task_pid(task) == config.pid && task->group_leader->start_time <= config.started;
+	return bpf_map_lookup_elem(&chosen_pids, &pid) &&
+	       task->group_leader->start_time <= config.started;
 }
 
 /* Gives @task a copy of @model. Returns NULL if there is no room. */

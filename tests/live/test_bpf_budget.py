@@ -49,7 +49,8 @@ def test_programs_are_within_their_budgets(start, trace, cgroup, target, calls, 
     # The verifier skips the code of an option that is off, so these turn on all that they can.
     listed, cpus = (",".join(map(str, ids)) for ids in (pids, os.sched_getaffinity(0)))
     flags = ["--cgroup", target.path, "--exclude-cgroup", cgroup.child("other").path]
-    flags += ["--pid", listed, "--tid", listed, "--cpu", cpus, "--keep-label", "cpu"]
+    flags += ["--pid", listed, "--tid", listed, "--cpu", cpus, "--keep-label", "cpu,cmdline"]
+    flags += ["--children"]
     flags += ["--comm", DEBIAN.name, "--exclude-comm", "other"]
     limited = [*flags, "--max-samples", 10**9]
 

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import subprocess
 import time
 from collections import Counter
@@ -269,3 +270,23 @@ def test_ctl_steers_it_while_the_target_runs(trace, target, calls, folder):
     histogram = profile.stdout.split("Latency of t_leaf:\n")[1].splitlines()
     assert sum(int(line.split()[3]) for line in histogram) == 10
     server.end()
+
+
+@pytest.mark.parametrize("by_cgroup", [False, True], ids=["pids", "cgroup"])
+def test_several_processes_and_programs(trace, cgroup, target, calls, folder, by_cgroup):
+    """One of them runs a copy of the program, and the shell has none of the functions."""
+    chosen = [Server(target, program) for program in (calls, calls, shutil.copy(calls, folder))]
+    shell, other = target.start("sh", stdin=subprocess.PIPE), Server(cgroup.child("other"), calls)
+    pids = ",".join(str(each.pid) for each in [*chosen, shell])
+    tracing = trace("t_leaf", *(["--cgroup", target.path] if by_cgroup else ["-p", pids]))
+    late = Server(target, calls)
+    for count, server in enumerate([*chosen, late, other], 1):
+        server.ask(count)
+        server.end()
+    shell.communicate()
+    profile = tracing.stop() if by_cgroup else tracing.finish()
+
+    expected = {server.pid: count for count, server in enumerate(chosen + [late] * by_cgroup, 1)}
+    assert {
+        pid: profile.calls(pid=pid)["t_leaf"] for pid in {s.labels["pid"] for s in profile.samples}
+    } == expected

@@ -38,6 +38,8 @@
 	{ FLAG_STRINGS, 0, "container", "ID", TARGET(containers), \
 	  .help = "the cgroup of a container; repeatable" }, \
 	{ FLAG_IDS, 'p', "pid", "LIST", TARGET(pids), 1, MAX_PID, "these processes" }, \
+	{ FLAG_SWITCH, 0, "children", NULL, TARGET(with_children), \
+	  .help = "and their descendants, present and future" }, \
 	{ FLAG_IDS, 0, "tid", "LIST", TARGET(tids), 1, MAX_PID, "these threads" }, \
 	{ FLAG_STRINGS, 0, "comm", "NAME", TARGET(comms), \
 	  .help = "processes of this name; repeatable" }
@@ -96,7 +98,7 @@ static const struct flag table[] = {
 	{ FLAG_STRINGS, 0, "label", "KEY=VALUE", OPTION(labels),
 	  .help = "put on every sample; repeatable" },
 	{ FLAG_STRINGS, 0, "keep-label", "KEYS", FIELD(keep_labels),
-	  .help = "add labels that are off by default, such as cpu" },
+	  .help = "add labels that are off by default: cpu, cmdline" },
 	{ FLAG_STRINGS, 0, "drop-label", "KEYS", FIELD(drop_labels),
 	  .help = "leave out labels: pid,tid, program:KEY or program" },
 
@@ -332,6 +334,8 @@ int capture_flags_check(struct capture_flags *flags)
 	if (keep & drop)
 		return log_error(-EINVAL, "the label %s is both kept and dropped",
 				 task_label_key(__builtin_ctz(keep & drop)));
+	if (options->target.with_children && !options->target.pids.count)
+		return log_error(-EINVAL, "--children adds to the processes of -p; give one");
 	if (options->user_only && options->kernel_only)
 		return log_error(-EINVAL, "--user-only and --kernel-only exclude each other");
 	options->task_labels = (options->task_labels | keep) & ~drop;

@@ -134,7 +134,7 @@ static int capture_and_write(struct record *record, struct session *session)
 	err = err ?: session_run(session, &record->capture.options);
 	if (!err) {
 		err = outputs_write(&record->outputs, session->result);
-		summary_print(session->result, &record->outputs);
+		summary_print(&record->capture.options, session->result, &record->outputs);
 	}
 	if (!err && session->result->stats.overruns)
 		err = log_error(-ECANCELED,

@@ -17,7 +17,7 @@
 
 struct trace {
 	struct tracer_options options;
-	uint64_t pid, duration, ready_fd;
+	uint64_t duration, ready_fd;
 	string_list paths;
 	bool has_default_path;
 	int format;
@@ -32,7 +32,8 @@ struct run {
 	int ready_fd;
 	struct loop loop;
 	struct loop_source signals;
-	struct loop_source end;	  /* of the process, or of the duration */
+	id_list awaited;	  /* the processes that have yet to be seen to end */
+	struct loop_source end;	  /* of a process, or of the duration */
 	struct loop_source files; /* for a writer of a traced file, and for regular checks */
 	struct loop_source ring;
 	struct controlled_tracer controlled;
@@ -45,8 +46,10 @@ struct run {
 /* clang-format off */
 static const struct flag flags[] = {
 	{ .help = "What to count" },
-	{ FLAG_NUMBER, 'p', "pid", "PID", FIELD(pid), 1, INT32_MAX,
-	  "the calls of this process, in place of a COMMAND's" },
+	{ FLAG_IDS, 'p', "pid", "LIST", FIELD(options.pids), 1, INT32_MAX,
+	  "the calls of these processes, in place of a COMMAND's" },
+	{ FLAG_STRING, 0, "cgroup", "PATH", FIELD(options.cgroup),
+	  .help = "or those of a cgroup and all below it" },
 	{ FLAG_SWITCH, 0, "timing", NULL, FIELD(options.timing),
 	  .help = "take times too: self, total, mean and a histogram" },
 	{ FLAG_STRING, 0, "user", "NAME", FIELD(user), .help = "run COMMAND as this user" },
@@ -72,10 +75,10 @@ static const struct flag flags[] = {
 };
 
 static const char usage[] =
-	"Usage: stacktap trace [OPTIONS] PATTERN... (-p PID | -- COMMAND...)\n"
+	"Usage: stacktap trace [OPTIONS] PATTERN... (-p LIST | --cgroup PATH | -- COMMAND...)\n"
 	"\n"
 	"Counts every call of the functions that match, by chain of traced callers, in\n"
-	"one process or in COMMAND and its descendants. A PATTERN is a glob for the\n"
+	"processes, a cgroup, or COMMAND and its descendants. A PATTERN is a glob for a\n"
 	"program's functions, or LIBRARY:GLOB with a library's name or any file's path.\n"
 	"Each call costs the target some microseconds.\n";
 
@@ -105,9 +108,9 @@ static int check_usage(struct trace *trace)
 
 	err = err ?: capture_flags_check_labels(&trace->options.labels);
 	err = err ?: child_check_usage(trace->command, trace->user);
-	if (!err && !trace->pid == !trace->command)
-		return log_error(-EINVAL, "give either -p PID or a command after --");
-	trace->options.pid = trace->pid;
+	if (!err && !!trace->options.pids.count + !!trace->options.cgroup + !!trace->command != 1)
+		return log_error(-EINVAL,
+				 "give either -p PID, --cgroup PATH or a command after --");
 	trace->has_default_path = !trace->paths.count && trace->format != FORMAT_BY_NAME;
 	if (!err && trace->has_default_path)
 		err = vector_push(&trace->paths, outputs_default_path(trace->format));
@@ -132,8 +135,14 @@ static int on_signal(void *context, short revents)
 
 static int on_end(void *context, short revents)
 {
-	(void)revents;
-	stop(context);
+	struct run *run = context;
+
+	if (revents)
+		close(take_fd(&run->end.fd));
+	while (revents && run->end.fd < 0 && run->awaited.count)
+		run->end.fd = (int)syscall(SYS_pidfd_open,
+					   (pid_t)run->awaited.items[--run->awaited.count], 0);
+	run->stopped |= !revents || run->end.fd < 0;
 	return 0;
 }
 
@@ -164,11 +173,14 @@ static int find_target(struct trace *trace, struct run *run)
 		trace->options.program = trace->program;
 		return child_find_program(run->child, trace->program);
 	}
-	run->end.fd = (int)syscall(SYS_pidfd_open, (pid_t)trace->pid, 0);
-	if (run->end.fd < 0)
-		return log_error(shortage_note(-errno),
-				 "there is no process %" PRIu64 "; check the number with ps",
-				 trace->pid);
+	run->awaited = trace->options.pids;
+	vector_for_each(pid, &trace->options.pids) {
+		cleanup_close(&run->end.fd);
+		run->end.fd = (int)syscall(SYS_pidfd_open, (pid_t)*pid, 0);
+		if (run->end.fd < 0)
+			return log_error(shortage_note(-errno),
+					 "there is no process %u; check the number with ps", *pid);
+	}
 	return 0;
 }
 

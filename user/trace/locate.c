@@ -38,7 +38,7 @@ static int open_ours(const char *path, struct located *found)
 /* Whether @library has to be found among those that COMMAND's program is linked to. */
 static bool is_found_by_loader(const struct plan_request *request, const char *library)
 {
-	return !request->pid && library && !strchr(library, '/');
+	return !request->pids.count && library && !strchr(library, '/');
 }
 
 /* This works for a program that has been deleted or replaced, too. */
@@ -105,7 +105,8 @@ static bool is_in_a_pattern(const struct plan_request *request, const char *libr
 }
 
 /* Probes can be set in whatever this finds, so it must be a file that the user has named. */
-static int find(const struct plan_request *request, const char *library, const char *needed)
+static int find(const struct plan_request *request, size_t nth, const char *library,
+		const char *needed)
 {
 	located_deinit(&last.file);
 	cleanup_close(&last.search.root);
@@ -113,8 +114,9 @@ static int find(const struct plan_request *request, const char *library, const c
 	last.search.root = -1;
 	if (library && !is_in_a_pattern(request, library))
 		return -EPERM;
-	if (request->pid)
-		return locate_in_process(request->pid, library, &last.file, &last.search.root);
+	if (request->pids.count)
+		return locate_in_process(request->pids.items[nth % request->pids.count], library,
+					 &last.file, &last.search.root);
 	if (!is_found_by_loader(request, library))
 		return open_ours(library ?: request->program, &last.file);
 	return names_is_library(needed, library) ? open_ours(needed, &last.file) : -EPERM;
@@ -124,8 +126,9 @@ static int serve_location(const struct plan_request *request, struct broker_mess
 {
 	NEEDED_PATH(message)[PATH_MAX - 1] = '\0';
 
-	int err = find(request, message->kind == LOCATE_LIBRARY ? message->text : NULL,
-		       NEEDED_PATH(message));
+	int err =
+		find(request, message->index,
+		     message->kind == LOCATE_LIBRARY ? message->text : NULL, NEEDED_PATH(message));
 
 	memcpy(message->text, last.file.path, sizeof(message->text));
 	return err ?: broker_copy(last.file.fd);
@@ -140,14 +143,17 @@ int locate_serve(void *context, struct broker_message *message)
 	if (message->kind == OPEN_LAST)
 		return reopen_regular(last.file.fd);
 	if (message->kind >= SIDE_FIRST_FREE_KIND)
-		return request->pid ? -EINVAL : needed_serve((void *)request->program, message);
+		return request->pids.count ? -EINVAL :
+					     needed_serve((void *)request->program, message);
 	return side_file_serve(&(struct side_files){ last.file.fd, &last.search, &last.place },
 			       message);
 }
 
-int locate(const struct plan_request *request, const char *library, struct located *found)
+int locate(const struct plan_request *request, size_t nth, const char *library,
+	   struct located *found)
 {
-	struct broker_message message = { .kind = library ? LOCATE_LIBRARY : LOCATE_PROGRAM };
+	struct broker_message message = { .kind = library ? LOCATE_LIBRARY : LOCATE_PROGRAM,
+					  .index = nth };
 	int err = is_found_by_loader(request, library) ?
 			  needed_find(request->program, library, NEEDED_PATH(&message)) :
 			  0;

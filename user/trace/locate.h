@@ -13,10 +13,12 @@ struct located {
 };
 
 /*
- * Finds @library, which is a name or a path, or the target's program if it is NULL. Returns 0 or a
- * negative errno. @found needs its deinit even after a failure.
+ * Finds @library, which is a name or a path, or the target's program if it is NULL, for the
+ * request's @nth process. Returns 0 or a negative errno. @found needs its deinit even after a
+ * failure.
  */
-int locate(const struct plan_request *request, const char *library, struct located *found);
+int locate(const struct plan_request *request, size_t nth, const char *library,
+	   struct located *found);
 void located_deinit(struct located *found);
 
 /* Opens the last located file for reading. The broker then serves only that file's debug files. */

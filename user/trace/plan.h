@@ -22,7 +22,7 @@
 
 struct plan_request {
 	string_list patterns;
-	uint32_t pid;	     /* of the target, or 0... */
+	id_list pids;	     /* a process for each program of the target, or none... */
 	const char *program; /* ...and the path of the command */
 	size_t max_probes;
 };

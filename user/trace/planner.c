@@ -84,10 +84,10 @@ static int explain_file(struct planner *planner, const char *file, int err)
 	}
 }
 
-static int open_library(struct planner *planner, const char *library)
+static int open_library(struct planner *planner, size_t nth, const char *library)
 {
 	CLEANUP(located_deinit) struct located found;
-	int err = locate(planner->request, library, &found);
+	int err = locate(planner->request, nth, library, &found);
 
 	if (err == -ENOENT && library && !strchr(library, '/'))
 		return refuse(planner, "the target loads no library '" SHOWN "'; give its path",
@@ -175,14 +175,16 @@ static int match_symbols(struct planner *planner, uint32_t file, const char *glo
 	return 0;
 }
 
-static int apply_pattern(struct planner *planner, const char *pattern)
+static int apply_in_program(struct planner *planner, size_t nth, const char *pattern,
+			    bool *has_match)
 {
 	const char *colon = names_separator(pattern), *glob = colon ? colon + 1 : pattern;
 	AUTO_FREE char *library = colon ? strndup(pattern, colon - pattern) : NULL;
 	struct outcome outcome = {};
-	int file = colon && !library ? -ENOMEM : open_library(planner, library);
+	int file = colon && !library ? -ENOMEM : open_library(planner, nth, library);
 	int err = file < 0 ? file : match_symbols(planner, file, glob, &outcome);
 
+	*has_match = outcome.has_match;
 	if (err || outcome.has_match)
 		return err;
 	if (outcome.obstacle[0])
@@ -197,6 +199,32 @@ static int apply_pattern(struct planner *planner, const char *pattern)
 		remedy = "leave out the parameters";
 	return refuse(planner, "no function in " SHOWN " matches '" SHOWN "'; %s", object->path,
 		      glob, remedy);
+}
+
+/* It has to match in one of the programs. If it does in none, the first one's problem is told. */
+static int apply_pattern(struct planner *planner, const char *pattern)
+{
+	char first[PLAN_MESSAGE_SIZE] = "";
+	bool has_any = false;
+	int first_error = 0;
+
+	for (size_t nth = 0; nth < MAX(planner->request->pids.count, 1); nth++) {
+		size_t known = planner->object_count;
+		bool has_match = false;
+		int err = apply_in_program(planner, nth, pattern, &has_match);
+
+		if (err == -ENOMEM ||
+		    (err && (has_match || planner->object_count > MAX_TRACED_FILES)))
+			return err;
+		if (err && planner->object_count > known)
+			object_close(planner->objects[--planner->object_count]);
+		if (err && !first_error)
+			memcpy(first, planner->remarks->problem, sizeof(first));
+		first_error = first_error ?: err;
+		has_any |= has_match;
+	}
+	snprintf(planner->remarks->problem, PLAN_MESSAGE_SIZE, "%s", has_any ? "" : first);
+	return has_any ? 0 : first_error;
 }
 
 /* An interpreter does not prove that a file is a program: libc has one, since it can be run. */
@@ -221,13 +249,14 @@ static void open_program(struct planner *planner)
 
 	for (size_t i = 0; i < planner->object_count; i++)
 		has_library |= is_library(planner->objects[i]);
-	if (!has_library)
-		return;
+	for (size_t nth = 0; has_library && nth < MAX(planner->request->pids.count, 1) &&
+			     planner->object_count <= MAX_TRACED_FILES;
+	     nth++) {
+		CLEANUP(located_deinit) struct located found;
 
-	CLEANUP(located_deinit) struct located found;
-
-	if (!locate(planner->request, NULL, &found))
-		find_object(planner, &found);
+		if (!locate(planner->request, nth, NULL, &found))
+			find_object(planner, &found);
+	}
 }
 
 static int add_landings(struct planner *planner, const struct interner *names, size_t *room)

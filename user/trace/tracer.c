@@ -9,7 +9,9 @@
 #include "base/util.h"
 #include "user/kernel/host.h"
 #include "user/kernel/libbpf_setup.h"
+#include "user/process/cgroup.h"
 #include "user/trace/plan_worker.h"
+#include "user/trace/programs.h"
 #include "user/trace/traced_files.h"
 
 #include "bpf/trace/trace.skel.h"
@@ -188,13 +190,14 @@ static void configure(struct tracer *tracer, const struct tracer_options *option
 
 	bpf->rodata->config = (struct trace_config){ .started = kernel_clock_ns(),
 						     .pid_namespace = host_pid_namespace(),
-						     .ancestor = options->pid ? 0 : getpid(),
-						     .pid = options->pid };
+						     .ancestor = options->program ? getpid() : 0,
+						     .by_cgroup = !!options->cgroup };
+	bpf_map__set_max_entries(bpf->maps.chosen_pids, options->pids.count + 1);
 	bpf_map__set_max_entries(bpf->maps.probes, tracer->plan.probes.count);
 	bpf_map__set_max_entries(bpf->maps.functions, tracer->plan.functions.count);
 	bpf_map__set_max_entries(bpf->maps.chains, options->max_stacks);
 	bpf_map__set_max_entries(bpf->maps.counts, options->max_stacks);
-	bpf_program__set_autoload(bpf->progs.stacktap_fork, !options->pid);
+	bpf_program__set_autoload(bpf->progs.stacktap_fork, !options->pids.count);
 	uprobes_prepare(&tracer->uprobes, bpf->progs.stacktap_probe, bpf->maps.probe_sites);
 }
 
@@ -207,6 +210,34 @@ static int fill_probes(struct tracer *tracer)
 	return err;
 }
 
+static int fill_target(struct tracer *tracer, const struct tracer_options *options)
+{
+	AUTO_CLOSE int cgroup = options->cgroup ? cgroup_open(options->cgroup) : -1;
+	int err = 0;
+
+	if (options->cgroup)
+		return MIN(cgroup, 0) ?:
+			       bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.chosen_cgroup),
+						   &(uint32_t){ 0 }, &cgroup, BPF_ANY);
+	vector_for_each(pid, &options->pids)
+		err = err   ?:
+			      bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.chosen_pids), pid,
+						  pid, BPF_ANY);
+	return err;
+}
+
+/* The probes of a command or a cgroup are in every process, since any may come to belong to it. */
+static int attach(struct tracer *tracer, const id_list *pids)
+{
+	int err = traced_files_hold(&tracer->files, &tracer->plan,
+				    pids->count == 1 ? *pids->items : 0);
+
+	for (size_t i = 0; !err && i < MAX(pids->count, 1); i++)
+		err = uprobes_attach(&tracer->uprobes, tracer->bpf->progs.stacktap_probe,
+				     &tracer->plan, pids->count ? pids->items[i] : 0);
+	return err;
+}
+
 static int load(struct tracer *tracer, const struct tracer_options *options)
 {
 	struct trace_bpf *bpf = tracer->bpf = trace_bpf__open();
@@ -216,7 +247,10 @@ static int load(struct tracer *tracer, const struct tracer_options *options)
 	configure(tracer, options);
 
 	/* The skeleton attaches the tracepoints alone. */
-	int err = trace_bpf__load(bpf) ?: fill_probes(tracer) ?: trace_bpf__attach(bpf);
+	int err = trace_bpf__load(bpf)		       ?:
+			  fill_probes(tracer)	       ?:
+			  fill_target(tracer, options) ?:
+							 trace_bpf__attach(bpf);
 
 	/* Paths serve only to label counts, so they need no more room than the counts have. */
 	err = err ?: trace_paths_init(&tracer->paths, tracer_ring_fd(tracer), options->max_stacks);
@@ -238,16 +272,20 @@ static int start(struct tracer *tracer, const struct tracer_options *options)
 	libbpf_setup();
 	tracer->uprobes.in_bulk = uprobes_can_be_bulk();
 
-	struct plan_request request = { options->patterns, options->pid, options->program,
-					tracer->uprobes.in_bulk ? MAX_PROBES : MAX_SINGLE_PROBES };
-	int err = plan_make(&request, &tracer->plan);
+	AUTO_VECTOR id_list programs = {};
+	int err =
+		options->program ? 0 : programs_choose(&options->pids, options->cgroup, &programs);
+	size_t max_probes = tracer->uprobes.in_bulk ?
+				    MAX_PROBES :
+				    MAX_SINGLE_PROBES / MAX(options->pids.count, 1);
 
+	err = err   ?:
+		      plan_make(&(struct plan_request){ options->patterns, programs,
+							options->program, max_probes },
+				&tracer->plan);
 	err = err ?: load(tracer, options);
 	err = err ?: tracer_set_labels(tracer, &options->labels);
-	err = err ?: traced_files_hold(&tracer->files, &tracer->plan, options->pid);
-	if (!err)
-		err = uprobes_attach(&tracer->uprobes, tracer->bpf->progs.stacktap_probe,
-				     &tracer->plan, options->pid);
+	err = err ?: attach(tracer, &options->pids);
 	if (err)
 		return err;
 	tracer->began = clock_ns(CLOCK_REALTIME);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Counts the calls of chosen functions in one process, or in our descendants. It logs its errors.
+ * Counts the calls of chosen functions in some processes, a cgroup, or our descendants. It logs its
+ * errors.
  */
 #pragma once
 
@@ -12,8 +13,11 @@
 
 struct tracer_options {
 	string_list patterns;
-	uint32_t pid;	     /* or 0 for our descendants; we must be their subreaper */
-	const char *program; /* with pid 0, the file that the command will run */
+	/* Exactly one of these three is set. */
+	id_list pids;
+	const char *cgroup;
+	const char *program; /* that a command will run; we must be its subreaper */
+
 	bool timing;
 	uint64_t max_stacks;
 	string_list labels; /* KEY=VALUE */

@@ -137,5 +137,5 @@ size_t task_record_size(const struct task_record *task)
 
 	for (int i = 0; i < task->cgroup.parts + task->exe.parts; i++)
 		end += strlen(end) + 1;
-	return end - (const char *)task;
+	return end + task->cmdline_size - (const char *)task;
 }

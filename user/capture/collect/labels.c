@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/capture/collect/labels.h"
 
-#include <errno.h>
+#include <fcntl.h>
 
+#include "base/util.h"
 #include "user/process/cgroup_path.h"
 
 /* Stands for the start of a path that was too long or too deep for the BPF program. */
@@ -16,6 +17,7 @@ static const char *const keys[TASK_LABELS] = {
 	[LABEL_PROCESS] = "process",
 	[LABEL_THREAD] = "thread",
 	[LABEL_EXE] = "exe",
+	[LABEL_CMDLINE] = "cmdline",
 	[LABEL_CGROUP] = "cgroup",
 	[LABEL_SYSTEMD_UNIT] = "systemd_unit",
 	[LABEL_CONTAINER_ID] = "container_id",
@@ -84,6 +86,27 @@ static void join_path(const char **names, const struct task_path *path, char out
 		out = stpcpy(stpcpy(out, "/"), parts[count]);
 }
 
+/* BPF cannot read the memory of a thread that is asleep, but /proc still has it. */
+static void join_arguments(const struct task_record *task, const char *arguments,
+			   char out[MAX_NAME_SIZE + 1])
+{
+	ssize_t size = MIN(task->cmdline_size, MAX_NAME_SIZE);
+	char path[32];
+
+	memcpy(out, arguments, size);
+	if (!size && task->identity.exe_file) {
+		snprintf(path, sizeof(path), "/proc/%u/cmdline", task->identity.pid);
+
+		AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+		size = fd < 0 ? 0 : read(fd, out, MAX_NAME_SIZE);
+	}
+	while (size > 0 && strchr(" ", out[size - 1]))
+		size--;
+	for (out[MAX(size, 0)] = '\0'; size-- > 0;)
+		out[size] = (char)(out[size] ?: ' ');
+}
+
 static struct pod find_pod(struct pods *pods, const char *uid)
 {
 	const struct pod *pod = uid[0] ? pods_find(pods, uid) : NULL;
@@ -107,11 +130,13 @@ int labels_add_task(struct profile *profile, struct pods *pods, const struct tas
 {
 	const struct task_identity *identity = &task->identity;
 	const char *names = task->names;
-	char cgroup[PATH_SIZE], exe[PATH_SIZE];
+	char cgroup[PATH_SIZE], exe[PATH_SIZE], cmdline[MAX_NAME_SIZE + 1] = "";
 	struct cgroup_owner owner;
 
 	join_path(&names, &task->cgroup, cgroup);
 	join_path(&names, &task->exe, exe);
+	if (wanted & 1U << LABEL_CMDLINE)
+		join_arguments(task, names, cmdline);
 	cgroup_path_owner(cgroup, &owner);
 
 	struct pod pod = find_pod(pods, owner.pod_uid);
@@ -124,6 +149,7 @@ int labels_add_task(struct profile *profile, struct pods *pods, const struct tas
 		[LABEL_PROCESS] = identity->process,
 		[LABEL_THREAD] = identity->thread,
 		[LABEL_EXE] = exe,
+		[LABEL_CMDLINE] = cmdline,
 		[LABEL_CGROUP] = cgroup,
 		[LABEL_SYSTEMD_UNIT] = owner.systemd_unit,
 		[LABEL_CONTAINER_ID] = owner.container_id,

@@ -14,6 +14,7 @@ enum task_label {
 	LABEL_PROCESS,
 	LABEL_THREAD,
 	LABEL_EXE,
+	LABEL_CMDLINE,
 	LABEL_CGROUP,
 	LABEL_SYSTEMD_UNIT,
 	LABEL_CONTAINER_ID,
@@ -23,7 +24,7 @@ enum task_label {
 	TASK_LABELS,
 };
 
-#define DEFAULT_TASK_LABELS (((1U << TASK_LABELS) - 1) & ~(1U << LABEL_CPU))
+#define DEFAULT_TASK_LABELS (((1U << TASK_LABELS) - 1) & ~(1U << LABEL_CPU | 1U << LABEL_CMDLINE))
 
 /* Pyroscope takes 100 labels on a sample, and 30 on a series. */
 #define MAX_USER_LABELS 64

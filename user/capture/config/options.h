@@ -23,7 +23,8 @@ struct target {
 	string_list cgroups, systemd_units, containers, excluded_cgroups;
 	string_list comms, excluded_comms;
 	id_list pids, tids, cpus;
-	bool descendants; /* of this process, which must be a subreaper, from now on */
+	bool descendants;   /* of this process, which must be a subreaper, from now on */
+	bool with_children; /* all descendants of ->pids match too */
 	bool idle;
 };
 

@@ -94,6 +94,8 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	config->page_shift = __builtin_ctz(getpagesize());
 	config->max_chain = host_max_chain();
 	config->keep_cpu = options->task_labels & 1U << LABEL_CPU;
+	config->keep_cmdline = options->task_labels & 1U << LABEL_CMDLINE &&
+			       (options->unwind == UNWIND_TABLES || !host_may_freeze());
 	config->is_paced = options->max_cpu > 0;
 	config->keep_time = options->timeline;
 	config->kernel_stacks = !options->user_only;

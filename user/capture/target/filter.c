@@ -123,6 +123,7 @@ void filter_configure(const struct filter *filter, struct sampler_config *config
 	config->pid_namespace = host_pid_namespace();
 	config->ancestor = target->descendants ? getpid() : 0;
 	config->by_pid = target->pids.count;
+	config->with_children = target->with_children;
 	config->by_tid = target->tids.count;
 	config->by_comm = target->comms.count;
 	config->by_cpu = target->cpus.count;

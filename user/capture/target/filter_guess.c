@@ -8,7 +8,7 @@
 /* The BPF program has the same limit. */
 #define MAX_ANCESTORS 256
 
-static bool descends_from_us(long long pid)
+bool process_descends_from(long long pid, const id_list *ancestors)
 {
 	char path[32];
 
@@ -16,7 +16,7 @@ static bool descends_from_us(long long pid)
 		snprintf(path, sizeof(path), "/proc/%lld/status", pid);
 		if (read_field(path, "PPid:", 10, &pid))
 			return false;
-		if (pid == getpid())
+		if (id_list_has(ancestors, pid))
 			return true;
 	}
 	return false;
@@ -86,10 +86,12 @@ bool filter_guess(const struct filter *filter, uint32_t pid)
 {
 	const struct target *target = filter->target;
 
-	return (!target->pids.count || id_list_has(&target->pids, pid)) &&
+	return (!target->pids.count || id_list_has(&target->pids, pid) ||
+		(target->with_children && process_descends_from(pid, &target->pids))) &&
 	       (!target->tids.count || has_thread_among(pid, &target->tids)) &&
 	       (!target->comms.count || has_name_among(pid, &target->comms)) &&
 	       !has_name_among(pid, &target->excluded_comms) &&
 	       (!filter->cgroup_count || fits_cgroups(filter, pid)) &&
-	       (!target->descendants || descends_from_us(pid));
+	       (!target->descendants ||
+		process_descends_from(pid, &(id_list){ &(uint32_t){ getpid() }, .count = 1 }));
 }
