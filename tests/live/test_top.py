@@ -4,11 +4,13 @@ import fcntl
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
 from support.harness import PATIENCE, STACKTAP, wait_until
 from support.pprof import Profile, total
+from support.pythons import DEBIAN
 from support.reports import report
 from support.terminal import Terminal
 
@@ -53,13 +55,50 @@ def test_pause_save_and_clear(cgroup, folder, work):
     assert total(samples) == int(count) >= 100
     assert {sample.labels["process"] for sample in samples} <= {"alpha", "gamma"}
 
-    terminal.press("c", r"(?s)PAUSED +0\.0s +0 samples.*No samples yet")
+    terminal.press("c", r"(?s)PAUSED +last 0\.0s +0 samples.*No samples")
 
     # It has run while we were paused, so a sample of it would be from then or from before.
     (work.path / "one" / "cgroup.kill").write_text("1")
     wait_until(lambda: "populated 0" in (work.path / "one" / "cgroup.events").read_text())
     assert "alpha" not in terminal.press("p", r"(?s) \d{3,} samples  .* gamma_work$").string
     terminal.press("C-c", "^ended 0")
+
+
+def test_load_that_has_ended_leaves_the_screen(cgroup, folder, work):
+    terminal = Terminal(cgroup, folder, "--cgroup", work.path, interval=None)
+    terminal.wait_for(r"(?s)last (1\.9|2\.\d)s.* alpha_work$")
+    (work.path / "one" / "cgroup.kill").write_text("1")
+    time.sleep(3)
+
+    assert "alpha" not in terminal.press("p", r"(?s)PAUSED  last.* gamma_work$").string
+    assert "alpha_work" in terminal.press("a", r"(?s)PAUSED  all .*^q quit").string
+
+
+def test_rows_say_where_they_are_from(cgroup, folder, target, twins):
+    first, second = (target.start(twins[0], 1000) for _ in range(2))
+    python = target.start(DEBIAN, "-c", "def spin():\n  while True: pass\nspin()")
+    terminal = Terminal(cgroup, folder, "--cgroup", target.path)
+    terminal.wait_for(r"(?s)^alpha +native [^\n]* alpha_work$")
+    terminal.wait_for(r"^python3\S* +python .* spin$")
+    terminal.press("2", rf"^({first.pid}|{second.pid})\+ +native .* alpha$")
+    terminal.wait_for(rf"^{python.pid} +python .* python3\S*$")
+    terminal.press("4", rf"^{second.pid} +alpha .* alpha \({second.pid}\)$")
+    terminal.press(
+        f"/ {' '.join(str(python.pid))} Enter Enter",
+        rf"(?s)^In thread python\S+ \({python.pid}\).* spin$",
+    )
+
+
+def test_search_and_help(cgroup, folder, work):
+    terminal = Terminal(cgroup, folder, "--cgroup", work.path)
+    terminal.wait_for(r"(?s)^(?=.* alpha_work$)(?=.* gamma_work$)")
+    terminal.press("/ A _ w q BSpace o", "^Search: A_wo")
+    terminal.wait_for_names(lambda names: names == {"alpha_work", "gamma_work"})
+    terminal.press("x", "No row matches")
+    terminal.press("Escape", " main$")
+    terminal.press("?", "search in names")
+    terminal.press("Escape", " main$")
+    terminal.press("q", "^ended 0")
 
 
 def test_any_size_and_any_name(cgroup, folder, twins):

@@ -7,10 +7,22 @@ from support.harness import STACKTAP, wait_until
 
 
 class Terminal:
-    def __init__(self, cgroup, folder, *arguments, redirect=""):
+    def __init__(self, cgroup, folder, *arguments, redirect="", interval="100ms"):
         self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", folder / "tmux"]
         self._cgroup = cgroup
-        command = shlex.join(map(str, [STACKTAP, "top", "-F", 999, "--interval=100ms", *arguments]))
+        command = shlex.join(
+            map(
+                str,
+                [
+                    STACKTAP,
+                    "top",
+                    "-F",
+                    999,
+                    *(["--interval", interval] if interval else []),
+                    *arguments,
+                ],
+            )
+        )
         command += redirect
         script = f"trap : INT; stty -g > before; {command}; s=$?; stty -g > after; echo ended $s"
         self.tmux(

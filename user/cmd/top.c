@@ -22,7 +22,7 @@ struct top {
 static const struct flag flags[] = {
 	{ .help = "Showing" },
 	{ FLAG_DURATION, 0, "interval", "TIME", FIELD(options.interval), 1, 0,
-	  "between refreshes, at least 100ms (1s)" },
+	  "between refreshes, at least 100ms (0.5s; 1s as text)" },
 	{ FLAG_DURATION, 'd', "duration", "TIME", FIELD(options.duration), 1, 0, "quit after this long" },
 	{ FLAG_STRING, 'o', "output", "PATH", FIELD(options.path),
 	  .help = "write the profile there at the end, and at s" },
@@ -40,8 +40,8 @@ static const struct flag flags[] = {
 static const char usage[] =
 	"Usage: stacktap top [OPTIONS]\n"
 	"\n"
-	"Shows live which functions, processes and cgroups use the CPU. Enter opens a\n"
-	"process, or a function's callers. p pauses, c clears, s saves and q quits.\n";
+	"Shows live which functions, processes, cgroups and threads use the CPU. Enter\n"
+	"opens a row, / searches, a sums up all samples, ? lists the keys and q quits.\n";
 
 static const char examples[] =
 	"  stacktap top\n"
@@ -53,7 +53,7 @@ static int check_usage(struct top *top, const struct command_line *line)
 {
 	if (line->command)
 		return log_error(-EINVAL, "top runs no command; use stacktap record -- COMMAND");
-	if (top->options.interval < MIN_INTERVAL)
+	if (top->options.interval && top->options.interval < MIN_INTERVAL)
 		return log_error(-EINVAL, "--interval must be at least 100ms");
 	if (top->options.path && format_choose(top->options.path, &(const struct format *){ NULL }))
 		return -EINVAL;
@@ -75,8 +75,7 @@ static int run(struct top *top)
 
 int top_main(int argc, char **argv)
 {
-	struct top top = { .options = { .interval = NSEC_PER_SEC, .limit = 20 },
-			   .ready_fd = NO_READY_FD };
+	struct top top = { .options = { .limit = 20 }, .ready_fd = NO_READY_FD };
 	const struct flag_group groups[] = { { flags, &top }, capture_flags_init(&top.capture) };
 	struct command_line line = { usage, examples, groups, .group_count = ARRAY_SIZE(groups) };
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * At each interval, top closes its subscriber to the recorder and opens the next. It adds the
- * results up in an accumulator, which the screen or the plain table shows.
+ * results up in an accumulator, which the plain table shows. The screen shows either that or the
+ * most recent results.
  *
  * The loop's callbacks only note what has happened. refresh() acts on that after each turn, so the
  * browser never looks at a sum that has changed since it was given it.
@@ -16,9 +17,14 @@
 #include "base/memory_stream.h"
 #include "user/cmd/outputs.h"
 #include "user/cmd/startup.h"
+#include "user/session/recent.h"
 #include "user/session/recorder.h"
 #include "user/view/screen.h"
 #include "user/view/table.h"
+
+/* Unless --interval is given. With the first, a load leaves the screen within 2.5 s of its end. */
+#define SCREEN_INTERVAL (500 * NSEC_PER_MSEC)
+#define TEXT_INTERVAL	NSEC_PER_SEC
 
 /* After a stop signal, a reader of stdout that takes nothing for this long gets no more. */
 #define READER_TIMEOUT NSEC_PER_SEC
@@ -30,6 +36,7 @@ struct top {
 	const struct top_options *options;
 	struct loop loop;
 	struct loop_source signals, timer, keys, output;
+	uint64_t interval;
 	uint64_t next_interval, end; /* CLOCK_MONOTONIC */
 	bool is_paused, is_stopping, time_is_up;
 
@@ -38,7 +45,8 @@ struct top {
 	size_t results_due;	       /* from subscribers that have been closed */
 	size_t results_cleared;	       /* how many of those are from before a clear */
 	struct accumulator accumulator;
-	bool sum_has_changed;
+	struct recent recent;
+	bool shows_all, sum_has_changed;
 	int error; /* from a result */
 	bool has_saved;
 	bool has_cleared_saved; /* so only the file has the samples that were saved */
@@ -119,7 +127,9 @@ static int show(struct top *top)
 	if (!top->sum_has_changed || top->table || (!top->screen && top->stdout_error))
 		return 0;
 
-	const struct capture_result *sum = accumulator_result(&top->accumulator);
+	const struct capture_result *sum = top->screen && !top->shows_all ?
+						   recent_sum(&top->recent) :
+						   accumulator_result(&top->accumulator);
 
 	if (!sum)
 		return -ENOMEM;
@@ -138,14 +148,15 @@ static const char *state(const struct top *top)
 
 static void draw(struct top *top)
 {
-	const struct capture_stats *stats = &top->accumulator.sum.stats;
+	const struct capture_stats *stats =
+		&(top->shows_all ? &top->accumulator : &top->recent.accumulator)->sum.stats;
 	const struct profile *profile = top->browser.view.profile;
 	char status[128];
 
 	snprintf(status, sizeof(status),
-		 "%s  %.1fs  %" PRIu64 " samples  %.1f%% whole  %" PRIu64 " lost", state(top),
-		 profile ? to_seconds(profile->duration) : 0, stats->samples,
-		 share_whole_by_time(stats->times), total_lost(stats));
+		 "%s  %s %.1fs  %" PRIu64 " samples  %.1f%% whole  %" PRIu64 " lost", state(top),
+		 top->shows_all ? "all" : "last", profile ? to_seconds(profile->duration) : 0,
+		 stats->samples, share_whole_by_time(stats->times), total_lost(stats));
 	screen_draw(top->screen, &top->browser, status);
 	top->needs_drawing = false;
 }
@@ -162,6 +173,7 @@ static void on_result(void *context, int error, const struct capture_result *res
 		top->error = top->error	   ?:
 				     error ?:
 					     accumulator_add(&top->accumulator, result, NULL);
+		top->error = top->error ?: top->screen ? recent_add(&top->recent, result) : 0;
 		top->sum_has_changed = true;
 	}
 }
@@ -182,7 +194,7 @@ static int next_subscriber(struct top *top)
 static int on_timer(void *context, short revents)
 {
 	struct top *top = context;
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), interval = top->options->interval;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), interval = top->interval;
 
 	(void)revents;
 	top->time_is_up = now >= top->end || (!top->screen && recorder_target_ended(top->recorder));
@@ -207,8 +219,16 @@ static int clear(struct top *top)
 	top->results_cleared = top->results_due;
 	top->has_cleared_saved = top->has_saved;
 	accumulator_clear(&top->accumulator);
+	recent_clear(&top->recent);
 	top->sum_has_changed = true;
 	return err ?: show(top);
+}
+
+static int toggle_sum(struct top *top)
+{
+	top->shows_all = !top->shows_all;
+	top->sum_has_changed = true;
+	return show(top);
 }
 
 static int open_output(output_list *outputs, const char *path)
@@ -262,6 +282,8 @@ static int obey_keys(struct top *top)
 			top->is_stopping = true;
 		else if (request == SCREEN_PAUSE)
 			result = toggle_pause(top);
+		else if (request == SCREEN_TOGGLE_SUM)
+			result = toggle_sum(top);
 		else if (request == SCREEN_CLEAR)
 			result = clear(top);
 		else
@@ -291,7 +313,8 @@ static int serve(struct top *top)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	top->next_interval = now + top->options->interval;
+	top->interval = top->options->interval ?: top->screen ? SCREEN_INTERVAL : TEXT_INTERVAL;
+	top->next_interval = now + top->interval;
 	top->end = top->options->duration ? now + top->options->duration : LOOP_NEVER;
 	top->timer =
 		(struct loop_source){ -1, 0, MIN(top->next_interval, top->end), on_timer, top };
@@ -358,6 +381,7 @@ int top_run(const struct capture_options *capture, const struct top_options *opt
 	int err = signals < 0 ? signals : check_path(options->path);
 
 	accumulator_init(&top.accumulator, capture->max_stacks, 0);
+	accumulator_init(&top.recent.accumulator, capture->max_stacks, 0);
 	err = err ?: loop_add(&top.loop, &top.signals) ?: loop_add(&top.loop, &top.output);
 	err = err ?: recorder_create(capture, false, &top.loop, &top.recorder);
 	err = err ?: next_subscriber(&top) ?: recorder_sync(top.recorder);
@@ -373,6 +397,7 @@ int top_run(const struct capture_options *capture, const struct top_options *opt
 	screen_close(top.screen);
 	browser_deinit(&top.browser);
 	accumulator_deinit(&top.accumulator);
+	recent_deinit(&top.recent);
 	recorder_destroy(top.recorder);
 	loop_deinit(&top.loop);
 	free(top.table);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/view/browser.h"
 
-#include <limits.h>
+#include <inttypes.h>
 
+#include "base/text.h"
 #include "base/util.h"
 
 /* The name of the row for stacks in which the opened function has no caller. */
@@ -10,7 +11,7 @@
 
 /* The rows that the user has opened, as indexes of names, for matching against stacks. */
 struct narrowing {
-	const struct browser *browser;
+	struct browser *browser;
 	VECTOR(uint32_t) chain; /* outermost first */
 	uint32_t no_caller;
 	VECTOR(uint32_t) callers;
@@ -19,7 +20,7 @@ struct narrowing {
 const char *browser_key(const struct browser *browser)
 {
 	return (const char *[TABS]){
-		[TAB_PROCESSES] = "process", [TAB_CGROUPS] = "cgroup"
+		[TAB_PROCESSES] = "process", [TAB_CGROUPS] = "cgroup", [TAB_THREADS] = "thread"
 	}[browser->tab];
 }
 
@@ -67,21 +68,59 @@ static int keep_callers(struct narrowing *narrowing, struct paths *paths, struct
 	return path->depth > 0;
 }
 
+/* Many threads share a name, so each row has the thread's id too. */
+static int name_thread(struct paths *paths, struct path *path)
+{
+	const struct profile *profile = paths->view->profile;
+	struct profile_sample sample = profile_sample(profile, path->sample);
+	const struct profile_label *tid =
+		sample_label(&sample, profile_find_string(profile, "tid"));
+	AUTO_FREE char *text =
+		tid ? format_text("%s (%" PRId64 ")", paths_shown_name(paths, path->group),
+				  tid->number) :
+		      NULL;
+	int name = tid ? paths_add_name(paths, text) : 0;
+
+	path->group = tid ? (uint32_t)name : path->group;
+	return MIN(name, 0);
+}
+
 static int narrow(void *context, struct paths *paths, struct path *path)
 {
 	struct narrowing *narrowing = context;
-	const struct browser *browser = narrowing->browser;
+	struct browser *browser = narrowing->browser;
 	enum listing listing = browser_listing(browser);
 
+	if (browser->tab == TAB_THREADS && name_thread(paths, path))
+		return -ENOMEM;
 	if (listing == LIST_GROUPS) {
 		path->names = &path->group;
 		path->depth = 1;
-		return 1;
-	}
-	if (groups_opened(browser) &&
-	    strcmp(paths_shown_name(paths, path->group), browser->trail.items[0]) != 0)
+	} else if (groups_opened(browser) &&
+		   strcmp(paths_shown_name(paths, path->group), browser->trail.items[0]) != 0) {
 		return 0;
-	return listing == LIST_CALLERS ? keep_callers(narrowing, paths, path) : 1;
+	}
+
+	int result = listing == LIST_CALLERS ? keep_callers(narrowing, paths, path) : 1;
+
+	return result <= 0							   ? result :
+	       origins_add(&browser->origins, paths, path, listing == LIST_GROUPS) ?:
+										     1;
+}
+
+static bool fits_search(const struct browser *browser, const struct node *node)
+{
+	char origin[MAX_SEARCH];
+
+	if (strcasestr(sums_name(&browser->sums, node), browser->search))
+		return true;
+	for (int part = 0; part < ORIGIN_PARTS; part++) {
+		origins_describe(&browser->origins, browser->view.profile, node->name, part, origin,
+				 sizeof(origin));
+		if (strcasestr(origin, browser->search))
+			return true;
+	}
+	return false;
 }
 
 static int list_rows(struct browser *browser)
@@ -90,6 +129,8 @@ static int list_rows(struct browser *browser)
 
 	for_each_child(node, sums, sums->nodes.items)
 	{
+		if (!fits_search(browser, node))
+			continue;
 		if (browser->followed && !strcmp(browser->followed, sums_name(sums, node)))
 			browser->selected = browser->rows.count;
 		if (vector_push(&browser->rows, node))
@@ -104,6 +145,7 @@ static int update(struct browser *browser)
 	bool by_self = browser_listing(browser) == LIST_FUNCTIONS && !browser->by_total;
 
 	sums_deinit(&browser->sums);
+	origins_deinit(&browser->origins);
 	browser->rows.count = browser->selected = 0;
 	if (!browser->view.profile)
 		return 0;
@@ -134,6 +176,7 @@ void browser_deinit(struct browser *browser)
 {
 	forget_place(browser);
 	sums_deinit(&browser->sums);
+	origins_deinit(&browser->origins);
 	vector_deinit(&browser->rows);
 }
 
@@ -147,6 +190,12 @@ int browser_set_tab(struct browser *browser, enum tab tab)
 int browser_toggle_order(struct browser *browser)
 {
 	browser->by_total = !browser->by_total;
+	return update(browser);
+}
+
+int browser_search(struct browser *browser, const char *text)
+{
+	snprintf(browser->search, sizeof(browser->search), "%s", text);
 	return update(browser);
 }
 
@@ -180,13 +229,13 @@ int browser_open(struct browser *browser)
 		return 0;
 	browser->trail.items[browser->trail.count++] = TAKE(name);
 	free(TAKE(browser->followed));
-	return update(browser);
+	return browser_search(browser, "");
 }
 
 int browser_back(struct browser *browser)
 {
-	if (!browser->trail.count)
-		return 0;
+	if (*browser->search || !browser->trail.count)
+		return browser_search(browser, "");
 	free(browser->followed);
 	browser->followed = browser->trail.items[--browser->trail.count];
 	return update(browser);

@@ -1,16 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The state of top's live view, without any drawing. The user picks a tab, may open one process or
- * cgroup, and then opens a function and a chain of its callers. Functions return 0 or -ENOMEM.
+ * The state of top's live view, without any drawing. The user picks a tab, may open one process,
+ * cgroup or thread, and then opens a function and a chain of its callers. Functions return 0 or
+ * -ENOMEM.
  */
 #pragma once
 
+#include "user/view/origins.h"
 #include "user/view/sums.h"
+
+#define MAX_SEARCH 64
 
 enum tab {
 	TAB_FUNCTIONS,
 	TAB_PROCESSES,
 	TAB_CGROUPS,
+	TAB_THREADS,
 	TABS
 };
 
@@ -24,10 +29,12 @@ enum listing {
 struct browser {
 	enum tab tab;
 	bool by_total;
-	VECTOR(char *) trail; /* the rows that were opened, by name */
+	VECTOR(char *) trail;	 /* the rows that were opened, by name */
+	char search[MAX_SEARCH]; /* that a row's name or program must hold */
 
 	struct view view;
 	struct sums sums;
+	struct origins origins;
 	VECTOR(const struct node *) rows;
 	size_t selected;
 	char *followed; /* the selected row's name, or NULL to stay on the first */
@@ -40,6 +47,7 @@ int browser_show(struct browser *browser, const struct profile *profile);
 
 int browser_set_tab(struct browser *browser, enum tab tab);
 int browser_toggle_order(struct browser *browser);
+int browser_search(struct browser *browser, const char *text);
 int browser_move(struct browser *browser, long rows);
 
 /* browser_open() opens the selected row, and browser_back() returns to the list before. */

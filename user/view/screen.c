@@ -7,18 +7,12 @@
 #include <locale.h>
 #include <poll.h>
 #include <termios.h>
-#include <wchar.h>
 
 #include "base/clock.h"
 #include "base/os/alarm.h"
 #include "base/os/held_messages.h"
-#include "base/text.h"
 #include "base/util.h"
-#include "user/profile/units.h"
-
-/* Above the rows: the status, the tabs, the trail, the titles. Below: a message, the keys. */
-#define TOP_LINES    4
-#define BOTTOM_LINES 2
+#include "user/view/drawing.h"
 
 #define ESCAPE	     27
 #define DELETE	     127
@@ -28,22 +22,12 @@
 /* How long a redraw may block. A serial line at 38,400 baud draws a screen in this time. */
 #define STALL_TIMEOUT_MS 2000
 
-/* Narrower terminals get only the shares and the name. */
-#define WIDE	  72
-#define BAR_WIDTH 10
-
-enum {
-	PAIR_ACCENT = 1,
-	PAIR_WARM,
-	PAIR_HOT
-};
-
 struct screen {
 	SCREEN *curses;
 	FILE *keys;
 	struct termios shell_modes;
 	struct held_messages messages;
-	size_t first_row;
+	struct drawing drawing;
 	bool is_stale;
 
 	int terminal; /* a copy of stdout */
@@ -79,16 +63,6 @@ static void end_output(struct screen *screen)
 	screen->is_stale = true;
 }
 
-static void choose_colours(void)
-{
-	if (getenv("NO_COLOR") || !has_colors() || start_color() == ERR ||
-	    use_default_colors() == ERR)
-		return;
-	init_pair(PAIR_ACCENT, COLOR_CYAN, -1);
-	init_pair(PAIR_WARM, COLOR_YELLOW, -1);
-	init_pair(PAIR_HOT, COLOR_RED, -1);
-}
-
 /* Under xargs or in a loop that reads a list, stdin is not the terminal, so read /dev/tty. */
 static FILE *open_keys(void)
 {
@@ -116,7 +90,7 @@ static bool start_curses(struct screen *screen)
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY);
-	choose_colours();
+	drawing_choose_colours();
 	return true;
 }
 
@@ -170,13 +144,36 @@ int screen_fd(const struct screen *screen)
 	return isatty(fileno(screen->keys)) ? fileno(screen->keys) : -1;
 }
 
-static int page_rows(void)
+/* The keys that are not text work as always, so a row can be chosen during a search. */
+static bool type_key(struct drawing *drawing, struct browser *browser, int key, int *result)
 {
-	return MAX(LINES - TOP_LINES - BOTTOM_LINES, 1);
+	char text[MAX_SEARCH + 1] = "";
+	size_t length = strlen(browser->search);
+	bool erases = key == KEY_BACKSPACE || key == DELETE || key == '\b';
+
+	drawing->is_typing = erases || (key >= ' ' && key <= UCHAR_MAX);
+	if (!drawing->is_typing)
+		return key == '\n' || key == KEY_ENTER || (key == ESCAPE && !length);
+	memcpy(text, browser->search, length);
+	text[length] = (char)(erases ? 0 : key);
+	while (erases && length--) {
+		erases = (text[length] & 0xc0) == 0x80;
+		text[length] = '\0';
+	}
+	*result = browser_search(browser, text);
+	return true;
 }
 
-static int act(struct browser *browser, int key)
+static int act(struct drawing *drawing, struct browser *browser, int key)
 {
+	bool showed_help = drawing->shows_help;
+	int result = SCREEN_NOTHING;
+
+	if (key == KEY_RESIZE || (drawing->is_typing && type_key(drawing, browser, key, &result)))
+		return result;
+	drawing->shows_help = key == '?' && !showed_help;
+	if (showed_help && key == ESCAPE)
+		return SCREEN_NOTHING;
 	switch (key) {
 	case '1' ... '0' + TABS:
 		return browser_set_tab(browser, key - '1');
@@ -192,7 +189,8 @@ static int act(struct browser *browser, int key)
 		return browser_move(browser, -1);
 	case KEY_NPAGE:
 	case KEY_PPAGE:
-		return browser_move(browser, key == KEY_NPAGE ? page_rows() : -page_rows());
+		return browser_move(browser,
+				    key == KEY_NPAGE ? drawing_page_rows() : -drawing_page_rows());
 	case KEY_END:
 	case KEY_HOME:
 		return browser_move(browser, key == KEY_END ? INT_MAX : -INT_MAX);
@@ -211,6 +209,11 @@ static int act(struct browser *browser, int key)
 	case CONTROL_L:
 		clearok(curscr, true);
 		return SCREEN_NOTHING;
+	case '/':
+		drawing->is_typing = true;
+		return browser_search(browser, "");
+	case 'a':
+		return SCREEN_TOGGLE_SUM;
 	case 't':
 		return browser_toggle_order(browser);
 	case ' ':
@@ -244,7 +247,7 @@ int screen_read_keys(struct screen *screen, struct browser *browser)
 
 	for (int key; !result && (key = next_key(screen)) != ERR;) {
 		screen->is_stale = true;
-		result = act(browser, key);
+		result = act(&screen->drawing, browser, key);
 	}
 	return result;
 }
@@ -254,191 +257,14 @@ bool screen_is_stale(const struct screen *screen)
 	return screen->is_stale;
 }
 
-/* Draws as much of @text as fits. The last column stays empty, or the line would wrap. */
-static void put(attr_t look, const char *text)
-{
-	char safe[4096];
-	mbstate_t state = {};
-	size_t left = text_escape(safe, sizeof(safe), text, TEXT_TERMINAL);
-
-	attrset(look);
-	for (const char *at = safe; left;) {
-		wchar_t character;
-		size_t length = mbrtowc(&character, at, left, &state);
-
-		if (length > left || wcwidth(character) < 0) {
-			character = L'?';
-			length = length > left ? 1 : length;
-			state = (mbstate_t){};
-		}
-		if (getcurx(stdscr) + wcwidth(character) >= COLS)
-			return;
-		addnwstr(&character, 1);
-		at += length;
-		left -= length;
-	}
-}
-
-__attribute__((format(printf, 2, 3))) static void put_format(attr_t look, const char *format, ...)
-{
-	char text[128];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	put(look, text);
-}
-
-static void fill_line(attr_t look)
-{
-	attrset(look);
-	for (int column = getcurx(stdscr); column < COLS - 1; column++)
-		addch(' ');
-}
-
-static void draw_tabs(const struct browser *browser)
-{
-	static const char *const names[TABS] = { "Functions", "Processes", "Cgroups" };
-
-	for (enum tab tab = 0; tab < TABS; tab++)
-		put_format(tab == browser->tab ? A_REVERSE | COLOR_PAIR(PAIR_ACCENT) : A_NORMAL,
-			   " %d %s ", tab + 1, names[tab]);
-}
-
-static void draw_trail(const struct browser *browser)
-{
-	size_t first = 0, count = browser->trail.count;
-
-	if (browser_key(browser) && count) {
-		put_format(A_NORMAL, "In %s ", browser_key(browser));
-		put(A_BOLD, browser->trail.items[first++]);
-		put(A_NORMAL, ". ");
-	}
-	for (size_t i = count; i-- > first;) {
-		put(A_NORMAL, i + 1 == count ? "Callers of " : " > ");
-		put(A_BOLD, browser->trail.items[i]);
-	}
-}
-
-static bool is_time(const struct view *view)
-{
-	return unit_ratio(view_unit(view), "nanoseconds") > 0;
-}
-
-static void draw_titles(const struct browser *browser)
-{
-	enum listing listing = browser_listing(browser);
-	bool by_self = listing == LIST_FUNCTIONS && !browser->by_total;
-	const struct profile *profile = browser->view.profile;
-	bool is_cpu = !profile || profile_find_sample_type(profile, "cpu") >= 0;
-
-	if (listing == LIST_FUNCTIONS)
-		put_format(A_BOLD, "%7s ", by_self ? "*self" : "self");
-	put_format(A_BOLD, "%7s ", by_self ? "total" : "*total");
-	if (COLS >= WIDE && profile && !is_time(&browser->view))
-		put_format(
-			A_BOLD, "%17.17s  %*s ",
-			profile_string(profile,
-				       profile->sample_types.items[browser->view.sample_type].type),
-			BAR_WIDTH, "");
-	else if (COLS >= WIDE)
-		put_format(A_BOLD, "%9s %7s  %*s ", "time", is_cpu ? "CPU" : "thread", BAR_WIDTH,
-			   "");
-	put(A_BOLD, listing == LIST_GROUPS  ? browser_key(browser) :
-		    listing == LIST_CALLERS ? "caller" :
-					      "function");
-}
-
-static attr_t heat(double share)
-{
-	return share >= 20 ? COLOR_PAIR(PAIR_HOT) : share >= 5 ? COLOR_PAIR(PAIR_WARM) : A_NORMAL;
-}
-
-/* Draws the amount that the rows are sorted by: in its unit, any time as a share of one CPU, and as
- * a bar. */
-static void draw_amount(const struct view *view, int64_t value, attr_t look)
-{
-	double share = percent(value, view->whole);
-	char text[QUANTITY_SIZE];
-
-	format_quantity(text, value, view_unit(view), NULL);
-	if (is_time(view))
-		put_format(look, "%9s %6.1f%%  ", text, percent(value, view->profile->duration));
-	else
-		put_format(look, "%17s  ", text);
-	attrset(look ?: heat(share));
-	for (int i = 0; i <= BAR_WIDTH; i++)
-		addch(i + 0.5 < share * BAR_WIDTH / 100 ? '|' : ' ');
-}
-
-static void draw_row(const struct browser *browser, size_t index)
-{
-	const struct node *node = browser->rows.items[index];
-	attr_t look = index == browser->selected ? A_REVERSE : A_NORMAL;
-	double self = percent(node->self.value, browser->view.whole);
-	bool has_self = browser_listing(browser) == LIST_FUNCTIONS;
-
-	if (has_self)
-		put_format(look ?: heat(self), "%6.1f%% ", self);
-	put_format(look, "%6.1f%% ", percent(node->total.value, browser->view.whole));
-	if (COLS >= WIDE)
-		draw_amount(&browser->view,
-			    (has_self && !browser->by_total ? node->self : node->total).value,
-			    look);
-	put(look, sums_name(&browser->sums, node));
-	fill_line(look);
-}
-
-static void draw_rows(struct screen *screen, const struct browser *browser)
-{
-	size_t page = page_rows(), count = browser->rows.count;
-
-	screen->first_row =
-		MIN(screen->first_row, MIN(browser->selected, count > page ? count - page : 0));
-	if (browser->selected >= screen->first_row + page)
-		screen->first_row = browser->selected - page + 1;
-	for (size_t i = 0; i < page && screen->first_row + i < count; i++)
-		if (move(TOP_LINES + i, 0) == OK)
-			draw_row(browser, screen->first_row + i);
-	if (!count && move(TOP_LINES, 0) == OK)
-		put(A_DIM, "No samples yet.");
-}
-
-static void draw_keys(void)
-{
-	static const char *const keys[][2] = {
-		{ "q", "quit" },  { "Enter", "open" }, { "Esc", "back" }, { "Tab", "next tab" },
-		{ "t", "order" }, { "p", "pause" },    { "c", "clear" },  { "s", "save" },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		put(A_BOLD | COLOR_PAIR(PAIR_ACCENT), keys[i][0]);
-		put_format(A_NORMAL, " %s  ", keys[i][1]);
-	}
-}
-
 void screen_draw(struct screen *screen, const struct browser *browser, const char *status)
 {
 	screen->is_stale = !takes_output(0);
 	if (screen->is_stale)
 		return;
-	erase();
-	put(A_BOLD, "stacktap top  ");
-	put(A_NORMAL, status);
-	if (move(1, 0) == OK)
-		draw_tabs(browser);
-	if (move(2, 0) == OK)
-		draw_trail(browser);
-	if (move(3, 0) == OK)
-		draw_titles(browser);
-	draw_rows(screen, browser);
-	if (LINES > TOP_LINES + BOTTOM_LINES) {
-		move(LINES - 2, 0);
-		put(COLOR_PAIR(PAIR_WARM), held_messages_last(&screen->messages));
-		move(LINES - 1, 0);
-		draw_keys();
-	}
+	screen->drawing.status = status;
+	screen->drawing.message = held_messages_last(&screen->messages);
+	drawing_draw(&screen->drawing, browser);
 	begin_output(screen);
 	refresh();
 	end_output(screen);

@@ -10,6 +10,7 @@
 /* The keys that the browser alone cannot act on. */
 enum screen_request {
 	SCREEN_NOTHING,
+	SCREEN_TOGGLE_SUM,
 	SCREEN_PAUSE,
 	SCREEN_CLEAR,
 	SCREEN_SAVE,
