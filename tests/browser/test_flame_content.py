@@ -37,12 +37,12 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
         native(("ext4_read",), mapping=File("[ext4]")),
         "folded_[k]",
     ]
-    kinds = ["label", "marker", "user", "inlined", "interpreter", "interpreter", "java"]
+    kinds = ["label", "marker", "user", "inlined", "python", "interpreter", "java"]
     kinds += ["javascript", "javascript", "wasm", "user"] + ["kernel"] * 3
     page.prefer(scheme)
     show(Builder("samples/count").add(stack, 1, tenant="acme"), "--tagroot", "tenant")
     assert page.texts("#legend .entry") == [
-        *("user", "inlined", "kernel100.0%", "java", "javascript", "wasm"),
+        *("user", "inlined", "kernel100.0%", "java", "javascript", "python", "wasm"),
         *("interpreter", "marker", "label"),
     ]
 
@@ -126,7 +126,7 @@ def test_a_comparison_shows_what_grew_and_what_vanished(page, show):
 
     rows = page.table()
     assert [row[0] for row in rows[:4]] == ["grew", "shrank", "gone", "new"]
-    for name, change, share, _, _, old, new in rows[:4]:
+    for name, change, share, *_, old, new in rows[:4]:
         assert (number(old), number(new)) == (before.get(name, 0), after.get(name, 0))
         assert number(change) == number(new) - number(old) and is_share(share, number(change), 1000)
     assert page.texts(".badge") == ["gone", "new"]
@@ -254,7 +254,7 @@ def test_narrow_frames_are_one_box_over_the_outline_of_their_stacks(page, show):
 
     page.click_at(*page.point(0.5, 2))
     page.press("ArrowRight")
-    assert page.hover(0.5, 2).name == "f0001"
+    assert page.hover(0.5, 2).name == "f2001"
     page.search("f3996")
     page.press("Enter")
     assert page.status().name == "f3996" and page.hover(0.5, 3).name == "deeper"

@@ -211,8 +211,10 @@ def test_the_keys_walk_and_zoom_the_graph(page):
 def test_the_keys_visit_every_match_in_both_directions(page):
     boxes = [PLAIN.total[box] for box in PLAIN.depth_first() if box[-1:] == ("parse",)]
     page.search("parse")
-    keys = ["Enter", *"n" * len(boxes), *"N" * len(boxes)]
+    keys = [*["Enter"] * (len(boxes) + 1), *"N" * len(boxes)]
     for key, total in zip(keys, [*boxes, boxes[0], *boxes[::-1]], strict=True):
+        if key == "N":
+            page.evaluate("document.activeElement.blur()")
         page.press(key)
         assert (page.status().name, page.status().value("Total")) == ("parse", total)
 

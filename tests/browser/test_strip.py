@@ -26,7 +26,7 @@ def check_range(page, first, last):
     assert own == counts
     assert page.hover(0.5, 0).value("Total") == counts.total()
     assert page.texts("#summary span")[:2] == [
-        f"samples {counts.total():,}",
+        f"samples {counts.total():,}" + f" of {len(SAMPLES):,}" * (last - first < 10),
         f"over {last - first} s",
     ]
 

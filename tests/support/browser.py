@@ -14,7 +14,11 @@ FLAGS = [
     *("--headless", "--remote-debugging-pipe", "--no-first-run", "--disable-extensions"),
     *("--disable-gpu", "--disable-dev-shm-usage", "--disable-smooth-scrolling"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-    *("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", "--force-color-profile=srgb"),
+    *(
+        "--disable-quic",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--force-color-profile=srgb",
+    ),
     # The browser's own interface and caches would add half to the time that a page takes.
     *("--disable-software-rasterizer", "--disable-gpu-compositing"),
     "--disable-features=BackForwardCache,SpareRendererForSitePerProcess,"
@@ -112,9 +116,12 @@ class Tab:
 
     def open(self, path, fragment=""):
         """The query makes it a fresh load, even of the same file."""
+        self.visit(f"{path.as_uri()}?{next(self._loads)}#{fragment}")
+
+    def visit(self, url):
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=0, y=0)
         self._browser.events.clear()
-        started = self.call("Page.navigate", url=f"{path.as_uri()}?{next(self._loads)}#{fragment}")
+        started = self.call("Page.navigate", url=url)
         end = {"name": "load", "loaderId": started["loaderId"]}.items()
         while not any(end <= event.items() for event in self.events("Page.lifecycleEvent")):
             self._browser.receive()
@@ -148,6 +155,17 @@ class Tab:
     def click_at(self, x, y):
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def drag(self, start, end, modifiers=0):
+        for kind, (x, y) in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
+            where = {"x": x, "y": y, "modifiers": modifiers}
+            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **where)
+
+    def choose(self, selector, value):
+        self.each(
+            selector,
+            f"(e.value = '{value}', setTimeout(() => e.dispatchEvent(new Event('change'))))",
+        )
 
     def middle(self, selector):
         rect = self.rect(selector)

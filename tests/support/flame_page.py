@@ -1,5 +1,6 @@
 """The flame graph as its reader sees it, and the tree that it should show, worked out afresh."""
 
+import contextlib
 import json
 import random
 import subprocess
@@ -132,6 +133,22 @@ class FlamePage(Tab):
         self.settle()
         cells = "e.querySelectorAll('.name, .value, .share, .plain')"
         return self.each("#table .row", f"[...{cells}].map(cell => cell.textContent)")
+
+    def shows(self, name, table="#table"):
+        """Whether the table's first row is that function. The page may be between two loads."""
+        with contextlib.suppress(AssertionError):
+            return self.texts(f"{table} .row .name")[:1] == [name]
+
+    def on_strip(self, across):
+        rect = self.rect("#strip-plot")
+        return rect["x"] + across * rect["width"], rect["y"] + rect["height"] / 2
+
+    def highest_bar(self):
+        """Where its middle is."""
+        row = "e.getContext('2d').getImageData(0, 15.5 * devicePixelRatio, e.width, 1).data"
+        painted = self.each("#strip canvas", f"[...{row}].filter((_, i) => i % 4 == 3)")[0]
+        columns = [x for x, opacity in enumerate(painted) if opacity]
+        return self.on_strip(columns[len(columns) // 2] / len(painted))
 
     def search(self, text):
         self.press("/", *text)

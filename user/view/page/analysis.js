@@ -3,7 +3,8 @@
 // have changed, so that a zoom or a keystroke does not count the profile again.
 import { groupByLabel } from "./labels.js";
 import { Measure, functionTotals } from "./measure.js";
-import { Search } from "./search.js";
+import { withoutRuntimeFrames } from "./runtime_frames.js";
+import { searchFor } from "./search.js";
 import { CallTree, TO_LEAF, TO_ROOT } from "./tree.js";
 /** @import { FunctionTotal } from "./measure.js" */
 /** @import { Profile } from "./profile.js" */
@@ -31,30 +32,32 @@ function deservesRow({ func, self, total }) {
 }
 
 /** @param {FunctionTotal[]} totals */
-function hottest(totals) {
+export function hottest(totals) {
   const heat = (/** @type {FunctionTotal} */ row) => Math.abs(row.self.value);
   return totals.length ? totals.reduce((a, b) => (heat(b) > heat(a) ? b : a)).func : undefined;
 }
 
-/** @param {Profile} profile @param {State} state @param {Memo} memo */
-export function analyse(profile, state, memo) {
-  const { view, type, group, filters, range } = state;
+/** @param {Profile} whole @param {State} state @param {Memo} memo */
+export function analyse(whole, state, memo) {
+  const { view, type, group, filters, range, base } = state;
+  const profile =
+    state.runtime === "hidden" ? memo.get("bare", [], () => withoutRuntimeFrames(whole)) : whole;
   const measure = memo.get(
     "measure",
-    [type, range, JSON.stringify(filters)],
-    () => new Measure(profile, type, filters, range),
+    [profile, type, range, base, JSON.stringify(filters)],
+    () => new Measure(profile, type, filters, range, base),
   );
   const totals = memo.get("totals", [measure], () => functionTotals(measure));
-  const search = memo.get("search", [measure, state.search], () =>
-    state.search ? new Search(measure, state.search) : null,
-  );
-  const rows = memo.get("rows", [totals, search], () =>
-    totals.filter((row) => deservesRow(row) && (!search || search.matches(row.func))),
-  );
-
   const around = view === "calls" ? (profile.functions[state.func] ?? hottest(totals)) : undefined;
   const grouping =
     group && !around ? memo.get("groups", [group], () => groupByLabel(profile, group)) : null;
+  const text = state.search.trim();
+  const search = memo.get("search", [measure, grouping, text], () =>
+    text ? searchFor(measure, grouping, text) : null,
+  );
+  const rows = memo.get("rows", [totals, search], () =>
+    totals.filter((row) => deservesRow(row) && (!search || search.keepsRow(row.func))),
+  );
   const treeToward = (/** @type {number} */ direction) =>
     memo.get(
       `${view} ${direction}`,

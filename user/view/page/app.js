@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 // Holds the state and the parts of the page. Every change goes through here, and then to all parts.
-import { Memo, analyse } from "./analysis.js";
+import { Memo, analyse, hottest } from "./analysis.js";
 import { Tooltip, showStatus } from "./details.js";
 import { find, findAs } from "./dom.js";
 import { fillFacts, showHeading, showLegend } from "./facts.js";
@@ -8,7 +8,8 @@ import { Filters } from "./filters.js";
 import { Graph } from "./graph.js";
 import { labelKeys } from "./labels.js";
 import { Palette } from "./palette.js";
-import { Address } from "./state.js";
+import { Search } from "./search.js";
+import { Address, OWN_ENTRY } from "./state.js";
 import { Strip } from "./strip.js";
 import { Table } from "./table.js";
 import { Toolbar } from "./toolbar.js";
@@ -23,6 +24,10 @@ export class App {
   #systemIsDark = matchMedia("(prefers-color-scheme: dark)");
   /** @type {Func | null} */
   #highlight = null;
+  /** The function that the reader last turned to. @type {Func | undefined} */
+  #subject;
+  /** The name of the run that the last step was in, or "". */
+  #run = "";
 
   /** @param {Profile} profile */
   constructor(profile) {
@@ -35,7 +40,8 @@ export class App {
     this.toolbar = new Toolbar(this);
     this.filters = new Filters(profile, this.keys, (filters) => this.step({ filters }));
     this.strip =
-      profile.timeline && new Strip(profile, profile.timeline, (range) => this.step({ range }));
+      profile.timeline &&
+      new Strip(profile, profile.timeline, (change, run) => this.step(change, run));
     this.main = this.#makeGraph("#graph", "zoom");
     this.callers = this.#makeGraph("#callers", "callersZoom");
     /** The graph that was used last. */
@@ -44,18 +50,46 @@ export class App {
       sort: (sort) => this.adjust({ sort }),
       open: (func) => this.#showCalls(func),
       highlight: (func) => this.#setHighlight(func),
+      turnTo: (func) => (this.#subject = func),
     });
 
-    addEventListener("popstate", () => this.#show(this.address.read()));
+    addEventListener("popstate", (event) => this.#travel(event.state === OWN_ENTRY));
     this.#systemIsDark.addEventListener("change", () => this.#show(this.state));
-    this.#show(this.state);
+    this.adjust({});
     this.graph.focus();
   }
 
-  /** Makes a change that Back undoes. @param {Partial<State>} change */
-  step(change) {
+  /**
+   * Makes a change that Back undoes. Steps that follow each other in one `run` count as one, as the
+   * letters of a search do.
+   * @param {Partial<State>} change
+   */
+  step(change, run = "") {
     this.#show({ ...this.state, ...change });
-    this.address.write(this.state, true);
+    this.address.write(this.state, !run || run !== this.#run);
+    this.#run = run;
+  }
+
+  endRun() {
+    this.#run = "";
+  }
+
+  /** Back and Forward keep the reader's preferences. A link brings its own. @param {boolean} isOwn */
+  #travel(isOwn) {
+    const { theme, table, sort } = this.state;
+    this.endRun();
+    this.#subject = undefined;
+    this.adjust({ ...this.address.read(), ...(isOwn ? { theme, table, sort } : {}) });
+  }
+
+  /** @param {string} search */
+  searchFor(search) {
+    this.step({ search }, "search");
+    this.#subject = this.analysis.search ? this.table.rows[0]?.func : undefined;
+  }
+
+  toggleRuntime() {
+    this.step({ runtime: this.state.runtime === "shown" ? "hidden" : "shown", ...UNZOOMED });
   }
 
   /** Makes a minor change, with no entry in the history. @param {Partial<State>} change */
@@ -78,8 +112,10 @@ export class App {
 
   /** @param {string} view */
   showView(view) {
-    const func = this.#currentFunction;
-    if (view === "calls" && this.profile.functions[func.id] === func) this.#showCalls(func);
+    const { totals, rows } = this.analysis;
+    const inView = [this.#subject, this.graph.current.func, hottest(rows), hottest(totals)];
+    const func = inView.find((each) => each && totals[each.id]?.total.weight);
+    if (view === "calls" && func) this.#showCalls(func);
     else this.step({ view, ...UNZOOMED });
   }
 
@@ -151,6 +187,7 @@ export class App {
       palette: this.#memo.get("palette", [this.#isDark], () => new Palette()),
       search: this.analysis.search,
       highlight: this.#highlight,
+      lit: () => this.#lit(),
     });
     const activate = () => {
       this.graph = graph;
@@ -160,7 +197,11 @@ export class App {
     /** @type {Graph} */
     const graph = new Graph(find(selector), look, {
       zoom: (path) => this.step({ [zoomField]: path }),
-      select: activate,
+      select: () => {
+        activate();
+        this.#subject = graph.current.func;
+        this.toolbar.showMatches();
+      },
       hover: (box, event) => {
         if (box) this.#tooltip.show(graph.layout, box, this.analysis.totals, event);
         else this.#tooltip.hide();
@@ -170,8 +211,25 @@ export class App {
     return graph;
   }
 
+  /** What lights up inside boxes that stand for many. */
+  #lit() {
+    const [func, { measure, search }] = [this.#highlight, this.analysis];
+    if (!func) return search;
+    return this.#memo.get(
+      "lit",
+      [func, measure],
+      () =>
+        new Search(
+          measure,
+          null,
+          measure.profile.functions.map((each) => each === func),
+        ),
+    );
+  }
+
   /** @param {Func} func */
   #showCalls(func) {
+    this.#subject = func;
     this.step({ view: "calls", func: func.id, ...UNZOOMED });
   }
 
@@ -192,11 +250,12 @@ export class App {
     this.state = state;
     this.analysis = analyse(this.profile, state, this.#memo);
     const { measure, totals, rows, around, tree } = this.analysis;
+    if (around) state.func = around.id;
 
     document.documentElement.dataset.theme = this.#isDark ? "dark" : "light";
     find("#table").hidden = state.table === "hidden" || !this.profile.functions.length;
-    this.filters.show(state.filters, state.type, state.range);
-    this.#memo.get("strip", [measure, this.#isDark], () => this.strip?.show(measure, state));
+    this.filters.show(state);
+    this.#memo.get("strip", [measure, this.#isDark], () => this.strip?.show(state));
     this.#memo.get("heading", [measure], () => showHeading(measure));
     this.#memo.get("legend", [totals, tree], () =>
       showLegend(measure, totals, Boolean(tree.grouping)),

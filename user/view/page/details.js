@@ -48,8 +48,17 @@ function figure(title, value, share, trend = "") {
 }
 
 /** @param {Measure} measure @param {string} title @param {Amount} amount */
-function amountFigure(measure, title, { value }) {
-  return figure(title, measure.signedText(value), measure.share(value), measure.trend(value));
+function amountFigure(measure, title, amount) {
+  const { value } = amount;
+  const isNoise = measure.isNoise(amount);
+  const text = (isNoise ? "~" : "") + measure.signedText(value);
+  const element = figure(title, text, measure.share(value), isNoise ? "" : measure.trend(value));
+  if (!measure.hasBase) return element;
+  const relative = amount.before
+    ? `${measure.relative(amount)} of itself`
+    : measure.relative(amount);
+  element.append(make("span", "basis", `of the base${relative && ", "}${relative}`));
+  return element;
 }
 
 /** @param {CallTree} tree @param {CallNode} node */
@@ -57,7 +66,7 @@ function nodeFigures(tree, node) {
   const { measure } = tree;
   const { before, after } = node.total;
   const change = measure.signed ? " change" : "";
-  const figures = measure.profile.hasBase
+  const figures = measure.hasBase
     ? [figure("Before", measure.text(before), ""), figure("After", measure.text(after), "")]
     : [];
   figures.push(amountFigure(measure, `Total${change}`, node.total));

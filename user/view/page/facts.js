@@ -4,17 +4,28 @@ import { find, make, swatch } from "./dom.js";
 import { formatCount, formatShare, formatTime, formatValue, printable } from "./format.js";
 import { Measure } from "./measure.js";
 import { KINDS } from "./profile.js";
+import { sampledTime } from "./range.js";
 /** @import { FunctionTotal } from "./measure.js" */
 /** @import { Profile } from "./profile.js" */
 
 /** A merge of many profiles has the comments of each. */
 const MOST_COMMENTS = 500;
 
-/** @param {Measure} measure */
+/** What is selected, and of how much. @param {Measure} measure */
 function describeTotal(measure) {
-  const { value, before, after } = measure.unfiltered;
-  if (!measure.profile.hasBase) return measure.signedText(value);
-  return `${measure.text(before)} → ${measure.text(after)} (${measure.share(value)})`;
+  const { selected, everything } = measure;
+  const noise = measure.isNoise(selected) ? ", within sampling error" : "";
+  if (measure.hasBase)
+    return `${measure.text(selected.before)} → ${measure.text(selected.after)} (${measure.relative(selected) || "0%"}${noise})`;
+  const whole = selected.weight < everything.weight ? ` of ${measure.text(everything.value)}` : "";
+  return measure.signedText(selected.value) + whole;
+}
+
+/** @param {Measure} measure */
+function describeBase({ profile, base, hasBase }) {
+  if (base) return base === "rest" ? "compared with the rest" : "compared with the blue range";
+  if (profile.overview?.base) return "compared with the blue range";
+  return hasBase && profile.options.base ? `compared with ${printable(profile.options.base)}` : "";
 }
 
 /** @param {Profile} profile */
@@ -27,14 +38,16 @@ function describeHosts({ facts }) {
 
 /** @param {Measure} measure */
 export function showHeading(measure) {
-  const { options, facts } = measure.profile;
+  const { options, facts, timeline } = measure.profile;
   const title = printable(options.title) || "Profile";
-  const [from, to] = measure.range ?? [0, 0];
-  const duration = measure.range ? 1e3 * (to - from) : facts.duration;
+  const [from] = measure.range ?? [0];
+  const duration =
+    measure.range && timeline ? 1e3 * sampledTime(timeline, measure.range) : facts.duration;
   const parts = [
     `${printable(measure.type.name)} ${describeTotal(measure)}`,
     // A comparison's duration is the sum of both sides, so it is not shown.
-    duration && !measure.profile.hasBase ? `over ${formatValue(duration, "ns")}` : "",
+    duration && !measure.hasBase ? `over ${formatValue(duration, "ns")}` : "",
+    describeBase(measure),
     printable(facts.comments.find((comment) => comment.startsWith("base: scaled ")) ?? ""),
     describeHosts(measure.profile),
     facts.time ? formatTime(facts.time + 1e3 * from) : "",
@@ -81,7 +94,15 @@ function legendEntry(kind, share = "") {
 export function showLegend(measure, totals, grouped) {
   if (measure.signed) {
     const scale = make("span", "entry", "less", make("span", "scale"), "more");
-    find("#legend").replaceChildren(scale, make("span", "entry", "width is before + after"));
+    const noise =
+      measure.hasBase && measure.weights[0]
+        ? [make("span", "entry", "~ is within sampling error")]
+        : [];
+    find("#legend").replaceChildren(
+      ...noise,
+      scale,
+      make("span", "entry", "width is before + after"),
+    );
     return;
   }
   const entries = KINDS.flatMap((kind) => {

@@ -5,6 +5,7 @@ import { compareText, plural } from "./format.js";
 import { labelValues } from "./labels.js";
 import { Amount, Measure } from "./measure.js";
 /** @import { Label, Profile } from "./profile.js" */
+/** @import { State } from "./state.js" */
 
 /** The user reaches further values by typing a part of them. */
 const MOST_LISTED_VALUES = 200;
@@ -32,8 +33,8 @@ export class Filters {
   #list = find("#filter-values");
   /** @type {Label[]} */
   #filters = [];
-  #type = 0;
-  #range = "";
+  /** @type {Pick<State, "type" | "range" | "base">} */
+  #state = { type: 0, range: "", base: "" };
 
   /** @param {Profile} profile @param {string[]} keys @param {(filters: Label[]) => void} change */
   constructor(profile, keys, change) {
@@ -59,11 +60,12 @@ export class Filters {
     this.#text.focus();
   }
 
-  /** @param {Label[]} filters @param {number} type @param {string} range */
-  show(filters, type, range) {
-    this.#range = range;
+  /** @param {State} state */
+  show(state) {
+    const { filters } = (this.#state = state);
     this.#filters = filters;
-    this.#type = type;
+    for (const box of this.#list.querySelectorAll("input"))
+      box.checked = this.#isSet({ key: this.#key.value, value: box.value });
     const chips = filters.map((filter) => {
       const value = make("span", "value", filter.value || "(none)");
       const chip = make("button", "chip", make("span", "key", filter.key), value);
@@ -93,7 +95,8 @@ export class Filters {
   #listValues() {
     const [key, text] = [this.#key.value, this.#text.value.toLowerCase()];
     const others = this.#filters.filter((filter) => filter.key !== key);
-    const measure = new Measure(this.profile, this.#type, others, this.#range);
+    const { type, range, base } = this.#state;
+    const measure = new Measure(this.profile, type, others, range, base);
     const values = weighValues(measure, key).filter(([value]) =>
       value.toLowerCase().includes(text),
     );
@@ -109,7 +112,11 @@ export class Filters {
 
   /** @param {Measure} measure @param {Label} label @param {Amount} amount */
   #choice(measure, label, amount) {
-    const box = Object.assign(make("input", ""), { type: "checkbox", checked: this.#isSet(label) });
+    const box = Object.assign(make("input", ""), {
+      type: "checkbox",
+      value: label.value,
+      checked: this.#isSet(label),
+    });
     box.addEventListener("change", () => this.#toggle(label));
     const name = make("span", "name", label.value || "(none)");
     const share = make("span", "share", measure.share(amount.value));
@@ -119,7 +126,7 @@ export class Filters {
     );
   }
 
-  /** Arrows walk the list. Enter in the text picks the first value. @param {KeyboardEvent} event */
+  /** Arrows walk the list. Enter picks a value, or in the text the first. @param {KeyboardEvent} event */
   #press(event) {
     const stops = [this.#text, ...this.#list.querySelectorAll("input")];
     const at = stops.findIndex((stop) => stop === event.target);
@@ -127,7 +134,7 @@ export class Filters {
     if (event.key === "ArrowDown") stops[at + 1]?.focus();
     else if (event.key === "ArrowUp") stops[at - 1]?.focus();
     else if (event.key === "Enter") {
-      if (!at && stops[1] && !stops[1].checked) stops[1].click();
+      if (stops[at || 1]?.checked === false) stops[at || 1].click();
       this.#dialog.close();
     } else return;
     event.preventDefault();

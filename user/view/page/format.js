@@ -23,7 +23,7 @@ const UNIT_FAMILIES = [
 ];
 
 /** Fractions of a count, and how many make 1. Folded text with decimals gives these units. */
-const COUNT_UNITS = new Map([
+export const COUNT_UNITS = new Map([
   ["millicount", 1e3],
   ["microcount", 1e6],
   ["nanocount", 1e9],

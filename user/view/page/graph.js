@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 // One flame graph, and what the pointer and the keys do in it.
-import { NARROWEST_BOX } from "./layout.js";
+import { NARROWEST_BOX, litIn, membersOf } from "./layout.js";
+import { LIT_WIDTH } from "./painter.js";
 import { CallNode } from "./tree.js";
 import { Viewport } from "./viewport.js";
 /** @import { Crowd } from "./layout.js" */
@@ -161,16 +162,25 @@ export class Graph {
   #click(event) {
     const box = this.viewport.boxAt(event);
     if (!box) return;
-    const node = box instanceof CallNode ? box : this.#wayInto(box);
+    const node = box instanceof CallNode ? box : this.#wayInto(box, this.viewport.weightAt(event));
     this.selected = node;
     this.zoomTo(node);
     this.select(node);
     this.#hover(null, event);
   }
 
-  /** Where a click zooms to: the parent, or else the first sibling. @param {Crowd} crowd */
-  #wayInto({ first }) {
-    const { parent } = first;
-    return parent && parent.total.weight < this.layout.zoom.total.weight ? parent : first;
+  /**
+   * Where a click zooms to: a member that is lit there, or else the parent, or else the member.
+   * @param {Crowd} crowd @param {number} x in weight
+   */
+  #wayInto(crowd, x) {
+    const { tree, zoom } = this.layout;
+    const reach = (2 * LIT_WIDTH * zoom.total.weight) / this.viewport.width;
+    const lit = litIn(tree, crowd, this.viewport.look().lit()).findLast(
+      (node) => node.x <= x + reach / 2 && x < node.x + reach,
+    );
+    const { parent } = crowd.first;
+    if (!lit && parent && parent.total.weight < zoom.total.weight) return parent;
+    return lit ?? membersOf(crowd).findLast((node) => node.x <= x) ?? crowd.first;
   }
 }

@@ -20,7 +20,8 @@ function shortcuts(app) {
     g: () => app.groupBy(keys[keys.indexOf(state.group) + 1] ?? ""),
     s: () => app.step({ type: (state.type + 1) % Math.max(1, profile.facts.types.length) }),
     r: () => app.strip?.focus(),
-    R: () => app.step({ range: "" }),
+    R: () => app.strip?.clear(),
+    h: () => app.toggleRuntime(),
     t: () => app.switchFocus(),
     T: () => app.toggleTable(),
     o: () => app.table.sortByNextColumn(),
@@ -28,22 +29,23 @@ function shortcuts(app) {
     d: () => app.toggleTheme(),
     i: () => app.openFacts(),
     "?": () => app.openHelp(),
-    Escape: () => (state.search ? app.adjust({ search: "" }) : app.resetZoom()),
+    Escape: () => (state.search ? app.step({ search: "" }) : app.resetZoom()),
   };
 }
 
-/** @param {App} app @param {string} key */
-function pressInSearch(app, key) {
-  if (key === "Enter") app.goToMatch(false);
-  else if (key === "Escape") app.adjust({ search: "" });
-  else return false;
-  app.graph.focus();
+/** @param {App} app @param {KeyboardEvent} event */
+function pressInSearch(app, { key, shiftKey }) {
+  if (key === "Enter") app.goToMatch(shiftKey);
+  else if (key === "Escape") app.step({ search: "" });
+  else if (key !== "ArrowDown") return false;
+  if (key !== "Enter") app.graph.focus();
   return true;
 }
 
 /** Returns whether the key was used. @param {App} app @param {KeyboardEvent} event */
-function dispatchKey(app, { key, target }) {
-  if (target === app.toolbar.search) return pressInSearch(app, key);
+function dispatchKey(app, event) {
+  const { key, target } = event;
+  if (target === app.toolbar.search) return pressInSearch(app, event);
   // These mean something to the control that has the focus.
   if (target instanceof HTMLSelectElement && key.length > 1 && key !== "Escape") return false;
   if (target instanceof HTMLButtonElement && key === "Enter") return false;

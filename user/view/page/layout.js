@@ -29,6 +29,21 @@ function crowdFrom(first, siblings) {
   return { first, count: siblings.length - first.index, weight, from, to: last.to, steps };
 }
 
+/** @param {Crowd} crowd */
+export function membersOf({ first }) {
+  return first.parent?.children?.slice(first.index) ?? [];
+}
+
+/**
+ * The members that have a match, or lead to one.
+ * @param {CallTree} tree @param {Crowd} crowd @param {import("./search.js").Search | null} search
+ */
+export function litIn(tree, crowd, search) {
+  return search?.weightWithin(tree, crowd)
+    ? membersOf(crowd).filter((node) => search.weightWithin(tree, node))
+    : [];
+}
+
 export class Layout {
   /** @param {CallTree} tree @param {CallNode} zoom @param {number} width in CSS pixels */
   constructor(tree, zoom, width) {

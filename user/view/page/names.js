@@ -4,6 +4,9 @@ import { make } from "./dom.js";
 import { baseName } from "./format.js";
 /** @import { Func } from "./profile.js" */
 
+/** The characters at the end of a name that are never cut. */
+const KEPT_END = 8;
+
 /** The brackets in these operators and arrows open and close nothing. */
 const NAME_TOKENS = /operator(?:<=>|<<=?|>>=?|[<>]=?|->\*?) ?|->|\w+|[^]/g;
 
@@ -33,13 +36,23 @@ export function abbreviations({ name, kind }) {
 }
 
 /**
- * The brief name. If it does not fit, its namespace is cut first. A slash ends a namespace too,
+ * The brief name. If it does not fit, its namespace is cut first, and then its
+ * middle. A slash ends a namespace too,
  * unless only an arity follows, as in Erlang's cart:total/1.
  * @param {Func} func
  */
 export function nameElement(func) {
   const name = briefName(func);
   const scope = /^.*(::|\/(?!\d+$))(?=.)/.exec(name)?.[0] ?? "";
-  const parts = [make("span", "scope", scope), make("span", "own", name.slice(scope.length))];
+  const own = [...name.slice(scope.length)];
+  const end = make(
+    "span",
+    "end",
+    own.splice(own.length > 2 * KEPT_END ? -KEPT_END : own.length).join(""),
+  );
+  const parts = [
+    make("span", "scope", scope),
+    make("span", "own", make("span", "", own.join("")), end),
+  ];
   return make("span", "name parted", ...parts);
 }

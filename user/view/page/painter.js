@@ -2,6 +2,7 @@
 // Draws the visible rows of a layout on a canvas.
 import { Captions } from "./captions.js";
 import { plural } from "./format.js";
+import { litIn } from "./layout.js";
 /** @import { Crowd, Layout, Shadow } from "./layout.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Func } from "./profile.js" */
@@ -14,6 +15,7 @@ const CAPTION_MARGIN = 5;
 const CORNER_RADIUS = 3;
 
 /** In CSS pixels. */
+export const LIT_WIDTH = 3;
 const NARROWEST_CAPTIONED = 28;
 const NARROWEST_CAPTIONED_CROWD = 140;
 
@@ -29,6 +31,7 @@ const SHADOW_OPACITY = 0.5;
  * @property {Palette} palette
  * @property {Search | null} search
  * @property {Func | null} highlight
+ * @property {() => Search | null} lit the highlight as a search, or else the search
  *
  * @typedef {object} Scene
  * @property {Layout} layout
@@ -121,17 +124,22 @@ export class Painter {
 
   /** @param {Scene} scene @param {Crowd} crowd */
   #paintCrowd(scene, crowd) {
-    const { palette, search } = scene.look;
+    const { palette, lit } = scene.look;
     const rect = this.#place(scene, crowd.first, crowd.weight);
     if (!rect) return;
     this.context.globalAlpha = 1;
     this.#fill(rect, palette.crowd);
 
-    const matched = search?.weightWithin(scene.layout.tree, crowd);
-    if (matched) {
-      const width = Math.ceil((rect.width * matched) / crowd.weight);
-      this.#fill({ ...rect, width }, palette.match);
-    } else if (rect.width >= NARROWEST_CAPTIONED_CROWD * this.scale) {
+    const matches = litIn(scene.layout.tree, crowd, lit());
+    for (const node of matches) {
+      const place = this.#place(scene, node, node.total.weight);
+      if (place)
+        this.#fill(
+          { ...place, width: Math.max(place.width, LIT_WIDTH * this.scale) },
+          palette.match,
+        );
+    }
+    if (!matches.length && rect.width >= NARROWEST_CAPTIONED_CROWD * this.scale) {
       this.#write(rect, palette.fadedText, () => plural(crowd.count, "narrow frame"));
     }
   }

@@ -3,35 +3,57 @@
 import { find } from "./dom.js";
 import { formatValue, printable } from "./format.js";
 
-/** In the order of enum html_kind. */
+/** In the order of enum code_kind. */
 export const KINDS = /** @type {const} */ ([
   "user",
   "kernel",
   "java",
   "javascript",
   "wasm",
+  "python",
+  "php",
+  "ruby",
+  "perl",
+  "dotnet",
+  "erlang",
   "interpreter",
   "marker",
   "label",
 ]);
 
+/** The kinds that some runtime runs. */
+export const LANGUAGES = new Set(KINDS.slice(2, -2));
+
 /** The kinds whose functions can share a name, and are told apart by their files. */
-export const KINDS_BY_FILE = new Set(["javascript", "wasm", "interpreter", "label"]);
+export const KINDS_BY_FILE = new Set([...KINDS.slice(3, -5), "interpreter", "label"]);
 
 export const BASE_LABEL = "pprof::base";
 
 /**
  * @typedef {typeof KINDS[number]} Kind
  * @typedef {{id: number, name: string, kind: Kind, file: string, module: string}} Func
- * @typedef {{func: Func, file: string, line: number, inlined: boolean}} Frame
+ * @typedef {{func: Func, file: string, module: string, line: number, inlined: boolean}} Frame
  * @typedef {{name: string, unit: string}} ValueType
  * @typedef {{key: string, value: string}} Label
  * @typedef {{name: string, metadata: string, time: number, pid: number, rss: number}} Mark
- * @typedef {{span: number, marks: Mark[]}} Timeline in microseconds from its start
+ * @typedef {[number, number]} Span
+ *
+ * @typedef {object} Overview of all the agent's windows, of which the samples are only some
+ * @property {ValueType} type
+ * @property {[number, Record<string, number>][]} loads by window: its total, and its services'
+ * @property {Span | null} range
+ * @property {Span | null} base
+ *
+ * @typedef {object} Timeline in microseconds from its start
+ * @property {number} start since 1970
+ * @property {number} span
+ * @property {Mark[]} marks
+ * @property {{windows: number[][], overview: Overview | null} | null} history with each window's
+ *   start, end and sampled time
  *
  * @typedef {object} Description
- * @property {{title: string, type: number, group: string, unit: string,
- *   comparison: boolean}} options
+ * @property {{title: string, base: string, type: number, group: string, unit: string,
+ *   comparison: boolean, scales: number[]}} options
  * @property {{types: ValueType[], comments: string[], time: number, duration: number,
  *   period: number, periodType: ValueType}} facts
  * @property {number} sampleCount
@@ -76,8 +98,10 @@ export class Profile {
     this.facts = facts;
     this.sampleCount = sampleCount;
     this.timeline = description.timeline;
-    /** By sample, in a timeline. -1 is none. */
-    this.times = new Float64Array(this.timeline ? sampleCount : 0);
+    this.overview = this.timeline?.history?.overview ?? null;
+    this.hasTimes = Boolean(this.timeline && !this.overview);
+    /** By sample, if they have times. -1 is none. */
+    this.times = new Float64Array(this.hasTimes ? sampleCount : 0);
 
     /** @type {Func[]} */
     this.functions = [];
@@ -105,7 +129,7 @@ export class Profile {
 
   /**
    * Frames of one name and kind are one function, wherever they were inlined. Interpreters repeat
-   * names such as __init__ from file to file, and a label's file is its key, so for those two
+   * names such as __init__ from file to file, and a label's file is its key, so for those
    * kinds the file must match too.
    * @param {number[][]} frames @param {string[]} strings @returns {Frame[]}
    */
@@ -124,7 +148,7 @@ export class Profile {
       // A function that is in several files or modules shows none of them.
       if (func.module !== module) func.module = "";
       if (func.file !== file) func.file = "";
-      return { func, file, line, inlined: Boolean(inlined) };
+      return { func, file, module, line, inlined: Boolean(inlined) };
     });
   }
 
@@ -148,7 +172,7 @@ export class Profile {
   #readSamples(next) {
     const { stacks, starts } = this;
     for (let sample = 0, at = 0; sample < this.sampleCount; sample++) {
-      if (this.timeline && this.#readTime(sample, next())) {
+      if (this.hasTimes && this.#readTime(sample, next())) {
         at = this.#repeatSample(sample);
         continue;
       }

@@ -14,3 +14,15 @@ export function parseRange(text) {
   const [from, to] = text.split("-").map((end) => Math.round(1e6 * Number(end)));
   return from < to && to <= LONGEST_RANGE ? [from, to] : null;
 }
+
+/**
+ * How much of a range was sampled. There can be gaps between windows.
+ * @param {import("./profile.js").Timeline} timeline @param {[number, number]} range
+ */
+export function sampledTime({ span, history }, [from, to]) {
+  if (!history) return Math.max(0, Math.min(to, span) - Math.min(from, span));
+  return history.windows.reduce(
+    (sum, [start, , time]) => sum + (start >= from && start < to ? time : 0),
+    0,
+  );
+}

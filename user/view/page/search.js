@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 // Which functions a search matches, which samples have one, and the way from match to match.
 import { TO_LEAF } from "./tree.js";
+/** @import { Grouping } from "./labels.js" */
 /** @import { Measure } from "./measure.js" */
 /** @import { Func } from "./profile.js" */
 /** @import { CallNode, CallTree } from "./tree.js" */
@@ -14,24 +15,43 @@ function tryPattern(text, flags) {
   }
 }
 
+/** The most matches that are counted and visited. */
+export const MOST_MATCHES = 1000;
+
 /**
- * Names are full of brackets and stars, so a text that occurs in one is literal. Any other is
- * tried as a regular expression. Case counts only if the text has a capital.
- * @param {Func[]} functions @param {string} text
+ * Names are full of brackets and stars, so a text that occurs in one is literal. So is one that
+ * occurs in a source file's name. Any other is tried as a regular expression. Case counts only if
+ * the text has a capital.
+ * @param {Measure} measure @param {Grouping | null} grouping @param {string} text
  */
-function searchPattern(functions, text) {
+export function searchFor(measure, grouping, text) {
+  const functions = measure.profile.functions.concat(grouping?.functions ?? []);
   const flags = text === text.toLowerCase() ? "i" : "";
   const literal = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-  if (functions.some(({ name }) => literal.test(name))) return literal;
-  return tryPattern(text, flags) ?? literal;
+  const pattern = tryPattern(text, flags) ?? literal;
+  /** @type {((func: Func) => boolean)[]} */
+  const tests = [
+    ({ name }) => literal.test(name),
+    ({ file, kind }) => kind !== "label" && literal.test(file),
+    ({ name }) => pattern.test(name),
+  ];
+  return new Search(
+    measure,
+    grouping,
+    functions.map(tests.find((test) => functions.some(test)) ?? tests[0]),
+  );
 }
 
 export class Search {
-  /** @param {Measure} measure @param {string} text */
-  constructor(measure, text) {
-    const { functions, frames, stacks, starts, sampleCount } = measure.profile;
-    const pattern = searchPattern(functions, text);
-    this.byFunction = functions.map(({ name }) => pattern.test(name));
+  /** @type {WeakMap<CallTree, CallNode[]>} */
+  #found = new WeakMap();
+
+  /** @param {Measure} measure @param {Grouping | null | undefined} grouping @param {boolean[]} byFunction */
+  constructor(measure, grouping, byFunction) {
+    const { functions, frames, stacks, starts, sampleCount, labelSetOf } = measure.profile;
+    this.byFunction = byFunction;
+    this.isInGroup = (/** @type {number} */ sample) =>
+      byFunction[grouping?.ofLabelSet[labelSetOf[sample]] ?? -1] ?? false;
 
     /** For each sample, the places in Profile.stacks of its outermost and innermost match, or -1. */
     this.outermost = new Int32Array(sampleCount).fill(-1);
@@ -46,7 +66,15 @@ export class Search {
       this.outermost[sample] = first;
       this.innermost[sample] = last;
     }
-    this.matched = measure.sum(measure.samples.filter((sample) => this.outermost[sample] >= 0));
+    this.matched = measure.sum(
+      measure.samples.filter((s) => this.outermost[s] >= 0 || this.isInGroup(s)),
+    );
+    this.findsOnlyGroups = this.matched.weight > 0 && !functions.some((func) => this.matches(func));
+  }
+
+  /** The table has no groups, so a search that finds only those leaves it whole. @param {Func} func */
+  keepsRow(func) {
+    return this.findsOnlyGroups || this.matches(func);
   }
 
   /** @param {Func} func */
@@ -63,41 +91,39 @@ export class Search {
     let weight = 0;
     for (const sample of tree.samplesOf(range)) {
       const steps = (furthest[sample] - tree.origins[sample]) * tree.direction;
-      if (furthest[sample] >= 0 && steps >= range.steps) weight += tree.measure.weightOf(sample);
+      if (
+        (furthest[sample] >= 0 && steps >= range.steps) ||
+        (range.steps < 0 && this.isInGroup(sample))
+      )
+        weight += tree.measure.weightOf(sample);
     }
     return weight;
   }
 
+  /** The boxes that match, depth first. @param {CallTree} tree */
+  matchesIn(tree) {
+    let found = this.#found.get(tree);
+    if (found) return found;
+    this.#found.set(tree, (found = []));
+    for (let waiting = [tree.root], node; found.length < MOST_MATCHES && (node = waiting.pop()); ) {
+      if (this.matches(node.func)) found.push(node);
+      const children = tree.childrenOf(node);
+      for (let i = children.length; i--; )
+        if (this.weightWithin(tree, children[i]) > 0) waiting.push(children[i]);
+    }
+    return found;
+  }
+
   /**
-   * The match after or before a node, depth first and wrapping around. Null if there is none.
+   * The match after or before a node, wrapping around.
    * @param {CallTree} tree @param {CallNode} start @param {boolean} backward
    */
   nextMatch(tree, start, backward) {
-    const leadsToMatch = (/** @type {CallNode} */ node) => this.weightWithin(tree, node) > 0;
-    if (!leadsToMatch(tree.root)) return null;
-    let node = start;
-    do node = (backward ? nodeBefore : nodeAfter)(tree, node, leadsToMatch);
-    while (!this.matches(node.func));
-    return node;
+    const all = this.matchesIn(tree);
+    const order = (/** @type {CallNode} */ node) =>
+      node.from - start.from || node.depth - start.depth;
+    return backward
+      ? (all.findLast((node) => order(node) < 0) ?? all.at(-1))
+      : (all.find((node) => order(node) > 0) ?? all.at(0));
   }
-}
-
-/** @param {CallTree} tree @param {CallNode} start @param {(node: CallNode) => boolean} wanted */
-function nodeAfter(tree, start, wanted) {
-  let next = tree.childrenOf(start).find(wanted);
-  for (let node = start; !next && node.parent; node = node.parent)
-    next = tree
-      .childrenOf(node.parent)
-      .slice(node.index + 1)
-      .find(wanted);
-  return next ?? tree.root;
-}
-
-/** @param {CallTree} tree @param {CallNode} start @param {(node: CallNode) => boolean} wanted */
-function nodeBefore(tree, start, wanted) {
-  let node = start.parent ?? start;
-  let candidates = tree.childrenOf(node).slice(0, start.parent ? start.index : Infinity);
-  for (let last; (last = candidates.findLast(wanted)); candidates = tree.childrenOf(node))
-    node = last;
-  return node;
 }

@@ -14,6 +14,8 @@ export const VIEWS = ["flame", "inverted", "calls"];
  * @property {string} group a label key, or ""
  * @property {Label[]} filters
  * @property {string} range of time, as in range.js, or ""
+ * @property {string} base a range to compare that with, or "rest", or ""
+ * @property {string} runtime whether its C frames are "shown" or "hidden"
  * @property {string} search
  * @property {number} func the id of the function in the calls view, or -1
  * @property {number[]} zoom function ids, from the root
@@ -33,9 +35,18 @@ function parsePath(text) {
   return text ? text.split(".").map((id) => parseInt(id, 36)) : [];
 }
 
-/** @param {State} state */
-function stateFields({ filters, zoom, callersZoom, ...plain }) {
+/** What the page marks its own entries in the history with. */
+export const OWN_ENTRY = "stacktap";
+
+/**
+ * A function goes by its name, so that it stays when the agent serves another range.
+ * @param {Profile} profile @param {State} state
+ */
+function stateFields({ functions }, { filters, zoom, callersZoom, func, ...plain }) {
+  const shown = functions[func] ?? { name: "", file: "" };
   return [
+    ["func", shown.name],
+    ["file", functions.filter(({ name }) => name === shown.name).length > 1 ? shown.file : ""],
     ...Object.entries(plain).map(([name, value]) => [name, String(value)]),
     ...filters.flatMap(({ key, value }) => [
       ["key", key],
@@ -68,14 +79,18 @@ export class Address {
     const values = fields.getAll("value");
     const filters = fields.getAll("key").map((key, nth) => ({ key, value: values[nth] ?? "" }));
     const range = fields.get("range") ?? "";
+    const base = fields.get("base") ?? "";
+    const named = functions.filter((func) => func.name === fields.get("func"));
     return {
       view: choice("view", VIEWS),
       type: index("type", facts.types, options.type),
       group: choice("group", [group, "", ...this.keys]),
       filters: filters.filter(({ key }) => this.keys.includes(key)),
-      range: this.profile.timeline && parseRange(range) ? range : "",
+      range: this.profile.hasTimes && parseRange(range) ? range : "",
+      base: this.profile.hasTimes && (base === "rest" || parseRange(base)) ? base : "",
+      runtime: choice("runtime", ["shown", "hidden"]),
       search: fields.get("search") ?? "",
-      func: index("func", functions, -1),
+      func: (named.find(({ file }) => file === fields.get("file")) ?? named[0])?.id ?? -1,
       zoom: parsePath(fields.get("zoom")),
       callersZoom: parsePath(fields.get("callersZoom")),
       sort: fields.get("sort") ?? "self",
@@ -86,12 +101,20 @@ export class Address {
 
   /** @param {State} state @param {boolean} isStep whether Back should return to the last one */
   write(state, isStep) {
-    const defaults = new Map(stateFields(this.read("")).map(([name, value]) => [name, value]));
-    const changed = stateFields(state).filter(([name, value]) => defaults.get(name) !== value);
+    const defaults = new Map(
+      stateFields(this.profile, this.read("")).map(([name, value]) => [name, value]),
+    );
+    const changed = stateFields(this.profile, state).filter(
+      ([name, value]) => defaults.get(name) !== value,
+    );
     const fragment = new URLSearchParams(changed).toString();
-    if (fragment === location.hash.slice(1)) return;
+    const isNew = fragment !== location.hash.slice(1);
     try {
-      history[isStep ? "pushState" : "replaceState"](null, "", `#${fragment}`);
+      history[isStep && isNew ? "pushState" : "replaceState"](
+        OWN_ENTRY,
+        "",
+        isNew ? `#${fragment}` : null,
+      );
     } catch {
       // A sandboxed frame has no history, and the page works without one.
     }

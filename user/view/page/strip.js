@@ -1,56 +1,60 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// The strip of a timeline profile: the load over time, the marks, and the choice of a range.
-// Times are microseconds from the start of the profile.
+// The strip of a timeline or of a history of windows, and the choice of a range and a base in it.
+// Times are microseconds from the start of the timeline.
+import { drawAxis, drawChart, formatMoment } from "./chart.js";
 import { find, findAs, make } from "./dom.js";
-import { formatCount, formatValue, plural, printable } from "./format.js";
-import { passesFilters } from "./labels.js";
-import { formatRange } from "./range.js";
-/** @import { Measure } from "./measure.js" */
-/** @import { Mark, Profile, Timeline } from "./profile.js" */
+import { formatValue, plural, printable } from "./format.js";
+import { describeLoad, loadOfTimeline, loadOfWindows } from "./load.js";
+import { formatRange, parseRange } from "./range.js";
+import { askAgent, spanNear } from "./served.js";
+/** @import { Load } from "./load.js" */
+/** @import { Mark, Profile, Span, Timeline } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
-/** In pixels. A drag that is shorter than MARK_REACH counts as a click. */
-const [BAR_WIDTH, MARK_REACH, MARK_HEAD] = [4, 5, 8];
-/** A bar spans at least this many sampling periods, or it would show noise and not load. */
-const PERIODS_PER_BAR = 4;
+/** In pixels. A drag that is shorter counts as a click. */
+const MARK_REACH = 5;
 const KEY_STEPS = 50;
 const MOST_DESCRIBED_MARKS = 4;
 
-/** @param {number} time */
-function formatOffset(time) {
-  return formatValue(Math.round(time), "us");
-}
-
 /** @param {Mark} mark */
 function describeMark({ name, metadata, time, pid, rss }) {
-  const facts = [formatOffset(time), pid && `pid ${pid}`, rss && `rss ${formatValue(rss, "kB")}`];
+  const facts = [
+    formatValue(time, "us"),
+    pid && `pid ${pid}`,
+    rss && `rss ${formatValue(rss, "kB")}`,
+  ];
   const lines = [facts.filter(Boolean).join(" · "), printable(metadata)].filter(Boolean);
   return make("div", "", make("b", "", printable(name)), ...lines.map((t) => make("p", "", t)));
 }
 
 export class Strip {
   #plot = find("#strip-plot");
-  #canvas = findAs("#strip canvas", HTMLCanvasElement);
   #note = find("#strip-note");
-  /** @type {{measure: Measure, state: State} | null} */
-  #shown = null;
-  #bars = new Float64Array(0);
-  #barTime = 1;
+  #compare = findAs("#strip-compare select", HTMLSelectElement);
+  /** @type {State | null} */
+  #state = null;
+  /** @type {Load | null} */
+  #load = null;
+  /** @type {Span | null} */
+  #range = null;
   /** Where the keyboard is, and where the range that is being made began. */
   #cursor = 0;
   /** @type {number | null} */
   #anchor = null;
+  /** Whether that range is to be the base. */
+  #choosesBase = false;
 
-  /** @param {Profile} profile @param {Timeline} timeline @param {(range: string) => void} change */
+  /** @param {Profile} profile @param {Timeline} timeline @param {(change: Partial<State>, run?: string) => void} change */
   constructor(profile, timeline, change) {
     this.profile = profile;
     this.timeline = timeline;
     this.change = change;
     find("#strip").hidden = false;
-    find("#strip-axis").append(
-      ...[0, 1, 2, 3, 4].map((nth) => make("span", "", formatOffset((timeline.span * nth) / 4))),
-    );
-    find("#strip-clear").addEventListener("click", () => change(""));
+    find("#strip").classList.toggle("history", Boolean(timeline.history));
+    if (profile.overview) this.#compare.options[1].text = "the hour before";
+    drawAxis(timeline);
+    find("#strip-clear").addEventListener("click", () => this.clear());
+    this.#compare.addEventListener("change", () => this.#compareWith(this.#compare.value));
     this.#listen();
     new ResizeObserver(() => this.#paint()).observe(this.#plot);
   }
@@ -60,13 +64,50 @@ export class Strip {
     this.#point(this.#cursor);
   }
 
-  /** @param {Measure} measure @param {State} state */
-  show(measure, state) {
+  clear() {
+    this.#choosesBase = false;
+    if (this.profile.overview) askAgent(this.timeline, null, null);
+    else this.change({ range: "", base: "" });
+  }
+
+  /** @param {State} state */
+  show(state) {
+    const { overview } = this.profile;
+    const base = overview?.base ?? parseRange(state.base);
     // Once the range has been cleared, the next selection starts a new one.
-    if (this.#shown?.measure.range && !measure.range) this.#anchor = null;
-    this.#shown = { measure, state };
-    this.#showRange(measure.range);
+    if (this.#range && !state.range && !overview) this.#anchor = null;
+    this.#state = state;
+    this.#range = overview?.range ?? parseRange(state.range);
+    this.#compare.value = base || this.#choosesBase ? "range" : state.base;
+    this.#showRange(this.#range);
+    this.#showBase(this.#range && base);
     this.#paint();
+  }
+
+  /** @param {string} choice */
+  #compareWith(choice) {
+    const windows = this.timeline.history?.windows ?? [];
+    this.#choosesBase = choice === "range";
+    this.#anchor = null;
+    if (this.#choosesBase) {
+      this.#showRange(this.#range);
+      this.focus();
+    } else if (!this.profile.overview) this.change({ base: choice });
+    else
+      askAgent(
+        this.timeline,
+        this.#range,
+        choice && this.#range ? spanNear(windows, this.#range) : null,
+      );
+  }
+
+  /** Takes a new range, or a new base. @param {Span} span @param {string} [run] */
+  #choose(span, run) {
+    const { overview } = this.profile;
+    if (!overview)
+      this.change({ [this.#choosesBase ? "base" : "range"]: formatRange(...span) }, run);
+    else if (this.#choosesBase) askAgent(this.timeline, this.#range, span);
+    else askAgent(this.timeline, span, null);
   }
 
   #listen() {
@@ -75,18 +116,14 @@ export class Strip {
       if (event.button) return;
       plot.setPointerCapture(event.pointerId);
       this.#anchor = this.#timeAt(event);
+      this.#choosesBase ||= event.shiftKey && Boolean(this.#range);
     });
     plot.addEventListener("pointermove", (event) => {
       this.#point(this.#timeAt(event));
-      if (plot.hasPointerCapture(event.pointerId)) this.#showRange(this.#draft);
+      if (plot.hasPointerCapture(event.pointerId)) this.#showDraft();
     });
     plot.addEventListener("pointerup", (event) => {
-      if (event.button || this.#anchor === null) return;
-      this.#cursor = this.#timeAt(event);
-      const [from, to] = this.#draft;
-      this.#anchor = null;
-      this.#showRange(to - from > this.#reach ? [from, to] : null);
-      this.change(to - from > this.#reach ? formatRange(from, to) : "");
+      if (!event.button && this.#anchor !== null) this.#release(this.#anchor, this.#timeAt(event));
     });
     for (const type of ["pointerleave", "blur"])
       plot.addEventListener(type, () => (this.#note.hidden = find("#strip-cursor").hidden = true));
@@ -96,34 +133,63 @@ export class Strip {
     });
   }
 
+  /** A click takes the busiest window there, or clears a timeline's range. @param {number} from @param {number} to */
+  #release(from, to) {
+    const isClick = Math.abs(to - from) <= this.#reach;
+    const bar = isClick && this.timeline.history && this.#barAt(to);
+    this.#cursor = to;
+    if (bar) this.#choose([bar.from, bar.from + 1]);
+    else if (!isClick && this.#draft[0] < this.#draft[1]) this.#choose(this.#draft);
+    else if (this.#range && !this.timeline.history) this.clear();
+    else if (this.#state) this.show(this.#state);
+
+    // The arrows go on from the end of a drag.
+    [this.#anchor, this.#cursor] =
+      isClick || this.#choosesBase ? [null, to] : [Math.min(from, to), Math.max(from, to)];
+    this.#choosesBase = false;
+    this.#showHint();
+  }
+
   /** Returns whether the key was used. @param {KeyboardEvent} event */
   #press({ key, shiftKey }) {
     const { span, marks } = this.timeline;
-    if (key === "Escape" && this.#shown?.state.range) {
-      this.change("");
-      return true;
+    if (key === "Escape" && this.#state?.range) this.clear();
+    else if (key === "Enter" && this.#anchor !== null) this.#release(this.#anchor, this.#cursor);
+    else if (key === "Enter" && this.timeline.history) this.#release(this.#cursor, this.#cursor);
+    else {
+      /** @type {Record<string, number | undefined>} */
+      const targets = {
+        ArrowLeft: this.#cursor - span / KEY_STEPS,
+        ArrowRight: this.#cursor + span / KEY_STEPS,
+        ArrowUp: marks.findLast(({ time }) => time < this.#cursor)?.time ?? 0,
+        ArrowDown: marks.find(({ time }) => time > this.#cursor)?.time ?? span,
+        Home: 0,
+        End: span,
+      };
+      const target = targets[key];
+      if (target === undefined) return false;
+      this.#moveTo(target, shiftKey);
     }
-    /** @type {Record<string, number | undefined>} */
-    const targets = {
-      ArrowLeft: this.#cursor - span / KEY_STEPS,
-      ArrowRight: this.#cursor + span / KEY_STEPS,
-      ArrowUp: marks.findLast(({ time }) => time < this.#cursor)?.time ?? 0,
-      ArrowDown: marks.find(({ time }) => time > this.#cursor)?.time ?? span,
-      Home: 0,
-      End: span,
-    };
-    const target = targets[key];
-    if (target === undefined) return false;
-    this.#anchor = shiftKey ? (this.#anchor ?? this.#cursor) : null;
-    this.#point(this.#within(target));
-    if (shiftKey) this.change(formatRange(...this.#draft));
     return true;
   }
 
-  /** @returns {[number, number]} */
+  /** The agent is asked only at Enter. @param {number} time @param {boolean} selects */
+  #moveTo(time, selects) {
+    this.#anchor = selects ? (this.#anchor ?? this.#cursor) : null;
+    this.#point(this.#within(time));
+    if (selects && this.profile.overview) this.#showDraft();
+    else if (selects) this.#choose(this.#draft, "arrows");
+  }
+
+  /** In a history, it has the starts of all windows that it touches. @returns {Span} */
   get #draft() {
     const anchor = this.#anchor ?? this.#cursor;
-    return [Math.min(anchor, this.#cursor), Math.max(anchor, this.#cursor)];
+    const [from, to] = [Math.min(anchor, this.#cursor), Math.max(anchor, this.#cursor)];
+    const touched = this.timeline.history?.windows.filter(
+      ([start, end]) => end > from && start < to,
+    );
+    if (!touched) return [from, to];
+    return touched.length ? [touched[0][0], touched[touched.length - 1][0] + 1] : [0, 0];
   }
 
   get #reach() {
@@ -155,14 +221,31 @@ export class Strip {
     return this.#marksNear(time)[0]?.time ?? time;
   }
 
+  /** Of windows that are too narrow to point at, it is the busiest one near by. @param {number} time */
+  #barAt(time) {
+    const bars = this.#load?.bars ?? [];
+    const reach =
+      this.timeline.history && bars.length * MARK_REACH > this.#plot.clientWidth ? this.#reach : 0;
+    const near = bars.filter(({ from, to }) => from - reach <= time && time <= to + reach);
+    return reach ? near.sort((a, b) => b.load - a.load).at(0) : near.at(-1);
+  }
+
   /** Moves the cursor, and says what is there. @param {number} time */
   #point(time) {
-    const marks = this.#marksNear(time);
+    const [marks, bar] = [this.#marksNear(time), this.#barAt(time)];
     const more = marks.length - MOST_DESCRIBED_MARKS;
-    const bar = Math.min(this.#bars.length - 1, Math.floor(time / this.#barTime));
+    const { type, services } = this.#load ?? { type: { name: "", unit: "" }, services: [] };
+    const parts = services
+      .map((name, nth) => ({ name, load: bar?.parts[nth] ?? 0 }))
+      .filter(({ load }) => load);
     this.#cursor = time;
     this.#note.replaceChildren(
-      make("p", "", `${formatOffset(time)} · ${this.#describeLoad(this.#bars[bar] ?? 0)}`),
+      make("p", "", `${formatMoment(this.timeline, time)} · ${describeLoad(type, bar?.load ?? 0)}`),
+      ...parts
+        .sort((a, b) => b.load - a.load)
+        .map(({ name, load }) =>
+          make("p", "", make("b", "", name), ` ${describeLoad(type, load)}`),
+        ),
       ...marks.slice(0, MOST_DESCRIBED_MARKS).map(describeMark),
       more > 0 ? make("p", "", `and ${plural(more, "more mark")}`) : "",
     );
@@ -170,68 +253,47 @@ export class Strip {
     this.#plot.style.setProperty("--at", this.#percent(time));
   }
 
-  /** Time per second is shown as a number of CPUs or threads. @param {number} perSecond */
-  #describeLoad(perSecond) {
-    const { name, unit } = this.#shown?.measure.type ?? { name: "", unit: "" };
-    if (unit !== "nanoseconds") return `${formatValue(perSecond, unit)} ${printable(name)}/s`;
-    return `${formatCount(perSecond / 1e9)} ${name === "cpu" ? "CPUs" : "threads"}`;
+  #showDraft() {
+    if (this.#choosesBase) this.#showBase(this.#draft);
+    else this.#showRange(this.#draft);
   }
 
-  /** @param {[number, number] | null} range */
+  /** Sets two variables to a range's ends, which are those of its windows. @param {string} name @param {Span} range */
+  #place(name, [from, to]) {
+    const end = this.timeline.history?.windows.findLast(([start]) => start < to)?.[1] ?? to;
+    this.#plot.style.setProperty(`--${name}from`, this.#percent(from));
+    this.#plot.style.setProperty(`--${name}to`, this.#percent(end));
+    return [from, end].map((time) => formatMoment(this.timeline, time)).join(" to ");
+  }
+
+  /** @param {Span | null} range */
   #showRange(range) {
-    find("#strip-range").hidden = find("#strip-clear").hidden = !range;
-    find("#strip-hint").hidden = Boolean(range);
-    if (!range) return;
-    this.#plot.style.setProperty("--from", this.#percent(range[0]));
-    this.#plot.style.setProperty("--to", this.#percent(range[1]));
-    find("#strip-clear span").textContent = range.map(formatOffset).join(" to ");
+    for (const id of ["range", "clear", "compare"]) find(`#strip-${id}`).hidden = !range;
+    if (range) find("#strip-clear span").textContent = this.#place("", range);
+    this.#showHint();
   }
 
-  /** Sums the filtered samples into bars, ignoring the range. @param {number} width */
-  #count(width) {
-    if (!this.#shown) return;
-    const { measure, state } = this.#shown;
-    const { facts, labelSets, labelSetOf, times } = this.profile;
-    const { span } = this.timeline;
-    const period = facts.periodType.unit === "nanoseconds" ? Math.max(1, facts.period / 1e3) : 1;
-    const periods = Math.max(PERIODS_PER_BAR, Math.ceil((span * BAR_WIDTH) / width / period));
-    const passes = labelSets.map((set) => passesFilters(set, state.filters));
-    const barTime = (this.#barTime = Math.min(span, periods * period));
-    const bars = new Float64Array(Math.max(1, Math.round(span / barTime)));
-    const last = bars.length - 1;
+  /** @param {Span | null} base */
+  #showBase(base) {
+    find("#strip-base").hidden = !base;
+    if (base) this.#place("base-", base);
+  }
 
-    for (let s = 0; s < times.length; s++)
-      if (times[s] >= 0 && passes[labelSetOf[s]])
-        bars[Math.min(last, Math.floor(times[s] / barTime))] += measure.weightOf(s);
-    this.#bars = bars.map(
-      (sum, bar) => (1e6 * sum) / (bar < last ? barTime : span - bar * barTime),
-    );
+  #showHint() {
+    const hint = find("#strip-hint");
+    hint.hidden = !find("#strip-range").hidden && !this.#choosesBase;
+    hint.textContent = this.#choosesBase
+      ? "Drag over the range to compare with"
+      : "Drag to select a range, or press r and Shift + arrows";
   }
 
   #paint() {
-    const { clientWidth: width, clientHeight: height } = this.#plot;
-    const context = this.#canvas.getContext("2d");
-    if (!context || !width || !this.#shown) return;
-    this.#count(width);
-
-    const peak = Math.max(...this.#bars);
-    const style = getComputedStyle(this.#plot);
-    const scale = width / this.timeline.span;
-    const edge = (/** @type {number} */ bar) =>
-      bar < this.#bars.length ? Math.round(bar * this.#barTime * scale) : width;
-    find("#strip-title").textContent =
-      `${printable(this.#shown.measure.type.name)} over time · peak ${this.#describeLoad(peak)}`;
-    this.#canvas.width = width * devicePixelRatio;
-    this.#canvas.height = height * devicePixelRatio;
-    context.scale(devicePixelRatio, devicePixelRatio);
-    context.fillStyle = style.getPropertyValue("--user");
-    this.#bars.forEach((load, bar) => {
-      const tall = load && Math.max(1, ((height - MARK_HEAD) * load) / peak);
-      context.fillRect(edge(bar), height - tall, edge(bar + 1) - edge(bar), tall);
-    });
-    context.fillStyle = style.getPropertyValue("--match");
-    const places = this.timeline.marks.map(({ time }) => Math.floor(time * scale));
-    for (const x of new Set(places.map((place) => Math.min(width - 1, place))))
-      context.fill(new Path2D(`M${x - 3} 0h7l-3 5V${height}h-1V5z`));
+    const [{ profile, timeline }, width] = [this, this.#plot.clientWidth];
+    if (!width || !this.#state) return;
+    const { type, filters } = this.#state;
+    this.#load = timeline.history
+      ? loadOfWindows(profile, timeline.history.windows, type, filters)
+      : loadOfTimeline(profile, timeline, type, filters, width);
+    drawChart(timeline, this.#load);
   }
 }

@@ -17,6 +17,7 @@ const TABLE_ROW_HEIGHT = 26;
  * @property {(sort: string) => void} sort a column's key, after "-" for the reverse order
  * @property {(func: Func) => void} open
  * @property {(func: Func | null) => void} highlight
+ * @property {(func: Func | undefined) => void} turnTo when the keyboard's cursor moves
  */
 
 /** @type {Column[]} */
@@ -24,13 +25,19 @@ const COLUMNS = [
   { key: "name", title: "Function", hint: "By name" },
   { key: "self", title: "Self", hint: "In the function itself", of: (row) => row.self.value },
   { key: "total", title: "Total", hint: "With all that it calls", of: (row) => row.total.value },
+  {
+    key: "relative",
+    title: "Of itself",
+    hint: "The total's change, as a share of that total in the base",
+    of: ({ total }) => total.value / (total.before || Number.MIN_VALUE ** 0.5),
+  },
   { key: "before", title: "Before", hint: "The total in the base", of: (row) => row.total.before },
   { key: "after", title: "After", hint: "The total now", of: (row) => row.total.after },
 ];
 
 /** @param {Measure} measure */
 function columnsFor(measure) {
-  return measure.profile.hasBase ? COLUMNS : COLUMNS.slice(0, 3);
+  return measure.hasBase ? COLUMNS : COLUMNS.slice(0, 3);
 }
 
 /** Numbers sort by magnitude, so that a loss ranks with a gain. @param {Column} column */
@@ -44,8 +51,8 @@ function rowOrder({ of }) {
 /** @param {Measure} measure @param {FunctionTotal} row */
 function nameCell(measure, { func, total }) {
   const cell = make("div", "function", swatch(func.kind), nameElement(func));
-  if (measure.profile.hasBase && !total.before) cell.append(make("span", "badge grew", "new"));
-  if (measure.profile.hasBase && !total.after) cell.append(make("span", "badge shrank", "gone"));
+  if (measure.hasBase && !total.before) cell.append(make("span", "badge grew", "new"));
+  if (measure.hasBase && !total.after) cell.append(make("span", "badge shrank", "gone"));
   if (KINDS_BY_FILE.has(func.kind)) cell.append(make("span", "file", baseName(func.file)));
   cell.title = [func.name, func.file, func.module].filter(Boolean).join("\n");
   return cell;
@@ -56,11 +63,13 @@ function tableCell(measure, { key, of }, row) {
   if (!of) return nameCell(measure, row);
   const value = of(row);
   if (key === "before" || key === "after") return make("div", "plain", measure.text(value));
+  if (key === "relative") return make("div", "plain", measure.relative(row.total));
+  const isNoise = measure.isNoise(key === "self" ? row.self : row.total);
   const parts = [
-    make("span", "value", measure.signedText(value)),
+    make("span", "value", (isNoise ? "~" : "") + measure.signedText(value)),
     make("span", "share", measure.share(value)),
   ];
-  const cell = make("div", `amount ${value ? measure.trend(value) : "zero"}`, ...parts);
+  const cell = make("div", `amount ${value && !isNoise ? measure.trend(value) : "zero"}`, ...parts);
   return withBar(cell, value / measure.whole);
 }
 
@@ -108,7 +117,7 @@ export class Table {
     this.#measure = measure;
     this.#cursor = 0;
 
-    this.#element.classList.toggle("comparison", measure.profile.hasBase);
+    this.#element.classList.toggle("comparison", measure.hasBase);
     this.#showHeadings(measure, column);
     find(".spacer", this.#body).style.height = `${rows.length * TABLE_ROW_HEIGHT}px`;
     find("#table-count").textContent = plural(rows.length, "function");
@@ -157,13 +166,15 @@ export class Table {
   #showHeadings(measure, sorted) {
     const headings = find(".headings", this.#element);
     const reversed = this.#sort.startsWith("-");
+    while (headings.children.length > columnsFor(measure).length) headings.lastChild?.remove();
     columnsFor(measure).forEach((column, index) => {
       const { key, title, hint, of } = column;
       // The buttons are kept, so that one that was pressed keeps the focus.
       const button =
         headings.querySelectorAll("button")[index] ?? headings.appendChild(make("button", key));
-      button.textContent =
-        measure.signed && (key === "self" || key === "total") ? `${title} change` : title;
+      const isChange = measure.signed && (key === "self" || key === "total");
+      button.textContent = isChange ? `${title} change` : title;
+      button.dataset.basis = isChange && measure.hasBase ? "and % of the base" : "";
       button.title = hint;
       button.dataset.order = column !== sorted ? "" : Boolean(of) === reversed ? "up" : "down";
       button.onclick = () => this.listener.sort(column === sorted && !reversed ? `-${key}` : key);
@@ -199,6 +210,7 @@ export class Table {
       Math.max(body.scrollTop, top + TABLE_ROW_HEIGHT - body.clientHeight),
     );
     this.#highlight(this.#cursor);
+    this.listener.turnTo(this.current);
     this.#fill();
   }
 

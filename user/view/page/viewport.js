@@ -77,15 +77,21 @@ export class Viewport {
     this.scroll = Math.max(0, Math.min(Math.max(this.scroll, least), (depth - 1) * ROW_HEIGHT));
   }
 
+  /** How far across a point is, in weight. @param {{clientX: number}} point */
+  weightAt({ clientX }) {
+    const { x, weight } = this.layout ? spanOf(this.layout.zoom) : { x: 0, weight: 0 };
+    return x + (weight * (clientX - this.scroller.getBoundingClientRect().left)) / this.width;
+  }
+
   /** @param {{clientX: number, clientY: number}} point */
   boxAt({ clientX, clientY }) {
-    if (!this.layout) return null;
     const { left, top } = this.scroller.getBoundingClientRect();
     const y = this.upward ? top + this.scroller.clientHeight - clientY : clientY - top;
-    const { x, weight } = spanOf(this.layout.zoom);
-    const across = (clientX - left) / this.width;
-    if (across < 0 || across >= 1 || y < 0) return null;
-    return this.layout.boxAt(Math.floor((y + this.scroll) / ROW_HEIGHT), x + across * weight);
+    if (!this.layout || clientX < left || clientX >= left + this.width || y < 0) return null;
+    return this.layout.boxAt(
+      Math.floor((y + this.scroll) / ROW_HEIGHT),
+      this.weightAt({ clientX }),
+    );
   }
 
   /** @param {CallNode | null} hovered @param {CallNode | null} selected */
