@@ -19,5 +19,6 @@ bench: $(BUILD)/stacktap library $(TEST_TOOLS) $(BUILD)/tests/bench/minimal.bpf.
 	$(PYTHON) -B tests/bench/symbols.py $(BUILD)/tests/tools/symbolize
 	$(PYTHON) -B tests/bench/report.py $<
 	$(PYTHON) -B tests/bench/flame.py $<
+	$(PYTHON) -B tests/bench/history.py $<
 	$(PYTHON) -B tests/bench/client.py $<
 	$(PYTHON) -B tests/bench/trace.py $<

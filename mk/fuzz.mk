@@ -16,7 +16,8 @@ FUZZED_PATTERNS := base/elf/elf_% base/elf/go_% symbolize/% user/unwind/% user/p
 	$(patsubst %,user/capture/heap/%.c,go_heap go_listings searches) \
 	user/kernel/kernel_types.c \
 	$(patsubst %,user/capture/%.c,usdt/usdt_note usdt/usdt_ring collect/label_decode collect/published) \
-	$(patsubst %,user/view/%.c,columns html html_frames marks_table sums table tree) \
+	$(patsubst %,user/view/%.c,callers columns firefox flat_frames html json marks_table sums table \
+		tree waits windows) user/history/window.c \
 	user/decode/% $(patsubst %,user/trace/%.c,exits landings names needed object planner) \
 	user/session/label_list.c \
 	$(patsubst %,user/control/%.c,control mark_request snapshot_body) \

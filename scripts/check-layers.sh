@@ -50,6 +50,8 @@ check 'user/(client|preload)' base bpf/shared
 check user/profile "$base"
 check user/profile/format "$base" user/profile
 profile='user/profile(/format)?'
+check user/history "$base" "$profile"
+profile="$profile|user/history"
 check user/view "$base" "$profile"
 check user/report "$base" "$profile" symbolize
 check 'user/(decode|kernel)' "$base" bpf/shared
@@ -69,7 +71,7 @@ check user/trace "$lower" bpf/trace
 check user/capture/heap "$lower" user/trace
 lower="$lower|user/capture/heap"
 for part in capture session control agent/push agent/http agent; do
-	check "user/$part" "$lower" user/view
+	check "user/$part" "$lower" 'user/(report|view)'
 	lower="$lower|user/$part"
 done
 check user/cmd "$lower" 'user/(report|trace|view)'

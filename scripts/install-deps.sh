@@ -39,6 +39,8 @@ OTHER_ERLANGS='26 27 28'
 JARS='tools.profiler:async-profiler:4.1 org.apache.commons:commons-math3:3.6.1:jar:sources'
 LATEST_GO=1.27
 PAGE_TOOLS='eslint@9.39.1 @eslint/js@9.39.1 prettier@3.6.2 typescript@5.9.3'
+PAGE_TOOLS="$PAGE_TOOLS @firefox-devtools/profiler-cli@0.10.0 speedscope@1.25.0"
+POSTGRESQL=17
 
 packages='make gcc pkgconf libc6-dev clang bpftool libbpf-dev libelf-dev libdw-dev zlib1g-dev
 	libprotobuf-c-dev protobuf-c-compiler libxxhash-dev libiberty-dev libjansson-dev
@@ -67,7 +69,8 @@ for purpose; do
 		packages="$packages libc6-dbg libcmocka-dev python3 python3-pytest sqlite3 binutils lld
 			util-linux mount mold xz-utils debuginfod crun iproute2 llvm g++ dwz tmux python3-pytest-xdist
 			python3-pytest-timeout python3-greenlet openssl procps strace libbz2-dev libpython3-dev libclang-rt-dev
-			musl-tools libboost-context-dev libgmp-dev libturbojpeg0-dev libjemalloc2 systemtap-sdt-dev"
+			musl-tools libboost-context-dev libgmp-dev libturbojpeg0-dev libjemalloc2 systemtap-sdt-dev
+			linux-perf firefox-esr"
 		command -v chromium >/dev/null || packages="$packages chromium"
 		command -v rustc >/dev/null || packages="$packages rustc"
 		command -v go >/dev/null || packages="$packages golang-go"
@@ -260,6 +263,9 @@ done
 for each in $interpreters; do
 	from_conda "${each%/*}" "${each#*/}" "build/$each"
 done
+
+[ -z "$needs_servers" ] || ls /usr/lib/postgresql/*/bin/pgbench >/dev/null 2>&1 ||
+	from_conda postgresql "$POSTGRESQL" build/postgresql
 
 for version in $dotnets; do
 	from_conda dotnet-runtime "$version" "build/dotnet/$version" --no-deps

@@ -65,6 +65,9 @@ def compare_on_compiler(stacktap, source, rounds):
             ],
             "heaptrack": ["heaptrack", "-o", folder / "heaptrack"],
         }
+        # On the large source, heaptrack's reader runs out of memory.
+        if source is LARGE:
+            del ways["heaptrack"]
         times, chance = {name: [] for name in ways}, random.Random(1)
         for _ in range(rounds):
             for name in chance.sample(list(ways), len(ways)):

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What `stacktap report` reads, on through its steps and into its views and writers. */
 #include "tests/fuzz/fuzz.h"
+#include "user/history/history.h"
 #include "user/profile/compare.h"
 #include "user/profile/filter.h"
 #include "user/profile/format/folded_read.h"
@@ -122,7 +123,7 @@ static void show(const struct profile *profile, size_t choices)
 	check(!profile_with_placeholders(profile, &named));
 
 	struct view view = view_of(named ?: profile);
-	size_t format = choose(&choices, 4);
+	size_t format = choose(&choices, 8);
 
 	view.lines = choose(&choices, 2);
 	view.limit = 3 * choose(&choices, 2);
@@ -134,7 +135,15 @@ static void show(const struct profile *profile, size_t choices)
 		check(!html_format.write(written_stream(&out), &view));
 		check(is_utf8(written_text(&out)));
 	} else {
-		check(!(format == 2 ? top_format : tree_format).write(written_stream(&out), &view));
+		const struct format *const others[] = { &top_format,	 &tree_format,
+							&waits_format,	 &json_format,
+							&firefox_format, &callers_format };
+		char error[PATTERN_ERROR_SIZE];
+
+		check(!pattern_compile("a", false, &view.chosen, error));
+		view.group_by = format < 7 ? view.group_by : NULL;
+		check(!others[format - 2]->write(written_stream(&out), &view));
+		pattern_destroy(view.chosen);
 		check(is_printable(written_text(&out)));
 	}
 }
@@ -145,6 +154,7 @@ static int filter(struct profile **profile)
 	struct filter_options options = {
 		.focus = LIST_OF("a"),
 		.ignore = LIST_OF("^z"),
+		.hide = LIST_OF("^l"),
 		.tags = LIST_OF("bytes=1kb:,x"),
 	};
 
@@ -214,7 +224,7 @@ static void report(struct cursor input)
 	show(profile, choices);
 }
 
-/* The two differ in their seeds, since profile_parse() tells the formats apart. */
+/* The three differ in their seeds, since profile_parse() tells the formats apart. */
 FUZZ(pprof)
 {
 	int64_t time, duration;
@@ -228,6 +238,25 @@ FUZZ(pprof)
 FUZZ(folded)
 {
 	report(input);
+}
+
+FUZZ(perf_script)
+{
+	report(input);
+}
+
+/* A line of a folder's index. */
+FUZZ(window)
+{
+	CLEANUP(window_deinit) struct window window;
+	AUTO_WRITTEN struct written out = {};
+	struct history history = { { &window, .count = 1 } };
+
+	if (!window_from_json(&window, json_loadb((const char *)input.at, input.left, 0, NULL)))
+		return;
+	check(window.time >= 0 && window.end >= window.time);
+	check(!windows_format.write(written_stream(&out), &(struct view){ .history = &history }));
+	check(is_printable(written_text(&out)));
 }
 
 static void check_marks_read_back(const mark_list *marks)

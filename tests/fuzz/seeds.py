@@ -1,6 +1,7 @@
 """What each target starts from. A function gets an empty folder, and yields the inputs."""
 
 import gzip
+import json
 import platform
 import re
 import struct
@@ -67,6 +68,28 @@ def folded(_):
     for text in (compared, numbered):
         yield from of_many_sizes(text, b"\n")
     yield from (b"--- contentionz 1 ---\n500 2 @ 0x401010\n", b"# old\nf profile: total 0\n")
+
+
+def perf_script(_):
+    text = b"""# a header
+Web Content 12/13 [001] 51.250000:     250000 cpu-clock:ppp:
+\tffffffff8172c2a5 kmem_cache_free+0x65 ([kernel.kallsyms])
+\t 1191 (anonymous namespace)::leaf+0x1 (inlined)
+  leaf.c:12
+\t 1100 [unknown] (/tmp/a (deleted))
+
+ app 14 52.000001: sched:sched_switch: prev_comm=app
+ app 14 52.5: 7 page-faults: 4010 main+0x10 (/bin/app)
+"""
+    yield from of_many_sizes(text, b"\n")
+    yield text.decode().encode("utf-16")
+
+
+def window(_):
+    line = {"name": "a", "size": 1, "modified": 2, "time": 10**18, "duration": 10**9, "total": 70}
+    line |= {"process": ["\x1b", 60], "function": ["f", 50], "services": {"a.service": 60}}
+    for kind, unit in ("cpu", "nanoseconds"), ("inuse_space", "bytes"), ("faults", "count"):
+        yield json.dumps(line | {"type": kind, "unit": unit}).encode()
 
 
 def csv(_):
@@ -264,6 +287,7 @@ def words(_):
 
 def requests(_):
     yield from (b"\0[::1]:80?seconds=1.5&pid=12&cgroup=a/../", b"\0localhost?&pid=1&pid")
+    yield b"\0localhost?from=03:12&to=2026-12-25T03:12:00.5Z&base-from=2h&base-to=1h"
     lines = "status,pause,resume,clear,label a=c,label a=,mark 6162 63,timing on,snapshot,stop"
     yield from (b"\1" + line.encode() for line in lines.split(","))
     marks = timelines.marks_text([timelines.HEADER, timelines.mark("load", 1)]).encode()
@@ -283,5 +307,5 @@ MAKERS += python_walk, hotspot_probe, hotspot_frames, v8_blob, v8_frames, merge,
 MAKERS += php_walk, ruby_walk, perl_walk, jit_steps, interpreter_file
 MAKERS += assembly, dotnet_frames, beam_frames
 MAKERS += allocator, usdt_arguments, go_buckets
-MAKERS += pprof, folded, csv, config, words, requests, spool
+MAKERS += pprof, folded, perf_script, window, csv, config, words, requests, spool
 SEEDS = {make.__name__: make for make in MAKERS}

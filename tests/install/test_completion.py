@@ -84,7 +84,7 @@ def test_words_are_offered_by_their_place(shell):
     for line, expected in {
         "stacktap ": set(COMMANDS),
         "stacktap --v": {"--version"},
-        "stacktap record --mode ": {"cpu", "off-cpu", "wall"},
+        "stacktap record --mode ": {"cpu", "off-cpu", "wall", "heap"},
         "stacktap record --mode=w": {"--mode=wall"},
         "stacktap record -d 5 -o ": files,
         "stacktap record -d ": set(),

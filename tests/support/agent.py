@@ -8,6 +8,8 @@ import subprocess
 from support.harness import PATIENCE, STACKTAP, wait_until
 from support.pprof import Profile
 
+INDEX = ".stacktap-index"
+
 
 class Control:
     """The other end of a control socket."""
@@ -68,5 +70,6 @@ class Agent:
 
 
 def read_windows(folder):
-    """Every file there, hidden or not, in the order of their names."""
-    return [Profile(path.read_bytes()) for path in sorted(folder.iterdir())]
+    """Every file there but the index, hidden or not, in the order of their names."""
+    paths = sorted(set(folder.iterdir()) - {folder / INDEX})
+    return [Profile(path.read_bytes()) for path in paths]

@@ -1,6 +1,7 @@
 """Running stacktap report and the real pprof, and reading the tables that they print."""
 
 import functools
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -24,6 +25,10 @@ def report(*arguments, **options):
     outcome = run_report(*arguments, **options)
     assert outcome.returncode == 0, outcome.stderr
     return outcome.stdout
+
+
+def as_json(*arguments):
+    return json.loads(report("--format", "json", *arguments))
 
 
 def folded(*arguments, **options):
@@ -53,6 +58,7 @@ def amount(text):
 def our_top(*arguments, unit="ns"):
     """The whole that shares are of, and each function's self and total."""
     heading, _, titles, *rows = report(f"--unit={unit}", *arguments).splitlines()
+    rows = [row for row in rows if not row.startswith("Merged by name: ")]
     skip = 2 if "base" in titles else 0
     cells = (row.split(None, skip + 4)[skip:] for row in rows)
     table = {cell[4]: (amount(cell[0]), amount(cell[2])) for cell in cells}

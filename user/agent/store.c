@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "base/os/safe_path.h"
+#include "user/history/index.h"
 #include "user/session/async_task.h"
 
 /* Limits memory, since each queued window is a whole profile. */
@@ -92,6 +93,8 @@ static int add_window(struct store *store)
 		return err;
 	store->outcome.bytes = status.st_size;
 	store->outcome.file = (struct own_file){ timespec_ns(status.st_mtim), history_now(store) };
+	if (store->options->format == &pprof_format)
+		index_note(pattern->folder, path, store->tasks[0].window->profile);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/os/guarded_stderr.h"
+#include "base/os/safe_path.h"
 #include "user/capture/target/preflight.h"
 #include "user/cmd/agent_flags.h"
 #include "user/cmd/commands.h"
@@ -102,16 +103,30 @@ static int open_control(struct agent *agent)
 	return control_create(&options, &agent->loop, &agent->control);
 }
 
+/* The agent parses these as root, so it takes none that another user could have made. */
+static bool is_own_window(const void *pattern, const char *name, const struct stat *status)
+{
+	return file_pattern_match(pattern, name, &(struct window_name){}) &&
+	       S_ISREG(status->st_mode) &&
+	       (status->st_uid == geteuid() || status->st_uid == sudo_uid());
+}
+
 static int open_http(struct agent *agent)
 {
 	const struct agent_flags *flags = agent->flags;
 	struct metrics_sources sources = { agent->recorder, windows_counters(agent->windows),
 					   agent->push };
+	const struct store_options *store = flags->windows.store;
+	struct http_options options = flags->http;
 
 	if (!flags->listen)
 		return 0;
+	if (store && store->format == &pprof_format)
+		options.archive =
+			(struct http_archive){ *store->pattern.folder ? store->pattern.folder : ".",
+					       { is_own_window, &store->pattern } };
 	config_blame(&flags->config, "listen*");
-	return http_server_create(&flags->http, &sources, &agent->loop, &agent->http);
+	return http_server_create(&options, &sources, &agent->loop, &agent->http);
 }
 
 /* Opens everything that can fail before sampling starts. */

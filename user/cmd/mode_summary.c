@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "base/text.h"
-#include "user/capture/collect/markers.h"
+#include "base/util.h"
 #include "user/capture/config/modes.h"
+#include "user/profile/own_frames.h"
 #include "user/profile/units.h"
 
 #define SHOWN_PROCESSES 5
@@ -62,61 +62,39 @@ static void print_times(const struct profile *profile)
 			to_seconds(times[THREAD_SLEEPING]), to_seconds(times[THREAD_IO]));
 }
 
-/* Whether the frame is neither the kernel's, the C library's nor a marker. */
-static bool is_programs(const struct profile *profile, const struct profile_location *location)
-{
-	if (location->mapping == PROFILE_NO_MAPPING)
-		return !location->marker;
-
-	const char *file =
-		base_name(profile_string(profile, profile->mappings.items[location->mapping].file));
-
-	return *file != '[' && !starts_with(file, "libc.so") && !starts_with(file, "ld-");
-}
-
-static uint32_t name_at(const struct profile *profile, const struct profile_sample *sample,
-			size_t depth)
-{
-	const struct profile_location *location =
-		&profile->locations.items[sample->locations[depth]];
-
-	return profile_frame_name(profile, location, location->line_count - 1);
-}
-
-/* By the waker's name and its innermost function of its own, or else its leaf. */
-static void add_waker(const struct profile *profile, const struct profile_sample *sample,
+/* By the waker's name and its innermost function of its own. */
+static void add_waker(struct own_frames *own, const struct profile_sample *sample,
 		      struct hashmap *sums)
 {
-	size_t marker = 0, own = 0;
+	const struct profile *profile = own->profile;
+	size_t marker = waker_depth(profile, sample);
 
-	while (marker < sample->depth &&
-	       !location_is_marker(profile, sample->locations[marker], MARKER_WOKEN_BY))
-		marker++;
-	if (marker == sample->depth || !marker)
+	if (marker == sample->depth || !marker ||
+	    own_frames_find(own, sample->locations, marker - 1, true))
 		return;
-	while (own < marker - 1 &&
-	       !is_programs(profile, &profile->locations.items[sample->locations[own]]))
-		own++;
-	own = own < marker - 1 ? own : 0;
-	add_to(sums, name_at(profile, sample, marker - 1),
-	       marker > 1 ? name_at(profile, sample, own) : 0, sample->values[1]);
+	add_to(sums,
+	       profile_frame_name(profile, &profile->locations.items[sample->locations[marker - 1]],
+				  0),
+	       own->names.count ? *own->names.items : 0, sample->values[1]);
 }
 
 static void print_wakers(const struct profile *profile)
 {
 	CLEANUP(hashmap_deinit) struct hashmap sums = {};
+	CLEANUP(own_frames_deinit) struct own_frames own = { .profile = profile };
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		struct profile_sample sample = profile_sample(profile, i);
 
-		add_waker(profile, &sample, &sums);
+		add_waker(&own, &sample, &sums);
 		total += sample.values[1];
 	}
 
 	AUTO_VECTOR ranking wakers = rank(&sums);
 
-	for (size_t i = 0; i < MIN(wakers.count, SHOWN_WAKERS); i++)
+	for (size_t i = 0;
+	     i < MIN(wakers.count, SHOWN_WAKERS) && percent(wakers.items[i].sum, total) >= 1; i++)
 		log_plain("%.1f%% of the time was in waits that %s ended%s%s.",
 			  percent(wakers.items[i].sum, total),
 			  profile_string(profile, wakers.items[i].first),

@@ -6,13 +6,17 @@
 #include "base/log.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/config/modes.h"
+#include "user/cmd/empty_capture.h"
 #include "user/cmd/mode_summary.h"
+#include "user/cmd/symbol_advice.h"
 #include "user/cmd/unnamed_hints.h"
 #include "user/cmd/unread_runtimes.h"
 #include "user/view/hottest.h"
+#include "user/view/waits.h"
 
 #define BAR_WIDTH	  20
 #define HOTTEST_FUNCTIONS 10
+#define SHOWN_CAUSES	  8
 
 /*
  * The summary mentions a problem only if it affects this percentage of the samples or their time.
@@ -62,17 +66,7 @@ static void print_warnings(const struct capture_stats *stats, enum capture_mode 
 		[LOST_MAX_STACKS] =
 			"there were too many programs and cgroups; raise --max-stacks, or use --drop-label exe",
 	};
-	static const char *const reasons[] = {
-		[MODE_CPU] = "the target did not run, or too briefly for this frequency",
-		[MODE_OFF_CPU] = "the target had no thread that blocked",
-		[MODE_WALL] = "the target had no thread that lived long enough",
-		[MODE_HEAP] =
-			"the target allocated little, or has no source of allocations; start it after --, or choose it with -p",
-		[MODE_EVENT] = "the target had fewer such events than the period; lower --period",
-	};
 
-	if (!stats->samples)
-		log_warning("no samples were taken; %s", reasons[mode]);
 	for (int loss = 0; loss < LOSSES; loss++)
 		if (stats->lost[loss])
 			log_warning("%" PRIu64 " %s are [lost] because %s", stats->lost[loss],
@@ -105,9 +99,11 @@ static void print_unnamed(const struct capture_result *result)
 		const char *path = profile_string(result->profile, file->path);
 
 		if (file->is_stripped && share >= WORTH_MENTION && !is_unread_runtime(path) &&
-		    shown++ < UNNAMED_FILES)
+		    shown++ < UNNAMED_FILES) {
 			log_plain("Symbols are missing for %s (in %.0f%% of %s).", path, share,
 				  mode_share_basis(mode_of_profile(result->profile)));
+			symbol_advice_print(result->profile, file->path);
+		}
 	}
 }
 
@@ -149,6 +145,13 @@ static void print_hottest(const struct profile *profile)
 {
 	bool is_heap = mode_of_profile(profile) == MODE_HEAP;
 
+	if (mode_has_waits(mode_of_profile(profile))) {
+		struct view view = view_of(profile);
+
+		view.limit = SHOWN_CAUSES;
+		waits_print(stderr, &view);
+		return;
+	}
 	if (is_heap && heap_has_in_use(profile))
 		hottest_print(stderr, profile, INUSE_SPACE, "function, by bytes in use",
 			      HOTTEST_FUNCTIONS);
@@ -156,13 +159,16 @@ static void print_hottest(const struct profile *profile)
 		      HOTTEST_FUNCTIONS);
 }
 
-void summary_print(const struct capture_result *result, const output_list *outputs)
+void summary_print(const struct capture_options *options, const struct capture_result *result,
+		   const output_list *outputs)
 {
 	const struct capture_stats *stats = &result->stats;
 
 	log_progress_end();
 	if (stats->samples)
 		print_hottest(result->profile);
+	else
+		empty_capture_explain(options);
 	print_warnings(stats, mode_of_profile(result->profile));
 	mode_summary_print(result->profile);
 	log_plain("%" PRIu64 " %s in %.1fs: %.1f%% whole stacks, %" PRIu64 " truncated, %" PRIu64

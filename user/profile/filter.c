@@ -7,7 +7,10 @@
 
 enum {
 	FOCUSED = 1,
-	IGNORED = 2
+	IGNORED = 2,
+	HIDDEN = 4, /* some line of it */
+	SHOWN = 8,
+	EMPTIED = 16,
 };
 
 struct run {
@@ -17,19 +20,23 @@ struct run {
 	bool tags_matched;
 };
 
-static int compile_all(const char *flag, const string_list *texts, pattern_list *patterns)
+int filter_compile(const char *flag, const char *text, struct pattern **pattern)
 {
 	char error[PATTERN_ERROR_SIZE];
+	int err = pattern_compile(text, false, pattern, error);
 
+	return err == -EINVAL ? log_error(err, "%s '%s': %s", flag, text, error) : err;
+}
+
+static int compile_all(const char *flag, const string_list *texts, pattern_list *patterns)
+{
 	vector_for_each(text, texts) {
-		struct pattern *pattern;
 		int err = vector_reserve(patterns, 1) ?:
-				  pattern_compile(*text, false, &pattern, error);
+				  filter_compile(flag, *text, &patterns->items[patterns->count]);
 
 		if (err)
-			return err == -EINVAL ? log_error(err, "%s '%s': %s", flag, *text, error) :
-						err;
-		patterns->items[patterns->count++] = pattern;
+			return err;
+		patterns->count++;
 	}
 	return 0;
 }
@@ -50,7 +57,9 @@ int sample_filter_init(struct sample_filter *filter, const struct filter_options
 
 	int err = compile_all("--focus", &options->focus, &filter->focus);
 
-	return err ?: compile_all("--ignore", &options->ignore, &filter->ignore);
+	err = err ?: compile_all("--ignore", &options->ignore, &filter->ignore);
+	err = err ?: compile_all("--hide", &options->hide, &filter->hide);
+	return err ?: compile_all("--show", &options->show, &filter->show);
 }
 
 static void destroy_all(pattern_list *patterns)
@@ -64,23 +73,25 @@ void sample_filter_deinit(struct sample_filter *filter)
 {
 	destroy_all(&filter->focus);
 	destroy_all(&filter->ignore);
+	destroy_all(&filter->hide);
+	destroy_all(&filter->show);
 	vector_for_each(test, &filter->tags)
 		tag_test_deinit(test);
 	vector_deinit(&filter->tags);
 }
 
-/* By the name or the source file of any of its functions, or by its mapping's file. */
-static int location_matches(const pattern_list *patterns, const struct profile *profile,
-			    const struct profile_location *location)
+/* By the name or the source file of its @nth function, if it has one, or by its mapping's file. */
+static int line_matches(const pattern_list *patterns, const struct profile *profile,
+			const struct profile_location *location, size_t nth)
 {
 	int result = 0;
 
 	vector_for_each(pattern, patterns) {
-		for (size_t i = 0; !result && i < location->line_count; i++) {
+		if (nth < location->line_count) {
 			const struct profile_function *function = profile_function(
-				profile, profile_line(profile, location, i)->function);
+				profile, profile_line(profile, location, nth)->function);
 
-			result = pattern_matches(*pattern, profile, function->name);
+			result = result ?: pattern_matches(*pattern, profile, function->name);
 			result = result ?: pattern_matches(*pattern, profile, function->file);
 		}
 		if (!result && location->mapping != PROFILE_NO_MAPPING)
@@ -90,17 +101,47 @@ static int location_matches(const pattern_list *patterns, const struct profile *
 	return result;
 }
 
-static int match_locations(struct run *run, const struct profile *profile)
+/* Returns what matches the location. It also takes out the lines that are not to be seen. */
+static int match_location(const struct sample_filter *filter, struct profile *profile,
+			  struct profile_location *location)
+{
+	const pattern_list *lists[] = { &filter->focus, &filter->ignore, &filter->hide,
+					&filter->show };
+	struct profile_line *lines = profile->lines.items;
+	uint32_t kept = 0;
+	int all = 0;
+	bool is_seen = false;
+
+	for (size_t nth = 0; nth < MAX(location->line_count, 1); nth++) {
+		int matches = 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+			int result = line_matches(lists[i], profile, location, nth);
+
+			if (result < 0)
+				return result;
+			matches |= result << i;
+		}
+		all |= matches;
+		if (matches & HIDDEN || (filter->show.count && !(matches & SHOWN)))
+			continue;
+		is_seen = true;
+		if (location->line_count)
+			lines[location->first_line + kept++] = lines[location->first_line + nth];
+	}
+	location->line_count = kept;
+	return all | (is_seen ? 0 : EMPTIED);
+}
+
+static int match_locations(struct run *run, struct profile *profile)
 {
 	for (size_t i = 0; i < profile->locations.count; i++) {
-		const struct profile_location *location = &profile->locations.items[i];
-		int focused = location_matches(&run->filter->focus, profile, location);
-		int ignored = location_matches(&run->filter->ignore, profile, location);
+		int matches = match_location(run->filter, profile, &profile->locations.items[i]);
 
-		if (focused < 0 || ignored < 0)
-			return MIN(focused, ignored);
-		run->matches[i] = (focused ? FOCUSED : 0) | (ignored ? IGNORED : 0);
-		run->all_matches |= run->matches[i];
+		if (matches < 0)
+			return matches;
+		run->matches[i] = matches;
+		run->all_matches |= matches;
 	}
 	return 0;
 }
@@ -121,6 +162,7 @@ static int choose(void *context, const struct profile *profile, struct sample_dr
 {
 	struct run *run = context;
 	uint8_t matches = run->filter->focus.count ? 0 : FOCUSED;
+	size_t kept = 0;
 
 	vector_for_each(test, &run->filter->tags) {
 		int result = key_holds(run->filter, test->key, profile, draft);
@@ -129,14 +171,35 @@ static int choose(void *context, const struct profile *profile, struct sample_dr
 			return result;
 	}
 	run->tags_matched = true;
-	vector_for_each(location, &draft->locations)
+	vector_for_each(location, &draft->locations) {
 		matches |= run->matches[*location];
-	return matches == FOCUSED;
+		if (!(run->matches[*location] & EMPTIED))
+			draft->locations.items[kept++] = *location;
+	}
+	draft->locations.count = kept;
+	return (matches & (FOCUSED | IGNORED)) == FOCUSED && (kept || !(matches & EMPTIED));
+}
+
+static void warn_of_idle_options(const struct run *run)
+{
+	const struct sample_filter *filter = run->filter;
+
+	if (filter->focus.count && !(run->all_matches & FOCUSED))
+		log_warning("--focus matches no frame");
+	if (filter->ignore.count && !(run->all_matches & IGNORED))
+		log_warning("--ignore matches no frame");
+	if (filter->hide.count && !(run->all_matches & HIDDEN))
+		log_warning("--hide matches no frame");
+	if (filter->show.count && !(run->all_matches & SHOWN))
+		log_warning("--show matches no frame");
+	if (filter->tags.count && !run->tags_matched)
+		log_warning("--tag matches no sample");
 }
 
 int sample_filter_apply(struct sample_filter *filter, struct profile **profile)
 {
-	if (!filter->focus.count && !filter->ignore.count && !filter->tags.count)
+	if (!filter->focus.count && !filter->ignore.count && !filter->tags.count &&
+	    !filter->hide.count && !filter->show.count)
 		return 0;
 
 	AUTO_FREE uint8_t *matches = malloc((*profile)->locations.count + 1);
@@ -148,11 +211,7 @@ int sample_filter_apply(struct sample_filter *filter, struct profile **profile)
 		return err == -E2BIG ?
 			       log_error(err, "a pattern backtracks too much; simplify it") :
 			       err;
-	if (filter->focus.count && !(run.all_matches & FOCUSED))
-		log_warning("--focus matches no frame");
-	if (filter->ignore.count && !(run.all_matches & IGNORED))
-		log_warning("--ignore matches no frame");
-	if (filter->tags.count && !run.tags_matched)
-		log_warning("--tag matches no sample");
+	if (!filter->is_quiet)
+		warn_of_idle_options(&run);
 	return 0;
 }

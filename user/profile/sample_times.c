@@ -34,6 +34,35 @@ struct time_range profile_sampled_range(const struct profile *profile)
 	return range;
 }
 
+static int compare_times(const void *left, const void *right, void *context)
+{
+	const int64_t *times = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return COMPARE(times[a], times[b]) ?: COMPARE(a, b);
+}
+
+uint32_t *profile_time_order(const struct profile *profile)
+{
+	struct time_key key = time_key_of(profile);
+	size_t count = profile_sample_count(profile);
+	AUTO_FREE uint32_t *order = calloc(count + 1, sizeof(*order));
+	AUTO_FREE int64_t *times = key.key < 0 ? NULL : calloc(count + 1, sizeof(*times));
+
+	if (!order || (key.key >= 0 && !times))
+		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		struct profile_sample sample = profile_sample(profile, i);
+
+		order[i] = i;
+		if (times)
+			times[i] = sample_time(&sample, key);
+	}
+	if (times)
+		qsort_r(order, count, sizeof(*order), compare_times, times);
+	return TAKE(order);
+}
+
 static int drop_time(void *context, const struct profile *profile, struct sample_draft *draft)
 {
 	struct profile_label *kept = draft->labels.items;

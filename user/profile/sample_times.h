@@ -9,6 +9,14 @@ struct time_range {
 	int64_t from, to;
 };
 
+/* A profile that starts at the end is left out, unless the range is only that moment. */
+static inline bool time_range_overlaps(struct time_range range, int64_t time, int64_t duration)
+{
+	if (range.to && time >= range.to)
+		return time == range.from;
+	return !range.from || time >= range.from || (time > 0 && range.from - time < duration);
+}
+
 /*
  * The string indexes of PROFILE_TIME_LABEL and its unit. Each is negative if the profile lacks it.
  */
@@ -30,6 +38,9 @@ int64_t sample_time(const struct profile_sample *sample, struct time_key time);
 
 /* From the first sample to just after the last. Both ends are 0 if no sample has a time. */
 struct time_range profile_sampled_range(const struct profile *profile);
+
+/* Returns the samples' indexes by time, those without one first; or NULL. The caller frees it. */
+uint32_t *profile_time_order(const struct profile *profile);
 
 /* Merges the samples that differ only in time. Returns 0 or -ENOMEM. */
 int profile_drop_times(struct profile **profile);

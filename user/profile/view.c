@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "user/profile/label_text.h"
+#include "user/profile/units.h"
 
 struct view view_of(const struct profile *profile)
 {
@@ -20,21 +21,45 @@ struct view view_of(const struct profile *profile)
 	return view;
 }
 
+/* @sum is of the view's sample type, and @count of the first. */
+static double sample_weight(const struct view *view, uint64_t sum, uint64_t count)
+{
+	const struct profile *profile = view->profile;
+	struct profile_value_type first = profile->sample_types.items[0];
+	const char *name = profile_string(profile, first.type);
+	int64_t one = power_of_ten(unit_decimals(profile_string(profile, first.unit)));
+
+	if (!strcmp(name, "samples") || !strcmp(name, "switches"))
+		return count ? (double)sum / (double)count * (double)one : 0;
+	return (double)MAX(profile->period, 0) *
+	       (profile->period_type.unit == profile->sample_types.items[view->sample_type].unit);
+}
+
 void view_set_type(struct view *view, size_t sample_type)
 {
 	int base_key = profile_find_string(view->profile, PROFILE_BASE_LABEL);
-	uint64_t all = 0, base = 0;
+	uint64_t sums[2] = {}, counts[2] = {}; /* the second is the base's */
 
 	for (size_t i = 0; i < profile_sample_count(view->profile); i++) {
 		struct profile_sample sample = profile_sample(view->profile, i);
+		bool is_base = sample_label(&sample, base_key);
 
-		all += magnitude(sample.values[sample_type]);
-		if (sample_label(&sample, base_key))
-			base += magnitude(sample.values[sample_type]);
+		sums[is_base] += magnitude(sample.values[sample_type]);
+		counts[is_base] += magnitude(sample.values[0]);
 	}
 	view->sample_type = sample_type;
-	view->whole = (int64_t)(base ?: all);
-	view->is_comparison = base;
+	view->whole = (int64_t)(sums[1] ?: sums[0]);
+	view->is_comparison = sums[1];
+	view->weight = sums[1] ? sample_weight(view, sums[0], counts[0]) : 0;
+	view->base_weight = sums[1] ? sample_weight(view, sums[1], counts[1]) : 0;
+}
+
+bool view_is_noise(const struct view *view, int64_t base, int64_t change)
+{
+	double variance = view->base_weight * (view->base_scale ?: 1) * (double)base +
+			  view->weight * (view->scale ?: 1) * ((double)base + (double)change);
+
+	return change && (double)change * (double)change <= 4 * variance;
 }
 
 void paths_init(struct paths *paths, const struct view *view, const char *group_by)
@@ -74,11 +99,32 @@ static int name_string(struct paths *paths, uint32_t string)
 	return (int)paths->by_string.items[string] - 1;
 }
 
+/* The file follows the name's NUL. */
+static int name_with_file(struct paths *paths, const struct profile_function *function)
+{
+	const struct profile *profile = paths->view->profile;
+	AUTO_FREE char *text = NULL;
+	int size = asprintf(&text, "%.*s%c%.*s", MAX_NAME_PART,
+			    profile_string(profile, function->name), '\0', MAX_NAME_PART,
+			    profile_string(profile, function->file));
+
+	return size < 0 ? -ENOMEM : interner_add(&paths->names, text, size);
+}
+
+const char *paths_file(const struct paths *paths, uint32_t name)
+{
+	size_t length = strlen(paths_name(paths, name));
+
+	return paths_name(paths, name) + MIN(length + 1, interner_size(&paths->names, name));
+}
+
 static int name_line(struct paths *paths, const struct profile_line *line)
 {
 	const struct profile *profile = paths->view->profile;
 	const struct profile_function *function = profile_function(profile, line->function);
 
+	if (!paths->view->lines && paths->view->by_file && function->file)
+		return name_with_file(paths, function);
 	if (!paths->view->lines || (!line->line && !function->file))
 		return name_string(paths, function->name);
 
@@ -142,6 +188,7 @@ int paths_get(struct paths *paths, size_t index, struct path *path)
 		err = push_location(paths, &profile->locations.items[sample.locations[i]]);
 	*path = (struct path){ .names = paths->path.items,
 			       .depth = paths->path.count,
+			       .sample = index,
 			       .value = sample.values[paths->view->sample_type],
 			       .is_base = sample_label(&sample, paths->base_key) };
 	return err ?: find_group(paths, &sample, &path->group);

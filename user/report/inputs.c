@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/report/inputs.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "user/profile/format/input.h"
 #include "user/profile/heap_values.h"
-#include "user/profile/merge.h"
+#include "user/report/window_times.h"
 
 struct loader {
 	struct time_range range;
@@ -20,6 +19,7 @@ struct loader {
 	struct profile *only;	 /* the first, which need not be copied unless there is a second */
 	struct merge merge;
 	VECTOR(struct profile *) latest; /* of a folder's heap profiles, one for each host */
+	struct window_times times;	 /* its history is NULL if no times are wanted */
 	size_t out_of_range;
 };
 
@@ -33,23 +33,6 @@ int merge_failure(int err, const char *what)
 	if (err == -EOVERFLOW)
 		return log_error(err, "with %s, the values add up to more than 63 bits", what);
 	return err;
-}
-
-static bool overlaps(int64_t time, int64_t duration, struct time_range range)
-{
-	/* A window that starts at the end is left out, unless the range is only that moment. */
-	if (range.to && time >= range.to)
-		return time == range.from;
-	return !range.from || time >= range.from || (time > 0 && range.from - time < duration);
-}
-
-/* An agent's folder holds thousands of windows, which need not be read to find a few. */
-static bool is_plainly_outside(const char *path, struct time_range range)
-{
-	int64_t time, duration;
-
-	return (range.from || range.to) && profile_peek_time(path, &time, &duration) &&
-	       !overlaps(time, duration, range);
 }
 
 static int warn_of_untimed(int untimed, const char *path)
@@ -69,7 +52,7 @@ static int cut(struct profile **profile, struct time_range range, const char *pa
 /* The next two may cut the profile. They return 1 to keep it, 0 to skip it, or a negative errno. */
 static int keep_inside(struct loader *loader, struct profile **profile, const char *path)
 {
-	if (!overlaps((*profile)->time, (*profile)->duration, loader->range))
+	if (!time_range_overlaps(loader->range, (*profile)->time, (*profile)->duration))
 		return 0;
 	if (loader->needs_times && profile_sample_count(*profile) &&
 	    !profile_sampled_range(*profile).to)
@@ -90,7 +73,8 @@ static int keep_inside(struct loader *loader, struct profile **profile, const ch
 
 static int keep_outside(struct loader *loader, struct profile **profile, const char *path)
 {
-	if (!(*profile)->time || !overlaps((*profile)->time, (*profile)->duration, loader->range))
+	if (!(*profile)->time ||
+	    !time_range_overlaps(loader->range, (*profile)->time, (*profile)->duration))
 		return 1;
 	if (!profile_sampled_range(*profile).to)
 		return 0;
@@ -152,6 +136,21 @@ static int merge_latest(struct loader *loader, const char *folder, int err)
 	return err;
 }
 
+/* What was in use cannot be added up over time, and a timeline has better times already. */
+static bool is_plain_window(const struct profile *profile)
+{
+	return profile->time > 0 && profile->duration > 0 && !heap_has_in_use(profile) &&
+	       !profile_sampled_range(profile).to;
+}
+
+/* Takes back the times that windows have been given. */
+static int stop_timing(struct loader *loader)
+{
+	history_deinit(TAKE(loader->times.history));
+	loader->only = merge_take(&loader->merge);
+	return loader->only ? profile_drop_times(&loader->only) : 0;
+}
+
 static int add_profile(struct loader *loader, struct profile **profile, const char *path,
 		       bool in_folder)
 {
@@ -161,6 +160,11 @@ static int add_profile(struct loader *loader, struct profile **profile, const ch
 	if (verdict <= 0)
 		return verdict;
 	loader->lacks_duration |= (*profile)->duration <= 0 && profile_sample_count(*profile);
+	if (loader->times.history && in_folder && is_plain_window(*profile))
+		return merge_failure(window_times_add(&loader->times, &loader->merge, *profile),
+				     path);
+	if (loader->times.history && stop_timing(loader))
+		return -ENOMEM;
 	if (in_folder && heap_has_in_use(*profile) && host_of(*profile))
 		return hold_back_latest(loader, profile, path);
 	return merge_profile(loader, profile, path);
@@ -168,7 +172,7 @@ static int add_profile(struct loader *loader, struct profile **profile, const ch
 
 static int add_file(struct loader *loader, const char *path, bool in_folder)
 {
-	if (!loader->takes_outside && is_plainly_outside(path, loader->range)) {
+	if (!loader->takes_outside && profile_is_outside(path, loader->range)) {
 		loader->out_of_range++;
 		return 0;
 	}
@@ -184,65 +188,35 @@ static int add_file(struct loader *loader, const char *path, bool in_folder)
 	    (loader->range.from || loader->range.to || loader->needs_times))
 		err = read_failure(&error,
 				   "it does not say when it was taken, which --from and --to need");
-	if (!err || err == -ENOMEM)
-		return err ?: add_profile(loader, &profile, name, in_folder);
-	if (!in_folder)
-		return log_error(err, "%s: %s", name, error.text);
-
-	/* An agent may have pruned it just now. */
-	if (err != -ENOENT)
-		log_warning("leaving out %s: %s", name, error.text);
-	return 0;
+	return err ? profile_load_failure(path, err, &error, in_folder) :
+		     add_profile(loader, &profile, name, in_folder);
 }
 
-/* Files that are still being written are hidden. */
-static int is_visible(const struct dirent *entry)
+static int add_entry(void *loader, const char *path, const struct stat *status)
 {
-	return entry->d_name[0] != '.';
+	(void)status;
+	return add_file(loader, path, true);
 }
 
-static int add_entry(struct loader *loader, const char *folder, const char *name)
-{
-	AUTO_FREE char *path =
-		format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
-	struct stat status;
-
-	if (!path)
-		return -ENOMEM;
-	return !stat(path, &status) && !S_ISREG(status.st_mode) ? 0 : add_file(loader, path, true);
-}
-
-static int add_folder(struct loader *loader, const char *folder)
-{
-	struct dirent **entries;
-	int count = scandir(folder, &entries, is_visible, versionsort), err = 0;
-
-	if (count < 0)
-		return log_error(-errno, "%s: %m", folder);
-	for (int i = 0; i < count; i++) {
-		err = err ?: add_entry(loader, folder, entries[i]->d_name);
-		free(entries[i]);
-	}
-	free(entries);
-	return merge_latest(loader, folder, err);
-}
-
-static int add_path(struct loader *loader, const char *path)
+static int add_path(struct loader *loader, const char *path, struct folder_filter filter)
 {
 	struct stat status;
 
 	if (strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode))
-		return add_folder(loader, path);
+		return merge_latest(loader, path, folder_for_each(path, filter, add_entry, loader));
 	return add_file(loader, path, false);
 }
 
-static int load_all(struct loader *loader, const string_list *paths, struct profile **profile)
+static int load_all(struct loader *loader, const struct inputs *inputs, struct profile **profile)
 {
+	const string_list *paths = &inputs->paths;
 	int err = 0;
 
 	loader->start = loader->taken.from = INT64_MAX;
 	vector_for_each(path, paths)
-		err = err ?: add_path(loader, *path);
+		err = err ?: add_path(loader, *path, inputs->filter);
+	if (!err && loader->times.history && loader->times.history->windows.count < 2)
+		err = stop_timing(loader);
 	*profile = loader->only ?: merge_take(&loader->merge);
 	if (err || *profile)
 		return err;
@@ -277,11 +251,15 @@ static int cut_at_offsets(struct loader *loader, struct span *span, struct profi
 	return err;
 }
 
-int inputs_load(const string_list *paths, struct span *span, struct profile **profile)
+int inputs_load(const struct inputs *inputs, struct span *span, struct history *history,
+		struct profile **profile)
 {
-	struct loader loader = { .range = span_range(span), .needs_times = span_needs_times(span) };
+	const string_list *paths = &inputs->paths;
+	struct loader loader = { .range = span_range(span),
+				 .needs_times = span_needs_times(span),
+				 .times.history = history };
 	AUTO_PROFILE struct profile *result = NULL;
-	int err = load_all(&loader, paths, &result);
+	int err = load_all(&loader, inputs, &result);
 
 	if (!err && span_has_offset(span))
 		err = cut_at_offsets(&loader, span, &result, paths->items[0]);
@@ -294,17 +272,18 @@ int inputs_load(const string_list *paths, struct span *span, struct profile **pr
 	return 0;
 }
 
-int inputs_load_base(const string_list *paths, const struct span *span, struct profile **profile)
+int inputs_load_base(const struct inputs *inputs, const struct span *span, struct profile **profile)
 {
 	struct loader loader = { .range = span_range(span), .takes_outside = span_is_given(span) };
 	AUTO_PROFILE struct profile *result = NULL;
-	int err = load_all(&loader, paths, &result);
+	int err = load_all(&loader, inputs, &result);
 
 	if (err)
 		return err;
 	if (loader.takes_outside && loader.lacks_duration)
 		result->duration = 0;
-	warn_if_empty(result, paths->items[0], span_is_given(span) ? " from any other time" : "");
+	warn_if_empty(result, inputs->paths.items[0],
+		      span_is_given(span) ? " from any other time" : "");
 	*profile = TAKE(result);
 	return 0;
 }

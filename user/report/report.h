@@ -10,8 +10,11 @@
 #include "user/report/inputs.h"
 
 struct report_options {
-	string_list inputs, bases;
-	struct span span; /* of the inputs; the bases give all other times */
+	struct inputs inputs, bases;
+	struct span span;
+	struct span base_span; /* if it is not given, the bases give all times outside ->span */
+	struct filter_options filter;
+	bool wants_history; /* for a page; see inputs_load() */
 	mark_list marks;
 	bool normalize;
 
@@ -20,12 +23,29 @@ struct report_options {
 
 	struct label_frames label_frames;
 	const char *sample_type, *group_by, *unit; /* or NULL */
-	bool lines;
+	bool lines, by_total;
 };
 
+/* What a view points to. */
+struct report_data {
+	struct profile *profile;
+	struct history history;
+};
+
+void report_data_deinit(struct report_data *data);
+
 /*
- * Sets *@profile, and a @view that points to it. With no inputs, the profile holds only marks. The
- * caller destroys *@profile even after a failure. Failures are logged.
+ * Both fill in a zeroed @data, and a @view of it. The caller deinits @data even after a failure.
+ * Failures are logged. With no inputs, the profile holds only marks.
  */
-int report_prepare(const struct report_options *options, struct sample_filter *filter,
-		   struct profile **profile, struct view *view);
+int report_prepare(const struct report_options *options, struct report_data *data,
+		   struct view *view);
+
+/* This one loads only the list of windows, and an empty profile. */
+int report_prepare_history(const struct report_options *options, struct report_data *data,
+			   struct view *view);
+
+static inline bool report_has_base(const struct report_options *options)
+{
+	return options->bases.paths.count || span_is_given(&options->base_span);
+}

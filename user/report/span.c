@@ -49,7 +49,8 @@ static bool find_mark(struct span_end *end, const mark_list *marks, int64_t afte
 	return end->is_mark;
 }
 
-static int parse_end(const char *flag, struct span_end *end, const mark_list *marks, int64_t after)
+static int parse_end(const struct span *span, struct span_end *end, const mark_list *marks,
+		     int64_t after)
 {
 	if (!end->text || find_mark(end, marks, after))
 		return 0;
@@ -58,15 +59,15 @@ static int parse_end(const char *flag, struct span_end *end, const mark_list *ma
 	    !parse_time(end->text, (int64_t)clock_ns(CLOCK_REALTIME), after, &end->time))
 		return 0;
 	return log_error(-EINVAL,
-			 "%s takes a time like " TIME_EXAMPLES
+			 "%s%s takes a time like " TIME_EXAMPLES
 			 ", +2s (from the start) or a name from --marks, not '%s'",
-			 flag, end->text);
+			 span->prefix, end == &span->from ? "from" : "to", end->text);
 }
 
 static int out_of_order(const struct span *span)
 {
-	return log_error(-EINVAL, "--from '%s' is later than --to '%s'", span->from.text,
-			 span->to.text);
+	return log_error(-EINVAL, "%sfrom '%s' is later than %sto '%s'", span->prefix,
+			 span->from.text, span->prefix, span->to.text);
 }
 
 static int check_order(const struct span *span)
@@ -76,9 +77,17 @@ static int check_order(const struct span *span)
 
 int span_parse(struct span *span, const mark_list *marks)
 {
-	int err = parse_end("--from", &span->from, marks, 0);
+	span->is_peak = span->from.text && !strcmp(span->from.text, "peak") &&
+			!find_mark(&span->from, marks, 0);
+	if (span->is_peak)
+		return span->to.text ?
+			       log_error(-EINVAL, "%sfrom peak is one window; leave out %sto",
+					 span->prefix, span->prefix) :
+			       0;
 
-	err = err ?: parse_end("--to", &span->to, marks, span->from.time);
+	int err = parse_end(span, &span->from, marks, 0);
+
+	err = err ?: parse_end(span, &span->to, marks, span->from.time);
 	if (!err && span->to.is_offset && span->to.offset < span->from.offset)
 		return out_of_order(span);
 	return err ?: check_order(span);

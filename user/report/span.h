@@ -13,6 +13,8 @@ struct span_end {
 
 struct span {
 	struct span_end from, to;
+	const char *prefix; /* of its flags: "--" or "--base-" */
+	bool is_peak;	    /* it stands for the busiest window, whose times are yet to be found */
 	struct time_range taken; /* the time covered; set by inputs_load() */
 };
 

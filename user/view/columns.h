@@ -23,4 +23,14 @@ void columns_begin(struct columns *columns, FILE *stream, const struct sums *sum
 /* Prints a row's numbers. The caller then prints its name. */
 void columns_print(struct columns *columns, const struct node *node);
 
+/* Prints @word and the local time, unless @time is 0. */
+void print_date_time(FILE *stream, const char *word, int64_t time);
+
 void columns_print_left_out(FILE *stream, size_t rows);
+
+/* Prints the rows that belong to one function. Returns 0 or -ENOMEM. */
+typedef int print_function_fn(struct columns *columns, const struct node *function);
+
+/* Prints a table of the heaviest functions that the view has chosen, by the pattern of @flag. */
+int columns_print_chosen(FILE *stream, const struct view *view, const char *flag,
+			 print_function_fn *print);

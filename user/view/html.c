@@ -8,7 +8,7 @@
  * shares with the previous sample, the number of further frames, and those frames. The samples are
  * sorted by stack, so most frames are shared.
  *
- * In a timeline, each sample starts with one more number: four times the difference from the
+ * If the samples have times, each starts with one more number: four times the difference from the
  * previous sample's time, plus 2 if that is negative, plus 1 if the sample is otherwise equal to
  * the previous one. In that last case the rest of the sample is left out. A time is in microseconds
  * from the start, or -1 for none.
@@ -20,11 +20,13 @@
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "user/profile/format/format.h"
 #include "user/profile/sample_times.h"
-#include "user/view/html_frames.h"
+#include "user/view/flat_frames.h"
+#include "user/view/html_history.h"
 
 #define DIGIT_BASE 32
 
@@ -35,16 +37,17 @@ static const unsigned char page[] = {
 struct writer {
 	FILE *stream;
 	const struct profile *profile;
-	struct html_frames frames;
+	struct flat_frames frames;
 	struct interner label_sets; /* without the time */
 	struct interner strings;    /* by their index in the profile */
 	json_t *json_label_sets, *json_strings;
-	html_stack stack, previous;
+	flat_stack stack, previous;
 	size_t total_depth;
 	VECTOR(struct profile_label) labels;
 
 	struct time_key time_key;
-	struct time_range timeline; /* zero if no sample has a time */
+	struct time_range timeline; /* zero if there is none */
+	bool has_times;		    /* the samples do */
 	struct profile_sample last;
 	int last_label_set;
 	int64_t last_time;
@@ -62,15 +65,6 @@ static json_t *profile_text(const struct writer *writer, uint32_t string)
 	return json_string(profile_string(writer->profile, string));
 }
 
-/* Unlike a profile's strings, @text may hold any bytes. */
-static json_t *outside_text(const char *text)
-{
-	size_t size = TEXT_ESCAPED_SIZE(strlen(text ?: ""));
-	AUTO_FREE char *valid = malloc(size);
-
-	return valid ? json_stringn(valid, text_escape(valid, size, text ?: "", TEXT_DATA)) : NULL;
-}
-
 /* Returns the index in the page's strings of the profile's @string, or NULL if out of memory. */
 static json_t *string_index(struct writer *writer, uint32_t string)
 {
@@ -81,17 +75,6 @@ static json_t *string_index(struct writer *writer, uint32_t string)
 	     json_array_append_new(writer->json_strings, profile_text(writer, string))))
 		return NULL;
 	return json_integer(index);
-}
-
-/*
- * Appends @item. On failure it releases both and returns NULL, so a loop can check once at its end.
- */
-static json_t *append(json_t *array, json_t *item)
-{
-	if (!json_array_append_new(array, item))
-		return array;
-	json_decref(array);
-	return NULL;
 }
 
 /* A numeric label is written as text, because JavaScript would round a large number. */
@@ -123,13 +106,13 @@ static int find_label_set(struct writer *writer, const struct profile_sample *sa
 	json_t *labels = json_array();
 
 	vector_for_each(label, &writer->labels)
-		labels = append(labels, describe_label(writer, label));
+		labels = json_append(labels, describe_label(writer, label));
 	return json_array_append_new(writer->json_label_sets, labels) ? -ENOMEM : index;
 }
 
 static void put_stack(struct writer *writer)
 {
-	html_stack stack = writer->stack, previous = writer->previous;
+	flat_stack stack = writer->stack, previous = writer->previous;
 	size_t shared = 0;
 
 	while (shared < MIN(stack.count, previous.count) &&
@@ -171,11 +154,11 @@ static int put_sample(struct writer *writer, size_t index)
 	struct profile_sample sample = profile_sample(writer->profile, index);
 	int label_set = find_label_set(writer, &sample);
 
-	if (label_set >= 0 && writer->timeline.to && put_time(writer, &sample, label_set)) {
+	if (label_set >= 0 && writer->has_times && put_time(writer, &sample, label_set)) {
 		writer->total_depth += writer->previous.count;
 		return 0;
 	}
-	if (label_set < 0 || html_frames_of(&writer->frames, &sample, &writer->stack))
+	if (label_set < 0 || flat_frames_of(&writer->frames, &sample, &writer->stack))
 		return -ENOMEM;
 	put_number(writer, label_set);
 	for (size_t i = 0; i < writer->profile->sample_types.count; i++) {
@@ -224,13 +207,14 @@ static json_t *describe_frames(struct writer *writer)
 	json_t *frames = json_array();
 
 	for (size_t i = 0; i < interner_count(&writer->frames.frames); i++) {
-		const struct html_frame *frame = interner_data(&writer->frames.frames, i);
+		const struct flat_frame *frame = interner_data(&writer->frames.frames, i);
 
-		frames = append(frames, json_pack("[oooIii]", string_index(writer, frame->name),
-						  string_index(writer, frame->file),
-						  string_index(writer, frame->module),
-						  (json_int_t)frame->line, (int)frame->kind,
-						  (int)frame->inlined));
+		frames =
+			json_append(frames, json_pack("[oooIii]", string_index(writer, frame->name),
+						      string_index(writer, frame->file),
+						      string_index(writer, frame->module),
+						      (json_int_t)frame->line, (int)frame->kind,
+						      (int)frame->inlined));
 	}
 	return frames;
 }
@@ -247,29 +231,38 @@ static json_t *describe_facts(const struct writer *writer)
 	json_t *types = json_array(), *comments = json_array();
 
 	vector_for_each(type, &profile->sample_types)
-		types = append(types, describe_type(writer, type));
+		types = json_append(types, describe_type(writer, type));
 	vector_for_each(comment, &profile->comments)
-		comments = append(comments, profile_text(writer, *comment));
+		comments = json_append(comments, profile_text(writer, *comment));
 	return json_pack("{so so sI sI sI so}", "types", types, "comments", comments, "time",
 			 (json_int_t)profile->time, "duration", (json_int_t)profile->duration,
 			 "period", (json_int_t)profile->period, "periodType",
 			 describe_type(writer, &profile->period_type));
 }
 
-/* The profile's own time, widened to hold every sample. */
-static struct time_range timeline_of(const struct profile *profile)
+/* That of the windows, or the profile's own time, widened to hold every sample. */
+static struct time_range timeline_of(const struct view *view)
 {
+	const struct profile *profile = view->profile;
 	struct time_range range = profile_sampled_range(profile);
 	int64_t end;
 
+	if (view->history) {
+		range = (struct time_range){ view->history->windows.items->time, 0 };
+		vector_for_each(window, &view->history->windows)
+			range.to = MAX(range.to, MAX(window->end, range.from + 1));
+		return range;
+	}
 	if (!range.to || profile->time <= 0 ||
 	    __builtin_add_overflow(profile->time, profile->duration, &end))
 		return range;
 	return (struct time_range){ MIN(range.from, profile->time), MAX(range.to, end) };
 }
 
-static json_t *describe_timeline(const struct writer *writer, const mark_list *marks)
+static json_t *describe_timeline(const struct writer *writer, const struct view *view)
 {
+	const mark_list *marks = &view->profile->marks;
+
 	if (!writer->timeline.to)
 		return json_null();
 
@@ -281,20 +274,25 @@ static json_t *describe_timeline(const struct writer *writer, const mark_list *m
 		const struct mark *mark = &marks->items[i];
 
 		if (mark->wall_time_us >= start && mark->wall_time_us - start <= span)
-			drawn = append(drawn, json_pack("{ss ss sI sI sI}", "name", mark->name,
-							"metadata", mark->metadata, "time",
-							(json_int_t)(mark->wall_time_us - start),
-							"pid", (json_int_t)mark->pid, "rss",
-							(json_int_t)mark->rss_kb));
+			drawn = json_append(drawn,
+					    json_pack("{ss ss sI sI sI}", "name", mark->name,
+						      "metadata", mark->metadata, "time",
+						      (json_int_t)(mark->wall_time_us - start),
+						      "pid", (json_int_t)mark->pid, "rss",
+						      (json_int_t)mark->rss_kb));
 	}
-	return json_pack("{sI so}", "span", (json_int_t)span, "marks", drawn);
+	return json_pack("{sI sI so so}", "start", (json_int_t)start, "span", (json_int_t)span,
+			 "marks", drawn, "history",
+			 view->history ? html_history(view, writer->timeline.from) : json_null());
 }
 
 static json_t *describe_options(const struct view *view)
 {
-	return json_pack("{so sI so so sb}", "title", outside_text(view->title), "type",
-			 (json_int_t)view->sample_type, "group", outside_text(view->root), "unit",
-			 outside_text(view->unit), "comparison", view->is_comparison);
+	return json_pack("{so so sI so so sb s[ff]}", "title", json_text(view->title), "base",
+			 json_text(view->base_title), "type", (json_int_t)view->sample_type,
+			 "group", json_text(view->root), "unit", json_text(view->unit),
+			 "comparison", view->is_comparison, "scales", view->base_scale ?: 1,
+			 view->scale ?: 1);
 }
 
 /* Escapes '<', the only character that can end a script element or change how it is parsed. */
@@ -311,13 +309,12 @@ static int put_json_text(const char *text, size_t size, void *stream)
 
 static int put_description(struct writer *writer, const struct view *view)
 {
-	json_t *all =
-		json_pack("{so so sI sI so sO sO so}", "options", describe_options(view), "facts",
-			  describe_facts(writer), "sampleCount",
-			  (json_int_t)profile_sample_count(writer->profile), "totalDepth",
-			  (json_int_t)writer->total_depth, "frames", describe_frames(writer),
-			  "labelSets", writer->json_label_sets, "strings", writer->json_strings,
-			  "timeline", describe_timeline(writer, &view->profile->marks));
+	json_t *all = json_pack("{so so sI sI so sO sO so}", "options", describe_options(view),
+				"facts", describe_facts(writer), "sampleCount",
+				(json_int_t)profile_sample_count(writer->profile), "totalDepth",
+				(json_int_t)writer->total_depth, "frames", describe_frames(writer),
+				"labelSets", writer->json_label_sets, "strings",
+				writer->json_strings, "timeline", describe_timeline(writer, view));
 
 	fputs("<script id=\"profile\" type=\"application/json\">", writer->stream);
 
@@ -335,7 +332,8 @@ static int html_write(FILE *stream, const struct view *view)
 				 .profile = profile,
 				 .frames.profile = profile,
 				 .time_key = time_key_of(profile),
-				 .timeline = timeline_of(profile),
+				 .timeline = timeline_of(view),
+				 .has_times = !view->is_served && timeline_of(view).to,
 				 .json_label_sets = json_array(),
 				 .json_strings = json_array() };
 
@@ -346,7 +344,7 @@ static int html_write(FILE *stream, const struct view *view)
 	fflush(stream);
 	err = err ?: stream_error(stream);
 
-	html_frames_deinit(&writer.frames);
+	flat_frames_deinit(&writer.frames);
 	interner_deinit(&writer.label_sets);
 	interner_deinit(&writer.strings);
 	json_decref(writer.json_label_sets);

@@ -22,8 +22,7 @@ static int add_node(struct sums *sums, uint32_t parent, uint32_t name, bool is_g
 
 static void add_amount(struct amount *amount, const struct path *path)
 {
-	amount->value += path->value;
-	amount->base -= path->is_base ? path->value : 0;
+	amount_add(amount, (struct amount){ path->value, path->is_base ? -path->value : 0 });
 }
 
 /* Adds sample number @sample to @parent's child called @name, and returns that child's index. */
@@ -146,7 +145,7 @@ static int add_up(struct sums *sums, const struct view *view, struct method meth
 
 int sums_by_function(struct sums *sums, const struct view *view)
 {
-	return add_up(sums, view, (struct method){ .by_self = true });
+	return add_up(sums, view, (struct method){ .by_self = !view->by_total });
 }
 
 int sums_by_path(struct sums *sums, const struct view *view)
@@ -159,6 +158,13 @@ int sums_by_edited(struct sums *sums, const struct view *view, path_edit_fn *edi
 {
 	return add_up(sums, view,
 		      (struct method){ .by_self = by_self, .edit = edit, .context = context });
+}
+
+int sums_by_edited_path(struct sums *sums, const struct view *view, path_edit_fn *edit,
+			void *context)
+{
+	return add_up(sums, view,
+		      (struct method){ .as_tree = true, .edit = edit, .context = context });
 }
 
 void sums_deinit(struct sums *sums)

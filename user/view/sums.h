@@ -11,6 +11,12 @@ struct amount {
 	int64_t value, base;
 };
 
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+	sum->value += more.value;
+	sum->base += more.base;
+}
+
 struct node {
 	uint32_t name; /* in ->paths; NO_GROUP for the group of the samples that lack the label */
 	uint32_t parent, first_child, next_sibling;
@@ -48,6 +54,10 @@ typedef int path_edit_fn(void *context, struct paths *paths, struct path *path);
  */
 int sums_by_edited(struct sums *sums, const struct view *view, path_edit_fn *edit, void *context,
 		   bool by_self);
+
+/* The same, but the names that remain are a path in a tree. */
+int sums_by_edited_path(struct sums *sums, const struct view *view, path_edit_fn *edit,
+			void *context);
 
 /* Orders the rows of a table: by self amount, and then by total. */
 int node_compare_by_self(const struct node *a, const struct node *b);

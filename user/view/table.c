@@ -9,10 +9,13 @@
 #include "user/view/columns.h"
 #include "user/view/marks_table.h"
 
-static int compare_rows(const void *left, const void *right)
+static int compare_rows(const void *left, const void *right, void *by_total)
 {
 	const struct node *a = *(const struct node **)left, *b = *(const struct node **)right;
 
+	if (*(const bool *)by_total)
+		return COMPARE(magnitude(b->total.value), magnitude(a->total.value)) ?:
+										       COMPARE(a, b);
 	return node_compare_by_self(a, b) ?: COMPARE(a, b);
 }
 
@@ -29,7 +32,7 @@ static int share_rows(const struct sums *sums, size_t *rows, size_t *left_out)
 		if (!node->is_group && !node_is_blank(node) && vector_push(&functions, node))
 			return -ENOMEM;
 	if (functions.count > limit)
-		vector_sort(&functions, compare_rows);
+		vector_sort_with(&functions, compare_rows, &(bool){ sums->paths.view->by_total });
 	for (size_t i = 0; i < MIN(functions.count, limit); i++)
 		rows[functions.items[i]->parent]++;
 	*left_out = functions.count - MIN(functions.count, limit);
@@ -73,6 +76,54 @@ static void print_groups(struct columns *columns, const size_t *rows)
 	}
 }
 
+/* Sets @shared for each of the profile's strings that names functions in different files. */
+static int find_shared_names(const struct profile *profile, bool *shared)
+{
+	AUTO_FREE uint32_t *files = calloc(interner_count(&profile->strings), sizeof(*files));
+
+	if (!files)
+		return -ENOMEM;
+	vector_for_each(line, &profile->lines) {
+		const struct profile_function *function = profile_function(profile, line->function);
+		uint32_t *file = &files[function->name];
+
+		shared[function->name] |= function->file && *file && *file != function->file;
+		*file = *file ?: function->file;
+	}
+	return 0;
+}
+
+/* Says how many of the rows that are shown add up several functions, and names the first. */
+static int print_merged(FILE *stream, const struct sums *sums, const size_t *rows)
+{
+	const struct profile *profile = sums->paths.view->profile;
+	AUTO_FREE bool *shared = calloc(interner_count(&profile->strings), sizeof(*shared));
+	const char *first = NULL;
+	size_t count = 0;
+
+	if (!shared || find_shared_names(profile, shared))
+		return -ENOMEM;
+	vector_for_each(parent, &sums->nodes) {
+		size_t left = rows[parent - sums->nodes.items];
+
+		for (const struct node *node = sums_node(sums, parent->first_child); node && left--;
+		     node = sums_node(sums, node->next_sibling)) {
+			int name = profile_find_string(profile, sums_name(sums, node));
+
+			if (name > 0 && shared[name] && !count++)
+				first = sums_name(sums, node);
+		}
+	}
+	if (!first)
+		return 0;
+	fputs("Merged by name: ", stream);
+	text_print(stream, first);
+	if (count > 1)
+		fprintf(stream, " and %zu more", count - 1);
+	fputs("; --lines or --format json keeps the functions of different files apart\n", stream);
+	return 0;
+}
+
 int table_write(FILE *stream, const struct view *view)
 {
 	CLEANUP(sums_deinit) struct sums sums;
@@ -90,7 +141,8 @@ int table_write(FILE *stream, const struct view *view)
 	else
 		print_functions(&columns, sums.nodes.items, rows[0]);
 	columns_print_left_out(stream, left_out);
-	return marks_table_append(stream, &view->profile->marks);
+	return print_merged(stream, &sums, rows) ?:
+						   marks_table_append(stream, &view->profile->marks);
 }
 
 const struct format top_format = {

@@ -38,6 +38,11 @@ static void serve_flame_graph(struct http_server *server, struct http_client *cl
 	http_serve_flame_graph(&server->profiles, client);
 }
 
+static void serve_history(struct http_server *server, struct http_client *client)
+{
+	http_serve_history(&server->profiles, client);
+}
+
 static void serve_pprof(struct http_server *server, struct http_client *client)
 {
 	http_serve_pprof(&server->profiles, client);
@@ -69,6 +74,7 @@ static const struct route {
 	bool shows_no_profile; /* and starts no sampling, so any local user may ask */
 } routes[] = {
 	{ .path = "/", .serve = serve_flame_graph },
+	{ .path = "/history", .serve = serve_history },
 	{ .path = "/debug/pprof/profile", .serve = serve_pprof },
 	{ .path = "/metrics", .serve = serve_metrics, .shows_no_profile = true },
 	{ .path = "/healthz",
@@ -155,8 +161,9 @@ static void dispatch(struct http_server *server, struct http_client *client, con
 		http_answer_error(client, MHD_HTTP_UNAUTHORIZED,
 				  "send the agent's token, as a bearer token or as the password");
 	else if (!route)
-		http_answer_error(client, MHD_HTTP_NOT_FOUND,
-				  "there are only /, /debug/pprof/profile, /metrics and /healthz");
+		http_answer_error(
+			client, MHD_HTTP_NOT_FOUND,
+			"there are only /, /history, /debug/pprof/profile, /metrics and /healthz");
 	else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		http_answer_error(client, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
 	else if (has_body(client))
@@ -268,6 +275,7 @@ int http_server_create(const struct http_options *options, const struct metrics_
 		return -ENOMEM;
 	server->clients.loop = loop;
 	server->profiles.recorder = sources->recorder;
+	server->profiles.archive = options->archive;
 	server->sources = *sources;
 	server->is_public = options->is_public;
 	server->is_loopback = http_address_is_loopback(&options->address);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "user/agent/http/http_address.h"
+#include "user/agent/http/http_history.h"
 #include "user/agent/http/metrics.h"
 
 struct http_server;
@@ -15,6 +16,7 @@ struct http_options {
 	union http_address address;
 	const char *token_file; /* or NULL */
 	bool is_public;		/* --listen-no-token: any client may take profiles */
+	struct http_archive archive;
 };
 
 /*

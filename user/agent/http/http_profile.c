@@ -3,19 +3,17 @@
 
 #include <sys/mman.h>
 
-#include "user/agent/http/http_query.h"
-#include "user/profile/format/format.h"
-
 struct http_page {
 	const struct format *format;
 	uint64_t default_duration;
-	bool shows_recent;
+	bool shows_recent, has_overview;
 };
 
 /* 30 s is also the default of Go's net/http/pprof. */
 static const struct http_page pprof = { &pprof_format, 30 * NSEC_PER_SEC, .shows_recent = false };
 static const struct http_page flame_graph = { &html_format, 5 * NSEC_PER_SEC,
 					      .shows_recent = true };
+static const struct http_page history = { &html_format, .has_overview = true };
 
 static void stop_work(struct http_slot *slot)
 {
@@ -40,6 +38,12 @@ static void answer_failure(struct http_client *client, int error)
 	if (error == -ENODATA)
 		http_answer_error(client, MHD_HTTP_SERVICE_UNAVAILABLE,
 				  "nothing is being sampled; if paused, run stacktap ctl resume");
+	else if (error == -ENOENT)
+		http_answer_error(client, MHD_HTTP_NOT_FOUND, "no stored window is from that time");
+	else if (error == -E2BIG)
+		http_answer_error(client, MHD_HTTP_BAD_REQUEST,
+				  "that range has more than %d windows; choose a shorter one",
+				  MAX_SERVED_WINDOWS);
 	else if (error == -ESHUTDOWN)
 		http_answer_error(client, MHD_HTTP_SERVICE_UNAVAILABLE, "the agent is stopping");
 	else
@@ -60,6 +64,8 @@ static int encode(void *context, int fd)
 
 	if (!stream)
 		return -errno;
+	if (slot->archive)
+		return http_history_write(stream, slot->page->format, slot->archive, &slot->ranges, slot->page->has_overview) ?: fflush(stream) ? -errno : 0;
 
 	char host[HOST_NAME_MAX + 1] = "stacktap";
 	struct profile profile = *slot->profile;
@@ -135,9 +141,22 @@ static int start_sampling(struct http_slot *slot, struct recorder *recorder,
 	return err ?: loop_add(slot->client->all->loop, &slot->timer);
 }
 
-static int start(struct http_slot *slot, struct recorder *recorder, const struct http_query *query)
+static bool is_about_the_past(const struct http_page *page, const struct http_query *query)
 {
-	if (slot->page->shows_recent && !query->duration && !query->pid && !query->cgroup[0]) {
+	return page->has_overview || http_query_has_range(query);
+}
+
+static int start(struct http_slot *slot, const struct http_profiles *profiles,
+		 const struct http_query *query)
+{
+	struct recorder *recorder = profiles->recorder;
+
+	if (is_about_the_past(slot->page, query)) {
+		slot->archive = &profiles->archive;
+		slot->ranges = query->ranges;
+		return start_encoding(slot, NULL);
+	}
+	if (slot->page->shows_recent && !http_query_samples(query)) {
 		int err = recorder_recent(recorder, on_sampled, slot, &slot->subscriber);
 
 		if (err != -ENODATA)
@@ -169,6 +188,10 @@ static void serve(struct http_profiles *profiles, struct http_client *client,
 	struct http_query query;
 	const char *problem = http_query_parse(client, &query);
 
+	if (!problem && page->has_overview && http_query_samples(&query))
+		problem = "/history shows stored windows, and takes no seconds, cgroup or pid";
+	if (!problem && is_about_the_past(page, &query) && !profiles->archive.folder)
+		problem = "this agent stores no pprof windows; give it --output";
 	if (problem) {
 		http_answer_error(client, MHD_HTTP_BAD_REQUEST, "%s", problem);
 		return;
@@ -183,7 +206,7 @@ static void serve(struct http_profiles *profiles, struct http_client *client,
 		return;
 	}
 
-	int err = profiles->is_stopped ? -ESHUTDOWN : start(slot, profiles->recorder, &query);
+	int err = profiles->is_stopped ? -ESHUTDOWN : start(slot, profiles, &query);
 
 	if (err)
 		fail(slot, err);
@@ -199,6 +222,11 @@ void http_serve_pprof(struct http_profiles *profiles, struct http_client *client
 void http_serve_flame_graph(struct http_profiles *profiles, struct http_client *client)
 {
 	serve(profiles, client, &flame_graph);
+}
+
+void http_serve_history(struct http_profiles *profiles, struct http_client *client)
+{
+	serve(profiles, client, &history);
 }
 
 void http_profiles_stop(struct http_profiles *profiles)

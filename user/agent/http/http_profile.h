@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "user/agent/http/http_client.h"
+#include "user/agent/http/http_history.h"
 #include "user/session/async_task.h"
 #include "user/session/recorder.h"
 
@@ -20,14 +20,17 @@ struct http_slot {
 	const struct http_page *page;
 	struct subscriber *subscriber;
 	struct loop_source timer;
-	const struct profile *profile; /* for the async task, in its copy of our memory */
+	const struct profile *profile;	    /* for the async task, in its copy of our memory */
+	const struct http_archive *archive; /* if the answer comes from there instead */
+	struct http_ranges ranges;
 	struct async_task async_task;
 	int file;
 };
 
-/* The owner sets ->recorder, and zeroes the rest. */
+/* The owner sets the first two, and zeroes the rest. */
 struct http_profiles {
 	struct recorder *recorder;
+	struct http_archive archive;
 	bool is_stopped;
 	struct http_slot slots[HTTP_MAX_PROFILES];
 };
@@ -36,6 +39,8 @@ void http_serve_pprof(struct http_profiles *profiles, struct http_client *client
 
 /* With no parameters, it shows the latest window if there is one. */
 void http_serve_flame_graph(struct http_profiles *profiles, struct http_client *client);
+
+void http_serve_history(struct http_profiles *profiles, struct http_client *client);
 
 /* Answers the pending requests, and any later ones, with "the agent is stopping". */
 void http_profiles_stop(struct http_profiles *profiles);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "base/time_parse.h"
 #include "base/util.h"
 #include "user/process/cgroup.h"
 
@@ -21,6 +22,7 @@ struct parser {
 	struct http_query *query;
 	unsigned int seen; /* a bit for each of parameters[] */
 	const char *problem;
+	const char *times[2][2]; /* from and to, of what is shown and of the base */
 };
 
 static const char *parse_seconds(const char *text, struct http_query *query)
@@ -65,10 +67,15 @@ static const char *parse_cgroup(const char *text, struct http_query *query)
 	return stat(path, &status) || !S_ISDIR(status.st_mode) ? "cgroup names no v2 cgroup" : NULL;
 }
 
+/* The times come first, and are parsed last, since a time of day in "to" depends on "from". */
 static const struct parameter {
 	const char *key;
 	const char *(*parse)(const char *text, struct http_query *query);
 } parameters[] = {
+	{ "from", NULL },
+	{ "to", NULL },
+	{ "base-from", NULL },
+	{ "base-to", NULL },
 	{ "seconds", parse_seconds },
 	{ "pid", parse_pid },
 	{ "cgroup", parse_cgroup },
@@ -82,9 +89,22 @@ static const char *parse_parameter(struct parser *parser, const char *key, const
 		if (parser->seen & 1U << i)
 			return "each parameter can be given only once";
 		parser->seen |= 1U << i;
-		return parameters[i].parse(value, parser->query);
+		if (parameters[i].parse)
+			return parameters[i].parse(value, parser->query);
+		parser->times[i / 2][i % 2] = value;
+		return NULL;
 	}
-	return "unknown parameter; there are seconds, cgroup and pid";
+	return "unknown parameter; there are seconds, cgroup, pid, from, to, base-from and base-to";
+}
+
+static const char *parse_range(const char *const texts[2], struct time_range *range)
+{
+	int64_t now = (int64_t)clock_ns(CLOCK_REALTIME);
+
+	if ((texts[0] && parse_time(texts[0], now, 0, &range->from)) ||
+	    (texts[1] && parse_time(texts[1], now, range->from, &range->to)))
+		return "from and to take a time like " TIME_EXAMPLES;
+	return range->to && range->to < range->from ? "from is later than to" : NULL;
 }
 
 static enum MHD_Result on_parameter(void *context, enum MHD_ValueKind kind, const char *key,
@@ -108,5 +128,9 @@ const char *http_query_parse(const struct http_client *client, struct http_query
 	*query = (struct http_query){};
 	mhd.get_connection_values_n(client->connection, MHD_GET_ARGUMENT_KIND, on_parameter,
 				    &parser);
+	parser.problem = parser.problem ?: parse_range(parser.times[0], &query->ranges.shown);
+	parser.problem = parser.problem ?: parse_range(parser.times[1], &query->ranges.base);
+	if (!parser.problem && http_query_has_range(query) && http_query_samples(query))
+		return "from and to choose stored windows, and take no seconds, cgroup or pid";
 	return parser.problem;
 }

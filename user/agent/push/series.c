@@ -10,17 +10,15 @@
 #include "user/profile/label_budget.h"
 #include "user/profile/merge.h"
 
-/* What both Pyroscope and OpenTelemetry call it. */
-#define NO_SERVICE "unknown_service"
-
 struct relabeller {
 	struct profile *window;
 	const struct label_style *style;
 	bool has_lost_labels;
 
 	/* Strings of the window. */
-	uint32_t service_key, host_key, pod_key, unit_key, process_key, no_service, our_host;
+	uint32_t service_key, host_key, no_service, our_host;
 	uint32_t time_key;
+	struct service_keys service_keys;
 	struct hashmap keys; /* from a key to its converted form */
 
 	/* For the labels that programs have published. */
@@ -40,9 +38,6 @@ static int add_strings(struct relabeller *relabeller)
 	} strings[] = {
 		{ &relabeller->service_key, SERVICE_LABEL },
 		{ &relabeller->host_key, HOST_LABEL },
-		{ &relabeller->pod_key, "pod" },
-		{ &relabeller->unit_key, "systemd_unit" },
-		{ &relabeller->process_key, "process" },
 		{ &relabeller->time_key, PROFILE_TIME_LABEL },
 		{ &relabeller->no_service, NO_SERVICE },
 		{ &relabeller->our_host, system.nodename[0] ? system.nodename : "localhost" },
@@ -55,6 +50,7 @@ static int add_strings(struct relabeller *relabeller)
 			return index;
 		*strings[i].index = index;
 	}
+	relabeller->service_keys = service_keys_of(relabeller->window);
 	return 0;
 }
 
@@ -64,20 +60,6 @@ static uint32_t text_of(const struct profile_sample *sample, uint32_t key)
 	const struct profile_label *label = sample_label(sample, (int)key);
 
 	return label && !label->is_published ? label->text : 0;
-}
-
-static uint32_t service_of(const struct relabeller *relabeller, const struct profile_sample *sample)
-{
-	uint32_t unit = text_of(sample, relabeller->unit_key);
-	uint32_t service = text_of(sample, relabeller->service_key);
-
-	service = service ?: text_of(sample, relabeller->pod_key);
-
-	/* A scope stands for one login or one run, not for a program. */
-	if (!service && ends_with(profile_string(relabeller->window, unit), ".service"))
-		service = unit;
-	service = service ?: text_of(sample, relabeller->process_key);
-	return service ?: relabeller->no_service;
 }
 
 /* These two return the index of a string. */
@@ -182,7 +164,10 @@ static int relabel(void *context, const struct profile *window, struct sample_dr
 {
 	struct relabeller *relabeller = context;
 	struct profile_sample sample = profile_sample(window, draft->index);
-	struct profile_label service = { .text = service_of(relabeller, &sample) };
+	struct profile_label service = {
+		.text = service_of(window, relabeller->service_keys, &sample) ?:
+										relabeller->no_service
+	};
 	struct profile_label host = { .text = text_of(&sample, relabeller->host_key) };
 
 	host.text = host.text ?: relabeller->our_host;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/util.h"
-#include "user/profile/profile.h"
+#include "user/profile/service.h"
 
 /* Pyroscope allows 30. The rest are the two below, the profile's name, and those that it adds. */
 #define MAX_SERIES_LABELS 24
@@ -19,8 +19,7 @@
 #define MAX_SERIES_VALUES 100
 #define MAX_SERIES_SETS	  1000
 
-#define SERVICE_LABEL "service_name"
-#define HOST_LABEL    "host"
+#define HOST_LABEL "host"
 
 struct label_style {
 	/* Returns the key to send, which may be @key, changed in place. */

@@ -8,7 +8,8 @@
 
 #define FORMAT_ADDRESS(name) &name##_format,
 
-static const struct format *const formats[] = { EACH_REPORT_FORMAT(FORMAT_ADDRESS) };
+static const struct format *const formats[] = { EACH_REPORT_FORMAT(FORMAT_ADDRESS) &
+						perf_script_format };
 
 #define TEXT	     ".txt"
 #define GZIPPED_TEXT ".folded.gz .collapsed.gz .html.gz .htm.gz .txt.gz .json.gz .csv.gz .svg.gz"
@@ -52,7 +53,7 @@ const struct format *format_chosen(int position)
 const struct format *format_named_by(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (is_named_by(formats[i], path))
+		if (formats[i]->default_path && is_named_by(formats[i], path))
 			return formats[i];
 	return NULL;
 }

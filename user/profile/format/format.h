@@ -14,7 +14,8 @@
 
 /* record, top, trace and ctl write the formats of the first list. report writes them all. */
 #define EACH_PROFILE_FORMAT(X) X(pprof) X(folded) X(html)
-#define EACH_REPORT_FORMAT(X)  EACH_PROFILE_FORMAT(X) X(top) X(tree)
+#define EACH_REPORT_FORMAT(X) \
+	EACH_PROFILE_FORMAT(X) X(top) X(tree) X(waits) X(windows) X(json) X(firefox)
 
 struct format {
 	const char *content;	  /* what such a file holds, for messages */
@@ -47,6 +48,9 @@ struct format {
 
 #define DECLARE_FORMAT(name) extern const struct format name##_format;
 EACH_REPORT_FORMAT(DECLARE_FORMAT)
+
+/* The first is only read. The others are what --callers and --source make of the table. */
+extern const struct format perf_script_format, callers_format, source_format;
 
 /* A profile's marks, as CSV and as a table. They have flags of their own. */
 extern const struct format marks_format, marks_table_format;

@@ -21,7 +21,7 @@ static const struct known_magic {
 	size_t length;
 	const char *what;
 } known_magics[] = {
-	{ MAGIC("PERFILE2"), "perf.data; fold the output of perf script, or convert it to pprof" },
+	{ MAGIC("PERFILE2"), "perf.data; read it with: perf script | stacktap report -" },
 	{ MAGIC("\177ELF"), "a program or a core dump; give only the profile" },
 	{ MAGIC("FLR\0"), "a Java Flight Recorder file; convert it to pprof or folded text" },
 	{ MAGIC("PK\3\4"), "a zip archive; unpack it" },
@@ -78,6 +78,8 @@ static int read_utf16(const void *data, size_t size, size_t stored, struct profi
 	AUTO_VECTOR byte_vector text = {};
 	int err = decode_utf16(data, size, &text, error);
 
+	if (!err && perf_script_format.recognizes(text.items, text.count))
+		return perf_script_format.read(text.items, text.count, stored, profile, error);
 	return err ?: folded_format.read(text.items, text.count, stored, profile, error);
 }
 
@@ -178,7 +180,22 @@ int profile_load(const char *path, struct profile **profile, struct read_error *
 	return profile_parse(bytes.items, bytes.count, profile, error);
 }
 
-bool profile_peek_time(const char *path, int64_t *time, int64_t *duration)
+int profile_load_failure(const char *path, int err, const struct read_error *error, bool in_folder)
+{
+	const char *name = strcmp(path, "-") ? path : "stdin";
+
+	if (err == -ENOMEM)
+		return err;
+	if (!in_folder)
+		return log_error(err, "%s: %s", name, error->text);
+
+	/* An agent may have pruned it just now. */
+	if (err != -ENOENT)
+		log_warning("leaving out %s: %s", name, error->text);
+	return 0;
+}
+
+static bool peek_time(const char *path, int64_t *time, int64_t *duration)
 {
 	AUTO_CLOSE int fd = strcmp(path, "-") ? open_regular(path) : -1;
 	uint8_t packed[4 * KIB], start[PEEK_SIZE];
@@ -187,4 +204,13 @@ bool profile_peek_time(const char *path, int64_t *time, int64_t *duration)
 
 	return size && format_of_content(start, size) == &pprof_format &&
 	       pprof_peek_time(start, size, time, duration);
+}
+
+/* An agent's folder holds thousands of windows, which need not be read to find a few. */
+bool profile_is_outside(const char *path, struct time_range range)
+{
+	int64_t time, duration;
+
+	return (range.from || range.to) && peek_time(path, &time, &duration) &&
+	       !time_range_overlaps(range, time, duration);
 }

@@ -15,6 +15,7 @@
 struct writer {
 	struct gzip_writer gzip;
 	const struct profile *profile;
+	const uint32_t *order; /* of the samples; some viewers take it for that of time */
 	VECTOR(uint8_t) packed;
 	VECTOR(uint64_t) ids;
 	VECTOR(Pprof__Label) labels;
@@ -69,7 +70,7 @@ static int write_header(struct writer *writer)
 
 static int write_sample(struct writer *writer, size_t index)
 {
-	struct profile_sample sample = profile_sample(writer->profile, index);
+	struct profile_sample sample = profile_sample(writer->profile, writer->order[index]);
 
 	if (vector_reserve(&writer->ids, sample.depth) ||
 	    vector_reserve(&writer->labels, sample.label_count) ||
@@ -164,8 +165,11 @@ static int write_each(struct writer *writer, size_t count,
 
 int pprof_write(FILE *stream, const struct profile *profile)
 {
-	struct writer writer = { .profile = profile };
+	AUTO_FREE uint32_t *order = profile_time_order(profile);
+	struct writer writer = { .profile = profile, .order = order };
 
+	if (!order)
+		return -ENOMEM;
 	gzip_begin(&writer.gzip, stream);
 
 	int err = write_header(&writer);
