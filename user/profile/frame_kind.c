@@ -8,8 +8,8 @@
 static const struct {
 	const char *name, *start, *endings[10];
 } kinds[CODE_KINDS] = {
-	[CODE_NATIVE] = { "native" },
-	[CODE_KERNEL] = { "kernel" },
+	[CODE_NATIVE] = { .name = "native" },
+	[CODE_KERNEL] = { .name = "kernel" },
 	[CODE_JAVA] = { "java", "Unknown Source", { ".java", ".kt", ".scala", ".groovy", ".clj" } },
 	[CODE_JAVASCRIPT] = { "javascript",
 			      "node:",
@@ -22,9 +22,9 @@ static const struct {
 	[CODE_PERL] = { "perl", "(eval ", { ".pl", ".pm", ".psgi" } },
 	[CODE_DOTNET] = { "dotnet", NULL, { ".cs", ".fs", ".vb", ".dll", ".cshtml", ".razor" } },
 	[CODE_ERLANG] = { "erlang", NULL, { ".erl", ".hrl", ".ex", ".exs" } },
-	[CODE_INTERPRETED] = { "other" },
-	[CODE_MARKER] = { "marker" },
-	[CODE_LABEL] = { "label" },
+	[CODE_INTERPRETED] = { .name = "other" },
+	[CODE_MARKER] = { .name = "marker" },
+	[CODE_LABEL] = { .name = "label" },
 };
 
 const char *code_kind_name(enum code_kind kind)
