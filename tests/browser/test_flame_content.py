@@ -42,7 +42,7 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
     page.prefer(scheme)
     show(Builder("samples/count").add(stack, 1, tenant="acme"), "--tagroot", "tenant")
     assert page.texts("#legend .entry") == [
-        *("user", "inlined", "kernel100.0%", "java", "javascript", "python", "wasm"),
+        *("user", "inlined", "kernel100.0%", "java", "javascript", "wasm", "python"),
         *("interpreter", "marker", "label"),
     ]
 
@@ -55,7 +55,8 @@ def test_each_kind_of_frame_has_its_own_colour(page, show, scheme):
             "label": saturation < 0.15,
             "inlined": 15 < hue(colour) < 50 and saturation < 0.35,
             "user": 15 < hue(colour) < 50 and saturation > 0.5,
-            "interpreter": 80 < hue(colour) < 150,
+            "python": 80 < hue(colour) < 150 and saturation > 0.25,
+            "interpreter": 120 < hue(colour) < 155 and saturation < 0.25,
             "javascript": 52 < hue(colour) < 65,
             "wasm": 240 < hue(colour) < 270,
             "java": 155 < hue(colour) < 185,

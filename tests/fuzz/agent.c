@@ -34,6 +34,9 @@ bool fuzz_cgroup_root(char path[PATH_MAX])
 	return snprintf(path, PATH_MAX, "%s", scratch_folder());
 }
 
+/* Like libmicrohttpd's, a value lasts as long as its request. */
+static string_list values;
+
 /* In place of libmicrohttpd, which would also have decoded each %NN. */
 static int list_parameters(struct MHD_Connection *connection, enum MHD_ValueKind kind,
 			   MHD_KeyValueIteratorN take, void *context)
@@ -41,8 +44,9 @@ static int list_parameters(struct MHD_Connection *connection, enum MHD_ValueKind
 	for (struct cursor *query = (void *)connection; query->left;) {
 		struct cursor value = take_until(query, '&'), key = take_until(&value, '=');
 		AUTO_FREE char *key_text = copy_text(key);
-		AUTO_FREE char *value_text = value.left ? copy_text(value) : NULL;
+		char *value_text = value.left ? copy_text(value) : NULL;
 
+		check(!vector_push(&values, value_text));
 		if (take(context, kind, key_text, key.left, value_text, value.left) == MHD_NO)
 			break;
 	}
@@ -57,7 +61,11 @@ static void ask_by_http(struct cursor request)
 
 	http_host_is_literal(host);
 	mhd.get_connection_values_n = list_parameters;
-	if (http_query_parse(&client, &query))
+
+	const char *problem = http_query_parse(&client, &query);
+
+	string_list_free(&values);
+	if (problem)
 		return;
 	check(query.duration <= 600 * NSEC_PER_SEC && query.pid <= INT32_MAX);
 	check(!query.cgroup[0] || !strcmp(query.cgroup, "/"));

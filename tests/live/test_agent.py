@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from support.agent import Agent, read_windows
+from support.agent import INDEX, Agent, read_windows
 from support.harness import ROOT, STACKTAP, assert_one_line, let_work, task_status, wait_until
 from support.pprof import Profile, total
 
@@ -161,7 +161,8 @@ def test_a_time_that_is_taken_is_not_overwritten(agent, out):
         (out / name).touch()
     agent(pattern="{time}").stop()
 
-    *old, new = names(out)
+    index, *old, new = names(out)
+    assert index == INDEX
     assert old == taken and not any((out / name).read_bytes() for name in old)
     assert Profile((out / new).read_bytes()).time >= now * 1e9
 

@@ -88,7 +88,7 @@ int window_times_add(struct window_times *times, struct merge *merge, struct pro
 						  .duration = MAX(window->duration, 0) },
 				 times->width);
 	if (err || profile_sample_count(merge->profile) <= MAX_TIMED_SAMPLES ||
-	    times->history->windows.count < 2 * LEAST_WINDOWS)
+	    times->history->windows.count / 2 < LEAST_WINDOWS)
 		return err;
 	return join_windows(times, merge);
 }
