@@ -82,7 +82,8 @@ def test_program_that_is_killed_has_what_it_had_then(start, target, how):
     program.process.send_signal(how)
     samples = of(capture.finish().samples, LEAK[-1])
 
-    assert in_use(samples) == allocated(samples) == approx(10 * LARGE, rel=0.01)
+    # What the collector allocates inside that call counts too, and has been freed.
+    assert [in_use(samples), allocated(samples)] == approx([10 * LARGE] * 2, rel=0.01)
     assert labels_in_use(samples, "state") == {"exited"}
 
 

@@ -37,6 +37,8 @@ func number(index int) int {
 }
 
 func main() {
+	// Go can sample the first allocation on each processor, however small, as 512 KiB.
+	runtime.GOMAXPROCS(1)
 	fmt.Println("ready")
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		for done := 0; done < number(2); done += number(1) {

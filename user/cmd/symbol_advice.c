@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/cmd/symbol_advice.h"
 
-#include <glob.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/util.h"
 
-#define DPKG_LISTS "/var/lib/dpkg/info/*.list"
+#define DPKG_QUERY "/usr/bin/dpkg-query"
 #define NAME_SIZE  128
 
 /* By the ID in os-release. */
@@ -37,38 +40,42 @@ static const char *find_server(void)
 	return NULL;
 }
 
-/* A package can list a file under /lib or /bin, which are links into /usr. */
-static bool lists_file(const char *list, const char *path)
+/* @path is under /usr. A package can list a file under /lib or /bin, which are links into /usr. */
+static bool ask_dpkg(const char *path, int answer)
 {
-	AUTO_FCLOSE FILE *stream = fopen(list, "re");
-	AUTO_FREE char *line = NULL;
-	size_t room = 0;
+	const char *words[] = { DPKG_QUERY, "--search", path, path + strlen("/usr"), NULL };
+	posix_spawn_file_actions_t actions;
+	pid_t pid;
 
-	while (stream && getline(&line, &room, stream) > 0) {
-		line[strcspn(line, "\n")] = '\0';
-		if (!strcmp(line, path) ||
-		    (starts_with(path, "/usr/") && !strcmp(line, path + strlen("/usr"))))
-			return true;
-	}
-	return false;
+	if (posix_spawn_file_actions_init(&actions))
+		return false;
+
+	bool has_started =
+		!posix_spawn_file_actions_adddup2(&actions, answer, STDOUT_FILENO) &&
+		!posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY,
+						  0) &&
+		!posix_spawn(&pid, DPKG_QUERY, &actions, NULL, (char **)words, (char *[]){ NULL });
+
+	posix_spawn_file_actions_destroy(&actions);
+	return has_started && waitpid(pid, NULL, 0) == pid;
 }
 
+/* dpkg takes a path for a glob. It answers "PACKAGE[:ARCH]: PATH", after any diversions. */
 static bool find_debian_package(const char *path, char name[NAME_SIZE])
 {
-	glob_t lists = {};
+	AUTO_CLOSE int answer = memfd_create("dpkg", MFD_CLOEXEC);
+	char text[4 * KIB] = "", *rest = text;
 
-	*name = '\0';
-	glob(DPKG_LISTS, GLOB_NOSORT, NULL, &lists);
-	for (size_t i = 0; !*name && i < lists.gl_pathc; i++) {
-		const char *list = base_name(lists.gl_pathv[i]);
+	if (answer < 0 || strpbrk(path, "*?[\\") || !ask_dpkg(path, answer) ||
+	    pread(answer, text, sizeof(text) - 1, 0) <= 0)
+		return false;
+	for (const char *line; (line = strsep(&rest, "\n"));) {
+		int length = (int)strcspn(line, ": ");
 
-		if (lists_file(lists.gl_pathv[i], path))
-			snprintf(name, NAME_SIZE, "%.*s",
-				 (int)MIN(strcspn(list, ":"), strlen(list) - strlen(".list")),
-				 list);
+		if (line[length] == ':')
+			return snprintf(name, NAME_SIZE, "%.*s", length, line) > 0;
 	}
-	globfree(&lists);
-	return *name;
+	return false;
 }
 
 static bool is_in_container(const struct profile *profile, uint32_t path)
@@ -94,20 +101,20 @@ static bool is_in_container(const struct profile *profile, uint32_t path)
 void symbol_advice_print(const struct profile *profile, uint32_t path)
 {
 	const char *file = profile_string(profile, path), *server = find_server();
-	const char * or = server ? ", or add --debuginfod " : "";
+	const char *other = server ? ", or add --debuginfod " : "";
 	bool is_systems = starts_with(file, "/usr/") && !starts_with(file, "/usr/local/");
 	char package[NAME_SIZE];
 
 	if (is_in_container(profile, path))
 		log_plain(
 			"  Install its debug package in the container, or add --debuginfod with its distribution's server.");
-	else if (find_debian_package(file, package))
+	else if (is_systems && find_debian_package(file, package))
 		log_plain("  Install %s-%s%s%s", package,
-			  strcmp(package, "libc6") ? "dbgsym" : "dbg", or, server ?: "");
+			  strcmp(package, "libc6") ? "dbgsym" : "dbg", other, server ?: "");
 	else if (is_systems && !access("/usr/bin/dnf", F_OK))
-		log_plain("  Run dnf debuginfo-install with its package's name%s%s", or,
+		log_plain("  Run dnf debuginfo-install with its package's name%s%s", other,
 			  server ?: "");
-	else if (is_systems && server && access("/var/lib/dpkg", F_OK))
+	else if (is_systems && server && access(DPKG_QUERY, F_OK))
 		log_plain("  Add --debuginfod %s", server);
 	else
 		log_plain(
