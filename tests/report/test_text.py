@@ -96,15 +96,15 @@ def test_largest_changes_come_first(tmp_path):
     text = report("--base", tmp_path / "old", tmp_path / "new")
     assert text.startswith("samples: 100 in the base, 100 now, 0 (+0.00%)\n")
     changes = [
-        "30 0 -30 -30.00% -30 -30.00%  gone",
-        "60 75 +15 +15.00% +15 +15.00%  grew",
-        "0 15 +15 +15.00% +15 +15.00%  new",
+        "30 0 -30 -30.00% -30 -30.00%   gone",
+        "60 75 +15 +15.00%~ +15 +15.00%~  grew",
+        "0 15 +15 +15.00% +15 +15.00%   new",
     ]
     assert rows(text) == changes
     tree = rows(report("--base", tmp_path / "old", tmp_path / "new", "--format=tree"))
     assert tree == [
-        "100 100 0 0.00% 0 0.00%  main",
-        *(row.replace("%  ", "%    ") for row in changes),
+        "100 100 0 0.00% 0 0.00%   main",
+        *(re.sub(r"(\w+)$", r"  \1", row) for row in changes),
     ]
 
 
@@ -112,7 +112,7 @@ def test_a_function_that_the_base_lacks_is_still_shown_as_a_change(tmp_path):
     (tmp_path / "old").write_text("main;same 10\n")
     text = report("--base", tmp_path / "old", "--focus=new", "-", input="main;same 10\nnew 5\n")
     assert text.startswith("samples: 10 in the base; showing 0 of it, 5 now, +5 (+50.00%)\n")
-    assert rows(text) == ["0 5 +5 +50.00% +5 +50.00%  new"]
+    assert rows(text) == ["0 5 +5 +50.00% +5 +50.00%   new"]
 
 
 @pytest.mark.parametrize(

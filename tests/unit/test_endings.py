@@ -27,8 +27,8 @@ def run(line, folder, **options):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_an_ending_that_the_command_cannot_write(command, tmp_path):
-    endings = [".json", ".svg", ".csv", ".PNG", ".folded.gz", ".pb.zst"]
-    for ending in endings + [".txt"] * (command != "report"):
+    endings = [".svg", ".csv", ".PNG", ".folded.gz", ".pb.zst"]
+    for ending in endings + [".txt", ".json"] * (command != "report"):
         assert_one_line(run(f"{COMMANDS[command]} -o %d{ending}", tmp_path), 2, ".pb.gz")
     assert not os.listdir(tmp_path)
 
