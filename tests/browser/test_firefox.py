@@ -6,7 +6,8 @@ from support.harness import wait_until
 from support.histories import write_history
 
 ENTER, ESCAPE = "\ue007", "\ue00c"
-PAINTED = "[...document.querySelectorAll('#graph canvas, #strip canvas')].map(e => e.getContext('2d').getImageData(0, 0, e.width, e.height).data.some(Boolean))"
+PAINTED = """[...document.querySelectorAll('#graph canvas, #strip canvas')]
+    .map(e => e.getContext('2d').getImageData(0, 0, e.width, e.height).data.some(Boolean))"""
 
 
 def test_history_zoom_search_and_comparison(tmp_path):

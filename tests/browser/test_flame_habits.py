@@ -1,4 +1,4 @@
-"""What a reader expects from habit: Back, Enter, a second click, and figures that say what they are."""
+"""What a reader expects from habit: Back, Enter, a second click, and labelled figures."""
 
 import pytest
 
@@ -25,7 +25,7 @@ def two_processes():
 def back(page):
     before = page.evaluate("history.length + location.hash")
     page.evaluate(
-        "new Promise(done => (addEventListener('popstate', () => setTimeout(done)), history.back()))"
+        "new Promise(go => (addEventListener('popstate', () => setTimeout(go)), history.back()))"
     )
     assert page.evaluate("history.length + location.hash") != before
 
@@ -38,21 +38,21 @@ def test_comparison_labels_both_of_its_figures(page, show):
     show([(("halved",), 2450), (("same",), 5100)], base=[(("halved",), 4900), (("same",), 5100)])
 
     assert page.texts("#summary span")[:2] == [
-        "samples 10,000 → 7,550 (−24.5%)",
+        "samples 10,000 → 7,550 (\u221224.5%)",
         "compared with base.folded",
     ]
     assert page.hover(0.9, 1).figures["Total"] == [
-        "−2,450",
-        "−24.5%",
-        "of the base, −50.0% of itself",
+        "\u22122,450",
+        "\u221224.5%",
+        "of the base, \u221250.0% of itself",
     ]
     assert page.table()[0] == [
         "halved",
-        "−2,450",
-        "−24.5%",
-        "−2,450",
-        "−24.5%",
-        "−50.0%",
+        "\u22122,450",
+        "\u221224.5%",
+        "\u22122,450",
+        "\u221224.5%",
+        "\u221250.0%",
         "4,900",
         "2,450",
     ]

@@ -205,7 +205,8 @@ def test_children_are_those_of_now_and_later(start, target, twins, mode):
 
 
 def test_cmdline_tells_processes_apart(record, twins):
-    script = """$0 = "first title"; 1 while times < 0.1; $0 = "second " . "x" x 300; 1 while times < 0.2"""
+    script = '$0 = "first title"; 1 while times < 0.1;'
+    script += '$0 = "second " . "x" x 300; 1 while times < 0.2'
     command = ["sh", "-c", '"$0" 0.05; "$0" 0.051; perl -e "$1"', twins[0], script]
     result = record("--keep-label", "cmdline", "--", *command)
     titles = {f"{twins[0]} 0.05", f"{twins[0]} 0.051", "first title", ("second " + "x" * 300)[:255]}

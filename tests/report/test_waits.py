@@ -56,7 +56,7 @@ def tables(tmp_path, *waits):
         ([Line("execute", "/usr/lib/python3.11/site-packages/db.py")], "execute"),
         (native("/app", "wait_for_event"), "wait_for_event"),
         ([], "sem_wait"),
-        (native("/app", "want") + ["[woken by]", "holder"], "want"),
+        ([*native("/app", "want"), "[woken by]", "holder"], "want"),
     ],
 )
 def test_cause_is_the_programs_own_function(tmp_path, stack, cause):

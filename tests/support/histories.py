@@ -7,7 +7,7 @@ START = 1_800_000_000  # 2027-01-15 08:00:00 UTC
 
 
 def window(minute, spike=0, length=60):
-    """A web server keeps one CPU busy, and a database half of one. A backup can take `spike` more."""
+    """A web server keeps one CPU busy, and a database half of one. A backup takes `spike` more."""
     builder = Builder(time=(START + 60 * minute) * SECOND, duration=length * SECOND, period=PERIOD)
     work = {("nginx", "serve"): 100, ("postgres", "scan"): 50, ("tar", "compress"): 100 * spike}
     for (process, function), rate in work.items():
