@@ -1,6 +1,6 @@
 """How long a week of one-minute windows takes to list, and an hour of them to draw.
 
-Usage: history.py STACKTAP [ROUNDS]
+Usage: history.py STACKTAP [ROUNDS], as root
 
 Each window has 2,000 stacks of 20 frames, from 40 services. go tool pprof merges the same hour.
 """
@@ -8,7 +8,6 @@ Each window has 2,000 stacks of 20 frames, from 40 services. go tool pprof merge
 import gzip
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from random import Random
@@ -16,8 +15,10 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from support import measuring
 from support.histories import PERIOD, SECOND, START
 from support.pprof_build import Builder, field
+from support.serving import Server
 
 WEEK, HOUR = 7 * 24 * 60, 60
 
@@ -46,8 +47,8 @@ def seconds_of(*command):
 
 
 def main(stacktap, rounds="5"):
-    with tempfile.TemporaryDirectory() as place:
-        folder, page = Path(place, "week"), Path(place, "page.html")
+    with measuring.workplace() as (place, work):
+        folder, page = place / "week", place / "page.html"
         folder.mkdir()
         write_week(folder)
         listing = [stacktap, "report", folder, "--format", "windows"]
@@ -55,8 +56,13 @@ def main(stacktap, rounds="5"):
         first = (3 * 24 + 4) * HOUR
         files = sorted(folder.iterdir())[first : first + HOUR]
         print(f"the first list, which writes the index: {seconds_of(*listing):.1f} s")
+        flags = ["--cgroup", work.path, "--interval", "1h", "-o", folder / "%05d.pb.gz"]
+        url = Server(work, place, *flags, command=[stacktap, "agent"]).url + "/history"
+        fetch = ["curl", "--fail", "--noproxy", "*", "-o", page]
         commands = {
             "the week, as a list": listing,
+            "the week, from /history": [*fetch, url],
+            "an hour, from /history": [*fetch, f"{url}?from={hour[1]}&to={hour[3]}"],
             "an hour, as a page": [stacktap, "report", folder, *hour, "-o", page],
             "an hour, by go tool pprof -top": ["go", "tool", "pprof", "-top", *files],
         }
