@@ -92,3 +92,18 @@ int stacktap_counter(struct perf_context *context)
 {
 	return tick(context, MODE_EVENT);
 }
+
+/*
+ * For --children. A new task joins the family if its creator is in it, and stays there when it is
+ * orphaned. This also clears the flag of a number that has passed to a stranger.
+ */
+SEC("tp_btf/sched_process_fork")
+int stacktap_family(uint64_t *arguments)
+{
+	uint32_t pid = task_tid(address_of((void *)arguments[1]));
+	uint8_t *flag = family_flag(pid);
+
+	if (pid && flag)
+		*flag = is_in_family(task_pid((void *)bpf_get_current_task()));
+	return 0;
+}

@@ -45,34 +45,35 @@ static inline bool may_be_wanted(const struct cpu_regs *regs, struct task_struct
 	return is_in_target();
 }
 
-/* Whether the task at @address has a chosen process among its ancestors. */
-GLOBAL int descends_from_chosen(uint64_t address)
+static inline uint8_t *family_flag(uint32_t pid)
 {
-	struct task_struct *task = (void *)address;
+	struct family_flags *flags = bpf_map_lookup_elem(&family, &(uint32_t){ pid / FAMILY_ROW });
 
-	for (int i = 0; config.with_children && i < MAX_ANCESTORS; i++) {
-		task = BPF_CORE_READ(task, real_parent);
+	return flags ? &flags->of[pid % FAMILY_ROW] : NULL;
+}
 
-		uint32_t pid = task_pid(task);
+static inline bool is_in_family(uint32_t pid)
+{
+	uint8_t *flag = family_flag(pid);
 
-		if (!pid)
-			return false;
-		if (matches(&chosen_ids, &pid) & MATCH_PID)
-			return BPF_CORE_READ(task, group_leader, start_time) <= config.started;
-	}
-	return false;
+	return flag && *flag;
+}
+
+static inline bool has_chosen_pid(const struct task_identity *identity, struct task_struct *task)
+{
+	if (config.with_children)
+		return is_in_family(identity->pid);
+
+	/* A task that started after we did has only inherited the number. */
+	return task->group_leader->start_time <= config.started &&
+	       matches(&chosen_ids, &identity->pid) & MATCH_PID;
 }
 
 static inline bool is_wanted(const struct task_identity *identity, struct task_struct *task)
 {
 	if (config.pid_namespace && !identity->pid)
 		return false;
-
-	/* A task that started after we did has only inherited the number. */
-	if (config.by_pid &&
-	    (task->group_leader->start_time > config.started ||
-	     !(matches(&chosen_ids, &identity->pid) & MATCH_PID)) &&
-	    !(config.with_children && descends_from_chosen(address_of(task))))
+	if (config.by_pid && !has_chosen_pid(identity, task))
 		return false;
 	if (config.by_tid && (task->start_time > config.started ||
 			      !(matches(&chosen_ids, &identity->tid) & MATCH_TID)))

@@ -173,6 +173,7 @@ struct comm {
 };
 
 DEFINE_MAP(chosen_ids, HASH, uint32_t, uint32_t, SIZED_BY_LOADER, 0);
+DEFINE_MAP(family, ARRAY, uint32_t, struct family_flags, SIZED_BY_LOADER, BPF_F_MMAPABLE);
 DEFINE_MAP(chosen_comms, HASH, struct comm, uint32_t, SIZED_BY_LOADER, 0);
 
 struct {

@@ -24,6 +24,14 @@ enum cgroup_group {
 
 #define COMM_SIZE 16
 
+/* Under --children, each possible pid has a byte, which is 1 for a process of the target. */
+#define MAX_PIDS   (1 << 22)
+#define FAMILY_ROW 8
+
+struct family_flags {
+	uint8_t of[FAMILY_ROW];
+};
+
 /* Fixed before loading, so that the verifier drops the code for whatever is not in use. */
 struct sampler_config {
 	uint64_t started; /* CLOCK_MONOTONIC */

@@ -204,6 +204,25 @@ def test_children_are_those_of_now_and_later(start, target, twins, mode):
     )
 
 
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_children_stay_chosen_when_their_parents_end(start, target, twins, mode):
+    """One orphan is older than the capture, and one younger. Both work once the shell is gone."""
+    orphan = 'while [ -e /proc/$SHELL_PID ]; do sleep 0.02; done; exec "$0" 0.2'
+    script = """export SHELL_PID=$$; sh -c "$2" "$0" & echo; read _; (sh -c "$2" "$1" &)"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    shell = target.start("sh", "-c", script, *twins, orphan, **pipes)
+    shell.stdout.readline()
+    capture = start("--mode", mode, "-F", 999, "-p", shell.pid, "--children")
+    stranger = target.start("sh", "-c", '"$0" 1000 & echo $!', twins[0], stdout=subprocess.PIPE)
+    shell.stdin.close()
+    shell.wait()
+    result = capture.finish()
+
+    for name in "alpha", "gamma":
+        assert sum(sample.count for sample in result.having(f"{name}_work")) > 100
+    assert int(stranger.stdout.readline()) not in result.values("pid")
+
+
 def test_cmdline_tells_processes_apart(record, twins):
     script = '$0 = "first title"; 1 while times < 0.1;'
     script += '$0 = "second " . "x" x 300; 1 while times < 0.2'

@@ -87,6 +87,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	uint64_t *generation = (uint64_t *)&sampler->bpf->bss->generation;
 
 	filter_configure(filter, config);
+	bpf_program__set_autoload(sampler->bpf->progs.stacktap_family, config->with_children);
 	config->started = kernel_clock_ns();
 	config->mode = options->mode;
 	config->period = capture_period(options);
@@ -156,6 +157,8 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 		bpf_map__set_max_entries(maps->publishers, 1);
 	bpf_map__set_max_entries(maps->chosen_ids,
 				 1 + target->pids.count + target->tids.count + target->cpus.count);
+	if (target->with_children)
+		bpf_map__set_max_entries(maps->family, MAX_PIDS / FAMILY_ROW);
 	bpf_map__set_max_entries(maps->chosen_comms,
 				 1 + target->comms.count + target->excluded_comms.count);
 }
@@ -223,8 +226,22 @@ static struct sampler_bpf *open_program(struct sampler *sampler)
 	return sampler_bpf__open();
 }
 
+static int follow_family(struct sampler_bpf *bpf, struct filter *filter)
+{
+	if (!filter->target->with_children)
+		return 0;
+	bpf->links.stacktap_family = bpf_program__attach(bpf->progs.stacktap_family);
+
+	int err = bpf->links.stacktap_family ?
+			  family_init(&filter->family, bpf_map__fd(bpf->maps.family),
+				      &filter->target->pids) :
+			  -errno;
+
+	return err ? log_error(err, "cannot follow the children: %m; use --cgroup") : 0;
+}
+
 static int load(struct sampler *sampler, const struct capture_options *options,
-		const struct filter *filter)
+		struct filter *filter)
 {
 	libbpf_setup();
 	sampler->bpf = open_program(sampler);
@@ -244,10 +261,10 @@ static int load(struct sampler *sampler, const struct capture_options *options,
 		return report_load_failure(err, "--table-memory, --ring-size or --map-entries");
 	return filter_fill_maps(filter, bpf_map__fd(sampler->bpf->maps.chosen_ids),
 				bpf_map__fd(sampler->bpf->maps.chosen_comms),
-				sampler_cgroups_fd(sampler));
+				sampler_cgroups_fd(sampler)) ?: follow_family(sampler->bpf, filter);
 }
 
-int sampler_create(const struct capture_options *options, const struct filter *filter,
+int sampler_create(const struct capture_options *options, struct filter *filter,
 		   record_fn *on_record, void *context, struct sampler **sampler)
 {
 	struct sampler *new = malloc(sizeof(*new));

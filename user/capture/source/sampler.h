@@ -19,7 +19,7 @@ typedef int count_fn(void *context, uint32_t generation, const struct sample_key
 		     const struct weight *weight);
 
 /* Loads the program, unattached. Failures are reported. */
-int sampler_create(const struct capture_options *options, const struct filter *filter,
+int sampler_create(const struct capture_options *options, struct filter *filter,
 		   record_fn *on_record, void *context, struct sampler **sampler);
 void sampler_destroy(struct sampler *sampler);
 

@@ -3,11 +3,9 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/fs.h"
 #include "base/text.h"
@@ -107,6 +105,7 @@ void filter_deinit(struct filter *filter)
 {
 	if (filter->target)
 		cleanup_close(&filter->removals);
+	family_deinit(&filter->family);
 	while (filter->cgroup_count) {
 		struct chosen_cgroup *cgroup = &filter->chosen[--filter->cgroup_count];
 
@@ -233,15 +232,6 @@ bool filter_follow_cgroups(struct filter *filter, int cgroups)
 	return filter->is_current = are_watched;
 }
 
-/* Unlike /proc, this sees a zombie as ended, and a process without its main thread as alive. */
-static bool process_has_ended(uint32_t pid)
-{
-	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-
-	return fd < 0 ? errno == ESRCH :
-			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
-}
-
 /* This opens nothing, so a shortage of descriptors cannot be mistaken for the thread's end. */
 static bool thread_has_ended(uint32_t tid)
 {
@@ -259,6 +249,7 @@ bool filter_target_ended(struct filter *filter)
 		filter->pids_gone++;
 	while (filter->tids_gone < tids->count && thread_has_ended(tids->items[filter->tids_gone]))
 		filter->tids_gone++;
-	return (pids->count && filter->pids_gone == pids->count) ||
+	return (pids->count && filter->pids_gone == pids->count &&
+		family_has_ended(&filter->family)) ||
 	       (tids->count && filter->tids_gone == tids->count);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/shared/records.h"
-#include "user/capture/config/options.h"
+#include "user/capture/target/family.h"
 
 struct chosen_cgroup {
 	int fd;
@@ -19,6 +19,7 @@ struct filter {
 	int removals;	 /* an inotify descriptor, or -1 */
 	bool is_current; /* it watches all chosen cgroups, and has reported nothing since */
 	size_t pids_gone, tids_gone;
+	struct family family; /* under --children, once the BPF program is loaded */
 };
 
 /* Reports whatever cannot be resolved. Deinit the filter in either case. */
@@ -39,5 +40,8 @@ void filter_watch_cgroups(struct filter *filter, int epoll);
  */
 bool filter_follow_cgroups(struct filter *filter, int cgroups);
 
-/* Whether all the processes, or all the threads, that were chosen by number have ended. */
+/*
+ * Whether all the processes, or all the threads, that were chosen by number have ended. Under
+ * --children, that includes their descendants.
+ */
 bool filter_target_ended(struct filter *filter);

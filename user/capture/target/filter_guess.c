@@ -5,23 +5,6 @@
 #include "base/text.h"
 #include "user/process/cgroup.h"
 
-/* The BPF program has the same limit. */
-#define MAX_ANCESTORS 256
-
-bool process_descends_from(long long pid, const id_list *ancestors)
-{
-	char path[32];
-
-	for (int i = 0; i < MAX_ANCESTORS && pid; i++) {
-		snprintf(path, sizeof(path), "/proc/%lld/status", pid);
-		if (read_field(path, "PPid:", 10, &pid))
-			return false;
-		if (id_list_has(ancestors, pid))
-			return true;
-	}
-	return false;
-}
-
 static bool has_thread_among(uint32_t pid, const id_list *tids)
 {
 	char path[48];
@@ -87,6 +70,7 @@ bool filter_guess(const struct filter *filter, uint32_t pid)
 	const struct target *target = filter->target;
 
 	return (!target->pids.count || id_list_has(&target->pids, pid) ||
+		family_has(&filter->family, pid) ||
 		(target->with_children && process_descends_from(pid, &target->pids))) &&
 	       (!target->tids.count || has_thread_among(pid, &target->tids)) &&
 	       (!target->comms.count || has_name_among(pid, &target->comms)) &&

@@ -6,6 +6,3 @@
 
 /* Whether @pid matches. It does not if it has ended, or our namespace hides its cgroup. */
 bool filter_guess(const struct filter *filter, uint32_t pid);
-
-/* Whether one of the sorted @ancestors is above @pid at present. */
-bool process_descends_from(long long pid, const id_list *ancestors);
