@@ -10,7 +10,7 @@
 #   lint      the linters, with ruff from PyPI, and eslint, prettier and tsc from npm
 #   bench     the profilers that make bench compares with
 #   survey    the programs that make survey runs
-#   package   what make deb and make static need
+#   package   what make deb, make image and make static need
 #   fresh     what make test-fresh needs
 set -eu
 cd "$(dirname "$0")/.."
@@ -85,7 +85,8 @@ for purpose; do
 		dotnets="$dotnets $DOTNETS"
 		needs_servers=yes
 		command -v systemd-analyze >/dev/null || packages="$packages systemd"
-		packages="$packages dpkg-dev lintian man-db zsh bash-completion git"
+		packages="$packages dpkg-dev lintian man-db zsh bash-completion git umoci ca-certificates
+			python3-yaml"
 		wants_old_go=yes
 		needs_promtool=yes
 		pythons="$pythons $LATEST_PYTHON"
@@ -134,7 +135,7 @@ for purpose; do
 		command -v rustc >/dev/null || packages="$packages rustc"
 		;;
 	package)
-		packages="$packages dpkg-dev libbz2-dev"
+		packages="$packages dpkg-dev libbz2-dev umoci ca-certificates"
 		;;
 	fresh)
 		packages="$packages debootstrap debian-archive-keyring util-linux mount"

@@ -75,7 +75,8 @@ static inline void identify_task(struct sample *sample, struct task_struct *task
 		.tid = config.pid_namespace ? task_tid(sample->subject) : (uint32_t)task->pid,
 		.start_time = task->start_time,
 		.exec_count = task->self_exec_id,
-		.cgroup_id = task->cgroups->dfl_cgrp->kn->id,
+		.cgroup_id = config.has_cgroup_v1 ? deepest_cgroup_id(sample->subject) :
+						    task->cgroups->dfl_cgrp->kn->id,
 		.exe_file = mm ? (uint64_t)mm->exe_file : 0,
 		.cpu = config.keep_cpu ? bpf_get_smp_processor_id() : 0,
 	};

@@ -22,6 +22,43 @@ static __always_inline bool add_path_part(struct task_record *record, struct tas
 	return true;
 }
 
+/* More than the kernel has controllers. */
+#define MAX_CONTROLLERS 20
+
+/*
+ * Where there are v1 hierarchies, a task that is in the root of v2 goes by its deepest v1 cgroup.
+ * The program's config must have the field has_cgroup_v1.
+ */
+GLOBAL uint64_t deepest_cgroup(uint64_t address)
+{
+	struct css_set *set = BPF_CORE_READ((struct task_struct *)address, cgroups);
+	struct cgroup_subsys_state **states = (void *)set + bpf_core_field_offset(set->subsys);
+	struct cgroup *deepest = BPF_CORE_READ(set, dfl_cgrp);
+	uint32_t count = bpf_core_field_size(set->subsys) / sizeof(*states);
+
+	if (!config.has_cgroup_v1 || BPF_CORE_READ(deepest, level))
+		return (uint64_t)deepest;
+	for (uint32_t i = 0; i < MAX_CONTROLLERS && i < count; i++) {
+		struct cgroup_subsys_state *state = NULL;
+
+		bpf_probe_read_kernel(&state, sizeof(state), &states[i]);
+
+		struct cgroup *cgroup = BPF_CORE_READ(state, cgroup);
+
+		if (BPF_CORE_READ(cgroup, level) > BPF_CORE_READ(deepest, level))
+			deepest = cgroup;
+	}
+	return (uint64_t)deepest;
+}
+
+/* Each hierarchy numbers its own cgroups, so the address goes into the id too. */
+static inline uint64_t deepest_cgroup_id(uint64_t task)
+{
+	uint64_t cgroup = deepest_cgroup(task);
+
+	return BPF_CORE_READ((struct cgroup *)cgroup, kn, id) ^ cgroup << 16;
+}
+
 /* Adds the name of the cgroup at @address, and returns its parent, or 0 when the path is done. */
 GLOBAL uint64_t name_cgroup(struct task_record *record, uint64_t address)
 {
@@ -85,7 +122,7 @@ static inline void name_exe(struct task_record *record, struct task_struct *task
 
 static __always_inline void name_paths(struct task_record *record, struct task_struct *task)
 {
-	uint64_t cgroup = (uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	uint64_t cgroup = deepest_cgroup((uint64_t)task);
 
 	record->names_size = record->cmdline_size = 0;
 	record->cgroup = record->exe = (struct task_path){};

@@ -50,6 +50,7 @@ struct sampler_config {
 	uint32_t ancestor;	/* only its descendants, if not 0 */
 	uint32_t cgroups[CGROUP_GROUPS];
 	bool by_pid, by_tid, by_comm, by_cpu, exclude_comms;
+	bool has_cgroup_v1;
 	bool with_children; /* of the chosen processes, and theirs */
 	bool keep_idle, keep_cpu, keep_cmdline;
 	bool kernel_stacks, user_stacks;

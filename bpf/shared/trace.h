@@ -20,6 +20,7 @@ struct trace_config {
 	uint32_t pid_namespace; /* its inode, or 0 for the initial one */
 	uint32_t ancestor;	/* its descendants are traced, if not 0 */
 	uint32_t by_cgroup;	/* or the chosen cgroup is; or else the chosen processes are */
+	uint32_t has_cgroup_v1;
 };
 
 /*

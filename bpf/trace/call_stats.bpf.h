@@ -2,11 +2,14 @@
 /* The tracer's maps, and booking calls and time in them. What finds no room is booked as lost. */
 #pragma once
 
-#include "bpf/lib/task_paths.bpf.h"
+#include "bpf/lib/common.bpf.h"
 #include "bpf/shared/trace.h"
 
 const volatile struct trace_config config;
 volatile struct trace_switches switches;
+
+/* This needs the config. */
+#include "bpf/lib/task_paths.bpf.h"
 
 DEFINE_MAP(probes, ARRAY, uint32_t, struct trace_probe, SIZED_BY_LOADER, 0);
 DEFINE_MAP(functions, ARRAY, uint32_t, struct function_counters, SIZED_BY_LOADER, 0);
@@ -90,7 +93,7 @@ static __always_inline bool send_paths(uint64_t task, uint64_t id)
 GLOBAL int book_paths(struct trace_thread *thread, uint64_t address)
 {
 	struct task_struct *task = (void *)address;
-	uint64_t cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	uint64_t cgroup = deepest_cgroup_id(address);
 
 	if (!thread || thread->cgroup == cgroup)
 		return 0;

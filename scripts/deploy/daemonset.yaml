@@ -1,9 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# UNTRIED: this has never been applied to a cluster. Take it as a starting point.
-#
-# It needs an image of yours with stacktap in it, a namespace that admits privileged pods, and:
+# The agent on every node. Put the image of `make image` in your registry, name it below, and run:
+#   kubectl apply -f daemonset.yaml
 #   head -c 24 /dev/urandom | base32 > token
 #   kubectl -n stacktap create secret generic stacktap --from-file=token
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: stacktap
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -26,13 +32,13 @@ spec:
       containers:
         - name: agent
           image: registry.example/stacktap:0.1.0
-          command:
-            - stacktap
+          args:
             - agent
             - --output=/var/lib/stacktap/{time}.pb.gz
             - --keep-for=1d
             - --max-size=1G
-            - --label=node=$(NODE)
+            - --label=host=$(NODE)
+            # - --push=http://pyroscope.monitoring:4040
             - --listen=0.0.0.0:6060
             - --listen-token-file=/etc/stacktap/token
           env:
@@ -65,9 +71,9 @@ spec:
               type: Unconfined
             capabilities:
               drop: [ALL]
-              # As in stacktap.service. Add SYS_ADMIN where kernel.perf_event_paranoid is above 2.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG,
-                    SETUID, SETGID, KILL]
+              # As in stacktap.service. Only Debian's and Ubuntu's kernels need SYS_ADMIN.
+              add: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE,
+                    SYSLOG, SETUID, SETGID, KILL]
           volumeMounts:
             - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
             - { name: pod-names, mountPath: /var/log/pods, readOnly: true }

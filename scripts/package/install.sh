@@ -112,7 +112,7 @@ put_docs() {
 	for file in README.md CHANGELOG.md LICENSE docs/*.md docs/*.png; do
 		put 644 "$DOCDIR/$file" cat "$file"
 	done
-	for example in agent.conf paranoid.conf stacktap.cron; do
+	for example in agent.conf stacktap.cron; do
 		put 644 "$DOCDIR/examples/$example" relocated "$example"
 	done
 	put 644 "$DOCDIR/examples/daemonset.yaml" cat scripts/deploy/daemonset.yaml

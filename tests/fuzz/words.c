@@ -98,7 +98,7 @@ static void try_path(const char *word)
 
 	check(!strcmp(once, twice) && (*once != '/' || !strstr(once, "/../")));
 	cgroup_path_owner(word, &owner);
-	check(!*owner.container_id || strlen(owner.container_id) == CONTAINER_ID_LENGTH);
+	check(strstr(word, owner.container_id) && !strchr(owner.container_id, '/'));
 	check(!owner.pod_uid[strspn(owner.pod_uid, "0123456789abcdef-")]);
 }
 

@@ -175,6 +175,19 @@ def test_with_only_cgroup_v1(record, cgroup, twins):
     assert_one_line(outcome, 1, "v2 is not mounted", "--pid")
 
 
+def test_labels_come_from_cgroup_v1_for_a_process_in_the_root_of_v2(record, twins):
+    ids = "a" * 64, "b" * 64
+    prefix = after_mounting("mount -t cgroup -o cpuacct none /run")
+    script = f"""echo 0 > /sys/fs/cgroup/cgroup.procs
+        for id in {" ".join(ids)}; do
+            mkdir -p /run/docker/$id; echo 0 > /run/docker/$id/cgroup.procs; "$0" 0.2
+        done"""
+    result = record("--", "sh", "-ec", script, twins[0], prefix=prefix)
+
+    found = {(s.labels["container_id"], s.labels["cgroup"]) for s in result.having("alpha_work")}
+    assert found == {(each, f"/docker/{each}") for each in ids}
+
+
 def test_inode_as_from_linux_6_6_to_6_10(record, twins, folder):
     """Those differ from 6.1 in a member's name. A file with a wrong time would have no tables."""
     prefix = with_changed_types(folder, rename=("i_mtime", "i_ctime", "__i_ctime"))

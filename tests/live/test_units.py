@@ -1,5 +1,5 @@
-"""The systemd units in scripts/deploy/. None is ever installed or started: their commands run
-under what setpriv and mounts can copy of their sandbox, and strace checks the rest."""
+"""The systemd units in scripts/deploy/. Here their commands run under what setpriv and mounts can
+copy of their sandbox, and strace checks the rest. In tests/fleet/, a real systemd starts them."""
 
 import re
 import shutil
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Control
+from support.agent import Agent, Control
 from support.harness import PATIENCE, ROOT, STACKTAP, wait_until
 from support.pprof import Profile
 from support.serving import PROFILE, Server
@@ -28,11 +28,10 @@ PARANOID = setting("perf_event_paranoid") > 2
 
 
 def read_unit(name):
-    """Setting -> its words, with the drop-in where this kernel needs it."""
+    """Setting -> its words."""
     unit = defaultdict(list)
-    for path in [DEPLOY / name] + [DEPLOY / "paranoid.conf"] * PARANOID:
-        for key, value in re.findall(r"(?m)^(\w+)=(.*)", path.read_text()):
-            unit[key] += value.split()
+    for key, value in re.findall(r"(?m)^(\w+)=(.*)", (DEPLOY / name).read_text()):
+        unit[key] += value.split()
     return unit
 
 
@@ -135,7 +134,7 @@ def workers_left_user_0(trace):
 
 def test_every_deployment_grants_the_same_capabilities():
     def granted(name):
-        return set(read_unit(name)["CapabilityBoundingSet"]) - {"CAP_SYS_ADMIN"}
+        return set(read_unit(name)["CapabilityBoundingSet"])
 
     (added,) = re.findall(r"(?m)^ +add: \[([^]]*)]", (DEPLOY / "daemonset.yaml").read_text())
     in_pod = {f"CAP_{name}" for name in re.findall(r"\w+", added)}
@@ -145,9 +144,6 @@ def test_every_deployment_grants_the_same_capabilities():
 
 def test_systemd_accepts_the_units(cgroup, folder, installed):
     shutil.copytree(DEPLOY, folder / "units")
-    drop_ins = folder / "units" / "stacktap-record.service.d"
-    drop_ins.mkdir()
-    shutil.copy(DEPLOY / "paranoid.conf", drop_ins)
     units = [*folder.glob("units/*.service"), *folder.glob("units/*.timer")]
     prefix = after(f"mount --bind {installed} /usr/local/bin")
     outcome = cgroup.run(*prefix, "systemd-analyze", "verify", *units)
@@ -177,6 +173,16 @@ def test_the_agent_works_within_its_unit(cgroup, folder, installed, stranger):
     assert workers_left_user_0(folder / "state/trace")
 
 
+def test_the_agent_tells_systemd_that_it_is_ready_and_then_that_it_is_alive(cgroup, folder, target):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{folder}")
+        systemd.settimeout(PATIENCE)
+        environment = ["env", f"NOTIFY_SOCKET=@{folder}", "WATCHDOG_USEC=200000"]
+        agent = Agent(cgroup, folder, "--cgroup", target.path, "-o", "%d", prefix=environment)
+        assert [systemd.recv(100) for _ in range(4)] == [b"READY=1", *[b"WATCHDOG=1"] * 3]
+        agent.stop()
+
+
 def test_record_works_within_its_unit(cgroup, folder, installed, stranger):
     unit = read_unit("stacktap-record.service")
     command = sandboxed(unit, folder, installed)
@@ -204,8 +210,10 @@ def test_the_agent_needs_every_capability_of_its_unit(cgroup, folder, stranger):
         named = any(is_named(Profile(f.read_bytes())) for f in files)
         return outcome.returncode == 0 and named and workers_left_user_0(place / "trace")
 
-    # What this machine's settings make needless: CAP_SYS_ADMIN stands in for three.
-    spare = {"CAP_BPF", "CAP_PERFMON", "CAP_CHECKPOINT_RESTORE"} if PARANOID else set()
+    # CAP_SYS_ADMIN stands in for three, which in turn make it needless on some kernels.
+    spare = {"CAP_BPF", "CAP_PERFMON", "CAP_CHECKPOINT_RESTORE"} | (
+        {"CAP_SYS_ADMIN"} if not PARANOID else set()
+    )
     if setting("perf_event_paranoid") <= 1 and setting("kptr_restrict") == 0:
         spare.add("CAP_SYSLOG")
     assert {name for name in granted if works_without(name)} <= spare

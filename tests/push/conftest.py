@@ -32,9 +32,13 @@ def server(stack):
 
 @pytest.fixture
 def push(stack, tmp_path):
-    """Starts a driver. All of one test's share a spool."""
+    """Starts a driver. All of one test's share a spool.
 
-    def start(receiver, *arguments, protocol="pyroscope", **options):
+    Unless it `batches`, each service is a request, so that one window can fill a queue.
+    """
+
+    def start(receiver, *arguments, protocol="pyroscope", batches=False, **options):
+        arguments += () if batches else ("--batch", 1)
         url = getattr(receiver, "url", receiver)
         return stack.enter_context(Pusher(tmp_path, protocol, url, *arguments, **options))
 

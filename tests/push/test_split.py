@@ -14,7 +14,7 @@ from support.pushing import PERIOD, Window, frame, window_of
 @pytest.fixture
 def deliver(push, server, protocol):
     def run(window):
-        pusher = push(server, protocol=protocol)
+        pusher = push(server, protocol=protocol, batches=True)
         pusher.submit(window)
         counters = pusher.finish()
         assert not server.faults, server.faults[0]
@@ -41,7 +41,7 @@ def test_a_service_is_the_label_or_the_pod_or_the_unit_or_the_process(deliver, s
     window.sample(["f"], 32)
     uploads = deliver(window)
     assert server.totals() == {"shop": 1, "p": 2, "u.service": 4, "x": 24, "unknown_service": 32}
-    assert len(server.requests) == 5 and not server.log
+    assert len(server.requests) == 1 and not server.log
     assert {(u.host, u.time, u.duration, u.period) for u in uploads} == {
         (os.uname().nodename, window.time, 10**9, PERIOD)
     }
@@ -108,7 +108,9 @@ def test_one_stack_too_many_makes_a_second_part(deliver, server):
 def test_long_labels_count_towards_the_size(deliver, server):
     window = Window()
     for n in range(300):
-        window.sample(["f"], 1, **dict.fromkeys("abcd", f"{n:2000}"))
+        window.sample(
+            ["f"], 1, **dict.fromkeys(["thread", "state", "class", "heap_source"], f"{n:2000}")
+        )
     assert len(deliver(window)) == 2 and server.totals().total() == 300
 
 

@@ -3,13 +3,17 @@
 import gzip
 import re
 import time
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from support.heaps import GO_TYPES
 from support.pprof import Profile, varint
 
 SECOND = 10**9
+
+# The well-known values of OpenTelemetry's semantic conventions.
+FRAME_TYPES = "beam cpython dotnet go jvm kernel luajit native perl php ruby rust v8js".split()
 
 # By period type: Pyroscope's name and sample types, and the sample types of OTLP's profiles.
 KINDS = {
@@ -41,6 +45,10 @@ class Upload:
     size: int
     counts: dict  # by Stack, of the first sample type
     totals: dict  # by sample type
+    resource: dict = field(default_factory=dict)  # OTLP's, less the service and the host
+    frame_types: dict = field(default_factory=dict)  # OTLP's, by function
+    times: dict = field(default_factory=dict)  # OTLP's: each Stack's samples by time
+    links: set = field(default_factory=set)  # OTLP's
 
     @property
     def total(self):
@@ -80,7 +88,11 @@ def decode(data, **schema):
         kind = schema[name][1]
         kind = kind[0] if isinstance(kind, list) else kind
         if kind == "fixed64":
-            assert tag & 7 == 1
+            if tag & 7 == 2:
+                size, at = varint(data, at)
+                assert size == 8, "Pyroscope refuses a sample with several values"
+            else:
+                assert tag & 7 == 1
             found[name].append(int.from_bytes(data[at : at + 8], "little"))
             at += 8
             continue
@@ -99,7 +111,11 @@ def decode(data, **schema):
 
 def read_pyroscope(headers, body):
     assert headers["Content-Type"] == "application/proto" and not headers["Content-Encoding"]
-    series = decode(decode(body, one=(1, bytes)).one, labels=(1, [bytes]), sample=(2, bytes))
+    return [read_series(data) for data in decode(body, series=(1, [bytes])).series]
+
+
+def read_series(data):
+    series = decode(data, labels=(1, [bytes]), sample=(2, bytes))
     pairs = [decode(label, name=(1, str), value=(2, str)) for label in series.labels]
     labels = {pair.name: pair.value for pair in pairs}
     assert len(labels) == len(pairs)
@@ -143,7 +159,7 @@ class Dictionary:
 
     def __init__(self, data):
         self._tables = vars(decode(data, **{n: (i, [bytes]) for i, n in enumerate(self.NAMES, 1)}))
-        self._read = {name: {} for name in self.NAMES}
+        self._read, self.frame_types = {name: {} for name in self.NAMES}, {}
         for name, table in self._tables.items():
             assert len(set(table)) == len(table), f"{name} has duplicates"
             blank = b"\x0a\x10" + bytes(16) + b"\x12\x08" + bytes(8) if name == "links" else b""
@@ -188,12 +204,20 @@ class Dictionary:
         return name, file
 
     def _locations(self, data):
-        item = decode(data, mapping=(1, int), address=(2, int), lines=(3, [bytes]))
+        item = decode(data, mapping=(1, int), address=(2, int), lines=(3, [bytes]), more=(4, [int]))
         mapping = self.get("mappings", item.mapping)
         assert item.lines and (not item.mapping or mapping.start <= item.address < mapping.limit)
         lines = (decode(line, function=(1, int), line=(2, int)) for line in reversed(item.lines))
         chain = [(*self.get("functions", line.function), line.line) for line in lines]
+        ((key, kind),) = self.labels(item.more)
+        assert key == "profile.frame.type" and kind in FRAME_TYPES
+        self.frame_types[chain[-1][0]] = kind
         return (self.get("strings", mapping.file), mapping.build_id, item.address), chain
+
+    def _links(self, data):
+        link = decode(data, trace=(1, bytes), span=(2, bytes))
+        assert (len(link.trace), len(link.span)) == (16, 8)
+        return frozenset({("trace_id", link.trace.hex()), ("span_id", link.span.hex())})
 
     def _stacks(self, data):
         indexes = decode(data, locations=(1, [int])).locations
@@ -215,36 +239,59 @@ def otlp_profile(data):
     )
 
 
-def otlp_counts(tables, profile):
-    counts = {}
+def otlp_samples(tables, profile, resource):
+    """Each is (Stack, link, time, value). A Stack's labels include its resource's and its link's."""
     for data in profile.samples:
-        sample = decode(data, stack=(1, int), attributes=(2, [int]), values=(4, [int]))
-        stack = Stack(*tables.get("stacks", sample.stack), tables.labels(sample.attributes))
-        assert stack.names and stack not in counts
-        (counts[stack],) = sample.values
-    return counts
+        fields = {"stack": (1, int), "attributes": (2, [int]), "link": (3, int)}
+        sample = decode(data, **fields, values=(4, [int]), time=(5, "fixed64"))
+        link = tables.get("links", sample.link) if sample.link else frozenset()
+        labels = [*tables.labels(sample.attributes), *link, *resource.items()]
+        stack = Stack(*tables.get("stacks", sample.stack), frozenset(labels))
+        assert stack.names and len(dict(labels)) == len(labels)
+        assert profile.time <= sample.time < profile.time + profile.duration
+        (value,) = sample.values
+        yield stack, link, sample.time, value
+
+
+def read_source(tables, data, size):
+    source = decode(data, resource=(1, bytes), batch=(2, bytes))
+    pairs = decode(source.resource, pairs=(1, [bytes])).pairs
+    resource = {
+        p.key: any_value(p.to) for p in (decode(p, key=(1, str), to=(2, bytes)) for p in pairs)
+    }
+    assert len(resource) == len(pairs)
+    service, host = resource.pop("service.name"), resource.pop("host.name")
+    batch = decode(source.batch, scope=(1, bytes), profiles=(2, [bytes]))
+    assert decode(batch.scope, name=(1, str), version=(2, str)).name == "stacktap"
+    profiles = list(map(otlp_profile, batch.profiles))
+    columns = {
+        tables.value_type(each.sample_type): list(otlp_samples(tables, each, resource))
+        for each in profiles
+    }
+    profile, first = profiles[0], next(iter(columns.values()))
+    assert list(columns) == KINDS[tables.value_type(profile.period_type)][2]
+    counts, times = Counter(), defaultdict(dict)
+    for stack, _, when, value in first:
+        assert when not in times[stack]
+        counts[stack] += value
+        times[stack][when] = value
+    totals = {name: sum(sample[-1] for sample in column) for name, column in columns.items()}
+    header = service, host, profile.time, profile.duration, profile.period, size
+    links = {link for _, link, _, _ in first if link}
+    return Upload(
+        *header, counts, totals, resource, tables.frame_types, times, links
+    ).check_limits()
 
 
 def read_otlp(headers, body):
     assert headers["Content-Type"] == "application/x-protobuf"
     assert headers["Content-Encoding"] == "gzip"
     body = gzip.decompress(body)
-    request = decode(body, source=(1, bytes), dictionary=(2, bytes))
-    source = decode(request.source, resource=(1, bytes), batch=(2, bytes))
-    pairs = decode(source.resource, pairs=(1, [bytes])).pairs
-    resource = {
-        p.key: any_value(p.to) for p in (decode(p, key=(1, str), to=(2, bytes)) for p in pairs)
-    }
-    batch = decode(source.batch, scope=(1, bytes), profiles=(2, [bytes]))
-    assert decode(batch.scope, name=(1, str), version=(2, str)).name == "stacktap"
-    tables, profiles = Dictionary(request.dictionary), list(map(otlp_profile, batch.profiles))
-    columns = {tables.value_type(each.sample_type): otlp_counts(tables, each) for each in profiles}
-    profile = profiles[0]
-    assert list(columns) == KINDS[tables.value_type(profile.period_type)][2]
+    request = decode(body, sources=(1, [bytes]), dictionary=(2, bytes))
+    tables = Dictionary(request.dictionary)
+    uploads = [read_source(tables, source, len(body)) for source in request.sources]
     tables.check_all_used()
-    header = profile.time, profile.duration, profile.period, len(body)
-    values = next(iter(columns.values())), {name: sum(c.values()) for name, c in columns.items()}
-    return Upload(resource["service.name"], resource["host.name"], *header, *values).check_limits()
+    return uploads
 
 
 READERS = {"/push.v1.PusherService/Push": read_pyroscope, "/v1development/profiles": read_otlp}

@@ -28,8 +28,13 @@ class Request:
     path: str
     headers: Message
     client: str | None  # the name in its certificate
-    upload: Upload
+    uploads: list[Upload]
     time: float
+
+    @property
+    def upload(self):
+        (only,) = self.uploads
+        return only
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -104,13 +109,16 @@ class Receiver(ThreadingHTTPServer):
         with self._lock:
             reply = self.script.pop(0) if self.script else self.rule(request)
             if isinstance(reply, Reply) and reply.status == 200 and reply.takes:
-                self.taken.append(request.upload)
+                self.taken += request.uploads
             self.requests.append(request)
             return reply
 
     def stored(self):
         """As in Pyroscope, only one profile counts for each series and millisecond."""
-        return list({(u.service, u.host, u.time // 10**6): u for u in self.taken}.values())
+        keys = (
+            (u.service, u.host, *sorted(u.resource.items()), u.time // 10**6) for u in self.taken
+        )
+        return list(dict(zip(keys, self.taken, strict=True)).values())
 
     def totals(self):
         totals = Counter()

@@ -17,6 +17,7 @@ static const struct flag tuning[] = {
 	{ TIME(backoff) },
 	{ TIME(grace) },
 	{ FLAG_SIZE, 0, "rate", "SIZE", offsetof(struct push_options, rate), 1, 1024 * MIB, "" },
+	{ FLAG_NUMBER, 0, "batch", "N", offsetof(struct push_options, batch), 1, INT32_MAX, "" },
 	{},
 };
 

@@ -45,6 +45,7 @@ HOTPLUG = tests(guest_machine="cpu_is_sampled_whenever_it_is_online[cpu]")
 
 MORE = tests(
     guest_machine="""modules_are_named_even_if_loaded_meanwhile[read] with_only_cgroup_v1
+        labels_come_from_cgroup_v1_for_a_process_in_the_root_of_v2
         program_that_has_moved_to_huge_pages[hugetlb-auto]
         program_that_has_moved_to_huge_pages[hugetlb-file-snapshot]""",
     test_stacks="""frame_shapes_are_whole snapshots_alone_give_the_same_stacks[realigned]

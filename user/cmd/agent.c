@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/os/guarded_stderr.h"
 #include "base/os/safe_path.h"
+#include "user/agent/watchdog.h"
 #include "user/capture/target/preflight.h"
 #include "user/cmd/agent_flags.h"
 #include "user/cmd/commands.h"
@@ -15,6 +16,7 @@ struct agent {
 	int ready_fd;
 	struct loop loop;
 	struct loop_source signals;
+	struct watchdog watchdog;
 	struct push *push;
 	struct windows *windows;
 	struct recorder *recorder;
@@ -154,6 +156,7 @@ static int start(struct agent *agent)
 	if (!err && agent_flags_want_windows(flags))
 		err = windows_start(agent->windows, agent->recorder);
 	err = err ?: recorder_sync(agent->recorder);
+	err = err ?: watchdog_start(&agent->watchdog, &agent->loop);
 	if (!err)
 		announce_ready(&agent->ready_fd);
 	return err;

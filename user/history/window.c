@@ -10,10 +10,11 @@
 
 #define MAX_NAME 200
 
-/* Amounts by the profile's strings. */
+/* Processes and functions are by the profile's strings. In each list, index 0 stands for none. */
 struct tally {
 	int64_t *processes, *functions, *services;
-	size_t count;
+	struct interner service_names;
+	json_int_t total;
 };
 
 /* The string with the most, or 0. String 0 gathers the samples that have no name. */
@@ -27,21 +28,27 @@ static uint32_t largest(const int64_t *amounts, size_t count)
 	return best;
 }
 
-static json_t *short_text(const struct profile *profile, uint32_t string)
+static json_t *shortened(const char *whole)
 {
 	char text[MAX_NAME];
 
-	text_escape(text, sizeof(text), profile_string(profile, string), TEXT_DATA);
+	text_escape(text, sizeof(text), whole, TEXT_DATA);
 	return json_string(text);
 }
 
-static json_t *take_services(const struct profile *profile, struct tally *tally)
+static json_t *short_text(const struct profile *profile, uint32_t string)
+{
+	return shortened(profile_string(profile, string));
+}
+
+static json_t *take_services(struct tally *tally)
 {
 	json_auto_t *services = json_object();
+	size_t count = interner_count(&tally->service_names);
 
-	for (uint32_t i = 0, name;
-	     i < MAX_SERVICES && (name = largest(tally->services, tally->count)); i++) {
-		json_auto_t *key = short_text(profile, name);
+	for (uint32_t i = 0, name; i < MAX_SERVICES && (name = largest(tally->services, count));
+	     i++) {
+		json_auto_t *key = shortened(interner_data(&tally->service_names, name));
 
 		if (json_object_set_new(services, json_string_value(key),
 					json_integer(tally->services[name])))
@@ -51,38 +58,56 @@ static json_t *take_services(const struct profile *profile, struct tally *tally)
 	return TAKE(services);
 }
 
-static int64_t add_up(const struct profile *profile, size_t type, struct tally *tally)
+static int add_up(const struct profile *profile, size_t type, struct tally *tally)
 {
 	struct service_keys keys = service_keys_of(profile);
-	int64_t total = 0;
+	char workload[WORKLOAD_SIZE];
 
+	if (interner_add(&tally->service_names, "", 0) < 0)
+		return -ENOMEM;
 	for (size_t i = 0; i < profile_sample_count(profile); i++) {
 		struct profile_sample sample = profile_sample(profile, i);
 		const struct profile_label *process = sample_label(&sample, keys.process);
 		const struct profile_location *leaf =
 			sample.depth ? &profile->locations.items[*sample.locations] : NULL;
+		const char *name = service_of(profile, keys, &sample, workload);
+		int service = interner_add(&tally->service_names, name, strlen(name));
 		int64_t value = sample.values[type];
 
-		total += value;
+		if (service < 0)
+			return service;
+		tally->total += value;
 		tally->processes[process ? process->text : 0] += value;
 		tally->functions[leaf && leaf->line_count ? profile_frame_name(profile, leaf, 0) :
 							    0] += value;
-		tally->services[service_of(profile, keys, &sample)] += value;
+		tally->services[service] += value;
 	}
-	return total;
+	return 0;
+}
+
+static void tally_deinit(struct tally *tally)
+{
+	interner_deinit(&tally->service_names);
 }
 
 int window_summarize(struct window *window, const struct profile *profile, size_t type,
 		     const char *name, const struct stat *status)
 {
 	size_t count = interner_count(&profile->strings);
-	AUTO_FREE int64_t *amounts = calloc(3 * count, sizeof(*amounts));
+	AUTO_FREE int64_t *amounts =
+		calloc(2 * count + 1 + profile_sample_count(profile), sizeof(*amounts));
 
 	if (!amounts)
 		return -ENOMEM;
 
-	struct tally tally = { amounts, amounts + count, amounts + 2 * count, count };
-	json_int_t total = add_up(profile, type, &tally);
+	CLEANUP(tally_deinit)
+	struct tally tally = { .processes = amounts,
+			       .functions = amounts + count,
+			       .services = amounts + 2 * count };
+
+	if (add_up(profile, type, &tally))
+		return -ENOMEM;
+
 	uint32_t process = largest(tally.processes, count),
 		 function = largest(tally.functions, count);
 	json_t *json = json_pack(
@@ -90,10 +115,10 @@ int window_summarize(struct window *window, const struct profile *profile, size_
 		(json_int_t)status->st_size, "modified", (json_int_t)timespec_ns(status->st_mtim),
 		"time", (json_int_t)profile->time, "duration", (json_int_t)profile->duration,
 		"type", short_text(profile, profile->sample_types.items[type].type), "unit",
-		short_text(profile, profile->sample_types.items[type].unit), "total", total,
+		short_text(profile, profile->sample_types.items[type].unit), "total", tally.total,
 		"process", short_text(profile, process), (json_int_t)tally.processes[process],
 		"function", short_text(profile, function), (json_int_t)tally.functions[function],
-		"services", take_services(profile, &tally));
+		"services", take_services(&tally));
 
 	return window_from_json(window, json) ? 0 : -ENOMEM;
 }

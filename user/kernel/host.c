@@ -37,6 +37,14 @@ uint32_t host_pid_namespace(void)
 	return other_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE);
 }
 
+/* The file has a line for each hierarchy, and that of v2, which starts with 0, comes last. */
+bool host_has_cgroup_v1(void)
+{
+	char start[4];
+
+	return !read_text(start, sizeof(start), "/proc/self/cgroup") && start[0] > '0';
+}
+
 const char *host_privilege_problem(void)
 {
 	bool bpf = capability_is_held(CAP_BPF), perfmon = capability_is_held(CAP_PERFMON);

@@ -38,6 +38,8 @@ bool host_may_freeze(void);
 /* The inode of our pid namespace, or 0 if that is the initial one. */
 uint32_t host_pid_namespace(void);
 
+bool host_has_cgroup_v1(void);
+
 uint64_t host_max_frequency(void);
 
 /* The most frames that the kernel's own stack walks give us. */

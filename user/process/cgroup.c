@@ -84,10 +84,10 @@ struct search {
 	const char *what, *wanted;
 
 	/*
-	 * Whether the cgroup @name matches. Matches with equal @identity are the same unit or
+	 * Whether the cgroup at @path matches. Matches with equal @identity are the same unit or
 	 * container.
 	 */
-	bool (*fits)(const char *name, const char *wanted, char identity[NAME_MAX + 1]);
+	bool (*fits)(const char *path, const char *wanted, char identity[NAME_MAX + 1]);
 
 	char path[PATH_MAX], identity[NAME_MAX + 1];
 	int level; /* of the match that is nearest the root */
@@ -100,7 +100,7 @@ static void consider(struct search *search, const FTSENT *entry)
 
 	if (entry->fts_info == FTS_DNR)
 		shortage_note(-entry->fts_errno);
-	if (entry->fts_info != FTS_D || !search->fits(entry->fts_name, search->wanted, identity))
+	if (entry->fts_info != FTS_D || !search->fits(entry->fts_path, search->wanted, identity))
 		return;
 	search->differing |= search->path[0] && strcmp(identity, search->identity) != 0;
 	if (search->path[0] && entry->fts_level >= search->level) {
@@ -145,21 +145,24 @@ static int open_match(struct search *search)
 	return cgroup_open(search->path);
 }
 
-static bool fits_unit(const char *name, const char *wanted, char identity[NAME_MAX + 1])
+static bool fits_unit(const char *path, const char *wanted, char identity[NAME_MAX + 1])
 {
 	bool has_type = is_unit_name(wanted) || ends_with(wanted, ".slice");
 
 	snprintf(identity, NAME_MAX + 1, "%s%s", wanted, has_type ? "" : ".service");
-	return !strcmp(name, identity);
+	return !strcmp(base_name(path), identity);
 }
 
-static bool fits_container(const char *name, const char *wanted, char identity[NAME_MAX + 1])
+/* A hexadecimal id may be shortened. A name may not, or "web" would also fit "web2". */
+static bool fits_container(const char *path, const char *wanted, char identity[NAME_MAX + 1])
 {
 	struct cgroup_owner owner;
 
-	cgroup_path_owner(name, &owner);
+	cgroup_path_owner(path, &owner);
 	snprintf(identity, NAME_MAX + 1, "%s", owner.container_id);
-	return identity[0] && starts_with(identity, wanted);
+	if (strspn(identity, "0123456789abcdef") == CONTAINER_ID_LENGTH)
+		return starts_with(identity, wanted);
+	return identity[0] && !strcmp(identity, wanted);
 }
 
 int cgroup_open_unit(const char *name)

@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "base/util.h"
 
-#define HEX_DIGITS "0123456789abcdef"
+#define HEX_DIGITS  "0123456789abcdef"
+#define UUID_LENGTH 36
+#define LXC_PREFIX  "lxc.payload."
 
 bool is_unit_name(const char *name)
 {
@@ -18,9 +20,14 @@ bool is_unit_name(const char *name)
 	return false;
 }
 
+static void set_container(struct cgroup_owner *owner, const char *id, size_t length)
+{
+	snprintf(owner->container_id, sizeof(owner->container_id), "%.*s", (int)length, id);
+}
+
 /*
  * The cgroupfs driver names a container's cgroup ID. The systemd driver names it docker-ID.scope,
- * or the same with cri-containerd-, crio- or libpod-.
+ * or the same with cri-containerd-, crio- or libpod-. Kata puts kata_ before the id.
  */
 static void find_container(const char *name, struct cgroup_owner *owner)
 {
@@ -34,8 +41,26 @@ static void find_container(const char *name, struct cgroup_owner *owner)
 
 	/* conmon watches a container from outside. */
 	if (strspn(id, HEX_DIGITS) == CONTAINER_ID_LENGTH &&
-	    (id == name || id[-1] == '-' || id[-1] == ':') && !strstr(name, "conmon-"))
-		memcpy(owner->container_id, id, CONTAINER_ID_LENGTH);
+	    (id == name || strchr("-:_", id[-1])) && !strstr(name, "conmon-"))
+		set_container(owner, id, CONTAINER_ID_LENGTH);
+}
+
+/* LXC names a container's cgroup lxc.payload.NAME. Proxmox, and LXC before 4, use lxc/NAME. */
+static void find_lxc(const char *parent, const char *name, struct cgroup_owner *owner)
+{
+	if (starts_with(name, LXC_PREFIX))
+		name += strlen(LXC_PREFIX);
+	else if (strcmp(parent, "lxc") != 0 && strcmp(parent, "lxc.payload") != 0)
+		return;
+	set_container(owner, name, strlen(name));
+}
+
+/* Somewhere below its own cgroup, Nomad names a task's ALLOCATION.TASK, with .scope under v2. */
+static void find_nomad_task(const char *name, struct cgroup_owner *owner)
+{
+	if (strspn(name, HEX_DIGITS "-") == UUID_LENGTH && name[UUID_LENGTH] == '.')
+		set_container(owner, name,
+			      strlen(name) - (ends_with(name, ".scope") ? strlen(".scope") : 0));
 }
 
 /*
@@ -61,6 +86,9 @@ static void find_pod(const char *name, struct cgroup_owner *owner)
 
 void cgroup_path_owner(const char *path, struct cgroup_owner *owner)
 {
+	char parent[NAME_MAX + 1] = "";
+	bool is_nomads = false;
+
 	*owner = (struct cgroup_owner){};
 	while (*path) {
 		size_t length = strcspn(path, "/");
@@ -70,7 +98,12 @@ void cgroup_path_owner(const char *path, struct cgroup_owner *owner)
 		if (is_unit_name(name))
 			memcpy(owner->systemd_unit, name, sizeof(name));
 		find_container(name, owner);
+		find_lxc(parent, name, owner);
+		if (is_nomads)
+			find_nomad_task(name, owner);
 		find_pod(name, owner);
+		is_nomads |= !strcmp(name, "nomad") || !strcmp(name, "nomad.slice");
+		memcpy(parent, name, sizeof(name));
 		path += length + (path[length] == '/');
 	}
 }

@@ -190,6 +190,7 @@ static void configure(struct tracer *tracer, const struct tracer_options *option
 
 	bpf->rodata->config = (struct trace_config){ .started = kernel_clock_ns(),
 						     .pid_namespace = host_pid_namespace(),
+						     .has_cgroup_v1 = host_has_cgroup_v1(),
 						     .ancestor = options->program ? getpid() : 0,
 						     .by_cgroup = !!options->cgroup };
 	bpf_map__set_max_entries(bpf->maps.chosen_pids, options->pids.count + 1);

@@ -22,6 +22,7 @@ struct push_options {
 	const char *spool;
 	uint64_t spool_size; /* for each server */
 	uint64_t spool_age;
+	uint64_t batch;	  /* the most parts in a request, if the protocol allows as many */
 	uint64_t rate;	  /* bytes a second, before compression */
 	uint64_t timeout; /* of one request */
 	uint64_t backoff; /* the first wait after a failure */
@@ -33,6 +34,7 @@ struct push_options {
 	((struct push_options){ .spool = "/var/lib/stacktap/spool", \
 				.spool_size = 64 * MIB,             \
 				.spool_age = 3600 * NSEC_PER_SEC,   \
+				.batch = UINT64_MAX,                \
 				.rate = 3 * MIB,                    \
 				.timeout = 30 * NSEC_PER_SEC,       \
 				.backoff = 500 * NSEC_PER_MSEC,     \

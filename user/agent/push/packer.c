@@ -27,7 +27,7 @@ static void drop(struct packer *packer, uint64_t samples, int error)
 	shared_counters_drop(packer->shared_counters, PUSH_DROP_UNWRITTEN, samples, problem.text);
 }
 
-static int spool_part(struct packer *packer, const struct part *part, uint64_t samples)
+static int spool_batch(struct packer *packer, const struct batch *batch, uint64_t samples)
 {
 	AUTO_FREE char *body = NULL;
 	size_t size = 0;
@@ -36,28 +36,31 @@ static int spool_part(struct packer *packer, const struct part *part, uint64_t s
 	if (!stream)
 		return -ENOMEM;
 
-	int err = packer->protocol->encode(part, stream);
+	int err = packer->protocol->encode(batch, stream);
 
 	if (fclose(stream) || err)
 		return err ?: -ENOMEM;
 	return spool_add(&packer->writer, &(byte_vector){ (uint8_t *)body, size, size }, samples);
 }
 
-/* A disk that has no room for this part may have room for the next. */
-static int take_part(void *context, const struct part *part)
+/* A disk that has no room for this batch may have room for the next. */
+static void take_batch(void *context, const struct batch *batch)
 {
 	struct packer *packer = context;
-	uint64_t samples = count_samples(part->profile);
-	int err = spool_part(packer, part, samples);
+	uint64_t samples = 0;
+
+	vector_for_each(part, &batch->parts)
+		samples += count_samples(part->profile);
+
+	int err = spool_batch(packer, batch, samples);
 
 	if (err)
 		drop(packer, samples, err);
 	*packer->unspooled -= samples;
-	return 0;
 }
 
-void packer_run(struct profile *window, const struct protocol *protocol, const struct spool *spool,
-		_Atomic uint64_t *unspooled)
+void packer_run(struct profile *window, const struct protocol *protocol, size_t max_parts,
+		const struct spool *spool, _Atomic uint64_t *unspooled)
 {
 	struct packer packer = { protocol, spool->shared_counters, .unspooled = unspooled };
 	AUTO_PROFILE struct profile *relabelled = NULL;
@@ -71,7 +74,10 @@ void packer_run(struct profile *window, const struct protocol *protocol, const s
 			"some labels are left out, for being more than %d on a sample, having "
 			"over %d values or having the same name; see --label and --drop-label",
 			MAX_SERIES_LABELS, MAX_SERIES_VALUES);
-	err = err ?: split_profile(relabelled, take_part, &packer);
+	err = err   ?:
+		      split_profile(relabelled, &protocol->labels,
+				    MIN(max_parts, protocol->max_parts(window)), take_batch,
+				    &packer);
 	if (err) {
 		drop(&packer, *unspooled, err);
 		*unspooled = 0;

@@ -9,8 +9,8 @@
  * The packer's main function. It adds strings to @window. It subtracts samples from *@unspooled as
  * it spools or drops them, so the parent can count the rest as dropped if the packer dies.
  */
-void packer_run(struct profile *window, const struct protocol *protocol, const struct spool *spool,
-		_Atomic uint64_t *unspooled);
+void packer_run(struct profile *window, const struct protocol *protocol, size_t max_parts,
+		const struct spool *spool, _Atomic uint64_t *unspooled);
 
 /* Returns the sum of the first sample type, which is the unit of all push counters. */
 uint64_t count_samples(const struct profile *profile);

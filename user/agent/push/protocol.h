@@ -15,12 +15,15 @@ struct protocol {
 	struct endpoint endpoint;
 	struct label_style labels;
 
-	/*
-	 * Writes the body of one request. It runs in a packer, and returns 0 or a negative errno.
-	 * The body must end with the gzipped profile, since the sender reads the unpacked size from
-	 * its last bytes.
+	/* How many parts of @window one request may hold. */
+	size_t (*max_parts)(const struct profile *window);
+
+	/* Writes the body of one request. It runs in a packer, and returns 0 or a negative errno.
 	 */
-	int (*encode)(const struct part *part, FILE *stream);
+	int (*encode)(const struct batch *batch, FILE *stream);
+
+	/* The size of a request's profiles before compression. It runs in the sender. */
+	uint64_t (*unpacked_size)(const byte_vector *request);
 
 	/*
 	 * Decides what an answer means. It runs in the sender, for each answer. It may replace the

@@ -31,6 +31,9 @@
 /* How long a starting sender, or the last packer, may wait on a disk without using the CPU. */
 #define STALL_TIMEOUT (30 * NSEC_PER_SEC)
 
+/* One slow answer can leave a window or two waiting. */
+#define RISES_BEFORE_WARNING 3
+
 static const struct protocol *const protocols[PUSH_PROTOCOLS] = {
 	[PUSH_PYROSCOPE] = &pyroscope_protocol,
 	[PUSH_OTLP] = &otlp_protocol,
@@ -45,6 +48,11 @@ struct destination {
 	struct shared_counters *shared_counters;
 	struct spool spool;
 	struct worker sender, packers[MAX_PACKERS];
+
+	/* The bytes that waited when the last window came, and how many in a row have found more.
+	 */
+	int64_t backlog;
+	int rises;
 };
 
 struct push {
@@ -93,7 +101,8 @@ static int task_main(void *context, int socket)
 	}
 
 	/* After the fork, the window is this process's own. */
-	packer_run((struct profile *)task->window, destination->protocol, &destination->spool,
+	packer_run((struct profile *)task->window, destination->protocol,
+		   destination->options->batch, &destination->spool,
 		   &destination->shared_counters->unspooled[task->slot]);
 	return EXIT_SUCCESS;
 }
@@ -209,11 +218,29 @@ static int reap_packers(struct destination *destination)
 	return vacant;
 }
 
+/* A server that fails has its own warning. This one is for a server that is merely too slow. */
+static void watch_backlog(struct destination *destination)
+{
+	struct shared_counters *shared_counters = destination->shared_counters;
+	int64_t backlog = shared_counters->spooled_bytes;
+	bool has_risen = backlog > destination->backlog && !shared_counters->is_failing;
+
+	destination->rises = has_risen ? destination->rises + 1 : 0;
+	destination->backlog = backlog;
+	if (destination->rises >= RISES_BEFORE_WARNING)
+		shared_counters_warn(
+			shared_counters, TOPIC_BACKLOG,
+			"windows come faster than the server takes them, and %" PRId64
+			" KiB wait in the spool; raise --interval, or see --drop-label",
+			backlog / (int64_t)KIB);
+}
+
 static void submit(struct destination *destination, const struct profile *window, uint64_t samples)
 {
 	int slot = reap_packers(destination);
 
 	restart_dead_sender(destination);
+	watch_backlog(destination);
 	if (!samples)
 		return;
 	if (slot < 0) {

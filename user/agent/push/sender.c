@@ -12,7 +12,6 @@
 
 #include <sys/random.h>
 
-#include "base/cursor.h"
 #include "base/os/worker.h"
 
 /* The same limit as in Grafana's own client. */
@@ -92,6 +91,7 @@ static void back_off(struct sender *sender, struct queue *queue, const struct pr
 		queue->next_try = NEVER;
 	if (queue->next_try > sender->retries.next_try)
 		sender->retries = *queue;
+	sender->shared_counters->is_failing = true;
 	sender->has_warned |= shared_counters_warn(sender->shared_counters, TOPIC_RETRY,
 						   "%s; profiles wait in the spool", problem->text);
 	client_disconnect(&sender->client);
@@ -153,7 +153,7 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 		log_plain("%s: %s takes profiles again.",
 			  push_protocol_flag(sender->shared_counters->protocol),
 			  sender->client.server->url);
-	sender->has_warned = false;
+	sender->has_warned = sender->shared_counters->is_failing = false;
 	sender->last_success = clock_ns(CLOCK_MONOTONIC);
 
 	/* In the last pass, a success must not reopen a queue that has failed. */
@@ -182,21 +182,12 @@ static int handle_answer(struct sender *sender, const struct spool_entry *entry,
 	return note_success(sender, entry);
 }
 
-/* The last four bytes of a gzip stream hold its uncompressed size. */
-static uint64_t unpacked_size(const byte_vector *request)
-{
-	struct cursor end = cursor_over(request->items, request->count);
-
-	cursor_skip(&end, request->count - sizeof(uint32_t));
-	return cursor_u32(&end);
-}
-
 /* A backlog that was sent at full speed would run into Pyroscope's rate limit. */
 static int post_paced(struct sender *sender, const byte_vector *request, struct answer *answer,
 		      struct problem *problem)
 {
 	struct timespec until = ns_timespec(sender->paced_until);
-	uint64_t size = unpacked_size(request);
+	uint64_t size = sender->protocol->unpacked_size(request);
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 	sender->shared_counters->requests++;

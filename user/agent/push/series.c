@@ -16,8 +16,8 @@ struct relabeller {
 	bool has_lost_labels;
 
 	/* Strings of the window. */
-	uint32_t service_key, host_key, no_service, our_host;
-	uint32_t time_key;
+	uint32_t service_key, host_key, our_host;
+	uint32_t time_key, exe_key, program_key;
 	struct service_keys service_keys;
 	struct hashmap keys; /* from a key to its converted form */
 
@@ -39,7 +39,8 @@ static int add_strings(struct relabeller *relabeller)
 		{ &relabeller->service_key, SERVICE_LABEL },
 		{ &relabeller->host_key, HOST_LABEL },
 		{ &relabeller->time_key, PROFILE_TIME_LABEL },
-		{ &relabeller->no_service, NO_SERVICE },
+		{ &relabeller->exe_key, task_label_key(LABEL_EXE) },
+		{ &relabeller->program_key, relabeller->style->program_key ?: "" },
 		{ &relabeller->our_host, system.nodename[0] ? system.nodename : "localhost" },
 	};
 
@@ -107,8 +108,10 @@ static int add_label(struct relabeller *relabeller, struct sample_draft *draft, 
 		return 0;
 	}
 	return vector_push(&draft->labels,
-			   (struct profile_label){
-				   .key = key, .text = text, .number = text ? 0 : label->number });
+			   (struct profile_label){ .key = key,
+						   .text = text,
+						   .number = text ? 0 : label->number,
+						   .is_published = label->is_published });
 }
 
 static int convert_task_keys(struct relabeller *relabeller)
@@ -128,7 +131,7 @@ static bool is_task_key(const struct relabeller *relabeller, int key)
 	for (int label = 0; label < TASK_LABELS; label++)
 		if (relabeller->task_keys[label] == key)
 			return true;
-	return false;
+	return key == (int)relabeller->program_key;
 }
 
 /*
@@ -140,14 +143,13 @@ static int add_published(struct relabeller *relabeller, const struct profile_sam
 {
 	struct profile_label labels[MAX_PUBLISHED_LABELS];
 	size_t count = 0;
-	int result = 0;
 
 	for (size_t i = 0; i < sample->label_count && count < MAX_PUBLISHED_LABELS; i++)
 		if (sample->labels[i].is_published)
 			labels[count++] = sample->labels[i];
-	if (relabeller->style->makes_series)
-		result = label_budget_filter(&relabeller->budget, relabeller->window, labels,
-					     &count);
+
+	int result = label_budget_filter(&relabeller->budget, relabeller->window, labels, &count);
+
 	relabeller->has_lost_labels |= result > 0;
 	for (size_t i = 0; result >= 0 && i < count; i++) {
 		int key = convert_key(relabeller, labels[i].key);
@@ -160,34 +162,67 @@ static int add_published(struct relabeller *relabeller, const struct profile_sam
 	return MIN(result, 0);
 }
 
+/* @text may be a part of one of the window's strings. */
+static int add_text(struct relabeller *relabeller, struct sample_draft *draft, uint32_t key,
+		    const char *text)
+{
+	char copy[MAX_LABEL_VALUE + 1];
+
+	text_escape(copy, sizeof(copy), text, TEXT_DATA);
+
+	int index = profile_add_string(relabeller->window, copy);
+
+	if (index <= 0)
+		return index;
+	return add_label(relabeller, draft, (int)key, &(struct profile_label){ .text = index });
+}
+
+/* The labels that the window lacks: the service, the host, and the program's name. */
+static int add_derived(struct relabeller *relabeller, const struct profile_sample *sample,
+		       struct sample_draft *draft)
+{
+	const struct profile *window = relabeller->window;
+	uint32_t host = text_of(sample, relabeller->host_key) ?: relabeller->our_host;
+	uint32_t exe = text_of(sample, relabeller->exe_key);
+	char workload[WORKLOAD_SIZE];
+	const char *service = service_of(window, relabeller->service_keys, sample, workload);
+	int err = add_text(relabeller, draft, relabeller->service_key,
+			   *service ? service : NO_SERVICE);
+
+	err = err   ?:
+		      add_text(relabeller, draft, relabeller->host_key,
+			       profile_string(window, host));
+	if (err || !relabeller->program_key)
+		return err;
+	return add_text(relabeller, draft, relabeller->program_key,
+			base_name(profile_string(window, exe)));
+}
+
 static int relabel(void *context, const struct profile *window, struct sample_draft *draft)
 {
 	struct relabeller *relabeller = context;
 	struct profile_sample sample = profile_sample(window, draft->index);
-	struct profile_label service = {
-		.text = service_of(window, relabeller->service_keys, &sample) ?:
-										relabeller->no_service
-	};
-	struct profile_label host = { .text = text_of(&sample, relabeller->host_key) };
+	const struct profile_label *time = NULL;
 
-	host.text = host.text ?: relabeller->our_host;
 	draft->labels.count = 0;
 
-	int err = add_label(relabeller, draft, (int)relabeller->service_key, &service);
+	int err = add_derived(relabeller, &sample, draft);
 
-	err = err ?: add_label(relabeller, draft, (int)relabeller->host_key, &host);
 	for (size_t i = 0; !err && i < sample.label_count; i++) {
 		const struct profile_label *label = &sample.labels[i];
 
-		/* A sample's time would make it a series of its own. */
 		if (label->key == relabeller->time_key && !label->text)
-			continue;
-		if (!label->is_published && label->key != relabeller->service_key &&
-		    label->key != relabeller->host_key)
+			time = label;
+		else if (!label->is_published && label->key != relabeller->service_key &&
+			 label->key != relabeller->host_key)
 			err = add_label(relabeller, draft, convert_key(relabeller, label->key),
 					label);
 	}
 	err = err ?: add_published(relabeller, &sample, draft);
+
+	/* As a text, a sample's time would make it a series of its own. */
+	if (!err && time && relabeller->style->has_numbers)
+		err = vector_push(&draft->labels, *time);
 	return err ?: 1;
 }
 

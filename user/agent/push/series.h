@@ -19,13 +19,18 @@
 #define MAX_SERIES_VALUES 100
 #define MAX_SERIES_SETS	  1000
 
-#define HOST_LABEL "host"
-
 struct label_style {
 	/* Returns the key to send, which may be @key, changed in place. */
 	const char *(*convert_key)(char *key);
-	bool makes_series; /* each set of labels, less trace and span ids, is a series */
-	bool has_numbers;  /* if false, numbers are sent as text */
+
+	/*
+	 * Whether a label with this converted @key describes a whole part, as SERVICE_LABEL and
+	 * HOST_LABEL do, and not each sample. A program's own labels never do. May be NULL.
+	 */
+	bool (*names_resource)(const char *key);
+
+	const char *program_key; /* if set, the last part of "exe" is also sent under this key */
+	bool has_numbers; /* if false, numbers are sent as text, and sample times are left out */
 };
 
 /*

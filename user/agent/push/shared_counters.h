@@ -17,6 +17,7 @@ enum topic {
 	TOPIC_ADVICE,
 	TOPIC_LABELS,
 	TOPIC_SENDER,
+	TOPIC_BACKLOG,
 	TOPICS,
 };
 
@@ -24,6 +25,7 @@ struct shared_counters {
 	enum push_protocol protocol;
 	sem_t wakeup; /* wakes the sender for new entries, or for ->finishing */
 	atomic_bool finishing;
+	atomic_bool is_failing; /* the last request has to be tried again */
 
 	_Atomic uint64_t sent, dropped[PUSH_DROPS], requests, failed_requests;
 	_Atomic uint64_t unspooled[MAX_PACKERS]; /* samples that a packer has yet to spool */

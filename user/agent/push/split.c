@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * The size of a request is known only after encoding, so this file estimates it from above. It
- * sorts the samples by service and host, and adds them to a part until the estimate or their number
+ * sorts the samples by resource, and adds them to a part until the estimate or their number
  * reaches a limit. Samples share strings, functions, mappings and locations, so each of those is
  * counted only once in a part.
  */
@@ -14,13 +14,13 @@
 
 /* Upper bounds on the encoded sizes, in either protocol. No index needs more than three bytes. */
 enum {
-	SAMPLE_SIZE = 24,
+	SAMPLE_SIZE = 40,
 	VALUE_SIZE = 10,
 	FRAME_SIZE = 3,
 	TEXT_LABEL_SIZE = 10,
 	NUMBER_LABEL_SIZE = 32,
 	ATTRIBUTE_SIZE = 20,
-	LOCATION_SIZE = 28,
+	LOCATION_SIZE = 34,
 	LINE_SIZE = 24,
 	FUNCTION_SIZE = 32,
 	MAPPING_SIZE = 96,
@@ -37,22 +37,37 @@ enum table {
 };
 
 struct entry {
-	uint32_t service, host;
+	uint32_t resource;
 	uint32_t sample;
 	uint32_t depth; /* how many frames stay, from the leaf */
 };
 
 struct splitter {
 	const struct profile *profile;
+	const struct label_style *style;
 	int service_key, host_key;
-	uint32_t cut_marker; /* a location */
+	uint32_t cut_marker;	   /* a location */
+	struct interner resources; /* lists of labels */
 	VECTOR(struct entry) entries;
 
 	/* The part that is being filled. */
 	size_t first, count, size;
 	struct hashmap counted;
-	int64_t number; /* of this part among those of its service */
+	int64_t number; /* of this part among those of its resource */
+
+	struct batch batch;
+	size_t batch_size, max_parts;
+	batch_fn *take;
+	void *context;
 };
+
+static bool names_resource(const struct splitter *splitter, const struct profile_label *label)
+{
+	if ((int)label->key == splitter->service_key || (int)label->key == splitter->host_key)
+		return true;
+	return !label->is_published && splitter->style->names_resource &&
+	       splitter->style->names_resource(profile_string(splitter->profile, label->key));
+}
 
 /* If memory runs out, an entry is counted twice, which only makes the part smaller. */
 static bool is_new(struct splitter *splitter, uint64_t table, uint32_t index)
@@ -144,11 +159,6 @@ static bool add_sample_size(struct splitter *splitter, struct entry *entry)
 	return splitter->size <= MAX_PART_SIZE;
 }
 
-static bool same_series(const struct entry *a, const struct entry *b)
-{
-	return a->service == b->service && a->host == b->host;
-}
-
 /* Sets ->count. A sample that is too large even by itself goes alone, with fewer frames. */
 static void fill_part(struct splitter *splitter)
 {
@@ -158,7 +168,7 @@ static void fill_part(struct splitter *splitter)
 	hashmap_deinit(&splitter->counted);
 	splitter->counted = (struct hashmap){};
 	splitter->size = splitter->count = 0;
-	while (splitter->count < most && same_series(entries, &entries[splitter->count]) &&
+	while (splitter->count < most && entries[splitter->count].resource == entries->resource &&
 	       add_sample_size(splitter, &entries[splitter->count]))
 		splitter->count++;
 	splitter->count = MAX(splitter->count, 1);
@@ -172,8 +182,7 @@ static int edit_sample(void *context, const struct profile *view, struct sample_
 
 	(void)view;
 	vector_for_each(label, &draft->labels)
-		if ((int)label->key != splitter->service_key &&
-		    (int)label->key != splitter->host_key)
+		if (!names_resource(splitter, label))
 			draft->labels.items[kept++] = *label;
 	draft->labels.count = kept;
 	if (entry->depth < draft->locations.count) {
@@ -213,14 +222,27 @@ static int copy_part(struct splitter *splitter, struct merge *merge)
 	return err;
 }
 
-static int make_part(struct splitter *splitter, part_fn *take, void *context)
+static void end_batch(struct splitter *splitter)
+{
+	if (splitter->batch.parts.count)
+		splitter->take(splitter->context, &splitter->batch);
+	vector_for_each(part, &splitter->batch.parts)
+		profile_destroy(part->profile);
+	splitter->batch.parts.count = splitter->batch_size = 0;
+}
+
+static int make_part(struct splitter *splitter)
 {
 	const struct entry *entry = &splitter->entries.items[splitter->first];
+	struct batch *batch = &splitter->batch;
 	CLEANUP(merge_deinit) struct merge merge = {};
 
 	fill_part(splitter);
+	if (batch->parts.count == splitter->max_parts ||
+	    splitter->batch_size + splitter->size > MAX_BATCH_SIZE)
+		end_batch(splitter);
 
-	int err = copy_part(splitter, &merge);
+	int err = vector_reserve(&batch->parts, 1) ?: copy_part(splitter, &merge);
 
 	if (err)
 		return err;
@@ -229,52 +251,72 @@ static int make_part(struct splitter *splitter, part_fn *take, void *context)
 	 * Pyroscope drops a profile with the series and the millisecond of another, as a replica.
 	 */
 	splitter->number =
-		splitter->first && same_series(entry - 1, entry) ? splitter->number + 1 : 0;
+		splitter->first && entry[-1].resource == entry->resource ? splitter->number + 1 : 0;
 	merge.profile->time += splitter->number * (int64_t)NSEC_PER_MSEC;
-	return take(context, &(struct part){ profile_string(splitter->profile, entry->service),
-					     profile_string(splitter->profile, entry->host),
-					     merge.profile });
+	splitter->batch_size += splitter->size;
+	batch->parts.items[batch->parts.count++] = (struct part){
+		merge_take(&merge), interner_data(&splitter->resources, entry->resource),
+		interner_size(&splitter->resources, entry->resource) / sizeof(struct profile_label)
+	};
+	return 0;
 }
 
 static int compare_entries(const void *a, const void *b)
 {
 	const struct entry *first = a, *second = b;
-	int order = COMPARE(first->service, second->service) ?: COMPARE(first->host, second->host);
 
-	return order ?: COMPARE(first->sample, second->sample);
+	return COMPARE(first->resource, second->resource) ?: COMPARE(first->sample, second->sample);
+}
+
+static int find_resource(struct splitter *splitter, struct profile_sample sample)
+{
+	struct profile_label labels[MAX_RESOURCE_LABELS];
+	size_t count = 0;
+
+	for (size_t i = 0; i < sample.label_count && count < ARRAY_SIZE(labels); i++)
+		if (names_resource(splitter, &sample.labels[i]))
+			labels[count++] = sample.labels[i];
+	return interner_add(&splitter->resources, labels, count * sizeof(*labels));
 }
 
 static int sort_samples(struct splitter *splitter)
 {
 	for (size_t i = 0; i < profile_sample_count(splitter->profile); i++) {
-		struct profile_sample sample = profile_sample(splitter->profile, i);
-		struct entry entry = { .service =
-					       sample_label(&sample, splitter->service_key)->text,
-				       .host = sample_label(&sample, splitter->host_key)->text,
-				       .sample = i };
+		int resource = find_resource(splitter, profile_sample(splitter->profile, i));
 
-		if (vector_push(&splitter->entries, entry))
+		if (resource < 0 ||
+		    vector_push(&splitter->entries,
+				(struct entry){ .resource = resource, .sample = i }))
 			return -ENOMEM;
 	}
 	vector_sort(&splitter->entries, compare_entries);
 	return 0;
 }
 
-int split_profile(struct profile *profile, part_fn *take, void *context)
+int split_profile(struct profile *profile, const struct label_style *style, size_t max_parts,
+		  batch_fn *take, void *context)
 {
 	const struct profile_source marker = { .name = PROFILE_TRUNCATED,
 					       .system_name = PROFILE_TRUNCATED };
 	int location = profile_add_location(profile);
 	struct splitter splitter = { .profile = profile,
+				     .style = style,
 				     .service_key = profile_find_string(profile, SERVICE_LABEL),
 				     .host_key = profile_find_string(profile, HOST_LABEL),
-				     .cut_marker = location };
+				     .cut_marker = location,
+				     .batch.window = profile,
+				     .max_parts = max_parts,
+				     .take = take,
+				     .context = context };
 	int err = location < 0 ? location : profile_add_line(profile, location, &marker);
 
 	err = err ?: sort_samples(&splitter);
 	for (; !err && splitter.first < splitter.entries.count; splitter.first += splitter.count)
-		err = make_part(&splitter, take, context);
+		err = make_part(&splitter);
+	end_batch(&splitter);
+	vector_deinit(&splitter.batch.parts);
 	vector_deinit(&splitter.entries);
+	interner_deinit(&splitter.resources);
 	hashmap_deinit(&splitter.counted);
 	return err;
 }

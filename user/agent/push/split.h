@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Splits a profile into parts, one for each request. A part holds one service, and stays within
+ * Splits a profile into parts, and those into batches, one for each request. A part holds one
+ * resource, which is a service on a host or, for OTLP, a process of it. Each part stays within
  * Pyroscope's limits. No sample is lost, but a stack that is too large is cut and marked
  * [truncated].
  */
@@ -17,14 +18,32 @@
 /* Pyroscope would cut a deeper stack at the leaf, which matters most. We cut it at the root. */
 #define MAX_PART_DEPTH 1000
 
-/* The samples have neither SERVICE_LABEL nor HOST_LABEL. */
+/*
+ * A larger part goes alone. Pyroscope applies its rate limit to each part of a request, and does
+ * not say which it took, so the whole batch is sent again. A small one seldom meets the limit.
+ */
+#define MAX_BATCH_SIZE (256 * KIB)
+
+#define MAX_RESOURCE_LABELS (MAX_SERIES_LABELS + 2)
+
+/* The samples lack the resource's labels, whose strings are those of the batch's ->window. */
 struct part {
-	const char *service, *host;
-	const struct profile *profile;
+	struct profile *profile;
+	const struct profile_label *resource;
+	size_t resource_size;
 };
 
-/* Called for each part, which is valid only during the call. A negative errno ends the split. */
-typedef int part_fn(void *context, const struct part *part);
+struct batch {
+	const struct profile *window;
+	VECTOR(struct part) parts;
+};
 
-/* @profile must come from series_relabel(), and gains a location. Returns 0 or a negative errno. */
-int split_profile(struct profile *profile, part_fn *take, void *context);
+/* Called for each batch, which is valid only during the call. */
+typedef void batch_fn(void *context, const struct batch *batch);
+
+/*
+ * @profile must come from series_relabel() with @style, and gains a location. A batch gets at most
+ * @max_parts. Returns 0 or a negative errno.
+ */
+int split_profile(struct profile *profile, const struct label_style *style, size_t max_parts,
+		  batch_fn *take, void *context);

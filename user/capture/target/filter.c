@@ -120,6 +120,7 @@ void filter_configure(const struct filter *filter, struct sampler_config *config
 
 	memcpy(config->cgroups, filter->cgroups, sizeof(config->cgroups));
 	config->pid_namespace = host_pid_namespace();
+	config->has_cgroup_v1 = host_has_cgroup_v1();
 	config->ancestor = target->descendants ? getpid() : 0;
 	config->by_pid = target->pids.count;
 	config->with_children = target->with_children;

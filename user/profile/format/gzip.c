@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/profile/format/gzip.h"
 
+#include "base/cursor.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -126,4 +128,12 @@ size_t gzip_peek(const void *data, size_t size, void *start, size_t room)
 	inflate(&zlib, Z_SYNC_FLUSH);
 	inflateEnd(&zlib);
 	return room - zlib.avail_out;
+}
+
+uint32_t gzip_stated_size(const void *data, size_t size)
+{
+	struct cursor end = cursor_over(data, size);
+
+	cursor_skip(&end, size - sizeof(uint32_t));
+	return cursor_u32(&end);
 }

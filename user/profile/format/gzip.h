@@ -26,6 +26,9 @@ int gzip_end(struct gzip_writer *writer);
 /* Unpacks within the limits. Returns 0, -ENOMEM, or -EBADMSG with @error filled in. */
 int gzip_unpack(const void *data, size_t size, byte_vector *unpacked, struct read_error *error);
 
+/* The unpacked size, modulo 2^32, as the last four bytes of a gzip stream give it. */
+uint32_t gzip_stated_size(const void *data, size_t size);
+
 /*
  * Unpacks the start of @data into @start, up to @room bytes. Returns their number, or 0 if the data
  * is not gzip.
