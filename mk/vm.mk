@@ -8,11 +8,14 @@ FOREIGN_ROOT := $(abspath $(VM)/$(FOREIGN_ARCH)/root)
 FOREIGN_LIBRARIES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET):$(FOREIGN_ROOT)/lib/$(FOREIGN_TRIPLET)
 FOREIGN_PACKAGES := $(FOREIGN_ROOT)/usr/lib/$(FOREIGN_TRIPLET)/pkgconfig
 
-.PHONY: test-vm bpf-budget bpf-budget-host guests runtime-guests guest-packages cross-build
+.PHONY: test-fleet test-vm bpf-budget bpf-budget-host guests runtime-guests guest-packages cross-build
 
 test-vm: guests $(VM)/amd64/linux-6.12 ## run the live tests in QEMU: Linux 6.1, 6.12, arm64 and any EXTRA_KERNELS
 	cd tests && ALL_GUESTS=1 EXTRA_KERNELS='$(abspath $(EXTRA_KERNELS))' \
 		$(PYTHON) -B -m pytest -n 2 --dist loadgroup vm $(PYTEST_FLAGS)
+
+test-fleet: all sanitized unit-tests toy $(VM)/$(HOST_ARCH)/linux-6.1 $(VM)/$(HOST_ARCH)/systemd ## test the package under systemd, and the servers that the environment names (as root)
+	cd tests && FLEET=1 $(PYTHON) -B -m pytest fleet $(PYTEST_FLAGS)
 
 GUEST ?= $(HOST_ARCH)
 
@@ -51,3 +54,7 @@ $(VM)/%/runtimes: $(VM)/%/linux-6.1
 $(VM)/%/linux-6.12: $(VM)/%/linux-6.1
 	$(call say,FETCH)
 	$(Q)rm -rf $@ && scripts/vm/fetch.sh $(@D) $* 6.12 && touch $@
+
+$(VM)/$(HOST_ARCH)/systemd: scripts/vm/systemd-root.sh
+	$(call say,FETCH)
+	$(Q)rm -rf $@ && $< $@ && touch $@

@@ -11,7 +11,7 @@
 #   bench     the profilers that make bench compares with
 #   survey    the programs that make survey runs
 #   package   what make deb, make image and make static need
-#   fresh     what make test-fresh needs
+#   fresh     what make test-fresh needs, and make test-fleet beside test
 set -eu
 cd "$(dirname "$0")/.."
 

@@ -17,6 +17,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 root=$work/root image=$work/layout:$VERSION
+created=$(date -u -Iseconds -d "@$SOURCE_DATE_EPOCH")
 
 # The libraries that are loaded on demand, by the names that the dynamic linker knows them by.
 optional() {
@@ -52,10 +53,11 @@ stage() {
 stage
 umoci init --layout "$work/layout"
 umoci new --image "$image"
-umoci insert --rootless --no-history --image "$image" "$root" /
+umoci insert --rootless --image "$image" --history.created_by 'make image' \
+	--history.created "$created" "$root" /
 umoci config --no-history --image "$image" --config.entrypoint /usr/bin/stacktap \
 	--config.env PATH=/usr/bin --config.label "org.opencontainers.image.version=$VERSION" \
-	--created "$(date -u -Iseconds -d "@$SOURCE_DATE_EPOCH")"
+	--created "$created"
 umoci gc --layout "$work/layout"
 chmod -R a+rX "$work/layout"
 tar -cf "$archive" -C "$work/layout" --owner=0 --group=0 oci-layout index.json blobs

@@ -150,6 +150,7 @@ def test_wrong_requests(serve):
             "cgroup=/cgroup.procs",
             "cgroup=../../../../../etc",
         ],
+        "takes only service_name": ["tagroot=<b>"],
         "NUL": ["cgroup=/%00a", "pid%00=1"],
         "unknown parameter": ["cgrop=/", "<b>=%1b", "=1"],
     }.items():

@@ -162,7 +162,7 @@ def test_pushed_labels_make_few_series_and_forge_none(cgroup, folder, target, la
     def values(server, key):
         return {dict(stack.labels).get(key) for stack in stored(server)} - {None}
 
-    assert len(values(pyroscope, "request")) == 100 < len(values(otlp, "request"))
+    assert len(values(pyroscope, "request")) == 100 == len(values(otlp, "request"))
     assert values(pyroscope, "tenant") >= {"main"}
     assert "forged" not in values(pyroscope, "pod_uid") | values(otlp, "process.pid")
     assert "forged" not in {upload.service for upload in pyroscope.stored() + otlp.stored()}

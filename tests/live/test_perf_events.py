@@ -103,4 +103,4 @@ def test_servers_get_the_events(cgroup, target, folder, workload):
         agent.stop()
 
     for server in pyroscope, otlp:
-        assert 5000 <= sum(upload.totals["page-faults/count"] for upload in server.stored()) < 5500
+        assert 5000 <= sum(upload.totals["page_faults/count"] for upload in server.stored()) < 5500

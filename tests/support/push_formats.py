@@ -19,10 +19,10 @@ FRAME_TYPES = "beam cpython dotnet go jvm kernel luajit native perl php ruby rus
 KINDS = {
     "cpu/nanoseconds": ("process_cpu", ["samples/count", "cpu/nanoseconds"], ["samples/count"]),
     "space/bytes": ("memory", GO_TYPES, GO_TYPES),
-    "page-faults/count": (
+    "page_faults/count": (
         "page_faults",
-        ["samples/count", "page-faults/count"],
-        ["page-faults/count"],
+        ["samples/count", "page_faults/count"],
+        ["page_faults/count"],
     ),
 }
 

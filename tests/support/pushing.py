@@ -42,11 +42,12 @@ def window_of(**counts):
     return window
 
 
-def driver_command(folder, *arguments, build=BUILD / "sanitize"):
+def driver_command(folder, *arguments, build=BUILD / "sanitize", prefix=()):
     """The times are so long, or so short, that no test depends on the machine's speed."""
     times = ["--backoff", "1ms", "--timeout", PATIENCE, "--grace", PATIENCE, "--rate", "1G"]
     spool = ["--spool", folder / "spool"]
-    return [str(word) for word in (build / "tests/tools/push_driver", *spool, *times, *arguments)]
+    driver = build / "tests/tools/push_driver"
+    return [str(word) for word in (*prefix, driver, *spool, *times, *arguments)]
 
 
 class Pusher:

@@ -94,6 +94,8 @@ class Machine:
 class Guest:
     """It keeps its files in `folder`, and takes its tests from `files`, which are under tests/."""
 
+    base, disk_size = "root", "2G"
+
     def __init__(self, machine, folder, files):
         self.machine, self.folder, self.files = machine, folder, files
         self.architecture = machine.architecture
@@ -105,7 +107,7 @@ class Guest:
             subprocess.run(["cp", "-a", *arguments], check=True)
 
         tree, build = self.root / "stacktap", self.architecture.build
-        copy((self.architecture.folder / "root").resolve(), self.root)
+        copy((self.architecture.folder / self.base).resolve(), self.root)
         if not self.machine.own_image:
             copy(self.machine.kernel / "lib" / "modules", self.root / "usr" / "lib")
         (tree / "build").mkdir(parents=True)
@@ -132,14 +134,17 @@ class Guest:
         self._copy_files()
         self._compile_tests()
         options = ["-q", "-t", "ext4", "-O", "^has_journal", "-d", self.root]
-        command = ["/sbin/mke2fs", *options, self.folder / "disk", "2G"]
+        command = ["/sbin/mke2fs", *options, self.folder / "disk", self.disk_size]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+
+    def _init(self):
+        return ["init=/stacktap/scripts/vm/init.sh", "--", *self.files]
 
     def _qemu_command(self, channel):
         settings = f"""console={self.architecture.console} loglevel=5 panic=-1 stacktap_guest=1
             cryptomgr.notests no_timer_check mitigations=off maxcpus=2 random.trust_cpu=on
             root=/dev/nvme0n1 rootwait rw rootflags=noinit_itable
-            nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 init=/stacktap/scripts/vm/init.sh --"""
+            nosoftlockup rcupdate.rcu_cpu_stall_suppress=1"""
         options = f"""{self.architecture.board} {self.machine.processors} -accel tcg -m 2G -nic none
             -nodefaults -display none -no-reboot -serial file:console
             -drive file=disk,format=raw,if=none,id=disk,cache=unsafe
@@ -149,7 +154,7 @@ class Guest:
         return [
             *["setpriv", "--pdeathsig", "KILL", f"qemu-system-{self.architecture.machine}"],
             *[*options.split(), "-kernel", self.machine.image],
-            *["-append", " ".join([*settings.split(), *self.files])],
+            *["-append", " ".join([*settings.split(), *self._init()])],
         ]
 
     def _boot(self):

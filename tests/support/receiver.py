@@ -46,7 +46,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def _read(self, body):
         assert len(self.headers) == len(set(self.headers.keys())), "a header is repeated"
-        (read,) = (read for path, read in READERS.items() if self.path.endswith(path))
+        (read,) = (read for path, read in self.server.readers.items() if self.path.endswith(path))
         peer = self.connection.getpeercert() if self.server.tls else None
         client = peer["subject"][0][0][1] if peer else None
         return Request(self.path, self.headers, client, read(self.headers, body), time.monotonic())
@@ -78,11 +78,12 @@ class Receiver(ThreadingHTTPServer):
     of `script`, and after those with what `rule` returns for the request.
     """
 
-    def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
+    def __init__(self, tls=None, port=0):
+        super().__init__(("127.0.0.1", port), Handler, bind_and_activate=False)
         self.socket.bind(self.server_address)
         self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.socket.getsockname()[1]}"
         self.tls, self.script, self.rule = tls, [], lambda request: Reply()
+        self.readers = READERS
         self.requests, self.taken, self.faults = [], [], []
         self.closing, self._lock, self._thread = threading.Event(), threading.Lock(), None
 

@@ -5,10 +5,12 @@
 #include "base/util.h"
 #include "user/profile/label_text.h"
 #include "user/profile/merge.h"
+#include "user/profile/service.h"
 
 struct framer {
 	struct profile *profile;
 	const char *unit;
+	struct service_keys service_keys;
 	id_list root, leaf;	  /* strings */
 	struct hashmap locations; /* by key and name */
 };
@@ -21,7 +23,7 @@ static int add_key(struct framer *framer, const char *flag, const char *start, s
 
 	if (index < 0)
 		return index;
-	if (!profile_has_label(framer->profile, key))
+	if (strcmp(key, SERVICE_LABEL) != 0 && !profile_has_label(framer->profile, key))
 		log_warning("%s: no sample has the label '%s'", flag, key);
 	return vector_push(keys, index);
 }
@@ -53,11 +55,24 @@ static int add_location(struct framer *framer, uint64_t identity, struct profile
 	return err ?: hashmap_put(&framer->locations, identity, location) ?: location;
 }
 
+/* Every sample has a service, whether or not it has that label. The caller frees the name. */
+static char *frame_name(const struct framer *framer, const struct profile_sample *sample, int key)
+{
+	char workload[WORKLOAD_SIZE];
+
+	if (key != framer->service_keys.service || sample_label(sample, key))
+		return label_text(framer->profile, sample, key, framer->unit);
+
+	const char *service = service_of(framer->profile, framer->service_keys, sample, workload);
+
+	return strndup(*service ? service : NO_SERVICE, MAX_NAME_PART);
+}
+
 static int insert_frame(struct framer *framer, struct sample_draft *draft, size_t place,
 			uint32_t key)
 {
 	struct profile_sample sample = profile_sample(framer->profile, draft->index);
-	AUTO_FREE char *text = label_text(framer->profile, &sample, (int)key, framer->unit);
+	AUTO_FREE char *text = frame_name(framer, &sample, (int)key);
 	int name = text ? profile_add_string(framer->profile, text) : -ENOMEM;
 
 	if (name < 0)
@@ -92,6 +107,7 @@ int profile_add_label_frames(struct profile **profile, const struct label_frames
 	int err = add_keys(&framer, "--tagroot", &keys->root, &framer.root);
 
 	err = err ?: add_keys(&framer, "--tagleaf", &keys->leaf, &framer.leaf);
+	framer.service_keys = service_keys_of(*profile);
 	if (!err && (framer.root.count || framer.leaf.count))
 		err = profile_rewrite(profile, add_frames, &framer);
 	vector_deinit(&framer.root);

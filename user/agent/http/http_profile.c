@@ -3,6 +3,9 @@
 
 #include <sys/mman.h>
 
+#include "user/profile/label_frames.h"
+#include "user/profile/service.h"
+
 struct http_page {
 	const struct format *format;
 	uint64_t default_duration;
@@ -68,12 +71,20 @@ static int encode(void *context, int fd)
 		return http_history_write(stream, slot->page->format, slot->archive, &slot->ranges, slot->page->has_overview) ?: fflush(stream) ? -errno : 0;
 
 	char host[HOST_NAME_MAX + 1] = "stacktap";
-	struct profile profile = *slot->profile;
-	struct view view = view_of(&profile);
+	struct label_frames frames = { .root = { (const char *[]){ SERVICE_LABEL }, .count = 1 } };
+
+	/* After the fork, the profile is this process's own. */
+	struct profile *profile = (struct profile *)slot->profile;
+
+	profile->sealed = false;
+	if (slot->roots_services && profile_add_label_frames(&profile, &frames, NULL))
+		return -ENOMEM;
+	profile->marks = (mark_list){}; /* marks are not served over HTTP */
+
+	struct view view = view_of(profile);
 
 	gethostname(host, sizeof(host) - 1);
 	view.title = host;
-	profile.marks = (mark_list){}; /* marks are not served over HTTP */
 	return format_write(stream, slot->page->format, &view) ?: fflush(stream) ? -errno : 0;
 }
 
@@ -156,6 +167,7 @@ static int start(struct http_slot *slot, const struct http_profiles *profiles,
 		slot->ranges = query->ranges;
 		return start_encoding(slot, NULL);
 	}
+	slot->roots_services = query->roots_services;
 	if (slot->page->shows_recent && !http_query_samples(query)) {
 		int err = recorder_recent(recorder, on_sampled, slot, &slot->subscriber);
 
@@ -189,7 +201,7 @@ static void serve(struct http_profiles *profiles, struct http_client *client,
 	const char *problem = http_query_parse(client, &query);
 
 	if (!problem && page->has_overview && http_query_samples(&query))
-		problem = "/history shows stored windows, and takes no seconds, cgroup or pid";
+		problem = "/history shows stored windows, and takes no seconds, cgroup, pid or tagroot";
 	if (!problem && is_about_the_past(page, &query) && !profiles->archive.folder)
 		problem = "this agent stores no pprof windows; give it --output";
 	if (problem) {

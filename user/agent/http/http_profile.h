@@ -23,6 +23,7 @@ struct http_slot {
 	const struct profile *profile;	    /* for the async task, in its copy of our memory */
 	const struct http_archive *archive; /* if the answer comes from there instead */
 	struct http_ranges ranges;
+	bool roots_services;
 	struct async_task async_task;
 	int file;
 };

@@ -10,6 +10,7 @@
 #include "base/time_parse.h"
 #include "base/util.h"
 #include "user/process/cgroup.h"
+#include "user/profile/service.h"
 
 /*
  * A shorter profile would have hardly any samples. For a longer one, the agent's windows serve
@@ -67,6 +68,12 @@ static const char *parse_cgroup(const char *text, struct http_query *query)
 	return stat(path, &status) || !S_ISDIR(status.st_mode) ? "cgroup names no v2 cgroup" : NULL;
 }
 
+static const char *parse_tagroot(const char *text, struct http_query *query)
+{
+	query->roots_services = true;
+	return strcmp(text, SERVICE_LABEL) ? "tagroot takes only " SERVICE_LABEL : NULL;
+}
+
 /* The times come first, and are parsed last, since a time of day in "to" depends on "from". */
 static const struct parameter {
 	const char *key;
@@ -79,6 +86,7 @@ static const struct parameter {
 	{ "seconds", parse_seconds },
 	{ "pid", parse_pid },
 	{ "cgroup", parse_cgroup },
+	{ "tagroot", parse_tagroot },
 };
 
 static const char *parse_parameter(struct parser *parser, const char *key, const char *value)
@@ -94,7 +102,7 @@ static const char *parse_parameter(struct parser *parser, const char *key, const
 		parser->times[i / 2][i % 2] = value;
 		return NULL;
 	}
-	return "unknown parameter; there are seconds, cgroup, pid, from, to, base-from and base-to";
+	return "unknown parameter; there are seconds, cgroup, pid, tagroot, from, to, base-from and base-to";
 }
 
 static const char *parse_range(const char *const texts[2], struct time_range *range)
@@ -131,6 +139,6 @@ const char *http_query_parse(const struct http_client *client, struct http_query
 	parser.problem = parser.problem ?: parse_range(parser.times[0], &query->ranges.shown);
 	parser.problem = parser.problem ?: parse_range(parser.times[1], &query->ranges.base);
 	if (!parser.problem && http_query_has_range(query) && http_query_samples(query))
-		return "from and to choose stored windows, and take no seconds, cgroup or pid";
+		return "from and to choose stored windows, and take no seconds, cgroup, pid or tagroot";
 	return parser.problem;
 }

@@ -17,6 +17,7 @@ struct http_query {
 	uint64_t duration;	   /* ns */
 	struct http_ranges ranges; /* in the stored windows */
 	uint32_t pid;
+	bool roots_services;
 	char cgroup[TEXT_ESCAPED_SIZE(PATH_MAX)]; /* from the v2 root, as the label has it */
 };
 
@@ -28,7 +29,7 @@ static inline bool http_query_has_range(const struct http_query *query)
 
 static inline bool http_query_samples(const struct http_query *query)
 {
-	return query->duration || query->pid || query->cgroup[0];
+	return query->duration || query->pid || query->cgroup[0] || query->roots_services;
 }
 
 /*

@@ -8,7 +8,6 @@
 #include "base/memory_stream.h"
 #include "user/agent/push/protocol.h"
 #include "user/agent/push/pyroscope.pb-c.h"
-#include "user/capture/config/event_names.h"
 #include "user/profile/format/gzip.h"
 #include "user/profile/format/pprof_write.h"
 
@@ -36,16 +35,13 @@ static const char *convert_key(char *key)
 	return key;
 }
 
-static const char *name_of(const struct profile *profile, char text[EVENT_NAME_SIZE + 1])
+static const char *name_of(const struct profile *profile)
 {
 	const char *measure = profile_string(profile, profile->period_type.type);
 
 	if (!strcmp(measure, "cpu"))
 		return "process_cpu";
-	if (!strcmp(measure, "space"))
-		return "memory";
-	snprintf(text, EVENT_NAME_SIZE, "%s", measure);
-	return convert_key(text);
+	return strcmp(measure, "space") ? measure : "memory";
 }
 
 static size_t max_parts(const struct profile *window)
@@ -60,8 +56,7 @@ static size_t max_parts(const struct profile *window)
 static int write_series(const struct batch *batch, const struct part *part,
 			ProtobufCBinaryData pprof, FILE *stream)
 {
-	char text[EVENT_NAME_SIZE + 1];
-	const char *name = name_of(part->profile, text);
+	const char *name = name_of(part->profile);
 	Pyroscope__Label labels[MAX_LABELS], *label_list[MAX_LABELS];
 	size_t count = 0;
 

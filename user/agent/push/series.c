@@ -226,6 +226,29 @@ static int relabel(void *context, const struct profile *window, struct sample_dr
 	return err ?: 1;
 }
 
+/* Pyroscope refuses a sample type with a dash, as most events' names have. */
+static int convert_type(struct profile *window, uint32_t *type)
+{
+	AUTO_FREE char *name = strdup(profile_string(window, *type));
+
+	for (char *dash; name && (dash = strchr(name, '-'));)
+		*dash = '_';
+
+	int index = name ? profile_add_string(window, name) : -ENOMEM;
+
+	*type = MAX(index, 0);
+	return MIN(index, 0);
+}
+
+static int convert_types(struct profile *window)
+{
+	int err = convert_type(window, &window->period_type.type);
+
+	vector_for_each(type, &window->sample_types)
+		err = err ?: convert_type(window, &type->type);
+	return err ?: convert_type(window, &window->default_sample_type);
+}
+
 int series_relabel(struct profile *window, const struct label_style *style, struct profile **copy,
 		   bool *has_lost_labels)
 {
@@ -240,6 +263,7 @@ int series_relabel(struct profile *window, const struct label_style *style, stru
 
 	int err = add_strings(&relabeller) ?: convert_task_keys(&relabeller);
 
+	err = err ?: convert_types(window);
 	err = err ?: merge_add(&merge, window, relabel, &relabeller);
 	label_budget_deinit(&relabeller.budget);
 	hashmap_deinit(&relabeller.keys);

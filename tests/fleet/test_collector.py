@@ -1,0 +1,99 @@
+"""OTLP through a real Collector, with the configuration in the docs."""
+
+import json
+import re
+
+import pytest
+
+from support.pprof_build import File, Line, Place
+from support.pushing import Pusher, Window
+from support.pyroscope import Pyroscope, Querier
+from support.servers import Collector, Parca
+
+pytestmark = pytest.mark.slow
+
+IDS = {"trace_id": "ab" * 16, "span_id": "cd" * 8}
+POD = {"namespace": "shop", "pod": "web-7d9f8b6c5-x2x4z", "container_id": "c" * 64}
+
+
+def a_window():
+    kernel = Place((Line("schedule"),), File("[kernel.kallsyms]_text", limit=2**40), 0x1000)
+    stack = ["main", Line("handle", "app.py", 3), kernel]
+    window = Window().sample(stack, 3, **POD, process="worker", exe="/bin/python3", **IDS)
+    return window.sample(["main", "work"], 4, process="cron", thread="t")
+
+
+def deliver(folder, collector, window):
+    with Pusher(folder, "otlp", collector.url) as pusher:
+        pusher.submit(window)
+        assert pusher.settle(7)["sent"] == 7, pusher.log
+
+
+def to(address):
+    return lambda text: text.replace("pyroscope.internal:4040", address.removeprefix("http://"))
+
+
+def plain(value):
+    (only,) = value.values()
+    return only
+
+
+def test_the_collector_reads_resources_frame_types_times_and_links(tmp_path):
+    def to_a_file(text):
+        text = re.sub(r"(?ms)^exporters:.*(?=^service)", "exporters: {file: {path: out}}\n", text)
+        return text.replace("[otlp_grpc]", "[file]")
+
+    window = a_window()
+    with Collector(tmp_path, to_a_file) as collector:
+        deliver(tmp_path, collector, window)
+        collector.stop()
+    request = json.loads((tmp_path / "out").read_text())
+    tables, strings = request["dictionary"], request["dictionary"]["stringTable"]
+    web, cron = request["resourceProfiles"]
+    resource = {pair["key"]: plain(pair["value"]) for pair in web["resource"]["attributes"]}
+    ((sample,),) = (profile["samples"] for profile in web["scopeProfiles"][0]["profiles"])
+    locations = tables["stackTable"][sample["stackIndex"]]["locationIndices"]
+    indexes = (tables["locationTable"][index]["attributeIndices"][0] for index in locations)
+    types = [tables["attributeTable"][index] for index in indexes]
+
+    assert resource.pop("host.name") and resource == {
+        "service.name": "shop/web",
+        "k8s.namespace.name": "shop",
+        "k8s.pod.name": POD["pod"],
+        "container.id": POD["container_id"],
+        "process.title": "worker",
+        "process.executable.name": "python3",
+        "process.executable.path": "/bin/python3",
+    }
+    assert {strings[each["keyStrindex"]] for each in types} == {"profile.frame.type"}
+    assert [plain(each["value"]) for each in types] == ["kernel", "cpython", "native"]
+    assert (sample["values"], sample["timestampsUnixNano"]) == (["3"], [str(window.time)])
+    assert list(tables["linkTable"][sample["linkIndex"]].values()) == list(IDS.values())
+    assert "attributeIndices" not in sample
+    assert cron["scopeProfiles"][0]["profiles"][0]["samples"][0]["attributeIndices"]
+
+
+def test_the_collector_passes_profiles_to_pyroscope_despite_its_outage(tmp_path):
+    (tmp_path / "server").mkdir()
+    with Pyroscope(tmp_path / "server") as server, Collector(tmp_path, to(server.url)) as collector:
+        server.stop()
+        with Pusher(tmp_path, "otlp", collector.url) as pusher:
+            pusher.submit(a_window())
+            assert pusher.wait(lambda counters: counters["failed"])["waiting"] == 7
+            server.start()
+            assert pusher.settle(7)["sent"] == 7, pusher.log
+
+        querier = Querier(server.url)
+        assert querier.stacks("shop/web") == {("main", "handle", "schedule"): 3}
+        assert querier.stacks("cron", '"thread.name"="t"') == {("main", "work"): 4}
+
+
+def test_the_collector_passes_profiles_to_parca(tmp_path):
+    (tmp_path / "server").mkdir()
+    with Parca(tmp_path / "server") as parca, Collector(tmp_path, to(parca.address)) as collector:
+        deliver(tmp_path, collector, a_window())
+        (found,) = json.loads(parca.get("types"))["types"]
+        print(found)
+        kind = f"{found['name']}:samples:count:cpu:nanoseconds:delta"
+        assert parca.stacks(kind + '{service_name="shop/web"}') == {"main;handle;schedule": 3}
+        assert parca.stacks(kind + '{thread_name="t"}') == {"main;work": 4}
