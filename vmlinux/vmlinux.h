@@ -227,8 +227,16 @@ struct file {
 	struct inode *f_inode;
 };
 
+/* From 6.7, this is how overlayfs opens a layer's file. */
+struct backing_file {
+	struct path user_path;
+};
+
+#define OVERLAYFS_SUPER_MAGIC 0x794c7630
+
 struct super_block {
 	uint32_t s_dev;
+	unsigned long s_magic;
 };
 
 struct timespec64 {

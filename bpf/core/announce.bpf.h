@@ -15,6 +15,7 @@ enum id_kind {
 	ID_LABELS,
 	ID_KEYS,
 	ID_FILE,
+	ID_MAPPINGS,
 };
 
 static inline uint64_t hash_start(const struct sample *sample, enum id_kind kind)

@@ -192,7 +192,8 @@ static inline bool announce_kernel_stack(struct sample *sample, struct sampler_c
 	return false;
 }
 
-GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counters)
+/* @is_allowed is what may_snapshot() has said. */
+GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counters, int is_allowed)
 {
 	if (!sample || !counters)
 		return 0;
@@ -202,7 +203,7 @@ GLOBAL int record_sample(struct sample *sample, struct sampler_counters *counter
 		/* The rest of the stack is not in the key, so only a time makes key_id() unique. */
 		if (config.mode == MODE_HEAP || config.has_wakers)
 			sample->key.time = bpf_ktime_get_ns();
-		if (may_snapshot(sample) && announce_task(sample) &&
+		if (is_allowed && announce_task(sample) &&
 		    announce_stack(sample, sample->key.user_stack, sample->words) &&
 		    send_snapshot(sample))
 			return 0;

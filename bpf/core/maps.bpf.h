@@ -55,6 +55,15 @@ struct walk_cache {
 	struct cached_rule rules[CACHED_CALLS + CACHED_LEAVES];
 };
 
+/* A leaf of a maple tree holds up to this many mappings. */
+#define LEAF_SLOTS 16
+
+/* A sweep that sends a process's mappings; see mappings.bpf.h. */
+struct listing {
+	uint64_t process, stamp, last_stamp;
+	uint64_t from, sent;
+};
+
 /* Whose turn it is with a sample; see bpf/sample/finish.bpf.h. */
 enum stage {
 	STAGE_SAMPLER,
@@ -89,7 +98,7 @@ struct sample {
 	struct cpu_regs user_regs;
 	struct unwind_state state;
 	struct unwind_rule rule;
-	bool is_32_bit, has_generated_code, needs_time;
+	bool is_32_bit, has_generated_code, needs_time, lacks_mappings;
 	uint8_t process_state;
 	uint32_t runtime;      /* that the sample is to be handed to, or 0 */
 	uint32_t depth, words; /* of ->stack */
@@ -105,6 +114,10 @@ struct sample {
 	struct runtime_facts facts; /* for ->runtime */
 	union {
 		struct cached_word heap[CACHED_WORDS]; /* what its stepper has read in this walk */
+		struct {
+			uint64_t vmas[LEAF_SLOTS];
+			struct listing listing;
+		};
 		uint64_t snapshot_draft[sizeof(struct snapshot_record) / sizeof(uint64_t)];
 	};
 

@@ -30,27 +30,31 @@ GLOBAL int look_up_process(struct sample *sample)
 	return 0;
 }
 
-/* For a sample of the current task that has met generated code. */
+/* For a sample of the current task that has met generated code. Says if the process is news. */
+GLOBAL int note_generated_code(struct sample *sample)
+{
+	if (!sample)
+		return false;
+	look_up_process(sample);
+	if (sample->needs_time && !sample->key.time)
+		sample->key.time = bpf_ktime_get_ns();
+	return !is_announced(hash_process(sample, ID_PROCESS));
+}
+
 GLOBAL int announce_process(struct sample *sample)
 {
 	if (!sample)
 		return 0;
-	look_up_process(sample);
-	if (sample->needs_time && !sample->key.time)
-		sample->key.time = bpf_ktime_get_ns();
-
-	uint64_t id = hash_process(sample, ID_PROCESS);
-
-	if (is_announced(id))
-		return 0;
 	describe_process(sample);
 
+	uint64_t id = hash_process(sample, ID_PROCESS);
 	struct process_record *record = reserve_record(sample, sizeof(*record));
 
 	if (!record)
 		return 0;
 	record->header = (struct record_header){ RECORD_PROCESS, sample->generation, id };
 	record->time = bpf_ktime_get_ns();
+	record->lacks_mappings = sample->lacks_mappings;
 	record->process = sample->task.process;
 
 	/* User space can read the process's files and memory only while the process lives. */

@@ -26,11 +26,8 @@ static inline bool may_snapshot(struct sample *sample)
 
 	if (sample->snapshots_paid_until < now)
 		sample->snapshots_paid_until = now;
-	if (sample->snapshots_paid_until - now > SNAPSHOT_BURST * config.snapshot_interval ||
-	    ring_used() > config.ring_size - reserve)
-		return false;
-	sample->snapshots_paid_until += config.snapshot_interval;
-	return true;
+	return sample->snapshots_paid_until - now <= SNAPSHOT_BURST * config.snapshot_interval &&
+	       ring_used() <= config.ring_size - reserve;
 }
 
 /* Spilled registers lie in frames that the walk has left, and that the copy will not hold. */
@@ -122,6 +119,7 @@ GLOBAL int draft_snapshot(struct sample *sample, uint64_t address, uint64_t size
 	record->unknown_file = sample->unknown_file;
 	record->sleeper = 0;
 	record->is_32_bit = sample->is_32_bit;
+	record->lacks_mappings = sample->lacks_mappings;
 	record->address = address;
 	record->skipped = bytes_to_skip(size);
 	record->size = size - record->skipped;
@@ -160,6 +158,7 @@ GLOBAL int send_snapshot(struct sample *sample)
 {
 	if (!sample)
 		return false;
+	sample->snapshots_paid_until += config.snapshot_interval;
 	if (sample->state.in_chain) {
 		draft_snapshot(sample, 0, sample->state.stack_top);
 		return send_blocks(sample, 1);

@@ -22,7 +22,7 @@
 #define MAPLE_MAX_PIVOTS  15
 
 /* All at once would take a quarter of the BPF stack. */
-#define PIVOTS_PER_READ 8
+#define PIVOTS_PER_READ 5
 
 /* Enough for millions of mappings. */
 #define MAPLE_MAX_HEIGHT 10
@@ -160,6 +160,45 @@ GLOBAL enum lookup find_vma(uint64_t subject, uint64_t address, uint64_t *found)
 	return LOOKUP_FOUND;
 }
 
+static inline bool read_maple_leaf(struct sample *sample, struct mm_struct *mm, uint64_t *from)
+{
+	uint64_t entry = (uint64_t)BPF_CORE_READ(mm, mm_mt.ma_root), last = UINT64_MAX;
+
+	for (int level = 0; level < MAPLE_MAX_HEIGHT && entry && !maple_is_leaf(entry); level++)
+		entry = maple_child(entry, *from, &last);
+	*from = last + 1;
+	return maple_is_leaf(entry) &&
+	       !bpf_probe_read_kernel(sample->vmas, sizeof(sample->vmas),
+				      (void *)(entry & ~MAPLE_NODE_MASK) +
+					      bpf_core_field_offset(struct maple_range_64, slot));
+}
+
+/*
+ * One step of a sweep over the subject's mappings. It fills sample->vmas with a leaf's worth of
+ * them, and moves *@from past those, or to 0 at the end. Some of the words are no VMA. It fails if
+ * the tree is changing.
+ */
+GLOBAL int next_vmas(struct sample *sample, uint64_t *from)
+{
+	if (!sample || !from)
+		return false;
+
+	struct task_struct *task = (void *)sample->subject;
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+	if (mappings_are_in_maple_tree())
+		return read_maple_leaf(sample, mm, from);
+
+	struct vm_area_struct *vma = (void *)rb_find_vma((uint64_t)mm, *from);
+
+	for (int i = 0; i < LEAF_SLOTS; i++) {
+		sample->vmas[i] = (uint64_t)vma;
+		vma = BPF_CORE_READ((struct vm_area_struct___before_6_1 *)vma, vm_next);
+	}
+	*from = BPF_CORE_READ(vma, vm_start);
+	return true;
+}
+
 /* Changes whenever the mappings may have. Returns false on a kernel that keeps no such count. */
 static inline bool count_mapping_changes(uint64_t *count)
 {
@@ -275,6 +314,18 @@ static __always_inline struct vm_area_struct *find_original(const struct sample 
 	return is_within && file_bias(below) == file_bias(above) ? below : NULL;
 }
 
+/* The VMA that says which file the code in @vma is from. */
+static __always_inline struct vm_area_struct *source_of(const struct sample *sample,
+							struct vm_area_struct *vma)
+{
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+	struct vm_area_struct *original = NULL;
+
+	if (!file || !BPF_CORE_READ(file, f_inode, i_nlink) || vma_flags(vma) & VM_HUGETLB)
+		original = find_original(sample, vma);
+	return original && BPF_CORE_READ(original, vm_file) != file ? original : vma;
+}
+
 /* @code and @original are VMAs. They differ only if the code has been moved. */
 GLOBAL enum lookup fill_region(struct sample *sample, uint64_t code, uint64_t original,
 			       struct region *region)
@@ -306,20 +357,13 @@ static __always_inline enum lookup find_region(struct sample *sample, uint64_t a
 {
 	uint64_t found = 0;
 	enum lookup result = find_vma(sample->subject, address, &found);
-	struct vm_area_struct *vma = (void *)found, *original = NULL;
+	struct vm_area_struct *vma = (void *)found;
 
 	if (result != LOOKUP_FOUND)
 		return result;
 	if (!(vma_flags(vma) & VM_EXEC))
 		return LOOKUP_NOT_CODE;
-
-	struct file *file = BPF_CORE_READ(vma, vm_file);
-
-	if (!file || !BPF_CORE_READ(file, f_inode, i_nlink) || vma_flags(vma) & VM_HUGETLB)
-		original = find_original(sample, vma);
-	if (original && BPF_CORE_READ(original, vm_file) == file)
-		original = NULL;
-	return fill_region(sample, found, (uint64_t)(original ?: vma), region);
+	return fill_region(sample, found, (uint64_t)source_of(sample, vma), region);
 }
 
 /*

@@ -13,11 +13,7 @@
 #include "bpf/core/vma.bpf.h"
 #include "bpf/labels/label_reader.bpf.h"
 
-/*
- * A leaf of a maple tree holds up to 16 mappings. Where they are in a list instead, that many count
- * as a leaf. A longer sweep goes on at the next sample.
- */
-#define LEAF_SLOTS	  16
+/* A longer sweep goes on at the next sample. */
 #define LEAVES_PER_SAMPLE 32
 
 /* After its first sweep and these leaves, a process gets one more for every few samples. */
@@ -146,6 +142,7 @@ GLOBAL int ask_about_file(struct sample *sample, struct file_key *key, uint64_t 
 	record->state.pc = address;
 	record->state.pc_is_exact = true;
 	record->is_32_bit = false;
+	record->lacks_mappings = config.lists_mappings;
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	*slot = id;
 	return 0;
@@ -204,49 +201,6 @@ GLOBAL int examine_mapping(struct sample *sample, struct publisher *publisher, u
 	return 0;
 }
 
-/* Returns the address of the slots of the next leaf, or 0, and moves the sweep past that leaf. */
-GLOBAL uint64_t next_leaf(struct publisher *publisher, uint64_t subject)
-{
-	struct task_struct *task = (void *)subject;
-
-	if (!mappings_are_in_maple_tree() || !USABLE(publisher))
-		return 0;
-
-	uint64_t address = publisher->swept_up_to, last = UINT64_MAX;
-	uint64_t entry = (uint64_t)BPF_CORE_READ(task, mm, mm_mt.ma_root);
-
-	for (int level = 0; level < MAPLE_MAX_HEIGHT && entry && !maple_is_leaf(entry); level++)
-		entry = maple_child(entry, address, &last);
-	publisher->swept_up_to = last + 1;
-	if (!maple_is_leaf(entry))
-		return 0;
-	return (entry & ~MAPLE_NODE_MASK) + bpf_core_field_offset(struct maple_range_64, slot);
-}
-
-static inline void examine_leaf(struct sample *sample, struct publisher *publisher)
-{
-	uint64_t slots = next_leaf(publisher, sample->subject), entry;
-
-	for (uint64_t i = 0; slots && i < LEAF_SLOTS; i++) {
-		bpf_probe_read_kernel(&entry, sizeof(entry), (void *)(slots + i * sizeof(entry)));
-		examine_mapping(sample, publisher, entry);
-	}
-}
-
-/* As examine_leaf(), for a kernel that keeps mappings in a red-black tree and in a list. */
-static inline void examine_run(struct sample *sample, struct publisher *publisher)
-{
-	struct task_struct *task = (void *)sample->subject;
-	struct vm_area_struct *vma =
-		(void *)rb_find_vma((uint64_t)BPF_CORE_READ(task, mm), publisher->swept_up_to);
-
-	for (int i = 0; vma && i < LEAF_SLOTS; i++) {
-		examine_mapping(sample, publisher, (uint64_t)vma);
-		vma = BPF_CORE_READ((struct vm_area_struct___before_6_1 *)vma, vm_next);
-	}
-	publisher->swept_up_to = vma ? BPF_CORE_READ(vma, vm_start) : 0;
-}
-
 struct sweep {
 	struct sample *sample;
 	struct publisher *publisher;
@@ -258,10 +212,9 @@ static long sweep_leaf(uint32_t index, struct sweep *sweep)
 	uint64_t start = publisher->swept_up_to;
 
 	(void)index;
-	if (mappings_are_in_maple_tree())
-		examine_leaf(sweep->sample, publisher);
-	else
-		examine_run(sweep->sample, publisher);
+	if (next_vmas(sweep->sample, &publisher->swept_up_to))
+		for (int i = 0; i < LEAF_SLOTS; i++)
+			examine_mapping(sweep->sample, publisher, sweep->sample->vmas[i]);
 	if (awaits_read(sweep->sample->slot)) {
 		publisher->swept_up_to = start ?: 1;
 		return 1;

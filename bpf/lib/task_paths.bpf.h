@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Builds the paths of a task's cgroup and of its program. */
+/* Builds the paths of a task's cgroup and of its files. */
 #pragma once
 
 #include "bpf/lib/common.bpf.h"
@@ -105,28 +105,38 @@ GLOBAL int name_dentry(struct task_record *record, struct path_walk *walk)
 	return !path->reaches_root;
 }
 
-static inline void name_exe(struct task_record *record, struct task_struct *task)
+/* Adds @path to the names as record->exe, from @task's root. */
+static __always_inline void name_file(struct task_record *record, struct task_struct *task,
+				      struct path *path)
 {
-	struct file *exe = BPF_CORE_READ(task, mm, exe_file);
 	struct path_walk walk = {
-		.dentry = (uint64_t)BPF_CORE_READ(exe, f_path.dentry),
-		.vfsmount = (uint64_t)BPF_CORE_READ(exe, f_path.mnt),
+		.dentry = (uint64_t)BPF_CORE_READ(path, dentry),
+		.vfsmount = (uint64_t)BPF_CORE_READ(path, mnt),
 		.root_dentry = (uint64_t)BPF_CORE_READ(task, fs, root.dentry),
 		.root_vfsmount = (uint64_t)BPF_CORE_READ(task, fs, root.mnt),
 	};
 
-	for (int i = 0; exe && i < MAX_PATH_PARTS; i++)
+	for (int i = 0; i < MAX_PATH_PARTS; i++)
 		if (!name_dentry(record, &walk))
 			break;
+}
+
+static __always_inline void clear_names(struct task_record *record)
+{
+	record->names_size = record->cmdline_size = 0;
+	record->cgroup = record->exe = (struct task_path){};
 }
 
 static __always_inline void name_paths(struct task_record *record, struct task_struct *task)
 {
 	uint64_t cgroup = deepest_cgroup((uint64_t)task);
 
-	record->names_size = record->cmdline_size = 0;
-	record->cgroup = record->exe = (struct task_path){};
+	clear_names(record);
 	for (int i = 0; cgroup && i < MAX_PATH_PARTS; i++)
 		cgroup = name_cgroup(record, cgroup);
-	name_exe(record, task);
+
+	void *exe = BPF_CORE_READ(task, mm, exe_file);
+
+	if (exe)
+		name_file(record, task, exe + bpf_core_field_offset(struct file, f_path));
 }

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "bpf/core/count.bpf.h"
+#include "bpf/core/mappings.bpf.h"
 #include "bpf/core/process.bpf.h"
 #include "bpf/core/walk_start.bpf.h"
 #include "bpf/labels/labels.bpf.h"
@@ -106,8 +107,10 @@ static __always_inline void finish_sample(struct sample *sample, struct sampler_
 		hand_over(sample, context, programs, STAGE_STEPPER);
 	}
 	if (sample->stage == STAGE_STEPPER && end_walk(sample)) {
-		if (sample->has_generated_code)
+		if (sample->has_generated_code && note_generated_code(sample)) {
+			announce_mappings(sample);
 			announce_process(sample);
+		}
 		sample->runtime = 0;
 		choose_interpreter(sample);
 		hand_over(sample, context, programs, STAGE_INTERPRETER);
@@ -115,5 +118,12 @@ static __always_inline void finish_sample(struct sample *sample, struct sampler_
 	sample->stage = STAGE_SAMPLER;
 	identify_publisher(sample, bpf_get_current_task_btf());
 	read_labels(sample);
-	record_sample(sample, counters);
+
+	/* Here and not in record_sample(), since the sweep takes all the calls that BPF can nest.
+	 */
+	bool is_snapshot = sample->key.status == STACK_UNFINISHED && may_snapshot(sample);
+
+	if (is_snapshot)
+		announce_mappings(sample);
+	record_sample(sample, counters, is_snapshot);
 }

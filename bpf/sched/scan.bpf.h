@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "bpf/core/mappings.bpf.h"
 #include "bpf/labels/labels.bpf.h"
 #include "bpf/sched/wait_sample.bpf.h"
 
@@ -84,6 +85,7 @@ static __always_inline bool send_user_stack(struct sample *sample, const struct 
 	bound_copy(sample, &copy);
 	if (!announce_task(sample))
 		return false;
+	announce_mappings(sample);
 
 	uint64_t size = copy.end - copy.start;
 

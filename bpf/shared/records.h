@@ -55,6 +55,7 @@ struct sampler_config {
 	bool keep_idle, keep_cpu, keep_cmdline;
 	bool kernel_stacks, user_stacks;
 	bool walk_in_kernel; /* else every user stack is a snapshot */
+	bool lists_mappings; /* else user space has them from perf */
 	bool frame_pointers_only;
 	bool has_runtimes; /* their programs may be called */
 	bool read_labels;
@@ -131,6 +132,7 @@ enum record_type {
 	RECORD_FILE, /* a snapshot that is no sample, and has only a file to be looked at */
 	RECORD_GO_BUCKET,
 	RECORD_OVERRUN,
+	RECORD_MAPPING,
 };
 
 struct record_header {
@@ -166,6 +168,15 @@ struct process_facts {
 	uint64_t root_mount, root_inode;
 };
 
+/* A run of code, and what backs it. Anonymous memory has no inode. */
+struct mapping_facts {
+	uint64_t time;
+	uint64_t start, end, offset;
+	uint64_t inode;
+	uint32_t device;
+	bool is_deleted, is_vdso;
+};
+
 #define MAX_PATH_PARTS	48
 #define TASK_NAMES_SIZE 4096
 #define MAX_NAME_SIZE	256
@@ -178,11 +189,16 @@ struct task_path {
 /*
  * The names are the parts of the cgroup's path and then the program's, each last part first and
  * ending in NUL. The start of the command line may follow.
+ *
+ * A RECORD_MAPPING has this form too. Its only path is ->exe, which is that of the mapped file.
  */
 struct task_record {
 	struct record_header header;
 	struct task_identity identity;
-	struct process_facts process;
+	union {
+		struct process_facts process;
+		struct mapping_facts mapping;
+	};
 	struct task_path cgroup, exe;
 	uint16_t names_size, cmdline_size; /* the first includes the second */
 	char names[TASK_NAMES_SIZE + MAX_NAME_SIZE] __attribute__((aligned(8)));
@@ -210,6 +226,7 @@ struct snapshot_record {
 	uint64_t sleeper;	      /* the thread pointer, if the thread is asleep; or else 0 */
 	struct unwind_state state;
 	bool is_32_bit;
+	bool lacks_mappings; /* the process may have some that have not been sent */
 	bool unreadable[SNAPSHOT_MAX_BLOCKS];
 	uint64_t address, size;
 	uint64_t skipped; /* the bytes that are left out after the inner blocks */

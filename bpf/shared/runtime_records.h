@@ -47,6 +47,7 @@ struct process_entry {
 /* A process has its first sample with generated code in this generation. */
 struct process_record {
 	struct record_header header;
+	bool lacks_mappings; /* as in a snapshot */
 	uint64_t time;
 	struct process_facts process;
 };

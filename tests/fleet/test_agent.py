@@ -29,7 +29,16 @@ def push(url, cgroup, target, folder, out):
         for protocol, flag in FLAGS.items():
             (folder / protocol).write_text(queriers[protocol].name)
             flags += (flag, url, f"{flag}-tenant-file", protocol)
-        flags += ("--cgroup", target.path, "-o", out / "%d.pb.gz", "--spool", "spool", "--interval", "3s")
+        flags += (
+            "--cgroup",
+            target.path,
+            "-o",
+            out / "%d.pb.gz",
+            "--spool",
+            "spool",
+            "--interval",
+            "3s",
+        )
         agent = Agent(cgroup, folder, *flags, prefix=["env", "no_proxy=*"])
         work()
         (target.path / "cgroup.kill").write_text("1")

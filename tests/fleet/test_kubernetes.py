@@ -76,16 +76,28 @@ def test_the_manifest_is_valid_and_its_pod_is_admitted(kubectl):
     (pod,) = wait_until(lambda: pods_in(kubectl, "stacktap"))
     assert pod["spec"]["hostPID"]
 
-    misspelt = kubectl(*strictly, input=MANIFEST.read_text().replace("hostPID", "hostPid"), check=False)
+    misspelt = kubectl(
+        *strictly, input=MANIFEST.read_text().replace("hostPID", "hostPid"), check=False
+    )
     assert misspelt.returncode and "hostPid" in misspelt.stderr
 
 
 def test_the_replicas_of_each_workload_are_one_service(kubectl, tmp_path):
     def spec(name, **more):
         containers = [{"name": "main", "image": "none"}]
-        return {"template": {"metadata": {"labels": {"app": name}}, "spec": {"containers": containers} | more}}
+        return {
+            "template": {
+                "metadata": {"labels": {"app": name}},
+                "spec": {"containers": containers} | more,
+            }
+        }
 
-    kinds = {"web": "Deployment", "api-v2": "Deployment", "x" * 50: "Deployment", "db": "StatefulSet"}
+    kinds = {
+        "web": "Deployment",
+        "api-v2": "Deployment",
+        "x" * 50: "Deployment",
+        "db": "StatefulSet",
+    }
     for name, kind in kinds.items():
         more = {"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}
         more |= {"replicas": 4, "selector": {"matchLabels": {"app": name}}}

@@ -65,7 +65,9 @@ def print_sizes(folder, window):
 def start_agent(folder, number, url):
     (folder / str(number)).mkdir()
     named = ["unshare", "--uts", "sh", "-c", f'hostname host{number}; exec "$@"', "-"]
-    return Pusher(folder / str(number), "pyroscope", url, *AS_IN_THE_AGENT, build=BUILD, prefix=named)
+    return Pusher(
+        folder / str(number), "pyroscope", url, *AS_IN_THE_AGENT, build=BUILD, prefix=named
+    )
 
 
 def play(agents, window, seconds):
@@ -119,9 +121,14 @@ def test_every_sample_arrives_despite_an_outage(recorded, folder):
             services[sample.labels["systemd_unit"]] += sample.count * ROUNDS * AGENTS
         for _ in range(30):
             stored = {name: Querier(server.url).stacks(name).total() for name in services}
-            print(f"the server has {sum(stored.values()) / services.total():.2%} of them", time.monotonic()-back)
-            if stored == services: break
-            time.sleep(20); agents[0].submit(__import__("support.pushing").pushing.window_of(a=1))
+            print(
+                f"the server has {sum(stored.values()) / services.total():.2%} of them",
+                time.monotonic() - back,
+            )
+            if stored == services:
+                break
+            time.sleep(20)
+            agents[0].submit(__import__("support.pushing").pushing.window_of(a=1))
 
     assert all(c["sent"] == ROUNDS * total(samples) and not c["dropped"] for c in counters)
     assert max(returns.values()) < AGENTS / 4

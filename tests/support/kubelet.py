@@ -117,7 +117,9 @@ class Node:
         assert container["env"][0]["valueFrom"]["fieldRef"]["fieldPath"] == "spec.nodeName"
 
         root, defaults = self._unpack(archive)
-        arguments = [a.replace(f"$({container['env'][0]['name']})", NODE) for a in container["args"]]
+        arguments = [
+            a.replace(f"$({container['env'][0]['name']})", NODE) for a in container["args"]
+        ]
         granted = [f"CAP_{name}" for name in security["capabilities"]["add"]]
         process = {
             "args": [*defaults["args"], *arguments, *more_arguments],

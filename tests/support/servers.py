@@ -95,7 +95,9 @@ class Collector(Process):
 
     def __init__(self, folder, edit):
         (port,) = free_ports(1)
-        text = from_the_docs("push.md", "receivers:").replace("localhost:4318", f"{LOOPBACK}:{port}")
+        text = from_the_docs("push.md", "receivers:").replace(
+            "localhost:4318", f"{LOOPBACK}:{port}"
+        )
         quiet = "service:\n  telemetry: {metrics: {level: none}}\n"
         (folder / "collector.yaml").write_text(edit(text).replace("service:\n", quiet))
         flags = ["--config", "collector.yaml", "--feature-gates", "service.profilesSupport"]

@@ -203,7 +203,8 @@ static int attach(struct capture *capture, const struct capture_options *options
 
 static int create_sources(struct capture *capture, const struct capture_options *options)
 {
-	capture->events = perf_events_create(options, capture->epoll);
+	capture->events = perf_events_create(options, capture->epoll,
+					     !sampler_lists_mappings(capture->sampler));
 	if (!capture->events)
 		return -ENOMEM;
 

@@ -7,12 +7,11 @@
 #include "user/capture/collect/label_decode.h"
 #include "user/capture/config/memory_budget.h"
 #include "user/capture/release.h"
+#include "user/process/task_paths.h"
 #include "user/process/unwanted_files.h"
 
 /* Deep stacks can fill an id table long before they fill the counts. */
 #define MAX_ID_TABLE_BYTES (4 * MIB)
-
-#define KERNEL_MINOR_BITS 20
 
 static int on_perf_record(void *context, const struct perf_event_header *record)
 {
@@ -157,9 +156,29 @@ static int on_snapshot(struct capture *capture, const struct snapshot_record *sn
 
 static int on_process(struct capture *capture, const struct process_record *record)
 {
-	int err = processes_advance(capture->tools.processes, record->time);
+	struct processes *processes = capture->tools.processes;
+	int err = processes_advance(processes, record->time);
 
+	if (!err && record->lacks_mappings)
+		err = processes_refresh(processes, record->process.pid, record->process.tid,
+					record->time - REFRESH_INTERVAL);
 	return err ?: runtimes_process_seen(&capture->collecting.runtimes, record);
+}
+
+static int on_mapping(struct capture *capture, const struct task_record *record)
+{
+	struct processes *processes = capture->tools.processes;
+	struct mapping mapping = task_mapping(record);
+
+	if (!mapping.backing)
+		return -ENOMEM;
+	files_note_mapping(capture->tools.files, record->identity.pid, &mapping);
+
+	int err = processes_advance(processes, record->mapping.time) ?:
+			  processes_note(processes, record->identity.pid, &mapping);
+
+	backing_release(mapping.backing);
+	return err;
 }
 
 int drain_record(void *context, const struct record_header *record, size_t size)
@@ -175,6 +194,8 @@ int drain_record(void *context, const struct record_header *record, size_t size)
 					   (const struct frame_record *)record);
 	if (record->type == RECORD_PROCESS)
 		return on_process(capture, (const struct process_record *)record);
+	if (record->type == RECORD_MAPPING)
+		return on_mapping(capture, (const struct task_record *)record);
 	if (record->type == RECORD_FILE)
 		return on_file(capture, (const struct snapshot_record *)record);
 	if (record->type == RECORD_GO_BUCKET || record->type == RECORD_OVERRUN)

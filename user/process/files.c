@@ -28,8 +28,6 @@
 #include "base/util.h"
 #include "user/process/held_files.h"
 
-#define DELETED " (deleted)"
-
 /* One stall may be the fault of a single file, so it takes two to blame the device. */
 #define STALLS_PER_DEVICE 2
 

@@ -34,7 +34,7 @@ void backing_release(struct backing *backing)
 
 void backing_note_shared(struct backing *backing)
 {
-	if (backing && ends_with(backing->path, " (deleted)"))
+	if (backing && ends_with(backing->path, DELETED))
 		backing->inode = 0;
 }
 
@@ -183,7 +183,7 @@ bool mapping_may_be_moved_code(const struct mapping *mapping, const struct mappi
 {
 	const struct backing *backing = mapping->backing;
 	bool is_huge = (mapping->start | mapping->end) % HUGE_PAGE_SIZE == 0 &&
-		       ends_with(backing->path, " (deleted)");
+		       ends_with(backing->path, DELETED);
 
 	return (!backing->inode || is_huge) && old->backing->inode &&
 	       old->backing->inode != backing->inode &&
@@ -205,8 +205,8 @@ static const struct maps_line *find_original(const struct maps_line *below,
 	uint64_t hole_below = line->start - below->end, hole_above = above->start - line->end;
 	uint64_t max_hole = line->start % HUGE_PAGE_SIZE ? 0 : HUGE_PAGE_SIZE - 1;
 
-	if ((line->inode && !ends_with(line->path, " (deleted)")) || !below->inode ||
-	    below->is_shared || below->inode != above->inode || below->device != above->device ||
+	if ((line->inode && !ends_with(line->path, DELETED)) || !below->inode || below->is_shared ||
+	    below->inode != above->inode || below->device != above->device ||
 	    (below->inode == line->inode && below->device == line->device))
 		return line;
 	if (!hole_below && below->is_code)

@@ -8,6 +8,9 @@
 
 #include "base/vector.h"
 
+/* The kernel puts this after the path of a file that has been deleted. */
+#define DELETED " (deleted)"
+
 /* The file or memory behind a mapping. It is reference-counted, since forks and splits share it. */
 struct backing {
 	unsigned int references;

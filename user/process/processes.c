@@ -30,7 +30,8 @@
 struct process {
 	uint32_t parent;
 	uint64_t forked; /* when, or 0 */
-	uint64_t doubted;
+	uint64_t began;	 /* its last fork or exec, or 0 */
+	uint64_t doubted, refreshed;
 	bool complete; /* false if it may have mappings from before the capture */
 	mapping_set mappings;
 	mapping_set recent; /* the next batch, which overrides ->mappings */
@@ -153,15 +154,6 @@ static const struct mapping *find_mapping(const struct process *process, uint64_
 
 static int add_mapping(struct process *process, const struct mapping *mapping)
 {
-	const struct mapping *old = find_mapping(process, mapping->start);
-
-	/* Either the file's code has been moved, or the file has been unmapped. /proc can tell. */
-	if (old && mapping_may_be_moved_code(mapping, old)) {
-		process->complete = false;
-		process->forked = process->parent = 0;
-		return mapping_set_remove(&process->mappings, mapping->start, mapping->end) ?:
-			       mapping_set_remove(&process->recent, mapping->start, mapping->end);
-	}
 	if (process->mappings.count >= MAX_MAPPINGS)
 		clear_mappings(process, false);
 	if (process->mappings.count < MAX_RECENT && !process->recent.count)
@@ -172,6 +164,20 @@ static int add_mapping(struct process *process, const struct mapping *mapping)
 		mapping_set_deinit(&process->recent);
 	}
 	return mapping_set_add(&process->recent, mapping);
+}
+
+static int add_new_mapping(struct process *process, const struct mapping *mapping)
+{
+	const struct mapping *old = find_mapping(process, mapping->start);
+
+	if (!old || !mapping_may_be_moved_code(mapping, old))
+		return add_mapping(process, mapping);
+
+	/* Either the file's code has been moved, or the file has been unmapped. /proc can tell. */
+	process->complete = false;
+	process->forked = process->parent = 0;
+	return mapping_set_remove(&process->mappings, mapping->start, mapping->end) ?:
+		       mapping_set_remove(&process->recent, mapping->start, mapping->end);
 }
 
 /* Lays all of the process's mappings over @set. */
@@ -211,12 +217,13 @@ static int apply(struct processes *processes, const struct process_event *event)
 
 	if (!process)
 		return -ENOMEM;
+	if (event->kind == PROC_MAP)
+		return add_new_mapping(process, &event->mapping);
+	process->began = event->time;
 	if (event->kind == PROC_EXEC) {
 		clear_mappings(process, true);
 		return 0;
 	}
-	if (event->kind == PROC_MAP)
-		return add_mapping(process, &event->mapping);
 
 	const struct process *parent = find_process(processes, event->parent);
 
@@ -292,6 +299,37 @@ static int read_proc(struct processes *processes, uint32_t pid, uint32_t tid, ma
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+int processes_note(struct processes *processes, uint32_t pid, const struct mapping *mapping)
+{
+	struct process *process = find_or_add(processes, pid);
+
+	if (!process)
+		return -ENOMEM;
+	mapping->backing->time = process->began;
+	return add_mapping(process, mapping);
+}
+
+int processes_refresh(struct processes *processes, uint32_t pid, uint32_t tid, uint64_t time)
+{
+	CLEANUP(mapping_set_deinit) mapping_set current = {};
+	struct process *process = find_or_add(processes, pid);
+
+	if (!process)
+		return -ENOMEM;
+	if (process->refreshed > time)
+		return 0;
+	process->refreshed = kernel_clock_ns();
+
+	int err = read_proc(processes, pid, tid, &current);
+
+	if (!err && current.count) {
+		clear_mappings(process, true);
+		process->mappings = current;
+		current = (mapping_set){};
+	}
+	return err;
 }
 
 /* Overlays @older with the mappings that events have reported, and gives the result to @process. */

@@ -6,12 +6,18 @@
  * them. A process that has since exited or called exec is therefore still seen as it was when it
  * was sampled. A process that is older than the capture is read from /proc on first use.
  *
+ * Usually perf reports only forks, execs and exits, and the BPF program lists a process's mappings
+ * before each sample that needs them.
+ *
  * Functions that return int give 0 or -ENOMEM.
  */
 #pragma once
 
 #include "base/parse.h"
 #include "user/process/side_band.h"
+
+/* How long a reading of /proc serves for a process whose mappings are too many to be listed. */
+#define REFRESH_INTERVAL (250 * NSEC_PER_MSEC)
 
 struct processes;
 
@@ -27,6 +33,12 @@ uint64_t processes_latest_event(const struct processes *processes);
 
 /* Polls, and applies the events up to @time. */
 int processes_advance(struct processes *processes, uint64_t time);
+
+/* Adds a mapping that @pid was seen to have at the table's time, and sets its backing's time. */
+int processes_note(struct processes *processes, uint32_t pid, const struct mapping *mapping);
+
+/* Takes @pid's mappings from /proc if it lives, unless this has been done since @time. */
+int processes_refresh(struct processes *processes, uint32_t pid, uint32_t tid, uint64_t time);
 
 /* A process is forgotten when its main thread ends. This brings it back, if that was lately. */
 int processes_recall(struct processes *processes, uint32_t pid);

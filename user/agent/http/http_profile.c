@@ -201,7 +201,8 @@ static void serve(struct http_profiles *profiles, struct http_client *client,
 	const char *problem = http_query_parse(client, &query);
 
 	if (!problem && page->has_overview && http_query_samples(&query))
-		problem = "/history shows stored windows, and takes no seconds, cgroup, pid or tagroot";
+		problem =
+			"/history shows stored windows, and takes no seconds, cgroup, pid or tagroot";
 	if (!problem && is_about_the_past(page, &query) && !profiles->archive.folder)
 		problem = "this agent stores no pprof windows; give it --output";
 	if (problem) {

@@ -35,8 +35,8 @@ struct label_style {
 
 /*
  * Sets *@copy to a relabelled copy of @window, which the caller destroys. It also adds strings to
- * @window, and respells its sample types. Each sample of the copy has the text labels SERVICE_LABEL and HOST_LABEL, which a
- * profiled program cannot set.
+ * @window, and respells its sample types. Each sample of the copy has the text labels SERVICE_LABEL
+ * and HOST_LABEL, which a profiled program cannot set.
  *
  * Sets *@has_lost_labels if a sample had too many labels, or two whose keys convert to the same.
  * Returns 0 or a negative errno.

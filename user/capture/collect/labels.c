@@ -5,11 +5,9 @@
 
 #include "base/util.h"
 #include "user/process/cgroup_path.h"
+#include "user/process/task_paths.h"
 
 /* Stands for the start of a path that was too long or too deep for the BPF program. */
-#define CUT_MARK  "..."
-#define PATH_SIZE (sizeof(CUT_MARK) + TASK_NAMES_SIZE + MAX_NAME_SIZE)
-
 static const char *const keys[TASK_LABELS] = {
 	[LABEL_PID] = "pid",
 	[LABEL_TID] = "tid",
@@ -69,23 +67,6 @@ int labels_add_user(struct profile *profile, const string_list *pairs, struct la
 	return err;
 }
 
-/* Joins the parts at *@names, which come last part first, and steps over them. */
-static void join_path(const char **names, const struct task_path *path, char out[PATH_SIZE])
-{
-	const char *parts[MAX_PATH_PARTS];
-	size_t count = MIN(path->parts, MAX_PATH_PARTS);
-
-	for (size_t i = 0; i < count; i++) {
-		parts[i] = *names;
-		*names += strlen(*names) + 1;
-	}
-	out = stpcpy(out, !count	     ? (path->reaches_root ? "/" : "") :
-			  path->reaches_root ? "" :
-					       CUT_MARK);
-	while (count--)
-		out = stpcpy(stpcpy(out, "/"), parts[count]);
-}
-
 /* BPF cannot read the memory of a thread that is asleep, but /proc still has it. */
 static void join_arguments(const struct task_record *task, const char *arguments,
 			   char out[MAX_NAME_SIZE + 1])
@@ -117,10 +98,10 @@ static struct pod find_pod(struct pods *pods, const char *uid)
 void labels_prepare(struct pods *pods, const struct task_record *task)
 {
 	const char *names = task->names;
-	char cgroup[PATH_SIZE];
+	char cgroup[TASK_PATH_SIZE];
 	struct cgroup_owner owner;
 
-	join_path(&names, &task->cgroup, cgroup);
+	task_path_join(&names, &task->cgroup, cgroup);
 	cgroup_path_owner(cgroup, &owner);
 	find_pod(pods, owner.pod_uid);
 }
@@ -130,11 +111,11 @@ int labels_add_task(struct profile *profile, struct pods *pods, const struct tas
 {
 	const struct task_identity *identity = &task->identity;
 	const char *names = task->names;
-	char cgroup[PATH_SIZE], exe[PATH_SIZE], cmdline[MAX_NAME_SIZE + 1] = "";
+	char cgroup[TASK_PATH_SIZE], exe[TASK_PATH_SIZE], cmdline[MAX_NAME_SIZE + 1] = "";
 	struct cgroup_owner owner;
 
-	join_path(&names, &task->cgroup, cgroup);
-	join_path(&names, &task->exe, exe);
+	task_path_join(&names, &task->cgroup, cgroup);
+	task_path_join(&names, &task->exe, exe);
 	if (wanted & 1U << LABEL_CMDLINE)
 		join_arguments(task, names, cmdline);
 	cgroup_path_owner(cgroup, &owner);

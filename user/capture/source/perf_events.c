@@ -26,7 +26,7 @@ static const struct cpu closed = { .side_band = -1, .watcher = -1, .spare = -1 }
 struct perf_events {
 	const struct capture_options *options;
 	int epoll;
-	bool is_watching;
+	bool is_watching, wants_mappings;
 	VECTOR(struct cpu) cpus; /* by number */
 };
 
@@ -87,8 +87,8 @@ static int start_watcher(struct perf_events *events, uint32_t number)
 	struct cpu *cpu = &events->cpus.items[number];
 	struct perf_event_attr watcher = { .type = PERF_TYPE_SOFTWARE,
 					   .config = PERF_COUNT_SW_DUMMY,
-					   .mmap = true,
-					   .mmap2 = true,
+					   .mmap = events->wants_mappings,
+					   .mmap2 = events->wants_mappings,
 					   .comm = true,
 					   .comm_exec = true,
 					   .task = true };
@@ -103,7 +103,7 @@ static int start_watcher(struct perf_events *events, uint32_t number)
 }
 
 /*
- * While a watcher exists, even a disabled one, the kernel looks up the path of every new mapping.
+ * While a watcher exists, even a disabled one, the kernel prepares its records for every process.
  * So the watcher is closed. A spare descriptor takes its place, or clients of the agent could use
  * up the one that resuming needs.
  *
@@ -249,12 +249,13 @@ int perf_events_add_cpus(struct perf_events *events, id_list *added)
 	return err;
 }
 
-struct perf_events *perf_events_create(const struct capture_options *options, int epoll)
+struct perf_events *perf_events_create(const struct capture_options *options, int epoll,
+				       bool wants_mappings)
 {
 	struct perf_events *events = malloc(sizeof(*events));
 
 	if (events)
-		*events = (struct perf_events){ .options = options, .epoll = epoll };
+		*events = (struct perf_events){ options, epoll, .wants_mappings = wants_mappings };
 	return events;
 }
 

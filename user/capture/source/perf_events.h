@@ -2,8 +2,8 @@
 /*
  * The perf events through which the kernel tells a capture what happens besides samples. perf calls
  * these side-band records. Each online CPU has two events. One owns the CPU's ring, and reports BPF
- * programs all the time. The other is the watcher, which reports forks, execs, mappings and exits,
- * and exists only while the capture samples. Failures are reported unless a function says
+ * programs all the time. The other is the watcher, which reports forks, execs, exits and perhaps
+ * mappings, and exists only while the capture samples. Failures are reported unless a function says
  * otherwise.
  */
 #pragma once
@@ -14,7 +14,8 @@
 struct perf_events;
 
 /* It starts with no CPUs. Each ring will wake @epoll when it is filling. NULL if out of memory. */
-struct perf_events *perf_events_create(const struct capture_options *options, int epoll);
+struct perf_events *perf_events_create(const struct capture_options *options, int epoll,
+				       bool wants_mappings);
 void perf_events_destroy(struct perf_events *events);
 
 /* Opens the events of the CPUs that have come online since the last call, and lists those CPUs. */

@@ -103,6 +103,10 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	config->user_stacks = !options->kernel_only;
 	sampler_set_stride(sampler, 1);
 	configure_unwinding(options->unwind, config);
+
+	/* A probe must be set before its file's code runs, and only perf tells of a file that soon.
+	 */
+	config->lists_mappings = config->walk_in_kernel && !capture_has_probes(options);
 	config->read_labels = may_read_labels(options, config);
 
 	/* A secret salt, so that no program can aim its stacks at another's ids. */
@@ -454,6 +458,11 @@ uint64_t sampler_memory(struct sampler *sampler)
 bool sampler_has_runtimes(const struct sampler *sampler)
 {
 	return sampler->bpf->rodata_config->config.has_runtimes;
+}
+
+bool sampler_lists_mappings(const struct sampler *sampler)
+{
+	return sampler->bpf->rodata_config->config.lists_mappings;
 }
 
 int sampler_kernel_types(const struct sampler *sampler)

@@ -61,6 +61,9 @@ uint64_t sampler_memory(struct sampler *sampler);
 /* Whether the program can hand samples to the programs of runtimes. */
 bool sampler_has_runtimes(const struct sampler *sampler);
 
+/* Whether it sends the mappings that its records need, so that perf need not report any. */
+bool sampler_lists_mappings(const struct sampler *sampler);
+
 /* A descriptor of the few kernel types that it was relocated against, or -1 if it took them all. */
 int sampler_kernel_types(const struct sampler *sampler);
 

@@ -414,10 +414,22 @@ static int defer(struct walk *walk, const struct raw_sample *sample, const struc
 	return !err && tools->pending_bytes > budget ? resume_all(tools, budget) : err;
 }
 
+/* Brings the table of processes to @snapshot's time. A reading of /proc may be @max_age older. */
+static int catch_up(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
+		    uint64_t max_age)
+{
+	int err = processes_advance(tools->processes, snapshot->time);
+
+	return err || !snapshot->lacks_mappings ?
+		       err :
+		       processes_refresh(tools->processes, snapshot->pid, snapshot->tid,
+					 snapshot->time - max_age);
+}
+
 int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		  const struct raw_sample *sample, uint32_t *file)
 {
-	struct walk walk = { tools, snapshot, processes_advance(tools->processes, snapshot->time),
+	struct walk walk = { tools, snapshot, catch_up(tools, snapshot, REFRESH_INTERVAL),
 			     .task = sample->task };
 	struct user_stack stack;
 
@@ -442,8 +454,7 @@ int snapshots_add(struct snapshot_tools *tools, const struct snapshot_record *sn
 int snapshots_examine(struct snapshot_tools *tools, const struct snapshot_record *snapshot,
 		      uint32_t *file)
 {
-	struct walk walk = { tools, snapshot,
-			     .error = processes_advance(tools->processes, snapshot->time) };
+	struct walk walk = { tools, snapshot, .error = catch_up(tools, snapshot, 0) };
 
 	if (identify_or_doubt(&walk, file) && *file)
 		locate(&walk, snapshot->state.pc);
