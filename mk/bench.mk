@@ -5,6 +5,7 @@
 bench: $(BUILD)/stacktap library $(TEST_TOOLS) $(BUILD)/tests/bench/minimal.bpf.o ## measure cost, beside peers (as root, after install-deps.sh bench)
 	$(PYTHON) -B tests/bench/cost.py $<
 	$(PYTHON) -B tests/bench/cost.py $< 60 3 names full
+	$(PYTHON) -B tests/bench/otel.py $<
 	$(PYTHON) -B tests/bench/sample.py $<
 	$(PYTHON) -B tests/bench/agent.py
 	$(PYTHON) -B tests/bench/slowdown.py $<

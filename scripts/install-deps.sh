@@ -118,7 +118,7 @@ for purpose; do
 		;;
 	bench)
 		packages="$packages libc6-dbg libbpf-tools linux-perf bpftrace python3 python3-pytest sqlite3 time
-			binutils llvm g++ python3-venv php-cli ruby erlang-base heaptrack curl"
+			binutils llvm g++ python3-venv php-cli ruby erlang-base heaptrack curl python3-grpcio xz-utils"
 		dotnets="$dotnets $DOTNETS"
 		needs_py_spy=yes
 		needs_npm=yes

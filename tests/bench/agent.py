@@ -1,4 +1,4 @@
-"""What the agent costs on a machine that native, Python and Node.js programs keep busy.
+"""What the agent costs on a machine that programs in six languages keep busy.
 
 Usage: agent.py [SECONDS]
 
@@ -8,6 +8,7 @@ windows. Start-up and the first naming fall in the first two, and count unless a
 
 import contextlib
 import os
+import random
 import signal
 import sys
 import time
@@ -15,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support import measuring
+from support import interpreters, jdks, measuring, nodes
 from support.agent import Agent, read_windows
 from support.harness import STACKTAP, WORKLOADS
 from support.measuring import memory_of
@@ -37,11 +38,11 @@ class Watched:
         self.worker_peak, self.sizes, self.costs = 0, [], []
 
     def look_at_workers(self):
-        workers = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        workers = measuring.children(self.pid)
         self.worker_peak = max([self.worker_peak, *(memory_of(w, "VmHWM") for w in workers)])
 
     def end_window(self):
-        used = int((self.cgroup.path / "cpu.stat").read_text().split()[1]) / 1e6
+        used = measuring.cpu_seconds(self.cgroup)
         used += measuring.bpf_totals(self.pid)["run_time_ns"] / 1e9
         self.costs.append((time.monotonic() * os.cpu_count(), used))
         self.sizes.append(memory_of(self.pid, "VmRSS"))
@@ -70,6 +71,30 @@ class Watched:
         } | measuring.quality(samples)
 
 
+class WatchedWithWorkers(Watched):
+    """Each process that is read has a worker, so this also adds up all, with shared pages once."""
+
+    all_peak = 0
+
+    def look_at_workers(self):
+        super().look_at_workers()
+        if random.random() < 0.05:
+            workers = measuring.children(self.pid)
+            self.all_peak = max(self.all_peak, sum(map(proportional_size, [self.pid, *workers])))
+
+    def finish(self):
+        figures = super().finish()
+        return {
+            "with all workers (MiB)": self.all_peak / measuring.MIB + figures["  BPF"]
+        } | figures
+
+
+def proportional_size(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError, IndexError):
+        return 1024 * int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+    return 0
+
+
 @contextlib.contextmanager
 def mixed_work(folder, top, node=("node",)):
     """A cgroup whose programs keep every CPU busy."""
@@ -77,6 +102,20 @@ def mixed_work(folder, top, node=("node",)):
     work.start(*node, WORKLOADS / "node/shares.js", 10**6, cwd=folder)
     for command in [SQLITE, PYTHON] * max(os.cpu_count() // 2, 1):
         work.start(*command)
+    time.sleep(1)
+    yield work
+
+
+@contextlib.contextmanager
+def six_languages(top):
+    """sqlite3, Python on JSON, two HTTP servers, and PHP and Ruby on words."""
+    work = top.child("work")
+    java = jdks.DEBIAN.java("-Xmx256m", "Server", 10**12)
+    for command in SQLITE, PYTHON, java, nodes.SYSTEM.run("server.js", 10**12):
+        work.start(*command)
+    for language in "php", "ruby":
+        command = interpreters.DEBIANS[language].run("timed")
+        work.start("sh", "-c", 'yes "" | "$@" >/dev/null', "-", *command)
     time.sleep(1)
     yield work
 
@@ -98,9 +137,9 @@ def main(seconds=300):
     with (
         measuring.bpf_statistics(),
         measuring.workplace() as (folder, top),
-        mixed_work(folder, top) as work,
+        six_languages(top) as work,
     ):
-        agents = [Watched(folder / str(hz), top, work, hz, seconds) for hz in FREQUENCIES]
+        agents = [WatchedWithWorkers(folder / str(hz), top, work, hz, seconds) for hz in FREQUENCIES]
         figures = watch(agents, seconds)
 
     measuring.print_heading(f"The agent for {seconds:g} s")

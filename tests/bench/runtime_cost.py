@@ -1,13 +1,11 @@
 """What the benchmarks of the runtimes share: one process's slowdown, and an agent's cost."""
 
-import contextlib
 import os
 import random
 import signal
 import subprocess
-from pathlib import Path
 
-from agent import FREQUENCIES, Watched, watch
+from agent import FREQUENCIES, WatchedWithWorkers, watch
 from slowdown import median_and_error
 
 from support import measuring
@@ -73,30 +71,6 @@ def print_slowdowns(subject, rounds, slowdowns):
     measuring.print_heading(f"The slowdown of {subject} at 99 Hz, medians of {rounds} rounds")
     for name, figures in slowdowns.items():
         measuring.print_table({name: figures})
-
-
-class WatchedWithWorkers(Watched):
-    """Each process that is read has a worker, so this also adds up all, with shared pages once."""
-
-    all_peak = 0
-
-    def look_at_workers(self):
-        super().look_at_workers()
-        if random.random() < 0.05:
-            workers = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
-            self.all_peak = max(self.all_peak, sum(map(proportional_size, [self.pid, *workers])))
-
-    def finish(self):
-        figures = super().finish()
-        return {
-            "with all workers (MiB)": self.all_peak / measuring.MIB + figures["  BPF"]
-        } | figures
-
-
-def proportional_size(pid):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError, IndexError):
-        return 1024 * int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
-    return 0
 
 
 def print_agents(subject, command, seconds):

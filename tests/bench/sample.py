@@ -2,7 +2,8 @@
 
 Usage: sample.py STACKTAP [ROUNDS]
 
-Ours reads a program without frame pointers, and the peer the same program built with them.
+Ours reads a program without frame pointers, and the peer the same program built with them. Then
+each runtime takes turns with that program. Its 32 frames come on top of its own native ones.
 """
 
 import os
@@ -14,7 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support import measuring
+from support import ladders, measuring
 from support.harness import BUILD, compile_workload
 
 FREQUENCY = 999
@@ -46,6 +47,25 @@ def with_minimal(_program, _folder, pid, _cpu):
         return time_of_one(sampler)
 
 
+def compare_runtimes(program, rounds, cpu):
+    with measuring.bpf_statistics(), measuring.workplace() as (folder, work):
+
+        def one_run(command):
+            process = work.start("taskset", "-c", cpu, *command)
+            time.sleep(1)
+            figures = with_stacktap(program, folder, process.pid, cpu)
+            process.kill()
+            process.wait()
+            return figures
+
+        native = [compile_workload("ladder", folder / "ladder")]
+        for language in ladders.SOURCES:
+            command = ladders.ladder(language, 32, folder)
+            runs = [(one_run(command), one_run(native)) for _ in range(rounds)]
+            figures = map(measuring.medians, zip(*runs, strict=True))
+            measuring.print_table(dict(zip((language, "native"), figures, strict=True)))
+
+
 def main(program, rounds=5):
     cpu = max(os.sched_getaffinity(0))
     tools = {with_stacktap: [], with_minimal: ["-fno-omit-frame-pointer"]}
@@ -61,6 +81,7 @@ def main(program, rounds=5):
     measuring.print_heading(f"A 32-frame stack at {FREQUENCY} Hz, medians of {rounds} rounds")
     ours, theirs = map(measuring.medians, runs.values())
     measuring.print_table({"stacktap": ours, "minimal": theirs})
+    compare_runtimes(program, int(rounds), cpu)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def median_and_error(ratios):
     return 100 * (median - 1), 100 * (high - low) / 2
 
 
-def one_round(program, folder, work, time_work, chance):
+def one_round(program, folder, target, time_work, chance):
     """Ratios to the work's time just before the capture starts and just after it has ended."""
 
     def time_alone():
@@ -44,7 +44,7 @@ def one_round(program, folder, work, time_work, chance):
 
     ctl = Control(folder / "control")
     before = [time_alone() for _ in range(3)]
-    flags = ["--cgroup", work.path, "--control", ctl.path, "--ready-fd", 1, "--symbols", "names"]
+    flags = ["--cgroup", target.path, "--control", ctl.path, "--ready-fd", 1, "--symbols", "names"]
     command = [program, "record", *map(str, flags + measuring.outputs(folder))]
     times = {"pause": [], "resume": []}
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as capture:
@@ -52,6 +52,10 @@ def one_round(program, folder, work, time_work, chance):
         time_work()
         for order in chance.sample([*times] * (TURNS // 2), TURNS):
             ctl(order)
+
+            # A pause names a slice, and a resume finds the files again. Both happen only once.
+            for _ in range(TURNS_TO_SETTLE):
+                time_work()
             times[order].append(time_work())
         capture.send_signal(signal.SIGINT)
     for _ in range(TURNS_TO_SETTLE):
@@ -62,8 +66,10 @@ def one_round(program, folder, work, time_work, chance):
     return running / alone, paused / alone, shares
 
 
-def slowdown(program, kind, rounds):
-    with measuring.workplace() as (folder, work):
+def slowdown(program, kind, rounds, is_inside=True):
+    with measuring.workplace() as (folder, top):
+        work = top.child("work")
+        target = work if is_inside else top.child("idle")
         ladder = compile_workload("ladder", folder / "ladder")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         process = work.start("taskset", "-c", max(os.sched_getaffinity(0)), ladder, kind, **pipes)
@@ -73,7 +79,7 @@ def slowdown(program, kind, rounds):
             return float(process.stdout.readline())
 
         chance = random.Random(1)
-        results = [one_round(program, folder, work, time_work, chance) for _ in range(rounds)]
+        results = [one_round(program, folder, target, time_work, chance) for _ in range(rounds)]
     running, paused, shares = zip(*results, strict=True)
     names = ["slower, running (%)", "  give or take", "slower, paused (%)", "  give or take "]
     values = [*median_and_error(running), *median_and_error(paused)]
@@ -95,9 +101,10 @@ def main(program, rounds=30):
     ours, theirs = map(measuring.medians, zip(*runs, strict=True))
     measuring.print_table({"stacktap": ours, "perf": theirs})
 
-    for title, kind, times in ("CPU-bound", "work", 1), ("fork and exec", "exec", 10):
+    cases = ("CPU-bound", "work", 1, True), ("exec, inside", "exec", 10, True)
+    for title, kind, times, is_inside in *cases, ("exec, outside", "exec", 10, False):
         measuring.print_heading(f"Slowdown at 99 Hz, medians of {times * int(rounds)} rounds")
-        measuring.print_table({title: slowdown(program, kind, times * int(rounds))})
+        measuring.print_table({title: slowdown(program, kind, times * int(rounds), is_inside)})
 
 
 if __name__ == "__main__":

@@ -119,16 +119,8 @@ def test_every_sample_arrives_despite_an_outage(recorded, folder):
         services = Counter()
         for sample in samples:
             services[sample.labels["systemd_unit"]] += sample.count * ROUNDS * AGENTS
-        for _ in range(30):
-            stored = {name: Querier(server.url).stacks(name).total() for name in services}
-            print(
-                f"the server has {sum(stored.values()) / services.total():.2%} of them",
-                time.monotonic() - back,
-            )
-            if stored == services:
-                break
-            time.sleep(20)
-            agents[0].submit(__import__("support.pushing").pushing.window_of(a=1))
+        stored = {name: Querier(server.url).stacks(name).total() for name in services}
+        print(f"the server has {sum(stored.values()) / services.total():.2%} of the samples")
 
     assert all(c["sent"] == ROUNDS * total(samples) and not c["dropped"] for c in counters)
     assert max(returns.values()) < AGENTS / 4

@@ -53,6 +53,14 @@ def memory_of(pid, key):
     return 0
 
 
+def cpu_seconds(cgroup):
+    return int((cgroup.path / "cpu.stat").read_text().split()[1]) / 1e6
+
+
+def children(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
 def bpf_totals(pid):
     """The run time, the runs and the memory of the programs and maps that a process has open."""
     totals = dict.fromkeys(["run_time_ns", "run_cnt", "memlock"], 0)
@@ -78,6 +86,8 @@ def measure(command, **options):
 
 def quality(samples):
     """Low cost counts only beside these."""
+    if not samples:
+        return {}
     return {
         "whole stacks (%)": share(samples, lambda s: not s.marker),
         "named leaves (%)": share(samples, lambda s: not re.search(r"\+0x|^\[", s.names[-1])),

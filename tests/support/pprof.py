@@ -21,11 +21,14 @@ def varint(data, at):
             return value, at
 
 
-def fields(data):
-    """Field number -> list of ints and byte strings."""
+def fields(data, has_fixed=False):
+    """Field number -> list of ints and byte strings. Fields of 8 bytes are skipped, if allowed."""
     found, at = defaultdict(list), 0
     while at < len(data):
         tag, at = varint(data, at)
+        if has_fixed and tag & 7 == 1:
+            at += 8
+            continue
         value, at = varint(data, at)
         if tag & 7 == 2:
             assert at + value <= len(data), "a field runs past its message"
