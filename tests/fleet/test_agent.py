@@ -1,10 +1,14 @@
 """A real agent pushes every mode and language to a real Pyroscope, by both protocols."""
 
+import re
+
 import pytest
 
 from live.test_all_runtimes import workloads
 from support.agent import Agent, read_windows
-from support.harness import BUILD, wait_until
+from support.golang import build_go
+from support.harness import BUILD, WORKLOADS, wait_until
+from support.installing import run
 from support.pushing import FLAGS
 from support.pyroscope import CPU, Pyroscope, Querier
 
@@ -24,7 +28,7 @@ def url(tmp_path_factory):
 def push(url, cgroup, target, folder, out):
     """Calls `work` under an agent. Gives the agent's own samples, and a Querier for each protocol."""
 
-    def run(work, *flags):
+    def under_agent(work, *flags):
         queriers = {protocol: Querier(url, f"{folder.name}-{protocol}") for protocol in FLAGS}
         for protocol, flag in FLAGS.items():
             (folder / protocol).write_text(queriers[protocol].name)
@@ -50,7 +54,7 @@ def push(url, cgroup, target, folder, out):
         assert "dropped" not in agent.stderr
         return samples, queriers
 
-    return run
+    return under_agent
 
 
 def by_stack(samples, service, value):
@@ -101,3 +105,16 @@ def test_every_mode(push, target, flags, pyroscope, otlp, column):
     assert any("<module>" in stack for stack in expected)
     assert queriers["pyroscope"].stacks("a.service", kind=pyroscope, unit=1) == expected
     assert queriers["otlp"].stacks("a.service", kind=otlp, unit=1) == expected
+
+
+def test_go_builds_with_an_agents_window(cgroup, target, folder):
+    """It is here because the build compiles all of Go's library again."""
+    target.start(build_go("newest", "plain"), 1000, "leaf")
+    flags = ["--cgroup", target.path, "--interval", "5s", "--count", 1, "-o", "%d.pb.gz"]
+    Agent(cgroup, folder, *flags).finish()
+    (target.path / "cgroup.kill").write_text("1")
+    (window,) = folder.glob("*.pb.gz")
+    flags = [f"-pgo={window}", "-gcflags=-d=pgodebug=1", "-o", folder / "chain"]
+    built = run("go", "build", *flags, WORKLOADS / "chain.go")
+
+    assert re.search(r"hot-node .*main\.|hot-callsite.*main\.", built.stdout + built.stderr)

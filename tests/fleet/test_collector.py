@@ -93,7 +93,6 @@ def test_the_collector_passes_profiles_to_parca(tmp_path):
     with Parca(tmp_path / "server") as parca, Collector(tmp_path, to(parca.address)) as collector:
         deliver(tmp_path, collector, a_window())
         (found,) = json.loads(parca.get("types"))["types"]
-        print(found)
         kind = f"{found['name']}:samples:count:cpu:nanoseconds:delta"
         assert parca.stacks(kind + '{service_name="shop/web"}') == {"main;handle;schedule": 3}
         assert parca.stacks(kind + '{thread_name="t"}') == {"main;work": 4}

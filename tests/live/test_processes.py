@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.harness import in_exec_or_exit, reaches_entry
+from support.harness import STACKTAP, in_exec_or_exit, reaches_entry
 from support.pprof import share, total
 
 pytestmark = pytest.mark.names_only
@@ -82,3 +82,23 @@ def test_another_library_at_the_same_address(record, workload, unwind):
 
     assert len(set(result.stdout.split())) == 1
     assert_each_under_its_own(result, names, 400, key="thread")
+
+
+def test_more_libraries_than_one_sweep_sends(record, workload, folder):
+    """Those that are preloaded last have the lowest addresses, so the one that works is sent last."""
+    library = workload("twin", "-shared", "-fPIC", "-DNAME=gamma_work", name="gamma")
+    copies = [str(shutil.copy(library, folder / f"copy{number}")) for number in range(300)]
+    command = ["env", f"LD_PRELOAD={':'.join(copies)}", workload("spawn"), "reload", 1, 0.2]
+    samples = record("--", *command, copies[0]).having("gamma_work")
+
+    assert total(samples) >= 150 and all(map(reaches_entry, samples))
+    assert {f.file for s in samples for f in s.frames if f.name == "gamma_work"} == {copies[0]}
+
+
+@pytest.mark.parametrize(("unwind", "listens"), [("auto", False), ("snapshot", True)])
+def test_the_kernel_reports_every_mmap_only_if_it_must(cgroup, folder, unwind, listens):
+    tracing = ["strace", "-v", "-e", "perf_event_open", "-o", folder / "calls"]
+    recording = [STACKTAP, "record", "--unwind", unwind, "-o", folder / "p.pb.gz", "--", "true"]
+
+    assert cgroup.run(*tracing, *recording).returncode == 0
+    assert (" mmap=1" in (folder / "calls").read_text()) == listens

@@ -161,6 +161,42 @@ TEST(proc_is_believed_only_where_nothing_has_changed_since)
 	processes_destroy(processes);
 }
 
+static void note(struct processes *processes, uint64_t time, uint32_t pid, uint64_t address,
+		 const char *path)
+{
+	struct mapping mapping = { address, address + 1, 0, backing_create(path, 1, 1, time) };
+
+	require(!processes_advance(processes, time) && !processes_note(processes, pid, &mapping));
+	backing_release(mapping.backing);
+}
+
+TEST(a_sweep_holds_until_the_next_or_an_exec_and_a_refresh_replaces_it)
+{
+	uint64_t ours = (uintptr_t)no_events;
+	struct processes *processes = processes_create(no_events, NULL);
+
+	happen(processes, 10, PROC_EXEC, CHILD, 0);
+	happen(processes, 40, PROC_EXEC, CHILD, 0);
+	note(processes, 20, CHILD, 0x1000, "first");
+	assert_string_equal(path_at(processes, 20, CHILD, 0x1000), "first");
+	note(processes, 30, CHILD, 0x1000, "second");
+
+	/* /proc has nothing on a process that has ended, so the sweeps stand. */
+	require(!processes_refresh(processes, CHILD, CHILD, 30));
+	assert_string_equal(path_at(processes, 30, CHILD, 0x1000), "second");
+	assert_string_equal(path_at(processes, 40, CHILD, 0x1000), "nothing");
+
+	note(processes, 50, getpid(), ours, "stale");
+	require(!processes_refresh(processes, getpid(), getpid(), 50));
+	assert_non_null(strstr(path_at(processes, 50, getpid(), ours), "test_processes"));
+
+	/* The last reading is later than this time, so it is not repeated. */
+	note(processes, 60, getpid(), ours, "newer");
+	require(!processes_refresh(processes, getpid(), getpid(), 60));
+	assert_string_equal(path_at(processes, 60, getpid(), ours), "newer");
+	processes_destroy(processes);
+}
+
 TEST(side_band_records_are_parsed_or_ignored)
 {
 	const struct {
@@ -204,4 +240,5 @@ RUN_TESTS(T(a_process_that_has_just_ended_can_be_recalled),
 	  T(overlay_is_the_same_as_adding_one_by_one), T(mapping_set_agrees_with_a_table_of_pages),
 	  T(a_process_is_seen_as_it_was_when_it_was_sampled),
 	  T(proc_is_believed_only_where_nothing_has_changed_since),
+	  T(a_sweep_holds_until_the_next_or_an_exec_and_a_refresh_replaces_it),
 	  T(side_band_records_are_parsed_or_ignored))
