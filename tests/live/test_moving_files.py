@@ -11,6 +11,7 @@ import uuid
 import pytest
 
 from support.debug_data import assert_inlined, assert_named, install_by_id, sh, split
+from support.harness import only_cgroup_v2
 from support.pprof import share, total
 
 # Files here have to be opened before they go, which a reader on a CPU that is held up could miss.
@@ -206,11 +207,11 @@ def test_process_in_a_real_container(start, workload, folder, cgroup, gone):
         prefix=["unshare", "-m", "sh", "-ec", f'{logs}; exec "$@"', "-"],
     )
 
-    # crun refuses a hybrid layout, and the cgroup is ours to manage.
+    # The cgroup is ours to manage.
     crun = (
         f"crun --root {folder}/state --cgroup-manager disabled run --no-new-keyring -b {folder} web"
     )
-    run = scope.start("unshare", "-m", "sh", "-ec", f"mount -t cgroup2 none /sys/fs/cgroup; {crun}")
+    run = scope.start("unshare", "-m", "sh", "-ec", f"{only_cgroup_v2()}; {crun}")
     if gone:
         assert run.wait() == 0
         scope.remove()

@@ -121,6 +121,12 @@ def cgroup2_root():
     return next(Path(mount[1]) for mount in mounts if mount[2] == "cgroup2")
 
 
+def only_cgroup_v2():
+    """A command that hides a hybrid layout, which crun refuses. A fresh mount of cgroup2 would
+    reset that hierarchy's options for the whole machine."""
+    return f"mount --bind {cgroup2_root()} /sys/fs/cgroup"
+
+
 class Cgroup:
     """A cgroup of our own. Removing it ends the processes that were started in it."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from support.harness import ROOT, wait_until
+from support.harness import ROOT, only_cgroup_v2, wait_until
 from support.installing import run
 from support.pprof import Profile, share, total
 
@@ -52,8 +52,7 @@ class Node:
         (folder / "host/var/log/pods").mkdir(parents=True)
         own_pids = ["--pid", "--fork", "--mount-proc"] * hides_the_host
 
-        # crun refuses a hybrid layout of cgroups.
-        script = "mount -t cgroup2 none /sys/fs/cgroup; echo; exec sleep infinity"
+        script = f"{only_cgroup_v2()}; echo; exec sleep infinity"
         init = cgroup.start("unshare", "-m", *own_pids, "sh", "-ec", script, stdout=subprocess.PIPE)
         assert init.stdout.readline()
         self._enter = ["nsenter", f"--mount=/proc/{init.pid}/ns/mnt"]
