@@ -67,7 +67,7 @@ struct hotspot {
 	uint16_t block_size, nmethod_size, const_method_size, pool_size;
 	uint8_t segment_shift;
 	uint8_t version;
-	uint8_t preserves_frame_pointer;
+	uint8_t preserves_frame_pointer, uses_zgc;
 	struct hotspot_field fields[HOTSPOT_FIELDS];
 } __attribute__((may_alias));
 

@@ -284,3 +284,10 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 		caller.pc = stack_word(walk, (caller.sp & ~UINT64_C(15)) - 8);
 	return caller;
 }
+
+/* Here a barrier pushes its registers, and search_for_caller() gets past them. */
+static __always_inline uint64_t spilled_by_barrier(const struct hotspot_walk *walk)
+{
+	(void)walk;
+	return 0;
+}

@@ -20,6 +20,7 @@
  *	frameless_return()	the return address of a function that has no frame record
  *	prefers_frame_pointer()	which to believe, if a stub has both that and a frame record
  *	leave_barrier()		takes back what a collector's barrier has pushed for a moment
+ *	spilled_by_barrier()	the bytes that ZGC's barrier has put below a compiled frame
  *	is_frame_unfinished()	whether the interpreter has set fp before it has filled the frame
  *	seeks_handler()		whether it has popped a frame for an exception, and called the JVM
  *	caller_between_frames()	the caller, while the interpreter enters or leaves a method
@@ -290,6 +291,8 @@ static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk,
 		return step_stub(walk, blob, size, caller);
 	if (!words)
 		leave_barrier(walk, true);
+	else if (reader.jvm->uses_zgc)
+		walk->now.sp += spilled_by_barrier(walk);
 	caller->registers = caller_by_extent(walk, extent_in_blob(walk, blob, size));
 
 	/* Some of the compiler's code for strings pushes a register. */

@@ -25,6 +25,8 @@
 #define MOV_RSP_R13  0xec8b4c
 #define LEA_RSP_R13  0x6c8d4c
 #define JMP_R11	     0xe3ff41
+#define CALL_R10     0xd2ff41
+#define VZEROUPPER   0x77f8c5
 #define COMPARE_RSP  0x273b49 /* without the size of N */
 #define ADD_TO_RSP   0xc48348
 #define SUB_FROM_RSP 0xec8148
@@ -41,6 +43,9 @@
 
 /* After saving sp, an adapter stores the arguments. This is enough for about twenty. */
 #define MAX_LATE_ADAPTER 256
+
+/* Enough for a barrier to save and restore every general register that a call can change. */
+#define MAX_BARRIER_INSTRUCTIONS 24
 
 static const struct frame_extent no_frame = { sizeof(uint64_t), false };
 
@@ -309,6 +314,36 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 static __always_inline void leave_barrier(struct hotspot_walk *walk, bool even_at_pop)
 {
 	(void)walk, (void)even_at_pop;
+}
+
+/* The size of the operand that begins with the ModRM byte at the low end of @code. */
+static __always_inline uint64_t size_of_operand(uint64_t code)
+{
+	uint64_t mode = code >> 6 & 3, has_index = mode != 3 && (code & 7) == 4;
+
+	return 1 + has_index + (0x0410 >> 4 * mode & 0xf);
+}
+
+/* The size of an instruction that saves or restores a register, or makes a call, or else 0. */
+static __always_inline uint64_t size_in_barrier(uint64_t code)
+{
+	if ((code & 0xfdf8) == 0x8948 || (code & 0xfff8) == 0x8d48) /* mov or lea */
+		return 2 + size_of_operand(code >> 16);
+	if ((code & 0xffffff) == VZEROUPPER || (code & 0xffffff) == CALL_R10)
+		return 3;
+	if ((code & 0xfe00ff) == 0x1000c5) /* vmovsd and the like */
+		return 3 + size_of_operand(code >> 24);
+	return (uint8_t)code == CALL ? 5 : (code & 0xffff) == LOAD_R10 ? 10 : 0;
+}
+
+/* Such a barrier ends with "add $n, %rsp" and a jump back into the method. */
+static __always_inline uint64_t spilled_by_barrier(const struct hotspot_walk *walk)
+{
+	uint64_t code = code_at(walk, 0), distance = 0, size;
+
+	for (int i = 0; i < MAX_BARRIER_INSTRUCTIONS && (size = size_in_barrier(code)); i++)
+		code = code_at(walk, (int64_t)(distance += size));
+	return (code & 0xfd00ffffff) == ((uint64_t)JMP << 32 | ADD_TO_RSP) ? code >> 24 & 0xff : 0;
 }
 
 /* There is no link register, so has_popped_frame() looks for the code that leaves. */

@@ -187,5 +187,6 @@ enum probe_verdict hotspot_probe(const struct hotspot_tables *tables, struct hot
 		return PROBE_OTHER_BUILD;
 	jvm->unload_count = find_unload_count(tables);
 	jvm->preserves_frame_pointer = hotspot_has_option(tables, "PreserveFramePointer");
+	jvm->uses_zgc = hotspot_has_option(tables, "UseZGC");
 	return PROBE_READABLE;
 }
