@@ -111,11 +111,22 @@ __asm__(".pushsection .text; .macro refer; .weak absent_\\@; " CALL_ABSENT "; .e
 	".rept 30000; refer; .endr; .popsection");
 #endif
 
+/* Some processors are hardly ever interrupted in a stub, unless they have to wait for its code. */
+static inline void evict_stub(void)
+{
+#ifdef __x86_64__
+	__asm__ volatile("lea getpagesize@PLT(%%rip), %%rax; clflush (%%rax); mfence" ::: "rax");
+#endif
+}
+
 FRAME void in_plt(void)
 {
 	FOR_SECONDS(seconds)
-		for (int i = 0; i < 10000; i++)
+		for (int i = 0; i < 10000; i++) {
+			if (i % 100 == 0)
+				evict_stub();
 			tiny_libc_function();
+		}
 }
 
 FRAME void in_vdso(void)
