@@ -119,8 +119,7 @@ static __always_inline void finish_sample(struct sample *sample, struct sampler_
 	identify_publisher(sample, bpf_get_current_task_btf());
 	read_labels(sample);
 
-	/* Here and not in record_sample(), since the sweep takes all the calls that BPF can nest.
-	 */
+	/* Not in record_sample(), since the sweep takes all the calls that BPF can nest. */
 	bool is_snapshot = sample->key.status == STACK_UNFINISHED && may_snapshot(sample);
 
 	if (is_snapshot)

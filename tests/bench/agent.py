@@ -139,7 +139,9 @@ def main(seconds=300):
         measuring.workplace() as (folder, top),
         six_languages(top) as work,
     ):
-        agents = [WatchedWithWorkers(folder / str(hz), top, work, hz, seconds) for hz in FREQUENCIES]
+        agents = [
+            WatchedWithWorkers(folder / str(hz), top, work, hz, seconds) for hz in FREQUENCIES
+        ]
         figures = watch(agents, seconds)
 
     measuring.print_heading(f"The agent for {seconds:g} s")

@@ -34,7 +34,9 @@ def compare_runtimes(program, folder):
     """All of the processes run at once, each for a third of a second of CPU time."""
     for name, (command, _) in workloads(0.3).items():
         crowds = {n: f"{shlex.join(map(str, command))} & " * n + "wait" for n in (100, 10)}
-        runs = {n: one_run(program, folder, ["sh", "-c", script], 99) for n, script in crowds.items()}
+        runs = {
+            n: one_run(program, folder, ["sh", "-c", script], 99) for n, script in crowds.items()
+        }
         measuring.print_heading(f"100 and 10 processes of {name} at 99 Hz")
         measuring.print_table({f"{n} processes": figures for n, figures in runs.items()})
 

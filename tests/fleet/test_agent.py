@@ -26,7 +26,7 @@ def url(tmp_path_factory):
 
 @pytest.fixture
 def push(url, cgroup, target, folder, out):
-    """Calls `work` under an agent. Gives the agent's own samples, and a Querier for each protocol."""
+    """Calls `work` under an agent. Gives its samples, and a Querier for each protocol."""
 
     def under_agent(work, *flags):
         queriers = {protocol: Querier(url, f"{folder.name}-{protocol}") for protocol in FLAGS}

@@ -85,7 +85,7 @@ def test_another_library_at_the_same_address(record, workload, unwind):
 
 
 def test_more_libraries_than_one_sweep_sends(record, workload, folder):
-    """Those that are preloaded last have the lowest addresses, so the one that works is sent last."""
+    """Later preloads have lower addresses, so the one that works is sent last."""
     library = workload("twin", "-shared", "-fPIC", "-DNAME=gamma_work", name="gamma")
     copies = [str(shutil.copy(library, folder / f"copy{number}")) for number in range(300)]
     command = ["env", f"LD_PRELOAD={':'.join(copies)}", workload("spawn"), "reload", 1, 0.2]

@@ -20,8 +20,18 @@ NODE = "node-7"
 TOKEN = "a-token-of-enough-letters"
 
 # What Kubernetes hides from, or makes read-only in, every container that is not privileged.
-MASKED = """/proc/asound /proc/acpi /proc/kcore /proc/keys /proc/latency_stats /proc/timer_list
-    /proc/timer_stats /proc/sched_debug /proc/scsi /sys/firmware""".split()
+MASKED = [
+    "/proc/asound",
+    "/proc/acpi",
+    "/proc/kcore",
+    "/proc/keys",
+    "/proc/latency_stats",
+    "/proc/timer_list",
+    "/proc/timer_stats",
+    "/proc/sched_debug",
+    "/proc/scsi",
+    "/sys/firmware",
+]
 READ_ONLY = ["/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"]
 MOUNTS = [
     {"destination": "/proc", "type": "proc", "source": "proc"},

@@ -77,7 +77,16 @@ def ladder(language, depth, folder):
         return dotnets.DOTNETS["10"].run(folder / "L.dll")
     if language == "erlang":
         build(folder, "l.erl", source, [erlangs.DEBIAN.tool("erlc")])
-        return [erlangs.DEBIAN.program, *erlangs.QUIET, "-noshell", "-pa", folder, "-s", "l", "main"]
+        return [
+            erlangs.DEBIAN.program,
+            *erlangs.QUIET,
+            "-noshell",
+            "-pa",
+            folder,
+            "-s",
+            "l",
+            "main",
+        ]
     if language == "node":
         return nodes.SYSTEM.run("--no-turbo-inlining", "-e", source)
     if language == "python":

@@ -13,7 +13,21 @@ from support.pprof import Profile, varint
 SECOND = 10**9
 
 # The well-known values of OpenTelemetry's semantic conventions.
-FRAME_TYPES = "beam cpython dotnet go jvm kernel luajit native perl php ruby rust v8js".split()
+FRAME_TYPES = [
+    "beam",
+    "cpython",
+    "dotnet",
+    "go",
+    "jvm",
+    "kernel",
+    "luajit",
+    "native",
+    "perl",
+    "php",
+    "ruby",
+    "rust",
+    "v8js",
+]
 
 # By period type: Pyroscope's name and sample types, and the sample types of OTLP's profiles.
 KINDS = {
@@ -240,7 +254,7 @@ def otlp_profile(data):
 
 
 def otlp_samples(tables, profile, resource):
-    """Each is (Stack, link, time, value). A Stack's labels include its resource's and its link's."""
+    """Each is (Stack, link, time, value). The labels include the resource's and the link's."""
     for data in profile.samples:
         fields = {"stack": (1, int), "attributes": (2, [int]), "link": (3, int)}
         sample = decode(data, **fields, values=(4, [int]), time=(5, "fixed64"))

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* libsystemd is not used, since the static binary, which cannot load it, must start as a unit too.
- */
+/* This needs no libsystemd, which the static binary could not load. */
 #include "user/agent/watchdog.h"
 
 #include <sys/socket.h>

@@ -18,8 +18,7 @@ struct protocol {
 	/* How many parts of @window one request may hold. */
 	size_t (*max_parts)(const struct profile *window);
 
-	/* Writes the body of one request. It runs in a packer, and returns 0 or a negative errno.
-	 */
+	/* Writes a request's body. It runs in a packer, and returns 0 or a negative errno. */
 	int (*encode)(const struct batch *batch, FILE *stream);
 
 	/* The size of a request's profiles before compression. It runs in the sender. */

@@ -49,8 +49,7 @@ struct destination {
 	struct spool spool;
 	struct worker sender, packers[MAX_PACKERS];
 
-	/* The bytes that waited when the last window came, and how many in a row have found more.
-	 */
+	/* The bytes that waited at the last window, and how many in a row have found more. */
 	int64_t backlog;
 	int rises;
 };

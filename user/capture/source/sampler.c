@@ -104,8 +104,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 	sampler_set_stride(sampler, 1);
 	configure_unwinding(options->unwind, config);
 
-	/* A probe must be set before its file's code runs, and only perf tells of a file that soon.
-	 */
+	/* A probe must be set before its file's code runs, which only perf can tell in time. */
 	config->lists_mappings = config->walk_in_kernel && !capture_has_probes(options);
 	config->read_labels = may_read_labels(options, config);
 
