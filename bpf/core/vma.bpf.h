@@ -21,8 +21,8 @@
 #define MAPLE_TYPE(entry) ((entry) >> 3 & 0xf)
 #define MAPLE_MAX_PIVOTS  15
 
-/* All at once would take a quarter of the BPF stack. */
-#define PIVOTS_PER_READ 5
+/* All at once would take a quarter of the BPF stack. Verifiers can bound only a power of two. */
+#define PIVOTS_PER_READ 4
 
 /* Enough for millions of mappings. */
 #define MAPLE_MAX_HEIGHT 10

@@ -73,7 +73,6 @@ def fresh_machine(twins):
     assert Path("/proc/sys/kernel/perf_event_paranoid").read_text() == "3\n"
     serve("native", shutil.copy(twins[0], "/usr/local/bin"), 100000)
     yield
-    print(run("journalctl", "--unit", "stacktap*", "--lines", 40).stdout)
     systemctl("stop", "load-*")
     systemctl("disable", "stacktap.service", "stacktap-record.timer", check=False)
     run("dpkg", "--purge", "stacktap")

@@ -33,9 +33,11 @@ def to(address):
     return lambda text: text.replace("pyroscope.internal:4040", address.removeprefix("http://"))
 
 
-def plain(value):
-    (only,) = value.values()
-    return only
+def plain(pair, strings):
+    """The Collector moves some keys and texts into the table of strings."""
+    ((kind, value),) = pair["value"].items()
+    key = pair.get("key") or strings[pair["keyStrindex"]]
+    return key, strings[value] if kind == "stringValueStrindex" else value
 
 
 def test_the_collector_reads_resources_frame_types_times_and_links(tmp_path):
@@ -50,11 +52,11 @@ def test_the_collector_reads_resources_frame_types_times_and_links(tmp_path):
     request = json.loads((tmp_path / "out").read_text())
     tables, strings = request["dictionary"], request["dictionary"]["stringTable"]
     web, cron = request["resourceProfiles"]
-    resource = {pair["key"]: plain(pair["value"]) for pair in web["resource"]["attributes"]}
+    resource = dict(plain(pair, strings) for pair in web["resource"]["attributes"])
     ((sample,),) = (profile["samples"] for profile in web["scopeProfiles"][0]["profiles"])
     locations = tables["stackTable"][sample["stackIndex"]]["locationIndices"]
     indexes = (tables["locationTable"][index]["attributeIndices"][0] for index in locations)
-    types = [tables["attributeTable"][index] for index in indexes]
+    types = [plain(tables["attributeTable"][index], strings) for index in indexes]
 
     assert resource.pop("host.name") and resource == {
         "service.name": "shop/web",
@@ -65,8 +67,7 @@ def test_the_collector_reads_resources_frame_types_times_and_links(tmp_path):
         "process.executable.name": "python3",
         "process.executable.path": "/bin/python3",
     }
-    assert {strings[each["keyStrindex"]] for each in types} == {"profile.frame.type"}
-    assert [plain(each["value"]) for each in types] == ["kernel", "cpython", "native"]
+    assert types == [("profile.frame.type", kind) for kind in ("kernel", "cpython", "native")]
     assert (sample["values"], sample["timestampsUnixNano"]) == (["3"], [str(window.time)])
     assert list(tables["linkTable"][sample["linkIndex"]].values()) == list(IDS.values())
     assert "attributeIndices" not in sample

@@ -22,7 +22,6 @@ WorkingDirectory=/stacktap/tests
 Environment=PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 HOME=/root LANG=C.UTF-8
 ExecStartPre=/usr/sbin/modprobe -a virtio_pci virtio_console
 ExecStart=/usr/bin/python3 -B -m pytest -p vm.inside --quiet --color=no {FILE}
-StandardOutput=journal+console
 """
 
 
@@ -48,7 +47,9 @@ class SystemdGuest(Guest):
         (self.root / "etc/systemd/system/tests.service").write_text(UNIT)
 
     def _init(self):
-        return ["systemd.wants=tests.service"]
+        """A failure shows the console, and so the journal. Without udev, no getty could start."""
+        settings = "wants=tests.service journald.forward_to_console=1 show_status=no getty_auto=no"
+        return [f"systemd.{setting}" for setting in settings.split()]
 
 
 @pytest.fixture(scope="module")
