@@ -26,7 +26,6 @@ struct strings {
 
 struct reader {
 	struct go_table *table;
-	bool with_source;
 
 	size_t function_index;
 	struct go_function function;
@@ -46,10 +45,8 @@ static int enter_function(struct reader *reader, size_t index)
 	bool is_go = go_table_function(reader->table, index, &reader->function);
 
 	for (enum go_value_kind kind = 0; kind < GO_VALUE_KINDS; kind++) {
-		bool is_needed = is_go && (reader->with_source || kind == GO_STACK_DELTA);
-
 		reader->runs[kind].count = 0;
-		if (is_needed &&
+		if (is_go &&
 		    go_table_runs(reader->table, &reader->function, kind, &reader->runs[kind]))
 			return -ENOMEM;
 	}
@@ -159,7 +156,7 @@ static int find_frames(struct reader *reader, uint64_t address)
 		return 0;
 
 	/* Without the inlined calls, a line could belong to another function than the named one. */
-	size_t count = reader->with_source ? frames_with_source(reader, offset) : 0;
+	size_t count = frames_with_source(reader, offset);
 
 	return (int)(count ?: frame_with_name(reader));
 }
@@ -177,8 +174,8 @@ static int report(struct reader *reader, const struct code_address *addresses, s
 	return err;
 }
 
-int go_frames(const struct elf_file *elf, bool with_source, const struct code_address *addresses,
-	      size_t count, source_frames_fn *found, void *context)
+int go_frames(const struct elf_file *elf, const struct code_address *addresses, size_t count,
+	      source_frames_fn *found, void *context)
 {
 	struct go_table *table;
 	int err = go_table_open(elf, &table);
@@ -193,7 +190,6 @@ int go_frames(const struct elf_file *elf, bool with_source, const struct code_ad
 		return -ENOMEM;
 	}
 	reader->table = table;
-	reader->with_source = with_source;
 	reader->function_index = SIZE_MAX;
 	err = report(reader, addresses, count, found, context);
 

@@ -2,15 +2,12 @@
 /* Names, lines and inlined calls from the tables that every Go program keeps, stripped or not. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/elf/elf_file.h"
 #include "symbolize/source_frame.h"
 
 /*
- * Calls @found once for each of the sorted @addresses that is in Go code. Without @with_source, it
- * passes one frame that has only a name. Returns 0, -ENOMEM, or the result with which @found
- * stopped it. A file without Go's tables gives no calls.
+ * Calls @found once for each of the sorted @addresses that is in Go code. Returns 0, -ENOMEM, or
+ * the result with which @found stopped it. A file without Go's tables gives no calls.
  */
-int go_frames(const struct elf_file *elf, bool with_source, const struct code_address *addresses,
-	      size_t count, source_frames_fn *found, void *context);
+int go_frames(const struct elf_file *elf, const struct code_address *addresses, size_t count,
+	      source_frames_fn *found, void *context);

@@ -263,8 +263,7 @@ static int consult_sources(struct batch *batch, const struct code_address *addre
 
 	batch->in_go = true;
 
-	int err = go_frames(symbolizer->elf, full || symbolizer->is_innermost, addresses, count,
-			    on_frames, batch);
+	int err = go_frames(symbolizer->elf, addresses, count, on_frames, batch);
 
 	batch->in_go = false;
 	err = err ?: report_stubs(batch, count);

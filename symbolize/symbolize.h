@@ -14,8 +14,8 @@
 #include "symbolize/symtab.h"
 
 enum symbol_detail {
-	SYMBOLS_FULL, /* with lines and inlined calls */
-	SYMBOLS_NAMES,
+	SYMBOLS_FULL,  /* with lines and inlined calls */
+	SYMBOLS_NAMES, /* with those only for Go, which needs no DWARF for them */
 	SYMBOLS_NONE,
 };
 

@@ -39,8 +39,8 @@ def install(package):
 
 
 def serve(name, *command):
-    """Another user's service, hardened as a distribution's are."""
-    settings = ["DynamicUser=yes", "ProtectHome=yes", "Environment=HOME=/tmp"]
+    """Another user's service, hardened as a distribution's are. It lets the slow verifier run."""
+    settings = ["DynamicUser=yes", "ProtectHome=yes", "Environment=HOME=/tmp", "CPUWeight=5"]
     run("systemd-run", "--unit", f"load-{name}", *(f"--property={s}" for s in settings), *command)
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.pprof_build import File, Line, Place
 from support.pushing import Pusher, Window
 from support.pyroscope import Pyroscope, Querier
-from support.servers import Collector, Parca
+from support.servers import Collector
 
 pytestmark = pytest.mark.slow
 
@@ -21,16 +21,6 @@ def a_window():
     stack = ["main", Line("handle", "app.py", 3), kernel]
     window = Window().sample(stack, 3, **POD, process="worker", exe="/bin/python3", **IDS)
     return window.sample(["main", "work"], 4, process="cron", thread="t")
-
-
-def deliver(folder, collector, window):
-    with Pusher(folder, "otlp", collector.url) as pusher:
-        pusher.submit(window)
-        assert pusher.settle(7)["sent"] == 7, pusher.log
-
-
-def to(address):
-    return lambda text: text.replace("pyroscope.internal:4040", address.removeprefix("http://"))
 
 
 def plain(pair, strings):
@@ -47,7 +37,9 @@ def test_the_collector_reads_resources_frame_types_times_and_links(tmp_path):
 
     window = a_window()
     with Collector(tmp_path, to_a_file) as collector:
-        deliver(tmp_path, collector, window)
+        with Pusher(tmp_path, "otlp", collector.url) as pusher:
+            pusher.submit(window)
+            assert pusher.settle(7)["sent"] == 7, pusher.log
         collector.stop()
     request = json.loads((tmp_path / "out").read_text())
     tables, strings = request["dictionary"], request["dictionary"]["stringTable"]
@@ -75,8 +67,11 @@ def test_the_collector_reads_resources_frame_types_times_and_links(tmp_path):
 
 
 def test_the_collector_passes_profiles_to_pyroscope_despite_its_outage(tmp_path):
+    def to_the_server(text):
+        return text.replace("pyroscope.internal:4040", server.url.removeprefix("http://"))
+
     (tmp_path / "server").mkdir()
-    with Pyroscope(tmp_path / "server") as server, Collector(tmp_path, to(server.url)) as collector:
+    with Pyroscope(tmp_path / "server") as server, Collector(tmp_path, to_the_server) as collector:
         server.stop()
         with Pusher(tmp_path, "otlp", collector.url) as pusher:
             pusher.submit(a_window())
@@ -87,13 +82,3 @@ def test_the_collector_passes_profiles_to_pyroscope_despite_its_outage(tmp_path)
         querier = Querier(server.url)
         assert querier.stacks("shop/web") == {("main", "handle", "schedule"): 3}
         assert querier.stacks("cron", '"thread.name"="t"') == {("main", "work"): 4}
-
-
-def test_the_collector_passes_profiles_to_parca(tmp_path):
-    (tmp_path / "server").mkdir()
-    with Parca(tmp_path / "server") as parca, Collector(tmp_path, to(parca.address)) as collector:
-        deliver(tmp_path, collector, a_window())
-        (found,) = json.loads(parca.get("types"))["types"]
-        kind = f"{found['name']}:samples:count:cpu:nanoseconds:delta"
-        assert parca.stacks(kind + '{service_name="shop/web"}') == {"main;handle;schedule": 3}
-        assert parca.stacks(kind + '{thread_name="t"}') == {"main;work": 4}

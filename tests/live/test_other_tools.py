@@ -105,10 +105,11 @@ def test_pprof_lists_and_disassembles(record, workload, folder):
     assert re.search(r"% +\d+ +burn\(seconds\);", report("--source", "alpha_work", path))
 
 
-def test_go_finds_hot_calls_in_a_profile(record, folder):
+@pytest.mark.parametrize("symbols", ["full", "names"])
+def test_go_finds_hot_calls_in_a_profile(record, folder, symbols):
     """The compiler's own tool lists each caller, its callee, the call's line and its weight."""
     path = folder / "default.pgo"
-    record("-o", path, "--", build_go("newest", "plain"), 0.3, "leaf")
+    record("--symbols", symbols, "-o", path, "--", build_go("newest", "plain"), 0.3, "leaf")
     command = ["flock", WORKLOADS, TOOLCHAINS[LATEST], "tool", "preprofile", "-i", path]
     with building():
         calls = subprocess.check_output(command, text=True, env=os.environ | {"GOROOT": ""})

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * For test_go.py: go_driver source|names FILE < ADDRESSES. Prints a line for each frame, and builds
- * the unwind rows around each address, so that a damaged file is put to both uses.
+ * For test_go.py: go_driver FILE < ADDRESSES. Prints a line for each frame, and builds the
+ * unwind rows around each address, so that a damaged file is put to both uses.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -59,14 +59,13 @@ static int build_rows(const struct elf_file *elf, const address_list *addresses)
 int main(int argc, char **argv)
 {
 	AUTO_VECTOR address_list addresses = {};
-	AUTO_CLOSE int fd = argc == 3 ? open(argv[2], O_RDONLY) : -1;
+	AUTO_CLOSE int fd = argc == 2 ? open(argv[1], O_RDONLY) : -1;
 	struct elf_file *elf;
 
 	if (fd < 0 || read_addresses(&addresses) || elf_file_open(fd, &elf))
 		return 2;
 
-	int err = go_frames(elf, !strcmp(argv[1], "source"), addresses.items, addresses.count,
-			    print_frames, &addresses);
+	int err = go_frames(elf, addresses.items, addresses.count, print_frames, &addresses);
 
 	err = err ?: build_rows(elf, &addresses);
 	elf_file_close(elf);

@@ -25,10 +25,10 @@ def run(*command, addresses=()):
     return outcome.stdout.split("\n")[:-1]
 
 
-def our_frames(program, addresses, mode="source"):
+def our_frames(program, addresses):
     """Address -> [(name, file, line, first line of the function)], innermost first."""
     frames = defaultdict(list)
-    for row in run(DRIVER, mode, program, addresses=addresses):
+    for row in run(DRIVER, program, addresses=addresses):
         address, name, file, line, start_line = row.split("\t")
         frames[int(address)].append((name, file, int(line), int(start_line)))
     return dict(frames)
@@ -120,14 +120,6 @@ def test_functions_start_where_the_source_says_if_the_table_knows(version):
 
 
 @every_version
-def test_without_source_there_is_only_the_function_that_holds_the_code(version):
-    stripped, twin = twins(version, "plain")
-    addresses = functions(twin)["main.outer"]
-    expected = {address: [("main.outer", "", 0, 0)] for address in addresses}
-    assert our_frames(stripped, addresses, "names") == expected
-
-
-@every_version
 @pytest.mark.parametrize("variant", ["cgo-internal", "external"])
 def test_c_code_and_data_get_no_frames(version, variant):
     stripped, twin = twins(version, variant)
@@ -169,7 +161,7 @@ def test_damage_anywhere_is_survived(version, tmp_path):
     kinds = [(header, 1), (module, 2), (table, 20), (before_index, 5000), (after_index, 5000)]
     for area, count in kinds * 8:
         copy = damaged_copy(stripped, tmp_path / "copy", generator.sample(area, count), generator)
-        run(DRIVER, "source", copy, addresses=addresses)
+        run(DRIVER, copy, addresses=addresses)
 
 
 @every_version

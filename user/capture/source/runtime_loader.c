@@ -14,8 +14,9 @@
 
 #include "bpf/sampler.skel.h"
 
-/* Enough for an emulated CPU. */
-#define MAX_TIME   (120 * NSEC_PER_SEC)
+/* There is no deadline, since the verifier always ends, however little of a CPU it gets. */
+#define STALL_TIMEOUT (120 * NSEC_PER_SEC)
+
 #define MAX_MEMORY (256 * MIB)
 
 #define WAIT_INTERVAL_MS 100
@@ -146,8 +147,8 @@ static int start(struct runtime_loader *loader)
 		return err;
 	epoll_ctl(loader->epoll, EPOLL_CTL_ADD, loader->worker.socket,
 		  &(struct epoll_event){ .events = EPOLLIN });
-	loader->worker.deadline = clock_ns(CLOCK_MONOTONIC) + MAX_TIME;
-	loader->worker.stall_timeout = MAX_TIME;
+	loader->worker.deadline = UINT64_MAX;
+	loader->worker.stall_timeout = STALL_TIMEOUT;
 	bpf_object__for_each_map(map, sampler->obj)
 		err = err ?: socket_send(loader->worker.socket, "", 1, bpf_map__fd(map));
 	return err;
