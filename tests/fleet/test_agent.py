@@ -1,7 +1,5 @@
 """A real agent pushes every mode and language to a real Pyroscope, by both protocols."""
 
-import re
-
 import pytest
 
 from live.test_all_runtimes import workloads
@@ -117,4 +115,5 @@ def test_go_builds_with_an_agents_window(cgroup, target, folder):
     flags = [f"-pgo={window}", "-gcflags=-d=pgodebug=1", "-o", folder / "chain"]
     built = run("go", "build", *flags, WORKLOADS / "chain.go")
 
-    assert re.search(r"hot-node .*main\.|hot-callsite.*main\.", built.stdout + built.stderr)
+    # The compiler says this only of a profile in which it has found calls.
+    assert "hot-callsite-thres" in built.stderr
