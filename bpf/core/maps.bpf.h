@@ -145,11 +145,11 @@ DEFINE_MAP(file_ids, LRU_HASH, struct file_key, uint32_t, MAX_FILE_IDS, 0);
 DEFINE_MAP(tables, HASH, uint64_t, struct unwind_table, SIZED_BY_LOADER, 0);
 DEFINE_MAP(cells, ARRAY, uint32_t, union unwind_cell, SIZED_BY_LOADER, BPF_F_MMAPABLE);
 
-/* The cells from config.first_cells on, once the arena has grown. */
+/* The other pieces of an arena that grows. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(key_size, sizeof(uint32_t));
-	__uint(max_entries, 1);
+	__uint(max_entries, ARENA_PIECES - 1);
 	__array(
 		values, struct {
 			__uint(type, BPF_MAP_TYPE_ARRAY);

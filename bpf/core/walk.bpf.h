@@ -134,9 +134,11 @@ GLOBAL int fill_from_table(struct cached_rule *cached, uint64_t frame)
 	struct unwind_table table = *found;
 	void *map = &cells;
 
-	if (table.first_cell >= config.first_cells) {
-		table.first_cell -= config.first_cells;
-		map = bpf_map_lookup_elem(&more_cells, &(uint32_t){ 0 });
+	if (table.first_cell >= config.piece_cells) {
+		uint32_t index = table.first_cell / config.piece_cells - 1;
+
+		table.first_cell %= config.piece_cells;
+		map = bpf_map_lookup_elem(&more_cells, &index);
 	}
 
 	const struct unwind_rule *rule = map ? unwind_table_find(map, &table, frame) : NULL;

@@ -43,7 +43,7 @@ struct sampler_config {
 	uint32_t ring_size, map_entries;
 	uint32_t max_blocks;   /* in the table of those that are in use */
 	uint32_t max_slowdown; /* percent */
-	uint32_t first_cells;  /* of the arena, which are there from the start */
+	uint32_t piece_cells;  /* in each map that holds a piece of the arena */
 	uint32_t page_shift;
 	uint32_t max_chain;	/* frames that the kernel's own walks return */
 	uint32_t pid_namespace; /* its inode, or 0 for the initial one */

@@ -149,3 +149,6 @@ union unwind_cell {
 struct unwind_table {
 	uint32_t first_cell, rows;
 };
+
+/* An arena that grows is in this many maps of one size. */
+#define ARENA_PIECES 4

@@ -250,7 +250,7 @@ static bool refuse_to_grow(void *context)
 /* The sanitizers see a write past the part that is there. */
 TEST(arena_that_cannot_grow_reuses_its_first_part)
 {
-	struct test_arena tables = { .memory = malloc(arena_first_size(ARENA_MIN_SIZE)) };
+	struct test_arena tables = { .memory = malloc(ARENA_MIN_SIZE / ARENA_PIECES) };
 	struct arena_reader reader = { &tables, count_published, count_retracted, count_wait,
 				       refuse_to_grow };
 	struct rows rows = { .end = CHUNK_SIZE };
@@ -260,7 +260,7 @@ TEST(arena_that_cannot_grow_reuses_its_first_part)
 	for (uint64_t chunk = 1; chunk <= 3000; chunk++) {
 		require(!arena_add(tables.arena, chunk, &rows));
 		assert_int_equal(arena_find(tables.arena, chunk << CHUNK_BITS)->kind, RULE_ENTRY);
-		assert_true(tables.published <= arena_max_tables(arena_first_size(ARENA_MIN_SIZE)));
+		assert_true(tables.published <= arena_max_tables(ARENA_MIN_SIZE / ARENA_PIECES));
 	}
 	vector_deinit(&rows.list);
 	test_arena_deinit(&tables);

@@ -82,7 +82,7 @@ int usdt_sweep(struct capture *capture)
 void usdt_stop(struct capture *capture)
 {
 	usdt_files_destroy(TAKE(capture->usdt_files[USDT_FOR_EVENTS]));
-	if (capture->usdt_ring.buffer)
+	if (capture->usdt_ring.buffer.producer)
 		epoll_ctl(capture->epoll, EPOLL_CTL_DEL, capture->usdt_ring.fd, NULL);
 	usdt_ring_close(&capture->usdt_ring);
 }

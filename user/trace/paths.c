@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/trace/paths.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
+#include <string.h>
 
 #include "base/util.h"
 
-static int keep_record(void *context, void *data, size_t size)
+static int keep_record(void *context, const void *data, size_t size)
 {
 	struct trace_paths *paths = context;
 	uint64_t id = ((const struct record_header *)data)->id;
@@ -25,20 +25,17 @@ static int keep_record(void *context, void *data, size_t size)
 int trace_paths_init(struct trace_paths *paths, int ring_fd, size_t limit)
 {
 	*paths = (struct trace_paths){ .limit = limit };
-	paths->ring = ring_buffer__new(ring_fd, keep_record, paths, NULL);
-	return paths->ring ? 0 : -errno;
+	return bpf_ring_map(&paths->ring, ring_fd);
 }
 
 int trace_paths_receive(struct trace_paths *paths)
 {
-	int result = ring_buffer__consume(paths->ring);
-
-	return MIN(result, 0);
+	return bpf_ring_read(&paths->ring, keep_record, paths);
 }
 
 void trace_paths_deinit(struct trace_paths *paths)
 {
-	ring_buffer__free(TAKE(paths->ring));
+	bpf_ring_unmap(&paths->ring);
 	hashmap_for_each(entry, &paths->records)
 		free(entry->pointer);
 	hashmap_deinit(&paths->records);

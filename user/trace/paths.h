@@ -5,12 +5,11 @@
 #include "base/hashmap.h"
 #include "bpf/shared/records.h"
 #include "bpf/shared/trace.h"
+#include "user/kernel/bpf_ring.h"
 
-struct ring_buffer;
-
-/* A zeroed one is empty, and can be deinitialised. An initialised one must not be moved. */
+/* A zeroed one is empty, and can be deinitialised. */
 struct trace_paths {
-	struct ring_buffer *ring;
+	struct bpf_ring ring;
 	struct hashmap records; /* an id -> the used part of its struct task_record */
 	size_t limit;
 };

@@ -52,7 +52,7 @@ struct arena *arena_create(void *memory, size_t size, const struct arena_reader 
 		.cells_per_part = size / sizeof(union unwind_cell) / PARTS,
 		.tables_per_part = arena_max_tables(size) / PARTS,
 		.reader = *reader,
-		.parts = reader->grow ? arena_first_size(PARTS) : PARTS,
+		.parts = reader->grow ? PARTS / ARENA_PIECES : PARTS,
 	};
 	return arena;
 }
@@ -74,7 +74,7 @@ static void make_room(struct arena *arena, size_t cells)
 		return;
 	if (arena->part + 1 == arena->parts && arena->parts < PARTS &&
 	    arena->reader.grow(arena->reader.context))
-		arena->parts = PARTS;
+		arena->parts += PARTS / ARENA_PIECES;
 	arena->part = (arena->part + 1) % arena->parts;
 	arena->used = 0;
 	vector_for_each(chunk, &arena->chunks[arena->part]) {

@@ -4,7 +4,7 @@
  * full, the oldest eighth is dropped, and tables that are still needed get built again.
  *
  * A capture at a low rate needs little of it, and clearing it is a part of the start-up. So
- * the block may begin with only its first quarter.
+ * the block may grow a piece at a time.
  */
 #pragma once
 
@@ -20,14 +20,9 @@ struct arena_reader {
 	void (*retract)(void *context, uint64_t chunk);
 	void (*wait)(void *context); /* until no retracted table can still be in use */
 
-	/* Tries to add the rest of the block. It is NULL if that is there from the start. */
+	/* Tries to add the next of ARENA_PIECES. It is NULL if all are there from the start. */
 	bool (*grow)(void *context);
 };
-
-static inline size_t arena_first_size(size_t size)
-{
-	return size / 4;
-}
 
 struct arena;
 

@@ -12,6 +12,7 @@
 #include "user/capture/config/modes.h"
 #include "user/capture/source/sources.h"
 #include "user/capture/usdt/usdt_ring.h"
+#include "user/kernel/bpf_ring.h"
 #include "user/kernel/host.h"
 #include "user/kernel/kernel_types.h"
 #include "user/kernel/libbpf_setup.h"
@@ -38,19 +39,19 @@
 /* The kernel skips ticks that land in a map operation, so keep each one short. */
 #define DRAIN_BATCH 256
 
-/* What the ring's callback returns to end a reading that would otherwise go on for ever. */
-#define READ_ENOUGH (-EAGAIN)
+_Static_assert(sizeof(struct snapshot_record) + SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_SIZE <
+		       BPF_RING_MAX_RECORD,
+	       "the largest record can wrap around the ring");
 
 struct sampler {
 	struct sampler_bpf *bpf;
 	int kernel_types;
-	struct ring_buffer *ring;
-	size_t ring_size, bytes_read;
+	struct bpf_ring ring;
+	size_t ring_size;
 	record_fn *on_record;
 	void *context;
 	void *arena;
-	size_t arena_size, first_size;
-	int more_cells; /* the map with the rest of the arena, or -1 */
+	size_t arena_size, piece_size, pieces; /* each piece is a map */
 	size_t possible_cpus;
 	uint64_t memory; /* once known: the maps are allocated up front */
 	struct sampler_counters *per_cpu;
@@ -121,11 +122,21 @@ static void size_slots(struct sampler_bpf *bpf, uint32_t slots)
 	bpf_map__set_max_entries(bpf->maps.label_readers, slots);
 }
 
+static size_t default_entries(const struct capture_options *options)
+{
+	size_t rate = capture_cpus(options) * options->frequency;
+
+	/* The counts are drained when half full, which at the lowest rates takes over a minute. */
+	if (capture_is_slow(options))
+		return MIN(MAX(2 * 60 * rate, ENTRIES_FOR_RESERVE), MIN_MAP_ENTRIES);
+	return MIN(MAX(rate, MIN_MAP_ENTRIES), MAX_MAP_ENTRIES);
+}
+
 static void size_maps(struct sampler *sampler, const struct capture_options *options)
 {
 	const struct target *target = &options->target;
 	size_t cpus = capture_cpus(options);
-	size_t entries = MIN(MAX(cpus * options->frequency, MIN_MAP_ENTRIES), MAX_MAP_ENTRIES);
+	size_t entries = default_entries(options);
 	size_t least_ring = capture_is_slow(options) ? SLOW_RING_SIZE : MIN_RING_SIZE;
 	size_t ring_size = MIN(MAX(cpus * RING_SIZE_PER_CPU, least_ring), MAX_RING_SIZE);
 	typeof(sampler->bpf->maps) *maps = &sampler->bpf->maps;
@@ -145,16 +156,16 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 	sampler->arena_size = options->table_memory;
 
 	/* Under a budget, profiles would take the room that the arena had yet to grow into. */
-	sampler->first_size = capture_is_slow(options) && !memory_has_budget() ?
-				      arena_first_size(sampler->arena_size) :
+	sampler->piece_size = capture_is_slow(options) && !memory_has_budget() ?
+				      sampler->arena_size / ARENA_PIECES :
 				      sampler->arena_size;
-	sampler->bpf->rodata_config->config.first_cells =
-		sampler->first_size / sizeof(union unwind_cell);
+	sampler->bpf->rodata_config->config.piece_cells =
+		sampler->piece_size / sizeof(union unwind_cell);
 
 	bpf_map__set_max_entries(maps->even_counts, entries);
 	bpf_map__set_max_entries(maps->odd_counts, entries);
 	bpf_map__set_max_entries(maps->ring, sampler->ring_size);
-	bpf_map__set_max_entries(maps->cells, sampler->first_size / sizeof(union unwind_cell));
+	bpf_map__set_max_entries(maps->cells, sampler->piece_size / sizeof(union unwind_cell));
 	bpf_map__set_max_entries(maps->tables, arena_max_tables(sampler->arena_size));
 	if (!sampler->bpf->rodata_config->config.read_labels)
 		bpf_map__set_max_entries(maps->publishers, 1);
@@ -166,25 +177,24 @@ static void size_maps(struct sampler *sampler, const struct capture_options *opt
 				 1 + target->comms.count + target->excluded_comms.count);
 }
 
-static int pass_record(void *context, void *record, size_t size)
+static int pass_record(void *context, const void *record, size_t size)
 {
 	struct sampler *sampler = context;
-	int err = sampler->on_record(sampler->context, record, size);
 
-	sampler->bytes_read += size;
-	return !err && sampler->bytes_read > sampler->ring_size ? READ_ENOUGH : err;
+	return sampler->on_record(sampler->context, record, size);
 }
 
-static int map_cells(struct sampler *sampler, int map, size_t start, size_t end)
+static int add_piece(struct sampler *sampler, int map)
 {
-	void *place = (char *)sampler->arena + start;
+	void *place = (char *)sampler->arena + sampler->pieces * sampler->piece_size;
 
-	if (mmap(place, end - start, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, map, 0) !=
-	    place)
+	if (mmap(place, sampler->piece_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, map,
+		 0) != place)
 		return -errno;
+	sampler->pieces++;
 
 	/* No worker reads it, and each would pay to copy and drop its page tables. */
-	madvise(place, end - start, MADV_DONTFORK);
+	madvise(place, sampler->piece_size, MADV_DONTFORK);
 	return 0;
 }
 
@@ -196,14 +206,13 @@ static int map_memory(struct sampler *sampler)
 	if (arena == MAP_FAILED)
 		return -errno;
 	sampler->arena = arena;
-	if (map_cells(sampler, bpf_map__fd(sampler->bpf->maps.cells), 0, sampler->first_size))
-		return -errno;
-	sampler->ring = ring_buffer__new(sampler_ring_fd(sampler), pass_record, sampler, NULL);
-	if (!sampler->ring)
-		return -errno;
 
 	int cpus = libbpf_num_possible_cpus();
+	int err = add_piece(sampler, bpf_map__fd(sampler->bpf->maps.cells)) ?:
+			  bpf_ring_map(&sampler->ring, sampler_ring_fd(sampler));
 
+	if (err)
+		return err;
 	if (cpus <= 0)
 		return -ENODEV;
 	sampler->possible_cpus = cpus;
@@ -274,9 +283,7 @@ int sampler_create(const struct capture_options *options, struct filter *filter,
 
 	if (!new)
 		return -ENOMEM;
-	*new = (struct sampler){
-		.kernel_types = -1, .more_cells = -1, .on_record = on_record, .context = context
-	};
+	*new = (struct sampler){ .kernel_types = -1, .on_record = on_record, .context = context };
 
 	int err = load(new, options, filter);
 
@@ -291,12 +298,11 @@ void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	ring_buffer__free(sampler->ring);
+	bpf_ring_unmap(&sampler->ring);
 	if (sampler->arena)
 		munmap(sampler->arena, sampler->arena_size);
 	sampler_bpf__destroy(sampler->bpf);
 	cleanup_close(&sampler->kernel_types);
-	cleanup_close(&sampler->more_cells);
 	free(sampler->per_cpu);
 	free(sampler);
 }
@@ -345,11 +351,7 @@ int sampler_ring_fd(const struct sampler *sampler)
 
 int sampler_read_ring(struct sampler *sampler)
 {
-	sampler->bytes_read = 0;
-
-	int result = ring_buffer__consume(sampler->ring);
-
-	return result == READ_ENOUGH ? 0 : MIN(result, 0);
+	return bpf_ring_read(&sampler->ring, pass_record, sampler);
 }
 
 void sampler_set_stride(struct sampler *sampler, uint32_t stride)
@@ -441,7 +443,7 @@ uint64_t sampler_time(const struct sampler *sampler)
 uint64_t sampler_memory(struct sampler *sampler)
 {
 	const struct bpf_map *map;
-	size_t grown = sampler->more_cells < 0 ? 0 : sampler->arena_size - sampler->first_size;
+	size_t grown = (sampler->pieces - 1) * sampler->piece_size;
 
 	if (sampler->memory)
 		return sampler->memory + grown;
@@ -504,22 +506,21 @@ void *sampler_arena(const struct sampler *sampler)
 
 bool sampler_can_grow_arena(const struct sampler *sampler)
 {
-	return sampler->first_size < sampler->arena_size;
+	return sampler->piece_size < sampler->arena_size;
 }
 
 bool sampler_grow_arena(struct sampler *sampler)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
-	size_t count = (sampler->arena_size - sampler->first_size) / sizeof(union unwind_cell);
-	AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "more_cells", sizeof(uint32_t),
-					    sizeof(union unwind_cell), count, &options);
+	uint32_t index = sampler->pieces - 1;
+	AUTO_CLOSE int map = bpf_map_create(
+		BPF_MAP_TYPE_ARRAY, "more_cells", sizeof(uint32_t), sizeof(union unwind_cell),
+		sampler->bpf->rodata_config->config.piece_cells, &options);
 
-	if (map < 0 || map_cells(sampler, map, sampler->first_size, sampler->arena_size) ||
-	    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.more_cells), &(uint32_t){ 0 }, &map,
-				BPF_ANY))
-		return false;
-	sampler->more_cells = take_fd(&map);
-	return true;
+	return map >= 0 &&
+	       !bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.more_cells), &index, &map,
+				    BPF_ANY) &&
+	       !add_piece(sampler, map);
 }
 
 void sampler_set_file(struct sampler *sampler, const struct file_key *key, uint32_t id)

@@ -13,9 +13,6 @@
 /* The size of event_serials. An entry need last only between two probes on one instruction. */
 #define THREADS_IN_A_PROBE 4096
 
-/* Ends ring_buffer__consume(), which would never return if programs kept the ring filled. */
-#define READ_ENOUGH (-EAGAIN)
-
 struct bpf_program *usdt_ring_program(const struct bpf_object *object)
 {
 	return bpf_object__find_program_by_name(object, "stacktap_event");
@@ -49,18 +46,16 @@ bool event_decode(const struct usdt_record *record, struct program_event *event)
 	       sent->type <= USDT_PROCESS_PAST;
 }
 
-static int pass_event(void *context, void *record, size_t size)
+static int pass_event(void *context, const void *record, size_t size)
 {
 	struct usdt_ring *ring = context;
 	struct program_event event;
-	int err = 0;
 
+	(void)size;
 	if (event_decode(record, &event))
-		err = ring->sink.take(ring->sink.context, &event);
-	else
-		ring->sink.lose(ring->sink.context, 1);
-	ring->bytes_read += size;
-	return !err && ring->bytes_read > RING_SIZE ? READ_ENOUGH : err;
+		return ring->sink.take(ring->sink.context, &event);
+	ring->sink.lose(ring->sink.context, 1);
+	return 0;
 }
 
 int usdt_ring_open(struct usdt_ring *ring, const struct bpf_object *object,
@@ -71,27 +66,25 @@ int usdt_ring_open(struct usdt_ring *ring, const struct bpf_object *object,
 		.fd = bpf_object__find_map_fd_by_name(object, "usdt_ring"),
 		.lost_fd = bpf_object__find_map_fd_by_name(object, "events_lost"),
 	};
-	ring->buffer = ring_buffer__new(ring->fd, pass_event, ring, NULL);
-	return ring->buffer ? 0 : -errno;
+	return bpf_ring_map(&ring->buffer, ring->fd);
 }
 
 void usdt_ring_close(struct usdt_ring *ring)
 {
-	ring_buffer__free(TAKE(ring->buffer));
+	bpf_ring_unmap(&ring->buffer);
 }
 
 int usdt_ring_read(struct usdt_ring *ring)
 {
 	uint64_t lost = ring->lost;
 
-	if (!ring->buffer)
+	if (!ring->buffer.producer)
 		return 0;
-	ring->bytes_read = 0;
 
-	int result = ring_buffer__consume(ring->buffer);
+	int result = bpf_ring_read(&ring->buffer, pass_event, ring);
 
 	bpf_map_lookup_elem(ring->lost_fd, &(uint32_t){ 0 }, &ring->lost);
 	if (ring->lost != lost)
 		ring->sink.lose(ring->sink.context, ring->lost - lost);
-	return result == READ_ENOUGH ? 0 : MIN(result, 0);
+	return result;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "bpf/shared/usdt_layout.h"
+#include "user/kernel/bpf_ring.h"
 
 struct bpf_object;
 struct bpf_program;
@@ -28,12 +29,12 @@ struct event_sink {
 	void *context;
 };
 
-/* A zeroed one has no events. It stays in place while it is open. */
+/* A zeroed one has no events. */
 struct usdt_ring {
-	struct ring_buffer *buffer;
+	struct bpf_ring buffer;
 	struct event_sink sink;
 	int fd, lost_fd;
-	uint64_t lost, bytes_read;
+	uint64_t lost;
 };
 
 /* Call this before @object is loaded. Unless @is_wanted, the program and its maps are left out. */
