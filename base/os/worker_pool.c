@@ -78,7 +78,7 @@ static int run_worker(void *context, int socket)
 
 		if (child->type->work(&child->request, &reply))
 			break;
-		if (child->type->broker)
+		if (child->type->broker && !child->request.skips_broker)
 			broker_ask(NULL, NULL,
 				   &(struct broker_message){ .kind = BROKER_END_REQUEST });
 		if (socket_send(socket, &reply.count, sizeof(reply.count), -1) ||
@@ -126,6 +126,7 @@ static void fork_worker(struct worker_pool *pool, struct worker_slot *slot,
 				    .broker = pool->type->broker ? run_broker : NULL };
 
 	child.request.opened = -1;
+	child.request.skips_broker = false;
 	worker_stop(&slot->worker);
 	*slot = (struct worker_slot){ .is_fresh = true, .max_memory = request->max_memory };
 	pool->start_error = worker_start(&slot->worker, &spec);
@@ -163,13 +164,21 @@ static struct worker_slot *choose_slot(struct worker_pool *pool,
 	return spare;
 }
 
+static int send_to_both(const struct worker_slot *slot, struct worker_request request)
+{
+	request.skips_broker &= !slot->is_fresh;
+
+	int err = request.skips_broker ? 0 : send_request(slot->worker.orders, &request, true);
+
+	return err ?: send_request(slot->worker.socket, &request, false);
+}
+
 static void start(struct worker_pool *pool, const struct worker_request *request)
 {
 	struct worker_slot *slot = choose_slot(pool, request);
 	struct worker *worker = &slot->worker;
 
-	if (!can_reuse(slot, request) || send_request(worker->orders, request, true) ||
-	    send_request(worker->socket, request, false))
+	if (!can_reuse(slot, request) || send_to_both(slot, *request))
 		fork_worker(pool, slot, request, true);
 	worker->deadline = clock_ns(CLOCK_MONOTONIC) + request->timeout;
 	worker->stall_timeout = request->stall_timeout;

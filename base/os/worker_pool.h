@@ -46,6 +46,12 @@ struct worker_request {
 	size_t max_memory;
 	bool is_urgent; /* it does not wait for running requests, nor they for it */
 
+	/*
+	 * It needs only what the worker keeps from any earlier request. The broker then never hears
+	 * of it, which spares most of its cost. A worker that has had none finds this cleared.
+	 */
+	bool skips_broker;
+
 	/* The broker may keep a descriptor here. It is -1 at first, and is closed with ->fds. */
 	int opened;
 };
@@ -69,8 +75,8 @@ struct worker_result {
 struct worker_type {
 	/*
 	 * Runs in the confined worker, once for each request, and appends to @reply. It must
-	 * release what it has opened or allocated. Anything but 0 ends the worker, and gives
-	 * -EPIPE.
+	 * release what it has allocated, and any file that could keep a mount busy. Anything but 0
+	 * ends the worker, and gives -EPIPE.
 	 */
 	int (*work)(struct worker_request *request, char_vector *reply);
 

@@ -188,6 +188,8 @@ GLOBAL int next_vmas(struct sample *sample, uint64_t *from)
 
 	if (mappings_are_in_maple_tree())
 		return read_maple_leaf(sample, mm, from);
+	if (!bpf_core_field_exists(struct vm_area_struct___before_6_1, vm_next))
+		return false;
 
 	struct vm_area_struct *vma = (void *)rb_find_vma((uint64_t)mm, *from);
 

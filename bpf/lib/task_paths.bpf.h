@@ -32,18 +32,18 @@ static __always_inline bool add_path_part(struct task_record *record, struct tas
 GLOBAL uint64_t deepest_cgroup(uint64_t address)
 {
 	struct css_set *set = BPF_CORE_READ((struct task_struct *)address, cgroups);
-	struct cgroup_subsys_state **states = (void *)set + bpf_core_field_offset(set->subsys);
+	uint64_t *states = (void *)set + bpf_core_field_offset(set->subsys);
 	struct cgroup *deepest = BPF_CORE_READ(set, dfl_cgrp);
 	uint32_t count = bpf_core_field_size(set->subsys) / sizeof(*states);
 
 	if (!config.has_cgroup_v1 || BPF_CORE_READ(deepest, level))
 		return (uint64_t)deepest;
 	for (uint32_t i = 0; i < MAX_CONTROLLERS && i < count; i++) {
-		struct cgroup_subsys_state *state = NULL;
+		uint64_t state;
 
 		bpf_probe_read_kernel(&state, sizeof(state), &states[i]);
 
-		struct cgroup *cgroup = BPF_CORE_READ(state, cgroup);
+		struct cgroup *cgroup = BPF_CORE_READ((struct cgroup_subsys_state *)state, cgroup);
 
 		if (BPF_CORE_READ(cgroup, level) > BPF_CORE_READ(deepest, level))
 			deepest = cgroup;

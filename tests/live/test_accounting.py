@@ -97,7 +97,7 @@ def test_a_million_distinct_stacks_add_up(record, mazes):
     [
         (["--map-entries", 4], "map_full"),
         (["--ring-size", "4K"], None),
-        (["--map-entries", 1, "--ring-size", "4K", "--max-stacks", 1], "map_full"),
+        (["--map-entries", 1, "--ring-size", "8K", "--max-stacks", 1], "map_full"),
     ],
 )
 def test_tiny_maps_add_up_through_lost(record, one_cpu, mazes, flags, reason):

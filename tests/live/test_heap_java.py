@@ -48,7 +48,7 @@ def test_command_is_probed_as_it_starts(record, folder, jdk, collector):
 
 @debians_jdk
 def test_many_refills_are_sampled_and_keep_their_total(start, target, jdk):
-    small = ["-XX:TLABSize=32k", "-XX:-ResizeTLAB", "-XX:+UseSerialGC"]
+    small = ["-XX:TLABSize=128k", "-XX:-ResizeTLAB", "-XX:+UseSerialGC"]
     program = Allocator(target, *jdk.java(*small, "Garbage", 4000))
     capture = start("--mode", "heap", "--pid", program.pid, "--max-slowdown", 100)
     expected = sum(json.loads(program.work()))

@@ -184,7 +184,7 @@ def test_map_does_not_vouch_for_a_prologue_or_an_epilogue(start, target, jit, un
     capture = start("--cgroup", target.path, "--unwind", unwind)
     process = jit()
     process.map.write_text(line(0, "tiny"))
-    process.tell("hammer 0.5")
+    process.tell("hammer 2")
     samples = [s for s in capture.stop().samples if s.user[-1:] == ["tiny"]]
     gaps = [s for s in samples if s.user[-2] == "[gap]"]
 

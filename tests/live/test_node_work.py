@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.names_only, pytest.mark.slow]
 
 @pytest.fixture(params=["tsc", "server"])
 def work(request):
-    return typescript_work() if request.param == "tsc" else ["server.js", 16000]
+    return typescript_work() if request.param == "tsc" else ["server.js", 24000]
 
 
 @pytest.fixture

@@ -264,11 +264,23 @@ static int copy_interpreted(const struct reading *reading, char_vector *reply)
 	return err;
 }
 
-/* An empty reply says that the process could not be read. */
+/* All of a worker's requests are about one process, so it keeps that one's memory open. */
+static int open_memory(const struct worker_request *order)
+{
+	static int fd = -1;
+
+	if (!order->skips_broker) {
+		cleanup_close(&fd);
+		fd = ask_broker(OPEN_MEMORY);
+	}
+	return fd;
+}
+
+/* An empty reply, or none, says that the process could not be read. */
 static int work(struct worker_request *order, char_vector *reply)
 {
 	const struct memory_request *request = order->data;
-	AUTO_CLOSE int fd = ask_broker(OPEN_MEMORY);
+	int fd = open_memory(order);
 	struct reading reading = { registry[request->runtime],
 				   request,
 				   { fd, .cache = &(struct memory_cache){} },
@@ -276,7 +288,7 @@ static int work(struct worker_request *order, char_vector *reply)
 				   order->size - sizeof(*request) };
 
 	if (fd < 0)
-		return 0;
+		return fd;
 	if (request->kind == MEMORY_PROBE)
 		return probe(&reading, reply);
 	if (request->kind == MEMORY_INTERPRETED)

@@ -139,6 +139,8 @@ static int submit(struct runtime_processes *table, struct order order, struct me
 
 	if (head.kind == MEMORY_NAME && stepper && stepper->side_file_ending)
 		request.fds[1] = order.root = open_root(process->key.pid);
+	else
+		request.skips_broker = head.kind != MEMORY_PROBE;
 	*TAKE(kept) = order;
 	process->requests++;
 	*message = head;

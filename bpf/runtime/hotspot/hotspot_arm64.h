@@ -286,8 +286,8 @@ static __always_inline struct frame_registers caller_between_frames(const struct
 }
 
 /* Here a barrier pushes its registers, and search_for_caller() gets past them. */
-static __always_inline uint64_t spilled_by_barrier(const struct hotspot_walk *walk)
+static __always_inline uint64_t spilled_by_barrier(uint64_t reader, uint64_t pc)
 {
-	(void)walk;
+	(void)reader, (void)pc;
 	return 0;
 }

@@ -292,7 +292,7 @@ static __always_inline struct runtime_frame step_blob(struct hotspot_walk *walk,
 	if (!words)
 		leave_barrier(walk, true);
 	else if (reader.jvm->uses_zgc)
-		walk->now.sp += spilled_by_barrier(walk);
+		walk->now.sp += spilled_by_barrier(runtime_reader(reader.memory), walk->now.pc);
 	caller->registers = caller_by_extent(walk, extent_in_blob(walk, blob, size));
 
 	/* Some of the compiler's code for strings pushes a register. */

@@ -337,12 +337,12 @@ static __always_inline uint64_t size_in_barrier(uint64_t code)
 }
 
 /* Such a barrier ends with "add $n, %rsp" and a jump back into the method. */
-static __always_inline uint64_t spilled_by_barrier(const struct hotspot_walk *walk)
+RUNTIME_FUNCTION uint64_t spilled_by_barrier(uint64_t reader, uint64_t pc)
 {
-	uint64_t code = code_at(walk, 0), distance = 0, size;
+	uint64_t code = runtime_read_word(runtime_memory(reader), pc), size;
 
 	for (int i = 0; i < MAX_BARRIER_INSTRUCTIONS && (size = size_in_barrier(code)); i++)
-		code = code_at(walk, (int64_t)(distance += size));
+		code = runtime_read_word(runtime_memory(reader), pc += size);
 	return (code & 0xfd00ffffff) == ((uint64_t)JMP << 32 | ADD_TO_RSP) ? code >> 24 & 0xff : 0;
 }
 

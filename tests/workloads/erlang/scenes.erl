@@ -8,21 +8,22 @@ now_s() -> os:perf_counter(microsecond) / 1.0e6.
 
 number(Text) -> element(1, string:to_float(Text ++ ".0")).
 
+%% Each round waits for a division, so where a loop lies in memory does not change its speed.
 half(Value, 0) -> Value;
-half(Value, Count) -> half((Value * 31 + 1) band 65535, Count - 1).
+half(Value, Count) -> half((Value * Value + 1) rem 65521, Count - 1).
 
 three_tenths(Value, 0) -> Value;
-three_tenths(Value, Count) -> three_tenths((Value * 31 + 2) band 65535, Count - 1).
+three_tenths(Value, Count) -> three_tenths((Value * Value + 2) rem 65521, Count - 1).
 
 one_fifth(Value, 0) -> Value;
-one_fifth(Value, Count) -> one_fifth((Value * 31 + 3) band 65535, Count - 1).
+one_fifth(Value, Count) -> one_fifth((Value * Value + 3) rem 65521, Count - 1).
 
 cpu_seconds() -> element(1, statistics(runtime)) / 1000.
 
 %% The three do the same work, so their shares are those of their rounds. A turn spans several
 %% samples, which leaves less to chance.
 burn(End) ->
-    Rounds = 500000 + rand:uniform(500000),
+    Rounds = 200000 + rand:uniform(200000),
     Sum = half(1, 5 * Rounds) + three_tenths(1, 3 * Rounds) + one_fifth(1, 2 * Rounds),
     case cpu_seconds() < End of
         true -> burn(End);

@@ -153,7 +153,8 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 		log_plain("%s: %s takes profiles again.",
 			  push_protocol_flag(sender->shared_counters->protocol),
 			  sender->client.server->url);
-	sender->has_warned = sender->shared_counters->is_failing = false;
+	sender->has_warned = false;
+	sender->shared_counters->is_failing = false;
 	sender->last_success = clock_ns(CLOCK_MONOTONIC);
 
 	/* In the last pass, a success must not reopen a queue that has failed. */
