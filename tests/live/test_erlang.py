@@ -294,9 +294,9 @@ def test_elixir(record, folder):
 
 
 def compile_large_modules(erlang, folder, *options):
-    """Five of the standard library's largest."""
+    """Some of the standard library's largest."""
     (library,) = erlang.home.glob("lib/stdlib-*")
-    names = "erl_lint", "erl_parse", "dets", "qlc", "qlc_pt"
+    names = "erl_lint", "erl_parse", "dets", "dets_v9", "erl_eval", "erl_pp", "qlc", "qlc_pt"
     sources = [library / f"src/{name}.erl" for name in names]
     settings = [f"ERL_FLAGS={' '.join(options)}"] * bool(options)
     return [
