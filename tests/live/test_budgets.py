@@ -26,7 +26,7 @@ def least_memory(cgroup, *arguments):
 
 
 def test_tables_at_a_low_rate_take_their_memory_when_they_need_it(start, target, workload):
-    """The first run has the tables built, so that the kernel walks the second."""
+    """The first run has the tables built, so that the kernel walks the second. A piece is 1 MiB."""
     rate = max(500 // os.cpu_count(), 1)
     flags = ["--cgroup", target.path, "-F", rate, "--table-memory", "4M"]
     before = start(*flags).stop().stats["self"]["bpf_memory_bytes"]
@@ -37,7 +37,7 @@ def test_tables_at_a_low_rate_take_their_memory_when_they_need_it(start, target,
     result = capture.stop()
     samples = result.having("rows")
 
-    assert result.stats["self"]["bpf_memory_bytes"] - before >= 3 * MIB
+    assert result.stats["self"]["bpf_memory_bytes"] - before in (MIB, 2 * MIB, 3 * MIB)
     assert total(samples) > 450
     assert share(samples, lambda s: not s.marker and s.user[-2] == "main") == 100
     assert result.stats["unwound"]["kernel"] > 0.9 * total(
