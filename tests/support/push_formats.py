@@ -213,7 +213,7 @@ class Dictionary:
 
     def _functions(self, data):
         item = decode(data, name=(1, int), system=(2, int), file=(3, int), start=(4, int))
-        name, system, file = (self.get("strings", i) for i in (item.name, item.system, item.file))
+        name, _, file = (self.get("strings", i) for i in (item.name, item.system, item.file))
         assert name
         return name, file
 
