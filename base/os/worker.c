@@ -163,8 +163,16 @@ static void channel_close(struct channel *channel)
 	cleanup_close(&channel->far);
 }
 
+static void pass_priority(pid_t pid)
+{
+	uint64_t attributes[8]; /* a struct sched_attr */
+
+	if (!syscall(SYS_sched_getattr, 0, attributes, sizeof(attributes), 0))
+		syscall(SYS_sched_setattr, pid, attributes, 0);
+}
+
 /* Takes what fork() has just returned, and returns a pidfd or a negative errno. */
-static int adopt(pid_t pid)
+static int adopt(pid_t pid, const struct worker_spec *spec)
 {
 	if (pid < 0)
 		return -errno;
@@ -178,6 +186,8 @@ static int adopt(pid_t pid)
 		kill(pid, SIGKILL);
 		return err;
 	}
+	if (spec->keeps_priority)
+		pass_priority(pid);
 	hashmap_put(&running, pid, 0);
 	return pidfd;
 }
@@ -194,7 +204,7 @@ static int start_broker(struct worker *worker, const struct worker_spec *spec, i
 
 	if (!pid)
 		run_broker(spec, to_worker, orders.far, parent);
-	worker->broker_pidfd = adopt(pid);
+	worker->broker_pidfd = adopt(pid, spec);
 	if (worker->broker_pidfd < 0)
 		return worker->broker_pidfd;
 	worker->broker_pid = pid;
@@ -217,7 +227,7 @@ static int start(struct worker *worker, const struct worker_spec *spec)
 		run_confined(spec, replies.far, requests.near, parent);
 	if (!pid)
 		run(spec, replies.far, parent);
-	worker->pidfd = adopt(pid);
+	worker->pidfd = adopt(pid, spec);
 	if (worker->pidfd < 0)
 		return worker->pidfd;
 	worker->pid = pid;

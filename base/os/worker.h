@@ -43,8 +43,9 @@ struct worker_spec {
 	int (*main)(void *context, int socket);
 	void *context;
 	int keep[4]; /* descriptors that it needs, or -1; with a broker, only that gets them */
-	size_t max_memory; /* on top of what we have */
-	broker_fn *broker; /* or NULL; it gets ->context too */
+	size_t max_memory;   /* on top of what we have */
+	broker_fn *broker;   /* or NULL; it gets ->context too */
+	bool keeps_priority; /* of ours, which a fork may reset; for work that cannot wait */
 };
 
 /* What all workers that have been stopped have cost. */

@@ -123,7 +123,8 @@ static void fork_worker(struct worker_pool *pool, struct worker_slot *slot,
 				    .keep = { request->fds[0], request->fds[1], request->fds[2],
 					      pool->broker_fd },
 				    .max_memory = request->max_memory,
-				    .broker = pool->type->broker ? run_broker : NULL };
+				    .broker = pool->type->broker ? run_broker : NULL,
+				    .keeps_priority = pool->type->keeps_priority };
 
 	child.request.opened = -1;
 	child.request.skips_broker = false;

@@ -91,6 +91,7 @@ struct worker_type {
 
 	size_t max_reply;      /* in bytes */
 	unsigned int max_idle; /* workers that are kept without a request */
+	bool keeps_priority;   /* as in struct worker_spec */
 };
 
 struct worker_slot {

@@ -1,12 +1,16 @@
 """One capture in which every runtime is at work."""
 
+import contextlib
+import os
 import shlex
+import signal
+from pathlib import Path
 
 import pytest
 
 from support import dotnets, erlangs, interpreters, jdks, nodes, pythons
 from support.frames import breaks
-from support.harness import WORKLOADS
+from support.harness import WORKLOADS, let_work
 from support.pprof import share, total
 from support.runtimes import require
 
@@ -41,3 +45,26 @@ def test_each_has_its_own_frames(record):
 
         assert total(inside) > 60 and total(inside) < 0.65 * total(samples), program
         assert share(inside, lambda s: not s.marker) >= 95, (program, breaks(inside))
+
+
+def open_files(pid):
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            yield os.readlink(path)
+
+
+def test_workers_that_read_a_process_run_ahead_of_a_crowd(start, target):
+    """Behind a hundred busy processes, they would get their turn only after those had ended."""
+    program = target.start(*nodes.SYSTEM.run("shares.js", 1000))
+    capture = start("--cgroup", target.path, prefix=["nice", "-n", -os.nice(0)])
+    let_work([program.pid], 0.3)
+    capture.catch_up()
+    program.send_signal(signal.SIGSTOP)
+    capture.catch_up()
+    workers = Path(f"/proc/{capture.process.pid}/task/{capture.process.pid}/children").read_text()
+    reads_it = {
+        (os.getpriority(os.PRIO_PROCESS, int(pid)), f"/proc/{program.pid}/mem" in open_files(pid))
+        for pid in workers.split()
+    }
+
+    assert (-10, True) in reads_it and (0, False) in reads_it and (0, True) not in reads_it

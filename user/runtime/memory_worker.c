@@ -309,4 +309,5 @@ const struct worker_type memory_worker = {
 	.broker = serve,
 	.max_reply = sizeof(uint64_t) + MAX(MAX_NAMES_SIZE, MAX_COPIES_SIZE),
 	.max_idle = 8,
+	.keeps_priority = true, /* a process can be read only while it lives */
 };

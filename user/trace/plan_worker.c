@@ -101,7 +101,7 @@ static int receive_plan(struct worker *worker, const struct plan_request *reques
 static int ask_worker(const struct plan_request *request, struct reply *reply, struct plan *plan)
 {
 	struct worker_spec spec = {
-		work, (void *)request, { -1, -1 }, WORKER_MEMORY, locate_serve
+		work, (void *)request, { -1, -1 }, WORKER_MEMORY, .broker = locate_serve
 	};
 	struct worker worker = { .deadline = clock_ns(CLOCK_MONOTONIC) + WORKER_TIME,
 				 .stall_timeout = WORKER_STALL_TIMEOUT };

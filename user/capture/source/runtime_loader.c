@@ -139,7 +139,7 @@ static int start(struct runtime_loader *loader)
 	struct worker_spec spec = { run_worker, loader,
 				    .keep = { sampler_kernel_types(loader->sampler), STDERR_FILENO,
 					      -1, -1 },
-				    .max_memory = MAX_MEMORY };
+				    .max_memory = MAX_MEMORY, .keeps_priority = true };
 	const struct bpf_map *map;
 	int err = insert_callers(loader->sampler) ?: worker_start(&loader->worker, &spec);
 

@@ -247,7 +247,7 @@ static int close_last(void *probe, int socket)
 void prober_remove(struct prober *prober, struct usdt_probe probe)
 {
 	struct worker_spec spec = {
-		close_last, &probe, { probe.link, probe.lease }, MAX_MEMORY, NULL
+		close_last, &probe, { probe.link, probe.lease }, .max_memory = MAX_MEMORY
 	};
 	struct worker remover = { .deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT,
 				  .stall_timeout = TIMEOUT };
