@@ -99,3 +99,22 @@ def test_samples_are_found_by_their_span(tenant):
     query = {"profileTypeID": CPU, "labelSelector": '{service_name="a"}'}
     graph = tenant.query("SelectMergeSpanProfile", spanSelector=[ids["span_id"]], **query)
     assert int(graph["flamegraph"]["total"]) == 3 * PERIOD
+
+
+def test_over_the_rate_limit_nothing_is_lost_and_only_one_request_is_repeated(tmp_path):
+    """A request holds 12 of these services, and the server takes about half of the first."""
+    limits = {
+        "distributor.ingestion-rate-limit-mb": 0.02,
+        "distributor.ingestion-burst-size-mb": 0.12,
+    }
+    window, services = Window(), [f"s{number:02}" for number in range(24)]
+    for service in services:
+        window.sample([service.ljust(20_000, "x")], 1, process=service)
+    with Pyroscope(tmp_path, limits=limits) as server:
+        with Pusher(tmp_path, "pyroscope", server.url, "--backoff", "500ms") as pusher:
+            pusher.submit(window)
+            counters = pusher.settle(len(services))
+        stored = [Querier(server.url).stacks(service).total() for service in services]
+
+    assert counters["failed"] > 1 and counters["sent"] == len(services)
+    assert set(stored[:12]) <= {1, 2} and stored[12:] == [1] * 12

@@ -41,13 +41,35 @@ def test_a_batch_stays_small_and_a_large_part_goes_alone(deliver, server, protoc
 
 
 def test_a_batch_is_kept_or_dropped_whole(push, server, protocol):
-    server.script = [Reply(429), Reply(), Reply(400)]
+    server.script = [Reply(503), Reply(), Reply(400)]
     pusher = push(server, protocol=protocol, batches=True)
     pusher.submit(window_of(a=1, b=2))
     pusher.settle(3)
     pusher.submit(window_of(c=4, d=8))
     counters = pusher.finish()
     assert (counters["sent"], counters["dropped"]) == (3, {"rejected": 12})
+
+
+def test_after_a_rate_limit_each_service_goes_alone_and_once(push, server):
+    server.script = [Reply(429), Reply(), Reply(429)]
+    pusher = push(server, batches=True)
+    pusher.submit(window_of(a=1, b=2, c=4))
+    pusher.settle(7)
+    pusher.submit(window_of(d=8, e=16))
+
+    assert pusher.finish()["sent"] == 31
+    batches = ["".join(upload.service for upload in each.uploads) for each in server.requests]
+    assert batches == ["abc", "a", "b", "b", "c", "d", "e"]
+
+
+def test_a_bad_service_that_goes_alone_does_not_hold_back_the_rest(push, server):
+    server.script = [Reply(429), Reply(), Reply(400), Reply(400)]
+    pusher = push(server, batches=True)
+    pusher.submit(window_of(a=1, b=2, c=4))
+
+    assert pusher.settle(7)["dropped"] == {"rejected": 7}
+    batches = ["".join(upload.service for upload in each.uploads) for each in server.requests]
+    assert batches == ["abc", "a", "b", "bc"]
 
 
 def test_batches_are_paced_by_all_of_their_profiles(push, server):

@@ -41,11 +41,12 @@ def settings(storage, http, grpc, gossip, raft):
 
 
 class Pyroscope(Process):
-    """It has either kind of storage, and its default limits."""
+    """It has either kind of storage, and its default limits except those given."""
 
-    def __init__(self, folder, storage="v2", has_tenants=False):
+    def __init__(self, folder, storage="v2", has_tenants=False, limits=None):
         ports = free_ports(4)
         flags = settings(storage, *ports) | {"auth.multitenancy-enabled": str(has_tenants).lower()}
+        flags |= limits or {}
         command = [program("PYROSCOPE"), *(f"-{name}={value}" for name, value in flags.items())]
         self.url = f"http://{LOOPBACK}:{ports[0]}"
         super().__init__(folder, command, lambda: ask(f"{self.url}/ready"))

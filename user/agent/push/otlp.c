@@ -60,9 +60,9 @@ static size_t max_parts(const struct profile *window)
 	return MAX_REQUEST_PROFILES / otlp_profile_count(window);
 }
 
-static uint64_t unpacked_size(const byte_vector *request)
+static uint64_t unpacked_size(struct cursor request)
 {
-	return gzip_stated_size(request->items, request->count);
+	return gzip_stated_size(request.at, request.left);
 }
 
 static void set_message(struct answer *answer, const char *text)

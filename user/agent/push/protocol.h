@@ -2,6 +2,7 @@
 /* What differs between kinds of server. pyroscope.c and otlp.c each define one struct protocol. */
 #pragma once
 
+#include "base/cursor.h"
 #include "user/agent/push/client.h"
 #include "user/agent/push/split.h"
 
@@ -21,8 +22,12 @@ struct protocol {
 	/* Writes a request's body. It runs in a packer, and returns 0 or a negative errno. */
 	int (*encode)(const struct batch *batch, FILE *stream);
 
+	/* If set, a request is one for each part, joined end to end. This takes the first of them.
+	 */
+	struct cursor (*take_part)(struct cursor *request);
+
 	/* The size of a request's profiles before compression. It runs in the sender. */
-	uint64_t (*unpacked_size)(const byte_vector *request);
+	uint64_t (*unpacked_size)(struct cursor request);
 
 	/*
 	 * Decides what an answer means. It runs in the sender, for each answer. It may replace the

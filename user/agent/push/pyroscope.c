@@ -108,9 +108,19 @@ static int encode(const struct batch *batch, FILE *stream)
 	return err;
 }
 
-static uint64_t unpacked_size(const byte_vector *body)
+/* A series is a field: a tag, a length, and that many bytes. */
+static struct cursor take_series(struct cursor *request)
 {
-	Pyroscope__Request *request = pyroscope__request__unpack(NULL, body->count, body->items);
+	struct cursor rest = *request;
+
+	cursor_u8(&rest);
+	cursor_skip(&rest, cursor_uleb(&rest));
+	return cursor_split(request, rest.failed ? request->left : request->left - rest.left);
+}
+
+static uint64_t unpacked_size(struct cursor body)
+{
+	Pyroscope__Request *request = pyroscope__request__unpack(NULL, body.left, body.at);
 	uint64_t size = 0;
 
 	for (size_t i = 0; request && i < request->n_series; i++)
@@ -138,6 +148,7 @@ const struct protocol pyroscope_protocol = {
 	.labels = { .convert_key = convert_key },
 	.max_parts = max_parts,
 	.encode = encode,
+	.take_part = take_series,
 	.unpacked_size = unpacked_size,
 	.classify = classify,
 };

@@ -45,6 +45,11 @@ struct sender {
 
 	/* Maps an entry's time to the time of its last failure. These entries are the retries. */
 	struct hashmap failures;
+
+	/* Until then, parts go one by one. This maps an entry's time to its bytes that have gone.
+	 */
+	uint64_t limited_until;
+	struct hashmap progress;
 };
 
 static uint64_t random_below(uint64_t limit)
@@ -143,12 +148,8 @@ static void describe(const struct sender *sender, const struct answer *answer, e
 		    length ? ": " : "", length, text ?: "");
 }
 
-static int note_success(struct sender *sender, const struct spool_entry *entry)
+static void note_progress(struct sender *sender)
 {
-	int err = spool_remove(sender->spool, entry);
-
-	if (!err)
-		sender->shared_counters->sent += entry->samples;
 	if (sender->has_warned)
 		log_plain("%s: %s takes profiles again.",
 			  push_protocol_flag(sender->shared_counters->protocol),
@@ -160,14 +161,22 @@ static int note_success(struct sender *sender, const struct spool_entry *entry)
 	/* In the last pass, a success must not reopen a queue that has failed. */
 	if (!sender->is_last_chance)
 		end_backoff(sender);
+}
+
+static int note_success(struct sender *sender, const struct spool_entry *entry)
+{
+	int err = spool_remove(sender->spool, entry);
+
+	if (!err)
+		sender->shared_counters->sent += entry->samples;
+	note_progress(sender);
 	return err;
 }
 
 /* Acts on the server's answer. Fails only if the spool does. */
 static int handle_answer(struct sender *sender, const struct spool_entry *entry,
-			 struct answer *answer)
+			 const struct answer *answer, enum verdict verdict)
 {
-	enum verdict verdict = sender->protocol->classify(answer);
 	struct problem problem;
 
 	describe(sender, answer, verdict, &problem);
@@ -184,7 +193,7 @@ static int handle_answer(struct sender *sender, const struct spool_entry *entry,
 }
 
 /* A backlog that was sent at full speed would run into Pyroscope's rate limit. */
-static int post_paced(struct sender *sender, const byte_vector *request, struct answer *answer,
+static int post_paced(struct sender *sender, struct cursor request, struct answer *answer,
 		      struct problem *problem)
 {
 	struct timespec until = ns_timespec(sender->paced_until);
@@ -193,7 +202,7 @@ static int post_paced(struct sender *sender, const byte_vector *request, struct 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 	sender->shared_counters->requests++;
 
-	int err = client_post(&sender->client, request->items, request->count, answer, problem);
+	int err = client_post(&sender->client, request.at, request.left, answer, problem);
 
 	if (!err)
 		sender->paced_until = clock_ns(CLOCK_MONOTONIC) +
@@ -201,19 +210,52 @@ static int post_paced(struct sender *sender, const byte_vector *request, struct 
 	return err;
 }
 
+/*
+ * Over its rate limit, Pyroscope stores some parts of a request and refuses the others, without
+ * saying which. Sent whole again, the request would repeat the first and might never get through.
+ * So for a while after such an answer, this sends only the entry's next part.
+ */
 static int send_entry(struct sender *sender, const struct spool_entry *entry)
 {
-	AUTO_VECTOR byte_vector request = {};
+	const struct hashmap_entry *progress = hashmap_find(&sender->progress, entry->time);
+	bool goes_in_parts =
+		sender->protocol->take_part && clock_ns(CLOCK_MONOTONIC) < sender->limited_until;
+	AUTO_VECTOR byte_vector bytes = {};
 	struct problem problem;
 	struct answer answer;
-	int err = spool_read(sender->spool, entry, &request);
+	int err = spool_read(sender->spool, entry, &bytes);
 
 	if (err)
 		return err;
-	if (!post_paced(sender, &request, &answer, &problem))
-		return handle_answer(sender, entry, &answer);
-	sender->shared_counters->failed_requests++;
-	keep(sender, entry, &answer, &problem);
+
+	struct cursor rest = cursor_over(bytes.items, bytes.count);
+
+	cursor_skip(&rest, progress ? progress->number : 0);
+
+	struct cursor request =
+		goes_in_parts ? sender->protocol->take_part(&rest) : cursor_split(&rest, rest.left);
+
+	if (post_paced(sender, request, &answer, &problem)) {
+		sender->shared_counters->failed_requests++;
+		keep(sender, entry, &answer, &problem);
+		return 0;
+	}
+
+	enum verdict verdict = sender->protocol->classify(&answer);
+
+	if (answer.status == 429)
+		sender->limited_until = clock_ns(CLOCK_MONOTONIC) + MAX_BACKOFF;
+	if (!rest.left && verdict != VERDICT_RETRY)
+		hashmap_remove(&sender->progress, entry->time);
+	if (!rest.left || verdict == VERDICT_RETRY)
+		return handle_answer(sender, entry, &answer, verdict);
+	if (verdict == VERDICT_ACCEPTED) {
+		note_progress(sender);
+		return hashmap_put(&sender->progress, entry->time, bytes.count - rest.left);
+	}
+
+	/* The parts behind a bad one may be good, so they go with it before all is dropped. */
+	sender->limited_until = 0;
 	return 0;
 }
 
@@ -313,7 +355,8 @@ static void send_until_finished(struct sender *sender)
 		wait_for_wakeup(sender, send_what_is_due(sender));
 	sender->is_last_chance = true;
 	end_backoff(sender);
-	send_what_is_due(sender);
+	while (!send_what_is_due(sender))
+		continue;
 }
 
 /* Treats the requests of an earlier run as retries, since they may be the ones that always fail. */
