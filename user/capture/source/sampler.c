@@ -128,7 +128,7 @@ static size_t default_entries(const struct capture_options *options)
 
 	/* The counts are drained when half full, which at the lowest rates takes over a minute. */
 	if (capture_is_slow(options))
-		return MIN(MAX(2 * 60 * rate, ENTRIES_FOR_RESERVE), MIN_MAP_ENTRIES);
+		return MIN(MAX(rate * 2 * 60, ENTRIES_FOR_RESERVE), MIN_MAP_ENTRIES);
 	return MIN(MAX(rate, MIN_MAP_ENTRIES), MAX_MAP_ENTRIES);
 }
 
