@@ -8,6 +8,7 @@
 /* The kernel's own form of a device number has the major part above these. */
 #define KERNEL_MINOR_BITS 20
 
+/* Stands for the start of a path that was too long or too deep for the BPF program. */
 #define CUT_MARK       "..."
 #define TASK_PATH_SIZE (sizeof(CUT_MARK) + TASK_NAMES_SIZE + MAX_NAME_SIZE)
 

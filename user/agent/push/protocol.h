@@ -22,8 +22,7 @@ struct protocol {
 	/* Writes a request's body. It runs in a packer, and returns 0 or a negative errno. */
 	int (*encode)(const struct batch *batch, FILE *stream);
 
-	/* If set, a request is one for each part, joined end to end. This takes the first of them.
-	 */
+	/* If set, each part is a valid request by itself, and this takes the first. */
 	struct cursor (*take_part)(struct cursor *request);
 
 	/* The size of a request's profiles before compression. It runs in the sender. */

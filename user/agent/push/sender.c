@@ -46,8 +46,7 @@ struct sender {
 	/* Maps an entry's time to the time of its last failure. These entries are the retries. */
 	struct hashmap failures;
 
-	/* Until then, parts go one by one. This maps an entry's time to its bytes that have gone.
-	 */
+	/* Until then, parts go one by one. The map has the bytes that each entry has sent. */
 	uint64_t limited_until;
 	struct hashmap progress;
 };

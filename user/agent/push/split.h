@@ -20,7 +20,7 @@
 
 /*
  * A larger part goes alone. Pyroscope applies its rate limit to each part of a request, and does
- * not say which it took, so the whole batch is sent again. A small one seldom meets the limit.
+ * not say which it took, so some may be sent twice. A small batch seldom meets the limit.
  */
 #define MAX_BATCH_SIZE (256 * KIB)
 

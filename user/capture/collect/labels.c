@@ -7,7 +7,6 @@
 #include "user/process/cgroup_path.h"
 #include "user/process/task_paths.h"
 
-/* Stands for the start of a path that was too long or too deep for the BPF program. */
 static const char *const keys[TASK_LABELS] = {
 	[LABEL_PID] = "pid",
 	[LABEL_TID] = "tid",

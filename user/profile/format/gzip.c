@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "user/profile/format/gzip.h"
 
-#include "base/cursor.h"
-
 #include <errno.h>
 #include <string.h>
 
+#include "base/cursor.h"
 #include "base/util.h"
 
 /* Adding 16 to the window's bits asks for a gzip header. */
