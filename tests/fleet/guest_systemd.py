@@ -157,6 +157,9 @@ def test_the_watchdog_restarts_an_agent_that_hangs(enabled):
 
 
 def test_the_timer_records():
+    """systemd draws the random delay anew when the clock is set, so this takes it away."""
+    (UNITS / "stacktap-record.timer.d").mkdir()
+    (UNITS / "stacktap-record.timer.d/now.conf").write_text("[Timer]\nRandomizedDelaySec=0\n")
     install("new.deb")
     systemctl("enable", "--now", "stacktap-record.timer")
     assert show("NextElapseUSecRealtime", "stacktap-record.timer")
