@@ -11,6 +11,7 @@ import pytest
 from support import dotnets, erlangs, interpreters, jdks, nodes, pythons
 from support.frames import breaks
 from support.harness import WORKLOADS, let_work
+from support.measuring import children
 from support.pprof import share, total
 from support.runtimes import require
 
@@ -61,10 +62,9 @@ def test_workers_that_read_a_process_run_ahead_of_a_crowd(start, target):
     capture.catch_up()
     program.send_signal(signal.SIGSTOP)
     capture.catch_up()
-    workers = Path(f"/proc/{capture.process.pid}/task/{capture.process.pid}/children").read_text()
     reads_it = {
         (os.getpriority(os.PRIO_PROCESS, int(pid)), f"/proc/{program.pid}/mem" in open_files(pid))
-        for pid in workers.split()
+        for pid in children(capture.process.pid)
     }
 
     assert (-10, True) in reads_it and (0, False) in reads_it and (0, True) not in reads_it

@@ -22,7 +22,7 @@
 #define STACK_BYTES	256 /* a shallow one, in a profile */
 #define TICK_BYTES	400
 
-/* A ring counts in the kernel and here, where a part is mapped again so that records can wrap. */
+/* An upper bound: a ring counts in the kernel and here, and so does its start a second time. */
 #define RING_COPIES 3
 
 /* The id tables can pass their limit by a ring's worth in the last read, and again in the drain. */
